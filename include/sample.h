@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What every source hands to the aggregator. Shared by BPF and user space. */
+#pragma once
+
+#include <linux/types.h>
+
+#define SAMPLE_MAX_ENTRIES 128
+#define SAMPLE_MAX_FRAMES 256
+#define COMM_SIZE 16
+
+/* Where code ran. A stack holds its frames in this order, innermost first. */
+enum context {
+	CONTEXT_HYPERVISOR,
+	CONTEXT_KERNEL,
+	CONTEXT_USER,
+	CONTEXT_GUEST_KERNEL,
+	CONTEXT_GUEST_USER,
+	CONTEXT_GUEST, /* a guest that did not say which side */
+	CONTEXT_COUNT,
+};
+
+/* The kernel's PERF_BR_* values. */
+enum branch_type {
+	BRANCH_UNKNOWN,
+	BRANCH_CONDITIONAL,
+	BRANCH_JUMP,
+	BRANCH_INDIRECT_JUMP,
+	BRANCH_CALL,
+	BRANCH_INDIRECT_CALL,
+	BRANCH_RETURN,
+	BRANCH_SYSCALL,
+	BRANCH_SYSRET,
+	BRANCH_CONDITIONAL_CALL,
+	BRANCH_CONDITIONAL_RETURN,
+	BRANCH_EXCEPTION_RETURN,
+	BRANCH_INTERRUPT,
+	BRANCH_SYSTEM_ERROR,
+	BRANCH_NO_TRANSACTION,
+	BRANCH_EXTENDED,
+	BRANCH_TYPE_COUNT,
+};
+
+#define SPEC_WRONG_PATH 1
+#define CYCLES_SATURATED 0xffff
+
+/* A taken branch, laid out as struct perf_branch_entry so that the kernel can fill it in place. */
+struct entry {
+	__u64 from;
+	__u64 to;
+	__u64 mispredicted : 1;
+	__u64 predicted : 1; /* neither bit: the source does not say */
+	__u64 in_transaction : 1;
+	__u64 aborted : 1;
+	__u64 cycles : 16; /* since the previous entry; 0 is unknown */
+	__u64 type : 4;
+	__u64 spec : 2;
+	__u64 unused : 34;
+	__u64 length : 4; /* of a call instruction; read only under SAMPLE_PREDICTED */
+};
+
+enum sample_flag {
+	/* The event asked for user branches only. */
+	SAMPLE_USER_ONLY = 1 << 0,
+	/* The filter is narrower than "any", so adjacent entries are no straight run. */
+	SAMPLE_FILTERED = 1 << 1,
+	/* The entries are the live calls, not history. */
+	SAMPLE_CALL_STACK = 1 << 2,
+	/* The entries follow the sampled stack instead of leading up to it. */
+	SAMPLE_PREDICTED = 1 << 3,
+	/* The entries are a guest's addresses. */
+	SAMPLE_GUEST = 1 << 4,
+	/* The source had more frames than the sample holds. */
+	SAMPLE_STACK_CUT = 1 << 5,
+};
+
+/* Nobody but root could have ptraced the process. */
+#define OWNER_NONE ((__u32)-1)
+
+/* Samples are counted together only if all of this agrees. It has no padding. */
+struct process_key {
+	__u64 start_time; /* nanoseconds after boot; 0 if unknown */
+	__u64 cgroup_id;
+	__u32 pid;
+	__u32 exec_id;
+	__u32 epoch; /* changes when code is mapped over other code */
+	__u32 event; /* which of a recording's events took the sample */
+	__u32 owner_uid;
+	__u32 owner_gid;
+};
+
+struct sample {
+	struct process_key process;
+	char comm[COMM_SIZE];
+	__u64 time; /* on the clock of the side band */
+	__u64 period;
+	__u32 flags;
+	__u32 entry_count;
+	__u32 surplus_entries; /* seen by the source, past SAMPLE_MAX_ENTRIES */
+	__u16 depth[CONTEXT_COUNT]; /* how many frames each context has */
+	struct entry entries[SAMPLE_MAX_ENTRIES]; /* newest first */
+	__u64 frames[SAMPLE_MAX_FRAMES];
+};
