@@ -1,0 +1,1 @@
+"""QEMU guests on Debian's stock kernels, driven from the host."""
