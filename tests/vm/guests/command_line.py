@@ -9,6 +9,8 @@ from .guest import Guest
 from .host import GuestError
 from .kernel import X86_SERIES
 from .machine import x86_machine
+from .pmu import VENDORS, Pmu
+from .script import Branch, BranchType, Sample
 
 STATUS_GUEST_FAILED = 125
 STATUS_SIGNAL_BASE = 128
@@ -17,10 +19,19 @@ DESCRIPTION = f"""Run a command as root in an x86-64 guest that sees the host's 
 and pass on its output and exit status. The status is {STATUS_GUEST_FAILED} if the guest fails or
 its kernel warns. Kernels are kept in $BRPROF_VM_CACHE, by default build/vm."""
 
+# A loop that calls a function.
+LOOP = Sample(ip=0x401000, user_frames=[0x401000, 0x400105], branches=[
+    Branch(0x401020, 0x401000, mispredicted=True, cycles=3, type=BranchType.COND),
+    Branch(0x402010, 0x401015, predicted=True, cycles=7, type=BranchType.RET),
+    Branch(0x401010, 0x402000, predicted=True, cycles=2, type=BranchType.CALL),
+] * 4)
+
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=DESCRIPTION)
     parser.add_argument("kernel", choices=X86_SERIES)
+    parser.add_argument("--pmu", choices=VENDORS, metavar="VENDOR",
+                        help=f"load the test PMU, playing one sample, as: {', '.join(VENDORS)}")
     parser.add_argument("--cpus", type=int, default=2, metavar="N", help="default: 2")
     parser.add_argument("command", nargs="+", metavar="COMMAND", help="put -- before it")
     return parser.parse_args()
@@ -33,6 +44,10 @@ def pass_on(stream: int, data: bytes) -> None:
 
 
 def run_command(guest: Guest, arguments: argparse.Namespace) -> int:
+    if arguments.pmu:
+        pmu = Pmu(guest)
+        pmu.act_as(arguments.pmu)
+        pmu.play([LOOP], snapshot=LOOP.branches)
     status = guest.start(arguments.command, listener=pass_on).wait(timeout=None).status
     if guest.new_kernel_complaints():
         raise GuestError("the guest's kernel complained")

@@ -73,8 +73,8 @@ def build_initramfs(machine: Machine, shared: Path, directory: Path) -> Path:
 
     names = "".join(f"{path.relative_to(tree)}\n" for path in sorted(tree.rglob("*")))
     archive = directory / "initramfs.cpio"
-    archive.write_bytes(
-        run_tool("cpio", "--create", "--format=newc", "--owner=0:0", cwd=tree, stdin=names.encode()))
+    archive.write_bytes(run_tool("cpio", "--create", "--format=newc", "--owner=0:0",
+                                 cwd=tree, stdin=names.encode()))
     shutil.rmtree(tree)
     return archive
 
