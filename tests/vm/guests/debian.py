@@ -63,6 +63,11 @@ class Archive:
     def _apt(self, tool: str, *arguments: str, cwd: Path | None = None) -> str:
         return run_tool(tool, "-c", self._state / "apt.conf", *arguments, cwd=cwd).decode()
 
+    def prefer(self, suite: str) -> None:
+        """Take a package from this suite if it has one, which apt avoids for backports."""
+        (self._state / "preferences").write_text(
+            f"Package: *\nPin: release n={suite}\nPin-Priority: 990\n")
+
     def names(self, prefix: str) -> list[str]:
         return self._apt("apt-cache", "pkgnames", prefix).split()
 

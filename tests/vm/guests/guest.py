@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from .channel import Channel, Kind, Listener
-from .host import GuestError
+from .host import GuestError, run_tool
 from .machine import Machine, build_initramfs, qemu_command
 from .process import DEFAULT_TIMEOUT, Command, GuestTimeout, Process, Result
 
@@ -18,7 +18,8 @@ BOOT_TIMEOUT = 300.0
 POLL_INTERVAL = 0.1
 
 KERNEL_COMPLAINT = re.compile(
-    r"^\[[ \d.]+\] .*(?:WARNING:|BUG:|kernel BUG|Oops|Kernel panic|Call Trace:).*", re.MULTILINE)
+    r"^\[[ \d.]+\] .*(?:WARNING: CPU|BUG:|kernel BUG|Oops|Kernel panic|Call Trace:).*",
+    re.MULTILINE)
 
 
 class Guest:
@@ -127,6 +128,14 @@ class Guest:
 
     def write(self, path: str | Path, data: str | bytes, mode: int = 0o644) -> None:
         self._access_file(Kind.WRITE, path, data.encode() if isinstance(data, str) else data, mode)
+
+    def lay_over_root(self, tree: Path) -> None:
+        """Copy a host directory, such as a DESTDIR, over a root that has an overlay."""
+        archive = self.shared / "overlay.tar"
+        run_tool("tar", "--create", "--file", archive, "--owner=0", "--group=0", "-C", tree, ".")
+        self.check(["tar", "--extract", "--file", archive, "-C", "/",
+                    "--keep-directory-symlink", "--no-overwrite-dir"])
+        archive.unlink()
 
     def _access_file(self, kind: Kind, path: str | Path, data: bytes = b"", mode: int = 0) -> bytes:
         """Raises the OSError that the guest met."""

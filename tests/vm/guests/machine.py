@@ -11,8 +11,12 @@ from .kernel import X86_SERIES, Kernel, fetch_kernel
 
 HOST_ROOT = Path("/")
 
-# Log level 5 puts warnings on the console. The last three only save time.
-KERNEL_ARGUMENTS = "panic=-1 loglevel=5 mitigations=off cryptomgr.notests init_on_alloc=0"
+KERNEL_ARGUMENTS = " ".join([
+    "panic=-1",
+    "loglevel=5",  # warnings reach the console
+    "sysctl.kernel.perf_cpu_time_max_percent=0",  # or slow emulation lowers the sampling rate
+    "mitigations=off", "cryptomgr.notests", "init_on_alloc=0",  # these save time
+])
 
 
 @dataclass(frozen=True)
@@ -60,12 +64,15 @@ def write_settings(machine: Machine, shared: Path, into: Path) -> None:
     (into / "visible").write_text("".join(f"{path}\n" for path in sorted({CHECKOUT, Path.cwd()})))
     if machine.needs_overlay:
         (into / "overlay").touch()
+    if machine.systemd:
+        (into / "systemd").touch()
 
 
 def build_initramfs(machine: Machine, shared: Path, directory: Path) -> Path:
     tree = directory / "initramfs"
     (tree / "bin").mkdir(parents=True)
     shutil.copy(SOURCES / "boot/init", tree)
+    shutil.copy(SOURCES / "boot/guest-agent.service", tree)
     shutil.copy(machine.root / "bin/busybox", tree / "bin")
     shutil.copy(machine.agent, tree / "bin")
     shutil.copytree(machine.kernel.modules, tree / "modules")
@@ -89,7 +96,10 @@ def export(tag: str, path: Path, writable: bool = False) -> list[str]:
 def qemu_command(machine: Machine, initramfs: Path, shared: Path, channel_fd: int) -> list[str]:
     """The console is QEMU's standard output."""
     return [
-        *machine.emulator, "-accel", "tcg", "-m", "1536M", "-smp", str(machine.cpus),
+        *machine.emulator, "-m", "1536M", "-smp", str(machine.cpus),
+        # With a thread for each CPU, one can keep running code that another has patched. Opening
+        # a perf event patches the scheduler, so the kernel would now and then die of a stale int3.
+        "-accel", "tcg,thread=single",
         "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
         "-kernel", str(machine.kernel.image), "-initrd", str(initramfs),
         "-append", f"{machine.kernel_arguments} {KERNEL_ARGUMENTS}",

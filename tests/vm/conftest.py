@@ -1,0 +1,86 @@
+"""Fixtures for tests that run on the host and drive a guest. README.md describes them."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import pytest
+from _pytest.terminal import TerminalReporter
+
+from guests.guest import Guest
+from guests.kernel import X86_SERIES
+from guests.machine import Machine, x86_machine
+from guests.pmu import Pmu
+from guests.pool import Pool
+from guests.power import fetch_sysroot, power_machine
+
+POOL = Pool()
+
+# The kernel that Debian 12 installs by default.
+SYSTEMD_KERNEL = "6.1"
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "kernels(*series): the test is about these kernels only")
+    config.add_cleanup(POOL.close)
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "kernel" in metafunc.fixturenames:
+        marker = metafunc.definition.get_closest_marker("kernels")
+        metafunc.parametrize("kernel", marker.args if marker else list(X86_SERIES))
+
+
+def pytest_terminal_summary(terminalreporter: TerminalReporter) -> None:
+    if POOL.boots:
+        terminalreporter.section("guests")
+    for boot in POOL.boots:
+        terminalreporter.line(boot)
+
+
+def lend(request: pytest.FixtureRequest, name: str,
+         describe: Callable[[], Machine]) -> Iterator[Guest]:
+    """Lend a guest to one test, which then answers for the state of its kernel."""
+    guest = POOL.get(name, describe)
+    yield guest
+    try:
+        guest.kill_processes()
+    finally:
+        # pytest shows this only for a test that fails.
+        request.node.add_report_section("teardown", f"console of {name}", guest.console)
+    complaints = guest.new_kernel_complaints()
+    if complaints or not guest.alive:
+        pytest.fail("\n".join([f"the kernel of {name} complained or stopped", *complaints]), False)
+
+
+@pytest.fixture
+def guest(request: pytest.FixtureRequest, kernel: str) -> Iterator[Guest]:
+    """An x86-64 guest with two CPUs. The test runs once for each kernel."""
+    yield from lend(request, kernel, lambda: x86_machine(kernel))
+
+
+@pytest.fixture
+def pmu(guest: Guest) -> Iterator[Pmu]:
+    """The test PMU in `guest`."""
+    pmu = Pmu(guest)
+    yield pmu
+    if guest.alive:
+        guest.kill_processes()
+        pmu.close()
+
+
+@pytest.fixture
+def systemd_guest(request: pytest.FixtureRequest) -> Iterator[Guest]:
+    """An x86-64 guest with systemd as PID 1, and a root that takes changes."""
+    yield from lend(request, "systemd", lambda: x86_machine(SYSTEMD_KERNEL, systemd=True))
+
+
+@pytest.fixture(scope="session")
+def power_sysroot() -> Path:
+    """The root of `power_guest`, and what to build its programs against."""
+    return fetch_sysroot()
+
+
+@pytest.fixture
+def power_guest(request: pytest.FixtureRequest, power_sysroot: Path) -> Iterator[Guest]:
+    """A POWER10 guest with one CPU."""
+    yield from lend(request, "power10", lambda: power_machine(power_sysroot))

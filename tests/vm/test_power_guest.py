@@ -1,0 +1,20 @@
+"""The POWER10 guest runs cross-built programs, and records their real branches."""
+
+import pytest
+
+from guests.host import SOURCES, run_tool
+from guests.power import cross_compiler
+
+
+def test_power_kernel_has_btf(power_guest):
+    assert power_guest.check("uname -m && test -s /sys/kernel/btf/vmlinux") == "ppc64le\n"
+
+
+def test_bhrb_records_calls_in_the_ratio_of_the_source(power_guest, power_sysroot):
+    program = power_guest.shared / "bhrb"
+    run_tool(*cross_compiler(power_sysroot), "-O1", "-Wall", "-Wextra", "-Werror",
+             "-o", program, SOURCES / "programs/bhrb.c")
+
+    often, seldom, *targets = power_guest.check([program]).split()
+    assert targets.count(seldom) > 100
+    assert targets.count(often) / targets.count(seldom) == pytest.approx(3, rel=0.1)

@@ -1,0 +1,48 @@
+"""The systemd guest is a stock Debian system that runs nothing of the host's."""
+
+FILES = {
+    "usr/lib/sysusers.d/greeter.conf": "u greeter -\n",
+    "lib/systemd/system/greeter.socket": """
+        [Socket]
+        ListenStream=127.0.0.1:8080
+        Accept=yes
+        [Install]
+        WantedBy=sockets.target
+    """,
+    "lib/systemd/system/greeter@.service": """
+        [Service]
+        ExecStart=/bin/sh -c 'read request; echo started >&2; echo HTTP/1.0 200 OK; echo; id -un'
+        StandardInput=socket
+        StandardError=journal
+        SyslogIdentifier=greeter
+        User=greeter
+        ProtectSystem=strict
+        PrivateTmp=yes
+    """,
+}
+
+
+def test_systemd_is_pid_1_on_a_machine_with_debians_defaults(systemd_guest):
+    assert systemd_guest.read("/proc/1/comm") == "systemd\n"
+    assert systemd_guest.read("/proc/sys/kernel/perf_event_paranoid") == "3\n"
+    assert systemd_guest.run(["systemd-detect-virt", "--container"]).stdout == "none\n"
+
+
+def test_boot_starts_no_service_of_the_host(systemd_guest):
+    wanted = systemd_guest.check(
+        ["systemctl", "list-dependencies", "--plain", "--all", "guest-agent.service"]).split()
+    assert {unit for unit in wanted if unit.endswith((".service", ".timer"))} == {
+        "guest-agent.service", "systemd-journald.service"}
+
+
+def test_installed_service_runs_as_its_own_user(systemd_guest, tmp_path):
+    for name, text in FILES.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    systemd_guest.lay_over_root(tmp_path)
+    systemd_guest.check("systemd-sysusers greeter.conf && systemctl enable --now greeter.socket")
+
+    assert systemd_guest.check("echo GET | socat -t 60 - TCP:127.0.0.1:8080").endswith("greeter\n")
+    assert systemd_guest.run(["curl", "--silent", "http://127.0.0.1:8080"]).stdout == "greeter\n"
+    assert systemd_guest.wait_until("journalctl -t greeter -o cat | grep -m1 .") == "started\n"
+    systemd_guest.check("systemctl disable --now greeter.socket")
