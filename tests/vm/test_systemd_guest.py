@@ -29,10 +29,13 @@ def test_systemd_is_pid_1_on_a_machine_with_debians_defaults(systemd_guest):
 
 
 def test_boot_starts_no_service_of_the_host(systemd_guest):
-    wanted = systemd_guest.check(
-        ["systemctl", "list-dependencies", "--plain", "--all", "guest-agent.service"]).split()
-    assert {unit for unit in wanted if unit.endswith((".service", ".timer"))} == {
-        "guest-agent.service", "systemd-journald.service"}
+    listing = systemd_guest.check(
+        "systemctl show --all -p Id,InactiveExitTimestampMonotonic '*.service' '*.timer'")
+    units = [dict(line.split("=") for line in unit.split()) for unit in listing.split("\n\n")]
+    started = {unit["Id"]: int(unit["InactiveExitTimestampMonotonic"]) for unit in units}
+    booted = started["guest-agent.service"]
+    assert [name for name, time in started.items() if 0 < time < booted] == [
+        "systemd-journald.service"]
 
 
 def test_installed_service_runs_as_its_own_user(systemd_guest, tmp_path):

@@ -58,6 +58,12 @@ def cross_compiler(sysroot: Path) -> list[str]:
             "-Wno-unused-command-line-argument"]
 
 
+def cross_pkg_config(sysroot: Path) -> list[str]:
+    directories = f"{sysroot}/usr/lib/powerpc64le-linux-gnu/pkgconfig:{sysroot}/usr/share/pkgconfig"
+    return ["env", f"PKG_CONFIG_SYSROOT_DIR={sysroot}", f"PKG_CONFIG_LIBDIR={directories}",
+            "pkg-config"]
+
+
 def power_machine(sysroot: Path) -> Machine:
     return Machine(
         kernel=fetch_kernel("6.12-ppc64el", SERIES),
