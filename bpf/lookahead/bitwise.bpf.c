@@ -16,16 +16,23 @@ INLINE __u64 unknown_from_below(struct value value)
 	return value.unknown & (hits ^ (hits - 1));
 }
 
-/* bsf and bsr. With no bit set, Intel promises nothing about the destination. */
+/*
+ * bsf and bsr. With no bit set they keep the destination, which glibc relies on, though some CPUs
+ * may clear its upper half.
+ */
 INLINE void scan(struct machine *machine, const struct instruction *instruction, __u64 bits,
 		 struct value position)
 {
+	struct value *old = &AT(machine->slots, instruction->destination);
+
 	set_flags(machine, FLAGS_ALL, is_zero(bits) * FLAG_ZERO,
 		  flags_if(position.unknown) | (FLAGS_ALL & ~FLAG_ZERO));
-	if (!bits || position.unknown)
-		write_slot(machine, instruction->destination, sizeof(__u64), unknown_value());
-	else
+	if (position.unknown)
+		*old = unknown_value();
+	else if (bits)
 		set_result(machine, instruction, position);
+	else if (old->bits >> 32)
+		old->unknown |= ALL_UNKNOWN & ~low_bits(sizeof(__u32));
 }
 
 /* tzcnt and lzcnt. */

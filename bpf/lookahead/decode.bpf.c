@@ -255,6 +255,9 @@ GLOBAL int lookahead_apply_prefixes(const struct decoder *decoder, struct instru
 		instruction->modifiers |= MODIFIER_REPEAT;
 	if (prefixes & PREFIX_REPEAT_UNEQUAL)
 		instruction->modifiers |= MODIFIER_REPEAT | MODIFIER_REPEAT_UNEQUAL;
+	/* pause, or with REX.B perhaps an exchange. refine() turns the plain one into a nop. */
+	if (prefixes & PREFIX_REPEAT && instruction->form == OPCODE_NOP)
+		instruction->operation = OP_UNSUPPORTED;
 	if (!(prefixes & (PREFIX_ADDRESS_SIZE | PREFIX_FS | PREFIX_GS)))
 		return 0;
 

@@ -160,7 +160,7 @@ ROW(0F38, PF3, 0x39) = FORM(EVEX,      VECTOR_SIGNS, KREG, NONE, XRM, VECTOR, .v
 ROW(0F38, P66, 0x17) = FORM(UP_TO_VEX, VECTOR_TEST,  NONE, XREG, XRM, VECTOR),
 
 /* vzeroupper and vzeroall. */
-ROW(0F, NP, 0x77) = FORM(VEX, ZERO_UPPER, NONE, NONE, NONE, VECTOR),
+ROW(0F, NP, 0x77) = FORM(VEX, ZERO_UPPER, NONE, NONE, NONE, VECTOR, .traits = BANKED),
 
 /* Mask registers are scalar slots, so they share the integer operations. */
 NP_66(MASK, 0x41, 0x41, FORM(VEX, LOGIC,        KREG, KVVVV, KRM,  MASK, .variant = TRUTH_AND)),
