@@ -75,6 +75,8 @@ enum sample_flag {
 
 /* Nobody but root could have ptraced the process. */
 #define OWNER_NONE ((__u32)-1)
+/* The sample cannot tell: the task has no address space, or is between two programs. */
+#define OWNER_UNKNOWN ((__u32)-2)
 
 /* Samples are counted together only if all of this agrees. It has no padding. */
 struct process_key {
@@ -95,8 +97,8 @@ struct sample {
 	__u64 period;
 	__u32 flags;
 	__u32 entry_count;
-	__u32 surplus_entries; /* seen by the source, past SAMPLE_MAX_ENTRIES */
-	__u16 depth[CONTEXT_COUNT]; /* how many frames each context has */
+	__u32 surplus_entries;                    /* seen by the source, past SAMPLE_MAX_ENTRIES */
+	__u16 depth[CONTEXT_COUNT];               /* how many frames each context has */
 	struct entry entries[SAMPLE_MAX_ENTRIES]; /* newest first */
 	__u64 frames[SAMPLE_MAX_FRAMES];
 };

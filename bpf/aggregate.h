@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The aggregator, as the sources see it. */
+#pragma once
+
+#include "kernel.h"
+#include "table.h"
+
+/*
+ * The return addresses of one context at some point of a branch record: those pushed while
+ * replaying the record, then what is left of the sampled stack. Nothing is copied.
+ */
+struct call_stack {
+	__u32 next_frame;
+	__u32 end_frame;
+	__u32 pushed_count;
+	__u32 record; /* of its innermost callers, while `known` */
+	bool known;
+	__u64 pushed[SAMPLE_MAX_ENTRIES];
+};
+
+/* The aggregator's state for one sample. Each entry program has its own, in per-CPU memory. */
+struct tally {
+	__u32 generation;
+	__u32 index_at;
+	__u32 process;
+	__u32 flags;
+	__u64 next_from; /* of the entry after this one, if a range leads to it */
+	__u64 next_cycles;
+	bool approximate;
+	struct books books;
+	struct call_stack user;
+	struct call_stack kernel;
+};
+
+/* What a live source needs. */
+struct scratch {
+	struct sample sample;
+	struct tally tally;
+};
+
+extern const volatile __u64 kernel_start;
+
+/* Counts a sample. No two calls with one shard may overlap: live, the shard is the CPU. */
+int aggregate_sample(struct sample *sample, struct tally *tally, __u32 shard);
+
+/* Whether the table that is counted into has passed its watermark. */
+int table_wants_drain(void);

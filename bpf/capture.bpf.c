@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Takes the process and the call stacks of a live sample. */
+#include "capture.h"
+
+#include <linux/perf_event.h>
+
+#define CONTEXT_MAX_FRAMES (SAMPLE_MAX_FRAMES / 2)
+
+#if defined(__TARGET_ARCH_x86)
+#define INTERRUPTED_AT(context) ((context)->regs.rip)
+#elif defined(__TARGET_ARCH_arm64)
+#define INTERRUPTED_AT(context) ((context)->regs.pc)
+#elif defined(__TARGET_ARCH_powerpc)
+#define INTERRUPTED_AT(context) ((context)->regs.nip)
+#endif
+
+/* kernel.perf_event_max_stack: a stack of this depth may have had more frames. */
+const volatile __u32 kernel_frame_limit = PERF_MAX_STACK_DEPTH;
+
+struct compaction {
+	struct sample *sample;
+	__u16 *depth;
+	__u32 first;
+};
+
+/* An event with a call chain gives perf's context markers too, on POWER even in mid-stack. */
+static long keep_frame(__u32 index, struct compaction *compaction)
+{
+	struct sample *sample = compaction->sample;
+	__u64 frame = BOUNDED(sample->frames, compaction->first + index);
+	__u16 *depth = compaction->depth;
+
+	if (frame < (__u64)PERF_CONTEXT_MAX) {
+		BOUNDED(sample->frames, compaction->first + *depth) = frame;
+		++*depth;
+	}
+	return LOOP_NEXT;
+}
+
+static __always_inline void take_stack(struct bpf_perf_event_data *event, struct sample *sample,
+				       enum context context, __u64 first)
+{
+	struct compaction compaction = { sample, &sample->depth[context], first };
+	long size;
+
+	pin(first);
+	if (first > CONTEXT_MAX_FRAMES)
+		return;
+
+	size = bpf_get_stack(event, &sample->frames[first], CONTEXT_MAX_FRAMES * sizeof(__u64),
+			     context == CONTEXT_USER ? BPF_F_USER_STACK : 0);
+	if (size <= 0)
+		return;
+
+	bpf_loop(size / sizeof(__u64), keep_frame, &compaction, 0);
+	if (size >= (long)(CONTEXT_MAX_FRAMES * sizeof(__u64)) ||
+	    sample->depth[context] >= kernel_frame_limit)
+		sample->flags |= SAMPLE_STACK_CUT;
+}
+
+__noinline int capture_sample(struct bpf_perf_event_data *context, struct sample *sample)
+{
+	__u64 address = INTERRUPTED_AT(context);
+
+	if (!sample)
+		return 0;
+
+	sample->time = bpf_ktime_get_ns();
+	task_identify(sample);
+	sample->period = context->sample_period;
+	sample->flags = 0;
+	sample->entry_count = 0;
+	sample->surplus_entries = 0;
+	__builtin_memset(sample->depth, 0, sizeof(sample->depth));
+
+	take_stack(context, sample, CONTEXT_KERNEL, 0);
+	/* During an exec the user registers are still those of the program that is gone. */
+	if (sample->process.owner_uid != OWNER_UNKNOWN)
+		take_stack(context, sample, CONTEXT_USER, sample->depth[CONTEXT_KERNEL]);
+
+	if (!sample->depth[CONTEXT_KERNEL] && !sample->depth[CONTEXT_USER]) {
+		sample->frames[0] = address;
+		if (address >= kernel_start)
+			sample->depth[CONTEXT_KERNEL] = 1;
+		else
+			sample->depth[CONTEXT_USER] = 1;
+	}
+	return 0;
+}

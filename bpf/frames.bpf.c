@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Counts a sample under its call stack. */
+#include "stages.h"
+
+/* Callbacks take it as void *: met here first, clang 14 would give struct tally no size in BTF. */
+struct walk {
+	struct sample *sample;
+	struct tally *tally;
+	__u64 value; /* the hash so far, or where frames are being written */
+};
+
+static long take_call_site(__u32 index, void *context)
+{
+	struct walk *walk = context;
+	struct sample *sample = walk->sample;
+	__u64 frame = walk->value + sample->depth[CONTEXT_USER];
+	const struct entry *entry = &BOUNDED(sample->entries, index);
+
+	if (frame >= SAMPLE_MAX_FRAMES) {
+		sample->flags |= SAMPLE_STACK_CUT;
+		return LOOP_STOP;
+	}
+	if (!is_call_site(entry))
+		return LOOP_NEXT;
+
+	BOUNDED(sample->frames, frame) = entry->from;
+	sample->depth[CONTEXT_USER]++;
+	return LOOP_NEXT;
+}
+
+__noinline int frames_from_entries(struct sample *sample)
+{
+	struct walk walk = { .sample = sample };
+
+	if (!sample || (sample->flags & SAMPLE_GUEST))
+		return 0;
+
+	walk.value = sample->depth[CONTEXT_HYPERVISOR] + sample->depth[CONTEXT_KERNEL];
+	if (walk.value >= SAMPLE_MAX_FRAMES)
+		return 0;
+
+	/* With no user address in the sample, all that is known of the leaf is its entry point. */
+	if (!sample->depth[CONTEXT_USER]) {
+		if (!sample->entry_count || !sample->entries[0].to)
+			return 0;
+		BOUNDED(sample->frames, walk.value) = sample->entries[0].to;
+	}
+	sample->depth[CONTEXT_USER] = 1;
+	sample->depth[CONTEXT_GUEST_KERNEL] = 0;
+	sample->depth[CONTEXT_GUEST_USER] = 0;
+	sample->depth[CONTEXT_GUEST] = 0;
+	bpf_loop(sample->entry_count, take_call_site, &walk, 0);
+	return 0;
+}
+
+static long hash_frame(__u32 index, void *context)
+{
+	struct walk *walk = context;
+
+	walk->value = hash_add(walk->value, BOUNDED(walk->sample->frames, index));
+	return LOOP_NEXT;
+}
+
+static long store_frame(__u32 index, void *context)
+{
+	struct walk *walk = context;
+
+	store_word(walk->tally, walk->value + index * sizeof(__u64),
+		   BOUNDED(walk->sample->frames, index));
+	return LOOP_NEXT;
+}
+
+static __always_inline struct stack_record *claim_stack(void *table, struct walk *walk)
+{
+	struct sample *sample = walk->sample;
+	struct stack_record *stack;
+	__u32 count = 0, offset;
+
+	walk->value = hash_add(hash_start(walk->tally, RECORD_STACK), sample->flags);
+#pragma unroll
+	for (int context = 0; context < CONTEXT_COUNT; context++) {
+		walk->value = hash_add(walk->value, sample->depth[context]);
+		count += sample->depth[context];
+	}
+	bpf_loop(count, hash_frame, walk, 0);
+
+	offset = record_find(table, walk->tally, walk->value);
+	if (offset)
+		return TABLE_AT(table, offset, struct stack_record);
+
+	offset = record_append(walk->tally, walk->value, RECORD_STACK,
+			       sizeof(*stack) + count * sizeof(__u64));
+	stack = TABLE_AT(table, offset, struct stack_record);
+	if (!offset || !stack)
+		return NULL;
+
+	stack->seen.first = sample->time;
+	__builtin_memcpy(stack->depth, sample->depth, sizeof(stack->depth));
+	walk->value = offset + sizeof(*stack);
+	bpf_loop(count, store_frame, walk, 0);
+	return stack;
+}
+
+__noinline int count_stack(struct sample *sample, struct tally *tally)
+{
+	struct walk walk = { .sample = sample, .tally = tally };
+	void *table = tally ? table_of(tally) : NULL;
+	struct stack_record *stack;
+
+	if (!sample || !table)
+		return 0;
+
+	stack = tally->process ? claim_stack(table, &walk) : NULL;
+	if (!stack) {
+		tally->books.count[COUNT_STACKS_LOST]++;
+		return 0;
+	}
+
+	if (sample->flags & SAMPLE_STACK_CUT)
+		tally->books.count[COUNT_STACKS_CUT]++;
+	span_extend(&stack->seen, sample->time);
+	stack->samples++;
+	stack->branches += tally->books.count[COUNT_BRANCHES];
+	stack->mispredicted += tally->books.count[COUNT_MISPREDICTED];
+	stack->predicted += tally->books.count[COUNT_PREDICTED];
+	stack->cycles += tally->books.count[COUNT_CYCLES];
+	return 0;
+}

@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The two generations of the counting table, and the way records get into them. */
+#include "records.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+const volatile struct table_layout layout = {};
+const volatile __u64 hash_seed = 0; /* random, so that nobody can aim for a collision */
+
+struct generation_map {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+};
+
+/* Each holds its own number. */
+struct generation_map generation_0 SEC(".maps");
+struct generation_map generation_1 SEC(".maps");
+
+/*
+ * A map of maps, where a variable would seem to do: the kernel finishes an update of this one only
+ * when every program that could have seen the old value has returned.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__array(values, struct generation_map);
+} current_generation SEC(".maps") = {
+	.values = { &generation_0 },
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 4096); /* libbpf rounds this up to a page */
+} drain_requests SEC(".maps");
+
+__noinline int table_generation(void)
+{
+	const __u32 zero = 0;
+	void *map = bpf_map_lookup_elem(&current_generation, &zero);
+	__u32 *generation = map ? bpf_map_lookup_elem(map, &zero) : NULL;
+
+	return generation ? (int)*generation : -1;
+}
+
+__noinline int table_wants_drain(void)
+{
+	__u32 generation = table_generation();
+	struct table_head *head = bpf_map_lookup_elem(&tables, &generation);
+
+	return !head || head->used >= layout.watermark;
+}
+
+/* In an NMI the ring buffer can be busy; the next record then tries again. */
+static __always_inline void request_drain(struct table_head *head)
+{
+	if (head->drain_requested)
+		return;
+	if (bpf_ringbuf_output(&drain_requests, &head->used, sizeof(head->used), 0) == 0)
+		head->drain_requested = true;
+}
+
+/* The newest record goes first, and the oldest is forgotten. */
+static __always_inline void remember(struct bucket *bucket, __u64 hash, __u32 offset)
+{
+#pragma unroll
+	for (int i = BUCKET_SLOTS - 1; i > 0; i--)
+		bucket->slots[i] = bucket->slots[i - 1];
+	bucket->slots[0] = slot_tag(hash) | offset / 8;
+}
+
+__noinline int record_append(struct tally *tally, __u64 hash, enum record_kind kind, __u32 size)
+{
+	struct table_head *head = tally ? table_of(tally) : NULL;
+	struct record *record;
+	struct bucket *bucket;
+	__u64 offset;
+
+	if (!head)
+		return 0;
+
+	offset = layout.records_at + __sync_fetch_and_add(&head->used, size);
+	if (head->used >= layout.watermark)
+		request_drain(head);
+	if (offset + size > layout.size)
+		return 0;
+
+	record = TABLE_AT(head, offset, struct record);
+	if (!record)
+		return 0;
+	record->hash = hash;
+	record->process = tally->process;
+	record->size = size;
+	record->kind = kind;
+	record->flags = tally->flags;
+
+	bucket = bucket_of(head, tally, hash);
+	if (bucket)
+		remember(bucket, hash, offset);
+	return (int)offset;
+}

@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Finding and appending the records of a counting table; include/table.h has the layout. */
+#pragma once
+
+#include "aggregate.h"
+
+/* Weak, and not extern: the linker of bpftool 7.1 misplaces a map that it first met as extern. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, GENERATIONS);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct table_head)); /* set to layout.size before loading */
+} tables __weak SEC(".maps");
+
+extern const volatile struct table_layout layout;
+extern const volatile __u64 hash_seed;
+
+/* The generation that is counted into, or -1. Ask once a sample. */
+int table_generation(void);
+
+/* Appends a zeroed record of the tally's process, and gives its offset; 0 if there is no room. */
+int record_append(struct tally *tally, __u64 hash, enum record_kind kind, __u32 size);
+
+static __always_inline __u64 hash_add(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ (hash >> 32);
+}
+
+static __always_inline __u64 hash_start(const struct tally *tally, enum record_kind kind)
+{
+	return hash_seed ^ ((__u64)tally->process << 8 | kind);
+}
+
+static __always_inline void *table_of(const struct tally *tally)
+{
+	__u32 generation = tally->generation; /* 6.1 takes no key from a function's argument */
+
+	return bpf_map_lookup_elem(&tables, &generation);
+}
+
+static __always_inline void *table_at(void *table, __u64 offset, __u64 size)
+{
+	pin(offset);
+	if (offset > layout.size - size)
+		return NULL;
+	pin(offset);
+	return table + offset;
+}
+
+#define TABLE_AT(table, offset, type) ((type *)table_at(table, offset, sizeof(type)))
+
+static __always_inline struct bucket *bucket_of(void *table, const struct tally *tally, __u64 hash)
+{
+	__u64 bucket = hash & (layout.buckets - 1);
+
+	return TABLE_AT(table, tally->index_at + bucket * sizeof(struct bucket), struct bucket);
+}
+
+static __always_inline __u32 slot_tag(__u64 hash)
+{
+	return hash >> 32 >> SLOT_OFFSET_BITS << SLOT_OFFSET_BITS;
+}
+
+/* The offset of the record with this hash, or 0. */
+static __always_inline __u32 record_find(void *table, const struct tally *tally, __u64 hash)
+{
+	struct bucket *bucket = bucket_of(table, tally, hash);
+
+	if (!bucket)
+		return 0;
+
+#pragma unroll
+	for (int i = 0; i < BUCKET_SLOTS; i++) {
+		__u32 words = bucket->slots[i] ^ slot_tag(hash);
+		struct record *record;
+
+		if (words >> SLOT_OFFSET_BITS)
+			continue;
+		record = TABLE_AT(table, words * 8, struct record);
+		if (record && record->hash == hash)
+			return words * 8;
+	}
+	return 0;
+}
+
+static __always_inline void store_word(const struct tally *tally, __u64 offset, __u64 value)
+{
+	void *table = table_of(tally);
+	__u64 *word = table ? TABLE_AT(table, offset, __u64) : NULL;
+
+	if (word)
+		*word = value;
+}

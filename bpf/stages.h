@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The stages of the aggregator. Each is a global function, so the verifier checks it only once. */
+#pragma once
+
+#include "records.h"
+
+/* Counts or drops an entry. Call it from the newest entry to the oldest. */
+int count_entry(struct sample *sample, struct tally *tally, __u32 index);
+
+/* Counts the sample's stack, with the branches that the tally found in the sample. */
+int count_stack(struct sample *sample, struct tally *tally);
+
+/* Makes the entries of a call-stack sample its user frames. */
+int frames_from_entries(struct sample *sample);
+
+static __always_inline bool is_call_site(const struct entry *entry)
+{
+	return entry->from && entry->from < kernel_start;
+}
+
+/* A recording's samples need not come in order. */
+static __always_inline void span_extend(struct span *span, __u64 time)
+{
+	if (time < span->first)
+		span->first = time;
+	if (time > span->last)
+		span->last = time;
+}

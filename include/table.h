@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The layout of a counting table. Shared by BPF and user space.
+ *
+ *     | head | index of CPU 0 | index of CPU 1 | ... | records ...          |
+ *
+ * Records of all kinds are appended to one shared area, so no split of the memory has to be
+ * guessed, one busy CPU can use all of it, and a drain reads only what was used. A CPU finds its
+ * own records through its own index, so counting needs no atomic operation. The index is only a
+ * cache: when it forgets a record, a second one is appended and the drain adds the two.
+ *
+ * Records refer to each other by their offset in the table. Offset 0 means none.
+ */
+#pragma once
+
+#include "books.h"
+#include "sample.h"
+
+#define GENERATIONS 2
+#define CALLERS_ALL (SAMPLE_MAX_FRAMES - 1)
+#define REPLAY_BATCH 2048
+
+/* An index slot is a record's offset in words, under a few bits of its hash. */
+#define SLOT_OFFSET_BITS 25
+#define TABLE_MAX_SIZE (8U << SLOT_OFFSET_BITS)
+#define BUCKET_SLOTS 4
+
+struct bucket {
+	__u32 slots[BUCKET_SLOTS];
+};
+
+struct table_layout {
+	__u32 size;
+	__u32 buckets; /* in each CPU's index; a power of two */
+	__u32 records_at;
+	__u32 watermark; /* the bytes of records at which a drain is asked for */
+};
+
+struct table_head {
+	__u64 used; /* bytes of records; may overshoot the room once the table is full */
+	__u64 drain_requested;
+	struct books unattributed; /* samples whose process found no room */
+} __attribute__((aligned(64)));
+
+enum record_kind {
+	RECORD_NONE,
+	RECORD_PROCESS,
+	RECORD_CALLERS,
+	RECORD_STACK,
+	RECORD_STEP,
+};
+
+struct record {
+	__u64 hash; /* its identity: equal hashes are taken for equal keys */
+	__u32 process;
+	__u16 size;
+	__u8 kind;
+	__u8 flags; /* the sample's */
+};
+
+/* When a record was counted into, which tells the drain what was mapped at its addresses. */
+struct span {
+	__u64 first;
+	__u64 last;
+};
+
+struct process_record {
+	struct record record;
+	struct process_key key;
+	char comm[COMM_SIZE];
+	__u64 first_time;
+	struct books books;
+};
+
+struct callers_record {
+	struct record record;
+	__u64 frames[];
+};
+
+struct stack_record {
+	struct record record;
+	struct span seen;
+	__u64 samples;
+	__u64 branches;
+	__u64 mispredicted;
+	__u64 predicted;
+	__u64 cycles;
+	__u16 depth[CONTEXT_COUNT];
+	__u64 frames[];
+};
+
+struct step_record {
+	struct record record;
+	struct span seen;
+	__u64 from;
+	__u64 to;
+	__u64 next_from; /* 0: no range follows */
+	__u32 callers;
+	__u32 range_callers;
+	__u32 traits;
+	__u32 count;
+	__u64 cycles;
+	__u64 range_cycles;
+};
