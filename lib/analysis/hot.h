@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Rankings across processes: the same code counts together wherever it was mapped. */
+#pragma once
+
+#include "lib/profile/profile.h"
+#include "lib/profile/views.h"
+
+/* Code by binary and offset; code with no binary by process and address. It has no padding. */
+struct site {
+	uint64_t offset;
+	uint32_t binary;
+	uint32_t process;
+};
+
+struct hot_branch {
+	struct {
+		struct site from, to;
+	} key;
+	const struct process *process; /* the one that took it most; the places are its */
+	struct location from, to;
+	uint64_t process_count;
+	enum branch_type type;
+	struct edge_counts counts;
+};
+
+/* All code of a binary that has no name counts as one function. */
+struct hot_function {
+	struct site key;
+	struct location location; /* of some place in it */
+	uint64_t self;            /* samples in it */
+	uint64_t total;           /* samples in it or in what it called */
+	struct edge_counts edges; /* the branches that leave from it */
+	const struct stack *last_stack;
+};
+
+struct hot_stack {
+	struct digest key; /* of its functions */
+	const struct process *process;
+	uint32_t frames; /* a chain of that process */
+	uint32_t flags;
+	uint64_t samples;
+};
+
+/* Dicts, hottest first, to clear. They point into the profile. */
+struct dict hot_branches(const struct profile *profile);
+struct dict hot_functions(const struct profile *profile);
+struct dict hot_stacks(const struct profile *profile); /* by command name and functions */

@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/base/base.h"
+
+#include <stdarg.h>
+#include <time.h>
+#include <unistd.h>
+
+#define ERROR_TEXT_SIZE 1024
+
+static struct {
+	int error;
+	char text[ERROR_TEXT_SIZE];
+} last_failure;
+
+void free_pointer(void *pointer)
+{
+	free(*(void **)pointer);
+	*(void **)pointer = NULL;
+}
+
+void close_descriptor(int *fd)
+{
+	if (*fd >= 0)
+		close(take_fd(fd));
+}
+
+void *must(void *allocated)
+{
+	if (!allocated) {
+		fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
+		_exit(EXIT_FAILURE);
+	}
+	return allocated;
+}
+
+void *allocate(size_t count, size_t size)
+{
+	return must(calloc(count ?: 1, size));
+}
+
+char *format_text(const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0)
+		text = NULL;
+	va_end(arguments);
+	return must(text);
+}
+
+char *copy_text(const char *text)
+{
+	return text ? must(strdup(text)) : NULL;
+}
+
+void replace_text(char **slot, const char *text)
+{
+	char *old = *slot;
+
+	*slot = copy_text(text);
+	free(old);
+}
+
+void fill_text(char *field, size_t size, const char *text)
+{
+	size_t length = text ? strnlen(text, size - 1) : 0;
+
+	memmove(field, text ?: "", length);
+	memset(field + length, 0, size - length);
+}
+
+/* The room is the count rounded up to a power of two, so it need not be stored. */
+void *grow_array(void *array, size_t count, size_t size)
+{
+	if ((count & (count - 1)) == 0)
+		array = must(reallocarray(array, count ? 2 * count : 1, size));
+	memset((char *)array + count * size, 0, size);
+	return array;
+}
+
+void sort_array(void *array, size_t count, size_t size, int (*compare)(const void *, const void *))
+{
+	if (count > 1)
+		qsort(array, count, size, compare);
+}
+
+const char *base_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+void set_error(int error, const char *format, ...)
+{
+	char text[ERROR_TEXT_SIZE];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	memcpy(last_failure.text, text, sizeof(text));
+	last_failure.error = error;
+}
+
+const char *error_text(int error)
+{
+	if (error != last_failure.error)
+		return strerror(-error);
+
+	/* A later failure with the same number must not inherit this text. */
+	last_failure.error = 0;
+	return last_failure.text;
+}
+
+static uint64_t now(clockid_t clock)
+{
+	struct timespec time;
+
+	clock_gettime(clock, &time);
+	return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+uint64_t monotonic_now(void)
+{
+	return now(CLOCK_MONOTONIC);
+}
+
+uint64_t wall_now(void)
+{
+	return now(CLOCK_REALTIME);
+}

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/base/dict.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#define FIRST_SLOT_COUNT 8
+
+/* The slot that holds the key, or the empty one where it belongs. */
+static uint32_t *probe(const struct dict *dict, const void *key)
+{
+	uint32_t mask = dict->slot_count - 1;
+
+	for (uint32_t i = XXH3_64bits(key, dict->key_size);; i++) {
+		uint32_t *slot = &dict->slots[i & mask];
+
+		if (!*slot || memcmp(dict_row(dict, *slot - 1), key, dict->key_size) == 0)
+			return slot;
+	}
+}
+
+static void reindex(struct dict *dict)
+{
+	free(dict->slots);
+	dict->slots = allocate(dict->slot_count, sizeof(uint32_t));
+	for (uint32_t row = 0; row < dict->count; row++)
+		*probe(dict, dict_row(dict, row)) = row + 1;
+}
+
+uint32_t dict_find(const struct dict *dict, const void *key)
+{
+	return dict->count ? *probe(dict, key) - 1 : NO_ROW;
+}
+
+uint32_t dict_add(struct dict *dict, const void *key)
+{
+	uint32_t *slot;
+
+	if (dict->count >= dict->slot_count / 2) {
+		dict->slot_count = dict->slot_count ? 2 * dict->slot_count : FIRST_SLOT_COUNT;
+		dict->rows = must(reallocarray(dict->rows, dict->slot_count / 2, dict->row_size));
+		reindex(dict);
+	}
+
+	slot = probe(dict, key);
+	if (!*slot) {
+		memset(dict_row(dict, dict->count), 0, dict->row_size);
+		memcpy(dict_row(dict, dict->count), key, dict->key_size);
+		*slot = ++dict->count;
+	}
+	return *slot - 1;
+}
+
+void *dict_put(struct dict *dict, const void *key)
+{
+	return dict_row(dict, dict_add(dict, key));
+}
+
+void *dict_get(const struct dict *dict, const void *key)
+{
+	uint32_t number = dict_find(dict, key);
+
+	return number == NO_ROW ? NULL : dict_row(dict, number);
+}
+
+void dict_clear(struct dict *dict)
+{
+	free(dict->rows);
+	free(dict->slots);
+	*dict = (struct dict){ .row_size = dict->row_size, .key_size = dict->key_size };
+}
+
+void dict_sort(struct dict *dict, int (*compare)(const void *, const void *))
+{
+	sort_array(dict->rows, dict->count, dict->row_size, compare);
+	reindex(dict);
+}
+
+void dict_filter(struct dict *dict, bool (*keep)(void *row, void *context), void *context)
+{
+	uint32_t kept = 0;
+
+	for (uint32_t row = 0; row < dict->count; row++)
+		if (keep(dict_row(dict, row), context))
+			memmove(dict_row(dict, kept++), dict_row(dict, row), dict->row_size);
+
+	if (kept < dict->count) {
+		dict->count = kept;
+		reindex(dict);
+	}
+}
+
+void digest_bytes(struct digest *digest, const void *bytes, size_t size)
+{
+	XXH128_hash_t hash = XXH3_128bits_withSeed(bytes, size, digest->low);
+
+	digest->low = hash.low64;
+	digest->high += hash.high64;
+}
+
+void digest_text(struct digest *digest, const char *text)
+{
+	digest_bytes(digest, text ?: "", text ? strlen(text) + 1 : 0);
+}

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Rows of one type, numbered in the order they were added, and found by the key that each begins
+ * with. The numbers are what profiles and their files refer to things by, which is why this is no
+ * general hash table. Keys are compared as bytes, so they must have no padding.
+ */
+#pragma once
+
+#include "lib/base/base.h"
+
+#define NO_ROW UINT32_MAX
+
+struct dict {
+	void *rows;
+	uint32_t *slots; /* row numbers plus one */
+	uint32_t count;
+	uint32_t slot_count;
+	uint16_t row_size;
+	uint16_t key_size;
+};
+
+/* An empty dict of a struct whose first member is `key`. */
+#define DICT_OF(type)                                                                              \
+	((struct dict){ .row_size = sizeof(type),                                                  \
+			.key_size = sizeof(__typeof__(((type *)0)->key)) })
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `row` is being declared */
+#define FOR_EACH(type, row, dict)                                                                  \
+	for (type *row = (dict)->rows; row && row < (type *)(dict)->rows + (dict)->count; row++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* The number of the row with this key; a new one is zeroed past the key. Adding moves the rows. */
+uint32_t dict_add(struct dict *dict, const void *key);
+uint32_t dict_find(const struct dict *dict, const void *key); /* or NO_ROW */
+
+/* Leaves the dict empty and usable. */
+void dict_clear(struct dict *dict);
+#define AUTO_DICT __attribute__((cleanup(dict_clear)))
+
+static inline void *dict_row(const struct dict *dict, uint32_t number)
+{
+	return (char *)dict->rows + (size_t)number * dict->row_size;
+}
+
+static inline uint32_t dict_number(const struct dict *dict, const void *row)
+{
+	return ((const char *)row - (const char *)dict->rows) / dict->row_size;
+}
+
+/* dict_add and dict_find, giving the row itself. */
+void *dict_put(struct dict *dict, const void *key) __attribute__((returns_nonnull));
+void *dict_get(const struct dict *dict, const void *key);
+
+/* Orders the rows, which renumbers them. */
+void dict_sort(struct dict *dict, int (*compare)(const void *, const void *));
+
+/* Removes the rows that `keep` refuses, which renumbers the others. */
+void dict_filter(struct dict *dict, bool (*keep)(void *row, void *context), void *context);
+
+/* A key for things of any length: feed it their parts. */
+struct digest {
+	uint64_t low, high;
+};
+
+void digest_bytes(struct digest *digest, const void *bytes, size_t size);
+void digest_text(struct digest *digest, const char *text);

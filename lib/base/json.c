@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/base/json.h"
+
+#include <inttypes.h>
+
+#include "lib/base/text.h"
+
+json *json_new(void)
+{
+	return must(json_object_new_object());
+}
+
+json *json_new_list(void)
+{
+	return must(json_object_new_array());
+}
+
+json *json_new_text(const char *text)
+{
+	AUTO_FREE char *valid = text_valid(text);
+
+	return must(json_object_new_string(valid));
+}
+
+json *json_set(json *object, const char *key, json *value)
+{
+	return must(json_object_object_add(object, key, must(value)) == 0 ? value : NULL);
+}
+
+json *json_append(json *list, json *value)
+{
+	return must(json_object_array_add(list, must(value)) == 0 ? value : NULL);
+}
+
+void json_set_text(json *object, const char *key, const char *text)
+{
+	if (text && *text)
+		json_set(object, key, json_new_text(text));
+}
+
+void json_set_number(json *object, const char *key, uint64_t number)
+{
+	json_set(object, key, json_object_new_uint64(number));
+}
+
+void json_set_nonzero(json *object, const char *key, uint64_t number)
+{
+	if (number)
+		json_set_number(object, key, number);
+}
+
+void json_set_real(json *object, const char *key, double number)
+{
+	AUTO_FREE char *text = format_text("%.3f", number);
+
+	json_set(object, key, json_object_new_double_s(number, text));
+}
+
+void json_set_flag(json *object, const char *key, bool flag)
+{
+	if (flag)
+		json_set(object, key, json_object_new_boolean(true));
+}
+
+void json_set_hex(json *object, const char *key, uint64_t number)
+{
+	char text[sizeof("0x") + 16];
+
+	snprintf(text, sizeof(text), "0x%" PRIx64, number);
+	json_set(object, key, json_object_new_string(text));
+}
+
+const char *json_line(json *object)
+{
+	int flags = JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE;
+
+	return must((char *)json_object_to_json_string_ext(object, flags));
+}
+
+json *json_get(json *object, const char *key)
+{
+	return json_object_object_get(object, key);
+}
+
+const char *json_get_text(json *object, const char *key)
+{
+	json *value = json_get(object, key);
+
+	return json_object_is_type(value, json_type_string) ? json_object_get_string(value) : NULL;
+}
+
+uint64_t json_get_number(json *object, const char *key)
+{
+	json *value = json_get(object, key);
+
+	return json_object_is_type(value, json_type_int) ? json_object_get_uint64(value) : 0;
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* json-c, with the project's rules: text is valid UTF-8, and what is unknown is left out. */
+#pragma once
+
+#include <json-c/json.h>
+
+#include "lib/base/base.h"
+
+typedef struct json_object json;
+
+DEFINE_CLEANUP(json *, json_object_put);
+#define AUTO_JSON CLEANUP(json_object_put)
+
+json *json_new(void);
+json *json_new_list(void);
+json *json_new_text(const char *text);
+
+/* These take over the value and give it back, so that it can be filled after it is placed. */
+json *json_set(json *object, const char *key, json *value);
+json *json_append(json *list, json *value);
+
+void json_set_text(json *object, const char *key, const char *text); /* not if NULL or empty */
+void json_set_number(json *object, const char *key, uint64_t number);
+void json_set_nonzero(json *object, const char *key, uint64_t number);
+void json_set_real(json *object, const char *key, double number);
+void json_set_flag(json *object, const char *key, bool flag); /* only if true */
+void json_set_hex(json *object, const char *key, uint64_t number);
+
+/* One line, which lives as long as the object is unchanged. */
+const char *json_line(json *object);
+
+/* NULL and 0 for what is missing or of another type. */
+json *json_get(json *object, const char *key);
+const char *json_get_text(json *object, const char *key);
+uint64_t json_get_number(json *object, const char *key);

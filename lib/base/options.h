@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* One table of options gives their parsing, their help, and the keys of a configuration file. */
+#pragma once
+
+#include "lib/base/base.h"
+
+#define OPTION_TEXT_SIZE 4096
+
+enum option_type {
+	OPTION_FLAG,     /* bool */
+	OPTION_TEXT,     /* char[OPTION_TEXT_SIZE], so that settings can be copied and compared */
+	OPTION_NUMBER,   /* uint64_t, as are the next three */
+	OPTION_DURATION, /* nanoseconds */
+	OPTION_SIZE,
+	OPTION_TIME,
+	OPTION_CHOICE, /* int */
+	OPTION_CUSTOM,
+};
+
+/* A table ends with a row that has no name. */
+struct option_spec {
+	const char *name;
+	const char *value; /* how the help calls it */
+	const char *help;
+	enum option_type type;
+	size_t offset;       /* of its field in the settings */
+	const char *initial; /* the default, as a user would write it */
+	uint64_t low, high;
+	const char *const *choices;
+	int (*parse)(const char *text, void *field);
+	char letter;
+};
+
+/* A table with the settings that it fills. A list of them ends with one that has no table. */
+struct option_group {
+	const struct option_spec *specs;
+	void *settings;
+	const char *section; /* in a configuration file; NULL if it has none */
+};
+
+struct usage {
+	const char *command;
+	const char *synopsis;
+	const char *about;
+	const char *examples;
+	bool runs_command; /* the first operand ends the options */
+};
+
+int option_set(const struct option_spec *spec, void *settings, const char *text);
+void options_reset(const struct option_group *groups); /* to the initial values */
+
+/*
+ * Gives the index of the first operand. Exits after --help or --version, and with EXIT_USAGE and
+ * one line after a mistake.
+ */
+int options_parse(const struct usage *usage, const struct option_group *groups, int argc,
+		  char **argv);
+
+/* The same, for a command that takes no operand. */
+void options_parse_all(const struct usage *usage, const struct option_group *groups, int argc,
+		       char **argv);
+
+void usage_error(const struct usage *usage, const char *format, ...) PRINTF(2, 3)
+	__attribute__((noreturn));

@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/base/text.h"
+
+#include <ctype.h>
+
+#define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
+
+/* The length of the character at `text`, or 0 if it is no valid UTF-8. No locale is involved. */
+static size_t decode(const unsigned char *text, uint32_t *point)
+{
+	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	size_t length = __builtin_clz(~((uint32_t)text[0] << 24));
+
+	*point = text[0] & (0x7f >> length);
+	if (length == 0)
+		return 1;
+	if (length == 1 || length > 4)
+		return 0;
+
+	for (size_t i = 1; i < length; i++) {
+		if ((text[i] & 0xc0) != 0x80)
+			return 0;
+		*point = *point << 6 | (text[i] & 0x3f);
+	}
+	if (*point < smallest[length] || *point > 0x10ffff || (*point >= 0xd800 && *point < 0xe000))
+		return 0;
+	return length;
+}
+
+/* Control characters, line separators, and the marks that reorder what follows them. */
+static bool steers(uint32_t point)
+{
+	return point < 0x20 || (point >= 0x7f && point < 0xa0) ||
+	       (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+}
+
+static char *rewrite(const char *text, bool printable)
+{
+	char *result = allocate(strlen(text) + 1, strlen("\\xNN")), *out = result;
+
+	while (*text) {
+		uint32_t point;
+		size_t length = decode((const unsigned char *)text, &point);
+
+		if (length && !(printable && steers(point))) {
+			out = mempcpy(out, text, length);
+			text += length;
+		} else if (printable) {
+			out += sprintf(out, "\\x%02x", (unsigned char)*text++);
+		} else {
+			out = stpcpy(out, REPLACEMENT_CHARACTER);
+			text++;
+		}
+	}
+	return result;
+}
+
+char *text_valid(const char *text)
+{
+	return rewrite(text, false);
+}
+
+char *text_printable(const char *text)
+{
+	return rewrite(text, true);
+}
+
+static const char hex_digits[] = "0123456789abcdef";
+
+void hex_encode(const void *bytes, size_t size, char *text)
+{
+	for (const uint8_t *byte = bytes; size > 0; size--, byte++) {
+		*text++ = hex_digits[*byte >> 4];
+		*text++ = hex_digits[*byte & 0xf];
+	}
+	*text = '\0';
+}
+
+int hex_decode(const char *text, void *bytes, size_t room)
+{
+	size_t size = 0;
+
+	for (; *text; text += 2) {
+		const char *high = strchr(hex_digits, tolower((unsigned char)text[0]));
+		const char *low =
+			text[1] ? strchr(hex_digits, tolower((unsigned char)text[1])) : NULL;
+
+		if (size == room || !high || !low)
+			return -EINVAL;
+		((uint8_t *)bytes)[size++] = (high - hex_digits) << 4 | (low - hex_digits);
+	}
+	return (int)size;
+}
+
+const char *text_grouped(uint64_t number, char buffer[GROUPED_SIZE])
+{
+	char *out = buffer + GROUPED_SIZE - 1;
+
+	*out = '\0';
+	for (int digits = 0; number || !digits; digits++, number /= 10) {
+		if (digits && digits % 3 == 0)
+			*--out = ',';
+		*--out = (char)('0' + number % 10);
+	}
+	return out;
+}

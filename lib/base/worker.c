@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/base/worker.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <signal.h>
+#include <sys/capability.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/base/files.h"
+#include "lib/base/log.h"
+
+#define NOBODY 65534
+#define WORKER_NICENESS 10
+
+static pid_t *abandoned;
+static size_t abandoned_count;
+
+static void reap_abandoned(void)
+{
+	for (size_t i = abandoned_count; i-- > 0;)
+		if (waitpid(abandoned[i], NULL, WNOHANG) != 0)
+			abandoned[i] = abandoned[--abandoned_count];
+}
+
+void worker_abandon(pid_t pid)
+{
+	kill(pid, SIGKILL);
+	*APPEND(abandoned, abandoned_count) = pid;
+	reap_abandoned();
+}
+
+pid_t worker_start(int fd, int (*work)(void *context), void *context)
+{
+	pid_t parent = getpid(), pid;
+	int r;
+
+	reap_abandoned();
+	pid = fork();
+	if (pid != 0)
+		return pid < 0 ? fail_errno("cannot start a worker") : pid;
+
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent ||
+	    dup2(fd, WORKER_FD) < 0 || close_range(WORKER_FD + 1, ~0U, 0) < 0)
+		_exit(EXIT_FAILURE);
+	log_to_stderr();
+	prctl(PR_SET_NAME, "brprof-worker");
+	setpriority(PRIO_PROCESS, 0, WORKER_NICENESS);
+	r = work(context);
+	if (r < 0 && r != -EPIPE)
+		log_failure(r);
+	_exit(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
+static int limit(int resource, rlim_t value)
+{
+	struct rlimit now;
+
+	if (getrlimit(resource, &now) < 0)
+		return -1;
+	value = least(value, now.rlim_max);
+	return setrlimit(resource, &(struct rlimit){ value, value });
+}
+
+/* The limit is on top of what the parent had mapped, which under a sanitizer is terabytes. */
+static int limit_memory(uint64_t memory)
+{
+	uint64_t mapped = read_integer("/proc/self/statm", 0) * sysconf(_SC_PAGESIZE);
+
+	return limit(RLIMIT_AS, mapped + memory);
+}
+
+static int seal(void)
+{
+	/* Without CAP_SETUID the id stays, and the limits below still leave it nothing to open. */
+	if (geteuid() == 0 && setgroups(0, NULL) == 0 && setresgid(NOBODY, NOBODY, NOBODY) == 0 &&
+	    setresuid(NOBODY, NOBODY, NOBODY) == 0)
+		prctl(PR_SET_PDEATHSIG, SIGKILL); /* a change of user clears it */
+
+	if (limit(RLIMIT_NOFILE, 0) < 0 || limit(RLIMIT_NPROC, 0) < 0 || limit(RLIMIT_FSIZE, 0) < 0)
+		return -1;
+	return 0;
+}
+
+int worker_confine(uint64_t memory, unsigned int cpu_seconds, bool sealed)
+{
+	cap_t none = must(cap_init());
+	bool failed = limit_memory(memory) < 0 || limit(RLIMIT_CPU, cpu_seconds) < 0 ||
+		      limit(RLIMIT_CORE, 0) < 0 || (sealed && seal() < 0) ||
+		      prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || cap_set_proc(none) < 0 ||
+		      prctl(PR_SET_DUMPABLE, 0) < 0;
+	int r = failed ? fail_errno("cannot confine a worker") : 0;
+
+	cap_free(none);
+	return r;
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Workers are forked processes that do what may be slow or may crash, so that the loop that drains
+ * and serves does neither. One starts with a copy of its parent's memory and one descriptor.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/base/base.h"
+
+/* The descriptor that a worker was given. */
+#define WORKER_FD 3
+
+/* The child runs `work`, logs a failure other than -EPIPE, and exits. It dies with its parent. */
+pid_t worker_start(int fd, int (*work)(void *context), void *context);
+
+/*
+ * In a worker: gives up every capability for good, and takes limits on CPU time and on further
+ * memory. With `sealed` it also leaves root's user id and can open, create or fork nothing more.
+ */
+int worker_confine(uint64_t memory, unsigned int cpu_seconds, bool sealed);
+
+/* Ends a worker without waiting for it: it may be stuck in a file system. */
+void worker_abandon(pid_t pid);

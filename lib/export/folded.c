@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Folded stacks, as flame graph tools take them: "command;outer;inner samples". */
+#include <inttypes.h>
+
+#include "lib/analysis/hot.h"
+#include "lib/export/formats.h"
+#include "lib/export/names.h"
+
+/* The format has no way to quote its separator. */
+static void write_name(FILE *out, char *name)
+{
+	for (const char *next = name; *next; next++)
+		fputc(*next == ';' ? ':' : *next, out);
+	free(name);
+}
+
+static void write_stack(FILE *out, const struct profile *profile, const struct hot_stack *stack)
+{
+	AUTO_FREE uint32_t *places = NULL;
+	size_t count = 0;
+
+	CHAIN_FOR_EACH(link, stack->process, stack->frames)
+		*APPEND(places, count) = link->place;
+
+	write_name(out, name_process(stack->process));
+	if (stack->flags & STACK_CUT)
+		fputs(";[truncated]", out);
+	while (count-- > 0) {
+		struct location location = profile_locate(profile, stack->process, places[count]);
+
+		fputc(';', out);
+		write_name(out, name_function(&location));
+		if (location.place->context == CONTEXT_KERNEL)
+			fputs("_[k]", out);
+	}
+	fprintf(out, " %" PRIu64 "\n", stack->samples);
+}
+
+int export_folded(const struct export_request *request)
+{
+	const struct profile *profile = request->selection->sum;
+	AUTO_DICT struct dict stacks = hot_stacks(profile);
+
+	FOR_EACH(const struct hot_stack, stack, &stacks)
+		write_stack(request->out, profile, stack);
+	return 0;
+}

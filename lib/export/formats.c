@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/export/formats.h"
+
+#include "lib/base/parse.h"
+
+static const struct export_format formats[] = {
+	{ "json", export_json },
+	{ "folded", export_folded },
+};
+
+int export_format_find(const char *name, const struct export_format **format)
+{
+	const char *names[LENGTH(formats) + 1] = { 0 };
+	int choice;
+
+	for (size_t i = 0; i < LENGTH(formats); i++)
+		names[i] = formats[i].name;
+	choice = parse_choice(name, names);
+	if (choice < 0)
+		return choice;
+
+	*format = &formats[choice];
+	return 0;
+}

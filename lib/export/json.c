@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The JSON export: one document, written an item at a time so that its size does not matter. */
+#include "lib/export/formats.h"
+#include "lib/export/objects.h"
+
+struct writer {
+	FILE *out;
+	bool first;
+};
+
+/* Writes an object but for its closing brace, so that more members can follow. */
+static void write_unclosed(FILE *out, json *object)
+{
+	const char *line = json_line(object);
+
+	fwrite(line, 1, strlen(line) - 1, out);
+	json_object_put(object);
+}
+
+static int write_item(json *item, size_t places, void *context)
+{
+	struct writer *writer = context;
+
+	(void)places;
+	fprintf(writer->out, "%s\n  %s", writer->first ? "" : ",", json_line(item));
+	json_object_put(item);
+	writer->first = false;
+	return ferror(writer->out) ? -EIO : 0;
+}
+
+static void write_process(FILE *out, const struct profile *profile, const struct process *process)
+{
+	write_unclosed(out, json_of_process(process));
+	for (enum list list = 0; list < LIST_COUNT; list++) {
+		fprintf(out, ",\n \"%s\":[", list_names[list]);
+		json_visit_list(profile, process, list, write_item, &(struct writer){ out, true });
+		fputc(']', out);
+	}
+	fputc('}', out);
+}
+
+int export_json(const struct export_request *request)
+{
+	const struct profile *profile = request->selection->sum;
+	AUTO_FREE const struct process **processes = processes_by_samples(profile);
+
+	write_unclosed(request->out, json_of_selection(request->selection));
+	fputs(",\n\"processes\":[", request->out);
+	for (uint32_t i = 0; i < profile->processes.count; i++) {
+		fputs(i ? ",\n" : "\n", request->out);
+		write_process(request->out, profile, processes[i]);
+	}
+	fputs("]}\n", request->out);
+	return 0;
+}

@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/export/objects.h"
+
+const char *const list_names[LIST_COUNT] = { "edges", "ranges", "stacks" };
+
+json *json_of_place(const struct location *location)
+{
+	json *object = json_new();
+
+	if (!(location->place->flags & PLACE_HIDDEN))
+		json_set_hex(object, "address", location->place->address);
+	if (location->binary) {
+		json_set_text(object, "file", location->binary->path);
+		json_set_text(object, "build_id", location->binary->build_id);
+		json_set_hex(object, "offset", location->offset);
+	}
+	if (location->symbol)
+		json_set_text(object, "symbol", location->symbol->name);
+	json_set_text(object, "context", context_names[location->place->context]);
+	return object;
+}
+
+void json_add_predictions(json *object, uint64_t mispredicted, uint64_t predicted)
+{
+	if (mispredicted || predicted) {
+		json_set_number(object, "mispredicted", mispredicted);
+		json_set_number(object, "predicted", predicted);
+	}
+}
+
+json *json_of_totals(const struct books *books, const uint64_t losses[LOSS_COUNT])
+{
+	static const enum counter plain[] = { COUNT_CYCLES, COUNT_RANGES, COUNT_APPROXIMATE };
+	json *object = json_new(), *dropped;
+	AUTO_JSON json *lost_object = json_new();
+
+	for (enum counter i = 0; i < DROP_FIRST; i++)
+		json_set_number(object, counter_names[i], books->count[i]);
+	dropped = json_set(object, "dropped", json_new());
+	for (enum counter i = DROP_FIRST; i <= DROP_LAST; i++)
+		json_set_nonzero(dropped, counter_names[i], books->count[i]);
+
+	json_add_predictions(object, books->count[COUNT_MISPREDICTED],
+			     books->count[COUNT_PREDICTED]);
+	for (size_t i = 0; i < LENGTH(plain); i++)
+		json_set_nonzero(object, counter_names[plain[i]], books->count[plain[i]]);
+
+	for (size_t i = 0; i < COUNTER_COUNT; i++)
+		if (counter_losses[i])
+			json_set_nonzero(lost_object, counter_names[i], books->count[i]);
+	for (size_t i = 0; losses && i < LOSS_COUNT; i++)
+		json_set_nonzero(lost_object, loss_kinds[i].name, losses[i]);
+	if (json_object_object_length(lost_object))
+		json_set(object, "lost", TAKE(lost_object));
+	return object;
+}
+
+void json_add_edge_counts(json *object, enum branch_type type, const struct edge_counts *counts)
+{
+	json_set_text(object, "type", branch_type_names[type]);
+	json_set_number(object, "count", counts->count);
+	json_add_predictions(object, counts->mispredicted, counts->predicted);
+	json_set_nonzero(object, "in_transaction", counts->in_transaction);
+	json_set_nonzero(object, "aborted", counts->aborted);
+	json_set_nonzero(object, "cycles", counts->cycles);
+	json_set_nonzero(object, "timed", counts->timed);
+}
+
+void json_add_recipe(json *object, const struct window *window)
+{
+	const struct recipe *recipe = &window->recipe;
+
+	json_set_text(object, "source", recipe->source);
+	json_set_text(object, "reason", window->reason);
+	json_set_flag(object, "predicted", recipe->predicted);
+	json_set_text(object, "mode", mode_names[recipe->mode]);
+	json_set_text(object, "event", recipe->event);
+	json_set_text(object, "filter", recipe->filter);
+	json_set_nonzero(object, "frequency", recipe->frequency);
+	json_set_nonzero(object, "period", recipe->period);
+	json_set_nonzero(object, "depth", recipe->depth);
+	json_set_number(object, "callers", recipe->callers);
+	json_set_text(object, "cpu_model", recipe->cpu_model);
+	json_set_text(object, "host", window->host);
+}
+
+static void add_seconds(json *object, const char *key, uint64_t nanoseconds)
+{
+	if (nanoseconds)
+		json_set_real(object, key, (double)nanoseconds / SECOND);
+}
+
+static json *json_of_window(const struct profile *profile)
+{
+	struct books totals = profile_totals(profile);
+	json *object = json_new();
+
+	json_add_recipe(object, &profile->window);
+	json_set_nonzero(object, "mean_period", books_mean_period(&totals));
+	json_set_flag(object, "approximate", totals.count[COUNT_APPROXIMATE]);
+	add_seconds(object, "start", profile->window.start);
+	add_seconds(object, "end", profile->window.end);
+	add_seconds(object, "duration", profile->window.duration);
+	json_set(object, "totals", json_of_totals(&totals, profile->window.losses));
+	return object;
+}
+
+json *json_of_selection(const struct selection *selection)
+{
+	const struct window *window = &selection->sum->window;
+	struct books totals = profile_totals(selection->sum);
+	json *object = json_new(), *windows;
+
+	json_set_number(object, "version", JSON_VERSION);
+	json_set_text(object, "source", window->recipe.source);
+	json_set_flag(object, "predicted", window->recipe.predicted);
+	json_set_flag(object, "approximate", totals.count[COUNT_APPROXIMATE]);
+	json_set_text(object, "mode", mode_names[window->recipe.mode]);
+	json_set_nonzero(object, "samples_of_other_modes", selection->left_out);
+	json_set(object, "totals", json_of_totals(&totals, window->losses));
+
+	windows = json_set(object, "windows", json_new_list());
+	for (size_t i = 0; i < selection->parts.count; i++)
+		json_append(windows, json_of_window(selection->parts.items[i]));
+	return object;
+}
+
+json *json_of_process(const struct process *process)
+{
+	json *object = json_new();
+
+	json_set(object, "pid", json_object_new_int(process->key.pid));
+	for (size_t i = 0; i < LABEL_COUNT; i++)
+		json_set_text(object, label_names[i], process->labels[i]);
+	json_set_text(object, "host", process->key.host);
+	json_set_text(object, "boot_id", process->key.boot_id);
+	add_seconds(object, "start_time", process->key.start_time);
+	json_set_number(object, "exec_generation", process->key.exec_id);
+	json_set(object, "totals", json_of_totals(&process->books, NULL));
+	return object;
+}
+
+static int process_order(const void *left, const void *right)
+{
+	const struct process *a = *(const struct process *const *)left;
+	const struct process *b = *(const struct process *const *)right;
+
+	return compare_numbers(b->books.count[COUNT_SAMPLES], a->books.count[COUNT_SAMPLES])
+		       ?: (a > b) - (a < b);
+}
+
+const struct process **processes_by_samples(const struct profile *profile)
+{
+	const size_t size = sizeof(const struct process *);
+	const struct process **processes = allocate(profile->processes.count, size);
+
+	for (uint32_t i = 0; i < profile->processes.count; i++)
+		processes[i] = dict_row(&profile->processes, i);
+	sort_array(processes, profile->processes.count, size, process_order);
+	return processes;
+}

@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/profile/binary.h"
+
+/* How many symbols may begin inside a function before an address in it gets no name. */
+#define NESTED_SYMBOLS 8
+
+uint32_t binaries_add(struct dict *binaries, const struct binary *identity)
+{
+	const struct origin *origin = &identity->origin;
+	uint64_t numbers[] = { identity->fingerprint, origin->device, origin->inode,
+			       origin->generation };
+	struct digest key = { 0 };
+	struct binary *binary;
+
+	digest_text(&key, identity->path);
+	digest_text(&key, identity->build_id);
+	digest_bytes(&key, numbers, sizeof(numbers));
+
+	binary = dict_put(binaries, &key);
+	if (!binary->path) {
+		binary->path = copy_text(identity->path);
+		fill_text(binary->build_id, sizeof(binary->build_id), identity->build_id);
+		binary->fingerprint = identity->fingerprint;
+		binary->origin = *origin;
+	}
+	return dict_number(binaries, binary);
+}
+
+void binary_clear(struct binary *binary)
+{
+	for (size_t i = 0; i < binary->symbol_count; i++)
+		free(binary->symbols[i].name);
+	free(binary->symbols);
+	free(binary->segments);
+	free(binary->path);
+	*binary = (struct binary){ 0 };
+}
+
+void binary_add_segment(struct binary *binary, const struct segment *segment)
+{
+	for (size_t i = 0; i < binary->segment_count; i++)
+		if (binary->segments[i].offset == segment->offset)
+			return;
+	*APPEND(binary->segments, binary->segment_count) = *segment;
+}
+
+/* How many symbols begin at or before the offset. */
+static size_t symbols_up_to(const struct binary *binary, uint64_t offset)
+{
+	size_t low = 0, high = binary->symbol_count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (binary->symbols[middle].offset <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+void binary_add_symbol(struct binary *binary, uint64_t offset, uint64_t size, const char *name)
+{
+	size_t at = symbols_up_to(binary, offset);
+	size_t later = binary->symbol_count - at;
+
+	if (at && binary->symbols[at - 1].offset == offset)
+		return;
+
+	(void)APPEND(binary->symbols, binary->symbol_count);
+	memmove(&binary->symbols[at + 1], &binary->symbols[at], later * sizeof(struct symbol));
+	binary->symbols[at] = (struct symbol){ offset, size, copy_text(name) };
+}
+
+const struct symbol *binary_symbol_at(const struct binary *binary, uint64_t offset)
+{
+	size_t count = symbols_up_to(binary, offset);
+
+	for (size_t back = 1; back <= least(count, NESTED_SYMBOLS); back++) {
+		const struct symbol *symbol = &binary->symbols[count - back];
+
+		if (offset - symbol->offset < symbol->size)
+			return symbol;
+	}
+	return NULL;
+}
+
+bool build_id_matches(const char *build_id, const char *text)
+{
+	return *text && strncasecmp(build_id, text, strlen(text)) == 0;
+}

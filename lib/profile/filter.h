@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Which part of a profile is wanted, and which part its reader may see. */
+#pragma once
+
+#include "lib/base/options.h"
+#include "lib/profile/profile.h"
+
+/* An ordinary user, who sees only their own processes of this boot, and no kernel address. */
+struct viewer {
+	struct owner owner;
+	char boot_id[BOOT_ID_SIZE];
+};
+
+/* A zeroed filter takes everything. */
+struct filter {
+	struct {
+		bool given;
+		int32_t value;
+	} pid;
+	char comm[OPTION_TEXT_SIZE];
+	char exe[OPTION_TEXT_SIZE];
+	char unit[OPTION_TEXT_SIZE];
+	char container[OPTION_TEXT_SIZE];
+	char build_id[OPTION_TEXT_SIZE];
+	uint64_t since; /* nanoseconds since 1970 */
+	uint64_t until;
+	int mode; /* an enum mode plus one */
+	const struct viewer *viewer;
+};
+
+extern const struct option_spec filter_options[];
+
+/* A window counts as a whole if any part of it lies in the filter's time. */
+bool filter_takes_window(const struct filter *filter, const struct window *window);
+
+/* Judges by id, labels and owner, which are known before the counts are read. */
+bool filter_takes_process(const struct filter *filter, const struct process *process);
+
+/* Judges by what the process ran. */
+bool filter_takes_code(const struct filter *filter, const struct profile *profile,
+		       const struct process *process);
+
+/* Whether it can leave out processes, so that counters outside any process do not apply. */
+bool filter_picks_processes(const struct filter *filter);

@@ -1,0 +1,140 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/profile/merge.h"
+
+/* One process being added to another, with the new numbers of its parts. */
+struct transfer {
+	struct profile *into_profile;
+	const struct profile *profile;
+	struct process *into;
+	const struct process *process;
+	bool hide_kernel;
+	uint32_t *binaries; /* plus one; 0 until a binary is needed */
+	uint32_t *places;
+	uint32_t *chains;
+};
+
+static uint32_t renumber(const uint32_t *numbers, uint32_t number)
+{
+	return number == NO_ROW ? NO_ROW : numbers[number];
+}
+
+/* Only what is used comes along: a binary's name alone can tell a reader too much. */
+static uint32_t transfer_binary(struct transfer *transfer, uint32_t number)
+{
+	const struct binary *binary = dict_row(&transfer->profile->binaries, number);
+	struct dict *binaries = &transfer->into_profile->binaries;
+	struct binary *into;
+
+	if (transfer->binaries[number])
+		return transfer->binaries[number] - 1;
+
+	into = dict_row(binaries, binaries_add(binaries, binary));
+	for (size_t i = 0; i < binary->segment_count; i++)
+		binary_add_segment(into, &binary->segments[i]);
+	transfer->binaries[number] = dict_number(binaries, into) + 1;
+	return dict_number(binaries, into);
+}
+
+static void transfer_symbol(struct transfer *transfer, uint32_t place, uint32_t binary)
+{
+	const struct symbol *symbol =
+		profile_locate(transfer->profile, transfer->process, place).symbol;
+
+	if (symbol)
+		binary_add_symbol(dict_row(&transfer->into_profile->binaries, binary),
+				  symbol->offset, symbol->size, symbol->name);
+}
+
+static uint32_t transfer_place(struct transfer *transfer, uint32_t number)
+{
+	struct place_key place = *process_place(transfer->process, number);
+	struct mapping_key mapping;
+
+	if (transfer->hide_kernel && place.context != CONTEXT_USER)
+		place = (struct place_key){ 0, NO_ROW, place.context, PLACE_HIDDEN };
+
+	if (place.mapping != NO_ROW) {
+		mapping = *(struct mapping_key *)dict_row(&transfer->process->mappings,
+							  place.mapping);
+		if (mapping.binary != NO_ROW) {
+			mapping.binary = transfer_binary(transfer, mapping.binary);
+			transfer_symbol(transfer, number, mapping.binary);
+		}
+		place.mapping = dict_add(&transfer->into->mappings, &mapping);
+	}
+	return dict_add(&transfer->into->places, &place);
+}
+
+static void transfer_counts(const struct transfer *transfer)
+{
+	FOR_EACH(const struct stack, original, &transfer->process->stacks) {
+		struct stack stack = *original;
+
+		stack.key.frames = renumber(transfer->chains, stack.key.frames);
+		process_add_stack(transfer->into, &stack);
+	}
+
+	FOR_EACH(const struct step, original, &transfer->process->steps) {
+		struct step step = *original;
+
+		step.key.from = transfer->places[step.key.from];
+		step.key.to = transfer->places[step.key.to];
+		step.key.next_from = renumber(transfer->places, step.key.next_from);
+		step.key.callers = renumber(transfer->chains, step.key.callers);
+		step.key.range_callers = renumber(transfer->chains, step.key.range_callers);
+		process_add_step(transfer->into, &step);
+	}
+}
+
+static void transfer_process(struct transfer *transfer, const struct process *process)
+{
+	AUTO_FREE uint32_t *places = allocate(process->places.count, sizeof(*places));
+	AUTO_FREE uint32_t *chains = allocate(process->chains.count, sizeof(*chains));
+	struct process *into = processes_put(&transfer->into_profile->processes, &process->key);
+
+	transfer->process = process;
+	transfer->into = into;
+	transfer->places = places;
+	transfer->chains = chains;
+
+	process_describe(into, process);
+	books_add(&into->books, &process->books);
+
+	for (uint32_t i = 0; i < process->places.count; i++)
+		places[i] = transfer_place(transfer, i);
+	for (uint32_t i = 0; i < process->chains.count; i++) {
+		const struct chain_key *link = process_chain(process, i);
+		struct chain_key key = { places[link->place], renumber(chains, link->outer) };
+
+		chains[i] = dict_add(&into->chains, &key);
+	}
+	transfer_counts(transfer);
+}
+
+void profile_merge(struct profile *into, const struct profile *profile, const struct filter *filter)
+{
+	AUTO_FREE uint32_t *binaries = allocate(profile->binaries.count, sizeof(*binaries));
+	struct window window = profile->window;
+	struct transfer transfer = {
+		.into_profile = into,
+		.profile = profile,
+		.hide_kernel = filter && filter->viewer,
+		.binaries = binaries,
+	};
+
+	if (filter && filter_picks_processes(filter))
+		window_forget_counters(&window);
+	window_merge(&into->window, &window);
+
+	FOR_EACH(const struct process, process, &profile->processes)
+		if (!filter || (filter_takes_process(filter, process) &&
+				filter_takes_code(filter, profile, process)))
+			transfer_process(&transfer, process);
+}
+
+void profiles_merge(struct profiles *into, const struct profile *profile,
+		    const struct filter *filter)
+{
+	if (!filter || filter_takes_window(filter, &profile->window))
+		profile_merge(profiles_like(into, &profile->window), profile, filter);
+}

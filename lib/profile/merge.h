@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Adding profiles. Counts are raw integers, so the order of adding does not matter. */
+#pragma once
+
+#include "lib/profile/filter.h"
+
+/* Adds what the filter takes of `profile`, or with no filter all of it. */
+void profile_merge(struct profile *into, const struct profile *profile,
+		   const struct filter *filter);
+
+/* Adds it to the profile with the same recipe. */
+void profiles_merge(struct profiles *into, const struct profile *profile,
+		    const struct filter *filter);

@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/profile/process.h"
+
+const char *const label_names[LABEL_COUNT] = {
+	[LABEL_COMM] = "comm",           [LABEL_EXE] = "exe",
+	[LABEL_CGROUP] = "cgroup",       [LABEL_UNIT] = "unit",
+	[LABEL_CONTAINER] = "container",
+};
+
+const char *const context_names[CONTEXT_COUNT] = {
+	[CONTEXT_HYPERVISOR] = "hypervisor",
+	[CONTEXT_KERNEL] = "kernel",
+	[CONTEXT_USER] = "user",
+	[CONTEXT_GUEST_KERNEL] = "guest_kernel",
+	[CONTEXT_GUEST_USER] = "guest_user",
+	[CONTEXT_GUEST] = "guest",
+};
+
+const char *const branch_type_names[BRANCH_TYPE_COUNT] = {
+	[BRANCH_CONDITIONAL] = "conditional",
+	[BRANCH_JUMP] = "jump",
+	[BRANCH_INDIRECT_JUMP] = "indirect_jump",
+	[BRANCH_CALL] = "call",
+	[BRANCH_INDIRECT_CALL] = "indirect_call",
+	[BRANCH_RETURN] = "return",
+	[BRANCH_SYSCALL] = "syscall",
+	[BRANCH_SYSRET] = "sysret",
+	[BRANCH_CONDITIONAL_CALL] = "conditional_call",
+	[BRANCH_CONDITIONAL_RETURN] = "conditional_return",
+	[BRANCH_EXCEPTION_RETURN] = "exception_return",
+	[BRANCH_INTERRUPT] = "interrupt",
+	[BRANCH_SYSTEM_ERROR] = "system_error",
+	[BRANCH_NO_TRANSACTION] = "no_transaction",
+	[BRANCH_EXTENDED] = "other",
+};
+
+const char *const counter_names[COUNTER_COUNT] = {
+	[COUNT_SAMPLES] = "samples",
+	[COUNT_ENTRIES] = "entries",
+	[COUNT_BRANCHES] = "branches",
+	[DROP_EMPTY] = "empty",
+	[DROP_WRONG_PATH] = "wrong_path",
+	[DROP_PRIVILEGED] = "privileged",
+	[DROP_DUPLICATE] = "duplicate",
+	[DROP_TABLE_FULL] = "table_full",
+	[COUNT_MISPREDICTED] = "mispredicted",
+	[COUNT_PREDICTED] = "predicted",
+	[COUNT_CYCLES] = "cycles",
+	[COUNT_PERIOD] = "period",
+	[COUNT_APPROXIMATE] = "approximate_samples",
+	[COUNT_STACKS_LOST] = "stacks_lost",
+	[COUNT_STACKS_CUT] = "stacks_cut",
+	[COUNT_RANGES] = "ranges",
+	[COUNT_RANGES_REJECTED] = "ranges_rejected",
+};
+
+const char *const counter_losses[COUNTER_COUNT] = {
+	[COUNT_STACKS_LOST] = "stacks, for want of room",
+	[COUNT_STACKS_CUT] = "outer parts of stacks that were too deep",
+	[COUNT_RANGES_REJECTED] = "ranges that ran backwards or were not within one known mapping",
+};
+
+struct process *processes_put(struct dict *processes, const struct process_id *id)
+{
+	struct process *process = dict_put(processes, id);
+
+	if (!process->steps.row_size) {
+		process->owner = (struct owner){ OWNER_UNKNOWN, OWNER_NONE };
+		process->mappings = DICT_OF(struct mapping);
+		process->places = DICT_OF(struct place);
+		process->chains = DICT_OF(struct chain);
+		process->stacks = DICT_OF(struct stack);
+		process->steps = DICT_OF(struct step);
+	}
+	return process;
+}
+
+void process_clear(struct process *process)
+{
+	for (size_t i = 0; i < LABEL_COUNT; i++)
+		free_pointer(&process->labels[i]);
+	dict_clear(&process->mappings);
+	dict_clear(&process->places);
+	dict_clear(&process->chains);
+	dict_clear(&process->stacks);
+	dict_clear(&process->steps);
+}
+
+void owner_merge(struct owner *into, struct owner seen)
+{
+	if (into->uid == OWNER_UNKNOWN)
+		*into = seen;
+	else if (seen.uid != OWNER_UNKNOWN && (seen.uid != into->uid || seen.gid != into->gid))
+		*into = (struct owner){ OWNER_NONE, OWNER_NONE };
+}
+
+void process_describe(struct process *process, const struct process *seen)
+{
+	for (size_t i = 0; i < LABEL_COUNT; i++)
+		if (seen->labels[i])
+			replace_text(&process->labels[i], seen->labels[i]);
+	owner_merge(&process->owner, seen->owner);
+}
+
+void process_add_stack(struct process *process, const struct stack *stack)
+{
+	struct stack *sum = dict_put(&process->stacks, &stack->key);
+
+	sum->samples += stack->samples;
+	sum->branches += stack->branches;
+	sum->mispredicted += stack->mispredicted;
+	sum->predicted += stack->predicted;
+	sum->cycles += stack->cycles;
+}
+
+void process_add_step(struct process *process, const struct step *step)
+{
+	struct step *sum = dict_put(&process->steps, &step->key);
+
+	sum->count += step->count;
+	sum->cycles += step->cycles;
+	sum->range_cycles += step->range_cycles;
+}
+
+void books_add(struct books *into, const struct books *books)
+{
+	for (size_t i = 0; i < COUNTER_COUNT; i++)
+		into->count[i] += books->count[i];
+}
+
+uint64_t books_mean_period(const struct books *books)
+{
+	return books->count[COUNT_PERIOD] / most(books->count[COUNT_SAMPLES], 1);
+}

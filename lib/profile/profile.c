@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/profile/profile.h"
+
+struct profile *profile_new(const struct window *like)
+{
+	struct profile *profile = NEW(struct profile);
+
+	profile->window = *like;
+	profile->window.start = profile->window.end = profile->window.duration = 0;
+	window_forget_counters(&profile->window);
+	profile->binaries = DICT_OF(struct binary);
+	profile->processes = DICT_OF(struct process);
+	return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+	if (!profile)
+		return;
+
+	FOR_EACH(struct binary, binary, &profile->binaries)
+		binary_clear(binary);
+	FOR_EACH(struct process, process, &profile->processes)
+		process_clear(process);
+	dict_clear(&profile->binaries);
+	dict_clear(&profile->processes);
+	free(profile);
+}
+
+struct books profile_totals(const struct profile *profile)
+{
+	struct books totals = profile->window.unattributed;
+
+	FOR_EACH(const struct process, process, &profile->processes)
+		books_add(&totals, &process->books);
+	return totals;
+}
+
+struct location profile_locate(const struct profile *profile, const struct process *process,
+			       uint32_t place)
+{
+	struct location location = { .place = process_place(process, place) };
+	const struct mapping_key *mapping;
+
+	if (location.place->mapping == NO_ROW)
+		return location;
+
+	mapping = dict_row(&process->mappings, location.place->mapping);
+	if (mapping->binary == NO_ROW)
+		return location;
+
+	location.binary = dict_row(&profile->binaries, mapping->binary);
+	location.offset = location.place->address - mapping->start + mapping->offset;
+	location.symbol = binary_symbol_at(location.binary, location_named_offset(&location));
+	return location;
+}
+
+void profiles_clear(struct profiles *profiles)
+{
+	for (size_t i = 0; i < profiles->count; i++)
+		profile_free(profiles->items[i]);
+	free(profiles->items);
+	*profiles = (struct profiles){ 0 };
+}
+
+struct profile *profiles_like(struct profiles *profiles, const struct window *window)
+{
+	for (size_t i = 0; i < profiles->count; i++) {
+		struct profile *profile = profiles->items[i];
+
+		if (memcmp(&profile->window.recipe, &window->recipe, sizeof(window->recipe)) == 0)
+			return profile;
+	}
+	return *APPEND(profiles->items, profiles->count) = profile_new(window);
+}

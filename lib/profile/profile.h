@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The profile: all that the drain produces, and all that anything after it reads. */
+#pragma once
+
+#include "lib/profile/binary.h"
+#include "lib/profile/process.h"
+#include "lib/profile/window.h"
+
+/* A profile owns all its parts, and shares none. */
+struct profile {
+	struct window window;
+	struct dict binaries;
+	struct dict processes;
+};
+
+/* An empty profile, with this window's description but none of its times or counters. */
+struct profile *profile_new(const struct window *like);
+void profile_free(struct profile *profile);
+DEFINE_CLEANUP(struct profile *, profile_free);
+
+/* All processes' books, and those of the samples that have no process. */
+struct books profile_totals(const struct profile *profile);
+
+/* What can be said about a place. Each pointer may be NULL. */
+struct location {
+	const struct place_key *place;
+	const struct binary *binary;
+	const struct symbol *symbol;
+	uint64_t offset; /* in the binary */
+};
+
+struct location profile_locate(const struct profile *profile, const struct process *process,
+			       uint32_t place);
+
+/* The offset by which a location is named: that of the call, for a return address. */
+static inline uint64_t location_named_offset(const struct location *location)
+{
+	return location->offset - (location->place->flags & PLACE_RETURN ? 1 : 0);
+}
+
+/* Profiles whose recipes differ, so that each can still be weighed on its own. Starts zeroed. */
+struct profiles {
+	struct profile **items;
+	size_t count;
+};
+
+#define AUTO_PROFILES __attribute__((cleanup(profiles_clear)))
+
+void profiles_clear(struct profiles *profiles);
+
+/* The profile with this window's recipe, which is added, empty, if there is none. */
+struct profile *profiles_like(struct profiles *profiles, const struct window *window);

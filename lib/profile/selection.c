@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/profile/selection.h"
+
+#include "lib/profile/merge.h"
+
+static enum mode usual_mode(const struct profiles *profiles)
+{
+	enum mode with_entries = MODE_COUNT, any = MODE_COUNT;
+
+	for (size_t i = 0; i < profiles->count; i++) {
+		enum mode mode = profiles->items[i]->window.recipe.mode;
+
+		any = least(any, mode);
+		if (profile_totals(profiles->items[i]).count[COUNT_ENTRIES])
+			with_entries = least(with_entries, mode);
+	}
+	if (with_entries != MODE_COUNT)
+		return with_entries;
+	return any != MODE_COUNT ? any : MODE_HISTORY;
+}
+
+/* Plain stacks hold no branch history, so they can be added to call stacks too. */
+static bool belongs_to(const struct profile *profile, enum mode mode)
+{
+	return profile->window.recipe.mode == mode ||
+	       (mode == MODE_CALL_STACK && !profile_totals(profile).count[COUNT_ENTRIES]);
+}
+
+void selection_sum(struct selection *selection)
+{
+	const struct profiles *parts = &selection->parts;
+	enum mode mode = usual_mode(parts);
+	struct profile *sum = NULL;
+
+	if (parts->count == 1) {
+		selection->sum = parts->items[0];
+		return;
+	}
+
+	for (size_t i = 0; i < parts->count; i++) {
+		if (!belongs_to(parts->items[i], mode)) {
+			selection->left_out += profile_totals(parts->items[i]).count[COUNT_SAMPLES];
+			continue;
+		}
+		sum = sum ?: profile_new(&parts->items[i]->window);
+		profile_merge(sum, parts->items[i], NULL);
+		sum->window.recipe.mode = mode;
+	}
+	selection->sum = sum ?: profile_new(&(struct window){ 0 });
+}
+
+void selection_clear(struct selection *selection)
+{
+	if (selection->parts.count != 1)
+		profile_free(selection->sum);
+	profiles_clear(&selection->parts);
+	*selection = (struct selection){ 0 };
+}

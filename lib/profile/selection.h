@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What a query found: its profiles by recipe, and their sum. This is what outputs are made from. */
+#pragma once
+
+#include "lib/profile/profile.h"
+
+/* Starts zeroed. Fill `parts`, then call selection_sum. */
+struct selection {
+	struct profiles parts;
+	struct profile *sum;
+	uint64_t left_out; /* samples of another mode, which are in `parts` only */
+};
+
+#define AUTO_SELECTION __attribute__((cleanup(selection_clear)))
+
+/* Sums branch history, unless only another mode has entries. */
+void selection_sum(struct selection *selection);
+void selection_clear(struct selection *selection);

@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/profile/views.h"
+
+static int compare_places(const struct view_key *a, const struct view_key *b)
+{
+	return compare_numbers(a->first, b->first) ?: compare_numbers(a->second, b->second);
+}
+
+static int flat_edge_order(const void *left, const void *right)
+{
+	const struct edge *a = left, *b = right;
+
+	return compare_numbers(b->counts.count, a->counts.count) ?: compare_places(left, right);
+}
+
+static int caller_edge_order(const void *left, const void *right)
+{
+	return compare_places(left, right) ?: flat_edge_order(left, right);
+}
+
+static int flat_range_order(const void *left, const void *right)
+{
+	const struct range *a = left, *b = right;
+
+	return compare_numbers(b->count, a->count) ?: compare_places(left, right);
+}
+
+static int caller_range_order(const void *left, const void *right)
+{
+	return compare_places(left, right) ?: flat_range_order(left, right);
+}
+
+void edge_counts_add(struct edge_counts *into, const struct edge_counts *counts)
+{
+	into->count += counts->count;
+	into->mispredicted += counts->mispredicted;
+	into->predicted += counts->predicted;
+	into->in_transaction += counts->in_transaction;
+	into->aborted += counts->aborted;
+	into->timed += counts->timed;
+	into->cycles += counts->cycles;
+}
+
+static struct edge_counts counts_of(const struct step *step)
+{
+	uint32_t traits = step->key.traits;
+
+	return (struct edge_counts){
+		.count = step->count,
+		.mispredicted = traits & TRAIT_MISPREDICTED ? step->count : 0,
+		.predicted = traits & TRAIT_PREDICTED ? step->count : 0,
+		.in_transaction = traits & TRAIT_IN_TRANSACTION ? step->count : 0,
+		.aborted = traits & TRAIT_ABORTED ? step->count : 0,
+		.timed = traits & TRAIT_TIMED ? step->count : 0,
+		.cycles = step->cycles,
+	};
+}
+
+struct dict process_edges(const struct process *process, enum view view)
+{
+	struct dict edges = DICT_OF(struct edge);
+
+	FOR_EACH(const struct step, step, &process->steps) {
+		struct view_key key = { step->key.from, step->key.to,
+					view == VIEW_FLAT ? NO_ROW : step->key.callers };
+		struct edge_counts counts = counts_of(step);
+		struct edge *edge = dict_put(&edges, &key);
+
+		edge->type = edge->type ?: step->key.traits & TRAIT_TYPE_MASK;
+		edge_counts_add(&edge->counts, &counts);
+	}
+	dict_sort(&edges, view == VIEW_FLAT ? flat_edge_order : caller_edge_order);
+	return edges;
+}
+
+struct dict process_ranges(const struct process *process, enum view view)
+{
+	struct dict ranges = DICT_OF(struct range);
+
+	FOR_EACH(const struct step, step, &process->steps) {
+		struct view_key key = { step->key.to, step->key.next_from,
+					view == VIEW_FLAT ? NO_ROW : step->key.range_callers };
+		struct range *range;
+
+		if (step->key.next_from == NO_ROW)
+			continue;
+		range = dict_put(&ranges, &key);
+		range->count += step->count;
+		range->cycles += step->range_cycles;
+		range->histogram[TRAIT_BUCKET(step->key.traits)] += step->count;
+	}
+	dict_sort(&ranges, view == VIEW_FLAT ? flat_range_order : caller_range_order);
+	return ranges;
+}
+
+bool view_same_places(const struct view_key *a, const struct view_key *b)
+{
+	return compare_places(a, b) == 0;
+}
+
+uint32_t view_first_caller(const struct dict *by_caller, const struct view_key *flat)
+{
+	uint32_t low = 0, high = by_caller->count;
+
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if (compare_places(dict_row(by_caller, middle), flat) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}

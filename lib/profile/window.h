@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* When and how a profile's counts were taken. */
+#pragma once
+
+#include "books.h"
+#include "lib/profile/process.h"
+
+/* What the entries of a sample are. Counts of different modes are never added. */
+enum mode {
+	MODE_HISTORY,
+	MODE_CALL_STACK,
+	MODE_SNAPSHOT,
+	MODE_COUNT,
+};
+
+extern const char *const mode_names[MODE_COUNT + 1];
+
+/* A change in any of this closes a window. Empty and 0 mean unknown. It has no padding. */
+struct recipe {
+	char source[48];
+	char event[64];
+	char filter[96];
+	char cpu_model[96];
+	uint64_t frequency; /* samples a second, or */
+	uint64_t period;    /* events a sample */
+	uint32_t depth;     /* entries a sample, at most */
+	uint32_t callers;
+	uint32_t mode;
+	uint32_t predicted; /* the branches were worked out, not recorded */
+};
+
+/* What was lost, or held back, outside any process's books. */
+enum loss {
+	LOSS_KERNEL_ESTIMATE,
+	LOSS_RECORDED,
+	LOSS_MALFORMED,
+	LOSS_SIDE_BAND,
+	LOSS_THROTTLED,
+	LOSS_UNFOLLOWED,
+	LOSS_UNREAD_BINARIES,
+	LOSS_COUNT,
+};
+
+struct described {
+	const char *name;
+	const char *meaning;
+};
+
+extern const struct described loss_kinds[LOSS_COUNT];
+
+#define REASON_SIZE 512
+
+struct window {
+	struct recipe recipe;
+	char reason[REASON_SIZE]; /* why better sources were passed over, a line each */
+
+	/* These three identify a stored window. A sum of several keeps what they agree on. */
+	char host[HOST_SIZE];
+	char boot_id[BOOT_ID_SIZE];
+	uint64_t sequence;
+
+	uint64_t start; /* nanoseconds since 1970; 0 if unknown */
+	uint64_t end;
+	uint64_t duration; /* of sampling, without gaps */
+
+	struct books unattributed;
+	uint64_t losses[LOSS_COUNT];
+};
+
+/* Adds a window's times and counters, and keeps what the two recipes agree on. */
+void window_merge(struct window *into, const struct window *window);
+
+/* Leaves only what describes a window: for a part of it, which its losses may not concern. */
+void window_forget_counters(struct window *window);

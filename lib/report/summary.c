@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/report/summary.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+
+#include "lib/base/text.h"
+#include "lib/profile/window.h"
+
+#define LABEL_WIDTH 10
+#define LINE_SIZE 1024
+
+void print_field(FILE *out, const char *label, const char *format, ...)
+{
+	AUTO_FREE char *printable = NULL;
+	char line[LINE_SIZE];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(line, sizeof(line), format, arguments);
+	va_end(arguments);
+	printable = text_printable(line);
+	fprintf(out, "%-*s%s\n", LABEL_WIDTH, label, printable);
+}
+
+static char *describe_rate(json *window)
+{
+	if (json_get_number(window, "frequency"))
+		return format_text(" at %" PRIu64 " Hz", json_get_number(window, "frequency"));
+	if (json_get_number(window, "period"))
+		return format_text(" every %s", GROUPED(json_get_number(window, "period")));
+	return copy_text("");
+}
+
+void print_source(FILE *out, json *window)
+{
+	AUTO_FREE char *reasons = copy_text(json_get_text(window, "reason"));
+	AUTO_FREE char *rate = describe_rate(window);
+	const char *event = json_get_text(window, "event");
+	const char *filter = json_get_text(window, "filter");
+
+	print_field(out, "Source", "%s%s%s%s%s%s", json_get_text(window, "source") ?: "none",
+		    event ? ", on " : "", event ?: "", rate, filter ? ", branch filter " : "",
+		    filter ?: "");
+	if (json_get(window, "predicted"))
+		print_field(out, "", "the branches are predicted from the code, not recorded");
+	for (char *rest = reasons, *reason; (reason = strsep(&rest, "\n"));)
+		print_field(out, "", "%s", reason);
+}
+
+static const char *meaning_of(const char *name)
+{
+	for (size_t i = 0; i < COUNTER_COUNT; i++)
+		if (counter_losses[i] && same_text(name, counter_names[i]))
+			return counter_losses[i];
+	for (size_t i = 0; i < LOSS_COUNT; i++)
+		if (same_text(name, loss_kinds[i].name))
+			return loss_kinds[i].meaning;
+	return name;
+}
+
+static void print_counters(FILE *out, const char *label, json *counters, const char *noun)
+{
+	if (!json_object_is_type(counters, json_type_object))
+		return;
+
+	json_object_object_foreach(counters, name, value) {
+		print_field(out, label, "%s %s%s", GROUPED(json_object_get_uint64(value)), noun,
+			    meaning_of(name));
+		label = "";
+	}
+}
+
+void print_totals(FILE *out, json *totals)
+{
+	uint64_t entries = json_get_number(totals, "entries");
+	uint64_t mispredicted = json_get_number(totals, "mispredicted");
+	uint64_t reported = mispredicted + json_get_number(totals, "predicted");
+
+	print_field(out, "Samples", "%s", GROUPED(json_get_number(totals, "samples")));
+	if (entries)
+		print_field(out, "Branches", "%s of %s entries",
+			    GROUPED(json_get_number(totals, "branches")), GROUPED(entries));
+	if (reported)
+		print_field(out, "", "%s mispredicted, %.2f%% of taken executions",
+			    GROUPED(mispredicted), 100.0 * (double)mispredicted / (double)reported);
+	print_counters(out, "Dropped", json_get(totals, "dropped"), "entries: ");
+	print_counters(out, "Lost", json_get(totals, "lost"), "");
+}

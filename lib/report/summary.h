@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The lines that say where counts came from, and what was lost on the way. */
+#pragma once
+
+#include "lib/base/json.h"
+
+/*
+ * Both take the JSON form, which is all that a client has of the daemon's status: an object with
+ * the fields of a window, and one of totals.
+ */
+void print_source(FILE *out, json *window);
+void print_totals(FILE *out, json *totals);
+
+/* A line of the summary: a label, and printable text beside it. */
+void print_field(FILE *out, const char *label, const char *format, ...) PRINTF(3, 4);

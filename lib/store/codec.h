@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * One process's counts in one window, as bytes. They are a blob, and not rows, because a row costs
+ * several times the space and time, and nothing ever reads less than a whole process.
+ */
+#pragma once
+
+#include "lib/base/bytes.h"
+#include "lib/profile/process.h"
+
+/* `mapping_ids` gives the store's id for each of the process's mappings. */
+void counts_encode(const struct process *process, const uint64_t *mapping_ids, struct buffer *out);
+
+/* Gives the process's number for a stored mapping, or NO_ROW if there is no such mapping. */
+typedef uint32_t mapping_finder(uint64_t id, void *context);
+
+/* Adds the counts to the process. Gives false if they are damaged. */
+bool counts_decode(struct cursor packed, struct process *process, mapping_finder *find,
+		   void *context);

@@ -1,0 +1,223 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Reading a store's windows, summed by recipe. */
+#include "lib/base/parse.h"
+#include "lib/profile/merge.h"
+#include "lib/store/codec.h"
+#include "lib/store/sql.h"
+
+/* The number that a stored binary has in one profile. */
+struct known_binary {
+	struct binary_key {
+		const struct profile *profile;
+		uint64_t id;
+	} key;
+	uint32_t number;
+};
+
+struct reader {
+	struct store *store;
+	const struct filter *filter;
+	struct dict binaries;
+	struct profile *profile; /* being added to, as is the next */
+	struct process *process;
+};
+
+#define READ_TEXT(field, row, column) fill_text(field, sizeof(field), column_text(row, column))
+
+static void read_contents(struct store *store, uint64_t id, struct binary *binary)
+{
+	sqlite3_stmt *row;
+
+	row = SQL(store, "SELECT offset, address, size FROM segments WHERE binary = ?", number(id));
+	while (sql_next(store, row))
+		binary_add_segment(binary,
+				   &(struct segment){ column_number(row, 0), column_number(row, 1),
+						      column_number(row, 2) });
+
+	row = SQL(store, "SELECT offset, size, name FROM symbols WHERE binary = ?", number(id));
+	while (sql_next(store, row))
+		binary_add_symbol(binary, column_number(row, 0), column_number(row, 1),
+				  column_text(row, 2) ?: "");
+}
+
+static uint32_t find_binary(struct reader *reader, uint64_t id)
+{
+	struct binary_key key = { reader->profile, id };
+	struct known_binary *known = dict_get(&reader->binaries, &key);
+	struct dict *binaries = &reader->profile->binaries;
+	struct binary identity = { 0 };
+	sqlite3_stmt *row;
+
+	if (known)
+		return known->number;
+
+	row = SQL(reader->store, "SELECT path, build_id, fingerprint FROM binaries WHERE id = ?",
+		  number(id));
+	if (!sql_next(reader->store, row) || !column_text(row, 0)) {
+		sql_damaged(reader->store, "it is damaged: a binary is missing");
+		return NO_ROW;
+	}
+
+	identity.path = (char *)column_text(row, 0);
+	READ_TEXT(identity.build_id, row, 1);
+	identity.fingerprint = column_number(row, 2);
+	known = dict_put(&reader->binaries, &key);
+	known->number = binaries_add(binaries, &identity);
+	read_contents(reader->store, id, dict_row(binaries, known->number));
+	return known->number;
+}
+
+static uint32_t find_mapping(uint64_t id, void *context)
+{
+	struct reader *reader = context;
+	sqlite3_stmt *row = SQL(reader->store,
+				"SELECT start_address, end_address, offset, binary FROM mappings"
+				" WHERE id = ?",
+				number(id));
+	struct mapping_key mapping;
+
+	if (!sql_next(reader->store, row))
+		return NO_ROW;
+
+	mapping = (struct mapping_key){ column_number(row, 0), column_number(row, 1),
+					column_number(row, 2), NO_ROW };
+	if (column_number(row, 3))
+		mapping.binary = find_binary(reader, column_number(row, 3));
+	return dict_add(&reader->process->mappings, &mapping);
+}
+
+static void read_counts(struct reader *reader, uint64_t id)
+{
+	sqlite3_stmt *row =
+		SQL(reader->store, "SELECT data FROM counts WHERE rowid = ?", number(id));
+	const void *data = sql_next(reader->store, row) ? sqlite3_column_blob(row, 0) : NULL;
+
+	if (!data || !counts_decode(cursor_over(data, sqlite3_column_bytes(row, 0)),
+				    reader->process, find_mapping, reader))
+		sql_damaged(reader->store, "it is damaged: a process's counts cannot be read");
+}
+
+enum {
+	FIRST_LABEL_COLUMN = 8
+};
+
+static void read_processes(struct reader *reader, uint64_t window)
+{
+	sqlite3_stmt *row =
+		SQL(reader->store,
+		    "SELECT counts.rowid, host, boot_id, pid, start_time, exec_id, owner_uid,"
+		    " owner_gid, comm, exe, cgroup, unit, container"
+		    " FROM counts JOIN processes ON id = process WHERE window = ?",
+		    number(window));
+
+	while (sql_next(reader->store, row)) {
+		struct process seen = { .owner = { column_number(row, 6), column_number(row, 7) } };
+
+		READ_TEXT(seen.key.host, row, 1);
+		READ_TEXT(seen.key.boot_id, row, 2);
+		seen.key.pid = (int32_t)column_number(row, 3);
+		seen.key.start_time = column_number(row, 4);
+		seen.key.exec_id = column_number(row, 5);
+		for (int i = 0; i < LABEL_COUNT; i++)
+			seen.labels[i] = (char *)column_text(row, FIRST_LABEL_COLUMN + i);
+		if (!filter_takes_process(reader->filter, &seen))
+			continue;
+
+		reader->process = processes_put(&reader->profile->processes, &seen.key);
+		process_describe(reader->process, &seen);
+		read_counts(reader, column_number(row, 0));
+	}
+}
+
+static void read_counters(struct store *store, uint64_t id, struct window *window)
+{
+	sqlite3_stmt *row =
+		SQL(store, "SELECT name, value FROM window_counters WHERE window = ?", number(id));
+
+	while (sql_next(store, row)) {
+		for (size_t i = 0; i < COUNTER_COUNT; i++)
+			if (same_text(column_text(row, 0), counter_names[i]))
+				window->unattributed.count[i] = column_number(row, 1);
+		for (size_t i = 0; i < LOSS_COUNT; i++)
+			if (same_text(column_text(row, 0), loss_kinds[i].name))
+				window->losses[i] = column_number(row, 1);
+	}
+}
+
+static const char window_query[] =
+	"SELECT id, host, boot_id, sequence, start_time, end_time, duration, source, reason, mode,"
+	" predicted, event, filter, depth, callers, frequency, period, cpu_model FROM windows"
+	" ORDER BY id";
+
+static struct window window_of(struct store *store, sqlite3_stmt *row)
+{
+	int mode = parse_choice(column_text(row, 9) ?: "", mode_names);
+	struct window window = {
+		.sequence = column_number(row, 3),
+		.start = column_number(row, 4),
+		.end = column_number(row, 5),
+		.duration = column_number(row, 6),
+		.recipe = { .mode = mode < 0 ? 0 : mode,
+			    .predicted = column_number(row, 10) != 0,
+			    .depth = column_number(row, 13),
+			    .callers = column_number(row, 14),
+			    .frequency = column_number(row, 15),
+			    .period = column_number(row, 16) },
+	};
+
+	if (mode < 0)
+		sql_damaged(store, error_text(mode));
+	READ_TEXT(window.host, row, 1);
+	READ_TEXT(window.boot_id, row, 2);
+	READ_TEXT(window.recipe.source, row, 7);
+	READ_TEXT(window.reason, row, 8);
+	READ_TEXT(window.recipe.event, row, 11);
+	READ_TEXT(window.recipe.filter, row, 12);
+	READ_TEXT(window.recipe.cpu_model, row, 17);
+	return window;
+}
+
+static void read_windows(struct reader *reader, const struct window *before, struct profiles *into)
+{
+	sqlite3_stmt *row = SQL(reader->store, window_query);
+
+	while (sql_next(reader->store, row)) {
+		struct window window = window_of(reader->store, row);
+
+		if (!filter_takes_window(reader->filter, &window) ||
+		    (before && same_text(window.boot_id, before->boot_id) &&
+		     window.sequence >= before->sequence))
+			continue;
+
+		if (!filter_picks_processes(reader->filter))
+			read_counters(reader->store, column_number(row, 0), &window);
+		reader->profile = profiles_like(into, &window);
+		window_merge(&reader->profile->window, &window);
+		read_processes(reader, column_number(row, 0));
+	}
+}
+
+int store_read(struct store *store, const struct filter *filter, const struct window *before,
+	       struct profiles *into)
+{
+	struct reader reader = { store, filter, .binaries = DICT_OF(struct known_binary) };
+	AUTO_PROFILES struct profiles read = { 0 };
+	int r;
+
+	sql_script(store, "BEGIN");
+	read_windows(&reader, before, &read);
+	dict_clear(&reader.binaries);
+	r = sql_result(store, "read");
+	if (r < 0)
+		return r;
+
+	/* What depends on the counts themselves is left to the merge. */
+	if (into->count || filter->viewer || *filter->build_id) {
+		for (size_t i = 0; i < read.count; i++)
+			profiles_merge(into, read.items[i], filter);
+	} else {
+		*into = read;
+		read = (struct profiles){ 0 };
+	}
+	return 0;
+}

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Statements, for the files of this folder. The first failure sticks to the store and makes all
+ * that follows do nothing, so a run of statements needs one check, sql_result, at its end.
+ */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "lib/store/store.h"
+
+struct store {
+	sqlite3 *database;
+	char *name;
+	struct dict statements; /* prepared ones, by the address of their text */
+	int error;
+	char *error_message;
+};
+
+struct sql_value {
+	enum {
+		SQL_END,
+		SQL_NULL,
+		SQL_NUMBER,
+		SQL_TEXT,
+		SQL_BLOB
+	} type;
+	uint64_t number;
+	const void *bytes;
+};
+
+/* Numbers keep their 64 bits, so the largest read as negative in SQL. */
+static inline struct sql_value number(uint64_t value)
+{
+	return (struct sql_value){ SQL_NUMBER, value, NULL };
+}
+
+static inline struct sql_value number_or_null(uint64_t value)
+{
+	return (struct sql_value){ value ? SQL_NUMBER : SQL_NULL, value, NULL };
+}
+
+static inline struct sql_value text(const char *value)
+{
+	return (struct sql_value){ value ? SQL_TEXT : SQL_NULL, 0, value };
+}
+
+static inline struct sql_value blob(const struct buffer *value)
+{
+	return (struct sql_value){ SQL_BLOB, value->size, value->data };
+}
+
+/* The text must be a literal. Read the rows with sql_next, before the same text is used again. */
+#define SQL(store, statement, ...)                                                                 \
+	sql_start(store, statement,                                                                \
+		  (const struct sql_value[]){ { SQL_END }, ##__VA_ARGS__, { SQL_END } } + 1)
+sqlite3_stmt *sql_start(struct store *store, const char *statement, const struct sql_value *values);
+bool sql_next(struct store *store, sqlite3_stmt *rows);
+
+/* Runs a statement to its end, and gives the first number that it returned, or 0. */
+#define SQL_RUN(store, ...) sql_finish(store, SQL(store, __VA_ARGS__))
+uint64_t sql_finish(struct store *store, sqlite3_stmt *rows);
+
+void sql_script(struct store *store, const char *statements);
+
+/* For what is wrong with the contents. */
+void sql_damaged(struct store *store, const char *what);
+
+/* Commits if all went well, and otherwise rolls back. Gives the failure, and forgets it. */
+int sql_result(struct store *store, const char *doing);
+
+static inline uint64_t column_number(sqlite3_stmt *row, int column)
+{
+	return sqlite3_column_int64(row, column);
+}
+
+static inline const char *column_text(sqlite3_stmt *row, int column)
+{
+	return (const char *)sqlite3_column_text(row, column);
+}
