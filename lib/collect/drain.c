@@ -1,0 +1,286 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/collect/drain.h"
+
+/* Where the records of one process record go. */
+struct destination {
+	uint32_t key; /* the process record's offset */
+	uint32_t process;
+	struct profile *profile;
+	int32_t pid;
+	const struct life *life;
+};
+
+/* The number that a region has among a process's mappings. */
+struct known_region {
+	struct region_key {
+		const struct region *region;
+		uint64_t destination;
+	} key;
+	uint32_t mapping;
+};
+
+struct drain {
+	const struct quiet_table *table;
+	const struct drain_target *target;
+	struct dict destinations;
+	struct dict regions;
+
+	/* Of the record being read. */
+	const struct destination *destination;
+	struct process *process;
+	struct span span;
+	uint32_t flags;
+};
+
+static const void *record_at(const struct drain *drain, uint32_t offset)
+{
+	return drain->table->base + offset;
+}
+
+static void read_process(struct drain *drain, const struct process_record *record, uint32_t offset)
+{
+	const struct drain_target *target = drain->target;
+	struct profile *profile = target->profiles[record->key.event % target->profile_count];
+	struct destination *destination = dict_put(&drain->destinations, &offset);
+	struct process_id id = { .start_time = record->key.start_time,
+				 .pid = (int32_t)record->key.pid,
+				 .exec_id = record->key.exec_id };
+	struct process *process;
+	char comm[COMM_SIZE];
+
+	memcpy(id.host, profile->window.host, sizeof(id.host));
+	memcpy(id.boot_id, profile->window.boot_id, sizeof(id.boot_id));
+	process = processes_put(&profile->processes, &id);
+
+	destination->profile = profile;
+	destination->process = dict_number(&profile->processes, process);
+	destination->pid = id.pid;
+	destination->life = tracker_find(target->tracker, id.pid, record->first_time);
+
+	fill_text(comm, sizeof(comm), record->comm);
+	if (*comm)
+		replace_text(&process->labels[LABEL_COMM], comm);
+	if (destination->life && destination->life->exe)
+		replace_text(&process->labels[LABEL_EXE], destination->life->exe);
+	if (target->cgroups)
+		cgroups_label(target->cgroups, record->key.cgroup_id, process);
+	owner_merge(&process->owner,
+		    (struct owner){ record->key.owner_uid, record->key.owner_gid });
+	books_add(&process->books, &record->books);
+}
+
+static uint32_t add_binary(const struct drain *drain, const struct region *region)
+{
+	struct witness witness = { drain->destination->pid, region->start, region->end,
+				   region->certain };
+	struct dict *binaries = &drain->destination->profile->binaries;
+	struct mapped_file *file = region->file;
+	struct binary identity = {
+		.path = file->path,
+		.origin = { file->device, file->inode, file->generation, witness, witness },
+	};
+	struct binary *binary;
+
+	memcpy(identity.build_id, file->build_id, sizeof(identity.build_id));
+	binary = dict_row(binaries, binaries_add(binaries, &identity));
+	if (witness.since < binary->origin.earliest.since)
+		binary->origin.earliest = witness;
+	if (witness.since >= binary->origin.latest.since)
+		binary->origin.latest = witness;
+	return dict_number(binaries, binary);
+}
+
+static uint32_t add_mapping(struct drain *drain, const struct region *region)
+{
+	struct region_key key = { region, drain->destination->key };
+	struct known_region *known = dict_get(&drain->regions, &key);
+	struct mapping_key mapping = { region->start, region->end, 0, NO_ROW };
+
+	if (known)
+		return known->mapping;
+
+	if (region->file) {
+		mapping.offset = region->offset;
+		mapping.binary = add_binary(drain, region);
+	}
+	known = dict_put(&drain->regions, &key);
+	return known->mapping = dict_add(&drain->process->mappings, &mapping);
+}
+
+static enum context context_of(const struct drain *drain, uint64_t address)
+{
+	bool kernel = address >= drain->target->kernel_start;
+
+	if (drain->flags & SAMPLE_GUEST)
+		return kernel ? CONTEXT_GUEST_KERNEL : CONTEXT_GUEST_USER;
+	return kernel ? CONTEXT_KERNEL : CONTEXT_USER;
+}
+
+static const struct region *region_of(const struct drain *drain, uint64_t address,
+				      enum context context)
+{
+	if (context == CONTEXT_USER)
+		return life_region(drain->destination->life, address, drain->span);
+	if (context == CONTEXT_KERNEL)
+		return space_find(drain->target->tracker->kernel, address, drain->span);
+	return NULL;
+}
+
+static uint32_t add_place_in(struct drain *drain, struct place_key place,
+			     const struct region *region)
+{
+	place.mapping = region ? add_mapping(drain, region) : NO_ROW;
+	return dict_add(&drain->process->places, &place);
+}
+
+static uint32_t add_place(struct drain *drain, uint64_t address, enum context context,
+			  uint16_t flags)
+{
+	uint64_t named_at = address - (flags & PLACE_RETURN ? 1 : 0);
+
+	return add_place_in(drain, (struct place_key){ address, NO_ROW, context, flags },
+			    region_of(drain, named_at, context));
+}
+
+/* Call-stack mode gives user frames as the call instructions themselves. */
+static uint32_t add_caller(struct drain *drain, uint64_t address, enum context context,
+			   uint32_t outer)
+{
+	bool call_site = (drain->flags & SAMPLE_CALL_STACK) && context == CONTEXT_USER;
+	uint32_t place = add_place(drain, address, context, call_site ? 0 : PLACE_RETURN);
+
+	return dict_add(&drain->process->chains, &(struct chain_key){ place, outer });
+}
+
+static uint32_t add_callers(struct drain *drain, uint32_t offset)
+{
+	const struct callers_record *record = record_at(drain, offset);
+	size_t count = offset ? (record->record.size - sizeof(*record)) / sizeof(__u64) : 0;
+	uint32_t chain = NO_ROW;
+
+	while (count-- > 0)
+		chain = add_caller(drain, record->frames[count],
+				   context_of(drain, record->frames[count]), chain);
+	return chain;
+}
+
+static void read_stack(struct drain *drain, const struct stack_record *record)
+{
+	size_t frame = (record->record.size - sizeof(*record)) / sizeof(__u64);
+	struct stack stack = {
+		.key = { NO_ROW, drain->flags & SAMPLE_STACK_CUT ? STACK_CUT : 0 },
+		.samples = record->samples,
+		.branches = record->branches,
+		.mispredicted = record->mispredicted,
+		.predicted = record->predicted,
+		.cycles = record->cycles,
+	};
+	uint32_t *chain = &stack.key.frames;
+
+	drain->span = record->seen;
+	for (int context = CONTEXT_COUNT - 1; context >= 0; context--) {
+		struct chain_key leaf;
+
+		if (!record->depth[context])
+			continue;
+		for (size_t i = 1; i < record->depth[context]; i++)
+			*chain = add_caller(drain, record->frames[--frame], context, *chain);
+
+		leaf.place = add_place(drain, record->frames[--frame], context, 0);
+		leaf.outer = *chain;
+		*chain = dict_add(&drain->process->chains, &leaf);
+	}
+	process_add_stack(drain->process, &stack);
+}
+
+/* Entries that the hardware or the kernel left out leave no mark, so a range must make sense. */
+static void add_range(struct drain *drain, const struct step_record *record,
+		      const struct region *start, struct step *step)
+{
+	enum context context = context_of(drain, record->next_from);
+	const struct region *end = region_of(drain, record->next_from, context);
+
+	if (record->to > record->next_from || !start || !end ||
+	    (start != end && !(start->file && regions_agree(start, end)))) {
+		drain->process->books.count[COUNT_RANGES_REJECTED] += record->count;
+		step->key.traits &= ~TRAIT_BUCKET_MASK;
+		return;
+	}
+
+	drain->process->books.count[COUNT_RANGES] += record->count;
+	step->key.next_from = add_place_in(
+		drain, (struct place_key){ record->next_from, NO_ROW, context, 0 }, end);
+	step->key.range_callers = add_callers(drain, record->range_callers);
+	step->range_cycles = record->range_cycles;
+}
+
+static void read_step(struct drain *drain, const struct step_record *record)
+{
+	enum context context = context_of(drain, record->to);
+	const struct region *target;
+	struct step step = {
+		.key = { .next_from = NO_ROW, .range_callers = NO_ROW, .traits = record->traits },
+		.count = record->count,
+		.cycles = record->cycles,
+	};
+
+	drain->span = record->seen;
+	target = region_of(drain, record->to, context);
+	step.key.from = add_place(drain, record->from, context_of(drain, record->from), 0);
+	step.key.to =
+		add_place_in(drain, (struct place_key){ record->to, NO_ROW, context, 0 }, target);
+	step.key.callers = add_callers(drain, record->callers);
+	if (record->next_from)
+		add_range(drain, record, target, &step);
+	process_add_step(drain->process, &step);
+}
+
+static void read_counts(struct drain *drain, const struct record *record)
+{
+	if (!drain->destination || drain->destination->key != record->process) {
+		drain->destination = must(dict_get(&drain->destinations, &record->process));
+		drain->process = dict_row(&drain->destination->profile->processes,
+					  drain->destination->process);
+	}
+	drain->flags = record->flags;
+
+	if (record->kind == RECORD_STEP)
+		read_step(drain, (const struct step_record *)record);
+	else
+		read_stack(drain, (const struct stack_record *)record);
+}
+
+/* The last append of a full table leaves a gap, which reads as the end. */
+static const struct record *next_record(const struct drain *drain, uint32_t *offset)
+{
+	const struct record *record = record_at(drain, *offset);
+
+	if (*offset + sizeof(*record) > drain->table->records_end || record->kind == RECORD_NONE)
+		return NULL;
+	*offset += record->size;
+	return record;
+}
+
+void drain_table(const struct quiet_table *table, const struct drain_target *target)
+{
+	struct drain drain = {
+		.table = table,
+		.target = target,
+		.destinations = DICT_OF(struct destination),
+		.regions = DICT_OF(struct known_region),
+	};
+	const struct record *record;
+
+	/* Processes first: looking one up can change the tracker, and adding one moves the rest. */
+	for (uint32_t offset = table->records_at; (record = next_record(&drain, &offset));)
+		if (record->kind == RECORD_PROCESS)
+			read_process(&drain, (const void *)record, offset - record->size);
+
+	for (uint32_t offset = table->records_at; (record = next_record(&drain, &offset));)
+		if (record->kind == RECORD_STEP || record->kind == RECORD_STACK)
+			read_counts(&drain, record);
+
+	books_add(&target->profiles[0]->window.unattributed, table->unattributed);
+	dict_clear(&drain.destinations);
+	dict_clear(&drain.regions);
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What an event's branch filter means, for live events and recorded ones alike. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "lib/profile/window.h"
+
+/* The enum sample_flag bits that the counting rules need. */
+uint32_t filter_sample_flags(const struct perf_event_attr *attributes);
+
+/* Sets the recipe's mode, and its filter in perf's words, such as "any,u,save_type". */
+void filter_describe(const struct perf_event_attr *attributes, struct recipe *recipe);

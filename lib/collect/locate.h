@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Opens the very file that a process had mapped, or nothing. A file system can stall this. */
+#pragma once
+
+#include "lib/profile/binary.h"
+
+/* For a live run; otherwise the wall time at which the recording was written, or 0. */
+#define LOCATE_LIVE UINT64_MAX
+
+/* A descriptor, or -1. Where the binary has a build id, the caller still has to compare it. */
+int locate_binary(const struct binary *binary, uint64_t recorded_at);

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* perf's side-band records about processes, whether from a live ring or from a recording. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "lib/base/bytes.h"
+#include "lib/collect/space.h"
+
+enum notice_kind {
+	NOTICE_FORK,
+	NOTICE_EXEC,
+	NOTICE_RENAME,
+	NOTICE_MAP,
+	NOTICE_KERNEL_MAP,
+	NOTICE_LOST, /* notices from region.since until `time` may be missing */
+};
+
+struct notice {
+	enum notice_kind kind;
+	uint64_t time;
+	uint64_t order; /* of arrival, among those of one time */
+	int32_t pid;
+	int32_t parent;
+	char comm[COMM_SIZE];
+	struct region region; /* holds a reference to its file */
+};
+
+/* Notices that are waiting to be put in order. Starts zeroed. */
+struct notices {
+	struct notice *items;
+	size_t count;
+};
+
+/*
+ * Adds the notice in this record, if it is one that matters: threads, data mappings and guests do
+ * not. `body` follows the record's header. Gives -EBADMSG for a malformed one.
+ */
+int notices_parse(struct notices *notices, const struct perf_event_header *header,
+		  struct cursor body, uint64_t time);
+void notices_add_lost(struct notices *notices, uint64_t since, uint64_t time);
+
+void notices_sort(struct notices *notices);
+void notices_clear(struct notices *notices);
+
+/* A file for a mapping that the kernel calls so; NULL if the name means anonymous memory. */
+struct mapped_file *mapped_file_named(const char *name);
+
+/* perf pads a shorter id to 20 bytes, and only newer files say that it did. */
+#define PERF_BUILD_ID_SIZE 20
+void build_id_from_perf(const uint8_t *bytes, size_t size, char text[BUILD_ID_TEXT_SIZE]);

@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/collect/ring.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "lib/collect/privileges.h"
+
+/* Rings shrink as CPUs grow in number, to stay within the total. */
+#define RINGS_TOTAL_SIZE (8 * MIB)
+#define RING_MAX_SIZE (512 * KIB)
+#define RING_MIN_SIZE (32 * KIB)
+
+int perf_open(struct perf_event_attr *attributes, int pid, int cpu, int group)
+{
+	long fd;
+
+	attributes->size = sizeof(*attributes);
+	fd = syscall(SYS_perf_event_open, attributes, pid, cpu, group, PERF_FLAG_FD_CLOEXEC);
+	return fd < 0 ? negative_errno() : (int)fd;
+}
+
+void ring_prepare_attributes(struct perf_event_attr *attributes)
+{
+	attributes->sample_type |= PERF_SAMPLE_TIME;
+	attributes->sample_id_all = 1;
+	attributes->use_clockid = 1;
+	attributes->clockid = CLOCK_MONOTONIC;
+}
+
+static size_t choose_size(int cpu_count)
+{
+	size_t size = RING_MAX_SIZE;
+
+	while (size > RING_MIN_SIZE && size * cpu_count > RINGS_TOTAL_SIZE)
+		size /= 2;
+	return most(size, sysconf(_SC_PAGESIZE));
+}
+
+/*
+ * It asks for inodes rather than build ids: they also tell apart files that have no build id or
+ * share one, and the kernel's flag for build ids can leak into other tools' records.
+ */
+int ring_open(struct ring *ring, int cpu, int cpu_count)
+{
+	size_t size = choose_size(cpu_count);
+	struct perf_event_attr attributes = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.mmap = 1,
+		.mmap2 = 1,
+		.comm = 1,
+		.comm_exec = 1,
+		.task = 1,
+		.watermark = 1,
+		.wakeup_watermark = size / 4,
+	};
+	AUTO_CLOSE int fd = -1;
+	void *header;
+
+	ring_prepare_attributes(&attributes);
+	fd = perf_open(&attributes, -1, cpu, -1);
+	if (fd < 0)
+		return explain_perf_failure(fd, "for process tracking");
+
+	header =
+		mmap(NULL, sysconf(_SC_PAGESIZE) + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (header == MAP_FAILED)
+		return fail_errno("cannot map a perf ring (see kernel.perf_event_mlock_kb)");
+
+	*ring = (struct ring){ take_fd(&fd), header, size, monotonic_now() };
+	return 0;
+}
+
+void ring_close(struct ring *ring)
+{
+	if (ring->header)
+		munmap(TAKE(ring->header), sysconf(_SC_PAGESIZE) + ring->data_size);
+	close_descriptor(&ring->fd);
+}
+
+static void copy_out(const struct ring *ring, uint64_t position, void *into, size_t size)
+{
+	const uint8_t *data = (const uint8_t *)ring->header + ring->header->data_offset;
+	size_t at = position & (ring->data_size - 1);
+	size_t before_wrap = least(size, ring->data_size - at);
+
+	memcpy(into, data + at, before_wrap);
+	memcpy((uint8_t *)into + before_wrap, data, size - before_wrap);
+}
+
+static void take_record(struct ring *ring, const struct perf_event_header *header, uint64_t time,
+			struct notices *notices, uint64_t losses[LOSS_COUNT])
+{
+	struct cursor body = cursor_over(header + 1, header->size - sizeof(*header));
+
+	if (header->type == PERF_RECORD_LOST) {
+		take_u64(&body);
+		losses[LOSS_SIDE_BAND] += take_u64(&body);
+		notices_add_lost(notices, ring->last_time, time);
+	} else if (header->type == PERF_RECORD_THROTTLE) {
+		losses[LOSS_THROTTLED]++;
+	} else if (notices_parse(notices, header, body, time) < 0) {
+		losses[LOSS_SIDE_BAND]++;
+	}
+	ring->last_time = time;
+}
+
+void ring_read(struct ring *ring, uint64_t until, struct notices *notices,
+	       uint64_t losses[LOSS_COUNT])
+{
+	static union {
+		struct perf_event_header header;
+		uint64_t words[(UINT16_MAX + 1) / sizeof(uint64_t)];
+	} record;
+	uint64_t head = __atomic_load_n(&ring->header->data_head, __ATOMIC_ACQUIRE);
+	uint64_t tail = ring->header->data_tail;
+
+	while (tail < head) {
+		uint64_t time;
+
+		copy_out(ring, tail, &record, sizeof(record.header));
+		copy_out(ring, tail, &record, record.header.size);
+		time = record.words[record.header.size / sizeof(uint64_t) - 1];
+		if (time >= until)
+			break;
+
+		take_record(ring, &record.header, time, notices, losses);
+		tail += record.header.size;
+	}
+	__atomic_store_n(&ring->header->data_tail, tail, __ATOMIC_RELEASE);
+}

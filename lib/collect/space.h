@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The code mappings of an address space over time. Nothing is unmapped: the kernel does not say
+ * when that happens, and it matters only once other code is mapped at the same address.
+ */
+#pragma once
+
+#include "lib/profile/binary.h"
+#include "table.h"
+
+/* Counted references, since forks share them. */
+struct mapped_file {
+	unsigned int references;
+	uint64_t device;
+	uint64_t inode;
+	uint64_t generation;
+	char build_id[BUILD_ID_TEXT_SIZE];
+	char path[];
+};
+
+struct mapped_file *mapped_file_new(const char *path);
+void mapped_file_release(struct mapped_file *file);
+DEFINE_CLEANUP(struct mapped_file *, mapped_file_release);
+
+struct region {
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset;
+	uint64_t since;           /* it cannot have been there before this */
+	uint64_t certain;         /* it was there by this time */
+	struct mapped_file *file; /* NULL for anonymous code */
+	bool replaces;
+};
+
+/* NULL is an empty space. One is shared between forks until either maps something. */
+struct space {
+	unsigned int references;
+	size_t replacements;
+	size_t count;
+	struct region *regions; /* oldest first */
+};
+
+struct space *space_share(struct space *space);
+void space_release(struct space *space);
+DEFINE_CLEANUP(struct space *, space_release);
+
+/* Takes its own reference to the file. Gives true if the region covers other code. */
+bool space_map(struct space **space, const struct region *region);
+
+/* Takes over what `found` holds at `now`, after changes that were missed from `since` on. */
+void space_resynchronize(struct space **space, const struct space *found, uint64_t since,
+			 uint64_t now);
+
+/* What held the address during the span; NULL if nothing did, or if two things might have. */
+const struct region *space_find(const struct space *space, uint64_t address, struct span span);
+
+/* How many times code had been mapped over other code by then. */
+uint32_t space_epoch(const struct space *space, uint64_t time);
+
+/* Drops the regions that were wholly covered before this time. */
+void space_forget(struct space **space, uint64_t time);
+
+/* Whether both put the same bytes at any address that they share. */
+bool regions_agree(const struct region *a, const struct region *b);

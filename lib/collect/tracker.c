@@ -1,0 +1,267 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/collect/tracker.h"
+
+#include <signal.h>
+
+#include "lib/collect/procfs.h"
+
+struct pid_row {
+	int32_t key;
+	struct life *newest;
+};
+
+struct tracker *tracker_new(enum tracking tracking)
+{
+	struct tracker *tracker = NEW(struct tracker);
+
+	tracker->tracking = tracking;
+	tracker->pids = DICT_OF(struct pid_row);
+	return tracker;
+}
+
+static void free_lives(struct life *life)
+{
+	while (life) {
+		struct life *earlier = life->earlier;
+
+		space_release(life->space);
+		free(life->exe);
+		free(life);
+		life = earlier;
+	}
+}
+
+void tracker_free(struct tracker *tracker)
+{
+	if (!tracker)
+		return;
+
+	FOR_EACH(struct pid_row, row, &tracker->pids)
+		free_lives(row->newest);
+	dict_clear(&tracker->pids);
+	space_release(tracker->kernel);
+	free(tracker);
+}
+
+static bool is_live(const struct tracker *tracker)
+{
+	return tracker->tracking == TRACK_MACHINE || tracker->tracking == TRACK_FAMILIES;
+}
+
+static struct life *current_life(const struct tracker *tracker, int32_t pid)
+{
+	const struct pid_row *row = dict_get(&tracker->pids, &pid);
+
+	return row && !row->newest->ended ? row->newest : NULL;
+}
+
+static struct life *begin_life(struct tracker *tracker, int32_t pid, uint64_t time)
+{
+	struct pid_row *row = dict_put(&tracker->pids, &pid);
+	struct life *life = NEW(struct life);
+
+	*life = (struct life){ .earlier = row->newest, .since = time, .doubted = NO_DOUBT };
+	if (life->earlier && !life->earlier->ended)
+		life->earlier->ended = most(time, 1);
+	return row->newest = life;
+}
+
+static void inherit(struct life *life, const struct life *from)
+{
+	memcpy(life->comm, from->comm, sizeof(life->comm));
+	life->exe = copy_text(from->exe);
+	life->space = space_share(from->space);
+	life->doubted = from->doubted;
+}
+
+static void apply_fork(struct tracker *tracker, const struct notice *notice)
+{
+	const struct life *parent = current_life(tracker, notice->parent);
+	struct life *life = current_life(tracker, notice->pid);
+
+	/* Older versions of perf make up forks for running processes, and do not mark them. */
+	if (!is_live(tracker) && notice->time == 0)
+		return;
+
+	if (!parent && tracker->tracking == TRACK_FAMILIES) {
+		if (life)
+			life->ended = notice->time;
+		return;
+	}
+
+	life = begin_life(tracker, notice->pid, notice->time);
+	life->forked = notice->time;
+	if (parent)
+		inherit(life, parent);
+	else if (is_live(tracker))
+		life->doubted = 0;
+}
+
+static struct life *apply_exec(struct tracker *tracker, const struct notice *notice)
+{
+	const struct life *before = current_life(tracker, notice->pid);
+	struct life *life;
+
+	if (!before && tracker->tracking == TRACK_FAMILIES)
+		return NULL;
+
+	life = begin_life(tracker, notice->pid, notice->time);
+	life->forked = before ? before->forked : 0;
+	life->execs = before ? before->execs + 1 : 1;
+	memcpy(life->comm, notice->comm, sizeof(life->comm));
+	return life;
+}
+
+/* In a recording, the first that is heard of a process may be any notice. */
+static struct life *life_for(struct tracker *tracker, int32_t pid)
+{
+	return current_life(tracker, pid) ?: is_live(tracker) ? NULL : begin_life(tracker, pid, 0);
+}
+
+static void apply_rename(struct tracker *tracker, const struct notice *notice)
+{
+	struct life *life = life_for(tracker, notice->pid);
+
+	if (life && *life->comm && notice->time && tracker->tracking == TRACK_OLD_RECORDING) {
+		life = apply_exec(tracker, notice);
+		life->space = space_share(life->earlier->space);
+	}
+	if (life)
+		memcpy(life->comm, notice->comm, sizeof(life->comm));
+}
+
+/* The kernel maps a program before its interpreter. */
+static void guess_exe(const struct tracker *tracker, struct life *life, const char *path)
+{
+	if (life->exe || *path != '/' || life->doubted != NO_DOUBT)
+		return;
+	if (tracker->tracking == TRACK_OLD_RECORDING || !life->execs
+		    ? *life->comm && after_prefix(base_name(path), life->comm)
+		    : !life->space)
+		life->exe = copy_text(path);
+}
+
+static bool apply_map(struct tracker *tracker, const struct notice *notice)
+{
+	struct life *life = life_for(tracker, notice->pid);
+
+	if (!life)
+		return false;
+	if (notice->region.file)
+		guess_exe(tracker, life, notice->region.file->path);
+	return space_map(&life->space, &notice->region);
+}
+
+static void apply_loss(struct tracker *tracker, uint64_t since)
+{
+	FOR_EACH(struct pid_row, row, &tracker->pids)
+		for (struct life *life = row->newest; life; life = life->earlier)
+			if (!life->ended || life->ended > since)
+				life->doubted = least(life->doubted, since);
+}
+
+bool tracker_apply(struct tracker *tracker, struct notices *notices)
+{
+	bool replaced = false;
+
+	notices_sort(notices);
+	for (size_t i = 0; i < notices->count; i++) {
+		const struct notice *notice = &notices->items[i];
+
+		switch (notice->kind) {
+		case NOTICE_FORK:
+			apply_fork(tracker, notice);
+			break;
+		case NOTICE_EXEC:
+			apply_exec(tracker, notice);
+			break;
+		case NOTICE_RENAME:
+			apply_rename(tracker, notice);
+			break;
+		case NOTICE_MAP:
+			replaced |= apply_map(tracker, notice);
+			break;
+		case NOTICE_KERNEL_MAP:
+			replaced |= space_map(&tracker->kernel, &notice->region);
+			break;
+		case NOTICE_LOST:
+			apply_loss(tracker, notice->region.since);
+			break;
+		}
+	}
+	notices_clear(notices);
+	return replaced;
+}
+
+void tracker_scan(struct tracker *tracker, int32_t pid)
+{
+	CLEANUP(space_release) struct space *found = NULL;
+	struct life *life = current_life(tracker, pid);
+	char *exe;
+
+	if (procfs_read_space(pid, &found, &exe) < 0)
+		return;
+
+	if (!life) {
+		const struct pid_row *row = dict_get(&tracker->pids, &pid);
+
+		life = begin_life(tracker, pid, row ? row->newest->ended : 0);
+		life->doubted = 0;
+	}
+	space_resynchronize(&life->space, found, life->doubted, monotonic_now());
+	life->doubted = NO_DOUBT;
+	free(life->exe);
+	life->exe = exe;
+}
+
+static struct life *life_at(const struct tracker *tracker, int32_t pid, uint64_t time)
+{
+	const struct pid_row *row = dict_get(&tracker->pids, &pid);
+	struct life *life = row ? row->newest : NULL;
+
+	while (life && life->since > time && life->earlier)
+		life = life->earlier;
+	return life;
+}
+
+const struct life *tracker_find(struct tracker *tracker, int32_t pid, uint64_t time)
+{
+	struct life *life = life_at(tracker, pid, time);
+
+	/* In a recording, clocks of different CPUs may put a sample just before its fork. */
+	if (!is_live(tracker))
+		return life;
+
+	if (pid && (!life || (life->ended ? life->ended < time : life->doubted != NO_DOUBT))) {
+		tracker_scan(tracker, pid);
+		life = life_at(tracker, pid, time);
+	}
+	return life && life->since <= time && (!life->ended || life->ended >= time) ? life : NULL;
+}
+
+const struct region *life_region(const struct life *life, uint64_t address, struct span span)
+{
+	return life && span.last < life->doubted ? space_find(life->space, address, span) : NULL;
+}
+
+/* Asking the kernel, rather than waiting for a notice, means that no exit can be missed. */
+static bool sweep_pid(void *pointer, void *context)
+{
+	struct pid_row *row = pointer;
+	uint64_t time = *(const uint64_t *)context;
+	struct life **link = &row->newest;
+
+	if (!row->newest->ended && kill(row->key, 0) < 0 && errno == ESRCH)
+		row->newest->ended = monotonic_now();
+	space_forget(&row->newest->space, time);
+
+	while (*link && (!(*link)->ended || (*link)->ended >= time))
+		link = &(*link)->earlier;
+	free_lives(TAKE(*link));
+	return row->newest != NULL;
+}
+
+void tracker_sweep(struct tracker *tracker, uint64_t time)
+{
+	dict_filter(&tracker->pids, sweep_pid, &time);
+}

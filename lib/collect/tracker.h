@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Which program each pid was running at each time, and what it had mapped. */
+#pragma once
+
+#include "lib/collect/notice.h"
+
+#define NO_DOUBT UINT64_MAX
+
+/* A process from its fork or exec to its next exec or its end. */
+struct life {
+	struct life *earlier; /* with the same pid */
+	uint64_t since;
+	uint64_t forked;  /* 0 if that was before tracking began */
+	uint64_t ended;   /* it was over by then; 0 while it may go on */
+	uint64_t doubted; /* from then on, notices about it may have been missed */
+	uint32_t execs;
+	char comm[COMM_SIZE];
+	char *exe;
+	struct space *space;
+};
+
+enum tracking {
+	TRACK_MACHINE,  /* asks /proc about what it does not know */
+	TRACK_FAMILIES, /* the same, but it follows only known processes and their children */
+	TRACK_RECORDING,
+	TRACK_OLD_RECORDING, /* from a kernel that told an exec from a rename in no way */
+};
+
+struct tracker {
+	enum tracking tracking;
+	struct dict pids;
+	struct space *kernel;
+};
+
+struct tracker *tracker_new(enum tracking tracking);
+void tracker_free(struct tracker *tracker);
+
+/* Applies the notices in order of time. Gives true if code was mapped over other code. */
+bool tracker_apply(struct tracker *tracker, struct notices *notices);
+
+/* Learns of a running process from /proc. */
+void tracker_scan(struct tracker *tracker, int32_t pid);
+
+/* NULL if nothing is known. The result lasts until the next change to the tracker. */
+const struct life *tracker_find(struct tracker *tracker, int32_t pid, uint64_t time);
+
+const struct region *life_region(const struct life *life, uint64_t address, struct span span);
+
+/* Notes which processes have ended, and forgets what no sample from `time` on can need. */
+void tracker_sweep(struct tracker *tracker, uint64_t time);

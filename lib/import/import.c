@@ -1,0 +1,322 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A recording is in order of time only within each CPU's share of it, and a sample needs all the
+ * notices before it. So it is read twice, first for the notices and then for the samples, rather
+ * than sorted: memory does not grow with the number of samples.
+ */
+#include "lib/import/import.h"
+
+#include <inttypes.h>
+
+#include "lib/base/log.h"
+#include "lib/base/loop.h"
+#include "lib/collect/drain.h"
+#include "lib/collect/filters.h"
+#include "lib/collect/kernel_code.h"
+#include "lib/collect/namer.h"
+#include "lib/collect/privileges.h"
+#include "lib/import/perf_file.h"
+#include "lib/import/sample_record.h"
+
+/* A batch stops at half a table, so what is left always holds the largest sample. */
+#define REPLAY_MEMORY (16 * MIB)
+#define NAMING_PATIENCE (10 * MINUTE)
+#define KERNEL_ALIGNMENT_32 (16 * MIB)
+
+struct import {
+	struct perf_file *file;
+	struct recording *recording;
+	struct notices notices;
+	struct aggregator *aggregator;
+	struct drain_target target;
+	struct profiles profiles; /* by event */
+	uint32_t batched;
+
+	uint64_t clock; /* stands in for the time of a record that has none */
+	bool timed;
+	struct span samples;
+	uint64_t lost_records, lost_samples, oversized;
+	uint64_t losses[LOSS_COUNT];
+};
+
+static void import_clear(struct import *import)
+{
+	perf_file_free(import->file);
+	notices_clear(&import->notices);
+	aggregator_free(import->aggregator);
+	tracker_free(import->target.tracker);
+	profiles_clear(&import->profiles);
+}
+
+/* Both passes call this for the same records, so they agree on every time. */
+static uint64_t time_of(struct import *import, uint32_t type, struct cursor body)
+{
+	uint64_t time = record_time(import->recording, type, body);
+
+	if (time == NO_TIME)
+		return type == PERF_RECORD_SAMPLE ? import->clock++ : import->clock;
+	if (type == PERF_RECORD_SAMPLE) {
+		import->clock = time + 1;
+		import->timed = true;
+	}
+	return time;
+}
+
+static int take_notice(const struct perf_event_header *header, struct cursor body, void *context)
+{
+	struct import *import = context;
+	uint64_t time;
+
+	if (header->type >= PERF_RECORD_MAX)
+		return recording_add_record(import->recording, header, body);
+
+	time = time_of(import, header->type, body);
+	if (header->type == PERF_RECORD_LOST && take_bytes(&body, sizeof(uint64_t)))
+		import->lost_records += take_u64(&body);
+	else if (header->type == PERF_RECORD_LOST_SAMPLES)
+		import->lost_samples += take_u64(&body);
+	else if (header->type == PERF_RECORD_THROTTLE)
+		import->losses[LOSS_THROTTLED]++;
+	else if (notices_parse(&import->notices, header, body, time) < 0)
+		import->losses[LOSS_MALFORMED]++;
+	return 0;
+}
+
+static bool tells_execs(const struct import *import)
+{
+	for (size_t i = 0; i < import->recording->event_count; i++)
+		if (import->recording->events[i].attributes.comm_exec)
+			return true;
+	for (size_t i = 0; i < import->notices.count; i++)
+		if (import->notices.items[i].kind == NOTICE_EXEC)
+			return true;
+	return false;
+}
+
+static void build_tracker(struct import *import)
+{
+	uint64_t *kernel_start = &import->target.kernel_start;
+
+	*kernel_start = KERNEL_START_64;
+	for (size_t i = 0; i < import->notices.count; i++) {
+		const struct notice *notice = &import->notices.items[i];
+		struct mapped_file *file = notice->region.file;
+
+		if (file && !*file->build_id)
+			fill_text(file->build_id, sizeof(file->build_id),
+				  recording_build_id(import->recording, file->path));
+		if (notice->kind == NOTICE_KERNEL_MAP && notice->region.start >= GIB &&
+		    notice->region.start <= UINT32_MAX)
+			*kernel_start =
+				least(*kernel_start, notice->region.start & -KERNEL_ALIGNMENT_32);
+	}
+
+	import->target.tracker =
+		tracker_new(tells_execs(import) ? TRACK_RECORDING : TRACK_OLD_RECORDING);
+	tracker_apply(import->target.tracker, &import->notices);
+}
+
+/* A recording has no boot id, so its contents stand in for one. */
+static void add_profile(struct import *import, const struct recorded_event *event, uint32_t callers)
+{
+	const struct perf_event_attr *attributes = &event->attributes;
+	struct window window = { .sequence = import->profiles.count };
+	struct recipe *recipe = &window.recipe;
+
+	fill_text(window.host, sizeof(window.host), import->recording->host);
+	snprintf(window.boot_id, sizeof(window.boot_id), "recording-%016" PRIx64,
+		 import->file->identity.low);
+	fill_text(recipe->source, sizeof(recipe->source), "replay");
+	fill_text(recipe->event, sizeof(recipe->event), event->name);
+	fill_text(recipe->cpu_model, sizeof(recipe->cpu_model), import->recording->cpu_model);
+	*(attributes->freq ? &recipe->frequency : &recipe->period) = attributes->sample_period;
+	recipe->callers = attributes->sample_type & PERF_SAMPLE_BRANCH_STACK ? callers : 0;
+	filter_describe(attributes, recipe);
+	*APPEND(import->profiles.items, import->profiles.count) = profile_new(&window);
+}
+
+static int drain(struct import *import)
+{
+	struct quiet_table table;
+	int r;
+
+	r = aggregator_swap(import->aggregator, &table);
+	if (r < 0)
+		return r;
+	drain_table(&table, &import->target);
+	aggregator_recycle(import->aggregator);
+	return 0;
+}
+
+static int replay_batch(struct import *import)
+{
+	for (uint32_t next = 0; next < import->batched;) {
+		int r = aggregator_replay(import->aggregator, next, import->batched);
+
+		if (r < 0)
+			return r;
+		next = r;
+		r = next < import->batched ? drain(import) : 0;
+		if (r < 0)
+			return r;
+	}
+	import->batched = 0;
+	return 0;
+}
+
+static void identify(struct import *import, struct sample *sample)
+{
+	struct tracker *tracker = import->target.tracker;
+	const struct life *life = tracker_find(tracker, (int32_t)sample->process.pid, sample->time);
+
+	sample->process.owner_uid = sample->process.owner_gid = OWNER_NONE;
+	sample->process.epoch = space_epoch(tracker->kernel, sample->time);
+	if (sample->process.pid == 0)
+		fill_text(sample->comm, sizeof(sample->comm), "swapper");
+	if (!life)
+		return;
+
+	sample->process.start_time = life->forked;
+	sample->process.exec_id = life->execs;
+	sample->process.epoch += space_epoch(life->space, sample->time);
+	if (*life->comm)
+		memcpy(sample->comm, life->comm, sizeof(sample->comm));
+}
+
+static int take_sample(const struct perf_event_header *header, struct cursor body, void *context)
+{
+	struct import *import = context;
+	struct sample *sample = &aggregator_batch(import->aggregator)[import->batched];
+	struct recipe *recipe;
+	uint64_t time;
+
+	if (header->type != PERF_RECORD_SAMPLE)
+		return 0;
+
+	time = time_of(import, header->type, body);
+	if (sample_record_parse(import->recording, header->misc, body, sample) < 0) {
+		import->losses[LOSS_MALFORMED]++;
+		return 0;
+	}
+	sample->time = time;
+	identify(import, sample);
+
+	recipe = &import->profiles.items[sample->process.event]->window.recipe;
+	recipe->depth = most(recipe->depth, sample->entry_count);
+	import->oversized += sample->surplus_entries > 0;
+	import->samples.first = least(import->samples.first, time);
+	import->samples.last = most(import->samples.last, time);
+	return ++import->batched == REPLAY_BATCH ? replay_batch(import) : 0;
+}
+
+static int replay(struct import *import, uint32_t callers)
+{
+	struct aggregator_settings settings = {
+		.program = REPLAY_PROGRAM,
+		.memory = REPLAY_MEMORY,
+		.kernel_start = import->target.kernel_start,
+		.callers = callers,
+	};
+
+	for (size_t i = 0; i < import->recording->event_count; i++)
+		add_profile(import, &import->recording->events[i], callers);
+	import->target.profiles = import->profiles.items;
+	import->target.profile_count = import->profiles.count;
+	import->samples = (struct span){ UINT64_MAX, 0 };
+	import->clock = 0;
+
+	return aggregator_open(&settings, &import->aggregator) ?:
+		       perf_file_walk(import->file, take_sample, import) ?:
+		       replay_batch(import)				 ?:
+									   drain(import);
+}
+
+static void warn(const struct import *import, const char *name)
+{
+	if (import->file->cut_short)
+		log_warning("%s is cut short or damaged; its whole records up to there were kept",
+			    name);
+	if (import->losses[LOSS_MALFORMED])
+		log_warning("%s has %" PRIu64 " malformed records, which were left out", name,
+			    import->losses[LOSS_MALFORMED]);
+	if (import->oversized)
+		log_warning("%" PRIu64
+			    " samples have over %d entries; the older ones count as table_full",
+			    import->oversized, SAMPLE_MAX_ENTRIES);
+	if (import->samples.first > import->samples.last)
+		log_warning("%s has no samples", name);
+}
+
+static void date(const struct import *import, struct window *window)
+{
+	if (!import->timed || import->samples.first > import->samples.last)
+		return;
+
+	window->duration = import->samples.last - import->samples.first;
+	if (import->recording->wall_minus_clock) {
+		window->start = import->samples.first + import->recording->wall_minus_clock;
+		window->end = window->start + window->duration;
+	}
+}
+
+static void keep(struct profile *profile, void *context)
+{
+	struct profiles *into = context;
+
+	*APPEND(into->items, into->count) = profile;
+}
+
+static int deliver(struct import *import, struct profiles *into)
+{
+	CLEANUP(kernel_code_free) struct kernel_code *kernel = kernel_code_new();
+	CLEANUP(sd_event_unref) sd_event *loop = NULL;
+	CLEANUP(namer_free) struct namer *namer = NULL;
+	bool first = true, empty = import->samples.first > import->samples.last;
+	int r;
+
+	r = loop_new(&loop) ?: namer_new(loop, keep, into, &namer);
+	if (r < 0)
+		return r;
+
+	/* Newer versions of perf sum up, as lost samples, what the kernel reported as lost. */
+	import->losses[LOSS_RECORDED] = most(import->lost_records, import->lost_samples);
+	for (size_t i = 0; i < import->profiles.count; i++) {
+		struct profile *profile = import->profiles.items[i];
+
+		if (!profile->processes.count && !(empty && first))
+			continue;
+		if (first)
+			memcpy(profile->window.losses, import->losses, sizeof(import->losses));
+		first = false;
+		date(import, &profile->window);
+		kernel_code_name(kernel, profile);
+		namer_submit(namer, TAKE(import->profiles.items[i]), import->file->written_at);
+		namer_finish(namer, NAMING_PATIENCE);
+	}
+	return 0;
+}
+
+int import_recording(const char *path, uint32_t callers, struct profiles *into)
+{
+	__attribute__((cleanup(import_clear))) struct import import = { 0 };
+	const char *name = same_text(path, "-") ? "standard input" : path;
+	int r;
+
+	r = perf_file_open(path, &import.file) ?: check_bpf_privileges();
+	if (r >= 0) {
+		import.recording = &import.file->recording;
+		r = perf_file_walk(import.file, take_notice, &import);
+	}
+	if (r >= 0 && !import.recording->event_count)
+		r = fail(-EBADMSG, "it describes no event");
+	if (r >= 0) {
+		build_tracker(&import);
+		r = replay(&import, callers);
+	}
+	if (r < 0)
+		return fail(r, "cannot import %s: %s", name, error_text(r));
+
+	aggregator_free(TAKE(import.aggregator));
+	warn(&import, name);
+	return deliver(&import, into);
+}

@@ -1,0 +1,285 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/import/perf_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/base/files.h"
+
+#define MAGIC_SIZE 8
+#define PIPE_HEADER_SIZE 16
+#define FEATURELESS_HEADER_SIZE 72
+#define FILE_HEADER_SIZE 104
+#define FEATURE_WORDS 4
+#define SECTION_LIMIT (64 * MIB)
+#define COPY_SIZE (256 * KIB)
+#define IDENTITY_SIZE (64 * KIB)
+
+struct section {
+	uint64_t offset;
+	uint64_t size;
+};
+
+static struct section take_section(struct cursor *in)
+{
+	struct section section = { .offset = take_u64(in) };
+
+	section.size = take_u64(in);
+	return section;
+}
+
+/* A cursor over as much of the section as the file has. It has overrun if that is not all. */
+static struct cursor load(const struct stream *stream, struct section section, struct buffer *into)
+{
+	size_t wanted = least(section.size, SECTION_LIMIT);
+	ssize_t size =
+		pread(stream->fd, buffer_reserve(into, wanted), wanted, (off_t)section.offset);
+
+	return (struct cursor){ into->data, size > 0 ? size : 0, (uint64_t)size != section.size,
+				stream->swapped };
+}
+
+static int check_magic(const uint8_t *bytes, size_t size, bool *swapped)
+{
+	if (size == 0)
+		return fail(-EBADMSG, "it is empty");
+	if (size >= MAGIC_SIZE && memcmp(bytes, "PERFFILE", MAGIC_SIZE) == 0)
+		return fail(-EBADMSG,
+			    "it is from a perf older than 3.4, which had no branch records");
+	if (size >= MAGIC_SIZE && memcmp(bytes, "SQLite f", MAGIC_SIZE) == 0)
+		return fail(-EBADMSG,
+			    "it is not a perf.data file; if it is a profile, it needs no import");
+
+	*swapped = size >= MAGIC_SIZE && memcmp(bytes, "2ELIFREP", MAGIC_SIZE) == 0;
+	if (!*swapped && (size < MAGIC_SIZE || memcmp(bytes, "PERFILE2", MAGIC_SIZE) != 0))
+		return fail(-EBADMSG, "it is not a perf.data file");
+	return 0;
+}
+
+/* What is no recording is refused at its first bytes, however long it would go on. */
+static int spool(int input)
+{
+	const char *directory = getenv("TMPDIR") ?: "/var/tmp";
+	AUTO_FREE char *name = format_text("%s/brprof.XXXXXX", directory);
+	AUTO_FREE uint8_t *chunk = allocate(COPY_SIZE, 1);
+	AUTO_FCLOSE FILE *in = must(fdopen(dup(input), "r"));
+	AUTO_CLOSE int copy = -1;
+	size_t size = fread(chunk, 1, MAGIC_SIZE, in);
+	bool swapped;
+	int r;
+
+	r = check_magic(chunk, size, &swapped);
+	if (r < 0)
+		return r;
+
+	copy = mkostemp(name, O_CLOEXEC);
+	if (copy < 0 || unlink(name) < 0)
+		return fail_errno("cannot keep a copy of it in %s (see TMPDIR)", directory);
+
+	for (; size > 0; size = fread(chunk, 1, COPY_SIZE, in))
+		if (write_all(copy, chunk, size) < 0)
+			return fail_errno("cannot keep a copy of it in %s (see TMPDIR)", directory);
+	return ferror(in) ? fail_errno("cannot read it") : take_fd(&copy);
+}
+
+/* Takes over the descriptor. */
+static int add_stream(struct perf_file *file, int fd)
+{
+	struct stream *stream = APPEND(file->streams, file->stream_count);
+	struct stat status;
+
+	*stream = (struct stream){ .fd = fd, .swapped = file->recording.swapped };
+	if (fstat(fd, &status) < 0)
+		return fail_errno("cannot read it");
+
+	if (S_ISREG(status.st_mode)) {
+		file->written_at = status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec;
+	} else {
+		stream->fd = spool(fd);
+		close(fd);
+		if (stream->fd < 0)
+			return stream->fd;
+	}
+	stream->end = lseek(stream->fd, 0, SEEK_END);
+	return 0;
+}
+
+static int read_events(struct perf_file *file, struct section section, uint64_t entry_size)
+{
+	AUTO_BUFFER struct buffer bytes = { 0 };
+	struct cursor entries = load(file->streams, section, &bytes);
+
+	if (entries.overrun || entry_size <= sizeof(struct section))
+		return fail(-EBADMSG, "its list of events is damaged or cut short");
+
+	while (entries.left >= entry_size) {
+		struct cursor attributes =
+			take_cursor(&entries, entry_size - sizeof(struct section));
+		AUTO_BUFFER struct buffer id_bytes = { 0 };
+		struct cursor ids = load(file->streams, take_section(&entries), &id_bytes);
+		int r = ids.overrun ? fail(-EBADMSG, "its list of events is damaged or cut short")
+				    : recording_add_event(&file->recording, attributes, ids);
+
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+static void read_features(struct perf_file *file, struct cursor present, uint64_t table_at)
+{
+	AUTO_BUFFER struct buffer table_bytes = { 0 };
+	struct section all = { table_at, sizeof(struct section) * FEATURE_WORDS * 64 };
+	struct cursor table = load(file->streams, all, &table_bytes);
+
+	table.overrun = false;
+	for (uint64_t first = 0; first < FEATURE_WORDS * 64UL; first += 64) {
+		for (uint64_t bits = take_u64(&present); bits; bits &= bits - 1) {
+			struct section section = take_section(&table);
+			AUTO_BUFFER struct buffer bytes = { 0 };
+
+			file->cut_short |=
+				table.overrun || section.offset + section.size > file->streams->end;
+			if (!table.overrun && first == 0)
+				recording_add_feature(&file->recording, __builtin_ctzll(bits),
+						      load(file->streams, section, &bytes));
+		}
+	}
+}
+
+static int read_file_header(struct perf_file *file, struct cursor header, bool has_features)
+{
+	uint64_t entry_size = take_u64(&header);
+	struct section events = take_section(&header), data = take_section(&header);
+	struct stream *stream = file->streams;
+	int r;
+
+	take_section(&header);
+	r = header.overrun ? fail(-EBADMSG, "it ends within its header")
+			   : read_events(file, events, entry_size);
+	if (r < 0)
+		return r;
+
+	/* perf fills in the size and the features last, so a killed one leaves neither. */
+	stream->start = least(data.offset, stream->end);
+	if (!data.size || data.size > stream->end - stream->start) {
+		file->cut_short = true;
+		return 0;
+	}
+
+	if (has_features)
+		read_features(file, header, data.offset + data.size);
+	stream->end = data.offset + data.size;
+	return 0;
+}
+
+static void find_identity(struct perf_file *file)
+{
+	uint64_t size = file->streams->end;
+	const uint64_t pieces[] = { 0, size / 2, size - least(size, IDENTITY_SIZE) };
+
+	digest_bytes(&file->identity, &size, sizeof(size));
+	for (size_t i = 0; i < LENGTH(pieces); i++) {
+		AUTO_BUFFER struct buffer bytes = { 0 };
+		struct cursor piece =
+			load(file->streams, (struct section){ pieces[i], IDENTITY_SIZE }, &bytes);
+
+		digest_bytes(&file->identity, piece.next, piece.left);
+	}
+}
+
+static int read_header(struct perf_file *file)
+{
+	AUTO_BUFFER struct buffer bytes = { 0 };
+	struct cursor header = load(file->streams, (struct section){ 0, FILE_HEADER_SIZE }, &bytes);
+	uint64_t size;
+	int r;
+
+	r = check_magic(header.next, header.left, &file->recording.swapped);
+	if (r < 0)
+		return r;
+
+	file->streams->swapped = header.swapped = file->recording.swapped;
+	header.overrun = false;
+	find_identity(file);
+	take_bytes(&header, MAGIC_SIZE);
+	size = take_u64(&header);
+	if (size >= FEATURELESS_HEADER_SIZE)
+		return read_file_header(file, header, size >= FILE_HEADER_SIZE);
+	if (size != PIPE_HEADER_SIZE)
+		return fail(-EBADMSG, "its header is damaged or cut short");
+
+	file->streams->start = size;
+	return 0;
+}
+
+/* `data` has the header, and data.0, data.1 and so on have the threads' records. */
+static int read_directory(struct perf_file *file, int directory)
+{
+	int fd = openat(directory, "data", O_RDONLY | O_CLOEXEC);
+	int r;
+
+	if (fd < 0)
+		return fail(-EISDIR, "it is a directory, and not one that perf recorded into");
+
+	r = add_stream(file, fd) ?: read_header(file);
+	while (r == 0) {
+		AUTO_FREE char *name = format_text("data.%zu", file->stream_count - 1);
+
+		fd = openat(directory, name, O_RDONLY | O_CLOEXEC);
+		if (fd < 0)
+			return errno == ENOENT ? 0 : fail_errno("%s", name);
+		r = add_stream(file, fd);
+	}
+	return r;
+}
+
+int perf_file_open(const char *path, struct perf_file **result)
+{
+	CLEANUP(perf_file_free) struct perf_file *file = NEW(struct perf_file);
+	AUTO_CLOSE int fd =
+		same_text(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+	struct stat status;
+	int r;
+
+	file->recording = RECORDING_EMPTY;
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return negative_errno();
+	if (isatty(fd))
+		return fail(-EINVAL, "it is a terminal; pipe a recording in");
+
+	if (S_ISDIR(status.st_mode))
+		r = read_directory(file, fd);
+	else
+		r = add_stream(file, take_fd(&fd)) ?: read_header(file);
+	if (r < 0)
+		return r;
+
+	*result = TAKE(file);
+	return 0;
+}
+
+void perf_file_free(struct perf_file *file)
+{
+	if (!file)
+		return;
+
+	for (size_t i = 0; i < file->stream_count; i++)
+		close_descriptor(&file->streams[i].fd);
+	recording_clear(&file->recording);
+	free(file->streams);
+	free(file);
+}
+
+int perf_file_walk(struct perf_file *file, record_visitor *visit, void *context)
+{
+	for (size_t i = 0; i < file->stream_count; i++) {
+		int r = stream_walk(&file->streams[i], visit, context);
+
+		if (r < 0)
+			return r;
+		file->cut_short |= r > 0;
+	}
+	return 0;
+}

@@ -1,0 +1,250 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/import/recording.h"
+
+#include <inttypes.h>
+
+#include "lib/collect/notice.h"
+
+enum feature {
+	FEATURE_BUILD_ID = 2,
+	FEATURE_HOSTNAME = 3,
+	FEATURE_CPU_DESCRIPTION = 8,
+	FEATURE_EVENT_DESCRIPTION = 12,
+	FEATURE_CLOCK_DATA = 29,
+};
+
+enum piped_record {
+	PIPED_ATTRIBUTES = 64,
+	PIPED_BUILD_ID = 67,
+	PIPED_EVENT_UPDATE = 78,
+	PIPED_FEATURE = 80,
+};
+
+#define UPDATE_NAME 2
+#define MISC_BUILD_ID_SIZE (1 << 15)
+
+/* Bits of the attributes' flag word. */
+enum attribute_bit {
+	BIT_EXCLUDE_USER = 4,
+	BIT_EXCLUDE_KERNEL = 5,
+	BIT_FREQUENCY = 10,
+	BIT_SAMPLE_ID_ALL = 18,
+	BIT_COMM_EXEC = 24,
+};
+
+void recording_clear(struct recording *recording)
+{
+	free_pointer(&recording->events);
+	dict_clear(&recording->ids);
+	dict_clear(&recording->build_ids);
+}
+
+/* A big-endian compiler fills bit fields from the top. */
+static bool flag(const struct recording *recording, uint64_t flags, enum attribute_bit bit)
+{
+	return flags >> (recording->swapped ? 63 - bit : bit) & 1;
+}
+
+/* Fields that an older perf did not have read as 0. */
+static struct perf_event_attr parse_attributes(const struct recording *recording, struct cursor in)
+{
+	struct perf_event_attr attributes = { .type = take_u32(&in) };
+	uint64_t flags;
+
+	attributes.size = take_u32(&in);
+	attributes.config = take_u64(&in);
+	attributes.sample_period = take_u64(&in);
+	attributes.sample_type = take_u64(&in);
+	attributes.read_format = take_u64(&in);
+	flags = take_u64(&in);
+	take_bytes(&in, offsetof(struct perf_event_attr, branch_sample_type) -
+				offsetof(struct perf_event_attr, wakeup_events));
+	attributes.branch_sample_type = take_u64(&in);
+
+	attributes.exclude_user = flag(recording, flags, BIT_EXCLUDE_USER);
+	attributes.exclude_kernel = flag(recording, flags, BIT_EXCLUDE_KERNEL);
+	attributes.freq = flag(recording, flags, BIT_FREQUENCY);
+	attributes.sample_id_all = flag(recording, flags, BIT_SAMPLE_ID_ALL);
+	attributes.comm_exec = flag(recording, flags, BIT_COMM_EXEC);
+	return attributes;
+}
+
+/* Until the recording names it. */
+static void name_by_number(struct recorded_event *event)
+{
+	const struct perf_event_attr *attributes = &event->attributes;
+
+	if (attributes->type == PERF_TYPE_HARDWARE &&
+	    attributes->config == PERF_COUNT_HW_CPU_CYCLES)
+		fill_text(event->name, sizeof(event->name), "cycles");
+	else
+		snprintf(event->name, sizeof(event->name), "type %u, config 0x%" PRIx64,
+			 attributes->type, (uint64_t)attributes->config);
+}
+
+int recording_add_event(struct recording *recording, struct cursor attributes, struct cursor ids)
+{
+	struct recorded_event *event;
+
+	if (attributes.left < PERF_ATTR_SIZE_VER0)
+		return fail(-EBADMSG, "the description of an event is cut short");
+	if (recording->event_count == MAX_EVENTS)
+		return fail(-E2BIG, "it has more than %d events", MAX_EVENTS);
+
+	while (ids.left >= sizeof(uint64_t)) {
+		uint64_t id = take_u64(&ids);
+
+		((struct event_id *)dict_put(&recording->ids, &id))->event = recording->event_count;
+	}
+
+	event = APPEND(recording->events, recording->event_count);
+	event->attributes = parse_attributes(recording, attributes);
+	name_by_number(event);
+	return 0;
+}
+
+static struct digest path_key(const char *path)
+{
+	struct digest key = { 0 };
+
+	digest_text(&key, path);
+	return key;
+}
+
+static void add_build_id(struct recording *recording, uint16_t misc, struct cursor body)
+{
+	unsigned int mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	const uint8_t *field = take_bytes(&body, sizeof(uint32_t))
+				       ? take_bytes(&body, PERF_BUILD_ID_SIZE + 4)
+				       : NULL;
+	const char *path = take_text(&body);
+	struct recorded_build_id *known;
+	char text[BUILD_ID_TEXT_SIZE];
+	struct digest key;
+
+	if (!field || body.overrun || mode == PERF_RECORD_MISC_GUEST_KERNEL ||
+	    mode == PERF_RECORD_MISC_GUEST_USER)
+		return;
+
+	build_id_from_perf(field, misc & MISC_BUILD_ID_SIZE ? field[PERF_BUILD_ID_SIZE] : 0, text);
+	if (mode == PERF_RECORD_MISC_KERNEL && after_prefix(base_name(path), "vmlinux"))
+		path = KERNEL_PATH;
+
+	key = path_key(path);
+	known = dict_put(&recording->build_ids, &key);
+	known->ambiguous |= *known->text && !same_text(known->text, text);
+	fill_text(known->text, sizeof(known->text), text);
+}
+
+const char *recording_build_id(const struct recording *recording, const char *path)
+{
+	struct digest key = path_key(path);
+	const struct recorded_build_id *known = dict_get(&recording->build_ids, &key);
+
+	return known && !known->ambiguous ? known->text : NULL;
+}
+
+static void add_build_ids(struct recording *recording, struct cursor section)
+{
+	while (section.left) {
+		uint16_t misc, size;
+
+		take_u32(&section);
+		misc = take_u16(&section);
+		size = take_u16(&section);
+		add_build_id(recording, misc,
+			     take_cursor(&section, size - sizeof(struct perf_event_header)));
+	}
+}
+
+static void take_string(struct cursor *section, char *field, size_t size)
+{
+	struct cursor padded = take_cursor(section, take_u32(section));
+	const char *text = take_text(&padded);
+
+	if (*text)
+		fill_text(field, size, text);
+}
+
+static void add_event_names(struct recording *recording, struct cursor section)
+{
+	uint32_t count = take_u32(&section), attributes_size = take_u32(&section);
+
+	for (size_t i = 0; count == recording->event_count && i < count; i++) {
+		uint32_t ids;
+
+		take_bytes(&section, attributes_size);
+		ids = take_u32(&section);
+		take_string(&section, recording->events[i].name, sizeof(recording->events[i].name));
+		take_array(&section, ids, sizeof(uint64_t));
+	}
+}
+
+static void add_clock(struct recording *recording, struct cursor section)
+{
+	uint64_t wall, clock;
+
+	take_u64(&section);
+	wall = take_u64(&section);
+	clock = take_u64(&section);
+	if (!section.overrun)
+		recording->wall_minus_clock = wall - clock;
+}
+
+void recording_add_feature(struct recording *recording, uint64_t feature, struct cursor section)
+{
+	if (feature == FEATURE_BUILD_ID)
+		add_build_ids(recording, section);
+	else if (feature == FEATURE_HOSTNAME)
+		take_string(&section, recording->host, sizeof(recording->host));
+	else if (feature == FEATURE_CPU_DESCRIPTION)
+		take_string(&section, recording->cpu_model, sizeof(recording->cpu_model));
+	else if (feature == FEATURE_EVENT_DESCRIPTION)
+		add_event_names(recording, section);
+	else if (feature == FEATURE_CLOCK_DATA)
+		add_clock(recording, section);
+}
+
+static int add_piped_event(struct recording *recording, struct cursor body)
+{
+	struct cursor size_field = body;
+	struct cursor attributes;
+
+	take_u32(&size_field);
+	attributes = take_cursor(&body, take_u32(&size_field) ?: PERF_ATTR_SIZE_VER0);
+	return recording_add_event(recording, attributes, body);
+}
+
+static void update_event(struct recording *recording, struct cursor body)
+{
+	uint64_t kind = take_u64(&body), id = take_u64(&body);
+	const struct event_id *known = dict_get(&recording->ids, &id);
+	const char *name = take_text(&body);
+
+	if (kind == UPDATE_NAME && known && *name)
+		fill_text(recording->events[known->event].name, sizeof(recording->events->name),
+			  name);
+}
+
+int recording_add_record(struct recording *recording, const struct perf_event_header *header,
+			 struct cursor body)
+{
+	uint64_t feature;
+
+	switch (header->type) {
+	case PIPED_ATTRIBUTES:
+		return add_piped_event(recording, body);
+	case PIPED_BUILD_ID:
+		add_build_id(recording, header->misc, body);
+		return 0;
+	case PIPED_EVENT_UPDATE:
+		update_event(recording, body);
+		return 0;
+	case PIPED_FEATURE:
+		feature = take_u64(&body);
+		recording_add_feature(recording, feature, body);
+		return 0;
+	default:
+		return 0;
+	}
+}

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What a perf.data file says about itself: its events, its machine and its binaries. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "lib/base/bytes.h"
+#include "lib/profile/binary.h"
+#include "lib/profile/window.h"
+
+#define MAX_EVENTS 4096
+
+struct recorded_event {
+	struct perf_event_attr attributes; /* only the fields that reading needs */
+	char name[64];
+};
+
+/* Starts as RECORDING_EMPTY. */
+struct recording {
+	bool swapped; /* written in the other byte order */
+	struct recorded_event *events;
+	size_t event_count;
+	struct dict ids;       /* struct event_id */
+	struct dict build_ids; /* struct recorded_build_id */
+	char host[HOST_SIZE];
+	char cpu_model[96];
+	uint64_t wall_minus_clock; /* 0 if the samples' clock is not tied to the date */
+};
+
+struct event_id {
+	uint64_t key;
+	uint32_t event;
+};
+
+struct recorded_build_id {
+	struct digest key; /* of the path */
+	char text[BUILD_ID_TEXT_SIZE];
+	bool ambiguous;
+};
+
+#define RECORDING_EMPTY                                                                            \
+	((struct recording){ .ids = DICT_OF(struct event_id),                                      \
+			     .build_ids = DICT_OF(struct recorded_build_id) })
+
+void recording_clear(struct recording *recording);
+
+/* `attributes` may have any size that perf ever gave it; `ids` is a run of 64-bit ids. */
+int recording_add_event(struct recording *recording, struct cursor attributes, struct cursor ids);
+
+/* Takes a feature section. A damaged or unknown one is passed over: samples need none. */
+void recording_add_feature(struct recording *recording, uint64_t feature, struct cursor section);
+
+/* Takes a record that carries, in a pipe, what a file has in its header. Ignores others. */
+int recording_add_record(struct recording *recording, const struct perf_event_header *header,
+			 struct cursor body);
+
+/* NULL if the recording gives none, or more than one. */
+const char *recording_build_id(const struct recording *recording, const char *path);

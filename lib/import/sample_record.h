@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The fields of a recording's records, whose layout each event chooses. */
+#pragma once
+
+#include "lib/import/recording.h"
+
+#define NO_TIME UINT64_MAX
+
+/*
+ * Fills a sample from a PERF_RECORD_SAMPLE: its pid, event, time (or NO_TIME), period, flags,
+ * frames and entries. Gives -EBADMSG if it is malformed, or of an event that was not announced.
+ */
+int sample_record_parse(const struct recording *recording, uint16_t misc, struct cursor body,
+			struct sample *sample);
+
+/* The time of any record of the kernel's, or NO_TIME. */
+uint64_t record_time(const struct recording *recording, uint32_t type, struct cursor body);
