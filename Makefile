@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# ./bootstrap TARGET installs what a target needs, and then runs it.
+
+VERSION := 0.1.0
+
+BUILD      ?= build
+PREFIX     ?= /usr/local
+BINDIR     ?= $(PREFIX)/bin
+SBINDIR    ?= $(PREFIX)/sbin
+SYSCONFDIR ?= /etc
+UNITDIR    ?= $(PREFIX)/lib/systemd/system
+SYSUSERDIR ?= $(PREFIX)/lib/sysusers.d
+
+CLANG      ?= clang
+BPFTOOL    ?= $(firstword $(wildcard /usr/sbin/bpftool) bpftool)
+PKG_CONFIG ?= pkg-config
+PYTHON     ?= /usr/bin/python3
+
+TRIPLET  := $(shell $(CC) -dumpmachine)
+MACHINE  := $(firstword $(subst -, ,$(TRIPLET)))
+BPF_ARCH := $(patsubst x86_64,x86,$(patsubst aarch64,arm64,$(MACHINE:powerpc64le=powerpc)))
+
+LIBRARIES := libbpf libsystemd json-c libelf sqlite3 libzstd libxxhash libcap
+DAEMON_LIBRARIES := libmicrohttpd inih
+
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings
+CFLAGS   ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+LDFLAGS  ?= -Wl,-z,relro,-z,now
+BASE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -DSYSCONFDIR='"$(SYSCONFDIR)"' \
+	-I. -Iinclude -isystem $(BUILD) $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
+BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -I. -Iinclude \
+	-idirafter $(SYSROOT)/usr/include/$(subst -unknown,,$(subst -pc-,-,$(TRIPLET))) \
+	-Wall -Wextra -Werror
+
+BPF_SOURCES    := $(wildcard bpf/*.bpf.c)
+LIB_SOURCES    := $(wildcard lib/*/*.c)
+CLI_SOURCES    := $(wildcard cli/*.c)
+DAEMON_SOURCES := $(wildcard daemon/*.c)
+SKELETON       := $(BUILD)/brprof.skel.h
+
+# The sanitizer build shares the BPF objects and has its own of everything else.
+OUT     := $(BUILD)$(if $(SANITIZE),/sanitize)
+objects  = $(patsubst %.c,$(OUT)/%.o,$(1))
+libs     = $(shell $(PKG_CONFIG) --libs $(1))
+ifdef SANITIZE
+override CFLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all \
+	-fno-omit-frame-pointer
+endif
+
+.PHONY: all demo install clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(OUT)/brprof $(OUT)/brprofd
+
+$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/brprof.bpf.o: $(patsubst %.c,$(BUILD)/%.o,$(BPF_SOURCES))
+	$(BPFTOOL) gen object $@ $^
+
+$(SKELETON): $(BUILD)/brprof.bpf.o
+	$(BPFTOOL) gen skeleton $< name brprof_bpf > $@
+
+$(OUT)/%.o: %.c | $(SKELETON)
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
+
+$(OUT)/daemon/methods.o: $(wildcard daemon/*.varlink)
+
+$(OUT)/libbrprof.a: $(call objects,$(LIB_SOURCES))
+	$(RM) $@ && $(AR) qcs $@ $^
+
+$(OUT)/brprof: $(call objects,$(CLI_SOURCES)) $(OUT)/libbrprof.a
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(call libs,$(LIBRARIES)) -o $@
+
+$(OUT)/brprofd: $(call objects,$(DAEMON_SOURCES)) $(OUT)/libbrprof.a
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(call libs,$(LIBRARIES) $(DAEMON_LIBRARIES)) -o $@
+
+demo: all
+	$(OUT)/brprof record -o $(BUILD)/demo.brprof -- \
+		sh -c 'for i in 1 2 3 4; do cat $(OUT)/brprof $(OUT)/brprofd; done | xz -9 > /dev/null'
+	$(OUT)/brprof report -i $(BUILD)/demo.brprof --limit 10
+
+install: all
+	install -D -m 755 $(OUT)/brprof $(DESTDIR)$(BINDIR)/brprof
+	install -D -m 755 $(OUT)/brprofd $(DESTDIR)$(SBINDIR)/brprofd
+	install -D -m 644 systemd/brprof.sysusers $(DESTDIR)$(SYSUSERDIR)/brprof.conf
+	install -D -m 644 -t $(DESTDIR)$(UNITDIR) systemd/brprofd.socket
+	sed 's|@SBINDIR@|$(SBINDIR)|' systemd/brprofd.service.in > $(DESTDIR)$(UNITDIR)/brprofd.service
+	chmod 644 $(DESTDIR)$(UNITDIR)/brprofd.service
+	test -e $(DESTDIR)$(SYSCONFDIR)/brprof/brprofd.conf || \
+		install -D -m 644 -t $(DESTDIR)$(SYSCONFDIR)/brprof config/brprofd.conf
+
+clean:
+	$(RM) -r $(BUILD)
+
+include tests/tests.mk
+-include $(wildcard $(BUILD)/bpf/*.d $(BUILD)/bpf/*/*.d $(OUT)/lib/*/*.d $(OUT)/cli/*.d \
+	$(OUT)/daemon/*.d $(OUT)/tests/*/*.d)

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The subcommands. Each gets its own name as argv[0], and gives the exit status. */
+#pragma once
+
+int command_record(int argc, char **argv);
+int command_import(int argc, char **argv);
+int command_report(int argc, char **argv);
+int command_export(int argc, char **argv);
+int command_status(int argc, char **argv);
+int command_doctor(int argc, char **argv);

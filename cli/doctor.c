@@ -1,0 +1,141 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* brprof doctor */
+#include <inttypes.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "lib/base/files.h"
+#include "lib/collect/aggregator.h"
+#include "lib/collect/privileges.h"
+#include "lib/collect/procfs.h"
+#include "lib/collect/source.h"
+#include "lib/report/summary.h"
+#include "lib/symbols/kallsyms.h"
+
+#define DAEMON_FREQUENCY 49
+
+static const struct usage usage = {
+	.command = "brprof doctor",
+	.synopsis = "",
+	.about = "Says what this machine can record, why not more, and what to change. It opens\n"
+		 "each source's event and loads its program, and samples nothing else.\n"
+		 "The exit status is 1 if no source works.",
+};
+
+static bool is_virtual(void)
+{
+	AUTO_FREE char *info = read_text("/proc/cpuinfo");
+
+	return info && strstr(info, " hypervisor");
+}
+
+static void print_machine(void)
+{
+	struct window window = { 0 };
+	struct utsname system = { 0 };
+	struct pmus pmus;
+
+	uname(&system);
+	procfs_describe_machine(&window);
+	pmus_scan(&pmus, PMU_DIRECTORY);
+
+	print_field(stdout, "Kernel", "%s on %s, %s BTF", system.release, system.machine,
+		    access(KERNEL_BTF_PATH, R_OK) == 0 ? "with" : "without");
+	print_field(stdout, "CPU", "%s%s", window.recipe.cpu_model,
+		    is_virtual() ? ", in a virtual machine" : "");
+	if (!pmus.count)
+		print_field(stdout, "PMU", "none");
+	for (const struct pmu *pmu = pmus.items; pmu < pmus.items + pmus.count; pmu++) {
+		AUTO_FREE char *depth = format_text(", %u branch records", pmu->depth);
+
+		print_field(stdout, "PMU", "%s%s", pmu->name, pmu->depth ? depth : "");
+	}
+	print_field(stdout, "Limits",
+		    "perf_event_paranoid is %ld, and at most %ld samples a second",
+		    read_integer(PARANOID_PATH, 0), read_integer(MAX_RATE_PATH, 0));
+}
+
+static int try_source(enum source source)
+{
+	struct sampling sampling = { .frequency = DAEMON_FREQUENCY, .callers = 2, .memory = MIB };
+	CLEANUP(aggregator_free) struct aggregator *aggregator = NULL;
+	struct aggregator_settings settings;
+	struct plan plan;
+	int r;
+
+	r = source_probe(source, &sampling, &plan);
+	if (r < 0)
+		return r;
+	settings = plan_aggregator(&plan, &sampling, SCOPE_TREE);
+	return aggregator_open(&settings, &aggregator);
+}
+
+static void advise(enum source source)
+{
+	if (source != SOURCE_HARDWARE)
+		return;
+	if (is_virtual())
+		print_field(stdout, "",
+			    "use a bare-metal machine, or a hypervisor that passes the PMU on");
+	else
+		print_field(stdout, "",
+			    "it needs Intel LBR, AMD Zen 3 or later, POWER8 or later, or Arm BRBE");
+}
+
+/* Gives whether any works. */
+static bool print_sources(void)
+{
+	bool any = false;
+
+	for (enum source source = SOURCE_AUTO + 1; source < SOURCE_COUNT; source++) {
+		int r = try_source(source);
+
+		if (r < 0) {
+			print_field(stdout, source_names[source], "no: %s", error_text(r));
+			advise(source);
+		} else {
+			print_field(stdout, source_names[source], "yes%s",
+				    any ? "" : ", and auto picks it");
+			any = true;
+		}
+	}
+	return any;
+}
+
+static void print_names(void)
+{
+	struct kallsyms *symbols = kallsyms_read("/proc/kallsyms");
+
+	if (symbols->entry_count)
+		print_field(stdout, "Names", "kernel functions can be named");
+	else
+		print_field(stdout, "Names",
+			    "kernel functions go unnamed: that needs CAP_SYSLOG, and "
+			    "kernel.kptr_restrict below 2");
+	if (!has_capability(CAP_SYS_PTRACE))
+		print_field(stdout, "",
+			    "other users' code goes unnamed: that needs CAP_SYS_PTRACE");
+	kallsyms_free(symbols);
+}
+
+int command_doctor(int argc, char **argv)
+{
+	bool works;
+	int r;
+
+	options_parse_all(&usage, &(struct option_group){ 0 }, argc, argv);
+	print_machine();
+	putchar('\n');
+
+	r = check_bpf_privileges() ?: check_perf_privileges();
+	if (r < 0) {
+		print_field(stdout, "Sources", "none can be tried: %s", error_text(r));
+		return EXIT_FAILURE;
+	}
+
+	works = print_sources();
+	putchar('\n');
+	print_names();
+	return works ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "cli/input.h"
+
+#include <inttypes.h>
+
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/store/store.h"
+#include "lib/varlink/client.h"
+
+const struct option_spec input_options[] = {
+	{ "input", "FILE", "read a profile file", OPTION_TEXT, offsetof(struct input, file),
+	  .letter = 'i' },
+	{ "socket", "PATH", "ask the daemon (default " DEFAULT_SOCKET ")", OPTION_TEXT,
+	  .offset = offsetof(struct input, socket) },
+	{ 0 },
+};
+
+void input_parse(const struct usage *usage, const struct option_group *groups,
+		 const struct input *input, int argc, char **argv)
+{
+	int first;
+
+	options_reset(groups);
+	first = options_parse(usage, groups, argc, argv);
+	if (first < argc)
+		usage_error(usage, "unexpected argument '%s'; a profile file is given with -i",
+			    argv[first]);
+	if (*input->file && *input->socket)
+		usage_error(usage, "-i and --socket exclude each other");
+	if (input->filter.until && input->filter.since > input->filter.until)
+		usage_error(usage, "--since is later than --until");
+}
+
+static void set_time(json *object, const char *key, uint64_t time)
+{
+	AUTO_FREE char *text = format_text("@%llu.%09llu", time / SECOND, time % SECOND);
+
+	if (time)
+		json_set_text(object, key, text);
+}
+
+/* JSON cannot carry bytes that are not UTF-8, so those are left to the filter at this end. */
+static void set_name(json *object, const char *key, const char *name)
+{
+	AUTO_FREE char *valid = text_valid(name);
+
+	if (same_text(valid, name))
+		json_set_text(object, key, name);
+}
+
+static json *json_of_filter(const struct filter *filter)
+{
+	json *object = json_new();
+
+	if (filter->pid.given)
+		json_set_number(object, "pid", filter->pid.value);
+	set_name(object, "comm", filter->comm);
+	set_name(object, "exe", filter->exe);
+	set_name(object, "unit", filter->unit);
+	set_name(object, "container", filter->container);
+	set_name(object, "build_id", filter->build_id);
+	set_time(object, "since", filter->since);
+	set_time(object, "until", filter->until);
+	if (filter->mode)
+		json_set_text(object, "mode", mode_names[filter->mode - 1]);
+	return object;
+}
+
+static int take_piece(json *parameters, void *context)
+{
+	const char *hex = json_get_text(parameters, "data") ?: "";
+	size_t room = strlen(hex) / 2;
+	int size = hex_decode(hex, buffer_reserve(context, room), room);
+
+	if (size < 0)
+		return fail(-EBADMSG, "the daemon's answer is not a profile");
+	buffer_commit(context, size);
+	return 0;
+}
+
+static int open_input(const struct input *input, struct buffer *image, struct store **store)
+{
+	if (*input->file)
+		return store_open_file(input->file, store);
+
+	return varlink_call(*input->socket ? input->socket : DEFAULT_SOCKET, "io.brprof.Download",
+			    json_of_filter(&input->filter), true, take_piece, image)
+		       ?: store_open_image(image, store);
+}
+
+int input_load(const struct input *input, struct selection *selection)
+{
+	AUTO_BUFFER struct buffer image = { 0 };
+	CLEANUP(store_close) struct store *store = NULL;
+	const struct filter *filter = &input->filter;
+	int r;
+
+	r = open_input(input, &image, &store) ?: store_read(store, filter, NULL, &selection->parts);
+	if (r < 0)
+		return r;
+
+	selection_sum(selection);
+	if (selection->left_out)
+		log_warning("%" PRIu64
+			    " samples are left out, as their entries cannot be added to %s; "
+			    "--mode chooses",
+			    selection->left_out, mode_names[selection->sum->window.recipe.mode]);
+	if (!selection->sum->processes.count &&
+	    (filter_picks_processes(filter) || filter->since || filter->until || filter->mode))
+		log_warning("no sample matches the filters");
+	return 0;
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The INPUT of the commands that read a profile: a file or the daemon, and a filter. */
+#pragma once
+
+#include "lib/profile/filter.h"
+#include "lib/profile/selection.h"
+
+struct input {
+	char file[OPTION_TEXT_SIZE];
+	char socket[OPTION_TEXT_SIZE];
+	struct filter filter;
+};
+
+extern const struct option_spec input_options[];
+
+#define INPUT_GROUPS(input)                                                                        \
+	{ .specs = input_options, .settings = (input) },                                           \
+	{                                                                                          \
+		.specs = filter_options, .settings = &(input)->filter                              \
+	}
+
+/* Parses a command that takes options only, and checks the input's. Exits on a mistake. */
+void input_parse(const struct usage *usage, const struct option_group *groups,
+		 const struct input *input, int argc, char **argv);
+
+int input_load(const struct input *input, struct selection *selection);

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* brprof: finds the subcommand, and runs it. */
+#include "cli/commands.h"
+#include "lib/base/log.h"
+#include "lib/base/options.h"
+
+static const struct command {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *about;
+} commands[] = {
+	{ "record", command_record, "profile a command or a running process" },
+	{ "import", command_import, "turn a perf.data file into a profile" },
+	{ "report", command_report, "show the hottest branches, functions and stacks" },
+	{ "export", command_export, "write a profile in another tool's format" },
+	{ "status", command_status, "show what the daemon is doing" },
+	{ "doctor", command_doctor, "say what this machine can record, and what to change" },
+};
+
+static void print_help(FILE *out)
+{
+	fputs("Usage: brprof COMMAND [OPTION...]\n\nA branch profiler.\n\nCommands:\n", out);
+	for (size_t i = 0; i < LENGTH(commands); i++)
+		fprintf(out, "  %-10s%s\n", commands[i].name, commands[i].about);
+	fputs("\n'brprof COMMAND --help' tells more, and 'brprof --version' the version.\n", out);
+}
+
+static int run(int argc, char **argv)
+{
+	if (argc < 1) {
+		print_help(stderr);
+		return EXIT_USAGE;
+	}
+
+	for (size_t i = 0; i < LENGTH(commands); i++)
+		if (same_text(argv[0], commands[i].name))
+			return commands[i].run(argc, argv);
+
+	if (same_text(argv[0], "--version"))
+		puts("brprof " VERSION);
+	else if (same_text(argv[0], "--help") || same_text(argv[0], "-h") ||
+		 same_text(argv[0], "help"))
+		print_help(stdout);
+	else
+		usage_error(&(struct usage){ .command = "brprof" }, "unknown command '%s'",
+			    argv[0]);
+	return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+	int status = run(argc - 1, argv + 1);
+
+	if (status == EXIT_SUCCESS && (fflush(stdout) != 0 || ferror(stdout)))
+		return log_failure(fail_errno("cannot write standard output"));
+	return status;
+}

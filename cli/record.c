@@ -1,0 +1,217 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* brprof record */
+#include <sys/epoll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "cli/child.h"
+#include "cli/commands.h"
+#include "cli/profile_file.h"
+#include "lib/base/log.h"
+#include "lib/base/loop.h"
+#include "lib/collect/collector.h"
+#include "lib/collect/namer.h"
+#include "lib/profile/merge.h"
+
+/* Short, so that files are read while a brief process still has them. */
+#define DRAIN_INTERVAL (500 * MILLISECOND)
+#define NAMING_PATIENCE MINUTE
+
+struct settings {
+	struct collector_settings collector;
+	char output[OPTION_TEXT_SIZE];
+	uint64_t duration;
+	bool all;
+};
+
+struct recorder {
+	sd_event *loop;
+	struct collector *collector;
+	struct namer *namer;
+	struct child child;
+	int target_fd;
+	sd_event_source *deadline;
+	bool interrupted;
+	bool over;
+	int status;
+	struct effort effort;
+	struct profiles profiles;
+};
+
+#define AT(field) offsetof(struct settings, field)
+
+static const struct option_spec options[] = {
+	{ "pid", "PID", "profile this process and its descendants", OPTION_NUMBER,
+	  AT(collector.target.pid), NULL, 1, INT32_MAX, .letter = 'p' },
+	{ "cgroup", "PATH", "profile this cgroup and those below it", OPTION_TEXT,
+	  .offset = AT(collector.target.cgroup) },
+	{ "all", NULL, "profile the whole machine", OPTION_FLAG, AT(all), .letter = 'a' },
+	{ "duration", "SECONDS", "stop after this long (default: at Ctrl-C, or the process's end)",
+	  OPTION_DURATION, AT(duration), NULL, MILLISECOND, 365 * DAY, .letter = 'd' },
+	FREQUENCY_OPTION(AT(collector.sampling.frequency), "999"),
+	{ 0 },
+};
+
+static const struct usage usage = {
+	.command = "brprof record",
+	.synopsis = "[OPTION...] (-- COMMAND... | -p PID [-d SECONDS])",
+	.about = "Profiles a command or a process, with its threads and children, into a file.\n"
+		 "It needs root, and no daemon.",
+	.examples = "  sudo brprof record -o xz.brprof -- xz -k big.tar\n"
+		    "  sudo brprof record -p 4242 -d 30 --callers all\n",
+	.runs_command = true,
+};
+
+static void recorder_clear(struct recorder *recorder)
+{
+	collector_free(recorder->collector);
+	namer_free(recorder->namer);
+	sd_event_source_unref(recorder->deadline);
+	sd_event_unref(recorder->loop);
+	close_descriptor(&recorder->target_fd);
+	child_dismiss(&recorder->child);
+	profiles_clear(&recorder->profiles);
+}
+
+static void on_drained(struct profile *profile, void *context)
+{
+	namer_submit(((struct recorder *)context)->namer, profile, LOCATE_LIVE);
+}
+
+static void on_named(struct profile *profile, void *context)
+{
+	profiles_merge(&((struct recorder *)context)->profiles, profile, NULL);
+	profile_free(profile);
+}
+
+static int on_target_end(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+	struct recorder *recorder = context;
+
+	(void)source, (void)fd, (void)events;
+	if (recorder->child.pid)
+		recorder->status = child_wait(&recorder->child);
+	recorder->over = true;
+	return 0;
+}
+
+static int on_deadline(sd_event_source *source, uint64_t time, void *context)
+{
+	(void)source, (void)time;
+	((struct recorder *)context)->over = true;
+	return 0;
+}
+
+/* A command gets the chance to end in its own way; the terminal has already told it of Ctrl-C. */
+static int on_signal(sd_event_source *source, const struct signalfd_siginfo *signal, void *context)
+{
+	struct recorder *recorder = context;
+
+	(void)source;
+	if (!recorder->child.pid || recorder->interrupted)
+		recorder->over = true;
+	else if (signal->ssi_code != SI_KERNEL)
+		kill(recorder->child.pid, (int)signal->ssi_signo);
+	recorder->interrupted = true;
+	return 0;
+}
+
+static int watch_for_end(struct recorder *recorder, const struct settings *settings)
+{
+	static const int signals[] = { SIGINT, SIGTERM, SIGHUP };
+	pid_t pid = (pid_t)settings->collector.target.pid;
+	int r = timer_add(recorder->loop, &recorder->deadline, on_deadline, recorder);
+
+	for (size_t i = 0; i < LENGTH(signals) && r >= 0; i++)
+		r = loop_on_signal(recorder->loop, signals[i], on_signal, recorder);
+	if (r < 0 || !pid)
+		return r;
+
+	recorder->target_fd = (int)syscall(SYS_pidfd_open, pid, 0);
+	if (recorder->target_fd < 0)
+		return fail_errno("cannot follow process %d", pid);
+	return sd_event_add_io(recorder->loop, NULL, recorder->target_fd, EPOLLIN, on_target_end,
+			       recorder);
+}
+
+static int prepare(struct recorder *recorder, struct settings *settings, char **command)
+{
+	struct collector_settings *collector = &settings->collector;
+	int r;
+
+	if (*command) {
+		r = child_prepare(&recorder->child, command);
+		if (r < 0)
+			return r;
+		collector->target.pid = recorder->child.pid;
+		collector->target.after_exec = true;
+	}
+
+	collector->drain_interval = DRAIN_INTERVAL;
+	collector->effort = &recorder->effort;
+	collector->drained = on_drained;
+	collector->context = recorder;
+
+	r = loop_new(&recorder->loop);
+	if (r >= 0)
+		r = namer_new(recorder->loop, on_named, recorder, &recorder->namer);
+	if (r >= 0)
+		r = collector_open(recorder->loop, collector, &recorder->collector);
+	return r < 0 ? r : watch_for_end(recorder, settings);
+}
+
+static int run(struct recorder *recorder, const struct settings *settings)
+{
+	int r = 0;
+
+	collector_log_source(recorder->collector);
+	collector_start(recorder->collector);
+	if (recorder->child.pid)
+		r = child_release(&recorder->child);
+
+	if (settings->duration)
+		timer_set(recorder->deadline, settings->duration);
+	if (r >= 0)
+		r = loop_run_until(recorder->loop, &recorder->over);
+	if (r >= 0)
+		r = collector_stop(recorder->collector);
+	namer_finish(recorder->namer, NAMING_PATIENCE);
+	return r;
+}
+
+static char **parse(struct settings *settings, int argc, char **argv)
+{
+	const struct target *target = &settings->collector.target;
+	const struct option_group groups[] = {
+		{ .specs = profile_file_options, .settings = settings->output },
+		{ .specs = options, .settings = settings },
+		{ .specs = sampling_options, .settings = &settings->collector.sampling },
+		{ .specs = counting_options, .settings = &settings->collector.sampling },
+		{ 0 },
+	};
+	char **command;
+
+	options_reset(groups);
+	command = argv + options_parse(&usage, groups, argc, argv);
+	if (!!*command + !!target->pid + !!*target->cgroup + settings->all != 1)
+		usage_error(&usage, "give one of: -- COMMAND, -p PID, --cgroup PATH, --all");
+	if (*command && settings->duration)
+		usage_error(&usage, "-d does not go with a command, which is recorded to its end");
+	return command;
+}
+
+int command_record(int argc, char **argv)
+{
+	__attribute__((cleanup(recorder_clear))) struct recorder recorder = { .target_fd = -1 };
+	AUTO_OUTPUT struct output output = { 0 };
+	struct settings settings = { 0 };
+	char **command = parse(&settings, argc, argv);
+	int r;
+
+	r = prepare(&recorder, &settings, command) ?: profile_file_open(&output, settings.output);
+	if (r >= 0)
+		r = run(&recorder, &settings);
+	if (r >= 0)
+		r = profile_file_write(&output, &recorder.profiles);
+	return r < 0 ? log_failure(r) : recorder.status;
+}

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* One call on the socket: who makes it, what it asks, and how it is answered. */
+#pragma once
+
+#include "lib/profile/filter.h"
+#include "lib/varlink/framing.h"
+
+struct daemon;
+struct selection;
+
+struct peer {
+	struct owner owner;
+	bool privileged; /* sees every process */
+};
+
+struct call {
+	struct daemon *daemon;
+	struct peer peer;
+	char terminator;
+	bool more;
+	bool oneway;
+	const struct method *method;
+	struct filter filter;
+	struct viewer viewer;
+	uint64_t limit;
+	struct buffer out; /* the replies that are not yet sent */
+};
+
+/* A query reads the history, so it runs in a worker. The others answer at once, in the loop. */
+struct method {
+	const char *name;
+	void (*answer)(struct call *call, json *parameters);
+	int (*query)(struct call *call, struct selection *selection);
+	bool takes_limit;
+};
+
+/* Takes over the parameters. */
+void call_reply(struct call *call, json *parameters, bool continues);
+
+/* An error with one parameter, or with none if `key` is NULL. */
+void call_fail(struct call *call, const char *error, const char *key, const char *value);
+
+#define ERROR_BAD_REQUEST "io.brprof.BadRequest"
+#define ERROR_BUSY "io.brprof.Busy"
+#define ERROR_FAILED "io.brprof.Failed"
+#define ERROR_EXPECTED_MORE "org.varlink.service.ExpectedMore"
+#define ERROR_INVALID_PARAMETER "org.varlink.service.InvalidParameter"
+
+/* Answers a request, or gives true if it is a sound query that a worker has to answer. */
+bool call_take(struct call *call, const char *request, size_t size);

@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "daemon/config.h"
+
+#include <unistd.h>
+
+#include "daemon/ini_file.h"
+#include "daemon/listeners.h"
+#include "lib/varlink/framing.h"
+
+#define DEFAULT_CONFIG SYSCONFDIR "/brprof/brprofd.conf"
+
+const char *const breakdown_names[BREAKDOWN_COUNT + 1] = { "none", "unit", "comm" };
+
+static int parse_listen(const char *text, void *field)
+{
+	struct tcp_address address;
+	int r = tcp_address_parse(text, &address);
+
+	if (r >= 0)
+		fill_text(field, OPTION_TEXT_SIZE, text);
+	return r;
+}
+
+#define AT(field) .offset = offsetof(struct config, field)
+
+static const struct option_spec command_line_options[] = {
+	{ "config", "FILE", "the configuration (default " DEFAULT_CONFIG ")", OPTION_TEXT, AT(file),
+	  .letter = 'c' },
+	{ "replay", "PERF_DATA", "serve a recording instead of sampling", OPTION_TEXT, AT(replay) },
+	{ "pid", "PID", "sample only this process and its descendants", OPTION_NUMBER,
+	  AT(target.pid), .low = 1, .high = INT32_MAX, .letter = 'p' },
+	{ 0 },
+};
+
+static const struct option_spec daemon_sampling_options[] = {
+	{ "cgroup", "PATH", "sample only this cgroup and those below it", OPTION_TEXT,
+	  AT(target.cgroup) },
+	FREQUENCY_OPTION(offsetof(struct config, sampling.frequency), "49"),
+	{ "drain-interval", "TIME", "how often the kernel's tables are read", OPTION_DURATION,
+	  AT(drain_interval), "5s", 10 * MILLISECOND, 10 * MINUTE },
+	{ 0 },
+};
+
+static const struct option_spec server_options[] = {
+	{ "socket", "PATH", "the varlink socket", OPTION_TEXT, AT(socket), DEFAULT_SOCKET },
+	{ "listen", "ADDR:PORT", "where HTTP is served, or 'off'", OPTION_CUSTOM, AT(listen),
+	  "127.0.0.1:10093", .parse = parse_listen },
+	{ "group", "NAME", "whose members see every process", OPTION_TEXT, AT(group), "brprof" },
+	{ 0 },
+};
+
+static const struct option_spec history_options[] = {
+	{ "state-dir", "DIR", "where the history is kept", OPTION_TEXT, AT(history.state_dir),
+	  "/var/lib/brprof" },
+	{ "flush-interval", "TIME", "how often a window is written", OPTION_DURATION,
+	  AT(history.flush_interval), "1m", 100 * MILLISECOND, HOUR },
+	{ "max-age", "TIME", "how long windows are kept", OPTION_DURATION, AT(history.max_age),
+	  "7d", SECOND, 3650 * DAY },
+	{ "max-size", "SIZE", "the oldest windows go when the history is larger", OPTION_SIZE,
+	  AT(history.max_size), "1G", 64 * KIB, 1024 * GIB },
+	{ 0 },
+};
+
+static const struct option_spec metrics_options[] = {
+	{ "breakdown", "LABEL", "split the metrics by", OPTION_CHOICE, AT(metrics.breakdown),
+	  "none", .choices = breakdown_names },
+	{ "max-series", "N", "label values at most; the rest go to 'other'", OPTION_NUMBER,
+	  AT(metrics.max_series), "100", 1, 10000 },
+	{ "series-expiry", "TIME", "how long an idle label value is kept", OPTION_DURATION,
+	  AT(metrics.series_expiry), "1h", 100 * MILLISECOND, 365 * DAY },
+	{ 0 },
+};
+
+static const struct usage usage = {
+	.command = "brprofd",
+	.synopsis = "[OPTION...] [--pid PID | --cgroup PATH | --replay PERF_DATA]",
+	.about = "Samples the whole machine, keeps a history, and serves it on a varlink socket "
+		 "and\n"
+		 "as Prometheus metrics. Options override the keys of the same name in the\n"
+		 "configuration, which SIGHUP reads again.",
+	.examples =
+		"  sudo brprofd --pid 4242 --socket /tmp/brprof --state-dir /tmp/brprof-state\n",
+};
+
+int config_load(int argc, char **argv, struct config *config)
+{
+	const struct option_group groups[] = {
+		{ command_line_options, config, NULL },
+		{ daemon_sampling_options, config, "sampling" },
+		{ sampling_options, &config->sampling, "sampling" },
+		{ counting_options, &config->sampling, "sampling" },
+		{ server_options, config, "server" },
+		{ history_options, config, "history" },
+		{ metrics_options, config, "metrics" },
+		{ 0 },
+	};
+	int r = 0;
+
+	memset(config, 0, sizeof(*config));
+	options_reset(groups);
+	options_parse_all(&usage, groups, argc, argv);
+	if (!!config->target.pid + !!*config->target.cgroup + !!*config->replay > 1)
+		usage_error(&usage, "--pid, --cgroup and --replay exclude each other");
+
+	if (*config->file || access(DEFAULT_CONFIG, F_OK) == 0)
+		r = ini_file_read(*config->file ? config->file : DEFAULT_CONFIG, groups);
+	if (r < 0)
+		return r;
+
+	options_parse_all(&usage, groups, argc, argv);
+	if (config->target.pid)
+		fill_text(config->target.cgroup, sizeof(config->target.cgroup), NULL);
+	return 0;
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The daemon's settings: the defaults, then the configuration file, then the command line. */
+#pragma once
+
+#include "lib/collect/sampling.h"
+
+enum breakdown {
+	BREAKDOWN_NONE,
+	BREAKDOWN_UNIT,
+	BREAKDOWN_COMM,
+	BREAKDOWN_COUNT,
+};
+
+extern const char *const breakdown_names[BREAKDOWN_COUNT + 1];
+
+struct history_settings {
+	char state_dir[OPTION_TEXT_SIZE];
+	uint64_t flush_interval;
+	uint64_t max_age;
+	uint64_t max_size;
+};
+
+struct metrics_settings {
+	int breakdown;
+	uint64_t max_series;
+	uint64_t series_expiry;
+};
+
+/* Plain data, so that a reload can compare old and new. */
+struct config {
+	char file[OPTION_TEXT_SIZE];
+	char replay[OPTION_TEXT_SIZE];
+	struct sampling sampling;
+	struct target target;
+	uint64_t drain_interval;
+	char socket[OPTION_TEXT_SIZE];
+	char listen[OPTION_TEXT_SIZE];
+	char group[OPTION_TEXT_SIZE];
+	struct history_settings history;
+	struct metrics_settings metrics;
+};
+
+/* Exits if the command line is wrong, and fails if the file is. */
+int config_load(int argc, char **argv, struct config *config);

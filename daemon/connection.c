@@ -1,0 +1,263 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "daemon/connection.h"
+
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "daemon/daemon.h"
+#include "daemon/queries.h"
+#include "lib/base/loop.h"
+#include "lib/base/worker.h"
+
+#define READ_SIZE (16 * KIB)
+
+/* No sound request is large, so only a few connections at once may hold one. */
+#define LARGE_REQUEST (32 * KIB)
+#define MAX_LARGE_REQUESTS 16
+
+static void enter(struct connection *connection, enum connection_state state)
+{
+	connection->state = state;
+	if (state == CONNECTION_OVER)
+		sd_event_source_set_enabled(connection->io, SD_EVENT_OFF);
+	if (state == CONNECTION_OVER || state == CONNECTION_WAITING)
+		timer_set(connection->shared->review, 0);
+}
+
+static void account_for_input(struct connection *connection)
+{
+	bool large = connection->in.size > LARGE_REQUEST;
+
+	connection->shared->large_requests += large - connection->large;
+	connection->large = large;
+	if (!connection->in.size)
+		buffer_clear(&connection->in);
+}
+
+/* Which terminator the client expects is not known, and this ending suits both. */
+static void refuse(struct connection *connection, const char *error, const char *reason)
+{
+	connection->call.oneway = false;
+	connection->call.terminator = '\n';
+	call_fail(&connection->call, error, "reason", reason);
+	put_text(&connection->call.out, "");
+
+	buffer_clear(&connection->in);
+	account_for_input(connection);
+	connection->shared->status.refused++;
+	enter(connection, CONNECTION_REFUSING);
+}
+
+static void send_output(struct connection *connection)
+{
+	struct buffer *out = &connection->call.out;
+	ssize_t size = out->size ? send(connection->fd, out->data, out->size, MSG_NOSIGNAL) : 0;
+
+	if (size < 0 && errno != EAGAIN)
+		enter(connection, CONNECTION_OVER);
+	if (size <= 0)
+		return;
+
+	timer_set(connection->timer, CLIENT_PATIENCE);
+	buffer_consume(out, size);
+	if (out->size)
+		return;
+	buffer_clear(out);
+	if (connection->state == CONNECTION_REFUSING)
+		shutdown(connection->fd, SHUT_WR);
+}
+
+static void receive_input(struct connection *connection)
+{
+	struct buffer *in = &connection->in;
+	ssize_t size = read(connection->fd, buffer_reserve(in, READ_SIZE), READ_SIZE);
+
+	connection->ended |= size == 0 || (size < 0 && errno != EAGAIN);
+	if (size > 0 && !in->size && connection->state == CONNECTION_TALKING)
+		timer_set(connection->timer, CLIENT_PATIENCE);
+	buffer_commit(in, size > 0 && connection->state == CONNECTION_TALKING ? size : 0);
+	account_for_input(connection);
+}
+
+/* Looks only when there is a new terminator, or a trickle of bytes would cost their square. */
+static bool find_request(struct connection *connection, struct frame *frame)
+{
+	const char *bytes = (const char *)connection->in.data;
+	size_t size = connection->in.size, scanned = connection->scanned;
+
+	if (!size)
+		return false;
+	if ((connection->ended || scanned + strcspn(bytes + scanned, "\n") < size) &&
+	    frame_find(bytes, size, connection->ended, frame))
+		return true;
+
+	/* Blank lines between requests are nothing. */
+	buffer_consume(&connection->in, strspn(bytes, " \t\r\n"));
+	connection->scanned = connection->in.size;
+	return false;
+}
+
+/* Gives false if it needs more input. */
+static bool take_request(struct connection *connection)
+{
+	struct frame frame;
+	bool found = find_request(connection, &frame);
+
+	if ((found ? frame.size : connection->in.size) > REQUEST_LIMIT) {
+		refuse(connection, ERROR_BAD_REQUEST, "the request is over 1 MiB");
+		return true;
+	}
+	if (!found && connection->large &&
+	    connection->shared->large_requests > MAX_LARGE_REQUESTS) {
+		refuse(connection, ERROR_BUSY, "too many large requests at once");
+		return true;
+	}
+	if (!found)
+		return false;
+
+	connection->call.terminator = frame.terminator;
+	if (call_take(&connection->call, (char *)connection->in.data, frame.size)) {
+		daemon_refresh(connection->shared->daemon);
+		connection->waiting_since = monotonic_now();
+		enter(connection, CONNECTION_WAITING);
+	}
+	buffer_consume(&connection->in, frame.consumed);
+	connection->scanned = 0;
+	account_for_input(connection);
+	return true;
+}
+
+static void advance(struct connection *connection)
+{
+	uint32_t events = 0;
+
+	do
+		send_output(connection);
+	while (connection->state == CONNECTION_TALKING && !connection->call.out.size &&
+	       take_request(connection));
+
+	if (connection->state == CONNECTION_TALKING || connection->state == CONNECTION_REFUSING) {
+		events = connection->call.out.size ? EPOLLOUT : EPOLLIN;
+		if (connection->ended && !connection->call.out.size)
+			enter(connection, CONNECTION_OVER);
+	}
+	sd_event_source_set_io_events(connection->io, events);
+}
+
+static int on_io(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+	struct connection *connection = context;
+
+	(void)source, (void)fd;
+	if (connection->state == CONNECTION_WAITING || connection->state == CONNECTION_WORKING) {
+		if (events & (EPOLLHUP | EPOLLERR))
+			enter(connection, CONNECTION_OVER);
+		return 0;
+	}
+
+	if (!connection->call.out.size)
+		receive_input(connection);
+	advance(connection);
+	return 0;
+}
+
+/* An idle connection may stay. One that is stuck in a request or an answer may not. */
+static int on_timer(sd_event_source *source, uint64_t time, void *context)
+{
+	struct connection *connection = context;
+
+	(void)source, (void)time;
+	if (connection->state == CONNECTION_REFUSING ||
+	    (connection->state == CONNECTION_TALKING &&
+	     (connection->in.size || connection->call.out.size))) {
+		connection->shared->status.stalled++;
+		enter(connection, CONNECTION_OVER);
+	}
+	return 0;
+}
+
+static void forget_worker(struct connection *connection)
+{
+	connection->worker_end = sd_event_source_disable_unref(connection->worker_end);
+	close_descriptor(&connection->worker_fd);
+	connection->worker = 0;
+}
+
+static int on_worker_end(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+	struct connection *connection = context;
+	int status = -1;
+
+	(void)source, (void)fd, (void)events;
+	waitpid(connection->worker, &status, 0);
+	forget_worker(connection);
+	timer_set(connection->shared->review, 0);
+	if (connection->state != CONNECTION_WORKING)
+		return 0;
+
+	/* A worker that failed may have left half a reply. */
+	connection->shared->status.stalled += status != 0;
+	enter(connection, status == 0 ? CONNECTION_TALKING : CONNECTION_OVER);
+	timer_set(connection->timer, CLIENT_PATIENCE);
+	advance(connection);
+	return 0;
+}
+
+void connection_start_worker(struct connection *connection)
+{
+	int r = worker_start(connection->fd, query_run, &connection->call);
+
+	if (r < 0) {
+		call_fail(&connection->call, ERROR_BUSY, "reason", error_text(r));
+		enter(connection, CONNECTION_TALKING);
+		advance(connection);
+		return;
+	}
+
+	connection->worker = r;
+	connection->worker_fd = (int)syscall(SYS_pidfd_open, connection->worker, 0);
+	r = sd_event_add_io(connection->shared->daemon->loop, &connection->worker_end,
+			    connection->worker_fd, EPOLLIN, on_worker_end, connection);
+	enter(connection, r < 0 ? CONNECTION_OVER : CONNECTION_WORKING);
+}
+
+void connection_refuse(struct connection *connection, const char *error, const char *reason)
+{
+	refuse(connection, error, reason);
+	send_output(connection);
+	enter(connection, CONNECTION_OVER);
+}
+
+struct connection *connection_new(struct connections *shared, int fd, struct peer peer)
+{
+	struct connection *connection = NEW(struct connection);
+	sd_event *loop = shared->daemon->loop;
+
+	connection->shared = shared;
+	connection->fd = fd;
+	connection->worker_fd = -1;
+	connection->call.daemon = shared->daemon;
+	connection->call.peer = peer;
+
+	if (timer_add(loop, &connection->timer, on_timer, connection) < 0 ||
+	    sd_event_add_io(loop, &connection->io, fd, EPOLLIN, on_io, connection) < 0)
+		enter(connection, CONNECTION_OVER);
+	return connection;
+}
+
+void connection_free(struct connection *connection)
+{
+	if (connection->worker)
+		worker_abandon(connection->worker);
+	forget_worker(connection);
+	sd_event_source_disable_unref(connection->io);
+	sd_event_source_disable_unref(connection->timer);
+	close_descriptor(&connection->fd);
+	buffer_clear(&connection->in);
+	account_for_input(connection);
+	buffer_clear(&connection->call.out);
+	free(connection);
+}

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * One client of the socket. Its next request is read only when the last answer has gone out, so
+ * one that never reads holds one answer's worth of memory.
+ */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "daemon/call.h"
+#include "daemon/server.h"
+
+enum connection_state {
+	CONNECTION_TALKING,
+	CONNECTION_WAITING,  /* for a worker */
+	CONNECTION_WORKING,  /* a worker has the socket */
+	CONNECTION_REFUSING, /* its input is thrown away until it hangs up */
+	CONNECTION_OVER,
+};
+
+/* What the connections share. */
+struct connections {
+	struct daemon *daemon;
+	struct server_status status;
+	unsigned int large_requests;
+	sd_event_source *review; /* a timer, set when one of them waits or is over */
+};
+
+struct connection {
+	struct connections *shared;
+	enum connection_state state;
+	uint64_t waiting_since;
+	int fd;
+	struct buffer in;
+	size_t scanned; /* bytes of `in` that are known to end no request */
+	bool ended;     /* the client will send no more */
+	bool large;
+	struct call call;
+	pid_t worker;
+	int worker_fd;
+	sd_event_source *io, *timer, *worker_end;
+};
+
+/* Takes over the descriptor. */
+struct connection *connection_new(struct connections *shared, int fd, struct peer peer);
+void connection_free(struct connection *connection);
+
+/* Answers with this error instead of reading any request. */
+void connection_refuse(struct connection *connection, const char *error, const char *reason);
+
+/* For one that is waiting. */
+void connection_start_worker(struct connection *connection);

@@ -1,0 +1,290 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "daemon/daemon.h"
+
+#include <sys/resource.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+
+#include "daemon/http.h"
+#include "daemon/server.h"
+#include "lib/base/files.h"
+#include "lib/base/log.h"
+#include "lib/base/loop.h"
+#include "lib/collect/privileges.h"
+#include "lib/collect/procfs.h"
+#include "lib/import/import.h"
+
+/* However often clients ask, they cause no more drains than this allows. */
+#define REFRESH_GAP (250 * MILLISECOND)
+#define STOP_PATIENCE (15 * SECOND)
+
+static void on_drained(struct profile *profile, void *context)
+{
+	struct daemon *daemon = context;
+
+	totals_add(&daemon->totals, profile);
+	namer_submit(daemon->namer, profile, LOCATE_LIVE);
+}
+
+static void on_named(struct profile *profile, void *context)
+{
+	struct daemon *daemon = context;
+
+	totals_add_losses(&daemon->totals, profile);
+	history_add(daemon->history, profile);
+	server_wake(daemon->server);
+}
+
+void daemon_refresh(struct daemon *daemon)
+{
+	int r;
+
+	if (!daemon->collector ||
+	    monotonic_now() - collector_status(daemon->collector).last_drain_at < REFRESH_GAP)
+		return;
+
+	r = collector_drain(daemon->collector);
+	if (r < 0)
+		log_warning("%s", error_text(r));
+}
+
+static double seconds_used(int who)
+{
+	struct rusage usage = { 0 };
+
+	getrusage(who, &usage);
+	return (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+	       (double)((usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * MICROSECOND) / SECOND;
+}
+
+struct usage_figures daemon_usage(void)
+{
+	AUTO_FREE char *sizes = read_text("/proc/self/statm");
+	const char *resident = sizes ? strchr(sizes, ' ') : NULL;
+
+	return (struct usage_figures){
+		.cpu_seconds = seconds_used(RUSAGE_SELF) + seconds_used(RUSAGE_CHILDREN),
+		.resident_bytes =
+			resident ? strtoull(resident, NULL, 10) * sysconf(_SC_PAGESIZE) : 0,
+	};
+}
+
+static int stop_sampling(struct daemon *daemon)
+{
+	int r = daemon->collector ? collector_stop(daemon->collector) : 0;
+
+	collector_free(TAKE(daemon->collector));
+	return r;
+}
+
+/* The old collector stops only once the new one is ready, so a failure changes nothing. */
+static int start_sampling(struct daemon *daemon, const struct config *config)
+{
+	struct collector_settings settings = {
+		.sampling = config->sampling,
+		.target = config->target,
+		.drain_interval = config->drain_interval,
+		.effort = &daemon->effort,
+		.drained = on_drained,
+		.context = daemon,
+	};
+	struct collector *collector;
+	int r;
+
+	r = collector_open(daemon->loop, &settings, &collector);
+	if (r < 0)
+		return r;
+
+	r = stop_sampling(daemon);
+	if (r < 0)
+		log_warning("%s", error_text(r));
+
+	daemon->collector = collector;
+	daemon->window = *collector_window(collector);
+	collector_start(collector);
+	collector_log_source(collector);
+	return 0;
+}
+
+/* A recording is dated now, or an old one would be pruned as soon as it was stored. */
+static int replay(struct daemon *daemon)
+{
+	AUTO_PROFILES struct profiles profiles = { 0 };
+	uint64_t now;
+	int r;
+
+	r = import_recording(daemon->config.replay, daemon->config.sampling.callers, &profiles);
+	if (r < 0)
+		return r;
+
+	now = wall_now();
+	for (size_t i = 0; i < profiles.count; i++) {
+		struct profile *profile = TAKE(profiles.items[i]);
+
+		profile->window.end = now;
+		profile->window.start = now - least(profile->window.duration, now - 1);
+		if (i == 0)
+			daemon->window = profile->window;
+		totals_add(&daemon->totals, profile);
+		on_named(profile, daemon);
+	}
+	history_flush(daemon->history);
+	log_info("replayed %s", daemon->config.replay);
+	return 0;
+}
+
+static bool same_sampling(const struct config *a, const struct config *b)
+{
+	return sampling_equal(&a->sampling, &b->sampling) &&
+	       a->drain_interval == b->drain_interval &&
+	       same_text(a->target.cgroup, b->target.cgroup);
+}
+
+static void keep_until_restart(const char *key, char *new, const char *old)
+{
+	if (!same_text(new, old))
+		log_warning("%s stays %s until the daemon is restarted", key, old);
+	fill_text(new, OPTION_TEXT_SIZE, old);
+}
+
+static int reload(struct daemon *daemon)
+{
+	AUTO_FREE struct config *config = NEW(struct config);
+	const struct config *old = &daemon->config;
+	int r;
+
+	r = config_load(daemon->argc, daemon->argv, config);
+	if (r >= 0 && daemon->collector && !same_sampling(config, old))
+		r = start_sampling(daemon, config);
+	if (r < 0)
+		return r;
+
+	keep_until_restart("socket", config->socket, old->socket);
+	keep_until_restart("listen", config->listen, old->listen);
+	keep_until_restart("state_dir", config->history.state_dir, old->history.state_dir);
+	daemon->config = *config;
+	totals_configure(&daemon->totals, &config->metrics);
+	server_set_group(daemon->server, config->group);
+	history_flush(daemon->history);
+	return 0;
+}
+
+static int on_reload(sd_event_source *source, const struct signalfd_siginfo *signal, void *context)
+{
+	struct daemon *daemon = context;
+	int r;
+
+	(void)source, (void)signal;
+	sd_notify(false, "RELOADING=1");
+	r = reload(daemon);
+	if (r < 0)
+		log_error("%s; the old settings stay", error_text(r));
+	else
+		log_info("reloaded the configuration");
+	daemon->failed_reloads += r < 0;
+	sd_notify(false, "READY=1");
+	return 0;
+}
+
+static int on_stop(sd_event_source *source, const struct signalfd_siginfo *signal, void *context)
+{
+	(void)source, (void)signal;
+	((struct daemon *)context)->stopping = true;
+	return 0;
+}
+
+static int start_loop(struct daemon *daemon)
+{
+	int r = loop_new(&daemon->loop);
+
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL);
+	if (r >= 0)
+		r = loop_on_signal(daemon->loop, SIGTERM, on_stop, daemon);
+	if (r >= 0)
+		r = loop_on_signal(daemon->loop, SIGINT, on_stop, daemon);
+	if (r >= 0)
+		r = loop_on_signal(daemon->loop, SIGHUP, on_reload, daemon);
+	return r;
+}
+
+/* The lock comes before the sockets, so that a second daemon cannot disturb the first one's. */
+static int start(struct daemon *daemon)
+{
+	const struct config *config = &daemon->config;
+	int r;
+
+	r = config_load(daemon->argc, daemon->argv, &daemon->config);
+	if (r >= 0)
+		r = check_bpf_privileges() ?: start_loop(daemon);
+	if (r >= 0)
+		r = history_open(daemon->loop, &config->history, &daemon->history);
+	if (r >= 0)
+		r = listeners_open(&daemon->listeners, config->socket, config->listen);
+	if (r >= 0)
+		r = namer_new(daemon->loop, on_named, daemon, &daemon->namer);
+	if (r >= 0)
+		r = server_open(daemon, daemon->listeners.varlink, &daemon->server);
+	if (r >= 0 && daemon->listeners.http >= 0)
+		r = http_open(daemon, take_fd(&daemon->listeners.http), &daemon->http);
+	if (r < 0)
+		return r;
+
+	server_set_group(daemon->server, config->group);
+	totals_configure(&daemon->totals, &config->metrics);
+	return *config->replay ? replay(daemon) : start_sampling(daemon, config);
+}
+
+static int serve(struct daemon *daemon)
+{
+	int r;
+
+	sd_event_set_watchdog(daemon->loop, true);
+	sd_notifyf(false, "READY=1\nSTATUS=Source: %s", daemon->window.recipe.source);
+	log_info("ready%s%s", daemon->listeners.http_name ? "; metrics are on " : "",
+		 daemon->listeners.http_name ?: "");
+
+	r = loop_run_until(daemon->loop, &daemon->stopping);
+	if (r < 0)
+		log_failure(r);
+	sd_notify(false, "STOPPING=1");
+
+	if (stop_sampling(daemon) < 0) {
+		log_error("the last drain failed");
+		r = -EIO;
+	}
+	namer_finish(daemon->namer, STOP_PATIENCE);
+	return history_flush(daemon->history) < 0 || r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static void daemon_free(struct daemon *daemon)
+{
+	http_free(daemon->http);
+	server_free(daemon->server);
+	listeners_close(&daemon->listeners);
+	collector_free(daemon->collector);
+	namer_free(daemon->namer);
+	history_free(daemon->history);
+	totals_clear(&daemon->totals);
+	sd_event_unref(daemon->loop);
+	free(daemon);
+}
+
+DEFINE_CLEANUP(struct daemon *, daemon_free);
+
+int daemon_run(int argc, char **argv)
+{
+	CLEANUP(daemon_free) struct daemon *daemon = NEW(struct daemon);
+	int r;
+
+	daemon->argc = argc;
+	daemon->argv = argv;
+	daemon->listeners = LISTENERS_NONE;
+	daemon->started_at = monotonic_now();
+	procfs_describe_machine(&daemon->window);
+	memcpy(daemon->boot_id, daemon->window.boot_id, sizeof(daemon->boot_id));
+
+	r = start(daemon);
+	return r < 0 ? log_failure(r) : serve(daemon);
+}

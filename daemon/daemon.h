@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The daemon: one struct owns everything, and one event loop runs it. */
+#pragma once
+
+#include "daemon/history.h"
+#include "daemon/listeners.h"
+#include "daemon/totals.h"
+#include "lib/collect/collector.h"
+#include "lib/collect/namer.h"
+
+struct daemon {
+	int argc;
+	char **argv;
+	struct config config;
+	sd_event *loop;
+	bool stopping;
+	char boot_id[BOOT_ID_SIZE];
+	uint64_t started_at;
+	uint64_t failed_reloads;
+
+	struct collector *collector; /* NULL under --replay */
+	struct window window;        /* how the counts are being taken */
+	struct effort effort;
+	struct namer *namer;
+	struct totals totals;
+	struct history *history;
+
+	struct listeners listeners;
+	struct server *server;
+	struct http *http;
+};
+
+/* Runs until SIGTERM or SIGINT, and gives the exit status. */
+int daemon_run(int argc, char **argv);
+
+/* Drains now, unless that was done a moment ago, so that an answer is up to date. */
+void daemon_refresh(struct daemon *daemon);
+
+/* What the daemon and its workers have used. */
+struct usage_figures {
+	double cpu_seconds;
+	uint64_t resident_bytes;
+};
+
+struct usage_figures daemon_usage(void);

@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "daemon/ini_file.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <ini.h>
+
+#include "lib/base/dict.h"
+#include "lib/base/files.h"
+
+#define FILE_LIMIT MIB
+#define BLANKS " \t"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+struct given {
+	const struct option_spec *key;
+	int line;
+};
+
+struct reader {
+	const struct option_group *groups;
+	const char *rest;
+	int line;
+	struct dict given;
+	int error_line;
+	char *error;
+};
+
+/* Takes over the message. Gives what inih takes for a failure. */
+static int refuse(struct reader *reader, char *message)
+{
+	if (reader->error) {
+		free(message);
+		return 0;
+	}
+	reader->error = message;
+	reader->error_line = reader->line;
+	return 0;
+}
+
+/* Without its indentation, which inih would take for the continuation of a value. */
+static char *next_line(char *line, int room, void *context)
+{
+	struct reader *reader = context;
+	const char *start = reader->rest + strspn(reader->rest, BLANKS);
+	size_t length = strcspn(start, "\r\n");
+
+	if (!*reader->rest)
+		return NULL;
+
+	reader->line++;
+	reader->rest =
+		after_prefix(start + length, "\r\n") ?: start + length + (start[length] != '\0');
+	if (*start == '#' || *start == ';')
+		length = 0;
+	if (length >= (size_t)room) {
+		refuse(reader, format_text("the line is over %d bytes", room - 1));
+		return NULL;
+	}
+	memcpy(line, start, length);
+	line[length] = '\0';
+	return line;
+}
+
+/* To free: in lower case, with no blanks around it, and with - for _. */
+static char *plain_name(const char *name)
+{
+	char *plain = copy_text(name + strspn(name, BLANKS));
+	size_t length = strlen(plain);
+
+	while (length && isblank((unsigned char)plain[length - 1]))
+		plain[--length] = '\0';
+	for (char *next = plain; *next; next++)
+		*next = *next == '_' ? '-' : (char)tolower((unsigned char)*next);
+	return plain;
+}
+
+/* To free: without quotes, or a comment after it. */
+static char *plain_value(const char *value)
+{
+	const char *closing = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
+	size_t length = 0;
+
+	if (closing && strchr("#", closing[1 + strspn(closing + 1, BLANKS)]))
+		return must(strndup(value + 1, closing - value - 1));
+
+	for (size_t i = 0; value[i]; i++) {
+		if (value[i] == '#' && (i == 0 || isblank((unsigned char)value[i - 1])))
+			break;
+		if (!isblank((unsigned char)value[i]))
+			length = i + 1;
+	}
+	return must(strndup(value, length));
+}
+
+static int set_key(struct reader *reader, const struct option_group *group,
+		   const struct option_spec *spec, const char *name, const char *value)
+{
+	struct given *given = dict_put(&reader->given, &spec);
+	AUTO_FREE char *plain = plain_value(value);
+	int r;
+
+	if (given->line)
+		return refuse(reader,
+			      format_text("%s is already set on line %d", name, given->line));
+	given->line = reader->line;
+
+	r = option_set(spec, group->settings, plain);
+	return r < 0 ? refuse(reader, format_text("%s: %s", name, error_text(r))) : 1;
+}
+
+static int take_key(void *context, const char *section, const char *name, const char *value)
+{
+	AUTO_FREE char *wanted_section = plain_name(section), *wanted = plain_name(name);
+	struct reader *reader = context;
+
+	for (const struct option_group *group = reader->groups; group->specs; group++) {
+		for (const struct option_spec *spec = group->specs; spec->name; spec++) {
+			if (!group->section || !same_text(spec->name, wanted))
+				continue;
+			if (same_text(group->section, wanted_section))
+				return set_key(reader, group, spec, name, value);
+			return refuse(reader,
+				      format_text("%s belongs in the section [%s]%s%s%s", name,
+						  group->section, *section ? ", not in [" : "",
+						  section, *section ? "]" : ""));
+		}
+	}
+	return refuse(reader, format_text("unknown key '%s'; 'brprofd --help' lists them", name));
+}
+
+static int load(const char *path, struct buffer *text)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	int r = fd < 0 ? negative_errno() : read_rest(fd, text, FILE_LIMIT);
+
+	if (r == -EFBIG)
+		return fail(r, "%s is over 1 MiB, which is too large for a configuration", path);
+	if (r < 0)
+		return fail(r, "cannot read %s: %s", path, strerror(-r));
+	if (!text->data || strlen((char *)text->data) != text->size)
+		return fail(-EINVAL, "%s holds NUL bytes; save it as UTF-8, not UTF-16", path);
+	return 0;
+}
+
+int ini_file_read(const char *path, const struct option_group *groups)
+{
+	struct reader reader = { .groups = groups, .given = DICT_OF(struct given) };
+	AUTO_BUFFER struct buffer text = { 0 };
+	AUTO_FREE char *error = NULL;
+	int line, r;
+
+	r = load(path, &text);
+	if (r < 0)
+		return r;
+
+	reader.rest = after_prefix((char *)text.data, BYTE_ORDER_MARK) ?: (char *)text.data;
+	line = ini_parse_stream(next_line, &reader, take_key, &reader);
+	dict_clear(&reader.given);
+	error = reader.error;
+
+	if (error && (!line || reader.error_line <= line))
+		return fail(-EINVAL, "%s, line %d: %s", path, reader.error_line, error);
+	if (line)
+		return fail(-EINVAL, "%s, line %d: expected [section] or key = value", path, line);
+	return 0;
+}

@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "daemon/methods.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "daemon/daemon.h"
+#include "daemon/queries.h"
+#include "lib/export/objects.h"
+
+#define EMBED_TEXT(name, path)                                                                     \
+	__asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection");    \
+	extern const char name[] __attribute__((visibility("hidden"))) /* NOLINT */
+
+EMBED_TEXT(own_description, "daemon/io.brprof.varlink");
+EMBED_TEXT(service_description, "daemon/org.varlink.service.varlink");
+
+static const struct {
+	const char *name;
+	const char *description;
+} interfaces[] = {
+	{ "io.brprof", own_description },
+	{ "org.varlink.service", service_description },
+};
+
+static bool has_no_parameters(struct call *call, json *parameters)
+{
+	json_object_object_foreach(parameters, name, value) {
+		(void)value;
+		call_fail(call, ERROR_INVALID_PARAMETER, "parameter", name);
+		return false;
+	}
+	return true;
+}
+
+static void get_info(struct call *call, json *parameters)
+{
+	json *info, *names;
+
+	if (!has_no_parameters(call, parameters))
+		return;
+
+	info = json_new();
+	json_set_text(info, "vendor", "brprof");
+	json_set_text(info, "product", "brprofd");
+	json_set_text(info, "version", VERSION);
+	json_set(info, "url", json_new_text(""));
+	names = json_set(info, "interfaces", json_new_list());
+	for (size_t i = 0; i < LENGTH(interfaces); i++)
+		json_append(names, json_new_text(interfaces[i].name));
+	call_reply(call, info, false);
+}
+
+static const char *description_of(const char *name)
+{
+	for (size_t i = 0; i < LENGTH(interfaces); i++)
+		if (same_text(name, interfaces[i].name))
+			return interfaces[i].description;
+	return NULL;
+}
+
+static void get_description(struct call *call, json *parameters)
+{
+	const char *name = json_get_text(parameters, "interface");
+	json *reply;
+
+	if (!name) {
+		call_fail(call, ERROR_INVALID_PARAMETER, "parameter", "interface");
+	} else if (!description_of(name)) {
+		call_fail(call, "org.varlink.service.InterfaceNotFound", "interface", name);
+	} else {
+		reply = json_new();
+		json_set_text(reply, "description", description_of(name));
+		call_reply(call, reply, false);
+	}
+}
+
+static char *describe_scope(const struct config *config)
+{
+	if (*config->replay)
+		return copy_text("a recording");
+	if (config->target.pid)
+		return format_text("process %" PRIu64 " and its descendants", config->target.pid);
+	if (*config->target.cgroup)
+		return format_text("cgroup %s", config->target.cgroup);
+	return copy_text("the whole machine");
+}
+
+static void add_sampling(json *status, const struct daemon *daemon)
+{
+	struct collector_status collector = collector_status(daemon->collector);
+	json *tables = json_set(status, "tables", json_new());
+
+	json_set_number(status, "cpus", collector.cpus);
+	json_set_number(tables, "memory", daemon->config.sampling.memory);
+	json_set_real(tables, "fill", collector.fill);
+	json_set_number(tables, "drains", daemon->effort.drains);
+	json_set_number(tables, "early_drains", daemon->effort.early_drains);
+}
+
+static void add_upkeep(json *status, const struct daemon *daemon)
+{
+	struct history_status stored = history_status(daemon->history);
+	json *history = json_set(status, "history", json_new());
+	json *cost = json_set(status, "cost", json_new());
+	struct usage_figures usage = daemon_usage();
+
+	json_set_number(history, "size", stored.size);
+	json_set_text(history, "error", stored.error);
+	json_set_nonzero(history, "discarded_samples", stored.discarded_samples);
+	json_set_real(cost, "cpu_seconds", usage.cpu_seconds);
+	json_set_real(cost, "bpf_seconds", (double)daemon->effort.bpf_time / SECOND);
+	json_set_number(cost, "resident_bytes", usage.resident_bytes);
+}
+
+/* It tells anyone no more than /metrics does. */
+static void get_status(struct call *call, json *parameters)
+{
+	struct daemon *daemon = call->daemon;
+	AUTO_FREE char *scope = describe_scope(&daemon->config);
+	json *status;
+
+	if (!has_no_parameters(call, parameters))
+		return;
+
+	daemon_refresh(daemon);
+	status = json_new();
+	json_add_recipe(status, &daemon->window);
+	json_set(status, "totals",
+		 json_of_totals(&daemon->totals.all.books, daemon->totals.losses));
+	json_set_text(status, "version", VERSION);
+	json_set_number(status, "pid", getpid());
+	json_set_real(status, "uptime", (double)(monotonic_now() - daemon->started_at) / SECOND);
+	json_set_text(status, "scope", scope);
+	json_set_text(status, "listen", daemon->listeners.http_name);
+	if (daemon->collector)
+		add_sampling(status, daemon);
+	add_upkeep(status, daemon);
+	call_reply(call, status, false);
+}
+
+static const struct method methods[] = {
+	{ "io.brprof.Status", .answer = get_status },
+	{ "io.brprof.ListProcesses", .query = query_processes },
+	{ "io.brprof.HotBranches", .query = query_hot_branches, .takes_limit = true },
+	{ "io.brprof.GetProfile", .query = query_profile },
+	{ "io.brprof.Download", .query = query_download },
+	{ "org.varlink.service.GetInfo", .answer = get_info },
+	{ "org.varlink.service.GetInterfaceDescription", .answer = get_description },
+};
+
+const struct method *method_find(struct call *call, const char *name)
+{
+	const char *dot = strrchr(name, '.');
+	AUTO_FREE char *interface = must(strndup(name, dot ? dot - name : 0));
+
+	for (size_t i = 0; i < LENGTH(methods); i++)
+		if (same_text(name, methods[i].name))
+			return &methods[i];
+
+	if (dot && !description_of(interface))
+		call_fail(call, "org.varlink.service.InterfaceNotFound", "interface", interface);
+	else
+		call_fail(call, "org.varlink.service.MethodNotFound", "method", name);
+	return NULL;
+}

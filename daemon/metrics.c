@@ -1,0 +1,250 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "daemon/metrics.h"
+
+#include <inttypes.h>
+
+#include "daemon/daemon.h"
+#include "daemon/server.h"
+#include "lib/profile/views.h"
+
+/* One family being written, with the series whose line is next. */
+struct page {
+	FILE *out;
+	const struct daemon *daemon;
+	const struct figures *figures;
+	const char *name;
+	const struct series *series;
+	const char *label; /* what `series` is a value of, or NULL for the total */
+};
+
+struct family {
+	const char *name;
+	const char *type;
+	const char *help;
+	void (*write)(const struct page *page, const struct family *family);
+	size_t at; /* a counter, or an offset in struct figures */
+	bool (*known)(const struct daemon *daemon);
+	bool by_label;
+};
+
+/* Everything that is one plain number. */
+struct figures {
+	double table_fill, table_memory, cpus, tracked_processes;
+	double drains, early_drains, drain_seconds, bpf_seconds, cpu_seconds, resident_bytes;
+	double history_bytes, failed_writes, pruned_windows, discarded_samples;
+	double connections, refused, stalled, failed_reloads;
+};
+
+static struct figures figures_of(const struct daemon *daemon)
+{
+	struct collector_status collector = daemon->collector ? collector_status(daemon->collector)
+							      : (struct collector_status){ 0 };
+	struct history_status history = history_status(daemon->history);
+	struct server_status server = server_status(daemon->server);
+	struct usage_figures usage = daemon_usage();
+
+	return (struct figures){
+		.table_fill = collector.fill,
+		.table_memory = daemon->config.sampling.memory,
+		.cpus = collector.cpus,
+		.tracked_processes = collector.tracked_processes,
+		.drains = daemon->effort.drains,
+		.early_drains = daemon->effort.early_drains,
+		.drain_seconds = (double)daemon->effort.drain_time / SECOND,
+		.bpf_seconds = (double)daemon->effort.bpf_time / SECOND,
+		.cpu_seconds = usage.cpu_seconds,
+		.resident_bytes = usage.resident_bytes,
+		.history_bytes = history.size,
+		.failed_writes = history.failed_writes,
+		.pruned_windows = history.pruned_windows,
+		.discarded_samples = history.discarded_samples,
+		.connections = server.connections,
+		.refused = server.refused,
+		.stalled = server.stalled,
+		.failed_reloads = daemon->failed_reloads,
+	};
+}
+
+static void write_label(FILE *out, char before, const char *name, const char *value)
+{
+	fprintf(out, "%c%s=\"", before, name);
+	for (; *value; value++) {
+		if (strchr("\\\"\n", *value))
+			fputc('\\', out);
+		fputc(*value == '\n' ? 'n' : *value, out);
+	}
+	fputc('"', out);
+}
+
+/* `label` and its value may be NULL. */
+static void write_line(const struct page *page, const char *suffix, const char *label,
+		       const char *value, uint64_t number)
+{
+	fprintf(page->out, "%s%s", page->name, suffix);
+	if (page->label)
+		write_label(page->out, '{', page->label, page->series->label);
+	if (label)
+		write_label(page->out, page->label ? ',' : '{', label, value);
+	fprintf(page->out, "%s %" PRIu64 "\n", page->label || label ? "}" : "", number);
+}
+
+static void write_count(const struct page *page, const struct family *family)
+{
+	write_line(page, "", NULL, NULL, page->series->books.count[family->at]);
+}
+
+static void write_figure(const struct page *page, const struct family *family)
+{
+	fprintf(page->out, "%s %.15g\n", page->name,
+		*(const double *)((const char *)page->figures + family->at));
+}
+
+static void write_blocks(const struct page *page, const struct family *family)
+{
+	uint64_t count = 0;
+
+	(void)family;
+	for (int bucket = BUCKET_UNKNOWN + 1; bucket < BUCKET_COUNT; bucket++) {
+		char limit[sizeof("18446744073709551615")] = "+Inf";
+
+		if (bucket != BUCKET_SATURATED)
+			snprintf(limit, sizeof(limit), "%" PRIu64, bucket_limit(bucket));
+		count += page->series->blocks[bucket];
+		write_line(page, "_bucket", "le", limit, count);
+	}
+	write_line(page, "_sum", NULL, NULL, page->series->block_cycles);
+	write_line(page, "_count", NULL, NULL, count);
+}
+
+static void write_drops(const struct page *page, const struct family *family)
+{
+	(void)family;
+	for (enum counter i = DROP_FIRST; i <= DROP_LAST; i++)
+		write_line(page, "", "reason", counter_names[i], page->series->books.count[i]);
+}
+
+static void write_losses(const struct page *page, const struct family *family)
+{
+	(void)family;
+	for (enum counter i = 0; i < COUNTER_COUNT; i++)
+		if (counter_losses[i])
+			write_line(page, "", "what", counter_names[i],
+				   page->series->books.count[i]);
+	for (size_t i = 0; i < LOSS_COUNT; i++)
+		write_line(page, "", "what", loss_kinds[i].name, page->daemon->totals.losses[i]);
+}
+
+static void write_info(const struct page *page, const struct family *family)
+{
+	const struct recipe *recipe = &page->daemon->window.recipe;
+
+	(void)family;
+	fputs(page->name, page->out);
+	write_label(page->out, '{', "version", VERSION);
+	write_label(page->out, ',', "source", recipe->source);
+	write_label(page->out, ',', "predicted", recipe->predicted ? "true" : "false");
+	fputs("} 1\n", page->out);
+}
+
+static bool has_predictions(const struct daemon *daemon)
+{
+	const struct books *books = &daemon->totals.all.books;
+
+	return books->count[COUNT_MISPREDICTED] || books->count[COUNT_PREDICTED];
+}
+
+static bool has_cycles(const struct daemon *daemon)
+{
+	return daemon->totals.all.block_cycles;
+}
+
+static bool is_live(const struct daemon *daemon)
+{
+	return daemon->collector;
+}
+
+#define FIGURE(field) .write = write_figure, .at = offsetof(struct figures, field)
+
+static const struct family families[] = {
+	{ "info", "gauge", "The daemon's version and source.", .write = write_info },
+	{ "samples_total", "counter", "Samples counted.", write_count, COUNT_SAMPLES,
+	  .by_label = true },
+	{ "entries_total", "counter", "Branch entries seen: the branches and the dropped ones.",
+	  write_count, .at = COUNT_ENTRIES },
+	{ "branches_total", "counter", "Taken branches counted.", write_count, COUNT_BRANCHES,
+	  .by_label = true },
+	{ "mispredictions_total", "counter", "Taken branches that were mispredicted.", write_count,
+	  COUNT_MISPREDICTED, has_predictions, true },
+	{ "correct_predictions_total", "counter", "Taken branches that were predicted correctly.",
+	  write_count, COUNT_PREDICTED, has_predictions, true },
+	{ "block_cycles", "histogram", "Cycles from one taken branch to the next.", write_blocks, 0,
+	  has_cycles, true },
+	{ "dropped_total", "counter", "Branch entries dropped.", .write = write_drops },
+	{ "lost_total", "counter", "Other things lost or rejected.", .write = write_losses },
+
+	{ "table_fill_ratio", "gauge", "The used share of the table being counted into.",
+	  FIGURE(table_fill), is_live },
+	{ "table_memory_bytes", "gauge", "Kernel memory of both tables.", FIGURE(table_memory),
+	  is_live },
+	{ "sampled_cpus", "gauge", "CPUs being sampled.", FIGURE(cpus), is_live },
+	{ "tracked_processes", "gauge", "Processes whose mappings are known.",
+	  FIGURE(tracked_processes), is_live },
+	{ "drains_total", "counter", "Drains of the tables.", FIGURE(drains), is_live },
+	{ "early_drains_total", "counter", "Drains because a table was filling.",
+	  FIGURE(early_drains), is_live },
+	{ "drain_seconds_total", "counter", "Time spent draining.", FIGURE(drain_seconds),
+	  is_live },
+	{ "bpf_seconds_total", "counter", "Time spent on samples in BPF.", FIGURE(bpf_seconds),
+	  is_live },
+	{ "cpu_seconds_total", "counter", "CPU time of the daemon and its workers.",
+	  FIGURE(cpu_seconds) },
+	{ "resident_memory_bytes", "gauge", "The daemon's resident memory, its tables included.",
+	  FIGURE(resident_bytes) },
+	{ "history_bytes", "gauge", "The size of the history.", FIGURE(history_bytes) },
+	{ "history_failed_writes_total", "counter", "Writes of the history that failed.",
+	  FIGURE(failed_writes) },
+	{ "history_pruned_windows_total", "counter", "Windows deleted for their age or for room.",
+	  FIGURE(pruned_windows) },
+	{ "history_discarded_samples_total", "counter",
+	  "Samples that could be neither written nor kept.", FIGURE(discarded_samples) },
+	{ "socket_connections", "gauge", "Clients of the socket.", FIGURE(connections) },
+	{ "socket_refused_total", "counter", "Connections and requests that met a limit.",
+	  FIGURE(refused) },
+	{ "socket_stalled_total", "counter", "Connections dropped in mid-request or mid-answer.",
+	  FIGURE(stalled) },
+	{ "failed_reloads_total", "counter", "Reloads that kept the old settings.",
+	  FIGURE(failed_reloads) },
+};
+
+/* With a label, the family is brprof_LABEL_NAME, so that summing a family never counts twice. */
+static void write_family(struct page page, const struct family *family, const char *label)
+{
+	const struct totals *totals = &page.daemon->totals;
+	AUTO_FREE char *name =
+		format_text("brprof_%s%s%s", label ?: "", label ? "_" : "", family->name);
+
+	page.name = name;
+	page.label = label;
+	fprintf(page.out, "# HELP %s %s\n# TYPE %s %s\n", name, family->help, name, family->type);
+	for (uint32_t i = 0; i < (label ? totals->series.count : 1); i++) {
+		page.series = label ? dict_row(&totals->series, i) : &totals->all;
+		family->write(&page, family);
+	}
+}
+
+void metrics_write(struct daemon *daemon, FILE *out)
+{
+	struct figures figures = figures_of(daemon);
+	struct page page = { .out = out, .daemon = daemon, .figures = &figures };
+	int breakdown = daemon->totals.settings.breakdown;
+
+	totals_expire(&daemon->totals);
+	for (const struct family *family = families; family < families + LENGTH(families);
+	     family++) {
+		if (family->known && !family->known(daemon))
+			continue;
+		write_family(page, family, NULL);
+		if (family->by_label && breakdown != BREAKDOWN_NONE)
+			write_family(page, family, breakdown_names[breakdown]);
+	}
+}

@@ -1,0 +1,212 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "daemon/queries.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "daemon/daemon.h"
+#include "lib/analysis/hot.h"
+#include "lib/base/text.h"
+#include "lib/base/worker.h"
+#include "lib/export/objects.h"
+
+#define QUERY_MEMORY (2 * GIB)
+#define QUERY_SECONDS 600
+
+/* Sizes of replies. Other varlink clients take 16 MiB at most. */
+#define PIECE_PLACES 2048
+#define PIECE_PROCESSES 512
+#define PIECE_BYTES (256 * KIB)
+#define SINGLE_REPLY_LIMIT (15 * MIB)
+#define SINGLE_REPLY_PLACES 200000
+
+static int send_replies(struct call *call)
+{
+	for (size_t sent = 0; sent < call->out.size;) {
+		ssize_t size =
+			send(WORKER_FD, call->out.data + sent, call->out.size - sent, MSG_NOSIGNAL);
+
+		if (size >= 0)
+			sent += size;
+		else if (errno != EAGAIN || poll(&(struct pollfd){ WORKER_FD, POLLOUT, 0 }, 1,
+						 CLIENT_PATIENCE / MILLISECOND) == 0)
+			return -EPIPE;
+	}
+	buffer_consume(&call->out, call->out.size);
+	return 0;
+}
+
+static int send_piece(struct call *call, json *parameters, bool continues)
+{
+	call_reply(call, parameters, continues);
+	return !call->more && call->out.size > SINGLE_REPLY_LIMIT ? -EMSGSIZE : send_replies(call);
+}
+
+int query_processes(struct call *call, struct selection *selection)
+{
+	AUTO_FREE const struct process **processes = processes_by_samples(selection->sum);
+	size_t count = selection->sum->processes.count, next = 0;
+	int r;
+
+	do {
+		size_t end = call->more ? least(next + PIECE_PROCESSES, count) : count;
+		json *reply = json_new(), *list = json_set(reply, "processes", json_new_list());
+
+		while (next < end)
+			json_append(list, json_of_process(processes[next++]));
+		r = send_piece(call, reply, next < count);
+	} while (r >= 0 && next < count);
+	return r;
+}
+
+int query_hot_branches(struct call *call, struct selection *selection)
+{
+	const struct profile *profile = selection->sum;
+	AUTO_DICT struct dict branches = hot_branches(profile);
+	struct books totals = profile_totals(profile);
+	json *reply = json_new(), *list;
+
+	json_set_text(reply, "source", profile->window.recipe.source);
+	json_set_flag(reply, "predicted", profile->window.recipe.predicted);
+	json_set(reply, "totals", json_of_totals(&totals, profile->window.losses));
+	list = json_set(reply, "branches", json_new_list());
+
+	for (uint32_t i = 0; i < least(branches.count, call->limit); i++) {
+		const struct hot_branch *branch = dict_row(&branches, i);
+		json *item = json_append(list, json_new());
+
+		json_set(item, "from", json_of_place(&branch->from));
+		json_set(item, "to", json_of_place(&branch->to));
+		json_set(item, "pid", json_object_new_int(branch->process->key.pid));
+		json_set_text(item, "comm", branch->process->labels[LABEL_COMM]);
+		json_add_edge_counts(item, branch->type, &branch->counts);
+	}
+	return send_piece(call, reply, false);
+}
+
+/* A profile on its way to a client. */
+struct streamer {
+	struct call *call;
+	json *reply;
+	json *piece; /* of the process, within the reply */
+	size_t places;
+	const struct process *process;
+	size_t index;
+	enum list list;
+};
+
+static int begin_piece(struct streamer *streamer)
+{
+	if (streamer->call->more) {
+		int r = send_piece(streamer->call, TAKE(streamer->reply), true);
+
+		if (r < 0)
+			return r;
+		streamer->reply = json_new();
+		json_set(streamer->reply, "processes", json_new_list());
+		streamer->places = 0;
+	}
+
+	streamer->piece = json_append(json_get(streamer->reply, "processes"),
+				      json_of_process(streamer->process));
+	json_set_number(streamer->piece, "index", streamer->index);
+	for (enum list list = 0; list < LIST_COUNT; list++)
+		json_set(streamer->piece, list_names[list], json_new_list());
+	return 0;
+}
+
+static int stream_item(json *item, size_t places, void *context)
+{
+	struct streamer *streamer = context;
+	int r = 0;
+
+	if (streamer->call->more && streamer->places >= PIECE_PLACES)
+		r = begin_piece(streamer);
+	else if (streamer->places >= SINGLE_REPLY_PLACES)
+		r = -EMSGSIZE;
+	if (r < 0) {
+		json_object_put(item);
+		return r;
+	}
+
+	json_append(json_get(streamer->piece, list_names[streamer->list]), item);
+	streamer->places += places;
+	return 0;
+}
+
+int query_profile(struct call *call, struct selection *selection)
+{
+	const struct profile *profile = selection->sum;
+	AUTO_FREE const struct process **processes = processes_by_samples(profile);
+	struct streamer streamer = { .call = call, .reply = json_of_selection(selection) };
+	int r = 0;
+
+	json_set(streamer.reply, "processes", json_new_list());
+	for (; streamer.index < profile->processes.count && r >= 0; streamer.index++) {
+		streamer.process = processes[streamer.index];
+		r = begin_piece(&streamer);
+		for (streamer.list = 0; streamer.list < LIST_COUNT && r >= 0; streamer.list++)
+			r = json_visit_list(profile, streamer.process, streamer.list, stream_item,
+					    &streamer);
+	}
+
+	if (r >= 0)
+		return send_piece(call, streamer.reply, false);
+	json_object_put(streamer.reply);
+	return r;
+}
+
+int query_download(struct call *call, struct selection *selection)
+{
+	AUTO_FREE char *hex = allocate(2 * PIECE_BYTES + 1, 1);
+	AUTO_BUFFER struct buffer image = { 0 };
+	int r = call->more ? store_make_image(&selection->parts, &image) : -EMSGSIZE;
+
+	for (size_t at = 0; at < image.size && r >= 0; at += PIECE_BYTES) {
+		json *reply = json_new();
+
+		hex_encode(image.data + at, least(PIECE_BYTES, image.size - at), hex);
+		json_set_text(reply, "data", hex);
+		r = send_piece(call, reply, at + PIECE_BYTES < image.size);
+	}
+	return r;
+}
+
+static int select_counts(const struct call *call, struct selection *selection)
+{
+	const struct history *history = call->daemon->history;
+	CLEANUP(store_close) struct store *store = NULL;
+	int r;
+
+	r = history_connect(history, &store) ?: worker_confine(QUERY_MEMORY, QUERY_SECONDS, false);
+	if (r >= 0)
+		r = history_read(history, store, &call->filter, &selection->parts);
+	if (r < 0)
+		return r;
+
+	/* A selection with no window at all still names the source. */
+	if (!selection->parts.count)
+		profiles_like(&selection->parts, &call->daemon->window);
+	selection_sum(selection);
+	return 0;
+}
+
+int query_run(void *context)
+{
+	AUTO_SELECTION struct selection selection = { 0 };
+	struct call *call = context;
+	int r;
+
+	alarm(QUERY_SECONDS);
+	r = select_counts(call, &selection) ?: call->method->query(call, &selection);
+	if (r >= 0 || r == -EPIPE)
+		return r;
+
+	buffer_consume(&call->out, call->out.size);
+	if (r == -EMSGSIZE)
+		call_fail(call, ERROR_EXPECTED_MORE, NULL, NULL);
+	else
+		call_fail(call, ERROR_FAILED, "reason", error_text(r));
+	return send_replies(call);
+}

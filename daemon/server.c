@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "daemon/server.h"
+
+#include <grp.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "daemon/connection.h"
+#include "daemon/daemon.h"
+#include "lib/base/loop.h"
+
+/* How long a query waits for the names of the counts that were drained for it. */
+#define NAMING_PATIENCE (3 * SECOND)
+#define NO_GROUP ((gid_t)-1)
+
+/* Ordinary users together cannot take what the privileged need, nor one of them all the rest. */
+struct limit {
+	size_t all;
+	size_t ordinary;
+	size_t one_ordinary_user;
+};
+
+static const struct limit connection_limit = { 1024, 512, 64 };
+static const struct limit worker_limit = { 8, 4, 2 };
+
+struct server {
+	struct connections shared;
+	struct connection **connections; /* oldest first */
+	size_t count;
+	gid_t group;
+	sd_event_source *listener;
+};
+
+static bool in_group(int fd, gid_t group)
+{
+	AUTO_FREE gid_t *groups = NULL;
+	socklen_t size = 0;
+
+	getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &size);
+	groups = allocate(size, 1);
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, groups, &size) < 0)
+		return false;
+
+	for (size_t i = 0; i < size / sizeof(gid_t); i++)
+		if (groups[i] == group)
+			return true;
+	return false;
+}
+
+/* The daemon's own user could read the history anyway. */
+static struct peer peer_of(const struct server *server, int fd)
+{
+	struct ucred credentials;
+	socklen_t size = sizeof(credentials);
+
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &size) < 0)
+		return (struct peer){ .owner = { OWNER_NONE, OWNER_NONE } };
+
+	return (struct peer){
+		.owner = { credentials.uid, credentials.gid },
+		.privileged = credentials.uid == 0 || credentials.uid == geteuid() ||
+			      (server->group != NO_GROUP &&
+			       (credentials.gid == server->group || in_group(fd, server->group))),
+	};
+}
+
+static bool has_room(const struct server *server, const struct peer *peer,
+		     const struct limit *limit)
+{
+	struct limit used = { 0 };
+
+	for (size_t i = 0; i < server->count; i++) {
+		const struct connection *other = server->connections[i];
+		bool ordinary = !other->call.peer.privileged;
+
+		if (limit == &worker_limit ? !other->worker : other->state == CONNECTION_OVER)
+			continue;
+		used.all++;
+		used.ordinary += ordinary;
+		used.one_ordinary_user += ordinary && other->call.peer.owner.uid == peer->owner.uid;
+	}
+	return used.all < limit->all &&
+	       (peer->privileged || (used.ordinary < limit->ordinary &&
+				     used.one_ordinary_user < limit->one_ordinary_user));
+}
+
+static int on_listener(sd_event_source *source, int listener, uint32_t events, void *context)
+{
+	int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	struct server *server = context;
+	struct connection *connection;
+	struct peer peer;
+
+	(void)events;
+	if (fd < 0 && errno != EAGAIN) {
+		/* Out of descriptors, the listener stays ready: rest until the next review. */
+		sd_event_source_set_enabled(source, SD_EVENT_OFF);
+		timer_set(server->shared.review, 100 * MILLISECOND);
+	}
+	if (fd < 0)
+		return 0;
+
+	peer = peer_of(server, fd);
+	connection = connection_new(&server->shared, fd, peer);
+	if (has_room(server, &peer, &connection_limit)) {
+		*APPEND(server->connections, server->count) = connection;
+		return 0;
+	}
+	connection_refuse(connection, ERROR_BUSY, "too many connections");
+	connection_free(connection);
+	return 0;
+}
+
+static void remove_finished(struct server *server)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < server->count; i++) {
+		if (server->connections[i]->state == CONNECTION_OVER)
+			connection_free(server->connections[i]);
+		else
+			server->connections[kept++] = server->connections[i];
+	}
+	server->count = kept;
+}
+
+/* The one that has waited longest, of those that may have a worker now. */
+static struct connection *next_to_serve(const struct server *server)
+{
+	struct connection *next = NULL;
+
+	for (size_t i = 0; i < server->count; i++) {
+		struct connection *connection = server->connections[i];
+
+		if (connection->state == CONNECTION_WAITING &&
+		    (!next || connection->waiting_since < next->waiting_since) &&
+		    has_room(server, &connection->call.peer, &worker_limit))
+			next = connection;
+	}
+	return next;
+}
+
+static int on_review(sd_event_source *source, uint64_t time, void *context)
+{
+	struct server *server = context;
+	struct connection *next;
+	uint64_t waited;
+
+	(void)time;
+	sd_event_source_set_enabled(server->listener, SD_EVENT_ON);
+	remove_finished(server);
+
+	while ((next = next_to_serve(server))) {
+		waited = monotonic_now() - next->waiting_since;
+		if (namer_backlog(server->shared.daemon->namer) && waited < NAMING_PATIENCE) {
+			timer_set(source, NAMING_PATIENCE - waited);
+			break;
+		}
+		connection_start_worker(next);
+	}
+	return 0;
+}
+
+void server_wake(struct server *server)
+{
+	timer_set(server->shared.review, 0);
+}
+
+void server_set_group(struct server *server, const char *name)
+{
+	const struct group *group = getgrnam(name);
+
+	server->group = group ? group->gr_gid : NO_GROUP;
+}
+
+DEFINE_CLEANUP(struct server *, server_free);
+
+int server_open(struct daemon *daemon, int listener, struct server **result)
+{
+	CLEANUP(server_free) struct server *server = NEW(struct server);
+	int r;
+
+	server->shared.daemon = daemon;
+	server->group = NO_GROUP;
+
+	r = timer_add(daemon->loop, &server->shared.review, on_review, server);
+	if (r >= 0)
+		r = sd_event_add_io(daemon->loop, &server->listener, listener, EPOLLIN, on_listener,
+				    server);
+	if (r < 0)
+		return fail(r, "cannot serve the socket: %s", error_text(r));
+
+	*result = TAKE(server);
+	return 0;
+}
+
+void server_free(struct server *server)
+{
+	if (!server)
+		return;
+
+	for (size_t i = 0; i < server->count; i++)
+		connection_free(server->connections[i]);
+	sd_event_source_disable_unref(server->listener);
+	sd_event_source_disable_unref(server->shared.review);
+	free(server->connections);
+	free(server);
+}
+
+struct server_status server_status(const struct server *server)
+{
+	struct server_status status = server->shared.status;
+
+	status.connections = server->count;
+	return status;
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Calls a method of the daemon, and waits for the answer. */
+#pragma once
+
+#include "lib/varlink/framing.h"
+
+/* Gets each reply's parameters, which are its to read and not to keep. */
+typedef int reply_visitor(json *parameters, void *context);
+
+/* Takes over `parameters`, which may be NULL. With `more`, there may be several replies. */
+int varlink_call(const char *path, const char *method, json *parameters, bool more,
+		 reply_visitor *visit, void *context);

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Varlink's framing: JSON objects, each ended by a NUL. For the sake of socat and jq, a request
+ * may end with a newline instead, and is then answered likewise.
+ */
+#pragma once
+
+#include <sys/un.h>
+
+#include "lib/base/bytes.h"
+#include "lib/base/json.h"
+
+#define DEFAULT_SOCKET "/run/brprof/io.brprof"
+#define REQUEST_LIMIT MIB
+
+struct frame {
+	size_t size;     /* without its terminator */
+	size_t consumed; /* with it */
+	char terminator;
+};
+
+/*
+ * Finds the first request in the bytes, which a NUL must follow as in a struct buffer. `ended`
+ * says that no more will come, so that what is left is a request too.
+ */
+bool frame_find(const char *bytes, size_t size, bool ended, struct frame *frame);
+
+/* The object, to put; NULL if the bytes are anything but one JSON object. */
+json *frame_parse(const char *bytes, size_t size);
+
+/* Appends the message, and puts it. */
+void frame_put(struct buffer *out, json *message, char terminator);
+
+int socket_address(const char *path, struct sockaddr_un *address);
