@@ -32,8 +32,12 @@ TABLE __u8 sizes[WIDTH_COUNT][4] = {
 /* A row that does not exist stands for one that is empty: REX is never an opcode. */
 INLINE const struct form *form_at(__u64 row)
 {
+	const struct form *form;
+
 	OPAQUE(row);
-	return &forms[row < FORM_COUNT ? row : REX_PRESENT];
+	form = &forms[row < FORM_COUNT ? row : REX_PRESENT];
+	OPAQUE(form);
+	return form;
 }
 
 INLINE __u32 traits_of(const struct form *form)
@@ -59,42 +63,42 @@ INLINE __u32 base_number(const struct decoder *decoder, __u32 byte)
 	return (byte & 7) | (decoder->rex & REX_B) << 3;
 }
 
-INLINE __u32 follow_groups(__u32 row, __u32 modrm)
+INLINE const struct form *take_row(struct instruction *instruction, __u32 row)
 {
-	const struct form *form = form_at(row);
-
-	if (UNLIKELY(form->operation == OP_BY_MOD)) {
-		row = GROUP_ROW(form->variant, modrm >> 6 == MOD_REGISTER);
-		form = form_at(row);
-	}
-	if (form->operation == OP_BY_REG) {
-		row = GROUP_ROW(form->variant, modrm >> 3 & 7);
-		form = form_at(row);
-	}
-	if (UNLIKELY(form->operation == OP_BY_RM))
-		row = GROUP_ROW(form->variant, modrm & 7);
-	return row;
+	instruction->form = row;
+	return form_at(row);
 }
 
-/* Reads as far as the opcode, and peeks at the ModRM byte. Gives the form's row. */
-INLINE __u32 find_form(const struct code *code, struct decoder *decoder)
+INLINE const struct form *follow_groups(const struct form *form, __u32 modrm,
+					struct instruction *instruction)
 {
-	__u32 row, is_rex;
+	if (UNLIKELY(form->operation == OP_BY_MOD))
+		form = take_row(instruction, GROUP_ROW(form->variant, modrm >> 6 == MOD_REGISTER));
+	if (form->operation == OP_BY_REG)
+		form = take_row(instruction, GROUP_ROW(form->variant, modrm >> 3 & 7));
+	if (UNLIKELY(form->operation == OP_BY_RM))
+		form = take_row(instruction, GROUP_ROW(form->variant, modrm & 7));
+	return form;
+}
 
-	if (UNLIKELY(legacy_prefixes[code->bytes[0]]) && !lookahead_read_prefixes(code, decoder))
-		return FORM_COUNT;
+/* Reads from any REX prefix to the opcode, and peeks at the ModRM byte. */
+INLINE const struct form *find_form(const struct code *code, struct decoder *decoder,
+				    struct instruction *instruction)
+{
+	__u32 byte = *code_at(code, decoder->position);
+	__u32 is_rex = is_zero((byte & 0xf0) ^ REX_PRESENT);
+	const struct form *form;
 
-	row = *code_at(code, decoder->position);
-	is_rex = is_zero((row & 0xf0) ^ REX_PRESENT);
-	decoder->rex = row & (0 - is_rex);
+	decoder->rex = byte & (0 - is_rex);
 	decoder->position += is_rex;
-
-	row = decoder->opcode = next_byte(code, decoder);
-	if (form_at(row)->operation == OP_ESCAPE)
-		row = lookahead_read_escape(code, decoder);
+	decoder->opcode = next_byte(code, decoder);
+	form = take_row(instruction, decoder->opcode);
+	if (form->operation == OP_ESCAPE)
+		form = take_row(instruction, lookahead_read_escape(code, decoder));
 
 	decoder->modrm = *code_at(code, decoder->position);
-	return follow_groups(row, decoder->modrm);
+	return form->operation > OP_ESCAPE ? follow_groups(form, decoder->modrm, instruction)
+					   : form;
 }
 
 /* Reads a signed field of 0 to 8 bytes. */
@@ -321,14 +325,15 @@ GLOBAL int lookahead_decode(const struct code *code, struct instruction *instruc
 {
 	struct decoder decoder __attribute__((aligned(8))) = { .encoding = LEGACY };
 	const struct form *form;
-	__u32 row;
 
 	if (!code || !instruction)
 		return 0;
 
 	*instruction = (struct instruction){ .operation = OP_UNSUPPORTED };
-	row = find_form(code, &decoder);
-	form = form_at(row);
+	if (UNLIKELY(legacy_prefixes[code->bytes[0]]) && !lookahead_read_prefixes(code, &decoder))
+		return 0;
+
+	form = find_form(code, &decoder, instruction);
 	instruction->size = size_of(&decoder, form->width);
 	if (!(form->encodings & decoder.encoding) || !instruction->size)
 		return 0;
@@ -336,7 +341,6 @@ GLOBAL int lookahead_decode(const struct code *code, struct instruction *instruc
 	    decoder.position > INSTRUCTION_MAX_LENGTH)
 		return 0;
 
-	instruction->form = row;
 	instruction->operation = form->operation;
 	instruction->variant = form->variant;
 	instruction->opcode = decoder.opcode;

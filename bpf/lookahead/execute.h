@@ -17,24 +17,26 @@
 /* Prepares for the ACCESS_UNUSUAL bits of an instruction, once its plain address is computed. */
 int lookahead_unusual_operands(struct machine *machine, const struct instruction *instruction);
 
-INLINE void compute_address(struct machine *machine, const struct instruction *instruction)
+INLINE struct value address_of(const struct machine *machine, const struct instruction *instruction)
 {
-	const struct value *base = &AT(machine->slots, instruction->base);
-	const struct value *index = &AT(machine->slots, instruction->index);
+	struct value base = whole_slot(machine, instruction->base);
+	struct value index = whole_slot(machine, instruction->index);
 
-	machine->slots[SLOT_ADDRESS] = derived(base->bits + (index->bits << instruction->scale) +
-						       instruction->displacement,
-					       base->unknown | index->unknown);
+	return derived(base.bits + (index.bits << instruction->scale) + instruction->displacement,
+		       base.unknown | index.unknown);
 }
 
 INLINE int prepare_operands(struct machine *machine, const struct instruction *instruction)
 {
-	compute_address(machine, instruction);
-	if (UNLIKELY(instruction->access & ACCESS_UNUSUAL))
+	struct value address = address_of(machine, instruction);
+	__u32 access = instruction->access;
+
+	machine->slots[SLOT_ADDRESS] = address;
+	if (UNLIKELY(access & ACCESS_UNUSUAL)) {
 		lookahead_unusual_operands(machine, instruction);
-	if (instruction->access & ACCESS_LOAD)
-		return load(machine, whole_slot(machine, SLOT_ADDRESS), instruction->rm_size);
-	return GO_ON;
+		address = whole_slot(machine, SLOT_ADDRESS);
+	}
+	return access & ACCESS_LOAD ? load(machine, address, instruction->rm_size) : GO_ON;
 }
 
 /* The bytes of a value that are known to be zero. */
@@ -57,19 +59,38 @@ INLINE struct value logic(__u32 operation, struct value a, struct value b)
 	return result;
 }
 
-INLINE struct value calculate(struct machine *machine, const struct instruction *instruction)
+/* The bytes past the size can affect nothing here, so the operands need not be truncated. */
+INLINE void calculate(struct machine *machine, const struct instruction *instruction)
 {
-	struct value a = first_of(machine, instruction), b = second_of(machine, instruction);
-	struct value result;
+	struct value a = whole_slot(machine, instruction->first);
+	struct value b = whole_slot(machine, instruction->second), result;
+	__u64 size = instruction->size, destination = instruction->destination;
 
-	if (instruction->operation == OP_SUBTRACT)
-		return subtract(machine, a, b, known(0), instruction->size, FLAGS_ALL);
-	if (instruction->operation == OP_ADD)
-		return add(machine, a, b, known(0), instruction->size, FLAGS_ALL);
+	if (UNLIKELY(a.unknown | b.unknown)) {
+		a.unknown &= low_bits(size);
+		b.unknown &= low_bits(size);
+	}
 
-	result = logic(instruction->operation, a, b);
-	set_logic_flags(machine, result, instruction->size);
-	return result;
+	if (instruction->operation == OP_SUBTRACT) {
+		result = subtract(machine, a, b, known(0), size, FLAGS_ALL);
+	} else if (instruction->operation == OP_ADD) {
+		result = add(machine, a, b, known(0), size, FLAGS_ALL);
+	} else {
+		result = logic(instruction->operation, a, b);
+		set_logic_flags(machine, result, size);
+	}
+	if (destination != SLOT_NONE)
+		write_slot(machine, destination, size, result);
+}
+
+INLINE void move(struct machine *machine, const struct instruction *instruction)
+{
+	struct value value = read_slot(machine, instruction->second, instruction->rm_size);
+
+	if (LIKELY(instruction->size >= 4))
+		machine->slots[instruction->destination] = value;
+	else
+		set_result(machine, instruction, value);
 }
 
 INLINE int push(struct machine *machine, struct value value)
@@ -212,26 +233,21 @@ INLINE int delegate(struct machine *machine, const struct instruction *instructi
 INLINE int operate(struct machine *machine, const struct instruction *instruction, __u32 *taken)
 {
 	__u32 operation = instruction->operation;
-	struct value result;
 
 	if (operation == OP_MOVE)
-		result = read_slot(machine, instruction->second, instruction->rm_size);
+		move(machine, instruction);
 	else if (operation - OP_ADD <= OP_XOR - OP_ADD)
-		result = calculate(machine, instruction);
+		calculate(machine, instruction);
 	else if (operation - OP_JUMP_IF <= OP_JUMP_IF_ZERO - OP_JUMP_IF)
 		return transfer(machine, instruction, taken);
 	else if (operation >= OP_SHIFT_LEFT)
 		return delegate(machine, instruction);
 	else if (operation >= OP_MOVE_SIGNED)
-		result = convert(machine, instruction);
-	else if (operation == OP_NOP)
-		return GO_ON;
+		set_result(machine, instruction, convert(machine, instruction));
 	else if (operation == OP_SYSTEM_CALL)
 		return LOOKAHEAD_SYSTEM_CALL;
-	else
+	else if (operation != OP_NOP)
 		return operation == OP_TRAP ? LOOKAHEAD_TRAP : LOOKAHEAD_UNSUPPORTED;
-
-	set_result(machine, instruction, result);
 	return GO_ON;
 }
 

@@ -24,7 +24,7 @@
 #define TABLE static const __attribute__((section(".rodata")))
 
 /* Keeps the compiler from moving a bounds check away from the register that the verifier sees. */
-#define OPAQUE(variable) asm volatile("" : "+r"(variable))
+#define OPAQUE(variable) asm("" : "+r"(variable))
 
 #define repeat(count, callback, context) bpf_loop(count, callback, context, 0)
 

@@ -73,11 +73,12 @@ struct memory {
 struct progress {
 	__u32 room; /* for more branches */
 	__u32 steps;
+	__s32 allowance; /* in steps; a vector instruction uses up several */
 	__u32 stop;
 };
 
 struct machine {
-	struct value slots[SLOT_VECTOR];
+	struct value slots[256]; /* so that any byte is an index, with no check */
 	struct progress progress;
 	__u8 flags;
 	__u8 unknown_flags;
@@ -114,9 +115,9 @@ INLINE struct value truncated(struct value value, __u64 size)
 }
 
 /* Field by field: clang 14 would pass a struct that lies in memory one byte at a time. */
-INLINE struct value whole_slot(const struct machine *machine, __u64 slot)
+INLINE struct value whole_slot(const struct machine *machine, __u8 slot)
 {
-	const struct value *value = &AT(machine->slots, slot);
+	const struct value *value = &machine->slots[slot];
 
 	return (struct value){ value->bits, value->unknown };
 }
@@ -141,7 +142,7 @@ INLINE void write_slot(struct machine *machine, __u64 slot, __u64 size, struct v
 	if (UNLIKELY(size < 4 && slot < SLOT_NONE))
 		merge_slot(machine, slot, size, value);
 	else
-		AT(machine->slots, slot) = truncated(value, size);
+		machine->slots[(__u8)slot] = truncated(value, size);
 }
 
 INLINE struct value first_of(const struct machine *machine, const struct instruction *instruction)

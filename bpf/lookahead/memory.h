@@ -49,7 +49,10 @@ INLINE void line_store(struct line *line, __u64 address, __u64 size, struct valu
 
 INLINE struct line *newest_in_bucket(struct memory *memory, __u64 address)
 {
-	return &AT(memory->lines, AT(memory->buckets, address / LINE_SIZE));
+	struct line *line = &memory->lines[AT(memory->buckets, address / LINE_SIZE)];
+
+	OPAQUE(line);
+	return line;
 }
 
 /* Neighbouring lines never share a bucket, so this also fails for an access that spans two. */

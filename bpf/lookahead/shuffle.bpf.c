@@ -5,6 +5,9 @@
 /* Most of them treat each 16 bytes of a register as a vector of its own. */
 #define LANE_SIZE 16
 
+/* Moving this many takes about as long as a plain instruction. */
+#define BYTES_PER_STEP 4
+
 /* An origin is a position in the first operand, a position in the second, or neither. */
 enum {
 	FROM_FIRST = VECTOR_FIRST * VECTOR_SIZE,
@@ -129,6 +132,7 @@ GLOBAL int lookahead_shuffle(struct machine *machine, const struct instruction *
 	if (!machine || !instruction)
 		return LOOKAHEAD_INTERNAL;
 
+	machine->progress.allowance -= instruction->size / BYTES_PER_STEP;
 	machine->operands[VECTOR_RESULT].unknown = 0;
 	repeat(instruction->size, move_byte, &shuffle);
 	return GO_ON;

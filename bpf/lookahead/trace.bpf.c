@@ -9,6 +9,9 @@
 #include "fetch.h"
 #include "lookahead.h"
 
+/* More steps to a callback spread its cost, and the verifier checks each of them apart. */
+#define STEPS_PER_TURN 8
+
 /* A per-CPU value holds 32 KiB at most, which is too little for both. */
 #ifdef __bpf__
 #define SCRATCH(name)                                                                              \
@@ -54,27 +57,41 @@ INLINE void record(const struct trace *trace, __u64 from, __u32 type, __u32 leng
 	*newest_entry(trace) = entry;
 }
 
-static long step(__u32 turn, const struct trace *trace)
+/* Gives whether the trace goes on. */
+INLINE bool step(const struct trace *trace, struct machine *machine)
 {
-	struct machine *machine = trace->machine;
 	__u64 address = machine->slots[SLOT_IP].bits;
 	const struct instruction *instruction;
 	__u32 taken = NOT_TAKEN;
 	int stop;
 
-	machine->progress.steps = turn + 1;
+	machine->progress.steps++;
 	stop = fetch(trace->fetcher, machine, &instruction);
 	if (LIKELY(!stop))
 		stop = execute(machine, instruction, &taken);
 	if (LIKELY(!stop)) {
 		if (taken == NOT_TAKEN)
-			return REPEAT_NEXT;
+			return true;
 		record(trace, address, taken, instruction->length);
 		if (machine->progress.room)
-			return REPEAT_NEXT;
+			return true;
 	}
 	machine->progress.stop = stop;
-	return REPEAT_STOP;
+	return false;
+}
+
+static long take_turn(__u32 turn, const struct trace *trace)
+{
+	struct machine *machine = trace->machine;
+
+	(void)turn;
+#pragma GCC unroll 1
+	for (__u32 i = 0; i < STEPS_PER_TURN; i++) {
+		if (!step(trace, machine))
+			return REPEAT_STOP;
+	}
+	machine->progress.allowance -= STEPS_PER_TURN;
+	return machine->progress.allowance > 0 ? REPEAT_NEXT : REPEAT_STOP;
 }
 
 static long close_gap(__u32 index, const struct trace *trace)
@@ -90,7 +107,8 @@ INLINE void finish(struct trace *trace, __u32 depth)
 	struct progress *progress = &trace->machine->progress;
 
 	/* Every earlier target has been fetched from, so it is code. The last may be anything. */
-	if (progress->room < depth && !lookahead_is_code(trace->fetcher, newest_entry(trace)->to)) {
+	if (progress->room < depth &&
+	    lookahead_code_kind(trace->fetcher, newest_entry(trace)->to) == NOT_CODE) {
 		progress->room++;
 		progress->stop = LOOKAHEAD_NOT_CODE;
 	}
@@ -122,8 +140,9 @@ GLOBAL int lookahead_trace(struct lookahead_start *start, struct sample *sample)
 	fetcher_reset(trace.fetcher);
 	progress = &trace.machine->progress;
 	*progress = (struct progress){ .room = depth_of(start), .stop = LOOKAHEAD_STEP_LIMIT };
+	progress->allowance = progress->room * LOOKAHEAD_STEPS_PER_BRANCH;
 
-	repeat(progress->room * LOOKAHEAD_STEPS_PER_BRANCH, step, &trace);
+	repeat(progress->allowance / (__u32)STEPS_PER_TURN, take_turn, &trace);
 	finish(&trace, depth_of(start));
 	start->steps = progress->steps;
 	return progress->stop;

@@ -300,6 +300,9 @@ GLOBAL int lookahead_vector(struct machine *machine, const struct instruction *i
 		return GO_ON;
 	}
 
+	/* The cap on steps stands for a cap on time, and each word costs about as much as a step.
+	 */
+	machine->progress.allowance -= instruction->size / sizeof(__u64);
 	stop = compute(machine, instruction);
 	if (stop || instruction->operation == OP_VECTOR_TEST)
 		return stop;

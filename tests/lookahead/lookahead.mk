@@ -28,13 +28,20 @@ LOOKAHEAD_QUICK  := $(addprefix $(LOOKAHEAD_OUT)/,sampler subject \
 LOOKAHEAD_PYTHON := LOOKAHEAD_OUT=$(abspath $(LOOKAHEAD_OUT)) $(PYTHON) -B
 LOOKAHEAD_PYTEST := $(LOOKAHEAD_PYTHON) -m pytest -q -p no:cacheprovider tests/lookahead
 
-.PHONY: check-lookahead test-lookahead bench-lookahead
+.PHONY: check-lookahead test-lookahead test-lookahead-guests bench-lookahead
 
 check-lookahead: $(LOOKAHEAD_QUICK)
 	$(LOOKAHEAD_PYTEST) -rfs -k test_quick_
 
 test-lookahead: $(LOOKAHEAD_QUICK) $(addprefix $(LOOKAHEAD_OUT)/plain/,test_decoder test_semantics)
 	$(LOOKAHEAD_PYTEST) -rfsP
+
+# Older verifiers are stricter, and the walk of a process's mappings depends on the kernel.
+test-lookahead-guests: $(LOOKAHEAD_OUT)/sampler $(LOOKAHEAD_OUT)/subject
+	for kernel in 6.1 6.12; do \
+		tests/vm/run $$kernel -- env LOOKAHEAD_SLOWDOWN=20 $(LOOKAHEAD_PYTEST) -rfsP \
+			-k 'test_live and test_quick_' || exit; \
+	done
 
 bench-lookahead: $(LOOKAHEAD_OUT)/sampler
 	$(LOOKAHEAD_PYTHON) tests/lookahead/bench.py

@@ -21,12 +21,16 @@
 #include "probe.skel.h"
 #include "stepper.h"
 
-#define USAGE "usage: sampler [--verify] [--depth N] [--frequency HZ] REPORT -- COMMAND..."
+#define USAGE                                                                                      \
+	"usage: sampler [--verify] [--statistics] [--depth N] [--frequency HZ] REPORT -- "         \
+	"COMMAND..."
+#define LOG_STATISTICS 4
 #define UNVERIFIED (-1)
 #define POLL_MICROSECONDS 100000
 
 struct sampler {
 	bool verifies;
+	bool shows_statistics; /* the verifier's */
 	unsigned long depth;
 	unsigned long frequency;
 	FILE *output;
@@ -85,13 +89,20 @@ static int write_report(void *context, void *data, size_t size)
 
 static void load_probe(struct sampler *sampler)
 {
+	static char log[1 << 16];
+
 	sampler->probe = probe_bpf__open();
 	if (!sampler->probe)
 		err(1, "cannot open the BPF program");
 	sampler->probe->rodata->depth = sampler->depth;
 	sampler->probe->rodata->stops_thread = sampler->verifies;
+	if (sampler->shows_statistics) {
+		bpf_program__set_log_buf(sampler->probe->progs.probe, log, sizeof(log));
+		bpf_program__set_log_level(sampler->probe->progs.probe, LOG_STATISTICS);
+	}
 	if (probe_bpf__load(sampler->probe) < 0)
-		err(1, "cannot load the BPF program, which needs root");
+		err(1, "cannot load the BPF program, which needs root\n%s", log);
+	fputs(log, stdout);
 
 	sampler->reports = ring_buffer__new(bpf_map__fd(sampler->probe->maps.reports), write_report,
 					    sampler, NULL);
@@ -161,6 +172,7 @@ static void parse_options(struct sampler *sampler, int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "verify", no_argument, NULL, 'v' },
+		{ "statistics", no_argument, NULL, 's' },
 		{ "depth", required_argument, NULL, 'd' },
 		{ "frequency", required_argument, NULL, 'f' },
 		{ 0 },
@@ -169,6 +181,8 @@ static void parse_options(struct sampler *sampler, int argc, char **argv)
 	for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
 		if (option == 'v')
 			sampler->verifies = true;
+		else if (option == 's')
+			sampler->shows_statistics = true;
 		else if (option == 'd')
 			sampler->depth = strtoul(optarg, NULL, 10);
 		else if (option == 'f')

@@ -4,6 +4,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -11,7 +12,6 @@
 #define SUBJECT_BASE 0x200000000000UL
 #define PAGE_BYTES 4096UL
 #define RETURN_OPCODE 0xc3
-#define RUN_TIME (CLOCKS_PER_SEC / 4)
 
 /* Enough for the kernel's tree of mappings to be four levels deep. */
 #define SCATTERED_PAGES 8192
@@ -19,6 +19,7 @@
 typedef void routine(void);
 
 static sigjmp_buf recovery;
+static clock_t run_time;
 
 static unsigned char *map_pages(size_t count, int protection)
 {
@@ -54,7 +55,7 @@ static void fault_repeatedly(routine *doomed)
 {
 	sigaction(SIGSEGV, &(struct sigaction){ .sa_handler = recover, .sa_flags = SA_NODEFER },
 		  NULL);
-	for (clock_t end = clock() + RUN_TIME; clock() < end;)
+	for (clock_t end = clock() + run_time; clock() < end;)
 		try_routine(doomed);
 }
 
@@ -99,7 +100,7 @@ static int call_scattered(void)
 		if (mprotect(pages + i * PAGE_BYTES, PAGE_BYTES, PROT_READ | PROT_EXEC) < 0)
 			err(1, "cannot protect a page");
 	}
-	for (clock_t end = clock() + RUN_TIME; clock() < end;) {
+	for (clock_t end = clock() + run_time; clock() < end;) {
 		for (size_t i = 0; i < SCATTERED_PAGES; i += 2)
 			((routine *)(pages + i * PAGE_BYTES))();
 	}
@@ -108,11 +109,13 @@ static int call_scattered(void)
 
 int main(int argc, char **argv)
 {
-	if (argc == 2 && strcmp(argv[1], "call-data") == 0)
+	if (argc == 3)
+		run_time = strtod(argv[2], NULL) * CLOCKS_PER_SEC;
+	if (argc == 3 && strcmp(argv[1], "call-data") == 0)
 		return call_data();
-	if (argc == 2 && strcmp(argv[1], "nearly-touch") == 0)
+	if (argc == 3 && strcmp(argv[1], "nearly-touch") == 0)
 		return nearly_touch();
-	if (argc == 2 && strcmp(argv[1], "call-scattered") == 0)
+	if (argc == 3 && strcmp(argv[1], "call-scattered") == 0)
 		return call_scattered();
-	errx(2, "usage: subject call-data | nearly-touch | call-scattered");
+	errx(2, "usage: subject (call-data | nearly-touch | call-scattered) SECONDS");
 }

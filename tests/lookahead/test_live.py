@@ -2,7 +2,9 @@
 """The real BPF program, on processes that the tests start."""
 
 import os
+import re
 import statistics
+import subprocess
 
 import pytest
 
@@ -11,6 +13,9 @@ from traces import PROGRAMS, early_stops, sample, share_reaching
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="loading BPF needs root")
 
+# Under emulation a trace can outlast the period, and the subject would never run.
+SLOWDOWN = int(os.environ.get("LOOKAHEAD_SLOWDOWN", 1))
+
 SUBJECT_BASE = 0x200000000000
 SUBJECT_END = SUBJECT_BASE + 8192 * 4096
 
@@ -18,7 +23,7 @@ SUBJECT_END = SUBJECT_BASE + 8192 * 4096
 def verified(name, folder, *, scale, frequency, depth=32, strings="native"):
     """The traces of a workload, nearly all of them checked by single-stepping."""
     traces = sample(workloads.prepare(name, folder, scale), verify=True, depth=depth,
-                    frequency=frequency, strings=strings)
+                    frequency=frequency // SLOWDOWN, strings=strings)
     checked = [trace for trace in traces if trace.wrong is not None]
     print(f"{name} ({strings}): {len(checked)} traces, "
           f"{sum(len(trace.targets) for trace in checked)} branches, "
@@ -33,12 +38,20 @@ def mistaken(traces):
 
 
 def subject(name):
-    return sample(workloads.Workload([str(PROGRAMS / "subject"), name]), frequency=4999)
+    command = [str(PROGRAMS / "subject"), name, str(0.25 * SLOWDOWN)]
+    return sample(workloads.Workload(command), frequency=1999 // SLOWDOWN)
 
 
 def subject_targets(traces):
     return {target for trace in traces for target in trace.targets
             if SUBJECT_BASE <= target < SUBJECT_END}
+
+
+def test_quick_the_verifier_has_room_left_for_the_rest_of_a_profiler():
+    log = subprocess.check_output([PROGRAMS / "sampler", "--statistics", os.devnull, "--", "true"],
+                                  text=True)
+    print(log)
+    assert int(re.search(r"processed (\d+) insns", log)[1]) <= 250000
 
 
 def test_quick_traces_come_true(tmp_path):

@@ -191,8 +191,10 @@ static void find_recipes(void)
 
 			assemble_plainly(&recipe, shape, &code);
 			lookahead_decode(&code, &instruction);
+			if (instruction.operation <= OP_TRAP)
+				break;
 			trial = &trials[instruction.form][recipe.encoding];
-			if (instruction.operation <= OP_TRAP || trial->found)
+			if (trial->found)
 				break;
 			/* Without a map, a prefix or an escape would pass for the opcode. */
 			if (instruction.opcode == recipe.opcode &&

@@ -13,11 +13,12 @@
 
 /* The code is never run, only interpreted. Each begins with a taken jump, which must be kept. */
 #define PROGRAM(name, text)                                                                        \
-	extern const char name[];                                                                  \
+	extern const char(name)[];                                                                 \
 	__asm__(".pushsection .text\n" #name ": jmp 0f; 0: " text "\n.popsection")
 
 PROGRAM(endless, "1: jmp 1b");
 PROGRAM(straight, ".rept 2000; nop; .endr");
+PROGRAM(shuffles, ".rept 20; vpshufb %zmm0, %zmm1, %zmm2; .endr; jmp 0b");
 PROGRAM(enters_kernel, "syscall");
 PROGRAM(asks_cpu, "cpuid");
 PROGRAM(tests_float, "ucomisd %xmm0, %xmm1; ja 0b");
@@ -134,6 +135,13 @@ static void the_depth_is_kept_between_16_and_128(void **state)
 	}
 }
 
+static void slow_instructions_use_up_the_cap_sooner(void **state)
+{
+	(void)state;
+	/* Twenty plain instructions to a branch would be within it. */
+	assert_int_equal(trace(shuffles, 32), LOOKAHEAD_STEP_LIMIT);
+}
+
 static void stores_reach_neither_the_process_nor_the_next_trace(void **state)
 {
 	static const __u8 zeros[sizeof(buffer)];
@@ -186,6 +194,7 @@ int main(void)
 		cmocka_unit_test(each_obstacle_ends_a_trace_and_keeps_what_came_before),
 		cmocka_unit_test(entries_are_typed_and_newest_first),
 		cmocka_unit_test(the_depth_is_kept_between_16_and_128),
+		cmocka_unit_test(slow_instructions_use_up_the_cap_sooner),
 		cmocka_unit_test(stores_reach_neither_the_process_nor_the_next_trace),
 		cmocka_unit_test(code_that_changes_between_traces_is_decoded_again),
 		cmocka_unit_test(code_runs_to_the_last_byte_of_a_mapping_and_no_further),
