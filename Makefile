@@ -32,7 +32,10 @@ BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -I. -Iinclud
 	-idirafter $(SYSROOT)/usr/include/$(subst -unknown,,$(subst -pc-,-,$(TRIPLET))) \
 	-Wall -Wextra -Werror
 
-BPF_SOURCES    := $(wildcard bpf/*.bpf.c)
+# The folders under bpf/ hold code for x86-64, and so do these sources.
+X86_BPF        := bpf/lookahead.bpf.c bpf/snapshot.bpf.c $(wildcard bpf/*/*.bpf.c)
+BPF_SOURCES    := $(filter-out $(X86_BPF),$(wildcard bpf/*.bpf.c)) \
+	$(if $(filter x86,$(BPF_ARCH)),$(X86_BPF))
 LIB_SOURCES    := $(wildcard lib/*/*.c)
 CLI_SOURCES    := $(wildcard cli/*.c)
 DAEMON_SOURCES := $(wildcard daemon/*.c)
@@ -42,6 +45,7 @@ SKELETON       := $(BUILD)/brprof.skel.h
 OUT     := $(BUILD)$(if $(SANITIZE),/sanitize)
 objects  = $(patsubst %.c,$(OUT)/%.o,$(1))
 libs     = $(shell $(PKG_CONFIG) --libs $(1))
+LIBS     = $(call libs,$(LIBRARIES)) -lpfm
 ifdef SANITIZE
 override CFLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer
@@ -73,10 +77,10 @@ $(OUT)/libbrprof.a: $(call objects,$(LIB_SOURCES))
 	$(RM) $@ && $(AR) qcs $@ $^
 
 $(OUT)/brprof: $(call objects,$(CLI_SOURCES)) $(OUT)/libbrprof.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(call libs,$(LIBRARIES)) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
 $(OUT)/brprofd: $(call objects,$(DAEMON_SOURCES)) $(OUT)/libbrprof.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(call libs,$(LIBRARIES) $(DAEMON_LIBRARIES)) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) $(call libs,$(DAEMON_LIBRARIES)) -o $@
 
 demo: all
 	$(OUT)/brprof record -o $(BUILD)/demo.brprof -- \

@@ -80,12 +80,19 @@ static __always_inline void open_books(const struct sample *sample, struct tally
 	tally->flags = sample->flags & ~SAMPLE_STACK_CUT;
 	tally->next_from = 0;
 	tally->next_cycles = 0;
+	tally->next_traits = 0;
 	tally->approximate = false;
 }
 
 static long next_entry(__u32 index, struct pass *pass)
 {
 	count_entry(pass->sample, pass->tally, index);
+	return LOOP_NEXT;
+}
+
+static long next_register(__u32 number, struct pass *pass)
+{
+	count_register(pass->sample, pass->tally, number);
 	return LOOP_NEXT;
 }
 
@@ -110,6 +117,8 @@ __noinline int aggregate_sample(struct sample *sample, struct tally *tally, __u3
 
 	tally->flags = sample->flags;
 	count_stack(sample, tally);
+	if (sample->register_mask)
+		bpf_loop(REGISTER_COUNT, next_register, &pass, 0);
 	close_books(tally);
 	return 0;
 }

@@ -26,6 +26,7 @@ struct tally {
 	__u32 flags;
 	__u64 next_from; /* of the entry after this one, if a range leads to it */
 	__u64 next_cycles;
+	__u32 next_traits;
 	bool approximate;
 	struct books books;
 	struct call_stack user;

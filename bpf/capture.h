@@ -7,6 +7,8 @@
 #include "aggregate.h"
 #include "task.h"
 
+extern const volatile struct source_settings source;
+
 #define SCRATCH_MAP(name)                                                                          \
 	struct {                                                                                   \
 		__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);                                           \
@@ -33,8 +35,11 @@ static __always_inline struct scratch *capture(struct bpf_perf_event_data *conte
 		return NULL;
 
 	scratch = bpf_map_lookup_elem(map, &zero);
-	if (scratch)
-		capture_sample(context, &scratch->sample);
+	if (!scratch)
+		return NULL;
+
+	capture_sample(context, &scratch->sample);
+	scratch->sample.register_mask = 0;
 	return scratch;
 }
 
@@ -43,6 +48,9 @@ static __always_inline int submit(struct scratch *scratch)
 {
 	struct source_stats *stats = own_stats();
 
+	scratch->sample.flags |= source.flags;
+	if (source.kernel_only)
+		scratch->sample.depth[CONTEXT_USER] = 0;
 	aggregate_sample(&scratch->sample, &scratch->tally, bpf_get_smp_processor_id());
 	if (stats)
 		stats->time += bpf_ktime_get_ns() - scratch->sample.time;

@@ -10,6 +10,9 @@ int count_entry(struct sample *sample, struct tally *tally, __u32 index);
 /* Counts the sample's stack, with the branches that the tally found in the sample. */
 int count_stack(struct sample *sample, struct tally *tally);
 
+/* Counts one of the PMU's registers, if the sample has it. */
+int count_register(struct sample *sample, struct tally *tally, __u32 number);
+
 /* Makes the entries of a call-stack sample its user frames. */
 int frames_from_entries(struct sample *sample);
 

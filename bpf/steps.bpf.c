@@ -48,17 +48,23 @@ static __always_inline __u64 bucket_of_cycles(__u64 cycles)
 	return bucket + cycles;
 }
 
-static __always_inline __u32 traits_of(const struct entry *entry, __u64 range_cycles)
+static __always_inline __u32 edge_traits(const struct entry *entry)
 {
 	__u32 traits = entry->type | entry->mispredicted * TRAIT_MISPREDICTED |
 		       entry->predicted * TRAIT_PREDICTED |
 		       entry->in_transaction * TRAIT_IN_TRANSACTION |
 		       entry->aborted * TRAIT_ABORTED;
 
-	if (entry->cycles)
-		traits |= TRAIT_TIMED;
-	if (range_cycles)
-		traits |= bucket_of_cycles(range_cycles) << TRAIT_BUCKET_SHIFT;
+	return entry->cycles ? traits | TRAIT_TIMED : traits;
+}
+
+/* An entry's cycles and counters belong to the range that leads up to it. */
+static __always_inline __u32 range_traits(const struct entry *entry, __u32 flags)
+{
+	__u32 traits = entry->cycles ? bucket_of_cycles(entry->cycles) << TRAIT_BUCKET_SHIFT : 0;
+
+	if (flags & SAMPLE_COUNTERS)
+		traits |= TRAIT_COUNTED | entry->counters << TRAIT_COUNTERS_SHIFT;
 	return traits;
 }
 
@@ -74,7 +80,7 @@ __noinline int count_step(struct tally *tally, const struct entry *entry, __u32 
 	if (!table || !entry)
 		return 0;
 
-	traits = traits_of(entry, tally->next_cycles);
+	traits = edge_traits(entry) | tally->next_traits;
 	hash = hash_add(hash_start(tally, RECORD_STEP), (__u64)callers << 32 | range_callers);
 	hash = hash_add(hash_add(hash, entry->from), entry->to);
 	hash = hash_add(hash_add(hash, tally->next_from), (__u64)tally->flags << 32 | traits);
@@ -138,6 +144,7 @@ __noinline int count_entry(struct sample *sample, struct tally *tally, __u32 ind
 	tally->books.count[verdict]++;
 	tally->next_from = 0;
 	tally->next_cycles = 0;
+	tally->next_traits = 0;
 	if (verdict != COUNT_BRANCHES) {
 		/* An entry that became a frame is that frame's call, counted or not. */
 		if ((sample->flags & SAMPLE_CALL_STACK) && verdict != DROP_TABLE_FULL &&
@@ -152,6 +159,7 @@ __noinline int count_entry(struct sample *sample, struct tally *tally, __u32 ind
 	if (!(sample->flags & SAMPLE_FILTERED)) {
 		tally->next_from = entry->from;
 		tally->next_cycles = entry->cycles;
+		tally->next_traits = range_traits(entry, sample->flags);
 	}
 	return 0;
 }

@@ -8,6 +8,10 @@
 /* The inode of the profiler's pid namespace; 0 for the first one, which needs no translation. */
 const volatile __u32 pid_namespace = 0;
 
+const volatile struct source_settings source = {};
+const volatile struct probe_settings probe = {};
+__u32 probe_armed = 0;
+
 __noinline int pid_of_task(__u64 task_address)
 {
 	struct task_struct *task = (struct task_struct *)task_address;

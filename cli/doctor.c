@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "lib/base/files.h"
 #include "lib/collect/aggregator.h"
+#include "lib/collect/kernel_features.h"
 #include "lib/collect/privileges.h"
 #include "lib/collect/procfs.h"
 #include "lib/collect/source.h"
@@ -48,8 +49,11 @@ static void print_machine(void)
 		print_field(stdout, "PMU", "none");
 	for (const struct pmu *pmu = pmus.items; pmu < pmus.items + pmus.count; pmu++) {
 		AUTO_FREE char *depth = format_text(", %u branch records", pmu->depth);
+		AUTO_FREE char *counters =
+			format_text(", %u branch counters", pmu->branch_counters);
 
-		print_field(stdout, "PMU", "%s%s", pmu->name, pmu->depth ? depth : "");
+		print_field(stdout, "PMU", "%s (%s)%s%s", pmu->name, facility_of_machine()->name,
+			    pmu->depth ? depth : "", pmu->branch_counters ? counters : "");
 	}
 	print_field(stdout, "Limits",
 		    "perf_event_paranoid is %ld, and at most %ld samples a second",
@@ -60,15 +64,12 @@ static int try_source(enum source source)
 {
 	struct sampling sampling = { .frequency = DAEMON_FREQUENCY, .callers = 2, .memory = MIB };
 	CLEANUP(aggregator_free) struct aggregator *aggregator = NULL;
-	struct aggregator_settings settings;
 	struct plan plan;
-	int r;
 
-	r = source_probe(source, &sampling, &plan);
-	if (r < 0)
-		return r;
-	settings = plan_aggregator(&plan, &sampling, SCOPE_TREE);
-	return aggregator_open(&settings, &aggregator);
+	if (source == SOURCE_SNAPSHOT)
+		fill_text(sampling.at, sizeof(sampling.at), "tracepoint:sched_switch");
+	return source_probe(source, &sampling, SCOPE_TREE, &plan)
+		       ?: aggregator_open(&plan.bpf, &aggregator);
 }
 
 static void advise(enum source source)
@@ -83,6 +84,15 @@ static void advise(enum source source)
 			    "it needs Intel LBR, AMD Zen 3 or later, POWER8 or later, or Arm BRBE");
 }
 
+static const char *remark(enum source source, bool best)
+{
+	if (source == SOURCE_CALL_STACK)
+		return kernel_keeps_call_stacks()
+			       ? ""
+			       : ", for a pid or a command; for more it needs Linux 6.15";
+	return best && source != SOURCE_SNAPSHOT ? ", and auto picks it" : "";
+}
+
 /* Gives whether any works. */
 static bool print_sources(void)
 {
@@ -95,9 +105,8 @@ static bool print_sources(void)
 			print_field(stdout, source_names[source], "no: %s", error_text(r));
 			advise(source);
 		} else {
-			print_field(stdout, source_names[source], "yes%s",
-				    any ? "" : ", and auto picks it");
-			any = true;
+			print_field(stdout, source_names[source], "yes%s", remark(source, !any));
+			any |= source != SOURCE_CALL_STACK;
 		}
 	}
 	return any;

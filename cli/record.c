@@ -190,11 +190,15 @@ static char **parse(struct settings *settings, int argc, char **argv)
 		{ 0 },
 	};
 	char **command;
+	int r;
 
 	options_reset(groups);
 	command = argv + options_parse(&usage, groups, argc, argv);
 	if (!!*command + !!target->pid + !!*target->cgroup + settings->all != 1)
 		usage_error(&usage, "give one of: -- COMMAND, -p PID, --cgroup PATH, --all");
+	r = sampling_check(&settings->collector.sampling);
+	if (r < 0)
+		usage_error(&usage, "%s", error_text(r));
 	if (*command && settings->duration)
 		usage_error(&usage, "-d does not go with a command, which is recorded to its end");
 	return command;

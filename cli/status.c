@@ -34,6 +34,24 @@ static double seconds(json *object, const char *key)
 	return json_object_get_double(json_get(object, key));
 }
 
+static void print_excluded(json *status)
+{
+	json *processes = json_get(status, "excluded");
+
+	if (json_get_number(status, "excluded_count"))
+		print_field(stdout, "Excluded",
+			    "%s processes map a device, so their memory is not read",
+			    GROUPED(json_get_number(status, "excluded_count")));
+	for (size_t i = 0; json_object_is_type(processes, json_type_array) &&
+			   i < json_object_array_length(processes);
+	     i++) {
+		json *process = json_object_array_get_idx(processes, i);
+
+		print_field(stdout, "", "%" PRIu64 " %s", json_get_number(process, "pid"),
+			    json_get_text(process, "comm") ?: "");
+	}
+}
+
 static void print_status(json *status)
 {
 	json *tables = json_get(status, "tables"), *history = json_get(status, "history");
@@ -44,7 +62,13 @@ static void print_status(json *status)
 		    seconds(status, "uptime"));
 	print_field(stdout, "Scope", "%s", json_get_text(status, "scope") ?: "");
 	print_source(stdout, status);
-	print_totals(stdout, json_get(status, "totals"));
+	if (json_get_text(status, "suspended"))
+		print_field(stdout, "", "suspended for %s", json_get_text(status, "suspended"));
+	if (json_get_number(status, "captures"))
+		print_field(stdout, "Captures", "%s running",
+			    GROUPED(json_get_number(status, "captures")));
+	print_totals(stdout, status);
+	print_excluded(status);
 	if (tables)
 		print_field(stdout, "Tables",
 			    "%" PRIu64 " KiB, %.1f%% full; %s drains, %s of them early",

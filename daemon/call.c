@@ -3,6 +3,7 @@
 
 #include "daemon/daemon.h"
 #include "daemon/methods.h"
+#include "lib/analysis/hot.h"
 #include "lib/base/parse.h"
 
 #define DEFAULT_LIMIT 20
@@ -62,8 +63,10 @@ static bool take_parameter(struct call *call, const char *name, json *value)
 		return false;
 	if (is_text && strlen(text) != (size_t)json_object_get_string_len(value))
 		return false;
-	if (call->method->takes_limit && same_text(name, "limit"))
+	if (call->method->ranks && same_text(name, "limit"))
 		return !value || parse_number(text, 1, MAX_LIMIT, &call->limit) == 0;
+	if (call->method->ranks && same_text(name, "order"))
+		return !value || (call->order = parse_choice(text, branch_order_names)) >= 0;
 
 	for (const struct option_spec *spec = filter_options; spec->name; spec++) {
 		AUTO_FREE char *key = copy_text(spec->name);
@@ -80,6 +83,7 @@ static bool take_query(struct call *call, json *parameters)
 {
 	memset(&call->filter, 0, sizeof(call->filter));
 	call->limit = DEFAULT_LIMIT;
+	call->order = BY_COUNT;
 
 	json_object_object_foreach(parameters, name, value) {
 		if (!take_parameter(call, name, value)) {

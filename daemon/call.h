@@ -23,6 +23,7 @@ struct call {
 	struct filter filter;
 	struct viewer viewer;
 	uint64_t limit;
+	int order;         /* enum branch_order */
 	struct buffer out; /* the replies that are not yet sent */
 };
 
@@ -31,7 +32,7 @@ struct method {
 	const char *name;
 	void (*answer)(struct call *call, json *parameters);
 	int (*query)(struct call *call, struct selection *selection);
-	bool takes_limit;
+	bool ranks; /* it takes a limit and an order */
 };
 
 /* Takes over the parameters. */

@@ -110,5 +110,5 @@ int config_load(int argc, char **argv, struct config *config)
 	options_parse_all(&usage, groups, argc, argv);
 	if (config->target.pid)
 		fill_text(config->target.cgroup, sizeof(config->target.cgroup), NULL);
-	return 0;
+	return sampling_check(&config->sampling);
 }

@@ -13,6 +13,7 @@
 #include "lib/collect/privileges.h"
 #include "lib/collect/procfs.h"
 #include "lib/import/import.h"
+#include "lib/profile/selection.h"
 
 /* However often clients ask, they cause no more drains than this allows. */
 #define REFRESH_GAP (250 * MILLISECOND)
@@ -101,6 +102,7 @@ static int start_sampling(struct daemon *daemon, const struct config *config)
 
 	daemon->collector = collector;
 	daemon->window = *collector_window(collector);
+	totals_set_mode(&daemon->totals, daemon->window.recipe.mode);
 	collector_start(collector);
 	collector_log_source(collector);
 	return 0;
@@ -118,6 +120,7 @@ static int replay(struct daemon *daemon)
 		return r;
 
 	now = wall_now();
+	totals_set_mode(&daemon->totals, profiles_usual_mode(&profiles));
 	for (size_t i = 0; i < profiles.count; i++) {
 		struct profile *profile = TAKE(profiles.items[i]);
 

@@ -157,7 +157,7 @@ int history_read(const struct history *history, struct store *store, const struc
 	const struct profiles *open = &history->open;
 	int r;
 
-	r = store_read(store, filter, open->count ? &open->items[0]->window : NULL, into);
+	r = store_read(store, filter, open, into);
 	for (size_t i = 0; i < open->count && r >= 0; i++)
 		profiles_merge(into, open->items[i], filter);
 	return r;

@@ -86,12 +86,32 @@ static char *describe_scope(const struct config *config)
 	return copy_text("the whole machine");
 }
 
+static void add_excluded(json *status, const struct call *call)
+{
+	const struct guard_notice *processes = NULL;
+	size_t count = collector_excluded(call->daemon->collector, &processes);
+	json *list;
+
+	json_set_number(status, "excluded_count", count);
+	if (!call->peer.privileged)
+		return;
+
+	list = json_set(status, "excluded", json_new_list());
+	for (size_t i = 0; i < count; i++) {
+		json *process = json_append(list, json_new());
+
+		json_set_number(process, "pid", processes[i].entry.pid);
+		json_set_text(process, "comm", processes[i].comm);
+	}
+}
+
 static void add_sampling(json *status, const struct daemon *daemon)
 {
 	struct collector_status collector = collector_status(daemon->collector);
 	json *tables = json_set(status, "tables", json_new());
 
 	json_set_number(status, "cpus", collector.cpus);
+	json_set_number(status, "max_sample_rate", collector.max_rate);
 	json_set_number(tables, "memory", daemon->config.sampling.memory);
 	json_set_real(tables, "fill", collector.fill);
 	json_set_number(tables, "drains", daemon->effort.drains);
@@ -113,7 +133,7 @@ static void add_upkeep(json *status, const struct daemon *daemon)
 	json_set_number(cost, "resident_bytes", usage.resident_bytes);
 }
 
-/* It tells anyone no more than /metrics does. */
+/* It tells an ordinary user little more than /metrics does. */
 static void get_status(struct call *call, json *parameters)
 {
 	struct daemon *daemon = call->daemon;
@@ -133,8 +153,12 @@ static void get_status(struct call *call, json *parameters)
 	json_set_real(status, "uptime", (double)(monotonic_now() - daemon->started_at) / SECOND);
 	json_set_text(status, "scope", scope);
 	json_set_text(status, "listen", daemon->listeners.http_name);
-	if (daemon->collector)
+	json_add_contexts(status, &daemon->totals.contexts);
+	json_add_traces(status, &daemon->totals.traces);
+	if (daemon->collector) {
 		add_sampling(status, daemon);
+		add_excluded(status, call);
+	}
 	add_upkeep(status, daemon);
 	call_reply(call, status, false);
 }
@@ -142,7 +166,7 @@ static void get_status(struct call *call, json *parameters)
 static const struct method methods[] = {
 	{ "io.brprof.Status", .answer = get_status },
 	{ "io.brprof.ListProcesses", .query = query_processes },
-	{ "io.brprof.HotBranches", .query = query_hot_branches, .takes_limit = true },
+	{ "io.brprof.HotBranches", .query = query_hot_branches, .ranks = true },
 	{ "io.brprof.GetProfile", .query = query_profile },
 	{ "io.brprof.Download", .query = query_download },
 	{ "org.varlink.service.GetInfo", .answer = get_info },

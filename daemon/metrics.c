@@ -29,7 +29,7 @@ struct family {
 
 /* Everything that is one plain number. */
 struct figures {
-	double table_fill, table_memory, cpus, tracked_processes;
+	double table_fill, table_memory, cpus, max_rate, suspended, tracked_processes;
 	double drains, early_drains, drain_seconds, bpf_seconds, cpu_seconds, resident_bytes;
 	double history_bytes, failed_writes, pruned_windows, discarded_samples;
 	double connections, refused, stalled, failed_reloads;
@@ -47,6 +47,8 @@ static struct figures figures_of(const struct daemon *daemon)
 		.table_fill = collector.fill,
 		.table_memory = daemon->config.sampling.memory,
 		.cpus = collector.cpus,
+		.max_rate = collector.max_rate,
+		.suspended = collector.suspended,
 		.tracked_processes = collector.tracked_processes,
 		.drains = daemon->effort.drains,
 		.early_drains = daemon->effort.early_drains,
@@ -99,21 +101,31 @@ static void write_figure(const struct page *page, const struct family *family)
 		*(const double *)((const char *)page->figures + family->at));
 }
 
+static void write_bucket(const struct page *page, uint64_t limit, uint64_t count)
+{
+	AUTO_FREE char *text = format_text("%" PRIu64, limit);
+
+	write_line(page, "_bucket", "le", text, count);
+}
+
+static void write_histogram_end(const struct page *page, uint64_t sum, uint64_t count)
+{
+	write_line(page, "_bucket", "le", "+Inf", count);
+	write_line(page, "_sum", NULL, NULL, sum);
+	write_line(page, "_count", NULL, NULL, count);
+}
+
 static void write_blocks(const struct page *page, const struct family *family)
 {
+	const struct series *series = page->series;
 	uint64_t count = 0;
 
 	(void)family;
-	for (int bucket = BUCKET_UNKNOWN + 1; bucket < BUCKET_COUNT; bucket++) {
-		char limit[sizeof("18446744073709551615")] = "+Inf";
-
-		if (bucket != BUCKET_SATURATED)
-			snprintf(limit, sizeof(limit), "%" PRIu64, bucket_limit(bucket));
-		count += page->series->blocks[bucket];
-		write_line(page, "_bucket", "le", limit, count);
+	for (int bucket = BUCKET_UNKNOWN + 1; bucket < BUCKET_SATURATED; bucket++) {
+		count += series->blocks[bucket];
+		write_bucket(page, bucket_limit(bucket), count);
 	}
-	write_line(page, "_sum", NULL, NULL, page->series->block_cycles);
-	write_line(page, "_count", NULL, NULL, count);
+	write_histogram_end(page, series->block_cycles, count + series->blocks[BUCKET_SATURATED]);
 }
 
 static void write_drops(const struct page *page, const struct family *family)
@@ -134,6 +146,42 @@ static void write_losses(const struct page *page, const struct family *family)
 		write_line(page, "", "what", loss_kinds[i].name, page->daemon->totals.losses[i]);
 }
 
+/* What was counted but has no place, for want of room, is of no known context. */
+static void write_contexts(const struct page *page, const struct family *family)
+{
+	const struct context_counts *contexts = &page->daemon->totals.contexts;
+	const uint64_t *counts =
+		family->at == COUNT_SAMPLES ? contexts->samples : contexts->branches;
+	uint64_t rest = page->series->books.count[family->at];
+
+	for (size_t i = 0; i < CONTEXT_COUNT; rest -= counts[i++])
+		if (counts[i] || i == CONTEXT_USER || i == CONTEXT_KERNEL)
+			write_line(page, "", "context", context_names[i], counts[i]);
+	if (rest)
+		write_line(page, "", "context", "other", rest);
+}
+
+static void write_trace_ends(const struct page *page, const struct family *family)
+{
+	(void)family;
+	for (size_t i = 0; i < TRACE_END_COUNT; i++)
+		write_line(page, "", "reason", trace_ends[i].name,
+			   page->daemon->totals.traces.ends[i]);
+}
+
+static void write_trace_lengths(const struct page *page, const struct family *family)
+{
+	const struct traces *traces = &page->daemon->totals.traces;
+	uint64_t count = 0;
+
+	(void)family;
+	for (int bucket = 0; bucket < TRACE_LENGTH_BUCKETS; bucket++) {
+		count += traces->lengths[bucket];
+		write_bucket(page, trace_bucket_limit(bucket), count);
+	}
+	write_histogram_end(page, traces->branches, count);
+}
+
 static void write_info(const struct page *page, const struct family *family)
 {
 	const struct recipe *recipe = &page->daemon->window.recipe;
@@ -142,6 +190,7 @@ static void write_info(const struct page *page, const struct family *family)
 	fputs(page->name, page->out);
 	write_label(page->out, '{', "version", VERSION);
 	write_label(page->out, ',', "source", recipe->source);
+	write_label(page->out, ',', "mode", mode_names[page->daemon->totals.mode]);
 	write_label(page->out, ',', "predicted", recipe->predicted ? "true" : "false");
 	fputs("} 1\n", page->out);
 }
@@ -156,6 +205,11 @@ static bool has_predictions(const struct daemon *daemon)
 static bool has_cycles(const struct daemon *daemon)
 {
 	return daemon->totals.all.block_cycles;
+}
+
+static bool looks_ahead(const struct daemon *daemon)
+{
+	return daemon->window.recipe.predicted;
 }
 
 static bool is_live(const struct daemon *daemon)
@@ -179,6 +233,14 @@ static const struct family families[] = {
 	  write_count, COUNT_PREDICTED, has_predictions, true },
 	{ "block_cycles", "histogram", "Cycles from one taken branch to the next.", write_blocks, 0,
 	  has_cycles, true },
+	{ "context_samples_total", "counter", "Samples, by where they landed.", write_contexts,
+	  .at = COUNT_SAMPLES },
+	{ "context_branches_total", "counter", "Taken branches, by where they left from.",
+	  write_contexts, .at = COUNT_BRANCHES },
+	{ "lookahead_stops_total", "counter", "Samples, by why their trace ended or never began.",
+	  write_trace_ends, .known = looks_ahead },
+	{ "lookahead_trace_branches", "histogram", "The lengths of traces.", write_trace_lengths,
+	  .known = looks_ahead },
 	{ "dropped_total", "counter", "Branch entries dropped.", .write = write_drops },
 	{ "lost_total", "counter", "Other things lost or rejected.", .write = write_losses },
 
@@ -187,6 +249,11 @@ static const struct family families[] = {
 	{ "table_memory_bytes", "gauge", "Kernel memory of both tables.", FIGURE(table_memory),
 	  is_live },
 	{ "sampled_cpus", "gauge", "CPUs being sampled.", FIGURE(cpus), is_live },
+	{ "max_sample_rate", "gauge",
+	  "kernel.perf_event_max_sample_rate, which slow samples lower.", FIGURE(max_rate),
+	  is_live },
+	{ "suspended", "gauge", "Whether sampling has given way to a capture or a pause.",
+	  FIGURE(suspended), is_live },
 	{ "tracked_processes", "gauge", "Processes whose mappings are known.",
 	  FIGURE(tracked_processes), is_live },
 	{ "drains_total", "counter", "Drains of the tables.", FIGURE(drains), is_live },

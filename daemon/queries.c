@@ -63,7 +63,7 @@ int query_processes(struct call *call, struct selection *selection)
 int query_hot_branches(struct call *call, struct selection *selection)
 {
 	const struct profile *profile = selection->sum;
-	AUTO_DICT struct dict branches = hot_branches(profile);
+	AUTO_DICT struct dict branches = hot_branches(profile, call->order);
 	struct books totals = profile_totals(profile);
 	json *reply = json_new(), *list;
 
@@ -111,7 +111,8 @@ static int begin_piece(struct streamer *streamer)
 	streamer->piece = json_append(json_get(streamer->reply, "processes"),
 				      json_of_process(streamer->process));
 	json_set_number(streamer->piece, "index", streamer->index);
-	for (enum list list = 0; list < LIST_COUNT; list++)
+	for (enum list list = 0; list < LIST_COUNT && process_has_list(streamer->process, list);
+	     list++)
 		json_set(streamer->piece, list_names[list], json_new_list());
 	return 0;
 }

@@ -57,7 +57,12 @@ void totals_add(struct totals *totals, const struct profile *profile)
 {
 	enum label label = totals->settings.breakdown == BREAKDOWN_UNIT ? LABEL_UNIT : LABEL_COMM;
 
+	if (profile->window.recipe.mode != totals->mode &&
+	    profile_totals(profile).count[COUNT_ENTRIES])
+		return;
+
 	totals_expire(totals);
+	traces_add(&totals->traces, &profile->window.traces);
 	add_under(totals, NULL, &(struct series){ .books = profile->window.unattributed });
 	FOR_EACH(const struct process, process, &profile->processes) {
 		struct series counts = { .books = process->books };
@@ -66,6 +71,7 @@ void totals_add(struct totals *totals, const struct profile *profile)
 			counts.blocks[TRAIT_BUCKET(step->key.traits)] += step->count;
 			counts.block_cycles += step->range_cycles;
 		}
+		process_count_contexts(process, &totals->contexts);
 		add_under(totals, process->labels[label], &counts);
 	}
 }
@@ -125,4 +131,15 @@ void totals_configure(struct totals *totals, const struct metrics_settings *sett
 	totals->series = DICT_OF(struct series);
 	if (settings->breakdown != BREAKDOWN_NONE && totals->all.books.count[COUNT_SAMPLES])
 		series_add(put(totals, EXPIRED), &totals->all);
+}
+
+void totals_set_mode(struct totals *totals, enum mode mode)
+{
+	if (mode == totals->mode)
+		return;
+
+	totals_clear(totals);
+	*totals = (struct totals){ .mode = mode,
+				   .settings = totals->settings,
+				   .series = totals->series };
 }

@@ -4,6 +4,7 @@
 
 #include "daemon/config.h"
 #include "lib/profile/profile.h"
+#include "lib/profile/views.h"
 
 struct series {
 	struct digest key; /* of its label */
@@ -18,6 +19,9 @@ struct series {
 struct totals {
 	struct series all;
 	uint64_t losses[LOSS_COUNT];
+	struct context_counts contexts;
+	struct traces traces;
+	enum mode mode;
 	struct metrics_settings settings;
 	struct dict series;
 };
@@ -25,6 +29,9 @@ struct totals {
 /* For a zeroed struct, and after each reload. */
 void totals_configure(struct totals *totals, const struct metrics_settings *settings);
 void totals_clear(struct totals *totals);
+
+/* Starts from zero if the mode is a new one. */
+void totals_set_mode(struct totals *totals, enum mode mode);
 
 /* Adds a profile's counts, but not its losses: naming can still add to those. */
 void totals_add(struct totals *totals, const struct profile *profile);

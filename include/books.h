@@ -23,6 +23,7 @@ enum counter {
 	COUNT_STACKS_CUT,
 	COUNT_RANGES,          /* kept by the drain */
 	COUNT_RANGES_REJECTED, /* backwards, or not within one mapping */
+	COUNT_REGISTERS_LOST,
 	COUNTER_COUNT,
 };
 

@@ -4,6 +4,8 @@
 
 #include <linux/types.h>
 
+#include "traces.h"
+
 enum scope {
 	SCOPE_MACHINE,
 	SCOPE_TREE, /* a process and its descendants */
@@ -17,10 +19,48 @@ enum membership {
 	MEMBER_AFTER_EXEC,
 };
 
+struct source_settings {
+	__u32 flags; /* for each sample */
+	__u32 depth;
+	__u32 counters;       /* whether the entries have branch counters */
+	__u32 ring_registers; /* whether the kernel should write each sample to the ring as well */
+	__u32 kernel_only;
+	__u32 in_nmi;
+};
+
+enum probe_kind {
+	PROBE_FUNCTION,
+	PROBE_RETURN,
+	PROBE_TRACEPOINT,
+	PROBE_USER,
+};
+
+enum relation {
+	RELATION_LESS = 1 << 0,
+	RELATION_EQUAL = 1 << 1,
+	RELATION_GREATER = 1 << 2,
+};
+
+#define PROBE_MAX_GATES 8192
+
+struct probe_settings {
+	__u64 start; /* of the kernel function */
+	__u64 end;
+	__u64 rate; /* snapshots a second on each CPU, at most */
+	__s64 value;
+	__u32 relations;   /* that a returned value must have to `value` */
+	__u32 value_shift; /* the bits of the register that the function's type leaves undefined */
+	__u32 value_is_signed;
+	__u32 kind;
+};
+
 /* One per CPU, written by that CPU alone and never reset. */
 struct source_stats {
 	__u64 runs;    /* in scope or not */
 	__u64 periods; /* their sum, to hold against the event's count */
 	__u64 time;    /* nanoseconds spent on the samples in scope */
 	__u64 tree_full;
+	__u64 probes_skipped;
+	__u64 probe_entries;
+	struct traces traces;
 } __attribute__((aligned(64)));

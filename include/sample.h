@@ -4,6 +4,8 @@
 
 #include <linux/types.h>
 
+#include "registers.h"
+
 #define SAMPLE_MAX_ENTRIES 128
 #define SAMPLE_MAX_FRAMES 256
 #define COMM_SIZE 16
@@ -43,6 +45,11 @@ enum branch_type {
 #define SPEC_WRONG_PATH 1
 #define CYCLES_SATURATED 0xffff
 
+/* Branch counters: up to four, of two bits each. */
+#define MAX_COUNTERS 4
+#define COUNTER_BITS 2
+#define COUNTER_SATURATED 3
+
 /* A taken branch, laid out as struct perf_branch_entry so that the kernel can fill it in place. */
 struct entry {
 	__u64 from;
@@ -54,8 +61,9 @@ struct entry {
 	__u64 cycles : 16; /* since the previous entry; 0 is unknown */
 	__u64 type : 4;
 	__u64 spec : 2;
-	__u64 unused : 34;
-	__u64 length : 4; /* of a call instruction; read only under SAMPLE_PREDICTED */
+	__u64 unused : 26;
+	__u64 counters : 8; /* since the previous entry; read only under SAMPLE_COUNTERS */
+	__u64 length : 4;   /* of a call instruction; read only under SAMPLE_PREDICTED */
 };
 
 enum sample_flag {
@@ -71,6 +79,8 @@ enum sample_flag {
 	SAMPLE_GUEST = 1 << 4,
 	/* The source had more frames than the sample holds. */
 	SAMPLE_STACK_CUT = 1 << 5,
+	/* The entries have branch counters. */
+	SAMPLE_COUNTERS = 1 << 6,
 };
 
 /* Nobody but root could have ptraced the process. */
@@ -97,8 +107,10 @@ struct sample {
 	__u64 period;
 	__u32 flags;
 	__u32 entry_count;
-	__u32 surplus_entries;                    /* seen by the source, past SAMPLE_MAX_ENTRIES */
-	__u16 depth[CONTEXT_COUNT];               /* how many frames each context has */
+	__u32 surplus_entries;      /* seen by the source, past SAMPLE_MAX_ENTRIES */
+	__u16 depth[CONTEXT_COUNT]; /* how many frames each context has */
+	__u32 register_mask;
+	__u64 registers[REGISTER_COUNT];
 	struct entry entries[SAMPLE_MAX_ENTRIES]; /* newest first */
 	__u64 frames[SAMPLE_MAX_FRAMES];
 };

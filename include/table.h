@@ -48,6 +48,7 @@ enum record_kind {
 	RECORD_CALLERS,
 	RECORD_STACK,
 	RECORD_STEP,
+	RECORD_REGISTER,
 };
 
 struct record {
@@ -101,4 +102,12 @@ struct step_record {
 	__u32 count;
 	__u64 cycles;
 	__u64 range_cycles;
+};
+
+struct register_record {
+	struct record record;
+	struct span seen;
+	__u64 address;
+	__u64 number;
+	struct register_summary summary;
 };

@@ -17,6 +17,10 @@ enum step_trait {
 	TRAIT_TIMED = 1 << 8, /* the edge's entry had cycles */
 	TRAIT_BUCKET_SHIFT = 9,
 	TRAIT_BUCKET_MASK = 0x1f << TRAIT_BUCKET_SHIFT, /* the range's cycles */
+	TRAIT_COUNTED = 1 << 14,                        /* the range has branch counters */
+	TRAIT_COUNTERS_SHIFT = 15,
+	TRAIT_COUNTERS_MASK = 0xff << TRAIT_COUNTERS_SHIFT,
+	TRAITS_OF_RANGE = TRAIT_BUCKET_MASK | TRAIT_COUNTED | TRAIT_COUNTERS_MASK,
 };
 
 /* Bucket n, from 1 to 16, holds 2^(n-1) to 2^n - 1 cycles. */

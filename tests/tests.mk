@@ -35,7 +35,7 @@ lint: $(LINTERS)
 unit-tests: $(UNIT_TESTS)
 
 $(UNIT_TESTS): %: %.o $(OUT)/libbrprof.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(call libs,$(LIBRARIES) cmocka) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) $(call libs,cmocka) -o $@
 
 check-unit: $(UNIT_TESTS)
 	set -e; for test in $^; do $$test; done

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/analysis/hot.h"
 
+const char *const branch_order_names[BRANCH_ORDER_COUNT + 1] = { "count", "mispredicted",
+								 "aborted" };
+
 static struct site site_of(const struct profile *profile, const struct process *process,
 			   const struct location *location)
 {
@@ -19,11 +22,11 @@ static struct site function_of(const struct profile *profile, const struct locat
 			      dict_number(&profile->binaries, location->binary), NO_ROW };
 }
 
-static int branch_order(const void *left, const void *right)
+static int compare_branches(const void *left, const void *right)
 {
 	const struct hot_branch *a = left, *b = right;
 
-	return compare_numbers(b->counts.count, a->counts.count) ?: memcmp(a, b, sizeof(a->key));
+	return compare_numbers(b->rank, a->rank) ?: memcmp(a, b, sizeof(a->key));
 }
 
 static void add_branches(struct dict *branches, const struct profile *profile,
@@ -49,21 +52,62 @@ static void add_branches(struct dict *branches, const struct profile *profile,
 	}
 }
 
-static bool was_taken(void *row, void *context)
+static bool give_rank(void *row, void *context)
 {
-	(void)context;
-	return ((struct hot_branch *)row)->process != NULL;
+	struct hot_branch *branch = row;
+	const uint64_t ranks[BRANCH_ORDER_COUNT] = { branch->counts.count,
+						     branch->counts.mispredicted,
+						     branch->counts.aborted };
+
+	branch->rank = ranks[*(const enum branch_order *)context];
+	return branch->process && branch->rank;
 }
 
-struct dict hot_branches(const struct profile *profile)
+struct dict hot_branches(const struct profile *profile, enum branch_order order)
 {
 	struct dict branches = DICT_OF(struct hot_branch);
 
 	FOR_EACH(const struct process, process, &profile->processes)
 		add_branches(&branches, profile, process);
-	dict_filter(&branches, was_taken, NULL);
-	dict_sort(&branches, branch_order);
+	dict_filter(&branches, give_rank, &order);
+	dict_sort(&branches, compare_branches);
 	return branches;
+}
+
+static void add_blocks(struct dict *blocks, const struct profile *profile,
+		       const struct process *process)
+{
+	AUTO_DICT struct dict ranges = process_ranges(process, VIEW_FLAT);
+
+	FOR_EACH(const struct range, range, &ranges) {
+		struct location start = profile_locate(profile, process, range->key.first);
+		struct location end = profile_locate(profile, process, range->key.second);
+		struct site key[] = { site_of(profile, process, &start),
+				      site_of(profile, process, &end) };
+		struct hot_block *block = dict_put(blocks, key);
+
+		block->start = start;
+		block->end = end;
+		range_counts_add(&block->counts, &range->counts);
+	}
+}
+
+static int block_order(const void *left, const void *right)
+{
+	const struct hot_block *a = left, *b = right;
+	int order = compare_numbers(b->counts.cycles, a->counts.cycles);
+
+	return order ?: compare_numbers(b->counts.count, a->counts.count) ?: memcmp(a, b, sizeof(a->key));
+}
+
+struct dict hot_blocks(const struct profile *profile)
+{
+	struct dict blocks = DICT_OF(struct hot_block);
+
+	FOR_EACH(const struct process, process, &profile->processes)
+		add_blocks(&blocks, profile, process);
+	dict_sort(&blocks, block_order);
+	return blocks;
 }
 
 static struct hot_function *function_at(struct dict *functions, const struct profile *profile,

@@ -19,8 +19,18 @@ struct hot_branch {
 	const struct process *process; /* the one that took it most; the places are its */
 	struct location from, to;
 	uint64_t process_count;
+	uint64_t rank; /* the figure that it is ordered by */
 	enum branch_type type;
 	struct edge_counts counts;
+};
+
+/* Straight-line code from a branch's target to the next taken branch. */
+struct hot_block {
+	struct {
+		struct site start, end;
+	} key;
+	struct location start, end;
+	struct range_counts counts;
 };
 
 /* All code of a binary that has no name counts as one function. */
@@ -41,7 +51,17 @@ struct hot_stack {
 	uint64_t samples;
 };
 
+enum branch_order {
+	BY_COUNT,
+	BY_MISPREDICTIONS, /* this and the next leave out the branches that have none */
+	BY_ABORTS,
+	BRANCH_ORDER_COUNT,
+};
+
+extern const char *const branch_order_names[BRANCH_ORDER_COUNT + 1];
+
 /* Dicts, hottest first, to clear. They point into the profile. */
-struct dict hot_branches(const struct profile *profile);
+struct dict hot_branches(const struct profile *profile, enum branch_order order);
+struct dict hot_blocks(const struct profile *profile); /* by cycles, or without them by count */
 struct dict hot_functions(const struct profile *profile);
 struct dict hot_stacks(const struct profile *profile); /* by command name and functions */

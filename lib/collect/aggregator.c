@@ -8,10 +8,11 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
-#include "brprof.skel.h"
 #include "lib/base/files.h"
 #include "lib/base/log.h"
+#include "lib/collect/guard.h"
 #include "lib/collect/privileges.h"
+#include "lib/collect/skeleton.h"
 
 /* The indexes get at most this part of a table. */
 #define INDEX_SHARE 8
@@ -70,8 +71,8 @@ static int set_constants(struct aggregator *aggregator, const struct aggregator_
 	constants->layout = aggregator->layout;
 	constants->kernel_start = settings->kernel_start;
 	constants->caller_limit = settings->callers;
-	constants->hardware_flags = settings->sample_flags;
-	constants->hardware_depth = settings->depth;
+	constants->source = settings->source;
+	constants->probe = settings->probe;
 	constants->scope = settings->scope;
 	constants->pid_namespace = own_pid_namespace();
 	constants->kernel_frame_limit =
@@ -82,29 +83,39 @@ static int set_constants(struct aggregator *aggregator, const struct aggregator_
 	return 0;
 }
 
+static bool is_needed(const char *name, const struct aggregator_settings *settings,
+		      const char *guard_hook)
+{
+	if (after_prefix(name, "tree_"))
+		return settings->scope == SCOPE_TREE;
+	if (same_text(name, GUARD_FENTRY_HOOK) || same_text(name, GUARD_SYSCALL_HOOK))
+		return same_text(name, guard_hook);
+	if (after_prefix(name, "guard_"))
+		return guard_hook != NULL;
+	return same_text(name, settings->program);
+}
+
 /* Loads, and gives memory to, only what this run needs. */
 static int choose_parts(struct aggregator *aggregator, const struct aggregator_settings *settings)
 {
+	const char *guard_hook = settings->guarded ? guard_choose_hook() : NULL;
 	struct brprof_bpf *bpf = aggregator->bpf;
-	bool tree = settings->scope == SCOPE_TREE;
 	struct bpf_program *program;
 
-	bpf_object__for_each_program(program, bpf->obj) {
-		const char *name = bpf_program__name(program);
-
-		if (same_text(name, settings->program))
-			aggregator->program = program;
-		bpf_program__set_autoload(program, program == aggregator->program ||
-							   (tree && after_prefix(name, "tree_")));
-	}
+	bpf_object__for_each_program(program, bpf->obj)
+		bpf_program__set_autoload(
+			program, is_needed(bpf_program__name(program), settings, guard_hook));
+	aggregator->program = bpf_object__find_program_by_name(bpf->obj, settings->program);
 	if (!aggregator->program)
 		return fail(-EOPNOTSUPP, "this build has no program %s", settings->program);
 
 	bpf_map__set_value_size(bpf->maps.tables, aggregator->layout.size);
 	bpf_map__set_max_entries(bpf->maps.source_stats, aggregator->shards);
 	bpf_map__set_autocreate(bpf->maps.replay_batch, aggregator->replays);
-	if (!tree)
+	if (settings->scope != SCOPE_TREE)
 		bpf_map__set_max_entries(bpf->maps.tree, 1);
+	if (!guard_hook)
+		bpf_map__set_max_entries(bpf->maps.guard_spaces, 1);
 	return 0;
 }
 
@@ -215,9 +226,14 @@ void aggregator_free(struct aggregator *aggregator)
 	free(aggregator);
 }
 
-int aggregator_program_fd(const struct aggregator *aggregator)
+struct bpf_program *aggregator_program(const struct aggregator *aggregator)
 {
-	return bpf_program__fd(aggregator->program);
+	return aggregator->program;
+}
+
+struct brprof_bpf *aggregator_bpf(const struct aggregator *aggregator)
+{
+	return aggregator->bpf;
 }
 
 static struct table_head *table(const struct aggregator *aggregator, uint32_t generation)
@@ -308,6 +324,11 @@ struct source_stats aggregator_stats(const struct aggregator *aggregator)
 	return sum;
 }
 
+void aggregator_arm(struct aggregator *aggregator, bool armed)
+{
+	aggregator->bpf->bss->probe_armed = armed;
+}
+
 int aggregator_add_member(struct aggregator *aggregator, uint32_t pid, enum membership membership)
 {
 	int r = bpf_map_update_elem(bpf_map__fd(aggregator->bpf->maps.tree), &pid, &membership, 0);
@@ -338,7 +359,7 @@ int aggregator_replay(struct aggregator *aggregator, uint32_t first, uint32_t en
 		.ctx_in = arguments,
 		.ctx_size_in = sizeof(arguments),
 	};
-	int r = bpf_prog_test_run_opts(aggregator_program_fd(aggregator), &run);
+	int r = bpf_prog_test_run_opts(bpf_program__fd(aggregator->program), &run);
 
 	return r < 0 ? fail(r, "cannot run the replay program: %s", strerror(-r)) : (int)run.retval;
 }

@@ -17,9 +17,10 @@ struct aggregator_settings {
 	uint64_t memory;     /* for both tables together */
 	uint64_t kernel_start;
 	uint32_t callers;
-	uint32_t depth;
-	uint32_t sample_flags; /* for the hardware source */
+	struct source_settings source;
+	struct probe_settings probe;
 	enum scope scope;
+	bool guarded; /* it reads processes' memory, so the device guard must run */
 };
 
 #define REPLAY_PROGRAM "replay"
@@ -30,7 +31,10 @@ int aggregator_open(const struct aggregator_settings *settings, struct aggregato
 void aggregator_free(struct aggregator *aggregator);
 DEFINE_CLEANUP(struct aggregator *, aggregator_free);
 
-int aggregator_program_fd(const struct aggregator *aggregator);
+struct bpf_program *aggregator_program(const struct aggregator *aggregator);
+
+/* For the modules that serve a part of the BPF side: the device guard, the probes. */
+struct brprof_bpf *aggregator_bpf(const struct aggregator *aggregator);
 
 /* A table that nothing counts into. Offsets in its records are from `base`. */
 struct quiet_table {
@@ -56,6 +60,9 @@ double aggregator_fill(const struct aggregator *aggregator);
 
 /* The sum over all CPUs since loading. */
 struct source_stats aggregator_stats(const struct aggregator *aggregator);
+
+/* A probe takes snapshots only while it is armed, which is while its event runs. */
+void aggregator_arm(struct aggregator *aggregator, bool armed);
 
 /* For SCOPE_TREE and SCOPE_CGROUP. */
 int aggregator_add_member(struct aggregator *aggregator, uint32_t pid, enum membership membership);

@@ -1,77 +1,96 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/collect/collector.h"
 
+#include <bpf/libbpf.h>
 #include <sys/epoll.h>
-#include <unistd.h>
 
 #include "lib/base/log.h"
 #include "lib/base/loop.h"
 #include "lib/collect/drain.h"
-#include "lib/collect/events.h"
 #include "lib/collect/kernel_code.h"
+#include "lib/collect/ledger.h"
+#include "lib/collect/probe.h"
+#include "lib/collect/source.h"
+#include "lib/collect/targets.h"
 
 /* A program that swaps its code all the time must not make the profiler drain all the time. */
 #define REPLACEMENT_DRAIN_GAP (250 * MILLISECOND)
 
+/* A period that varies is kept for about this many samples. */
+#define SAMPLES_A_PERIOD 64
+#define SHORTEST_PERIOD_TIME (20 * MILLISECOND)
+
 struct collector {
 	struct collector_settings settings;
 	struct plan plan;
-	struct window window; /* its losses are those since the last drain */
+	struct window window; /* its counters are those since the last drain */
 	struct aggregator *aggregator;
-	struct events *events;
+	struct guard *guard;
+	struct side_band *side_band;
+	struct samplers *samplers;
+	struct bpf_link *probe;
+	struct harvest harvest;
 	struct tracker *tracker;
 	struct cgroups *cgroups;
 	struct kernel_code *kernel;
-	sd_event_source *timer, *request, *side_band;
-
-	struct collector_status status;
-	struct source_stats reported;
-	uint64_t reported_estimate;
+	struct ledger ledger;
+	uint64_t last_drain_at;
+	bool suspended;
+	bool stopped;
+	sd_event_source *timer, *request, *notices, *variation;
 };
 
-static bool read_side_band(struct collector *collector, struct notices *notices)
+/* Gives true if code was mapped over other code. */
+static bool read_side_band(struct collector *collector)
 {
-	events_read(collector->events, notices, collector->window.losses);
-	return tracker_apply(collector->tracker, notices);
+	side_band_read(collector->side_band, &collector->harvest);
+	return tracker_apply(collector->tracker, &collector->harvest.notices);
 }
 
-/*
- * What the events counted, less the periods of the samples that reached BPF, is what the kernel
- * dropped. Each CPU is also part of the way through a period.
- */
-static void count_losses(struct collector *collector, uint64_t counted)
+static void settle(struct collector *collector)
 {
-	struct source_stats stats = aggregator_stats(collector->aggregator);
-	uint64_t *losses = collector->window.losses;
-	uint64_t period = stats.runs ? stats.periods / stats.runs : 0;
-	uint64_t explained = stats.periods + period * events_cpu_count(collector->events);
-	uint64_t estimate = period && counted > explained ? (counted - explained) / period : 0;
+	uint64_t time_before = collector->ledger.stats.time;
 
-	losses[LOSS_KERNEL_ESTIMATE] += estimate - least(estimate, collector->reported_estimate);
-	losses[LOSS_UNFOLLOWED] += stats.tree_full - collector->reported.tree_full;
-	collector->settings.effort->bpf_time += stats.time - collector->reported.time;
-	collector->reported_estimate = most(estimate, collector->reported_estimate);
-	collector->reported = stats;
+	ledger_settle(&collector->ledger, collector->samplers, collector->aggregator,
+		      &collector->window);
+	collector->settings.effort->bpf_time += collector->ledger.stats.time - time_before;
 }
 
-static struct profile *close_window(struct collector *collector, uint64_t now)
+/* A CPU that came or returned is sampled from here on. */
+static void tend_events(struct collector *collector)
 {
-	struct profile *profile = profile_new(&collector->window);
-	struct window *window = &profile->window;
+	int r;
 
-	window->sequence = collector->status.last_drain_at;
-	window->duration = now - collector->status.last_drain_at;
-	window->end = wall_now();
-	window->start = window->end - window->duration;
-	memcpy(window->losses, collector->window.losses, sizeof(window->losses));
+	settle(collector);
+	side_band_tend(collector->side_band, &collector->harvest);
+	r = collector->suspended || collector->stopped ? 0 : samplers_open(collector->samplers);
+	if (r < 0)
+		log_warning("%s", error_text(r));
+	if (collector->guard)
+		guard_audit(collector->guard);
+}
+
+static void close_window(struct collector *collector, uint64_t now, struct window *window)
+{
+	uint64_t elapsed = now - collector->last_drain_at;
+
+	window->sequence = collector->last_drain_at;
+	window->end = wall_now() - (monotonic_now() - now);
+	window->start = window->end - elapsed;
+	window->duration = collector->suspended ? 0 : elapsed;
+	window->traces = collector->window.traces;
+	for (size_t i = 0; i < LOSS_COUNT; i++)
+		window->losses[i] += collector->window.losses[i] + collector->harvest.losses[i];
+	window->losses[LOSS_GAP] = (elapsed - window->duration) / MILLISECOND;
+
 	window_forget_counters(&collector->window);
-	return profile;
+	memset(collector->harvest.losses, 0, sizeof(collector->harvest.losses));
+	collector->last_drain_at = now;
 }
 
 int collector_drain(struct collector *collector)
 {
 	uint64_t now = monotonic_now();
-	struct notices notices = { 0 };
 	struct quiet_table table;
 	struct profile *profile;
 	int r;
@@ -80,20 +99,21 @@ int collector_drain(struct collector *collector)
 	if (r < 0)
 		return r;
 
-	count_losses(collector, events_tend(collector->events, &notices, collector->window.losses));
-	read_side_band(collector, &notices);
+	tend_events(collector);
+	read_side_band(collector);
 	kernel_code_update(collector->kernel, &collector->tracker->kernel);
 
-	profile = close_window(collector, now);
-	drain_table(&table, &(struct drain_target){ &profile, 1, collector->tracker,
-						    collector->cgroups, KERNEL_START_64 });
+	profile = profile_new(&collector->window);
+	drain_table(&table,
+		    &(struct drain_target){ &profile, 1, collector->tracker, collector->cgroups,
+					    KERNEL_START_64, &collector->harvest });
 	aggregator_recycle(collector->aggregator);
 	tracker_sweep(collector->tracker, now);
 	kernel_code_name(collector->kernel, profile);
+	close_window(collector, now, &profile->window);
 
 	collector->settings.effort->drains++;
 	collector->settings.effort->drain_time += monotonic_now() - now;
-	collector->status.last_drain_at = now;
 	timer_set(collector->timer, collector->settings.drain_interval);
 	collector->settings.drained(profile, collector->settings.context);
 	return 0;
@@ -127,69 +147,30 @@ static int on_request(sd_event_source *source, int fd, uint32_t events, void *co
 	return drain_or_warn(collector);
 }
 
-static int on_side_band(sd_event_source *source, int fd, uint32_t events, void *context)
+static int on_notices(sd_event_source *source, int fd, uint32_t events, void *context)
 {
 	struct collector *collector = context;
 
 	(void)source, (void)fd, (void)events;
-	if (read_side_band(collector, &(struct notices){ 0 }) &&
-	    monotonic_now() - collector->status.last_drain_at >= REPLACEMENT_DRAIN_GAP)
+	if (read_side_band(collector) &&
+	    monotonic_now() - collector->last_drain_at >= REPLACEMENT_DRAIN_GAP)
 		return drain_or_warn(collector);
 	return 0;
 }
 
-/* Forks are followed from the moment a process is a member, so a second look finds the rest. */
-static int join_tree(struct collector *collector, struct pid_list *members)
+/* An event occurs about once a nanosecond, so the period will do as a time for any of them. */
+static void vary_period(struct collector *collector)
 {
-	const struct target *target = &collector->settings.target;
+	uint64_t period = least(collector->plan.event.attributes.sample_period, SECOND);
 
-	if (target->after_exec) {
-		*APPEND(members->pids, members->count) = target->pid;
-		return aggregator_add_member(collector->aggregator, target->pid, MEMBER_AFTER_EXEC);
-	}
-
-	for (int look = 0; look < 2; look++) {
-		pid_list_clear(members);
-		procfs_list_tree(target->pid, members);
-		for (size_t i = 0; i < members->count; i++) {
-			int r = aggregator_add_member(collector->aggregator, members->pids[i],
-						      MEMBER_NOW);
-
-			if (r < 0)
-				return r;
-		}
-	}
-	return 0;
+	samplers_vary(collector->samplers);
+	timer_set(collector->variation, most(SAMPLES_A_PERIOD * period, SHORTEST_PERIOD_TIME));
 }
 
-static int join_cgroup(struct collector *collector, struct pid_list *members)
+static int on_variation(sd_event_source *source, uint64_t time, void *context)
 {
-	AUTO_CLOSE int fd = cgroup_open(collector->settings.target.cgroup);
-
-	if (fd < 0)
-		return fd;
-	cgroup_list(fd, members);
-	return aggregator_set_cgroup(collector->aggregator, fd);
-}
-
-static int find_targets(struct collector *collector)
-{
-	enum scope scope = target_scope(&collector->settings.target);
-	AUTO_PID_LIST struct pid_list members = { 0 };
-	int r = 0;
-
-	if (scope == SCOPE_TREE)
-		r = join_tree(collector, &members);
-	else if (scope == SCOPE_CGROUP)
-		r = join_cgroup(collector, &members);
-	else
-		procfs_list_all(&members);
-	if (r < 0)
-		return r;
-
-	collector->tracker = tracker_new(scope == SCOPE_TREE ? TRACK_FAMILIES : TRACK_MACHINE);
-	for (size_t i = 0; i < members.count; i++)
-		tracker_scan(collector->tracker, members.pids[i]);
+	(void)source, (void)time;
+	vary_period(context);
 	return 0;
 }
 
@@ -197,22 +178,29 @@ static int open_source(struct collector *collector)
 {
 	const struct collector_settings *settings = &collector->settings;
 	struct plan *plan = &collector->plan;
-	struct aggregator_settings loading;
 	int r;
 
-	r = source_choose(&settings->sampling, plan);
+	r = source_choose(&settings->sampling, target_scope(&settings->target), plan);
 	if (r < 0)
 		return r;
 
 	collector->window.recipe = plan->recipe;
+	collector->window.recipe.capture = settings->capture;
 	memcpy(collector->window.reason, plan->reason, sizeof(plan->reason));
 	procfs_describe_machine(&collector->window);
 
-	loading = plan_aggregator(plan, &settings->sampling, target_scope(&settings->target));
-	r = aggregator_open(&loading, &collector->aggregator);
+	r = aggregator_open(&plan->bpf, &collector->aggregator);
+	if (r >= 0)
+		r = side_band_open(plan->event.attributes.sample_regs_intr >>
+					   PERF_FIRST_PMU_REGISTER,
+				   &collector->side_band);
 	if (r < 0)
 		return r;
-	return events_open(plan, aggregator_program_fd(collector->aggregator), &collector->events);
+
+	collector->samplers =
+		samplers_new(plan, bpf_program__fd(aggregator_program(collector->aggregator)),
+			     (int32_t)settings->target.pid, collector->side_band);
+	return samplers_open(collector->samplers);
 }
 
 static int join_loop(struct collector *collector, sd_event *loop)
@@ -221,16 +209,30 @@ static int join_loop(struct collector *collector, sd_event *loop)
 
 	r = timer_add(loop, &collector->timer, on_timer, collector);
 	if (r >= 0)
+		r = timer_add(loop, &collector->variation, on_variation, collector);
+	if (r >= 0)
 		r = sd_event_add_io(loop, &collector->request,
 				    aggregator_request_fd(collector->aggregator), EPOLLIN,
 				    on_request, collector);
 	if (r >= 0)
-		r = sd_event_add_io(loop, &collector->side_band, events_fd(collector->events),
-				    EPOLLIN, on_side_band, collector);
-	if (r < 0)
-		return fail(r, "cannot wait for samples: %s", strerror(-r));
+		r = sd_event_add_io(loop, &collector->notices, side_band_fd(collector->side_band),
+				    EPOLLIN, on_notices, collector);
+	if (r >= 0 && collector->plan.bpf.guarded)
+		r = guard_open(loop, aggregator_bpf(collector->aggregator), &collector->guard);
+	return r < 0 ? fail(r, "cannot wait for samples: %s", error_text(r)) : 0;
+}
 
-	return 0;
+static int attach_probe(struct collector *collector)
+{
+	if (!collector->plan.probed)
+		return 0;
+	return probe_attach(&collector->settings.sampling, collector->aggregator,
+			    &collector->probe);
+}
+
+static void detach_probe(struct collector *collector)
+{
+	bpf_link__destroy(TAKE(collector->probe));
 }
 
 int collector_open(sd_event *loop, const struct collector_settings *settings,
@@ -243,15 +245,17 @@ int collector_open(sd_event *loop, const struct collector_settings *settings,
 	collector->cgroups = cgroups_new();
 	collector->kernel = kernel_code_new();
 
-	r = procfs_check_process(settings->target.pid);
+	r = procfs_check_process((int32_t)settings->target.pid) ?: open_source(collector);
+	if (r >= 0)
+		r = attach_probe(collector);
+	if (r >= 0)
+		r = targets_find(&settings->target, collector->aggregator, &collector->tracker);
+	if (r >= 0)
+		r = join_loop(collector, loop);
 	if (r < 0)
 		return r;
 
-	/* The side band is on before /proc is read, so that nothing falls between the two. */
-	r = open_source(collector) ?: find_targets(collector) ?: join_loop(collector, loop);
-	if (r < 0)
-		return r;
-
+	settle(collector);
 	*result = TAKE(collector);
 	return 0;
 }
@@ -263,9 +267,15 @@ void collector_free(struct collector *collector)
 
 	sd_event_source_disable_unref(collector->timer);
 	sd_event_source_disable_unref(collector->request);
-	sd_event_source_disable_unref(collector->side_band);
-	events_free(collector->events);
+	sd_event_source_disable_unref(collector->notices);
+	sd_event_source_disable_unref(collector->variation);
+	detach_probe(collector);
+	samplers_free(collector->samplers);
+	side_band_free(collector->side_band);
+	guard_free(collector->guard);
 	aggregator_free(collector->aggregator);
+	notices_clear(&collector->harvest.notices);
+	free(collector->harvest.samples);
 	tracker_free(collector->tracker);
 	cgroups_free(collector->cgroups);
 	kernel_code_free(collector->kernel);
@@ -281,25 +291,55 @@ void collector_log_source(const struct collector *collector)
 		 window->recipe.predicted ? ", whose branches are predicted from the code" : "");
 	for (char *rest = reasons, *reason; (reason = strsep(&rest, "\n"));)
 		log_info("%s", reason);
+	if (collector->plan.warning)
+		log_warning("%s", collector->plan.warning);
+}
+
+static void begin_sampling(struct collector *collector)
+{
+	if (collector->plan.varies_period)
+		vary_period(collector);
+	samplers_enable(collector->samplers);
+	aggregator_arm(collector->aggregator, true);
+}
+
+static void end_sampling(struct collector *collector)
+{
+	aggregator_arm(collector->aggregator, false);
+	settle(collector);
+	samplers_close(collector->samplers);
+	sd_event_source_set_enabled(collector->variation, SD_EVENT_OFF);
 }
 
 void collector_start(struct collector *collector)
 {
-	collector->status.last_drain_at = monotonic_now();
+	collector->last_drain_at = monotonic_now();
 	timer_set(collector->timer, collector->settings.drain_interval);
-	events_enable(collector->events, true);
+	begin_sampling(collector);
+}
+
+/* A drain on either side keeps the gap apart from the time that was sampled. */
+void collector_suspend(struct collector *collector, bool suspend)
+{
+	if (suspend == collector->suspended)
+		return;
+
+	drain_or_warn(collector);
+	collector->suspended = suspend;
+	if (suspend) {
+		end_sampling(collector);
+	} else {
+		tend_events(collector);
+		begin_sampling(collector);
+	}
 }
 
 int collector_stop(struct collector *collector)
 {
-	int r;
-
-	events_enable(collector->events, false);
-	r = collector_drain(collector);
-	sd_event_source_set_enabled(collector->timer, SD_EVENT_OFF);
-	sd_event_source_set_enabled(collector->request, SD_EVENT_OFF);
-	sd_event_source_set_enabled(collector->side_band, SD_EVENT_OFF);
-	return r;
+	end_sampling(collector);
+	detach_probe(collector);
+	collector->stopped = true;
+	return collector_drain(collector);
 }
 
 const struct window *collector_window(const struct collector *collector)
@@ -307,12 +347,26 @@ const struct window *collector_window(const struct collector *collector)
 	return &collector->window;
 }
 
+const struct plan *collector_plan(const struct collector *collector)
+{
+	return &collector->plan;
+}
+
+size_t collector_excluded(struct collector *collector, const struct guard_notice **processes)
+{
+	return collector->guard ? guard_excluded(collector->guard, processes) : 0;
+}
+
 struct collector_status collector_status(const struct collector *collector)
 {
-	struct collector_status status = collector->status;
-
-	status.cpus = events_cpu_count(collector->events);
-	status.tracked_processes = collector->tracker->pids.count;
-	status.fill = aggregator_fill(collector->aggregator);
-	return status;
+	return (struct collector_status){
+		.last_drain_at = collector->last_drain_at,
+		.cpus = collector->plan.per_task || collector->suspended
+				? 0
+				: collector->ledger.samplers,
+		.max_rate = collector->ledger.max_rate,
+		.suspended = collector->suspended,
+		.tracked_processes = collector->tracker->pids.count,
+		.fill = aggregator_fill(collector->aggregator),
+	};
 }

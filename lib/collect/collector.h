@@ -4,7 +4,8 @@
 
 #include <systemd/sd-event.h>
 
-#include "lib/collect/sampling.h"
+#include "lib/collect/guard.h"
+#include "lib/collect/plan.h"
 #include "lib/profile/profile.h"
 
 struct collector;
@@ -21,6 +22,7 @@ struct collector_settings {
 	struct sampling sampling;
 	struct target target;
 	uint64_t drain_interval;
+	uint64_t capture;      /* for its recipe */
 	struct effort *effort; /* added to, so that it can outlast a collector */
 
 	/* Takes over each drain's profile. Its kernel code is named; its files are not yet read. */
@@ -31,6 +33,8 @@ struct collector_settings {
 struct collector_status {
 	uint64_t last_drain_at; /* on the monotonic clock */
 	unsigned int cpus;
+	long max_rate; /* kernel.perf_event_max_sample_rate */
+	bool suspended;
 	unsigned int tracked_processes;
 	double fill;
 };
@@ -49,9 +53,17 @@ void collector_start(struct collector *collector);
 /* Counts that arrive during a drain land in the other table, so none is lost. */
 int collector_drain(struct collector *collector);
 
-/* Ends sampling, and drains for the last time. */
+/* Gives the PMU up, and takes it again. The time between is counted as a gap. */
+void collector_suspend(struct collector *collector, bool suspend);
+
+/* Ends sampling, and drains for the last time. Free it before the loop runs again. */
 int collector_stop(struct collector *collector);
 
 /* How its profiles are described. */
 const struct window *collector_window(const struct collector *collector);
+const struct plan *collector_plan(const struct collector *collector);
+
+/* As guard_excluded. */
+size_t collector_excluded(struct collector *collector, const struct guard_notice **processes);
+
 struct collector_status collector_status(const struct collector *collector);

@@ -203,7 +203,7 @@ static void add_range(struct drain *drain, const struct step_record *record,
 	if (record->to > record->next_from || !start || !end ||
 	    (start != end && !(start->file && regions_agree(start, end)))) {
 		drain->process->books.count[COUNT_RANGES_REJECTED] += record->count;
-		step->key.traits &= ~TRAIT_BUCKET_MASK;
+		step->key.traits &= ~TRAITS_OF_RANGE;
 		return;
 	}
 
@@ -235,19 +235,78 @@ static void read_step(struct drain *drain, const struct step_record *record)
 	process_add_step(drain->process, &step);
 }
 
+static void add_register(struct drain *drain, uint64_t address, uint32_t number,
+			 struct register_summary summary)
+{
+	uint32_t place = add_place(drain, address, context_of(drain, address), 0);
+
+	process_add_register(drain->process,
+			     &(struct register_values){ { place, number }, summary });
+}
+
+static void turn_to(struct drain *drain, const struct destination *destination)
+{
+	drain->destination = destination;
+	drain->process = dict_row(&destination->profile->processes, destination->process);
+}
+
 static void read_counts(struct drain *drain, const struct record *record)
 {
-	if (!drain->destination || drain->destination->key != record->process) {
-		drain->destination = must(dict_get(&drain->destinations, &record->process));
-		drain->process = dict_row(&drain->destination->profile->processes,
-					  drain->destination->process);
-	}
+	const struct register_record *values = (const void *)record;
+
+	if (!drain->destination || drain->destination->key != record->process)
+		turn_to(drain, must(dict_get(&drain->destinations, &record->process)));
 	drain->flags = record->flags;
 
-	if (record->kind == RECORD_STEP)
+	if (record->kind == RECORD_STEP) {
 		read_step(drain, (const struct step_record *)record);
-	else
+	} else if (record->kind == RECORD_STACK) {
 		read_stack(drain, (const struct stack_record *)record);
+	} else {
+		drain->span = values->seen;
+		add_register(drain, values->address, values->number, values->summary);
+	}
+}
+
+/* Gives false if the table has no sample of that process. */
+static bool read_ring_sample(struct drain *drain, const struct ring_sample *sample)
+{
+	FOR_EACH(const struct destination, destination, &drain->destinations) {
+		const struct life *life = destination->life;
+
+		if (destination->pid != sample->pid ||
+		    (life &&
+		     (sample->time < life->since || (life->ended && sample->time > life->ended))))
+			continue;
+
+		turn_to(drain, destination);
+		drain->flags = 0;
+		drain->span = (struct span){ sample->time, sample->time };
+		for (uint32_t number = 0; number < REGISTER_COUNT; number++)
+			if (sample->mask >> number & 1)
+				add_register(drain, sample->address, number,
+					     register_summary_of(sample->registers[number]));
+		return true;
+	}
+	return false;
+}
+
+/* A sample that came after the swap may have its process in the next table. */
+static void read_ring_samples(struct drain *drain, struct harvest *harvest)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < harvest->sample_count; i++) {
+		struct ring_sample sample = harvest->samples[i];
+
+		if (read_ring_sample(drain, &sample))
+			continue;
+		harvest->losses[LOSS_RING_REGISTERS] += sample.waited;
+		harvest->samples[kept] = sample;
+		harvest->samples[kept].waited = true;
+		kept += !sample.waited;
+	}
+	harvest->sample_count = kept;
 }
 
 /* The last append of a full table leaves a gap, which reads as the end. */
@@ -277,8 +336,10 @@ void drain_table(const struct quiet_table *table, const struct drain_target *tar
 			read_process(&drain, (const void *)record, offset - record->size);
 
 	for (uint32_t offset = table->records_at; (record = next_record(&drain, &offset));)
-		if (record->kind == RECORD_STEP || record->kind == RECORD_STACK)
+		if (record->kind != RECORD_PROCESS && record->kind != RECORD_CALLERS)
 			read_counts(&drain, record);
+	if (target->harvest)
+		read_ring_samples(&drain, target->harvest);
 
 	books_add(&target->profiles[0]->window.unattributed, table->unattributed);
 	dict_clear(&drain.destinations);

@@ -4,6 +4,7 @@
 
 #include "lib/collect/aggregator.h"
 #include "lib/collect/cgroups.h"
+#include "lib/collect/ring.h"
 #include "lib/collect/tracker.h"
 #include "lib/profile/profile.h"
 
@@ -13,6 +14,7 @@ struct drain_target {
 	struct tracker *tracker;
 	struct cgroups *cgroups; /* NULL for a recording */
 	uint64_t kernel_start;
+	struct harvest *harvest; /* whose samples it uses up; NULL for a recording */
 };
 
 /* The tracker must have had every notice up to the table's last sample. */

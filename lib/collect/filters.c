@@ -60,3 +60,31 @@ void filter_describe(const struct perf_event_attr *attributes, struct recipe *re
 				 used ? "," : "", filter_words[bit]);
 	}
 }
+
+int filter_parse(const char *text, uint64_t *bits)
+{
+	const uint64_t allowed = (PERF_SAMPLE_BRANCH_ANY | NARROWING_BITS | EXCLUDING_BITS) &
+				 ~(uint64_t)PERF_SAMPLE_BRANCH_CALL_STACK;
+	AUTO_FREE char *words = copy_text(text);
+	uint64_t parsed = 0;
+
+	for (char *rest = words, *word; (word = strtok_r(rest, ", ", &rest));) {
+		size_t bit = 0;
+
+		while (bit < LENGTH(filter_words) && strcasecmp(word, filter_words[bit]) != 0)
+			bit++;
+		if (!(allowed >> bit & 1))
+			return fail(-EINVAL,
+				    "'%s' is not one of any, any_call, any_ret, ind_call, ind_jmp, "
+				    "call, cond, "
+				    "abort_tx, in_tx, no_tx; see also --user, --kernel and "
+				    "--source callstack",
+				    word);
+		parsed |= 1ULL << bit;
+	}
+	if (!parsed)
+		return fail(-EINVAL, "the value is empty");
+
+	*bits = parsed;
+	return 0;
+}

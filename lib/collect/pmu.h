@@ -11,9 +11,11 @@
 
 struct pmu {
 	char name[32];
-	char cpus[256]; /* a kernel list; empty if it serves all */
+	char model[32];  /* the driver's name for the core, such as "skylake"; may be empty */
+	char cpus[1024]; /* a kernel list; empty if it serves all */
 	uint32_t type;
 	uint32_t depth; /* of its branch record; 0 if it does not say */
+	uint32_t branch_counters;
 };
 
 struct pmus {
@@ -26,5 +28,12 @@ void pmus_scan(struct pmus *pmus, const char *directory);
 /* The deepest branch record of any; 0 if none says. */
 uint32_t pmus_depth(const struct pmus *pmus);
 
-/* Points a generic hardware event at the PMU that serves this CPU. */
-void pmus_direct(const struct pmus *pmus, int cpu, struct perf_event_attr *attributes);
+/* How many branch counters every one of them has. */
+uint32_t pmus_branch_counters(const struct pmus *pmus);
+
+/* The one that serves this CPU, or NULL. */
+const struct pmu *pmus_of_cpu(const struct pmus *pmus, int cpu);
+
+/* Points an event at one of several PMUs. Where there is only one, the kernel finds it. */
+void pmus_direct(const struct pmus *pmus, const struct pmu *pmu,
+		 struct perf_event_attr *attributes);

@@ -13,6 +13,15 @@
 #define RING_MAX_SIZE (512 * KIB)
 #define RING_MIN_SIZE (32 * KIB)
 
+#define CLOCK_ATTEMPTS 12
+
+/* Words of a sample record, its header being word 0. */
+enum {
+	SAMPLE_IP_WORD = 1,
+	SAMPLE_PID_WORD,
+	SAMPLE_TIME_WORD,
+};
+
 int perf_open(struct perf_event_attr *attributes, int pid, int cpu, int group)
 {
 	long fd;
@@ -49,6 +58,7 @@ int ring_open(struct ring *ring, int cpu, int cpu_count)
 	struct perf_event_attr attributes = {
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_DUMMY,
+		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
 		.mmap = 1,
 		.mmap2 = 1,
 		.comm = 1,
@@ -70,7 +80,8 @@ int ring_open(struct ring *ring, int cpu, int cpu_count)
 	if (header == MAP_FAILED)
 		return fail_errno("cannot map a perf ring (see kernel.perf_event_mlock_kb)");
 
-	*ring = (struct ring){ take_fd(&fd), header, size, monotonic_now() };
+	*ring = (struct ring){ take_fd(&fd), header, size, .opened_at = monotonic_now() };
+	ring->last_time = ring->opened_at;
 	return 0;
 }
 
@@ -79,6 +90,23 @@ void ring_close(struct ring *ring)
 	if (ring->header)
 		munmap(TAKE(ring->header), sysconf(_SC_PAGESIZE) + ring->data_size);
 	close_descriptor(&ring->fd);
+}
+
+/* Its clock has then stopped. A coarse clock needs a moment to show that it has not. */
+bool ring_is_alive(const struct ring *ring)
+{
+	struct event_reading first, later;
+
+	if (read(ring->fd, &first, sizeof(first)) != sizeof(first))
+		return false;
+
+	for (int attempt = 0; attempt < CLOCK_ATTEMPTS; attempt++) {
+		if (read(ring->fd, &later, sizeof(later)) == sizeof(later) &&
+		    later.time_enabled != first.time_enabled)
+			return true;
+		usleep(MILLISECOND / MICROSECOND);
+	}
+	return false;
 }
 
 static void copy_out(const struct ring *ring, uint64_t position, void *into, size_t size)
@@ -91,25 +119,43 @@ static void copy_out(const struct ring *ring, uint64_t position, void *into, siz
 	memcpy((uint8_t *)into + before_wrap, data, size - before_wrap);
 }
 
+/* The registers are the record's last words. */
+static void take_sample(const struct ring *ring, const uint64_t *words, size_t count,
+			struct harvest *harvest)
+{
+	const uint64_t *value = words + count - __builtin_popcount(ring->registers);
+	struct ring_sample *sample = APPEND(harvest->samples, harvest->sample_count);
+
+	sample->address = words[SAMPLE_IP_WORD];
+	sample->pid = (int32_t)words[SAMPLE_PID_WORD];
+	sample->time = words[SAMPLE_TIME_WORD];
+	sample->mask = ring->registers;
+	for (int number = 0; number < REGISTER_COUNT; number++)
+		if (ring->registers >> number & 1)
+			sample->registers[number] = *value++;
+}
+
 static void take_record(struct ring *ring, const struct perf_event_header *header, uint64_t time,
-			struct notices *notices, uint64_t losses[LOSS_COUNT])
+			struct harvest *harvest)
 {
 	struct cursor body = cursor_over(header + 1, header->size - sizeof(*header));
 
 	if (header->type == PERF_RECORD_LOST) {
 		take_u64(&body);
-		losses[LOSS_SIDE_BAND] += take_u64(&body);
-		notices_add_lost(notices, ring->last_time, time);
+		harvest->losses[LOSS_SIDE_BAND] += take_u64(&body);
+		notices_add_lost(&harvest->notices, ring->last_time, time);
+	} else if (header->type == PERF_RECORD_SAMPLE) {
+		take_sample(ring, (const uint64_t *)header, header->size / sizeof(uint64_t),
+			    harvest);
 	} else if (header->type == PERF_RECORD_THROTTLE) {
-		losses[LOSS_THROTTLED]++;
-	} else if (notices_parse(notices, header, body, time) < 0) {
-		losses[LOSS_SIDE_BAND]++;
+		harvest->losses[LOSS_THROTTLED]++;
+	} else if (notices_parse(&harvest->notices, header, body, time) < 0) {
+		harvest->losses[LOSS_SIDE_BAND]++;
 	}
 	ring->last_time = time;
 }
 
-void ring_read(struct ring *ring, uint64_t until, struct notices *notices,
-	       uint64_t losses[LOSS_COUNT])
+void ring_read(struct ring *ring, uint64_t until, struct harvest *harvest)
 {
 	static union {
 		struct perf_event_header header;
@@ -123,11 +169,13 @@ void ring_read(struct ring *ring, uint64_t until, struct notices *notices,
 
 		copy_out(ring, tail, &record, sizeof(record.header));
 		copy_out(ring, tail, &record, record.header.size);
-		time = record.words[record.header.size / sizeof(uint64_t) - 1];
+		time = record.words[record.header.type == PERF_RECORD_SAMPLE
+					    ? SAMPLE_TIME_WORD
+					    : record.header.size / sizeof(uint64_t) - 1];
 		if (time >= until)
 			break;
 
-		take_record(ring, &record.header, time, notices, losses);
+		take_record(ring, &record.header, time, harvest);
 		tail += record.header.size;
 	}
 	__atomic_store_n(&ring->header->data_tail, tail, __ATOMIC_RELEASE);

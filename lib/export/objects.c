@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/export/objects.h"
 
-const char *const list_names[LIST_COUNT] = { "edges", "ranges", "stacks" };
+const char *const list_names[LIST_COUNT] = { "edges", "ranges", "stacks", "registers" };
 
 json *json_of_place(const struct location *location)
 {
@@ -66,6 +66,48 @@ void json_add_edge_counts(json *object, enum branch_type type, const struct edge
 	json_set_nonzero(object, "timed", counts->timed);
 }
 
+json *json_by_context(const uint64_t counts[CONTEXT_COUNT])
+{
+	json *object = json_new();
+
+	for (size_t i = 0; i < CONTEXT_COUNT; i++)
+		json_set_nonzero(object, context_names[i], counts[i]);
+	return object;
+}
+
+void json_add_contexts(json *object, const struct context_counts *counts)
+{
+	json *contexts = json_set(object, "contexts", json_new());
+
+	json_set(contexts, "samples", json_by_context(counts->samples));
+	json_set(contexts, "branches", json_by_context(counts->branches));
+}
+
+void json_add_traces(json *object, const struct traces *traces)
+{
+	AUTO_JSON json *own = json_new();
+	json *ends = json_set(own, "ends", json_new());
+	json *lengths = json_set(own, "lengths", json_new_list());
+	uint64_t count = 0;
+
+	for (size_t i = 0; i < TRACE_END_COUNT; i++)
+		json_set_nonzero(ends, trace_ends[i].name, traces->ends[i]);
+	for (int i = 0; i < TRACE_LENGTH_BUCKETS; i++) {
+		json *bar = traces->lengths[i] ? json_append(lengths, json_new()) : NULL;
+
+		if (!bar)
+			continue;
+		json_set_number(bar, "min", (1U << i) / 2);
+		json_set_number(bar, "max", trace_bucket_limit(i));
+		json_set_number(bar, "count", traces->lengths[i]);
+		count += traces->lengths[i];
+	}
+	json_set_number(own, "count", count);
+	json_set_number(own, "branches", traces->branches);
+	if (json_object_object_length(ends))
+		json_set(object, "traces", TAKE(own));
+}
+
 void json_add_recipe(json *object, const struct window *window)
 {
 	const struct recipe *recipe = &window->recipe;
@@ -76,6 +118,8 @@ void json_add_recipe(json *object, const struct window *window)
 	json_set_text(object, "mode", mode_names[recipe->mode]);
 	json_set_text(object, "event", recipe->event);
 	json_set_text(object, "filter", recipe->filter);
+	json_set_text(object, "counters", recipe_counters(recipe).count ? recipe->counters : NULL);
+	json_set_nonzero(object, "capture", recipe->capture);
 	json_set_nonzero(object, "frequency", recipe->frequency);
 	json_set_nonzero(object, "period", recipe->period);
 	json_set_nonzero(object, "depth", recipe->depth);
@@ -110,6 +154,10 @@ json *json_of_selection(const struct selection *selection)
 	const struct window *window = &selection->sum->window;
 	struct books totals = profile_totals(selection->sum);
 	json *object = json_new(), *windows;
+	struct context_counts contexts = { 0 };
+
+	FOR_EACH(const struct process, process, &selection->sum->processes)
+		process_count_contexts(process, &contexts);
 
 	json_set_number(object, "version", JSON_VERSION);
 	json_set_text(object, "source", window->recipe.source);
@@ -118,6 +166,8 @@ json *json_of_selection(const struct selection *selection)
 	json_set_text(object, "mode", mode_names[window->recipe.mode]);
 	json_set_nonzero(object, "samples_of_other_modes", selection->left_out);
 	json_set(object, "totals", json_of_totals(&totals, window->losses));
+	json_add_contexts(object, &contexts);
+	json_add_traces(object, &window->traces);
 
 	windows = json_set(object, "windows", json_new_list());
 	for (size_t i = 0; i < selection->parts.count; i++)

@@ -10,10 +10,13 @@
 
 json *json_of_place(const struct location *location);
 json *json_of_totals(const struct books *books, const uint64_t losses[LOSS_COUNT] /* or NULL */);
+json *json_by_context(const uint64_t counts[CONTEXT_COUNT]);
 
 /* These add fields to an object. */
 void json_add_edge_counts(json *object, enum branch_type type, const struct edge_counts *counts);
 void json_add_predictions(json *object, uint64_t mispredicted, uint64_t predicted);
+void json_add_traces(json *object, const struct traces *traces);
+void json_add_contexts(json *object, const struct context_counts *counts);
 void json_add_recipe(json *object, const struct window *window);
 
 /* The top-level object, without its processes; a process, without its lists. */
@@ -24,10 +27,16 @@ enum list {
 	LIST_EDGES,
 	LIST_RANGES,
 	LIST_STACKS,
+	LIST_REGISTERS,
 	LIST_COUNT,
 };
 
 extern const char *const list_names[LIST_COUNT];
+
+static inline bool process_has_list(const struct process *process, enum list list)
+{
+	return list != LIST_REGISTERS || process->registers.count;
+}
 
 /* Takes over the item. `places` is the number in it, as a measure of its size. */
 typedef int item_visitor(json *item, size_t places, void *context);

@@ -132,6 +132,7 @@ static void add_profile(struct import *import, const struct recorded_event *even
 	*(attributes->freq ? &recipe->frequency : &recipe->period) = attributes->sample_period;
 	recipe->callers = attributes->sample_type & PERF_SAMPLE_BRANCH_STACK ? callers : 0;
 	filter_describe(attributes, recipe);
+	recording_counters(import->recording, event, recipe);
 	*APPEND(import->profiles.items, import->profiles.count) = profile_new(&window);
 }
 
@@ -310,6 +311,7 @@ int import_recording(const char *path, uint32_t callers, struct profiles *into)
 	if (r >= 0 && !import.recording->event_count)
 		r = fail(-EBADMSG, "it describes no event");
 	if (r >= 0) {
+		recording_settle(import.recording);
 		build_tracker(&import);
 		r = replay(&import, callers);
 	}

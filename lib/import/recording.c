@@ -3,14 +3,19 @@
 
 #include <inttypes.h>
 
+#include "lib/collect/filters.h"
 #include "lib/collect/notice.h"
 
 enum feature {
 	FEATURE_BUILD_ID = 2,
 	FEATURE_HOSTNAME = 3,
+	FEATURE_ARCHITECTURE = 6,
 	FEATURE_CPU_DESCRIPTION = 8,
 	FEATURE_EVENT_DESCRIPTION = 12,
+	FEATURE_GROUPS = 17,
+	FEATURE_CPU_CAPABILITIES = 28,
 	FEATURE_CLOCK_DATA = 29,
+	FEATURE_PMU_CAPABILITIES = 31,
 };
 
 enum piped_record {
@@ -60,6 +65,9 @@ static struct perf_event_attr parse_attributes(const struct recording *recording
 	take_bytes(&in, offsetof(struct perf_event_attr, branch_sample_type) -
 				offsetof(struct perf_event_attr, wakeup_events));
 	attributes.branch_sample_type = take_u64(&in);
+	attributes.sample_regs_user = take_u64(&in);
+	take_u64(&in);
+	attributes.sample_regs_intr = take_u64(&in);
 
 	attributes.exclude_user = flag(recording, flags, BIT_EXCLUDE_USER);
 	attributes.exclude_kernel = flag(recording, flags, BIT_EXCLUDE_KERNEL);
@@ -99,6 +107,7 @@ int recording_add_event(struct recording *recording, struct cursor attributes, s
 
 	event = APPEND(recording->events, recording->event_count);
 	event->attributes = parse_attributes(recording, attributes);
+	event->leader = recording->event_count - 1;
 	name_by_number(event);
 	return 0;
 }
@@ -191,6 +200,80 @@ static void add_clock(struct recording *recording, struct cursor section)
 		recording->wall_minus_clock = wall - clock;
 }
 
+static void add_groups(struct recording *recording, struct cursor section)
+{
+	for (uint32_t left = take_u32(&section); left && !section.overrun; left--) {
+		uint64_t leader, members;
+
+		take_bytes(&section, take_u32(&section));
+		leader = take_u32(&section);
+		members = take_u32(&section);
+		for (size_t i = leader; i < least(leader + members, recording->event_count); i++)
+			recording->events[i].leader = leader;
+	}
+}
+
+static void take_capabilities(struct recording *recording, struct cursor *section)
+{
+	for (uint32_t left = take_u32(section); left && !section->overrun; left--) {
+		char name[32] = "", value[32] = "";
+
+		take_string(section, name, sizeof(name));
+		take_string(section, value, sizeof(value));
+		recording->has_capabilities = true;
+		if (same_text(name, "branches"))
+			recording->depth = most(recording->depth, strtoul(value, NULL, 10));
+		else if (same_text(name, "branch_counter_nr"))
+			recording->branch_counters = strtoul(value, NULL, 10);
+	}
+}
+
+static void add_pmu_capabilities(struct recording *recording, struct cursor section)
+{
+	for (uint32_t left = take_u32(&section); left && !section.overrun; left--) {
+		take_capabilities(recording, &section);
+		take_bytes(&section, take_u32(&section));
+	}
+}
+
+static bool is_counter(const struct recorded_event *event)
+{
+	return event->attributes.branch_sample_type & BRANCH_COUNTERS_BIT;
+}
+
+/* They follow if any member of the group logs. AMD takes the flag, and writes none. */
+void recording_settle(struct recording *recording)
+{
+	struct recorded_event *events = recording->events;
+
+	if (recording->has_capabilities && !recording->branch_counters)
+		return;
+
+	for (size_t i = 0; i < recording->event_count; i++)
+		events[events[i].leader].counters_follow |= is_counter(&events[i]);
+	for (size_t i = 0; i < recording->event_count; i++)
+		events[i].counters_follow = events[events[i].leader].counters_follow;
+}
+
+void recording_counters(const struct recording *recording, const struct recorded_event *event,
+			struct recipe *recipe)
+{
+	for (size_t i = 0; event->counters_follow && i < recording->event_count; i++) {
+		size_t used = strlen(recipe->counters);
+
+		if (recording->events[i].leader != event->leader ||
+		    !is_counter(&recording->events[i]) ||
+		    used + strlen(",x") >= sizeof(recipe->counters))
+			continue;
+		snprintf(recipe->counters + used, sizeof(recipe->counters) - used, "%s%s",
+			 used ? "," : "", recording->events[i].name);
+
+		/* As in cpu/event=0xc5,branch_type=counter/. */
+		for (char *comma = recipe->counters + used + !!used; (comma = strchr(comma, ','));)
+			*comma = ' ';
+	}
+}
+
 void recording_add_feature(struct recording *recording, uint64_t feature, struct cursor section)
 {
 	if (feature == FEATURE_BUILD_ID)
@@ -201,6 +284,14 @@ void recording_add_feature(struct recording *recording, uint64_t feature, struct
 		take_string(&section, recording->cpu_model, sizeof(recording->cpu_model));
 	else if (feature == FEATURE_EVENT_DESCRIPTION)
 		add_event_names(recording, section);
+	else if (feature == FEATURE_ARCHITECTURE)
+		take_string(&section, recording->architecture, sizeof(recording->architecture));
+	else if (feature == FEATURE_GROUPS)
+		add_groups(recording, section);
+	else if (feature == FEATURE_CPU_CAPABILITIES)
+		take_capabilities(recording, &section);
+	else if (feature == FEATURE_PMU_CAPABILITIES)
+		add_pmu_capabilities(recording, section);
 	else if (feature == FEATURE_CLOCK_DATA)
 		add_clock(recording, section);
 }

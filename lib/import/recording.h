@@ -13,6 +13,8 @@
 struct recorded_event {
 	struct perf_event_attr attributes; /* only the fields that reading needs */
 	char name[64];
+	uint32_t leader;      /* of its group; itself if it has none */
+	bool counters_follow; /* its entries, in its samples */
 };
 
 /* Starts as RECORDING_EMPTY. */
@@ -24,6 +26,10 @@ struct recording {
 	struct dict build_ids; /* struct recorded_build_id */
 	char host[HOST_SIZE];
 	char cpu_model[96];
+	char architecture[32];
+	bool has_capabilities; /* of its PMUs, which the next two are from */
+	uint32_t depth;
+	uint32_t branch_counters;
 	uint64_t wall_minus_clock; /* 0 if the samples' clock is not tied to the date */
 };
 
@@ -53,6 +59,13 @@ void recording_add_feature(struct recording *recording, uint64_t feature, struct
 /* Takes a record that carries, in a pipe, what a file has in its header. Ignores others. */
 int recording_add_record(struct recording *recording, const struct perf_event_header *header,
 			 struct cursor body);
+
+/* Call it when all has been added. */
+void recording_settle(struct recording *recording);
+
+/* The names of the branch counters in an event's samples, with commas. */
+void recording_counters(const struct recording *recording, const struct recorded_event *event,
+			struct recipe *recipe);
 
 /* NULL if the recording gives none, or more than one. */
 const char *recording_build_id(const struct recording *recording, const char *path);

@@ -192,6 +192,47 @@ static void take_entries(struct cursor *body, uint64_t filter, struct sample *sa
 	}
 }
 
+static void take_counters(struct cursor *body, struct sample *sample)
+{
+	for (size_t i = 0; i < sample->entry_count; i++)
+		sample->entries[i].counters = take_u64(body);
+	take_array(body, sample->surplus_entries, sizeof(uint64_t));
+	sample->flags |= SAMPLE_COUNTERS;
+}
+
+/* A set of registers begins with a word that is 0 if the rest is missing. */
+static struct cursor take_register_set(struct cursor *body, uint64_t mask)
+{
+	return take_cursor(body,
+			   take_u64(body) ? __builtin_popcountll(mask) * sizeof(uint64_t) : 0);
+}
+
+static void take_power_registers(struct cursor *body, const struct perf_event_attr *attributes,
+				 struct sample *sample)
+{
+	uint64_t fields = attributes->sample_type, mask = attributes->sample_regs_intr;
+	uint64_t words = PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION;
+	struct cursor values;
+	uint64_t size;
+
+	if (fields & PERF_SAMPLE_REGS_USER)
+		take_register_set(body, attributes->sample_regs_user);
+	size = take_if(body, fields & PERF_SAMPLE_STACK_USER, 0);
+	take_bytes(body, size);
+	take_if(body, size, 0);
+	take_array(body, __builtin_popcountll(fields & words), sizeof(uint64_t));
+
+	for (values = take_register_set(body, mask); values.left; mask &= mask - 1) {
+		unsigned int number = __builtin_ctzll(mask) - PERF_FIRST_PMU_REGISTER;
+		uint64_t value = take_u64(&values);
+
+		if (number < REGISTER_COUNT) {
+			sample->registers[number] = value;
+			sample->register_mask |= 1U << number;
+		}
+	}
+}
+
 /* Gives the sampled address. */
 static uint64_t take_head(struct cursor *body, const struct perf_event_attr *attributes,
 			  struct sample *sample)
@@ -242,5 +283,15 @@ int sample_record_parse(const struct recording *recording, uint16_t misc, struct
 		take_bytes(&body, take_u32(&body));
 	if (fields & PERF_SAMPLE_BRANCH_STACK)
 		take_entries(&body, event->attributes.branch_sample_type, sample);
+	if ((fields & PERF_SAMPLE_BRANCH_STACK) && event->counters_follow)
+		take_counters(&body, sample);
+	if ((fields & PERF_SAMPLE_REGS_INTR) && (fields & PERF_SAMPLE_IP) &&
+	    after_prefix(recording->architecture, "ppc"))
+		take_power_registers(&body, &event->attributes, sample);
+
+	/* A full record of calls may have lost its outer ones. */
+	if ((sample->flags & SAMPLE_CALL_STACK) && recording->depth &&
+	    sample->entry_count >= recording->depth)
+		sample->flags |= SAMPLE_STACK_CUT;
 	return body.overrun ? -EBADMSG : 0;
 }

@@ -43,6 +43,8 @@ const struct option_spec filter_options[] = {
 	{ "since", "T", "from this time on: 24h, '2026-01-31 14:05', @1700000000", OPTION_TIME,
 	  .offset = AT(since) },
 	{ "until", "T", "up to this time", OPTION_TIME, .offset = AT(until) },
+	{ "capture", "ID", "this temporary capture, instead of the continuous source",
+	  OPTION_NUMBER, .offset = AT(capture), .high = INT64_MAX },
 	{ "mode", "MODE", "which kind of entries, as kinds are never added", OPTION_CHOICE,
 	  .offset = AT(mode), .choices = mode_choices },
 	{ 0 },
@@ -51,6 +53,8 @@ const struct option_spec filter_options[] = {
 bool filter_takes_window(const struct filter *filter, const struct window *window)
 {
 	if (filter->viewer && !same_text(filter->viewer->boot_id, window->boot_id))
+		return false;
+	if (filter->capture != window->recipe.capture)
 		return false;
 	if (filter->mode && (uint32_t)filter->mode != window->recipe.mode + 1)
 		return false;

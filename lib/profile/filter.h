@@ -24,7 +24,8 @@ struct filter {
 	char build_id[OPTION_TEXT_SIZE];
 	uint64_t since; /* nanoseconds since 1970 */
 	uint64_t until;
-	int mode; /* an enum mode plus one */
+	uint64_t capture; /* 0: what was not a temporary capture */
+	int mode;         /* an enum mode plus one */
 	const struct viewer *viewer;
 };
 

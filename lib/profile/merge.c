@@ -84,6 +84,15 @@ static void transfer_counts(const struct transfer *transfer)
 		step.key.range_callers = renumber(transfer->chains, step.key.range_callers);
 		process_add_step(transfer->into, &step);
 	}
+
+	/* Even in a sample of user code, some of them can hold a kernel address. */
+	FOR_EACH(const struct register_values, original, &transfer->process->registers) {
+		struct register_values values = *original;
+
+		values.key.place = transfer->places[values.key.place];
+		if (!transfer->hide_kernel)
+			process_add_register(transfer->into, &values);
+	}
 }
 
 static void transfer_process(struct transfer *transfer, const struct process *process)

@@ -7,6 +7,11 @@ const char *const label_names[LABEL_COUNT] = {
 	[LABEL_CONTAINER] = "container",
 };
 
+const char *const register_names[REGISTER_COUNT] = {
+	"sier", "mmcra", "mmcr0", "mmcr1", "mmcr2", "mmcr3", "sier2", "sier3",
+	"pmc1", "pmc2",  "pmc3",  "pmc4",  "pmc5",  "pmc6",  "sdar",  "siar",
+};
+
 const char *const context_names[CONTEXT_COUNT] = {
 	[CONTEXT_HYPERVISOR] = "hypervisor",
 	[CONTEXT_KERNEL] = "kernel",
@@ -52,12 +57,14 @@ const char *const counter_names[COUNTER_COUNT] = {
 	[COUNT_STACKS_CUT] = "stacks_cut",
 	[COUNT_RANGES] = "ranges",
 	[COUNT_RANGES_REJECTED] = "ranges_rejected",
+	[COUNT_REGISTERS_LOST] = "registers_lost",
 };
 
 const char *const counter_losses[COUNTER_COUNT] = {
 	[COUNT_STACKS_LOST] = "stacks, for want of room",
 	[COUNT_STACKS_CUT] = "outer parts of stacks that were too deep",
 	[COUNT_RANGES_REJECTED] = "ranges that ran backwards or were not within one known mapping",
+	[COUNT_REGISTERS_LOST] = "values of PMU registers, for want of room",
 };
 
 struct process *processes_put(struct dict *processes, const struct process_id *id)
@@ -71,6 +78,7 @@ struct process *processes_put(struct dict *processes, const struct process_id *i
 		process->chains = DICT_OF(struct chain);
 		process->stacks = DICT_OF(struct stack);
 		process->steps = DICT_OF(struct step);
+		process->registers = DICT_OF(struct register_values);
 	}
 	return process;
 }
@@ -84,6 +92,7 @@ void process_clear(struct process *process)
 	dict_clear(&process->chains);
 	dict_clear(&process->stacks);
 	dict_clear(&process->steps);
+	dict_clear(&process->registers);
 }
 
 void owner_merge(struct owner *into, struct owner seen)
@@ -120,6 +129,13 @@ void process_add_step(struct process *process, const struct step *step)
 	sum->count += step->count;
 	sum->cycles += step->cycles;
 	sum->range_cycles += step->range_cycles;
+}
+
+void process_add_register(struct process *process, const struct register_values *values)
+{
+	struct register_values *sum = dict_put(&process->registers, &values->key);
+
+	register_summary_add(&sum->summary, values->summary);
 }
 
 void books_add(struct books *into, const struct books *books)

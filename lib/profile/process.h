@@ -75,6 +75,15 @@ struct step {
 	uint64_t range_cycles;
 };
 
+/* One of the PMU's registers, over the samples of one instruction. */
+struct register_values {
+	struct register_key {
+		uint32_t place;
+		uint32_t number;
+	} key;
+	struct register_summary summary;
+};
+
 /* Each is NULL if it is unknown. */
 enum label {
 	LABEL_COMM,
@@ -86,6 +95,7 @@ enum label {
 };
 
 extern const char *const label_names[LABEL_COUNT];
+extern const char *const register_names[REGISTER_COUNT];
 extern const char *const context_names[CONTEXT_COUNT];
 extern const char *const branch_type_names[BRANCH_TYPE_COUNT]; /* NULL for unknown */
 
@@ -111,6 +121,7 @@ struct process {
 	struct dict chains;
 	struct dict stacks;
 	struct dict steps;
+	struct dict registers;
 };
 
 /* The process with this id in `processes`, which is added if need be. */
@@ -126,6 +137,7 @@ void owner_merge(struct owner *into, struct owner seen);
 
 void process_add_stack(struct process *process, const struct stack *stack);
 void process_add_step(struct process *process, const struct step *step);
+void process_add_register(struct process *process, const struct register_values *values);
 
 static inline const struct place_key *process_place(const struct process *process, uint32_t number)
 {

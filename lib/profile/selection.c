@@ -3,7 +3,7 @@
 
 #include "lib/profile/merge.h"
 
-static enum mode usual_mode(const struct profiles *profiles)
+enum mode profiles_usual_mode(const struct profiles *profiles)
 {
 	enum mode with_entries = MODE_COUNT, any = MODE_COUNT;
 
@@ -29,7 +29,7 @@ static bool belongs_to(const struct profile *profile, enum mode mode)
 void selection_sum(struct selection *selection)
 {
 	const struct profiles *parts = &selection->parts;
-	enum mode mode = usual_mode(parts);
+	enum mode mode = profiles_usual_mode(parts);
 	struct profile *sum = NULL;
 
 	if (parts->count == 1) {

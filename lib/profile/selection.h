@@ -13,6 +13,9 @@ struct selection {
 
 #define AUTO_SELECTION __attribute__((cleanup(selection_clear)))
 
-/* Sums branch history, unless only another mode has entries. */
+/* Branch history, unless only another mode has entries. */
+enum mode profiles_usual_mode(const struct profiles *profiles);
+
+/* Sums those of the usual mode. */
 void selection_sum(struct selection *selection);
 void selection_clear(struct selection *selection);

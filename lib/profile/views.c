@@ -22,7 +22,7 @@ static int flat_range_order(const void *left, const void *right)
 {
 	const struct range *a = left, *b = right;
 
-	return compare_numbers(b->count, a->count) ?: compare_places(left, right);
+	return compare_numbers(b->counts.count, a->counts.count) ?: compare_places(left, right);
 }
 
 static int caller_range_order(const void *left, const void *right)
@@ -73,6 +73,51 @@ struct dict process_edges(const struct process *process, enum view view)
 	return edges;
 }
 
+void range_counts_add(struct range_counts *into, const struct range_counts *counts)
+{
+	into->count += counts->count;
+	into->cycles += counts->cycles;
+	into->counted += counts->counted;
+	for (size_t i = 0; i < BUCKET_COUNT; i++)
+		into->histogram[i] += counts->histogram[i];
+	for (size_t i = 0; i < MAX_COUNTERS; i++) {
+		into->occurrences[i] += counts->occurrences[i];
+		into->saturated[i] += counts->saturated[i];
+	}
+}
+
+static void add_step_range(struct range_counts *into, const struct step *step)
+{
+	uint32_t values = step->key.traits >> TRAIT_COUNTERS_SHIFT;
+
+	into->count += step->count;
+	into->cycles += step->range_cycles;
+	into->histogram[TRAIT_BUCKET(step->key.traits)] += step->count;
+	if (!(step->key.traits & TRAIT_COUNTED))
+		return;
+
+	into->counted += step->count;
+	for (size_t i = 0; i < MAX_COUNTERS; i++, values >>= COUNTER_BITS) {
+		uint32_t value = values & COUNTER_SATURATED;
+
+		into->occurrences[i] += value * step->count;
+		into->saturated[i] += value == COUNTER_SATURATED ? step->count : 0;
+	}
+}
+
+void process_count_contexts(const struct process *process, struct context_counts *into)
+{
+	FOR_EACH(const struct stack, stack, &process->stacks) {
+		const struct chain_key *leaf = process_chain(process, stack->key.frames);
+
+		if (leaf)
+			into->samples[process_place(process, leaf->place)->context] +=
+				stack->samples;
+	}
+	FOR_EACH(const struct step, step, &process->steps)
+		into->branches[process_place(process, step->key.from)->context] += step->count;
+}
+
 struct dict process_ranges(const struct process *process, enum view view)
 {
 	struct dict ranges = DICT_OF(struct range);
@@ -80,14 +125,9 @@ struct dict process_ranges(const struct process *process, enum view view)
 	FOR_EACH(const struct step, step, &process->steps) {
 		struct view_key key = { step->key.to, step->key.next_from,
 					view == VIEW_FLAT ? NO_ROW : step->key.range_callers };
-		struct range *range;
 
-		if (step->key.next_from == NO_ROW)
-			continue;
-		range = dict_put(&ranges, &key);
-		range->count += step->count;
-		range->cycles += step->range_cycles;
-		range->histogram[TRAIT_BUCKET(step->key.traits)] += step->count;
+		if (step->key.next_from != NO_ROW)
+			add_step_range(&((struct range *)dict_put(&ranges, &key))->counts, step);
 	}
 	dict_sort(&ranges, view == VIEW_FLAT ? flat_range_order : caller_range_order);
 	return ranges;

@@ -28,11 +28,18 @@ struct edge {
 	struct edge_counts counts;
 };
 
-struct range {
-	struct view_key key; /* start, and the branch instruction that ends it */
+struct range_counts {
 	uint64_t count;
 	uint64_t cycles;
 	uint64_t histogram[BUCKET_COUNT];
+	uint64_t counted; /* executions that had branch counters */
+	uint64_t occurrences[MAX_COUNTERS];
+	uint64_t saturated[MAX_COUNTERS]; /* executions in which there may have been more */
+};
+
+struct range {
+	struct view_key key; /* start, and the branch instruction that ends it */
+	struct range_counts counts;
 };
 
 enum view {
@@ -52,6 +59,20 @@ uint32_t view_first_caller(const struct dict *by_caller, const struct view_key *
 bool view_same_places(const struct view_key *a, const struct view_key *b);
 
 void edge_counts_add(struct edge_counts *into, const struct edge_counts *counts);
+void range_counts_add(struct range_counts *into, const struct range_counts *counts);
+
+static inline uint64_t range_timed(const struct range_counts *counts)
+{
+	return counts->count - counts->histogram[BUCKET_UNKNOWN];
+}
+
+/* Adds a process's samples by where they landed, and its branches by where they left from. */
+struct context_counts {
+	uint64_t samples[CONTEXT_COUNT];
+	uint64_t branches[CONTEXT_COUNT];
+};
+
+void process_count_contexts(const struct process *process, struct context_counts *into);
 
 /* The most cycles that a bucket, other than the saturated one, holds. */
 static inline uint64_t bucket_limit(int bucket)

@@ -18,7 +18,48 @@ const struct described loss_kinds[LOSS_COUNT] = {
 			      "children that were not sampled, as the process tree was full" },
 	[LOSS_UNREAD_BINARIES] = { "unread_binaries",
 				   "times that reading a binary's names crashed or stalled" },
+	[LOSS_SIDELINED] = { "multiplexed_milliseconds",
+			     "CPU milliseconds in which other events had the PMU" },
+	[LOSS_GAP] = { "gap_milliseconds",
+		       "milliseconds in which sampling gave way to a capture or a pause" },
+	[LOSS_PROBES_SKIPPED] = { "probes_skipped", "hits of the probe beyond the frequency" },
+	[LOSS_PROBE_ENTRIES] = { "probe_entries",
+				 "branches of the probe itself, which were trimmed" },
+	[LOSS_RING_REGISTERS] = { "ring_registers",
+				  "samples' PMU registers that found no process" },
 };
+
+#define DESCRIBE(constant, name, description) { name, description },
+const struct described trace_ends[TRACE_END_COUNT] = { LOOKAHEAD_STOPS(DESCRIBE)
+							       TRACE_SKIPS(DESCRIBE) };
+
+struct counter_names recipe_counters(const struct recipe *recipe)
+{
+	struct counter_names names = { 0 };
+
+	for (const char *rest = recipe->counters;
+	     names.count < MAX_COUNTERS && *rest && *rest != ',';) {
+		size_t length = strcspn(rest, ",");
+
+		memcpy(names.items[names.count++], rest, length);
+		rest += length + (rest[length] == ',');
+	}
+	return names;
+}
+
+uint64_t trace_bucket_limit(int bucket)
+{
+	return least((1U << bucket) - 1, LOOKAHEAD_MAX_DEPTH);
+}
+
+void traces_add(struct traces *into, const struct traces *traces)
+{
+	for (size_t i = 0; i < TRACE_END_COUNT; i++)
+		into->ends[i] += traces->ends[i];
+	for (size_t i = 0; i < TRACE_LENGTH_BUCKETS; i++)
+		into->lengths[i] += traces->lengths[i];
+	into->branches += traces->branches;
+}
 
 #define KEEP_IF_SAME(into, other, field)                                                           \
 	do {                                                                                       \
@@ -38,6 +79,10 @@ static void merge_source(struct recipe *into, const struct recipe *recipe)
 static void merge_recipe(struct recipe *into, const struct recipe *recipe)
 {
 	merge_source(into, recipe);
+	if (*recipe->counters && !same_text(into->counters, recipe->counters))
+		fill_text(into->counters, sizeof(into->counters),
+			  *into->counters ? MIXED_COUNTERS : recipe->counters);
+	KEEP_IF_SAME(into, recipe, capture);
 	KEEP_IF_SAME(into, recipe, event);
 	KEEP_IF_SAME(into, recipe, filter);
 	KEEP_IF_SAME(into, recipe, cpu_model);
@@ -66,6 +111,7 @@ void window_merge(struct window *into, const struct window *window)
 	into->end = most(into->end, window->end);
 	into->duration += concurrent ? 0 : window->duration;
 
+	traces_add(&into->traces, &window->traces);
 	books_add(&into->unattributed, &window->unattributed);
 	for (size_t i = 0; i < LOSS_COUNT; i++)
 		into->losses[i] += window->losses[i];
@@ -74,5 +120,32 @@ void window_merge(struct window *into, const struct window *window)
 void window_forget_counters(struct window *window)
 {
 	window->unattributed = (struct books){ 0 };
+	window->traces = (struct traces){ 0 };
 	memset(window->losses, 0, sizeof(window->losses));
+}
+
+static uint64_t *named(void *value, const char *prefix, const char *own, char *name)
+{
+	snprintf(name, COUNTER_NAME_SIZE, "%s%s", prefix, own);
+	return value;
+}
+
+uint64_t *window_counter(struct window *window, size_t index, char name[COUNTER_NAME_SIZE])
+{
+	if (index < COUNTER_COUNT)
+		return named(&window->unattributed.count[index], "", counter_names[index], name);
+	index -= COUNTER_COUNT;
+	if (index < LOSS_COUNT)
+		return named(&window->losses[index], "", loss_kinds[index].name, name);
+	index -= LOSS_COUNT;
+	if (index < TRACE_END_COUNT)
+		return named(&window->traces.ends[index], "trace_end_", trace_ends[index].name,
+			     name);
+	index -= TRACE_END_COUNT;
+	if (index < TRACE_LENGTH_BUCKETS)
+		return named(&window->traces.lengths[index], "trace_length_bucket_",
+			     (char[]){ (char)('0' + index), '\0' }, name);
+	return index == TRACE_LENGTH_BUCKETS
+		       ? named(&window->traces.branches, "", "trace_branches", name)
+		       : NULL;
 }

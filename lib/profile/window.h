@@ -4,6 +4,7 @@
 
 #include "books.h"
 #include "lib/profile/process.h"
+#include "traces.h"
 
 /* What the entries of a sample are. Counts of different modes are never added. */
 enum mode {
@@ -15,19 +16,29 @@ enum mode {
 
 extern const char *const mode_names[MODE_COUNT + 1];
 
+/* The names of a recipe's branch counters. */
+struct counter_names {
+	char items[MAX_COUNTERS][192];
+	size_t count;
+};
+
 /* A change in any of this closes a window. Empty and 0 mean unknown. It has no padding. */
 struct recipe {
 	char source[48];
-	char event[64];
+	char event[192];    /* or the probe */
+	char counters[192]; /* the names of the branch counters, with commas */
 	char filter[96];
 	char cpu_model[96];
 	uint64_t frequency; /* samples a second, or */
 	uint64_t period;    /* events a sample */
+	uint64_t capture;   /* the number of a temporary capture; 0 for the continuous source */
 	uint32_t depth;     /* entries a sample, at most */
 	uint32_t callers;
 	uint32_t mode;
 	uint32_t predicted; /* the branches were worked out, not recorded */
 };
+
+struct counter_names recipe_counters(const struct recipe *recipe);
 
 /* What was lost, or held back, outside any process's books. */
 enum loss {
@@ -38,6 +49,11 @@ enum loss {
 	LOSS_THROTTLED,
 	LOSS_UNFOLLOWED,
 	LOSS_UNREAD_BINARIES,
+	LOSS_SIDELINED,
+	LOSS_GAP,
+	LOSS_PROBES_SKIPPED,
+	LOSS_PROBE_ENTRIES,
+	LOSS_RING_REGISTERS,
 	LOSS_COUNT,
 };
 
@@ -47,6 +63,15 @@ struct described {
 };
 
 extern const struct described loss_kinds[LOSS_COUNT];
+extern const struct described trace_ends[TRACE_END_COUNT];
+
+/* The longest trace that a bucket of struct traces holds. */
+uint64_t trace_bucket_limit(int bucket);
+
+void traces_add(struct traces *into, const struct traces *traces);
+
+/* What `counters` becomes in a sum of windows that counted different events. */
+#define MIXED_COUNTERS ","
 
 #define REASON_SIZE 512
 
@@ -65,6 +90,7 @@ struct window {
 
 	struct books unattributed;
 	uint64_t losses[LOSS_COUNT];
+	struct traces traces;
 };
 
 /* Adds a window's times and counters, and keeps what the two recipes agree on. */
@@ -72,3 +98,7 @@ void window_merge(struct window *into, const struct window *window);
 
 /* Leaves only what describes a window: for a part of it, which its losses may not concern. */
 void window_forget_counters(struct window *window);
+
+/* Each of a window's counters in turn, with the name that it is stored under; then NULL. */
+#define COUNTER_NAME_SIZE 48
+uint64_t *window_counter(struct window *window, size_t index, char name[COUNTER_NAME_SIZE]);

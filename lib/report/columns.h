@@ -4,7 +4,7 @@
 
 #include "lib/base/base.h"
 
-#define MAX_COLUMNS 12
+#define MAX_COLUMNS 16
 
 struct column {
 	const char *title;

@@ -43,7 +43,9 @@ void print_source(FILE *out, json *window)
 		    event ? ", on " : "", event ?: "", rate, filter ? ", branch filter " : "",
 		    filter ?: "");
 	if (json_get(window, "predicted"))
-		print_field(out, "", "the branches are predicted from the code, not recorded");
+		print_field(
+			out, "",
+			"the branches are predicted, not recorded: no mispredictions or cycles");
 	for (char *rest = reasons, *reason; (reason = strsep(&rest, "\n"));)
 		print_field(out, "", "%s", reason);
 }
@@ -71,19 +73,63 @@ static void print_counters(FILE *out, const char *label, json *counters, const c
 	}
 }
 
-void print_totals(FILE *out, json *totals)
+/* Such as "97.0% user, 3.0% kernel", to free. */
+static char *shares_of(json *counts)
 {
+	char *text = copy_text("");
+	uint64_t total = 0;
+
+	if (!json_object_is_type(counts, json_type_object))
+		return text;
+
+	json_object_object_foreach(counts, unused, part) {
+		(void)unused;
+		total += json_object_get_uint64(part);
+	}
+	json_object_object_foreach(counts, name, value) {
+		AUTO_FREE char *before = text;
+
+		text = format_text("%s%s%.1f%% %s", before, *before ? ", " : "",
+				   100.0 * json_object_get_double(value) / (double)most(total, 1),
+				   name);
+	}
+	return text;
+}
+
+static void print_traces(FILE *out, json *traces)
+{
+	AUTO_FREE char *ends = shares_of(json_get(traces, "ends"));
+	uint64_t count = json_get_number(traces, "count");
+
+	if (!traces)
+		return;
+	print_field(out, "Traces", "%s, of %.1f branches on average", GROUPED(count),
+		    (double)json_get_number(traces, "branches") / (double)most(count, 1));
+	print_field(out, "", "samples ended as: %s", ends);
+}
+
+void print_totals(FILE *out, json *counts)
+{
+	AUTO_FREE char *samples = shares_of(json_get(json_get(counts, "contexts"), "samples"));
+	AUTO_FREE char *branches = shares_of(json_get(json_get(counts, "contexts"), "branches"));
+	json *totals = json_get(counts, "totals");
 	uint64_t entries = json_get_number(totals, "entries");
 	uint64_t mispredicted = json_get_number(totals, "mispredicted");
 	uint64_t reported = mispredicted + json_get_number(totals, "predicted");
 
-	print_field(out, "Samples", "%s", GROUPED(json_get_number(totals, "samples")));
+	print_field(out, "Samples", "%s%s%s", GROUPED(json_get_number(totals, "samples")),
+		    *samples ? ": " : "", samples);
 	if (entries)
-		print_field(out, "Branches", "%s of %s entries",
-			    GROUPED(json_get_number(totals, "branches")), GROUPED(entries));
+		print_field(out, "Branches", "%s of %s entries%s%s",
+			    GROUPED(json_get_number(totals, "branches")), GROUPED(entries),
+			    *branches ? ": " : "", branches);
 	if (reported)
 		print_field(out, "", "%s mispredicted, %.2f%% of taken executions",
 			    GROUPED(mispredicted), 100.0 * (double)mispredicted / (double)reported);
+	if (json_get(totals, "approximate_samples"))
+		print_field(out, "",
+			    "callers are approximate, as calls and returns could not be replayed");
+	print_traces(out, json_get(counts, "traces"));
 	print_counters(out, "Dropped", json_get(totals, "dropped"), "entries: ");
 	print_counters(out, "Lost", json_get(totals, "lost"), "");
 }

@@ -6,10 +6,10 @@
 
 /*
  * Both take the JSON form, which is all that a client has of the daemon's status: an object with
- * the fields of a window, and one of totals.
+ * the fields of a window, and one with "totals", "contexts" and "traces".
  */
 void print_source(FILE *out, json *window);
-void print_totals(FILE *out, json *totals);
+void print_totals(FILE *out, json *counts);
 
 /* A line of the summary: a label, and printable text beside it. */
 void print_field(FILE *out, const char *label, const char *format, ...) PRINTF(3, 4);

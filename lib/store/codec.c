@@ -67,6 +67,20 @@ static void encode_counts(const struct process *process, struct buffer *out)
 	}
 }
 
+static void encode_registers(const struct process *process, struct buffer *out)
+{
+	put_number(out, process->registers.count);
+	FOR_EACH(const struct register_values, values, &process->registers) {
+		put_row(out, values->key.place);
+		put_number(out, values->key.number);
+		put_number(out, values->summary.samples);
+		put_number(out, values->summary.min);
+		put_number(out, values->summary.max);
+		put_number(out, values->summary.ever_set);
+		put_number(out, values->summary.always_set);
+	}
+}
+
 void counts_encode(const struct process *process, const uint64_t *mapping_ids, struct buffer *out)
 {
 	AUTO_BUFFER struct buffer plain = { 0 };
@@ -80,6 +94,7 @@ void counts_encode(const struct process *process, const uint64_t *mapping_ids, s
 		put_number(&plain, mapping_ids[i]);
 	encode_places(process, &plain);
 	encode_counts(process, &plain);
+	encode_registers(process, &plain);
 
 	/* With room for the worst case, only a want of memory can make this fail. */
 	room = ZSTD_compressBound(plain.size);
@@ -187,6 +202,22 @@ static void decode_step(struct decoder *decoder)
 		process_add_step(decoder->process, &step);
 }
 
+static void decode_register(struct decoder *decoder)
+{
+	struct register_values values = { .key.place = take_row(decoder, &decoder->places) };
+
+	values.key.number = take_number(&decoder->in);
+	values.summary.samples = take_number(&decoder->in);
+	values.summary.min = take_number(&decoder->in);
+	values.summary.max = take_number(&decoder->in);
+	values.summary.ever_set = take_number(&decoder->in);
+	values.summary.always_set = take_number(&decoder->in);
+	if (values.key.number >= REGISTER_COUNT)
+		reject(decoder);
+	if (!decoder->in.overrun)
+		process_add_register(decoder->process, &values);
+}
+
 static void decode_list(struct decoder *decoder, void (*decode)(struct decoder *))
 {
 	for (uint64_t left = take_number(&decoder->in); left && !decoder->in.overrun; left--)
@@ -229,6 +260,7 @@ bool counts_decode(struct cursor packed, struct process *process, mapping_finder
 	decode_list(&decoder, decode_chain);
 	decode_list(&decoder, decode_stack);
 	decode_list(&decoder, decode_step);
+	decode_list(&decoder, decode_register);
 
 	free(decoder.mappings.items);
 	free(decoder.places.items);

@@ -135,19 +135,19 @@ static void read_counters(struct store *store, uint64_t id, struct window *windo
 		SQL(store, "SELECT name, value FROM window_counters WHERE window = ?", number(id));
 
 	while (sql_next(store, row)) {
-		for (size_t i = 0; i < COUNTER_COUNT; i++)
-			if (same_text(column_text(row, 0), counter_names[i]))
-				window->unattributed.count[i] = column_number(row, 1);
-		for (size_t i = 0; i < LOSS_COUNT; i++)
-			if (same_text(column_text(row, 0), loss_kinds[i].name))
-				window->losses[i] = column_number(row, 1);
+		char name[COUNTER_NAME_SIZE];
+		uint64_t *value;
+
+		for (size_t i = 0; (value = window_counter(window, i, name)); i++)
+			if (same_text(column_text(row, 0), name))
+				*value = column_number(row, 1);
 	}
 }
 
 static const char window_query[] =
 	"SELECT id, host, boot_id, sequence, start_time, end_time, duration, source, reason, mode,"
-	" predicted, event, filter, depth, callers, frequency, period, cpu_model FROM windows"
-	" ORDER BY id";
+	" predicted, event, filter, depth, callers, frequency, period, cpu_model, counters, capture"
+	" FROM windows ORDER BY id";
 
 static struct window window_of(struct store *store, sqlite3_stmt *row)
 {
@@ -162,7 +162,8 @@ static struct window window_of(struct store *store, sqlite3_stmt *row)
 			    .depth = column_number(row, 13),
 			    .callers = column_number(row, 14),
 			    .frequency = column_number(row, 15),
-			    .period = column_number(row, 16) },
+			    .period = column_number(row, 16),
+			    .capture = column_number(row, 19) },
 	};
 
 	if (mode < 0)
@@ -174,19 +175,28 @@ static struct window window_of(struct store *store, sqlite3_stmt *row)
 	READ_TEXT(window.recipe.event, row, 11);
 	READ_TEXT(window.recipe.filter, row, 12);
 	READ_TEXT(window.recipe.cpu_model, row, 17);
+	READ_TEXT(window.recipe.counters, row, 18);
 	return window;
 }
 
-static void read_windows(struct reader *reader, const struct window *before, struct profiles *into)
+static bool is_among(const struct window *window, const struct profiles *profiles)
+{
+	for (size_t i = 0; profiles && i < profiles->count; i++)
+		if (profiles->items[i]->window.sequence == window->sequence &&
+		    same_text(profiles->items[i]->window.boot_id, window->boot_id))
+			return true;
+	return false;
+}
+
+static void read_windows(struct reader *reader, const struct profiles *except,
+			 struct profiles *into)
 {
 	sqlite3_stmt *row = SQL(reader->store, window_query);
 
 	while (sql_next(reader->store, row)) {
 		struct window window = window_of(reader->store, row);
 
-		if (!filter_takes_window(reader->filter, &window) ||
-		    (before && same_text(window.boot_id, before->boot_id) &&
-		     window.sequence >= before->sequence))
+		if (!filter_takes_window(reader->filter, &window) || is_among(&window, except))
 			continue;
 
 		if (!filter_picks_processes(reader->filter))
@@ -197,7 +207,7 @@ static void read_windows(struct reader *reader, const struct window *before, str
 	}
 }
 
-int store_read(struct store *store, const struct filter *filter, const struct window *before,
+int store_read(struct store *store, const struct filter *filter, const struct profiles *except,
 	       struct profiles *into)
 {
 	struct reader reader = { store, filter, .binaries = DICT_OF(struct known_binary) };
@@ -205,7 +215,7 @@ int store_read(struct store *store, const struct filter *filter, const struct wi
 	int r;
 
 	sql_script(store, "BEGIN");
-	read_windows(&reader, before, &read);
+	read_windows(&reader, except, &read);
 	dict_clear(&reader.binaries);
 	r = sql_result(store, "read");
 	if (r < 0)

@@ -26,11 +26,8 @@ int store_write(struct store *store, const struct profiles *profiles);
 /* The bytes of a profile file that holds these profiles. */
 int store_make_image(const struct profiles *profiles, struct buffer *image);
 
-/*
- * Adds what the filter takes. With `before`, it leaves out the windows of that one's boot from its
- * sequence number on: the caller has them from elsewhere.
- */
-int store_read(struct store *store, const struct filter *filter, const struct window *before,
+/* Adds what the filter takes, but not the windows in `except`, which may be NULL. */
+int store_read(struct store *store, const struct filter *filter, const struct profiles *except,
 	       struct profiles *into);
 
 /* Deletes windows that ended before this time, then the oldest until the size is within limit. */

@@ -20,7 +20,7 @@ static uint64_t write_window(struct store *store, const struct profile *profile)
 
 	return SQL_RUN(store,
 		       "INSERT INTO windows VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
-		       "?, ?, ?, ?, ?)"
+		       "?, ?, ?, ?, ?, ?, ?)"
 		       " ON CONFLICT DO NOTHING RETURNING id",
 		       text(window->host), text(window->boot_id), number(window->sequence),
 		       number_or_null(window->start), number_or_null(window->end),
@@ -30,14 +30,19 @@ static uint64_t write_window(struct store *store, const struct profile *profile)
 		       text_or_null(recipe->filter), number_or_null(recipe->depth),
 		       number(recipe->callers), number_or_null(recipe->frequency),
 		       number_or_null(recipe->period), number_or_null(books_mean_period(&totals)),
-		       text_or_null(recipe->cpu_model));
+		       text_or_null(recipe->cpu_model), text_or_null(recipe->counters),
+		       number_or_null(recipe->capture));
 }
 
-static void write_counter(struct store *store, uint64_t window, const char *name, uint64_t value)
+static void write_counters(struct store *store, uint64_t id, struct window window)
 {
-	if (value)
-		SQL_RUN(store, "INSERT INTO window_counters VALUES (?, ?, ?)", number(window),
-			text(name), number(value));
+	char name[COUNTER_NAME_SIZE];
+	uint64_t *value;
+
+	for (size_t i = 0; (value = window_counter(&window, i, name)); i++)
+		if (*value)
+			SQL_RUN(store, "INSERT INTO window_counters VALUES (?, ?, ?)", number(id),
+				text(name), number(*value));
 }
 
 /* The update changes nothing; it is there to make the statement give the id. */
@@ -120,11 +125,7 @@ static void write_profile(struct store *store, const struct profile *profile)
 	if (!window)
 		return;
 
-	for (size_t i = 0; i < COUNTER_COUNT; i++)
-		write_counter(store, window, counter_names[i],
-			      profile->window.unattributed.count[i]);
-	for (size_t i = 0; i < LOSS_COUNT; i++)
-		write_counter(store, window, loss_kinds[i].name, profile->window.losses[i]);
+	write_counters(store, window, profile->window);
 	for (uint32_t i = 0; i < profile->binaries.count; i++)
 		binary_ids[i] = write_binary(store, dict_row(&profile->binaries, i));
 	FOR_EACH(const struct process, process, &profile->processes)

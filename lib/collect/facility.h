@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The kinds of branch hardware, and what each one's driver wants. docs/hardware.md has more. */
+#pragma once
+
+#include "lib/collect/pmu.h"
+
+struct facility {
+	const char *name;
+	const char *cpu_mark; /* in /proc/cpuinfo */
+	const char *event;    /* to sample by default */
+
+	/* For a driver that takes no frequency: about how often the event occurs in a busy second.
+	 */
+	uint64_t events_a_second;
+
+	uint64_t rich_flags;           /* worth having, and dropped if they are refused */
+	uint64_t taken_branches;       /* the raw event; 0 if it depends on the model */
+	uint64_t registers;            /* bits of enum pmu_register */
+	const char *snapshot_function; /* that the kernel has if it can take snapshots */
+	bool call_stacks;
+};
+
+/* The first that fits this text of /proc/cpuinfo. The last row fits any. */
+const struct facility *facility_find(const char *cpuinfo);
+const struct facility *facility_of_machine(void);
+
+/* The raw event for retired taken branches on one PMU, or 0 if it is not known. */
+uint64_t facility_taken_branches(const struct facility *facility, const struct pmu *pmu);

@@ -1,0 +1,279 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/collect/guard.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <ctype.h>
+#include <glob.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/base/log.h"
+#include "lib/base/loop.h"
+#include "lib/base/worker.h"
+#include "lib/collect/skeleton.h"
+
+#define MAX_WAITING 1024
+#define WORKER_POLL (5 * MILLISECOND)
+#define WORKER_PATIENCE (30 * SECOND)
+
+struct guard {
+	struct brprof_bpf *bpf;
+	struct ring_buffer *notices;
+	sd_event_source *input, *timer;
+	struct guard_notice waiting[MAX_WAITING];
+	size_t waiting_count;
+	struct guard_notice excluded[GUARD_MAX_NAMED];
+	size_t excluded_count;
+	pid_t worker;
+	uint64_t worker_since;
+	uint64_t misses;
+};
+
+/* Some kernels load such a program and then cannot attach it, so this does both. */
+static bool has_fentry(void)
+{
+	const struct bpf_insn give_zero[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
+					      { .code = BPF_JMP | BPF_EXIT } };
+	int function = libbpf_find_vmlinux_btf_id("security_mmap_file", BPF_TRACE_FENTRY);
+	struct bpf_prog_load_opts options = { .sz = sizeof(options),
+					      .expected_attach_type = BPF_TRACE_FENTRY,
+					      .attach_btf_id = function };
+	AUTO_CLOSE int program =
+		function <= 0 ? -1
+			      : bpf_prog_load(BPF_PROG_TYPE_TRACING, NULL, "Dual BSD/GPL",
+					      give_zero, LENGTH(give_zero), &options);
+	AUTO_CLOSE int link = program < 0 ? -1 : bpf_raw_tracepoint_open(NULL, program);
+
+	return link >= 0;
+}
+
+const char *guard_choose_hook(void)
+{
+	return !getenv("BRPROF_NO_FENTRY") && has_fentry() ? GUARD_FENTRY_HOOK : GUARD_SYSCALL_HOOK;
+}
+
+/* The kernel's own pages and rings have the flags of a device, and are plain memory. */
+static bool is_harmless(const char *mapping)
+{
+	static const char *const names[] = { "[v",
+					     "[uprobes]",
+					     "anon_inode:[io_uring]",
+					     "anon_inode:[perf_event]",
+					     "anon_inode:bpf-map",
+					     "socket:[",
+					     "/[aio]" };
+
+	for (int field = 0; field < 5; field++) {
+		mapping += strcspn(mapping, " ");
+		mapping += strspn(mapping, " ");
+	}
+	for (size_t i = 0; i < LENGTH(names); i++)
+		if (after_prefix(mapping, names[i]))
+			return true;
+	return false;
+}
+
+bool smaps_are_clean(FILE *smaps)
+{
+	AUTO_FREE char *line = NULL;
+	bool harmless = false;
+	size_t room = 0;
+
+	while (getline(&line, &room, smaps) > 0) {
+		if (!isupper((unsigned char)*line))
+			harmless = is_harmless(line);
+		else if (after_prefix(line, "VmFlags:") && !harmless &&
+			 (strstr(line, " io ") || strstr(line, " pf ") || strstr(line, " mm ")))
+			return false;
+	}
+	return true;
+}
+
+/* Gives 1 for clean, 0 for a device, and -1 if no thread's mappings could be read in full. */
+static int inspect(uint32_t pid)
+{
+	AUTO_FREE char *pattern = format_text("/proc/%u/task/*/smaps", pid);
+	int verdict = -1;
+	glob_t threads;
+
+	if (glob(pattern, GLOB_NOSORT, NULL, &threads) != 0)
+		return -1;
+
+	for (size_t i = 0; i < threads.gl_pathc && verdict < 0; i++) {
+		AUTO_FCLOSE FILE *smaps = fopen(threads.gl_pathv[i], "re");
+		bool clean = smaps && smaps_are_clean(smaps);
+
+		if (smaps && !ferror(smaps) && ftell(smaps) > 0)
+			verdict = clean;
+	}
+	globfree(&threads);
+	return verdict;
+}
+
+/* In a worker, since reading smaps walks a process's page tables and waits for its locks. */
+static int vet(void *context)
+{
+	const struct guard *guard = context;
+
+	for (size_t i = 0; i < guard->waiting_count; i++) {
+		const struct guard_notice *notice = &guard->waiting[i];
+		int verdict = inspect(notice->entry.pid);
+		uint64_t arguments[] = { notice->space, notice->entry.since, verdict };
+		struct bpf_test_run_opts run = { .sz = sizeof(run),
+						 .ctx_in = arguments,
+						 .ctx_size_in = sizeof(arguments) };
+
+		if (verdict >= 0 && bpf_prog_test_run_opts(WORKER_FD, &run) < 0)
+			return fail_errno("cannot tell BPF that a process was vetted");
+	}
+	return 0;
+}
+
+/* What is left unvetted here is asked for again by BPF. */
+static void tend_worker(struct guard *guard)
+{
+	if (guard->worker > 0 && waitpid(guard->worker, NULL, WNOHANG) != 0) {
+		guard->worker = 0;
+	} else if (guard->worker > 0 && monotonic_now() - guard->worker_since > WORKER_PATIENCE) {
+		worker_abandon(guard->worker);
+		guard->worker = 0;
+	}
+
+	if (guard->worker <= 0 && guard->waiting_count) {
+		guard->worker =
+			worker_start(bpf_program__fd(guard->bpf->progs.guard_verdict), vet, guard);
+		guard->worker_since = monotonic_now();
+		guard->waiting_count = 0;
+	}
+	if (guard->worker > 0)
+		timer_set(guard->timer, WORKER_POLL + (monotonic_now() - guard->worker_since) / 4);
+}
+
+static bool is_still_excluded(const struct guard *guard, const struct guard_notice *process)
+{
+	struct guard_entry entry;
+
+	return bpf_map_lookup_elem(bpf_map__fd(guard->bpf->maps.guard_spaces), &process->space,
+				   &entry) == 0 &&
+	       entry.state == GUARD_DEVICE &&
+	       (kill((pid_t)process->entry.pid, 0) == 0 || errno != ESRCH);
+}
+
+size_t guard_excluded(struct guard *guard, const struct guard_notice **processes)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < guard->excluded_count; i++)
+		if (is_still_excluded(guard, &guard->excluded[i]))
+			guard->excluded[kept++] = guard->excluded[i];
+	*processes = guard->excluded;
+	return guard->excluded_count = kept;
+}
+
+static void exclude(struct guard *guard, const struct guard_notice *notice)
+{
+	size_t at = 0;
+
+	while (at < guard->excluded_count && guard->excluded[at].entry.pid != notice->entry.pid)
+		at++;
+	if (at == GUARD_MAX_NAMED || !notice->entry.pid)
+		return;
+
+	guard->excluded[at] = *notice;
+	guard->excluded[at].comm[COMM_SIZE - 1] = '\0';
+	guard->excluded_count = most(guard->excluded_count, at + 1);
+}
+
+static int take_notice(void *context, void *data, size_t size)
+{
+	const struct guard_notice *notice = data;
+	struct guard *guard = context;
+
+	(void)size;
+	if (notice->entry.state == GUARD_DEVICE)
+		exclude(guard, notice);
+	else if (guard->waiting_count < MAX_WAITING)
+		guard->waiting[guard->waiting_count++] = *notice;
+	return 0;
+}
+
+static int on_input(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+	struct guard *guard = context;
+
+	(void)source, (void)fd, (void)events;
+	ring_buffer__consume(guard->notices);
+	tend_worker(guard);
+	return 0;
+}
+
+static int on_timer(sd_event_source *source, uint64_t time, void *context)
+{
+	(void)source, (void)time;
+	tend_worker(context);
+	return 0;
+}
+
+/* The kernel skips a program that is already running on that CPU, as after a preemption. */
+void guard_audit(struct guard *guard)
+{
+	const struct guard_notice *unused;
+	struct bpf_program *program;
+	uint64_t misses = 0;
+
+	bpf_object__for_each_program(program, guard->bpf->obj) {
+		struct bpf_prog_info info = { 0 };
+		uint32_t size = sizeof(info);
+
+		if (bpf_program__autoload(program) &&
+		    after_prefix(bpf_program__name(program), "guard_") &&
+		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+			misses += info.recursion_misses;
+	}
+
+	if (misses != guard->misses)
+		guard->bpf->bss->guard_valid_from = monotonic_now();
+	guard->misses = misses;
+	guard_excluded(guard, &unused);
+}
+
+DEFINE_CLEANUP(struct guard *, guard_free);
+
+int guard_open(sd_event *loop, struct brprof_bpf *bpf, struct guard **result)
+{
+	CLEANUP(guard_free) struct guard *guard = NEW(struct guard);
+	int fd = bpf_map__fd(bpf->maps.guard_notices);
+	int r;
+
+	/* The hooks were attached one by one, so what they saw before now may be a part only. */
+	bpf->bss->guard_valid_from = monotonic_now();
+	guard->bpf = bpf;
+	guard->notices = ring_buffer__new(fd, take_notice, guard, NULL);
+	if (!guard->notices)
+		return fail_errno("cannot map the device guard's ring buffer");
+
+	r = timer_add(loop, &guard->timer, on_timer, guard);
+	if (r >= 0)
+		r = sd_event_add_io(loop, &guard->input, fd, EPOLLIN, on_input, guard);
+	if (r < 0)
+		return r;
+
+	*result = TAKE(guard);
+	return 0;
+}
+
+void guard_free(struct guard *guard)
+{
+	if (!guard)
+		return;
+
+	if (guard->worker > 0)
+		worker_abandon(guard->worker);
+	sd_event_source_disable_unref(guard->input);
+	sd_event_source_disable_unref(guard->timer);
+	ring_buffer__free(guard->notices);
+	free(guard);
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The events that run a source's program: one on each CPU, or one on each thread of a tree. */
+#pragma once
+
+#include "lib/collect/plan.h"
+#include "lib/collect/side_band.h"
+
+struct samplers;
+
+/* None is open yet. The plan and the side band must outlive them. */
+struct samplers *samplers_new(const struct plan *plan, int program_fd, int32_t root_pid,
+			      const struct side_band *side_band);
+void samplers_free(struct samplers *samplers);
+
+/* Opens those that are missing, as after a CPU's return. They run once enabled. */
+int samplers_open(struct samplers *samplers);
+void samplers_enable(struct samplers *samplers);
+
+/* Closing, and not disabling, is what frees the PMU for others. */
+void samplers_close(struct samplers *samplers);
+
+/* Gives each a new period near the plan's. */
+void samplers_vary(struct samplers *samplers);
+
+/* Since they were made. */
+struct samplers_reading {
+	uint64_t samples;   /* that their counts imply */
+	uint64_t sidelined; /* nanoseconds in which other events had the PMU, over all of them */
+	unsigned int open;
+};
+
+/* `mean_period` is needed for events that follow a frequency. */
+struct samplers_reading samplers_read(struct samplers *samplers, uint64_t mean_period);

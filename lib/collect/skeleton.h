@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The BPF skeleton that bpftool generates, with the types that it expects to be defined. */
+#pragma once
+
+#include "live.h"
+#include "table.h"
+
+#include <brprof.skel.h>

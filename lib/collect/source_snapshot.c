@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The snapshot source: an event that keeps the hardware recording, and a probe that reads it. */
+#include "lib/collect/kernel_features.h"
+#include "lib/collect/probe.h"
+#include "lib/collect/source.h"
+
+int plan_snapshots(const struct sampling *sampling, struct plan *plan)
+{
+	int r;
+
+	/* Unfiltered, as a filter leaves stale entries behind; pinned, as taking turns would too.
+	 */
+	plan->event.attributes = (struct perf_event_attr){
+		.type = PERF_TYPE_HARDWARE,
+		.config = PERF_COUNT_HW_CPU_CYCLES,
+		.sample_type = PERF_SAMPLE_BRANCH_STACK,
+		.branch_sample_type = PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER |
+				      PERF_SAMPLE_BRANCH_KERNEL,
+		.pinned = 1,
+	};
+	fill_text(plan->recipe.event, sizeof(plan->recipe.event), "cycles");
+
+	if (plan->pmus.count && !plan->facility->snapshot_function)
+		return fail(-EOPNOTSUPP, "it needs Intel's LBR or AMD's LbrExtV2, and this is %s",
+			    plan->facility->name);
+	r = plan_try(plan);
+	if (r < 0)
+		return explain_branch_failure(r, plan);
+	if (!plan->facility->snapshot_function ||
+	    !kernel_has_function(plan->facility->snapshot_function))
+		return fail(-EOPNOTSUPP, "with %s it needs Linux 6.10 or later",
+			    plan->facility->name);
+
+	plan->probed = true;
+	plan->bpf.guarded = false;
+	plan->bpf.source.depth = least(sampling->depth ?: SAMPLE_MAX_ENTRIES,
+				       pmus_depth(&plan->pmus) ?: SAMPLE_MAX_ENTRIES);
+	plan->recipe.depth = plan->bpf.source.depth;
+	plan->recipe.mode = MODE_SNAPSHOT;
+	return probe_plan(sampling, plan);
+}

@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/collect/trial.h"
+
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "lib/base/bytes.h"
+
+#define TRIAL_TIME (100 * MILLISECOND)
+#define TRIAL_PERIOD 200003
+#define ENOUGH_SAMPLES 8
+#define RING_PAGES 8
+
+struct findings {
+	unsigned int samples;
+	bool entries;
+};
+
+static void take_some_branches(void)
+{
+	for (volatile int round = 0; round < 1000; round++)
+		continue;
+}
+
+/* The ring is never consumed, so it does not wrap. */
+static struct findings examine(const struct perf_event_mmap_page *ring)
+{
+	struct cursor records = cursor_over((const char *)ring + ring->data_offset,
+					    __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE));
+	struct findings findings = { 0 };
+
+	while (records.left) {
+		uint32_t type = take_u32(&records);
+		uint32_t size = take_u32(&records) >> 16;
+		struct cursor body = take_cursor(&records, size - sizeof(struct perf_event_header));
+
+		if (type != PERF_RECORD_SAMPLE)
+			continue;
+		findings.samples++;
+		take_u64(&body);
+		for (uint64_t left = take_u64(&body); left && !body.overrun; left--) {
+			findings.entries |= take_u64(&body) != 0;
+			take_array(&body, 2, sizeof(uint64_t));
+		}
+	}
+	return findings;
+}
+
+bool trial_gets_no_entries(const struct plan *plan)
+{
+	size_t size = (1 + RING_PAGES) * sysconf(_SC_PAGESIZE);
+	uint64_t deadline = monotonic_now() + TRIAL_TIME;
+	AUTO_EVENT_GROUP struct event_group group = { 0 };
+	struct findings findings = { 0 };
+	struct perf_event_mmap_page *ring;
+	struct plan trial = *plan;
+
+	/* Any branch in user space, whatever is wanted later: a narrower filter may rightly see
+	 * none. */
+	trial.counter_count = 0;
+	trial.event.attributes.branch_sample_type =
+		PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER;
+	trial.event.attributes.exclude_user = 0;
+	trial.event.attributes.exclude_kernel = 1;
+	trial.event.attributes.sample_type = PERF_SAMPLE_BRANCH_STACK;
+	trial.event.attributes.freq = 0;
+	trial.event.attributes.sample_period = TRIAL_PERIOD;
+	if (plan_open(&trial, pmus_of_cpu(&plan->pmus, sched_getcpu()), 0, -1, &group) < 0)
+		return false;
+
+	ring = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, group.fds[0], 0);
+	if (ring == MAP_FAILED)
+		return false;
+
+	ioctl(group.fds[0], PERF_EVENT_IOC_ENABLE, 0);
+	while (!findings.entries && findings.samples < ENOUGH_SAMPLES &&
+	       monotonic_now() < deadline) {
+		take_some_branches();
+		findings = examine(ring);
+	}
+	munmap(ring, size);
+	return findings.samples && !findings.entries;
+}
