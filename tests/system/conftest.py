@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""Fixtures for tests that run brprof and brprofd on this machine. README.md describes them."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness.daemon import Daemon  # noqa: E402
+from harness.tools import Tools  # noqa: E402
+from harness.workloads import PROGRAMS, compile_c  # noqa: E402
+
+BUILD = Path(os.environ.get("BRPROF_BUILD", Path(__file__).parents[2] / "build"))
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "unprivileged: the test also runs without root")
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if os.geteuid() != 0 and not item.get_closest_marker("unprivileged"):
+        pytest.skip("loading BPF programs needs root")
+
+
+@contextmanager
+def public_directory() -> Iterator[Path]:
+    """Unlike pytest's own, other users can reach it, and its path fits a socket's address."""
+    with tempfile.TemporaryDirectory(prefix="brprof-test-") as name:
+        os.chmod(name, 0o755)
+        yield Path(name).resolve()
+
+
+@pytest.fixture(scope="session")
+def programs() -> Iterator[Path]:
+    """A directory with brprof and brprofd, from which any user may run them."""
+    with public_directory() as directory:
+        for name in ("brprof", "brprofd"):
+            Path(shutil.copy(BUILD / name, directory)).chmod(0o755)
+        yield directory
+
+
+@pytest.fixture(scope="session")
+def spin(programs: Path) -> Path:
+    """programs/spin.c, built with frame pointers."""
+    return compile_c(PROGRAMS / "spin.c", programs / "spin")
+
+
+@pytest.fixture(scope="session")
+def recordings() -> Path:
+    """The directory of real perf.data files."""
+    directory = os.environ.get("BRPROF_RECORDINGS")
+    if not directory:
+        pytest.skip("BRPROF_RECORDINGS does not name a directory of recordings")
+    return Path(directory).resolve()
+
+
+@pytest.fixture
+def tools(programs: Path) -> Iterator[Tools]:
+    with public_directory() as directory, closing(Tools(programs, directory)) as tools:
+        yield tools
+
+
+@pytest.fixture(scope="module")
+def module_tools(programs: Path) -> Iterator[Tools]:
+    """For a profile or a daemon that several tests only read."""
+    with public_directory() as directory, closing(Tools(programs, directory)) as tools:
+        yield tools
+
+
+@pytest.fixture
+def daemon(tools: Tools) -> Iterator[Daemon]:
+    """Not yet started."""
+    with closing(Daemon(tools)) as daemon:
+        yield daemon
