@@ -7,4 +7,6 @@ int command_import(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_export(int argc, char **argv);
 int command_status(int argc, char **argv);
+int command_capture(int argc, char **argv);
+int command_pause(int argc, char **argv);
 int command_doctor(int argc, char **argv);

@@ -14,6 +14,8 @@ static const struct command {
 	{ "report", command_report, "show the hottest branches, functions and stacks" },
 	{ "export", command_export, "write a profile in another tool's format" },
 	{ "status", command_status, "show what the daemon is doing" },
+	{ "capture", command_capture, "have the daemon sample in another way for a while" },
+	{ "pause", command_pause, "have the daemon leave the PMU to other tools for a while" },
 	{ "doctor", command_doctor, "say what this machine can record, and what to change" },
 };
 

@@ -3,11 +3,11 @@
 #include <inttypes.h>
 
 #include "cli/commands.h"
+#include "cli/remote.h"
 #include "lib/base/log.h"
 #include "lib/base/options.h"
 #include "lib/base/text.h"
 #include "lib/report/summary.h"
-#include "lib/varlink/client.h"
 
 struct settings {
 	bool json;
@@ -17,8 +17,6 @@ struct settings {
 static const struct option_spec options[] = {
 	{ "json", NULL, "print the daemon's answer as it is", OPTION_FLAG,
 	  .offset = offsetof(struct settings, json) },
-	{ "socket", "PATH", "the daemon's socket", OPTION_TEXT, offsetof(struct settings, socket),
-	  .initial = DEFAULT_SOCKET },
 	{ 0 },
 };
 
@@ -63,7 +61,7 @@ static void print_status(json *status)
 	print_field(stdout, "Scope", "%s", json_get_text(status, "scope") ?: "");
 	print_source(stdout, status);
 	if (json_get_text(status, "suspended"))
-		print_field(stdout, "", "suspended for %s", json_get_text(status, "suspended"));
+		print_field(stdout, "", "suspended for a %s", json_get_text(status, "suspended"));
 	if (json_get_number(status, "captures"))
 		print_field(stdout, "Captures", "%s running",
 			    GROUPED(json_get_number(status, "captures")));
@@ -103,7 +101,11 @@ static int show(json *status, void *context)
 int command_status(int argc, char **argv)
 {
 	struct settings settings = { 0 };
-	const struct option_group groups[] = { { .specs = options, .settings = &settings }, { 0 } };
+	const struct option_group groups[] = {
+		{ .specs = options, .settings = &settings },
+		{ .specs = socket_options, .settings = settings.socket },
+		{ 0 },
+	};
 	int r;
 
 	options_reset(groups);

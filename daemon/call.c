@@ -4,9 +4,7 @@
 #include "daemon/daemon.h"
 #include "daemon/methods.h"
 #include "lib/analysis/hot.h"
-#include "lib/base/parse.h"
 
-#define DEFAULT_LIMIT 20
 #define MAX_LIMIT 10000
 
 void call_reply(struct call *call, json *parameters, bool continues)
@@ -53,44 +51,65 @@ static const char *fault_of(json *request)
 	return NULL;
 }
 
-/* The filter's options are the parameters, with _ for -. A null is as good as none. */
-static bool take_parameter(struct call *call, const char *name, json *value)
+static bool names_option(const char *parameter, const char *option)
 {
-	bool is_text = json_object_is_type(value, json_type_string);
+	while (*option && *parameter == (*option == '-' ? '_' : *option))
+		parameter++, option++;
+	return !*parameter && !*option;
+}
+
+/* A null is as good as none. */
+static bool take_parameter(const struct option_group *groups, const char *name, json *value)
+{
 	const char *text = json_object_get_string(value);
 
-	if (value && !is_text && !json_object_is_type(value, json_type_int))
+	if (json_object_is_type(value, json_type_object) ||
+	    json_object_is_type(value, json_type_array))
 		return false;
-	if (is_text && strlen(text) != (size_t)json_object_get_string_len(value))
+	if (json_object_is_type(value, json_type_string) &&
+	    strlen(text) != (size_t)json_object_get_string_len(value))
 		return false;
-	if (call->method->ranks && same_text(name, "limit"))
-		return !value || parse_number(text, 1, MAX_LIMIT, &call->limit) == 0;
-	if (call->method->ranks && same_text(name, "order"))
-		return !value || (call->order = parse_choice(text, branch_order_names)) >= 0;
 
-	for (const struct option_spec *spec = filter_options; spec->name; spec++) {
-		AUTO_FREE char *key = copy_text(spec->name);
-
-		for (char *dash = key; (dash = strchr(dash, '-'));)
-			*dash = '_';
-		if (same_text(key, name))
-			return !value || option_set(spec, &call->filter, text) == 0;
-	}
+	for (; groups->specs; groups++)
+		for (const struct option_spec *spec = groups->specs; spec->name; spec++)
+			if (names_option(name, spec->name))
+				return !value ||
+				       ((spec->type == OPTION_FLAG ||
+					 !json_object_is_type(value, json_type_boolean)) &&
+					option_set(spec, groups->settings, text) == 0);
 	return false;
 }
 
-static bool take_query(struct call *call, json *parameters)
+bool call_take_parameters(struct call *call, json *parameters, const struct option_group *groups)
 {
-	memset(&call->filter, 0, sizeof(call->filter));
-	call->limit = DEFAULT_LIMIT;
-	call->order = BY_COUNT;
-
 	json_object_object_foreach(parameters, name, value) {
-		if (!take_parameter(call, name, value)) {
+		if (!take_parameter(groups, name, value)) {
 			call_fail(call, ERROR_INVALID_PARAMETER, "parameter", name);
 			return false;
 		}
 	}
+	return true;
+}
+
+static const struct option_spec ranking_parameters[] = {
+	{ "limit", .type = OPTION_NUMBER, offsetof(struct call, limit), "20", 1, MAX_LIMIT },
+	{ "order", .type = OPTION_CHOICE, offsetof(struct call, order), "count",
+	  .choices = branch_order_names },
+	{ 0 },
+};
+
+static bool take_query(struct call *call, json *parameters)
+{
+	const struct option_group groups[] = {
+		{ .specs = filter_options, .settings = &call->filter },
+		{ .specs = call->method->ranks ? ranking_parameters : NULL, .settings = call },
+		{ 0 },
+	};
+
+	memset(&call->filter, 0, sizeof(call->filter));
+	options_reset(groups);
+	if (!call_take_parameters(call, parameters, groups))
+		return false;
 
 	if (!call->peer.privileged) {
 		call->viewer.owner = call->peer.owner;

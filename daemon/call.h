@@ -20,6 +20,8 @@ struct call {
 	bool more;
 	bool oneway;
 	const struct method *method;
+	struct capture *capture; /* while it runs, and the last reply is still to come */
+	void (*answered)(struct call *call); /* tells the connection of that reply */
 	struct filter filter;
 	struct viewer viewer;
 	uint64_t limit;
@@ -45,7 +47,11 @@ void call_fail(struct call *call, const char *error, const char *key, const char
 #define ERROR_BUSY "io.brprof.Busy"
 #define ERROR_FAILED "io.brprof.Failed"
 #define ERROR_EXPECTED_MORE "org.varlink.service.ExpectedMore"
+#define ERROR_PERMISSION_DENIED "org.varlink.service.PermissionDenied"
 #define ERROR_INVALID_PARAMETER "org.varlink.service.InvalidParameter"
+
+/* Options are parameters, with _ for -. Gives false after it has answered with an error. */
+bool call_take_parameters(struct call *call, json *parameters, const struct option_group *groups);
 
 /* Answers a request, or gives true if it is a sound query that a worker has to answer. */
 bool call_take(struct call *call, const char *request, size_t size);

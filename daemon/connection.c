@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "daemon/captures.h"
 #include "daemon/daemon.h"
 #include "daemon/queries.h"
 #include "lib/base/loop.h"
@@ -130,6 +131,13 @@ static bool take_request(struct connection *connection)
 	return true;
 }
 
+/* It has a call in progress, and nothing to do about it but to notice if the client leaves. */
+static bool is_occupied(const struct connection *connection)
+{
+	return connection->state == CONNECTION_WAITING || connection->state == CONNECTION_WORKING ||
+	       (connection->call.capture && !connection->call.out.size);
+}
+
 static void advance(struct connection *connection)
 {
 	uint32_t events = 0;
@@ -137,9 +145,9 @@ static void advance(struct connection *connection)
 	do
 		send_output(connection);
 	while (connection->state == CONNECTION_TALKING && !connection->call.out.size &&
-	       take_request(connection));
+	       !connection->call.capture && take_request(connection));
 
-	if (connection->state == CONNECTION_TALKING || connection->state == CONNECTION_REFUSING) {
+	if (!is_occupied(connection) && connection->state != CONNECTION_OVER) {
 		events = connection->call.out.size ? EPOLLOUT : EPOLLIN;
 		if (connection->ended && !connection->call.out.size)
 			enter(connection, CONNECTION_OVER);
@@ -152,7 +160,7 @@ static int on_io(sd_event_source *source, int fd, uint32_t events, void *context
 	struct connection *connection = context;
 
 	(void)source, (void)fd;
-	if (connection->state == CONNECTION_WAITING || connection->state == CONNECTION_WORKING) {
+	if (is_occupied(connection)) {
 		if (events & (EPOLLHUP | EPOLLERR))
 			enter(connection, CONNECTION_OVER);
 		return 0;
@@ -171,7 +179,7 @@ static int on_timer(sd_event_source *source, uint64_t time, void *context)
 
 	(void)source, (void)time;
 	if (connection->state == CONNECTION_REFUSING ||
-	    (connection->state == CONNECTION_TALKING &&
+	    (connection->state == CONNECTION_TALKING && !is_occupied(connection) &&
 	     (connection->in.size || connection->call.out.size))) {
 		connection->shared->status.stalled++;
 		enter(connection, CONNECTION_OVER);
@@ -231,6 +239,15 @@ void connection_refuse(struct connection *connection, const char *error, const c
 	enter(connection, CONNECTION_OVER);
 }
 
+/* The loop does the sending: this is called from deep within other calls. */
+static void on_answered(struct call *call)
+{
+	struct connection *connection = (void *)((char *)call - offsetof(struct connection, call));
+
+	timer_set(connection->timer, CLIENT_PATIENCE);
+	sd_event_source_set_io_events(connection->io, EPOLLOUT);
+}
+
 struct connection *connection_new(struct connections *shared, int fd, struct peer peer)
 {
 	struct connection *connection = NEW(struct connection);
@@ -241,6 +258,7 @@ struct connection *connection_new(struct connections *shared, int fd, struct pee
 	connection->worker_fd = -1;
 	connection->call.daemon = shared->daemon;
 	connection->call.peer = peer;
+	connection->call.answered = on_answered;
 
 	if (timer_add(loop, &connection->timer, on_timer, connection) < 0 ||
 	    sd_event_add_io(loop, &connection->io, fd, EPOLLIN, on_io, connection) < 0)
@@ -250,6 +268,7 @@ struct connection *connection_new(struct connections *shared, int fd, struct pee
 
 void connection_free(struct connection *connection)
 {
+	capture_abandon(&connection->call);
 	if (connection->worker)
 		worker_abandon(connection->worker);
 	forget_worker(connection);

@@ -5,6 +5,7 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
+#include "daemon/captures.h"
 #include "daemon/http.h"
 #include "daemon/server.h"
 #include "lib/base/files.h"
@@ -31,7 +32,8 @@ static void on_named(struct profile *profile, void *context)
 {
 	struct daemon *daemon = context;
 
-	totals_add_losses(&daemon->totals, profile);
+	if (!profile->window.recipe.capture)
+		totals_add_losses(&daemon->totals, profile);
 	history_add(daemon->history, profile);
 	server_wake(daemon->server);
 }
@@ -40,13 +42,14 @@ void daemon_refresh(struct daemon *daemon)
 {
 	int r;
 
-	if (!daemon->collector ||
-	    monotonic_now() - collector_status(daemon->collector).last_drain_at < REFRESH_GAP)
+	if (!daemon->collector || monotonic_now() - daemon->refreshed_at < REFRESH_GAP)
 		return;
 
+	captures_drain(daemon->captures);
 	r = collector_drain(daemon->collector);
 	if (r < 0)
 		log_warning("%s", error_text(r));
+	daemon->refreshed_at = monotonic_now();
 }
 
 static double seconds_used(int who)
@@ -105,6 +108,7 @@ static int start_sampling(struct daemon *daemon, const struct config *config)
 	totals_set_mode(&daemon->totals, daemon->window.recipe.mode);
 	collector_start(collector);
 	collector_log_source(collector);
+	captures_arbitrate(daemon->captures);
 	return 0;
 }
 
@@ -228,6 +232,8 @@ static int start(struct daemon *daemon)
 	if (r >= 0)
 		r = namer_new(daemon->loop, on_named, daemon, &daemon->namer);
 	if (r >= 0)
+		r = captures_new(daemon, &daemon->captures);
+	if (r >= 0)
 		r = server_open(daemon, daemon->listeners.varlink, &daemon->server);
 	if (r >= 0 && daemon->listeners.http >= 0)
 		r = http_open(daemon, take_fd(&daemon->listeners.http), &daemon->http);
@@ -257,6 +263,7 @@ static int serve(struct daemon *daemon)
 		log_error("the last drain failed");
 		r = -EIO;
 	}
+	captures_end_all(daemon->captures, "shutdown");
 	namer_finish(daemon->namer, STOP_PATIENCE);
 	return history_flush(daemon->history) < 0 || r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
@@ -265,6 +272,7 @@ static void daemon_free(struct daemon *daemon)
 {
 	http_free(daemon->http);
 	server_free(daemon->server);
+	captures_free(daemon->captures);
 	listeners_close(&daemon->listeners);
 	collector_free(daemon->collector);
 	namer_free(daemon->namer);

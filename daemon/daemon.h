@@ -21,6 +21,8 @@ struct daemon {
 	struct collector *collector; /* NULL under --replay */
 	struct window window;        /* how the counts are being taken */
 	struct effort effort;
+	struct captures *captures;
+	uint64_t refreshed_at;
 	struct namer *namer;
 	struct totals totals;
 	struct history *history;

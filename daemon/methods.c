@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "daemon/captures.h"
 #include "daemon/daemon.h"
 #include "daemon/queries.h"
 #include "lib/export/objects.h"
@@ -25,12 +26,7 @@ static const struct {
 
 static bool has_no_parameters(struct call *call, json *parameters)
 {
-	json_object_object_foreach(parameters, name, value) {
-		(void)value;
-		call_fail(call, ERROR_INVALID_PARAMETER, "parameter", name);
-		return false;
-	}
-	return true;
+	return call_take_parameters(call, parameters, &(struct option_group){ 0 });
 }
 
 static void get_info(struct call *call, json *parameters)
@@ -159,12 +155,15 @@ static void get_status(struct call *call, json *parameters)
 		add_sampling(status, daemon);
 		add_excluded(status, call);
 	}
+	captures_describe(daemon->captures, status);
 	add_upkeep(status, daemon);
 	call_reply(call, status, false);
 }
 
 static const struct method methods[] = {
 	{ "io.brprof.Status", .answer = get_status },
+	{ "io.brprof.Capture", .answer = method_capture },
+	{ "io.brprof.Pause", .answer = method_pause },
 	{ "io.brprof.ListProcesses", .query = query_processes },
 	{ "io.brprof.HotBranches", .query = query_hot_branches, .ranks = true },
 	{ "io.brprof.GetProfile", .query = query_profile },

@@ -187,7 +187,7 @@ static int select_counts(const struct call *call, struct selection *selection)
 		return r;
 
 	/* A selection with no window at all still names the source. */
-	if (!selection->parts.count)
+	if (!selection->parts.count && !call->filter.capture)
 		profiles_like(&selection->parts, &call->daemon->window);
 	selection_sum(selection);
 	return 0;

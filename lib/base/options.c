@@ -145,6 +145,8 @@ static void apply(const struct usage *usage, const struct parser *parser, int co
 		r = option_set(parser->specs[i], parser->settings[i], optarg);
 		if (r < 0)
 			usage_error(usage, "--%s: %s", parser->specs[i]->name, error_text(r));
+		if (usage->given)
+			usage->given(parser->specs[i], optarg, usage->context);
 	}
 }
 

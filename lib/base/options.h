@@ -44,6 +44,10 @@ struct usage {
 	const char *about;
 	const char *examples;
 	bool runs_command; /* the first operand ends the options */
+
+	/* If set, it hears of each option as it was typed; `text` is NULL for a flag. */
+	void (*given)(const struct option_spec *spec, const char *text, void *context);
+	void *context;
 };
 
 int option_set(const struct option_spec *spec, void *settings, const char *text);

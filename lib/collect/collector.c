@@ -360,7 +360,6 @@ size_t collector_excluded(struct collector *collector, const struct guard_notice
 struct collector_status collector_status(const struct collector *collector)
 {
 	return (struct collector_status){
-		.last_drain_at = collector->last_drain_at,
 		.cpus = collector->plan.per_task || collector->suspended
 				? 0
 				: collector->ledger.samplers,

@@ -31,7 +31,6 @@ struct collector_settings {
 };
 
 struct collector_status {
-	uint64_t last_drain_at; /* on the monotonic clock */
 	unsigned int cpus;
 	long max_rate; /* kernel.perf_event_max_sample_rate */
 	bool suspended;

@@ -58,6 +58,13 @@ static int refusal(json *reply)
 	json *parameters = json_get(reply, "parameters");
 	const char *detail = json_get_text(parameters, "reason");
 
+	if (same_text(json_get_text(reply, "error"), "org.varlink.service.PermissionDenied"))
+		return fail(
+			-EACCES,
+			"the daemon allows that only to root and, without a probe, to its group");
+	if (json_get_text(parameters, "parameter"))
+		return fail(-EINVAL, "the daemon does not accept this value of %s",
+			    json_get_text(parameters, "parameter"));
 	if (detail)
 		return fail(-EREMOTEIO, "the daemon says: %s", detail);
 	return fail(-EREMOTEIO, "the daemon says: %s %s", json_get_text(reply, "error") ?: "",

@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* brprof capture */
+#include <signal.h>
+
+#include "cli/commands.h"
+#include "cli/profile_file.h"
+#include "cli/remote.h"
+#include "lib/base/log.h"
+#include "lib/collect/sampling.h"
+#include "lib/store/store.h"
+
+struct settings {
+	struct sampling sampling;
+	uint64_t duration;
+	uint64_t pid;
+	char output[OPTION_TEXT_SIZE];
+	char socket[OPTION_TEXT_SIZE];
+	json *parameters; /* the options that are the daemon's business, as they were typed */
+	uint64_t id;
+};
+
+#define AT(field) offsetof(struct settings, field)
+
+static const struct option_spec options[] = {
+	{ "duration", "TIME", "how long, at most 10m", OPTION_DURATION, AT(duration), "10s",
+	  MILLISECOND, DAY, .letter = 'd' },
+	{ "pid", "PID", "only this process and its descendants", OPTION_NUMBER, AT(pid), NULL, 1,
+	  INT32_MAX, .letter = 'p' },
+	FREQUENCY_OPTION(AT(sampling.frequency), "999"),
+	{ 0 },
+};
+
+static void pass_on(const struct option_spec *spec, const char *text, void *context)
+{
+	if (spec != socket_options && spec != profile_file_options)
+		json_set_text(context, spec->name, text ?: "true");
+}
+
+static volatile sig_atomic_t interrupted;
+
+static void on_signal(int number)
+{
+	(void)number;
+	interrupted = true;
+}
+
+static int take_reply(json *reply, void *context)
+{
+	struct settings *settings = context;
+	const char *ended = json_get_text(reply, "ended");
+
+	if (!settings->id)
+		log_info("capturing with the source %s", json_get_text(reply, "source") ?: "");
+	if (ended && !same_text(ended, "duration"))
+		log_warning("the capture was cut short by a %s", ended);
+	settings->id = json_get_number(reply, "capture");
+	return 0;
+}
+
+/* Hanging up is what ends a capture early. */
+static int run_capture(struct settings *settings)
+{
+	struct sigaction once = { .sa_handler = on_signal, .sa_flags = SA_RESETHAND };
+	int r;
+
+	sigaction(SIGINT, &once, NULL);
+	sigaction(SIGTERM, &once, NULL);
+	r = varlink_call(settings->socket, "io.brprof.Capture",
+			 json_object_get(settings->parameters), true, take_reply, settings);
+	return interrupted && settings->id ? 0 : r;
+}
+
+/* In a file of its own, it is simply a profile. */
+static int fetch(const struct settings *settings, struct profiles *profiles)
+{
+	AUTO_FREE struct filter *filter = NEW(struct filter);
+	AUTO_BUFFER struct buffer image = { 0 };
+	CLEANUP(store_close) struct store *store = NULL;
+	json *parameters = json_new();
+	int r;
+
+	filter->capture = settings->id;
+	json_set_number(parameters, "capture", settings->id);
+	r = remote_download(settings->socket, parameters, &image)
+		    ?: store_open_image(&image, &store);
+	if (r >= 0)
+		r = store_read(store, filter, NULL, profiles);
+	for (size_t i = 0; i < profiles->count; i++)
+		profiles->items[i]->window.recipe.capture = 0;
+	return r;
+}
+
+int command_capture(int argc, char **argv)
+{
+	AUTO_JSON json *parameters = json_new();
+	struct settings settings = { .parameters = parameters };
+	const struct usage usage = {
+		.command = "brprof capture",
+		.synopsis = "[OPTION...] [-d TIME] [-o FILE]",
+		.about = "Has the daemon sample in another way for a while, and saves the result. "
+			 "It is for\n"
+			 "root and the group brprof; --at is for root alone. Ctrl-C ends it early.",
+		.examples = "  brprof capture --source callstack -p 4242 -d 30s -o stacks.brprof\n"
+			    "  sudo brprof capture --at kprobe:do_sys_openat2 --returns '<0'\n",
+		.given = pass_on,
+		.context = parameters,
+	};
+	const struct option_group groups[] = {
+		{ .specs = profile_file_options, .settings = settings.output },
+		{ .specs = socket_options, .settings = settings.socket },
+		{ .specs = options, .settings = &settings },
+		{ .specs = sampling_options, .settings = &settings.sampling },
+		{ .specs = counting_options, .settings = &settings.sampling },
+		{ 0 },
+	};
+	AUTO_PROFILES struct profiles profiles = { 0 };
+	AUTO_OUTPUT struct output output = { 0 };
+	int r;
+
+	options_reset(groups);
+	options_parse_all(&usage, groups, argc, argv);
+	r = sampling_check(&settings.sampling);
+	if (r < 0)
+		usage_error(&usage, "%s", error_text(r));
+
+	r = profile_file_open(&output, settings.output) ?: run_capture(&settings);
+	if (r >= 0)
+		r = fetch(&settings, &profiles) ?: profile_file_write(&output, &profiles);
+	return r < 0 ? log_failure(r) : EXIT_SUCCESS;
+}
