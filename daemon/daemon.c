@@ -247,7 +247,7 @@ static int start(struct daemon *daemon)
 
 static int serve(struct daemon *daemon)
 {
-	int r;
+	int drained, r;
 
 	sd_event_set_watchdog(daemon->loop, true);
 	sd_notifyf(false, "READY=1\nSTATUS=Source: %s", daemon->window.recipe.source);
@@ -259,13 +259,12 @@ static int serve(struct daemon *daemon)
 		log_failure(r);
 	sd_notify(false, "STOPPING=1");
 
-	if (stop_sampling(daemon) < 0) {
-		log_error("the last drain failed");
-		r = -EIO;
-	}
+	drained = stop_sampling(daemon);
+	if (drained < 0)
+		log_failure(drained);
 	captures_end_all(daemon->captures, "shutdown");
 	namer_finish(daemon->namer, STOP_PATIENCE);
-	return history_flush(daemon->history) < 0 || r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+	return history_flush(daemon->history) < 0 || drained < 0 || r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static void daemon_free(struct daemon *daemon)

@@ -25,7 +25,7 @@ struct history {
 	struct history_status status;
 };
 
-static int write_open_window(struct history *history)
+static int write_and_prune(struct history *history)
 {
 	const struct history_settings *settings = history->settings;
 	CLEANUP(store_close) struct store *store = NULL;
@@ -47,7 +47,7 @@ static int write_open_window(struct history *history)
 
 int history_flush(struct history *history)
 {
-	int r = history->open.count ? write_open_window(history) : 0;
+	int r = write_and_prune(history);
 	const char *error = r < 0 ? error_text(r) : NULL;
 
 	if (error && !same_text(error, history->error))

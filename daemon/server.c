@@ -171,6 +171,8 @@ void server_set_group(struct server *server, const char *name)
 	const struct group *group = getgrnam(name);
 
 	server->group = group ? group->gr_gid : NO_GROUP;
+	for (size_t i = 0; i < server->count; i++)
+		server->connections[i]->call.peer = peer_of(server, server->connections[i]->fd);
 }
 
 DEFINE_CLEANUP(struct server *, server_free);

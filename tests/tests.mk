@@ -9,7 +9,7 @@ LINTERS     := lint-format lint-tidy lint-scripts
 include $(wildcard tests/*/*.mk)
 
 QUICK_TESTS += check-lookahead
-FULL_TESTS  += test-lookahead test-vm
+FULL_TESTS  += test-lookahead test-lookahead-guests test-vm
 BENCHMARKS  += bench-lookahead
 LINTERS     += lint-vm
 TEST_SKELETONS += $(LOOKAHEAD_OUT)/probe.skel.h

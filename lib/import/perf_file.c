@@ -100,6 +100,7 @@ static int add_stream(struct perf_file *file, int fd)
 		close(fd);
 		if (stream->fd < 0)
 			return stream->fd;
+		file->written_at = wall_now();
 	}
 	stream->end = lseek(stream->fd, 0, SEEK_END);
 	return 0;

@@ -10,7 +10,7 @@ struct perf_file {
 	struct stream *streams;
 	size_t stream_count;
 	struct digest identity; /* the same for every copy of it */
-	uint64_t written_at;    /* nanoseconds since 1970; 0 if it came through a pipe */
+	uint64_t written_at;    /* nanoseconds since 1970; for a pipe, when it ended */
 	bool cut_short;
 };
 

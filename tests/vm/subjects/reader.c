@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * reader FILE OFFSET [fork|exec]: maps a page of the file ("-" for plain memory) and branches on
+ * its first word until SIGTERM. It then prints how often the kernel read the second word, which
+ * it never touches itself: a watchpoint counts that, as a device could.
+ *
+ * With "fork" a child does so, through the mapping that it inherited. With "exec" the program
+ * starts again on plain memory.
+ */
+#include <err.h>
+#include <fcntl.h>
+#include <linux/hw_breakpoint.h>
+#include <linux/perf_event.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define PAGE 4096
+#define IDLE_TURNS 4
+
+static volatile sig_atomic_t stopping;
+static volatile unsigned long sink;
+
+static void stop(int number)
+{
+	stopping = number;
+}
+
+static volatile uint64_t *map(const char *path, off_t offset)
+{
+	int plain = strcmp(path, "-") == 0;
+	int fd = plain ? -1 : open(path, O_RDONLY);
+	void *page = mmap(NULL, PAGE, PROT_READ, MAP_SHARED | (plain ? MAP_ANONYMOUS : 0), fd, offset);
+
+	if (page == MAP_FAILED)
+		err(EXIT_FAILURE, "%s", path);
+	return page;
+}
+
+static int watch(const volatile uint64_t *word)
+{
+	struct perf_event_attr attributes = {
+		.type = PERF_TYPE_BREAKPOINT,
+		.size = sizeof(attributes),
+		.bp_type = HW_BREAKPOINT_RW,
+		.bp_addr = (uintptr_t)word,
+		.bp_len = sizeof(*word),
+		.exclude_user = 1,
+	};
+	long fd = syscall(SYS_perf_event_open, &attributes, 0, -1, -1, 0);
+
+	if (fd < 0)
+		err(EXIT_FAILURE, "watchpoint");
+	return (int)fd;
+}
+
+int main(int argc, char **argv)
+{
+	const char *mode = argc > 3 ? argv[3] : "";
+	volatile uint64_t *page;
+	uint64_t reads;
+	int counter;
+
+	if (argc < 3)
+		errx(EXIT_FAILURE, "usage: reader FILE OFFSET [fork|exec]");
+
+	page = map(argv[1], strtol(argv[2], NULL, 0));
+	if (strcmp(mode, "exec") == 0)
+		execl(argv[0], argv[0], "-", "0", NULL);
+	if (strcmp(mode, "fork") == 0 && fork() != 0)
+		return pause();
+
+	signal(SIGTERM, stop);
+	counter = watch(page + 1);
+	dprintf(STDOUT_FILENO, "pid %d\n", getpid());
+	while (!stopping)
+		for (uint64_t turn = *page & 1; turn < IDLE_TURNS; turn++)
+			sink++;
+
+	if (read(counter, &reads, sizeof(reads)) != sizeof(reads))
+		err(EXIT_FAILURE, "watchpoint");
+	dprintf(STDOUT_FILENO, "reads %lu\n", reads);
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,89 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""Captures and pauses share the one LBR with the continuous source."""
+
+import json
+import signal
+
+import pytest
+
+from guests.host import run_tool
+from guests.script import Branch, BranchType, Sample
+from served import BRPROF, START_TIMEOUT, Served
+
+ANY, COND, CALL_STACK = 1 << 3, 1 << 10, 1 << 11
+CALL = Branch(0x2010, 0x3000, type=BranchType.CALL)
+LOOP = Branch(0x3020, 0x3010, type=BranchType.COND)
+
+
+def settings(pmu):
+    """What the running events have the branch hardware record."""
+    return {event.branch_sample_type & (ANY | COND | CALL_STACK)
+            for event in pmu.events() if event.enabled}
+
+
+def capture(guest, name, *options):
+    command = guest.start([BRPROF, "capture", "-d", "10m", "-F", "200", "-o", guest.shared / name,
+                           *options])
+    command.wait_for_output("capturing", START_TIMEOUT)
+    return command
+
+
+def edges(profile):
+    return {(int(edge["from"]["address"], 16), int(edge["to"]["address"], 16)): edge["count"]
+            for process in profile["processes"] for edge in process["edges"]}
+
+
+@pytest.fixture
+def busy(guest, pmu):
+    """The pid of the only process that the test PMU samples."""
+    pmu.act_as("intel-lbr")
+    return str(guest.start("exec yes > /dev/null").pid)
+
+
+def test_call_stack_mode_is_on_exactly_while_someone_needs_it(guest, pmu, busy):
+    daemon = Served(guest, "--source", "hardware", "-F", "200", "--pid", busy)
+    assert settings(pmu) == {ANY}
+
+    first = capture(guest, "first", "--source", "callstack")
+    assert settings(pmu) == {CALL_STACK} and daemon.status()["suspended"] == "capture"
+    pmu.play([Sample(0x3015, [CALL])], comm="yes", limit=25)
+    pmu.wait_for_samples(25)
+    [reached] = pmu.stop().reached_program
+
+    second = capture(guest, "second", "--source", "callstack")
+    rival = guest.run([BRPROF, "capture", "--filter", "cond", "-o", "/tmp/rival"], START_TIMEOUT)
+    assert rival.status == 1 and "another capture has the branch hardware" in rival.stderr
+
+    first.signal(signal.SIGINT)
+    assert first.wait(START_TIMEOUT).status == 0
+    assert settings(pmu) == {CALL_STACK} and daemon.status()["captures"] == 1
+
+    second.kill()
+    pmu.wait_until(lambda: settings(pmu) == {ANY})
+    pmu.play([Sample(0x3015, [LOOP])], comm="yes", limit=10)
+    pmu.wait_for_samples(10)
+    [resumed] = pmu.stop().reached_program
+    guest.wait_until(f"{BRPROF} status --json | grep -q '\"branches\":{resumed},'")
+
+    captured = json.loads(run_tool(BRPROF, "export", "-f", "json", "-i", guest.shared / "first"))
+    continuous = daemon.profile()
+    assert captured["mode"] == "callstack" and edges(captured) == {(0x2010, 0x3000): reached}
+    assert continuous["mode"] == "history" and edges(continuous) == {(0x3020, 0x3010): resumed}
+    assert continuous["totals"]["lost"]["gap_milliseconds"] > 0
+    daemon.stop()
+
+
+@pytest.mark.kernels("6.12")
+def test_a_capture_with_the_same_setting_shares_and_a_pause_frees_the_pmu(guest, pmu, busy):
+    daemon = Served(guest, "--source", "hardware", "--pid", busy)
+    faster = capture(guest, "faster", "--source", "hardware")
+    assert {event.frequency for event in pmu.events()} == {49, 200}
+    assert "suspended" not in daemon.status()
+
+    guest.check([BRPROF, "pause", "1h"])
+    assert pmu.events() == []
+    assert "cut short by a pause" in faster.wait(START_TIMEOUT).stderr
+
+    guest.check([BRPROF, "pause", "0"])
+    assert {event.frequency for event in pmu.events() if event.enabled} == {49}
+    daemon.stop()
