@@ -12,6 +12,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from harness.cgroup import Cgroup, own_cgroup  # noqa: E402
 from harness.daemon import Daemon  # noqa: E402
 from harness.tools import Tools  # noqa: E402
 from harness.workloads import PROGRAMS, compile_c  # noqa: E402
@@ -78,3 +79,12 @@ def daemon(tools: Tools) -> Iterator[Daemon]:
     """Not yet started."""
     with closing(Daemon(tools)) as daemon:
         yield daemon
+
+
+@pytest.fixture
+def cgroup(tools: Tools) -> Iterator[Cgroup]:
+    parent = own_cgroup()
+    if not parent:
+        pytest.skip("there is no cgroup v2 hierarchy to write to")
+    with closing(Cgroup(tools, parent)) as cgroup:
+        yield cgroup
