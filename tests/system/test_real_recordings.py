@@ -50,7 +50,8 @@ def edges_by_pid(profile):
 
 def rules_of(tools, path):
     """Whether the event wants user branches only, and whether its filter is narrower than any."""
-    attributes = tools.run("perf", "evlist", "--force", "-v", "-i", path).stdout
+    events = tools.run("perf", "evlist", "--force", "-v", "-i", path).stdout.splitlines()
+    attributes = next(event for event in events if "BRANCH_STACK" in event)
     stated = re.search(r"branch_sample_type: ([\w|]+)", attributes)
     bits = set(stated[1].split("|")) if stated else {"ANY"}
     user_only = "KERNEL" not in bits and ("USER" in bits or "exclude_kernel: 1" in attributes)

@@ -111,12 +111,13 @@ def test_duration_ends_the_recording_and_leaves_the_process_running(tools, spin)
 def test_cgroup_takes_its_members_and_nobody_else(tools, spin, cgroup):
     tools.start(spin, "main")
     recorder = start_recording(tools, "--cgroup", cgroup.path)
-    member = cgroup.start("inner/web.service", spin, "thread=200", "wait")
+    member = cgroup.start("inner/deeper", spin, "thread=200", "wait")
     member.wait_for_output("waiting")
     assert recorder.stop(signal.SIGINT).status == 0
     profile = tools.export()
     assert profile.pids() == {member.pid}
-    assert tools.export("--unit", "web").samples_in("in_thread") > 0
+    assert profile.processes[0]["cgroup"].endswith("/inner/deeper")
+    assert profile.samples_in("in_thread") > 0
 
 
 @pytest.mark.parametrize("ending, status", [("exit 7", 7), ("kill -KILL $$", 128 + 9)])
