@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""The installed service works, with all its hardening, on a stock Debian system."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("BRPROF_BUILD", CHECKOUT / "build"))
+AS_STRANGER = "setpriv --reuid 64001 --regid 64001 --clear-groups"
+CAP_DAC_READ_SEARCH, CAP_SYS_PTRACE, CAP_SYS_ADMIN, CAP_SYSLOG = 2, 19, 21, 34
+
+
+@pytest.fixture
+def service(systemd_guest, tmp_path):
+    subprocess.run(["make", "-C", CHECKOUT, "install", f"DESTDIR={tmp_path}",
+                    f"BUILD={os.path.relpath(BUILD, CHECKOUT)}"], check=True)
+    systemd_guest.lay_over_root(tmp_path)
+    systemd_guest.check("systemd-sysusers brprof.conf && systemctl daemon-reload"
+                        " && systemctl enable brprofd && systemctl start brprofd.socket")
+    yield systemd_guest
+    print(systemd_guest.run("journalctl -u brprofd -o cat").stdout)
+    systemd_guest.check("systemctl disable --now brprofd.socket brprofd"
+                        " && rm -r /etc/brprof /var/lib/brprof")
+
+
+def status(guest):
+    return json.loads(guest.check("""echo '{"method":"io.brprof.Status"}' |"""
+                                  " socat -t 100 - UNIX:/run/brprof/io.brprof"))["parameters"]
+
+
+def export(guest, prefix=""):
+    return json.loads(guest.check(f"{prefix} /usr/local/bin/brprof export --format json"))
+
+
+def frames(profile):
+    return [place for process in profile["processes"] for stack in process["stacks"]
+            for place in stack["frames"]]
+
+
+def test_service_starts_on_demand_and_profiles_the_whole_machine(service):
+    assert service.read("/proc/sys/kernel/perf_event_paranoid") == "3\n"
+    answer = status(service)
+    assert answer["scope"] == "the whole machine"
+    assert service.check("systemctl is-active brprofd") == "active\n"
+    credentials = service.read(f"/proc/{answer['pid']}/status")
+    assert not re.search(r"^Uid:\s+0\s", credentials, re.M)
+    assert int(re.search(r"CapEff:\s+(\w+)", credentials)[1], 16) == sum(
+        1 << bit for bit in (CAP_DAC_READ_SEARCH, CAP_SYS_PTRACE, CAP_SYS_ADMIN, CAP_SYSLOG))
+
+    stranger = service.start(f"exec {AS_STRANGER} dd if=/dev/zero of=/dev/null bs=1")
+    service.wait_until(f"/usr/local/bin/brprof export --format folded --pid {stranger.pid}"
+                       r" | grep -E ';(__libc_|__GI_)*(read|write);.*[a-z0-9]_\[k\]'")
+    stranger.kill()
+    assert any(place["context"] == "kernel" and "address" in place
+               for place in frames(export(service)))
+
+    own = export(service, AS_STRANGER)
+    assert "dd" in {process["comm"] for process in own["processes"]}
+    assert {process["comm"] for process in own["processes"]} <= {"dd", "setpriv", "brprof"}
+    assert not any(place["context"] == "kernel" and "address" in place for place in frames(own))
+
+    metrics = service.check("curl --silent --fail http://127.0.0.1:10093/metrics")
+    assert int(re.search(r"^brprof_samples_total (\d+)$", metrics, re.M)[1]) > 0
+
+
+def test_service_reloads_logs_to_the_journal_and_keeps_its_history(service):
+    service.check("systemctl start brprofd")
+    service.write("/etc/brprof/brprofd.conf", "[sampling]\nfrequency = 19\n")
+    service.check("systemctl reload brprofd")
+    service.wait_until("journalctl -u brprofd -o cat | grep 'reloaded the configuration'")
+    assert status(service)["frequency"] == 19
+
+    service.write("/etc/brprof/brprofd.conf", "[sampling]\nfrequency = fast\n")
+    service.check("systemctl reload brprofd")
+    service.wait_until("journalctl -u brprofd -p err -o cat | grep 'line 2'")
+    assert status(service)["frequency"] == 19
+
+    service.write("/etc/brprof/brprofd.conf", "")
+    service.check("systemctl restart brprofd")
+    assert 19 in {window["frequency"] for window in export(service)["windows"]}
+    assert service.run(f"{AS_STRANGER} cat /var/lib/brprof/history.db").status != 0
