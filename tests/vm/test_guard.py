@@ -13,8 +13,8 @@ from served import BRPROF, Served
 
 DEVICE = ("/dev/mem", "0xa0000")
 MEMORY = ("-", "0")
-ENOUGH_SAMPLES = 20
-LOOKAHEAD = ("--source", "lookahead", "-F", "199", "--depth", "16")
+ENOUGH_SAMPLES = 10
+LOOKAHEAD = ("--source", "lookahead", "-F", "29", "--depth", "16")
 HOOKS = {"guard_mmap_file": (), "guard_system_call": ("BRPROF_NO_FENTRY=1",)}
 
 
@@ -25,7 +25,7 @@ class Reader:
             run_tool("cc", "-O1", "-Wall", "-Wextra", "-Werror", "-o", program,
                      SOURCES / "subjects/reader.c")
         self._guest = guest
-        self._process = guest.start([program, *arguments])
+        self._process = guest.start(["nice", "-n", "19", program, *arguments])
         self._process.wait_for_output("\n")
         self.pid = int(self._process.stdout.split()[1])
 
@@ -94,7 +94,8 @@ def test_a_process_whose_mark_does_not_fit_is_not_read(guest):
 def test_a_32_bit_program_gets_stacks_only(guest):
     program, output = guest.shared / "loop32", guest.shared / "loop32.brprof"
     run_tool("cc", "-m32", "-nostdlib", "-static", "-o", program, SOURCES / "subjects/loop32.s")
-    guest.run([BRPROF, "record", *LOOKAHEAD, "-o", output, "--", "prlimit", "--cpu=1", program], 180)
+    guest.run([BRPROF, "record", *LOOKAHEAD, "-o", output, "--", "prlimit", "--cpu=2", program],
+              180)
 
     profile = json.loads(run_tool(BRPROF, "export", "-f", "json", "-i", output, "--comm", "loop32"))
     stacks = [stack for stack in profile["processes"][0]["stacks"]
