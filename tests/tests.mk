@@ -2,14 +2,15 @@
 # Tests, benchmarks and linters. A folder with rules of its own adds its targets to these lists.
 
 QUICK_TESTS := check-unit check-system
-FULL_TESTS  := check-unit check-system test-sanitized
+GUEST_TESTS := test-vm-6.12 test-vm-6.1 test-vm-others
+FULL_TESTS  := $(GUEST_TESTS) test-sanitized check-unit check-system
 BENCHMARKS  :=
 LINTERS     := lint-format lint-tidy lint-scripts
 
 include $(wildcard tests/*/*.mk)
 
 QUICK_TESTS += check-lookahead
-FULL_TESTS  += test-lookahead test-lookahead-guests test-vm
+FULL_TESTS  += test-lookahead test-lookahead-guests
 BENCHMARKS  += bench-lookahead
 LINTERS     += lint-vm
 TEST_SKELETONS += $(LOOKAHEAD_OUT)/probe.skel.h
@@ -18,19 +19,22 @@ UNIT_TESTS := $(patsubst %.c,$(OUT)/%,$(wildcard tests/unit/test_*.c))
 PYTEST     := $(PYTHON) -B -m pytest -q -rfEs -p no:cacheprovider
 
 .PHONY: check check-all bench lint unit-tests check-unit check-system test-sanitized test-vm \
-	lint-format lint-tidy lint-scripts
+	$(GUEST_TESTS) lint-format lint-tidy lint-scripts
 
-# One after another, whatever -j says: tests that sample need the CPUs to themselves.
+# One suite for each CPU: a guest runs on one thread, and drowns in its own timer with much less.
+SIDE_BY_SIDE = $(MAKE) -j$$(nproc) --keep-going --output-sync=target
+
 check: all
-	set -e; for target in $(QUICK_TESTS); do $(MAKE) $$target; done
+	$(SIDE_BY_SIDE) $(QUICK_TESTS)
 
 check-all: all
-	set -e; for target in $(FULL_TESTS); do $(MAKE) $$target; done
+	$(SIDE_BY_SIDE) $(FULL_TESTS)
 
 bench: all
 	set -e; for target in $(BENCHMARKS); do $(MAKE) $$target; done
 
-lint: $(LINTERS)
+lint: all
+	$(SIDE_BY_SIDE) $(LINTERS)
 
 unit-tests: $(UNIT_TESTS)
 
@@ -44,11 +48,16 @@ check-system: all
 	BRPROF_BUILD=$(abspath $(OUT)) $(PYTEST) tests/system
 
 test-sanitized: $(SKELETON)
-	$(MAKE) -j$$(nproc) SANITIZE=1 all unit-tests
 	$(MAKE) SANITIZE=1 check-unit check-system
 
 test-vm: all
-	BRPROF_BUILD=$(abspath $(OUT)) $(PYTEST) tests/vm
+	$(SIDE_BY_SIDE) $(GUEST_TESTS)
+
+test-vm-6.12:   SELECTION = 6.12
+test-vm-6.1:    SELECTION = 6.1 and not 6.12
+test-vm-others: SELECTION = not 6.1
+$(GUEST_TESTS): all
+	BRPROF_BUILD=$(abspath $(OUT)) $(PYTEST) tests/vm -k '$(SELECTION)'
 
 C_FILES    := $(shell find bpf cli daemon include lib tests -name '*.[ch]')
 TIDY_FILES := $(filter-out tests/vm/%,$(filter %.c,$(C_FILES)))

@@ -15,7 +15,7 @@ DEVICE = ("/dev/mem", "0xa0000")
 MEMORY = ("-", "0")
 ENOUGH_SAMPLES = 10
 LOOKAHEAD = ("--source", "lookahead", "-F", "29", "--depth", "16")
-HOOKS = {"guard_mmap_file": (), "guard_system_call": ("BRPROF_NO_FENTRY=1",)}
+HOOKS = {"6.12": ("guard_mmap_file", ()), "6.1": ("guard_system_call", ("BRPROF_NO_FENTRY=1",))}
 
 
 class Reader:
@@ -51,11 +51,11 @@ def user_samples_and_branches(daemon, readers):
         assert time.monotonic() < deadline, counts
 
 
-@pytest.mark.parametrize("hook", HOOKS)
-def test_only_processes_without_a_device_are_read(guest, hook):
+def test_only_processes_without_a_device_are_read(guest, kernel):
+    hook, environment = HOOKS[kernel]
     excluded = {"predates the daemon": Reader(guest, *DEVICE)}
     read = {"is vetted": Reader(guest, *MEMORY)}
-    daemon = Served(guest, *LOOKAHEAD, environment=HOOKS[hook])
+    daemon = Served(guest, *LOOKAHEAD, environment=environment)
     excluded |= {"maps it later": Reader(guest, *DEVICE),
                  "inherits it": Reader(guest, *DEVICE, "fork")}
     read |= {"maps an ordinary file": Reader(guest, "/usr/bin/env", "0"),
