@@ -83,7 +83,8 @@ static __always_inline void trim(struct probe_scratch *own, __u32 count)
 {
 	own->trimmed = 0;
 	bpf_loop(count, find_path, &own, 0);
-	own->scratch.sample.entry_count = count - own->trimmed;
+	count -= own->trimmed;
+	own->scratch.sample.entry_count = count < source.depth ? count : source.depth;
 	bpf_loop(own->scratch.sample.entry_count, move_entry, &own, 0);
 }
 
@@ -166,8 +167,9 @@ static __always_inline int snapshot(void *context, bool wanted)
 		return 0;
 	}
 
+	/* The whole record: the depth that was asked for is that of the path, without the probe. */
 	size = bpf_get_branch_snapshot(own->scratch.sample.entries,
-				       source.depth * sizeof(struct entry), 0);
+				       sizeof(own->scratch.sample.entries), 0);
 	count_snapshot(context, own, size > 0 ? size / sizeof(struct entry) : 0);
 	own->busy = 0;
 	return 0;
