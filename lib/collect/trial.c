@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "lib/base/bytes.h"
@@ -20,7 +21,7 @@ struct findings {
 
 static void take_some_branches(void)
 {
-	for (volatile int round = 0; round < 1000; round++)
+	for (volatile int round = 0; round < 10000; round++)
 		continue;
 }
 
@@ -48,17 +49,38 @@ static struct findings examine(const struct perf_event_mmap_page *ring)
 	return findings;
 }
 
+static uint64_t own_cpu_time(void)
+{
+	struct timespec time = { 0 };
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+	return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+/* The limit is in CPU time, so that a busy machine does not end the trial before it has run. */
+static struct findings run_until_known(const struct perf_event_mmap_page *ring)
+{
+	uint64_t deadline = own_cpu_time() + TRIAL_TIME;
+	struct findings findings;
+	bool in_time;
+
+	do {
+		take_some_branches();
+		in_time = own_cpu_time() < deadline;
+		findings = examine(ring);
+	} while (in_time && !findings.entries && findings.samples < ENOUGH_SAMPLES);
+	return findings;
+}
+
 bool trial_gets_no_entries(const struct plan *plan)
 {
 	size_t size = (1 + RING_PAGES) * sysconf(_SC_PAGESIZE);
-	uint64_t deadline = monotonic_now() + TRIAL_TIME;
 	AUTO_EVENT_GROUP struct event_group group = { 0 };
-	struct findings findings = { 0 };
 	struct perf_event_mmap_page *ring;
+	struct findings findings;
 	struct plan trial = *plan;
 
-	/* Any branch in user space, whatever is wanted later: a narrower filter may rightly see
-	 * none. */
+	/* Any branch in user space: a narrower filter may rightly see none. */
 	trial.counter_count = 0;
 	trial.event.attributes.branch_sample_type =
 		PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER;
@@ -75,11 +97,7 @@ bool trial_gets_no_entries(const struct plan *plan)
 		return false;
 
 	ioctl(group.fds[0], PERF_EVENT_IOC_ENABLE, 0);
-	while (!findings.entries && findings.samples < ENOUGH_SAMPLES &&
-	       monotonic_now() < deadline) {
-		take_some_branches();
-		findings = examine(ring);
-	}
+	findings = run_until_known(ring);
 	munmap(ring, size);
 	return findings.samples && !findings.entries;
 }
