@@ -9,8 +9,7 @@ struct facility {
 	const char *cpu_mark; /* in /proc/cpuinfo */
 	const char *event;    /* to sample by default */
 
-	/* For a driver that takes no frequency: about how often the event occurs in a busy second.
-	 */
+	/* For a driver that takes no frequency: about how many events a busy second has. */
 	uint64_t events_a_second;
 
 	uint64_t rich_flags;           /* worth having, and dropped if they are refused */

@@ -76,9 +76,8 @@ int filter_parse(const char *text, uint64_t *bits)
 		if (!(allowed >> bit & 1))
 			return fail(-EINVAL,
 				    "'%s' is not one of any, any_call, any_ret, ind_call, ind_jmp, "
-				    "call, cond, "
-				    "abort_tx, in_tx, no_tx; see also --user, --kernel and "
-				    "--source callstack",
+				    "call, cond, abort_tx, in_tx, no_tx; see also --user, --kernel "
+				    "and --source callstack",
 				    word);
 		parsed |= 1ULL << bit;
 	}

@@ -36,8 +36,7 @@ static void watch_max_rate(struct ledger *ledger)
 
 	if (max_rate < ledger->max_rate)
 		log_warning("kernel.perf_event_max_sample_rate has fallen from %ld to %ld, as it "
-			    "does when "
-			    "samples take too long; it does not rise by itself",
+			    "does when samples take too long; it does not rise by itself",
 			    ledger->max_rate, max_rate);
 	ledger->max_rate = max_rate;
 }

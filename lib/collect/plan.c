@@ -44,8 +44,7 @@ int plan_event(struct plan *plan, const struct sampling *sampling, const char *n
 	attributes->exclude_callchain_kernel = attributes->exclude_kernel;
 	plan->bpf.source.kernel_only = attributes->exclude_user;
 
-	/* BPF is told nothing about a guest's samples. One wake-up a sample rules out large PEBS.
-	 */
+	/* BPF cannot tell a guest's samples. One wake-up a sample rules out large PEBS. */
 	attributes->exclude_guest = plan_uses_pmu(plan);
 	attributes->wakeup_events = 1;
 	plan->bpf.source.in_nmi = plan_uses_pmu(plan);

@@ -46,6 +46,11 @@ void samplers_free(struct samplers *samplers)
 	free(samplers);
 }
 
+static uint64_t time_waiting(const struct event_reading *reading)
+{
+	return reading->time_enabled - reading->time_running;
+}
+
 static void take_reading(struct samplers *samplers, struct sampler *sampler, uint64_t mean_period)
 {
 	uint64_t period = sampler->period ?: mean_period;
@@ -54,8 +59,9 @@ static void take_reading(struct samplers *samplers, struct sampler *sampler, uin
 	if (!sampler->group.count || read(sampler->group.fds[0], &now, sizeof(now)) != sizeof(now))
 		return;
 
-	samplers->total.sidelined += (now.time_enabled - now.time_running) -
-				     (sampler->last.time_enabled - sampler->last.time_running);
+	/* On a hybrid CPU, a thread's event also waits while the other kind of core runs it. */
+	if (!samplers->plan->per_task || samplers->plan->pmus.count == 1)
+		samplers->total.sidelined += time_waiting(&now) - time_waiting(&sampler->last);
 	sampler->uncounted += now.count - sampler->last.count;
 	sampler->last = now;
 	if (period) {

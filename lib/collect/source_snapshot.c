@@ -8,8 +8,7 @@ int plan_snapshots(const struct sampling *sampling, struct plan *plan)
 {
 	int r;
 
-	/* Unfiltered, as a filter leaves stale entries behind; pinned, as taking turns would too.
-	 */
+	/* Unfiltered and pinned: a filter, or taking turns, would leave stale entries behind. */
 	plan->event.attributes = (struct perf_event_attr){
 		.type = PERF_TYPE_HARDWARE,
 		.config = PERF_COUNT_HW_CPU_CYCLES,
