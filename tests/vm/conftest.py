@@ -6,12 +6,13 @@ from pathlib import Path
 import pytest
 from _pytest.terminal import TerminalReporter
 
+from guests.cross import fetch_sysroot
 from guests.guest import Guest
 from guests.kernel import X86_SERIES
 from guests.machine import Machine, x86_machine
 from guests.pmu import Pmu
 from guests.pool import Pool
-from guests.power import fetch_sysroot, power_machine
+from guests.power import power_machine
 
 POOL = Pool()
 
@@ -77,7 +78,7 @@ def systemd_guest(request: pytest.FixtureRequest) -> Iterator[Guest]:
 @pytest.fixture(scope="session")
 def power_sysroot() -> Path:
     """The root of `power_guest`, and what to build its programs against."""
-    return fetch_sysroot()
+    return fetch_sysroot("ppc64el")
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ vm_module_flags = -std=gnu11 -O2 -nostdinc -fshort-wchar -w -D__KERNEL__ -DMODUL
 lint-vm:
 	clang-format --dry-run --Werror $(wildcard $(VM)/*/*.[ch])
 	flake8 $(VM) $(VM)/run
-	cd $(VM) && /usr/bin/python3 -m mypy --strict guests conftest.py served.py run
+	cd $(VM) && /usr/bin/python3 -m mypy --strict guests conftest.py scripted.py served.py run
 	shellcheck $(VM)/boot/init
 	$(VM_TIDY) $(filter-out %.bpf.c,$(wildcard $(VM)/boot/*.c $(VM)/programs/*.c $(VM)/subjects/*.c)) -- -std=gnu11
 	$(VM_TIDY) $(wildcard $(VM)/programs/*.bpf.c) -- --target=bpf -D__x86_64__ \

@@ -1,18 +1,15 @@
 """A POWER10 machine, whose emulated BHRB gives the kernel's own driver real branch records."""
 
-import os
 from pathlib import Path
 
 from .cache import cached
+from .cross import cross_compiler
 from .debian import BOOKWORM, open_archive
-from .host import SOURCES
 from .kernel import Series, fetch_kernel
 from .machine import Machine, build_agent
 
 # Bookworm's kernel has no BTF on this architecture.
 SERIES = Series(("trixie",), "ppc64el", r"6\.12\.\d+\+deb13-powerpc64le", with_headers=False)
-
-SYSROOT_PACKAGES = SOURCES / "power-packages.txt"
 
 
 def fill_emulator(directory: Path) -> None:
@@ -30,38 +27,6 @@ def fetch_emulator() -> tuple[str, ...]:
         "--library-path", ":".join(map(str, libraries)),
         str(root / "usr/bin/qemu-system-ppc64"), "-L", str(root / "usr/share/qemu"),
     )
-
-
-def make_links_relative(root: Path) -> None:
-    """The linker would follow an absolute link to the host's file."""
-    for link in [path for path in root.rglob("*") if path.is_symlink()]:
-        target = link.readlink()
-        if target.is_absolute():
-            link.unlink()
-            link.symlink_to(os.path.relpath(root / target.relative_to("/"), link.parent))
-
-
-def fetch_sysroot() -> Path:
-    """Debian 12's ppc64el packages and all that they depend on, unpacked but not configured."""
-    wanted = sorted(SYSROOT_PACKAGES.read_text().split())
-
-    def fill(directory: Path) -> None:
-        with open_archive(BOOKWORM, "ppc64el") as archive:
-            archive.unpack(archive.closure(wanted), directory)
-        make_links_relative(directory)
-
-    return cached("sysroot-ppc64el", wanted, fill)
-
-
-def cross_compiler(sysroot: Path) -> list[str]:
-    return ["clang", "--target=powerpc64le-linux-gnu", f"--sysroot={sysroot}", "-fuse-ld=lld",
-            "-Wno-unused-command-line-argument"]
-
-
-def cross_pkg_config(sysroot: Path) -> list[str]:
-    directories = f"{sysroot}/usr/lib/powerpc64le-linux-gnu/pkgconfig:{sysroot}/usr/share/pkgconfig"
-    return ["env", f"PKG_CONFIG_SYSROOT_DIR={sysroot}", f"PKG_CONFIG_LIBDIR={directories}",
-            "pkg-config"]
 
 
 def power_machine(sysroot: Path) -> Machine:
