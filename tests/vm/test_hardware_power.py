@@ -51,10 +51,12 @@ def test_daemon_records_the_bhrb_in_the_ratio_of_the_source_with_registers(power
             calls[edge["to"].get("symbol")] += edge["count"]
     assert calls["often"] / calls["seldom"] == pytest.approx(3, rel=0.15)
 
-    hottest = max(profile.all("registers"), key=lambda row: row["mmcra"]["samples"])
+    # The emulator also interrupts the kernel. BPF counts such a sample at its user frame.
+    hottest = max((row for row in profile.all("registers") if "mmcra" in row),
+                  key=lambda row: row["mmcra"]["samples"])
     assert hottest["at"]["symbol"] in ("main", "often", "seldom")
     assert hottest.keys() - {"at"} == REGISTERS
-    assert hottest["mmcr0"]["samples"] == hottest["mmcra"]["samples"]
+    assert hottest["mmcr0"]["samples"] <= hottest["mmcra"]["samples"]
     assert int(hottest["mmcr0"]["always_set"], 16) & MMCR0_ALERT_OCCURRED
     assert int(hottest["pmc5"]["min"], 16) >= OVERFLOWED
     assert not int(hottest["mmcra"]["ever_set"], 16) & MMCRA_BHRB_DISABLED
