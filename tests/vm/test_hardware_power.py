@@ -11,6 +11,8 @@ from served import START_TIMEOUT
 
 CGROUP = "/sys/fs/cgroup/subject"
 EM_AARCH64 = 183
+# Four calls, their returns and the loop. Part of a round would favour some of them.
+BRANCHES_A_ROUND = 9
 OVERFLOWED = 0x80000000
 MMCR0_ALERT_OCCURRED = 0x80
 MMCRA_BHRB_DISABLED = 1 << 37
@@ -30,7 +32,8 @@ def record_subject(guest, sysroot):
     guest.check(["mkdir", "-p", CGROUP])
     daemon = guest.start([cross_build(sysroot) / "brprofd", "--config", "/dev/null",
                           "--listen", "off", "--state-dir", "/tmp/state", "--cgroup", CGROUP,
-                          "--user", "--event", "instructions", "--period", "300007"])
+                          "--user", "--event", "instructions", "--period", "300007",
+                          "--depth", 2 * BRANCHES_A_ROUND])
     daemon.wait_for_output("brprofd: ready", START_TIMEOUT)
     guest.check(f"echo $$ > {CGROUP}/cgroup.procs && exec {subject} calls 2000000", START_TIMEOUT)
     assert daemon.stop(START_TIMEOUT).status == 0
