@@ -4,6 +4,8 @@
 
 #include <linux/perf_event.h>
 
+#include "unwind/unwind.h"
+
 #define CONTEXT_MAX_FRAMES (SAMPLE_MAX_FRAMES / 2)
 
 #if defined(__TARGET_ARCH_x86)
@@ -58,6 +60,21 @@ static __always_inline void take_stack(struct bpf_perf_event_data *event, struct
 		sample->flags |= SAMPLE_STACK_CUT;
 }
 
+/*
+ * Where the unwinder does not apply, the kernel follows frame pointers or the back chain. The
+ * call-stack source keeps only the first of these frames, and an event for the kernel alone none.
+ */
+static __always_inline void take_user_stack(struct bpf_perf_event_data *event,
+					    struct sample *sample)
+{
+#ifdef __TARGET_ARCH_x86
+	if (!(source.flags & SAMPLE_CALL_STACK) && !source.kernel_only &&
+	    unwind_user_stack(event, sample))
+		return;
+#endif
+	take_stack(event, sample, CONTEXT_USER, sample->depth[CONTEXT_KERNEL]);
+}
+
 __noinline int capture_sample(struct bpf_perf_event_data *context, struct sample *sample)
 {
 	__u64 address = INTERRUPTED_AT(context);
@@ -69,6 +86,7 @@ __noinline int capture_sample(struct bpf_perf_event_data *context, struct sample
 	task_identify(sample);
 	sample->period = context->sample_period;
 	sample->flags = 0;
+	sample->cut_reason = 0;
 	sample->entry_count = 0;
 	sample->surplus_entries = 0;
 	__builtin_memset(sample->depth, 0, sizeof(sample->depth));
@@ -76,7 +94,7 @@ __noinline int capture_sample(struct bpf_perf_event_data *context, struct sample
 	take_stack(context, sample, CONTEXT_KERNEL, 0);
 	/* During an exec the user registers are still those of the program that is gone. */
 	if (sample->process.owner_uid != OWNER_UNKNOWN)
-		take_stack(context, sample, CONTEXT_USER, sample->depth[CONTEXT_KERNEL]);
+		take_user_stack(context, sample);
 
 	if (!sample->depth[CONTEXT_KERNEL] && !sample->depth[CONTEXT_USER]) {
 		sample->frames[0] = address;

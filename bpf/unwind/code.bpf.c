@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Finds the table for an address through the kernel's own mappings. Tables belong to files, so
+ * nothing is kept for a process, and a fork, an exec or a dlopen needs no help from user space.
+ */
+#include "code.h"
+
+#include "bpf/lookahead/host.h"
+#include "bpf/task.h"
+
+#define VM_EXEC 0x4
+#define VM_SHARED 0x8
+#define PAGE_SHIFT 12
+
+/* From 6.13, the top bit of the nanoseconds says whether anyone has asked for them. */
+#define NANOSECONDS_MASK 0x7fffffff
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct timespec64___unwind {
+	__s64 tv_sec;
+	long tv_nsec;
+};
+
+struct super_block___unwind {
+	__u32 s_dev;
+};
+
+struct inode___unwind {
+	struct super_block___unwind *i_sb;
+	unsigned long i_ino;
+	__s64 i_size;
+	/* The time of the last change has been kept in three ways, oldest first. */
+	struct timespec64___unwind i_ctime;
+	struct timespec64___unwind __i_ctime;
+	__s64 i_ctime_sec;
+	__u32 i_ctime_nsec;
+};
+
+struct file___unwind {
+	struct inode___unwind *f_inode;
+};
+
+struct mm_struct___unwind {
+	struct {
+		__u64 ctx_id;
+		void *vdso;
+	} context;
+	int mm_lock_seq; /* from 6.4 */
+};
+
+struct mm_struct___seqcount {
+	struct {
+		unsigned int sequence;
+	} mm_lock_seq; /* from 6.14 */
+};
+
+struct vm_area_struct___unwind {
+	unsigned long vm_start;
+	unsigned long vm_end;
+	unsigned long vm_flags;
+	unsigned long vm_pgoff;
+	struct file___unwind *vm_file;
+	struct mm_struct___unwind *vm_mm;
+};
+
+#pragma clang attribute pop
+
+/* Only user space adds and removes entries. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, UNWIND_MAX_FILES);
+	__type(key, struct unwind_file);
+	__type(value, struct unwind_entry);
+} unwind_files SEC(".maps");
+
+/* A request that finds no room is made again by the next sample. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 16384);
+} unwind_requests SEC(".maps");
+
+static __always_inline void identify(const struct inode___unwind *inode, struct unwind_file *file)
+{
+	file->device = BPF_CORE_READ(inode, i_sb, s_dev);
+	file->inode = BPF_CORE_READ(inode, i_ino);
+	file->size = BPF_CORE_READ(inode, i_size);
+
+	if (bpf_core_field_exists(inode->i_ctime)) {
+		file->changed_seconds = BPF_CORE_READ(inode, i_ctime.tv_sec);
+		file->changed_nanoseconds = BPF_CORE_READ(inode, i_ctime.tv_nsec);
+	} else if (bpf_core_field_exists(inode->__i_ctime)) {
+		file->changed_seconds = BPF_CORE_READ(inode, __i_ctime.tv_sec);
+		file->changed_nanoseconds = BPF_CORE_READ(inode, __i_ctime.tv_nsec);
+	} else if (bpf_core_field_exists(inode->i_ctime_sec)) {
+		file->changed_seconds = BPF_CORE_READ(inode, i_ctime_sec);
+		file->changed_nanoseconds = BPF_CORE_READ(inode, i_ctime_nsec) & NANOSECONDS_MASK;
+	}
+}
+
+static __always_inline void find_table(struct unwind_request *request, __u64 now, struct code *code)
+{
+	struct unwind_entry *entry = bpf_map_lookup_elem(&unwind_files, &request->file);
+
+	if (entry && (__s64)(now - entry->used_at) > (__s64)UNWIND_USE_GRAIN)
+		entry->used_at = now;
+	if (entry && entry->table) {
+		code->table = entry->table;
+		code->shape = entry->shape;
+		return;
+	}
+
+	code->missing = true;
+	if (!entry || now >= entry->ask_after) {
+		request->pid = current_pid();
+		bpf_ringbuf_output(&unwind_requests, request, sizeof(*request), 0);
+	}
+}
+
+__noinline int unwind_find_code(__u64 address, __u64 now, struct code *code)
+{
+	const struct vm_area_struct___unwind *area = (void *)lookahead_find_area(address);
+	struct unwind_request request = { .address = address };
+	const struct file___unwind *file;
+	__u64 flags;
+
+	if (!code || !area)
+		return false;
+	flags = BPF_CORE_READ(area, vm_flags);
+	if (!(flags & VM_EXEC))
+		return false;
+
+	*code = (struct code){ .start = BPF_CORE_READ(area, vm_start) };
+	code->size = BPF_CORE_READ(area, vm_end) - code->start;
+	file = BPF_CORE_READ(area, vm_file);
+
+	/* Loaders map privately. Shared code is a JIT compiler's view of its own output. */
+	if (file && !(flags & VM_SHARED)) {
+		code->offset = BPF_CORE_READ(area, vm_pgoff) << PAGE_SHIFT;
+		identify(BPF_CORE_READ(file, f_inode), &request.file);
+	} else if (code->start != (__u64)BPF_CORE_READ(area, vm_mm, context.vdso)) {
+		return true;
+	}
+	find_table(&request, now, code);
+	return true;
+}
+
+__noinline __u64 unwind_mappings_version(void)
+{
+	const struct mm_struct___unwind *mm = (void *)bpf_get_current_task_btf()->mm;
+	const struct mm_struct___seqcount *newer = (const void *)mm;
+
+	if (!mm)
+		return 0;
+	if (bpf_core_field_exists(mm->mm_lock_seq))
+		return mm->context.ctx_id << 32 | (__u32)mm->mm_lock_seq;
+	if (bpf_core_field_exists(newer->mm_lock_seq.sequence))
+		return mm->context.ctx_id << 32 | newer->mm_lock_seq.sequence;
+	return 0;
+}
+
+/* Run by user space on a file that it has mapped, to have its table before any sample needs it. */
+SEC("raw_tp")
+int unwind_foresee(struct bpf_raw_tracepoint_args *context)
+{
+	struct code code = {};
+
+	unwind_find_code(context->args[0], bpf_ktime_get_ns(), &code);
+	return 0;
+}

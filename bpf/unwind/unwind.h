@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The user-stack unwinder for x86-64, as capture sees it. */
+#pragma once
+
+#include <linux/bpf_perf_event.h>
+
+#include "bpf/kernel.h"
+#include "sample.h"
+
+/*
+ * Puts the current thread's user frames after the sample's kernel frames, and marks the sample if
+ * they stop early. Gives false, having done nothing, if the thread is not running 64-bit code.
+ */
+int unwind_user_stack(struct bpf_perf_event_data *context, struct sample *sample);

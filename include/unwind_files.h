@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* How BPF asks for unwind tables, and finds them. Shared by BPF and user space. */
+#pragma once
+
+#include "unwind_table.h"
+
+#define UNWIND_MAX_FRAMES 128
+#define UNWIND_MAX_FILES 4096
+
+/* A file's contents, as the kernel tells them apart. All zeros is the vDSO. */
+struct unwind_file {
+	__u64 inode;
+	__u64 size;
+	__u64 changed_seconds;
+	__u32 changed_nanoseconds;
+	__u32 device;
+};
+
+/* Times are on the monotonic clock. */
+struct unwind_entry {
+	__u32 table; /* never used twice; 0 while the file has none */
+	__u32 failures;
+	__u64 ask_after; /* while it has none */
+	__u64 used_at;   /* written by BPF, to within UNWIND_USE_GRAIN */
+	struct unwind_shape shape;
+};
+
+/* Coarse, so that CPUs seldom write to an entry that they all read. */
+#define UNWIND_USE_GRAIN 250000000ULL
+
+struct unwind_page_key {
+	__u32 table;
+	__u32 page;
+};
+
+/* A file that needs a table, and a process that has it mapped. */
+struct unwind_request {
+	struct unwind_file file;
+	__u64 address;
+	__u64 pid;
+};

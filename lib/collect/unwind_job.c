@@ -1,0 +1,190 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/collect/unwind_job.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "lib/base/files.h"
+#include "lib/base/worker.h"
+#include "lib/collect/locate.h"
+#include "lib/collect/procfs.h"
+#include "lib/symbols/cfi.h"
+
+#define KERNEL_MINOR_BITS 20
+
+#define WORKER_MEMORY (2 * GIB)
+#define WORKER_CPU_SECONDS 60
+
+/* This much is stored at a time, which is all that a drain can have to wait for. */
+#define READ_SIZE (64 * KIB)
+
+/* The worker sends this byte once it holds the file, and then the packed table. */
+#define OPENED 1
+
+static int open_region(const struct region *region, uint32_t pid)
+{
+	struct witness witness = { pid, region->start, region->end, monotonic_now() };
+	struct binary binary = {
+		.path = region->file->path,
+		.origin = { .device = region->file->device,
+			    .inode = region->file->inode,
+			    .earliest = witness,
+			    .latest = witness },
+	};
+
+	return locate_binary(&binary, LOCATE_LIVE);
+}
+
+/* BPF sees the inode below an overlay, which has only its size and times in common with this. */
+static bool may_be_inode(int fd, const struct mapped_file *mapped, const struct unwind_file *file)
+{
+	struct statfs system;
+
+	if (mapped->inode == file->inode &&
+	    (major(mapped->device) << KERNEL_MINOR_BITS | minor(mapped->device)) == file->device)
+		return true;
+	return fstatfs(fd, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC;
+}
+
+static bool is_requested(int fd, const struct region *region, const struct unwind_file *file)
+{
+	struct stat status;
+
+	if (!file->inode && !file->device)
+		return same_text(region->file->path, VDSO_PATH);
+	return may_be_inode(fd, region->file, file) && fstat(fd, &status) == 0 &&
+	       (uint64_t)status.st_size == file->size &&
+	       (uint64_t)status.st_ctim.tv_sec == file->changed_seconds &&
+	       status.st_ctim.tv_nsec == file->changed_nanoseconds;
+}
+
+/* By now the process may have mapped something else at the address. */
+static int open_requested(const struct unwind_request *request)
+{
+	CLEANUP(space_release) struct space *space = NULL;
+	AUTO_FREE char *exe = NULL;
+	const struct region *region;
+	AUTO_CLOSE int fd = -1;
+	uint64_t now = monotonic_now();
+
+	if (procfs_read_space((int32_t)request->pid, &space, &exe) < 0)
+		return -1;
+	region = space_find(space, request->address, (struct span){ now, now });
+	if (!region || !region->file)
+		return -1;
+
+	fd = open_region(region, request->pid);
+	return fd >= 0 && is_requested(fd, region, &request->file) ? take_fd(&fd) : -1;
+}
+
+/* A file that is not ELF gets an empty table, which leaves its code to frame pointers. */
+static int send_table(int fd)
+{
+	CLEANUP(unwind_rows_free) struct unwind_rows *rows = unwind_rows_new();
+	CLEANUP(elf_file_free) struct elf_file *file = NULL;
+	AUTO_BUFFER struct buffer table = { 0 };
+
+	if (elf_file_open(fd, &file) >= 0)
+		cfi_read(file, rows);
+	unwind_rows_pack(rows, &table);
+	return write_all(WORKER_FD, table.data, table.size);
+}
+
+static int work(void *request)
+{
+	AUTO_CLOSE int fd = -1;
+
+	/* Stacks are cut for as long as this takes, so it gives way to others only if it must. */
+	setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, getppid()));
+
+	fd = open_requested(request);
+	if (fd < 0)
+		return 0;
+	return worker_confine(WORKER_MEMORY, WORKER_CPU_SECONDS, true) ?:
+	       write_all(WORKER_FD, &(uint8_t){ OPENED }, 1) ?: send_table(fd);
+}
+
+int unwind_job_start(struct unwind_job *job, const struct unwind_request *request)
+{
+	AUTO_CLOSE int reader = -1, writer = -1;
+	int ends[2];
+	pid_t pid;
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return fail_errno("cannot make a pipe");
+	reader = ends[0];
+	writer = ends[1];
+
+	pid = worker_start(writer, work, (void *)request);
+	if (pid < 0)
+		return pid;
+
+	*job = (struct unwind_job){ .request = *request, .pid = pid, .fd = take_fd(&reader) };
+	return 0;
+}
+
+static bool take_message(struct cursor *unread, void *message, size_t size)
+{
+	if (unread->left < size)
+		return false;
+	memcpy(message, take_bytes(unread, size), size);
+	return true;
+}
+
+/* BPF checks every index that it reads from a table, so only the number of pages matters here. */
+static int store_messages(struct unwind_job *job, struct unwind_store *store, struct cursor *unread)
+{
+	const struct unwind_file *file = &job->request.file;
+	struct unwind_shape shape;
+	struct unwind_page page;
+	uint8_t greeting;
+	int r = 0;
+
+	if (!job->opened)
+		job->opened = take_message(unread, &greeting, sizeof(greeting));
+	if (!job->reserved) {
+		if (!take_message(unread, &shape, sizeof(shape)))
+			return 0;
+		r = unwind_store_reserve(store, file, &shape);
+		job->reserved = true;
+		job->pages = shape.pages;
+	}
+
+	while (r >= 0 && job->pages_stored < job->pages &&
+	       take_message(unread, &page, sizeof(page)))
+		r = unwind_store_put(store, file, job->pages_stored++, &page);
+	return r < 0 ? r : job->pages_stored == job->pages;
+}
+
+int unwind_job_receive(struct unwind_job *job, struct unwind_store *store)
+{
+	ssize_t size = read(job->fd, buffer_reserve(&job->unread, READ_SIZE), READ_SIZE);
+	struct cursor unread;
+	int r;
+
+	if (size <= 0)
+		return job->opened ? fail(-EBADMSG, "it crashed the reader")
+				   : fail(-ESRCH, "its file cannot be opened");
+
+	buffer_commit(&job->unread, size);
+	unread = cursor_over(job->unread.data, job->unread.size);
+	r = store_messages(job, store, &unread);
+	buffer_consume(&job->unread, job->unread.size - unread.left);
+	return r;
+}
+
+void unwind_job_end(struct unwind_job *job)
+{
+	if (!job->pid)
+		return;
+
+	worker_abandon(job->pid);
+	close(job->fd);
+	buffer_clear(&job->unread);
+	*job = (struct unwind_job){ 0 };
+}
