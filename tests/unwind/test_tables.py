@@ -1,0 +1,145 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""When tables are made, by whom, and when they go."""
+
+import os
+import random
+import re
+import shutil
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from harness.waiting import wait_for
+from subjects import SCENES, build, build_padded, lost, paths_to
+
+DEBUG = {"BRPROF_DEBUG": "1"}
+UNTIL_KILLED = 600000
+
+
+class Shell:
+    """A shell that a daemon follows, and that runs subjects until they are stopped."""
+
+    def __init__(self, tools, daemon, *options):
+        self.daemon = daemon
+        self.process = tools.start("sh")
+        daemon.start("--source", "stacks", "-F", 999, "--pid", self.process.pid, *options,
+                     env=DEBUG)
+
+    def start(self, program):
+        started = self.process.stdout.count("\n")
+        self.process.tell(f"{program} twenty {UNTIL_KILLED} & echo $!\n")
+        self.process.wait_for_output("\n", started + 1)
+        return int(self.process.stdout.split()[-1])
+
+    def stop(self, pid):
+        self.process.tell(f"kill {pid}; wait {pid}\n")
+        wait_for(lambda: not Path(f"/proc/{pid}").exists(), "the subject's end")
+
+    def wait_for_whole_stack(self, pid, program):
+        wait_for(lambda: paths_to(self.daemon.profile(pid=pid).json, program)[SCENES["twenty"]],
+                 "a whole stack")
+
+    def tables_made_of(self, program):
+        return self.daemon.process.stderr.count(
+            f"made the unwind table of inode {program.stat().st_ino},")
+
+
+@pytest.mark.parametrize("first_line", [None, "#!{}", "#!/usr/bin/env subject"])
+def test_a_commands_tables_are_ready_before_it_starts(tools, first_line):
+    program = build_padded(tools.directory / "subject", 1000, 100)
+    command = [program, "twenty", 50]
+    if first_line:
+        command = [tools.write("script", first_line.format(program) + "\n")]
+        command[0].chmod(0o755)
+
+    log = tools.try_brprof("record", "--source", "stacks", "-o", tools.profile_path, "--", *command,
+                           env={**DEBUG, "PATH": str(tools.directory)}).stderr
+    libc = re.findall(r"/\S+/libc\.so\S+", tools.check("ldd", program).stdout)[0]
+    for path in program, libc:
+        assert f"inode {os.stat(path).st_ino}," in log.partition("sampling with")[0]
+
+
+def test_processes_share_one_table(tools, daemon, subject):
+    shell = Shell(tools, daemon)
+    for _ in range(3):
+        pid = shell.start(subject)
+        shell.wait_for_whole_stack(pid, subject)
+        shell.stop(pid)
+    assert shell.tables_made_of(subject) == 1
+    assert set(paths_to(daemon.profile(pid=pid).json, subject)) == {SCENES["twenty"]}
+
+
+def test_a_file_that_is_written_over_gets_a_new_table(tools, daemon, subject):
+    shell, program = Shell(tools, daemon), tools.directory / "program"
+    for original in subject, build(tools.directory / "other", "-O0"):
+        shutil.copy(original, program)
+        pid = shell.start(program)
+        shell.wait_for_whole_stack(pid, program)
+        shell.stop(pid)
+    assert shell.tables_made_of(program) == 2
+
+
+def test_a_full_budget_evicts_only_a_table_that_is_not_in_use(tools, daemon):
+    # At six bytes a row, one of these fits beside the C library's table, and two do not.
+    first = build_padded(tools.directory / "first", 1500, 100)
+    second = Path(shutil.copy(first, tools.directory / "second"))
+    shell = Shell(tools, daemon, "--unwind-memory", "1600K")
+    evicted = f"evicting the unwind table of inode {first.stat().st_ino}\n"
+
+    first_pid = shell.start(first)
+    shell.wait_for_whole_stack(first_pid, first)
+    second_pid = shell.start(second)
+    daemon.process.wait_for_output("raise --unwind-memory")
+    assert evicted not in daemon.process.stderr
+
+    shell.stop(first_pid)
+    shell.wait_for_whole_stack(second_pid, second)
+    assert evicted in daemon.process.stderr
+
+
+def confined_reader(daemon, program):
+    """The worker that holds the program open and has no capability, if there is one."""
+    pid = daemon.process.pid
+    for worker in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        with suppress(FileNotFoundError, ProcessLookupError):
+            if (program in [fd.readlink() for fd in Path(f"/proc/{worker}/fd").iterdir()] and
+                    re.search(r"CapPrm:\s+0+\n", Path(f"/proc/{worker}/status").read_text())):
+                return int(worker)
+
+
+def test_a_slow_table_holds_up_neither_drains_nor_other_tables(tools, daemon, subject):
+    slow = build_padded(tools.directory / "slow", 1, 300000)
+    shell = Shell(tools, daemon)
+    shell.start(slow)
+    workers = []
+
+    def same_reader_for_long():
+        """The worker that reads names has the file too, but only for a moment."""
+        workers.append(confined_reader(daemon, slow))
+        return workers[-30:] == [workers[-1]] * 30 and workers[-1]
+
+    worker = wait_for(same_reader_for_long, "the table's worker")
+    os.kill(worker, signal.SIGSTOP)
+    shell.wait_for_whole_stack(shell.start(subject), subject)
+    assert lost(daemon.status(), "stacks_cut_no_table") > 0
+
+    os.kill(worker, signal.SIGKILL)
+    daemon.process.wait_for_output("it crashed the reader")
+
+
+@pytest.mark.parametrize("section", [".eh_frame", ".eh_frame_hdr"])
+@pytest.mark.parametrize("damaged_share", [0.02, 0.2, 1])
+def test_damaged_frame_information_costs_only_callers(tools, subject, section, damaged_share):
+    start, size = (int(number, 16) for number in re.findall(
+        rf" \{section} +\w+ +\w+ (\w+) (\w+)", tools.check("readelf", "-SW", subject).stdout)[0])
+    image, chance = bytearray(subject.read_bytes()), random.Random(1)
+    for at in chance.sample(range(start, start + size), int(size * damaged_share)):
+        image[at] = chance.randrange(256)
+    program = tools.write("damaged", bytes(image))
+    program.chmod(0o755)
+
+    document = tools.record("--source", "stacks", "--", program, "twenty", 50).json
+    assert paths_to(document, program)
+    assert lost(document, "stacks_cut_no_table") == 0
