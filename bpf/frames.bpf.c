@@ -106,6 +106,7 @@ __noinline int count_stack(struct sample *sample, struct tally *tally)
 	struct walk walk = { .sample = sample, .tally = tally };
 	void *table = tally ? table_of(tally) : NULL;
 	struct stack_record *stack;
+	__u64 reason;
 
 	if (!sample || !table)
 		return 0;
@@ -116,8 +117,10 @@ __noinline int count_stack(struct sample *sample, struct tally *tally)
 		return 0;
 	}
 
-	if (sample->flags & SAMPLE_STACK_CUT)
-		tally->books.count[COUNT_STACKS_CUT]++;
+	reason = sample->cut_reason ?: COUNT_STACKS_CUT;
+	pin(reason);
+	if ((sample->flags & SAMPLE_STACK_CUT) && reason < COUNTER_COUNT)
+		tally->books.count[reason]++;
 	span_extend(&stack->seen, sample->time);
 	stack->samples++;
 	stack->branches += tally->books.count[COUNT_BRANCHES];

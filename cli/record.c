@@ -145,6 +145,7 @@ static int prepare(struct recorder *recorder, struct settings *settings, char **
 			return r;
 		collector->target.pid = recorder->child.pid;
 		collector->target.after_exec = true;
+		collector->command = *command;
 	}
 
 	collector->drain_interval = DRAIN_INTERVAL;

@@ -24,6 +24,12 @@ enum counter {
 	COUNT_RANGES,          /* kept by the drain */
 	COUNT_RANGES_REJECTED, /* backwards, or not within one mapping */
 	COUNT_REGISTERS_LOST,
+	COUNT_CUT_NO_TABLE, /* from here: stacks cut for other reasons than their depth */
+	COUNT_CUT_UNSUPPORTED,
+	COUNT_CUT_UNREADABLE,
+	COUNT_CUT_NO_CALLER,
+	COUNT_CUT_DEVICE,
+	COUNT_CUT_TIME,
 	COUNTER_COUNT,
 };
 

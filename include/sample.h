@@ -106,6 +106,7 @@ struct sample {
 	__u64 time; /* on the clock of the side band */
 	__u64 period;
 	__u32 flags;
+	__u32 cut_reason; /* under SAMPLE_STACK_CUT, an enum counter; 0 for too many frames */
 	__u32 entry_count;
 	__u32 surplus_entries;      /* seen by the source, past SAMPLE_MAX_ENTRIES */
 	__u16 depth[CONTEXT_COUNT]; /* how many frames each context has */

@@ -83,6 +83,9 @@ INLINE void put_word(void *to, __u64 word)
 	*(unaligned_word *)to = word;
 }
 
+/* In BPF only: the current process's vm_area_struct that holds the address, or 0. */
+__u64 lookahead_find_area(__u64 address);
+
 /* An executable mapping of the current process. */
 struct code_mapping {
 	__u64 start;

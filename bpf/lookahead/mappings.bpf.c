@@ -91,15 +91,25 @@ INLINE const struct vm_area_struct___lookahead *walk(__u64 pointer, __u64 addres
 	return NULL;
 }
 
-GLOBAL int lookahead_find_code(__u64 address, struct code_mapping *mapping)
+GLOBAL __u64 lookahead_find_area(__u64 address)
 {
 	const struct task_struct___mappings *task = (void *)bpf_get_current_task();
 	const struct mm_struct___lookahead *mm = BPF_CORE_READ(task, mm);
 	const struct vm_area_struct___lookahead *area;
-	__u64 start, end, flags;
 
 	area = walk((__u64)BPF_CORE_READ(mm, mm_mt.ma_root), address);
-	if (!mapping || !area || BPF_CORE_READ(area, vm_mm) != mm)
+	if (!area || BPF_CORE_READ(area, vm_mm) != mm || address < BPF_CORE_READ(area, vm_start) ||
+	    address >= BPF_CORE_READ(area, vm_end))
+		return 0;
+	return (__u64)area;
+}
+
+GLOBAL int lookahead_find_code(__u64 address, struct code_mapping *mapping)
+{
+	const struct vm_area_struct___lookahead *area = (void *)lookahead_find_area(address);
+	__u64 start, end, flags;
+
+	if (!mapping || !area)
 		return 0;
 
 	start = BPF_CORE_READ(area, vm_start);

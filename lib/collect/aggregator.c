@@ -13,6 +13,7 @@
 #include "lib/collect/guard.h"
 #include "lib/collect/privileges.h"
 #include "lib/collect/skeleton.h"
+#include "lib/collect/unwinder.h"
 
 /* The indexes get at most this part of a table. */
 #define INDEX_SHARE 8
@@ -109,6 +110,7 @@ static int choose_parts(struct aggregator *aggregator, const struct aggregator_s
 	if (!aggregator->program)
 		return fail(-EOPNOTSUPP, "this build has no program %s", settings->program);
 
+	unwinder_configure(bpf, settings->unwind_memory, settings->source.in_nmi);
 	bpf_map__set_value_size(bpf->maps.tables, aggregator->layout.size);
 	bpf_map__set_max_entries(bpf->maps.source_stats, aggregator->shards);
 	bpf_map__set_autocreate(bpf->maps.replay_batch, aggregator->replays);

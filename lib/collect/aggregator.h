@@ -15,6 +15,7 @@
 struct aggregator_settings {
 	const char *program; /* the source's entry program */
 	uint64_t memory;     /* for both tables together */
+	uint64_t unwind_memory;
 	uint64_t kernel_start;
 	uint32_t callers;
 	struct source_settings source;

@@ -12,6 +12,7 @@
 #include "lib/collect/probe.h"
 #include "lib/collect/source.h"
 #include "lib/collect/targets.h"
+#include "lib/collect/unwinder.h"
 
 /* A program that swaps its code all the time must not make the profiler drain all the time. */
 #define REPLACEMENT_DRAIN_GAP (250 * MILLISECOND)
@@ -30,6 +31,7 @@ struct collector {
 	struct samplers *samplers;
 	struct bpf_link *probe;
 	struct harvest harvest;
+	struct unwinder *unwinder;
 	struct tracker *tracker;
 	struct cgroups *cgroups;
 	struct kernel_code *kernel;
@@ -252,10 +254,15 @@ int collector_open(sd_event *loop, const struct collector_settings *settings,
 		r = targets_find(&settings->target, collector->aggregator, &collector->tracker);
 	if (r >= 0)
 		r = join_loop(collector, loop);
+	if (r >= 0)
+		r = unwinder_open(loop, aggregator_bpf(collector->aggregator),
+				  &collector->unwinder);
 	if (r < 0)
 		return r;
 
 	settle(collector);
+	if (settings->command && collector->plan.bpf.guarded)
+		unwinder_foresee(collector->unwinder, settings->command);
 	*result = TAKE(collector);
 	return 0;
 }
@@ -273,6 +280,7 @@ void collector_free(struct collector *collector)
 	samplers_free(collector->samplers);
 	side_band_free(collector->side_band);
 	guard_free(collector->guard);
+	unwinder_free(collector->unwinder);
 	aggregator_free(collector->aggregator);
 	notices_clear(&collector->harvest.notices);
 	free(collector->harvest.samples);

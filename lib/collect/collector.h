@@ -21,6 +21,7 @@ struct effort {
 struct collector_settings {
 	struct sampling sampling;
 	struct target target;
+	const char *command; /* that the target is about to run, or NULL */
 	uint64_t drain_interval;
 	uint64_t capture;      /* for its recipe */
 	struct effort *effort; /* added to, so that it can outlast a collector */

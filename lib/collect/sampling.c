@@ -6,6 +6,7 @@
 #include "lib/base/parse.h"
 #include "lib/collect/aggregator.h"
 #include "lib/collect/filters.h"
+#include "lib/collect/unwinder.h"
 
 #define MIN_PERIOD 1000
 
@@ -97,6 +98,8 @@ const struct option_spec sampling_options[] = {
 	  OPTION_CUSTOM, AT(returns), .parse = parse_condition },
 	{ "memory", "SIZE", "kernel memory for the counting tables", OPTION_SIZE, AT(memory), "32M",
 	  .low = TABLES_MIN_MEMORY, .high = TABLES_MAX_MEMORY },
+	{ "unwind-memory", "SIZE", "kernel memory for unwind tables, at most", OPTION_SIZE,
+	  AT(unwind_memory), "16M", .low = UNWIND_MIN_MEMORY, .high = UNWIND_MAX_MEMORY },
 	{ 0 },
 };
 

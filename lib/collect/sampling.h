@@ -29,6 +29,7 @@ struct sampling {
 	uint64_t depth; /* 0: the source's own */
 	uint64_t callers;
 	uint64_t memory;
+	uint64_t unwind_memory;
 	uint64_t period; /* 0: follow the frequency */
 	uint64_t filter; /* PERF_SAMPLE_BRANCH_* bits; 0: any */
 	struct condition returns;

@@ -34,6 +34,7 @@ int source_probe(enum source source, const struct sampling *sampling, enum scope
 	pmus_scan(&plan->pmus, PMU_DIRECTORY);
 	plan->bpf = (struct aggregator_settings){
 		.memory = sampling->memory,
+		.unwind_memory = sampling->unwind_memory,
 		.kernel_start = KERNEL_START_64,
 		.callers = source == SOURCE_STACKS ? 0 : sampling->callers,
 		.scope = scope,

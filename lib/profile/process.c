@@ -58,11 +58,23 @@ const char *const counter_names[COUNTER_COUNT] = {
 	[COUNT_RANGES] = "ranges",
 	[COUNT_RANGES_REJECTED] = "ranges_rejected",
 	[COUNT_REGISTERS_LOST] = "registers_lost",
+	[COUNT_CUT_NO_TABLE] = "stacks_cut_no_table",
+	[COUNT_CUT_UNSUPPORTED] = "stacks_cut_unsupported",
+	[COUNT_CUT_UNREADABLE] = "stacks_cut_unreadable",
+	[COUNT_CUT_NO_CALLER] = "stacks_cut_no_caller",
+	[COUNT_CUT_DEVICE] = "stacks_cut_device",
+	[COUNT_CUT_TIME] = "stacks_cut_time",
 };
 
 const char *const counter_losses[COUNTER_COUNT] = {
 	[COUNT_STACKS_LOST] = "stacks, for want of room",
 	[COUNT_STACKS_CUT] = "outer parts of stacks that were too deep",
+	[COUNT_CUT_NO_TABLE] = "outer parts of stacks in files that had no unwind table yet",
+	[COUNT_CUT_UNSUPPORTED] = "outer parts of stacks with an unwind rule that is not supported",
+	[COUNT_CUT_UNREADABLE] = "outer parts of stacks that were not in memory",
+	[COUNT_CUT_NO_CALLER] = "outer parts of stacks with a frame that led to no caller",
+	[COUNT_CUT_DEVICE] = "outer parts of stacks in processes that may map a device",
+	[COUNT_CUT_TIME] = "outer parts of stacks that took too long for an NMI",
 	[COUNT_RANGES_REJECTED] = "ranges that ran backwards or were not within one known mapping",
 	[COUNT_REGISTERS_LOST] = "values of PMU registers, for want of room",
 };
