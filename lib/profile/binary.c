@@ -4,6 +4,8 @@
 /* How many symbols may begin inside a function before an address in it gets no name. */
 #define NESTED_SYMBOLS 8
 
+#define PERF_BUILD_ID_LENGTH 40
+
 uint32_t binaries_add(struct dict *binaries, const struct binary *identity)
 {
 	const struct origin *origin = &identity->origin;
@@ -22,12 +24,25 @@ uint32_t binaries_add(struct dict *binaries, const struct binary *identity)
 		fill_text(binary->build_id, sizeof(binary->build_id), identity->build_id);
 		binary->fingerprint = identity->fingerprint;
 		binary->origin = *origin;
+		binary->positions = DICT_OF(struct position);
 	}
 	return dict_number(binaries, binary);
 }
 
+static void position_clear(struct position *position)
+{
+	for (size_t i = 0; i < position->count; i++) {
+		free(position->frames[i].function);
+		free(position->frames[i].file);
+	}
+	free(position->frames);
+}
+
 void binary_clear(struct binary *binary)
 {
+	FOR_EACH(struct position, position, &binary->positions)
+		position_clear(position);
+	dict_clear(&binary->positions);
 	for (size_t i = 0; i < binary->symbol_count; i++)
 		free(binary->symbols[i].name);
 	free(binary->symbols);
@@ -65,8 +80,15 @@ void binary_add_symbol(struct binary *binary, uint64_t offset, uint64_t size, co
 	size_t at = symbols_up_to(binary, offset);
 	size_t later = binary->symbol_count - at;
 
-	if (at && binary->symbols[at - 1].offset == offset)
+	if (at && binary->symbols[at - 1].offset == offset) {
+		struct symbol *old = &binary->symbols[at - 1];
+
+		if (!*old->name && *name) {
+			old->size = size;
+			replace_text(&old->name, name);
+		}
 		return;
+	}
 
 	(void)APPEND(binary->symbols, binary->symbol_count);
 	memmove(&binary->symbols[at + 1], &binary->symbols[at], later * sizeof(struct symbol));
@@ -84,6 +106,45 @@ const struct symbol *binary_symbol_at(const struct binary *binary, uint64_t offs
 			return symbol;
 	}
 	return NULL;
+}
+
+const struct position *binary_position_at(const struct binary *binary, uint64_t offset)
+{
+	return dict_get(&binary->positions, &offset);
+}
+
+bool binary_address_of(const struct binary *binary, uint64_t offset, uint64_t *address)
+{
+	for (size_t i = 0; i < binary->segment_count; i++) {
+		const struct segment *segment = &binary->segments[i];
+
+		if (offset - segment->offset < segment->size) {
+			*address = offset - segment->offset + segment->address;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool binary_offset_of(const struct binary *binary, uint64_t address, uint64_t *offset)
+{
+	for (size_t i = 0; i < binary->segment_count; i++) {
+		const struct segment *segment = &binary->segments[i];
+
+		if (address - segment->address < segment->size) {
+			*offset = address - segment->address + segment->offset;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* perf keeps at most 20 bytes of a build id, and may have lost zeros from its end. */
+bool build_id_completes(const char *build_id, const char *recorded)
+{
+	const char *rest = after_prefix(build_id, recorded);
+
+	return rest && (strlen(recorded) == PERF_BUILD_ID_LENGTH || !rest[strspn(rest, "0")]);
 }
 
 bool build_id_matches(const char *build_id, const char *text)

@@ -9,6 +9,8 @@
 
 #define KERNEL_PATH "[kernel.kallsyms]"
 #define VDSO_PATH "[vdso]"
+#define JIT_PATH "[jit]"    /* one process's generated code; its offsets are addresses */
+#define BPF_PREFIX "[bpf]/" /* and the name of one function, which holds the program's tag */
 
 /* An executable PT_LOAD. */
 struct segment {
@@ -21,7 +23,24 @@ struct segment {
 struct symbol {
 	uint64_t offset;
 	uint64_t size;
-	char *name;
+	char *name; /* the linkage name; empty if only its bounds are known */
+};
+
+/* A line of source, and the function that it is in. NULL and 0 mean unknown. */
+struct position_frame {
+	char *function; /* the linkage name, where there is one */
+	char *file;
+	uint32_t line;
+	uint32_t column;
+	uint32_t discriminator;
+	uint32_t function_line;
+};
+
+/* The line of an instruction, and then the calls that it was inlined at, from the innermost. */
+struct position {
+	uint64_t key; /* the offset */
+	struct position_frame *frames;
+	size_t count;
 };
 
 /* A process that had the file mapped, through which it can be opened. */
@@ -29,7 +48,10 @@ struct witness {
 	uint32_t pid;
 	uint64_t start;
 	uint64_t end;
-	uint64_t since; /* on the monotonic clock */
+	uint64_t since;  /* on the monotonic clock */
+	uint32_t parent; /* likely to have the same root, and to last longer */
+	uint32_t uid;
+	uint32_t gid;
 };
 
 /* How to find the file. It lasts from the drain until the file has been read, and is not stored. */
@@ -51,6 +73,7 @@ struct binary {
 	size_t segment_count;
 	struct symbol *symbols; /* by offset */
 	size_t symbol_count;
+	struct dict positions; /* resolved on request; neither stored nor merged */
 };
 
 /* The number of the binary in `binaries` with this one's identity, which is added if need be. */
@@ -58,11 +81,21 @@ uint32_t binaries_add(struct dict *binaries, const struct binary *identity);
 
 void binary_clear(struct binary *binary);
 
-/* Adding a segment or symbol that is already there changes nothing. */
+/* Adding a segment or symbol that is already there changes nothing, but to give it a name. */
 void binary_add_segment(struct binary *binary, const struct segment *segment);
 void binary_add_symbol(struct binary *binary, uint64_t offset, uint64_t size, const char *name);
 
 const struct symbol *binary_symbol_at(const struct binary *binary, uint64_t offset);
+
+/* NULL unless it has been resolved. */
+const struct position *binary_position_at(const struct binary *binary, uint64_t offset);
+
+/* Between offsets and the addresses that the file itself uses. False outside its code. */
+bool binary_address_of(const struct binary *binary, uint64_t offset, uint64_t *address);
+bool binary_offset_of(const struct binary *binary, uint64_t address, uint64_t *offset);
+
+/* Whether a file's build id is the one that perf recorded, which may have been cut short. */
+bool build_id_completes(const char *build_id, const char *recorded);
 
 /* Whether the text, which may be cut short, names this build id. */
 bool build_id_matches(const char *build_id, const char *text);

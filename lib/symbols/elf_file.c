@@ -1,28 +1,51 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/symbols/elf_file.h"
 
-#include <gelf.h>
+#include <elfutils/libdwelf.h>
+#include <limits.h>
 #include <unistd.h>
 
 #include "lib/base/dict.h"
 #include "lib/base/text.h"
 
-#define MAX_SEGMENTS 64
 #define FINGERPRINT_PIECES 64
 #define PIECE_SIZE (4 * KIB)
 
-static void read_build_id(struct elf_file *file, const GElf_Phdr *header)
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
 {
-	Elf_Data *notes = elf_getdata_rawchunk(file->elf, header->p_offset, header->p_filesz,
-					       header->p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
-	size_t next = 0, name, value;
-	GElf_Nhdr note;
+	size_t names;
 
-	while (notes && (next = gelf_getnote(notes, next, &note, &name, &value)))
-		if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof(ELF_NOTE_GNU) &&
-		    memcmp((char *)notes->d_buf + name, ELF_NOTE_GNU, note.n_namesz) == 0 &&
-		    note.n_descsz <= ELF_BUILD_ID_MAX_SIZE)
-			hex_encode((char *)notes->d_buf + value, note.n_descsz, file->build_id);
+	if (elf_getshdrstrndx(file->elf, &names) < 0)
+		return NULL;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+		if (gelf_getshdr(section, header) &&
+		    same_text(elf_strptr(file->elf, names, header->sh_name), name))
+			return section;
+	return NULL;
+}
+
+static bool has_contents(const struct elf_file *file, const char *name)
+{
+	GElf_Shdr header;
+
+	return elf_file_section(file, name, &header) && header.sh_type != SHT_NOBITS;
+}
+
+static void read_sections(struct elf_file *file)
+{
+	const char *link = dwelf_elf_gnu_debuglink(file->elf, &file->debuglink_crc);
+	const void *id;
+	ssize_t id_size = dwelf_elf_gnu_build_id(file->elf, &id);
+	GElf_Shdr header;
+
+	if (id_size > 0 && id_size <= ELF_BUILD_ID_MAX_SIZE)
+		hex_encode(id, id_size, file->build_id);
+	if (link && *link && !strchr(link, '/') && strlen(link) <= NAME_MAX)
+		file->debuglink = link;
+	file->has_code = !elf_file_section(file, ".text", &header) || header.sh_type != SHT_NOBITS;
+	file->has_symtab = has_contents(file, ".symtab");
+	file->has_dwarf = has_contents(file, ".debug_info") || has_contents(file, ".zdebug_info");
+	file->rewritten = elf_file_section(file, ".note.bolt_info", &header);
 }
 
 int elf_file_open(int fd, struct elf_file **result)
@@ -36,18 +59,18 @@ int elf_file_open(int fd, struct elf_file **result)
 	if (!file->elf || elf_kind(file->elf) != ELF_K_ELF || elf_getphdrnum(file->elf, &count) < 0)
 		return fail(-ENOEXEC, "not an ELF file");
 
+	read_sections(file);
 	for (size_t i = 0; i < count; i++) {
 		GElf_Phdr header;
 
 		if (!gelf_getphdr(file->elf, (int)i, &header))
 			return fail(-ENOEXEC, "its program headers are damaged");
-		if (header.p_type == PT_NOTE)
-			read_build_id(file, &header);
 		if (header.p_type == PT_LOAD && (header.p_flags & PF_X) &&
-		    file->segment_count < MAX_SEGMENTS)
+		    file->segment_count < ELF_MAX_SEGMENTS)
 			*APPEND(file->segments, file->segment_count) =
 				(struct elf_segment){ header.p_offset, header.p_vaddr,
-						      header.p_filesz };
+						      file->has_code ? header.p_filesz
+								     : header.p_memsz };
 	}
 
 	*result = TAKE(file);
@@ -100,88 +123,4 @@ uint64_t elf_file_fingerprint(const struct elf_file *file)
 		}
 	}
 	return digest.low ?: 1;
-}
-
-static bool offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset)
-{
-	for (size_t i = 0; i < file->segment_count; i++) {
-		const struct elf_segment *segment = &file->segments[i];
-
-		if (address - segment->address < segment->size) {
-			*offset = address - segment->address + segment->offset;
-			return true;
-		}
-	}
-	return false;
-}
-
-/* The innermost wins. Among aliases, the name that a programmer would have written does. */
-static bool is_better(const struct elf_function *new, const struct elf_function *old)
-{
-	if (!old->name)
-		return true;
-	if (new->offset != old->offset)
-		return new->offset > old->offset;
-	return (compare_numbers(strspn(new->name, "_"), strspn(old->name, "_")) ?:
-			compare_numbers(strlen(new->name), strlen(old->name)) ?:
-									       strcmp(new->name, old->name)) < 0;
-}
-
-struct search {
-	const uint64_t *offsets;
-	size_t count;
-	struct elf_function *functions;
-};
-
-static size_t first_from(const struct search *search, uint64_t offset)
-{
-	size_t low = 0, high = search->count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (search->offsets[middle] < offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-static void offer(const struct elf_file *file, const GElf_Sym *symbol, size_t names,
-		  const struct search *search)
-{
-	struct elf_function function = { .size = symbol->st_size };
-	int type = GELF_ST_TYPE(symbol->st_info);
-
-	if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol->st_shndx == SHN_UNDEF ||
-	    !offset_of(file, symbol->st_value, &function.offset))
-		return;
-
-	for (size_t i = first_from(search, function.offset);
-	     i < search->count && search->offsets[i] - function.offset < function.size; i++) {
-		function.name = function.name ?: elf_strptr(file->elf, names, symbol->st_name);
-		if (function.name && *function.name && is_better(&function, &search->functions[i]))
-			search->functions[i] = function;
-	}
-}
-
-void elf_file_functions(const struct elf_file *file, const uint64_t *offsets, size_t count,
-			struct elf_function *functions)
-{
-	struct search search = { offsets, count, functions };
-
-	memset(functions, 0, count * sizeof(*functions));
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-		Elf_Data *symbols;
-		GElf_Shdr header;
-		GElf_Sym symbol;
-
-		if (!gelf_getshdr(section, &header) ||
-		    (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
-			continue;
-		symbols = elf_getdata(section, NULL);
-		for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++)
-			offer(file, &symbol, header.sh_link, &search);
-	}
 }

@@ -2,9 +2,12 @@
 /* Reading an ELF file. The file may be hostile, so the daemon does this only in a worker. */
 #pragma once
 
+#include <gelf.h>
+
 #include "lib/base/base.h"
 
 #define ELF_BUILD_ID_MAX_SIZE 32
+#define ELF_MAX_SEGMENTS 64
 
 /* An executable PT_LOAD. */
 struct elf_segment {
@@ -13,18 +16,18 @@ struct elf_segment {
 	uint64_t size;
 };
 
-struct elf_function {
-	uint64_t offset;
-	uint64_t size;
-	const char *name; /* lives as long as the file is open; NULL if there is no function */
-};
-
 struct elf_file {
-	struct Elf *elf;
+	Elf *elf;
 	int fd;
 	char build_id[2 * ELF_BUILD_ID_MAX_SIZE + 1];
 	struct elf_segment *segments;
 	size_t segment_count;
+	const char *debuglink; /* a file's name, with no directory; or NULL */
+	uint32_t debuglink_crc;
+	bool has_code; /* a debug file has only the headers of its segments */
+	bool has_symtab;
+	bool has_dwarf;
+	bool rewritten; /* by BOLT, so its build id does not say which layout it has */
 };
 
 /* The descriptor stays the caller's, and must stay open. */
@@ -38,6 +41,5 @@ DEFINE_CLEANUP(struct elf_file *, elf_file_free);
  */
 uint64_t elf_file_fingerprint(const struct elf_file *file);
 
-/* The innermost function at each of the file offsets, which must be in ascending order. */
-void elf_file_functions(const struct elf_file *file, const uint64_t *offsets, size_t count,
-			struct elf_function *functions);
+/* The first section of this name, and its header; NULL if there is none. */
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);

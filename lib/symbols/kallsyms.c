@@ -55,9 +55,9 @@ static void parse_line(struct kallsyms *kallsyms, char *line, struct buffer *nam
 	const char *name = strtok_r(NULL, " \t\n", &line);
 	const char *module = strtok_r(NULL, " \t\n", &line);
 
-	if (!address || !type || !name || (module && is_generated(module)))
+	if (!address || !type || !name)
 		return;
-	if (!module || strchr("tTwW", *type))
+	if (!module || (strchr("tTwW", *type) && !is_generated(module)))
 		widen_part(kallsyms, module, name, address);
 	if (!strchr("tTwW", *type) || *name == '$' || after_prefix(name, "__pfx_"))
 		return;

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/symbols/debug_file.h"
+
+#include <lzma.h>
+#include <unistd.h>
+
+#define DEBUG_ROOT "/usr/lib/debug"
+#define PIECE_SIZE (64 * KIB)
+
+char *debug_file_path(int place, const char *binary_path, const char *build_id,
+		      const char *debuglink)
+{
+	int directory = (int)(base_name(binary_path) - binary_path);
+
+	if (place == 0 && strlen(build_id) > 2)
+		return format_text(DEBUG_ROOT "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
+	if (place == 0 || !debuglink || !*debuglink || *binary_path != '/')
+		return NULL;
+	if (place == 1 && same_text(debuglink, base_name(binary_path)))
+		return NULL;
+	return format_text("%s%.*s%s%s", place == 3 ? DEBUG_ROOT : "", directory, binary_path,
+			   place == 2 ? ".debug/" : "", debuglink);
+}
+
+static uint32_t checksum(const struct elf_file *file)
+{
+	AUTO_FREE uint8_t *piece = allocate(PIECE_SIZE, 1);
+	uint32_t crc = 0;
+	ssize_t size;
+
+	for (off_t at = 0; (size = pread(file->fd, piece, PIECE_SIZE, at)) > 0; at += size)
+		crc = lzma_crc32(piece, size, crc);
+	return crc;
+}
+
+static bool same_layout(const struct elf_file *a, const struct elf_file *b)
+{
+	if (a->segment_count != b->segment_count)
+		return false;
+	for (size_t i = 0; i < a->segment_count; i++)
+		if (a->segments[i].address != b->segments[i].address ||
+		    a->segments[i].size != b->segments[i].size)
+			return false;
+	return true;
+}
+
+/* The checksum reads the whole file, so it is used only where the build id does not decide. */
+bool debug_file_matches(const struct elf_file *debug, const struct elf_file *binary)
+{
+	if (!same_text(debug->build_id, binary->build_id))
+		return false;
+	if (debug->has_code)
+		return elf_file_fingerprint(debug) == elf_file_fingerprint(binary);
+	if (*binary->build_id && !binary->rewritten && same_layout(debug, binary))
+		return true;
+	return binary->debuglink && checksum(debug) == binary->debuglink_crc;
+}

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/symbols/demangle.h"
+
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+
+#include "lib/base/base.h"
+
+#define OPTIONS (DMGL_PARAMS | DMGL_ANSI)
+#define MAX_LENGTH (16 * KIB)
+
+struct sink {
+	jmp_buf overflow;
+	size_t length;
+	char text[MAX_LENGTH];
+};
+
+/* Back references let a short name stand for terabytes, and a demangler cannot be told to stop. */
+static void append(const char *text, size_t length, void *context)
+{
+	struct sink *sink = context;
+
+	if (length > sizeof(sink->text) - sink->length)
+		longjmp(sink->overflow, 1);
+	memcpy(sink->text + sink->length, text, length);
+	sink->length += length;
+}
+
+/* Rust's older names are valid C++ too, so Rust has the first try. */
+static bool run_demanglers(const char *name, struct sink *sink)
+{
+	if (setjmp(sink->overflow))
+		return false;
+
+	sink->length = 0;
+	if (rust_demangle_callback(name, OPTIONS, append, sink))
+		return true;
+	sink->length = 0;
+	return cplus_demangle_v3_callback(name, OPTIONS, append, sink);
+}
+
+char *demangle(const char *name)
+{
+	const char *suffix = strchrnul(name, '@');
+	AUTO_FREE char *mangled = NULL;
+	struct sink sink;
+
+	if (!after_prefix(name, "_Z") && !after_prefix(name, "_R"))
+		return copy_text(name);
+
+	mangled = must(strndup(name, suffix - name));
+	if (!run_demanglers(mangled, &sink))
+		return copy_text(name);
+	return format_text("%.*s%s", (int)sink.length, sink.text, suffix);
+}

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Finds the functions at some addresses of an ELF file, without a table of all that it has. */
+#pragma once
+
+#include "lib/symbols/elf_file.h"
+
+struct function {
+	uint64_t address;
+	uint64_t size;
+	char *name; /* the linkage name; empty if only its bounds are known */
+};
+
+/* By address. Starts zeroed. */
+struct functions {
+	struct function *items;
+	size_t count;
+};
+
+#define AUTO_FUNCTIONS __attribute__((cleanup(functions_clear)))
+
+void functions_clear(struct functions *functions);
+
+/*
+ * Gives the innermost function at each address, and the functions nested in those, so that the
+ * result answers for every address that it covers. The addresses ascend. Either file may be NULL.
+ */
+struct functions functions_find(const struct elf_file *code, const struct elf_file *debug,
+				const uint64_t *addresses, size_t count);
+
+/* The index of the first of some ascending numbers that is not below `number`. */
+size_t first_not_below(const uint64_t *numbers, size_t count, uint64_t number);

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Source lines and inlined calls, from DWARF. */
+#pragma once
+
+#include "lib/symbols/elf_file.h"
+
+/* The texts last until the next call with the same `struct lines`. NULL and 0 mean unknown. */
+struct line_frame {
+	const char *function;  /* the linkage name, where there is one */
+	const char *directory; /* that a relative `file` starts from */
+	const char *file;
+	uint32_t line;
+	uint32_t column;
+	uint32_t discriminator;
+	uint32_t function_line; /* where the function is declared */
+};
+
+#define MAX_LINE_FRAMES 128
+
+struct lines;
+
+/* NULL if the file has no DWARF. The file must outlast the result. */
+struct lines *lines_open(const struct elf_file *file);
+void lines_free(struct lines *lines);
+DEFINE_CLEANUP(struct lines *, lines_free);
+
+/*
+ * Gives how many frames the address has. The first is the instruction's own line; each further one
+ * is the call that the one before it was inlined at.
+ */
+size_t lines_at(struct lines *lines, uint64_t address, struct line_frame frames[MAX_LINE_FRAMES]);
