@@ -3,10 +3,14 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/audit.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <signal.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,6 +19,52 @@
 
 #define NOBODY 65534
 #define WORKER_NICENESS 10
+
+#if defined(__x86_64__)
+#define OWN_ARCHITECTURE AUDIT_ARCH_X86_64
+#elif defined(__aarch64__)
+#define OWN_ARCHITECTURE AUDIT_ARCH_AARCH64
+#else
+#define OWN_ARCHITECTURE AUDIT_ARCH_PPC64LE
+#endif
+
+/* All that a sealed worker may do: compute, and use the descriptors that it has. */
+static const int sealed_calls[] = {
+	SYS_read,
+	SYS_pread64,
+	SYS_write,
+	SYS_pwrite64,
+	SYS_writev,
+	SYS_lseek,
+	SYS_close,
+	SYS_fstat,
+	SYS_newfstatat,
+	SYS_fcntl,
+	SYS_recvmsg,
+	SYS_recvfrom,
+	SYS_sendmsg,
+	SYS_sendto,
+	SYS_mmap,
+	SYS_munmap,
+	SYS_mremap,
+	SYS_mprotect,
+	SYS_madvise,
+	SYS_brk,
+	SYS_futex,
+	SYS_getrandom,
+	SYS_sysinfo,
+	SYS_getpid,
+	SYS_gettid,
+	SYS_clock_gettime,
+	SYS_clock_nanosleep,
+	SYS_rt_sigaction,
+	SYS_rt_sigprocmask,
+	SYS_rt_sigreturn,
+	SYS_sigaltstack,
+	SYS_restart_syscall,
+	SYS_exit,
+	SYS_exit_group,
+};
 
 static pid_t *abandoned;
 static size_t abandoned_count;
@@ -80,8 +130,34 @@ static int seal(void)
 	    setresuid(NOBODY, NOBODY, NOBODY) == 0)
 		prctl(PR_SET_PDEATHSIG, SIGKILL); /* a change of user clears it */
 
-	if (limit(RLIMIT_NOFILE, 0) < 0 || limit(RLIMIT_NPROC, 0) < 0 || limit(RLIMIT_FSIZE, 0) < 0)
+	if (limit(RLIMIT_NOFILE, 0) < 0 || limit(RLIMIT_NPROC, 0) < 0)
 		return -1;
+	return 0;
+}
+
+/* A refusal is an error rather than the end, since the C library tries calls that it can do
+ * without. */
+static int filter_calls(void)
+{
+	const struct sock_filter refuse = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM);
+	struct sock_filter code[LENGTH(sealed_calls) + 6] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, OWN_ARCHITECTURE, 1, 0),
+		refuse,
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+	};
+	struct sock_filter *next = &code[4];
+
+	for (size_t i = 0; i < LENGTH(sealed_calls); i++)
+		*next++ = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, sealed_calls[i],
+						       LENGTH(sealed_calls) - i, 0);
+	*next++ = refuse;
+	*next = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+
+	/* EINVAL is a kernel without seccomp, where the other limits have to do. */
+	if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ LENGTH(code), code }) <
+	    0)
+		return errno == EINVAL ? 0 : -1;
 	return 0;
 }
 
@@ -91,7 +167,7 @@ int worker_confine(uint64_t memory, unsigned int cpu_seconds, bool sealed)
 	bool failed = limit_memory(memory) < 0 || limit(RLIMIT_CPU, cpu_seconds) < 0 ||
 		      limit(RLIMIT_CORE, 0) < 0 || (sealed && seal() < 0) ||
 		      prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || cap_set_proc(none) < 0 ||
-		      prctl(PR_SET_DUMPABLE, 0) < 0;
+		      prctl(PR_SET_DUMPABLE, 0) < 0 || (sealed && filter_calls() < 0);
 	int r = failed ? fail_errno("cannot confine a worker") : 0;
 
 	cap_free(none);

@@ -17,7 +17,8 @@ pid_t worker_start(int fd, int (*work)(void *context), void *context);
 
 /*
  * In a worker: gives up every capability for good, and takes limits on CPU time and on further
- * memory. With `sealed` it also leaves root's user id and can open, create or fork nothing more.
+ * memory. With `sealed` it also leaves root's user id, and a seccomp filter leaves it nothing
+ * but memory and the descriptors that it has.
  */
 int worker_confine(uint64_t memory, unsigned int cpu_seconds, bool sealed);
 

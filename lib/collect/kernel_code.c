@@ -1,14 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/collect/kernel_code.h"
 
+#include <bpf/bpf.h>
 #include <elf.h>
 #include <fcntl.h>
 
 #include "lib/base/files.h"
 #include "lib/base/text.h"
+#include "lib/collect/notice.h"
 #include "lib/symbols/kallsyms.h"
 
 #define NOTES_LIMIT (64 * KIB)
+#define MAX_BPF_FUNCTIONS 256
 #define NOTE_ALIGN(size) (((uint64_t)(size) + 3) & ~3ULL)
 
 struct kernel_code {
@@ -75,9 +78,56 @@ static struct digest digest_modules(void)
 	return digest;
 }
 
-static struct space *space_of(const struct kallsyms *symbols)
+static void map_program(const struct kallsyms *symbols, uint32_t id, struct space **space)
+{
+	uint64_t addresses[MAX_BPF_FUNCTIONS] = { 0 };
+	uint32_t sizes[MAX_BPF_FUNCTIONS] = { 0 };
+	struct bpf_prog_info info = {
+		.nr_jited_ksyms = MAX_BPF_FUNCTIONS,
+		.nr_jited_func_lens = MAX_BPF_FUNCTIONS,
+		.jited_ksyms = (uintptr_t)addresses,
+		.jited_func_lens = (uintptr_t)sizes,
+	};
+	AUTO_CLOSE int fd = bpf_prog_get_fd_by_id(id);
+
+	if (fd < 0 || bpf_obj_get_info_by_fd(fd, &info, &(uint32_t){ sizeof(info) }) < 0)
+		return;
+
+	for (size_t i = 0; i < MAX_BPF_FUNCTIONS && addresses[i]; i++) {
+		struct kernel_part part = { NULL, addresses[i], addresses[i] + sizes[i] };
+		const char *name = kallsyms_find(symbols, &part, part.start, &(uint64_t){ 0 },
+						 &(uint64_t){ 0 });
+		struct region region;
+
+		if (!name)
+			continue;
+		region = bpf_region(addresses[i], sizes[i], name);
+		space_map(space, &region);
+		mapped_file_release(region.file);
+	}
+}
+
+/* The side band tells of the programs that are loaded later, and those are kept. */
+static struct space *programs_of(const struct kallsyms *symbols, const struct space *known)
 {
 	struct space *space = NULL;
+
+	for (size_t i = 0; known && i < known->count; i++) {
+		const struct region *region = &known->regions[i];
+
+		if (region->file && after_prefix(region->file->path, BPF_PREFIX) &&
+		    space_find(known, region->start, (struct span){ UINT64_MAX, UINT64_MAX }) ==
+			    region)
+			space_map(&space, region);
+	}
+	for (uint32_t id = 0; bpf_prog_get_next_id(id, &id) == 0;)
+		map_program(symbols, id, &space);
+	return space;
+}
+
+static struct space *space_of(const struct kallsyms *symbols, const struct space *known)
+{
+	struct space *space = programs_of(symbols, known);
 
 	for (size_t i = 0; i < symbols->part_count; i++) {
 		const struct kernel_part *part = &symbols->parts[i];
@@ -104,7 +154,7 @@ void kernel_code_update(struct kernel_code *kernel, struct space **space)
 
 	kernel->modules = modules;
 	kallsyms_free(TAKE(kernel->symbols));
-	found = space_of(symbols_of(kernel));
+	found = space_of(symbols_of(kernel), *space);
 	space_resynchronize(space, found, before, kernel->checked_at);
 }
 
@@ -141,6 +191,16 @@ static void name_place(const struct kallsyms *symbols, const struct kernel_part 
 		binary_add_symbol(binary, start - part->start, end - start, name);
 }
 
+static void name_bpf_function(struct binary *binary, const struct process *process,
+			      const struct place_key *place)
+{
+	const struct mapping_key *mapping = dict_row(&process->mappings, place->mapping);
+	const char *name = after_prefix(binary->path, BPF_PREFIX);
+
+	if (name)
+		binary_add_symbol(binary, 0, mapping->end - mapping->start, name);
+}
+
 void kernel_code_name(struct kernel_code *kernel, struct profile *profile)
 {
 	AUTO_FREE const struct kernel_part **parts =
@@ -160,6 +220,8 @@ void kernel_code_name(struct kernel_code *kernel, struct profile *profile)
 			if (!location.binary || location.symbol)
 				continue;
 			number = dict_number(&profile->binaries, location.binary);
+			name_bpf_function(dict_row(&profile->binaries, number), process,
+					  location.place);
 			if (parts[number])
 				name_place(kernel->symbols, parts[number],
 					   dict_row(&profile->binaries, number),

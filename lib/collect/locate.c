@@ -6,14 +6,21 @@
 #include <inttypes.h>
 #include <link.h>
 #include <linux/magic.h>
+#include <signal.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
+#include <time.h>
 
 #include "lib/base/files.h"
+#include "lib/collect/as_user.h"
+#include "lib/collect/procfs.h"
 
 #define ANY_TIME UINT64_MAX
+
+/* Files are stamped by a clock that lags by up to a tick. */
+#define STAMP_LAG (20 * MILLISECOND)
 
 /* All 64-bit processes have the same vDSO. */
 static int copy_own_vdso(void)
@@ -36,38 +43,57 @@ static bool has_devices_of_its_own(int fd)
 	       (status.f_type == OVERLAYFS_SUPER_MAGIC || status.f_type == BTRFS_SUPER_MAGIC);
 }
 
-/* It opens only the name at first, since opening a FIFO or a device would do something. */
-static int open_if_same(const char *path, const struct origin *origin, uint64_t unchanged_since)
+static uint64_t nanoseconds(struct timespec time)
+{
+	return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+static bool is_regular(int name, struct stat *status)
+{
+	return name >= 0 && fstat(name, status) == 0 && S_ISREG(status->st_mode);
+}
+
+/* Only the name is opened at first, since opening a FIFO or a device would do something. */
+static int open_for(const struct witness *user, int name, const struct stat *status)
+{
+	AUTO_FREE char *link = format_text("/proc/self/fd/%d", name);
+
+	return user_may_read(user, name, status) ? open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+						 : -1;
+}
+
+static int open_if_same(const char *path, const struct origin *origin, const struct witness *user,
+			uint64_t unchanged_since)
 {
 	AUTO_CLOSE int name = open(path, O_PATH | O_CLOEXEC);
-	AUTO_FREE char *link = format_text("/proc/self/fd/%d", name);
 	struct stat status;
 
-	if (name < 0 || fstat(name, &status) < 0 || !S_ISREG(status.st_mode))
+	if (!is_regular(name, &status) || nanoseconds(status.st_ctim) > unchanged_since)
 		return -1;
 	if (origin && (status.st_ino != origin->inode ||
 		       (status.st_dev != origin->device && !has_devices_of_its_own(name))))
 		return -1;
-	if (status.st_ctim.tv_sec * SECOND + status.st_ctim.tv_nsec > unchanged_since)
-		return -1;
-	return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	return open_for(user, name, &status);
 }
 
 static int open_mapped(const struct binary *binary, const struct witness *witness,
 		       uint64_t unchanged_since)
 {
-	AUTO_FREE char *path = format_text("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, witness->pid,
-					   witness->start, witness->end);
+	AUTO_FREE char *process = procfs_live_directory((int32_t)witness->pid);
+	AUTO_FREE char *path = process ? format_text("%s/map_files/%" PRIx64 "-%" PRIx64, process,
+						     witness->start, witness->end)
+				       : NULL;
 
-	return open_if_same(path, &binary->origin, unchanged_since);
+	return path ? open_if_same(path, &binary->origin, witness, unchanged_since) : -1;
 }
 
-static int open_in_root(const struct binary *binary, const struct witness *witness,
-			uint64_t unchanged_since)
+static int open_in_root(const struct binary *binary, uint32_t pid, uint64_t unchanged_since)
 {
-	AUTO_FREE char *path = format_text("/proc/%u/root%s", witness->pid, binary->path);
+	AUTO_FREE char *process = procfs_live_directory((int32_t)pid);
+	AUTO_FREE char *path = process ? format_text("%s/root%s", process, binary->path) : NULL;
 
-	return open_if_same(path, &binary->origin, unchanged_since);
+	return path ? open_if_same(path, &binary->origin, &binary->origin.latest, unchanged_since)
+		    : -1;
 }
 
 /*
@@ -83,9 +109,14 @@ static int locate_live(const struct binary *binary)
 	if (fd < 0)
 		fd = open_mapped(binary, &origin->latest, mapped_at);
 	if (fd < 0)
-		fd = open_in_root(binary, &origin->latest, mapped_at);
-	return fd >= 0 ? fd : open_if_same(binary->path, origin, mapped_at);
+		fd = open_in_root(binary, origin->latest.pid, mapped_at);
+	if (fd < 0)
+		fd = open_in_root(binary, origin->latest.parent, mapped_at);
+	return fd >= 0 ? fd : open_if_same(binary->path, origin, &origin->latest, mapped_at);
 }
+
+/* A recording is read with the rights of whoever imports it, which the kernel sees to. */
+static const struct witness importer;
 
 int locate_binary(const struct binary *binary, uint64_t recorded_at)
 {
@@ -100,6 +131,59 @@ int locate_binary(const struct binary *binary, uint64_t recorded_at)
 	if (live)
 		return locate_live(binary);
 	if (*binary->build_id)
-		return open_if_same(binary->path, NULL, ANY_TIME);
-	return open_if_same(binary->path, &binary->origin, recorded_at);
+		return open_if_same(binary->path, NULL, &importer, ANY_TIME);
+	return open_if_same(binary->path, &binary->origin, &importer, recorded_at);
+}
+
+static int open_below(const char *root, const char *path, const struct witness *user)
+{
+	AUTO_CLOSE int name = user_resolve(user, root, path, true);
+	struct stat status;
+
+	return is_regular(name, &status) ? open_for(user, name, &status) : -1;
+}
+
+int locate_debug_file(const struct binary *binary, uint64_t recorded_at, const char *path)
+{
+	const struct witness *user =
+		recorded_at == LOCATE_LIVE ? &binary->origin.latest : &importer;
+	AUTO_FREE char *process = user->pid ? procfs_live_directory((int32_t)user->pid) : NULL;
+	AUTO_FREE char *root = process ? format_text("%s/root", process) : NULL;
+	int fd = root ? open_below(root, path, user) : -1;
+
+	return fd >= 0 ? fd : open_below("/", path, user);
+}
+
+static uint64_t wall_time_of(uint64_t time_after_boot)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_BOOTTIME, &now);
+	return wall_now() - (nanoseconds(now) - time_after_boot);
+}
+
+/*
+ * Anyone can put a file of this name in /tmp, and an earlier process with the pid may have left
+ * one. Once the process has gone, its file can be found only if it shared our namespaces.
+ */
+int locate_jit_map(const struct binary *binary)
+{
+	const struct witness *user = &binary->origin.latest;
+	uint64_t start_time = binary->origin.generation;
+	int32_t pid = (int32_t)user->pid, inner_pid = procfs_inner_pid(pid, start_time);
+	AUTO_FREE char *process = inner_pid > 0 ? procfs_live_directory(pid) : NULL;
+	AUTO_FREE char *root = process ? format_text("%s/root", process) : copy_text("/");
+	AUTO_FREE char *path = format_text("/tmp/perf-%d.map", process ? inner_pid : pid);
+	AUTO_CLOSE int name = -1;
+	struct stat status;
+
+	if (inner_pid < 0 && (kill(pid, 0) == 0 || errno != ESRCH))
+		return -1; /* the pid has a new owner */
+
+	name = user_resolve(user, root, path, false);
+	if (!is_regular(name, &status) || (status.st_uid != user->uid && status.st_uid != 0) ||
+	    status.st_nlink != 1 ||
+	    nanoseconds(status.st_mtim) + STAMP_LAG < wall_time_of(start_time))
+		return -1;
+	return open_for(user, name, &status);
 }

@@ -4,29 +4,29 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/epoll.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "lib/base/log.h"
 #include "lib/base/loop.h"
+#include "lib/base/text.h"
 #include "lib/base/worker.h"
+#include "lib/collect/jit.h"
 #include "lib/collect/name_job.h"
+#include "lib/collect/procfs.h"
+#include "lib/collect/shunned.h"
 
-#define MAX_BACKLOG 16
-#define MAX_SHUNNED 1024
-#define SHUN_TIME HOUR
-#define STALL_TIME (10 * SECOND)
-#define REPORT_LIMIT (256 * MIB)
+/* Enough for the drains that arrive during a few stalls. */
+#define MAX_BACKLOG 64
+#define STALL_TIME (5 * SECOND)
+#define REPORT_LIMIT (64 * MIB)
 #define READ_SIZE (64 * KIB)
 
 struct waiting {
 	struct profile *profile;
 	uint64_t recorded_at;
-	bool *done; /* by binary */
-};
-
-struct shunned {
-	struct digest key; /* the binary's, as it was drained */
-	uint64_t until;
+	struct offsets *offsets; /* by binary, as is the next */
+	enum progress *progress;
 };
 
 struct namer {
@@ -36,6 +36,7 @@ struct namer {
 	struct waiting queue[MAX_BACKLOG];
 	size_t backlog;
 	struct dict shunned;
+	struct dict cache;
 
 	/* The worker, which reads binaries of queue[0]. */
 	struct name_job job;
@@ -48,20 +49,17 @@ struct namer {
 
 static void advance(struct namer *namer);
 
-static void shun(struct namer *namer, uint32_t number)
+static void blame(struct namer *namer, uint32_t number, bool stalled)
 {
 	struct waiting *first = &namer->queue[0];
 	const struct binary *binary = dict_row(&first->profile->binaries, number);
-	struct shunned *shunned;
+	AUTO_FREE char *path = text_printable(binary->path);
 
-	log_warning("cannot read %s: it crashed or stalled the reader, and goes without names",
-		    binary->path);
-	if (namer->shunned.count == MAX_SHUNNED)
-		dict_clear(&namer->shunned);
-	shunned = dict_put(&namer->shunned, &binary->key);
-	shunned->until = monotonic_now() + SHUN_TIME;
+	log_warning("cannot read %s: it %s the reader, and goes without names", path,
+		    stalled ? "stalled" : "crashed");
+	shun(&namer->shunned, binary, stalled);
 	first->profile->window.losses[LOSS_UNREAD_BINARIES]++;
-	first->done[number] = true;
+	first->progress[number] = PROGRESS_DONE;
 }
 
 /* Takes what the worker reported. Gives the binary that it did not get past, or NO_ROW. */
@@ -77,24 +75,24 @@ static uint32_t end_worker(struct namer *namer)
 	close_descriptor(&namer->fd);
 	worker_abandon(namer->pid);
 
-	reached = name_job_apply(&namer->job, cursor_over(namer->report.data, namer->report.size),
-				 namer->queue[0].done);
+	reached = name_job_apply(&namer->job, cursor_over(namer->report.data, namer->report.size));
 	buffer_clear(&namer->report);
-	if (reached < namer->job.count)
-		return namer->job.binaries[reached];
-
-	for (size_t i = 0; i < namer->job.count; i++)
-		namer->queue[0].done[namer->job.binaries[i]] = true;
-	return NO_ROW;
+	return reached < namer->job.count ? namer->job.binaries[reached] : NO_ROW;
 }
 
-static void next_worker(struct namer *namer)
+static void next_worker(struct namer *namer, bool stalled)
 {
 	uint32_t culprit = end_worker(namer);
 
 	if (culprit != NO_ROW)
-		shun(namer, culprit);
+		blame(namer, culprit, stalled);
 	advance(namer);
+}
+
+static void keep_waiting(struct namer *namer)
+{
+	namer->heard_at = monotonic_now();
+	timer_set(namer->timer, STALL_TIME);
 }
 
 static void listen_to_worker(struct namer *namer)
@@ -102,12 +100,11 @@ static void listen_to_worker(struct namer *namer)
 	ssize_t size = read(namer->fd, buffer_reserve(&namer->report, READ_SIZE), READ_SIZE);
 
 	if (size <= 0 || namer->report.size > REPORT_LIMIT) {
-		next_worker(namer);
+		next_worker(namer, false);
 		return;
 	}
 	buffer_commit(&namer->report, size);
-	namer->heard_at = monotonic_now();
-	timer_set(namer->timer, STALL_TIME);
+	keep_waiting(namer);
 }
 
 static int on_input(sd_event_source *source, int fd, uint32_t events, void *context)
@@ -122,14 +119,31 @@ static bool has_news(const struct namer *namer, uint64_t wait)
 	return poll(&(struct pollfd){ namer->fd, POLLIN, 0 }, 1, (int)(wait / MILLISECOND)) > 0;
 }
 
+/* A busy machine can keep a worker from the CPU for long, through no fault of the file. */
+static bool is_starved(pid_t worker)
+{
+	struct timespec used;
+	clockid_t clock;
+
+	return procfs_is_runnable(worker) && clock_getcpuclockid(worker, &clock) == 0 &&
+	       clock_gettime(clock, &used) == 0 && used.tv_sec * SECOND < STALL_TIME;
+}
+
 /* It may be this process that was held up, and not the worker. */
+static void judge_silence(struct namer *namer)
+{
+	if (is_starved(namer->pid))
+		keep_waiting(namer);
+	else if (has_news(namer, 0))
+		listen_to_worker(namer);
+	else
+		next_worker(namer, true);
+}
+
 static int on_stall(sd_event_source *source, uint64_t time, void *context)
 {
 	(void)source, (void)time;
-	if (has_news(context, 0))
-		listen_to_worker(context);
-	else
-		next_worker(context);
+	judge_silence(context);
 	return 0;
 }
 
@@ -153,9 +167,20 @@ static int start_worker(struct namer *namer)
 		return r;
 	}
 	namer->fd = take_fd(&reader);
-	namer->heard_at = monotonic_now();
-	timer_set(namer->timer, STALL_TIME);
+	keep_waiting(namer);
 	return 0;
+}
+
+static bool needs_reading(const struct namer *namer, uint32_t number)
+{
+	const struct waiting *first = &namer->queue[0];
+	const struct binary *binary = dict_row(&first->profile->binaries, number);
+
+	return first->progress[number] != PROGRESS_DONE &&
+	       (*binary->path == '/' || same_text(binary->path, VDSO_PATH) ||
+		same_text(binary->path, JIT_PATH)) &&
+	       !is_shunned(&namer->shunned, binary) &&
+	       !name_cache_answers(&namer->cache, binary, &first->offsets[number]);
 }
 
 static bool plan_job(struct namer *namer)
@@ -163,17 +188,18 @@ static bool plan_job(struct namer *namer)
 	const struct waiting *first = &namer->queue[0];
 	struct name_job *job = &namer->job;
 
-	*job = (struct name_job){ .profile = first->profile, .recorded_at = first->recorded_at };
+	*job = (struct name_job){
+		.profile = first->profile,
+		.offsets = first->offsets,
+		.progress = first->progress,
+		.cache = &namer->cache,
+		.recorded_at = first->recorded_at,
+		.started_at = monotonic_now(),
+	};
 	for (uint32_t i = 0; i < job->profile->binaries.count && job->count < NAME_JOB_BINARIES;
-	     i++) {
-		const struct binary *binary = dict_row(&job->profile->binaries, i);
-		const struct shunned *shunned = dict_get(&namer->shunned, &binary->key);
-
-		if (!first->done[i] &&
-		    (*binary->path == '/' || same_text(binary->path, VDSO_PATH)) &&
-		    (!shunned || shunned->until < monotonic_now()))
+	     i++)
+		if (needs_reading(namer, i))
 			job->binaries[job->count++] = i;
-	}
 	return job->count > 0;
 }
 
@@ -183,9 +209,16 @@ static void deliver_first(struct namer *namer)
 	struct waiting first = namer->queue[0];
 
 	memmove(namer->queue, namer->queue + 1, --namer->backlog * sizeof(first));
-	free(first.done);
-	FOR_EACH(struct binary, binary, &first.profile->binaries)
+	for (uint32_t i = 0; i < first.profile->binaries.count; i++) {
+		struct binary *binary = dict_row(&first.profile->binaries, i);
+
+		name_cache_lend(&namer->cache, binary, &first.offsets[i]);
 		binary->origin = (struct origin){ 0 };
+	}
+	jit_detach_unread(first.profile);
+	name_cache_trim(&namer->cache);
+	offsets_free(first.offsets);
+	free(first.progress);
 	namer->named(first.profile, namer->context);
 }
 
@@ -223,6 +256,7 @@ int namer_new(sd_event *loop, named_callback *named, void *context, struct namer
 	namer->named = named;
 	namer->context = context;
 	namer->shunned = DICT_OF(struct shunned);
+	namer->cache = DICT_OF(struct known_file);
 	namer->fd = -1;
 
 	r = timer_add(loop, &namer->timer, on_stall, namer);
@@ -241,10 +275,12 @@ void namer_free(struct namer *namer)
 	end_worker(namer);
 	for (size_t i = 0; i < namer->backlog; i++) {
 		profile_free(namer->queue[i].profile);
-		free(namer->queue[i].done);
+		offsets_free(namer->queue[i].offsets);
+		free(namer->queue[i].progress);
 	}
 	sd_event_source_disable_unref(namer->timer);
 	dict_clear(&namer->shunned);
+	name_cache_clear(&namer->cache);
 	free(namer);
 }
 
@@ -253,10 +289,13 @@ void namer_submit(struct namer *namer, struct profile *profile, uint64_t recorde
 	if (namer->backlog == MAX_BACKLOG)
 		give_up_first(namer);
 
+	if (recorded_at == LOCATE_LIVE)
+		jit_attach(profile);
 	namer->queue[namer->backlog++] = (struct waiting){
 		.profile = profile,
 		.recorded_at = recorded_at,
-		.done = allocate(profile->binaries.count, sizeof(bool)),
+		.offsets = profile_offsets(profile),
+		.progress = allocate(profile->binaries.count, sizeof(enum progress)),
 	};
 	advance(namer);
 }
@@ -278,6 +317,6 @@ void namer_finish(struct namer *namer, uint64_t patience)
 		else if (has_news(namer, least(deadline, most(stalled_at, now)) - now))
 			listen_to_worker(namer);
 		else if (monotonic_now() >= stalled_at)
-			next_worker(namer);
+			judge_silence(namer);
 	}
 }

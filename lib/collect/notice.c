@@ -18,7 +18,7 @@ static bool is_anonymous(const char *name)
 {
 	static const char *const prefixes[] = {
 		"//anon", "//toolong", "//enomem", "/anon_hugepage", "/dev/zero",
-		"/SYSV",  "[anon",     "[heap]",   "[stack",
+		"/SYSV",  "[anon",     "[heap]",   "[stack",         "/memfd:doublemapper",
 	};
 
 	for (size_t i = 0; i < LENGTH(prefixes); i++)
@@ -157,11 +157,44 @@ static int parse_fork(struct notices *notices, uint16_t misc, struct cursor *bod
 	return 0;
 }
 
+struct region bpf_region(uint64_t address, uint64_t size, const char *name)
+{
+	AUTO_FREE char *path = format_text(BPF_PREFIX "%s", name);
+
+	return (struct region){ address, address + least(size, UINT64_MAX - address),
+				.file = mapped_file_new(path) };
+}
+
+static int parse_kernel_symbol(struct notices *notices, struct cursor *body, uint64_t time)
+{
+	struct notice notice = { .kind = NOTICE_BPF, .time = time };
+	uint64_t address = take_u64(body);
+	uint32_t size = take_u32(body);
+	uint16_t type = take_u16(body);
+	uint16_t flags = take_u16(body);
+	const char *name = take_text(body);
+
+	if (body->overrun)
+		return -EBADMSG;
+	if (!address || type != PERF_RECORD_KSYMBOL_TYPE_BPF ||
+	    (flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER))
+		return 0;
+
+	notice.region = bpf_region(address, size, name);
+	notice.region.since = notice.region.certain = time;
+	add(notices, notice);
+	return 0;
+}
+
 int notices_parse(struct notices *notices, const struct perf_event_header *header,
 		  struct cursor body, uint64_t time)
 {
-	struct notice notice = { .time = time, .pid = take_u32(&body) };
+	struct notice notice = { .time = time };
 
+	if (header->type == PERF_RECORD_KSYMBOL)
+		return parse_kernel_symbol(notices, &body, time);
+
+	notice.pid = (int32_t)take_u32(&body);
 	switch (header->type) {
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:

@@ -13,6 +13,7 @@ enum notice_kind {
 	NOTICE_RENAME,
 	NOTICE_MAP,
 	NOTICE_KERNEL_MAP,
+	NOTICE_BPF,
 	NOTICE_LOST, /* notices from region.since until `time` may be missing */
 };
 
@@ -49,3 +50,6 @@ struct mapped_file *mapped_file_named(const char *name);
 /* perf pads a shorter id to 20 bytes, and only newer files say that it did. */
 #define PERF_BUILD_ID_SIZE 20
 void build_id_from_perf(const uint8_t *bytes, size_t size, char text[BUILD_ID_TEXT_SIZE]);
+
+/* The region of a BPF function or trampoline. It holds a reference to its file. */
+struct region bpf_region(uint64_t address, uint64_t size, const char *name);

@@ -9,7 +9,25 @@
 #include "lib/base/files.h"
 #include "lib/collect/notice.h"
 
+/* Of /proc/PID/stat, counting from 1. */
+#define FIELD_NAME 2
+#define FIELD_PARENT 4
+#define FIELD_START_TIME 22
+
 DEFINE_CLEANUP(DIR *, closedir);
+
+/* In a pid namespace that has no /proc of its own, the same numbers mean other processes. */
+static bool shows_our_pids(void)
+{
+	static int known = -1;
+
+	if (known < 0) {
+		AUTO_FREE char *self = read_link("/proc/self");
+
+		known = self && strtol(self, NULL, 10) == getpid();
+	}
+	return known;
+}
 
 void pid_list_clear(struct pid_list *list)
 {
@@ -56,36 +74,100 @@ static void parse_mapping(char *line, struct space **space)
 	space_map(space, &region);
 }
 
-static int read_thread(int32_t pid, int32_t thread, struct space **space, char **exe)
+static char *directory_if_live(int32_t thread)
 {
-	AUTO_FREE char *maps = read_text("/proc/%d/task/%d/maps", pid, thread);
-	AUTO_FREE char *link = read_link("/proc/%d/task/%d/exe", pid, thread);
-	CLEANUP(mapped_file_release) struct mapped_file *file = NULL;
+	AUTO_FREE char *root = read_link("/proc/%d/root", thread);
+
+	return root ? format_text("/proc/%d", thread) : NULL;
+}
+
+/* Threads have directories in /proc too, though it does not list them. */
+char *procfs_live_directory(int32_t pid)
+{
+	AUTO_FREE char *tasks = format_text("/proc/%d/task", pid);
+	AUTO_PID_LIST struct pid_list threads = { 0 };
+	char *directory;
+
+	if (!shows_our_pids())
+		return NULL;
+
+	directory = directory_if_live(pid);
+	if (!directory)
+		list_numbers(tasks, &threads);
+	for (size_t i = 0; i < threads.count && !directory; i++)
+		directory = directory_if_live(threads.pids[i]);
+	return directory;
+}
+
+int procfs_read_space(int32_t pid, struct space **space, char **exe)
+{
+	AUTO_FREE char *directory = procfs_live_directory(pid);
+	AUTO_FREE char *maps = directory ? read_text("%s/maps", directory) : NULL;
+	AUTO_FREE char *link = directory ? read_link("%s/exe", directory) : NULL;
+	CLEANUP(mapped_file_release) struct mapped_file *file = mapped_file_named(link ?: "");
 
 	if (!maps || !*maps)
 		return -ESRCH;
 
 	for (char *rest = maps, *line; (line = strsep(&rest, "\n"));)
 		parse_mapping(line, space);
-	file = mapped_file_named(link ?: "");
 	*exe = file ? copy_text(file->path) : NULL;
 	return 0;
 }
 
-int procfs_read_space(int32_t pid, struct space **space, char **exe)
+/* The numbers on the line of /proc/PID/status that begins so. */
+static void list_status(const char *status, const char *key, struct pid_list *list)
 {
-	AUTO_FREE char *tasks = format_text("/proc/%d/task", pid);
-	AUTO_PID_LIST struct pid_list threads = { 0 };
+	const char *line = status ? strstr(status, key) : NULL;
+	char *next = line ? (char *)line + strlen(key) : NULL;
 
-	if (read_thread(pid, pid, space, exe) == 0)
-		return 0;
+	while (next && isdigit((unsigned char)next[strspn(next, " \t")]))
+		*APPEND(list->pids, list->count) = (int32_t)strtoul(next, &next, 10);
+}
 
-	/* A main thread that has exited shows no mappings, though the others run on. */
-	list_numbers(tasks, &threads);
-	for (size_t i = 0; i < threads.count; i++)
-		if (threads.pids[i] != pid && read_thread(pid, threads.pids[i], space, exe) == 0)
-			return 0;
-	return -ESRCH;
+int procfs_in_group(int32_t pid, uint32_t uid, uint32_t gid)
+{
+	AUTO_FREE char *status = shows_our_pids() ? read_text("/proc/%d/status", pid) : NULL;
+	AUTO_PID_LIST struct pid_list users = { 0 }, groups = { 0 };
+
+	list_status(status, "\nUid:", &users);
+	list_status(status, "\nGroups:", &groups);
+	if (users.count < 2 || (uint32_t)users.pids[1] != uid)
+		return -ESRCH;
+	for (size_t i = 0; i < groups.count; i++)
+		if ((uint32_t)groups.pids[i] == gid)
+			return 1;
+	return 0;
+}
+
+bool procfs_is_runnable(int32_t pid)
+{
+	AUTO_FREE char *status = shows_our_pids() ? read_text("/proc/%d/status", pid) : NULL;
+
+	return status && strstr(status, "\nState:\tR");
+}
+
+/* "pid (name) S parent ...", where the name may hold anything. */
+static uint64_t stat_field(int32_t pid, int number)
+{
+	AUTO_FREE char *stat = read_text("/proc/%d/stat", pid);
+	const char *field = stat ? strrchr(stat, ')') : NULL;
+
+	for (int i = FIELD_NAME; field && i < number; i++)
+		field = strchr(field + 1, ' ');
+	return field ? strtoull(field, NULL, 10) : 0;
+}
+
+int32_t procfs_inner_pid(int32_t pid, uint64_t start_time)
+{
+	AUTO_FREE char *status = shows_our_pids() ? read_text("/proc/%d/status", pid) : NULL;
+	AUTO_PID_LIST struct pid_list pids = { 0 };
+
+	list_status(status, "\nNStgid:", &pids);
+	if (!pids.count ||
+	    stat_field(pid, FIELD_START_TIME) != start_time / (SECOND / sysconf(_SC_CLK_TCK)))
+		return -ESRCH;
+	return pids.pids[pids.count - 1];
 }
 
 int procfs_check_process(int32_t pid)
@@ -101,17 +183,6 @@ int procfs_check_process(int32_t pid)
 	return fail(-ESRCH, "there is no process %d", pid);
 }
 
-/* "pid (name) S parent ...", where the name may hold anything. */
-static int32_t parent_of(int32_t pid)
-{
-	AUTO_FREE char *stat = read_text("/proc/%d/stat", pid);
-	const char *name_end = stat ? strrchr(stat, ')') : NULL;
-
-	return name_end && strlen(name_end) > strlen(") S")
-		       ? strtol(name_end + strlen(") S"), NULL, 10)
-		       : 0;
-}
-
 void procfs_list_tree(int32_t root, struct pid_list *list)
 {
 	AUTO_PID_LIST struct pid_list all = { 0 };
@@ -120,7 +191,8 @@ void procfs_list_tree(int32_t root, struct pid_list *list)
 	procfs_list_all(&all);
 	parents = allocate(all.count, sizeof(*parents));
 	for (size_t i = 0; i < all.count; i++)
-		parents[i] = all.pids[i] == root ? 0 : parent_of(all.pids[i]);
+		parents[i] =
+			all.pids[i] == root ? 0 : (int32_t)stat_field(all.pids[i], FIELD_PARENT);
 
 	*APPEND(list->pids, list->count) = root;
 	for (size_t member = 0; member < list->count; member++)

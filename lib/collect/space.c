@@ -111,6 +111,15 @@ bool space_map(struct space **space, const struct region *region)
 	return added.replaces;
 }
 
+static bool covered_before(const struct space *space, size_t index, uint64_t time)
+{
+	for (size_t i = index + 1; i < space->count; i++)
+		if (space->regions[i].certain < time &&
+		    covers(&space->regions[i], &space->regions[index]))
+			return true;
+	return false;
+}
+
 void space_resynchronize(struct space **space, const struct space *found, uint64_t since,
 			 uint64_t now)
 {
@@ -122,7 +131,7 @@ void space_resynchronize(struct space **space, const struct space *found, uint64
 		const struct region *kept =
 			space_find(found, old->start, (struct span){ now, now });
 
-		if (!kept || !regions_agree(old, kept))
+		if ((!kept || !regions_agree(old, kept)) && !covered_before(before, i, UINT64_MAX))
 			space_map(space, &(struct region){ .start = old->start,
 							   .end = old->end,
 							   .since = since,
@@ -164,15 +173,6 @@ uint32_t space_epoch(const struct space *space, uint64_t time)
 	for (size_t i = epoch ? space->count : 0; i-- > 0 && space->regions[i].since > time;)
 		epoch -= space->regions[i].replaces;
 	return epoch;
-}
-
-static bool covered_before(const struct space *space, size_t index, uint64_t time)
-{
-	for (size_t i = index + 1; i < space->count; i++)
-		if (space->regions[i].certain < time &&
-		    covers(&space->regions[i], &space->regions[index]))
-			return true;
-	return false;
 }
 
 void space_forget(struct space **space, uint64_t time)

@@ -91,6 +91,7 @@ static void apply_fork(struct tracker *tracker, const struct notice *notice)
 
 	life = begin_life(tracker, notice->pid, notice->time);
 	life->forked = notice->time;
+	life->parent = notice->parent;
 	if (parent)
 		inherit(life, parent);
 	else if (is_live(tracker))
@@ -107,6 +108,7 @@ static struct life *apply_exec(struct tracker *tracker, const struct notice *not
 
 	life = begin_life(tracker, notice->pid, notice->time);
 	life->forked = before ? before->forked : 0;
+	life->parent = before ? before->parent : 0;
 	life->execs = before ? before->execs + 1 : 1;
 	memcpy(life->comm, notice->comm, sizeof(life->comm));
 	return life;
@@ -152,8 +154,9 @@ static bool apply_map(struct tracker *tracker, const struct notice *notice)
 	return space_map(&life->space, &notice->region);
 }
 
-static void apply_loss(struct tracker *tracker, uint64_t since)
+static void apply_loss(struct tracker *tracker, uint64_t since, uint64_t until)
 {
+	tracker->lost_until = most(tracker->lost_until, until);
 	FOR_EACH(struct pid_row, row, &tracker->pids)
 		for (struct life *life = row->newest; life; life = life->earlier)
 			if (!life->ended || life->ended > since)
@@ -167,6 +170,10 @@ bool tracker_apply(struct tracker *tracker, struct notices *notices)
 	notices_sort(notices);
 	for (size_t i = 0; i < notices->count; i++) {
 		const struct notice *notice = &notices->items[i];
+
+		/* Every process outside our pid namespace is reported as 0. */
+		if (is_live(tracker) && !notice->pid && notice->kind < NOTICE_KERNEL_MAP)
+			continue;
 
 		switch (notice->kind) {
 		case NOTICE_FORK:
@@ -184,8 +191,11 @@ bool tracker_apply(struct tracker *tracker, struct notices *notices)
 		case NOTICE_KERNEL_MAP:
 			replaced |= space_map(&tracker->kernel, &notice->region);
 			break;
+		case NOTICE_BPF:
+			space_map(&tracker->kernel, &notice->region);
+			break;
 		case NOTICE_LOST:
-			apply_loss(tracker, notice->region.since);
+			apply_loss(tracker, notice->region.since, notice->time);
 			break;
 		}
 	}
@@ -193,7 +203,23 @@ bool tracker_apply(struct tracker *tracker, struct notices *notices)
 	return replaced;
 }
 
-void tracker_scan(struct tracker *tracker, int32_t pid)
+/* During a gap, anything may have come and gone where the new code now is. */
+static void obscure_new_code(struct life *life, const struct space *found)
+{
+	struct span now = { monotonic_now(), monotonic_now() };
+
+	for (size_t i = 0; found && i < found->count; i++) {
+		const struct region *new = &found->regions[i];
+
+		if (!space_find(life->space, new->start, now))
+			space_map(&life->space, &(struct region){ .start = new->start,
+								  .end = new->end,
+								  .since = life->doubted,
+								  .certain = life->doubted });
+	}
+}
+
+static void scan(struct tracker *tracker, int32_t pid, bool after_gap)
 {
 	CLEANUP(space_release) struct space *found = NULL;
 	struct life *life = current_life(tracker, pid);
@@ -208,10 +234,21 @@ void tracker_scan(struct tracker *tracker, int32_t pid)
 		life = begin_life(tracker, pid, row ? row->newest->ended : 0);
 		life->doubted = 0;
 	}
+	if (after_gap)
+		obscure_new_code(life, found);
 	space_resynchronize(&life->space, found, life->doubted, monotonic_now());
 	life->doubted = NO_DOUBT;
 	free(life->exe);
 	life->exe = exe;
+}
+
+void tracker_scan(struct tracker *tracker, int32_t pid)
+{
+	scan(tracker, pid, false);
+
+	/* Even if /proc is no help, its children and its next program can be followed. */
+	if (tracker->tracking == TRACK_FAMILIES && !current_life(tracker, pid) && kill(pid, 0) == 0)
+		begin_life(tracker, pid, 0)->doubted = 0;
 }
 
 static struct life *life_at(const struct tracker *tracker, int32_t pid, uint64_t time)
@@ -233,7 +270,7 @@ const struct life *tracker_find(struct tracker *tracker, int32_t pid, uint64_t t
 		return life;
 
 	if (pid && (!life || (life->ended ? life->ended < time : life->doubted != NO_DOUBT))) {
-		tracker_scan(tracker, pid);
+		scan(tracker, pid, time < tracker->lost_until);
 		life = life_at(tracker, pid, time);
 	}
 	return life && life->since <= time && (!life->ended || life->ended >= time) ? life : NULL;

@@ -14,6 +14,7 @@ struct life {
 	uint64_t ended;   /* it was over by then; 0 while it may go on */
 	uint64_t doubted; /* from then on, notices about it may have been missed */
 	uint32_t execs;
+	int32_t parent; /* 0 if unknown */
 	char comm[COMM_SIZE];
 	char *exe;
 	struct space *space;
@@ -30,6 +31,7 @@ struct tracker {
 	enum tracking tracking;
 	struct dict pids;
 	struct space *kernel;
+	uint64_t lost_until; /* the end of the last gap in the notices */
 };
 
 struct tracker *tracker_new(enum tracking tracking);
