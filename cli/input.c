@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "lib/analysis/resolve.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/store/store.h"
@@ -13,6 +14,10 @@ const struct option_spec input_options[] = {
 	  .letter = 'i' },
 	{ "socket", "PATH", "ask the daemon (default " DEFAULT_SOCKET ")", OPTION_TEXT,
 	  .offset = offsetof(struct input, socket) },
+	{ "symbols", "DIR", "look here for unstripped binaries and debug files", OPTION_TEXT,
+	  .offset = offsetof(struct input, symbols) },
+	{ "lines", NULL, "add source lines and inlined functions", OPTION_FLAG,
+	  .offset = offsetof(struct input, lines) },
 	{ 0 },
 };
 
@@ -89,6 +94,26 @@ static int open_input(const struct input *input, struct buffer *image, struct st
 		       ?: store_open_image(image, store);
 }
 
+/* Unless the user asks for more, a profile reads the same on every machine. */
+static int resolve(const struct input *input, struct selection *selection)
+{
+	CLEANUP(finder_free) struct finder *finder = NULL;
+	int r;
+
+	if (!input->lines && !*input->symbols && !finder_has_servers())
+		return 0;
+
+	r = finder_new(*input->symbols ? input->symbols : NULL, &finder);
+	if (r < 0)
+		return r;
+
+	resolve_profile(selection->sum, finder, input->lines);
+	for (size_t i = 0; i < selection->parts.count; i++)
+		if (selection->parts.items[i] != selection->sum)
+			resolve_profile(selection->parts.items[i], finder, input->lines);
+	return 0;
+}
+
 int input_load(const struct input *input, struct selection *selection)
 {
 	AUTO_BUFFER struct buffer image = { 0 };
@@ -109,5 +134,5 @@ int input_load(const struct input *input, struct selection *selection)
 	if (!selection->sum->processes.count &&
 	    (filter_picks_processes(filter) || filter->since || filter->until || filter->mode))
 		log_warning("no sample matches the filters");
-	return 0;
+	return resolve(input, selection);
 }

@@ -8,6 +8,8 @@
 struct input {
 	char file[OPTION_TEXT_SIZE];
 	char socket[OPTION_TEXT_SIZE];
+	char symbols[OPTION_TEXT_SIZE];
+	bool lines; /* a command that always needs lines sets this before input_load */
 	struct filter filter;
 };
 

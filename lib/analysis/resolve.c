@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/analysis/resolve.h"
+
+#include "lib/symbols/functions.h"
+#include "lib/symbols/lines.h"
+
+static char *full_path(const struct line_frame *frame)
+{
+	if (!frame->file || *frame->file == '/' || !frame->directory ||
+	    (*frame->directory != '/' && after_prefix(frame->file, frame->directory)))
+		return copy_text(frame->file);
+	return format_text("%s/%s", frame->directory, frame->file);
+}
+
+static void add_position(struct binary *binary, uint64_t offset, const struct line_frame *frames,
+			 size_t count)
+{
+	struct position *position = dict_put(&binary->positions, &offset);
+
+	position->frames = allocate(count, sizeof(*position->frames));
+	position->count = count;
+	for (size_t i = 0; i < count; i++)
+		position->frames[i] = (struct position_frame){
+			.function = copy_text(frames[i].function),
+			.file = full_path(&frames[i]),
+			.line = frames[i].line,
+			.column = frames[i].column,
+			.discriminator = frames[i].discriminator,
+			.function_line = frames[i].function_line,
+		};
+}
+
+void resolve_positions(struct binary *binary, const struct elf_file *debug,
+		       const struct offsets *offsets)
+{
+	CLEANUP(lines_free) struct lines *lines = lines_open(debug);
+	struct line_frame frames[MAX_LINE_FRAMES];
+
+	for (size_t i = 0; lines && i < offsets->count; i++) {
+		uint64_t offset = offsets->items[i], address;
+		size_t count;
+
+		if (binary_position_at(binary, offset) ||
+		    !binary_address_of(binary, offset, &address))
+			continue;
+		count = lines_at(lines, address, frames);
+		if (count)
+			add_position(binary, offset, frames, count);
+	}
+}
+
+static bool lacks_names(const struct binary *binary, const struct offsets *offsets)
+{
+	for (size_t i = 0; i < offsets->count; i++) {
+		const struct symbol *symbol = binary_symbol_at(binary, offsets->items[i]);
+
+		if (!symbol || !*symbol->name)
+			return true;
+	}
+	return false;
+}
+
+static void resolve_names(struct binary *binary, const struct binary_files *files,
+			  const struct offsets *offsets)
+{
+	struct offsets addresses = offsets_to_addresses(offsets, binary);
+	AUTO_FUNCTIONS struct functions found =
+		functions_find(files->code, files->debug, addresses.items, addresses.count);
+	uint64_t offset;
+
+	for (size_t i = 0; i < found.count; i++)
+		if (binary_offset_of(binary, found.items[i].address, &offset))
+			binary_add_symbol(binary, offset, found.items[i].size, found.items[i].name);
+	free(addresses.items);
+}
+
+/* The kernel's offsets are not those of any file. */
+static void resolve_binary(struct binary *binary, const struct offsets *offsets,
+			   struct finder *finder, bool lines)
+{
+	AUTO_BINARY_FILES struct binary_files files = { 0 };
+	bool names = lacks_names(binary, offsets);
+
+	if (!offsets->count || !(names || lines) ||
+	    (*binary->path != '/' && !same_text(binary->path, VDSO_PATH)))
+		return;
+
+	files = finder_find(finder, binary, lines);
+	if (names)
+		resolve_names(binary, &files, offsets);
+	if (lines && files.debug)
+		resolve_positions(binary, files.debug, offsets);
+}
+
+void resolve_profile(struct profile *profile, struct finder *finder, bool lines)
+{
+	CLEANUP(offsets_free) struct offsets *offsets = profile_offsets(profile);
+
+	for (uint32_t i = 0; i < profile->binaries.count; i++)
+		resolve_binary(dict_row(&profile->binaries, i), &offsets[i], finder, lines);
+}
