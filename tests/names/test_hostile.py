@@ -1,0 +1,157 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""A bad file costs at most its own process its names."""
+
+import os
+import random
+import shutil
+import signal
+import struct
+from pathlib import Path
+
+import pytest
+
+from harness.recording import Recording
+from harness.users import ALICE, BOB, User
+from harness.waiting import wait_for
+from harness.workloads import build_id, compile_c
+from subjects import (LOAD_ADDRESS, PROGRAMS, build_work, called, file_offset, follow, functions,
+                      leaves, profile_with, record, share, step)
+
+SECTION_SIZE = 64
+SHT_SYMTAB = 2
+
+
+def section_headers(image):
+    start, count = struct.unpack_from("<Q12xH", image, 0x28)
+    return range(start, start + count * SECTION_SIZE, SECTION_SIZE)
+
+
+def damaged_copies(image, count):
+    """Cut short, or with wild numbers in the headers or anywhere."""
+    chance = random.Random(5)
+    areas = [range(64, 800), range(section_headers(image).start, len(image) - 8),
+             range(len(image) - 8)]
+    for number in range(count):
+        copy = bytearray(image)
+        for _ in range(20):
+            struct.pack_into("<I", copy, chance.choice(areas[number % 3]) & ~3,
+                             chance.choice([0, 1, 2**31, 2**32 - 1, chance.getrandbits(12)]))
+        yield bytes(copy[:chance.randrange(len(copy))] if number % 10 == 0 else copy)
+
+
+@pytest.mark.parametrize("stripped", [False, True])
+def test_damaged_files_cost_a_sound_one_nothing(tools, stripped):
+    program = build_work(tools.directory / "busy")
+    offsets = file_offset(program)
+    tools.check("objcopy", *["--strip-all"] * stripped, program, "model")
+    paths = [tools.write(f"damaged{number}", copy) for number, copy in
+             enumerate(damaged_copies((tools.directory / "model").read_bytes(), 300))]
+    identity, busy = build_id(program), offsets[functions(program)["busy"].start]
+    recording = Recording()
+    for pid, path in enumerate([*paths, program], 1):
+        recording.map(LOAD_ADDRESS, 1 << 20, str(path), pid=pid, build_id=identity)
+        for offset in (busy, *list(offsets.values())[::200]):
+            recording.sample(ip=LOAD_ADDRESS + offset, pid=pid)
+
+    for profile in tools.replay(recording), tools.export("--lines"):
+        assert leaves(profile.process(pid=len(paths) + 1))["busy"] >= 1
+        assert "unread_binaries" not in profile.totals.get("lost", {})
+
+
+def open_files(pid):
+    links = [Path(f"/proc/{pid}/maps").read_text()]
+    for fd in Path(f"/proc/{pid}/fd").iterdir():
+        links.append(os.path.realpath(fd))
+    return "\n".join(links)
+
+
+def test_gigabyte_of_symbols_is_not_held_in_memory_or_open(tools, daemon, alpha, bravo):
+    image = bytearray(bravo.read_bytes())
+    [table] = [at for at in section_headers(image) if image[at + 4] == SHT_SYMTAB]
+    struct.pack_into("<QQ", image, table + 24, 1 << 24, 24 * 45_000_000)
+    giant = tools.write("giant", bytes(image))
+    giant.chmod(0o755)
+    os.truncate(giant, (1 << 24) + 24 * 45_000_000)
+
+    process = follow(tools, daemon, giant, "wait=ready", "spin=50", f"child={alpha}", "wait=done")
+    before = daemon.metrics()["brprof_resident_memory_bytes"]
+    step(process, "done")
+    assert share("alpha", *called(profile_with(daemon, "alpha"), "alpha")) > 0.9
+    assert daemon.metrics()["brprof_resident_memory_bytes"] < before + 100 * 2**20
+    assert str(giant) not in open_files(daemon.process.pid)
+
+
+@pytest.mark.parametrize("rights, user, named", [
+    ("chmod 755 app", ALICE, True),
+    ("chmod 711 app", ALICE, False),
+    (f"chgrp {BOB.gid} app && chmod 751 app", ALICE, False),
+    (f"chgrp {BOB.gid} app && chmod 751 app", User(ALICE.uid, ALICE.gid, (BOB.gid,)), True),
+    (f"chgrp {ALICE.gid} app && chmod 715 app", ALICE, False),
+    (f"setfacl -m u:{ALICE.uid}:x app", ALICE, False),
+], ids=["open", "execute only", "other group", "own group", "group shut out", "access list"])
+def test_binary_is_read_only_if_its_user_could_read_it(tools, daemon, alpha, rights, user, named):
+    shutil.copy(alpha, tools.directory / "app")
+    tools.check("sh", "-c", rights)
+    assert (tools.run("head", "-c1", "app", user=user).status == 0) == named
+    process = follow(tools, daemon, "./app", "wait=ready", "spin=100", "wait=done", user=user)
+    step(process, "done")
+    name = "alpha" if named else None
+    assert share(name, *profile_with(daemon, name).processes) > 0.9
+
+
+@pytest.mark.parametrize("plant, named", [
+    ("ln -s kept/debug app.debug", True),
+    ("ln -s $PWD/kept/../kept/debug app.debug", True),
+    ("ln -s kept/debug app.debug && chmod 700 kept", False),
+    ("ln -s kept/debug app.debug && chmod 600 kept/debug", False),
+    ("mkfifo app.debug", False),
+    ("ln -s app.debug app.debug", False),
+], ids=["link", "absolute link", "closed directory", "closed file", "fifo", "loop"])
+def test_debug_file_is_read_only_if_the_user_could_read_it(tools, alpha, plant, named):
+    tools.check("sh", "-ec", f"""umask 022; objcopy --only-keep-debug {alpha} app.debug
+                                 objcopy --strip-all --add-gnu-debuglink=app.debug {alpha} app
+                                 mkdir kept; mv app.debug kept/debug; {plant}""")
+    profile = record(tools, "setpriv", f"--reuid={ALICE.uid}", "./app", "spin=100")
+    [(name, _)] = leaves(*profile.processes).most_common(1)
+    assert name == "alpha" if named else name.startswith("app@0x")
+    assert "cannot read" not in profile.log
+
+
+def test_stalled_file_system_costs_only_its_own_processes(tools, daemon, alpha, bravo):
+    """The file system is a stopped FUSE server, mounted where no other process can meet it."""
+    for directory in "real", "slow":
+        (tools.directory / directory).mkdir()
+    shutil.copy(bravo, tools.directory / "real")
+    server = tools.start("unshare", "-m", "bindfs", "-f", "real", "slow")
+    wait_for(lambda: "/slow" in Path(f"/proc/{server.pid}/mounts").read_text(), "the mount")
+    script = """echo ready; read _; exec 3<&0; "$0" spin=100 wait=stall <&3 &
+                while [ ! -e go ]; do sleep 0.01; done
+                for word in first second; do "$1" spin=100; echo $word; until [ -e $word ]; do
+                sleep 0.01; done; done"""
+    process = follow(tools, daemon, "nsenter", "-m", f"-w{tools.directory}", "-t", str(server.pid),
+                     "sh", "-c", script, tools.directory / "slow/bravo", alpha)
+    step(process, "stall")
+    server.signal(signal.SIGSTOP)
+    try:
+        tools.write("go", "")
+        for runs, word in enumerate(("first", "second"), 1):
+            process.wait_for_output(word)
+            wait_for(lambda: sum("alpha" in leaves(run) for run in daemon.profile().processes)
+                     == runs, "the other process's names")
+            tools.write(word, "")
+        assert daemon.profile().totals["lost"]["unread_binaries"] == 1
+        assert daemon.process.stderr.count("stalled the reader") == 1
+        assert "slow/bravo" not in open_files(daemon.process.pid)
+    finally:
+        server.signal(signal.SIGCONT)
+
+
+def test_sealed_worker_can_do_nothing_but_compute(tools):
+    root = PROGRAMS.parents[2]
+    sources = [str(root / f"lib/base/{name}.c")
+               for name in ("worker", "base", "bytes", "files", "log", "text")]
+    program = compile_c(PROGRAMS / "sealed.c", tools.directory / "sealed", f"-I{root}", *sources,
+                        "-lcap", "-lsystemd")
+    tools.write("victim", "")
+    tools.directory.chmod(0o777)
+    assert tools.check(program, "victim").stdout.split() == ["write"]
