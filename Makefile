@@ -20,7 +20,7 @@ TRIPLET  := $(shell $(CC) -dumpmachine)
 MACHINE  := $(firstword $(subst -, ,$(TRIPLET)))
 BPF_ARCH := $(patsubst x86_64,x86,$(patsubst aarch64,arm64,$(MACHINE:powerpc64le=powerpc)))
 
-LIBRARIES := libbpf libsystemd json-c libelf libdw sqlite3 libzstd libxxhash libcap
+LIBRARIES := libbpf libsystemd json-c libelf libdw liblzma libdebuginfod sqlite3 libzstd libxxhash libcap
 DAEMON_LIBRARIES := libmicrohttpd inih
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings \
@@ -46,7 +46,7 @@ SKELETON       := $(BUILD)/brprof.skel.h
 OUT     := $(BUILD)$(if $(SANITIZE),/sanitize)
 objects  = $(patsubst %.c,$(OUT)/%.o,$(1))
 libs     = $(shell $(PKG_CONFIG) --libs $(1))
-LIBS     = $(call libs,$(LIBRARIES)) -lpfm
+LIBS     = $(call libs,$(LIBRARIES)) -lpfm -liberty
 ifdef SANITIZE
 override CFLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer

@@ -80,6 +80,8 @@ __noinline int task_identify(struct sample *sample)
 
 	sample->process.pid = current_pid();
 	sample->process.start_time = leader->start_boottime;
+	sample->process.uid = cred->euid.val;
+	sample->process.gid = cred->egid.val;
 	sample->process.exec_id = task->self_exec_id;
 	sample->process.cgroup_id = bpf_get_current_cgroup_id();
 #pragma unroll

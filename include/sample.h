@@ -98,6 +98,8 @@ struct process_key {
 	__u32 event; /* which of a recording's events took the sample */
 	__u32 owner_uid;
 	__u32 owner_gid;
+	__u32 uid; /* effective, as is the next */
+	__u32 gid;
 };
 
 struct sample {

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/analysis/hot.h"
 
+#include "lib/analysis/inlined.h"
+
 const char *const branch_order_names[BRANCH_ORDER_COUNT + 1] = { "count", "mispredicted",
 								 "aborted" };
 
@@ -177,6 +179,7 @@ static void add_stacks(struct dict *stacks, const struct profile *profile,
 			struct site function = function_of(profile, &location);
 
 			digest_bytes(&key, &function, sizeof(function));
+			digest_inlined(&key, &location);
 		}
 
 		hot = dict_put(stacks, &key);

@@ -7,6 +7,7 @@ struct destination {
 	uint32_t process;
 	struct profile *profile;
 	int32_t pid;
+	uint32_t uid, gid;
 	const struct life *life;
 };
 
@@ -55,6 +56,8 @@ static void read_process(struct drain *drain, const struct process_record *recor
 	destination->profile = profile;
 	destination->process = dict_number(&profile->processes, process);
 	destination->pid = id.pid;
+	destination->uid = process->uid = record->key.uid;
+	destination->gid = record->key.gid;
 	destination->life = tracker_find(target->tracker, id.pid, record->first_time);
 
 	fill_text(comm, sizeof(comm), record->comm);
@@ -71,8 +74,14 @@ static void read_process(struct drain *drain, const struct process_record *recor
 
 static uint32_t add_binary(const struct drain *drain, const struct region *region)
 {
-	struct witness witness = { drain->destination->pid, region->start, region->end,
-				   region->certain };
+	const struct destination *user = drain->destination;
+	struct witness witness = { user->pid,
+				   region->start,
+				   region->end,
+				   region->certain,
+				   user->life ? user->life->parent : 0,
+				   user->uid,
+				   user->gid };
 	struct dict *binaries = &drain->destination->profile->binaries;
 	struct mapped_file *file = region->file;
 	struct binary identity = {

@@ -12,6 +12,7 @@
 #define RINGS_TOTAL_SIZE (8 * MIB)
 #define RING_MAX_SIZE (512 * KIB)
 #define RING_MIN_SIZE (32 * KIB)
+#define LONGEST_RECORD (5 * KIB) /* a mapping with the longest path */
 
 #define CLOCK_ATTEMPTS 12
 
@@ -64,6 +65,7 @@ int ring_open(struct ring *ring, int cpu, int cpu_count)
 		.comm = 1,
 		.comm_exec = 1,
 		.task = 1,
+		.ksymbol = 1,
 		.watermark = 1,
 		.wakeup_watermark = size / 4,
 	};
@@ -143,7 +145,6 @@ static void take_record(struct ring *ring, const struct perf_event_header *heade
 	if (header->type == PERF_RECORD_LOST) {
 		take_u64(&body);
 		harvest->losses[LOSS_SIDE_BAND] += take_u64(&body);
-		notices_add_lost(&harvest->notices, ring->last_time, time);
 	} else if (header->type == PERF_RECORD_SAMPLE) {
 		take_sample(ring, (const uint64_t *)header, header->size / sizeof(uint64_t),
 			    harvest);
@@ -163,6 +164,7 @@ void ring_read(struct ring *ring, uint64_t until, struct harvest *harvest)
 	} record;
 	uint64_t head = __atomic_load_n(&ring->header->data_head, __ATOMIC_ACQUIRE);
 	uint64_t tail = ring->header->data_tail;
+	uint64_t full_at = tail + ring->data_size - LONGEST_RECORD;
 
 	while (tail < head) {
 		uint64_t time;
@@ -179,4 +181,8 @@ void ring_read(struct ring *ring, uint64_t until, struct harvest *harvest)
 		tail += record.header.size;
 	}
 	__atomic_store_n(&ring->header->data_tail, tail, __ATOMIC_RELEASE);
+
+	/* The kernel reports a loss only with its next record, which may be drains away. */
+	if (__atomic_load_n(&ring->header->data_head, __ATOMIC_ACQUIRE) > full_at)
+		notices_add_lost(&harvest->notices, ring->last_time, monotonic_now());
 }

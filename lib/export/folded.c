@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "lib/analysis/hot.h"
+#include "lib/analysis/inlined.h"
 #include "lib/export/formats.h"
 #include "lib/export/names.h"
 
@@ -32,6 +33,10 @@ static void write_stack(FILE *out, const struct profile *profile, const struct h
 		write_name(out, name_function(&location));
 		if (location.place->context == CONTEXT_KERNEL)
 			fputs("_[k]", out);
+		for (size_t i = location_inlined(&location); i-- > 0; fputs("_[i]", out)) {
+			fputc(';', out);
+			write_name(out, name_inlined(&location, i));
+		}
 	}
 	fprintf(out, " %" PRIu64 "\n", stack->samples);
 }

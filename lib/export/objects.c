@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/export/objects.h"
 
+#include "lib/export/names.h"
+
 const char *const list_names[LIST_COUNT] = { "edges", "ranges", "stacks", "registers" };
 
 json *json_of_place(const struct location *location)
@@ -14,8 +16,7 @@ json *json_of_place(const struct location *location)
 		json_set_text(object, "build_id", location->binary->build_id);
 		json_set_hex(object, "offset", location->offset);
 	}
-	if (location->symbol)
-		json_set_text(object, "symbol", location->symbol->name);
+	json_add_names(object, location);
 	json_set_text(object, "context", context_names[location->place->context]);
 	return object;
 }
@@ -182,6 +183,8 @@ json *json_of_process(const struct process *process)
 	json_set(object, "pid", json_object_new_int(process->key.pid));
 	for (size_t i = 0; i < LABEL_COUNT; i++)
 		json_set_text(object, label_names[i], process->labels[i]);
+	if (process->uid != OWNER_UNKNOWN)
+		json_set_number(object, "uid", process->uid);
 	json_set_text(object, "host", process->key.host);
 	json_set_text(object, "boot_id", process->key.boot_id);
 	add_seconds(object, "start_time", process->key.start_time);

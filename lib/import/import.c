@@ -171,6 +171,7 @@ static void identify(struct import *import, struct sample *sample)
 	const struct life *life = tracker_find(tracker, (int32_t)sample->process.pid, sample->time);
 
 	sample->process.owner_uid = sample->process.owner_gid = OWNER_NONE;
+	sample->process.uid = sample->process.gid = OWNER_UNKNOWN;
 	sample->process.epoch = space_epoch(tracker->kernel, sample->time);
 	if (sample->process.pid == 0)
 		fill_text(sample->comm, sizeof(sample->comm), "swapper");

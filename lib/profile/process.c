@@ -85,6 +85,7 @@ struct process *processes_put(struct dict *processes, const struct process_id *i
 
 	if (!process->steps.row_size) {
 		process->owner = (struct owner){ OWNER_UNKNOWN, OWNER_NONE };
+		process->uid = OWNER_UNKNOWN;
 		process->mappings = DICT_OF(struct mapping);
 		process->places = DICT_OF(struct place);
 		process->chains = DICT_OF(struct chain);
@@ -121,6 +122,7 @@ void process_describe(struct process *process, const struct process *seen)
 		if (seen->labels[i])
 			replace_text(&process->labels[i], seen->labels[i]);
 	owner_merge(&process->owner, seen->owner);
+	process->uid = seen->uid;
 }
 
 void process_add_stack(struct process *process, const struct stack *stack)

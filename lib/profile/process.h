@@ -115,6 +115,7 @@ struct process {
 	} key;
 	char *labels[LABEL_COUNT];
 	struct owner owner;
+	uint32_t uid; /* effective, when last sampled; or OWNER_UNKNOWN */
 	struct books books;
 	struct dict mappings;
 	struct dict places;

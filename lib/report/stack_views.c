@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The views that are made of samples: functions and stacks. */
 #include "lib/analysis/hot.h"
+#include "lib/analysis/inlined.h"
 #include "lib/export/names.h"
 #include "lib/report/views.h"
 
@@ -52,6 +53,11 @@ static char *describe_stack(const struct report *report, const struct hot_stack 
 		more |= room == 0;
 		if (room-- == 0)
 			break;
+		for (size_t i = 0; i < location_inlined(&location); i++) {
+			AUTO_FREE char *inlined = name_inlined(&location, i);
+
+			fprintf(out, "%s%s (inlined)", ftell(out) ? " < " : "", inlined);
+		}
 		fprintf(out, "%s%s", ftell(out) ? " < " : "", name);
 	}
 	fputs(more ? " < ..." : "", out);

@@ -106,7 +106,7 @@ static void read_processes(struct reader *reader, uint64_t window)
 	sqlite3_stmt *row =
 		SQL(reader->store,
 		    "SELECT counts.rowid, host, boot_id, pid, start_time, exec_id, owner_uid,"
-		    " owner_gid, comm, exe, cgroup, unit, container"
+		    " owner_gid, comm, exe, cgroup, unit, container, uid"
 		    " FROM counts JOIN processes ON id = process WHERE window = ?",
 		    number(window));
 
@@ -120,6 +120,7 @@ static void read_processes(struct reader *reader, uint64_t window)
 		seen.key.exec_id = column_number(row, 5);
 		for (int i = 0; i < LABEL_COUNT; i++)
 			seen.labels[i] = (char *)column_text(row, FIRST_LABEL_COLUMN + i);
+		seen.uid = column_number(row, FIRST_LABEL_COLUMN + LABEL_COUNT);
 		if (!filter_takes_process(reader->filter, &seen))
 			continue;
 

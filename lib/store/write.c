@@ -59,9 +59,12 @@ static uint64_t write_binary(struct store *store, const struct binary *binary)
 			number(binary->segments[i].offset), number(binary->segments[i].address),
 			number(binary->segments[i].size));
 	for (size_t i = 0; i < binary->symbol_count; i++)
-		SQL_RUN(store, "INSERT OR IGNORE INTO symbols VALUES (?, ?, ?, ?)", number(id),
-			number(binary->symbols[i].offset), number(binary->symbols[i].size),
-			text(binary->symbols[i].name));
+		SQL_RUN(store,
+			"INSERT INTO symbols VALUES (?, ?, ?3, ?4)"
+			" ON CONFLICT DO UPDATE SET size = ?3, name = ?4 WHERE name = '' AND ?4 != "
+			"''",
+			number(id), number(binary->symbols[i].offset),
+			number(binary->symbols[i].size), text(binary->symbols[i].name));
 	return id;
 }
 
@@ -83,8 +86,8 @@ static uint64_t write_process(struct store *store, const struct process *process
 	}
 
 	return SQL_RUN(store,
-		       "INSERT INTO processes VALUES (?, ?, ?, ?, ?, ?, ?7, ?8, ?, ?, ?, ?, ?)"
-		       " ON CONFLICT DO UPDATE SET owner_uid = ?7, owner_gid = ?8,"
+		       "INSERT INTO processes VALUES (?, ?, ?, ?, ?, ?, ?7, ?8, ?, ?, ?, ?, ?, ?)"
+		       " ON CONFLICT DO UPDATE SET owner_uid = ?7, owner_gid = ?8, uid = ?14,"
 		       " comm = coalesce(?9, comm), exe = coalesce(?10, exe),"
 		       " cgroup = coalesce(?11, cgroup), unit = coalesce(?12, unit),"
 		       " container = coalesce(?13, container) RETURNING id",
@@ -92,7 +95,7 @@ static uint64_t write_process(struct store *store, const struct process *process
 		       number(key->start_time), number(key->exec_id), number(owner.uid),
 		       number(owner.gid), text(labels[LABEL_COMM]), text(labels[LABEL_EXE]),
 		       text(labels[LABEL_CGROUP]), text(labels[LABEL_UNIT]),
-		       text(labels[LABEL_CONTAINER]));
+		       text(labels[LABEL_CONTAINER]), number(process->uid));
 }
 
 static void write_counts(struct store *store, uint64_t window, const struct process *process,
