@@ -20,7 +20,8 @@ TRIPLET  := $(shell $(CC) -dumpmachine)
 MACHINE  := $(firstword $(subst -, ,$(TRIPLET)))
 BPF_ARCH := $(patsubst x86_64,x86,$(patsubst aarch64,arm64,$(MACHINE:powerpc64le=powerpc)))
 
-LIBRARIES := libbpf libsystemd json-c libelf libdw liblzma libdebuginfod sqlite3 libzstd libxxhash libcap
+LIBRARIES := libbpf libsystemd json-c libelf libdw liblzma libdebuginfod sqlite3 \
+	libzstd libxxhash libcap
 DAEMON_LIBRARIES := libmicrohttpd inih
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings \

@@ -3,11 +3,11 @@
 
 #include <inttypes.h>
 
+#include "cli/remote.h"
 #include "lib/analysis/resolve.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/store/store.h"
-#include "lib/varlink/client.h"
 
 const struct option_spec input_options[] = {
 	{ "input", "FILE", "read a profile file", OPTION_TEXT, offsetof(struct input, file),
@@ -67,31 +67,22 @@ static json *json_of_filter(const struct filter *filter)
 	set_name(object, "build_id", filter->build_id);
 	set_time(object, "since", filter->since);
 	set_time(object, "until", filter->until);
+	json_set_nonzero(object, "capture", filter->capture);
 	if (filter->mode)
 		json_set_text(object, "mode", mode_names[filter->mode - 1]);
 	return object;
 }
 
-static int take_piece(json *parameters, void *context)
-{
-	const char *hex = json_get_text(parameters, "data") ?: "";
-	size_t room = strlen(hex) / 2;
-	int size = hex_decode(hex, buffer_reserve(context, room), room);
-
-	if (size < 0)
-		return fail(-EBADMSG, "the daemon's answer is not a profile");
-	buffer_commit(context, size);
-	return 0;
-}
-
 static int open_input(const struct input *input, struct buffer *image, struct store **store)
 {
+	int r;
+
 	if (*input->file)
 		return store_open_file(input->file, store);
 
-	return varlink_call(*input->socket ? input->socket : DEFAULT_SOCKET, "io.brprof.Download",
-			    json_of_filter(&input->filter), true, take_piece, image)
-		       ?: store_open_image(image, store);
+	r = remote_download(*input->socket ? input->socket : DEFAULT_SOCKET,
+			    json_of_filter(&input->filter), image);
+	return r < 0 ? r : store_open_image(image, store);
 }
 
 /* Unless the user asks for more, a profile reads the same on every machine. */
@@ -131,8 +122,8 @@ int input_load(const struct input *input, struct selection *selection)
 			    " samples are left out, as their entries cannot be added to %s; "
 			    "--mode chooses",
 			    selection->left_out, mode_names[selection->sum->window.recipe.mode]);
-	if (!selection->sum->processes.count &&
-	    (filter_picks_processes(filter) || filter->since || filter->until || filter->mode))
+	if (!selection->sum->processes.count && (filter_picks_processes(filter) || filter->since ||
+						 filter->until || filter->mode || filter->capture))
 		log_warning("no sample matches the filters");
 	return resolve(input, selection);
 }

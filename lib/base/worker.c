@@ -18,7 +18,6 @@
 #include "lib/base/log.h"
 
 #define NOBODY 65534
-#define WORKER_NICENESS 10
 
 #if defined(__x86_64__)
 #define OWN_ARCHITECTURE AUDIT_ARCH_X86_64
@@ -98,7 +97,6 @@ pid_t worker_start(int fd, int (*work)(void *context), void *context)
 		_exit(EXIT_FAILURE);
 	log_to_stderr();
 	prctl(PR_SET_NAME, "brprof-worker");
-	setpriority(PRIO_PROCESS, 0, WORKER_NICENESS);
 	r = work(context);
 	if (r < 0 && r != -EPIPE)
 		log_failure(r);

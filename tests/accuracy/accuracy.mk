@@ -1,12 +1,18 @@
 # SPDX-License-Identifier: BSD-2-Clause
 
 FULL_TESTS += test-accuracy
+BENCHMARKS += bench-accuracy
 LINTERS    += lint-accuracy
 
-.PHONY: test-accuracy lint-accuracy
+ACCURACY_SETTINGS := BRPROF_BUILD=$(abspath $(OUT)) PYTHONPATH=tests/lookahead
+
+.PHONY: test-accuracy bench-accuracy lint-accuracy
 
 test-accuracy: all
-	BRPROF_BUILD=$(abspath $(OUT)) PYTHONPATH=tests/lookahead $(PYTEST) -rP tests/accuracy
+	$(ACCURACY_SETTINGS) $(PYTEST) tests/accuracy
+
+bench-accuracy: all
+	$(ACCURACY_SETTINGS) $(PYTHON) -B tests/accuracy/measure.py
 
 lint-accuracy:
-	$(PYTHON) -m mypy --strict tests/accuracy/callgrind.py
+	MYPYPATH=tests/lookahead $(PYTHON) -m mypy --strict --cache-dir=/dev/null tests/accuracy/measure.py
