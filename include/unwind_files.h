@@ -38,4 +38,6 @@ struct unwind_request {
 	struct unwind_file file;
 	__u64 address;
 	__u64 pid;
+	__u32 uid; /* effective, as is the next: a file that they cannot read gets no table */
+	__u32 gid;
 };

@@ -113,7 +113,12 @@ static __always_inline void find_table(struct unwind_request *request, __u64 now
 
 	code->missing = true;
 	if (!entry || now >= entry->ask_after) {
+		const struct cred *cred =
+			((struct task_struct *)bpf_get_current_task_btf())->real_cred;
+
 		request->pid = current_pid();
+		request->uid = cred->euid.val;
+		request->gid = cred->egid.val;
 		bpf_ringbuf_output(&unwind_requests, request, sizeof(*request), 0);
 	}
 }

@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/sysmacros.h>
@@ -26,9 +25,10 @@
 /* The worker sends this byte once it holds the file, and then the packed table. */
 #define OPENED 1
 
-static int open_region(const struct region *region, uint32_t pid)
+static int open_region(const struct region *region, const struct unwind_request *request)
 {
-	struct witness witness = { pid, region->start, region->end, monotonic_now() };
+	struct witness witness = { request->pid,    region->start,       region->end,
+				   monotonic_now(), .uid = request->uid, .gid = request->gid };
 	struct binary binary = {
 		.path = region->file->path,
 		.origin = { .device = region->file->device,
@@ -78,7 +78,7 @@ static int open_requested(const struct unwind_request *request)
 	if (!region || !region->file)
 		return -1;
 
-	fd = open_region(region, request->pid);
+	fd = open_region(region, request);
 	return fd >= 0 && is_requested(fd, region, &request->file) ? take_fd(&fd) : -1;
 }
 
@@ -97,12 +97,8 @@ static int send_table(int fd)
 
 static int work(void *request)
 {
-	AUTO_CLOSE int fd = -1;
+	AUTO_CLOSE int fd = open_requested(request);
 
-	/* Stacks are cut for as long as this takes, so it gives way to others only if it must. */
-	setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, getppid()));
-
-	fd = open_requested(request);
 	if (fd < 0)
 		return 0;
 	return worker_confine(WORKER_MEMORY, WORKER_CPU_SECONDS, true) ?:
