@@ -264,7 +264,8 @@ static int serve(struct daemon *daemon)
 		log_failure(drained);
 	captures_end_all(daemon->captures, "shutdown");
 	namer_finish(daemon->namer, STOP_PATIENCE);
-	return history_flush(daemon->history) < 0 || drained < 0 || r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+	return history_flush(daemon->history) < 0 || drained < 0 || r < 0 ? EXIT_FAILURE
+									  : EXIT_SUCCESS;
 }
 
 static void daemon_free(struct daemon *daemon)

@@ -48,8 +48,9 @@ int explain_bpf_failure(int error)
 	if (r < 0)
 		return r;
 	if (lockdown && strstr(lockdown, "[confidentiality]"))
-		return fail(error, "the kernel is locked down for confidentiality, which keeps BPF from "
-				   "reading its memory; boot with lockdown=integrity");
+		return fail(error,
+			    "the kernel is locked down for confidentiality, which keeps BPF from "
+			    "reading its memory; boot with lockdown=integrity");
 	if (error == -EPERM)
 		return fail(error, "the kernel refuses BPF to this process; in a container or user "
 				   "namespace, run it on the host or privileged");

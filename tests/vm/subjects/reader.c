@@ -35,7 +35,8 @@ static volatile uint64_t *map(const char *path, off_t offset)
 {
 	int plain = strcmp(path, "-") == 0;
 	int fd = plain ? -1 : open(path, O_RDONLY);
-	void *page = mmap(NULL, PAGE, PROT_READ, MAP_SHARED | (plain ? MAP_ANONYMOUS : 0), fd, offset);
+	void *page =
+		mmap(NULL, PAGE, PROT_READ, MAP_SHARED | (plain ? MAP_ANONYMOUS : 0), fd, offset);
 
 	if (page == MAP_FAILED)
 		err(EXIT_FAILURE, "%s", path);
