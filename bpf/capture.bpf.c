@@ -91,7 +91,9 @@ __noinline int capture_sample(struct bpf_perf_event_data *context, struct sample
 	sample->surplus_entries = 0;
 	__builtin_memset(sample->depth, 0, sizeof(sample->depth));
 
-	take_stack(context, sample, CONTEXT_KERNEL, 0);
+	/* An event for user space alone can still skid into the kernel. */
+	if (!source.user_only)
+		take_stack(context, sample, CONTEXT_KERNEL, 0);
 	/* During an exec the user registers are still those of the program that is gone. */
 	if (sample->process.owner_uid != OWNER_UNKNOWN)
 		take_user_stack(context, sample);

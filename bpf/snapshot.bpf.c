@@ -122,7 +122,7 @@ static __always_inline void count_snapshot(void *context, struct probe_scratch *
 	struct source_stats *stats = own_stats();
 
 	sample->time = bpf_ktime_get_ns();
-	if (!stats || !probe_armed || !task_in_scope())
+	if (!stats || !task_in_scope())
 		return;
 	if (!within_rate(own, sample->time)) {
 		stats->probes_skipped++;
@@ -158,7 +158,7 @@ static __always_inline int snapshot(void *context, bool wanted)
 	struct source_stats *stats;
 	long size;
 
-	if (!own || !wanted)
+	if (!own || !wanted || !probe_armed)
 		return 0;
 	if (__sync_lock_test_and_set(&own->busy, 1)) {
 		stats = own_stats();

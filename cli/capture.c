@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* brprof capture */
+#include <inttypes.h>
 #include <signal.h>
 
 #include "cli/commands.h"
@@ -9,6 +10,9 @@
 #include "lib/collect/sampling.h"
 #include "lib/store/store.h"
 
+/* The daemon waits a few seconds at each, if it is still reading the binaries. */
+#define FETCH_ATTEMPTS 20
+
 struct settings {
 	struct sampling sampling;
 	uint64_t duration;
@@ -17,6 +21,7 @@ struct settings {
 	char socket[OPTION_TEXT_SIZE];
 	json *parameters; /* the options that are the daemon's business, as they were typed */
 	uint64_t id;
+	uint64_t samples; /* 0 if it was ended by hanging up */
 };
 
 #define AT(field) offsetof(struct settings, field)
@@ -36,12 +41,10 @@ static void pass_on(const struct option_spec *spec, const char *text, void *cont
 		json_set_text(context, spec->name, text ?: "true");
 }
 
-static volatile sig_atomic_t interrupted;
-
 static void on_signal(int number)
 {
 	(void)number;
-	interrupted = true;
+	varlink_cancelled = true;
 }
 
 static int take_reply(json *reply, void *context)
@@ -50,10 +53,14 @@ static int take_reply(json *reply, void *context)
 	const char *ended = json_get_text(reply, "ended");
 
 	if (!settings->id)
-		log_info("capturing with the source %s", json_get_text(reply, "source") ?: "");
+		log_info("capturing with the source %s, as number %" PRIu64,
+			 json_get_text(reply, "source") ?: "", json_get_number(reply, "capture"));
+	if (!settings->id && json_get_text(reply, "warning"))
+		log_warning("%s", json_get_text(reply, "warning"));
 	if (ended && !same_text(ended, "duration"))
 		log_warning("the capture was cut short by a %s", ended);
 	settings->id = json_get_number(reply, "capture");
+	settings->samples = json_get_number(json_get(reply, "totals"), "samples");
 	return 0;
 }
 
@@ -67,7 +74,9 @@ static int run_capture(struct settings *settings)
 	sigaction(SIGTERM, &once, NULL);
 	r = varlink_call(settings->socket, "io.brprof.Capture",
 			 json_object_get(settings->parameters), true, take_reply, settings);
-	return interrupted && settings->id ? 0 : r;
+	r = varlink_cancelled && settings->id ? 0 : r;
+	varlink_cancelled = false;
+	return r;
 }
 
 /* In a file of its own, it is simply a profile. */
@@ -88,6 +97,25 @@ static int fetch(const struct settings *settings, struct profiles *profiles)
 	for (size_t i = 0; i < profiles->count; i++)
 		profiles->items[i]->window.recipe.capture = 0;
 	return r;
+}
+
+static int fetch_whole(const struct settings *settings, struct profiles *profiles)
+{
+	for (int attempt = 0; attempt < FETCH_ATTEMPTS; attempt++) {
+		uint64_t samples = 0;
+		int r;
+
+		profiles_clear(profiles);
+		r = fetch(settings, profiles);
+		for (size_t i = 0; i < profiles->count; i++)
+			samples += profile_totals(profiles->items[i]).count[COUNT_SAMPLES];
+		if (r < 0 || samples >= settings->samples)
+			return r;
+	}
+	log_warning("the daemon has not yet stored all %" PRIu64
+		    " samples; ask it later with --capture",
+		    settings->samples);
+	return 0;
 }
 
 int command_capture(int argc, char **argv)
@@ -125,6 +153,6 @@ int command_capture(int argc, char **argv)
 
 	r = profile_file_open(&output, settings.output) ?: run_capture(&settings);
 	if (r >= 0)
-		r = fetch(&settings, &profiles) ?: profile_file_write(&output, &profiles);
+		r = fetch_whole(&settings, &profiles) ?: profile_file_write(&output, &profiles);
 	return r < 0 ? log_failure(r) : EXIT_SUCCESS;
 }

@@ -118,12 +118,16 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *sig
 
 static int watch_for_end(struct recorder *recorder, const struct settings *settings)
 {
-	static const int signals[] = { SIGINT, SIGTERM, SIGHUP };
 	pid_t pid = (pid_t)settings->collector.target.pid;
 	int r = timer_add(recorder->loop, &recorder->deadline, on_deadline, recorder);
 
-	for (size_t i = 0; i < LENGTH(signals) && r >= 0; i++)
-		r = loop_on_signal(recorder->loop, signals[i], on_signal, recorder);
+	if (r >= 0)
+		r = loop_on_signal(recorder->loop, SIGINT, on_signal, recorder);
+	if (r >= 0)
+		r = loop_on_signal(recorder->loop, SIGTERM, on_signal, recorder);
+	/* The loop would hear of it even under nohup. */
+	if (r >= 0 && !signal_is_ignored(SIGHUP))
+		r = loop_on_signal(recorder->loop, SIGHUP, on_signal, recorder);
 	if (r < 0 || !pid)
 		return r;
 

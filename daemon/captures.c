@@ -4,15 +4,17 @@
 #include "daemon/daemon.h"
 #include "lib/base/log.h"
 #include "lib/base/loop.h"
+#include "lib/collect/unwinder.h"
 #include "lib/export/objects.h"
 
 #define MAX_CAPTURES 4
 #define CAPTURE_MEMORY (8 * MIB)
 #define CAPTURE_DRAIN_INTERVAL SECOND
+#define CAPTURE_UNWIND_MEMORY (16 * MIB)
 
-/* Periods are in events, or in nanoseconds for the timer: about the same rate at most. */
+/* Ten thousand million instructions a second is about the most that a CPU does. */
 #define MAX_CAPTURE_FREQUENCY 5000
-#define MIN_CAPTURE_PERIOD 200000
+#define MIN_CAPTURE_PERIOD (10000000000 / MAX_CAPTURE_FREQUENCY)
 #define MAX_CAPTURE_TIME (10 * MINUTE)
 
 struct capture {
@@ -46,6 +48,8 @@ static const struct option_spec capture_parameters[] = {
 	  INT64_MAX / 2 },
 	{ "memory", .type = OPTION_SIZE, AT(collector.sampling.memory), NULL, TABLES_MIN_MEMORY,
 	  CAPTURE_MEMORY },
+	{ "unwind-memory", .type = OPTION_SIZE, AT(collector.sampling.unwind_memory), NULL,
+	  UNWIND_MIN_MEMORY, CAPTURE_UNWIND_MEMORY },
 	{ "pid", .type = OPTION_NUMBER, AT(collector.target.pid), NULL, 1, INT32_MAX },
 	{ 0 },
 };
@@ -87,6 +91,7 @@ static json *describe(const struct capture *capture)
 	json *reply = json_new();
 
 	json_add_recipe(reply, collector_window(capture->collector));
+	json_set_text(reply, "warning", collector_plan(capture->collector)->warning);
 	return reply;
 }
 

@@ -25,24 +25,33 @@ struct history {
 	struct history_status status;
 };
 
-static int write_and_prune(struct history *history)
+static int prune(struct history *history, struct store *store)
 {
 	const struct history_settings *settings = history->settings;
-	CLEANUP(store_close) struct store *store = NULL;
 	uint64_t now = wall_now();
+
+	return store_prune(store, now - least(now, settings->max_age), settings->max_size,
+			   &history->status.pruned_windows);
+}
+
+static int write_and_prune(struct history *history)
+{
+	CLEANUP(store_close) struct store *store = NULL;
 	int r;
 
 	r = store_open_history(history->path, &store);
 	if (r < 0)
 		return r;
 
+	/* After a failure the disk may be full, and this is what makes room. */
+	if (history->error)
+		prune(history, store);
 	r = store_write(store, &history->open);
 	if (r < 0)
 		return r;
-	profiles_clear(&history->open);
 
-	return store_prune(store, now - least(now, settings->max_age), settings->max_size,
-			   &history->status.pruned_windows);
+	profiles_clear(&history->open);
+	return prune(history, store);
 }
 
 int history_flush(struct history *history)

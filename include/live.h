@@ -25,6 +25,7 @@ struct source_settings {
 	__u32 counters;       /* whether the entries have branch counters */
 	__u32 ring_registers; /* whether the kernel should write each sample to the ring as well */
 	__u32 kernel_only;
+	__u32 user_only;
 	__u32 in_nmi;
 };
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/base/base.h"
 
+#include <signal.h>
 #include <stdarg.h>
 #include <time.h>
 #include <unistd.h>
@@ -11,6 +12,8 @@ static struct {
 	int error;
 	char text[ERROR_TEXT_SIZE];
 } last_failure;
+
+void (*before_dying_of_memory)(void);
 
 void free_pointer(void *pointer)
 {
@@ -27,6 +30,8 @@ void close_descriptor(int *fd)
 void *must(void *allocated)
 {
 	if (!allocated) {
+		if (before_dying_of_memory)
+			before_dying_of_memory();
 		fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
 		_exit(EXIT_FAILURE);
 	}
@@ -113,6 +118,13 @@ const char *error_text(int error)
 	/* A later failure with the same number must not inherit this text. */
 	last_failure.error = 0;
 	return last_failure.text;
+}
+
+bool signal_is_ignored(int number)
+{
+	struct sigaction action;
+
+	return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
 static uint64_t now(clockid_t clock)

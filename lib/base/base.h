@@ -80,6 +80,7 @@ static inline int compare_numbers(uint64_t a, uint64_t b)
  * Allocation does not fail: out of memory, the process says so and exits. Whatever can grow with
  * other people's input either has a limit or runs in a worker.
  */
+extern void (*before_dying_of_memory)(void); /* may be set; must not allocate */
 void *must(void *allocated) __attribute__((returns_nonnull));
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull)); /* zeroed */
 char *format_text(const char *format, ...) PRINTF(1, 2) __attribute__((returns_nonnull));
@@ -134,6 +135,8 @@ static inline int negative_errno(void)
 /* As fail(), for a call that set errno; the message gets errno's text added. */
 #define fail_errno(format, ...)                                                                    \
 	fail(negative_errno(), format ": %s", ##__VA_ARGS__, strerror(errno))
+
+bool signal_is_ignored(int number);
 
 /* Nanoseconds. The monotonic clock is the one that BPF and the side band use. */
 uint64_t monotonic_now(void);

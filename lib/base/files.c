@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -105,6 +106,26 @@ static bool give_to_sudo_user(int fd)
 	       fchown(fd, strtoul(uid, NULL, 10), gid ? strtoul(gid, NULL, 10) : (gid_t)-1) == 0;
 }
 
+/* A command writes one result. */
+static char unfinished[PATH_MAX];
+
+static void remove_unfinished(int number)
+{
+	unlink(unfinished);
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+static void remove_if_killed(const char *path)
+{
+	static const int signals[] = { SIGINT, SIGTERM, SIGHUP };
+
+	fill_text(unfinished, sizeof(unfinished), path);
+	for (size_t i = 0; i < LENGTH(signals); i++)
+		if (!signal_is_ignored(signals[i]))
+			signal(signals[i], remove_unfinished);
+}
+
 static int open_temporary(struct output *output, unsigned int mode)
 {
 	AUTO_FREE char *name = format_text("%s.XXXXXX", output->path);
@@ -116,6 +137,7 @@ static int open_temporary(struct output *output, unsigned int mode)
 	if (fd < 0)
 		return fail_errno("cannot create %s", output->path);
 
+	remove_if_killed(name);
 	output->temporary = TAKE(name);
 	output->stream = must(fdopen(fd, "w"));
 	fchmod(fd, mode & ~mask);

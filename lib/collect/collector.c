@@ -160,7 +160,6 @@ static int on_notices(sd_event_source *source, int fd, uint32_t events, void *co
 	return 0;
 }
 
-/* An event occurs about once a nanosecond, so the period will do as a time for any of them. */
 static void vary_period(struct collector *collector)
 {
 	uint64_t period = least(collector->plan.event.attributes.sample_period, SECOND);

@@ -51,3 +51,13 @@ int event_encode(const char *name, struct perf_event_attr *attributes)
 	attributes->config1 = encoding.config1;
 	return 0;
 }
+
+bool event_is_portable(const char *name)
+{
+	uint64_t config;
+
+	for (size_t i = 0; i < LENGTH(generic_events); i++)
+		if (strcasecmp(name, generic_events[i].name) == 0)
+			return true;
+	return parse_raw(name, &config);
+}

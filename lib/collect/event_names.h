@@ -13,3 +13,6 @@
 
 /* A generic name, a raw event such as r20c4, or any that libpfm4 knows for this CPU. */
 int event_encode(const char *name, struct perf_event_attr *attributes);
+
+/* Whether it is generic or raw, and so does not rest on libpfm4's idea of the one CPU model. */
+bool event_is_portable(const char *name);

@@ -8,6 +8,12 @@
 
 int plan_encode(const struct plan *plan, const char *name, struct planned_event *event)
 {
+	if (plan->pmus.count > 1 && !event_is_portable(name))
+		return fail(-EINVAL,
+			    "on a hybrid CPU, '%s' would mean another event on each kind of core; "
+			    "give a generic or a raw event",
+			    name);
+
 	event->taken_branches = strcasecmp(name, TAKEN_BRANCHES_EVENT) == 0;
 	for (size_t i = 0; event->taken_branches && i < plan->pmus.count; i++)
 		if (!facility_taken_branches(plan->facility, &plan->pmus.items[i]))
@@ -43,6 +49,7 @@ int plan_event(struct plan *plan, const struct sampling *sampling, const char *n
 	attributes->exclude_user = sampling->kernel && !sampling->user;
 	attributes->exclude_callchain_kernel = attributes->exclude_kernel;
 	plan->bpf.source.kernel_only = attributes->exclude_user;
+	plan->bpf.source.user_only = attributes->exclude_kernel;
 
 	/* BPF cannot tell a guest's samples. One wake-up a sample rules out large PEBS. */
 	attributes->exclude_guest = plan_uses_pmu(plan);

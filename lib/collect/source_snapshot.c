@@ -36,5 +36,10 @@ int plan_snapshots(const struct sampling *sampling, struct plan *plan)
 				       pmus_depth(&plan->pmus) ?: SAMPLE_MAX_ENTRIES);
 	plan->recipe.depth = plan->bpf.source.depth;
 	plan->recipe.mode = MODE_SNAPSHOT;
+
+	/* There the stack has the probe's frames, or the record its trampoline, among the callers.
+	 */
+	if (after_prefix(sampling->at, "tracepoint:") || sampling->returns.relations)
+		plan->bpf.callers = plan->recipe.callers = 0;
 	return probe_plan(sampling, plan);
 }

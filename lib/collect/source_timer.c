@@ -10,7 +10,10 @@ static int plan_start(const struct sampling *sampling, struct plan *plan)
 
 	if (r < 0)
 		return r;
-	plan->varies_period = !plan->event.attributes.freq;
+
+	/* A new period discards the count so far, and only a timer's is known to last a short
+	 * while. */
+	plan->varies_period = strcasecmp(plan->recipe.event, TIMER_EVENT) == 0;
 
 	r = plan_try(plan);
 	if (r < 0 && r != -EACCES && plan_uses_pmu(plan) && !plan->pmus.count)

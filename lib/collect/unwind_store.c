@@ -189,12 +189,12 @@ void unwind_store_publish(struct unwind_store *store, const struct unwind_file *
 }
 
 void unwind_store_abandon(struct unwind_store *store, const struct unwind_file *file,
-			  uint64_t delay)
+			  uint64_t delay, uint64_t longest)
 {
 	struct stored *stored = dict_put(&store->files, file);
 
 	drop_pages(store, stored);
 	delay <<= least(stored->entry.failures++, MAX_DOUBLINGS);
-	stored->entry.ask_after = monotonic_now() + least(delay, MAX_DELAY);
+	stored->entry.ask_after = monotonic_now() + least(delay, least(longest, MAX_DELAY));
 	write_entry(store, stored);
 }

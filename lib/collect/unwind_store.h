@@ -27,7 +27,7 @@ void unwind_store_publish(struct unwind_store *store, const struct unwind_file *
 
 /* BPF may ask again after the delay, which doubles with each failure. */
 void unwind_store_abandon(struct unwind_store *store, const struct unwind_file *file,
-			  uint64_t delay);
+			  uint64_t delay, uint64_t longest);
 
 /* Forgets the files that no sample has needed for this long. */
 void unwind_store_expire(struct unwind_store *store, uint64_t idle);

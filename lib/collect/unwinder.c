@@ -29,6 +29,7 @@
 
 /* Another process may offer a file that could not be opened; reading one again seldom helps. */
 #define DELAY_UNOPENED (5 * MILLISECOND)
+#define LONGEST_DELAY_UNOPENED (2 * SECOND) /* after brief runs, a long one must not wait */
 #define DELAY_FAILED (5 * SECOND)
 
 #define MIN_NMI_TIME (20 * MICROSECOND)
@@ -80,7 +81,8 @@ static void give_up(struct unwinder *unwinder, const struct unwind_request *requ
 		 request->address, request->pid, error_text(error));
 	unwinder->warned_of_room |= warn;
 	unwind_store_abandon(unwinder->store, &request->file,
-			     error == -ESRCH ? DELAY_UNOPENED : DELAY_FAILED);
+			     error == -ESRCH ? DELAY_UNOPENED : DELAY_FAILED,
+			     error == -ESRCH ? LONGEST_DELAY_UNOPENED : UINT64_MAX);
 }
 
 static void stop_builder(struct builder *builder)

@@ -2,6 +2,7 @@
 #include "lib/import/perf_file.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -57,6 +58,12 @@ static int check_magic(const uint8_t *bytes, size_t size, bool *swapped)
 	return 0;
 }
 
+/* The first Ctrl-C is for the perf at the other end, which then finishes its recording. */
+static void let_writer_finish(int number)
+{
+	(void)number;
+}
+
 /* What is no recording is refused at its first bytes, however long it would go on. */
 static int spool(int input)
 {
@@ -66,6 +73,9 @@ static int spool(int input)
 	AUTO_FCLOSE FILE *in = must(fdopen(dup(input), "r"));
 	AUTO_CLOSE int copy = -1;
 	size_t size = fread(chunk, 1, MAGIC_SIZE, in);
+	struct sigaction once = { .sa_handler = let_writer_finish,
+				  .sa_flags = SA_RESTART | SA_RESETHAND };
+	struct sigaction before;
 	bool swapped;
 	int r;
 
@@ -77,9 +87,14 @@ static int spool(int input)
 	if (copy < 0 || unlink(name) < 0)
 		return fail_errno("cannot keep a copy of it in %s (see TMPDIR)", directory);
 
-	for (; size > 0; size = fread(chunk, 1, COPY_SIZE, in))
-		if (write_all(copy, chunk, size) < 0)
-			return fail_errno("cannot keep a copy of it in %s (see TMPDIR)", directory);
+	sigaction(SIGINT, &once, &before);
+	for (; size > 0 && r >= 0; size = fread(chunk, 1, COPY_SIZE, in))
+		r = write_all(copy, chunk, size);
+	sigaction(SIGINT, &before, NULL);
+
+	if (r < 0)
+		return fail(r, "cannot keep a copy of it in %s (see TMPDIR): %s", directory,
+			    strerror(-r));
 	return ferror(in) ? fail_errno("cannot read it") : take_fd(&copy);
 }
 

@@ -20,7 +20,7 @@ int store_open_history(const char *path, struct store **result);
 void store_close(struct store *store);
 DEFINE_CLEANUP(struct store *, store_close);
 
-/* Adds each profile as one window, all or none. A window that is already there is not added. */
+/* Adds each profile as one window, all or none. One already there only takes the new date. */
 int store_write(struct store *store, const struct profiles *profiles);
 
 /* The bytes of a profile file that holds these profiles. */

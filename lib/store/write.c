@@ -125,8 +125,15 @@ static void write_profile(struct store *store, const struct profile *profile)
 	AUTO_FREE uint64_t *binary_ids = allocate(profile->binaries.count, sizeof(uint64_t));
 	uint64_t window = write_window(store, profile);
 
-	if (!window)
+	if (!window) {
+		SQL_RUN(store,
+			"UPDATE windows SET start_time = ?, end_time = ?"
+			" WHERE host = ? AND boot_id = ? AND sequence = ?",
+			number_or_null(profile->window.start), number_or_null(profile->window.end),
+			text(profile->window.host), text(profile->window.boot_id),
+			number(profile->window.sequence));
 		return;
+	}
 
 	write_counters(store, window, profile->window);
 	for (uint32_t i = 0; i < profile->binaries.count; i++)

@@ -11,6 +11,8 @@
 #define PROMPT_PATIENCE 30
 #define QUERY_PATIENCE 900
 
+volatile sig_atomic_t varlink_cancelled;
+
 static int connect_to(const char *path, bool more)
 {
 	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -36,6 +38,10 @@ static int receive(int fd, struct buffer *in, json **reply)
 	while (!in->size || strlen((char *)in->data) == in->size) {
 		ssize_t size = read(fd, buffer_reserve(in, READ_SIZE), READ_SIZE);
 
+		if (varlink_cancelled)
+			return fail(-EINTR, "interrupted");
+		if (size < 0 && errno == EINTR)
+			continue; /* with a timeout set, being stopped and continued gives this */
 		if (size < 0 && errno == EAGAIN)
 			return fail(-ETIMEDOUT, "the daemon does not answer");
 		if (size <= 0)

@@ -2,7 +2,12 @@
 /* Calls a method of the daemon, and waits for the answer. */
 #pragma once
 
+#include <signal.h>
+
 #include "lib/varlink/framing.h"
+
+/* A signal handler sets this to end the call that is waiting. */
+extern volatile sig_atomic_t varlink_cancelled;
 
 /* Gets each reply's parameters, which are its to read and not to keep. */
 typedef int reply_visitor(json *parameters, void *context);

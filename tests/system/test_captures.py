@@ -68,6 +68,7 @@ def test_the_command_saves_a_capture_even_after_ctrl_c(tools, live):
     (None, "Capture", {"duration": "11m"}, INVALID),
     (None, "Capture", {"frequency": 5001}, INVALID),
     (None, "Capture", {"period": 1000}, INVALID),
+    (None, "Capture", {"unwind_memory": "1G"}, INVALID),
     (None, "Capture", {"memory": "1G"}, INVALID),
     (None, "Capture", {"pid": 1, "duration": "1ms"}, "io.brprof.Failed"),
     (None, "Pause", {}, INVALID),
@@ -105,3 +106,15 @@ def test_a_pause_ends_captures_stops_sampling_and_is_recorded_as_a_gap(tools, li
     live.wait_for_samples(samples + 10)
     assert "suspended" not in live.status()
     assert live.profile().totals["lost"]["gap_milliseconds"] > 300
+
+
+def test_the_command_survives_being_stopped_and_continued(tools, live):
+    command = tools.start(tools.brprof_path, "capture", "--socket", live.socket, "-d", "10m",
+                          "--source", "stacks", "-o", tools.profile_path)
+    command.wait_for_output("capturing")
+    command.signal(signal.SIGSTOP)
+    live.wait_for_samples(live.status()["totals"]["samples"] + 20)
+    command.signal(signal.SIGCONT)
+    live.wait_for_samples(live.status()["totals"]["samples"] + 20)
+
+    assert command.running and command.stop(signal.SIGINT).status == 0

@@ -127,3 +127,9 @@ def test_a_running_process_is_vetted_and_its_traces_are_served(tools, daemon, pa
     assert "brprof_block_cycles_count" not in metrics
     tools.check("promtool", "check", "metrics", stdin=metrics.text.encode())
     assert "complete" in tools.brprof("status", "--socket", daemon.socket).stdout
+
+
+def test_the_period_of_another_event_than_the_timer_is_kept_to(tools, paths):
+    profile = tools.record(*LOOKAHEAD, "-e", "page-faults", "--period", "100000", "--",
+                           paths, "ratio", "300")
+    assert profile.totals["samples"] == 0
