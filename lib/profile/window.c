@@ -96,7 +96,7 @@ static void merge_recipe(struct recipe *into, const struct recipe *recipe)
 void window_merge(struct window *into, const struct window *window)
 {
 	/* The events of one recording ran side by side. */
-	bool concurrent = same_text(into->boot_id, window->boot_id) &&
+	bool concurrent = strcmp(into->boot_id, window->boot_id) == 0 &&
 			  into->start == window->start && into->end == window->end &&
 			  into->duration == window->duration;
 
