@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import tempfile
+from operator import itemgetter
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -27,7 +28,7 @@ def profile_of(command: list[str], environment: dict[str, str], seconds: int, pa
     profile = json.loads(subprocess.check_output([BRPROF, "export", "-f", "json", "-i", path]))
 
     # The process that repeats the program is the one that began first.
-    profile["processes"].remove(min(profile["processes"], key=lambda each: each["start_time"]))
+    profile["processes"].remove(min(profile["processes"], key=itemgetter("start_time")))
     return profile
 
 
