@@ -73,9 +73,10 @@ def test_processes_share_one_table(tools, daemon, subject):
 
 def test_a_file_that_is_written_over_gets_a_new_table(tools, daemon, subject):
     shell, program = Shell(tools, daemon), tools.directory / "program"
-    for original in subject, build(tools.directory / "other", "-O0"):
+    for count, original in enumerate([subject, build(tools.directory / "other", "-O0")], 1):
         shutil.copy(original, program)
         pid = shell.start(program)
+        wait_for(lambda: shell.tables_made_of(program) >= count, "its table")
         shell.wait_for_whole_stack(pid, program)
         shell.stop(pid)
     assert shell.tables_made_of(program) == 2
