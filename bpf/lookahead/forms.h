@@ -58,14 +58,17 @@ enum group {
 #define ROWS(map, prefix, first, last)     [MAP_ROW(MAP_##map, prefix, first) ... MAP_ROW(MAP_##map, prefix, last)]
 
 /* The same form without a prefix and with 66; with F3 and F2; and with any of the four. */
-#define NP_66(map, first, last, ...)       ROWS(map, NP, first, last) = __VA_ARGS__, ROWS(map, P66, first, last) = __VA_ARGS__
-#define F3_F2(map, first, last, ...)       ROWS(map, PF3, first, last) = __VA_ARGS__, ROWS(map, PF2, first, last) = __VA_ARGS__
+#define NP_66(map, first, last, ...) \
+	ROWS(map, NP, first, last) = __VA_ARGS__, ROWS(map, P66, first, last) = __VA_ARGS__
+#define F3_F2(map, first, last, ...) \
+	ROWS(map, PF3, first, last) = __VA_ARGS__, ROWS(map, PF2, first, last) = __VA_ARGS__
 #define ANY_PREFIX(map, first, last, ...)  NP_66(map, first, last, __VA_ARGS__), F3_F2(map, first, last, __VA_ARGS__)
 
 /* It has a ModRM byte, and changes nothing that is tracked. */
 #define HARMLESS(in)                       FORM(in, NOP, NONE, NONE, NONE, BYTE, .traits = MODRM)
 /* It has a ModRM byte, and changes the flags in a way that is not modelled. */
-#define FORGET_FLAGS(in)                   FORM(in, FORGET, NONE, NONE, NONE, BYTE, .traits = MODRM, .variant = FLAGS_ALL)
+#define FORGET_FLAGS(in) \
+	FORM(in, FORGET, NONE, NONE, NONE, BYTE, .traits = MODRM, .variant = FLAGS_ALL)
 
 TABLE struct form forms[FORM_COUNT] = {
 #include "forms_integer.inc"
