@@ -73,7 +73,6 @@ def test_call_stack_mode_is_on_exactly_while_someone_needs_it(guest, pmu, busy):
     daemon.stop()
 
 
-@pytest.mark.kernels("6.12")
 def test_a_capture_with_the_same_setting_shares_and_a_pause_frees_the_pmu(guest, pmu, busy):
     daemon = Served(guest, "--source", "hardware", "--pid", busy)
     faster = capture(guest, "faster", "--source", "hardware")

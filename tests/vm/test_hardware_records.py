@@ -153,7 +153,6 @@ def test_call_stacks_need_no_frame_pointers_and_mark_a_full_record(guest, pmu):
     assert "before Linux 6.15" in refusal(guest, "--source", "callstack", "--all")
 
 
-@pytest.mark.kernels("6.12")
 def test_samples_frames_and_branches_are_split_by_context(guest, pmu):
     pmu.act_as("intel-arch-lbr")
     profile = record_script(guest, pmu, MIXED)
@@ -168,7 +167,6 @@ def test_samples_frames_and_branches_are_split_by_context(guest, pmu):
     assert "33.3% kernel, 66.7% user" in profile.report("all")
 
 
-@pytest.mark.kernels("6.12")
 def test_user_with_overrides_records_only_what_was_asked_for(guest, pmu):
     pmu.act_as("intel-lbr")
     profile = record_script(guest, pmu, MIXED, "--user", "--event", "taken-branches",
@@ -185,7 +183,6 @@ def test_user_with_overrides_records_only_what_was_asked_for(guest, pmu):
     assert profile.json["contexts"] == {"samples": {"user": 10}, "branches": {"user": 10}}
 
 
-@pytest.mark.kernels("6.1")
 def test_kernel_records_no_user_samples_or_frames(guest, pmu):
     pmu.act_as("intel-lbr")
     profile = record_script(guest, pmu, MIXED, "--kernel", excluded=1)

@@ -3,8 +3,6 @@
 
 import signal
 
-import pytest
-
 from guests.script import Branch, BranchType, Sample
 from scripted import (ANY, ARENA as A, CYCLES, FREQUENCY, KERNEL_BIT, ROUNDS, TYPE_HARDWARE,
                       TYPE_RAW, TYPE_SAVE, USER_BIT, finish_recording, install_subject,
@@ -75,7 +73,6 @@ def test_refusal_names_what_is_missing_and_what_works(guest, pmu, kernel):
         assert missing in message and instead in message, (vendor, options)
 
 
-@pytest.mark.kernels("6.12")
 def test_empty_records_fall_back_to_look_ahead_on_the_event_with_a_warning(guest, pmu):
     pmu.act_as("silent")
     pmu.play([Sample(0)])
