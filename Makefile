@@ -21,7 +21,8 @@ MACHINE  := $(firstword $(subst -, ,$(TRIPLET)))
 BPF_ARCH := $(patsubst x86_64,x86,$(patsubst aarch64,arm64,$(MACHINE:powerpc64le=powerpc)))
 
 LIBRARIES := libbpf libsystemd json-c libelf libdw liblzma libdebuginfod sqlite3 \
-	libzstd libxxhash libcap
+	libzstd libxxhash libcap capstone libprotobuf-c zlib
+CLI_LIBRARIES := ncursesw
 DAEMON_LIBRARIES := libmicrohttpd inih
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings \
@@ -79,7 +80,7 @@ $(OUT)/libbrprof.a: $(call objects,$(LIB_SOURCES))
 	$(RM) $@ && $(AR) qcs $@ $^
 
 $(OUT)/brprof: $(call objects,$(CLI_SOURCES)) $(OUT)/libbrprof.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) $(call libs,$(CLI_LIBRARIES)) -o $@
 
 $(OUT)/brprofd: $(call objects,$(DAEMON_SOURCES)) $(OUT)/libbrprof.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) $(call libs,$(DAEMON_LIBRARIES)) -o $@
