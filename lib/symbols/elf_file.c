@@ -8,6 +8,8 @@
 #include "lib/base/dict.h"
 #include "lib/base/text.h"
 
+/* BOLT pads its segment with up to 2 MiB, in which pieces could miss a small program's code. */
+#define READ_WHOLE_SIZE (4 * MIB)
 #define FINGERPRINT_PIECES 64
 #define PIECE_SIZE (4 * KIB)
 
@@ -108,7 +110,9 @@ uint64_t elf_file_fingerprint(const struct elf_file *file)
 
 	for (size_t i = 0; i < file->segment_count; i++) {
 		const struct elf_segment *segment = &file->segments[i];
-		uint64_t stride = most(PIECE_SIZE, segment->size / FINGERPRINT_PIECES + 1);
+		uint64_t stride = segment->size <= READ_WHOLE_SIZE
+					  ? PIECE_SIZE
+					  : segment->size / FINGERPRINT_PIECES + 1;
 
 		digest_bytes(&digest, &segment->address, sizeof(segment->address));
 		digest_bytes(&digest, &segment->size, sizeof(segment->size));
