@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/report/terminal.h"
+
+#include <locale.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+#include <wchar.h>
+
+#include "lib/base/parse.h"
+
+#define USUAL_WIDTH 80
+#define CUT_MARK ".."
+
+size_t terminal_width(FILE *out)
+{
+	const char *columns = getenv("COLUMNS");
+	struct winsize size;
+	uint64_t width;
+
+	if (!isatty(fileno(out)))
+		return 0;
+	if (columns && parse_number(columns, 1, UINT16_MAX, &width) == 0)
+		return width;
+	return ioctl(fileno(out), TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col
+									 : USUAL_WIDTH;
+}
+
+bool terminal_has_colour(FILE *out)
+{
+	const char *refusal = getenv("NO_COLOR");
+
+	return !(refusal && *refusal) && !same_text(getenv("TERM"), "dumb") && isatty(fileno(out));
+}
+
+void print_styled(FILE *out, enum style style, const char *text)
+{
+	static const char *const codes[STYLE_COUNT] = {
+		[STYLE_BOLD] = "1",    [STYLE_FAINT] = "2",  [STYLE_RED] = "31",
+		[STYLE_YELLOW] = "33", [STYLE_GREEN] = "32", [STYLE_CYAN] = "36",
+	};
+
+	if (codes[style] && terminal_has_colour(out))
+		fprintf(out, "\033[%sm%s\033[0m", codes[style], text);
+	else
+		fputs(text, out);
+}
+
+/* Output is UTF-8 whatever the user's locale is. */
+static size_t wide_character_width(const char *text, size_t length)
+{
+	static locale_t utf8;
+	mbstate_t state = { 0 };
+	locale_t before;
+	wchar_t character;
+	int width = -1;
+
+	utf8 = utf8 ?: newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+	before = uselocale(utf8);
+	if (mbrtowc(&character, text, length, &state) == length)
+		width = wcwidth(character);
+	uselocale(before);
+	return width < 0 ? 1 : width;
+}
+
+/* Steps over one character, and gives its width. */
+static size_t take_character(const char **text)
+{
+	const char *first = (*text)++;
+
+	while ((**text & 0xc0) == 0x80)
+		(*text)++;
+	return *text - first == 1 ? 1 : wide_character_width(first, *text - first);
+}
+
+size_t text_width(const char *text)
+{
+	size_t width = 0;
+
+	while (*text)
+		width += take_character(&text);
+	return width;
+}
+
+/* The end of the longest beginning that is no wider than `width`. */
+static const char *end_of_width(const char *text, size_t width)
+{
+	size_t used = 0;
+
+	for (const char *next = text; *next; text = next) {
+		used += take_character(&next);
+		if (used > width)
+			break;
+	}
+	return text;
+}
+
+char *text_fit(const char *text, size_t width, size_t tail)
+{
+	size_t left = text_width(text), room = width - least(width, strlen(CUT_MARK));
+	const char *rest = text;
+
+	if (left <= width)
+		return copy_text(text);
+
+	tail = least(tail, room);
+	while (left > tail)
+		left -= take_character(&rest);
+	return format_text("%.*s%.*s%s", (int)(end_of_width(text, room - tail) - text), text,
+			   (int)(width - room), CUT_MARK, rest);
+}
+
+static const char *end_of_line(const char *text, size_t width)
+{
+	const char *end = end_of_width(text, width);
+	const char *space = *end ? memrchr(text, ' ', end - text + 1) : NULL;
+
+	return space && space > text ? space : end;
+}
+
+void print_wrapped(FILE *out, size_t width, enum style style, const char *text)
+{
+	while (*text) {
+		const char *end = end_of_line(text, width ? most(width, 4) - 2 : SIZE_MAX);
+		AUTO_FREE char *line = format_text("  %.*s", (int)(end - text), text);
+
+		print_styled(out, style, line);
+		fputc('\n', out);
+		text = end + strspn(end, " ");
+	}
+}
