@@ -6,24 +6,6 @@
 const char *const branch_order_names[BRANCH_ORDER_COUNT + 1] = { "count", "mispredicted",
 								 "aborted" };
 
-static struct site site_of(const struct profile *profile, const struct process *process,
-			   const struct location *location)
-{
-	if (location->binary)
-		return (struct site){ location->offset,
-				      dict_number(&profile->binaries, location->binary), NO_ROW };
-	return (struct site){ location->place->address, NO_ROW,
-			      dict_number(&profile->processes, process) };
-}
-
-static struct site function_of(const struct profile *profile, const struct location *location)
-{
-	if (!location->binary)
-		return (struct site){ location->place->context, NO_ROW, NO_ROW };
-	return (struct site){ location->symbol ? location->symbol->offset : UINT64_MAX,
-			      dict_number(&profile->binaries, location->binary), NO_ROW };
-}
-
 static int compare_branches(const void *left, const void *right)
 {
 	const struct hot_branch *a = left, *b = right;
@@ -67,12 +49,15 @@ static bool give_rank(void *row, void *context)
 
 struct dict hot_branches(const struct profile *profile, enum branch_order order)
 {
+	AUTO_DICT struct dict coverage = coverage_of(profile, 0);
 	struct dict branches = DICT_OF(struct hot_branch);
 
 	FOR_EACH(const struct process, process, &profile->processes)
 		add_branches(&branches, profile, process);
 	dict_filter(&branches, give_rank, &order);
 	dict_sort(&branches, compare_branches);
+	FOR_EACH(struct hot_branch, branch, &branches)
+		branch->outcomes = coverage_at(&coverage, &(struct point_key){ branch->key.from });
 	return branches;
 }
 
@@ -116,7 +101,7 @@ static struct hot_function *function_at(struct dict *functions, const struct pro
 					const struct process *process, uint32_t place)
 {
 	struct location location = profile_locate(profile, process, place);
-	struct site key = function_of(profile, &location);
+	struct site key = site_of_function(profile, &location);
 	struct hot_function *function = dict_put(functions, &key);
 
 	function->location = location;
@@ -176,7 +161,7 @@ static void add_stacks(struct dict *stacks, const struct profile *profile,
 		digest_text(&key, process->labels[LABEL_COMM]);
 		CHAIN_FOR_EACH(link, process, stack->key.frames) {
 			struct location location = profile_locate(profile, process, link->place);
-			struct site function = function_of(profile, &location);
+			struct site function = site_of_function(profile, &location);
 
 			digest_bytes(&key, &function, sizeof(function));
 			digest_inlined(&key, &location);
@@ -187,6 +172,9 @@ static void add_stacks(struct dict *stacks, const struct profile *profile,
 		hot->frames = stack->key.frames;
 		hot->flags = stack->key.flags;
 		hot->samples += stack->samples;
+		hot->branches += stack->branches;
+		hot->mispredicted += stack->mispredicted;
+		hot->cycles += stack->cycles;
 	}
 }
 

@@ -2,15 +2,8 @@
 /* Rankings across processes: the same code counts together wherever it was mapped. */
 #pragma once
 
-#include "lib/profile/profile.h"
+#include "lib/analysis/coverage.h"
 #include "lib/profile/views.h"
-
-/* Code by binary and offset; code with no binary by process and address. It has no padding. */
-struct site {
-	uint64_t offset;
-	uint32_t binary;
-	uint32_t process;
-};
 
 struct hot_branch {
 	struct {
@@ -22,6 +15,20 @@ struct hot_branch {
 	uint64_t rank; /* the figure that it is ordered by */
 	enum branch_type type;
 	struct edge_counts counts;
+	struct outcomes
+		outcomes; /* of the instruction at `from`; both 0 where there are no ranges */
+};
+
+/* The part of a branch that ran under one list of callers. */
+struct hot_caller {
+	struct {
+		struct site from, to;
+		struct digest callers;
+	} key;
+	const struct process *process;
+	uint32_t callers; /* a chain of that process, which may go further; NO_ROW if unknown */
+	struct edge_counts counts;
+	struct outcomes outcomes;
 };
 
 /* Straight-line code from a branch's target to the next taken branch. */
@@ -49,6 +56,9 @@ struct hot_stack {
 	uint32_t frames; /* a chain of that process */
 	uint32_t flags;
 	uint64_t samples;
+	uint64_t branches; /* this and the next two are those seen in its samples */
+	uint64_t mispredicted;
+	uint64_t cycles;
 };
 
 enum branch_order {
@@ -65,3 +75,9 @@ struct dict hot_branches(const struct profile *profile, enum branch_order order)
 struct dict hot_blocks(const struct profile *profile); /* by cycles, or without them by count */
 struct dict hot_functions(const struct profile *profile);
 struct dict hot_stacks(const struct profile *profile); /* by command name and functions */
+
+/*
+ * Each branch by its innermost `depth` callers, ordered by `from`, `to` and then most runs first.
+ * Callers under which it was reached and never taken are there too.
+ */
+struct dict hot_callers(const struct profile *profile, size_t depth);

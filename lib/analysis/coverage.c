@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/analysis/coverage.h"
+
+static int point_order(const void *left, const void *right)
+{
+	const struct point_key *a = left, *b = right;
+
+	return memcmp(&a->callers, &b->callers, sizeof(a->callers))
+		       ?: compare_sites(&a->site, &b->site);
+}
+
+static struct point *put_point(struct dict *points, const struct profile *profile,
+			       const struct process *process, uint32_t place, struct digest callers)
+{
+	struct point_key key = { site_of_place(profile, process, place), callers };
+	struct point *point = dict_put(points, &key);
+
+	point->process = process;
+	point->place = place;
+	return point;
+}
+
+/* The drain sees to this, but a file can hold anything. */
+static bool has_range(const struct profile *profile, const struct process *process,
+		      const struct step *step)
+{
+	struct site start, end;
+
+	if (step->key.next_from == NO_ROW)
+		return false;
+	start = site_of_place(profile, process, step->key.to);
+	end = site_of_place(profile, process, step->key.next_from);
+	return sites_share_space(&start, &end) && start.offset <= end.offset;
+}
+
+static void add_ranges(struct dict *points, const struct profile *profile,
+		       const struct process *process, size_t depth)
+{
+	FOR_EACH(const struct step, step, &process->steps) {
+		struct digest callers;
+
+		if (!has_range(profile, process, step))
+			continue;
+		callers = digest_of_callers(profile, process, step->key.range_callers, depth);
+		put_point(points, profile, process, step->key.to, callers)->started += step->count;
+		put_point(points, profile, process, step->key.next_from, callers)->outcomes.taken +=
+			step->count;
+	}
+}
+
+static void add_edges_and_samples(struct dict *points, const struct profile *profile,
+				  const struct process *process)
+{
+	const struct digest none = { 0 };
+
+	FOR_EACH(const struct step, step, &process->steps) {
+		put_point(points, profile, process, step->key.from, none);
+		put_point(points, profile, process, step->key.to, none);
+	}
+	FOR_EACH(const struct stack, stack, &process->stacks) {
+		const struct chain_key *leaf = process_chain(process, stack->key.frames);
+
+		if (leaf)
+			put_point(points, profile, process, leaf->place, none)->samples +=
+				stack->samples;
+	}
+}
+
+struct dict coverage_of(const struct profile *profile, size_t depth)
+{
+	struct dict points = DICT_OF(struct point);
+	uint64_t running = 0;
+
+	FOR_EACH(const struct process, process, &profile->processes) {
+		add_ranges(&points, profile, process, depth);
+		if (!depth)
+			add_edges_and_samples(&points, profile, process);
+	}
+	dict_sort(&points, point_order);
+
+	/* Each range ends in the space that it starts in, so between spaces this is back at 0. */
+	FOR_EACH(struct point, point, &points) {
+		running += point->started - point->outcomes.taken;
+		point->outcomes.not_taken = running;
+	}
+	return points;
+}
+
+struct outcomes coverage_at(const struct dict *coverage, const struct point_key *key)
+{
+	uint32_t low = 0, high = coverage->count;
+	const struct point *before;
+
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if (point_order(dict_row(coverage, middle), key) <= 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (low == 0)
+		return (struct outcomes){ 0 };
+
+	before = dict_row(coverage, low - 1);
+	return point_order(before, key) == 0
+		       ? before->outcomes
+		       : (struct outcomes){ .not_taken = before->outcomes.not_taken };
+}

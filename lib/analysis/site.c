@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/analysis/site.h"
+
+struct site site_of(const struct profile *profile, const struct process *process,
+		    const struct location *location)
+{
+	if (location->binary)
+		return (struct site){ location->offset,
+				      dict_number(&profile->binaries, location->binary), NO_ROW };
+	return (struct site){ location->place->address, NO_ROW,
+			      dict_number(&profile->processes, process) };
+}
+
+struct site site_of_place(const struct profile *profile, const struct process *process,
+			  uint32_t place)
+{
+	struct location location = profile_locate(profile, process, place);
+
+	return site_of(profile, process, &location);
+}
+
+struct site site_of_function(const struct profile *profile, const struct location *location)
+{
+	if (!location->binary)
+		return (struct site){ location->place->context, NO_ROW, NO_ROW };
+	return (struct site){ location->symbol ? location->symbol->offset : UINT64_MAX,
+			      dict_number(&profile->binaries, location->binary), NO_ROW };
+}
+
+struct digest digest_of_callers(const struct profile *profile, const struct process *process,
+				uint32_t chain, size_t depth)
+{
+	struct digest digest = { 0 };
+
+	CHAIN_FOR_EACH(link, process, chain) {
+		struct site site;
+
+		if (depth-- == 0)
+			break;
+		site = site_of_place(profile, process, link->place);
+		digest_bytes(&digest, &site, sizeof(site));
+	}
+	return digest;
+}
+
+uint32_t first_at_site(const struct dict *rows, const struct site *site)
+{
+	uint32_t low = 0, high = rows->count;
+
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if (compare_sites(dict_row(rows, middle), site) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Keys under which the same code counts together, wherever it was mapped. */
+#pragma once
+
+#include "lib/profile/profile.h"
+
+/* Code by binary and offset; code with no binary by process and address. It has no padding. */
+struct site {
+	uint64_t offset;
+	uint32_t binary;
+	uint32_t process;
+};
+
+struct site site_of(const struct profile *profile, const struct process *process,
+		    const struct location *location);
+struct site site_of_place(const struct profile *profile, const struct process *process,
+			  uint32_t place);
+
+/* The key of a location's function. All code of a binary that has no name counts as one. */
+struct site site_of_function(const struct profile *profile, const struct location *location);
+
+/* A key for the innermost `depth` places of a chain; zero for none. */
+struct digest digest_of_callers(const struct profile *profile, const struct process *process,
+				uint32_t chain, size_t depth);
+
+static inline bool sites_share_space(const struct site *a, const struct site *b)
+{
+	return a->binary == b->binary && a->process == b->process;
+}
+
+static inline int compare_sites(const struct site *a, const struct site *b)
+{
+	int order =
+		compare_numbers(a->binary, b->binary) ?: compare_numbers(a->process, b->process);
+
+	return order ?: compare_numbers(a->offset, b->offset);
+}
+
+static inline struct site site_moved(struct site site, uint64_t offset)
+{
+	site.offset = offset;
+	return site;
+}
+
+/* In a dict whose rows begin with a site and are sorted by it, the first that is not below this. */
+uint32_t first_at_site(const struct dict *rows, const struct site *site);
