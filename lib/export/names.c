@@ -42,7 +42,7 @@ char *name_function(const struct location *location)
 	return format_text("[%s]", context == CONTEXT_USER ? "unknown" : context_names[context]);
 }
 
-static char *name_address(const struct location *location)
+char *name_address(const struct location *location)
 {
 	AUTO_FREE char *name = location->symbol ? name_function(location) : name_binary(location);
 	uint64_t offset = location->offset - (location->symbol ? location->symbol->offset : 0);

@@ -14,7 +14,10 @@ char *name_symbol(const struct location *location);
 /* As name_symbol; without a symbol "[gzip]"; without a file "[unknown]" or "[kernel]". */
 char *name_function(const struct location *location);
 
-/* "deflate+0x1c", "gzip+0x4a10" or "0x7f3a10"; then " (deflate.c:12)" if that is known. */
+/* "deflate+0x1c", "gzip+0x4a10" or "0x7f3a10". */
+char *name_address(const struct location *location);
+
+/* As name_address; then " (deflate.c:12)" if that is known. */
 char *name_place(const struct location *location);
 
 /* "gzip", "[kernel]", or "" if there is none. */
