@@ -14,6 +14,7 @@ struct hot_branch {
 	uint64_t process_count;
 	uint64_t rank; /* the figure that it is ordered by */
 	enum branch_type type;
+	bool type_inferred; /* by a survey, from neither the record nor the code */
 	struct edge_counts counts;
 	struct outcomes
 		outcomes; /* of the instruction at `from`; both 0 where there are no ranges */

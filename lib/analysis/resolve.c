@@ -2,7 +2,6 @@
 #include "lib/analysis/resolve.h"
 
 #include "lib/symbols/functions.h"
-#include "lib/symbols/lines.h"
 
 static char *full_path(const struct line_frame *frame)
 {
@@ -30,23 +29,26 @@ static void add_position(struct binary *binary, uint64_t offset, const struct li
 		};
 }
 
+void resolve_position(struct binary *binary, struct lines *lines, uint64_t offset)
+{
+	struct line_frame frames[MAX_LINE_FRAMES];
+	uint64_t address;
+	size_t count;
+
+	if (binary_position_at(binary, offset) || !binary_address_of(binary, offset, &address))
+		return;
+	count = lines_at(lines, address, frames);
+	if (count)
+		add_position(binary, offset, frames, count);
+}
+
 void resolve_positions(struct binary *binary, const struct elf_file *debug,
 		       const struct offsets *offsets)
 {
 	CLEANUP(lines_free) struct lines *lines = lines_open(debug);
-	struct line_frame frames[MAX_LINE_FRAMES];
 
-	for (size_t i = 0; lines && i < offsets->count; i++) {
-		uint64_t offset = offsets->items[i], address;
-		size_t count;
-
-		if (binary_position_at(binary, offset) ||
-		    !binary_address_of(binary, offset, &address))
-			continue;
-		count = lines_at(lines, address, frames);
-		if (count)
-			add_position(binary, offset, frames, count);
-	}
+	for (size_t i = 0; lines && i < offsets->count; i++)
+		resolve_position(binary, lines, offsets->items[i]);
 }
 
 static bool lacks_names(const struct binary *binary, const struct offsets *offsets)
@@ -74,15 +76,13 @@ static void resolve_names(struct binary *binary, const struct binary_files *file
 	free(addresses.items);
 }
 
-/* The kernel's offsets are not those of any file. */
 static void resolve_binary(struct binary *binary, const struct offsets *offsets,
 			   struct finder *finder, bool lines)
 {
 	AUTO_BINARY_FILES struct binary_files files = { 0 };
 	bool names = lacks_names(binary, offsets);
 
-	if (!offsets->count || !(names || lines) ||
-	    (*binary->path != '/' && !same_text(binary->path, VDSO_PATH)))
+	if (!offsets->count || !(names || lines) || !binary_has_file(binary))
 		return;
 
 	files = finder_find(finder, binary, lines);

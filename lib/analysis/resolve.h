@@ -4,6 +4,13 @@
 
 #include "lib/analysis/binary_files.h"
 #include "lib/profile/offsets.h"
+#include "lib/symbols/lines.h"
+
+/* The kernel's offsets are not those of any file, nor are those of generated code. */
+static inline bool binary_has_file(const struct binary *binary)
+{
+	return *binary->path == '/' || same_text(binary->path, VDSO_PATH);
+}
 
 /*
  * Names what it can of the places that have no name. With `lines`, binary_position_at then answers
@@ -14,3 +21,4 @@ void resolve_profile(struct profile *profile, struct finder *finder, bool lines)
 /* Makes binary_position_at answer for any other offsets too, such as each instruction's. */
 void resolve_positions(struct binary *binary, const struct elf_file *debug,
 		       const struct offsets *offsets);
+void resolve_position(struct binary *binary, struct lines *lines, uint64_t offset);

@@ -1,0 +1,245 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/analysis/flow.h"
+
+#include "lib/analysis/loops.h"
+
+void flow_clear(struct flow *flow)
+{
+	instructions_clear(&flow->instructions);
+	free(flow->counts);
+	free(flow->blocks);
+	free(flow->edges);
+	free(flow->loops);
+	*flow = (struct flow){ 0 };
+}
+
+static uint32_t instruction_at(const struct flow *flow, const struct site *site)
+{
+	size_t index = instructions_from(&flow->instructions, site->offset);
+
+	if (!sites_share_space(site, &flow->start) || index == flow->instructions.count ||
+	    flow->instructions.items[index].offset != site->offset)
+		return NO_ROW;
+	return index;
+}
+
+static uint32_t static_target(const struct flow *flow, const struct instruction *instruction)
+{
+	struct site target = site_moved(flow->start, instruction->target);
+
+	return instruction->has_target ? instruction_at(flow, &target) : NO_ROW;
+}
+
+static void count_instructions(struct flow *flow, const struct survey *survey)
+{
+	flow->counts = allocate(flow->instructions.count, sizeof(*flow->counts));
+	for (size_t i = 0; i < flow->instructions.count; i++) {
+		struct point_key key = { site_moved(flow->start,
+						    flow->instructions.items[i].offset) };
+		const struct point *point = dict_get(&survey->coverage, &key);
+
+		flow->counts[i] = (struct instruction_counts){
+			.point = point,
+			.outcomes = coverage_at(&survey->coverage, &key),
+			.departures = survey_departures(survey, &key.site),
+			.samples = point ? point->samples : 0,
+		};
+	}
+}
+
+static void spread_cycles(struct flow *flow, const struct survey *survey)
+{
+	const struct instructions *instructions = &flow->instructions;
+	struct site end =
+		site_moved(flow->start, instructions->items[instructions->count - 1].offset + 1);
+	uint32_t last = first_at_site(&survey->blocks, &end);
+
+	for (uint32_t i = first_at_site(&survey->blocks, &flow->start); i < last; i++) {
+		const struct hot_block *range = dict_row(&survey->blocks, i);
+		size_t first = instructions_from(instructions, range->key.start.offset);
+		size_t after = instructions_from(instructions, range->key.end.offset + 1);
+
+		for (size_t at = first; range->counts.cycles && at < after; at++) {
+			flow->counts[at].cycles +=
+				(double)range->counts.cycles / (double)(after - first);
+			flow->counts[at].timed += range_timed(&range->counts);
+		}
+	}
+}
+
+static bool ends_block(const struct instruction *instruction)
+{
+	return instruction->stops || is_jump(instruction->type) || is_return(instruction->type);
+}
+
+static void mark_targets(const struct flow *flow, size_t index, bool *leads)
+{
+	const struct departures *departures = &flow->counts[index].departures;
+	uint32_t target = static_target(flow, &flow->instructions.items[index]);
+
+	if (target != NO_ROW)
+		leads[target] = true;
+	for (size_t i = 0; i < departures->count; i++) {
+		target = instruction_at(flow, &departures->items[i].key.to);
+		if (target != NO_ROW && is_jump(departures->items[i].type))
+			leads[target] = true;
+	}
+}
+
+static void add_to_block(struct flow_block *block, const struct instruction_counts *counts)
+{
+	block->runs = most(block->runs, outcomes_total(counts->outcomes));
+	block->executed += outcomes_total(counts->outcomes);
+	block->samples += counts->samples;
+	block->cycles += counts->cycles;
+	block->mean_cycles += counts->timed ? counts->cycles / (double)counts->timed : 0;
+}
+
+static void find_blocks(struct flow *flow)
+{
+	AUTO_FREE bool *leads = allocate(flow->instructions.count + 1, sizeof(bool));
+	struct flow_block *block = NULL;
+
+	for (size_t i = 0; i < flow->instructions.count; i++) {
+		leads[i + 1] |= ends_block(&flow->instructions.items[i]);
+		if (is_jump(flow->instructions.items[i].type))
+			mark_targets(flow, i, leads);
+	}
+
+	for (size_t i = 0; i < flow->instructions.count; i++) {
+		if (!block || leads[i]) {
+			block = APPEND(flow->blocks, flow->block_count);
+			*block = (struct flow_block){ .first = i, .loop = NO_ROW };
+		}
+		block->last = i;
+		flow->counts[i].block = flow->block_count - 1;
+		add_to_block(block, &flow->counts[i]);
+	}
+}
+
+static void add_edge(struct flow *flow, uint32_t from, uint32_t target, bool taken, uint64_t count)
+{
+	uint32_t to = target == NO_ROW ? NO_ROW : flow->counts[target].block;
+
+	*APPEND(flow->edges, flow->edge_count) = (struct flow_edge){ from, to, taken, count };
+	flow->blocks[from].edge_count++;
+}
+
+static void add_taken_edges(struct flow *flow, uint32_t from, bool has_ranges)
+{
+	const struct instruction *last = &flow->instructions.items[flow->blocks[from].last];
+	const struct instruction_counts *counts = &flow->counts[flow->blocks[from].last];
+	const struct departures *departures = &counts->departures;
+
+	for (size_t i = 0; i < departures->count; i++) {
+		const struct hot_branch *branch = &departures->items[i];
+		double share = (double)branch->counts.count / (double)departures->sum.count;
+
+		if (is_jump(branch->type))
+			add_edge(flow, from, instruction_at(flow, &branch->key.to), true,
+				 has_ranges
+					 ? (uint64_t)(share * (double)counts->outcomes.taken + 0.5)
+					 : branch->counts.count);
+	}
+	if (!flow->blocks[from].edge_count && last->has_target)
+		add_edge(flow, from, static_target(flow, last), true, 0);
+}
+
+/* No range runs over a call. What comes back from one is what starts after it. */
+static uint64_t count_falls(const struct flow *flow, uint32_t last)
+{
+	const struct instruction_counts *counts = &flow->counts[last];
+	const struct point *next = counts[1].point;
+
+	if (!is_call(flow->instructions.items[last].type))
+		return counts->outcomes.not_taken;
+	return counts->outcomes.not_taken +
+	       (next ? least(counts->outcomes.taken, next->started) : 0);
+}
+
+static void find_edges(struct flow *flow, bool has_ranges)
+{
+	for (uint32_t i = 0; i < flow->block_count; i++) {
+		uint32_t last = flow->blocks[i].last;
+
+		flow->blocks[i].first_edge = flow->edge_count;
+		if (is_jump(flow->instructions.items[last].type))
+			add_taken_edges(flow, i, has_ranges);
+		if (!flow->instructions.items[last].stops && i + 1 < flow->block_count)
+			add_edge(flow, i, last + 1, false, count_falls(flow, last));
+	}
+}
+
+static struct flow connect(struct flow flow, const struct survey *survey)
+{
+	if (!flow.instructions.count)
+		return flow;
+
+	count_instructions(&flow, survey);
+	spread_cycles(&flow, survey);
+	find_blocks(&flow);
+	find_edges(&flow, survey_has(survey, HAS_RANGES));
+	if (survey_has(survey, HAS_RANGES))
+		find_loops(&flow);
+	return flow;
+}
+
+static struct instruction observe(const struct survey *survey, const struct point *point,
+				  const struct point *next)
+{
+	struct departures departures = survey_departures(survey, &point->key.site);
+	enum branch_type type = departures.count ? departures.items->type : BRANCH_UNKNOWN;
+	uint64_t offset = point->key.site.offset;
+	bool returns_here = next && next->key.site.offset - offset <= MAX_INSTRUCTION_SIZE;
+
+	return (struct instruction){
+		.offset = offset,
+		.type = type,
+		.stops = !point->outcomes.not_taken && !(is_call(type) && returns_here),
+	};
+}
+
+struct flow flow_observed(const struct survey *survey, struct site start, uint64_t end)
+{
+	const struct point *points = survey->coverage.rows;
+	struct site stop = site_moved(start, end);
+	uint32_t last = first_at_site(&survey->coverage, &stop);
+	struct flow flow = { .start = start };
+
+	for (uint32_t i = first_at_site(&survey->coverage, &start); i < last; i++)
+		*APPEND(flow.instructions.items, flow.instructions.count) =
+			observe(survey, &points[i], i + 1 < last ? &points[i + 1] : NULL);
+	return connect(flow, survey);
+}
+
+static struct instructions read_function(const struct survey *survey, struct site start,
+					 const struct binary *binary, const struct symbol *symbol)
+{
+	struct disassembler *disassembler = code_reader_disassembler(survey->reader, binary);
+	struct segment span = { .offset = symbol->offset, .size = symbol->size };
+	struct site stop = site_moved(start, symbol->offset + symbol->size);
+	uint32_t last = first_at_site(&survey->coverage, &stop);
+	const struct point *points = survey->coverage.rows;
+	AUTO_FREE uint64_t *starts = NULL;
+	size_t count = 0;
+
+	if (!disassembler || span.size > MAX_FUNCTION_SIZE ||
+	    !binary_address_of(binary, span.offset, &span.address))
+		return (struct instructions){ 0 };
+
+	for (uint32_t i = first_at_site(&survey->coverage, &start); i < last; i++)
+		*APPEND(starts, count) = points[i].key.site.offset;
+	return disassemble(disassembler, &span, &(struct offsets){ starts, count });
+}
+
+struct flow flow_of_function(const struct survey *survey, const struct binary *binary,
+			     const struct symbol *symbol)
+{
+	struct site start = { symbol->offset, dict_number(&survey->profile->binaries, binary),
+			      NO_ROW };
+	struct flow flow = { start, true, read_function(survey, start, binary, symbol) };
+
+	return flow.instructions.count
+		       ? connect(flow, survey)
+		       : flow_observed(survey, start, symbol->offset + symbol->size);
+}

@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The control flow of a stretch of code, usually a function: its basic blocks, the edges between
+ * them, and their counts. Parts refer to each other by index, and NO_ROW means none.
+ */
+#pragma once
+
+#include "lib/analysis/survey.h"
+
+/* A longer function is not disassembled. */
+#define MAX_FUNCTION_SIZE (2 * MIB)
+
+/* What was counted at one instruction. */
+struct instruction_counts {
+	const struct point *point; /* or NULL */
+	struct outcomes outcomes;  /* their total is how often it ran */
+	struct departures departures;
+	uint64_t samples;
+	uint32_t block;
+
+	/* Hardware times whole ranges. Each range's cycles are spread evenly over its instructions.
+	 */
+	double cycles;
+	uint64_t timed;
+};
+
+/* A call does not end a block. */
+struct flow_block {
+	uint32_t first, last; /* instructions */
+	uint32_t first_edge, edge_count;
+	uint32_t loop; /* the innermost that it is in */
+	uint64_t runs;
+	uint64_t executed; /* instructions, in all runs */
+	uint64_t samples;
+	double cycles;
+	double mean_cycles;
+};
+
+struct flow_edge {
+	uint32_t from, to; /* blocks; `to` is none for a jump that leaves this code */
+	bool taken;        /* and not a fall into the next block */
+	uint64_t count;    /* from ranges if there are any, so that both kinds are comparable */
+};
+
+/* A cycle of edges that were seen to run. Its counts include those of the loops in it. */
+struct flow_loop {
+	uint32_t header; /* the block that is entered most */
+	uint32_t latch;  /* the edge that leads back to it most */
+	uint32_t parent;
+	uint32_t depth;   /* from 1 */
+	uint64_t repeats; /* of all edges back to the header */
+	uint64_t entries, exits;
+	bool entered_by_call; /* so that `entries` lacks some */
+	uint64_t samples;
+};
+
+struct flow {
+	struct site start;
+	bool disassembled;
+	struct instructions instructions;
+	struct instruction_counts *counts; /* one for each instruction */
+	struct flow_block *blocks;
+	struct flow_edge *edges;
+	struct flow_loop *loops; /* outer ones before those in them */
+	size_t block_count, edge_count, loop_count;
+};
+
+void flow_clear(struct flow *flow);
+#define AUTO_FLOW __attribute__((cleanup(flow_clear)))
+
+/* From the profile alone: its only instructions are the points from `start` to before `end`. */
+struct flow flow_observed(const struct survey *survey, struct site start, uint64_t end);
+
+/* From the disassembly if the binary is at hand, and otherwise as observed. */
+struct flow flow_of_function(const struct survey *survey, const struct binary *binary,
+			     const struct symbol *symbol);

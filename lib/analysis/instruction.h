@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* One machine instruction, as far as control flow and people care. */
+#pragma once
+
+#include "lib/profile/process.h"
+
+#define MAX_INSTRUCTION_SIZE 15
+
+struct instruction {
+	uint64_t offset;       /* in its binary */
+	uint64_t target;       /* of a direct branch, as an offset */
+	char *text;            /* or NULL; a direct branch's lacks its last operand, the target */
+	enum branch_type type; /* unknown for all that is no branch */
+	uint8_t size;          /* 0 if the code was not seen */
+	bool has_target;
+	bool stops;     /* control never passes on to the next one */
+	bool undecoded; /* the text is its bytes */
+};
+
+/* By offset. Starts zeroed. */
+struct instructions {
+	struct instruction *items;
+	size_t count;
+};
+
+void instructions_clear(struct instructions *instructions);
+
+/* The index of the first that is not below this offset. */
+size_t instructions_from(const struct instructions *instructions, uint64_t offset);
+
+static inline bool is_call(enum branch_type type)
+{
+	return type == BRANCH_CALL || type == BRANCH_INDIRECT_CALL ||
+	       type == BRANCH_CONDITIONAL_CALL;
+}
+
+static inline bool is_jump(enum branch_type type)
+{
+	return type == BRANCH_CONDITIONAL || type == BRANCH_JUMP || type == BRANCH_INDIRECT_JUMP;
+}
+
+static inline bool is_return(enum branch_type type)
+{
+	return type == BRANCH_RETURN || type == BRANCH_CONDITIONAL_RETURN;
+}
+
+static inline bool is_conditional(enum branch_type type)
+{
+	return type == BRANCH_CONDITIONAL || type == BRANCH_CONDITIONAL_CALL ||
+	       type == BRANCH_CONDITIONAL_RETURN;
+}

@@ -1,0 +1,243 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A loop is a strongly connected set of blocks, and the loops in it are those that remain without
+ * the edges back to its header. Unlike dominators, this needs no path from the function's entry,
+ * which samples often lack, and it copes with loops that have several entries.
+ */
+#include "lib/analysis/loops.h"
+
+/* Threaded interpreters would nest once for each of their handlers. */
+#define MAX_LOOP_DEPTH 16
+
+/* One level of nesting at a time: the search stays within each loop of the level before. */
+struct search {
+	struct flow *flow;
+	uint32_t depth;
+	uint32_t *first_arrival; /* by block, of the edges that lead to it; */
+	uint32_t *next_arrival;  /* the rest, by edge */
+	uint32_t *order;         /* blocks as their visits finish */
+	size_t ordered;
+	uint32_t *edges_tried; /* by block, plus one; 0 before its visit */
+	uint32_t *component;   /* by block: the first one found of its set */
+	uint32_t *pending;
+};
+
+static bool is_searched(const struct search *search, const struct flow_edge *edge)
+{
+	const struct flow *flow = search->flow;
+	uint32_t loop = flow->blocks[edge->from].loop;
+
+	if (!edge->count || edge->to == NO_ROW || flow->blocks[edge->to].loop != loop)
+		return false;
+	if (loop == NO_ROW)
+		return search->depth == 0;
+	return flow->loops[loop].depth == search->depth && flow->loops[loop].header != edge->to;
+}
+
+static void order_from(struct search *search, uint32_t root)
+{
+	size_t height = 0;
+
+	search->pending[height++] = root;
+	search->edges_tried[root] = 1;
+	while (height) {
+		uint32_t index = search->pending[height - 1];
+		const struct flow_block *block = &search->flow->blocks[index];
+		uint32_t tried = search->edges_tried[index]++ - 1;
+		const struct flow_edge *edge;
+
+		if (tried == block->edge_count) {
+			search->order[search->ordered++] = search->pending[--height];
+			continue;
+		}
+		edge = &search->flow->edges[block->first_edge + tried];
+		if (is_searched(search, edge) && !search->edges_tried[edge->to]) {
+			search->edges_tried[edge->to] = 1;
+			search->pending[height++] = edge->to;
+		}
+	}
+}
+
+/* Leaves the set in `pending`. Gives its size, or 0 if it holds no cycle. */
+static size_t gather_component(struct search *search, uint32_t root)
+{
+	bool cyclic = false;
+	size_t count = 0;
+
+	search->pending[count++] = root;
+	search->component[root] = root;
+	for (size_t i = 0; i < count; i++) {
+		for (uint32_t arrival = search->first_arrival[search->pending[i]];
+		     arrival != NO_ROW; arrival = search->next_arrival[arrival]) {
+			const struct flow_edge *edge = &search->flow->edges[arrival];
+
+			if (!is_searched(search, edge))
+				continue;
+			if (search->component[edge->from] == NO_ROW) {
+				search->component[edge->from] = root;
+				search->pending[count++] = edge->from;
+			}
+			cyclic |= search->component[edge->from] == root;
+		}
+	}
+	return cyclic ? count : 0;
+}
+
+static bool is_inside(const struct search *search, uint32_t block)
+{
+	return block != NO_ROW && search->component[block] == search->pending[0];
+}
+
+static void add_member(const struct search *search, struct flow_loop *loop, uint32_t index,
+		       uint64_t *header_entries)
+{
+	const struct flow_block *block = &search->flow->blocks[index];
+	const struct flow_edge *edges = search->flow->edges;
+	uint64_t entries = 0;
+
+	for (uint32_t i = search->first_arrival[index]; i != NO_ROW; i = search->next_arrival[i])
+		entries += is_inside(search, edges[i].from) ? 0 : edges[i].count;
+	for (uint32_t i = block->first_edge; i < block->first_edge + block->edge_count; i++)
+		loop->exits += is_inside(search, edges[i].to) ? 0 : edges[i].count;
+
+	if (entries > *header_entries || (entries == *header_entries && index < loop->header)) {
+		*header_entries = entries;
+		loop->header = index;
+	}
+	loop->entries += entries;
+	loop->samples += block->samples;
+}
+
+static void add_loop(struct search *search, size_t size)
+{
+	struct flow *flow = search->flow;
+	struct flow_loop loop = {
+		.header = NO_ROW,
+		.latch = NO_ROW,
+		.parent = flow->blocks[search->pending[0]].loop,
+		.depth = search->depth + 1,
+	};
+	uint64_t header_entries = 0;
+
+	for (size_t i = 0; i < size; i++)
+		add_member(search, &loop, search->pending[i], &header_entries);
+	loop.entered_by_call = loop.header == 0;
+
+	for (uint32_t i = search->first_arrival[loop.header]; i != NO_ROW;
+	     i = search->next_arrival[i]) {
+		if (!is_inside(search, flow->edges[i].from))
+			continue;
+		loop.repeats += flow->edges[i].count;
+		if (loop.latch == NO_ROW || flow->edges[i].count > flow->edges[loop.latch].count)
+			loop.latch = i;
+	}
+
+	for (size_t i = 0; i < size; i++)
+		flow->blocks[search->pending[i]].loop = flow->loop_count;
+	*APPEND(flow->loops, flow->loop_count) = loop;
+}
+
+/* Kosaraju's two passes, without recursion. Gives whether there was a loop at this depth. */
+static bool search_level(struct search *search)
+{
+	size_t blocks = search->flow->block_count, before = search->flow->loop_count;
+
+	search->ordered = 0;
+	memset(search->edges_tried, 0, blocks * sizeof(uint32_t));
+	memset(search->component, 0xff, blocks * sizeof(uint32_t));
+	for (uint32_t i = 0; i < blocks; i++)
+		if (!search->edges_tried[i])
+			order_from(search, i);
+
+	while (search->ordered) {
+		uint32_t root = search->order[--search->ordered];
+		size_t size =
+			search->component[root] == NO_ROW ? gather_component(search, root) : 0;
+
+		if (size)
+			add_loop(search, size);
+	}
+	return search->flow->loop_count > before;
+}
+
+void find_loops(struct flow *flow)
+{
+	size_t blocks = flow->block_count;
+	AUTO_FREE uint32_t *room = allocate(5 * blocks + flow->edge_count, sizeof(uint32_t));
+	struct search search = {
+		.flow = flow,
+		.first_arrival = room,
+		.order = room + blocks,
+		.edges_tried = room + 2 * blocks,
+		.component = room + 3 * blocks,
+		.pending = room + 4 * blocks,
+		.next_arrival = room + 5 * blocks,
+	};
+
+	memset(search.first_arrival, 0xff, blocks * sizeof(uint32_t));
+	for (uint32_t i = 0; i < flow->edge_count; i++) {
+		if (flow->edges[i].to == NO_ROW)
+			continue;
+		search.next_arrival[i] = search.first_arrival[flow->edges[i].to];
+		search.first_arrival[flow->edges[i].to] = i;
+	}
+	while (search.depth < MAX_LOOP_DEPTH && search_level(&search))
+		search.depth++;
+}
+
+/* Entries and exits both count visits, and a timer's bias raises one as it lowers the other. */
+struct trips loop_trips(const struct flow_loop *loop)
+{
+	uint64_t ways = loop->entered_by_call ? 1 : 2;
+	uint64_t visits = loop->exits + (loop->entered_by_call ? 0 : loop->entries);
+
+	return (struct trips){ ways * loop->repeats + visits, visits };
+}
+
+static struct location locate(const struct survey *survey, const struct flow *flow, uint32_t index)
+{
+	const struct point *point = flow->counts[index].point;
+
+	return profile_locate(survey->profile, point->process, point->place);
+}
+
+static void add_loops(struct dict *loops, const struct survey *survey, struct site start,
+		      uint64_t end)
+{
+	AUTO_FLOW struct flow flow = flow_observed(survey, start, end);
+
+	for (size_t i = 0; i < flow.loop_count; i++) {
+		const struct flow_edge *latch = &flow.edges[flow.loops[i].latch];
+		uint32_t first = flow.blocks[flow.loops[i].header].first;
+		struct hot_loop *hot = dict_put(loops, &flow.counts[first].point->key.site);
+
+		hot->header = locate(survey, &flow, first);
+		hot->test =
+			locate(survey, &flow, latch->taken ? flow.blocks[latch->from].last : first);
+		hot->loop = flow.loops[i];
+	}
+}
+
+static const struct symbol *symbol_of(const struct survey *survey, const struct point *point)
+{
+	return profile_locate(survey->profile, point->process, point->place).symbol;
+}
+
+/* A function at a time; code without names counts as one from each name to the next. */
+struct dict hot_loops(const struct survey *survey)
+{
+	const struct point *points = survey->coverage.rows;
+	struct dict loops = DICT_OF(struct hot_loop);
+
+	for (uint32_t first = 0, next; first < survey->coverage.count; first = next) {
+		const struct symbol *symbol = symbol_of(survey, &points[first]);
+
+		for (next = first + 1; next < survey->coverage.count; next++)
+			if (!sites_share_space(&points[next].key.site, &points[first].key.site) ||
+			    symbol_of(survey, &points[next]) != symbol)
+				break;
+		add_loops(&loops, survey, points[first].key.site,
+			  points[next - 1].key.site.offset + 1);
+	}
+	return loops;
+}

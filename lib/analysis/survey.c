@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/analysis/survey.h"
+
+static int branch_position_order(const void *left, const void *right)
+{
+	const struct hot_branch *a = left, *b = right;
+	int order = compare_sites(&a->key.from, &b->key.from);
+
+	return order ?: compare_numbers(b->rank, a->rank) ?: compare_sites(&a->key.to, &b->key.to);
+}
+
+static int block_position_order(const void *left, const void *right)
+{
+	const struct hot_block *a = left, *b = right;
+
+	return compare_sites(&a->key.start, &b->key.start)
+		       ?: compare_sites(&a->key.end, &b->key.end);
+}
+
+struct departures survey_departures(const struct survey *survey, const struct site *from)
+{
+	struct departures departures = { 0 };
+
+	for (uint32_t i = first_at_site(&survey->branches, from); i < survey->branches.count; i++) {
+		const struct hot_branch *branch = dict_row(&survey->branches, i);
+
+		if (compare_sites(&branch->key.from, from) != 0)
+			break;
+		departures.items = departures.items ?: branch;
+		departures.count++;
+		edge_counts_add(&departures.sum, &branch->counts);
+	}
+	return departures;
+}
+
+static bool is_function_start(const struct location *location)
+{
+	return location->symbol && location->symbol->offset == location->offset;
+}
+
+bool branch_enters_function(const struct hot_branch *branch)
+{
+	if (!is_jump(branch->type))
+		return is_call(branch->type);
+	return is_function_start(&branch->to) && branch->to.symbol != branch->from.symbol &&
+	       !strstr(branch->to.symbol->name, ".cold");
+}
+
+/* Whether code was seen to run straight from the branch's target back to the branch. */
+static bool closes_range(const struct survey *survey, const struct hot_branch *branch)
+{
+	struct site key[] = { branch->key.to, branch->key.from };
+
+	return dict_find(&survey->blocks, key) != NO_ROW;
+}
+
+/* With neither a type nor the code. A call cannot be told from a tail call this way. */
+static enum branch_type infer_type(const struct survey *survey, const struct hot_branch *branch,
+				   bool several_targets)
+{
+	const struct location *from = &branch->from, *to = &branch->to;
+
+	if (from->place->context != to->place->context || from->place->flags & PLACE_HIDDEN)
+		return BRANCH_UNKNOWN;
+	if (branch->outcomes.not_taken && !several_targets)
+		return BRANCH_CONDITIONAL;
+	if (closes_range(survey, branch) && !several_targets)
+		return BRANCH_JUMP;
+	if (is_function_start(to))
+		return several_targets ? BRANCH_INDIRECT_CALL : BRANCH_CALL;
+	if (!from->symbol || !to->symbol)
+		return BRANCH_UNKNOWN;
+	if (from->symbol != to->symbol)
+		return BRANCH_RETURN;
+	return several_targets ? BRANCH_INDIRECT_JUMP : BRANCH_JUMP;
+}
+
+static void give_type(const struct survey *survey, struct hot_branch *branch, bool several_targets)
+{
+	struct disassembler *disassembler =
+		code_reader_disassembler(survey->reader, branch->from.binary);
+
+	if (disassembler && disassemble_type(disassembler, branch->from.offset, &branch->type)) {
+		/* Only an interrupt or an abort leaves from an instruction that is no branch. */
+		if (!branch->type && !branch->counts.aborted)
+			branch->type = BRANCH_INTERRUPT;
+	} else if (survey->profile->window.recipe.mode == MODE_CALL_STACK) {
+		branch->type = BRANCH_CALL;
+	} else {
+		branch->type = infer_type(survey, branch, several_targets);
+		branch->type_inferred = branch->type && branch->type != BRANCH_CONDITIONAL;
+	}
+}
+
+/* A source that was also seen to return is no indirect jump or call, wherever else it led. */
+static void settle_returns(struct hot_branch *branches, size_t count)
+{
+	bool returns = false;
+
+	for (size_t i = 0; i < count; i++)
+		returns |= branches[i].type == BRANCH_RETURN;
+	for (size_t i = 0; returns && i < count; i++)
+		if (branches[i].type_inferred && is_jump(branches[i].type))
+			branches[i].type = BRANCH_RETURN;
+}
+
+static void give_types(struct survey *survey)
+{
+	for (uint32_t first = 0, count; first < survey->branches.count; first += count) {
+		struct hot_branch *branches = dict_row(&survey->branches, first);
+		size_t targets = 0;
+
+		count = survey_departures(survey, &branches->key.from).count;
+		for (size_t i = 0; i < count; i++)
+			targets += branches[i].to.place->context == branches[i].from.place->context;
+		for (size_t i = 0; i < count; i++)
+			if (!branches[i].type)
+				give_type(survey, &branches[i], targets > 1);
+		settle_returns(branches, count);
+	}
+}
+
+static bool has_callers(const struct profile *profile)
+{
+	FOR_EACH(const struct process, process, &profile->processes)
+		FOR_EACH(const struct step, step, &process->steps)
+			if (step->key.callers != NO_ROW)
+				return true;
+	return false;
+}
+
+static unsigned int find_features(const struct survey *survey)
+{
+	const __u64 *count = survey->totals.count;
+
+	return (survey->branches.count ? HAS_BRANCHES : 0) |
+	       (survey->blocks.count ? HAS_RANGES : 0) |
+	       (count[COUNT_MISPREDICTED] || count[COUNT_PREDICTED] ? HAS_PREDICTIONS : 0) |
+	       (count[COUNT_CYCLES] ? HAS_CYCLES : 0) |
+	       (has_callers(survey->profile) ? HAS_CALLERS : 0);
+}
+
+int survey_new(struct profile *profile, const char *symbols, bool att_syntax,
+	       struct survey **result)
+{
+	CLEANUP(survey_free) struct survey *survey = NEW(struct survey);
+	int r;
+
+	r = code_reader_new(profile, symbols, att_syntax, &survey->reader);
+	if (r < 0)
+		return r;
+
+	survey->profile = profile;
+	survey->totals = profile_totals(profile);
+	survey->coverage = coverage_of(profile, 0);
+	survey->branches = hot_branches(profile, BY_COUNT);
+	survey->blocks = hot_blocks(profile);
+	dict_sort(&survey->branches, branch_position_order);
+	dict_sort(&survey->blocks, block_position_order);
+	survey->features = find_features(survey);
+	give_types(survey);
+	*result = TAKE(survey);
+	return 0;
+}
+
+void survey_free(struct survey *survey)
+{
+	if (!survey)
+		return;
+
+	dict_clear(&survey->coverage);
+	dict_clear(&survey->branches);
+	dict_clear(&survey->blocks);
+	code_reader_free(survey->reader);
+	free(survey);
+}

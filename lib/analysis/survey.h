@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A profile's counts laid out along its code, which is what control flow is worked out from. */
+#pragma once
+
+#include "lib/analysis/code_reader.h"
+#include "lib/analysis/hot.h"
+
+/* A figure that rests on fewer observations than this is marked as thin. */
+#define THIN_BELOW 30
+
+/* What a source may or may not give. */
+enum feature {
+	HAS_BRANCHES = 1 << 0,
+	HAS_RANGES = 1 << 1,
+	HAS_PREDICTIONS = 1 << 2,
+	HAS_CYCLES = 1 << 3,
+	HAS_CALLERS = 1 << 4,
+};
+
+struct survey {
+	const struct profile *profile;
+	struct code_reader *reader;
+	struct books totals;
+	unsigned int features;
+	struct dict coverage;
+	struct dict
+		branches;   /* hot_branch by `from`, then most taken first; typed where possible */
+	struct dict blocks; /* hot_block by `start` */
+};
+
+/* The last three arguments are those of code_reader_new. */
+int survey_new(struct profile *profile, const char *symbols, bool att_syntax,
+	       struct survey **result);
+void survey_free(struct survey *survey);
+DEFINE_CLEANUP(struct survey *, survey_free);
+
+static inline bool survey_has(const struct survey *survey, unsigned int features)
+{
+	return (survey->features & features) == features;
+}
+
+/* One sample of a tight loop holds the same branch many times, so few samples make all thin. */
+static inline bool survey_is_thin(const struct survey *survey, uint64_t observations)
+{
+	return least(observations, survey->totals.count[COUNT_SAMPLES]) < THIN_BELOW;
+}
+
+/* The edges that leave from one instruction, and their sum. */
+struct departures {
+	const struct hot_branch *items;
+	size_t count;
+	struct edge_counts sum;
+};
+
+struct departures survey_departures(const struct survey *survey, const struct site *from);
+
+/* Whether it is a call, or a jump to the start of another function. */
+bool branch_enters_function(const struct hot_branch *branch);
