@@ -104,3 +104,11 @@ const char *text_grouped(uint64_t number, char buffer[GROUPED_SIZE])
 	}
 	return out;
 }
+
+void text_extend(char **text, const char *separator, char *more)
+{
+	AUTO_FREE char *before = *text;
+
+	*text = format_text("%s%s%s", before ?: "", before ? separator : "", more);
+	free(more);
+}

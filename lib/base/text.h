@@ -20,3 +20,6 @@ int hex_decode(const char *text, void *bytes, size_t room);
 #define GROUPED_SIZE 27
 #define GROUPED(number) text_grouped(number, (char[GROUPED_SIZE]){ 0 })
 const char *text_grouped(uint64_t number, char buffer[GROUPED_SIZE]);
+
+/* Adds `more`, and frees it. The text may start as NULL, and then gets no separator. */
+void text_extend(char **text, const char *separator, char *more);
