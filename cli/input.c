@@ -7,6 +7,7 @@
 #include "lib/analysis/resolve.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/report/empty.h"
 #include "lib/store/store.h"
 
 const struct option_spec input_options[] = {
@@ -21,6 +22,17 @@ const struct option_spec input_options[] = {
 	{ 0 },
 };
 
+static void check(const struct usage *usage, const struct input *input, const char *surplus)
+{
+	if (surplus)
+		usage_error(usage, "unexpected argument '%s'; a profile file is given with -i",
+			    surplus);
+	if (*input->file && *input->socket)
+		usage_error(usage, "-i and --socket exclude each other");
+	if (input->filter.until && input->filter.since > input->filter.until)
+		usage_error(usage, "--since is later than --until");
+}
+
 void input_parse(const struct usage *usage, const struct option_group *groups,
 		 const struct input *input, int argc, char **argv)
 {
@@ -28,13 +40,18 @@ void input_parse(const struct usage *usage, const struct option_group *groups,
 
 	options_reset(groups);
 	first = options_parse(usage, groups, argc, argv);
-	if (first < argc)
-		usage_error(usage, "unexpected argument '%s'; a profile file is given with -i",
-			    argv[first]);
-	if (*input->file && *input->socket)
-		usage_error(usage, "-i and --socket exclude each other");
-	if (input->filter.until && input->filter.since > input->filter.until)
-		usage_error(usage, "--since is later than --until");
+	check(usage, input, argv[first]);
+}
+
+const char *input_parse_with_operand(const struct usage *usage, const struct option_group *groups,
+				     const struct input *input, int argc, char **argv)
+{
+	int first;
+
+	options_reset(groups);
+	first = options_parse(usage, groups, argc, argv);
+	check(usage, input, first < argc ? argv[first + 1] : NULL);
+	return argv[first];
 }
 
 static void set_time(json *object, const char *key, uint64_t time)
@@ -73,15 +90,16 @@ static json *json_of_filter(const struct filter *filter)
 	return object;
 }
 
-static int open_input(const struct input *input, struct buffer *image, struct store **store)
+static int open_input(const struct input *input, const struct filter *filter, struct buffer *image,
+		      struct store **store)
 {
 	int r;
 
 	if (*input->file)
 		return store_open_file(input->file, store);
 
-	r = remote_download(*input->socket ? input->socket : DEFAULT_SOCKET,
-			    json_of_filter(&input->filter), image);
+	r = remote_download(*input->socket ? input->socket : DEFAULT_SOCKET, json_of_filter(filter),
+			    image);
 	return r < 0 ? r : store_open_image(image, store);
 }
 
@@ -105,25 +123,35 @@ static int resolve(const struct input *input, struct selection *selection)
 	return 0;
 }
 
-int input_load(const struct input *input, struct selection *selection)
+static int read_selection(const void *input, const struct filter *filter,
+			  struct selection *selection)
 {
 	AUTO_BUFFER struct buffer image = { 0 };
 	CLEANUP(store_close) struct store *store = NULL;
-	const struct filter *filter = &input->filter;
 	int r;
 
-	r = open_input(input, &image, &store) ?: store_read(store, filter, NULL, &selection->parts);
+	r = open_input(input, filter, &image, &store)
+		    ?: store_read(store, filter, NULL, &selection->parts);
 	if (r < 0)
 		return r;
 
 	selection_sum(selection);
+	return 0;
+}
+
+int input_load(const struct input *input, struct selection *selection)
+{
+	int r = read_selection(input, &input->filter, selection);
+
+	if (r < 0)
+		return r;
+
 	if (selection->left_out)
 		log_warning("%" PRIu64
 			    " samples are left out, as their entries cannot be added to %s; "
 			    "--mode chooses",
 			    selection->left_out, mode_names[selection->sum->window.recipe.mode]);
-	if (!selection->sum->processes.count && (filter_picks_processes(filter) || filter->since ||
-						 filter->until || filter->mode || filter->capture))
-		log_warning("no sample matches the filters");
+	if (!selection->sum->processes.count)
+		explain_empty_selection(&input->filter, read_selection, input, *input->file);
 	return resolve(input, selection);
 }

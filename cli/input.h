@@ -25,4 +25,9 @@ extern const struct option_spec input_options[];
 void input_parse(const struct usage *usage, const struct option_group *groups,
 		 const struct input *input, int argc, char **argv);
 
+/* Likewise, but there may be one operand. Gives it, or NULL. */
+const char *input_parse_with_operand(const struct usage *usage, const struct option_group *groups,
+				     const struct input *input, int argc, char **argv);
+
+/* If the filters leave nothing, a warning says which of them did it. */
 int input_load(const struct input *input, struct selection *selection);

@@ -5,27 +5,73 @@
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "lib/base/log.h"
+#include "lib/report/terminal.h"
+
+#define ROWS_OF_ALL_VIEWS 10
+#define ROWS_OF_ONE_VIEW 30
+
+struct settings {
+	struct report_settings report;
+	char sort[OPTION_TEXT_SIZE];
+	uint64_t width;
+};
+
+#define AT(field) offsetof(struct settings, field)
 
 static const struct option_spec options[] = {
-	{ "view", "VIEW", "what to show", OPTION_CHOICE, offsetof(struct report_settings, view),
-	  "all", .choices = report_view_names },
-	{ "limit", "N", "rows of each view", OPTION_NUMBER, offsetof(struct report_settings, limit),
-	  "20", 1, UINT32_MAX, .letter = 'n' },
+	{ "view", "VIEW", "what to show", OPTION_CHOICE, AT(report.view), "all",
+	  .choices = report_view_names, .letter = 'v' },
+	{ "limit", "N", "rows of each view (default 10, and 30 of a single view)", OPTION_NUMBER,
+	  AT(report.limit), .low = 1, .high = UINT32_MAX, .letter = 'n' },
+	{ "sort", "KEY", "highest first by a column, such as count, taken_rate or trips",
+	  OPTION_TEXT, AT(sort), .letter = 's' },
+	{ "reverse", NULL, "lowest first", OPTION_FLAG, AT(report.reverse), .letter = 'r' },
+	{ "function", "TEXT", "only rows in a function whose name holds this", OPTION_TEXT,
+	  .offset = AT(report.function) },
+	{ "binary", "TEXT", "only rows in a binary whose name holds this", OPTION_TEXT,
+	  .offset = AT(report.binary) },
+	{ "min-count", "N", "only rows that were seen so often", OPTION_NUMBER,
+	  AT(report.min_count), .high = UINT64_MAX },
+	{ "callers", "N", "split each branch by its innermost N callers", OPTION_NUMBER,
+	  AT(report.callers), .low = 1, .high = 1024 },
+	{ "json", NULL, "write JSON", OPTION_FLAG, .offset = AT(report.json) },
+	{ "width", "N", "fit this many columns, on a terminal or not", OPTION_NUMBER, AT(width),
+	  .low = 40, .high = UINT16_MAX },
 	{ 0 },
 };
 
 static const struct usage usage = {
 	.command = "brprof report",
-	.synopsis = "[-i FILE | --socket PATH] [FILTER...]",
-	.about = "Shows the hottest branches, functions and stacks of a profile, or of the daemon.",
-	.examples = "  brprof report -i profile.brprof\n"
-		    "  brprof report --unit postgresql --since 10m --view branches -n 50\n",
+	.synopsis = "[--view VIEW] [-i FILE | --socket PATH] [FILTER...]",
+	.about = "Shows the hottest functions, branches, loops and stacks of a profile, or of the\n"
+		 "daemon.",
+	.examples =
+		"  brprof report -i profile.brprof\n"
+		"  brprof report --unit postgresql --since 10m --view branches -n 50\n"
+		"  brprof report -i profile.brprof -v branches --function parse --callers 1\n"
+		"  brprof report -i profile.brprof -v mispredictions --sort misprediction_rate\n"
+		"  brprof report -i profile.brprof -v loops --json | jq '.views.loops.rows[0]'\n",
 };
+
+static void complete(struct settings *settings)
+{
+	struct report_settings *report = &settings->report;
+	int r = *settings->sort ? report_find_sort(report->view, settings->sort, &report->sort) : 0;
+
+	if (r < 0)
+		usage_error(&usage, "--sort: %s", error_text(r));
+	if (!report->limit)
+		report->limit = report->view == REPORT_ALL ? ROWS_OF_ALL_VIEWS : ROWS_OF_ONE_VIEW;
+	if (report->json && !report->callers)
+		report->callers = 1;
+	terminal_force_width(settings->width);
+}
 
 int command_report(int argc, char **argv)
 {
 	AUTO_SELECTION struct selection selection = { 0 };
-	struct report_settings settings = { 0 };
+	CLEANUP(survey_free) struct survey *survey = NULL;
+	struct settings settings = { 0 };
 	struct input input = { 0 };
 	const struct option_group groups[] = {
 		{ .specs = options, .settings = &settings },
@@ -35,10 +81,12 @@ int command_report(int argc, char **argv)
 	int r;
 
 	input_parse(&usage, groups, &input, argc, argv);
-	r = input_load(&input, &selection);
+	complete(&settings);
+	r = input_load(&input, &selection)
+		    ?: survey_new(selection.sum, input.symbols, false, &survey);
 	if (r < 0)
 		return log_failure(r);
 
-	report_print(&selection, &settings, stdout);
+	report_write(&selection, survey, &settings.report, stdout);
 	return EXIT_SUCCESS;
 }

@@ -207,13 +207,13 @@ static void add_loops(struct dict *loops, const struct survey *survey, struct si
 	AUTO_FLOW struct flow flow = flow_observed(survey, start, end);
 
 	for (size_t i = 0; i < flow.loop_count; i++) {
-		const struct flow_edge *latch = &flow.edges[flow.loops[i].latch];
+		uint32_t last = flow.blocks[flow.edges[flow.loops[i].latch].from].last;
 		uint32_t first = flow.blocks[flow.loops[i].header].first;
 		struct hot_loop *hot = dict_put(loops, &flow.counts[first].point->key.site);
 
 		hot->header = locate(survey, &flow, first);
-		hot->test =
-			locate(survey, &flow, latch->taken ? flow.blocks[latch->from].last : first);
+		hot->test = locate(survey, &flow,
+				   is_jump(flow.instructions.items[last].type) ? last : first);
 		hot->loop = flow.loops[i];
 	}
 }

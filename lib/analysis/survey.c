@@ -174,3 +174,9 @@ void survey_free(struct survey *survey)
 	code_reader_free(survey->reader);
 	free(survey);
 }
+
+bool may_be_conditional(const struct hot_branch *branch)
+{
+	return is_conditional(branch->type) || branch->type == BRANCH_UNKNOWN ||
+	       (branch->type == BRANCH_JUMP && branch->type_inferred);
+}

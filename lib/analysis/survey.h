@@ -56,3 +56,6 @@ struct departures survey_departures(const struct survey *survey, const struct si
 
 /* Whether it is a call, or a jump to the start of another function. */
 bool branch_enters_function(const struct hot_branch *branch);
+
+/* Also where its type is not known for sure. */
+bool may_be_conditional(const struct hot_branch *branch);

@@ -1,166 +1,240 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The views that are made of steps: branches in three orders, and blocks. */
-#include "lib/analysis/hot.h"
-#include "lib/base/text.h"
-#include "lib/export/names.h"
+/* The views whose rows are edges: all of them, the mispredicted, the aborted, and calls. */
 #include "lib/report/views.h"
 
-static void print_ranking(const struct report *report, const struct dict *branches,
-			  enum branch_order order, const char *title)
+static int rank_order(const void *left, const void *right)
 {
-	const struct column columns[] = {
-		{ .title = "Share" },
-		{ .title = order == BY_ABORTS ? "Aborts" : "Misses", .hidden = order == BY_COUNT },
-		{ .title = "Taken" },
-		{ .title = "In transaction", .hidden = order != BY_ABORTS },
-		{ .title = "Mispredicted",
-		  .hidden = !report->has_predictions || order == BY_ABORTS },
-		{ .title = "Cycles", .hidden = !report->has_cycles },
-		{ .title = "From", .left = true },
-		{ .title = "To", .left = true },
-		{ .title = "Binary", .left = true },
-	};
-	struct columns table = { .columns = columns, .count = LENGTH(columns) };
-	uint32_t shown = print_heading(report, title, branches->count);
-	uint64_t total = 0;
+	const struct hot_branch *a = left, *b = right;
 
-	FOR_EACH(const struct hot_branch, branch, branches)
-		total += branch->rank;
+	return compare_numbers(b->rank, a->rank) ?: compare_sites(&a->key.from, &b->key.from)
+						?: compare_sites(&a->key.to, &b->key.to);
+}
 
-	for (uint32_t i = 0; i < shown; i++) {
-		const struct hot_branch *branch = dict_row(branches, i);
+/* Those with a rank of 0 are left out. */
+static struct findings rank_branches(struct report *report,
+				     uint64_t (*rank_of)(const struct hot_branch *))
+{
+	const struct survey *survey = report->survey;
+	struct findings findings = { DICT_OF(struct hot_branch) };
 
-		columns_add_percent(&table, branch->rank, total);
-		columns_add_count(&table, branch->rank);
-		columns_add_count(&table, branch->counts.count);
-		columns_add_count(&table, branch->counts.in_transaction);
-		add_mispredicted(&table, &branch->counts);
-		columns_add_mean(&table, branch->counts.cycles, branch->counts.timed);
-		columns_take(&table, name_place(&branch->from));
-		columns_take(&table, name_place(&branch->to));
-		columns_take(&table, name_binary(&branch->from));
+	FOR_EACH(const struct hot_branch, branch, &survey->branches) {
+		struct hot_branch ranked = *branch;
+
+		ranked.rank = rank_of(branch);
+		findings.total += ranked.rank;
+		if (ranked.rank)
+			*(struct hot_branch *)dict_put(&findings.items, &ranked.key) = ranked;
 	}
-	columns_print(&table, report->out);
-	if (report->has_predictions && order != BY_ABORTS)
-		fputs("  Mispredicted is a share of taken executions: hardware records no "
-		      "others.\n",
-		      report->out);
+	dict_sort(&findings.items, rank_order);
+
+	if (findings.total && !report->callers.count && survey_has(survey, HAS_CALLERS))
+		report->callers = hot_callers(survey->profile, report->settings->callers ?: 1);
+	return findings;
 }
 
-void print_branches(const struct report *report)
+static uint64_t times_taken(const struct hot_branch *branch)
 {
-	AUTO_DICT struct dict branches = hot_branches(report->profile, BY_COUNT);
-
-	if (branches.count)
-		print_ranking(report, &branches, BY_COUNT, "Hot branches");
-	else
-		fputs("\nThis profile has no branches.\n", report->out);
+	return branch->counts.count;
 }
 
-void print_mispredictions(const struct report *report)
+static uint64_t times_mispredicted(const struct hot_branch *branch)
 {
-	AUTO_DICT struct dict branches = hot_branches(report->profile, BY_MISPREDICTIONS);
-
-	if (branches.count)
-		print_ranking(report, &branches, BY_MISPREDICTIONS, "Branches by mispredictions");
-	else
-		print_absence(report, report->has_predictions
-					      ? "mispredicted branch"
-					      : "mispredictions: its source does not report them");
+	return branch->counts.mispredicted;
 }
 
-void print_transactions(const struct report *report)
+static uint64_t times_aborted(const struct hot_branch *branch)
 {
-	AUTO_DICT struct dict branches = hot_branches(report->profile, BY_ABORTS);
-
-	if (branches.count)
-		print_ranking(report, &branches, BY_ABORTS, "Transactions by aborts");
-	else
-		print_absence(report, "aborted transaction");
+	return branch->counts.aborted;
 }
 
-/* A mean that saturation has held down gets a plus. Gives whether it did. */
-static bool add_bounded_mean(struct columns *table, uint64_t sum, uint64_t count,
-			     uint64_t saturated)
+static uint64_t times_called(const struct hot_branch *branch)
 {
-	columns_take(table, count ? format_text("%.1f%s", (double)sum / (double)count,
-						saturated ? "+" : "")
-				  : copy_text("-"));
-	return saturated;
+	return branch_enters_function(branch) ? branch->counts.count : 0;
 }
 
-static bool add_block(struct columns *table, const struct hot_block *block, uint64_t total,
-		      bool by_cycles)
+static struct findings find_branches(struct report *report)
 {
-	const struct range_counts *counts = &block->counts;
-	bool saturated;
-
-	columns_add_percent(table, by_cycles ? counts->cycles : counts->count, total);
-	columns_add_count(table, counts->cycles);
-	columns_add_count(table, counts->count);
-	saturated = add_bounded_mean(table, counts->cycles, range_timed(counts),
-				     counts->histogram[BUCKET_SATURATED]);
-	for (size_t i = 0; i < MAX_COUNTERS; i++)
-		saturated |= add_bounded_mean(table, counts->occurrences[i], counts->counted,
-					      counts->saturated[i]);
-	columns_take(table, name_place(&block->start));
-	columns_take(table, name_place(&block->end));
-	columns_take(table, name_binary(&block->start));
-	return saturated;
+	return rank_branches(report, times_taken);
 }
 
-static void print_block_table(const struct report *report, const struct dict *blocks,
-			      char *const counters[MAX_COUNTERS])
+static struct findings find_mispredictions(struct report *report)
 {
-	const struct column columns[] = {
-		{ .title = "Share" },
-		{ .title = "Cycles", .hidden = !report->has_cycles },
-		{ .title = "Runs" },
-		{ .title = "Mean", .hidden = !report->has_cycles },
-		{ .title = counters[0], .hidden = !*counters[0] },
-		{ .title = counters[1], .hidden = !*counters[1] },
-		{ .title = counters[2], .hidden = !*counters[2] },
-		{ .title = counters[3], .hidden = !*counters[3] },
-		{ .title = "Start", .left = true },
-		{ .title = "End", .left = true },
-		{ .title = "Binary", .left = true },
-	};
-	struct columns table = { .columns = columns, .count = LENGTH(columns) };
-	uint32_t shown = print_heading(
-		report, report->has_cycles ? "Blocks by cycles" : "Blocks by runs", blocks->count);
-	bool saturated = false;
-	uint64_t total = 0;
-
-	FOR_EACH(const struct hot_block, block, blocks)
-		total += report->has_cycles ? block->counts.cycles : block->counts.count;
-	for (uint32_t i = 0; i < shown; i++)
-		saturated |= add_block(&table, dict_row(blocks, i), total, report->has_cycles);
-	columns_print(&table, report->out);
-	if (saturated)
-		fputs("  + The hardware's count was saturated in some runs, so the true mean is "
-		      "higher.\n",
-		      report->out);
+	return rank_branches(report, times_mispredicted);
 }
 
-void print_blocks(const struct report *report)
+static struct findings find_transactions(struct report *report)
 {
-	struct counter_names names = recipe_counters(&report->profile->window.recipe);
-	AUTO_DICT struct dict blocks = { 0 };
-	char *titles[MAX_COUNTERS];
+	return rank_branches(report, times_aborted);
+}
 
-	/* By runs alone, they would say little more than the branches do. */
-	if (report->settings->view == REPORT_ALL && !report->has_cycles && !names.count)
-		return;
+static struct findings find_calls(struct report *report)
+{
+	return rank_branches(report, times_called);
+}
 
-	blocks = hot_blocks(report->profile);
-	if (!blocks.count) {
-		print_absence(report, "blocks");
-		return;
+/* Gives their number. */
+static size_t callers_of(const struct report *report, const struct hot_branch *branch,
+			 const struct hot_caller **first)
+{
+	const struct hot_caller *callers = report->callers.rows;
+	size_t count = 0;
+
+	*first = NULL;
+	for (uint32_t i = first_at_site(&report->callers, &branch->key.from);
+	     i < report->callers.count &&
+	     compare_sites(&callers[i].key.from, &branch->key.from) == 0;
+	     i++) {
+		if (compare_sites(&callers[i].key.to, &branch->key.to) == 0 && count++ == 0)
+			*first = &callers[i];
 	}
-
-	for (size_t i = 0; i < MAX_COUNTERS; i++)
-		titles[i] = text_printable(names.items[i]);
-	print_block_table(report, &blocks, titles);
-	for (size_t i = 0; i < MAX_COUNTERS; i++)
-		free(titles[i]);
+	return count;
 }
+
+static struct cell cell_of_callers(const struct hot_caller *caller, size_t depth)
+{
+	return (struct cell){ .filled = true,
+			      .process = caller->process,
+			      .number = caller->callers,
+			      .depth = depth };
+}
+
+static const struct symbol *calling_function(const struct report *report,
+					     const struct hot_caller *caller)
+{
+	const struct chain_key *link = process_chain(caller->process, caller->callers);
+
+	return link ? profile_locate(report->survey->profile, caller->process, link->place).symbol
+		    : NULL;
+}
+
+/* The function of the most frequent call site, with the share of all its call sites. */
+static struct cell summarize_callers(const struct report *report, const struct hot_branch *branch)
+{
+	const struct hot_caller *callers;
+	size_t count = callers_of(report, branch, &callers);
+	const struct symbol *function = count ? calling_function(report, callers) : NULL;
+	struct cell cell = count ? cell_of_callers(callers, 0) : (struct cell){ 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t runs = callers[i].counts.count + callers[i].outcomes.not_taken;
+
+		cell.whole += runs;
+		if (i == 0 || (function && calling_function(report, &callers[i]) == function))
+			cell.part += runs;
+	}
+	return cell;
+}
+
+static void describe_branch(const struct report *report, const void *item, uint64_t total,
+			    struct row *row)
+{
+	const struct hot_branch *branch = item;
+
+	row->cells[FIELD_SHARE] = cell_of_share(report->survey, branch->rank, total, branch->rank);
+	row_set_edge_counts(row, report->survey, &branch->counts);
+	if (may_be_conditional(branch))
+		row_set_outcomes(row, report->survey, branch->outcomes);
+	if (branch->counts.aborted || branch->counts.in_transaction) {
+		row->cells[FIELD_ABORTED] = cell_of_count(branch->counts.aborted);
+		row->cells[FIELD_IN_TRANSACTION] = cell_of_count(branch->counts.in_transaction);
+	}
+	row->cells[FIELD_TYPE] = cell_of_count(branch->type);
+	row->cells[FIELD_TYPE].marks = branch->type_inferred ? MARK_INFERRED : 0;
+	row_set_places(row, FIELD_FROM, &branch->from, &branch->to);
+	row->cells[FIELD_TO].beside &= !branch_enters_function(branch);
+	if (!report->settings->callers)
+		row->cells[FIELD_CALLERS] = summarize_callers(report, branch);
+}
+
+static void divide_by_caller(const struct report *report, const void *item, struct details *details)
+{
+	const struct hot_caller *callers;
+	size_t count = report->settings->callers ? callers_of(report, item, &callers) : 0;
+
+	for (size_t i = 0; i < count; i++) {
+		struct row *row = details_add(details);
+
+		if (!row)
+			continue;
+		row_set_edge_counts(row, report->survey, &callers[i].counts);
+		if (may_be_conditional(item))
+			row_set_outcomes(row, report->survey, callers[i].outcomes);
+		row->cells[FIELD_CALLERS] = cell_of_callers(&callers[i], report->settings->callers);
+	}
+}
+
+#define EDGE_ROWS                                                                                  \
+	.describe = describe_branch, .divide = divide_by_caller, .details_key = "by_caller"
+
+const struct view_spec branches_view = {
+	.title = "Hot branches",
+	.needs = HAS_BRANCHES,
+	.absent = "branches",
+	.columns = { { FIELD_SHARE },
+		     { FIELD_COUNT },
+		     { FIELD_NOT_TAKEN, 4 },
+		     { FIELD_TAKEN_RATE },
+		     { FIELD_MISPREDICTION_RATE, 1 },
+		     { FIELD_MEAN_CYCLES, 7 },
+		     { FIELD_TYPE, 6 },
+		     { FIELD_FROM },
+		     { FIELD_TO, 5 },
+		     { FIELD_LINE, 2 },
+		     { FIELD_CALLERS, 3 },
+		     { FIELD_BINARY, 8 } },
+	.find = find_branches,
+	EDGE_ROWS,
+};
+
+const struct view_spec mispredictions_view = {
+	.title = "Branches by mispredictions",
+	.needs = HAS_PREDICTIONS,
+	.absent = "mispredicted branch",
+	.columns = { { FIELD_SHARE },
+		     { FIELD_MISPREDICTED },
+		     { FIELD_COUNT, 4 },
+		     { FIELD_MISPREDICTION_RATE },
+		     { FIELD_MEAN_CYCLES, 6 },
+		     { FIELD_TAKEN_RATE, 2 },
+		     { FIELD_FROM },
+		     { FIELD_TO, 5 },
+		     { FIELD_LINE, 1 },
+		     { FIELD_CALLERS, 3 },
+		     { FIELD_BINARY, 7 } },
+	.find = find_mispredictions,
+	EDGE_ROWS,
+};
+
+const struct view_spec transactions_view = {
+	.title = "Transactions by aborts",
+	.needs = HAS_BRANCHES,
+	.absent = "aborted transaction",
+	.columns = { { FIELD_SHARE },
+		     { FIELD_ABORTED },
+		     { FIELD_COUNT },
+		     { FIELD_IN_TRANSACTION, 3 },
+		     { FIELD_MEAN_CYCLES, 5 },
+		     { FIELD_FROM },
+		     { FIELD_TO, 2 },
+		     { FIELD_LINE, 1 },
+		     { FIELD_CALLERS, 4 },
+		     { FIELD_BINARY, 6 } },
+	.find = find_transactions,
+	EDGE_ROWS,
+};
+
+const struct view_spec calls_view = {
+	.title = "Calls",
+	.needs = HAS_BRANCHES,
+	.absent = "branch that is known to be a call",
+	.columns = { { FIELD_SHARE },
+		     { FIELD_COUNT, 0, "Calls" },
+		     { FIELD_TYPE, 2 },
+		     { FIELD_FROM },
+		     { FIELD_TO },
+		     { FIELD_LINE, 1 },
+		     { FIELD_CALLERS, 3 },
+		     { FIELD_BINARY, 4 } },
+	.find = find_calls,
+	EDGE_ROWS,
+};

@@ -181,13 +181,11 @@ static void print_given_up(const struct columns *table, const struct layout *lay
 {
 	AUTO_FREE char *note = NULL;
 
-	for (size_t i = 0; i < table->count; i++) {
-		AUTO_FREE char *before = layout->given_up[i] ? TAKE(note) : NULL;
-
+	for (size_t i = 0; i < table->count; i++)
 		if (layout->given_up[i])
-			note = format_text("%s%s %s", before ?: "No room for", before ? "," : ":",
-					   table->columns[i].title);
-	}
+			text_extend(&note, ", ",
+				    format_text("%s%s", note ? "" : "No room for: ",
+						table->columns[i].title));
 	if (note)
 		print_wrapped(out, layout->room, STYLE_FAINT, note);
 }

@@ -1,78 +1,253 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/report/report.h"
 
+#include "lib/base/parse.h"
 #include "lib/base/text.h"
 #include "lib/export/objects.h"
+#include "lib/report/cells.h"
+#include "lib/report/omissions.h"
 #include "lib/report/summary.h"
-#include "lib/report/views.h"
+#include "lib/report/table.h"
 
 const char *const report_view_names[REPORT_VIEW_COUNT + 1] = {
-	"all",          "branches",  "mispredictions", "blocks",
-	"transactions", "functions", "stacks",         "registers",
+	"all",   "functions", "branches",     "mispredictions", "blocks",    "loops",
+	"calls", "indirect",  "transactions", "stacks",         "registers",
 };
 
-uint32_t print_heading(const struct report *report, const char *title, uint32_t count)
-{
-	uint32_t shown = least(count, report->settings->limit);
+const struct view_spec *const report_views[REPORT_VIEW_COUNT] = {
+	NULL,
+	&functions_view,
+	&branches_view,
+	&mispredictions_view,
+	&blocks_view,
+	&loops_view,
+	&calls_view,
+	&indirect_view,
+	&transactions_view,
+	&stacks_view,
+	&registers_view,
+};
 
-	fprintf(report->out, "\n%s (%u of %s)\n", title, shown, GROUPED(count));
-	return shown;
+static bool includes(enum report_view chosen, enum report_view view)
+{
+	return view != REPORT_ALL && (chosen == REPORT_ALL || chosen == view);
 }
 
-void print_absence(const struct report *report, const char *what)
+int report_find_sort(enum report_view view, const char *key, enum field *field)
 {
-	if (report->settings->view != REPORT_ALL)
-		fprintf(report->out, "\nThis profile has no %s.\n", what);
+	const char *keys[FIELD_LIMIT] = { 0 };
+	enum field found[FIELD_LIMIT];
+	size_t count = 0;
+	int choice;
+
+	for (enum field each = NO_FIELD + 1; field_is_figure(each); each++) {
+		bool offered = false;
+
+		for (enum report_view i = 0; i < REPORT_VIEW_COUNT; i++)
+			offered |= includes(view, i) && view_has_field(report_views[i], each);
+		if (offered) {
+			keys[count] = fields[each].key;
+			found[count++] = each;
+		}
+	}
+	choice = parse_choice(key, keys);
+	if (choice < 0)
+		return choice;
+
+	*field = found[choice];
+	return 0;
 }
 
-void add_mispredicted(struct columns *table, const struct edge_counts *counts)
+static unsigned int features_wanted(const struct report_settings *settings)
 {
-	columns_add_percent(table, counts->mispredicted, counts->mispredicted + counts->predicted);
+	unsigned int wanted = 0;
+
+	for (enum report_view view = 0; view < REPORT_VIEW_COUNT; view++)
+		wanted |= includes(settings->view, view) ? view_wants(report_views[view]) : 0;
+	return wanted;
 }
 
-static void print_summary(const struct report *report, const struct selection *selection)
+static struct column column_of(const struct table *table, const struct view_column *chosen)
+{
+	static const uint8_t narrowest[CELL_TYPE_COUNT] = {
+		[CELL_FUNCTION] = 28, [CELL_PLACE] = 20, [CELL_LINE] = 14,      [CELL_BINARY] = 10,
+		[CELL_CALLERS] = 14,  [CELL_STACK] = 48, [CELL_REGISTERS] = 48, [CELL_COMMAND] = 10,
+	};
+	enum cell_type type = fields[chosen->field].type;
+	bool asked_for = (type == CELL_CALLERS && table->report->settings->callers) ||
+			 chosen->field == table->report->settings->sort;
+
+	return (struct column){
+		.title = chosen->title,
+		.left = !field_is_figure(chosen->field),
+		.cut_end = type == CELL_STACK || type == CELL_REGISTERS || type == CELL_BINARY ||
+			   type == CELL_FUNCTION || (type == CELL_CALLERS && asked_for),
+		.narrowest = type == CELL_CALLERS && asked_for ? 22 : narrowest[type],
+		.spare = asked_for ? 0 : chosen->spare,
+	};
+}
+
+/* Gives the marks that it has. */
+static unsigned int add_row(struct columns *text, const struct table *table, const struct row *row)
+{
+	unsigned int marks = 0;
+
+	for (size_t i = 0; i < table->column_count; i++) {
+		enum field field = table->columns[i].field;
+
+		columns_take(text, cell_text(table->report->survey, field, &row->cells[field]));
+		columns_style(text, cell_style(field, &row->cells[field]));
+		marks |= row->cells[field].marks;
+	}
+	return marks;
+}
+
+static unsigned int print_rows(const struct table *table, FILE *out)
+{
+	struct column columns[MAX_COLUMNS];
+	struct columns text = { .columns = columns, .count = table->column_count };
+	unsigned int marks = 0;
+	struct row row;
+
+	for (size_t i = 0; i < table->column_count; i++)
+		columns[i] = column_of(table, &table->columns[i]);
+
+	for (size_t i = 0; i < table->shown; i++) {
+		struct details details = table_details(table, i);
+
+		table_row(table, i, &row);
+		marks |= add_row(&text, table, &row);
+		for (size_t j = 0; j < details.count; j++)
+			marks |= add_row(&text, table, &details.rows[j]);
+		if (details.found > details.count)
+			columns_take_line(
+				&text, 1, STYLE_FAINT,
+				format_text("and %s more", GROUPED(details.found - details.count)));
+		free(details.rows);
+	}
+	columns_print(&text, out);
+	return marks;
+}
+
+static void print_absence(const struct table *table, FILE *out)
+{
+	AUTO_FREE char *sentence =
+		table->emptied_by
+			? format_text("%s: none of %s is left by %s.", table->view->title,
+				      GROUPED(table->findings.items.count), table->emptied_by)
+			: format_text("This profile has no %s.", table->view->absent);
+
+	fputc('\n', out);
+	print_labelled(out, terminal_width(out), "", 0, sentence);
+}
+
+static unsigned int print_view(struct report *report, const struct view_spec *view, FILE *out)
+{
+	AUTO_TABLE struct table table = table_of(report, view);
+
+	if (!table.shown) {
+		if (table.emptied_by || report->settings->view != REPORT_ALL)
+			print_absence(&table, out);
+		return 0;
+	}
+
+	fputc('\n', out);
+	print_styled(out, STYLE_BOLD, view->title);
+	fprintf(out, " (%s of %s)\n", GROUPED(table.shown), GROUPED(table.matched));
+	return print_rows(&table, out);
+}
+
+void report_print_summary(const struct selection *selection, FILE *out)
 {
 	AUTO_JSON json *summary = json_of_selection(selection);
 	json *windows = json_get(summary, "windows");
-	const struct window *window = &report->profile->window;
+	const struct profile *profile = selection->sum;
 
 	for (size_t i = 0; i < json_object_array_length(windows); i++)
-		print_source(report->out, json_object_array_get_idx(windows, i));
-	if (window->duration)
-		print_field(report->out, "Duration", "%.2f s", (double)window->duration / SECOND);
-	print_field(report->out, "Processes", "%s", GROUPED(report->profile->processes.count));
-	print_totals(report->out, summary);
+		print_source(out, json_object_array_get_idx(windows, i));
+	if (profile->window.duration)
+		print_field(out, "Duration", "%.2f s", (double)profile->window.duration / SECOND);
+	print_field(out, "Processes", "%s", GROUPED(profile->processes.count));
+	print_totals(out, summary);
 }
 
-void report_print(const struct selection *selection, const struct report_settings *settings,
-		  FILE *out)
+/* By runs alone, blocks would say little more than the branches do. */
+static bool is_worth_the_room(const struct report *report, enum report_view view)
 {
-	static void (*const views[REPORT_VIEW_COUNT])(const struct report *) = {
-		[REPORT_BRANCHES] = print_branches,
-		[REPORT_MISPREDICTIONS] = print_mispredictions,
-		[REPORT_BLOCKS] = print_blocks,
-		[REPORT_TRANSACTIONS] = print_transactions,
-		[REPORT_REGISTERS] = print_registers,
-		[REPORT_FUNCTIONS] = print_functions,
-		[REPORT_STACKS] = print_stacks,
-	};
-	struct books totals = profile_totals(selection->sum);
-	struct report report = {
-		.profile = selection->sum,
-		.settings = settings,
-		.totals = totals,
-		.has_branches = totals.count[COUNT_BRANCHES],
-		.has_predictions =
-			totals.count[COUNT_MISPREDICTED] || totals.count[COUNT_PREDICTED],
-		.has_cycles = totals.count[COUNT_CYCLES],
-		.out = out,
-	};
+	return view != REPORT_BLOCKS || report->settings->view == REPORT_BLOCKS ||
+	       survey_has(report->survey, HAS_CYCLES) ||
+	       *report->survey->profile->window.recipe.counters;
+}
 
-	print_summary(&report, selection);
-	if (!totals.count[COUNT_SAMPLES])
-		return;
+static void print_views(struct report *report, FILE *out)
+{
+	unsigned int wanted = features_wanted(report->settings), marks = 0;
+	bool has_rates = wanted & report->survey->features & HAS_PREDICTIONS;
+	AUTO_JSON json *omissions = json_of_omissions(report->survey, wanted);
 
-	for (int view = REPORT_ALL + 1; view < REPORT_VIEW_COUNT; view++)
-		if (settings->view == REPORT_ALL || settings->view == view)
-			views[view](&report);
+	print_omissions(out, omissions);
+	for (enum report_view view = 0; view < REPORT_VIEW_COUNT; view++)
+		if (includes(report->settings->view, view) && is_worth_the_room(report, view))
+			marks |= print_view(report, report_views[view], out);
+
+	if (marks || has_rates)
+		fputc('\n', out);
+	if (has_rates)
+		print_wrapped(
+			out, terminal_width(out), STYLE_FAINT,
+			"Mispredicted is a share of taken executions: hardware records no others.");
+	print_mark_meanings(out, marks);
+}
+
+static json *json_of_view(struct report *report, const struct view_spec *view)
+{
+	AUTO_TABLE struct table table = table_of(report, view);
+	json *object = json_new(), *rows;
+	struct row row;
+
+	json_set_number(object, "matched", table.matched);
+	json_set_text(object, "emptied_by", table.emptied_by);
+	rows = json_set(object, "rows", json_new_list());
+	for (size_t i = 0; i < table.shown; i++) {
+		struct details details = table_details(&table, i);
+		json *item, *parts;
+
+		table_row(&table, i, &row);
+		item = json_append(rows, json_of_row(report->survey, &row));
+		parts = details.count ? json_set(item, view->details_key, json_new_list()) : NULL;
+		for (size_t j = 0; j < details.count; j++)
+			json_append(parts, json_of_row(report->survey, &details.rows[j]));
+		free(details.rows);
+	}
+	return object;
+}
+
+static void write_json(struct report *report, const struct selection *selection, FILE *out)
+{
+	AUTO_JSON json *document = json_of_selection(selection);
+	json *views;
+
+	json_set(document, "left_out",
+		 json_of_omissions(report->survey, features_wanted(report->settings)));
+	views = json_set(document, "views", json_new());
+	for (enum report_view view = 0; view < REPORT_VIEW_COUNT; view++)
+		if (includes(report->settings->view, view))
+			json_set(views, report_view_names[view],
+				 json_of_view(report, report_views[view]));
+	fprintf(out, "%s\n", json_line(document));
+}
+
+void report_write(const struct selection *selection, const struct survey *survey,
+		  const struct report_settings *settings, FILE *out)
+{
+	struct report report = { .survey = survey, .settings = settings };
+
+	if (settings->json) {
+		write_json(&report, selection, out);
+	} else {
+		report_print_summary(selection, out);
+		if (survey->totals.count[COUNT_SAMPLES])
+			print_views(&report, out);
+	}
+	dict_clear(&report.callers);
 }

@@ -6,6 +6,7 @@
 
 #include "lib/base/text.h"
 #include "lib/profile/window.h"
+#include "lib/report/terminal.h"
 
 #define LABEL_WIDTH 10
 #define LINE_SIZE 1024
@@ -20,7 +21,7 @@ void print_field(FILE *out, const char *label, const char *format, ...)
 	vsnprintf(line, sizeof(line), format, arguments);
 	va_end(arguments);
 	printable = text_printable(line);
-	fprintf(out, "%-*s%s\n", LABEL_WIDTH, label, printable);
+	print_labelled(out, terminal_width(out), label, LABEL_WIDTH, printable);
 }
 
 static char *describe_rate(json *window)

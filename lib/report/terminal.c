@@ -11,14 +11,21 @@
 #define USUAL_WIDTH 80
 #define CUT_MARK ".."
 
+static size_t forced_width;
+
+void terminal_force_width(size_t width)
+{
+	forced_width = width;
+}
+
 size_t terminal_width(FILE *out)
 {
 	const char *columns = getenv("COLUMNS");
 	struct winsize size;
 	uint64_t width;
 
-	if (!isatty(fileno(out)))
-		return 0;
+	if (forced_width || !isatty(fileno(out)))
+		return forced_width;
 	if (columns && parse_number(columns, 1, UINT16_MAX, &width) == 0)
 		return width;
 	return ioctl(fileno(out), TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col
@@ -117,14 +124,32 @@ static const char *end_of_line(const char *text, size_t width)
 	return space && space > text ? space : end;
 }
 
+/* Gives the rest. */
+static const char *print_one_line(FILE *out, size_t width, size_t indent, enum style style,
+				  const char *text)
+{
+	const char *end = end_of_line(text, width ? most(width, indent + 2) - indent : SIZE_MAX);
+	AUTO_FREE char *line = must(strndup(text, end - text));
+
+	print_styled(out, style, line);
+	fputc('\n', out);
+	return end + strspn(end, " ");
+}
+
 void print_wrapped(FILE *out, size_t width, enum style style, const char *text)
 {
 	while (*text) {
-		const char *end = end_of_line(text, width ? most(width, 4) - 2 : SIZE_MAX);
-		AUTO_FREE char *line = format_text("  %.*s", (int)(end - text), text);
-
-		print_styled(out, style, line);
-		fputc('\n', out);
-		text = end + strspn(end, " ");
+		fputs("  ", out);
+		text = print_one_line(out, width, 2, style, text);
 	}
+}
+
+void print_labelled(FILE *out, size_t width, const char *label, size_t indent, const char *text)
+{
+	do {
+		print_styled(out, *label ? STYLE_BOLD : STYLE_PLAIN, label);
+		fprintf(out, "%*s", (int)(indent - least(text_width(label), indent)), "");
+		text = print_one_line(out, width, indent, STYLE_PLAIN, text);
+		label = "";
+	} while (*text);
 }

@@ -1,31 +1,56 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The report's views, and what they share. */
+/* The report's views. A new one is a `struct view_spec`, and a row in report.c. */
 #pragma once
 
-#include "lib/profile/views.h"
 #include "lib/report/columns.h"
+#include "lib/report/fields.h"
 #include "lib/report/report.h"
 
 struct report {
-	const struct profile *profile;
+	const struct survey *survey;
 	const struct report_settings *settings;
-	struct books totals;
-	bool has_branches, has_predictions, has_cycles;
-	FILE *out;
+	struct dict callers; /* hot_callers, once a view has needed them */
 };
 
-/* Gives the number of rows to show. */
-uint32_t print_heading(const struct report *report, const char *title, uint32_t count);
+/* What a view has found: its own kind of items, in its own order. */
+struct findings {
+	struct dict items;
+	uint64_t total; /* that shares are of */
+};
 
-/* For a view with nothing to show. It says so only if that view was asked for by name. */
-void print_absence(const struct report *report, const char *what);
+/* The parts that a row divides into, of which only the first `limit` are made. */
+struct details {
+	size_t limit;
+	struct row *rows;
+	size_t count;
+	size_t found;
+};
 
-void add_mispredicted(struct columns *table, const struct edge_counts *counts);
+/* An empty row, or NULL past the limit. */
+struct row *details_add(struct details *details);
 
-void print_branches(const struct report *report);
-void print_mispredictions(const struct report *report);
-void print_transactions(const struct report *report);
-void print_blocks(const struct report *report);
-void print_functions(const struct report *report);
-void print_stacks(const struct report *report);
-void print_registers(const struct report *report);
+struct view_column {
+	enum field field;
+	uint8_t spare;     /* as in struct column */
+	const char *title; /* if not the field's own */
+};
+
+struct view_spec {
+	const char *title;
+	unsigned int needs; /* features */
+	const char *absent; /* what a profile has none of, if there is no item */
+	struct view_column columns[MAX_COLUMNS];
+	struct findings (*find)(struct report *report);
+	void (*describe)(const struct report *report, const void *item, uint64_t total,
+			 struct row *row);
+
+	/* Optional. */
+	void (*divide)(const struct report *report, const void *item, struct details *details);
+	const char *details_key;
+};
+
+extern const struct view_spec functions_view, branches_view, mispredictions_view, blocks_view,
+	loops_view, calls_view, indirect_view, transactions_view, stacks_view, registers_view;
+
+/* By enum report_view; NULL for REPORT_ALL. */
+extern const struct view_spec *const report_views[REPORT_VIEW_COUNT];

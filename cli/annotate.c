@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* brprof annotate */
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "lib/analysis/lookup.h"
+#include "lib/base/log.h"
+#include "lib/export/objects.h"
+#include "lib/report/annotation.h"
+#include "lib/report/omissions.h"
+#include "lib/report/table.h"
+
+struct settings {
+	const char *function;
+	char binary[OPTION_TEXT_SIZE];
+	bool by_line, all, att_syntax, json;
+	uint64_t limit;
+	uint64_t width;
+	struct source_settings sources;
+};
+
+#define AT(field) offsetof(struct settings, field)
+
+static const struct option_spec options[] = {
+	{ "by-line", NULL, "list the source in its own order, without instructions", OPTION_FLAG,
+	  AT(by_line), .letter = 'l' },
+	{ "all", NULL, "also show long stretches that were not seen to run", OPTION_FLAG, AT(all),
+	  .letter = 'a' },
+	{ "binary", "TEXT", "only in a binary whose name holds this", OPTION_TEXT,
+	  .offset = AT(binary) },
+	{ "limit", "N", "functions to show, where several have the name", OPTION_NUMBER, AT(limit),
+	  "5", 1, UINT32_MAX, .letter = 'n' },
+	{ "att", NULL, "write x86 in AT&T's syntax, not Intel's", OPTION_FLAG,
+	  .offset = AT(att_syntax) },
+	{ "json", NULL, "write JSON, with all instructions", OPTION_FLAG, .offset = AT(json) },
+	{ "width", "N", "fit this many columns, on a terminal or not", OPTION_NUMBER, AT(width),
+	  .low = 40, .high = UINT16_MAX },
+	{ 0 },
+};
+
+static const struct usage usage = {
+	.command = "brprof annotate",
+	.synopsis = "[FUNCTION] [-i FILE | --socket PATH] [FILTER...]",
+	.about = "Shows a function's instructions and source, with each block's share and each\n"
+		 "branch's probability. Without FUNCTION it shows the hottest.",
+	.examples = "  brprof annotate deflate -i profile.brprof\n"
+		    "  brprof annotate Parser::next --by-line --source-dir ~/src/app -i "
+		    "profile.brprof\n"
+		    "  brprof annotate ExecScan --unit postgresql --since 10m\n",
+};
+
+static bool is_in_binary(void *row, void *text)
+{
+	return binary_matches(&((const struct hot_function *)row)->location, text);
+}
+
+static int choose_functions(const struct settings *settings, struct dict *functions)
+{
+	int r;
+
+	if (!functions->count)
+		return fail(-ENOENT, "there is no sample to annotate");
+	if (*settings->binary)
+		dict_filter(functions, is_in_binary, (void *)settings->binary);
+	if (!functions->count)
+		return fail(-ENOENT, "no sampled function is left by --binary '%s'",
+			    settings->binary);
+
+	r = functions_keep_named(functions, settings->function);
+	if (r == 0 && functions->count > settings->limit)
+		log_warning("%u functions have that name; --limit shows more of them",
+			    functions->count);
+	return r;
+}
+
+static void write_functions(const struct settings *settings, const struct selection *selection,
+			    const struct survey *survey, struct sources *sources,
+			    const struct dict *functions)
+{
+	AUTO_JSON json *document = json_of_selection(selection);
+	json *list = json_set(document, "functions", json_new_list());
+
+	json_set(document, "left_out", json_of_omissions(survey, ANNOTATION_WANTS));
+	for (uint32_t i = 0; i < least(functions->count, settings->limit); i++) {
+		AUTO_ANNOTATION struct annotation annotation = annotate(
+			survey, sources, dict_row(functions, i), settings->all || settings->json);
+
+		if (settings->json) {
+			json_append(list, json_of_annotation(&annotation));
+			continue;
+		}
+		fputs(i ? "\n" : "", stdout);
+		print_annotation(&annotation, settings->by_line, stdout);
+	}
+	if (settings->json)
+		puts(json_line(document));
+}
+
+static int run(const struct settings *settings, const struct input *input)
+{
+	AUTO_SELECTION struct selection selection = { 0 };
+	CLEANUP(survey_free) struct survey *survey = NULL;
+	CLEANUP(sources_free) struct sources *sources = NULL;
+	AUTO_DICT struct dict functions = { 0 };
+	int r;
+
+	r = sources_new(&settings->sources, &sources) ?: input_load(input, &selection);
+	if (r < 0)
+		return r;
+
+	functions = hot_functions(selection.sum);
+	r = choose_functions(settings, &functions)
+		    ?: survey_new(selection.sum, input->symbols, settings->att_syntax, &survey);
+	if (r < 0)
+		return r;
+
+	write_functions(settings, &selection, survey, sources, &functions);
+	return 0;
+}
+
+int command_annotate(int argc, char **argv)
+{
+	struct settings settings = { 0 };
+	struct input input = { 0 };
+	const struct option_group groups[] = {
+		{ .specs = options, .settings = &settings },
+		{ .specs = source_options, .settings = &settings.sources },
+		INPUT_GROUPS(&input),
+		{ 0 },
+	};
+	int r;
+
+	settings.function = input_parse_with_operand(&usage, groups, &input, argc, argv);
+	if (settings.function && !*settings.function)
+		usage_error(&usage, "the function's name is empty");
+	terminal_force_width(settings.width);
+
+	r = run(&settings, &input);
+	return r < 0 ? log_failure(r) : EXIT_SUCCESS;
+}

@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/analysis/lookup.h"
+
+#include <ctype.h>
+
+#include "lib/base/text.h"
+#include "lib/export/names.h"
+
+#define SUGGESTIONS 5
+#define LONGEST_COMPARED 128
+#define LONGEST_SUGGESTED 60
+
+enum likeness {
+	SAME,
+	SAME_STEM,
+	HOLDS_IT,
+	DIFFERENT, /* plus the number of edits */
+};
+
+struct candidate {
+	uint32_t row;
+	size_t likeness;
+};
+
+/* The name without its template arguments, parameters and suffix, to free. */
+static char *stem_of(const char *name)
+{
+	const char *anonymous = "(anonymous namespace)::";
+	char *stem = allocate(strlen(name) + 1, 1), *out = stem;
+	size_t depth = 0;
+
+	for (const char *next = name; *next; next++) {
+		if (after_prefix(next, anonymous))
+			next += strlen(anonymous) - 1;
+		else if (*next == '<')
+			depth++;
+		else if (*next == '>' && depth)
+			depth--;
+		else if (!depth && (*next == '(' || *next == '.' || *next == '['))
+			break;
+		else if (!depth)
+			*out++ = *next;
+	}
+	return stem;
+}
+
+/* The stem is "int ns::Box::area"; the name may start at any of its words. */
+static bool ends_with_name(const char *stem, const char *name)
+{
+	size_t before = strlen(stem) - least(strlen(name), strlen(stem));
+
+	return same_text(stem + before, name) && (!before || strchr(": ", stem[before - 1]));
+}
+
+static size_t count_edits(const char *a, const char *b)
+{
+	size_t length = strnlen(b, LONGEST_COMPARED), row[LONGEST_COMPARED + 1];
+
+	for (size_t j = 0; j <= length; j++)
+		row[j] = j;
+	for (size_t i = 0; a[i] && i < LONGEST_COMPARED; i++) {
+		size_t diagonal = row[0]++;
+
+		for (size_t j = 1; j <= length; j++) {
+			bool differ =
+				tolower((unsigned char)a[i]) != tolower((unsigned char)b[j - 1]);
+			size_t edits = least(diagonal + differ, least(row[j], row[j - 1]) + 1);
+
+			diagonal = row[j];
+			row[j] = edits;
+		}
+	}
+	return row[length];
+}
+
+static size_t compare_name(const struct location *location, const char *wanted)
+{
+	AUTO_FREE char *name = name_symbol(location);
+	AUTO_FREE char *shown = text_printable(name);
+	AUTO_FREE char *stem = stem_of(name);
+	const char *last = strrchr(stem, ':');
+
+	if (same_text(name, wanted) || same_text(shown, wanted) ||
+	    same_text(location->symbol->name, wanted))
+		return SAME;
+	if (ends_with_name(stem, wanted))
+		return SAME_STEM;
+	if (strcasestr(name, wanted))
+		return HOLDS_IT;
+	return DIFFERENT +
+	       least(count_edits(stem, wanted), count_edits(last ? last + 1 : stem, wanted));
+}
+
+static int candidate_order(const void *left, const void *right)
+{
+	const struct candidate *a = left, *b = right;
+
+	return compare_numbers(a->likeness, b->likeness) ?: compare_numbers(a->row, b->row);
+}
+
+static int suggest(const struct dict *functions, const char *name,
+		   const struct candidate *candidates, size_t count)
+{
+	AUTO_FREE char *list = NULL;
+
+	if (!count)
+		return fail(-ENOENT, "no function in this selection has a name; "
+				     "--symbols DIR says where its binaries are");
+
+	while (count > 1 && candidates[count - 1].likeness >
+				    most(candidates[0].likeness, DIFFERENT + strlen(name) / 3))
+		count--;
+	for (size_t i = 0; i < least(count, SUGGESTIONS); i++) {
+		const struct hot_function *function = dict_row(functions, candidates[i].row);
+		AUTO_FREE char *near = name_symbol(&function->location);
+
+		text_extend(&list, ", ",
+			    strlen(near) > LONGEST_SUGGESTED ? stem_of(near) : TAKE(near));
+	}
+	return fail(-ENOENT, "no function '%s' was sampled; nearest: %s", name, list);
+}
+
+int functions_keep_named(struct dict *functions, const char *name)
+{
+	AUTO_FREE struct candidate *candidates = NULL;
+	struct dict kept = DICT_OF(struct hot_function);
+	size_t count = 0;
+
+	FOR_EACH(const struct hot_function, function, functions)
+		if (function->location.symbol && (name || !count))
+			*APPEND(candidates, count) =
+				(struct candidate){ dict_number(functions, function),
+						    name ? compare_name(&function->location, name)
+							 : SAME };
+	sort_array(candidates, count, sizeof(*candidates), candidate_order);
+	if (!count || candidates[0].likeness > SAME_STEM)
+		return suggest(functions, name, candidates, count);
+
+	for (size_t i = 0; i < count && candidates[i].likeness == candidates[0].likeness; i++) {
+		const struct hot_function *function = dict_row(functions, candidates[i].row);
+
+		*(struct hot_function *)dict_put(&kept, &function->key) = *function;
+	}
+	dict_clear(functions);
+	*functions = kept;
+	return 0;
+}

@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The views that are made of ranges: blocks and loops. */
+#include "lib/analysis/loops.h"
+#include "lib/report/views.h"
+
+static uint64_t weight_of(const struct survey *survey, const struct hot_block *block)
+{
+	return survey_has(survey, HAS_CYCLES) ? block->counts.cycles : block->counts.count;
+}
+
+static struct findings find_blocks(struct report *report)
+{
+	const struct survey *survey = report->survey;
+	struct findings findings = { hot_blocks(survey->profile) };
+
+	FOR_EACH(const struct hot_block, block, &findings.items)
+		findings.total += weight_of(survey, block);
+	return findings;
+}
+
+static struct cell bounded_mean(const struct survey *survey, uint64_t sum, uint64_t count,
+				uint64_t saturated)
+{
+	struct cell cell = cell_of_ratio(survey, sum, count);
+
+	cell.marks |= saturated ? MARK_SATURATED : 0;
+	return cell;
+}
+
+static void describe_block(const struct report *report, const void *item, uint64_t total,
+			   struct row *row)
+{
+	const struct survey *survey = report->survey;
+	const struct hot_block *block = item;
+	const struct range_counts *counts = &block->counts;
+	size_t counters = recipe_counters(&survey->profile->window.recipe).count;
+
+	row->cells[FIELD_SHARE] =
+		cell_of_share(survey, weight_of(survey, block), total, counts->count);
+	row->cells[FIELD_CYCLES] = cell_of_count(counts->cycles);
+	row->cells[FIELD_CYCLES].whole = range_timed(counts) > 0;
+	row->cells[FIELD_COUNT] = cell_of_count(counts->count);
+	row->cells[FIELD_MEAN_CYCLES] = bounded_mean(survey, counts->cycles, range_timed(counts),
+						     counts->histogram[BUCKET_SATURATED]);
+	for (size_t i = 0; i < counters; i++)
+		row->cells[FIELD_COUNTER + i] = bounded_mean(survey, counts->occurrences[i],
+							     counts->counted, counts->saturated[i]);
+	row_set_places(row, FIELD_START, &block->start, &block->end);
+}
+
+const struct view_spec blocks_view = {
+	.title = "Hot blocks",
+	.needs = HAS_RANGES,
+	.absent = "blocks",
+	.columns = { { FIELD_SHARE },
+		     { FIELD_CYCLES },
+		     { FIELD_COUNT, 0, "Runs" },
+		     { FIELD_MEAN_CYCLES, 0, "Mean" },
+		     { FIELD_COUNTER, 1 },
+		     { FIELD_COUNTER + 1, 2 },
+		     { FIELD_COUNTER + 2, 3 },
+		     { FIELD_COUNTER + 3, 4 },
+		     { FIELD_START },
+		     { FIELD_END, 6 },
+		     { FIELD_LINE, 5 },
+		     { FIELD_BINARY, 7 } },
+	.find = find_blocks,
+	.describe = describe_block,
+};
+
+static int loop_order(const void *left, const void *right)
+{
+	const struct hot_loop *a = left, *b = right;
+	int order = compare_numbers(b->loop.samples, a->loop.samples)
+			    ?: compare_numbers(b->loop.repeats, a->loop.repeats);
+
+	return order ?: compare_sites(&a->key, &b->key);
+}
+
+static struct findings find_hot_loops(struct report *report)
+{
+	struct findings findings = { hot_loops(report->survey),
+				     report->survey->totals.count[COUNT_SAMPLES] };
+
+	dict_sort(&findings.items, loop_order);
+	return findings;
+}
+
+static void describe_loop(const struct report *report, const void *item, uint64_t total,
+			  struct row *row)
+{
+	const struct hot_loop *hot = item;
+
+	row->cells[FIELD_SHARE] =
+		cell_of_share(report->survey, hot->loop.samples, total, hot->loop.samples);
+	row_set_loop(row, report->survey, &hot->loop);
+	row_set_places(row, FIELD_START, &hot->header, &hot->test);
+	row->cells[FIELD_LINE] = cell_of_place(&hot->test);
+}
+
+const struct view_spec loops_view = {
+	.title = "Loops",
+	.needs = HAS_RANGES,
+	.absent = "loop that was seen to repeat",
+	.columns = { { FIELD_SHARE },
+		     { FIELD_SAMPLES, 4 },
+		     { FIELD_ITERATIONS },
+		     { FIELD_TRIPS },
+		     { FIELD_DEPTH, 2 },
+		     { FIELD_START },
+		     { FIELD_LINE, 1 },
+		     { FIELD_BINARY, 3 } },
+	.find = find_hot_loops,
+	.describe = describe_loop,
+};

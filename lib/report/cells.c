@@ -1,0 +1,325 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/report/cells.h"
+
+#include <inttypes.h>
+
+#include "lib/analysis/inlined.h"
+#include "lib/base/text.h"
+#include "lib/export/names.h"
+#include "lib/export/objects.h"
+
+#define HOT_SHARE 0.10
+#define WARM_SHARE 0.02
+
+static const struct {
+	enum mark mark;
+	const char *key;
+	const char *meaning;
+} marks[] = {
+	{ MARK_THIN, "thin", "~ Thinly sampled: under 30 observations. Record for longer." },
+	{ MARK_SATURATED, "saturated",
+	  "+ The hardware's count was saturated in some runs, so the true mean is higher." },
+	{ MARK_INFERRED, "inferred",
+	  "? Inferred from where it led: the record has no type, and the binary was not found." },
+};
+
+const char *mark_meaning(enum mark mark)
+{
+	return marks[__builtin_ctz(mark)].meaning;
+}
+
+void print_mark_meanings(FILE *out, unsigned int used)
+{
+	for (size_t i = 0; i < LENGTH(marks); i++)
+		if (used & marks[i].mark)
+			print_wrapped(out, terminal_width(out), STYLE_FAINT, marks[i].meaning);
+}
+
+char *name_line(const struct position_frame *frame)
+{
+	AUTO_FREE char *file = NULL;
+
+	if (!frame || !frame->file || !frame->line)
+		return copy_text("");
+	file = text_printable(base_name(frame->file));
+	return format_text("%s:%u", file, frame->line);
+}
+
+static char *text_of_figure(enum cell_type type, const struct cell *cell)
+{
+	const char *before = cell->marks & MARK_THIN ? "~" : "";
+
+	if (!cell->whole)
+		return copy_text("-");
+	if (type == CELL_COUNT)
+		return copy_text(GROUPED(cell->part));
+	if (type == CELL_RATE)
+		return format_text("%s%.1f%%", before, 100 * cell_value(cell));
+	return format_text("%s%.1f%s", before, cell_value(cell),
+			   cell->marks & MARK_SATURATED ? "+" : "");
+}
+
+static char *text_of_type(const struct cell *cell)
+{
+	static const char *const brief[BRANCH_TYPE_COUNT] = {
+		[BRANCH_CONDITIONAL] = "cond",
+		[BRANCH_INDIRECT_JUMP] = "jump*",
+		[BRANCH_INDIRECT_CALL] = "call*",
+		[BRANCH_RETURN] = "ret",
+	};
+
+	return format_text("%s%s", brief[cell->part] ?: branch_type_names[cell->part] ?: "",
+			   cell->marks & MARK_INFERRED ? "?" : "");
+}
+
+static char *text_of_place(const struct cell *cell)
+{
+	const struct symbol *symbol = cell->location.symbol;
+
+	if (cell->beside)
+		return format_text("+0x%" PRIx64,
+				   cell->location.offset - (symbol ? symbol->offset : 0));
+	return name_address(&cell->location);
+}
+
+static char *text_of_line(const struct survey *survey, const struct location *location)
+{
+	struct location resolved = code_reader_resolve(survey->reader, location);
+	const struct position *position = location_position(&resolved);
+
+	return name_line(position ? position->frames : NULL);
+}
+
+/* Call sites of one function differ by their line, or failing that by their offset. */
+static char *name_call_site(const struct survey *survey, const struct location *location)
+{
+	AUTO_FREE char *line = text_of_line(survey, location);
+	AUTO_FREE char *function = name_function(location);
+
+	return *line ? format_text("%s (%s)", function, line) : name_address(location);
+}
+
+/* With a depth of 0 it is a summary: the function, and its share unless it is the only one. */
+static char *text_of_callers(const struct survey *survey, const struct cell *cell)
+{
+	size_t room = cell->depth ?: 1;
+	char *text = NULL;
+
+	CHAIN_FOR_EACH(link, cell->process, cell->number) {
+		struct location location =
+			profile_locate(survey->profile, cell->process, link->place);
+
+		if (room-- == 0)
+			break;
+		text_extend(&text, " < ",
+			    cell->depth ? name_call_site(survey, &location)
+					: name_function(&location));
+	}
+	if (text && cell->part < cell->whole)
+		text_extend(&text, " ", format_text("%d%%", (int)(100 * cell_value(cell))));
+	return text ?: copy_text(cell->depth ? "[unknown]" : "");
+}
+
+static char *text_of_stack(const struct survey *survey, const struct cell *cell)
+{
+	size_t room = cell->depth;
+	bool more = cell->cut;
+	char *text = NULL;
+
+	CHAIN_FOR_EACH(link, cell->process, cell->number) {
+		struct location location =
+			profile_locate(survey->profile, cell->process, link->place);
+
+		more |= room == 0;
+		if (room-- == 0)
+			break;
+		for (size_t i = 0; i < location_inlined(&location); i++) {
+			text_extend(&text, " < ", name_inlined(&location, i));
+			text_extend(&text, " ", copy_text("(inlined)"));
+		}
+		text_extend(&text, " < ", name_function(&location));
+	}
+	if (more)
+		text_extend(&text, " < ", copy_text("..."));
+	return text ?: copy_text("");
+}
+
+/* NULL for a register that was always 0. */
+static const struct register_summary *register_of(const struct cell *cell, uint32_t number)
+{
+	const struct register_values *values =
+		dict_get(&cell->process->registers, &(struct register_key){ cell->number, number });
+
+	return values && values->summary.max ? &values->summary : NULL;
+}
+
+static char *text_of_registers(const struct cell *cell)
+{
+	char *text = NULL;
+
+	for (uint32_t number = 0; number < REGISTER_COUNT; number++) {
+		const struct register_summary *values = register_of(cell, number);
+
+		if (values)
+			text_extend(&text, " ",
+				    format_text("%s=0x%llx", register_names[number],
+						(unsigned long long)values->min));
+		if (values && values->max != values->min)
+			text_extend(&text, "..", format_text("0x%" PRIx64, (uint64_t)values->max));
+	}
+	return text ?: copy_text("");
+}
+
+char *cell_text(const struct survey *survey, enum field field, const struct cell *cell)
+{
+	if (!cell->filled)
+		return copy_text("");
+
+	switch (fields[field].type) {
+	case CELL_BRANCH_TYPE:
+		return text_of_type(cell);
+	case CELL_FUNCTION:
+		return name_function(&cell->location);
+	case CELL_PLACE:
+		return text_of_place(cell);
+	case CELL_LINE:
+		return text_of_line(survey, &cell->location);
+	case CELL_BINARY:
+		return name_binary(&cell->location);
+	case CELL_CALLERS:
+		return text_of_callers(survey, cell);
+	case CELL_COMMAND:
+		return name_process(cell->process);
+	case CELL_STACK:
+		return text_of_stack(survey, cell);
+	case CELL_REGISTERS:
+		return text_of_registers(cell);
+	default:
+		return text_of_figure(fields[field].type, cell);
+	}
+}
+
+enum style cell_style(enum field field, const struct cell *cell)
+{
+	if (cell->marks & MARK_THIN || field == FIELD_BINARY || field == FIELD_TYPE)
+		return STYLE_FAINT;
+	if (field == FIELD_LINE)
+		return STYLE_CYAN;
+	if (!cell_has_value(cell) || (field != FIELD_SHARE && field != FIELD_MISPREDICTION_RATE))
+		return STYLE_PLAIN;
+	if (cell_value(cell) >= HOT_SHARE)
+		return STYLE_RED;
+	return cell_value(cell) >= WARM_SHARE ? STYLE_YELLOW : STYLE_PLAIN;
+}
+
+static json *json_of_resolved(const struct survey *survey, const struct location *location)
+{
+	struct location resolved = code_reader_resolve(survey->reader, location);
+
+	return json_of_place(&resolved);
+}
+
+static json *json_of_chain(const struct survey *survey, const struct cell *cell)
+{
+	json *list = json_new_list();
+
+	CHAIN_FOR_EACH(link, cell->process, cell->number) {
+		struct location location =
+			profile_locate(survey->profile, cell->process, link->place);
+
+		if (json_object_array_length(list) == cell->depth)
+			break;
+		json_append(list, json_of_resolved(survey, &location));
+	}
+	return list;
+}
+
+static json *json_of_registers(const struct cell *cell)
+{
+	json *object = json_new();
+
+	for (uint32_t number = 0; number < REGISTER_COUNT; number++) {
+		const struct register_summary *values = register_of(cell, number);
+		json *range = values ? json_set(object, register_names[number], json_new()) : NULL;
+
+		if (values) {
+			json_set_hex(range, "min", values->min);
+			json_set_hex(range, "max", values->max);
+		}
+	}
+	return object;
+}
+
+static void add_function(json *object, const struct location *location)
+{
+	AUTO_FREE char *name = name_symbol(location) ?: name_function(location);
+
+	json_set_text(object, "function", name);
+	if (!location->binary)
+		return;
+	json_set_text(object, "file", location->binary->path);
+	json_set_text(object, "build_id", location->binary->build_id);
+}
+
+static void add_figure(json *object, const struct field_spec *spec, const struct cell *cell)
+{
+	AUTO_FREE char *text = format_text("%.6g", cell_value(cell));
+
+	if (spec->type == CELL_COUNT)
+		json_set_number(object, spec->key, cell->part);
+	else
+		json_set(object, spec->key, json_object_new_double_s(cell_value(cell), text));
+}
+
+static void add_cell(json *object, const struct survey *survey, const struct field_spec *spec,
+		     const struct cell *cell)
+{
+	switch (spec->type) {
+	case CELL_BRANCH_TYPE:
+		json_set_text(object, spec->key, branch_type_names[cell->part]);
+		break;
+	case CELL_FUNCTION:
+		add_function(object, &cell->location);
+		break;
+	case CELL_PLACE:
+		json_set(object, spec->key, json_of_resolved(survey, &cell->location));
+		break;
+	case CELL_CALLERS:
+	case CELL_STACK:
+		if (cell->depth)
+			json_set(object, spec->key, json_of_chain(survey, cell));
+		json_set_flag(object, "truncated", cell->cut);
+		break;
+	case CELL_COMMAND:
+		json_set_text(object, spec->key, cell->process->labels[LABEL_COMM]);
+		break;
+	case CELL_REGISTERS:
+		json_set(object, spec->key, json_of_registers(cell));
+		break;
+	default:
+		if (cell->whole)
+			add_figure(object, spec, cell);
+	}
+}
+
+json *json_of_row(const struct survey *survey, const struct row *row)
+{
+	json *object = json_new();
+
+	for (enum field field = 0; field < FIELD_LIMIT; field++)
+		if (row->cells[field].filled && fields[field].key &&
+		    survey_has(survey, fields[field].needs))
+			add_cell(object, survey, &fields[field], &row->cells[field]);
+
+	for (size_t i = 0; i < LENGTH(marks); i++) {
+		json *keys = NULL;
+
+		for (enum field field = 0; field < FIELD_LIMIT; field++) {
+			if (!(row->cells[field].marks & marks[i].mark))
+				continue;
+			keys = keys ?: json_set(object, marks[i].key, json_new_list());
+			json_append(keys, json_new_text(fields[field].key));
+		}
+	}
+	return object;
+}

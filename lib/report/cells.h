@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A cell as text and as JSON. Only here are names and lines looked up, so only for rows shown. */
+#pragma once
+
+#include "lib/base/json.h"
+#include "lib/report/fields.h"
+#include "lib/report/terminal.h"
+
+/* Printable, with its marks, to free. Empty for a cell that is not filled; "-" if unknown. */
+char *cell_text(const struct survey *survey, enum field field, const struct cell *cell);
+enum style cell_style(enum field field, const struct cell *cell);
+
+/* The row's known cells by their keys, and a list of the keys that have each mark. */
+json *json_of_row(const struct survey *survey, const struct row *row);
+
+/* The sentence that explains one mark. */
+const char *mark_meaning(enum mark mark);
+void print_mark_meanings(FILE *out, unsigned int marks);
+
+/* "deflate.c:12", or empty; to free. */
+char *name_line(const struct position_frame *frame);

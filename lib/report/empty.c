@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/report/empty.h"
+
+#include <time.h>
+
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/export/objects.h"
+
+#define VALUES_NAMED 6
+
+#define PART(name, field, label)                                                                   \
+	{                                                                                          \
+		name, offsetof(struct filter, field), sizeof(((struct filter *)0)->field), label   \
+	}
+
+/* Times come early, as they keep the later readings short. */
+static const struct part {
+	const char *option;
+	size_t offset, size;
+	enum label label; /* that it compares; LABEL_COUNT for none */
+} parts[] = {
+	PART("--capture", capture, LABEL_COUNT),
+	PART("--since", since, LABEL_COUNT),
+	PART("--until", until, LABEL_COUNT),
+	PART("--mode", mode, LABEL_COUNT),
+	PART("--pid", pid, LABEL_COUNT),
+	PART("--comm", comm, LABEL_COMM),
+	PART("--exe", exe, LABEL_EXE),
+	PART("--unit", unit, LABEL_UNIT),
+	PART("--container", container, LABEL_CONTAINER),
+	PART("--build-id", build_id, LABEL_COUNT),
+};
+
+static const char *value_in(const struct filter *filter, const struct part *part)
+{
+	return (const char *)filter + part->offset;
+}
+
+static bool is_given(const struct filter *filter, const struct part *part)
+{
+	static const struct filter none;
+
+	return memcmp(value_in(filter, part), value_in(&none, part), part->size) != 0;
+}
+
+static char *describe_times(const struct window *window)
+{
+	const time_t times[] = { (time_t)(window->start / SECOND), (time_t)(window->end / SECOND) };
+	char texts[2][sizeof("2026-01-31 14:05:00")] = { 0 };
+	struct tm local;
+
+	if (!window->start)
+		return copy_text("the profile has no date");
+	for (size_t i = 0; i < LENGTH(times); i++)
+		if (localtime_r(&times[i], &local))
+			strftime(texts[i], sizeof(texts[i]), "%F %T", &local);
+	return format_text("there are samples from %s to %s", texts[0], texts[1]);
+}
+
+/* The values that would have matched, the most sampled first. */
+static char *describe_values(const struct profile *profile, const struct part *part)
+{
+	AUTO_FREE const struct process **processes = processes_by_samples(profile);
+	AUTO_FREE char *list = NULL;
+	AUTO_DICT struct dict seen = { .row_size = sizeof(struct digest),
+				       .key_size = sizeof(struct digest) };
+
+	for (uint32_t i = 0; i < profile->processes.count && seen.count <= VALUES_NAMED; i++) {
+		AUTO_FREE char *value = part->label == LABEL_COUNT
+						? format_text("%d", processes[i]->key.pid)
+						: copy_text(processes[i]->labels[part->label]);
+		struct digest key = { 0 };
+
+		digest_text(&key, value);
+		if (!value || dict_find(&seen, &key) != NO_ROW)
+			continue;
+		dict_add(&seen, &key);
+		text_extend(&list, ", ", copy_text(seen.count > VALUES_NAMED ? "..." : value));
+	}
+	return list ? format_text("there are samples of %s", list)
+		    : format_text("no process has a known %s", label_names[part->label]);
+}
+
+static char *describe_instead(const struct profile *profile, const struct part *part)
+{
+	if (!profile || !profile->processes.count)
+		return NULL;
+	if (same_text(part->option, "--since") || same_text(part->option, "--until"))
+		return describe_times(&profile->window);
+	if (part->label != LABEL_COUNT || same_text(part->option, "--pid"))
+		return describe_values(profile, part);
+	return NULL;
+}
+
+static void blame(const struct filter *filter, const struct part *part, const char *earlier,
+		  const struct profile *before)
+{
+	AUTO_FREE char *instead = describe_instead(before, part);
+	AUTO_FREE char *value = NULL;
+
+	if (part->size == OPTION_TEXT_SIZE)
+		value = format_text(" '%s'", value_in(filter, part));
+	else if (same_text(part->option, "--pid"))
+		value = format_text(" %d", filter->pid.value);
+	log_warning("no sample matches %s%s%s%s%s%s", part->option, value ?: "",
+		    earlier ? " among those that match " : "", earlier ?: "", instead ? "; " : "",
+		    instead ?: "");
+}
+
+void explain_empty_selection(const struct filter *filter, selection_reader *read,
+			     const void *context, bool may_read_all)
+{
+	AUTO_SELECTION struct selection before = { 0 };
+	AUTO_FREE char *earlier = NULL;
+	struct filter partial = { 0 };
+
+	for (const struct part *part = parts; part < parts + LENGTH(parts); part++) {
+		AUTO_SELECTION struct selection after = { 0 };
+
+		if (!is_given(filter, part))
+			continue;
+		if (!earlier && may_read_all && read(context, &partial, &before) < 0)
+			selection_clear(&before);
+		memcpy((char *)&partial + part->offset, value_in(filter, part), part->size);
+		if (read(context, &partial, &after) < 0 || !after.sum->processes.count) {
+			blame(filter, part, earlier, before.sum);
+			return;
+		}
+
+		selection_clear(&before);
+		before = after;
+		after = (struct selection){ 0 };
+		text_extend(&earlier, " and ", copy_text(part->option));
+	}
+}

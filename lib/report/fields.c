@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/report/fields.h"
+
+#define COUNTER_MEANING "Mean occurrences of this event in one run"
+
+const struct field_spec fields[FIELD_LIMIT] = {
+	[FIELD_SHARE] = { "share", "Share", CELL_RATE },
+	[FIELD_TOTAL_SHARE] = { "total_share", "Total", CELL_RATE, 0,
+				"Samples in it or in what it called" },
+	[FIELD_SAMPLES] = { "samples", "Samples", CELL_COUNT },
+	[FIELD_BRANCHES] = { "branches", "Branches", CELL_COUNT, HAS_BRANCHES,
+			     "Taken branches that were seen in it" },
+	[FIELD_COUNT] = { "count", "Taken", CELL_COUNT, 0,
+			  "Times that it was seen in the samples" },
+	[FIELD_NOT_TAKEN] = { "not_taken", "Not taken", CELL_COUNT, HAS_RANGES,
+			      "Times that code was seen to run on past it" },
+	[FIELD_TAKEN_RATE] = { "taken_rate", "Taken %", CELL_RATE, HAS_RANGES,
+			       "How likely it is to be taken" },
+	[FIELD_MISPREDICTED] = { "mispredicted", "Misses", CELL_COUNT, HAS_PREDICTIONS },
+	[FIELD_MISPREDICTION_RATE] = { "misprediction_rate", "Mispredicted", CELL_RATE,
+				       HAS_PREDICTIONS,
+				       "A share of taken executions: hardware records no others" },
+	[FIELD_ABORTED] = { "aborted", "Aborts", CELL_COUNT },
+	[FIELD_IN_TRANSACTION] = { "in_transaction", "In transaction", CELL_COUNT },
+	[FIELD_CYCLES] = { "cycles", "Cycles", CELL_COUNT, HAS_CYCLES },
+	[FIELD_MEAN_CYCLES] = { "mean_cycles", "Cycles", CELL_MEAN, HAS_CYCLES,
+				"Mean cycles since the taken branch before" },
+	[FIELD_COUNTER] = { "counter_1", "", CELL_MEAN, 0, COUNTER_MEANING },
+	[FIELD_COUNTER + 1] = { "counter_2", "", CELL_MEAN, 0, COUNTER_MEANING },
+	[FIELD_COUNTER + 2] = { "counter_3", "", CELL_MEAN, 0, COUNTER_MEANING },
+	[FIELD_COUNTER + 3] = { "counter_4", "", CELL_MEAN, 0, COUNTER_MEANING },
+	[FIELD_TARGET_COUNT] = { "target_count", "Targets", CELL_COUNT },
+	[FIELD_TARGET_SHARE] = { "target_share", "Of these", CELL_RATE, 0,
+				 "This target's share of the branch" },
+	[FIELD_ITERATIONS] = { "iterations", "Iterations", CELL_COUNT, 0,
+			       "Iterations that were seen in the samples" },
+	[FIELD_TRIPS] = { "trips", "Trips", CELL_MEAN, 0,
+			  "Estimated iterations each time that the loop is entered" },
+	[FIELD_DEPTH] = { "depth", "Depth", CELL_COUNT, 0, "1 for a function's outermost loop" },
+	[FIELD_TYPE] = { "type", "Type", CELL_BRANCH_TYPE },
+	[FIELD_FUNCTION] = { "function", "Function", CELL_FUNCTION },
+	[FIELD_FROM] = { "from", "From", CELL_PLACE },
+	[FIELD_TO] = { "to", "To", CELL_PLACE },
+	[FIELD_START] = { "start", "Start", CELL_PLACE },
+	[FIELD_END] = { "end", "End", CELL_PLACE },
+	[FIELD_AT] = { "at", "At", CELL_PLACE },
+	[FIELD_LINE] = { NULL, "Line", CELL_LINE },
+	[FIELD_BINARY] = { NULL, "Binary", CELL_BINARY },
+	[FIELD_CALLERS] = { "callers", "Caller", CELL_CALLERS, HAS_CALLERS,
+			    "The most frequent caller, and its share if there are others" },
+	[FIELD_COMMAND] = { "comm", "Command", CELL_COMMAND },
+	[FIELD_FRAMES] = { "frames", "Stack, innermost first", CELL_STACK },
+	[FIELD_REGISTERS] = { "registers", "Registers that were not always 0", CELL_REGISTERS },
+};
+
+struct cell cell_of_count(uint64_t count)
+{
+	return (struct cell){ .filled = true, .part = count, .whole = 1 };
+}
+
+struct cell cell_of_place(const struct location *location)
+{
+	return (struct cell){ .filled = true, .location = *location };
+}
+
+struct cell cell_of_share(const struct survey *survey, uint64_t part, uint64_t whole,
+			  uint64_t observations)
+{
+	return (struct cell){
+		.filled = true,
+		.marks = part && whole && survey_is_thin(survey, observations) ? MARK_THIN : 0,
+		.part = part,
+		.whole = whole,
+	};
+}
+
+struct cell cell_of_ratio(const struct survey *survey, uint64_t part, uint64_t whole)
+{
+	struct cell cell = cell_of_share(survey, part, whole, whole);
+
+	cell.marks = whole && survey_is_thin(survey, whole) ? MARK_THIN : 0;
+	return cell;
+}
+
+void row_set_places(struct row *row, enum field field, const struct location *first,
+		    const struct location *second)
+{
+	row->cells[field] = row->cells[FIELD_LINE] = row->cells[FIELD_BINARY] =
+		cell_of_place(first);
+	if (!second)
+		return;
+
+	row->cells[field + 1] = cell_of_place(second);
+	row->cells[field + 1].beside = first->binary && first->binary == second->binary &&
+				       first->symbol == second->symbol &&
+				       !(second->place->flags & PLACE_HIDDEN);
+}
+
+static void set_mispredictions(struct row *row, const struct survey *survey,
+			       const struct edge_counts *counts)
+{
+	uint64_t reported = counts->mispredicted + counts->predicted;
+
+	row->cells[FIELD_MISPREDICTED] = cell_of_count(counts->mispredicted);
+	row->cells[FIELD_MISPREDICTED].whole = reported > 0;
+	row->cells[FIELD_MISPREDICTION_RATE] =
+		cell_of_ratio(survey, counts->mispredicted, reported);
+}
+
+void row_set_edge_counts(struct row *row, const struct survey *survey,
+			 const struct edge_counts *counts)
+{
+	row->cells[FIELD_COUNT] = cell_of_count(counts->count);
+	set_mispredictions(row, survey, counts);
+	row->cells[FIELD_MEAN_CYCLES] = cell_of_ratio(survey, counts->cycles, counts->timed);
+}
+
+void row_set_outcomes(struct row *row, const struct survey *survey, struct outcomes outcomes)
+{
+	row->cells[FIELD_NOT_TAKEN] = cell_of_count(outcomes.not_taken);
+	row->cells[FIELD_NOT_TAKEN].whole = outcomes_total(outcomes) > 0;
+	row->cells[FIELD_TAKEN_RATE] =
+		cell_of_ratio(survey, outcomes.taken, outcomes_total(outcomes));
+}
+
+void row_set_loop(struct row *row, const struct survey *survey, const struct flow_loop *loop)
+{
+	struct trips trips = loop_trips(loop);
+
+	row->cells[FIELD_SAMPLES] = cell_of_count(loop->samples);
+	row->cells[FIELD_ITERATIONS] = cell_of_count(loop->repeats + loop->exits);
+	row->cells[FIELD_TRIPS] = cell_of_ratio(survey, trips.iterations, trips.visits);
+	row->cells[FIELD_DEPTH] = cell_of_count(loop->depth);
+}
+
+void row_set_function(struct row *row, const struct survey *survey,
+		      const struct hot_function *function)
+{
+	uint64_t total = survey->totals.count[COUNT_SAMPLES];
+
+	row->cells[FIELD_SHARE] = cell_of_share(survey, function->self, total, function->self);
+	row->cells[FIELD_TOTAL_SHARE] =
+		cell_of_share(survey, function->total, total, function->total);
+	row->cells[FIELD_SAMPLES] = cell_of_count(function->self);
+	row->cells[FIELD_BRANCHES] = cell_of_count(function->edges.count);
+	set_mispredictions(row, survey, &function->edges);
+	row->cells[FIELD_FUNCTION] = row->cells[FIELD_BINARY] = cell_of_place(&function->location);
+}
+
+void row_set_target(struct row *row, const struct survey *survey,
+		    const struct departures *departures, size_t index)
+{
+	const struct hot_branch *branch = &departures->items[index];
+
+	row_set_edge_counts(row, survey, &branch->counts);
+	row->cells[FIELD_TARGET_SHARE] =
+		cell_of_ratio(survey, branch->counts.count, departures->sum.count);
+	row->cells[FIELD_TO] = row->cells[FIELD_LINE] = cell_of_place(&branch->to);
+	row->cells[FIELD_TO].beside = branch->to.symbol &&
+				      branch->to.symbol == branch->from.symbol &&
+				      !branch_enters_function(branch);
+}

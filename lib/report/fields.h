@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * All that a row of any view can hold. Views fill rows with figures and places; sorting, the
+ * terminal, JSON and HTML each read them by their type, and so know no view.
+ */
+#pragma once
+
+#include "lib/analysis/loops.h"
+
+enum field {
+	NO_FIELD,
+	FIELD_SHARE,
+	FIELD_TOTAL_SHARE,
+	FIELD_SAMPLES,
+	FIELD_BRANCHES,
+	FIELD_COUNT,
+	FIELD_NOT_TAKEN,
+	FIELD_TAKEN_RATE,
+	FIELD_MISPREDICTED,
+	FIELD_MISPREDICTION_RATE,
+	FIELD_ABORTED,
+	FIELD_IN_TRANSACTION,
+	FIELD_CYCLES,
+	FIELD_MEAN_CYCLES,
+	FIELD_COUNTER,
+	FIELD_LAST_COUNTER = FIELD_COUNTER + MAX_COUNTERS - 1,
+	FIELD_TARGET_COUNT,
+	FIELD_TARGET_SHARE,
+	FIELD_ITERATIONS,
+	FIELD_TRIPS,
+	FIELD_DEPTH,
+	FIELD_TYPE,
+	FIELD_FUNCTION,
+	FIELD_FROM,
+	FIELD_TO,
+	FIELD_START,
+	FIELD_END,
+	FIELD_AT,
+	FIELD_LINE,
+	FIELD_BINARY,
+	FIELD_CALLERS,
+	FIELD_COMMAND,
+	FIELD_FRAMES,
+	FIELD_REGISTERS,
+	FIELD_LIMIT,
+};
+
+enum cell_type {
+	CELL_COUNT,
+	CELL_RATE,
+	CELL_MEAN,
+	CELL_BRANCH_TYPE, /* this and those below are text */
+	CELL_FUNCTION,
+	CELL_PLACE,
+	CELL_LINE,
+	CELL_BINARY,
+	CELL_CALLERS,
+	CELL_COMMAND,
+	CELL_STACK,
+	CELL_REGISTERS,
+	CELL_TYPE_COUNT,
+};
+
+struct field_spec {
+	const char *key; /* in JSON, and for --sort; NULL if a place says it already */
+	const char *title;
+	enum cell_type type;
+	unsigned int needs; /* features */
+	const char *meaning;
+};
+
+extern const struct field_spec fields[FIELD_LIMIT];
+
+static inline bool field_is_figure(enum field field)
+{
+	return fields[field].type <= CELL_MEAN;
+}
+
+/* What a reader should know about a cell. Each has a sign, and a note that explains it. */
+enum mark {
+	MARK_THIN = 1 << 0,
+	MARK_SATURATED = 1 << 1,
+	MARK_INFERRED = 1 << 2,
+};
+
+struct cell {
+	bool filled;
+	bool beside; /* a place in the same function as the row's first, so its offset will do */
+	uint8_t marks;
+	uint32_t number;      /* in `process`: a chain, or the place that has the registers */
+	uint64_t part, whole; /* a count or a type is `part`; a `whole` of 0 means unknown */
+	size_t depth;         /* how much of a chain to show */
+	bool cut;             /* the chain had more than was recorded */
+	const struct process *process;
+	struct location location;
+};
+
+struct row {
+	struct cell cells[FIELD_LIMIT];
+};
+
+static inline bool cell_has_value(const struct cell *cell)
+{
+	return cell->filled && cell->whole;
+}
+
+static inline double cell_value(const struct cell *cell)
+{
+	return (double)cell->part / (double)cell->whole;
+}
+
+struct cell cell_of_count(uint64_t count);
+struct cell cell_of_place(const struct location *location);
+
+/* A rate or a mean. It is as thin as its whole; a share is as thin as its part. */
+struct cell cell_of_ratio(const struct survey *survey, uint64_t part, uint64_t whole);
+struct cell cell_of_share(const struct survey *survey, uint64_t part, uint64_t whole,
+			  uint64_t observations);
+
+/* Fills in a pair of places, and the line and binary of the first. `second` may be NULL. */
+void row_set_places(struct row *row, enum field field, const struct location *first,
+		    const struct location *second);
+
+/* The count, mispredictions and cycles; and for a branch that may be conditional, its outcomes. */
+void row_set_edge_counts(struct row *row, const struct survey *survey,
+			 const struct edge_counts *counts);
+void row_set_outcomes(struct row *row, const struct survey *survey, struct outcomes outcomes);
+
+void row_set_loop(struct row *row, const struct survey *survey, const struct flow_loop *loop);
+void row_set_function(struct row *row, const struct survey *survey,
+		      const struct hot_function *function);
+
+/* One of the places that an indirect branch led to. */
+void row_set_target(struct row *row, const struct survey *survey,
+		    const struct departures *departures, size_t index);

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Indirect jumps and calls, with the share of each target. Returns are not among them. */
+#include "lib/report/views.h"
+
+struct indirect {
+	struct site key;
+	struct departures departures;
+};
+
+static int indirect_order(const void *left, const void *right)
+{
+	const struct indirect *a = left, *b = right;
+
+	return compare_numbers(b->departures.sum.count, a->departures.sum.count)
+		       ?: compare_sites(&a->key, &b->key);
+}
+
+static struct findings find_indirect(struct report *report)
+{
+	struct findings findings = { DICT_OF(struct indirect) };
+
+	FOR_EACH(const struct hot_branch, branch, &report->survey->branches) {
+		struct indirect *indirect;
+
+		if (branch->type != BRANCH_INDIRECT_JUMP && branch->type != BRANCH_INDIRECT_CALL)
+			continue;
+		indirect = dict_put(&findings.items, &branch->key.from);
+		if (indirect->departures.count)
+			continue;
+		indirect->departures = survey_departures(report->survey, &branch->key.from);
+		findings.total += indirect->departures.sum.count;
+	}
+	dict_sort(&findings.items, indirect_order);
+	return findings;
+}
+
+static void describe_indirect(const struct report *report, const void *item, uint64_t total,
+			      struct row *row)
+{
+	const struct departures *departures = &((const struct indirect *)item)->departures;
+	uint64_t count = departures->sum.count;
+
+	row->cells[FIELD_SHARE] = cell_of_share(report->survey, count, total, count);
+	row_set_edge_counts(row, report->survey, &departures->sum);
+	row->cells[FIELD_TARGET_COUNT] = cell_of_count(departures->count);
+	row->cells[FIELD_TYPE] = cell_of_count(departures->items->type);
+	row->cells[FIELD_TYPE].marks = departures->items->type_inferred ? MARK_INFERRED : 0;
+	row_set_places(row, FIELD_FROM, &departures->items->from, NULL);
+}
+
+static void divide_by_target(const struct report *report, const void *item, struct details *details)
+{
+	const struct departures *departures = &((const struct indirect *)item)->departures;
+
+	for (size_t i = 0; i < departures->count; i++) {
+		struct row *row = details_add(details);
+
+		if (row)
+			row_set_target(row, report->survey, departures, i);
+	}
+}
+
+const struct view_spec indirect_view = {
+	.title = "Indirect branches",
+	.needs = HAS_BRANCHES,
+	.absent = "branch that is known to be indirect",
+	.columns = { { FIELD_SHARE },
+		     { FIELD_COUNT },
+		     { FIELD_MISPREDICTION_RATE, 1 },
+		     { FIELD_TARGET_COUNT, 3 },
+		     { FIELD_TYPE, 4 },
+		     { FIELD_FROM },
+		     { FIELD_TARGET_SHARE },
+		     { FIELD_TO },
+		     { FIELD_LINE, 2 },
+		     { FIELD_BINARY, 5 } },
+	.find = find_indirect,
+	.describe = describe_indirect,
+	.divide = divide_by_target,
+	.details_key = "targets",
+};

@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/report/table.h"
+
+#include "lib/base/text.h"
+#include "lib/export/names.h"
+
+/* Of each row, when all views share the screen. */
+#define BRIEF_DETAILS 3
+
+/* A rate of one in one would top any ranking, so thin figures follow the others. */
+enum standing {
+	STANDING_SOLID,
+	STANDING_THIN,
+	STANDING_UNKNOWN,
+};
+
+struct ranked {
+	uint32_t item;
+	enum standing standing;
+	double value;
+};
+
+bool view_has_field(const struct view_spec *view, enum field field)
+{
+	for (const struct view_column *column = view->columns; column->field; column++)
+		if (column->field == field)
+			return true;
+	return false;
+}
+
+static bool name_matches(const struct location *location, const char *text)
+{
+	AUTO_FREE char *name = name_function(location);
+
+	return strcasestr(name, text) ||
+	       (location->symbol && same_text(location->symbol->name, text));
+}
+
+bool binary_matches(const struct location *location, const char *text)
+{
+	AUTO_FREE char *name = name_binary(location);
+
+	return strcasestr(name, text) ||
+	       (location->binary && same_text(location->binary->path, text));
+}
+
+/* Whether either end of the row matches, or any frame of its stack. */
+static bool row_matches(const struct survey *survey, const struct row *row, const char *text,
+			bool (*matches)(const struct location *, const char *))
+{
+	const struct cell *stack = &row->cells[FIELD_FRAMES];
+
+	for (enum field field = FIELD_FUNCTION; field <= FIELD_AT; field++)
+		if (row->cells[field].filled && matches(&row->cells[field].location, text))
+			return true;
+	CHAIN_FOR_EACH(link, stack->process, stack->filled ? stack->number : NO_ROW) {
+		struct location location =
+			profile_locate(survey->profile, stack->process, link->place);
+
+		if (matches(&location, text))
+			return true;
+	}
+	return false;
+}
+
+static uint64_t times_seen(const struct row *row)
+{
+	return row->cells[FIELD_COUNT].part ?: row->cells[FIELD_ITERATIONS].part
+					       ?: row->cells[FIELD_SAMPLES].part;
+}
+
+static const char *const filter_names[] = { "--binary", "--function", "--min-count" };
+
+/* How many of those filters it passes, in their order. */
+static size_t filters_passed(const struct report *report, const struct row *row)
+{
+	const struct report_settings *settings = report->settings;
+
+	if (*settings->binary &&
+	    !row_matches(report->survey, row, settings->binary, binary_matches))
+		return 0;
+	if (*settings->function &&
+	    !row_matches(report->survey, row, settings->function, name_matches))
+		return 1;
+	return times_seen(row) < settings->min_count ? 2 : 3;
+}
+
+static struct ranked rank(uint32_t item, const struct cell *cell, bool reverse)
+{
+	if (!cell_has_value(cell))
+		return (struct ranked){ item, STANDING_UNKNOWN };
+	return (struct ranked){ item, cell->marks & MARK_THIN ? STANDING_THIN : STANDING_SOLID,
+				reverse ? cell_value(cell) : -cell_value(cell) };
+}
+
+static int ranked_order(const void *left, const void *right)
+{
+	const struct ranked *a = left, *b = right;
+
+	return compare_numbers(a->standing, b->standing) ?: (a->value > b->value) - (a->value < b->value)
+							   ?: compare_numbers(a->item, b->item);
+}
+
+static void describe(const struct table *table, uint32_t item, struct row *row)
+{
+	*row = (struct row){ 0 };
+	table->view->describe(table->report, dict_row(&table->findings.items, item),
+			      table->findings.total, row);
+}
+
+static enum field sort_field(const struct table *table)
+{
+	const struct report_settings *settings = table->report->settings;
+
+	if (view_has_field(table->view, settings->sort))
+		return settings->sort;
+	return settings->reverse ? table->view->columns[0].field : NO_FIELD;
+}
+
+static void select_rows(struct table *table)
+{
+	const struct report_settings *settings = table->report->settings;
+	enum field sort = sort_field(table);
+	bool inspect = sort || *settings->binary || *settings->function || settings->min_count;
+	size_t furthest = 0;
+	struct row row = { 0 };
+
+	for (uint32_t i = 0; i < table->findings.items.count; i++) {
+		size_t passed;
+
+		if (inspect)
+			describe(table, i, &row);
+		passed = filters_passed(table->report, &row);
+		furthest = most(furthest, passed);
+		if (passed == LENGTH(filter_names))
+			*APPEND(table->rows, table->matched) =
+				rank(i, &row.cells[sort], settings->reverse);
+	}
+	if (sort)
+		sort_array(table->rows, table->matched, sizeof(*table->rows), ranked_order);
+	if (table->findings.items.count && !table->matched)
+		table->emptied_by = filter_names[furthest];
+	table->shown = least(table->matched, settings->limit);
+}
+
+static void choose_columns(struct table *table)
+{
+	const struct survey *survey = table->report->survey;
+	struct counter_names counters = recipe_counters(&survey->profile->window.recipe);
+
+	for (const struct view_column *column = table->view->columns; column->field; column++) {
+		const char *title = column->title ?: fields[column->field].title;
+
+		if (column->field >= FIELD_COUNTER && column->field <= FIELD_LAST_COUNTER)
+			title = counters.items[column->field - FIELD_COUNTER];
+		if (*title && survey_has(survey, fields[column->field].needs))
+			table->columns[table->column_count++] =
+				(struct view_column){ column->field, column->spare,
+						      text_printable(title) };
+	}
+}
+
+struct table table_of(struct report *report, const struct view_spec *view)
+{
+	struct table table = { .report = report, .view = view };
+
+	if (survey_has(report->survey, view->needs))
+		table.findings = view->find(report);
+	select_rows(&table);
+	choose_columns(&table);
+	return table;
+}
+
+void table_clear(struct table *table)
+{
+	dict_clear(&table->findings.items);
+	free(table->rows);
+	for (size_t i = 0; i < table->column_count; i++)
+		free((char *)table->columns[i].title);
+}
+
+void table_row(const struct table *table, size_t index, struct row *row)
+{
+	describe(table, table->rows[index].item, row);
+}
+
+struct row *details_add(struct details *details)
+{
+	return details->found++ < details->limit ? APPEND(details->rows, details->count) : NULL;
+}
+
+struct details table_details(const struct table *table, size_t index)
+{
+	const struct report_settings *settings = table->report->settings;
+	struct details details = { .limit = settings->json ? SIZE_MAX
+					    : settings->view == REPORT_ALL
+						    ? BRIEF_DETAILS
+						    : most(settings->limit, BRIEF_DETAILS) };
+
+	if (table->view->divide)
+		table->view->divide(table->report,
+				    dict_row(&table->findings.items, table->rows[index].item),
+				    &details);
+	return details;
+}
