@@ -48,7 +48,7 @@ SKELETON       := $(BUILD)/brprof.skel.h
 OUT     := $(BUILD)$(if $(SANITIZE),/sanitize)
 objects  = $(patsubst %.c,$(OUT)/%.o,$(1))
 libs     = $(shell $(PKG_CONFIG) --libs $(1))
-LIBS     = $(call libs,$(LIBRARIES)) -lpfm -liberty
+LIBS     = $(call libs,$(LIBRARIES)) -lpfm -liberty -lm
 ifdef SANITIZE
 override CFLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer

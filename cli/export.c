@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* brprof export */
+#include <unistd.h>
+
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "lib/base/files.h"
@@ -9,6 +11,8 @@
 struct settings {
 	const struct export_format *format;
 	char output[OPTION_TEXT_SIZE];
+	char binary[OPTION_TEXT_SIZE];
+	char event[OPTION_TEXT_SIZE];
 };
 
 static int parse_format(const char *text, void *field)
@@ -17,20 +21,44 @@ static int parse_format(const char *text, void *field)
 }
 
 static const struct option_spec options[] = {
-	{ "format", "FORMAT", "json or folded", OPTION_CUSTOM, offsetof(struct settings, format),
-	  .parse = parse_format, .letter = 'f' },
+	{ "format", "FORMAT", "json, folded; or for optimizers bolt, llvm, llvm-cs, gcc",
+	  OPTION_CUSTOM, offsetof(struct settings, format), .parse = parse_format, .letter = 'f' },
 	{ "output", "OUT", "where to write; - is standard output", OPTION_TEXT,
 	  offsetof(struct settings, output), "-", .letter = 'o' },
+	{ "binary", "PATH", "the binary to optimize: what ran, or its unstripped twin", OPTION_TEXT,
+	  .offset = offsetof(struct settings, binary) },
+	{ "event", "NAME", "for an optimizer, use only the windows sampled on this event",
+	  OPTION_TEXT, .offset = offsetof(struct settings, event) },
 	{ 0 },
 };
 
 static const struct usage usage = {
 	.command = "brprof export",
-	.synopsis = "--format FORMAT [-o OUT] [-i FILE | --socket PATH] [FILTER...]",
+	.synopsis =
+		"--format FORMAT [--binary PATH] [-o OUT] [-i FILE | --socket PATH] [FILTER...]",
 	.about = "Writes a profile, or a part of the daemon's history, in another format.",
 	.examples = "  brprof export --format json -i profile.brprof | jq .totals\n"
-		    "  brprof export --format folded --unit nginx --since 1h -o nginx.folded\n",
+		    "  brprof export --format folded --unit nginx --since 1h -o nginx.folded\n"
+		    "  brprof export --format bolt --binary ./server --since 24h -o server.pa\n",
 };
+
+static int write_selection(const struct settings *settings, const struct input *input,
+			   const struct selection *selection, FILE *out)
+{
+	const struct export_format *format = settings->format;
+	const char *symbols = *input->symbols ? input->symbols : NULL;
+
+	if (!format->optimizer)
+		return format->write(&(struct export_request){ selection, symbols, out });
+	return optimizer_export(format->optimizer, &(struct optimizer_request){
+							   .profiles = &selection->parts,
+							   .binary = settings->binary,
+							   .symbols = symbols,
+							   .event = settings->event,
+							   .output = settings->output,
+							   .out = out,
+						   });
+}
 
 static int export(const struct settings *settings, const struct input *input)
 {
@@ -38,13 +66,34 @@ static int export(const struct settings *settings, const struct input *input)
 	AUTO_OUTPUT struct output output = { 0 };
 	int r;
 
-	r = input_load(input, &selection) ?: output_open(&output, settings->output, 0600);
+	r = output_open(&output, settings->output, 0600);
 	if (r < 0)
 		return r;
+	if (settings->format->not_text && isatty(fileno(output.stream)))
+		return fail(-EINVAL, "the format %s is not text; give -o a file",
+			    settings->format->name);
 
-	r = settings->format->write(
-		&(struct export_request){ .selection = &selection, .out = output.stream });
+	r = input_load(input, &selection);
+	r = r ?: write_selection(settings, input, &selection, output.stream);
 	return r < 0 ? r : output_commit(&output);
+}
+
+static void check_settings(const struct settings *settings, const struct input *input)
+{
+	const struct export_format *format = settings->format;
+
+	if (!format)
+		usage_error(&usage, "give a --format");
+	if (format->optimizer && !*settings->binary)
+		usage_error(&usage, "the format %s is of one binary; give it with --binary",
+			    format->name);
+	if (!format->optimizer && (*settings->binary || *settings->event))
+		usage_error(&usage, "--binary and --event are for the optimizers' formats; "
+				    "see --exe and --build-id");
+	if (same_file_at(settings->output, input->file))
+		usage_error(&usage, "the export would replace the profile");
+	if (same_file_at(settings->output, settings->binary))
+		usage_error(&usage, "the export would replace the binary");
 }
 
 int command_export(int argc, char **argv)
@@ -59,10 +108,7 @@ int command_export(int argc, char **argv)
 	int r;
 
 	input_parse(&usage, groups, &input, argc, argv);
-	if (!settings.format)
-		usage_error(&usage, "give a --format");
-	if (same_file_at(settings.output, input.file))
-		usage_error(&usage, "the export would replace the profile");
+	check_settings(&settings, &input);
 
 	r = export(&settings, &input);
 	return r < 0 ? log_failure(r) : EXIT_SUCCESS;

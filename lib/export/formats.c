@@ -6,6 +6,10 @@
 static const struct export_format formats[] = {
 	{ "json", export_json },
 	{ "folded", export_folded },
+	{ "bolt", .optimizer = &bolt_optimizer },
+	{ "llvm", .optimizer = &llvm_optimizer },
+	{ "llvm-cs", .optimizer = &llvm_cs_optimizer },
+	{ "gcc", .optimizer = &gcc_optimizer, .not_text = true },
 };
 
 int export_format_find(const char *name, const struct export_format **format)

@@ -2,17 +2,21 @@
 /* The formats of `brprof export`: one file each, and one row in the table. */
 #pragma once
 
+#include "lib/optimize/optimizer.h"
 #include "lib/profile/selection.h"
 
 struct export_request {
 	const struct selection *selection;
-	const char *binary; /* a path, or NULL */
-	FILE *out;          /* the caller checks it for errors */
+	const char *symbols; /* where else to look for binaries, or NULL */
+	FILE *out;           /* the caller checks it for errors */
 };
 
+/* It is either of a whole selection, or an optimizer's, of one binary. */
 struct export_format {
 	const char *name;
 	int (*write)(const struct export_request *request);
+	const struct optimizer *optimizer;
+	bool not_text;
 };
 
 /* Fails with the list of names. */
@@ -20,3 +24,5 @@ int export_format_find(const char *name, const struct export_format **format);
 
 int export_json(const struct export_request *request);
 int export_folded(const struct export_request *request);
+
+extern const struct optimizer bolt_optimizer, llvm_optimizer, llvm_cs_optimizer, gcc_optimizer;

@@ -223,3 +223,50 @@ size_t lines_at(struct lines *lines, uint64_t address, struct line_frame frames[
 	}
 	return function || frames[0].file ? count : 0;
 }
+
+static uint64_t row_address(Dwarf_Lines *rows, size_t index)
+{
+	Dwarf_Addr address;
+
+	return dwarf_lineaddr(dwarf_onesrcline(rows, index), &address) ? UINT64_MAX : address;
+}
+
+static size_t first_row_from(Dwarf_Lines *rows, size_t count, uint64_t address)
+{
+	size_t low = 0, high = count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (row_address(rows, middle) < address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+void lines_visit(struct lines *lines, uint64_t start, uint64_t end, line_row_visitor *visit,
+		 void *context)
+{
+	Dwarf_Die *unit = die_at(&lines->units, start);
+	Dwarf_Lines *rows;
+	size_t count;
+
+	if (!unit || dwarf_getsrclines(unit, &rows, &count) != 0)
+		return;
+
+	for (size_t i = first_row_from(rows, count, start); row_address(rows, i) < end; i++) {
+		Dwarf_Line *row = dwarf_onesrcline(rows, i);
+		bool ends_sequence = true;
+		int line = 0;
+
+		dwarf_lineendsequence(row, &ends_sequence);
+		dwarf_lineno(row, &line);
+		if (!ends_sequence)
+			visit(&(struct line_row){ row_address(rows, i),
+						  least(row_address(rows, i + 1), end),
+						  dwarf_linesrc(row, NULL, NULL), line },
+			      context);
+	}
+}

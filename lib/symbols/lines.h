@@ -29,3 +29,20 @@ DEFINE_CLEANUP(struct lines *, lines_free);
  * is the call that the one before it was inlined at.
  */
 size_t lines_at(struct lines *lines, uint64_t address, struct line_frame frames[MAX_LINE_FRAMES]);
+
+struct line_row {
+	uint64_t start;
+	uint64_t end;
+	const char *file;
+	uint32_t line;
+};
+
+typedef void line_row_visitor(const struct line_row *row, void *context);
+
+/*
+ * Visits the rows of the line table from `start` up to `end`, which lie in one function. Of the
+ * rows at one address, all but the last are empty: gcc marks so the statements that left no
+ * instruction.
+ */
+void lines_visit(struct lines *lines, uint64_t start, uint64_t end, line_row_visitor *visit,
+		 void *context);

@@ -1,0 +1,234 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/optimize/line_tree.h"
+
+#include <math.h>
+
+struct builder {
+	const struct subject *subject;
+	struct origins *origins;
+	struct dict levels;
+	struct dict entries; /* of struct traffic_level, by function address */
+	struct line_tree sum;
+};
+
+static struct line_tree empty_tree(void)
+{
+	return (struct line_tree){ DICT_OF(struct instance), DICT_OF(struct line_count) };
+}
+
+void line_tree_clear(struct line_tree *tree)
+{
+	dict_clear(&tree->instances);
+	dict_clear(&tree->lines);
+}
+
+static struct instance *instance_at(const struct line_tree *tree, uint32_t number)
+{
+	return dict_row(&tree->instances, number);
+}
+
+static double *count_at(struct line_tree *tree, uint32_t instance, uint32_t line, uint32_t target)
+{
+	struct line_count_key key = { instance, line, target };
+
+	return &((struct line_count *)dict_put(&tree->lines, &key))->count;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_LINE_FRAMES */
+static uint32_t instance_of(struct line_tree *tree, const struct origins *origins, uint32_t origin)
+{
+	struct origin_key own = origin_get(origins, origin);
+	struct instance_key key = { NO_ROW, 0, own.function };
+
+	if (own.outer != NO_ROW) {
+		key.outer = instance_of(tree, origins, own.outer);
+		key.line = origin_get(origins, own.outer).line;
+	}
+	return dict_add(&tree->instances, &key);
+}
+
+/* The highest level within a stretch, or at an empty one. */
+static double level_in(const struct dict *levels, const struct stretch *stretch)
+{
+	const struct traffic_level *level = levels->rows;
+	size_t next = first_row_above(levels, stretch->start);
+	double count = next ? level[next - 1].count : 0;
+
+	for (; next < levels->count && level[next].key < stretch->end; next++)
+		count = fmax(count, level[next].count);
+	return count;
+}
+
+/* A line ran as often as its most frequent instruction. Lines that never ran are kept, with 0. */
+static void count_lines(const struct builder *builder, const struct function *function,
+			struct line_tree *tree)
+{
+	const struct stretches *stretches = origins_stretches(builder->origins, function);
+
+	for (size_t i = 0; i < stretches->count; i++) {
+		const struct stretch *stretch = &stretches->items[i];
+		double *count =
+			count_at(tree, instance_of(tree, builder->origins, stretch->origin),
+				 origin_get(builder->origins, stretch->origin).line, NO_ROW);
+
+		*count = fmax(*count, level_in(&builder->levels, stretch));
+	}
+}
+
+/* The outermost function at an address, or NO_ROW. */
+static uint32_t function_at(struct origins *origins, uint64_t address)
+{
+	uint32_t function = NO_ROW;
+
+	for (uint32_t origin = origin_at(origins, address); origin != NO_ROW;
+	     origin = origin_get(origins, origin).outer)
+		function = origin_get(origins, origin).function;
+	return function;
+}
+
+static bool enters_a_function(const struct subject *subject, const struct traffic_count *edge)
+{
+	uint64_t to = edge->key.second;
+
+	return to && edge->key.arrival != ARRIVAL_RETURN &&
+	       subject_function_at(subject, to).address == to;
+}
+
+static void count_targets(const struct builder *builder, const struct dict *edges,
+			  const struct function *function, struct line_tree *tree)
+{
+	const struct traffic_count *edge = edges->rows;
+
+	for (size_t i = first_row_above(edges, function->address - 1);
+	     i < edges->count && edge[i].key.first - function->address < function->size; i++) {
+		uint32_t origin, target, instance, line;
+
+		if (edge[i].key.arrival != ARRIVAL_INDIRECT ||
+		    !enters_a_function(builder->subject, &edge[i]))
+			continue;
+		origin = origin_at(builder->origins, edge[i].key.first);
+		target = function_at(builder->origins, edge[i].key.second);
+		if (origin == NO_ROW || target == NO_ROW)
+			continue;
+
+		instance = instance_of(tree, builder->origins, origin);
+		line = origin_get(builder->origins, origin).line;
+		count_at(tree, instance, line, NO_ROW);
+		*count_at(tree, instance, line, target) += edge[i].count;
+	}
+}
+
+/* No branch marks the entry of an inlined copy. Its first line stands in, from the inside out. */
+static void estimate_entries(struct line_tree *tree)
+{
+	AUTO_FREE uint32_t *first = allocate(tree->instances.count, sizeof(*first));
+
+	memset(first, 0xff, tree->instances.count * sizeof(*first));
+	FOR_EACH(const struct line_count, line, &tree->lines) {
+		if (line->key.target == NO_ROW && line->key.line < first[line->key.instance]) {
+			first[line->key.instance] = line->key.line;
+			instance_at(tree, line->key.instance)->entries = line->count;
+		}
+	}
+
+	for (uint32_t i = tree->instances.count; i-- > 0;) {
+		const struct instance *copy = instance_at(tree, i);
+		double *call;
+
+		if (copy->key.outer == NO_ROW)
+			continue;
+		call = count_at(tree, copy->key.outer, copy->key.line, NO_ROW);
+		*call = fmax(*call, copy->entries);
+		if (copy->key.line <= first[copy->key.outer]) {
+			first[copy->key.outer] = copy->key.line;
+			instance_at(tree, copy->key.outer)->entries = *call;
+		}
+	}
+}
+
+/* The instance in `sum` that one of `tree` becomes, when `top` is made a function of its own. */
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_LINE_FRAMES */
+static uint32_t graft(struct line_tree *sum, const struct line_tree *tree, uint32_t instance,
+		      uint32_t top)
+{
+	struct instance_key key = instance_at(tree, instance)->key;
+
+	key.line = instance == top ? 0 : key.line;
+	key.outer = instance == top ? NO_ROW : graft(sum, tree, key.outer, top);
+	return dict_add(&sum->instances, &key);
+}
+
+/* A function whose copies never ran stays absent: gcc would take all zeros for a cold function. */
+static void add_tree(struct line_tree *sum, const struct line_tree *tree)
+{
+	AUTO_FREE bool *ran = allocate(tree->instances.count, sizeof(*ran));
+
+	FOR_EACH(const struct line_count, line, &tree->lines)
+		for (uint32_t top = line->key.instance; top != NO_ROW && line->count > 0;
+		     top = instance_at(tree, top)->key.outer)
+			ran[top] = true;
+
+	FOR_EACH(const struct line_count, line, &tree->lines)
+		for (uint32_t top = line->key.instance; top != NO_ROW;
+		     top = instance_at(tree, top)->key.outer)
+			if (ran[top])
+				*count_at(sum, graft(sum, tree, line->key.instance, top),
+					  line->key.line, line->key.target) += line->count;
+
+	for (uint32_t top = 0; top < tree->instances.count; top++)
+		if (ran[top])
+			instance_at(sum, graft(sum, tree, top, top))->entries +=
+				instance_at(tree, top)->entries;
+}
+
+/* A part that the compiler or BOLT split off is entered from the rest of its function. */
+static double entries_of(const struct builder *builder, const struct function *function)
+{
+	const struct traffic_level *entries = dict_get(&builder->entries, &function->address);
+	bool is_part = strstr(function->name, ".cold") || strstr(function->name, ".part.");
+
+	return entries && !is_part ? entries->count : 0;
+}
+
+/* Clones of one function add up. */
+static void add_function(struct builder *builder, const struct traffic *traffic,
+			 const struct function *function)
+{
+	AUTO_LINE_TREE struct line_tree tree = empty_tree();
+
+	count_lines(builder, function, &tree);
+	count_targets(builder, &traffic->edges, function, &tree);
+	estimate_entries(&tree);
+	FOR_EACH(struct instance, instance, &tree.instances)
+		if (instance->key.outer == NO_ROW)
+			instance->entries = entries_of(builder, function);
+	add_tree(&builder->sum, &tree);
+}
+
+/* A loop may begin with its function's first instruction, and its jump back is no entry. */
+static struct dict count_entries(const struct subject *subject, const struct traffic *traffic)
+{
+	struct dict entries = DICT_OF(struct traffic_level);
+
+	FOR_EACH(const struct traffic_count, edge, &traffic->edges)
+		if (enters_a_function(subject, edge) &&
+		    (edge->key.arrival != ARRIVAL_JUMP ||
+		     subject_function_at(subject, edge->key.first).address != edge->key.second))
+			((struct traffic_level *)dict_put(&entries, &edge->key.second))->count +=
+				edge->count;
+	return entries;
+}
+
+struct line_tree line_tree_of(const struct subject *subject, const struct traffic *traffic,
+			      struct origins *origins)
+{
+	AUTO_DICT struct dict functions = traffic_functions(traffic, subject);
+	struct builder builder = { subject, origins, traffic_levels(traffic),
+				   count_entries(subject, traffic), empty_tree() };
+
+	FOR_EACH(const struct traffic_function, row, &functions)
+		add_function(&builder, traffic, &row->function);
+	dict_clear(&builder.levels);
+	dict_clear(&builder.entries);
+	return builder.sum;
+}

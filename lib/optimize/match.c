@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/optimize/match.h"
+
+#include "lib/base/text.h"
+
+/* How many of a kernel's stored names are tried, each with a search of the symbol table. */
+#define KERNEL_ANCHORS 16
+
+/* BOLT flips the last bit of its input's build id. */
+static bool differ_in_last_bit(const char *build_id, const char *other)
+{
+	uint8_t a[BUILD_ID_MAX_SIZE], b[BUILD_ID_MAX_SIZE];
+	int size = hex_decode(build_id, a, sizeof(a));
+
+	if (size <= 0 || hex_decode(other, b, sizeof(b)) != size)
+		return false;
+	a[size - 1] ^= 1;
+	return memcmp(a, b, size) == 0;
+}
+
+static bool share_a_name(const struct subject *subject, const struct binary *binary)
+{
+	const char *name = base_name(binary->path);
+
+	if (subject->kernel_text)
+		return same_text(binary->path, KERNEL_PATH);
+	return same_text(name, base_name(subject->path)) ||
+	       same_text(name, base_name(subject->binary.path));
+}
+
+static enum kinship kinship_of(const struct subject *subject, const struct binary *binary)
+{
+	const struct binary *own = &subject->binary;
+	bool named = share_a_name(subject, binary);
+
+	if (*binary->build_id && build_id_completes(own->build_id, binary->build_id)) {
+		if (binary->fingerprint)
+			return binary->fingerprint == own->fingerprint ? KIN_SAME
+								       : KIN_OTHER_LAYOUT;
+		return subject->files.code->rewritten ? KIN_LIKELY : KIN_SAME;
+	}
+	if (differ_in_last_bit(own->build_id, binary->build_id))
+		return KIN_BOLT;
+	if (!*binary->build_id && !*own->build_id && binary->fingerprint == own->fingerprint)
+		return KIN_SAME;
+	if (!*binary->build_id && !binary->fingerprint && named)
+		return KIN_LIKELY;
+	return named ? KIN_OTHER_BUILD : KIN_NONE;
+}
+
+/* Offsets count from _text or from _stext, which differ on arm64. A stored name tells which. */
+static uint64_t anchor_kernel(const struct subject *subject, const struct binary *binary)
+{
+	for (size_t i = 0; i < least(binary->symbol_count, KERNEL_ANCHORS); i++) {
+		const struct symbol *symbol = &binary->symbols[i];
+		uint64_t address = *symbol->name ? subject_symbol(subject, symbol->name) : 0;
+
+		if (address)
+			return address - symbol->offset;
+	}
+	return subject->kernel_text;
+}
+
+struct match *match_binaries(const struct subject *subject, const struct profile *profile)
+{
+	struct match *matches = allocate(profile->binaries.count, sizeof(*matches));
+
+	FOR_EACH(const struct binary, binary, &profile->binaries) {
+		struct match *match = &matches[dict_number(&profile->binaries, binary)];
+
+		match->kinship = kinship_of(subject, binary);
+		if (match->kinship >= KIN_LIKELY && same_text(binary->path, KERNEL_PATH))
+			match->kernel_text = anchor_kernel(subject, binary);
+	}
+	return matches;
+}
+
+/* strip may move a segment within the file, so the headers of what ran come first. */
+static uint64_t address_of(const struct subject *subject, const struct match *match,
+			   const struct location *location)
+{
+	const struct binary *headers =
+		location->binary->segment_count ? location->binary : &subject->binary;
+	uint64_t address = match->kernel_text + location->offset, offset;
+
+	if (!match->kernel_text && !binary_address_of(headers, location->offset, &address))
+		return ELSEWHERE;
+	return binary_offset_of(&subject->binary, address, &offset) ? address : ELSEWHERE;
+}
+
+uint64_t *match_places(const struct subject *subject, const struct profile *profile,
+		       const struct match *matches, const struct process *process)
+{
+	uint64_t *addresses = allocate(process->places.count, sizeof(*addresses));
+
+	for (uint32_t place = 0; place < process->places.count; place++) {
+		struct location location = profile_locate(profile, process, place);
+		const struct match *match;
+
+		if (!location.binary)
+			continue;
+		match = &matches[dict_number(&profile->binaries, location.binary)];
+		if (match->kinship >= KIN_LIKELY)
+			addresses[place] = address_of(subject, match, &location);
+	}
+	return addresses;
+}
+
+static const char *id_text(const struct binary *binary)
+{
+	return *binary->build_id ? binary->build_id : "none";
+}
+
+static int explain(const struct subject *subject, enum kinship kinship, const struct binary *ran)
+{
+	const char *path = subject->path;
+
+	if (kinship == KIN_NONE)
+		return fail(-ENOENT,
+			    "%s was not sampled: no process in this profile ran its code; see the "
+			    "filters, and 'brprof report' for what did run",
+			    path);
+	if (kinship == KIN_OTHER_BUILD && (*ran->build_id || *subject->binary.build_id))
+		return fail(-ESTALE,
+			    "the build id of %s (%s) differs from what ran (%s, as %s); give that "
+			    "build, or profile this one",
+			    path, id_text(&subject->binary), id_text(ran), ran->path);
+	if (kinship == KIN_OTHER_BUILD)
+		return fail(-ESTALE,
+			    "the code of %s differs from what ran as %s, and neither has a build "
+			    "id; give that build, or profile this one",
+			    path, ran->path);
+	if (kinship == KIN_OTHER_LAYOUT)
+		return fail(-ESTALE,
+			    "%s has the build id of what ran as %s, but other code, as two BOLT "
+			    "outputs of one input do; give the one that ran",
+			    path, ran->path);
+	if (subject->files.code->rewritten)
+		return fail(-ESTALE,
+			    "the build id of %s differs from what ran: it is a BOLT output, and "
+			    "its input ran, as %s; give that",
+			    path, ran->path);
+	return fail(-ESTALE,
+		    "the build id of %s differs from what ran: a BOLT output of it ran, as %s; "
+		    "give that output, unstripped",
+		    path, ran->path);
+}
+
+int match_require(const struct subject *subject, const struct profiles *profiles)
+{
+	const struct binary *nearest = NULL;
+	enum kinship best = KIN_NONE;
+
+	for (size_t i = 0; i < profiles->count; i++) {
+		FOR_EACH(const struct binary, binary, &profiles->items[i]->binaries) {
+			enum kinship kinship = kinship_of(subject, binary);
+
+			if (kinship >= best) {
+				best = kinship;
+				nearest = binary;
+			}
+		}
+	}
+	return best >= KIN_LIKELY ? 0 : explain(subject, best, nearest);
+}

@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/optimize/optimizer.h"
+
+#include "lib/base/bytes.h"
+#include "lib/base/log.h"
+#include "lib/optimize/summary.h"
+
+/* Of the executed ranges, the share that must have source lines, and that should. */
+#define NEEDED_LINES 0.05
+#define EXPECTED_LINES 0.9
+
+/* BOLT maps its output back through a table of its own; compilers do through DWARF. */
+static int check_rewritten(const struct optimizer *optimizer, const struct subject *subject)
+{
+	if (!subject->files.code->rewritten)
+		return 0;
+	if (!optimizer->needs_dwarf && !subject_has_section(subject, ".note.bolt_bat"))
+		return fail(-ENOTSUP,
+			    "%s is a BOLT output that cannot be mapped back, as it has no address "
+			    "translation table; deploy one made by llvm-bolt --enable-bat, and "
+			    "give it unstripped",
+			    subject->path);
+	if (optimizer->needs_dwarf && !subject_bolted_with(subject, "update-debug-sections"))
+		return fail(-ENOTSUP,
+			    "%s is a BOLT output that cannot be mapped back to source lines; run "
+			    "llvm-bolt with --update-debug-sections",
+			    subject->path);
+	return 0;
+}
+
+static double share_with_lines(const struct optimizer_input *input)
+{
+	double all = 0, with_lines = 0;
+
+	FOR_EACH(const struct traffic_count, range, &input->traffic->ranges) {
+		all += range->count;
+		if (origin_at(input->origins, range->key.second) != NO_ROW)
+			with_lines += range->count;
+	}
+	return with_lines / all;
+}
+
+static int check_lines(const struct optimizer *optimizer, const struct optimizer_input *input)
+{
+	const char *path = input->subject->path;
+	double share;
+
+	if (!input->origins)
+		return fail(
+			-ENODATA,
+			"the format %s needs debug information, and %s has none; build with -g, "
+			"and give the unstripped binary, or its debug file with --symbols",
+			optimizer->format, path);
+
+	share = share_with_lines(input);
+	if (share < NEEDED_LINES)
+		return fail(-ENODATA,
+			    "the format %s needs debug information, and that of %s covers %.0f%% "
+			    "of what ran; build all of it with -g, and keep any .dwo files",
+			    optimizer->format, path, 100 * share);
+	if (share < EXPECTED_LINES)
+		log_warning("%.0f%% of what ran in %s has no debug information, and so no profile",
+			    100 * (1 - share), path);
+	return 0;
+}
+
+static char *shell_word(const char *text)
+{
+	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+				    "0123456789_-+.,/:@";
+	struct buffer word = { 0 };
+
+	if (!text || !text[strspn(text, plain)])
+		return copy_text(text);
+
+	put_bytes(&word, "'", 1);
+	for (; *text; text++)
+		put_bytes(&word, *text == '\'' ? "'\\''" : text, *text == '\'' ? 4 : 1);
+	put_bytes(&word, "'", 1);
+	return (char *)word.data;
+}
+
+static void advise(const struct optimizer *optimizer, const struct optimizer_request *request,
+		   const struct optimizer_input *input)
+{
+	AUTO_FREE char *debug_path = subject_debug_path(input->subject);
+	AUTO_FREE char *binary = shell_word(request->binary), *debug = shell_word(debug_path);
+	AUTO_FREE char *output =
+		shell_word(same_text(request->output, "-") ? "PROFILE" : request->output);
+
+	log_traffic_summary(input->subject, input->runs, input->traffic);
+	optimizer->advise(input, &(struct optimizer_files){ binary, debug, output });
+}
+
+int optimizer_export(const struct optimizer *optimizer, const struct optimizer_request *request)
+{
+	AUTO_SUBJECT struct subject subject = { 0 };
+	AUTO_RUNS struct runs runs = { 0 };
+	AUTO_TRAFFIC struct traffic traffic = { 0 };
+	CLEANUP(origins_free) struct origins *origins = NULL;
+	struct optimizer_input input = { &subject, &runs, &traffic };
+	int r;
+
+	r = subject_open(&subject, request->binary, request->symbols, optimizer->needs_dwarf);
+	r = r ?: runs_find(&runs, &subject, request->profiles, request->event);
+	r = r ?: check_rewritten(optimizer, &subject);
+	r = r ?: traffic_build(&traffic, &subject, &runs, optimizer->by_caller);
+	if (r < 0)
+		return r;
+	if (!traffic.ranges.count)
+		return fail(-ENODATA,
+			    "this profile has no branches that follow one another in %s, and an "
+			    "optimizer needs the runs between them",
+			    subject.path);
+
+	if (optimizer->needs_dwarf) {
+		input.origins = origins = origins_open(&subject);
+		r = check_lines(optimizer, &input);
+	}
+	r = r ?: optimizer->write(&input, request->out);
+
+	/* The caller reports a failed write. */
+	if (r >= 0 && fflush(request->out) == 0 && !ferror(request->out))
+		advise(optimizer, request, &input);
+	return r;
+}

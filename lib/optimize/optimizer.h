@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the optimizers' formats share: from a selection to a checked traffic, and what is said of
+ * it. */
+#pragma once
+
+#include "lib/optimize/origins.h"
+#include "lib/optimize/traffic.h"
+
+struct optimizer_request {
+	const struct profiles *profiles;
+	const char *binary;
+	const char *symbols; /* or NULL */
+	const char *event;   /* or empty */
+	const char *output;  /* its name, for the next commands */
+	FILE *out;
+};
+
+/* What a format is written from. */
+struct optimizer_input {
+	const struct subject *subject;
+	const struct runs *runs;
+	const struct traffic *traffic;
+	struct origins *origins; /* for a format that needs DWARF */
+};
+
+/* Words for a shell. */
+struct optimizer_files {
+	const char *binary;
+	const char *debug; /* or NULL */
+	const char *output;
+};
+
+struct optimizer {
+	const char *format;
+	bool needs_dwarf;
+	bool by_caller;
+
+	/* It fails, if at all, before it writes. */
+	int (*write)(const struct optimizer_input *input, FILE *out);
+	void (*advise)(const struct optimizer_input *input, const struct optimizer_files *files);
+};
+
+/* Either writes a profile that its consumer can use, or fails with the reason why not. */
+int optimizer_export(const struct optimizer *optimizer, const struct optimizer_request *request);

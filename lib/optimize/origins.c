@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/optimize/origins.h"
+
+#include "lib/symbols/lines.h"
+
+#define LINE_MASK 0xffff
+#define UNIQUE_SUFFIX ".__uniq." /* of clang's -funique-internal-linkage-names */
+
+struct name {
+	struct digest key;
+	char *text;
+};
+
+struct origins {
+	struct lines *lines;
+	struct dict names;
+	struct dict keys;
+	struct stretches stretches;
+
+	/* The last look-up: several rows often share an address. */
+	uint64_t address;
+	struct line_frame frames[MAX_LINE_FRAMES];
+	size_t depth;
+};
+
+struct origins *origins_open(const struct subject *subject)
+{
+	const struct elf_file *debug = subject->files.debug;
+	struct lines *lines = debug && debug->has_dwarf ? lines_open(debug) : NULL;
+	struct origins *origins;
+
+	if (!lines)
+		return NULL;
+
+	origins = NEW(struct origins);
+	origins->lines = lines;
+	origins->names = DICT_OF(struct name);
+	origins->keys = DICT_OF(struct { struct origin_key key; });
+	return origins;
+}
+
+void origins_free(struct origins *origins)
+{
+	if (!origins)
+		return;
+
+	FOR_EACH(struct name, name, &origins->names)
+		free(name->text);
+	dict_clear(&origins->names);
+	dict_clear(&origins->keys);
+	free(origins->stretches.items);
+	lines_free(origins->lines);
+	free(origins);
+}
+
+struct origin_key origin_get(const struct origins *origins, uint32_t origin)
+{
+	return *(const struct origin_key *)dict_row(&origins->keys, origin);
+}
+
+const char *origin_name(const struct origins *origins, uint32_t function)
+{
+	return ((const struct name *)dict_row(&origins->names, function))->text;
+}
+
+/* Both compilers look up a clone, such as pick.isra.0, by the name of its original. */
+static size_t length_without_suffix(const char *name)
+{
+	const char *unique = strstr(name, UNIQUE_SUFFIX);
+	size_t kept = unique ? (size_t)(unique - name) + strlen(UNIQUE_SUFFIX) : *name == '.';
+
+	return kept + strcspn(name + kept, ".");
+}
+
+static uint32_t add_name(struct origins *origins, const char *linkage_name)
+{
+	AUTO_FREE char *text = must(strndup(linkage_name, length_without_suffix(linkage_name)));
+	struct digest key = { 0 };
+	struct name *name;
+
+	digest_text(&key, text);
+	name = dict_put(&origins->names, &key);
+	name->text = name->text ?: TAKE(text);
+	return dict_number(&origins->names, name);
+}
+
+static void look_up(struct origins *origins, uint64_t address)
+{
+	if (origins->address != address)
+		origins->depth = lines_at(origins->lines, address, origins->frames);
+	origins->address = address;
+}
+
+/* The origin of a line in one of the frames of the last look-up. */
+static uint32_t add_origin(struct origins *origins, size_t innermost, uint32_t line)
+{
+	uint32_t origin = NO_ROW;
+
+	for (size_t i = origins->depth; i-- > innermost;) {
+		const struct line_frame *frame = &origins->frames[i];
+		uint32_t offset = (i == innermost ? line : frame->line) - frame->function_line;
+
+		if (!frame->function)
+			return NO_ROW;
+		origin = dict_add(&origins->keys,
+				  &(struct origin_key){ origin, add_name(origins, frame->function),
+							offset & LINE_MASK, frame->discriminator });
+	}
+	return origin;
+}
+
+uint32_t origin_at(struct origins *origins, uint64_t address)
+{
+	look_up(origins, address);
+	return add_origin(origins, 0, origins->frames[0].line);
+}
+
+/* An empty row does not say whose it is: the nearest function declared above it in its file. */
+static uint32_t origin_of_empty_row(struct origins *origins, const struct line_row *row)
+{
+	const struct line_frame *frames = origins->frames;
+	size_t best = SIZE_MAX;
+
+	look_up(origins, row->start);
+	for (size_t i = 0; i < origins->depth; i++)
+		if (same_text(frames[i].file, row->file) && frames[i].function_line <= row->line &&
+		    (best == SIZE_MAX || frames[i].function_line > frames[best].function_line))
+			best = i;
+	return best == SIZE_MAX ? NO_ROW : add_origin(origins, best, row->line);
+}
+
+static void add_stretch(const struct line_row *row, void *context)
+{
+	struct origins *origins = context;
+	uint32_t origin = row->start < row->end ? origin_at(origins, row->start)
+						: origin_of_empty_row(origins, row);
+
+	if (origin != NO_ROW)
+		*APPEND(origins->stretches.items, origins->stretches.count) =
+			(struct stretch){ row->start, row->end, origin };
+}
+
+const struct stretches *origins_stretches(struct origins *origins, const struct function *function)
+{
+	free(origins->stretches.items);
+	origins->stretches = (struct stretches){ 0 };
+	lines_visit(origins->lines, function->address, function->address + function->size,
+		    add_stretch, origins);
+	return &origins->stretches;
+}

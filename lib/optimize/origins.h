@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Where the subject's code came from, in the terms of a compiler's sample profile. */
+#pragma once
+
+#include "lib/optimize/subject.h"
+
+/* A line of a function, and the line that this copy of the function was inlined at. */
+struct origin_key {
+	uint32_t outer; /* or NO_ROW; always an earlier row */
+	uint32_t function;
+	uint32_t line; /* counted from the function's declaration, modulo 65,536 */
+	uint32_t discriminator;
+};
+
+/* The code of one row of the line table. It is empty for a statement that left no instruction. */
+struct stretch {
+	uint64_t start;
+	uint64_t end;
+	uint32_t origin;
+};
+
+/* By address. Starts zeroed. */
+struct stretches {
+	struct stretch *items;
+	size_t count;
+};
+
+struct origins;
+
+/* NULL if the subject, which must outlast the result, has no DWARF. */
+struct origins *origins_open(const struct subject *subject);
+void origins_free(struct origins *origins);
+DEFINE_CLEANUP(struct origins *, origins_free);
+
+/* The origin of an instruction, or NO_ROW. */
+uint32_t origin_at(struct origins *origins, uint64_t address);
+
+/* Valid until the next call. Code of unknown origin is left out. */
+const struct stretches *origins_stretches(struct origins *origins, const struct function *function);
+
+struct origin_key origin_get(const struct origins *origins, uint32_t origin);
+const char *origin_name(const struct origins *origins, uint32_t function);

@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/optimize/summary.h"
+
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+
+/* docs/optimizing.md says how these were found. */
+#define ENOUGH_SAMPLES 1000
+#define THIN_COUNT 10
+#define MAX_THIN_SHARE 0.01
+
+struct tally {
+	uint64_t samples;
+	uint64_t branches;
+	size_t processes;
+};
+
+/* A process's samples count by the share of its branches that touch the subject. */
+static struct tally tally_runs(const struct runs *runs)
+{
+	AUTO_DICT struct dict processes = DICT_OF(struct { struct process_id key; });
+	struct tally tally = { 0 };
+	double samples = 0;
+
+	for (const struct run *run = runs->items; run < runs->items + runs->count; run++) {
+		const struct books *books = &run->process->books;
+
+		samples += (double)books->count[COUNT_SAMPLES] * (double)run->branches /
+			   (double)most(books->count[COUNT_BRANCHES], run->branches);
+		tally.branches += run->branches;
+		dict_add(&processes, &run->process->key);
+	}
+	tally.samples = traffic_round(samples);
+	tally.processes = processes.count;
+	return tally;
+}
+
+static uint64_t bytes_covered(const struct traffic *traffic)
+{
+	AUTO_DICT struct dict levels = traffic_levels(traffic);
+	const struct traffic_level *level = levels.rows;
+	uint64_t bytes = 0;
+
+	for (uint32_t i = 0; i + 1 < levels.count; i++)
+		if (level[i].count > 0)
+			bytes += level[i + 1].key - level[i].key;
+	return bytes;
+}
+
+/* The share of all executions that fell on edges which were hardly ever seen. */
+static double thin_share(const struct traffic *traffic)
+{
+	const struct traffic_count *edges = traffic->edges.rows;
+	uint64_t all = 0, thin = 0, seen = 0;
+
+	for (uint32_t i = 0; i < traffic->edges.count; i++) {
+		seen += edges[i].seen;
+		if (i + 1 < traffic->edges.count && edges[i].key.first == edges[i + 1].key.first &&
+		    edges[i].key.second == edges[i + 1].key.second)
+			continue;
+		all += seen;
+		thin += seen < THIN_COUNT ? seen : 0;
+		seen = 0;
+	}
+	return all ? (double)thin / (double)all : 1;
+}
+
+static void log_verdict(uint64_t samples, double thin)
+{
+	if (samples < ENOUGH_SAMPLES)
+		log_warning("that is not enough: it takes at least %s samples; profile for longer, "
+			    "or on more machines",
+			    GROUPED(ENOUGH_SAMPLES));
+	else if (thin > MAX_THIN_SHARE)
+		log_warning("that is not enough: %.1f%% of the branches are on edges seen under %d "
+			    "times, and it should be %.0f%% at most; profile for longer, or deeper",
+			    100 * thin, THIN_COUNT, 100 * MAX_THIN_SHARE);
+	else
+		log_info(
+			"that is enough: %.1f%% of the branches are on edges seen %d times or more",
+			100 * (1 - thin), THIN_COUNT);
+}
+
+void log_traffic_summary(const struct subject *subject, const struct runs *runs,
+			 const struct traffic *traffic)
+{
+	AUTO_DICT struct dict functions = traffic_functions(traffic, subject);
+	uint64_t covered = bytes_covered(traffic), size = most(subject_code_size(subject), covered);
+	struct tally tally = tally_runs(runs);
+
+	log_info("used %s samples with %s %s branches of %s, from %s process%s%s",
+		 GROUPED(tally.samples), GROUPED(tally.branches),
+		 runs->items[0].window->recipe.predicted ? "predicted" : "recorded", subject->path,
+		 GROUPED(tally.processes), tally.processes == 1 ? "" : "es",
+		 runs->reweighed ? ", weighed by their rates and depths" : "");
+	if (runs->unverified)
+		log_warning(
+			"the file that ran was not seen; %s is taken for it, as the branches fit",
+			subject->path);
+	if (traffic->impossible)
+		log_info("left out %s ranges that ran past the end of a function",
+			 GROUPED(traffic->impossible));
+	log_info("they cover %s of its %s bytes of code (%.1f%%), in %s function%s",
+		 GROUPED(covered), GROUPED(size), 100 * (double)covered / (double)size,
+		 GROUPED(functions.count), functions.count == 1 ? "" : "s");
+	log_verdict(tally.samples, thin_share(traffic));
+}
