@@ -8,6 +8,7 @@ struct transfer {
 	struct process *into;
 	const struct process *process;
 	bool hide_kernel;
+	bool stacks_only;
 	uint32_t *binaries; /* plus one; 0 until a binary is needed */
 	uint32_t *places;
 	uint32_t *chains;
@@ -65,7 +66,7 @@ static uint32_t transfer_place(struct transfer *transfer, uint32_t number)
 	return dict_add(&transfer->into->places, &place);
 }
 
-static void transfer_counts(const struct transfer *transfer)
+static void transfer_stacks(const struct transfer *transfer)
 {
 	FOR_EACH(const struct stack, original, &transfer->process->stacks) {
 		struct stack stack = *original;
@@ -73,7 +74,10 @@ static void transfer_counts(const struct transfer *transfer)
 		stack.key.frames = renumber(transfer->chains, stack.key.frames);
 		process_add_stack(transfer->into, &stack);
 	}
+}
 
+static void transfer_steps_and_registers(const struct transfer *transfer)
+{
 	FOR_EACH(const struct step, original, &transfer->process->steps) {
 		struct step step = *original;
 
@@ -95,6 +99,20 @@ static void transfer_counts(const struct transfer *transfer)
 	}
 }
 
+/* Leaves NO_ROW for the places and chains that no stack has. */
+static void mark_stackless(const struct transfer *transfer)
+{
+	const struct process *process = transfer->process;
+
+	memset(transfer->places, 0xff, process->places.count * sizeof(*transfer->places));
+	memset(transfer->chains, 0xff, process->chains.count * sizeof(*transfer->chains));
+	FOR_EACH(const struct stack, stack, &process->stacks)
+		CHAIN_FOR_EACH(link, process, stack->key.frames) {
+			transfer->chains[dict_number(&process->chains, link)] = 0;
+			transfer->places[link->place] = 0;
+		}
+}
+
 static void transfer_process(struct transfer *transfer, const struct process *process)
 {
 	AUTO_FREE uint32_t *places = allocate(process->places.count, sizeof(*places));
@@ -109,18 +127,25 @@ static void transfer_process(struct transfer *transfer, const struct process *pr
 	process_describe(into, process);
 	books_add(&into->books, &process->books);
 
+	if (transfer->stacks_only)
+		mark_stackless(transfer);
 	for (uint32_t i = 0; i < process->places.count; i++)
-		places[i] = transfer_place(transfer, i);
+		if (places[i] != NO_ROW)
+			places[i] = transfer_place(transfer, i);
 	for (uint32_t i = 0; i < process->chains.count; i++) {
 		const struct chain_key *link = process_chain(process, i);
 		struct chain_key key = { places[link->place], renumber(chains, link->outer) };
 
-		chains[i] = dict_add(&into->chains, &key);
+		if (chains[i] != NO_ROW)
+			chains[i] = dict_add(&into->chains, &key);
 	}
-	transfer_counts(transfer);
+	transfer_stacks(transfer);
+	if (!transfer->stacks_only)
+		transfer_steps_and_registers(transfer);
 }
 
-void profile_merge(struct profile *into, const struct profile *profile, const struct filter *filter)
+static void merge(struct profile *into, const struct profile *profile, const struct filter *filter,
+		  bool stacks_only)
 {
 	AUTO_FREE uint32_t *binaries = allocate(profile->binaries.count, sizeof(*binaries));
 	struct window window = profile->window;
@@ -128,6 +153,7 @@ void profile_merge(struct profile *into, const struct profile *profile, const st
 		.into_profile = into,
 		.profile = profile,
 		.hide_kernel = filter && filter->viewer,
+		.stacks_only = stacks_only,
 		.binaries = binaries,
 	};
 
@@ -139,6 +165,16 @@ void profile_merge(struct profile *into, const struct profile *profile, const st
 		if (!filter || (filter_takes_process(filter, process) &&
 				filter_takes_code(filter, profile, process)))
 			transfer_process(&transfer, process);
+}
+
+void profile_merge(struct profile *into, const struct profile *profile, const struct filter *filter)
+{
+	merge(into, profile, filter, false);
+}
+
+void profile_merge_stacks(struct profile *into, const struct profile *profile)
+{
+	merge(into, profile, NULL, true);
 }
 
 void profiles_merge(struct profiles *into, const struct profile *profile,

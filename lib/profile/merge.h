@@ -8,6 +8,9 @@
 void profile_merge(struct profile *into, const struct profile *profile,
 		   const struct filter *filter);
 
+/* Adds the books and the stacks, and none of the steps and registers. */
+void profile_merge_stacks(struct profile *into, const struct profile *profile);
+
 /* Adds it to the profile with the same recipe. */
 void profiles_merge(struct profiles *into, const struct profile *profile,
 		    const struct filter *filter);
