@@ -1,0 +1,316 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/export/pprof.h"
+
+#include <unistd.h>
+
+#include "lib/export/formats.h"
+#include "lib/export/objects.h"
+#include "lib/export/pprof_message.h"
+
+/* Pyroscope refuses more samples than this, and by default takes no larger burst. */
+#define PUBLIC_SAMPLES 16000
+#define PUBLIC_SIZE 2000000
+
+enum measure {
+	MEASURE_SAMPLES,
+	MEASURE_WEIGHT, /* what the samples stand for: CPU time, or events */
+	MEASURE_BRANCHES,
+	MEASURE_MISPREDICTIONS,
+	MEASURE_CYCLES,
+	MEASURE_COUNT,
+};
+
+/* What becomes one of pprof's samples. */
+struct row {
+	struct digest key;
+	const struct process *process; /* one of those that it stands for, or NULL */
+	uint32_t frames;
+	bool innermost_only;
+	const char *root; /* a marker outside the frames, or NULL */
+	uint64_t values[MEASURE_COUNT];
+};
+
+struct writer {
+	const struct profile *profile;
+	bool public;
+	bool weighs_time;
+	bool has[MEASURE_COUNT];
+	struct dict rows; /* the most sampled first */
+};
+
+/* The name may have modifiers and a PMU around it, as "cpu-clock:u" and "cpu_core/cycles/" do. */
+static bool is_timer(const struct recipe *recipe)
+{
+	return strstr(recipe->event, "cpu-clock") || strstr(recipe->event, "task-clock");
+}
+
+static bool is_cycles_at_a_rate(const struct recipe *recipe)
+{
+	const char *name = strchr(recipe->event, '/');
+
+	name = name ? name + 1 : recipe->event;
+	return recipe->frequency && recipe->mode != MODE_SNAPSHOT &&
+	       (after_prefix(name, "cycles") || after_prefix(name, "cpu-cycles"));
+}
+
+static uint64_t weight_of(const struct writer *writer, const struct books *books)
+{
+	const struct recipe *recipe = &writer->profile->window.recipe;
+
+	if (is_cycles_at_a_rate(recipe))
+		return (unsigned __int128)books->count[COUNT_SAMPLES] * SECOND / recipe->frequency;
+	return books->count[COUNT_PERIOD];
+}
+
+static void choose_measures(struct writer *writer)
+{
+	const struct recipe *recipe = &writer->profile->window.recipe;
+	struct books totals = profile_totals(writer->profile);
+	const __u64 *count = totals.count;
+
+	writer->weighs_time = is_timer(recipe) || is_cycles_at_a_rate(recipe);
+	writer->has[MEASURE_SAMPLES] = true;
+	writer->has[MEASURE_WEIGHT] = (writer->weighs_time && !count[COUNT_SAMPLES]) ||
+				      (*recipe->event && weight_of(writer, &totals));
+	writer->has[MEASURE_BRANCHES] = recipe->depth || count[COUNT_BRANCHES];
+	writer->has[MEASURE_MISPREDICTIONS] = count[COUNT_MISPREDICTED] || count[COUNT_PREDICTED];
+	writer->has[MEASURE_CYCLES] = count[COUNT_CYCLES];
+}
+
+/* Adds to the row that a reader could not tell from this one. */
+static void add_row(const struct writer *writer, struct dict *rows, const struct row *row)
+{
+	const struct process *process = row->process;
+	struct digest key = { 0 };
+	struct row *sum;
+
+	digest_text(&key, row->root);
+	for (size_t i = 0; process && i < LENGTH(pprof_labels); i++)
+		digest_text(&key, process->labels[pprof_labels[i]] ?: "");
+	if (process && !writer->public)
+		digest_bytes(&key, &process->key, sizeof(process->key));
+	CHAIN_FOR_EACH(link, process, row->frames) {
+		struct location location = profile_locate(writer->profile, process, link->place);
+
+		pprof_digest_frame(&key, &location, writer->public);
+		if (row->innermost_only)
+			break;
+	}
+
+	sum = dict_put(rows, &key);
+	sum->process = process;
+	sum->frames = row->frames;
+	sum->innermost_only = row->innermost_only;
+	sum->root = row->root;
+	for (size_t i = 0; i < MEASURE_COUNT; i++)
+		sum->values[i] += row->values[i];
+}
+
+/* What the books have beyond the stacks gets a row of its own, so that the totals hold. */
+static void add_process(struct writer *writer, const struct process *process,
+			const struct books *books)
+{
+	struct row rest = {
+		.process = process,
+		.frames = NO_ROW,
+		.root = "[lost]",
+		.values = { books->count[COUNT_SAMPLES], weight_of(writer, books),
+			    books->count[COUNT_BRANCHES], books->count[COUNT_MISPREDICTED],
+			    books->count[COUNT_CYCLES] },
+	};
+	uint64_t *left = rest.values;
+
+	for (uint32_t number = 0; process && number < process->stacks.count; number++) {
+		const struct stack *stack = dict_row(&process->stacks, number);
+		uint64_t weight = (unsigned __int128)left[MEASURE_WEIGHT] * stack->samples /
+				  most(most(left[MEASURE_SAMPLES], stack->samples), 1);
+		struct row row = {
+			.process = process,
+			.frames = stack->key.frames,
+			.root = stack->key.flags & STACK_CUT ? "[truncated]" : NULL,
+			.values = { stack->samples, weight, stack->branches, stack->mispredicted,
+				    stack->cycles },
+		};
+
+		if (row.frames == NO_ROW && !row.root)
+			row.root = "[unknown]";
+		add_row(writer, &writer->rows, &row);
+		for (size_t i = 0; i < MEASURE_COUNT; i++)
+			left[i] -= least(left[i], row.values[i]);
+	}
+	if (memcmp(left, (uint64_t[MEASURE_COUNT]){ 0 }, sizeof(rest.values)) != 0)
+		add_row(writer, &writer->rows, &rest);
+}
+
+static int compare_rows(const void *first, const void *second)
+{
+	const struct row *a = first, *b = second;
+
+	return compare_numbers(b->values[MEASURE_SAMPLES], a->values[MEASURE_SAMPLES])
+		       ?: memcmp(&a->key, &b->key, sizeof(a->key));
+}
+
+static void gather(struct writer *writer)
+{
+	choose_measures(writer);
+	writer->rows = DICT_OF(struct row);
+	FOR_EACH(const struct process, process, &writer->profile->processes)
+		add_process(writer, process, &process->books);
+	add_process(writer, NULL, &writer->profile->window.unattributed);
+	dict_sort(&writer->rows, compare_rows);
+}
+
+/*
+ * At most `limit` rows. The most sampled stay whole; a quarter of the room is for the innermost
+ * functions of the next ones; and one row takes the rest.
+ */
+static struct dict fold(const struct writer *writer, size_t limit)
+{
+	AUTO_DICT struct dict shortened = DICT_OF(struct row);
+	struct dict rows = DICT_OF(struct row);
+
+	FOR_EACH(const struct row, original, &writer->rows) {
+		struct row row = *original;
+		bool whole = rows.count < limit - limit / 4 - 1;
+
+		if (!whole && row.frames != NO_ROW) {
+			row.innermost_only = true;
+			row.root = "[other callers]";
+		}
+		add_row(writer, whole ? &rows : &shortened, &row);
+	}
+
+	dict_sort(&shortened, compare_rows);
+	FOR_EACH(struct row, row, &shortened) {
+		if (rows.count >= limit - 1) {
+			row->process = NULL;
+			row->frames = NO_ROW;
+			row->root = "[other]";
+		}
+		add_row(writer, &rows, row);
+	}
+	return rows;
+}
+
+static void describe(const struct writer *writer, struct pprof_message *message)
+{
+	static const char *const names[MEASURE_COUNT] = { "samples", "events", "branches",
+							  "mispredictions", "cycles" };
+	const struct recipe *recipe = &writer->profile->window.recipe;
+	struct books totals = profile_totals(writer->profile);
+	uint64_t samples = totals.count[COUNT_SAMPLES];
+	AUTO_FREE char *comment =
+		format_text("brprof " VERSION ", source %s%s%s%s", recipe->source,
+			    *recipe->event ? ", event " : "", recipe->event,
+			    recipe->predicted ? "; the branches are predicted from the code" : "");
+
+	for (size_t i = 0; i < MEASURE_COUNT; i++) {
+		bool is_time = i == MEASURE_WEIGHT && writer->weighs_time;
+
+		if (writer->has[i])
+			pprof_add_measure(message, is_time ? "cpu" : names[i],
+					  is_time ? "nanoseconds" : "count");
+	}
+
+	if (!writer->has[MEASURE_WEIGHT])
+		pprof_set_period(message, MEASURE_SAMPLES, 1);
+	else if (writer->weighs_time && recipe->frequency)
+		pprof_set_period(message, MEASURE_WEIGHT, SECOND / recipe->frequency);
+	else
+		pprof_set_period(message, MEASURE_WEIGHT,
+				 samples ? weight_of(writer, &totals) / samples : recipe->period);
+	pprof_add_comment(message, comment);
+}
+
+static void add_main_program(const struct profile *profile, struct pprof_message *message)
+{
+	AUTO_FREE const struct process **processes = processes_by_samples(profile);
+
+	if (!profile->processes.count)
+		return;
+
+	FOR_EACH(const struct mapping_key, mapping, &processes[0]->mappings) {
+		const struct binary *binary =
+			mapping->binary == NO_ROW ? NULL
+						  : dict_row(&profile->binaries, mapping->binary);
+
+		if (binary && same_text(binary->path, processes[0]->labels[LABEL_EXE]))
+			pprof_add_mapping(message, mapping, binary);
+	}
+}
+
+static void add_sample(const struct writer *writer, struct pprof_message *message,
+		       const struct row *row)
+{
+	uint64_t values[MEASURE_COUNT];
+	size_t count = 0;
+
+	for (size_t i = 0; i < MEASURE_COUNT; i++)
+		if (writer->has[i])
+			values[count++] = row->values[i];
+	pprof_add_sample(message, row->process, values);
+
+	CHAIN_FOR_EACH(link, row->process, row->frames) {
+		struct location location =
+			profile_locate(writer->profile, row->process, link->place);
+
+		pprof_add_frame(message, row->process, &location);
+		if (row->innermost_only)
+			break;
+	}
+	if (row->root)
+		pprof_add_marker(message, row->root);
+}
+
+static struct pprof_message *compose(const struct writer *writer, const struct dict *rows)
+{
+	struct pprof_message *message = pprof_message_new(&writer->profile->window, writer->public);
+
+	describe(writer, message);
+	add_main_program(writer->profile, message);
+	FOR_EACH(const struct row, row, rows)
+		add_sample(writer, message, row);
+	return message;
+}
+
+int pprof_pack_public(const struct profile *profile, struct buffer *into)
+{
+	struct writer writer = { .profile = profile, .public = true };
+	CLEANUP(pprof_message_free) struct pprof_message *message = NULL;
+	size_t limit;
+
+	gather(&writer);
+	if (writer.rows.count <= PUBLIC_SAMPLES)
+		message = compose(&writer, &writer.rows);
+
+	limit = least(writer.rows.count, PUBLIC_SAMPLES);
+	while (limit && (!message || pprof_message_size(message) > PUBLIC_SIZE)) {
+		AUTO_DICT struct dict rows = fold(&writer, limit);
+
+		pprof_message_free(message);
+		message = compose(&writer, &rows);
+		limit = limit * 2 / 3;
+	}
+	dict_clear(&writer.rows);
+	return pprof_message_pack(message, into);
+}
+
+int export_pprof(const struct export_request *request)
+{
+	struct writer writer = { .profile = request->selection->sum };
+	CLEANUP(pprof_message_free) struct pprof_message *message = NULL;
+	AUTO_BUFFER struct buffer packed = { 0 };
+	int r;
+
+	if (isatty(fileno(request->out)))
+		return fail(-EINVAL, "pprof's format is not text; give -o a file");
+
+	gather(&writer);
+	message = compose(&writer, &writer.rows);
+	dict_clear(&writer.rows);
+
+	r = pprof_message_pack(message, &packed);
+	if (r >= 0)
+		fwrite(packed.data, 1, packed.size, request->out);
+	return r;
+}
