@@ -13,6 +13,7 @@ SYSUSERDIR ?= $(PREFIX)/lib/sysusers.d
 
 CLANG      ?= clang
 BPFTOOL    ?= $(firstword $(wildcard /usr/sbin/bpftool) bpftool)
+PROTOC_C   ?= protoc-c
 PKG_CONFIG ?= pkg-config
 PYTHON     ?= /usr/bin/python3
 
@@ -43,6 +44,7 @@ LIB_SOURCES    := $(wildcard lib/*/*.c)
 CLI_SOURCES    := $(wildcard cli/*.c)
 DAEMON_SOURCES := $(wildcard daemon/*.c)
 SKELETON       := $(BUILD)/brprof.skel.h
+PPROF_CODE     := $(BUILD)/lib/export/pprof.pb-c
 
 # The sanitizer build shares the BPF objects and has its own of everything else.
 OUT     := $(BUILD)$(if $(SANITIZE),/sanitize)
@@ -76,7 +78,16 @@ $(OUT)/%.o: %.c | $(SKELETON)
 
 $(OUT)/daemon/methods.o: $(wildcard daemon/*.varlink)
 
-$(OUT)/libbrprof.a: $(call objects,$(LIB_SOURCES))
+$(PPROF_CODE).c $(PPROF_CODE).h &: lib/export/pprof.proto
+	@mkdir -p $(@D)
+	$(PROTOC_C) --c_out=$(BUILD) $<
+
+$(OUT)/lib/export/pprof_message.o: $(PPROF_CODE).h
+$(OUT)/lib/export/pprof.pb-c.o: $(PPROF_CODE).c
+	@mkdir -p $(@D)
+	$(CC) -I$(BUILD) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+
+$(OUT)/libbrprof.a: $(call objects,$(LIB_SOURCES)) $(OUT)/lib/export/pprof.pb-c.o
 	$(RM) $@ && $(AR) qcs $@ $^
 
 $(OUT)/brprof: $(call objects,$(CLI_SOURCES)) $(OUT)/libbrprof.a

@@ -17,8 +17,8 @@ static int parse_format(const char *text, void *field)
 }
 
 static const struct option_spec options[] = {
-	{ "format", "FORMAT", "json or folded", OPTION_CUSTOM, offsetof(struct settings, format),
-	  .parse = parse_format, .letter = 'f' },
+	{ "format", "FORMAT", "json, pprof or folded", OPTION_CUSTOM,
+	  offsetof(struct settings, format), .parse = parse_format, .letter = 'f' },
 	{ "output", "OUT", "where to write; - is standard output", OPTION_TEXT,
 	  offsetof(struct settings, output), "-", .letter = 'o' },
 	{ 0 },

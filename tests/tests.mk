@@ -47,7 +47,7 @@ check-unit: $(UNIT_TESTS)
 check-system: all
 	BRPROF_BUILD=$(abspath $(OUT)) $(PYTEST) tests/system
 
-test-sanitized: $(SKELETON)
+test-sanitized: $(SKELETON) $(PPROF_CODE).h
 	$(MAKE) SANITIZE=1 check-unit check-system
 
 test-vm: all
@@ -66,7 +66,7 @@ TIDY       := xargs -P $$(nproc) -I {} clang-tidy --quiet {} --
 lint-format:
 	clang-format --dry-run --Werror $(C_FILES)
 
-lint-tidy: $(SKELETON) $(TEST_SKELETONS)
+lint-tidy: $(SKELETON) $(PPROF_CODE).h $(TEST_SKELETONS)
 	printf '%s\n' $(filter %.bpf.c,$(TIDY_FILES)) | $(TIDY) $(BPF_FLAGS) -fno-caret-diagnostics
 	printf '%s\n' $(filter-out %.bpf.c,$(TIDY_FILES)) | $(TIDY) $(BASE_FLAGS) -w \
 		$(addprefix -isystem ,$(dir $(TEST_SKELETONS))) -fno-caret-diagnostics

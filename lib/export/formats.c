@@ -5,6 +5,7 @@
 
 static const struct export_format formats[] = {
 	{ "json", export_json },
+	{ "pprof", export_pprof },
 	{ "folded", export_folded },
 };
 

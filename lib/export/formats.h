@@ -19,4 +19,5 @@ struct export_format {
 int export_format_find(const char *name, const struct export_format **format);
 
 int export_json(const struct export_request *request);
+int export_pprof(const struct export_request *request);
 int export_folded(const struct export_request *request);
