@@ -45,6 +45,8 @@ static const struct option_spec server_options[] = {
 	{ "socket", "PATH", "the varlink socket", OPTION_TEXT, AT(socket), DEFAULT_SOCKET },
 	{ "listen", "ADDR:PORT", "where HTTP is served, or 'off'", OPTION_CUSTOM, AT(listen),
 	  "127.0.0.1:10093", .parse = parse_listen },
+	{ "pprof", NULL, "serve /debug/pprof/profile, which shows function names", OPTION_FLAG,
+	  AT(pprof), "no" },
 	{ "group", "NAME", "whose members see every process", OPTION_TEXT, AT(group), "brprof" },
 	{ 0 },
 };

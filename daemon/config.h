@@ -35,6 +35,7 @@ struct config {
 	uint64_t drain_interval;
 	char socket[OPTION_TEXT_SIZE];
 	char listen[OPTION_TEXT_SIZE];
+	bool pprof;
 	char group[OPTION_TEXT_SIZE];
 	struct history_settings history;
 	struct metrics_settings metrics;

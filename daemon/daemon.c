@@ -7,6 +7,7 @@
 
 #include "daemon/captures.h"
 #include "daemon/http.h"
+#include "daemon/pprof.h"
 #include "daemon/server.h"
 #include "lib/base/files.h"
 #include "lib/base/log.h"
@@ -32,8 +33,10 @@ static void on_named(struct profile *profile, void *context)
 {
 	struct daemon *daemon = context;
 
-	if (!profile->window.recipe.capture)
+	if (!profile->window.recipe.capture) {
 		totals_add_losses(&daemon->totals, profile);
+		pprof_route_add(daemon->pprof, profile);
+	}
 	history_add(daemon->history, profile);
 	server_wake(daemon->server);
 }
@@ -232,7 +235,8 @@ static int start(struct daemon *daemon)
 	if (r >= 0)
 		r = namer_new(daemon->loop, on_named, daemon, &daemon->namer);
 	if (r >= 0)
-		r = captures_new(daemon, &daemon->captures);
+		r = captures_new(daemon, &daemon->captures)
+			    ?: pprof_route_new(daemon, &daemon->pprof);
 	if (r >= 0)
 		r = server_open(daemon, daemon->listeners.varlink, &daemon->server);
 	if (r >= 0 && daemon->listeners.http >= 0)
@@ -270,6 +274,7 @@ static int serve(struct daemon *daemon)
 
 static void daemon_free(struct daemon *daemon)
 {
+	pprof_route_free(daemon->pprof);
 	http_free(daemon->http);
 	server_free(daemon->server);
 	captures_free(daemon->captures);

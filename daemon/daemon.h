@@ -30,6 +30,7 @@ struct daemon {
 	struct listeners listeners;
 	struct server *server;
 	struct http *http;
+	struct pprof_route *pprof;
 };
 
 /* Runs until SIGTERM or SIGINT, and gives the exit status. */

@@ -1,17 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "daemon/http.h"
 
-#include <microhttpd.h>
 #include <sys/epoll.h>
 
 #include "daemon/daemon.h"
 #include "daemon/metrics.h"
+#include "daemon/pprof.h"
 #include "lib/base/loop.h"
 
 #define MAX_CONNECTIONS 1024U
 #define IDLE_SECONDS 30U
 #define CONNECTION_MEMORY ((size_t)(16 * KIB))
-#define PLAIN_TEXT "text/plain; charset=utf-8"
 
 struct http {
 	struct daemon *daemon;
@@ -34,12 +33,11 @@ static const struct route {
 	{ "/metrics", "text/plain; version=0.0.4; charset=utf-8", metrics_write },
 };
 
-/* Takes over the text. */
-static enum MHD_Result respond(struct MHD_Connection *connection, unsigned int status,
-			       const char *type, char *text)
+enum MHD_Result http_respond(struct MHD_Connection *connection, unsigned int status,
+			     const char *type, void *body, size_t size)
 {
 	struct MHD_Response *response =
-		must(MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE));
+		must(MHD_create_response_from_buffer(size, body, MHD_RESPMEM_MUST_FREE));
 	enum MHD_Result result;
 
 	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
@@ -49,6 +47,13 @@ static enum MHD_Result respond(struct MHD_Connection *connection, unsigned int s
 	result = MHD_queue_response(connection, status, response);
 	MHD_destroy_response(response);
 	return result;
+}
+
+/* Takes over the text. */
+static enum MHD_Result respond(struct MHD_Connection *connection, unsigned int status,
+			       const char *type, char *text)
+{
+	return http_respond(connection, status, type, text, strlen(text));
 }
 
 static char *render(struct http *http, const struct route *route)
@@ -77,6 +82,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 		return *upload_size ? MHD_NO : MHD_YES;
 	}
 
+	if (same_text(url, PPROF_PATH))
+		return pprof_route_serve(((struct http *)context)->daemon->pprof, connection);
 	for (size_t i = 0; i < LENGTH(routes); i++)
 		if (same_text(url, routes[i].path))
 			return respond(connection, MHD_HTTP_OK, routes[i].type,
@@ -107,6 +114,12 @@ static int on_timer(sd_event_source *source, uint64_t time, void *context)
 	return run(context);
 }
 
+void http_resume(struct http *http, struct MHD_Connection *connection)
+{
+	MHD_resume_connection(connection);
+	timer_set(http->timer, 0);
+}
+
 DEFINE_CLEANUP(struct http *, http_free);
 
 int http_open(struct daemon *daemon, int listener, struct http **result)
@@ -116,10 +129,10 @@ int http_open(struct daemon *daemon, int listener, struct http **result)
 
 	http->daemon = daemon;
 	http->server = MHD_start_daemon(
-		MHD_USE_EPOLL, 0, NULL, NULL, on_request, http, MHD_OPTION_LISTEN_SOCKET, listener,
-		MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
-		IDLE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY,
-		MHD_OPTION_END);
+		MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, http,
+		MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
+		MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+		CONNECTION_MEMORY, MHD_OPTION_END);
 	if (!http->server)
 		return fail(-EIO, "cannot start the HTTP server");
 
