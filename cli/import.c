@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/profile_file.h"
 #include "lib/base/log.h"
+#include "lib/base/progress.h"
 #include "lib/collect/sampling.h"
 
 static const struct usage usage = {
@@ -36,6 +37,7 @@ int command_import(int argc, char **argv)
 	if (same_file_at(path, argv[first]))
 		usage_error(&usage, "the profile would replace the recording");
 
+	progress_start(PROGRESS_OWN_LINE);
 	r = profile_file_open(&output, path);
 	if (r >= 0)
 		r = import_recording(argv[first], sampling.callers, &profiles);

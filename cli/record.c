@@ -9,6 +9,8 @@
 #include "cli/profile_file.h"
 #include "lib/base/log.h"
 #include "lib/base/loop.h"
+#include "lib/base/progress.h"
+#include "lib/base/text.h"
 #include "lib/collect/collector.h"
 #include "lib/collect/namer.h"
 #include "lib/profile/merge.h"
@@ -35,6 +37,7 @@ struct recorder {
 	bool over;
 	int status;
 	struct effort effort;
+	struct books books;
 	struct profiles profiles;
 };
 
@@ -56,7 +59,7 @@ static const struct usage usage = {
 	.command = "brprof record",
 	.synopsis = "[OPTION...] (-- COMMAND... | -p PID [-d SECONDS])",
 	.about = "Profiles a command or a process, with its threads and children, into a file.\n"
-		 "It needs root, and no daemon.",
+		 "It needs root, and no daemon. Ctrl-C ends it and keeps the profile.",
 	.examples = "  sudo brprof record -o xz.brprof -- xz -k big.tar\n"
 		    "  sudo brprof record -p 4242 -d 30 --callers all\n",
 	.runs_command = true,
@@ -75,7 +78,13 @@ static void recorder_clear(struct recorder *recorder)
 
 static void on_drained(struct profile *profile, void *context)
 {
-	namer_submit(((struct recorder *)context)->namer, profile, LOCATE_LIVE);
+	struct recorder *recorder = context;
+	struct books books = profile_totals(profile);
+
+	books_add(&recorder->books, &books);
+	progress_stage(0, "recording: %s samples%s", GROUPED(recorder->books.count[COUNT_SAMPLES]),
+		       recorder->child.pid ? "" : "; Ctrl-C stops and keeps them");
+	namer_submit(recorder->namer, profile, LOCATE_LIVE);
 }
 
 static void on_named(struct profile *profile, void *context)
@@ -174,12 +183,14 @@ static int run(struct recorder *recorder, const struct settings *settings)
 	if (recorder->child.pid)
 		r = child_release(&recorder->child);
 
+	progress_start(recorder->child.pid ? PROGRESS_MARGIN : PROGRESS_OWN_LINE);
 	if (settings->duration)
 		timer_set(recorder->deadline, settings->duration);
 	if (r >= 0)
 		r = loop_run_until(recorder->loop, &recorder->over);
 	if (r >= 0)
 		r = collector_stop(recorder->collector);
+	progress_stage(0, "reading names");
 	namer_finish(recorder->namer, NAMING_PATIENCE);
 	return r;
 }

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * One line on standard error that says how long work is going. A thread keeps it moving, so a stage
+ * need not report anything. Until a command calls progress_start, the other calls draw nothing.
+ */
+#pragma once
+
+#include "lib/base/base.h"
+
+enum progress_place {
+	PROGRESS_OWN_LINE,
+	PROGRESS_MARGIN, /* at the right, with the cursor left alone: another program also writes */
+};
+
+/* Only on a terminal, only in the foreground, and only once the work has taken a second. */
+void progress_start(enum progress_place place);
+
+/* Erases the line. It also runs at exit. */
+void progress_stop(void);
+
+/* `total` is what the stage's progress_advance calls will add up to, or 0 if that is unknown. */
+void progress_stage(uint64_t total, const char *format, ...) PRINTF(2, 3);
+void progress_advance(uint64_t amount);
+
+/* Makes way for a message. Hold flockfile(stderr) from before this until that is written. */
+void progress_erase(void);
