@@ -22,6 +22,7 @@ static const struct usage usage = {
 	.about = "Says what this machine can record, why not more, and what to change. It opens\n"
 		 "each source's event and loads its program, and samples nothing else.\n"
 		 "The exit status is 1 if no source works.",
+	.examples = "  sudo brprof doctor\n",
 };
 
 static bool is_virtual(void)

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* brprof export */
+#include <unistd.h>
+
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "lib/base/files.h"
 #include "lib/base/log.h"
+#include "lib/base/progress.h"
 #include "lib/export/formats.h"
 
 struct settings {
@@ -38,10 +41,14 @@ static int export(const struct settings *settings, const struct input *input)
 	AUTO_OUTPUT struct output output = { 0 };
 	int r;
 
+	progress_start(PROGRESS_OWN_LINE);
 	r = input_load(input, &selection) ?: output_open(&output, settings->output, 0600);
 	if (r < 0)
 		return r;
 
+	progress_stage(0, "writing %s", settings->format->name);
+	if (isatty(fileno(output.stream)))
+		progress_stop();
 	r = settings->format->write(
 		&(struct export_request){ .selection = &selection, .out = output.stream });
 	return r < 0 ? r : output_commit(&output);

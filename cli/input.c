@@ -6,6 +6,7 @@
 #include "cli/remote.h"
 #include "lib/analysis/resolve.h"
 #include "lib/base/log.h"
+#include "lib/base/progress.h"
 #include "lib/base/text.h"
 #include "lib/store/store.h"
 
@@ -98,6 +99,7 @@ static int resolve(const struct input *input, struct selection *selection)
 	if (r < 0)
 		return r;
 
+	progress_stage(0, "reading debug information");
 	resolve_profile(selection->sum, finder, input->lines);
 	for (size_t i = 0; i < selection->parts.count; i++)
 		if (selection->parts.items[i] != selection->sum)
@@ -112,6 +114,7 @@ int input_load(const struct input *input, struct selection *selection)
 	const struct filter *filter = &input->filter;
 	int r;
 
+	progress_stage(0, "reading the profile");
 	r = open_input(input, &image, &store) ?: store_read(store, filter, NULL, &selection->parts);
 	if (r < 0)
 		return r;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "lib/base/log.h"
+#include "lib/base/progress.h"
 #include "lib/base/text.h"
 #include "lib/store/store.h"
 
@@ -28,12 +29,14 @@ int profile_file_write(struct output *output, const struct profiles *profiles)
 	struct books totals = { 0 };
 	int r;
 
+	progress_stage(0, "writing the profile");
 	r = store_make_image(profiles, &image);
 	if (r < 0)
 		return r;
 
 	fwrite(image.data, 1, image.size, output->stream);
 	r = output_commit(output);
+	progress_stop();
 	if (r < 0)
 		return r;
 

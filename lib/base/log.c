@@ -6,6 +6,7 @@
 #include <systemd/sd-journal.h>
 #include <unistd.h>
 
+#include "lib/base/progress.h"
 #include "lib/base/text.h"
 
 #define LINE_SIZE 2048
@@ -49,8 +50,12 @@ void log_line(int priority, const char *format, ...)
 
 	if (to_journal && sd_journal_print(priority, "%s", printable) >= 0)
 		return;
+
+	flockfile(stderr);
+	progress_erase();
 	fprintf(stderr, "%s: %s%s\n", program_invocation_short_name,
 		priority == LOG_WARNING ? "warning: " : "", printable);
+	funlockfile(stderr);
 }
 
 int log_failure(int error)

@@ -10,6 +10,7 @@
 
 #include "lib/base/log.h"
 #include "lib/base/loop.h"
+#include "lib/base/progress.h"
 #include "lib/collect/drain.h"
 #include "lib/collect/filters.h"
 #include "lib/collect/kernel_code.h"
@@ -298,6 +299,15 @@ static int deliver(struct import *import, struct profiles *into)
 	return 0;
 }
 
+static void begin_pass(const struct perf_file *file, const char *stage)
+{
+	uint64_t size = 0;
+
+	for (size_t i = 0; i < file->stream_count; i++)
+		size += file->streams[i].end - file->streams[i].start;
+	progress_stage(size, "%s", stage);
+}
+
 int import_recording(const char *path, uint32_t callers, struct profiles *into)
 {
 	__attribute__((cleanup(import_clear))) struct import import = { 0 };
@@ -307,6 +317,7 @@ int import_recording(const char *path, uint32_t callers, struct profiles *into)
 	r = perf_file_open(path, &import.file) ?: check_bpf_privileges();
 	if (r >= 0) {
 		import.recording = &import.file->recording;
+		begin_pass(import.file, "reading processes and mappings");
 		r = perf_file_walk(import.file, take_notice, &import);
 	}
 	if (r >= 0 && !import.recording->event_count)
@@ -314,6 +325,7 @@ int import_recording(const char *path, uint32_t callers, struct profiles *into)
 	if (r >= 0) {
 		recording_settle(import.recording);
 		build_tracker(&import);
+		begin_pass(import.file, "counting samples");
 		r = replay(&import, callers);
 	}
 	if (r < 0)
@@ -321,5 +333,6 @@ int import_recording(const char *path, uint32_t callers, struct profiles *into)
 
 	aggregator_free(TAKE(import.aggregator));
 	warn(&import, name);
+	progress_stage(0, "reading names");
 	return deliver(&import, into);
 }

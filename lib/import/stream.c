@@ -4,6 +4,8 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include "lib/base/progress.h"
+
 #define CHUNK_SIZE (256 * KIB)
 #define BROKEN 1
 
@@ -141,6 +143,7 @@ static int walk_file(struct walk *walk)
 		if (size <= 0)
 			return size < 0 ? fail_errno("cannot read it") : BROKEN;
 		buffer_commit(&file->pending, size);
+		progress_advance(size);
 		at += size;
 
 		r = split(walk, file);
