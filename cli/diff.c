@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* brprof diff */
+#include "lib/report/diff.h"
+
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "lib/base/log.h"
+#include "lib/base/parse.h"
+#include "lib/base/progress.h"
+
+#define RANGE_MARK ".."
+
+/* Nanoseconds since 1970; 0 is an open end. */
+struct time_range {
+	const char *text; /* NULL if none was given */
+	uint64_t since;
+	uint64_t until;
+};
+
+struct settings {
+	struct time_range ranges[SIDE_COUNT];
+	uint64_t limit;
+	bool json;
+	double fail_above; /* negative if it was not given */
+};
+
+static int parse_range(const char *text, void *field)
+{
+	const char *mark = strstr(text, RANGE_MARK);
+	struct time_range range = { .text = text };
+	AUTO_FREE char *since = NULL;
+	int r = 0;
+
+	if (!mark || same_text(text, RANGE_MARK))
+		return fail(-EINVAL, "'%s' is not a range of time such as 2h..1h or 1h..", text);
+
+	since = must(strndup(text, mark - text));
+	if (*since)
+		r = parse_time(since, &range.since);
+	if (r >= 0 && mark[strlen(RANGE_MARK)])
+		r = parse_time(mark + strlen(RANGE_MARK), &range.until);
+	if (r < 0)
+		return r;
+	if (range.until && range.since >= range.until)
+		return fail(-EINVAL, "'%s' does not end later than it begins", text);
+
+	*(struct time_range *)field = range;
+	return 0;
+}
+
+static int parse_points(const char *text, void *field)
+{
+	char *end;
+	double points = strtod(text, &end);
+
+	if (end == text || (*end && !same_text(end, "%")) || !(points >= 0 && points <= 100))
+		return fail(-EINVAL, "'%s' is not a number of points from 0 to 100", text);
+	*(double *)field = points;
+	return 0;
+}
+
+#define AT(field) offsetof(struct settings, field)
+
+static const struct option_spec options[] = {
+	{ "before", "T..T", "the first range of time; either end may be left open", OPTION_CUSTOM,
+	  AT(ranges[BEFORE]), .parse = parse_range },
+	{ "after", "T..T", "the second range of time", OPTION_CUSTOM, AT(ranges[AFTER]),
+	  .parse = parse_range },
+	{ "fail-above", "POINTS", "exit with 1 if anything is worse by more percentage points",
+	  OPTION_CUSTOM, AT(fail_above), .parse = parse_points },
+	{ "json", NULL, "print JSON, with every change", OPTION_FLAG, .offset = AT(json) },
+	{ "limit", "N", "rows of each table", OPTION_NUMBER, AT(limit), "20", 1, UINT32_MAX,
+	  .letter = 'n' },
+	{ 0 },
+};
+
+static const struct usage usage = {
+	.command = "brprof diff",
+	.synopsis =
+		"(BEFORE AFTER | --before T..T --after T..T [-i FILE | --socket PATH]) [FILTER...]",
+	.about =
+		"Compares two profile files, or two ranges of the history: which branches changed\n"
+		"direction or became unpredictable, which functions grew, and which branches are\n"
+		"new. It shows only what sampling noise cannot explain.",
+	.examples = "  brprof diff old.brprof new.brprof\n"
+		    "  brprof diff --fail-above 5 --symbols builds/ main.brprof change.brprof\n"
+		    "  brprof diff --unit nginx --before 25h..24h --after 1h..\n",
+};
+
+static int load_side(const struct input *common, const char *file, const struct time_range *range,
+		     struct selection *selection)
+{
+	struct input input = *common;
+	struct filter *filter = &input.filter;
+	int r;
+
+	if (file)
+		fill_text(input.file, sizeof(input.file), file);
+	filter->since = most(filter->since, range->since);
+	if (range->until)
+		filter->until = least(filter->until ?: UINT64_MAX, range->until);
+	input.lines = true;
+
+	/* A check must not pass for want of samples. */
+	r = input_load(&input, selection);
+	if (r >= 0 && !profile_totals(selection->sum).count[COUNT_SAMPLES])
+		return fail(-ENODATA, "%s has no samples to compare", file ?: range->text);
+	return r;
+}
+
+static int judge(const struct diff *diff, double allowed)
+{
+	const struct change *worst = NULL;
+	AUTO_FREE char *name = NULL;
+
+	for (size_t i = 0; i < diff->count && allowed >= 0; i++)
+		if (change_harm(&diff->changes[i]) > (worst ? change_harm(worst) : allowed))
+			worst = &diff->changes[i];
+	if (!worst)
+		return EXIT_SUCCESS;
+
+	name = change_name(worst);
+	fflush(stdout);
+	log_error("%s changed by %.1f points, and --fail-above allows %g", name, change_harm(worst),
+		  allowed);
+	return EXIT_FAILURE;
+}
+
+static int run(const struct settings *settings, const struct input *input, char **files)
+{
+	AUTO_SELECTION struct selection before = { 0 }, after = { 0 };
+	struct selection *selections[] = { &before, &after };
+	struct diff_settings output = { .limit = settings->limit };
+	AUTO_DIFF struct diff diff = { 0 };
+	int r = 0;
+
+	progress_start(PROGRESS_OWN_LINE);
+	for (enum side side = 0; side < SIDE_COUNT && r >= 0; side++) {
+		const char *file = *files ? files[side] : NULL;
+
+		output.labels[side] = file ?: settings->ranges[side].text;
+		r = load_side(input, file, &settings->ranges[side], selections[side]);
+	}
+	progress_stage(0, "comparing");
+	if (r >= 0)
+		r = diff_profiles(before.sum, after.sum, &diff);
+	progress_stop();
+	if (r < 0)
+		return log_failure(r);
+
+	(settings->json ? diff_print_json : diff_print)(&diff, &output, stdout);
+	return judge(&diff, settings->fail_above);
+}
+
+int command_diff(int argc, char **argv)
+{
+	struct settings settings = { .fail_above = -1 };
+	struct input input = { 0 };
+	const struct option_group groups[] = {
+		{ .specs = options, .settings = &settings },
+		INPUT_GROUPS(&input),
+		{ 0 },
+	};
+	int first, files;
+
+	options_reset(groups);
+	first = options_parse(&usage, groups, argc, argv);
+	files = argc - first;
+	if (files ? files != SIDE_COUNT
+		  : !settings.ranges[BEFORE].text || !settings.ranges[AFTER].text)
+		usage_error(&usage, "give two profile files, or --before and --after");
+	if (files && (!*argv[first] || !*argv[first + 1]))
+		usage_error(&usage, "the name of a profile file is empty");
+	if (!!files + !!*input.file + !!*input.socket > 1)
+		usage_error(&usage, "two files, -i and --socket exclude each other");
+	return run(&settings, &input, argv + first);
+}

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The two profiles of a diff, as functions and branches that can be matched with each other. */
+#pragma once
+
+#include "lib/analysis/hot.h"
+
+enum side {
+	BEFORE,
+	AFTER,
+	SIDE_COUNT,
+};
+
+/* How two branches were found to be the same one. */
+enum match {
+	MATCH_NONE,
+	MATCH_CODE,   /* their functions are laid out alike */
+	MATCH_LINE,   /* by the distance from the first line of the function */
+	MATCH_OFFSET, /* by the distance in bytes from one end of the function */
+	MATCH_SHAPE,  /* by their rank in functions that branch alike */
+	MATCH_COUNT,
+};
+
+/* One instruction, whatever its targets. */
+struct diff_branch {
+	struct {
+		struct site function;
+		uint64_t offset; /* from the start of the function */
+	} key;
+	struct site site;
+	struct location from, to; /* `to` is its most frequent target */
+	enum branch_type type;
+	bool many_targets;
+	struct edge_counts counts;
+	struct outcomes outcomes;
+
+	/* What the last diff_match_branches found. */
+	struct diff_branch *partner;
+	enum match match;
+	bool may_be_inverted; /* so that taken on one side may mean not taken on the other */
+	bool alone;           /* it has no partner, and it is sure that none was seen taken */
+};
+
+/* One copy of a function's code. */
+struct diff_body {
+	const struct hot_function *hot;
+	struct diff_branch *branches; /* by offset */
+	size_t count;
+	struct diff_body *next; /* of the same function, and less hot */
+};
+
+/* What goes by one name in a family of binaries. */
+struct diff_function {
+	struct digest key;
+	bool pooled; /* all of a binary's code that cannot be told apart across the builds */
+	struct diff_body *bodies[SIDE_COUNT];
+	uint64_t samples[SIDE_COUNT];
+};
+
+struct diff_side {
+	const struct profile *profile;
+	struct dict functions; /* of struct hot_function */
+	struct dict branches;
+	struct dict coverage;
+	struct diff_body *bodies;
+};
+
+struct diff_sides {
+	struct diff_side sides[SIDE_COUNT];
+	struct dict functions;
+};
+
+/* A binary that both have gets, on each side, the names that only the other had. */
+struct diff_sides diff_sides_of(struct profile *const profiles[SIDE_COUNT]);
+void diff_sides_clear(struct diff_sides *sides);
+
+/* Whether both hold the same code. Either may be NULL. */
+bool diff_same_binary(const struct binary *a, const struct binary *b);
+
+/* Sets the partners of both bodies' branches. True if the two are laid out alike. */
+bool diff_match_branches(struct diff_body *const bodies[SIDE_COUNT]);
