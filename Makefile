@@ -50,7 +50,7 @@ PPROF_CODE     := $(BUILD)/lib/export/pprof.pb-c
 OUT     := $(BUILD)$(if $(SANITIZE),/sanitize)
 objects  = $(patsubst %.c,$(OUT)/%.o,$(1))
 libs     = $(shell $(PKG_CONFIG) --libs $(1))
-LIBS     = $(call libs,$(LIBRARIES)) -lpfm -liberty
+LIBS     = $(call libs,$(LIBRARIES)) -lpfm -liberty -lm
 ifdef SANITIZE
 override CFLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer

@@ -5,6 +5,8 @@
 int command_record(int argc, char **argv);
 int command_import(int argc, char **argv);
 int command_report(int argc, char **argv);
+int command_top(int argc, char **argv);
+int command_diff(int argc, char **argv);
 int command_export(int argc, char **argv);
 int command_status(int argc, char **argv);
 int command_capture(int argc, char **argv);
