@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "daemon/pprof.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/epoll.h>
-#include <unistd.h>
 
 #include "daemon/daemon.h"
 #include "daemon/http.h"
-#include "lib/base/files.h"
+#include "lib/base/errand.h"
 #include "lib/base/loop.h"
 #include "lib/base/parse.h"
 #include "lib/base/worker.h"
@@ -24,7 +22,6 @@
 #define DRAIN_RETRY (25 * MILLISECOND)
 #define PATIENCE_SECONDS 30 /* for the last names, and again for the worker */
 #define WORKER_MEMORY GIB
-#define READ_SIZE (64 * KIB)
 
 /* A window begins and ends with a drain, and the daemon grants those only so often. */
 enum stage {
@@ -47,10 +44,8 @@ struct scrape {
 	uint64_t closed_at;
 	struct selection selection;
 
-	pid_t worker;
-	int fd;
+	struct errand packing;
 	sd_event_source *input;
-	struct buffer answer; /* its size as a uint64_t, and then the profile */
 };
 
 struct pprof_route {
@@ -71,12 +66,8 @@ static void release(struct scrape *scrape)
 	http_resume(scrape->daemon->http, TAKE(scrape->connection));
 	sd_event_source_set_enabled(scrape->timer, SD_EVENT_OFF);
 	scrape->input = sd_event_source_disable_unref(scrape->input);
-	close_descriptor(&scrape->fd);
-	if (scrape->worker > 0)
-		worker_abandon(scrape->worker);
-	scrape->worker = 0;
+	errand_clear(&scrape->packing);
 	profiles_clear(&scrape->selection.parts);
-	buffer_clear(&scrape->answer);
 }
 
 static void give_up(struct scrape *scrape, const char *reason)
@@ -85,12 +76,10 @@ static void give_up(struct scrape *scrape, const char *reason)
 	release(scrape);
 }
 
-static int pack(void *context)
+static int pack(void *context, struct buffer *packed)
 {
 	struct scrape *scrape = context;
 	struct selection *selection = &scrape->selection;
-	AUTO_BUFFER struct buffer packed = { 0 };
-	uint64_t size;
 	int r;
 
 	r = worker_confine(WORKER_MEMORY, PATIENCE_SECONDS, true);
@@ -106,55 +95,24 @@ static int pack(void *context)
 		window->duration = scrape->length;
 	}
 	selection_sum(selection);
-	r = pprof_pack_public(selection->sum, &packed);
-	if (r < 0)
-		return r;
-
-	size = packed.size;
-	return write_all(WORKER_FD, &size, sizeof(size)) ?: write_all(WORKER_FD, packed.data, size);
+	return pprof_pack_public(selection->sum, packed);
 }
 
 static int on_input(sd_event_source *source, int fd, uint32_t events, void *context)
 {
 	struct scrape *scrape = context;
-	struct buffer *answer = &scrape->answer;
-	ssize_t size = read(fd, buffer_reserve(answer, READ_SIZE), READ_SIZE);
-	struct cursor cursor = cursor_over(answer->data, answer->size);
-	uint64_t promised;
+	struct buffer *packed = &scrape->packing.result;
+	int r = errand_read(&scrape->packing);
 
-	(void)source, (void)events;
-	if (size > 0) {
-		buffer_commit(answer, size);
-		return 0;
+	(void)source, (void)fd, (void)events;
+	if (r < 0) {
+		give_up(scrape, error_text(r));
+	} else if (r > 0) {
+		http_respond(scrape->connection, MHD_HTTP_OK, "application/octet-stream",
+			     TAKE(packed->data), packed->size);
+		release(scrape);
 	}
-
-	promised = take_u64(&cursor);
-	if (cursor.overrun || promised != cursor.left) {
-		give_up(scrape, "The profile could not be made; the daemon's log says why.");
-		return 0;
-	}
-	buffer_consume(answer, sizeof(promised));
-	http_respond(scrape->connection, MHD_HTTP_OK, "application/octet-stream",
-		     TAKE(answer->data), promised);
-	release(scrape);
 	return 0;
-}
-
-static int start_worker(struct scrape *scrape)
-{
-	AUTO_CLOSE int writer = -1;
-	int ends[2];
-
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return fail_errno("cannot make a pipe");
-	scrape->fd = ends[0];
-	writer = ends[1];
-
-	scrape->worker = worker_start(writer, pack, scrape);
-	if (scrape->worker < 0)
-		return scrape->worker;
-	return sd_event_add_io(scrape->daemon->loop, &scrape->input, scrape->fd, EPOLLIN, on_input,
-			       scrape);
 }
 
 static void enter(struct scrape *scrape, enum stage stage, uint64_t delay)
@@ -165,8 +123,11 @@ static void enter(struct scrape *scrape, enum stage stage, uint64_t delay)
 
 static void start_packing(struct scrape *scrape)
 {
-	int r = start_worker(scrape);
+	int r = errand_start(&scrape->packing, pack, scrape);
 
+	if (r >= 0)
+		r = sd_event_add_io(scrape->daemon->loop, &scrape->input, scrape->packing.fd,
+				    EPOLLIN, on_input, scrape);
 	profiles_clear(&scrape->selection.parts);
 	if (r < 0)
 		give_up(scrape, error_text(r));
@@ -318,7 +279,6 @@ int pprof_route_new(struct daemon *daemon, struct pprof_route **result)
 		if (r < 0)
 			return r;
 		scrape->daemon = daemon;
-		scrape->fd = -1;
 	}
 	*result = TAKE(route);
 	return 0;

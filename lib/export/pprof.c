@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "lib/analysis/weight.h"
 #include "lib/export/formats.h"
 #include "lib/export/objects.h"
 #include "lib/export/pprof_message.h"
@@ -38,40 +39,16 @@ struct writer {
 	struct dict rows; /* the most sampled first */
 };
 
-/* The name may have modifiers and a PMU around it, as "cpu-clock:u" and "cpu_core/cycles/" do. */
-static bool is_timer(const struct recipe *recipe)
-{
-	return strstr(recipe->event, "cpu-clock") || strstr(recipe->event, "task-clock");
-}
-
-static bool is_cycles_at_a_rate(const struct recipe *recipe)
-{
-	const char *name = strchr(recipe->event, '/');
-
-	name = name ? name + 1 : recipe->event;
-	return recipe->frequency && recipe->mode != MODE_SNAPSHOT &&
-	       (after_prefix(name, "cycles") || after_prefix(name, "cpu-cycles"));
-}
-
-static uint64_t weight_of(const struct writer *writer, const struct books *books)
-{
-	const struct recipe *recipe = &writer->profile->window.recipe;
-
-	if (is_cycles_at_a_rate(recipe))
-		return (unsigned __int128)books->count[COUNT_SAMPLES] * SECOND / recipe->frequency;
-	return books->count[COUNT_PERIOD];
-}
-
 static void choose_measures(struct writer *writer)
 {
 	const struct recipe *recipe = &writer->profile->window.recipe;
 	struct books totals = profile_totals(writer->profile);
 	const __u64 *count = totals.count;
 
-	writer->weighs_time = is_timer(recipe) || is_cycles_at_a_rate(recipe);
+	writer->weighs_time = recipe_weighs_time(recipe);
 	writer->has[MEASURE_SAMPLES] = true;
-	writer->has[MEASURE_WEIGHT] = (writer->weighs_time && !count[COUNT_SAMPLES]) ||
-				      (*recipe->event && weight_of(writer, &totals));
+	writer->has[MEASURE_WEIGHT] =
+		(writer->weighs_time && !count[COUNT_SAMPLES]) || books_weight(&totals, recipe);
 	writer->has[MEASURE_BRANCHES] = recipe->depth || count[COUNT_BRANCHES];
 	writer->has[MEASURE_MISPREDICTIONS] = count[COUNT_MISPREDICTED] || count[COUNT_PREDICTED];
 	writer->has[MEASURE_CYCLES] = count[COUNT_CYCLES];
@@ -114,7 +91,8 @@ static void add_process(struct writer *writer, const struct process *process,
 		.process = process,
 		.frames = NO_ROW,
 		.root = "[lost]",
-		.values = { books->count[COUNT_SAMPLES], weight_of(writer, books),
+		.values = { books->count[COUNT_SAMPLES],
+			    books_weight(books, &writer->profile->window.recipe),
 			    books->count[COUNT_BRANCHES], books->count[COUNT_MISPREDICTED],
 			    books->count[COUNT_CYCLES] },
 	};
@@ -218,7 +196,8 @@ static void describe(const struct writer *writer, struct pprof_message *message)
 		pprof_set_period(message, MEASURE_WEIGHT, SECOND / recipe->frequency);
 	else
 		pprof_set_period(message, MEASURE_WEIGHT,
-				 samples ? weight_of(writer, &totals) / samples : recipe->period);
+				 samples ? books_weight(&totals, recipe) / samples
+					 : recipe->period);
 	pprof_add_comment(message, comment);
 }
 

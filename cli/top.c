@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* brprof top. Queries run in workers, so the keys are answered however long one takes. */
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/top_screen.h"
+#include "lib/base/errand.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+
+#define TICK_MILLISECONDS 200
+#define SLOW_QUERY (2 * SECOND)
+
+struct settings {
+	uint64_t interval;
+	uint64_t span;
+};
+
+struct top {
+	struct settings settings;
+	struct input input;
+	struct top_screen screen;
+
+	struct errand query;
+	uint64_t asked_at;
+	uint64_t due_at;
+};
+
+static const struct option_spec options[] = {
+	{ "interval", "TIME", "how often the daemon is asked", OPTION_DURATION,
+	  offsetof(struct settings, interval), "2s", 100 * MILLISECOND, HOUR, .letter = 'd' },
+	{ "span", "TIME", "how far back to look, at least", OPTION_DURATION,
+	  offsetof(struct settings, span), "10s", 100 * MILLISECOND, 365 * DAY },
+	{ 0 },
+};
+
+static const struct usage usage = {
+	.command = "brprof top",
+	.synopsis = "[-i FILE | --socket PATH] [FILTER...]",
+	.about = "Shows the daemon's processes as they run, then their functions, then the "
+		 "branches\n"
+		 "of one. It browses a profile file too. The keys are on the last line.",
+	.examples = "  brprof top\n"
+		    "  brprof top --unit postgresql --span 10m\n"
+		    "  brprof top --lines -i profile.brprof\n",
+};
+
+static volatile sig_atomic_t stopped;
+
+static void on_signal(int number)
+{
+	stopped = number;
+}
+
+/* The screen is the parent's, and so are the handlers with which ncurses tends it. */
+static void leave_terminal(void)
+{
+	int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		dup2(nowhere, fd);
+	signal(SIGTSTP, SIG_IGN);
+	signal(SIGWINCH, SIG_IGN);
+}
+
+static int query(void *context, struct buffer *rows)
+{
+	struct top *top = context;
+	struct filter *filter = &top->input.filter;
+	AUTO_SELECTION struct selection selection = { 0 };
+	int r;
+
+	leave_terminal();
+	if (top->screen.span)
+		filter->since = wall_now() - top->screen.span;
+
+	r = input_load(&top->input, &selection);
+	if (r >= 0)
+		top_rows_write(selection.sum, rows);
+	return r;
+}
+
+/* Only the first query's failure is the end: later, the daemon may be starting anew. */
+static int finish_query(struct top *top, int r)
+{
+	uint64_t now = monotonic_now(), took = now - top->asked_at;
+
+	if (r >= 0)
+		top_view_replace(&top->screen.view, &top->query.result);
+	errand_clear(&top->query);
+	if (r < 0 && !top->screen.view.data.size)
+		return r;
+
+	free(top->screen.error);
+	top->screen.error = r < 0 ? text_printable(error_text(r)) : NULL;
+
+	/* It rests as long as it worked, so that on a large machine it takes no whole CPU. */
+	top->due_at = most(top->asked_at + top->settings.interval, r < 0 ? now : now + took);
+	if (top->screen.file)
+		top->due_at = UINT64_MAX;
+	return 0;
+}
+
+static int hear_query(struct top *top)
+{
+	int r = errand_read(&top->query);
+
+	return r ? finish_query(top, r) : 0;
+}
+
+static void change_span(struct top *top)
+{
+	static const uint64_t spans[] = { 10 * SECOND, 5 * MINUTE, HOUR };
+	size_t next = 0;
+
+	while (next < LENGTH(spans) && spans[next] <= top->screen.span)
+		next++;
+	top->screen.span = spans[next % LENGTH(spans)];
+	top->screen.paused = false;
+	top->due_at = 0;
+	errand_clear(&top->query);
+}
+
+static int tend_query(struct top *top)
+{
+	uint64_t now = monotonic_now();
+	int r = 0;
+
+	if (top->screen.paused) {
+		errand_clear(&top->query);
+		top->due_at = 0;
+	} else if (!top->query.pid && now >= top->due_at) {
+		top->asked_at = now;
+		r = errand_start(&top->query, query, top);
+	}
+	top->screen.waiting = top->query.pid && now - top->asked_at > SLOW_QUERY;
+	return r < 0 ? finish_query(top, r) : 0;
+}
+
+static int run(struct top *top)
+{
+	int r = 0;
+
+	while (!stopped && r >= 0 && (r = tend_query(top)) >= 0) {
+		struct pollfd sources[] = { { STDIN_FILENO, POLLIN, 0 },
+					    { top->query.pid ? top->query.fd : -1, POLLIN, 0 } };
+		enum top_wish wish;
+
+		top_screen_draw(&top->screen);
+		poll(sources, LENGTH(sources), TICK_MILLISECONDS);
+		if (sources[1].revents)
+			r = hear_query(top);
+
+		wish = top_screen_take_keys(&top->screen);
+		if (wish == WISH_QUIT || sources[0].revents & (POLLHUP | POLLERR))
+			break;
+		if (wish == WISH_OTHER_SPAN)
+			change_span(top);
+	}
+	return r;
+}
+
+int command_top(int argc, char **argv)
+{
+	struct top top = { 0 };
+	const struct filter *filter = &top.input.filter;
+	const struct option_group groups[] = {
+		{ .specs = options, .settings = &top.settings },
+		INPUT_GROUPS(&top.input),
+		{ 0 },
+	};
+	int r;
+
+	input_parse(&usage, groups, &top.input, argc, argv);
+	top.screen.file = *top.input.file ? top.input.file : NULL;
+	if (!top.screen.file && !filter->since && !filter->until && !filter->capture)
+		top.screen.span = top.settings.span;
+	signal(SIGINT, on_signal);
+	signal(SIGTERM, on_signal);
+
+	r = top_screen_open(&top.screen) ?: run(&top);
+	top_screen_close(&top.screen);
+	errand_clear(&top.query);
+	top_view_clear(&top.screen.view);
+	free(top.screen.error);
+	return r < 0 ? log_failure(r) : EXIT_SUCCESS;
+}

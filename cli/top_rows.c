@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "cli/top_rows.h"
+
+#include <inttypes.h>
+
+#include "lib/analysis/hot.h"
+#include "lib/analysis/weight.h"
+#include "lib/base/text.h"
+#include "lib/export/names.h"
+
+#define SHORT_CONTAINER_ID 12
+
+/* The rows of one function's branches. */
+struct branch_list {
+	struct site key;
+	struct buffer rows;
+};
+
+static void put_row(struct buffer *into, const struct top_row *row, const struct buffer *children)
+{
+	put_number(into, row->id);
+	for (size_t i = 0; i < FIELD_COUNT; i++)
+		put_text(into, row->fields[i] ?: "");
+	for (size_t i = 0; i < FIGURE_COUNT; i++)
+		put_number(into, row->figures[i]);
+	put_number(into, children ? children->size : 0);
+	if (children && children->size)
+		put_bytes(into, children->data, children->size);
+}
+
+bool top_row_take(struct cursor *list, struct top_row *row)
+{
+	row->id = take_number(list);
+	for (size_t i = 0; i < FIELD_COUNT; i++)
+		row->fields[i] = take_text(list);
+	for (size_t i = 0; i < FIGURE_COUNT; i++)
+		row->figures[i] = take_number(list);
+	row->children = take_cursor(list, take_number(list));
+	return !list->overrun;
+}
+
+/* Unlike a site, it does not depend on the order in which a profile met its binaries. */
+static void digest_code(struct digest *id, const struct location *location, uint64_t offset)
+{
+	if (location->binary)
+		digest_bytes(id, &location->binary->key, sizeof(location->binary->key));
+	digest_bytes(id, &offset, sizeof(offset));
+}
+
+static void set_edge_figures(struct top_row *row, const struct edge_counts *counts)
+{
+	row->figures[FIGURE_BRANCHES] = counts->count;
+	row->figures[FIGURE_MISPREDICTED] = counts->mispredicted;
+	row->figures[FIGURE_JUDGED] = counts->mispredicted + counts->predicted;
+	row->figures[FIGURE_CYCLES] = counts->cycles;
+	row->figures[FIGURE_TIMED] = counts->timed;
+}
+
+/* The function's name is above the list, so a place within it goes by its offset alone. */
+static char *name_within(const struct location *location, const struct symbol *function)
+{
+	struct symbol nameless = { function ? function->offset : 0, 0, (char[]){ "_" } };
+	struct location bare = *location;
+	AUTO_FREE char *name = NULL;
+
+	if (!function || location->symbol != function)
+		return name_place(location);
+
+	bare.symbol = &nameless;
+	name = name_place(&bare);
+	return format_text("%s%s", name[1] == '+' ? "" : "+0x0", name + 1);
+}
+
+static void put_branch(struct buffer *into, const struct hot_branch *branch)
+{
+	AUTO_FREE char *from = name_within(&branch->from, branch->from.symbol);
+	AUTO_FREE char *to = name_within(&branch->to, branch->from.symbol);
+	struct top_row row = { .fields = { from, to, branch_type_names[branch->type] } };
+	struct digest id = { 0 };
+
+	digest_code(&id, &branch->from, branch->key.from.offset);
+	digest_code(&id, &branch->to, branch->key.to.offset);
+	row.id = id.low;
+	set_edge_figures(&row, &branch->counts);
+	if (branch->type == BRANCH_CONDITIONAL ||
+	    (branch->type == BRANCH_UNKNOWN && branch->outcomes.not_taken)) {
+		row.figures[FIGURE_TAKEN] = branch->outcomes.taken;
+		row.figures[FIGURE_RUNS] = outcomes_total(branch->outcomes);
+	}
+	put_row(into, &row, NULL);
+}
+
+static void put_function(struct buffer *into, const struct hot_function *function,
+			 const struct branch_list *branches)
+{
+	AUTO_FREE char *name = name_function(&function->location);
+	AUTO_FREE char *binary = name_binary(&function->location);
+	struct top_row row = {
+		.fields = { name, binary },
+		.figures = { [FIGURE_SAMPLES] = function->self,
+			     [FIGURE_WITH_CALLEES] = function->total },
+	};
+	struct digest id = { 0 };
+
+	digest_code(&id, &function->location, function->key.offset);
+	row.id = id.low;
+	set_edge_figures(&row, &function->edges);
+	put_row(into, &row, branches ? &branches->rows : NULL);
+}
+
+static void put_functions(struct buffer *into, const struct profile *profile)
+{
+	AUTO_DICT struct dict functions = hot_functions(profile);
+	AUTO_DICT struct dict branches = hot_branches(profile, BY_COUNT);
+	AUTO_DICT struct dict lists = DICT_OF(struct branch_list);
+
+	FOR_EACH(const struct hot_branch, branch, &branches) {
+		struct site function = site_of_function(profile, &branch->from);
+		struct branch_list *list = dict_put(&lists, &function);
+
+		put_branch(&list->rows, branch);
+	}
+	FOR_EACH(const struct hot_function, function, &functions)
+		put_function(into, function, dict_get(&lists, &function->key));
+	FOR_EACH(struct branch_list, list, &lists)
+		buffer_clear(&list->rows);
+}
+
+static struct top_row row_of_books(const struct books *books, const struct window *window)
+{
+	const __u64 *count = books->count;
+	struct top_row row = { 0 };
+
+	row.figures[FIGURE_SAMPLES] = count[COUNT_SAMPLES];
+	row.figures[FIGURE_BRANCHES] = count[COUNT_BRANCHES];
+	row.figures[FIGURE_MISPREDICTED] = count[COUNT_MISPREDICTED];
+	row.figures[FIGURE_JUDGED] = count[COUNT_MISPREDICTED] + count[COUNT_PREDICTED];
+	if (recipe_weighs_time(&window->recipe))
+		row.figures[FIGURE_CPU_TIME] = books_weight(books, &window->recipe);
+	row.figures[FIGURE_DURATION] = window->duration;
+	return row;
+}
+
+static char *name_group(const struct process *process)
+{
+	AUTO_FREE char *container = NULL;
+
+	if (!process->labels[LABEL_CONTAINER])
+		return text_printable(process->labels[LABEL_UNIT] ?: "");
+	container =
+		format_text("container %.*s", SHORT_CONTAINER_ID, process->labels[LABEL_CONTAINER]);
+	return text_printable(container);
+}
+
+static void put_process(struct buffer *into, const struct profile *profile, struct process *process)
+{
+	AUTO_FREE char *name = name_process(process), *group = name_group(process);
+	AUTO_FREE char *pid = format_text("%d", process->key.pid);
+	struct top_row row = row_of_books(&process->books, &profile->window);
+	AUTO_BUFFER struct buffer functions = { 0 };
+	struct profile alone = *profile;
+	struct digest id = { 0 };
+
+	/* Rankings only walk the processes, so they can be shown one without a copy of it. */
+	alone.processes.rows = process;
+	alone.processes.count = 1;
+	put_functions(&functions, &alone);
+
+	digest_bytes(&id, &process->key, sizeof(process->key));
+	row.id = id.low;
+	row.fields[FIELD_NAME] = name;
+	row.fields[FIELD_DETAIL] = group;
+	row.fields[FIELD_KIND] = pid;
+	put_row(into, &row, &functions);
+}
+
+static char *describe_source(const struct recipe *recipe)
+{
+	AUTO_FREE char *rate =
+		recipe->frequency ? format_text(" at %" PRIu64 " Hz", recipe->frequency) : NULL;
+	AUTO_FREE char *text =
+		format_text("%s%s%s", recipe->source, rate ?: "",
+			    recipe->predicted ? ", whose branches are predicted" : "");
+
+	return text_printable(text);
+}
+
+void top_rows_write(const struct profile *profile, struct buffer *into)
+{
+	AUTO_FREE char *source = describe_source(&profile->window.recipe);
+	AUTO_BUFFER struct buffer processes = { 0 }, functions = { 0 };
+	struct books totals = profile_totals(profile);
+	struct top_row all = row_of_books(&totals, &profile->window);
+
+	all.fields[FIELD_NAME] = "(all processes)";
+	if (profile->processes.count > 1) {
+		put_functions(&functions, profile);
+		put_row(&processes, &all, &functions);
+	}
+	FOR_EACH(struct process, process, &profile->processes)
+		put_process(&processes, profile, process);
+
+	all.fields[FIELD_DETAIL] = source;
+	put_row(into, &all, &processes);
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The screen and keys of `top`, which is all that knows ncurses. */
+#pragma once
+
+#include "cli/top_view.h"
+
+/* Starts zeroed, but for `file` and `span`. */
+struct top_screen {
+	struct top_view view;
+	const char *file; /* NULL for the daemon */
+	uint64_t span;    /* how far back it looks; 0 if the time is fixed */
+	bool paused;
+	bool waiting; /* for a query that is taking long */
+	char *error;  /* of the last query */
+	bool typing;
+	void *terminal;
+};
+
+enum top_wish {
+	WISH_NONE,
+	WISH_QUIT,
+	WISH_OTHER_SPAN,
+};
+
+int top_screen_open(struct top_screen *screen);
+void top_screen_close(struct top_screen *screen);
+void top_screen_draw(struct top_screen *screen);
+
+/* Acts on the keys that have been pressed, without waiting for any. */
+enum top_wish top_screen_take_keys(struct top_screen *screen);

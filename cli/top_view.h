@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Where the user of `top` is: which list is open, in what order, and which row is chosen. */
+#pragma once
+
+#include "cli/top_table.h"
+
+#define TOP_SEARCH_SIZE 64
+
+/* What is remembered of each level, through refreshes and while a deeper one is open. */
+struct top_position {
+	size_t chosen;
+	size_t first; /* on the screen */
+	size_t sort;
+	bool follows; /* the choice moves with the row that has this id, and not with the rank */
+	uint64_t id;
+	char *name; /* of the row that was opened */
+	char search[TOP_SEARCH_SIZE];
+};
+
+/* Starts zeroed. */
+struct top_view {
+	struct buffer data;
+	struct top_row whole;
+	struct top_position positions[LEVEL_COUNT];
+	struct top_table table;
+
+	char *text; /* of the table, cut into `lines`; NULL when it has to be made anew */
+	char **lines;
+	size_t width;
+};
+
+void top_view_clear(struct top_view *view);
+
+/* Takes over what top_rows_write wrote. */
+void top_view_replace(struct top_view *view, struct buffer *data);
+
+static inline struct top_position *top_view_position(struct top_view *view)
+{
+	return &view->positions[view->table.level];
+}
+
+void top_view_move(struct top_view *view, long rows);
+void top_view_open(struct top_view *view);
+void top_view_close(struct top_view *view);
+void top_view_sort(struct top_view *view);
+
+/* Shows only the rows that have this in their text. */
+void top_view_search(struct top_view *view, const char *text);
+
+/* The titles, and then one for each of the table's rows. */
+char *const *top_view_lines(struct top_view *view, size_t width);
