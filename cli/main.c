@@ -12,6 +12,7 @@ static const struct command {
 	{ "record", command_record, "profile a command or a running process" },
 	{ "import", command_import, "turn a perf.data file into a profile" },
 	{ "report", command_report, "show the hottest branches, functions and stacks" },
+	{ "top", command_top, "watch the daemon's processes, functions and branches" },
 	{ "diff", command_diff, "show what changed between two profiles or two times" },
 	{ "export", command_export, "write a profile in another tool's format" },
 	{ "status", command_status, "show what the daemon is doing" },
