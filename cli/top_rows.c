@@ -178,9 +178,8 @@ static char *describe_source(const struct recipe *recipe)
 {
 	AUTO_FREE char *rate =
 		recipe->frequency ? format_text(" at %" PRIu64 " Hz", recipe->frequency) : NULL;
-	AUTO_FREE char *text =
-		format_text("%s%s%s", recipe->source, rate ?: "",
-			    recipe->predicted ? ", whose branches are predicted" : "");
+	AUTO_FREE char *text = format_text("%s%s%s", recipe->source, rate ?: "",
+					   recipe->predicted ? ", predicted branches" : "");
 
 	return text_printable(text);
 }

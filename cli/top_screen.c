@@ -100,6 +100,17 @@ static void put_band(int line, attr_t look, const char *text)
 	mvchgat(line, 0, -1, look & ~A_COLOR, PAIR_NUMBER(look), NULL);
 }
 
+static void put_row(int line, const char *text)
+{
+	const char *bar = strstr(text, BAR_WHOLE) ?: strstr(text, BAR_HALF);
+	AUTO_FREE char *before = bar ? must(strndup(text, bar - text)) : NULL;
+	AUTO_FREE char *drawn = bar ? must(strndup(bar, strcspn(bar, " "))) : NULL;
+
+	put(line, 0, COLS, A_NORMAL, text);
+	if (bar)
+		put(line, (int)text_width(before), COLS, colour(COLOUR_ACCENT), drawn);
+}
+
 static void draw_title(const struct top_screen *screen)
 {
 	const char *state = screen->paused    ? "paused"
@@ -200,7 +211,7 @@ static void draw_rows(struct top_view *view)
 		if (i == position->chosen)
 			put_band(line, A_REVERSE, lines[i + 1]);
 		else
-			put(line, 0, COLS, A_NORMAL, lines[i + 1]);
+			put_row(line, lines[i + 1]);
 	}
 }
 

@@ -5,7 +5,7 @@
 #include "lib/report/columns.h"
 
 #define BAR_CELLS 10
-#define EIGHTHS 8
+#define HALVES 2
 #define THIN 100 /* a rate of fewer is marked */
 #define SORT_MARK "▼"
 
@@ -76,8 +76,8 @@ static const struct top_column layouts[LEVEL_COUNT][MAX_COLUMNS] = {
 		MISSES(5),
 		{ { "Cycles", .spare = 3 }, FORM_MEAN, FIGURE_CYCLES, FIGURE_TIMED, FIGURE_TIMED },
 		{ { "Type", true, .spare = 6 }, FORM_TEXT, FIELD_KIND },
-		{ { "From", true }, FORM_TEXT, FIELD_NAME, .sorts = true },
-		{ { "To", true, .spare = 2 }, FORM_TEXT, FIELD_DETAIL },
+		{ { "From", true, .narrowest = 22 }, FORM_TEXT, FIELD_NAME, .sorts = true },
+		{ { "To", true, .spare = 2, .narrowest = 22 }, FORM_TEXT, FIELD_DETAIL },
 	},
 };
 
@@ -127,18 +127,18 @@ void top_table_sort(struct top_table *table)
 /* It keeps its full width, so that the columns after it hold still. */
 static char *draw_bar(const struct top_table *table, const struct top_row *row)
 {
-	static const char *const blocks[] = { " ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█" };
+	static const char *const pieces[HALVES + 1] = { " ", BAR_HALF, BAR_WHOLE };
 	const struct top_column *layout = layouts[table->level];
 	const struct top_column *by =
 		layout[table->sort].form == FORM_TEXT ? layout : &layout[table->sort];
 	uint64_t whole = table->parent.figures[by->whole ? (int)by->whole : by->source];
 	uint64_t left =
-		(unsigned __int128)row->figures[by->source] * BAR_CELLS * EIGHTHS / most(whole, 1);
-	char *bar = allocate(BAR_CELLS + 1, strlen("█")), *end = bar;
+		(unsigned __int128)row->figures[by->source] * BAR_CELLS * HALVES / most(whole, 1);
+	char *bar = allocate(BAR_CELLS + 1, strlen(BAR_WHOLE)), *end = bar;
 
 	for (int i = 0; i < BAR_CELLS; i++) {
-		end = stpcpy(end, blocks[row->id ? least(left, EIGHTHS) : 0]);
-		left -= least(left, EIGHTHS);
+		end = stpcpy(end, pieces[row->id ? least(left, HALVES) : 0]);
+		left -= least(left, HALVES);
 	}
 	return bar;
 }

@@ -4,6 +4,9 @@
 
 #include "cli/top_rows.h"
 
+#define BAR_WHOLE "━"
+#define BAR_HALF "╸"
+
 struct top_table {
 	enum level level;
 	size_t sort;           /* a column; 0 is always one to sort by */

@@ -147,7 +147,7 @@ static bool laid_out_alike(struct diff_body *const bodies[SIDE_COUNT], const str
 		if (!a || !b)
 			continue;
 		if (!types_agree(a, b) ||
-		    (stays_within(a) && stays_within(b) && a->type != BRANCH_UNKNOWN &&
+		    (stays_within(a) && stays_within(b) &&
 		     a->to.offset - a->from.offset != b->to.offset - b->from.offset))
 			return false;
 		common++;
