@@ -6,7 +6,7 @@
 
 #define BAR_CELLS 10
 #define HALVES 2
-#define THIN 100 /* a rate of fewer is marked */
+#define THIN 30 /* a rate of fewer is marked */
 #define SORT_MARK "▼"
 
 enum form {

@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <termios.h>
 #include <time.h>
 #include <unistd.h>
@@ -101,11 +102,15 @@ static void *keep_drawing(void *unused)
 void progress_start(enum progress_place place)
 {
 	sigset_t all, before;
+	struct stat output;
 
 	if (progress.owner || !isatty(STDERR_FILENO) || same_text(getenv("TERM"), "dumb"))
 		return;
 
-	progress.place = place;
+	/* The reader of a pipe is likely to write to the same terminal. */
+	progress.place = fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode)
+				 ? PROGRESS_MARGIN
+				 : place;
 	progress.started_at = monotonic_now();
 	sem_init(&progress.stop, 0, 0);
 
