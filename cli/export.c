@@ -6,6 +6,7 @@
 #include "cli/input.h"
 #include "lib/base/files.h"
 #include "lib/base/log.h"
+#include "lib/base/progress.h"
 #include "lib/export/formats.h"
 
 struct settings {
@@ -21,7 +22,7 @@ static int parse_format(const char *text, void *field)
 }
 
 static const struct option_spec options[] = {
-	{ "format", "FORMAT", "json, folded; or for optimizers bolt, llvm, llvm-cs, gcc",
+	{ "format", "FORMAT", "json, pprof, folded; or for optimizers bolt, llvm, llvm-cs, gcc",
 	  OPTION_CUSTOM, offsetof(struct settings, format), .parse = parse_format, .letter = 'f' },
 	{ "output", "OUT", "where to write; - is standard output", OPTION_TEXT,
 	  offsetof(struct settings, output), "-", .letter = 'o' },
@@ -48,6 +49,9 @@ static int write_selection(const struct settings *settings, const struct input *
 	const struct export_format *format = settings->format;
 	const char *symbols = *input->symbols ? input->symbols : NULL;
 
+	progress_stage(0, "writing %s", format->name);
+	if (isatty(fileno(out)))
+		progress_stop();
 	if (!format->optimizer)
 		return format->write(&(struct export_request){ selection, symbols, out });
 	return optimizer_export(format->optimizer, &(struct optimizer_request){
@@ -73,6 +77,7 @@ static int export(const struct settings *settings, const struct input *input)
 		return fail(-EINVAL, "the format %s is not text; give -o a file",
 			    settings->format->name);
 
+	progress_start(PROGRESS_OWN_LINE);
 	r = input_load(input, &selection);
 	r = r ?: write_selection(settings, input, &selection, output.stream);
 	return r < 0 ? r : output_commit(&output);

@@ -6,6 +6,7 @@
 #include "cli/remote.h"
 #include "lib/analysis/resolve.h"
 #include "lib/base/log.h"
+#include "lib/base/progress.h"
 #include "lib/base/text.h"
 #include "lib/report/empty.h"
 #include "lib/store/store.h"
@@ -116,6 +117,7 @@ static int resolve(const struct input *input, struct selection *selection)
 	if (r < 0)
 		return r;
 
+	progress_stage(0, "reading debug information");
 	resolve_profile(selection->sum, finder, input->lines);
 	for (size_t i = 0; i < selection->parts.count; i++)
 		if (selection->parts.items[i] != selection->sum)
@@ -130,6 +132,7 @@ static int read_selection(const void *input, const struct filter *filter,
 	CLEANUP(store_close) struct store *store = NULL;
 	int r;
 
+	progress_stage(0, "reading the profile");
 	r = open_input(input, filter, &image, &store)
 		    ?: store_read(store, filter, NULL, &selection->parts);
 	if (r < 0)

@@ -13,6 +13,8 @@ static const struct command {
 	{ "import", command_import, "turn a perf.data file into a profile" },
 	{ "report", command_report, "show the hottest branches, functions and stacks" },
 	{ "annotate", command_annotate, "show a function's source and code with their counts" },
+	{ "top", command_top, "watch the daemon's processes, functions and branches" },
+	{ "diff", command_diff, "show what changed between two profiles or two times" },
 	{ "export", command_export, "write a profile in another tool's format" },
 	{ "status", command_status, "show what the daemon is doing" },
 	{ "capture", command_capture, "have the daemon sample in another way for a while" },
