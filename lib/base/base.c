@@ -8,7 +8,7 @@
 
 #define ERROR_TEXT_SIZE 1024
 
-static struct {
+static _Thread_local struct {
 	int error;
 	char text[ERROR_TEXT_SIZE];
 } last_failure;
@@ -138,6 +138,11 @@ static uint64_t now(clockid_t clock)
 uint64_t monotonic_now(void)
 {
 	return now(CLOCK_MONOTONIC);
+}
+
+uint64_t boot_now(void)
+{
+	return now(CLOCK_BOOTTIME);
 }
 
 uint64_t wall_now(void)

@@ -140,4 +140,5 @@ bool signal_is_ignored(int number);
 
 /* Nanoseconds. The monotonic clock is the one that BPF and the side band use. */
 uint64_t monotonic_now(void);
+uint64_t boot_now(void); /* which also runs while the machine sleeps */
 uint64_t wall_now(void);

@@ -82,6 +82,30 @@ void worker_abandon(pid_t pid)
 	reap_abandoned();
 }
 
+static uint64_t time_used(int who)
+{
+	struct rusage usage = { 0 };
+
+	getrusage(who, &usage);
+	return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
+	       (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * MICROSECOND;
+}
+
+uint64_t cpu_time_with_workers(void)
+{
+	reap_abandoned();
+	return time_used(RUSAGE_SELF) + time_used(RUSAGE_CHILDREN);
+}
+
+/* If the service's memory runs out, the kernel should end a worker and not its parent. */
+static void volunteer_for_oom_killer(void)
+{
+	AUTO_CLOSE int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+
+	if (fd >= 0)
+		write_all(fd, "1000", strlen("1000"));
+}
+
 pid_t worker_start(int fd, int (*work)(void *context), void *context)
 {
 	pid_t parent = getpid(), pid;
@@ -97,6 +121,7 @@ pid_t worker_start(int fd, int (*work)(void *context), void *context)
 		_exit(EXIT_FAILURE);
 	log_to_stderr();
 	prctl(PR_SET_NAME, "brprof-worker");
+	volunteer_for_oom_killer();
 	r = work(context);
 	if (r < 0 && r != -EPIPE)
 		log_failure(r);

@@ -24,3 +24,6 @@ int worker_confine(uint64_t memory, unsigned int cpu_seconds, bool sealed);
 
 /* Ends a worker without waiting for it: it may be stuck in a file system. */
 void worker_abandon(pid_t pid);
+
+/* The CPU time of this process and of the workers that have ended, in nanoseconds. */
+uint64_t cpu_time_with_workers(void);

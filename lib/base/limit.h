@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Counts how often each table, cache and queue of this process was found full. docs/operations.md
+ * states each one's size, and what follows.
+ */
+#pragma once
+
+#include "lib/base/base.h"
+
+enum limit {
+	LIMIT_OVERHEAD_BUDGET,
+	LIMIT_TABLES,
+	LIMIT_PROCESS_SHARE,
+	LIMIT_UNWIND_MEMORY,
+	LIMIT_UNWIND_FILES,
+	LIMIT_UNWIND_QUEUE,
+	LIMIT_GUARD_QUEUE,
+	LIMIT_GUARD_NAMES,
+	LIMIT_NAMING_QUEUE,
+	LIMIT_NAME_CACHE,
+	LIMIT_SHUNNED_FILES,
+	LIMIT_CGROUP_CACHE,
+	LIMIT_OPEN_WINDOW,
+	LIMIT_UNWRITTEN_WINDOWS,
+	LIMIT_UNWRITTEN_ROWS,
+	LIMIT_WRITER_TIME,
+	LIMIT_HISTORY_SIZE,
+	LIMIT_SERIES,
+	LIMIT_CAPTURES,
+	LIMIT_SOCKET_CONNECTIONS,
+	LIMIT_REQUEST_SIZE,
+	LIMIT_LARGE_REQUESTS,
+	LIMIT_CLIENT_TIME,
+	LIMIT_QUERIES,
+	LIMIT_QUERY_MEMORY,
+	LIMIT_QUERY_TIME,
+	LIMIT_HTTP_CONNECTIONS,
+	LIMIT_HTTP_MEMORY,
+	LIMIT_COUNT,
+};
+
+extern const char *const limit_names[LIMIT_COUNT];
+
+/* From any thread. What a worker counts stays in the worker. */
+void limit_reached(enum limit limit);
+void limit_reached_times(enum limit limit, uint64_t times);
+
+uint64_t limit_count(enum limit limit);
