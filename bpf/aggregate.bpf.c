@@ -27,6 +27,7 @@ __noinline int claim_process(struct sample *sample, struct tally *tally)
 		return 0;
 
 	tally->process = 0;
+	tally->account = hash_add(hash_seed, sample->process.pid) >> 32;
 	hash = hash_start(tally, RECORD_PROCESS);
 #pragma unroll
 	for (unsigned int i = 0; i < sizeof(sample->process) / sizeof(__u64); i++)

@@ -23,6 +23,7 @@ struct tally {
 	__u32 generation;
 	__u32 index_at;
 	__u32 process;
+	__u32 account;
 	__u32 flags;
 	__u64 next_from; /* of the entry after this one, if a range leads to it */
 	__u64 next_cycles;

@@ -71,16 +71,32 @@ static __always_inline void remember(struct bucket *bucket, __u64 hash, __u32 of
 	bucket->slots[0] = slot_tag(hash) | offset / 8;
 }
 
+/* The watermark is half of the room, so a share is a sixteenth. */
+static __always_inline bool is_over_share(const struct table_head *head, __u32 taken)
+{
+	return head->used >= layout.watermark + layout.watermark / 2 &&
+	       taken >= layout.watermark / 8;
+}
+
 __noinline int record_append(struct tally *tally, __u64 hash, enum record_kind kind, __u32 size)
 {
 	struct table_head *head = tally ? table_of(tally) : NULL;
 	struct record *record;
 	struct bucket *bucket;
+	__u32 *taken;
 	__u64 offset;
 
 	if (!head)
 		return 0;
 
+	taken = &BOUNDED(head->taken, tally->account);
+	if (is_over_share(head, *taken)) {
+		head->over_share = true;
+		request_drain(head);
+		return 0;
+	}
+
+	__sync_fetch_and_add(taken, size);
 	offset = layout.records_at + __sync_fetch_and_add(&head->used, size);
 	if (head->used >= layout.watermark)
 		request_drain(head);

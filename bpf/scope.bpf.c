@@ -3,6 +3,7 @@
  * Decides whose samples are counted. The events are per CPU, since an inherited per-task event
  * never sees a task that is shorter than one period, so a process tree is followed here.
  */
+#include "exclusion.h"
 #include "task.h"
 
 const volatile enum scope scope = SCOPE_MACHINE;
@@ -28,7 +29,7 @@ static __always_inline __u32 *own_membership(void)
 	return bpf_map_lookup_elem(&tree, &pid);
 }
 
-__noinline int task_in_scope(void)
+static __always_inline bool is_target(void)
 {
 	__u32 *membership;
 
@@ -39,6 +40,11 @@ __noinline int task_in_scope(void)
 
 	membership = own_membership();
 	return membership && *membership == MEMBER_NOW;
+}
+
+__noinline int task_in_scope(void)
+{
+	return is_target() && !task_is_excluded();
 }
 
 SEC("raw_tp/sched_process_fork")

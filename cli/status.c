@@ -27,7 +27,7 @@ static const struct usage usage = {
 	.examples = "  brprof status --json | jq .totals\n",
 };
 
-static double seconds(json *object, const char *key)
+static double real_of(json *object, const char *key)
 {
 	return json_object_get_double(json_get(object, key));
 }
@@ -50,14 +50,47 @@ static void print_excluded(json *status)
 	}
 }
 
+static void print_history(json *history)
+{
+	print_field(stdout, "History", "%s KiB", GROUPED(json_get_number(history, "size") / KIB));
+	if (json_get_text(history, "error"))
+		print_field(stdout, "", "not being written: %s", json_get_text(history, "error"));
+	if (json_get_text(history, "set_aside"))
+		print_field(stdout, "", "%s", json_get_text(history, "set_aside"));
+}
+
+static void print_cost(json *cost)
+{
+	print_field(stdout, "Cost", "%.2f s of CPU in the daemon, %.2f s in BPF; %s KiB resident",
+		    real_of(cost, "cpu_seconds"), real_of(cost, "bpf_seconds"),
+		    GROUPED(json_get_number(cost, "resident_bytes") / KIB));
+	if (json_get(cost, "overhead"))
+		print_field(stdout, "", "%.2f%% of the machine of late",
+			    100 * real_of(cost, "overhead"));
+	if (json_get(cost, "budget"))
+		print_field(stdout, "", "the budget is %g%%", 100 * real_of(cost, "budget"));
+}
+
+static void print_limits(json *limits)
+{
+	const char *label = "Limits";
+
+	if (!json_object_is_type(limits, json_type_object))
+		return;
+	json_object_object_foreach(limits, name, times) {
+		print_field(stdout, label, "%s: reached %s times", name,
+			    GROUPED(json_object_get_uint64(times)));
+		label = "";
+	}
+}
+
 static void print_status(json *status)
 {
-	json *tables = json_get(status, "tables"), *history = json_get(status, "history");
-	json *cost = json_get(status, "cost");
+	json *tables = json_get(status, "tables");
 
 	print_field(stdout, "Daemon", "brprofd %s, pid %" PRIu64 ", up %.0f s",
 		    json_get_text(status, "version") ?: "", json_get_number(status, "pid"),
-		    seconds(status, "uptime"));
+		    real_of(status, "uptime"));
 	print_field(stdout, "Scope", "%s", json_get_text(status, "scope") ?: "");
 	print_source(stdout, status);
 	if (json_get_text(status, "suspended"))
@@ -71,15 +104,12 @@ static void print_status(json *status)
 		print_field(stdout, "Tables",
 			    "%" PRIu64 " KiB, %.1f%% full; %s drains, %s of them early",
 			    (uint64_t)(json_get_number(tables, "memory") / KIB),
-			    100 * seconds(tables, "fill"),
+			    100 * real_of(tables, "fill"),
 			    GROUPED(json_get_number(tables, "drains")),
 			    GROUPED(json_get_number(tables, "early_drains")));
-	print_field(stdout, "History", "%s KiB", GROUPED(json_get_number(history, "size") / KIB));
-	if (json_get_text(history, "error"))
-		print_field(stdout, "", "not being written: %s", json_get_text(history, "error"));
-	print_field(stdout, "Cost", "%.2f s of CPU in the daemon, %.2f s in BPF; %s KiB resident",
-		    seconds(cost, "cpu_seconds"), seconds(cost, "bpf_seconds"),
-		    GROUPED(json_get_number(cost, "resident_bytes") / KIB));
+	print_history(json_get(status, "history"));
+	print_cost(json_get(status, "cost"));
+	print_limits(json_get(status, "limits_reached"));
 	if (json_get_text(status, "listen"))
 		print_field(stdout, "Metrics", "http://%s/metrics",
 			    json_get_text(status, "listen"));

@@ -2,6 +2,7 @@
 #include "daemon/captures.h"
 
 #include "daemon/daemon.h"
+#include "lib/base/limit.h"
 #include "lib/base/log.h"
 #include "lib/base/loop.h"
 #include "lib/collect/unwinder.h"
@@ -20,7 +21,9 @@
 struct capture {
 	struct captures *all;
 	struct call *call; /* NULL while the slot is free */
-	struct collector *collector;
+	struct load load;
+	struct collector *collector; /* NULL until it is loaded */
+	uint64_t duration;
 	sd_event_source *deadline;
 	struct books books;
 };
@@ -95,7 +98,25 @@ static json *describe(const struct capture *capture)
 	return reply;
 }
 
-/* With no `why`, there is nobody to tell. */
+static void refuse(struct call *call, int error)
+{
+	call_fail(call, error == -EBUSY ? ERROR_BUSY : ERROR_FAILED, "reason", error_text(error));
+}
+
+/* For one that has not begun. With no error, there is nobody to tell. */
+static void call_off(struct capture *capture, int error)
+{
+	struct call *call = TAKE(capture->call);
+
+	loader_cancel(capture->all->daemon->loader, &capture->load);
+	call->capture = NULL;
+	if (!error)
+		return;
+	refuse(call, error);
+	call->answered(call);
+}
+
+/* With no `why`, likewise. */
 static void end(struct capture *capture, const char *why)
 {
 	struct call *call = TAKE(capture->call);
@@ -119,21 +140,26 @@ static void end(struct capture *capture, const char *why)
 
 void capture_abandon(struct call *call)
 {
-	if (call->capture)
+	if (call->capture && call->capture->collector)
 		end(call->capture, NULL);
+	else if (call->capture)
+		call_off(call->capture, 0);
 }
 
 void captures_end_all(struct captures *captures, const char *why)
 {
 	for (size_t i = 0; i < MAX_CAPTURES; i++)
-		if (captures->items[i].call)
+		if (captures->items[i].collector)
 			end(&captures->items[i], why);
+		else if (captures->items[i].call)
+			call_off(&captures->items[i], fail(-EBUSY, "a %s came first", why));
 }
 
 void captures_drain(struct captures *captures)
 {
 	for (size_t i = 0; i < MAX_CAPTURES; i++)
-		if (captures->items[i].call && collector_drain(captures->items[i].collector) < 0)
+		if (captures->items[i].collector &&
+		    collector_drain(captures->items[i].collector) < 0)
 			log_warning("cannot drain a capture");
 }
 
@@ -163,16 +189,57 @@ static int choose_target(const struct config *config, struct target *target)
 			    "a pid can be given only to a daemon that samples the whole machine");
 	if (!target->pid)
 		*target = config->target;
+	target->excluded = config->target.excluded;
 	return 0;
 }
 
-/* Numbers are times, so that one from before a restart is not used again. */
-static int open_collector(struct capture *capture, struct collector_settings *settings)
+static void on_loaded(struct collector *collector, int result, void *context)
 {
-	struct captures *captures = capture->all;
-	CLEANUP(collector_free) struct collector *collector = NULL;
+	struct capture *capture = context;
+	struct call *call = capture->call;
+
+	if (collector && count_rivals(capture->all, collector)) {
+		collector_free(collector);
+		result = fail(-EBUSY,
+			      "another capture has the branch hardware, with another filter");
+	}
+	if (result < 0) {
+		call_off(capture, result);
+		return;
+	}
+
+	capture->collector = collector;
+	capture->books = (struct books){ 0 };
+	captures_arbitrate(capture->all);
+	collector_start(collector);
+	timer_set(capture->deadline, capture->duration);
+	log_info("user %u captures with the source %s for %.1f s", call->peer.owner.uid,
+		 collector_window(collector)->recipe.source, (double)capture->duration / SECOND);
+	if (call->more) {
+		call_reply(call, describe(capture), true);
+		call->answered(call);
+	}
+}
+
+static int begin(struct captures *captures, struct call *call, struct request *request)
+{
+	struct collector_settings *settings = &request->collector;
+	struct capture *capture = captures->items;
 	int r;
 
+	if (captures->paused || captures->daemon->stopping)
+		return fail(-EBUSY, "sampling is paused");
+	while (capture->call)
+		if (++capture == captures->items + MAX_CAPTURES) {
+			limit_reached(LIMIT_CAPTURES);
+			return fail(-EBUSY, "%d captures are running already", MAX_CAPTURES);
+		}
+
+	r = choose_target(&captures->daemon->config, &settings->target);
+	if (r < 0)
+		return r;
+
+	/* Numbers are times, so that one from before a restart is not used again. */
 	captures->last_id = most(captures->last_id + 1, wall_now() / MILLISECOND);
 	settings->capture = captures->last_id;
 	settings->drain_interval = CAPTURE_DRAIN_INTERVAL;
@@ -180,42 +247,11 @@ static int open_collector(struct capture *capture, struct collector_settings *se
 	settings->drained = on_drained;
 	settings->context = capture;
 
-	r = choose_target(&captures->daemon->config, &settings->target);
-	if (r >= 0)
-		r = collector_open(captures->daemon->loop, settings, &collector);
-	if (r < 0)
-		return r;
-	if (count_rivals(captures, collector))
-		return fail(-EBUSY, "another capture has the branch hardware, with another filter");
-
-	capture->collector = TAKE(collector);
-	return 0;
-}
-
-static int begin(struct captures *captures, struct call *call, struct request *request)
-{
-	struct capture *capture = captures->items;
-	int r;
-
-	if (captures->paused || captures->daemon->stopping)
-		return fail(-EBUSY, "sampling is paused");
-	while (capture->call)
-		if (++capture == captures->items + MAX_CAPTURES)
-			return fail(-EBUSY, "%d captures are running already", MAX_CAPTURES);
-
-	r = open_collector(capture, &request->collector);
-	if (r < 0)
-		return r;
-
 	capture->call = call;
-	capture->books = (struct books){ 0 };
+	capture->duration = request->duration;
+	capture->load = (struct load){ *settings, on_loaded, capture };
 	call->capture = capture;
-	captures_arbitrate(captures);
-	collector_start(capture->collector);
-	timer_set(capture->deadline, request->duration);
-	log_info("user %u captures with the source %s for %.1f s", call->peer.owner.uid,
-		 collector_window(capture->collector)->recipe.source,
-		 (double)request->duration / SECOND);
+	loader_submit(captures->daemon->loader, &capture->load);
 	return 0;
 }
 
@@ -248,9 +284,7 @@ void method_capture(struct call *call, json *parameters)
 
 	r = begin(call->daemon->captures, call, request);
 	if (r < 0)
-		call_fail(call, r == -EBUSY ? ERROR_BUSY : ERROR_FAILED, "reason", error_text(r));
-	else if (call->more)
-		call_reply(call, describe(call->capture), true);
+		refuse(call, r);
 }
 
 static void set_paused(struct captures *captures, bool paused)

@@ -21,6 +21,20 @@ static int parse_listen(const char *text, void *field)
 	return r;
 }
 
+static int parse_budget(const char *text, void *field)
+{
+	char *end;
+	double percent = strtod(text, &end);
+
+	if (strcasecmp(text, "off") == 0)
+		percent = 0;
+	else if (!same_text(end + strspn(end, " "), "%") || !(percent >= 0.001 && percent <= 100))
+		return fail(-EINVAL, "'%s' is neither 'off' nor a share from 0.001%% to 100%%",
+			    text);
+	*(double *)field = percent / 100;
+	return 0;
+}
+
 #define AT(field) .offset = offsetof(struct config, field)
 
 static const struct option_spec command_line_options[] = {
@@ -38,6 +52,9 @@ static const struct option_spec daemon_sampling_options[] = {
 	FREQUENCY_OPTION(offsetof(struct config, sampling.frequency), "49"),
 	{ "drain-interval", "TIME", "how often the kernel's tables are read", OPTION_DURATION,
 	  AT(drain_interval), "5s", 10 * MILLISECOND, 10 * MINUTE },
+	{ "overhead-budget", "SHARE",
+	  "of the machine's CPU time, or 'off'; beyond it the rate falls", OPTION_CUSTOM,
+	  AT(overhead_budget), "1%", .parse = parse_budget },
 	{ 0 },
 };
 
@@ -46,6 +63,8 @@ static const struct option_spec server_options[] = {
 	{ "listen", "ADDR:PORT", "where HTTP is served, or 'off'", OPTION_CUSTOM, AT(listen),
 	  "127.0.0.1:10093", .parse = parse_listen },
 	{ "group", "NAME", "whose members see every process", OPTION_TEXT, AT(group), "brprof" },
+	{ "query-memory", "SIZE", "what one query may take", OPTION_SIZE, AT(query_memory), "512M",
+	  MIB, 1024 * GIB },
 	{ 0 },
 };
 
@@ -54,10 +73,12 @@ static const struct option_spec history_options[] = {
 	  "/var/lib/brprof" },
 	{ "flush-interval", "TIME", "how often a window is written", OPTION_DURATION,
 	  AT(history.flush_interval), "1m", 100 * MILLISECOND, HOUR },
-	{ "max-age", "TIME", "how long windows are kept", OPTION_DURATION, AT(history.max_age),
-	  "7d", SECOND, 3650 * DAY },
+	{ "max-age", "TIME", "how long windows are kept", OPTION_DURATION,
+	  AT(history.retention.max_age), "7d", SECOND, 3650 * DAY },
 	{ "max-size", "SIZE", "the oldest windows go when the history is larger", OPTION_SIZE,
-	  AT(history.max_size), "1G", 64 * KIB, 1024 * GIB },
+	  AT(history.retention.max_size), "1G", 64 * KIB, 1024 * GIB },
+	{ "merge-after", "TIME", "when windows begin to be merged into coarser ones",
+	  OPTION_DURATION, AT(history.retention.merge_after), "10m", 100 * MILLISECOND, 365 * DAY },
 	{ 0 },
 };
 
@@ -89,6 +110,7 @@ int config_load(int argc, char **argv, struct config *config)
 		{ daemon_sampling_options, config, "sampling" },
 		{ sampling_options, &config->sampling, "sampling" },
 		{ counting_options, &config->sampling, "sampling" },
+		{ exclusion_options, &config->target.excluded, "sampling" },
 		{ server_options, config, "server" },
 		{ history_options, config, "history" },
 		{ metrics_options, config, "metrics" },

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/collect/sampling.h"
+#include "lib/store/store.h"
 
 enum breakdown {
 	BREAKDOWN_NONE,
@@ -16,8 +17,7 @@ extern const char *const breakdown_names[BREAKDOWN_COUNT + 1];
 struct history_settings {
 	char state_dir[OPTION_TEXT_SIZE];
 	uint64_t flush_interval;
-	uint64_t max_age;
-	uint64_t max_size;
+	struct retention retention;
 };
 
 struct metrics_settings {
@@ -33,6 +33,8 @@ struct config {
 	struct sampling sampling;
 	struct target target;
 	uint64_t drain_interval;
+	double overhead_budget; /* a share of the machine; 0 for none */
+	uint64_t query_memory;
 	char socket[OPTION_TEXT_SIZE];
 	char listen[OPTION_TEXT_SIZE];
 	char group[OPTION_TEXT_SIZE];
@@ -42,3 +44,9 @@ struct config {
 
 /* Exits if the command line is wrong, and fails if the file is. */
 int config_load(int argc, char **argv, struct config *config);
+
+/* As set, unless the drain that comes with each flush is more frequent. */
+static inline uint64_t config_drain_interval(const struct config *config)
+{
+	return least(config->drain_interval, config->history.flush_interval);
+}

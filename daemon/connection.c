@@ -10,10 +10,14 @@
 #include "daemon/captures.h"
 #include "daemon/daemon.h"
 #include "daemon/queries.h"
+#include "lib/base/limit.h"
 #include "lib/base/loop.h"
 #include "lib/base/worker.h"
 
 #define READ_SIZE (16 * KIB)
+
+/* A client that sends many at once then waits for its next turn of the loop. */
+#define REQUESTS_A_TURN 4
 
 /* No sound request is large, so only a few connections at once may hold one. */
 #define LARGE_REQUEST (32 * KIB)
@@ -39,8 +43,11 @@ static void account_for_input(struct connection *connection)
 }
 
 /* Which terminator the client expects is not known, and this ending suits both. */
-static void refuse(struct connection *connection, const char *error, const char *reason)
+static void refuse(struct connection *connection, enum limit limit, const char *reason)
 {
+	const char *error = limit == LIMIT_REQUEST_SIZE ? ERROR_BAD_REQUEST : ERROR_BUSY;
+
+	limit_reached(limit);
 	connection->call.oneway = false;
 	connection->call.terminator = '\n';
 	call_fail(&connection->call, error, "reason", reason);
@@ -108,12 +115,12 @@ static bool take_request(struct connection *connection)
 	bool found = find_request(connection, &frame);
 
 	if ((found ? frame.size : connection->in.size) > REQUEST_LIMIT) {
-		refuse(connection, ERROR_BAD_REQUEST, "the request is over 1 MiB");
+		refuse(connection, LIMIT_REQUEST_SIZE, "the request is over 1 MiB");
 		return true;
 	}
 	if (!found && connection->large &&
 	    connection->shared->large_requests > MAX_LARGE_REQUESTS) {
-		refuse(connection, ERROR_BUSY, "too many large requests at once");
+		refuse(connection, LIMIT_LARGE_REQUESTS, "too many large requests at once");
 		return true;
 	}
 	if (!found)
@@ -123,6 +130,7 @@ static bool take_request(struct connection *connection)
 	if (call_take(&connection->call, (char *)connection->in.data, frame.size)) {
 		daemon_refresh(connection->shared->daemon);
 		connection->waiting_since = monotonic_now();
+		connection->queued = false;
 		enter(connection, CONNECTION_WAITING);
 	}
 	buffer_consume(&connection->in, frame.consumed);
@@ -141,15 +149,17 @@ static bool is_occupied(const struct connection *connection)
 static void advance(struct connection *connection)
 {
 	uint32_t events = 0;
+	int left = REQUESTS_A_TURN;
 
 	do
 		send_output(connection);
 	while (connection->state == CONNECTION_TALKING && !connection->call.out.size &&
-	       !connection->call.capture && take_request(connection));
+	       !connection->call.capture && take_request(connection) && --left);
+	connection->yielded = !left;
 
 	if (!is_occupied(connection) && connection->state != CONNECTION_OVER) {
-		events = connection->call.out.size ? EPOLLOUT : EPOLLIN;
-		if (connection->ended && !connection->call.out.size)
+		events = connection->call.out.size || connection->yielded ? EPOLLOUT : EPOLLIN;
+		if (connection->ended && events == EPOLLIN)
 			enter(connection, CONNECTION_OVER);
 	}
 	sd_event_source_set_io_events(connection->io, events);
@@ -166,7 +176,7 @@ static int on_io(sd_event_source *source, int fd, uint32_t events, void *context
 		return 0;
 	}
 
-	if (!connection->call.out.size)
+	if (!connection->call.out.size && !connection->yielded)
 		receive_input(connection);
 	advance(connection);
 	return 0;
@@ -182,6 +192,7 @@ static int on_timer(sd_event_source *source, uint64_t time, void *context)
 	    (connection->state == CONNECTION_TALKING && !is_occupied(connection) &&
 	     (connection->in.size || connection->call.out.size))) {
 		connection->shared->status.stalled++;
+		limit_reached(LIMIT_CLIENT_TIME);
 		enter(connection, CONNECTION_OVER);
 	}
 	return 0;
@@ -194,6 +205,20 @@ static void forget_worker(struct connection *connection)
 	connection->worker = 0;
 }
 
+/* The kernel kills a worker when the service's memory runs out. */
+static void count_limit(int status)
+{
+	int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+	int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+
+	if (code == QUERY_EXIT_MEMORY || signal == SIGKILL)
+		limit_reached(LIMIT_QUERY_MEMORY);
+	else if (code == QUERY_EXIT_STALLED)
+		limit_reached(LIMIT_CLIENT_TIME);
+	else if (signal == SIGALRM)
+		limit_reached(LIMIT_QUERY_TIME);
+}
+
 static int on_worker_end(sd_event_source *source, int fd, uint32_t events, void *context)
 {
 	struct connection *connection = context;
@@ -201,6 +226,7 @@ static int on_worker_end(sd_event_source *source, int fd, uint32_t events, void 
 
 	(void)source, (void)fd, (void)events;
 	waitpid(connection->worker, &status, 0);
+	count_limit(status);
 	forget_worker(connection);
 	timer_set(connection->shared->review, 0);
 	if (connection->state != CONNECTION_WORKING)
@@ -232,9 +258,9 @@ void connection_start_worker(struct connection *connection)
 	enter(connection, r < 0 ? CONNECTION_OVER : CONNECTION_WORKING);
 }
 
-void connection_refuse(struct connection *connection, const char *error, const char *reason)
+void connection_refuse(struct connection *connection)
 {
-	refuse(connection, error, reason);
+	refuse(connection, LIMIT_SOCKET_CONNECTIONS, "too many connections");
 	send_output(connection);
 	enter(connection, CONNECTION_OVER);
 }

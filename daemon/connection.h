@@ -35,6 +35,8 @@ struct connection {
 	size_t scanned; /* bytes of `in` that are known to end no request */
 	bool ended;     /* the client will send no more */
 	bool large;
+	bool yielded; /* with requests that may still be in `in` */
+	bool queued;  /* its query has found no worker free */
 	struct call call;
 	pid_t worker;
 	int worker_fd;
@@ -45,8 +47,8 @@ struct connection {
 struct connection *connection_new(struct connections *shared, int fd, struct peer peer);
 void connection_free(struct connection *connection);
 
-/* Answers with this error instead of reading any request. */
-void connection_refuse(struct connection *connection, const char *error, const char *reason);
+/* For one too many: says so, instead of reading any request. */
+void connection_refuse(struct connection *connection);
 
 /* For one that is waiting. */
 void connection_start_worker(struct connection *connection);

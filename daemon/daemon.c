@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "daemon/daemon.h"
 
-#include <sys/resource.h>
 #include <systemd/sd-daemon.h>
-#include <unistd.h>
 
 #include "daemon/captures.h"
 #include "daemon/http.h"
 #include "daemon/server.h"
-#include "lib/base/files.h"
 #include "lib/base/log.h"
 #include "lib/base/loop.h"
 #include "lib/collect/privileges.h"
@@ -18,6 +15,7 @@
 
 /* However often clients ask, they cause no more drains than this allows. */
 #define REFRESH_GAP (250 * MILLISECOND)
+#define START_PATIENCE SECOND
 #define STOP_PATIENCE (15 * SECOND)
 
 static void on_drained(struct profile *profile, void *context)
@@ -34,16 +32,13 @@ static void on_named(struct profile *profile, void *context)
 
 	if (!profile->window.recipe.capture)
 		totals_add_losses(&daemon->totals, profile);
-	history_add(daemon->history, profile);
+	history_add(daemon->history, profile, !*daemon->config.replay);
 	server_wake(daemon->server);
 }
 
-void daemon_refresh(struct daemon *daemon)
+static void drain_all(struct daemon *daemon)
 {
 	int r;
-
-	if (!daemon->collector || monotonic_now() - daemon->refreshed_at < REFRESH_GAP)
-		return;
 
 	captures_drain(daemon->captures);
 	r = collector_drain(daemon->collector);
@@ -52,25 +47,19 @@ void daemon_refresh(struct daemon *daemon)
 	daemon->refreshed_at = monotonic_now();
 }
 
-static double seconds_used(int who)
+void daemon_refresh(struct daemon *daemon)
 {
-	struct rusage usage = { 0 };
-
-	getrusage(who, &usage);
-	return (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
-	       (double)((usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * MICROSECOND) / SECOND;
+	if (daemon->collector && monotonic_now() - daemon->refreshed_at >= REFRESH_GAP)
+		drain_all(daemon);
 }
 
-struct usage_figures daemon_usage(void)
+static size_t gather(void *context)
 {
-	AUTO_FREE char *sizes = read_text("/proc/self/statm");
-	const char *resident = sizes ? strchr(sizes, ' ') : NULL;
+	struct daemon *daemon = context;
 
-	return (struct usage_figures){
-		.cpu_seconds = seconds_used(RUSAGE_SELF) + seconds_used(RUSAGE_CHILDREN),
-		.resident_bytes =
-			resident ? strtoull(resident, NULL, 10) * sysconf(_SC_PAGESIZE) : 0,
-	};
+	if (daemon->collector)
+		drain_all(daemon);
+	return namer_backlog(daemon->namer);
 }
 
 static int stop_sampling(struct daemon *daemon)
@@ -81,10 +70,9 @@ static int stop_sampling(struct daemon *daemon)
 	return r;
 }
 
-/* The old collector stops only once the new one is ready, so a failure changes nothing. */
-static int start_sampling(struct daemon *daemon, const struct config *config)
+static struct collector_settings settings_of(struct daemon *daemon, const struct config *config)
 {
-	struct collector_settings settings = {
+	return (struct collector_settings){
 		.sampling = config->sampling,
 		.target = config->target,
 		.drain_interval = config->drain_interval,
@@ -92,14 +80,13 @@ static int start_sampling(struct daemon *daemon, const struct config *config)
 		.drained = on_drained,
 		.context = daemon,
 	};
-	struct collector *collector;
-	int r;
+}
 
-	r = collector_open(daemon->loop, &settings, &collector);
-	if (r < 0)
-		return r;
+/* The old collector stops only once the new one is ready, so a failure changes nothing. */
+static void use_collector(struct daemon *daemon, struct collector *collector)
+{
+	int r = stop_sampling(daemon);
 
-	r = stop_sampling(daemon);
 	if (r < 0)
 		log_warning("%s", error_text(r));
 
@@ -109,7 +96,19 @@ static int start_sampling(struct daemon *daemon, const struct config *config)
 	collector_start(collector);
 	collector_log_source(collector);
 	captures_arbitrate(daemon->captures);
-	return 0;
+}
+
+static int start_sampling(struct daemon *daemon)
+{
+	struct collector_settings settings = settings_of(daemon, &daemon->config);
+	struct collector *collector;
+	int r;
+
+	r = collector_open(daemon->loop, &settings, &collector);
+	if (r < 0)
+		return r;
+	use_collector(daemon, collector);
+	return overhead_restart(daemon);
 }
 
 /* A recording is dated now, or an old one would be pruned as soon as it was stored. */
@@ -135,7 +134,6 @@ static int replay(struct daemon *daemon)
 		totals_add(&daemon->totals, profile);
 		on_named(profile, daemon);
 	}
-	history_flush(daemon->history);
 	log_info("replayed %s", daemon->config.replay);
 	return 0;
 }
@@ -144,7 +142,8 @@ static bool same_sampling(const struct config *a, const struct config *b)
 {
 	return sampling_equal(&a->sampling, &b->sampling) &&
 	       a->drain_interval == b->drain_interval &&
-	       same_text(a->target.cgroup, b->target.cgroup);
+	       same_text(a->target.cgroup, b->target.cgroup) &&
+	       memcmp(&a->target.excluded, &b->target.excluded, sizeof(a->target.excluded)) == 0;
 }
 
 static void keep_until_restart(const char *key, char *new, const char *old)
@@ -154,17 +153,9 @@ static void keep_until_restart(const char *key, char *new, const char *old)
 	fill_text(new, OPTION_TEXT_SIZE, old);
 }
 
-static int reload(struct daemon *daemon)
+static void apply_config(struct daemon *daemon, struct config *config)
 {
-	AUTO_FREE struct config *config = NEW(struct config);
 	const struct config *old = &daemon->config;
-	int r;
-
-	r = config_load(daemon->argc, daemon->argv, config);
-	if (r >= 0 && daemon->collector && !same_sampling(config, old))
-		r = start_sampling(daemon, config);
-	if (r < 0)
-		return r;
 
 	keep_until_restart("socket", config->socket, old->socket);
 	keep_until_restart("listen", config->listen, old->listen);
@@ -173,23 +164,43 @@ static int reload(struct daemon *daemon)
 	totals_configure(&daemon->totals, &config->metrics);
 	server_set_group(daemon->server, config->group);
 	history_flush(daemon->history);
-	return 0;
+	if (daemon->collector)
+		overhead_restart(daemon);
+}
+
+static void finish_reload(struct collector *collector, int result, void *context)
+{
+	struct daemon *daemon = context;
+
+	if (collector)
+		use_collector(daemon, collector);
+	if (result < 0) {
+		log_error("%s; the old settings stay", error_text(result));
+		daemon->failed_reloads++;
+	} else {
+		apply_config(daemon, &daemon->next_config);
+		log_info("reloaded the configuration");
+	}
+	sd_notify(false, "READY=1");
 }
 
 static int on_reload(sd_event_source *source, const struct signalfd_siginfo *signal, void *context)
 {
 	struct daemon *daemon = context;
+	struct config *config = &daemon->next_config;
 	int r;
 
 	(void)source, (void)signal;
 	sd_notify(false, "RELOADING=1");
-	r = reload(daemon);
-	if (r < 0)
-		log_error("%s; the old settings stay", error_text(r));
-	else
-		log_info("reloaded the configuration");
-	daemon->failed_reloads += r < 0;
-	sd_notify(false, "READY=1");
+	loader_cancel(daemon->loader, &daemon->reload);
+	r = config_load(daemon->argc, daemon->argv, config);
+	if (r < 0 || !daemon->collector || same_sampling(config, &daemon->config)) {
+		finish_reload(NULL, r, daemon);
+		return 0;
+	}
+
+	daemon->reload = (struct load){ settings_of(daemon, config), finish_reload, daemon };
+	loader_submit(daemon->loader, &daemon->reload);
 	return 0;
 }
 
@@ -222,11 +233,11 @@ static int start(struct daemon *daemon)
 	const struct config *config = &daemon->config;
 	int r;
 
-	r = config_load(daemon->argc, daemon->argv, &daemon->config);
+	r = check_bpf_privileges() ?: start_loop(daemon);
 	if (r >= 0)
-		r = check_bpf_privileges() ?: start_loop(daemon);
+		r = loader_new(daemon->loop, &daemon->loader);
 	if (r >= 0)
-		r = history_open(daemon->loop, &config->history, &daemon->history);
+		r = history_open(daemon->loop, &config->history, gather, daemon, &daemon->history);
 	if (r >= 0)
 		r = listeners_open(&daemon->listeners, config->socket, config->listen);
 	if (r >= 0)
@@ -242,12 +253,19 @@ static int start(struct daemon *daemon)
 
 	server_set_group(daemon->server, config->group);
 	totals_configure(&daemon->totals, &config->metrics);
-	return *config->replay ? replay(daemon) : start_sampling(daemon, config);
+	r = *config->replay ? replay(daemon) : start_sampling(daemon);
+	if (r < 0)
+		return r;
+
+	/* The first writer checks the history, which for a large one goes on while it serves. */
+	history_flush(daemon->history);
+	history_settle(daemon->history, *config->replay ? STOP_PATIENCE : START_PATIENCE);
+	return 0;
 }
 
 static int serve(struct daemon *daemon)
 {
-	int drained, r;
+	int drained, written, r;
 
 	sd_event_set_watchdog(daemon->loop, true);
 	sd_notifyf(false, "READY=1\nSTATUS=Source: %s", daemon->window.recipe.source);
@@ -264,8 +282,10 @@ static int serve(struct daemon *daemon)
 		log_failure(drained);
 	captures_end_all(daemon->captures, "shutdown");
 	namer_finish(daemon->namer, STOP_PATIENCE);
-	return history_flush(daemon->history) < 0 || drained < 0 || r < 0 ? EXIT_FAILURE
-									  : EXIT_SUCCESS;
+	written = history_finish(daemon->history, STOP_PATIENCE);
+	if (written < 0)
+		log_failure(written);
+	return written < 0 || drained < 0 || r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static void daemon_free(struct daemon *daemon)
@@ -273,6 +293,8 @@ static void daemon_free(struct daemon *daemon)
 	http_free(daemon->http);
 	server_free(daemon->server);
 	captures_free(daemon->captures);
+	loader_free(daemon->loader);
+	sd_event_source_disable_unref(daemon->overhead.timer);
 	listeners_close(&daemon->listeners);
 	collector_free(daemon->collector);
 	namer_free(daemon->namer);
@@ -296,6 +318,6 @@ int daemon_run(int argc, char **argv)
 	procfs_describe_machine(&daemon->window);
 	memcpy(daemon->boot_id, daemon->window.boot_id, sizeof(daemon->boot_id));
 
-	r = start(daemon);
+	r = config_load(argc, argv, &daemon->config) ?: start(daemon);
 	return r < 0 ? log_failure(r) : serve(daemon);
 }

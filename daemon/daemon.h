@@ -4,6 +4,8 @@
 
 #include "daemon/history.h"
 #include "daemon/listeners.h"
+#include "daemon/loader.h"
+#include "daemon/overhead.h"
 #include "daemon/totals.h"
 #include "lib/collect/collector.h"
 #include "lib/collect/namer.h"
@@ -16,11 +18,16 @@ struct daemon {
 	bool stopping;
 	char boot_id[BOOT_ID_SIZE];
 	uint64_t started_at;
+
+	struct loader *loader;
+	struct load reload; /* of a collector for the next settings */
+	struct config next_config;
 	uint64_t failed_reloads;
 
 	struct collector *collector; /* NULL under --replay */
 	struct window window;        /* how the counts are being taken */
 	struct effort effort;
+	struct overhead overhead;
 	struct captures *captures;
 	uint64_t refreshed_at;
 	struct namer *namer;
@@ -37,11 +44,3 @@ int daemon_run(int argc, char **argv);
 
 /* Drains now, unless that was done a moment ago, so that an answer is up to date. */
 void daemon_refresh(struct daemon *daemon);
-
-/* What the daemon and its workers have used. */
-struct usage_figures {
-	double cpu_seconds;
-	uint64_t resident_bytes;
-};
-
-struct usage_figures daemon_usage(void);

@@ -2,104 +2,258 @@
 #include "daemon/history.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/epoll.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "daemon/unwritten.h"
+#include "daemon/writer.h"
 #include "lib/base/files.h"
+#include "lib/base/limit.h"
 #include "lib/base/log.h"
 #include "lib/base/loop.h"
+#include "lib/base/worker.h"
 #include "lib/profile/merge.h"
 
-/* Rows of the open window: at the first it is written early; at the second, if that fails, lost. */
-#define EARLY_FLUSH_ROWS 500000
-#define DISCARD_ROWS (4 * EARLY_FLUSH_ROWS)
+#define WRITER_PATIENCE (10 * MINUTE)
 
-/* The database is open only while it is used, since queries fork. */
 struct history {
+	sd_event *loop;
 	const struct history_settings *settings;
-	char *path;
+	history_gatherer *gather;
+	void *context;
 	int lock;
-	struct profiles open;
 	sd_event_source *timer;
-	char *error;
+	struct unwritten unwritten;
+	size_t awaited;      /* profiles, after which the window is closed */
+	uint64_t clock_lead; /* of the store's clock over the time since boot */
+
+	/* What the next writer has to do. */
+	bool due;
+	bool finishing;
+	bool *doubted; /* shared with the readers, who set it when they meet damage */
+	char *damage;  /* why the file is to be set aside */
+
+	/* The writer, while `reports` is open. */
+	pid_t writer;
+	int reports;
+	size_t writing; /* windows */
+	bool fresh;     /* it was to begin a new file */
+	sd_event_source *input, *deadline;
+
+	char *error, *set_aside;
 	struct history_status status;
 };
 
-static int prune(struct history *history, struct store *store)
+static void note_outcome(struct history *history, const char *error)
 {
-	const struct history_settings *settings = history->settings;
-	uint64_t now = wall_now();
-
-	return store_prune(store, now - least(now, settings->max_age), settings->max_size,
-			   &history->status.pruned_windows);
-}
-
-static int write_and_prune(struct history *history)
-{
-	CLEANUP(store_close) struct store *store = NULL;
-	int r;
-
-	r = store_open_history(history->path, &store);
-	if (r < 0)
-		return r;
-
-	/* After a failure the disk may be full, and this is what makes room. */
-	if (history->error)
-		prune(history, store);
-	r = store_write(store, &history->open);
-	if (r < 0)
-		return r;
-
-	profiles_clear(&history->open);
-	return prune(history, store);
-}
-
-int history_flush(struct history *history)
-{
-	int r = write_and_prune(history);
-	const char *error = r < 0 ? error_text(r) : NULL;
-
 	if (error && !same_text(error, history->error))
 		log_error("%s; the counts stay in memory until it works again", error);
 	else if (!error && history->error)
 		log_info("the history is being written again");
 	replace_text(&history->error, error);
+	history->status.failed_writes += error != NULL;
+}
 
-	history->status.failed_writes += r < 0;
-	timer_set(history->timer, history->settings->flush_interval);
+static void end_writer(struct history *history)
+{
+	if (history->reports < 0)
+		return;
+
+	history->input = sd_event_source_disable_unref(history->input);
+	sd_event_source_set_enabled(history->deadline, SD_EVENT_OFF);
+	close_descriptor(&history->reports);
+	worker_abandon(history->writer);
+}
+
+static int on_report(sd_event_source *source, int fd, uint32_t events, void *context);
+
+static int start_writer(struct history *history)
+{
+	struct writer_job job = {
+		.directory = history->settings->state_dir,
+		.set_aside = history->damage,
+		.check = *history->doubted && !history->finishing,
+		.windows = &(struct profiles){ history->unwritten.windows.items,
+					       history->unwritten.closed },
+		.tidy = !history->finishing,
+		.retention = history->settings->retention,
+		.now = boot_now() + history->clock_lead,
+	};
+	AUTO_CLOSE int sender = -1;
+	int ends[2], r;
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return fail_errno("cannot make a pipe");
+	sender = ends[1];
+	history->writer = worker_start(sender, writer_run, &job);
+	if (history->writer < 0) {
+		close(ends[0]);
+		return history->writer;
+	}
+
+	history->reports = ends[0];
+	history->writing = job.windows->count;
+	history->fresh = job.set_aside;
+	timer_set(history->deadline, WRITER_PATIENCE);
+	r = sd_event_add_io(history->loop, &history->input, ends[0], EPOLLIN, on_report, history);
+	if (r < 0)
+		end_writer(history);
 	return r;
+}
+
+/* While earlier windows wait, the open one stays open: one long window takes less memory. */
+static void advance(struct history *history)
+{
+	int r;
+
+	if (!history->due || history->reports >= 0)
+		return;
+
+	if (history->finishing)
+		history->unwritten.closed = history->unwritten.windows.count;
+	else if (!history->error || !history->unwritten.closed)
+		unwritten_close(&history->unwritten);
+	history->due = false;
+	r = start_writer(history);
+	if (r < 0)
+		note_outcome(history, error_text(r));
+}
+
+static void note_set_aside(struct history *history)
+{
+	AUTO_FREE char *path = history_path(history->settings->state_dir, 1);
+
+	free(history->set_aside);
+	history->set_aside = format_text("%s; it was set aside as %s", history->damage, path);
+	history->status.files_set_aside++;
+	free_pointer(&history->damage);
+	log_error("%s, and a new history begins", history->set_aside);
+}
+
+static void take_progress(struct history *history, const struct writer_report *report)
+{
+	if (report->was_set_aside && history->damage)
+		note_set_aside(history);
+	if (report->checked)
+		*history->doubted = false;
+	if (report->written) {
+		unwritten_forget(&history->unwritten, history->writing);
+		history->writing = 0;
+	}
+	history->status.size = report->size ?: history->status.size;
+}
+
+static void take_result(struct history *history, const struct writer_report *report)
+{
+	struct upkeep *upkeep = &history->status.upkeep;
+
+	history->clock_lead += report->clock_lead;
+	upkeep->expired += report->upkeep.expired;
+	upkeep->evicted += report->upkeep.evicted;
+	upkeep->merged += report->upkeep.merged;
+	limit_reached_times(LIMIT_HISTORY_SIZE, report->upkeep.evicted);
+
+	/* If even a new file is bad, trying again at once would only push out the old one. */
+	if (report->error == -EBADMSG && !history->fresh) {
+		replace_text(&history->damage, report->message);
+		history->due = true;
+		return;
+	}
+	history->due |= history->error && !report->error;
+	note_outcome(history, report->error ? report->message : NULL);
+}
+
+/* A report is smaller than PIPE_BUF, so it arrives whole. */
+static void listen_to_writer(struct history *history)
+{
+	struct writer_report report;
+
+	if (read(history->reports, &report, sizeof(report)) != sizeof(report)) {
+		note_outcome(history, "the history's writer died");
+	} else {
+		take_progress(history, &report);
+		if (!report.finished)
+			return;
+		take_result(history, &report);
+	}
+	end_writer(history);
+	advance(history);
+}
+
+static int on_report(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+	(void)source, (void)fd, (void)events;
+	listen_to_writer(context);
+	return 0;
+}
+
+static int on_deadline(sd_event_source *source, uint64_t time, void *context)
+{
+	(void)source, (void)time;
+	limit_reached(LIMIT_WRITER_TIME);
+	note_outcome(context, "the history's writer stalled");
+	end_writer(context);
+	return 0;
+}
+
+void history_flush(struct history *history)
+{
+	history->due = true;
+	timer_set(history->timer, history->settings->flush_interval);
+	advance(history);
 }
 
 static int on_timer(sd_event_source *source, uint64_t time, void *context)
 {
+	struct history *history = context;
+
 	(void)source, (void)time;
-	history_flush(context);
+	history->awaited = history->gather(history->context);
+	if (!history->awaited)
+		history_flush(history);
 	return 0;
 }
 
-static size_t count_rows(const struct profiles *profiles)
+void history_add(struct history *history, struct profile *profile, bool live)
 {
-	size_t rows = 0;
-
-	for (size_t i = 0; i < profiles->count; i++)
-		FOR_EACH(const struct process, process, &profiles->items[i]->processes)
-			rows += process->places.count + process->chains.count +
-				process->stacks.count + process->steps.count;
-	return rows;
-}
-
-void history_add(struct history *history, struct profile *profile)
-{
-	size_t rows = count_rows(&history->open);
-
-	if (rows < DISCARD_ROWS)
-		profiles_merge(&history->open, profile, NULL);
-	else
-		history->status.discarded_samples += profile_totals(profile).count[COUNT_SAMPLES];
+	unwritten_add(&history->unwritten, profile, live);
 	profile_free(profile);
 
-	if (!history->error && count_rows(&history->open) >= EARLY_FLUSH_ROWS)
+	if (history->awaited && --history->awaited == 0) {
 		history_flush(history);
+	} else if (live && !history->error && !history->due &&
+		   unwritten_is_large(&history->unwritten)) {
+		limit_reached(LIMIT_OPEN_WINDOW);
+		history_flush(history);
+	}
+}
+
+void history_settle(struct history *history, uint64_t patience)
+{
+	uint64_t deadline = monotonic_now() + patience, now;
+
+	while (history->reports >= 0 && (now = monotonic_now()) < deadline)
+		if (poll(&(struct pollfd){ history->reports, POLLIN, 0 }, 1,
+			 (int)((deadline - now) / MILLISECOND) + 1) > 0)
+			listen_to_writer(history);
+}
+
+/* A writer may be in a long merge, and ending it loses nothing. */
+int history_finish(struct history *history, uint64_t patience)
+{
+	if (!history->fresh)
+		end_writer(history);
+	history->finishing = true;
+	history_flush(history);
+	history_settle(history, patience);
+	if (history->unwritten.windows.count)
+		return fail(-EIO, "the last counts are lost: %s",
+			    history->error ?: "the disk is too slow");
+	return 0;
 }
 
 static int lock_directory(struct history *history, const char *directory)
@@ -118,25 +272,35 @@ static int lock_directory(struct history *history, const char *directory)
 	return fail_errno("cannot lock the state directory %s", directory);
 }
 
-int history_open(sd_event *loop, const struct history_settings *settings, struct history **result)
+static int share_doubt(struct history *history)
+{
+	void *page =
+		mmap(NULL, sizeof(bool), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	if (page == MAP_FAILED)
+		return fail_errno("cannot map a page");
+	history->doubted = page;
+	*history->doubted = true;
+	return 0;
+}
+
+int history_open(sd_event *loop, const struct history_settings *settings, history_gatherer *gather,
+		 void *context, struct history **result)
 {
 	CLEANUP(history_free) struct history *history = NEW(struct history);
-	CLEANUP(store_close) struct store *store = NULL;
 	int r;
 
-	history->settings = settings;
-	history->path = format_text("%s/history.db", settings->state_dir);
-	history->lock = -1;
+	*history = (struct history){ loop, settings, gather, context, .lock = -1, .reports = -1 };
+	history->clock_lead = wall_now() - boot_now();
 
-	r = lock_directory(history, settings->state_dir);
-	if (r >= 0)
-		r = store_open_history(history->path, &store);
+	r = lock_directory(history, settings->state_dir) ?: share_doubt(history);
 	if (r >= 0)
 		r = timer_add(loop, &history->timer, on_timer, history);
+	if (r >= 0)
+		r = timer_add(loop, &history->deadline, on_deadline, history);
 	if (r < 0)
 		return r;
 
-	timer_set(history->timer, settings->flush_interval);
 	*result = TAKE(history);
 	return 0;
 }
@@ -146,38 +310,52 @@ void history_free(struct history *history)
 	if (!history)
 		return;
 
+	end_writer(history);
 	sd_event_source_disable_unref(history->timer);
-	profiles_clear(&history->open);
+	sd_event_source_disable_unref(history->deadline);
+	profiles_clear(&history->unwritten.windows);
 	close_descriptor(&history->lock);
+	if (history->doubted)
+		munmap(history->doubted, sizeof(bool));
+	free(history->damage);
 	free(history->error);
-	free(history->path);
+	free(history->set_aside);
 	free(history);
+}
+
+/* The next writer checks for itself, so no query can cost the history. */
+static int doubt_if_damaged(const struct history *history, int result)
+{
+	if (result == -EBADMSG)
+		*history->doubted = true;
+	return result;
 }
 
 int history_connect(const struct history *history, struct store **store)
 {
-	return store_open_history(history->path, store);
+	AUTO_FREE char *path = history_path(history->settings->state_dir, 0);
+
+	return doubt_if_damaged(history, store_visit_history(path, store));
 }
 
-/* The daemon may write the open window while a worker reads, so the store's copy is left out. */
 int history_read(const struct history *history, struct store *store, const struct filter *filter,
 		 struct profiles *into)
 {
-	const struct profiles *open = &history->open;
-	int r;
+	const struct profiles *unwritten = &history->unwritten.windows;
 
-	r = store_read(store, filter, open, into);
-	for (size_t i = 0; i < open->count && r >= 0; i++)
-		profiles_merge(into, open->items[i], filter);
-	return r;
+	if (store)
+		return doubt_if_damaged(history, store_read(store, filter, unwritten, into));
+	for (size_t i = 0; i < unwritten->count; i++)
+		profiles_merge(into, unwritten->items[i], filter);
+	return 0;
 }
 
 struct history_status history_status(const struct history *history)
 {
 	struct history_status status = history->status;
-	struct stat file;
 
-	status.size = stat(history->path, &file) == 0 ? file.st_size : 0;
+	status.discarded_samples = history->unwritten.discarded_samples;
+	status.set_aside = history->set_aside;
 	status.error = history->error;
 	return status;
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What the daemon has counted: the open window in memory, and the closed ones on disk. */
+/*
+ * What the daemon has counted: recent windows in memory, and the others on disk. Only workers touch
+ * the disk, one writer at a time.
+ */
 #pragma once
 
 #include <systemd/sd-event.h>
@@ -12,21 +15,33 @@ struct history;
 struct history_status {
 	uint64_t size; /* on disk */
 	uint64_t failed_writes;
-	uint64_t pruned_windows;
+	struct upkeep upkeep;
 	uint64_t discarded_samples; /* that could not be written, nor kept any longer */
-	const char *error;          /* of the last write; NULL if it went well */
+	uint64_t files_set_aside;
+	const char *set_aside; /* why the last one was, and where it is; or NULL */
+	const char *error;     /* of the last write; NULL if it went well */
 };
 
+/* Drains before a window is closed. Gives how many profiles are still on their way to it. */
+typedef size_t history_gatherer(void *context);
+
 /* Makes the state directory if need be, and locks it. The settings are read as they change. */
-int history_open(sd_event *loop, const struct history_settings *settings, struct history **result);
+int history_open(sd_event *loop, const struct history_settings *settings, history_gatherer *gather,
+		 void *context, struct history **result);
 void history_free(struct history *history);
 DEFINE_CLEANUP(struct history *, history_free);
 
-/* Takes over a named profile. */
-void history_add(struct history *history, struct profile *profile);
+/* Takes over a named profile: a live one, or a recording's. */
+void history_add(struct history *history, struct profile *profile, bool live);
 
-/* Closes the open window, and writes it. If that fails, it stays open for the next try. */
-int history_flush(struct history *history);
+/* Closes the open window, and has it written. If that fails, it is tried again. */
+void history_flush(struct history *history);
+
+/* Waits for the writer, without running the loop, and for no longer than this. */
+void history_settle(struct history *history, uint64_t patience);
+
+/* Writes all that is left, likewise. */
+int history_finish(struct history *history, uint64_t patience);
 
 /* For a worker, in two steps so that it can give up its privileges between them. */
 int history_connect(const struct history *history, struct store **store);

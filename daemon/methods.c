@@ -7,6 +7,7 @@
 #include "daemon/captures.h"
 #include "daemon/daemon.h"
 #include "daemon/queries.h"
+#include "lib/base/limit.h"
 #include "lib/export/objects.h"
 
 #define EMBED_TEXT(name, path)                                                                     \
@@ -119,14 +120,22 @@ static void add_upkeep(json *status, const struct daemon *daemon)
 	struct history_status stored = history_status(daemon->history);
 	json *history = json_set(status, "history", json_new());
 	json *cost = json_set(status, "cost", json_new());
+	json *limits = json_set(status, "limits_reached", json_new());
 	struct usage_figures usage = daemon_usage();
 
 	json_set_number(history, "size", stored.size);
 	json_set_text(history, "error", stored.error);
+	json_set_text(history, "set_aside", stored.set_aside);
 	json_set_nonzero(history, "discarded_samples", stored.discarded_samples);
 	json_set_real(cost, "cpu_seconds", usage.cpu_seconds);
 	json_set_real(cost, "bpf_seconds", (double)daemon->effort.bpf_time / SECOND);
 	json_set_number(cost, "resident_bytes", usage.resident_bytes);
+	if (daemon->overhead.measured)
+		json_set_real(cost, "overhead", daemon->overhead.share);
+	if (daemon->collector && daemon->config.overhead_budget > 0)
+		json_set_real(cost, "budget", daemon->config.overhead_budget);
+	for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
+		json_set_nonzero(limits, limit_names[limit], limit_count(limit));
 }
 
 /* It tells an ordinary user little more than /metrics does. */
@@ -144,6 +153,10 @@ static void get_status(struct call *call, json *parameters)
 	json_add_recipe(status, &daemon->window);
 	json_set(status, "totals",
 		 json_of_totals(&daemon->totals.all.books, daemon->totals.losses));
+	json_set_number(status, "samples_taken", daemon->totals.samples_taken);
+	json_set_flag(status, "scaled",
+		      daemon->totals.samples_taken !=
+			      daemon->totals.all.books.count[COUNT_SAMPLES]);
 	json_set_text(status, "version", VERSION);
 	json_set_number(status, "pid", getpid());
 	json_set_real(status, "uptime", (double)(monotonic_now() - daemon->started_at) / SECOND);

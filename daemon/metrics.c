@@ -5,6 +5,7 @@
 
 #include "daemon/daemon.h"
 #include "daemon/server.h"
+#include "lib/base/limit.h"
 #include "lib/profile/views.h"
 
 /* One family being written, with the series whose line is next. */
@@ -32,6 +33,8 @@ struct figures {
 	double table_fill, table_memory, cpus, max_rate, suspended, tracked_processes;
 	double drains, early_drains, drain_seconds, bpf_seconds, cpu_seconds, resident_bytes;
 	double history_bytes, failed_writes, pruned_windows, discarded_samples;
+	double merged_windows, files_set_aside, history_failing;
+	double samples_taken, slowdown, overhead, budget;
 	double connections, refused, stalled, failed_reloads;
 };
 
@@ -58,7 +61,14 @@ static struct figures figures_of(const struct daemon *daemon)
 		.resident_bytes = usage.resident_bytes,
 		.history_bytes = history.size,
 		.failed_writes = history.failed_writes,
-		.pruned_windows = history.pruned_windows,
+		.pruned_windows = history.upkeep.expired + history.upkeep.evicted,
+		.merged_windows = history.upkeep.merged,
+		.files_set_aside = history.files_set_aside,
+		.history_failing = history.error != NULL,
+		.samples_taken = daemon->totals.samples_taken,
+		.slowdown = recipe_weight(&daemon->window.recipe),
+		.overhead = daemon->overhead.share,
+		.budget = daemon->config.overhead_budget,
 		.discarded_samples = history.discarded_samples,
 		.connections = server.connections,
 		.refused = server.refused,
@@ -182,6 +192,13 @@ static void write_trace_lengths(const struct page *page, const struct family *fa
 	write_histogram_end(page, traces->branches, count);
 }
 
+static void write_limits(const struct page *page, const struct family *family)
+{
+	(void)family;
+	for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
+		write_line(page, "", "limit", limit_names[limit], limit_count(limit));
+}
+
 static void write_info(const struct page *page, const struct family *family)
 {
 	const struct recipe *recipe = &page->daemon->window.recipe;
@@ -217,12 +234,23 @@ static bool is_live(const struct daemon *daemon)
 	return daemon->collector;
 }
 
+static bool has_overhead(const struct daemon *daemon)
+{
+	return daemon->overhead.measured;
+}
+
+static bool has_budget(const struct daemon *daemon)
+{
+	return daemon->collector && daemon->config.overhead_budget > 0;
+}
+
 #define FIGURE(field) .write = write_figure, .at = offsetof(struct figures, field)
 
 static const struct family families[] = {
 	{ "info", "gauge", "The daemon's version and source.", .write = write_info },
-	{ "samples_total", "counter", "Samples counted.", write_count, COUNT_SAMPLES,
-	  .by_label = true },
+	{ "samples_total", "counter", "Samples, scaled to the full rate.", write_count,
+	  COUNT_SAMPLES, .by_label = true },
+	{ "samples_taken_total", "counter", "Samples, as they were taken.", FIGURE(samples_taken) },
 	{ "entries_total", "counter", "Branch entries seen: the branches and the dropped ones.",
 	  write_count, .at = COUNT_ENTRIES },
 	{ "branches_total", "counter", "Taken branches counted.", write_count, COUNT_BRANCHES,
@@ -243,6 +271,8 @@ static const struct family families[] = {
 	  .known = looks_ahead },
 	{ "dropped_total", "counter", "Branch entries dropped.", .write = write_drops },
 	{ "lost_total", "counter", "Other things lost or rejected.", .write = write_losses },
+	{ "limit_reached_total", "counter", "Times that something bounded was full.",
+	  .write = write_limits },
 
 	{ "table_fill_ratio", "gauge", "The used share of the table being counted into.",
 	  FIGURE(table_fill), is_live },
@@ -265,6 +295,12 @@ static const struct family families[] = {
 	  is_live },
 	{ "cpu_seconds_total", "counter", "CPU time of the daemon and its workers.",
 	  FIGURE(cpu_seconds) },
+	{ "overhead_ratio", "gauge", "The share of the machine that profiling took of late.",
+	  FIGURE(overhead), has_overhead },
+	{ "overhead_budget_ratio", "gauge", "The share that it may take.", FIGURE(budget),
+	  has_budget },
+	{ "slowdown", "gauge", "What the budget has divided the rate by.", FIGURE(slowdown),
+	  is_live },
 	{ "resident_memory_bytes", "gauge", "The daemon's resident memory, its tables included.",
 	  FIGURE(resident_bytes) },
 	{ "history_bytes", "gauge", "The size of the history.", FIGURE(history_bytes) },
@@ -272,6 +308,12 @@ static const struct family families[] = {
 	  FIGURE(failed_writes) },
 	{ "history_pruned_windows_total", "counter", "Windows deleted for their age or for room.",
 	  FIGURE(pruned_windows) },
+	{ "history_merged_windows_total", "counter", "Windows merged into coarser ones.",
+	  FIGURE(merged_windows) },
+	{ "history_set_aside_total", "counter", "Damaged or newer histories that were set aside.",
+	  FIGURE(files_set_aside) },
+	{ "history_failing", "gauge", "Whether the last write of the history failed.",
+	  FIGURE(history_failing) },
 	{ "history_discarded_samples_total", "counter",
 	  "Samples that could be neither written nor kept.", FIGURE(discarded_samples) },
 	{ "socket_connections", "gauge", "Clients of the socket.", FIGURE(connections) },

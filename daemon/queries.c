@@ -11,9 +11,6 @@
 #include "lib/base/worker.h"
 #include "lib/export/objects.h"
 
-#define QUERY_MEMORY (2 * GIB)
-#define QUERY_SECONDS 600
-
 /* Sizes of replies. Other varlink clients take 16 MiB at most. */
 #define PIECE_PLACES 2048
 #define PIECE_PROCESSES 512
@@ -29,9 +26,11 @@ static int send_replies(struct call *call)
 
 		if (size >= 0)
 			sent += size;
-		else if (errno != EAGAIN || poll(&(struct pollfd){ WORKER_FD, POLLOUT, 0 }, 1,
-						 CLIENT_PATIENCE / MILLISECOND) == 0)
+		else if (errno != EAGAIN)
 			return -EPIPE;
+		else if (poll(&(struct pollfd){ WORKER_FD, POLLOUT, 0 }, 1,
+			      CLIENT_PATIENCE / MILLISECOND) == 0)
+			_exit(QUERY_EXIT_STALLED);
 	}
 	buffer_consume(&call->out, call->out.size);
 	return 0;
@@ -69,6 +68,7 @@ int query_hot_branches(struct call *call, struct selection *selection)
 
 	json_set_text(reply, "source", profile->window.recipe.source);
 	json_set_flag(reply, "predicted", profile->window.recipe.predicted);
+	json_set_flag(reply, "scaled", profile->window.scaled);
 	json_set(reply, "totals", json_of_totals(&totals, profile->window.losses));
 	list = json_set(reply, "branches", json_new_list());
 
@@ -180,7 +180,8 @@ static int select_counts(const struct call *call, struct selection *selection)
 	CLEANUP(store_close) struct store *store = NULL;
 	int r;
 
-	r = history_connect(history, &store) ?: worker_confine(QUERY_MEMORY, QUERY_SECONDS, false);
+	r = history_connect(history, &store)
+		    ?: worker_confine(call->daemon->config.query_memory, QUERY_SECONDS, false);
 	if (r >= 0)
 		r = history_read(history, store, &call->filter, &selection->parts);
 	if (r < 0)
@@ -199,6 +200,7 @@ static struct buffer last_words;
 static void send_last_words(void)
 {
 	send(WORKER_FD, last_words.data, last_words.size, MSG_NOSIGNAL);
+	_exit(QUERY_EXIT_MEMORY);
 }
 
 static void prepare_last_words(struct call *call)

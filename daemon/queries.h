@@ -7,6 +7,14 @@
 /* A client that takes nothing for this long is dropped. */
 #define CLIENT_PATIENCE (30 * SECOND)
 
+#define QUERY_SECONDS 600
+
+/* How a worker tells which limit ended it. */
+enum {
+	QUERY_EXIT_MEMORY = 64,
+	QUERY_EXIT_STALLED,
+};
+
 /* The worker's function, for a struct call. If it fails, the connection is of no more use. */
 int query_run(void *call);
 

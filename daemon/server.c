@@ -7,21 +7,23 @@
 
 #include "daemon/connection.h"
 #include "daemon/daemon.h"
+#include "lib/base/limit.h"
 #include "lib/base/loop.h"
 
 /* How long a query waits for the names of the counts that were drained for it. */
 #define NAMING_PATIENCE (3 * SECOND)
 #define NO_GROUP ((gid_t)-1)
 
-/* Ordinary users together cannot take what the privileged need, nor one of them all the rest. */
-struct limit {
+/* Ordinary users together cannot take what the privileged need, nor any one user all the rest. */
+struct quota {
 	size_t all;
+	size_t one_privileged_user;
 	size_t ordinary;
 	size_t one_ordinary_user;
 };
 
-static const struct limit connection_limit = { 1024, 512, 64 };
-static const struct limit worker_limit = { 8, 4, 2 };
+static const struct quota connection_quota = { 1024, 768, 512, 64 };
+static const struct quota worker_quota = { 8, 6, 4, 2 };
 
 struct server {
 	struct connections shared;
@@ -64,32 +66,67 @@ static struct peer peer_of(const struct server *server, int fd)
 	};
 }
 
-static bool has_room(const struct server *server, const struct peer *peer,
-		     const struct limit *limit)
+/* Those who hold a place of one kind. */
+struct holders {
+	const struct peer **peers;
+	size_t count;
+};
+
+static void holders_clear(struct holders *holders)
 {
-	struct limit used = { 0 };
+	free(holders->peers);
+}
+
+#define AUTO_HOLDERS __attribute__((cleanup(holders_clear)))
+
+static struct holders holders_of(const struct server *server, bool workers)
+{
+	struct holders holders = { allocate(server->count, sizeof(const struct peer *)), 0 };
 
 	for (size_t i = 0; i < server->count; i++) {
-		const struct connection *other = server->connections[i];
-		bool ordinary = !other->call.peer.privileged;
+		const struct connection *connection = server->connections[i];
 
-		if (limit == &worker_limit ? !other->worker : other->state == CONNECTION_OVER)
-			continue;
-		used.all++;
-		used.ordinary += ordinary;
-		used.one_ordinary_user += ordinary && other->call.peer.owner.uid == peer->owner.uid;
+		if (workers ? connection->worker != 0 : connection->state != CONNECTION_OVER)
+			holders.peers[holders.count++] = &connection->call.peer;
 	}
-	return used.all < limit->all &&
-	       (peer->privileged || (used.ordinary < limit->ordinary &&
-				     used.one_ordinary_user < limit->one_ordinary_user));
+	return holders;
+}
+
+static bool has_room(const struct holders *holders, const struct peer *peer,
+		     const struct quota *quota)
+{
+	size_t ordinary = 0, own = 0;
+
+	for (size_t i = 0; i < holders->count; i++) {
+		const struct peer *other = holders->peers[i];
+
+		ordinary += !other->privileged;
+		own += other->owner.uid == peer->owner.uid;
+	}
+	if (holders->count >= quota->all)
+		return false;
+	return peer->privileged ? own < quota->one_privileged_user
+				: ordinary < quota->ordinary && own < quota->one_ordinary_user;
+}
+
+static void admit(struct server *server, int fd)
+{
+	AUTO_HOLDERS struct holders holders = holders_of(server, false);
+	struct peer peer = peer_of(server, fd);
+	struct connection *connection = connection_new(&server->shared, fd, peer);
+
+	if (has_room(&holders, &peer, &connection_quota)) {
+		*APPEND(server->connections, server->count) = connection;
+		return;
+	}
+	connection_refuse(connection);
+	connection_free(connection);
 }
 
 static int on_listener(sd_event_source *source, int listener, uint32_t events, void *context)
 {
 	int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	struct server *server = context;
-	struct connection *connection;
-	struct peer peer;
 
 	(void)events;
 	if (fd < 0 && errno != EAGAIN) {
@@ -97,17 +134,8 @@ static int on_listener(sd_event_source *source, int listener, uint32_t events, v
 		sd_event_source_set_enabled(source, SD_EVENT_OFF);
 		timer_set(server->shared.review, 100 * MILLISECOND);
 	}
-	if (fd < 0)
-		return 0;
-
-	peer = peer_of(server, fd);
-	connection = connection_new(&server->shared, fd, peer);
-	if (has_room(server, &peer, &connection_limit)) {
-		*APPEND(server->connections, server->count) = connection;
-		return 0;
-	}
-	connection_refuse(connection, ERROR_BUSY, "too many connections");
-	connection_free(connection);
+	if (fd >= 0)
+		admit(server, fd);
 	return 0;
 }
 
@@ -127,15 +155,20 @@ static void remove_finished(struct server *server)
 /* The one that has waited longest, of those that may have a worker now. */
 static struct connection *next_to_serve(const struct server *server)
 {
+	AUTO_HOLDERS struct holders holders = holders_of(server, true);
 	struct connection *next = NULL;
 
 	for (size_t i = 0; i < server->count; i++) {
 		struct connection *connection = server->connections[i];
 
-		if (connection->state == CONNECTION_WAITING &&
-		    (!next || connection->waiting_since < next->waiting_since) &&
-		    has_room(server, &connection->call.peer, &worker_limit))
+		if (connection->state != CONNECTION_WAITING)
+			continue;
+		if (!has_room(&holders, &connection->call.peer, &worker_quota)) {
+			limit_reached_times(LIMIT_QUERIES, !connection->queued);
+			connection->queued = true;
+		} else if (!next || connection->waiting_since < next->waiting_since) {
 			next = connection;
+		}
 	}
 	return next;
 }

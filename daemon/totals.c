@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "daemon/totals.h"
 
+#include "lib/base/limit.h"
 #include "lib/base/text.h"
 
 /* What has no label, or finds no room under the cap. */
@@ -49,31 +50,48 @@ static void add_under(struct totals *totals, const char *name, const struct seri
 	bool fits = find(totals, label) || labelled < totals->settings.max_series;
 
 	series_add(&totals->all, counts);
-	if (totals->settings.breakdown != BREAKDOWN_NONE)
-		series_add(put(totals, fits ? label : OTHER), counts);
+	if (totals->settings.breakdown == BREAKDOWN_NONE)
+		return;
+	series_add(put(totals, fits ? label : OTHER), counts);
+	limit_reached_times(LIMIT_SERIES, !fits && name);
+}
+
+static void add_process(struct totals *totals, const struct process *process, uint64_t weight)
+{
+	enum label label = totals->settings.breakdown == BREAKDOWN_UNIT ? LABEL_UNIT : LABEL_COMM;
+	struct series counts = { .books = books_scaled(process->books, weight) };
+	struct context_counts contexts = { 0 };
+
+	FOR_EACH(const struct step, step, &process->steps) {
+		counts.blocks[TRAIT_BUCKET(step->key.traits)] += weight * step->count;
+		counts.block_cycles += weight * step->range_cycles;
+	}
+	add_under(totals, process->labels[label], &counts);
+
+	process_count_contexts(process, &contexts);
+	for (size_t i = 0; i < CONTEXT_COUNT; i++) {
+		totals->contexts.samples[i] += weight * contexts.samples[i];
+		totals->contexts.branches[i] += weight * contexts.branches[i];
+	}
 }
 
 void totals_add(struct totals *totals, const struct profile *profile)
 {
-	enum label label = totals->settings.breakdown == BREAKDOWN_UNIT ? LABEL_UNIT : LABEL_COMM;
+	const struct window *window = &profile->window;
+	uint64_t weight = recipe_weight(&window->recipe);
+	struct traces traces = traces_scaled(window->traces, weight);
+	struct books books = profile_totals(profile);
 
-	if (profile->window.recipe.mode != totals->mode &&
-	    profile_totals(profile).count[COUNT_ENTRIES])
+	if (window->recipe.mode != totals->mode && books.count[COUNT_ENTRIES])
 		return;
 
 	totals_expire(totals);
-	traces_add(&totals->traces, &profile->window.traces);
-	add_under(totals, NULL, &(struct series){ .books = profile->window.unattributed });
-	FOR_EACH(const struct process, process, &profile->processes) {
-		struct series counts = { .books = process->books };
-
-		FOR_EACH(const struct step, step, &process->steps) {
-			counts.blocks[TRAIT_BUCKET(step->key.traits)] += step->count;
-			counts.block_cycles += step->range_cycles;
-		}
-		process_count_contexts(process, &totals->contexts);
-		add_under(totals, process->labels[label], &counts);
-	}
+	totals->samples_taken += books.count[COUNT_SAMPLES];
+	traces_add(&totals->traces, &traces);
+	add_under(totals, NULL,
+		  &(struct series){ .books = books_scaled(window->unattributed, weight) });
+	FOR_EACH(const struct process, process, &profile->processes)
+		add_process(totals, process, weight);
 }
 
 void totals_add_losses(struct totals *totals, const struct profile *profile)

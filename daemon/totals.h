@@ -18,6 +18,7 @@ struct series {
 /* The rows of `series` always add up to `all`, or there are none. */
 struct totals {
 	struct series all;
+	uint64_t samples_taken; /* all else is scaled to the full rate */
 	uint64_t losses[LOSS_COUNT];
 	struct context_counts contexts;
 	struct traces traces;

@@ -65,3 +65,24 @@ struct source_stats {
 	__u64 probe_entries;
 	struct traces traces;
 } __attribute__((aligned(64)));
+
+#define EXCLUSION_MAX_CPUS 8192
+#define EXCLUSION_MAX_KEYS 64
+#define EXCLUSION_MAX_DEPTH 64
+
+/* Cgroups are known by the hashes of their names, as a unit gets a new cgroup at each start. */
+struct exclusions {
+	__u64 root;                     /* the id of the cgroup that paths begin at */
+	__u64 keys[EXCLUSION_MAX_KEYS]; /* of paths and of units; a 0 ends them */
+	__u8 cpus[EXCLUSION_MAX_CPUS];
+};
+
+/* FNV-1a. */
+#define NAME_HASH_START 0xcbf29ce484222325ULL
+#define NAME_HASH_ADD(hash, byte) (((hash) ^ (__u8)(byte)) * 0x100000001b3ULL)
+
+/* A path's key is its parent's times this odd number, plus the hash of its name. */
+#define PATH_FACTOR 0x9e3779b97f4a7c15ULL
+#define PATH_FACTOR_INVERSE 0xf1de83e19937733dULL
+
+#define UNIT_KEY(name_hash) (~(name_hash))

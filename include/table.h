@@ -9,6 +9,9 @@
  * own records through its own index, so counting needs no atomic operation. The index is only a
  * cache: when it forgets a record, a second one is appended and the drain adds the two.
  *
+ * The last quarter of that area is only for processes that have taken little, so one that never
+ * repeats itself, like a busy JIT, cannot crowd out the others.
+ *
  * Records refer to each other by their offset in the table. Offset 0 means none.
  */
 #pragma once
@@ -36,10 +39,15 @@ struct table_layout {
 	__u32 watermark; /* the bytes of records at which a drain is asked for */
 };
 
+/* Processes are spread over these by a hash of their pid, which changes with each run. */
+#define TABLE_ACCOUNTS 256
+
 struct table_head {
 	__u64 used; /* bytes of records; may overshoot the room once the table is full */
 	__u64 drain_requested;
-	struct books unattributed; /* samples whose process found no room */
+	__u64 over_share;            /* whether a process was kept out of the last quarter */
+	struct books unattributed;   /* samples whose process found no room */
+	__u32 taken[TABLE_ACCOUNTS]; /* bytes of records */
 } __attribute__((aligned(64)));
 
 enum record_kind {

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "lib/base/files.h"
+#include "lib/base/limit.h"
 
 #define CACHED_PATHS 4096
 #define CONTAINER_ID_LENGTH 64
@@ -121,8 +122,10 @@ void cgroups_label(struct cgroups *cgroups, uint64_t cgroup_id, struct process *
 		return;
 
 	if (!known) {
-		if (cgroups->paths.count == CACHED_PATHS)
+		if (cgroups->paths.count == CACHED_PATHS) {
+			limit_reached(LIMIT_CGROUP_CACHE);
 			forget_paths(cgroups);
+		}
 		known = dict_put(&cgroups->paths, &cgroup_id);
 		known->path = path_by_id(cgroups, cgroup_id);
 	}
@@ -171,6 +174,15 @@ void label_by_cgroup_path(struct process *process, const char *path)
 			replace_text(&process->labels[LABEL_UNIT], name);
 		in_slices = false;
 	}
+}
+
+const char *cgroup_path_within(const char *path)
+{
+	const char *root_path;
+	AUTO_CLOSE int root = open_root(&root_path);
+	const char *rest = root >= 0 ? after_prefix(path, root_path) : NULL;
+
+	return rest && (!*rest || *rest == '/') ? rest : path;
 }
 
 int cgroup_open(const char *path)

@@ -16,6 +16,9 @@ void cgroups_label(struct cgroups *cgroups, uint64_t cgroup_id, struct process *
 /* Sets the cgroup, unit and container labels from a path such as /system.slice/cron.service. */
 void label_by_cgroup_path(struct process *process, const char *path);
 
+/* A path without the mount point of the hierarchy, if it begins with that. */
+const char *cgroup_path_within(const char *path);
+
 /* Opens a cgroup v2 directory, given in full or from the root of the hierarchy. */
 int cgroup_open(const char *path);
 

@@ -10,7 +10,9 @@
 #include "lib/collect/kernel_code.h"
 #include "lib/collect/ledger.h"
 #include "lib/collect/probe.h"
+#include "lib/collect/skeleton.h"
 #include "lib/collect/source.h"
+#include "lib/collect/span_clock.h"
 #include "lib/collect/targets.h"
 #include "lib/collect/unwinder.h"
 
@@ -36,7 +38,8 @@ struct collector {
 	struct cgroups *cgroups;
 	struct kernel_code *kernel;
 	struct ledger ledger;
-	uint64_t last_drain_at;
+	struct exclusions exclusions;
+	struct span_clock clock; /* since the last drain */
 	bool suspended;
 	bool stopped;
 	sd_event_source *timer, *request, *notices, *variation;
@@ -74,20 +77,13 @@ static void tend_events(struct collector *collector)
 
 static void close_window(struct collector *collector, uint64_t now, struct window *window)
 {
-	uint64_t elapsed = now - collector->last_drain_at;
-
-	window->sequence = collector->last_drain_at;
-	window->end = wall_now() - (monotonic_now() - now);
-	window->start = window->end - elapsed;
-	window->duration = collector->suspended ? 0 : elapsed;
+	span_clock_lap(&collector->clock, now, !collector->suspended, window);
 	window->traces = collector->window.traces;
 	for (size_t i = 0; i < LOSS_COUNT; i++)
 		window->losses[i] += collector->window.losses[i] + collector->harvest.losses[i];
-	window->losses[LOSS_GAP] = (elapsed - window->duration) / MILLISECOND;
 
 	window_forget_counters(&collector->window);
 	memset(collector->harvest.losses, 0, sizeof(collector->harvest.losses));
-	collector->last_drain_at = now;
 }
 
 int collector_drain(struct collector *collector)
@@ -155,7 +151,7 @@ static int on_notices(sd_event_source *source, int fd, uint32_t events, void *co
 
 	(void)source, (void)fd, (void)events;
 	if (read_side_band(collector) &&
-	    monotonic_now() - collector->last_drain_at >= REPLACEMENT_DRAIN_GAP)
+	    monotonic_now() - collector->clock.began >= REPLACEMENT_DRAIN_GAP)
 		return drain_or_warn(collector);
 	return 0;
 }
@@ -198,9 +194,10 @@ static int open_source(struct collector *collector)
 	if (r < 0)
 		return r;
 
-	collector->samplers =
-		samplers_new(plan, bpf_program__fd(aggregator_program(collector->aggregator)),
-			     (int32_t)settings->target.pid, collector->side_band);
+	aggregator_bpf(collector->aggregator)->bss->exclusions = collector->exclusions;
+	collector->samplers = samplers_new(
+		plan, bpf_program__fd(aggregator_program(collector->aggregator)),
+		(int32_t)settings->target.pid, collector->side_band, &collector->exclusions);
 	return samplers_open(collector->samplers);
 }
 
@@ -236,8 +233,7 @@ static void detach_probe(struct collector *collector)
 	bpf_link__destroy(TAKE(collector->probe));
 }
 
-int collector_open(sd_event *loop, const struct collector_settings *settings,
-		   struct collector **result)
+int collector_load(const struct collector_settings *settings, struct collector **result)
 {
 	CLEANUP(collector_free) struct collector *collector = NEW(struct collector);
 	int r;
@@ -246,13 +242,24 @@ int collector_open(sd_event *loop, const struct collector_settings *settings,
 	collector->cgroups = cgroups_new();
 	collector->kernel = kernel_code_new();
 
-	r = procfs_check_process((int32_t)settings->target.pid) ?: open_source(collector);
+	r = procfs_check_process((int32_t)settings->target.pid);
 	if (r >= 0)
-		r = attach_probe(collector);
+		r = exclusions_compile(&settings->target.excluded, &collector->exclusions);
+	if (r >= 0)
+		r = open_source(collector) ?: attach_probe(collector);
 	if (r >= 0)
 		r = targets_find(&settings->target, collector->aggregator, &collector->tracker);
-	if (r >= 0)
-		r = join_loop(collector, loop);
+	if (r < 0)
+		return r;
+
+	*result = TAKE(collector);
+	return 0;
+}
+
+int collector_join(struct collector *collector, sd_event *loop)
+{
+	int r = join_loop(collector, loop);
+
 	if (r >= 0)
 		r = unwinder_open(loop, aggregator_bpf(collector->aggregator),
 				  &collector->unwinder);
@@ -260,8 +267,19 @@ int collector_open(sd_event *loop, const struct collector_settings *settings,
 		return r;
 
 	settle(collector);
-	if (settings->command && collector->plan.bpf.guarded)
-		unwinder_foresee(collector->unwinder, settings->command);
+	if (collector->settings.command && collector->plan.bpf.guarded)
+		unwinder_foresee(collector->unwinder, collector->settings.command);
+	return 0;
+}
+
+int collector_open(sd_event *loop, const struct collector_settings *settings,
+		   struct collector **result)
+{
+	CLEANUP(collector_free) struct collector *collector = NULL;
+	int r = collector_load(settings, &collector) ?: collector_join(collector, loop);
+
+	if (r < 0)
+		return r;
 	*result = TAKE(collector);
 	return 0;
 }
@@ -320,7 +338,7 @@ static void end_sampling(struct collector *collector)
 
 void collector_start(struct collector *collector)
 {
-	collector->last_drain_at = monotonic_now();
+	collector->clock = span_clock_start();
 	timer_set(collector->timer, collector->settings.drain_interval);
 	begin_sampling(collector);
 }
@@ -339,6 +357,19 @@ void collector_suspend(struct collector *collector, bool suspend)
 		tend_events(collector);
 		begin_sampling(collector);
 	}
+}
+
+/* The events are opened anew, since inherited ones keep their period. */
+void collector_slow(struct collector *collector, uint64_t factor)
+{
+	if (plan_slow(&collector->plan, factor) == recipe_weight(&collector->window.recipe))
+		return;
+
+	end_sampling(collector);
+	drain_or_warn(collector);
+	collector->window.recipe.slowdown = collector->plan.recipe.slowdown;
+	if (!collector->suspended)
+		begin_sampling(collector);
 }
 
 int collector_stop(struct collector *collector)

@@ -42,6 +42,11 @@ struct collector_status {
 /* Everything that can fail is done here. No sample is taken before collector_start. */
 int collector_open(sd_event *loop, const struct collector_settings *settings,
 		   struct collector **result);
+
+/* The same in two halves. The first is slow, as it loads BPF, and may run in another thread. */
+int collector_load(const struct collector_settings *settings, struct collector **result);
+int collector_join(struct collector *collector, sd_event *loop);
+
 void collector_free(struct collector *collector);
 DEFINE_CLEANUP(struct collector *, collector_free);
 
@@ -55,6 +60,9 @@ int collector_drain(struct collector *collector);
 
 /* Gives the PMU up, and takes it again. The time between is counted as a gap. */
 void collector_suspend(struct collector *collector, bool suspend);
+
+/* As plan_slow, from a new window on. */
+void collector_slow(struct collector *collector, uint64_t factor);
 
 /* Ends sampling, and drains for the last time. Free it before the loop runs again. */
 int collector_stop(struct collector *collector);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/collect/drain.h"
 
+#include "lib/base/limit.h"
+
 /* Where the records of one process record go. */
 struct destination {
 	uint32_t key; /* the process record's offset */
@@ -329,6 +331,16 @@ static const struct record *next_record(const struct drain *drain, uint32_t *off
 	return record;
 }
 
+static void count_limits(const struct quiet_table *table)
+{
+	const struct table_head *head = (const void *)table->base;
+
+	if (table->records_at + head->used > table->records_end)
+		limit_reached(LIMIT_TABLES);
+	if (head->over_share)
+		limit_reached(LIMIT_PROCESS_SHARE);
+}
+
 void drain_table(const struct quiet_table *table, const struct drain_target *target)
 {
 	struct drain drain = {
@@ -351,6 +363,7 @@ void drain_table(const struct quiet_table *table, const struct drain_target *tar
 		read_ring_samples(&drain, target->harvest);
 
 	books_add(&target->profiles[0]->window.unattributed, table->unattributed);
+	count_limits(table);
 	dict_clear(&drain.destinations);
 	dict_clear(&drain.regions);
 }

@@ -6,6 +6,11 @@
 #include "lib/collect/event_names.h"
 #include "lib/collect/ring.h"
 
+#define MAX_PERIOD_SLOWDOWN 64
+
+/* A frequency is a whole number, and may be off by this part after dividing. */
+#define FREQUENCY_TOLERANCE 40
+
 int plan_encode(const struct plan *plan, const char *name, struct planned_event *event)
 {
 	if (plan->pmus.count > 1 && !event_is_portable(name))
@@ -105,6 +110,39 @@ int plan_try(const struct plan *plan)
 	int cpu = sched_getcpu();
 
 	return plan_open(plan, pmus_of_cpu(&plan->pmus, cpu), plan->per_task ? 0 : -1, cpu, &group);
+}
+
+static uint64_t divided(uint64_t frequency, uint64_t factor)
+{
+	return (frequency + factor / 2) / factor;
+}
+
+static bool divides_well(uint64_t frequency, uint64_t factor)
+{
+	return llabs((int64_t)(divided(frequency, factor) * factor - frequency)) <=
+	       (int64_t)(frequency / FREQUENCY_TOLERANCE);
+}
+
+uint64_t plan_slow(struct plan *plan, uint64_t wanted)
+{
+	struct perf_event_attr *attributes = &plan->event.attributes;
+	uint64_t factor = most(least(wanted, plan->recipe.frequency ?: MAX_PERIOD_SLOWDOWN), 1);
+	bool slower = factor > recipe_weight(&plan->recipe);
+
+	if (plan->probed)
+		return 1;
+
+	plan->full_rate = plan->full_rate ?: attributes->sample_period;
+	if (attributes->freq) {
+		while (!divides_well(plan->full_rate, factor))
+			factor = slower ? factor + 1 : factor - 1;
+		attributes->sample_freq = divided(plan->full_rate, factor);
+	} else {
+		factor = least(factor, INT64_MAX / 2 / plan->full_rate);
+		attributes->sample_period = plan->full_rate * factor;
+	}
+	plan->recipe.slowdown = factor > 1 ? factor : 0;
+	return factor;
 }
 
 uint64_t plan_branch_setting(const struct plan *plan)

@@ -24,6 +24,8 @@ struct plan {
 	bool varies_period; /* so that periodic work does not alias */
 	bool probed;        /* the program runs at a probe, and the event only counts */
 
+	uint64_t full_rate; /* the event's period or frequency, once it has been slowed */
+
 	struct recipe recipe;
 	char reason[REASON_SIZE];
 	const char *warning;
@@ -48,6 +50,12 @@ void event_group_close(struct event_group *group);
 
 /* Opens and closes them on this CPU. */
 int plan_try(const struct plan *plan);
+
+/*
+ * Divides the planned rate by about this much, and gives the factor that it took. That is a whole
+ * number, so that scaled counts are exact, and the rate stays at 1 Hz or more.
+ */
+uint64_t plan_slow(struct plan *plan, uint64_t wanted);
 
 /* What the plan sets the branch hardware to; 0 if it uses none. Two settings cannot run at once. */
 uint64_t plan_branch_setting(const struct plan *plan);

@@ -22,6 +22,7 @@ struct sampler {
 struct samplers {
 	const struct plan *plan;
 	const struct side_band *side_band;
+	const struct exclusions *exclusions;
 	int program_fd;
 	int32_t root_pid;
 	bool enabled;
@@ -31,11 +32,13 @@ struct samplers {
 };
 
 struct samplers *samplers_new(const struct plan *plan, int program_fd, int32_t root_pid,
-			      const struct side_band *side_band)
+			      const struct side_band *side_band,
+			      const struct exclusions *exclusions)
 {
 	struct samplers *samplers = NEW(struct samplers);
 
-	*samplers = (struct samplers){ plan, side_band, program_fd, .root_pid = root_pid };
+	*samplers =
+		(struct samplers){ plan, side_band, exclusions, program_fd, .root_pid = root_pid };
 	return samplers;
 }
 
@@ -110,7 +113,8 @@ static int open_on_cpus(struct samplers *samplers)
 
 		if (!ring || ring->opened_at != sampler->ring_opened_at)
 			event_group_close(&sampler->group);
-		if (ring && !sampler->group.count)
+		if (ring && !sampler->group.count &&
+		    !samplers->exclusions->cpus[cpu % EXCLUSION_MAX_CPUS])
 			r = open_sampler(samplers, sampler, pmus_of_cpu(&samplers->plan->pmus, cpu),
 					 -1, cpu);
 	}

@@ -7,9 +7,10 @@
 
 struct samplers;
 
-/* None is open yet. The plan and the side band must outlive them. */
+/* None is open yet. All three must outlive them. */
 struct samplers *samplers_new(const struct plan *plan, int program_fd, int32_t root_pid,
-			      const struct side_band *side_band);
+			      const struct side_band *side_band,
+			      const struct exclusions *exclusions);
 void samplers_free(struct samplers *samplers);
 
 /* Opens those that are missing, as after a CPU's return. They run once enabled. */

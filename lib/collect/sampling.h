@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lib/base/options.h"
-#include "live.h"
+#include "lib/collect/exclusion.h"
 
 enum source {
 	SOURCE_AUTO,
@@ -46,6 +46,7 @@ struct target {
 	uint64_t pid; /* with its descendants */
 	bool after_exec;
 	char cgroup[OPTION_TEXT_SIZE];
+	struct exclusion_settings excluded;
 };
 
 #define MAX_FREQUENCY 100000

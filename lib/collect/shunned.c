@@ -6,6 +6,8 @@
  */
 #include "lib/collect/shunned.h"
 
+#include "lib/base/limit.h"
+
 #define MAX_SHUNNED 1024
 #define CRASH_TIME HOUR
 #define STALL_TIME (10 * MINUTE)
@@ -36,8 +38,10 @@ static void strike(struct dict *shunned, struct digest key, uint64_t time)
 
 void shun(struct dict *shunned, const struct binary *binary, bool stalled)
 {
-	if (shunned->count >= MAX_SHUNNED)
+	if (shunned->count >= MAX_SHUNNED) {
+		limit_reached(LIMIT_SHUNNED_FILES);
 		dict_clear(shunned);
+	}
 	strike(shunned, binary->key, stalled ? STALL_TIME : CRASH_TIME);
 	if (stalled)
 		strike(shunned, device_key(binary), STALL_TIME);

@@ -8,6 +8,7 @@ struct transfer {
 	struct process *into;
 	const struct process *process;
 	bool hide_kernel;
+	uint64_t weight;
 	uint32_t *binaries; /* plus one; 0 until a binary is needed */
 	uint32_t *places;
 	uint32_t *chains;
@@ -71,6 +72,11 @@ static void transfer_counts(const struct transfer *transfer)
 		struct stack stack = *original;
 
 		stack.key.frames = renumber(transfer->chains, stack.key.frames);
+		stack.samples *= transfer->weight;
+		stack.branches *= transfer->weight;
+		stack.mispredicted *= transfer->weight;
+		stack.predicted *= transfer->weight;
+		stack.cycles *= transfer->weight;
 		process_add_stack(transfer->into, &stack);
 	}
 
@@ -82,6 +88,9 @@ static void transfer_counts(const struct transfer *transfer)
 		step.key.next_from = renumber(transfer->places, step.key.next_from);
 		step.key.callers = renumber(transfer->chains, step.key.callers);
 		step.key.range_callers = renumber(transfer->chains, step.key.range_callers);
+		step.count *= transfer->weight;
+		step.cycles *= transfer->weight;
+		step.range_cycles *= transfer->weight;
 		process_add_step(transfer->into, &step);
 	}
 
@@ -90,6 +99,7 @@ static void transfer_counts(const struct transfer *transfer)
 		struct register_values values = *original;
 
 		values.key.place = transfer->places[values.key.place];
+		values.summary.samples *= transfer->weight;
 		if (!transfer->hide_kernel)
 			process_add_register(transfer->into, &values);
 	}
@@ -100,6 +110,7 @@ static void transfer_process(struct transfer *transfer, const struct process *pr
 	AUTO_FREE uint32_t *places = allocate(process->places.count, sizeof(*places));
 	AUTO_FREE uint32_t *chains = allocate(process->chains.count, sizeof(*chains));
 	struct process *into = processes_put(&transfer->into_profile->processes, &process->key);
+	struct books books = books_scaled(process->books, transfer->weight);
 
 	transfer->process = process;
 	transfer->into = into;
@@ -107,7 +118,7 @@ static void transfer_process(struct transfer *transfer, const struct process *pr
 	transfer->chains = chains;
 
 	process_describe(into, process);
-	books_add(&into->books, &process->books);
+	books_add(&into->books, &books);
 
 	for (uint32_t i = 0; i < process->places.count; i++)
 		places[i] = transfer_place(transfer, i);
@@ -128,11 +139,15 @@ void profile_merge(struct profile *into, const struct profile *profile, const st
 		.into_profile = into,
 		.profile = profile,
 		.hide_kernel = filter && filter->viewer,
+		.weight = into->window.recipe.slowdown ? 1 : recipe_weight(&window.recipe),
 		.binaries = binaries,
 	};
 
 	if (filter && filter_picks_processes(filter))
 		window_forget_counters(&window);
+	window.scaled |= transfer.weight > 1;
+	window.unattributed = books_scaled(window.unattributed, transfer.weight);
+	window.traces = traces_scaled(window.traces, transfer.weight);
 	window_merge(&into->window, &window);
 
 	FOR_EACH(const struct process, process, &profile->processes)

@@ -4,7 +4,10 @@
 
 #include "lib/profile/filter.h"
 
-/* Adds what the filter takes of `profile`, or with no filter all of it. */
+/*
+ * Adds what the filter takes of `profile`, or with no filter all of it. `into` must have the same
+ * slowdown, or none: then the counts are scaled to the full rate.
+ */
 void profile_merge(struct profile *into, const struct profile *profile,
 		   const struct filter *filter);
 

@@ -158,6 +158,14 @@ void books_add(struct books *into, const struct books *books)
 		into->count[i] += books->count[i];
 }
 
+/* At a lower rate each period is longer, so their sum needs no weight. */
+struct books books_scaled(struct books books, uint64_t weight)
+{
+	for (size_t i = 0; i < COUNTER_COUNT; i++)
+		books.count[i] *= i == COUNT_PERIOD ? 1 : weight;
+	return books;
+}
+
 uint64_t books_mean_period(const struct books *books)
 {
 	return books->count[COUNT_PERIOD] / most(books->count[COUNT_SAMPLES], 1);

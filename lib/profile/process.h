@@ -140,6 +140,13 @@ void process_add_stack(struct process *process, const struct stack *stack);
 void process_add_step(struct process *process, const struct step *step);
 void process_add_register(struct process *process, const struct register_values *values);
 
+/* A measure of its memory: each item takes some tens of bytes. */
+static inline size_t process_items(const struct process *process)
+{
+	return (size_t)process->mappings.count + process->places.count + process->chains.count +
+	       process->stacks.count + process->steps.count + process->registers.count;
+}
+
 static inline const struct place_key *process_place(const struct process *process, uint32_t number)
 {
 	return dict_row(&process->places, number);
@@ -157,6 +164,7 @@ static inline const struct chain_key *process_chain(const struct process *proces
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 void books_add(struct books *into, const struct books *books);
+struct books books_scaled(struct books books, uint64_t weight);
 uint64_t books_mean_period(const struct books *books); /* 0 if unknown */
 
 /* As outputs name them; the drops by their reason alone. */

@@ -32,7 +32,7 @@ void selection_sum(struct selection *selection)
 	enum mode mode = profiles_usual_mode(parts);
 	struct profile *sum = NULL;
 
-	if (parts->count == 1) {
+	if (parts->count == 1 && !parts->items[0]->window.recipe.slowdown) {
 		selection->sum = parts->items[0];
 		return;
 	}
@@ -43,6 +43,7 @@ void selection_sum(struct selection *selection)
 			continue;
 		}
 		sum = sum ?: profile_new(&parts->items[i]->window);
+		sum->window.recipe.slowdown = 0;
 		profile_merge(sum, parts->items[i], NULL);
 		sum->window.recipe.mode = mode;
 	}
@@ -51,7 +52,7 @@ void selection_sum(struct selection *selection)
 
 void selection_clear(struct selection *selection)
 {
-	if (selection->parts.count != 1)
+	if (!selection->parts.count || selection->sum != selection->parts.items[0])
 		profile_free(selection->sum);
 	profiles_clear(&selection->parts);
 	*selection = (struct selection){ 0 };

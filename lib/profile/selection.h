@@ -16,6 +16,6 @@ struct selection {
 /* Branch history, unless only another mode has entries. */
 enum mode profiles_usual_mode(const struct profiles *profiles);
 
-/* Sums those of the usual mode. */
+/* Sums those of the usual mode, with slowed ones scaled to the full rate. The parts stay raw. */
 void selection_sum(struct selection *selection);
 void selection_clear(struct selection *selection);

@@ -20,8 +20,8 @@ const struct described loss_kinds[LOSS_COUNT] = {
 				   "times that reading a binary's names crashed or stalled" },
 	[LOSS_SIDELINED] = { "multiplexed_milliseconds",
 			     "CPU milliseconds in which other events had the PMU" },
-	[LOSS_GAP] = { "gap_milliseconds",
-		       "milliseconds in which sampling gave way to a capture or a pause" },
+	[LOSS_GAP] = { "gap_milliseconds", "milliseconds in which sampling gave way to a capture, "
+					   "a pause or a suspend" },
 	[LOSS_PROBES_SKIPPED] = { "probes_skipped", "hits of the probe beyond the frequency" },
 	[LOSS_PROBE_ENTRIES] = { "probe_entries",
 				 "branches of the probe itself, which were trimmed" },
@@ -59,6 +59,16 @@ void traces_add(struct traces *into, const struct traces *traces)
 	for (size_t i = 0; i < TRACE_LENGTH_BUCKETS; i++)
 		into->lengths[i] += traces->lengths[i];
 	into->branches += traces->branches;
+}
+
+struct traces traces_scaled(struct traces traces, uint64_t weight)
+{
+	for (size_t i = 0; i < TRACE_END_COUNT; i++)
+		traces.ends[i] *= weight;
+	for (size_t i = 0; i < TRACE_LENGTH_BUCKETS; i++)
+		traces.lengths[i] *= weight;
+	traces.branches *= weight;
+	return traces;
 }
 
 #define KEEP_IF_SAME(into, other, field)                                                           \
@@ -111,6 +121,7 @@ void window_merge(struct window *into, const struct window *window)
 	into->end = most(into->end, window->end);
 	into->duration += concurrent ? 0 : window->duration;
 
+	into->scaled |= window->scaled;
 	traces_add(&into->traces, &window->traces);
 	books_add(&into->unattributed, &window->unattributed);
 	for (size_t i = 0; i < LOSS_COUNT; i++)

@@ -32,6 +32,7 @@ struct recipe {
 	uint64_t frequency; /* samples a second, or */
 	uint64_t period;    /* events a sample */
 	uint64_t capture;   /* the number of a temporary capture; 0 for the continuous source */
+	uint64_t slowdown;  /* the budget divided that rate by this; 0 if it did not */
 	uint32_t depth;     /* entries a sample, at most */
 	uint32_t callers;
 	uint32_t mode;
@@ -39,6 +40,12 @@ struct recipe {
 };
 
 struct counter_names recipe_counters(const struct recipe *recipe);
+
+/* How many samples at the full rate one of its samples stands for. */
+static inline uint64_t recipe_weight(const struct recipe *recipe)
+{
+	return recipe->slowdown ?: 1;
+}
 
 /* What was lost, or held back, outside any process's books. */
 enum loss {
@@ -69,6 +76,7 @@ extern const struct described trace_ends[TRACE_END_COUNT];
 uint64_t trace_bucket_limit(int bucket);
 
 void traces_add(struct traces *into, const struct traces *traces);
+struct traces traces_scaled(struct traces traces, uint64_t weight);
 
 /* What `counters` becomes in a sum of windows that counted different events. */
 #define MIXED_COUNTERS ","
@@ -87,6 +95,8 @@ struct window {
 	uint64_t start; /* nanoseconds since 1970; 0 if unknown */
 	uint64_t end;
 	uint64_t duration; /* of sampling, without gaps */
+
+	bool scaled; /* it is a sum, in which slowed windows were scaled to the full rate */
 
 	struct books unattributed;
 	uint64_t losses[LOSS_COUNT];

@@ -2,6 +2,7 @@
 #include "lib/store/codec.h"
 
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #define COMPRESSION_LEVEL 3
 #define UNPACKED_LIMIT GIB
@@ -81,10 +82,26 @@ static void encode_registers(const struct process *process, struct buffer *out)
 	}
 }
 
+DEFINE_CLEANUP(ZSTD_CCtx *, ZSTD_freeCCtx);
+
+/* With a checksum, since SQLite does not notice damage within a blob. */
+static void pack(const struct buffer *plain, struct buffer *out)
+{
+	CLEANUP(ZSTD_freeCCtx) ZSTD_CCtx *packer = must(ZSTD_createCCtx());
+	size_t room = ZSTD_compressBound(plain->size), size;
+
+	ZSTD_CCtx_setParameter(packer, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+	ZSTD_CCtx_setParameter(packer, ZSTD_c_checksumFlag, true);
+	size = ZSTD_compress2(packer, buffer_reserve(out, room), room, plain->data, plain->size);
+
+	/* With room for the worst case, only a want of memory can make it fail. */
+	must(ZSTD_isError(size) ? NULL : out);
+	buffer_commit(out, size);
+}
+
 void counts_encode(const struct process *process, const uint64_t *mapping_ids, struct buffer *out)
 {
 	AUTO_BUFFER struct buffer plain = { 0 };
-	size_t room, size;
 
 	put_number(&plain, COUNTER_COUNT);
 	for (size_t i = 0; i < COUNTER_COUNT; i++)
@@ -95,13 +112,7 @@ void counts_encode(const struct process *process, const uint64_t *mapping_ids, s
 	encode_places(process, &plain);
 	encode_counts(process, &plain);
 	encode_registers(process, &plain);
-
-	/* With room for the worst case, only a want of memory can make this fail. */
-	room = ZSTD_compressBound(plain.size);
-	size = ZSTD_compress(buffer_reserve(out, room), room, plain.data, plain.size,
-			     COMPRESSION_LEVEL);
-	must(ZSTD_isError(size) ? NULL : out);
-	buffer_commit(out, size);
+	pack(&plain, out);
 }
 
 /* The process's numbers for the rows that have been read so far. */
@@ -244,6 +255,14 @@ static void decode_head(struct decoder *decoder, mapping_finder *find, void *con
 	}
 }
 
+static bool unpack(struct cursor packed, uint8_t *plain, size_t size)
+{
+	size_t result = ZSTD_decompress(plain, size, packed.next, packed.left);
+
+	must(ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation ? NULL : plain);
+	return result == size;
+}
+
 bool counts_decode(struct cursor packed, struct process *process, mapping_finder *find,
 		   void *context)
 {
@@ -252,7 +271,7 @@ bool counts_decode(struct cursor packed, struct process *process, mapping_finder
 	AUTO_FREE uint8_t *plain = size <= UNPACKED_LIMIT ? allocate(size, 1) : NULL;
 	struct decoder decoder = { .in = cursor_over(plain, size), .process = process };
 
-	if (!plain || ZSTD_decompress(plain, size, packed.next, packed.left) != size)
+	if (!plain || !unpack(packed, plain, size))
 		return false;
 
 	decode_head(&decoder, find, context);

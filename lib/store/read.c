@@ -2,8 +2,7 @@
 /* Reading a store's windows, summed by recipe. */
 #include "lib/base/parse.h"
 #include "lib/profile/merge.h"
-#include "lib/store/codec.h"
-#include "lib/store/sql.h"
+#include "lib/store/rows.h"
 
 /* The number that a stored binary has in one profile. */
 struct known_binary {
@@ -86,15 +85,15 @@ static uint32_t find_mapping(uint64_t id, void *context)
 	return dict_add(&reader->process->mappings, &mapping);
 }
 
-static void read_counts(struct reader *reader, uint64_t id)
+void read_counts(struct store *store, uint64_t id, struct process *process, mapping_finder *find,
+		 void *context)
 {
-	sqlite3_stmt *row =
-		SQL(reader->store, "SELECT data FROM counts WHERE rowid = ?", number(id));
-	const void *data = sql_next(reader->store, row) ? sqlite3_column_blob(row, 0) : NULL;
+	sqlite3_stmt *row = SQL(store, "SELECT data FROM counts WHERE rowid = ?", number(id));
+	const void *data = sql_next(store, row) ? sqlite3_column_blob(row, 0) : NULL;
 
-	if (!data || !counts_decode(cursor_over(data, sqlite3_column_bytes(row, 0)),
-				    reader->process, find_mapping, reader))
-		sql_damaged(reader->store, "it is damaged: a process's counts cannot be read");
+	if (!data ||
+	    !counts_decode(cursor_over(data, sqlite3_column_bytes(row, 0)), process, find, context))
+		sql_damaged(store, "it is damaged: a process's counts cannot be read");
 }
 
 enum {
@@ -126,11 +125,12 @@ static void read_processes(struct reader *reader, uint64_t window)
 
 		reader->process = processes_put(&reader->profile->processes, &seen.key);
 		process_describe(reader->process, &seen);
-		read_counts(reader, column_number(row, 0));
+		read_counts(reader->store, column_number(row, 0), reader->process, find_mapping,
+			    reader);
 	}
 }
 
-static void read_counters(struct store *store, uint64_t id, struct window *window)
+void read_window_counters(struct store *store, uint64_t id, struct window *window)
 {
 	sqlite3_stmt *row =
 		SQL(store, "SELECT name, value FROM window_counters WHERE window = ?", number(id));
@@ -145,12 +145,7 @@ static void read_counters(struct store *store, uint64_t id, struct window *windo
 	}
 }
 
-static const char window_query[] =
-	"SELECT id, host, boot_id, sequence, start_time, end_time, duration, source, reason, mode,"
-	" predicted, event, filter, depth, callers, frequency, period, cpu_model, counters, capture"
-	" FROM windows ORDER BY id";
-
-static struct window window_of(struct store *store, sqlite3_stmt *row)
+struct window window_of(struct store *store, sqlite3_stmt *row)
 {
 	int mode = parse_choice(column_text(row, 9) ?: "", mode_names);
 	struct window window = {
@@ -164,7 +159,8 @@ static struct window window_of(struct store *store, sqlite3_stmt *row)
 			    .callers = column_number(row, 14),
 			    .frequency = column_number(row, 15),
 			    .period = column_number(row, 16),
-			    .capture = column_number(row, 19) },
+			    .capture = column_number(row, 19),
+			    .slowdown = column_number(row, 20) },
 	};
 
 	if (mode < 0)
@@ -180,35 +176,34 @@ static struct window window_of(struct store *store, sqlite3_stmt *row)
 	return window;
 }
 
-static bool is_among(const struct window *window, const struct profiles *profiles)
+bool has_window(struct store *store, const struct window *window)
 {
-	for (size_t i = 0; profiles && i < profiles->count; i++)
-		if (profiles->items[i]->window.sequence == window->sequence &&
-		    same_text(profiles->items[i]->window.boot_id, window->boot_id))
-			return true;
-	return false;
+	return SQL_RUN(store,
+		       "SELECT 1 FROM windows WHERE host = ? AND boot_id = ? AND sequence <= ?3"
+		       " AND last_sequence >= ?3 LIMIT 1",
+		       text(window->host), text(window->boot_id), number(window->sequence));
 }
 
-static void read_windows(struct reader *reader, const struct profiles *except,
-			 struct profiles *into)
+static void read_windows(struct reader *reader, struct profiles *into)
 {
-	sqlite3_stmt *row = SQL(reader->store, window_query);
+	sqlite3_stmt *row =
+		SQL(reader->store, "SELECT " WINDOW_COLUMNS " FROM windows ORDER BY id");
 
 	while (sql_next(reader->store, row)) {
 		struct window window = window_of(reader->store, row);
 
-		if (!filter_takes_window(reader->filter, &window) || is_among(&window, except))
+		if (!filter_takes_window(reader->filter, &window))
 			continue;
 
 		if (!filter_picks_processes(reader->filter))
-			read_counters(reader->store, column_number(row, 0), &window);
+			read_window_counters(reader->store, column_number(row, 0), &window);
 		reader->profile = profiles_like(into, &window);
 		window_merge(&reader->profile->window, &window);
 		read_processes(reader, column_number(row, 0));
 	}
 }
 
-int store_read(struct store *store, const struct filter *filter, const struct profiles *except,
+int store_read(struct store *store, const struct filter *filter, const struct profiles *pending,
 	       struct profiles *into)
 {
 	struct reader reader = { store, filter, .binaries = DICT_OF(struct known_binary) };
@@ -216,7 +211,10 @@ int store_read(struct store *store, const struct filter *filter, const struct pr
 	int r;
 
 	sql_script(store, "BEGIN");
-	read_windows(&reader, except, &read);
+	read_windows(&reader, &read);
+	for (size_t i = 0; pending && i < pending->count; i++)
+		if (!has_window(store, &pending->items[i]->window))
+			profiles_merge(&read, pending->items[i], filter);
 	dict_clear(&reader.binaries);
 	r = sql_result(store, "read");
 	if (r < 0)

@@ -8,7 +8,13 @@ struct prepared {
 
 static int errno_of(int code)
 {
+	if (code == SQLITE_IOERR_SHMSIZE)
+		return -ENOSPC;
+
 	switch (code & 0xff) {
+	case SQLITE_NOMEM:
+		must(NULL);
+		return -ENOMEM;
 	case SQLITE_FULL:
 		return -ENOSPC;
 	case SQLITE_BUSY:
@@ -26,7 +32,7 @@ static int errno_of(int code)
 static bool check(struct store *store, int code)
 {
 	if (code != SQLITE_OK && code != SQLITE_ROW && code != SQLITE_DONE && !store->error) {
-		store->error = errno_of(code);
+		store->error = errno_of(sqlite3_extended_errcode(store->database));
 		replace_text(&store->error_message, code == SQLITE_NOTADB
 							    ? "it is not a brprof profile"
 							    : sqlite3_errmsg(store->database));

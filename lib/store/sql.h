@@ -13,6 +13,7 @@ struct store {
 	sqlite3 *database;
 	char *name;
 	struct dict statements; /* prepared ones, by the address of their text */
+	uint64_t now;           /* see store_set_clock */
 	int error;
 	char *error_message;
 };

@@ -25,6 +25,8 @@ static const char schema[] =
 	" source TEXT NOT NULL, reason TEXT, mode TEXT NOT NULL, predicted INTEGER NOT NULL,"
 	" event TEXT, filter TEXT, depth INTEGER, callers INTEGER NOT NULL, frequency INTEGER,"
 	" period INTEGER, mean_period INTEGER, cpu_model TEXT, counters TEXT, capture INTEGER,"
+	" slowdown INTEGER, last_sequence INTEGER NOT NULL, stored_at INTEGER NOT NULL,"
+	" grain INTEGER NOT NULL DEFAULT 0, pinned INTEGER NOT NULL DEFAULT 0,"
 	" UNIQUE (host, boot_id, sequence));"
 	"CREATE TABLE window_counters (window INTEGER NOT NULL, name TEXT NOT NULL,"
 	" value INTEGER NOT NULL, PRIMARY KEY (window, name)) WITHOUT ROWID;"
@@ -42,10 +44,11 @@ static const char schema[] =
 	" UNIQUE (pid, start_time, exec_id, boot_id, host));"
 	"CREATE TABLE mappings (id INTEGER PRIMARY KEY, process INTEGER NOT NULL,"
 	" start_address INTEGER NOT NULL, end_address INTEGER NOT NULL, offset INTEGER NOT NULL,"
-	" binary INTEGER NOT NULL, UNIQUE (process, start_address, end_address, offset, binary));"
+	" binary INTEGER NOT NULL, last_window INTEGER NOT NULL,"
+	" UNIQUE (process, start_address, end_address, offset, binary));"
 	"CREATE TABLE counts (window INTEGER NOT NULL, process INTEGER NOT NULL,"
-	" samples INTEGER NOT NULL, branches INTEGER NOT NULL, data BLOB NOT NULL,"
-	" UNIQUE (window, process));"
+	" samples INTEGER NOT NULL, branches INTEGER NOT NULL, data BLOB NOT NULL);"
+	"CREATE INDEX counts_by_window ON counts (window, process);"
 	"CREATE INDEX counts_by_process ON counts (process);";
 /* clang-format on */
 
@@ -66,7 +69,7 @@ static int attach(struct store *store, const char *path, int flags)
 	AUTO_FREE char *plain = path ? format_text("%s%s", *path == '/' ? "" : "./", path) : NULL;
 	struct stat status;
 
-	store->name = copy_text(path ?: "the profile");
+	replace_text(&store->name, path ?: "the profile");
 	if (path && (stat(path, &status) < 0 || faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) < 0))
 		return fail_errno("cannot read %s", path);
 	if (path && !S_ISREG(status.st_mode))
@@ -143,10 +146,15 @@ int store_open_image(const struct buffer *image, struct store **result)
 	return 0;
 }
 
+static bool is_empty(struct store *store)
+{
+	return !SQL_RUN(store, "SELECT count(*) FROM sqlite_master") &&
+	       !SQL_RUN(store, "PRAGMA user_version");
+}
+
 static int create_if_empty(struct store *store)
 {
-	if (!SQL_RUN(store, "SELECT count(*) FROM sqlite_master") &&
-	    !SQL_RUN(store, "PRAGMA user_version"))
+	if (is_empty(store))
 		sql_script(store, schema);
 	return sql_result(store, "open");
 }
@@ -158,19 +166,61 @@ static int create_private(const char *path)
 	return fd < 0 ? fail_errno("cannot open %s", path) : 0;
 }
 
+/*
+ * SQLite shares its log's index through a file, for which a full disk has no room. It can do
+ * without, if it has the database to itself.
+ */
+static int attach_history(struct store *store, const char *path)
+{
+	int r = attach(store, path, SQLITE_OPEN_READWRITE);
+
+	if (r < 0)
+		return r;
+	is_empty(store);
+	r = sql_result(store, "open");
+	if (r != -ENOSPC)
+		return r;
+
+	sqlite3_close(TAKE(store->database));
+	r = attach(store, path, SQLITE_OPEN_READWRITE);
+	if (r >= 0)
+		sql_script(store, "PRAGMA locking_mode = EXCLUSIVE");
+	return r;
+}
+
+int store_visit_history(const char *path, struct store **result)
+{
+	CLEANUP(store_close) struct store *store = NEW(struct store);
+	int r = attach_history(store, path);
+
+	*result = NULL;
+	if (r < 0)
+		return r == -ENOENT ? 0 : r;
+
+	/* By the time it closes, the path may be another history's. */
+	sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+	if (is_empty(store))
+		return sql_result(store, "open");
+
+	r = check_format(store);
+	if (r >= 0)
+		*result = TAKE(store);
+	return r;
+}
+
 int store_open_history(const char *path, struct store **result)
 {
 	CLEANUP(store_close) struct store *store = NEW(struct store);
 	int r;
 
-	r = create_private(path) ?: attach(store, path, SQLITE_OPEN_READWRITE);
+	r = create_private(path) ?: attach_history(store, path);
 	if (r >= 0)
 		r = create_if_empty(store) ?: check_format(store);
 	if (r < 0)
 		return r;
 
 	sql_script(store, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-			  "PRAGMA temp_store = MEMORY");
+			  "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = OFF");
 	r = sql_result(store, "open");
 	if (r < 0)
 		return r;

@@ -14,8 +14,14 @@ struct store;
 int store_open_file(const char *path, struct store **result);
 int store_open_image(const struct buffer *image, struct store **result); /* which must outlive it */
 
-/* To add to. It is made if it does not exist, and readers do not hold up its writer. */
+/*
+ * To add to. It is made if it does not exist, and readers do not hold up its writer. These and the
+ * functions below give -EBADMSG for a store that is damaged, foreign or of a newer format.
+ */
 int store_open_history(const char *path, struct store **result);
+
+/* To read beside that writer. The result is NULL if there is no history yet. */
+int store_visit_history(const char *path, struct store **result);
 
 void store_close(struct store *store);
 DEFINE_CLEANUP(struct store *, store_close);
@@ -26,9 +32,40 @@ int store_write(struct store *store, const struct profiles *profiles);
 /* The bytes of a profile file that holds these profiles. */
 int store_make_image(const struct profiles *profiles, struct buffer *image);
 
-/* Adds what the filter takes, but not the windows in `except`, which may be NULL. */
-int store_read(struct store *store, const struct filter *filter, const struct profiles *except,
+/*
+ * Adds what the filter takes. `pending`, which may be NULL, has windows that are on their way into
+ * the store: each is added unless it has arrived.
+ */
+int store_read(struct store *store, const struct filter *filter, const struct profiles *pending,
 	       struct profiles *into);
 
-/* Deletes windows that ended before this time, then the oldest until the size is within limit. */
-int store_prune(struct store *store, uint64_t ended_before, uint64_t size_limit, uint64_t *deleted);
+/*
+ * Windows age by the store's own clock, so that setting the date deletes none. Give it a time that
+ * does not jump. It never runs backwards, so the time that it took is returned.
+ */
+uint64_t store_set_clock(struct store *store, uint64_t now);
+
+struct retention {
+	uint64_t max_age;
+	uint64_t max_size;
+	uint64_t merge_after;
+};
+
+/* How many windows went, and why. */
+struct upkeep {
+	uint64_t expired;
+	uint64_t evicted; /* for room */
+	uint64_t merged;  /* into others */
+};
+
+/* Deletes old windows, then the oldest until the size is within limit. Adds to `upkeep`. */
+int store_prune(struct store *store, const struct retention *retention, struct upkeep *upkeep);
+
+/* Merges one group of old windows, all or none. Gives 1 if there was one, and 0 if none is due. */
+int store_coarsen(struct store *store, const struct retention *retention, struct upkeep *upkeep);
+
+/* Gives free pages back to the file system. */
+int store_shrink(struct store *store);
+
+/* Reads all of it. */
+int store_check(struct store *store);

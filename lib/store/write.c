@@ -1,17 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Adding windows to a store, and deleting old ones. */
-#include "lib/store/codec.h"
-#include "lib/store/sql.h"
-
-/* Each round of pruning by size deletes this part of the windows. */
-#define PRUNE_FRACTION 20
+/* Adding windows to a store. */
+#include "lib/store/rows.h"
 
 static struct sql_value text_or_null(const char *value)
 {
 	return text(*value ? value : NULL);
 }
 
-/* Gives 0 if the window is there already. */
 static uint64_t write_window(struct store *store, const struct profile *profile)
 {
 	const struct window *window = &profile->window;
@@ -19,9 +14,8 @@ static uint64_t write_window(struct store *store, const struct profile *profile)
 	struct books totals = profile_totals(profile);
 
 	return SQL_RUN(store,
-		       "INSERT INTO windows VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
-		       "?, ?, ?, ?, ?, ?, ?)"
-		       " ON CONFLICT DO NOTHING RETURNING id",
+		       "INSERT INTO windows VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
+		       " ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?3, ?22, 0, 0) RETURNING id",
 		       text(window->host), text(window->boot_id), number(window->sequence),
 		       number_or_null(window->start), number_or_null(window->end),
 		       number_or_null(window->duration), text(recipe->source),
@@ -31,10 +25,11 @@ static uint64_t write_window(struct store *store, const struct profile *profile)
 		       number(recipe->callers), number_or_null(recipe->frequency),
 		       number_or_null(recipe->period), number_or_null(books_mean_period(&totals)),
 		       text_or_null(recipe->cpu_model), text_or_null(recipe->counters),
-		       number_or_null(recipe->capture));
+		       number_or_null(recipe->capture), number_or_null(recipe->slowdown),
+		       number(store->now));
 }
 
-static void write_counters(struct store *store, uint64_t id, struct window window)
+void write_window_counters(struct store *store, uint64_t id, struct window window)
 {
 	char name[COUNTER_NAME_SIZE];
 	uint64_t *value;
@@ -98,44 +93,58 @@ static uint64_t write_process(struct store *store, const struct process *process
 		       text(labels[LABEL_CONTAINER]), number(process->uid));
 }
 
+void insert_counts(struct store *store, uint64_t window, uint64_t process_id,
+		   const struct process *process, const uint64_t *mapping_ids)
+{
+	AUTO_BUFFER struct buffer data = { 0 };
+
+	counts_encode(process, mapping_ids, &data);
+	SQL_RUN(store, "INSERT INTO counts VALUES (?, ?, ?, ?, ?)", number(window),
+		number(process_id), number(process->books.count[COUNT_SAMPLES]),
+		number(process->books.count[COUNT_BRANCHES]), blob(&data));
+}
+
 static void write_counts(struct store *store, uint64_t window, const struct process *process,
 			 const uint64_t *binary_ids)
 {
 	AUTO_FREE uint64_t *mapping_ids = allocate(process->mappings.count, sizeof(uint64_t));
-	AUTO_BUFFER struct buffer data = { 0 };
 	uint64_t id = write_process(store, process);
 
 	FOR_EACH(const struct mapping_key, mapping, &process->mappings)
-		mapping_ids[dict_number(&process->mappings, mapping)] = SQL_RUN(
-			store,
-			"INSERT INTO mappings VALUES (NULL, ?, ?, ?, ?, ?)"
-			" ON CONFLICT DO UPDATE SET process = process RETURNING id",
-			number(id), number(mapping->start), number(mapping->end),
-			number(mapping->offset),
-			number(mapping->binary == NO_ROW ? 0 : binary_ids[mapping->binary]));
+		mapping_ids[dict_number(&process->mappings, mapping)] =
+			SQL_RUN(store,
+				"INSERT INTO mappings VALUES (NULL, ?, ?, ?, ?, ?, ?6)"
+				" ON CONFLICT DO UPDATE SET last_window = max(last_window, ?6) "
+				"RETURNING id",
+				number(id), number(mapping->start), number(mapping->end),
+				number(mapping->offset),
+				number(mapping->binary == NO_ROW ? 0 : binary_ids[mapping->binary]),
+				number(window));
+	insert_counts(store, window, id, process, mapping_ids);
+}
 
-	counts_encode(process, mapping_ids, &data);
-	SQL_RUN(store, "INSERT INTO counts VALUES (?, ?, ?, ?, ?)", number(window), number(id),
-		number(process->books.count[COUNT_SAMPLES]),
-		number(process->books.count[COUNT_BRANCHES]), blob(&data));
+/* One that has been merged keeps the date of the whole. */
+static void redate(struct store *store, const struct window *window)
+{
+	SQL_RUN(store,
+		"UPDATE windows SET start_time = ?, end_time = ?, stored_at = ?"
+		" WHERE host = ? AND boot_id = ? AND sequence = ? AND last_sequence = sequence",
+		number_or_null(window->start), number_or_null(window->end), number(store->now),
+		text(window->host), text(window->boot_id), number(window->sequence));
 }
 
 static void write_profile(struct store *store, const struct profile *profile)
 {
 	AUTO_FREE uint64_t *binary_ids = allocate(profile->binaries.count, sizeof(uint64_t));
-	uint64_t window = write_window(store, profile);
+	uint64_t window;
 
-	if (!window) {
-		SQL_RUN(store,
-			"UPDATE windows SET start_time = ?, end_time = ?"
-			" WHERE host = ? AND boot_id = ? AND sequence = ?",
-			number_or_null(profile->window.start), number_or_null(profile->window.end),
-			text(profile->window.host), text(profile->window.boot_id),
-			number(profile->window.sequence));
+	if (has_window(store, &profile->window)) {
+		redate(store, &profile->window);
 		return;
 	}
 
-	write_counters(store, window, profile->window);
+	window = write_window(store, profile);
+	write_window_counters(store, window, profile->window);
 	for (uint32_t i = 0; i < profile->binaries.count; i++)
 		binary_ids[i] = write_binary(store, dict_row(&profile->binaries, i));
 	FOR_EACH(const struct process, process, &profile->processes)
@@ -150,50 +159,7 @@ int store_write(struct store *store, const struct profiles *profiles)
 	return sql_result(store, "write");
 }
 
-/* Gives the number of windows that the last statement deleted, after deleting what they used. */
-static uint64_t delete_orphans(struct store *store)
+uint64_t store_set_clock(struct store *store, uint64_t now)
 {
-	uint64_t windows = store->error ? 0 : sqlite3_changes(store->database);
-
-	if (windows)
-		sql_script(
-			store,
-			"DELETE FROM counts WHERE window NOT IN (SELECT id FROM windows);"
-			"DELETE FROM window_counters WHERE window NOT IN (SELECT id FROM windows);"
-			"DELETE FROM processes WHERE id NOT IN (SELECT process FROM counts);"
-			"DELETE FROM mappings WHERE process NOT IN (SELECT id FROM processes);"
-			"DELETE FROM binaries WHERE id NOT IN (SELECT binary FROM mappings);"
-			"DELETE FROM segments WHERE binary NOT IN (SELECT id FROM binaries);"
-			"DELETE FROM symbols WHERE binary NOT IN (SELECT id FROM binaries);"
-			"PRAGMA incremental_vacuum");
-	return windows;
-}
-
-static uint64_t size_of(struct store *store)
-{
-	return SQL_RUN(store, "PRAGMA page_count") * SQL_RUN(store, "PRAGMA page_size");
-}
-
-int store_prune(struct store *store, uint64_t ended_before, uint64_t size_limit, uint64_t *deleted)
-{
-	uint64_t count;
-	int r;
-
-	sql_script(store, "BEGIN IMMEDIATE");
-	SQL_RUN(store, "DELETE FROM windows WHERE end_time < ?", number(ended_before));
-	count = delete_orphans(store);
-
-	for (uint64_t round = 1; round && size_of(store) > size_limit; count += round) {
-		SQL_RUN(store,
-			"DELETE FROM windows WHERE id IN (SELECT id FROM windows"
-			" WHERE id < (SELECT max(id) FROM windows) ORDER BY id"
-			" LIMIT 1 + (SELECT count(*) FROM windows) / ?)",
-			number(PRUNE_FRACTION));
-		round = delete_orphans(store);
-	}
-
-	r = sql_result(store, "prune");
-	if (r >= 0)
-		*deleted += count;
-	return r;
+	return store->now = most(now, SQL_RUN(store, "SELECT max(stored_at) FROM windows"));
 }

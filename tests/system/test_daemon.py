@@ -84,13 +84,10 @@ def test_second_daemon_is_refused_and_the_first_goes_on(daemon, tools, recorded)
         assert daemon.profile().totals["samples"] == 3
 
 
-def test_files_in_the_way_are_named_and_left_alone(daemon, tools, recorded):
-    daemon.state.mkdir()
-    for path in daemon.state / "history.db", daemon.socket:
-        path.write_text("precious" * 100)
-        assert str(path) in tools.run(*daemon.command("--replay", recorded)).complaint()
-        assert path.read_text() == "precious" * 100
-        path.unlink()
+def test_file_in_the_way_of_the_socket_is_named_and_left_alone(daemon, tools, recorded):
+    daemon.socket.write_text("precious")
+    assert str(daemon.socket) in tools.run(*daemon.command("--replay", recorded)).complaint()
+    assert daemon.socket.read_text() == "precious"
 
 
 def test_service_manager_hears_of_readiness_liveness_reload_and_stop(daemon, tools, recorded):

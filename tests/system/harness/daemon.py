@@ -20,9 +20,13 @@ RELOAD_OUTCOMES = ("reloaded the configuration", "the old settings stay")
 
 
 class Daemon:
-    """It may be started again after it has stopped, and then finds its history."""
+    """It may be started again after it has stopped, and then finds its history.
 
-    def __init__(self, tools: Tools, name: str = "daemon") -> None:
+    Unless it is `budgeted`, a loaded machine cannot make it lower its rate.
+    """
+
+    def __init__(self, tools: Tools, name: str = "daemon", budgeted: bool = False) -> None:
+        self._unbudgeted = not budgeted
         self._tools = tools
         self._process: Process | None = None
         self.socket = tools.directory / f"{name}.socket"
@@ -36,8 +40,9 @@ class Daemon:
 
     def command(self, *options: Word) -> list[Word]:
         assert any(scope in options for scope in SCOPES), "only guests sample the whole machine"
+        budget = ("--overhead-budget", "off") if self._unbudgeted else ()
         return [self._tools.brprofd_path, "--config", self.config, "--socket", self.socket,
-                "--state-dir", self.state, "--listen", "127.0.0.1:0", *options]
+                "--state-dir", self.state, "--listen", "127.0.0.1:0", *budget, *options]
 
     def start(self, *options: Word, env: Mapping[str, str] | None = None) -> "Daemon":
         return self.adopt(self._tools.start(*self.command(*options), env=env))

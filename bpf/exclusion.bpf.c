@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Matches a task's cgroup against the excluded paths and units, by name, so that one is excluded
+ * from its first instruction. Cgroups cannot be renamed, so each is judged once.
+ */
+#include "exclusion.h"
+
+#include "kernel.h"
+#include "live.h"
+
+#define NAME_LIMIT 256
+#define VERDICTS 1024
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct kernfs_node___named {
+	const char *name;
+	__u64 id;
+};
+
+struct cgroup_subsys_state___named {
+	struct cgroup_subsys_state___named *parent;
+};
+
+struct cgroup___named {
+	struct cgroup_subsys_state___named self; /* its first member, in every kernel */
+	struct kernfs_node___named *kn;
+};
+
+struct css_set___named {
+	struct cgroup___named *dfl_cgrp;
+};
+
+struct task_struct___named {
+	struct css_set___named *cgroups;
+};
+
+#pragma clang attribute pop
+
+struct exclusions exclusions = {};
+
+/* A cgroup's id times two, plus one if it is excluded. One word, so it needs no lock. */
+__u64 cgroup_verdicts[VERDICTS] = {};
+
+struct spelling {
+	const char *name;
+	__u64 hash;
+};
+
+static long add_letter(__u32 index, struct spelling *spelling)
+{
+	char letter = 0;
+
+	bpf_probe_read_kernel(&letter, sizeof(letter), spelling->name + index);
+	if (!letter)
+		return LOOP_STOP;
+	spelling->hash = NAME_HASH_ADD(spelling->hash, letter);
+	return LOOP_NEXT;
+}
+
+/* Gives false at the root, which has no name. */
+__noinline int hash_cgroup_name(__u64 address, __u64 *hash)
+{
+	struct kernfs_node___named *node = BPF_CORE_READ((struct cgroup___named *)address, kn);
+	struct spelling spelling = { BPF_CORE_READ(node, name), NAME_HASH_START };
+
+	if (!hash || !spelling.name || BPF_CORE_READ(node, id) == exclusions.root)
+		return false;
+	bpf_loop(NAME_LIMIT, add_letter, &spelling, 0);
+	*hash = spelling.hash;
+	return true;
+}
+
+__noinline int is_excluded_key(__u64 key)
+{
+	for (int i = 0; i < EXCLUSION_MAX_KEYS && exclusions.keys[i]; i++)
+		if (exclusions.keys[i] == key)
+			return true;
+	return false;
+}
+
+/* From a cgroup toward the root. */
+struct climb {
+	__u64 cgroup;
+	__u64 name;
+	__u64 path;
+	__u64 weight;
+	__u64 excluded;
+};
+
+static __always_inline bool climb_on(struct climb *climb)
+{
+	struct cgroup___named *cgroup = (void *)climb->cgroup;
+
+	if (!hash_cgroup_name(climb->cgroup, &climb->name))
+		return false;
+	climb->cgroup = (__u64)BPF_CORE_READ(cgroup, self.parent);
+	return true;
+}
+
+static long add_level(__u32 index, struct climb *climb)
+{
+	(void)index;
+	if (!climb_on(climb))
+		return LOOP_STOP;
+	climb->path += climb->name * climb->weight;
+	climb->weight *= PATH_FACTOR;
+	return LOOP_NEXT;
+}
+
+static long judge_level(__u32 index, struct climb *climb)
+{
+	(void)index;
+	if (!climb_on(climb))
+		return LOOP_STOP;
+	climb->excluded |= is_excluded_key(climb->path) | is_excluded_key(UNIT_KEY(climb->name));
+	climb->path = (climb->path - climb->name) * PATH_FACTOR_INVERSE;
+	return LOOP_NEXT;
+}
+
+/* The first climb finds the key of the whole path, and the second takes it apart again. */
+__noinline int judge_cgroup(__u64 cgroup)
+{
+	struct climb climb = { .cgroup = cgroup, .weight = 1 };
+
+	bpf_loop(EXCLUSION_MAX_DEPTH, add_level, &climb, 0);
+	climb.cgroup = cgroup;
+	bpf_loop(EXCLUSION_MAX_DEPTH, judge_level, &climb, 0);
+	return climb.excluded != 0;
+}
+
+__noinline int task_is_excluded(void)
+{
+	struct task_struct___named *task = (void *)bpf_get_current_task();
+	struct cgroup___named *cgroup;
+	__u64 id, verdict;
+
+	if (BOUNDED(exclusions.cpus, bpf_get_smp_processor_id()))
+		return true;
+	if (!exclusions.keys[0])
+		return false;
+
+	cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+	id = BPF_CORE_READ(cgroup, kn, id);
+	verdict = BOUNDED(cgroup_verdicts, id);
+	if (verdict >> 1 != id) {
+		verdict = id << 1 | (judge_cgroup((__u64)cgroup) != 0);
+		BOUNDED(cgroup_verdicts, id) = verdict;
+	}
+	return (int)(verdict & 1);
+}

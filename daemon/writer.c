@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "daemon/writer.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/base/files.h"
+#include "lib/base/worker.h"
+
+#define WRITER_MEMORY GIB
+#define WRITER_CPU_SECONDS 600
+#define FILES_SET_ASIDE 3
+
+/* No further merge is begun after this long, as the next windows may be waiting. */
+#define MERGING_TIME (5 * SECOND)
+
+/* Kept on the disk, and given up when that is full, since deleting needs room too. */
+#define RESERVE_SIZE MIB
+
+struct writer {
+	const struct writer_job *job;
+	struct writer_report report;
+	struct store *store;
+	int file;
+	int reserve;
+};
+
+char *history_path(const char *directory, int number)
+{
+	return number ? format_text("%s/history.aside%d.db", directory, number)
+		      : format_text("%s/history.db", directory);
+}
+
+/* The log follows its database. One that a crash leaves behind, SQLite discards. */
+static int move_up(const char *directory, int number)
+{
+	AUTO_FREE char *from = history_path(directory, number);
+	AUTO_FREE char *to = history_path(directory, number + 1);
+	AUTO_FREE char *from_log = format_text("%s-wal", from), *to_log = format_text("%s-wal", to);
+	AUTO_FREE char *index = format_text("%s-shm", from);
+
+	if (rename(from, to) < 0)
+		return errno == ENOENT ? 0 : fail_errno("cannot set %s aside", from);
+	unlink(to_log);
+	rename(from_log, to_log);
+	unlink(index);
+	return 0;
+}
+
+static int set_aside(struct writer *writer)
+{
+	int r = 0;
+
+	for (int number = FILES_SET_ASIDE - 1; number >= 0 && r >= 0; number--)
+		r = move_up(writer->job->directory, number);
+	writer->report.was_set_aside = r >= 0;
+	return r;
+}
+
+static int open_files(struct writer *writer)
+{
+	const struct writer_job *job = writer->job;
+	AUTO_FREE char *path = history_path(job->directory, 0);
+	AUTO_FREE char *reserve = format_text("%s/reserve", job->directory);
+	int r;
+
+	r = store_open_history(path, &writer->store);
+	if (r < 0)
+		return r;
+
+	writer->file = open(path, O_PATH | O_CLOEXEC);
+	writer->reserve = open(reserve, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	writer->report.clock_lead = store_set_clock(writer->store, job->now) - job->now;
+	return worker_confine(WRITER_MEMORY, WRITER_CPU_SECONDS, false);
+}
+
+static int prune(struct writer *writer)
+{
+	return store_prune(writer->store, &writer->job->retention, &writer->report.upkeep)
+		       ?: store_shrink(writer->store);
+}
+
+/* Only what is past its limits goes: the disk is more likely full of something else. */
+static int make_room(struct writer *writer)
+{
+	int r = ftruncate(writer->reserve, 0) < 0 ? 0 : prune(writer);
+
+	fallocate(writer->reserve, 0, 0, RESERVE_SIZE);
+	return r;
+}
+
+static int write_windows(struct writer *writer)
+{
+	int r = store_write(writer->store, writer->job->windows);
+
+	if (r == -ENOSPC)
+		r = make_room(writer) ?: store_write(writer->store, writer->job->windows);
+	writer->report.written = r >= 0;
+	return r;
+}
+
+/* Merging comes first, as it makes room without losing any count. */
+static int tidy(struct writer *writer)
+{
+	uint64_t deadline = monotonic_now() + MERGING_TIME;
+	int r;
+
+	fallocate(writer->reserve, 0, 0, RESERVE_SIZE);
+	do
+		r = store_coarsen(writer->store, &writer->job->retention, &writer->report.upkeep);
+	while (r > 0 && monotonic_now() < deadline);
+
+	if (r >= 0 || r == -ENOSPC)
+		r = prune(writer);
+	return r == -ENOSPC ? make_room(writer) : r;
+}
+
+static int send_report(struct writer *writer)
+{
+	struct stat status;
+
+	if (fstat(writer->file, &status) == 0)
+		writer->report.size = status.st_size;
+	return write_all(WORKER_FD, &writer->report, sizeof(writer->report));
+}
+
+static int work(struct writer *writer)
+{
+	const struct writer_job *job = writer->job;
+	int r;
+
+	r = (job->set_aside ? set_aside(writer) : 0) ?: open_files(writer);
+	if (r >= 0 && job->check)
+		r = store_check(writer->store);
+	if (r < 0)
+		return r;
+
+	writer->report.checked = job->check;
+	r = write_windows(writer) ?: send_report(writer);
+	return r >= 0 && job->tidy ? tidy(writer) : r;
+}
+
+int writer_run(void *job)
+{
+	struct writer writer = { .job = job, .file = -1, .reserve = -1 };
+	struct writer_report *report = &writer.report;
+
+	report->error = work(&writer);
+	if (report->error)
+		fill_text(report->message, sizeof(report->message), error_text(report->error));
+	store_close(writer.store);
+	report->finished = true;
+	return send_report(&writer);
+}

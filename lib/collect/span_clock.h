@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Dates one drain's span after another. Lengths are monotonic, so setting the date changes none. */
+#pragma once
+
+#include "lib/profile/window.h"
+
+struct span_clock {
+	uint64_t began; /* on the monotonic clock, which stops while the machine sleeps */
+	uint64_t slept; /* since boot, by then */
+};
+
+struct span_clock span_clock_start(void);
+
+/* Ends the span at `now`, gives the window its sequence, times and gap, and begins the next. */
+void span_clock_lap(struct span_clock *clock, uint64_t now, bool sampled, struct window *window);
