@@ -123,6 +123,7 @@ void json_add_recipe(json *object, const struct window *window)
 	json_set_nonzero(object, "capture", recipe->capture);
 	json_set_nonzero(object, "frequency", recipe->frequency);
 	json_set_nonzero(object, "period", recipe->period);
+	json_set_nonzero(object, "slowdown", recipe->slowdown);
 	json_set_nonzero(object, "depth", recipe->depth);
 	json_set_number(object, "callers", recipe->callers);
 	json_set_text(object, "cpu_model", recipe->cpu_model);
@@ -164,6 +165,7 @@ json *json_of_selection(const struct selection *selection)
 	json_set_text(object, "source", window->recipe.source);
 	json_set_flag(object, "predicted", window->recipe.predicted);
 	json_set_flag(object, "approximate", totals.count[COUNT_APPROXIMATE]);
+	json_set_flag(object, "scaled", window->scaled);
 	json_set_text(object, "mode", mode_names[window->recipe.mode]);
 	json_set_nonzero(object, "samples_of_other_modes", selection->left_out);
 	json_set(object, "totals", json_of_totals(&totals, window->losses));

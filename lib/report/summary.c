@@ -42,6 +42,9 @@ void print_source(FILE *out, json *window)
 	print_field(out, "Source", "%s%s%s%s%s%s", json_get_text(window, "source") ?: "none",
 		    event ? ", on " : "", event ?: "", rate, filter ? ", branch filter " : "",
 		    filter ?: "");
+	if (json_get(window, "slowdown"))
+		print_field(out, "", "slowed to 1/%s of that by the overhead budget",
+			    GROUPED(json_get_number(window, "slowdown")));
 	if (json_get(window, "predicted"))
 		print_field(
 			out, "",
@@ -119,6 +122,8 @@ void print_totals(FILE *out, json *counts)
 
 	print_field(out, "Samples", "%s%s%s", GROUPED(json_get_number(totals, "samples")),
 		    *samples ? ": " : "", samples);
+	if (json_get(counts, "scaled"))
+		print_field(out, "", "counts taken at a lowered rate are scaled to the full one");
 	if (entries)
 		print_field(out, "Branches", "%s of %s entries%s%s",
 			    GROUPED(json_get_number(totals, "branches")), GROUPED(entries),

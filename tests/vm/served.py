@@ -18,7 +18,8 @@ class Served:
         self._guest = guest
         state = guest.check("mktemp -d").strip()
         self.process = guest.start(["env", *environment, BUILD / "brprofd", "--config", "/dev/null",
-                                    "--listen", "off", "--state-dir", state, *options])
+                                    "--listen", "off", "--state-dir", state,
+                                    "--overhead-budget", "off", *options])
         self.process.wait_for_output("brprofd: ready", START_TIMEOUT)
 
     def ask(self, *arguments: str) -> Any:
