@@ -9,6 +9,7 @@ struct transfer {
 	const struct process *process;
 	bool hide_kernel;
 	bool stacks_only;
+	uint64_t weight;
 	uint32_t *binaries; /* plus one; 0 until a binary is needed */
 	uint32_t *places;
 	uint32_t *chains;
@@ -72,6 +73,11 @@ static void transfer_stacks(const struct transfer *transfer)
 		struct stack stack = *original;
 
 		stack.key.frames = renumber(transfer->chains, stack.key.frames);
+		stack.samples *= transfer->weight;
+		stack.branches *= transfer->weight;
+		stack.mispredicted *= transfer->weight;
+		stack.predicted *= transfer->weight;
+		stack.cycles *= transfer->weight;
 		process_add_stack(transfer->into, &stack);
 	}
 }
@@ -86,6 +92,9 @@ static void transfer_steps_and_registers(const struct transfer *transfer)
 		step.key.next_from = renumber(transfer->places, step.key.next_from);
 		step.key.callers = renumber(transfer->chains, step.key.callers);
 		step.key.range_callers = renumber(transfer->chains, step.key.range_callers);
+		step.count *= transfer->weight;
+		step.cycles *= transfer->weight;
+		step.range_cycles *= transfer->weight;
 		process_add_step(transfer->into, &step);
 	}
 
@@ -94,6 +103,7 @@ static void transfer_steps_and_registers(const struct transfer *transfer)
 		struct register_values values = *original;
 
 		values.key.place = transfer->places[values.key.place];
+		values.summary.samples *= transfer->weight;
 		if (!transfer->hide_kernel)
 			process_add_register(transfer->into, &values);
 	}
@@ -118,6 +128,7 @@ static void transfer_process(struct transfer *transfer, const struct process *pr
 	AUTO_FREE uint32_t *places = allocate(process->places.count, sizeof(*places));
 	AUTO_FREE uint32_t *chains = allocate(process->chains.count, sizeof(*chains));
 	struct process *into = processes_put(&transfer->into_profile->processes, &process->key);
+	struct books books = books_scaled(process->books, transfer->weight);
 
 	transfer->process = process;
 	transfer->into = into;
@@ -125,7 +136,7 @@ static void transfer_process(struct transfer *transfer, const struct process *pr
 	transfer->chains = chains;
 
 	process_describe(into, process);
-	books_add(&into->books, &process->books);
+	books_add(&into->books, &books);
 
 	if (transfer->stacks_only)
 		mark_stackless(transfer);
@@ -154,11 +165,15 @@ static void merge(struct profile *into, const struct profile *profile, const str
 		.profile = profile,
 		.hide_kernel = filter && filter->viewer,
 		.stacks_only = stacks_only,
+		.weight = into->window.recipe.slowdown ? 1 : recipe_weight(&window.recipe),
 		.binaries = binaries,
 	};
 
 	if (filter && filter_picks_processes(filter))
 		window_forget_counters(&window);
+	window.scaled |= transfer.weight > 1;
+	window.unattributed = books_scaled(window.unattributed, transfer.weight);
+	window.traces = traces_scaled(window.traces, transfer.weight);
 	window_merge(&into->window, &window);
 
 	FOR_EACH(const struct process, process, &profile->processes)
