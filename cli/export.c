@@ -43,30 +43,45 @@ static const struct usage usage = {
 		    "  brprof export --format bolt --binary ./server --since 24h -o server.pa\n",
 };
 
-static int write_selection(const struct settings *settings, const struct input *input,
-			   const struct selection *selection, FILE *out)
+static int load(const struct input *input, struct selection *selection, const char *build_id,
+		FILE *out)
 {
-	const struct export_format *format = settings->format;
-	const char *symbols = *input->symbols ? input->symbols : NULL;
+	int r;
 
-	progress_stage(0, "writing %s", format->name);
+	progress_start(PROGRESS_OWN_LINE);
+	r = input_load_binary(input, build_id, selection);
+	progress_stage(0, "writing the export");
 	if (isatty(fileno(out)))
 		progress_stop();
-	if (!format->optimizer)
-		return format->write(&(struct export_request){ selection, symbols, out });
-	return optimizer_export(format->optimizer, &(struct optimizer_request){
-							   .profiles = &selection->parts,
-							   .binary = settings->binary,
-							   .symbols = symbols,
-							   .event = settings->event,
-							   .output = settings->output,
-							   .out = out,
-						   });
+	return r;
+}
+
+static int export_selection(const struct settings *settings, const struct input *input, FILE *out)
+{
+	AUTO_SELECTION struct selection selection = { 0 };
+	struct export_request request = { &selection, *input->symbols ? input->symbols : NULL,
+					  out };
+
+	return load(input, &selection, "", out) ?: settings->format->write(&request);
+}
+
+static int export_binary(const struct settings *settings, const struct input *input, FILE *out)
+{
+	const struct optimizer *optimizer = settings->format->optimizer;
+	AUTO_SELECTION struct selection selection = { 0 };
+	AUTO_SUBJECT struct subject subject = { 0 };
+	struct optimizer_request request = { &selection.parts, &subject, settings->event,
+					     settings->output, out };
+	int r;
+
+	r = subject_open(&subject, settings->binary, *input->symbols ? input->symbols : NULL,
+			 optimizer->needs_dwarf);
+	r = r ?: load(input, &selection, subject.binary.build_id, out);
+	return r ?: optimizer_export(optimizer, &request);
 }
 
 static int export(const struct settings *settings, const struct input *input)
 {
-	AUTO_SELECTION struct selection selection = { 0 };
 	AUTO_OUTPUT struct output output = { 0 };
 	int r;
 
@@ -77,9 +92,8 @@ static int export(const struct settings *settings, const struct input *input)
 		return fail(-EINVAL, "the format %s is not text; give -o a file",
 			    settings->format->name);
 
-	progress_start(PROGRESS_OWN_LINE);
-	r = input_load(input, &selection);
-	r = r ?: write_selection(settings, input, &selection, output.stream);
+	r = (settings->format->optimizer ? export_binary : export_selection)(settings, input,
+									     output.stream);
 	return r < 0 ? r : output_commit(&output);
 }
 

@@ -158,3 +158,20 @@ int input_load(const struct input *input, struct selection *selection)
 		explain_empty_selection(&input->filter, read_selection, input, *input->file);
 	return resolve(input, selection);
 }
+
+int input_load_binary(const struct input *input, const char *build_id, struct selection *selection)
+{
+	struct filter narrower = input->filter;
+	int r;
+
+	if (*input->file || *input->filter.build_id || !*build_id)
+		return input_load(input, selection);
+
+	fill_text(narrower.build_id, sizeof(narrower.build_id), build_id);
+	r = read_selection(input, &narrower, selection);
+	if (r < 0 || selection->sum->processes.count)
+		return r;
+
+	selection_clear(selection);
+	return input_load(input, selection);
+}

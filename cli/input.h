@@ -31,3 +31,6 @@ const char *input_parse_with_operand(const struct usage *usage, const struct opt
 
 /* If the filters leave nothing, a warning says which of them did it. */
 int input_load(const struct input *input, struct selection *selection);
+
+/* The same, but the daemon need send only the processes that ran this build id, if there are any. */
+int input_load_binary(const struct input *input, const char *build_id, struct selection *selection);

@@ -16,6 +16,7 @@ static const struct command {
 	{ "top", command_top, "watch the daemon's processes, functions and branches" },
 	{ "diff", command_diff, "show what changed between two profiles or two times" },
 	{ "export", command_export, "write a profile in another tool's format" },
+	{ "merge", command_merge, "join profiles from several runs or machines" },
 	{ "status", command_status, "show what the daemon is doing" },
 	{ "capture", command_capture, "have the daemon sample in another way for a while" },
 	{ "pause", command_pause, "have the daemon leave the PMU to other tools for a while" },

@@ -5,7 +5,7 @@
 
 static const struct export_format formats[] = {
 	{ "json", export_json },
-	{ "pprof", export_pprof },
+	{ "pprof", export_pprof, .not_text = true },
 	{ "folded", export_folded },
 	{ "bolt", .optimizer = &bolt_optimizer },
 	{ "llvm", .optimizer = &llvm_optimizer },

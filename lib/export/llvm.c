@@ -35,18 +35,20 @@ bool llvm_has_probes(const struct subject *subject)
 	return subject_has_section(subject, ".pseudo_probe");
 }
 
-void llvm_advise(const struct optimizer_input *input, const struct optimizer_files *files)
+void llvm_advise(const struct optimizer_input *input, const struct optimizer_files *files,
+		 const char *options)
 {
 	bool stripped = !input->subject->files.code->has_symtab;
 
 	if (stripped)
 		log_warning("%s is stripped, and llvm-profgen needs its UNSTRIPPED twin",
 			    input->subject->path);
-	log_info("next: llvm-profgen --binary=%s%s%s --unsymbolized-profile=%s --use-offset=0 "
+	log_info("next: llvm-profgen --binary=%s%s%s --unsymbolized-profile=%s --use-offset=0%s "
 		 "--output=%s.prof",
 		 stripped ? "UNSTRIPPED" : files->binary,
 		 files->debug && !stripped ? " --debug-binary=" : "",
-		 files->debug && !stripped ? files->debug : "", files->output, files->output);
+		 files->debug && !stripped ? files->debug : "", files->output, options,
+		 files->output);
 	log_info("then: clang -O2 -g -fdebug-info-for-profiling%s -fprofile-sample-use=%s.prof ...",
 		 llvm_has_probes(input->subject) ? " -fpseudo-probe-for-profiling" : "",
 		 files->output);
@@ -59,9 +61,14 @@ static int write_profile(const struct optimizer_input *input, FILE *out)
 	return 0;
 }
 
+static void advise(const struct optimizer_input *input, const struct optimizer_files *files)
+{
+	llvm_advise(input, files, "");
+}
+
 const struct optimizer llvm_optimizer = {
 	.format = "llvm",
 	.needs_dwarf = true,
 	.write = write_profile,
-	.advise = llvm_advise,
+	.advise = advise,
 };

@@ -12,4 +12,5 @@ void llvm_write_ranges(FILE *out, const struct traffic_count *ranges, size_t cou
 void llvm_write_edges(FILE *out, const struct traffic_count *edges, size_t count);
 
 bool llvm_has_probes(const struct subject *subject);
-void llvm_advise(const struct optimizer_input *input, const struct optimizer_files *files);
+void llvm_advise(const struct optimizer_input *input, const struct optimizer_files *files,
+		 const char *options);

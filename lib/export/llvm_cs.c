@@ -328,10 +328,17 @@ static int write_profile(const struct optimizer_input *input, FILE *out)
 	return 0;
 }
 
+/* By default the tool plans inlining across files, and without LTO those callees lose their counts.
+ */
+static void advise(const struct optimizer_input *input, const struct optimizer_files *files)
+{
+	llvm_advise(input, files, " --csspgo-preinliner=0 --gen-cs-nested-profile=0");
+}
+
 const struct optimizer llvm_cs_optimizer = {
 	.format = "llvm-cs",
 	.needs_dwarf = true,
 	.by_caller = true,
 	.write = write_profile,
-	.advise = llvm_advise,
+	.advise = advise,
 };

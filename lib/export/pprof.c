@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/export/pprof.h"
 
-#include <unistd.h>
-
 #include "lib/analysis/weight.h"
 #include "lib/export/formats.h"
 #include "lib/export/objects.h"
@@ -280,9 +278,6 @@ int export_pprof(const struct export_request *request)
 	CLEANUP(pprof_message_free) struct pprof_message *message = NULL;
 	AUTO_BUFFER struct buffer packed = { 0 };
 	int r;
-
-	if (isatty(fileno(request->out)))
-		return fail(-EINVAL, "pprof's format is not text; give -o a file");
 
 	gather(&writer);
 	message = compose(&writer, &writer.rows);

@@ -84,7 +84,7 @@ static void advise(const struct optimizer *optimizer, const struct optimizer_req
 		   const struct optimizer_input *input)
 {
 	AUTO_FREE char *debug_path = subject_debug_path(input->subject);
-	AUTO_FREE char *binary = shell_word(request->binary), *debug = shell_word(debug_path);
+	AUTO_FREE char *binary = shell_word(input->subject->path), *debug = shell_word(debug_path);
 	AUTO_FREE char *output =
 		shell_word(same_text(request->output, "-") ? "PROFILE" : request->output);
 
@@ -94,27 +94,26 @@ static void advise(const struct optimizer *optimizer, const struct optimizer_req
 
 int optimizer_export(const struct optimizer *optimizer, const struct optimizer_request *request)
 {
-	AUTO_SUBJECT struct subject subject = { 0 };
+	struct subject *subject = request->subject;
 	AUTO_RUNS struct runs runs = { 0 };
 	AUTO_TRAFFIC struct traffic traffic = { 0 };
 	CLEANUP(origins_free) struct origins *origins = NULL;
-	struct optimizer_input input = { &subject, &runs, &traffic };
+	struct optimizer_input input = { subject, &runs, &traffic };
 	int r;
 
-	r = subject_open(&subject, request->binary, request->symbols, optimizer->needs_dwarf);
-	r = r ?: runs_find(&runs, &subject, request->profiles, request->event);
-	r = r ?: check_rewritten(optimizer, &subject);
-	r = r ?: traffic_build(&traffic, &subject, &runs, optimizer->by_caller);
+	r = runs_find(&runs, subject, request->profiles, request->event);
+	r = r ?: check_rewritten(optimizer, subject);
+	r = r ?: traffic_build(&traffic, subject, &runs, optimizer->by_caller);
 	if (r < 0)
 		return r;
 	if (!traffic.ranges.count)
 		return fail(-ENODATA,
 			    "this profile has no branches that follow one another in %s, and an "
 			    "optimizer needs the runs between them",
-			    subject.path);
+			    subject->path);
 
 	if (optimizer->needs_dwarf) {
-		input.origins = origins = origins_open(&subject);
+		input.origins = origins = origins_open(subject);
 		r = check_lines(optimizer, &input);
 	}
 	r = r ?: optimizer->write(&input, request->out);

@@ -8,10 +8,9 @@
 
 struct optimizer_request {
 	const struct profiles *profiles;
-	const char *binary;
-	const char *symbols; /* or NULL */
-	const char *event;   /* or empty */
-	const char *output;  /* its name, for the next commands */
+	struct subject *subject; /* opened with DWARF if the optimizer needs it */
+	const char *event;       /* or empty */
+	const char *output;      /* its name, for the next commands */
 	FILE *out;
 };
 

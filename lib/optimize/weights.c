@@ -87,11 +87,12 @@ static int check_window(const struct window *window, const struct window *first)
 static double period_of(const struct run *run)
 {
 	const struct recipe *recipe = &run->window->recipe;
+	double slowdown = (double)recipe_weight(recipe);
 
 	if (recipe->period)
-		return (double)recipe->period;
+		return (double)recipe->period * slowdown;
 	if (recipe->frequency && same_event(recipe->event, "cpu-clock"))
-		return (double)SECOND / (double)recipe->frequency;
+		return (double)SECOND / (double)recipe->frequency * slowdown;
 	return (double)books_mean_period(&run->process->books);
 }
 
@@ -150,7 +151,8 @@ static int weigh_by_period(struct runs *runs)
 				    "others",
 				    name);
 		}
-		run->weight = all_timed ? 1 / (double)run->window->recipe.frequency : 1;
+		run->weight = (double)recipe_weight(&run->window->recipe) /
+			      (all_timed ? (double)run->window->recipe.frequency : 1);
 	}
 	return 0;
 }

@@ -230,3 +230,33 @@ int store_read(struct store *store, const struct filter *filter, const struct pr
 	}
 	return 0;
 }
+
+int read_each_window(struct store *store, const struct filter *filter, window_visitor *visit,
+		     void *context)
+{
+	CLEANUP(profile_free) struct profile *profile = profile_new(&(struct window){ 0 });
+	struct reader reader = { store, filter, DICT_OF(struct known_binary), profile };
+	struct filter widened = *filter;
+	sqlite3_stmt *row;
+
+	sql_script(store, "BEGIN");
+	row = SQL(store, "SELECT " WINDOW_COLUMNS ", last_sequence FROM windows ORDER BY id");
+	while (sql_next(store, row)) {
+		profile->window = window_of(store, row);
+		widened.capture = filter->capture ?: profile->window.recipe.capture;
+		if (!filter_takes_window(&widened, &profile->window))
+			continue;
+
+		if (!filter_picks_processes(filter))
+			read_window_counters(store, column_number(row, 0), &profile->window);
+		read_processes(&reader, column_number(row, 0));
+		if (!store->error)
+			visit(profile, column_number(row, sqlite3_column_count(row) - 1), context);
+
+		FOR_EACH(struct process, process, &profile->processes)
+			process_clear(process);
+		dict_clear(&profile->processes);
+	}
+	dict_clear(&reader.binaries);
+	return sql_result(store, "read");
+}

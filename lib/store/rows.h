@@ -23,3 +23,17 @@ void read_counts(struct store *store, uint64_t id, struct process *process, mapp
 		 void *context);
 void insert_counts(struct store *store, uint64_t window, uint64_t process_id,
 		   const struct process *process, const uint64_t *mapping_ids);
+
+/* The first two give the id. `binary_ids` has those of the profile's binaries. */
+uint64_t write_window(struct store *store, const struct profile *profile);
+uint64_t write_binary(struct store *store, const struct binary *binary);
+void write_counts(struct store *store, uint64_t window, const struct process *process,
+		  const uint64_t *binary_ids);
+
+/*
+ * Visits each window that the filter takes; captures too, unless it names one. The filter's build
+ * id is left to the visitor. A binary keeps its number from one window to the next.
+ */
+typedef void window_visitor(const struct profile *profile, uint64_t last_sequence, void *context);
+int read_each_window(struct store *store, const struct filter *filter, window_visitor *visit,
+		     void *context);

@@ -229,21 +229,31 @@ int store_open_history(const char *path, struct store **result)
 	return 0;
 }
 
-int store_make_image(const struct profiles *profiles, struct buffer *image)
+int store_open_memory(struct store **result)
 {
 	CLEANUP(store_close) struct store *store = NEW(struct store);
-	sqlite3_int64 size;
-	void *bytes;
-	int r;
+	int r = attach(store, NULL, SQLITE_OPEN_READWRITE) ?: create_if_empty(store);
 
-	r = attach(store, NULL, SQLITE_OPEN_READWRITE) ?: create_if_empty(store);
 	if (r >= 0)
-		r = store_write(store, profiles);
-	if (r < 0)
-		return r;
+		*result = TAKE(store);
+	return r;
+}
 
-	bytes = must(sqlite3_serialize(store->database, "main", &size, 0));
+void store_serialize(struct store *store, struct buffer *image)
+{
+	sqlite3_int64 size;
+	void *bytes = must(sqlite3_serialize(store->database, "main", &size, 0));
+
 	put_bytes(image, bytes, size);
 	sqlite3_free(bytes);
-	return 0;
+}
+
+int store_make_image(const struct profiles *profiles, struct buffer *image)
+{
+	CLEANUP(store_close) struct store *store = NULL;
+	int r = store_open_memory(&store) ?: store_write(store, profiles);
+
+	if (r >= 0)
+		store_serialize(store, image);
+	return r;
 }

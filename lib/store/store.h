@@ -32,6 +32,21 @@ int store_write(struct store *store, const struct profiles *profiles);
 /* The bytes of a profile file that holds these profiles. */
 int store_make_image(const struct profiles *profiles, struct buffer *image);
 
+/* The same in steps: an empty store, to add to; and its bytes. */
+int store_open_memory(struct store **result);
+void store_serialize(struct store *store, struct buffer *image);
+
+/* What a store holds after joining, and how many windows it was given twice. Starts zeroed. */
+struct joined {
+	uint64_t samples;
+	uint64_t branches;
+	uint64_t repeated;
+};
+
+/* Copies what the filter takes of each window, but nothing that `into` has already. */
+int store_join(struct store *into, struct store *from, const struct filter *filter,
+	       struct joined *joined);
+
 /*
  * Adds what the filter takes. `pending`, which may be NULL, has windows that are on their way into
  * the store: each is added unless it has arrived.

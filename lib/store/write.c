@@ -7,7 +7,7 @@ static struct sql_value text_or_null(const char *value)
 	return text(*value ? value : NULL);
 }
 
-static uint64_t write_window(struct store *store, const struct profile *profile)
+uint64_t write_window(struct store *store, const struct profile *profile)
 {
 	const struct window *window = &profile->window;
 	const struct recipe *recipe = &window->recipe;
@@ -41,7 +41,7 @@ void write_window_counters(struct store *store, uint64_t id, struct window windo
 }
 
 /* The update changes nothing; it is there to make the statement give the id. */
-static uint64_t write_binary(struct store *store, const struct binary *binary)
+uint64_t write_binary(struct store *store, const struct binary *binary)
 {
 	uint64_t id =
 		SQL_RUN(store,
@@ -104,8 +104,8 @@ void insert_counts(struct store *store, uint64_t window, uint64_t process_id,
 		number(process->books.count[COUNT_BRANCHES]), blob(&data));
 }
 
-static void write_counts(struct store *store, uint64_t window, const struct process *process,
-			 const uint64_t *binary_ids)
+void write_counts(struct store *store, uint64_t window, const struct process *process,
+		  const uint64_t *binary_ids)
 {
 	AUTO_FREE uint64_t *mapping_ids = allocate(process->mappings.count, sizeof(uint64_t));
 	uint64_t id = write_process(store, process);

@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""brprof merge: the sum of its inputs, with no window counted twice."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+from harness.recording import Entry, Recording
+from harness.waiting import wait_for
+
+LOOP, OTHER = (0x2100, 0x2000), (0x3100, 0x3000)
+
+
+def machine(tools, host, **processes):
+    """A profile in which each process took one branch so many times."""
+    recording = Recording()
+    recording.host = host.encode()
+    for pid, (name, (branch, times)) in enumerate(processes.items(), 1):
+        recording.exec(name, pid)
+        recording.map(0x1000, 0x10000, f"/nowhere/{name}", pid=pid, build_id=name.encode().hex())
+        recording.sample([Entry(*branch)], times=times, pid=pid)
+    tools.brprof("import", "-o", host, tools.write("perf.data", recording))
+    return host
+
+
+def merged(tools, *arguments):
+    tools.brprof("merge", "-o", tools.profile_path, *arguments)
+    return tools.export()
+
+
+def test_machines_add_up_and_their_processes_stay_apart(tools):
+    one = machine(tools, "one", web=(LOOP, 3), db=(OTHER, 5))
+    two = machine(tools, "two", web=(LOOP, 7))
+    profile = merged(tools, one, two)
+    assert profile.counts("edges") == {LOOP: 10, OTHER: 5}
+    assert sorted((process["host"], process["comm"]) for process in profile.json["processes"]) == [
+        ("one", "db"), ("one", "web"), ("two", "web")]
+    assert {edge["from"]["file"] for edge in profile.all("edges")} == {"/nowhere/web", "/nowhere/db"}
+
+    again = tools.brprof("merge", "-o", tools.profile_path, tools.profile_path, two, one)
+    assert "2 windows were in more than one file" in again.stderr
+    assert tools.export().json == profile.json
+
+
+def test_filtered_parts_of_one_window_join_again(tools):
+    whole = machine(tools, "one", web=(LOOP, 3), db=(OTHER, 5))
+    tools.brprof("merge", "-o", "web", "--comm=web", whole)
+    tools.brprof("merge", "-o", "db", "--build-id", b"db".hex(), whole)
+    assert tools.export("-i", "web").counts("edges") == {LOOP: 3}
+    assert b"/nowhere/web" not in (tools.directory / "db").read_bytes()
+    assert merged(tools, "web", "db", "web").counts("edges") == {LOOP: 3, OTHER: 5}
+
+
+def test_history_before_and_after_its_windows_were_merged_counts_once(tools, daemon, spin):
+    def windows(path):
+        with closing(sqlite3.connect(path)) as database:
+            return database.execute("SELECT count(*), max(grain) FROM windows").fetchone()
+
+    history, early = daemon.state / "history.db", tools.directory / "early.db"
+    options = ("--source=stacks", "-F", 499, "--flush-interval=100ms", "--drain-interval=100ms")
+    busy = tools.start(spin, "main=60000")
+    daemon.start("--pid", busy.pid, *options)
+    wait_for(lambda: history.exists() and history.stat().st_size and windows(history)[0] > 5,
+             "some windows")
+    daemon.stop()
+    shutil.copy(history, early)
+
+    daemon.start("--pid", busy.pid, *options, "--merge-after=200ms")
+    wait_for(lambda: windows(history)[1], "a merged window")
+    daemon.stop()
+    whole = tools.export("-i", history).totals
+    assert tools.export("-i", early).totals["samples"] <= whole["samples"]
+    assert merged(tools, early, history).totals == merged(tools, history, early).totals == whole
+
+
+def test_bad_input_leaves_the_old_output(tools):
+    good = machine(tools, "one", web=(LOOP, 3))
+    tools.write("out", "old")
+    for bad in "absent", tools.write("text", "not a profile"):
+        assert str(bad) in tools.try_brprof("merge", "-o", "out", good, bad).complaint()
+    assert (tools.directory / "out").read_text() == "old"
+    assert "give the files" in tools.try_brprof("merge", "-o", "out").complaint(2)
+    assert "would lose" in tools.try_brprof("merge", "-o", good, "--pid=1", good).complaint(2)
