@@ -8,8 +8,8 @@
 #include "lib/base/dict.h"
 #include "lib/base/text.h"
 
-/* BOLT pads its segment with up to 2 MiB, in which pieces could miss a small program's code. */
-#define READ_WHOLE_SIZE (4 * MIB)
+/* BOLT pads its segment with up to 6 MiB, in which pieces could miss a small program's code. */
+#define READ_WHOLE_SIZE (8 * MIB)
 #define FINGERPRINT_PIECES 64
 #define PIECE_SIZE (4 * KIB)
 

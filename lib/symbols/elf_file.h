@@ -36,7 +36,7 @@ void elf_file_free(struct elf_file *file);
 DEFINE_CLEANUP(struct elf_file *, elf_file_free);
 
 /*
- * Tells apart files that share a build id, as BOLT's outputs do. It reads at most 4 MiB of each
+ * Tells apart files that share a build id, as BOLT's outputs do. It reads at most 8 MiB of each
  * executable segment, survives strip, and is never 0.
  */
 uint64_t elf_file_fingerprint(const struct elf_file *file);
