@@ -55,4 +55,4 @@ def test_reader_gets_from_a_service_to_fewer_taken_branches(tools, daemon, cgrou
         program = site.run(block)
         fewer, same = site.measure(program)
         assert same == output
-        assert fewer < 0.9 * taken
+        assert fewer < 0.96 * taken

@@ -29,14 +29,21 @@ def bolt_sampled(steps: Steps, binary: Path, ran: Path) -> Path:
     return steps.bolt(binary, data, *MAPPED_BACK)
 
 
-def with_bolt(steps: Steps) -> Variants:
-    plain = clang(steps, *PROFILING)
+def with_bolt(steps: Steps, plain: Path) -> Variants:
     yield "plain -O2", plain
     yield "instrumented", steps.bolt(plain, steps.bolt_instrumented(plain))
     yield "perf, no LBR", steps.bolt(plain, steps.perf2bolt(plain, "-nl", "-p", steps.perf(plain)))
     first = bolt_sampled(steps, plain, plain)
     yield "brprof", first
     yield "brprof, second round", bolt_sampled(steps, plain, first)
+
+
+def with_bolt_on_gcc(steps: Steps) -> Variants:
+    return with_bolt(steps, steps.compile("gcc", "-g", "-fno-reorder-blocks-and-partition"))
+
+
+def with_bolt_on_clang(steps: Steps) -> Variants:
+    return with_bolt(steps, clang(steps, *PROFILING))
 
 
 def with_clang(steps: Steps) -> Variants:
@@ -92,4 +99,5 @@ def with_gcc(steps: Steps) -> Variants:
     yield "brprof, second round", sampled(steps.export("gcc", first))
 
 
-OPTIMIZERS = {"bolt": with_bolt, "clang": with_clang, "both": with_both, "gcc": with_gcc}
+OPTIMIZERS = {"bolt": with_bolt_on_gcc, "bolt-on-clang": with_bolt_on_clang, "clang": with_clang,
+              "both": with_both, "gcc": with_gcc}
