@@ -56,27 +56,29 @@ static int load(const struct input *input, struct selection *selection, const ch
 	return r;
 }
 
-static int export_selection(const struct settings *settings, const struct input *input, FILE *out)
+static int export_selection(const struct settings *settings, const struct input *input,
+			    struct output *output)
 {
 	AUTO_SELECTION struct selection selection = { 0 };
 	struct export_request request = { &selection, *input->symbols ? input->symbols : NULL,
-					  out };
+					  output->stream };
+	int r = load(input, &selection, "", output->stream) ?: settings->format->write(&request);
 
-	return load(input, &selection, "", out) ?: settings->format->write(&request);
+	return r < 0 ? r : output_commit(output);
 }
 
-static int export_binary(const struct settings *settings, const struct input *input, FILE *out)
+static int export_binary(const struct settings *settings, const struct input *input,
+			 struct output *output)
 {
 	const struct optimizer *optimizer = settings->format->optimizer;
 	AUTO_SELECTION struct selection selection = { 0 };
 	AUTO_SUBJECT struct subject subject = { 0 };
-	struct optimizer_request request = { &selection.parts, &subject, settings->event,
-					     settings->output, out };
+	struct optimizer_request request = { &selection.parts, &subject, settings->event, output };
 	int r;
 
 	r = subject_open(&subject, settings->binary, *input->symbols ? input->symbols : NULL,
 			 optimizer->needs_dwarf);
-	r = r ?: load(input, &selection, subject.binary.build_id, out);
+	r = r ?: load(input, &selection, subject.binary.build_id, output->stream);
 	return r ?: optimizer_export(optimizer, &request);
 }
 
@@ -92,9 +94,9 @@ static int export(const struct settings *settings, const struct input *input)
 		return fail(-EINVAL, "the format %s is not text; give -o a file",
 			    settings->format->name);
 
-	r = (settings->format->optimizer ? export_binary : export_selection)(settings, input,
-									     output.stream);
-	return r < 0 ? r : output_commit(&output);
+	if (settings->format->optimizer)
+		return export_binary(settings, input, &output);
+	return export_selection(settings, input, &output);
 }
 
 static void check_settings(const struct settings *settings, const struct input *input)

@@ -89,6 +89,7 @@ static void on_drained(struct profile *profile, void *context)
 
 static void on_named(struct profile *profile, void *context)
 {
+	profile->window.sequence |= RECORDING_SEQUENCE;
 	profiles_merge(&((struct recorder *)context)->profiles, profile, NULL);
 	profile_free(profile);
 }

@@ -61,8 +61,9 @@ static void advise(const struct optimizer_input *input, const struct optimizer_f
 		log_info("it is a BOLT output; ORIGINAL is the binary that it was made from");
 
 	log_info("next: perf2bolt %s --pa -p %s -o %s.fdata", binary, files->output, files->output);
-	log_info("then: llvm-bolt %s -data=%s.fdata -o %s.bolt " LAYOUT_OPTIONS "%s", original,
-		 files->output, original, movable ? " -reorder-functions=cdsort" : "");
+	log_info("then: llvm-bolt %s -data=%s.fdata -o %s.bolt " LAYOUT_OPTIONS "%s%s", original,
+		 files->output, original, movable ? " -reorder-functions=cdsort" : "",
+		 subject->files.code->has_dwarf ? " --update-debug-sections" : "");
 }
 
 const struct optimizer bolt_optimizer = {

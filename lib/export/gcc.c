@@ -170,7 +170,9 @@ static int write_profile(const struct optimizer_input *input, FILE *out)
 
 static void advise(const struct optimizer_input *input, const struct optimizer_files *files)
 {
-	(void)input;
+	if (subject_mentions_compiler(input->subject, "clang version"))
+		log_warning("clang built some or all of %s; for that code, use --format llvm",
+			    input->subject->path);
 	log_info("next: gcc -O2 -g -fauto-profile=%s ...", files->output);
 }
 

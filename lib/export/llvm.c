@@ -40,6 +40,10 @@ void llvm_advise(const struct optimizer_input *input, const struct optimizer_fil
 {
 	bool stripped = !input->subject->files.code->has_symtab;
 
+	if (subject_mentions_compiler(input->subject, "GCC:") &&
+	    !subject_mentions_compiler(input->subject, " version "))
+		log_warning("only gcc seems to have built %s; for gcc, use --format gcc",
+			    input->subject->path);
 	if (stripped)
 		log_warning("%s is stripped, and llvm-profgen needs its UNSTRIPPED twin",
 			    input->subject->path);
@@ -69,6 +73,7 @@ static void advise(const struct optimizer_input *input, const struct optimizer_f
 const struct optimizer llvm_optimizer = {
 	.format = "llvm",
 	.needs_dwarf = true,
+	.reads_packages = true,
 	.write = write_profile,
 	.advise = advise,
 };

@@ -132,17 +132,34 @@ static bool same_instance(const struct origins *origins, uint32_t origin, uint32
 	return a.outer == b.outer && a.function == b.function;
 }
 
-/* The stretches of a function, with neighbours joined that differ only in their lines. */
+/* The origins at which code was inlined, to clear. */
+static struct dict inlined_calls(const struct origins *origins, const struct stretches *stretches)
+{
+	struct dict calls = DICT_OF(struct { uint32_t key; });
+
+	for (size_t i = 0; i < stretches->count; i++)
+		for (uint32_t call = stretches->items[i].origin;
+		     (call = origin_get(origins, call).outer) != NO_ROW;)
+			dict_add(&calls, &call);
+	return calls;
+}
+
+/*
+ * The stretches of a function, with neighbours joined that differ only in their lines. The tool
+ * adds an inlined callee's entries to the line of its call, so that line's own code would count
+ * twice.
+ */
 static struct stretches pieces_of(struct origins *origins, const struct function *function)
 {
 	const struct stretches *stretches = origins_stretches(origins, function);
+	AUTO_DICT struct dict calls = inlined_calls(origins, stretches);
 	struct stretches pieces = { 0 };
 
 	for (size_t i = 0; i < stretches->count; i++) {
 		const struct stretch *next = &stretches->items[i];
 		struct stretch *last = pieces.count ? &pieces.items[pieces.count - 1] : NULL;
 
-		if (next->start == next->end)
+		if (next->start == next->end || dict_find(&calls, &next->origin) != NO_ROW)
 			continue;
 		if (last && last->end == next->start &&
 		    same_instance(origins, last->origin, next->origin))

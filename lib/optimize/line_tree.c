@@ -3,6 +3,12 @@
 
 #include <math.h>
 
+/*
+ * Of its line's count. Below that, an earlier round has probably made the usual target a direct
+ * call, and gcc would take the usual one of the rest for it.
+ */
+#define MIN_INDIRECT_SHARE 0.5
+
 struct builder {
 	const struct subject *subject;
 	struct origins *origins;
@@ -59,19 +65,39 @@ static double level_in(const struct dict *levels, const struct stretch *stretch)
 	return count;
 }
 
-/* A line ran as often as its most frequent instruction. Lines that never ran are kept, with 0. */
+static struct line_count *line_of(struct line_tree *tree, const struct origins *origins,
+				  uint32_t origin)
+{
+	struct line_count_key key = { instance_of(tree, origins, origin),
+				      origin_get(origins, origin).line, NO_ROW };
+
+	return dict_put(&tree->lines, &key);
+}
+
+/*
+ * A line ran as often as its most frequent statement. Its other instructions may have been hoisted
+ * out of a rare block, and count only if it has no statement. Lines that never ran are kept, with
+ * 0.
+ */
 static void count_lines(const struct builder *builder, const struct function *function,
 			struct line_tree *tree)
 {
 	const struct stretches *stretches = origins_stretches(builder->origins, function);
+	uint32_t settled = 0;
 
-	for (size_t i = 0; i < stretches->count; i++) {
-		const struct stretch *stretch = &stretches->items[i];
-		double *count =
-			count_at(tree, instance_of(tree, builder->origins, stretch->origin),
-				 origin_get(builder->origins, stretch->origin).line, NO_ROW);
+	for (int statements = 1; statements >= 0; statements--) {
+		for (size_t i = 0; i < stretches->count; i++) {
+			const struct stretch *stretch = &stretches->items[i];
+			struct line_count *line;
 
-		*count = fmax(*count, level_in(&builder->levels, stretch));
+			if (stretch->statement != statements)
+				continue;
+			line = line_of(tree, builder->origins, stretch->origin);
+			if (dict_number(&tree->lines, line) >= settled)
+				line->count =
+					fmax(line->count, level_in(&builder->levels, stretch));
+		}
+		settled = tree->lines.count;
 	}
 }
 
@@ -94,6 +120,17 @@ static bool enters_a_function(const struct subject *subject, const struct traffi
 	       subject_function_at(subject, to).address == to;
 }
 
+static double calls_from(const struct dict *edges, uint64_t address)
+{
+	const struct traffic_count *edge = edges->rows;
+	double count = 0;
+
+	for (size_t i = first_row_above(edges, address - 1);
+	     i < edges->count && edge[i].key.first == address; i++)
+		count += edge[i].count;
+	return count;
+}
+
 static void count_targets(const struct builder *builder, const struct dict *edges,
 			  const struct function *function, struct line_tree *tree)
 {
@@ -101,7 +138,8 @@ static void count_targets(const struct builder *builder, const struct dict *edge
 
 	for (size_t i = first_row_above(edges, function->address - 1);
 	     i < edges->count && edge[i].key.first - function->address < function->size; i++) {
-		uint32_t origin, target, instance, line;
+		const struct line_count *line;
+		uint32_t origin, target;
 
 		if (edge[i].key.arrival != ARRIVAL_INDIRECT ||
 		    !enters_a_function(builder->subject, &edge[i]))
@@ -111,10 +149,10 @@ static void count_targets(const struct builder *builder, const struct dict *edge
 		if (origin == NO_ROW || target == NO_ROW)
 			continue;
 
-		instance = instance_of(tree, builder->origins, origin);
-		line = origin_get(builder->origins, origin).line;
-		count_at(tree, instance, line, NO_ROW);
-		*count_at(tree, instance, line, target) += edge[i].count;
+		line = line_of(tree, builder->origins, origin);
+		if (calls_from(edges, edge[i].key.first) >= MIN_INDIRECT_SHARE * line->count)
+			*count_at(tree, line->key.instance, line->key.line, target) +=
+				edge[i].count;
 	}
 }
 
@@ -158,25 +196,40 @@ static uint32_t graft(struct line_tree *sum, const struct line_tree *tree, uint3
 	return dict_add(&sum->instances, &key);
 }
 
-/* A function whose copies never ran stays absent: gcc would take all zeros for a cold function. */
-static void add_tree(struct line_tree *sum, const struct line_tree *tree)
+/*
+ * Which instances count as functions of their own. Not one that never ran, as gcc would take all
+ * zeros for a cold function; and no inlined copy whose name does not say which function it is.
+ */
+static bool *choose_tops(const struct line_tree *tree, const struct origins *origins)
 {
-	AUTO_FREE bool *ran = allocate(tree->instances.count, sizeof(*ran));
+	bool *chosen = allocate(tree->instances.count, sizeof(*chosen));
 
-	FOR_EACH(const struct line_count, line, &tree->lines)
-		for (uint32_t top = line->key.instance; top != NO_ROW && line->count > 0;
-		     top = instance_at(tree, top)->key.outer)
-			ran[top] = true;
+	FOR_EACH(const struct line_count, line, &tree->lines) {
+		for (uint32_t top = line->key.instance; top != NO_ROW && line->count > 0;) {
+			const struct instance_key *key = &instance_at(tree, top)->key;
+
+			chosen[top] = key->outer == NO_ROW ||
+				      !origin_name_is_shared(origins, key->function);
+			top = key->outer;
+		}
+	}
+	return chosen;
+}
+
+static void add_tree(struct line_tree *sum, const struct line_tree *tree,
+		     const struct origins *origins)
+{
+	AUTO_FREE bool *chosen = choose_tops(tree, origins);
 
 	FOR_EACH(const struct line_count, line, &tree->lines)
 		for (uint32_t top = line->key.instance; top != NO_ROW;
 		     top = instance_at(tree, top)->key.outer)
-			if (ran[top])
+			if (chosen[top])
 				*count_at(sum, graft(sum, tree, line->key.instance, top),
 					  line->key.line, line->key.target) += line->count;
 
 	for (uint32_t top = 0; top < tree->instances.count; top++)
-		if (ran[top])
+		if (chosen[top])
 			instance_at(sum, graft(sum, tree, top, top))->entries +=
 				instance_at(tree, top)->entries;
 }
@@ -202,7 +255,7 @@ static void add_function(struct builder *builder, const struct traffic *traffic,
 	FOR_EACH(struct instance, instance, &tree.instances)
 		if (instance->key.outer == NO_ROW)
 			instance->entries = entries_of(builder, function);
-	add_tree(&builder->sum, &tree);
+	add_tree(&builder->sum, &tree, builder->origins);
 }
 
 /* A loop may begin with its function's first instruction, and its jump back is no entry. */
@@ -226,6 +279,9 @@ struct line_tree line_tree_of(const struct subject *subject, const struct traffi
 	struct builder builder = { subject, origins, traffic_levels(traffic),
 				   count_entries(subject, traffic), empty_tree() };
 
+	/* The first pass meets all names, to learn which are shared. */
+	FOR_EACH(const struct traffic_function, row, &functions)
+		origins_stretches(origins, &row->function);
 	FOR_EACH(const struct traffic_function, row, &functions)
 		add_function(&builder, traffic, &row->function);
 	dict_clear(&builder.levels);

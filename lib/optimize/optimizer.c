@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/optimize/optimizer.h"
 
+#include <unistd.h>
+
 #include "lib/base/bytes.h"
 #include "lib/base/log.h"
 #include "lib/optimize/summary.h"
@@ -43,6 +45,7 @@ static double share_with_lines(const struct optimizer_input *input)
 static int check_lines(const struct optimizer *optimizer, const struct optimizer_input *input)
 {
 	const char *path = input->subject->path;
+	AUTO_FREE char *package = format_text("%s.dwp", path);
 	double share;
 
 	if (!input->origins)
@@ -52,15 +55,20 @@ static int check_lines(const struct optimizer *optimizer, const struct optimizer
 			"and give the unstripped binary, or its debug file with --symbols",
 			optimizer->format, path);
 
+	if (optimizer->reads_packages && access(package, R_OK) == 0)
+		return 0;
+
 	share = share_with_lines(input);
 	if (share < NEEDED_LINES)
 		return fail(-ENODATA,
 			    "the format %s needs debug information, and that of %s covers %.0f%% "
-			    "of what ran; build all of it with -g, and keep any .dwo files",
+			    "of what ran; build all of it with -g, and keep any .dwo files, as a "
+			    ".dwp file is not read",
 			    optimizer->format, path, 100 * share);
 	if (share < EXPECTED_LINES)
-		log_warning("%.0f%% of what ran in %s has no debug information, and so no profile",
-			    100 * (1 - share), path);
+		log_warning(
+			"%.0f%% of what ran in %s has no usable source lines, and so no profile",
+			100 * (1 - share), path);
 	return 0;
 }
 
@@ -86,7 +94,7 @@ static void advise(const struct optimizer *optimizer, const struct optimizer_req
 	AUTO_FREE char *debug_path = subject_debug_path(input->subject);
 	AUTO_FREE char *binary = shell_word(input->subject->path), *debug = shell_word(debug_path);
 	AUTO_FREE char *output =
-		shell_word(same_text(request->output, "-") ? "PROFILE" : request->output);
+		shell_word(request->output->stream == stdout ? "PROFILE" : request->output->path);
 
 	log_traffic_summary(input->subject, input->runs, input->traffic);
 	optimizer->advise(input, &(struct optimizer_files){ binary, debug, output });
@@ -116,10 +124,9 @@ int optimizer_export(const struct optimizer *optimizer, const struct optimizer_r
 		input.origins = origins = origins_open(subject);
 		r = check_lines(optimizer, &input);
 	}
-	r = r ?: optimizer->write(&input, request->out);
-
-	/* The caller reports a failed write. */
-	if (r >= 0 && fflush(request->out) == 0 && !ferror(request->out))
+	r = r ?: optimizer->write(&input, request->output->stream);
+	r = r ?: output_commit(request->output);
+	if (r >= 0)
 		advise(optimizer, request, &input);
 	return r;
 }

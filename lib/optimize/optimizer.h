@@ -3,6 +3,7 @@
  * it. */
 #pragma once
 
+#include "lib/base/files.h"
 #include "lib/optimize/origins.h"
 #include "lib/optimize/traffic.h"
 
@@ -10,8 +11,7 @@ struct optimizer_request {
 	const struct profiles *profiles;
 	struct subject *subject; /* opened with DWARF if the optimizer needs it */
 	const char *event;       /* or empty */
-	const char *output;      /* its name, for the next commands */
-	FILE *out;
+	struct output *output;   /* open; it is committed on success */
 };
 
 /* What a format is written from. */
@@ -32,6 +32,7 @@ struct optimizer_files {
 struct optimizer {
 	const char *format;
 	bool needs_dwarf;
+	bool reads_packages; /* its consumer does the reading, and that of a .dwp file too */
 	bool by_caller;
 
 	/* It fails, if at all, before it writes. */

@@ -9,9 +9,12 @@
 struct name {
 	struct digest key;
 	char *text;
+	uint32_t line; /* of its declaration */
+	bool shared;
 };
 
 struct origins {
+	const struct subject *subject;
 	struct lines *lines;
 	struct dict names;
 	struct dict keys;
@@ -33,6 +36,7 @@ struct origins *origins_open(const struct subject *subject)
 		return NULL;
 
 	origins = NEW(struct origins);
+	origins->subject = subject;
 	origins->lines = lines;
 	origins->names = DICT_OF(struct name);
 	origins->keys = DICT_OF(struct { struct origin_key key; });
@@ -63,6 +67,11 @@ const char *origin_name(const struct origins *origins, uint32_t function)
 	return ((const struct name *)dict_row(&origins->names, function))->text;
 }
 
+bool origin_name_is_shared(const struct origins *origins, uint32_t function)
+{
+	return ((const struct name *)dict_row(&origins->names, function))->shared;
+}
+
 /* Both compilers look up a clone, such as pick.isra.0, by the name of its original. */
 static size_t length_without_suffix(const char *name)
 {
@@ -72,26 +81,46 @@ static size_t length_without_suffix(const char *name)
 	return kept + strcspn(name + kept, ".");
 }
 
-static uint32_t add_name(struct origins *origins, const char *linkage_name)
+static uint32_t add_name(struct origins *origins, const struct line_frame *frame)
 {
-	AUTO_FREE char *text = must(strndup(linkage_name, length_without_suffix(linkage_name)));
+	AUTO_FREE char *text =
+		must(strndup(frame->function, length_without_suffix(frame->function)));
 	struct digest key = { 0 };
 	struct name *name;
 
 	digest_text(&key, text);
 	name = dict_put(&origins->names, &key);
-	name->text = name->text ?: TAKE(text);
+	if (!name->text)
+		*name = (struct name){ key, TAKE(text), frame->function_line };
+	name->shared |= name->line != frame->function_line;
 	return dict_number(&origins->names, name);
 }
 
+/* gcc's DWARF has no linkage name for a C++ function that is local to its file; its symbol has. */
 static void look_up(struct origins *origins, uint64_t address)
 {
-	if (origins->address != address)
-		origins->depth = lines_at(origins->lines, address, origins->frames);
+	struct line_frame *outermost;
+	const char *symbol;
+
+	if (origins->address == address)
+		return;
+
 	origins->address = address;
+	origins->depth = lines_at(origins->lines, address, origins->frames);
+	if (!origins->depth)
+		return;
+
+	outermost = &origins->frames[origins->depth - 1];
+	symbol = subject_function_at(origins->subject, address).name;
+	if (outermost->function && !after_prefix(outermost->function, "_Z") && symbol &&
+	    after_prefix(symbol, "_Z"))
+		outermost->function = symbol;
 }
 
-/* The origin of a line in one of the frames of the last look-up. */
+/*
+ * The origin of a line in one of the frames of the last look-up. gcc does not say where a lambda is
+ * declared, so its lines cannot be counted from there, and it has none.
+ */
 static uint32_t add_origin(struct origins *origins, size_t innermost, uint32_t line)
 {
 	uint32_t origin = NO_ROW;
@@ -100,10 +129,10 @@ static uint32_t add_origin(struct origins *origins, size_t innermost, uint32_t l
 		const struct line_frame *frame = &origins->frames[i];
 		uint32_t offset = (i == innermost ? line : frame->line) - frame->function_line;
 
-		if (!frame->function)
+		if (!frame->function || !frame->function_line)
 			return NO_ROW;
 		origin = dict_add(&origins->keys,
-				  &(struct origin_key){ origin, add_name(origins, frame->function),
+				  &(struct origin_key){ origin, add_name(origins, frame),
 							offset & LINE_MASK, frame->discriminator });
 	}
 	return origin;
@@ -137,7 +166,7 @@ static void add_stretch(const struct line_row *row, void *context)
 
 	if (origin != NO_ROW)
 		*APPEND(origins->stretches.items, origins->stretches.count) =
-			(struct stretch){ row->start, row->end, origin };
+			(struct stretch){ row->start, row->end, origin, row->statement };
 }
 
 const struct stretches *origins_stretches(struct origins *origins, const struct function *function)

@@ -17,6 +17,7 @@ struct stretch {
 	uint64_t start;
 	uint64_t end;
 	uint32_t origin;
+	bool statement; /* one begins here */
 };
 
 /* By address. Starts zeroed. */
@@ -40,3 +41,6 @@ const struct stretches *origins_stretches(struct origins *origins, const struct 
 
 struct origin_key origin_get(const struct origins *origins, uint32_t origin);
 const char *origin_name(const struct origins *origins, uint32_t function);
+
+/* Whether unrelated functions were seen with this name, as overloads without a linkage name are. */
+bool origin_name_is_shared(const struct origins *origins, uint32_t function);

@@ -11,6 +11,16 @@ void runs_clear(struct runs *runs)
 	*runs = (struct runs){ 0 };
 }
 
+static bool is_in_other_build(const struct profile *profile, const struct match *matches,
+			      const struct process *process, uint32_t place)
+{
+	const struct binary *binary = profile_locate(profile, process, place).binary;
+	enum kinship kinship =
+		binary ? matches[dict_number(&profile->binaries, binary)].kinship : KIN_NONE;
+
+	return kinship > KIN_NONE && kinship < KIN_LIKELY;
+}
+
 static void add_runs(struct runs *runs, const struct subject *subject,
 		     const struct profile *profile)
 {
@@ -26,6 +36,8 @@ static void add_runs(struct runs *runs, const struct subject *subject,
 		FOR_EACH(const struct step, step, &process->steps)
 			if (addresses[step->key.from] || addresses[step->key.to])
 				branches += step->count;
+			else if (is_in_other_build(profile, matches, process, step->key.from))
+				runs->other_builds += step->count;
 		if (branches)
 			*APPEND(runs->items, runs->count) =
 				(struct run){ &profile->window, process, TAKE(addresses), branches,

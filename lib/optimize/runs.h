@@ -19,6 +19,7 @@ struct runs {
 	size_t count;
 	bool unverified; /* it is only likely that the subject is what ran */
 	bool reweighed;
+	uint64_t other_builds; /* branches that were left out, of files that resemble it */
 };
 
 #define AUTO_RUNS __attribute__((cleanup(runs_clear)))

@@ -108,6 +108,15 @@ bool subject_has_section(const struct subject *subject, const char *name)
 	       (subject->files.debug && elf_file_section(subject->files.debug, name, &header));
 }
 
+bool subject_mentions_compiler(const struct subject *subject, const char *text)
+{
+	GElf_Shdr header;
+	Elf_Data *data =
+		elf_getdata(elf_file_section(subject->files.code, ".comment", &header), NULL);
+
+	return data && data->d_buf && memmem(data->d_buf, data->d_size, text, strlen(text));
+}
+
 /* As LLVM reads them: one dash or two, and perhaps a value. */
 static bool sets_option(const char *word, const char *option)
 {

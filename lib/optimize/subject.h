@@ -24,6 +24,9 @@ uint64_t subject_symbol(const struct subject *subject, const char *name);
 
 bool subject_has_section(const struct subject *subject, const char *name);
 
+/* Whether it names this text among its compilers; false if it names none. */
+bool subject_mentions_compiler(const struct subject *subject, const char *text);
+
 /* Whether BOLT wrote the file, and had this boolean option set. */
 bool subject_bolted_with(const struct subject *subject, const char *option);
 

@@ -68,7 +68,8 @@ static double thin_share(const struct traffic *traffic)
 static void log_verdict(uint64_t samples, double thin)
 {
 	if (samples < ENOUGH_SAMPLES)
-		log_warning("that is not enough: it takes at least %s samples; profile for longer, "
+		log_warning("that is not enough: it takes at least %s samples of this very build; "
+			    "profile for longer, "
 			    "or on more machines",
 			    GROUPED(ENOUGH_SAMPLES));
 	else if (thin > MAX_THIN_SHARE)
@@ -97,6 +98,8 @@ void log_traffic_summary(const struct subject *subject, const struct runs *runs,
 		log_warning(
 			"the file that ran was not seen; %s is taken for it, as the branches fit",
 			subject->path);
+	if (runs->other_builds)
+		log_info("left out %s branches of other builds of it", GROUPED(runs->other_builds));
 	if (traffic->impossible)
 		log_info("left out %s ranges that ran past the end of a function",
 			 GROUPED(traffic->impossible));

@@ -83,6 +83,9 @@ struct traces traces_scaled(struct traces traces, uint64_t weight);
 
 #define REASON_SIZE 512
 
+/* Set in the sequence of a recording, which is thus in no span that a daemon has merged. */
+#define RECORDING_SEQUENCE (1ULL << 62)
+
 struct window {
 	struct recipe recipe;
 	char reason[REASON_SIZE]; /* why better sources were passed over, a line each */

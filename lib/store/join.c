@@ -8,12 +8,10 @@ struct join {
 	uint64_t *binary_ids; /* of the binaries that were written so far */
 	size_t binary_count;
 	struct joined *joined;
+	bool conflict;
 };
 
-/*
- * A merged window stands for a span of sequence numbers. A recording made beside the daemon has a
- * number in that span too, and is told from it by its recipe.
- */
+/* A merged window stands for a span of sequence numbers, among the windows of its recipe. */
 #define SAME_SERIES                                                                                \
 	" host = ?1 AND boot_id = ?2 AND source = ?3 AND coalesce(frequency, 0) = ?4"              \
 	" AND coalesce(capture, 0) = ?5 AND coalesce(slowdown, 0) = ?6"                            \
@@ -24,30 +22,21 @@ struct join {
 		number((window)->recipe.slowdown), number((window)->recipe.depth),                 \
 		number((window)->recipe.callers), number((window)->sequence), number(last)
 
-static bool is_within_coarser(struct store *store, const struct window *window, uint64_t last)
+static uint64_t find_coarser(struct store *store, const struct window *window, uint64_t last)
 {
 	return SQL_RUN(store,
-		       "SELECT 1 FROM windows WHERE" SAME_SERIES " AND sequence <= ?9"
+		       "SELECT id FROM windows WHERE" SAME_SERIES " AND sequence <= ?9"
 		       " AND last_sequence >= ?10 AND (sequence < ?9 OR last_sequence > ?10)",
 		       SERIES_OF(window, last));
 }
 
-/* A later copy of a history has merged what an earlier copy holds apart. */
-static uint64_t delete_finer(struct store *store, const struct window *window, uint64_t last)
+static uint64_t find_finer(struct store *store, const struct window *window, uint64_t last)
 {
-	uint64_t count = 0, id;
-
-	while ((id = SQL_RUN(store,
-			     "SELECT id FROM windows WHERE" SAME_SERIES " AND sequence >= ?9"
-			     " AND last_sequence <= ?10 AND (sequence > ?9 OR last_sequence < ?10)"
-			     " LIMIT 1",
-			     SERIES_OF(window, last)))) {
-		SQL_RUN(store, "DELETE FROM counts WHERE window = ?", number(id));
-		SQL_RUN(store, "DELETE FROM window_counters WHERE window = ?", number(id));
-		SQL_RUN(store, "DELETE FROM windows WHERE id = ?", number(id));
-		count++;
-	}
-	return count;
+	return SQL_RUN(
+		store,
+		"SELECT id FROM windows WHERE" SAME_SERIES " AND sequence >= ?9"
+		" AND last_sequence <= ?10 AND (sequence > ?9 OR last_sequence < ?10) LIMIT 1",
+		SERIES_OF(window, last));
 }
 
 static uint64_t find_window(struct store *store, const struct window *window)
@@ -91,19 +80,56 @@ static void add_process(struct join *join, uint64_t window, const struct profile
 	write_counts(join->into, window, process, join->binary_ids);
 }
 
+/* How many of the processes that are taken from a profile a window has, and how many it lacks. */
+struct overlap {
+	uint64_t shared;
+	uint64_t lacking;
+};
+
+static struct overlap overlap_with(const struct join *join, uint64_t window,
+				   const struct profile *profile)
+{
+	struct overlap overlap = { 0 };
+
+	FOR_EACH(const struct process, process, &profile->processes)
+		if (filter_takes_code(join->filter, profile, process))
+			++*(has_counts(join->into, window, &process->key) ? &overlap.shared
+									  : &overlap.lacking);
+	return overlap;
+}
+
+/* A later copy of a history has merged what an earlier copy holds apart. */
+static void replace_finer(struct join *join, const struct profile *profile, uint64_t last)
+{
+	struct store *store = join->into;
+
+	for (uint64_t id; (id = find_finer(store, &profile->window, last));) {
+		join->conflict |=
+			overlap_with(join, id, profile).shared <
+			SQL_RUN(store,
+				"SELECT count(DISTINCT process) FROM counts WHERE window = ?",
+				number(id));
+		SQL_RUN(store, "DELETE FROM counts WHERE window = ?", number(id));
+		SQL_RUN(store, "DELETE FROM window_counters WHERE window = ?", number(id));
+		SQL_RUN(store, "DELETE FROM windows WHERE id = ?", number(id));
+		join->joined->repeated++;
+	}
+}
+
 /* Two files may hold different processes of one window, if each was merged with a filter. */
 static void join_window(const struct profile *profile, uint64_t last, void *context)
 {
 	struct join *join = context;
 	struct store *store = join->into;
-	uint64_t id;
+	uint64_t id = find_coarser(store, &profile->window, last);
 
-	if (is_within_coarser(store, &profile->window, last)) {
+	if (id) {
+		join->conflict |= overlap_with(join, id, profile).lacking != 0;
 		join->joined->repeated++;
 		return;
 	}
 
-	join->joined->repeated += delete_finer(store, &profile->window, last);
+	replace_finer(join, profile, last);
 	id = find_window(store, &profile->window);
 	join->joined->repeated += id != 0;
 	id = id ?: add_window(store, profile, last);
@@ -129,5 +155,11 @@ int store_join(struct store *into, struct store *from, const struct filter *filt
 	joined->samples = SQL_RUN(into, "SELECT sum(samples) FROM counts");
 	joined->branches = SQL_RUN(into, "SELECT sum(branches) FROM counts");
 	written = sql_result(into, "write");
+	if (r >= 0 && join.conflict)
+		return fail(
+			-EINVAL,
+			"%s and an earlier file hold one history's windows, once apart and once "
+			"merged without some of their processes; give all files the same filter",
+			from->name);
 	return r < 0 ? r : written;
 }

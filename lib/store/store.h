@@ -43,7 +43,8 @@ struct joined {
 	uint64_t repeated;
 };
 
-/* Copies what the filter takes of each window, but nothing that `into` has already. */
+/* Copies what the filter takes of each window, but nothing that `into` has already. Discard `into`
+ * after a failure. */
 int store_join(struct store *into, struct store *from, const struct filter *filter,
 	       struct joined *joined);
 

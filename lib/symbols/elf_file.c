@@ -47,7 +47,8 @@ static void read_sections(struct elf_file *file)
 	file->has_code = !elf_file_section(file, ".text", &header) || header.sh_type != SHT_NOBITS;
 	file->has_symtab = has_contents(file, ".symtab");
 	file->has_dwarf = has_contents(file, ".debug_info") || has_contents(file, ".zdebug_info");
-	file->rewritten = elf_file_section(file, ".note.bolt_info", &header);
+	file->rewritten = elf_file_section(file, ".note.bolt_info", &header) ||
+			  elf_file_section(file, ".bolt.org.text", &header);
 }
 
 int elf_file_open(int fd, struct elf_file **result)

@@ -258,15 +258,16 @@ void lines_visit(struct lines *lines, uint64_t start, uint64_t end, line_row_vis
 
 	for (size_t i = first_row_from(rows, count, start); row_address(rows, i) < end; i++) {
 		Dwarf_Line *row = dwarf_onesrcline(rows, i);
-		bool ends_sequence = true;
+		bool ends_sequence = true, statement = false;
 		int line = 0;
 
 		dwarf_lineendsequence(row, &ends_sequence);
+		dwarf_linebeginstatement(row, &statement);
 		dwarf_lineno(row, &line);
 		if (!ends_sequence)
 			visit(&(struct line_row){ row_address(rows, i),
 						  least(row_address(rows, i + 1), end),
-						  dwarf_linesrc(row, NULL, NULL), line },
+						  dwarf_linesrc(row, NULL, NULL), line, statement },
 			      context);
 	}
 }

@@ -35,6 +35,7 @@ struct line_row {
 	uint64_t end;
 	const char *file;
 	uint32_t line;
+	bool statement; /* one begins here; other rows are instructions that may have been moved */
 };
 
 typedef void line_row_visitor(const struct line_row *row, void *context);

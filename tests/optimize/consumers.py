@@ -84,15 +84,19 @@ def llvm_call_lines(text: str) -> Counter[str]:
     return lines
 
 
-def gcc_dump(tools: Tools, exported: Path, dump: str) -> str:
-    return tools.check("gcc", "-O2", f"-fauto-profile={exported}", "-c", SOURCES / "ratios.c",
+def gcc_dump(tools: Tools, exported: Path, dump: str, source: str = "ratios.c") -> str:
+    return tools.check("gcc", "-O2", f"-fauto-profile={exported}", "-c", SOURCES / source,
                        f"-fdump-{dump}=/dev/stdout").stdout
 
 
-def gcc_call_blocks(tools: Tools, exported: Path) -> Counter[str]:
-    """The counts that gcc gives the blocks with each direct call, before it inlines or clones."""
+def calls_in(dump: str) -> Counter[str]:
+    """The counts of the blocks with each direct call."""
     calls: Counter[str] = Counter()
-    for count, block in re.findall(r"\[count: (\d+)\]:\n(.*?)\n\n",
-                                   gcc_dump(tools, exported, "ipa-afdo"), re.S):
-        calls.update({callee: int(count) for callee in re.findall(r"^  (\w+) \(", block, re.M)})
+    for count, block in re.findall(r"\[count: (\d+)\]:\n(.*?)\n\n", dump, re.S):
+        calls.update({callee: int(count) for callee in re.findall(r"^  (\S+) \(", block, re.M)})
     return calls
+
+
+def gcc_call_blocks(tools: Tools, exported: Path) -> Counter[str]:
+    """As gcc has them before it inlines or clones."""
+    return calls_in(gcc_dump(tools, exported, "ipa-afdo"))

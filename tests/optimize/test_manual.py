@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from builds import LLVM, SOURCES
 from pgo.callgrind import CALLGRIND, read_counts
+from pgo.gcov import EMPTY_GCC_PROFILE
 
 MANUAL = (Path(__file__).parents[2] / "docs/optimizing.md").read_text()
 
@@ -43,7 +44,8 @@ class Site:
         return read_counts(self.tools.directory / "counts").taken, result.stdout
 
 
-@pytest.mark.parametrize("headings", [["BOLT", "The second round"], ["clang"], ["gcc"]])
+@pytest.mark.parametrize("headings", [["BOLT", "The second round"], ["clang"],
+                                      ["clang, by caller"], ["gcc"]])
 def test_reader_gets_from_a_service_to_fewer_taken_branches(tools, daemon, cgroup, headings):
     site = Site(tools, daemon, cgroup)
     first, *rounds = [block for heading in headings for block in blocks_of(heading)]
@@ -56,3 +58,7 @@ def test_reader_gets_from_a_service_to_fewer_taken_branches(tools, daemon, cgrou
         fewer, same = site.measure(program)
         assert same == output
         assert fewer < 0.96 * taken
+
+    if headings == ["gcc"]:
+        tools.write("server.afdo", EMPTY_GCC_PROFILE)
+        assert fewer < 0.96 * site.measure(site.run(block.splitlines()[-1]))[0]

@@ -3,7 +3,8 @@
 
 import pytest
 from builds import LLVM, build, record
-from consumers import bolt_entries, export, llvm_entries, perf2bolt, profgen, refusal
+from consumers import (bolt_entries, export, gcc_call_blocks, llvm_entries, perf2bolt, profgen,
+                       refusal)
 from test_ratios import share
 
 LAYOUT = ("-reorder-blocks=ext-tsp", "-reorder-functions=cdsort", "-split-functions",
@@ -55,6 +56,8 @@ def test_compilers_get_lines_from_a_bolt_output(module_tools, compiled, version)
     entries = llvm_entries(profgen(module_tools, output, export(module_tools, "llvm", output)))
     assert share(entries, "rare", "often") == 0.3
     assert share(entries, "low", "high") == 0.45
+    assert share(gcc_call_blocks(module_tools, export(module_tools, "gcc", output)),
+                 "low", "high") == 0.45
 
 
 @pytest.mark.parametrize("form, name, words", [
@@ -62,7 +65,8 @@ def test_compilers_get_lines_from_a_bolt_output(module_tools, compiled, version)
     ("llvm", "no-lines", "cannot be mapped back to source lines"),
     ("gcc", "no-lines", "--update-debug-sections"),
     ("bolt", "not-run", "two BOLT outputs of one input"),
+    ("bolt", "../deployed-19", "give it unstripped"),
     ("bolt", "app", "a BOLT output of it ran"),
 ])
 def test_what_cannot_be_mapped_back_is_named(module_tools, compiled, form, name, words):
-    assert words in refusal(module_tools, form, compiled.with_name(name))
+    assert words in refusal(module_tools, form, compiled.parent / name)

@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Made-up hardware records, whose exact counts are known, in one export."""
 
+import re
+
 import pytest
 from builds import LLVM, LOAD_BIAS, SOURCES, Build
-from consumers import (bolt_entries, export, llvm_entries, perf2bolt, profgen, refusal, try_export)
+from consumers import (bolt_entries, export, gcc_dump, llvm_entries, perf2bolt, profgen, refusal,
+                       try_export)
 from harness.recording import KERNEL, Entry, Event, Filter, Mode, Recording, Type
 from harness.workloads import build_id, output_of
 
@@ -118,6 +121,15 @@ def test_windows_without_all_branches_are_refused_by_name(tools, app, branch_fil
     assert "cannot be summed" in complaint and name in complaint
 
 
+def test_branches_of_another_build_are_counted_as_left_out(tools, app):
+    rebuilt = app.running(identity="ab" * 20)
+    rebuilt.sample(app.call_and_return("turn", "often"), times=50)
+    tools.brprof("merge", "-o", tools.profile_path, imported(tools, "a", calls(app, "rare", 3)),
+                 imported(tools, "b", rebuilt))
+    assert "left out 100 branches of other builds" in try_export(tools, "bolt", app.binary).stderr
+    assert bolt_entries(perf2bolt(tools, app.binary, tools.directory / "exported")) == {"rare": 3}
+
+
 def test_thin_profile_is_written_and_called_not_enough(tools, app):
     for times, verdict in (20, "that is not enough"), (2000, "that is enough"):
         tools.replay(calls(app, "rare", times))
@@ -145,4 +157,5 @@ def test_kernel_branches_find_their_place_in_vmlinux(tools):
     assert (entries["rare"], entries["often"]) == (30, 70)
     assert rows(export(tools, "bolt", path))["F", vmlinux.find("rare"),
                                              vmlinux.find("rare", "ret")] == (30,)
-    assert b"often\0" in export(tools, "gcc", path).read_bytes()
+    assert re.search(r"often \(\)\n\{.*?\[count: (\d+)\]",
+                     gcc_dump(tools, export(tools, "gcc", path), "ipa-afdo"), re.S)[1] == "70"

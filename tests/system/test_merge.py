@@ -58,19 +58,29 @@ def test_history_before_and_after_its_windows_were_merged_counts_once(tools, dae
 
     history, early = daemon.state / "history.db", tools.directory / "early.db"
     options = ("--source=stacks", "-F", 499, "--flush-interval=100ms", "--drain-interval=100ms")
-    busy = tools.start(spin, "main=60000")
+    busy = tools.start("sh", "-c", '"$0" main=60000 & sh -c "while :; do :; done"', spin)
     daemon.start("--pid", busy.pid, *options)
     wait_for(lambda: history.exists() and history.stat().st_size and windows(history)[0] > 5,
              "some windows")
+    beside = tools.record(*options[:3], "--", spin, "main=100").totals["samples"]
+    tools.profile_path.rename(tools.directory / "beside")
     daemon.stop()
     shutil.copy(history, early)
 
     daemon.start("--pid", busy.pid, *options, "--merge-after=200ms")
     wait_for(lambda: windows(history)[1], "a merged window")
     daemon.stop()
+    busy.kill()
     whole = tools.export("-i", history).totals
     assert tools.export("-i", early).totals["samples"] <= whole["samples"]
     assert merged(tools, early, history).totals == merged(tools, history, early).totals == whole
+    assert merged(tools, history, "beside").totals["samples"] == whole["samples"] + beside
+
+    tools.brprof("merge", "-o", "part", "--comm=spin", history)
+    for files in ("part", early), (early, "part"):
+        assert "the same filter" in tools.try_brprof("merge", "-o", "out", *files).complaint()
+    assert (merged(tools, "--comm=spin", early, "part").totals["samples"]
+            == tools.export("-i", "part").totals["samples"])
 
 
 def test_bad_input_leaves_the_old_output(tools):

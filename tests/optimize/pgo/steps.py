@@ -2,11 +2,11 @@
 """The steps of optimizing one program. A result is kept, and made again when an input changes."""
 
 import re
-import struct
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
+from gcov import EMPTY_GCC_PROFILE, with_unpadded_names
 from guests.cache import cached
 from guests.host import run_tool
 from programs import Program
@@ -86,23 +86,11 @@ class Steps:
                         "--unsymbolized-profile", raw, *flags, "--output=OUT")
 
     def create_gcov(self, binary: Path, text: Path) -> Path:
-        """It pads names and counts their lengths in words, which crashes gcc 12."""
         padded = self.run("gcov", "create_gcov", "--binary", binary, "--profiler=text",
                           "--profile", text, "--gcov_version=2", "--gcov=OUT")
 
-        def write(out: Path) -> None:
-            data, at = padded.read_bytes(), 24
-            fixed = data[:at]
-            for _ in range(struct.unpack_from("<I", data, 20)[0]):
-                size = 4 * struct.unpack_from("<I", data, at)[0]
-                name = data[at + 4:at + 4 + size].rstrip(b"\0") + b"\0"
-                fixed += struct.pack("<I", len(name)) + name
-                at += 4 + size
-            out.write_bytes(fixed + data[at:])
-
-        return self.make("names", [padded], write)
+        return self.make("names", [padded],
+                         lambda out: out.write_bytes(with_unpadded_names(padded.read_bytes())))
 
     def empty_gcc_profile(self) -> Path:
-        content = struct.pack("<7IB6I", 0x67636461, 2, 0, 0xaa000000, 0, 1, 1, 0,
-                              0xac000000, 0, 0, 0xae000000, 0, 0)
-        return self.make("empty", [], lambda out: out.write_bytes(content))
+        return self.make("empty", [], lambda out: out.write_bytes(EMPTY_GCC_PROFILE))
