@@ -20,9 +20,9 @@ def first_round(module_tools):
     return profile_of(module_tools, "plain")
 
 
-def function_in(tools, profile, symbol):
+def function_in(tools, profile, signature):
     dump = gcc_dump(tools, profile, "ipa-afdo", "classes.cc")
-    return re.search(rf";; Function [^\n]*{symbol}.*?\n}}\n", dump, re.S)[0]
+    return re.search(rf"{re.escape(signature)}[^\n]*\n{{.*?\n}}\n", dump, re.S)[0]
 
 
 def promoted(tools, profile):
@@ -30,14 +30,15 @@ def promoted(tools, profile):
     return re.findall(r"direct call .* => .*?(Square|Line|area).*, prob ([\d.]+)", dump)
 
 
-@pytest.mark.parametrize("symbol, ratio", [("overloadedEj", 0.1), ("overloadedEij", 0.8)])
-def test_local_overloads_keep_their_own_counts(module_tools, first_round, symbol, ratio):
-    assert share(calls_in(function_in(module_tools, first_round, symbol)),
+@pytest.mark.parametrize("signature, ratio", [("overloaded (unsigned", 0.1),
+                                              ("overloaded (int", 0.8)])
+def test_local_overloads_keep_their_own_counts(module_tools, first_round, signature, ratio):
+    assert share(calls_in(function_in(module_tools, first_round, signature)),
                  "first", "second") == ratio
 
 
 def test_lambda_keeps_its_guesses_and_is_not_called_cold(module_tools, first_round):
-    code = function_in(module_tools, first_round, "ZZ4mainENKUljE_clEj")
+    code = function_in(module_tools, first_round, "operator() (const struct")
     assert "first (" in code and "[count: 0]" not in code
 
 
