@@ -20,7 +20,8 @@ def own_cgroup() -> Path | None:
 class Cgroup:
     def __init__(self, tools: Tools, parent: Path) -> None:
         self._tools = tools
-        self.path = parent / tools.directory.name
+        # A slice, so that what is below it can be a unit.
+        self.path = parent / f"{tools.directory.name}.slice"
         self.path.mkdir()
 
     def start(self, below: str, *command: Word) -> Process:

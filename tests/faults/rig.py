@@ -1,0 +1,156 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""What the fault tests do to a daemon, and how they look at its history from outside."""
+
+import errno
+import json
+import mmap
+import os
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from harness.daemon import Daemon
+from harness.process import Process, Word
+from harness.recording import Recording, running_app
+from harness.tools import Tools
+from harness.waiting import PATIENCE, wait_for
+
+STACKS = ("--source", "stacks", "-F", 999)
+BRISK = (*STACKS, "--flush-interval", "100ms")
+SECOND = 10**9
+DAY = 86400
+
+
+def recording_of(samples: int) -> Recording:
+    recording = running_app()
+    recording.sample(times=samples)
+    return recording
+
+
+def query(path: Path, statement: str) -> list[Any]:
+    with closing(sqlite3.connect(f"file:{path}?mode=rw", PATIENCE, uri=True)) as database:
+        with database:
+            return database.execute(statement).fetchall()
+
+
+def stored_samples(daemon: Daemon) -> int:
+    return int(query(daemon.state / "history.db", "SELECT total(samples) FROM counts")[0][0])
+
+
+def limits(daemon: Daemon) -> dict[str, float]:
+    return daemon.metrics().by("brprof_limit_reached_total", "limit")
+
+
+def wait_for_growth(daemon: Daemon, metric: str, by: int = 1) -> None:
+    goal = daemon.metrics()[metric] + by
+    wait_for(lambda: daemon.metrics()[metric] >= goal, f"{metric} to reach {goal}")
+
+
+def children(pid: int) -> list[int]:
+    found = []
+    for status in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            if int(status.read_text().rpartition(")")[2].split()[1]) == pid:
+                found.append(int(status.parent.name))
+    return found
+
+
+def bpf_objects(pid: int) -> set[tuple[str, int]]:
+    """The programs, maps and links that a process holds."""
+    found = set()
+    for info in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with suppress(OSError):
+            for name, _, value in (line.partition("_id:") for line in info.read_text().split("\n")):
+                if name in ("prog", "map", "link"):
+                    found.add((name, int(value)))
+    return found
+
+
+def loaded_bpf_objects(tools: Tools) -> set[tuple[str, int]]:
+    return {(kind, item["id"]) for kind in ("prog", "map", "link")
+            for item in json.loads(tools.run("/usr/sbin/bpftool", "-j", kind, "show").stdout)
+            if "id" in item}
+
+
+class Worker:
+    """A process that works only when told to, so that a test knows when the counts are final."""
+
+    ROUNDS = 200
+
+    def __init__(self, process: Process) -> None:
+        self.process = process
+        self.pid = process.pid
+        self._waits = 1
+        process.wait_for_output("waiting")
+
+    @classmethod
+    def command(cls, spin: Path, step: str = "main=40") -> list[Word]:
+        return [spin, *["wait", step] * cls.ROUNDS]
+
+    @classmethod
+    def start(cls, tools: Tools, spin: Path, step: str = "main=40") -> "Worker":
+        return cls(tools.start(*cls.command(spin, step)))
+
+    def work(self) -> None:
+        self._waits += 1
+        self.process.tell()
+        self.process.wait_for_output("waiting", self._waits)
+
+
+def settled_samples(daemon: Daemon) -> int:
+    """The daemon's total, once it has drained all that was sampled so far."""
+    drains = daemon.status()["tables"]["drains"]
+    wait_for(lambda: daemon.status()["tables"]["drains"] > drains, "a drain")
+    return int(daemon.status()["totals"]["samples"])
+
+
+def wait_for_history(daemon: Daemon, samples: int) -> None:
+    """Queries must come to this total. They may trail it while names are read, but not pass it."""
+    def arrived() -> bool:
+        found = int(daemon.profile().totals["samples"])
+        assert found <= samples
+        return found == samples
+
+    wait_for(arrived, f"{samples} samples in the history")
+
+
+class Meddler:
+    """Sets the knobs of meddle.c, for a daemon that is started with `env`."""
+
+    DATE_SHIFT, SLEPT, HOLD_LOADS, LOADS_HELD = range(4)
+
+    def __init__(self, tools: Tools, library: Path) -> None:
+        path = tools.write("knobs", bytes(32))
+        with open(path, "r+b") as file:
+            self.knobs = memoryview(mmap.mmap(file.fileno(), 0)).cast("q")
+        self.env = {"LD_PRELOAD": str(library), "MEDDLE_FILE": str(path),
+                    "ASAN_OPTIONS": "verify_asan_link_order=0"}
+
+
+class SmallDisk:
+    """A tmpfs at `path`, which only commands that begin with `enter` see."""
+
+    def __init__(self, tools: Tools) -> None:
+        self.path = tools.directory / "disk"
+        self.path.mkdir()
+        holder = tools.start("unshare", "--mount", "sh", "-c",
+                             'mount -t tmpfs -o size=8M none "$0" && echo mounted && exec cat',
+                             self.path)
+        holder.wait_for_output("mounted")
+        self.enter: list[Word] = ["nsenter", f"--mount=/proc/{holder.pid}/ns/mnt"]
+        self._filler = Path(f"/proc/{holder.pid}/root{self.path}/filler")
+
+    def fill(self) -> None:
+        """Take all the room that there is just now."""
+        fd = os.open(self._filler, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+        try:
+            while True:
+                os.write(fd, bytes(1 << 16))
+        except OSError as error:
+            assert error.errno == errno.ENOSPC
+        finally:
+            os.close(fd)
+
+    def empty(self) -> None:
+        self._filler.unlink()

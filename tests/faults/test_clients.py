@@ -1,0 +1,172 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""Crowds of clients on the socket and on HTTP, slow and vanishing ones among them."""
+
+import json
+import resource
+import select
+import socket
+import struct
+import time
+from contextlib import ExitStack, suppress
+
+import pytest
+
+from harness.recording import PID, Entry, running_app
+from harness.users import ALICE, BOB, User
+from harness.varlink import request
+from harness.waiting import PATIENCE, wait_for
+from rig import children, limits
+
+CROWD = 500
+STATUS = json.dumps(request("Status")).encode() + b"\0"
+SCRAPE = b"GET /metrics HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n"
+
+
+@pytest.fixture(scope="module")
+def recorded(module_tools):
+    """Process 7 has a profile too large for a socket's buffer."""
+    highest = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (highest, highest))
+    recording = running_app()
+    recording.sample(times=10)
+    for first in range(0, 6400, 32):
+        recording.sample([Entry(0x20000 + n, 0x10000) for n in range(first, first + 32)], pid=7)
+    return module_tools.write("perf.data", recording)
+
+
+@pytest.fixture
+def served(daemon, recorded):
+    return daemon.replay(recorded)
+
+
+@pytest.fixture
+def crowd():
+    with ExitStack() as stack:
+        yield stack.enter_context
+
+
+def http_address(daemon):
+    host, _, port = daemon.status()["listen"].rpartition(":")
+    return host, int(port)
+
+
+def dial(address, first=b""):
+    client = socket.create_connection(address, PATIENCE)
+    client.sendall(first)
+    return client
+
+
+def read_all(client):
+    return b"".join(iter(lambda: client.recv(1 << 16), b""))
+
+
+def reset(client):
+    client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    client.close()
+
+
+def test_500_on_the_socket_are_all_answered_beside_slow_and_vanishing_ones(served, crowd):
+    users = [None, *(User(64100 + n, 64100 + n) for n in range(9))]
+    clients = [crowd(served.connect(users[n // 5 % 10])) for n in range(CROWD)]
+    asking, querying, slow, vanishing, idle = (clients[kind::5] for kind in range(5))
+    for client in asking:
+        client.socket.sendall(STATUS)
+    for client in querying:
+        client.send(request("HotBranches", pid=PID))
+    for client in slow:
+        client.socket.sendall(STATUS[:9])
+    for client in vanishing:
+        client.send(request("GetProfile", more=True))
+        client.socket.close()
+
+    for client in asking:
+        assert client.receive()["parameters"]["totals"]["samples"] == 210
+    for n, client in enumerate(querying):
+        assert client.receive()["parameters"]["totals"]["samples"] == (0 if n % 10 else 10)
+    for client in slow:
+        assert client.exchange(STATUS[9:-1])["parameters"]["totals"]["samples"] == 210
+    assert served.metrics()["brprof_socket_refused_total"] == 0
+
+    for client in clients:
+        client.socket.close()
+    wait_for(lambda: served.metrics()["brprof_socket_connections"] == 0, "the hang-ups")
+    wait_for(lambda: not children(served.process.pid), "the workers to be reaped")
+
+
+def test_user_who_takes_all_they_can_starves_nobody(served, crowd):
+    """Alice floods, and root's workers are stuck on answers that nobody reads."""
+    for client in [crowd(served.connect(ALICE)) for _ in range(100)]:
+        client.socket.setblocking(False)
+        with suppress(OSError):
+            client.socket.send(json.dumps({**request("Status"), "oneway": True}).encode().join(
+                [b"\0"] * 200)[1:] + (json.dumps(request("GetProfile")).encode() + b"\0") * 5)
+    for _ in range(12):
+        crowd(served.connect()).send(request("GetProfile", more=True))
+    wait_for(lambda: limits(served)["queries"] >= 6, "the queue")
+
+    assert served.call("ListProcesses", BOB)["processes"] == []
+    assert served.call("Status", BOB)["totals"]["samples"] == 210
+    reached = limits(served)
+    assert (reached["socket_connections"], reached["client_time"]) == (100 - 64, 0)
+
+
+def test_500_on_http_are_all_answered_beside_slow_and_vanishing_ones(served, crowd):
+    address = http_address(served)
+    clients = [crowd(dial(address, SCRAPE[:20] if n % 3 == 1 else SCRAPE)) for n in range(CROWD)]
+    for client in clients[2::3]:
+        reset(client)
+    for client in clients[::3]:
+        assert b"\nbrprof_samples_total 210\n" in read_all(client)
+    for client in clients[1::3]:
+        client.sendall(SCRAPE[20:])
+        assert b"\nbrprof_samples_total 210\n" in read_all(client)
+    assert limits(served)["http_connections"] == 0
+    wait_for(lambda: served.metrics()["brprof_http_connections"] == 1, "the hang-ups")
+
+
+def test_client_that_hoards_http_connections_loses_its_own_and_scrapes_go_on(served, crowd):
+    address = http_address(served)
+    neighbour = crowd(socket.create_connection(address, PATIENCE, ("127.0.0.2", 0)))
+    hoard = [crowd(dial(address, SCRAPE[:20])) for _ in range(1500)]
+    assert limits(served)["http_connections"] >= 1500 - 1024
+    with suppress(ConnectionResetError):
+        assert hoard[0].recv(1) == b""
+    neighbour.sendall(SCRAPE)
+    assert b"\nbrprof_samples_total 210\n" in read_all(neighbour)
+
+
+def test_answers_that_nobody_reads_take_bounded_memory(daemon, crowd):
+    recording = running_app()
+    for pid in range(1, 3000):
+        recording.exec(f"name-{pid}", pid=pid)
+        recording.sample([Entry(0x2000, 0x1000, cycles=5), Entry(0x900, 0x800)], pid=pid)
+    daemon.replay(recording, "--breakdown", "comm", "--max-series", 10000)
+    size, address = len(daemon.metrics().text), http_address(daemon)
+    for _ in range((32 << 20) // size):
+        client = crowd(socket.socket())
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
+        client.settimeout(PATIENCE)
+        client.connect(address)
+        client.sendall(SCRAPE)
+        assert client.recv(1) == b"H"
+    assert daemon.status()["limits_reached"]["http_memory"]
+    assert daemon.metrics()["brprof_samples_total"] == 2999
+
+
+def test_stalled_clients_are_dropped_after_30_seconds_and_idle_ones_stay(served, crowd):
+    began = time.monotonic()
+    idle, half, deaf, flooding = (crowd(served.connect()) for _ in range(4))
+    half.socket.sendall(STATUS[:9])
+    deaf.send(request("GetProfile", more=True))
+    flooding.socket.sendall(STATUS * 1000)
+    http = crowd(dial(http_address(served), SCRAPE[:20]))
+
+    hang_ups = select.poll()
+    for client in half.socket, deaf.socket, flooding.socket, http:
+        hang_ups.register(client, select.POLLRDHUP)
+    for _ in range(4):
+        (fd, _), *_ = hang_ups.poll(PATIENCE * 1000)
+        hang_ups.unregister(fd)
+        assert time.monotonic() - began > 29
+    assert idle.call("Status")["limits_reached"]["client_time"] == 4
+    assert served.metrics()["brprof_socket_stalled_total"] == 3

@@ -1,0 +1,208 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""The history on a disk that is slow or full, in a file that is bad, and as it grows old."""
+
+import os
+import signal
+import socket
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+
+import pytest
+
+from harness.recording import Entry, running_app
+from harness.varlink import request
+from harness.waiting import PATIENCE, wait_for
+from rig import (BRISK, DAY, SECOND, Worker, children, limits, query, recording_of, settled_samples,
+                 stored_samples, wait_for_growth, wait_for_history)
+
+
+def find_writer(daemon):
+    for pid in children(daemon.process.pid):
+        with suppress(OSError):
+            if any(link.readlink().name == "reserve" for link in Path(f"/proc/{pid}/fd").iterdir()):
+                return pid
+
+
+def test_stuck_writer_delays_no_drain_scrape_query_or_watchdog(daemon, tools, spin):
+    target = Worker.start(tools, spin)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(str(tools.directory / "notify"))
+        manager.settimeout(PATIENCE)
+        daemon.start("--pid", target.pid, *BRISK,
+                     env={"NOTIFY_SOCKET": manager.getsockname(), "WATCHDOG_USEC": "400000"})
+        wait_for(lambda: daemon.status()["history"]["size"], "the history")
+        with closing(sqlite3.connect(daemon.state / "history.db", PATIENCE)) as lock:
+            lock.execute("BEGIN IMMEDIATE")
+            writer = wait_for(lambda: find_writer(daemon), "a writer")
+            os.kill(writer, signal.SIGSTOP)
+
+        # More than the socket can have queued.
+        for _ in range(int(Path("/proc/sys/net/unix/max_dgram_qlen").read_text()) % 16 + 4):
+            wait_for(lambda: b"WATCHDOG=1" in manager.recv(4096), "the watchdog")
+    target.work()
+    samples = settled_samples(daemon)
+    assert daemon.metrics()["brprof_samples_total"] == samples > stored_samples(daemon)
+    wait_for_history(daemon, samples)
+
+    os.kill(writer, signal.SIGKILL)
+    wait_for(lambda: stored_samples(daemon) == samples, "the next writer")
+    wait_for_history(daemon, samples)
+
+
+def start_on(disk, daemon, tools, *options):
+    daemon.state = disk.path / "state"
+    return daemon.adopt(tools.start(*disk.enter, *daemon.command(*options)))
+
+
+def fill_until_writes_fail(disk, daemon):
+    wait_for(lambda: disk.fill() or daemon.metrics()["brprof_history_failing"], "a failed write")
+
+
+@pytest.mark.parametrize("from_the_start", [False, True], ids=["later", "from the start"])
+def test_full_disk_stops_only_the_writing_and_that_resumes(daemon, tools, spin, disk,
+                                                           from_the_start):
+    target = Worker.start(tools, spin)
+    if from_the_start:
+        disk.fill()
+    start_on(disk, daemon, tools, "--pid", target.pid, *BRISK)
+    target.work()
+    before = settled_samples(daemon)
+    fill_until_writes_fail(disk, daemon)
+    target.work()
+    wait_for(lambda: disk.fill() or daemon.metrics()["brprof_history_failed_writes_total"] > 3,
+             "more failed writes")
+    samples = settled_samples(daemon)
+    assert samples > before
+    wait_for_history(daemon, samples)
+    assert "not being written" in tools.brprof("status", "--socket", daemon.socket).stdout
+
+    disk.empty()
+    daemon.process.wait_for_output("being written again")
+    wait_for(lambda: tools.run(*disk.enter, "sqlite3", daemon.state / "history.db",
+                               "SELECT sum(samples) FROM counts").stdout == f"{samples}\n",
+             "the counts on the disk")
+    wait_for_history(daemon, samples)
+
+
+def test_old_windows_are_pruned_on_a_full_disk_and_that_makes_room(daemon, tools, spin, disk):
+    large = running_app()
+    for pid in range(1, 3000):
+        large.sample(pid=pid)
+    start_on(disk, daemon, tools, "--replay", tools.write("large.data", large)).stop()
+    start_on(disk, daemon, tools, "--pid", Worker.start(tools, spin).pid, *BRISK)
+    fill_until_writes_fail(disk, daemon)
+    size = daemon.metrics()["brprof_history_bytes"]
+    assert daemon.call("ListProcesses", pid=7)["processes"]
+
+    daemon.reload("[history]\nmax_age = 1s\n")
+    wait_for(lambda: not daemon.metrics()["brprof_history_failing"]
+             and daemon.metrics()["brprof_history_bytes"] < size / 2, "the room")
+    assert not daemon.call("ListProcesses", pid=7)["processes"]
+
+
+def overwrite(path, at, size):
+    with open(path, "r+b") as file:
+        file.seek(at)
+        file.write(b"\xa5" * size)
+
+
+def flip_a_count(path):
+    (data,), = query(path, "SELECT data FROM counts")
+    changed = data[:-6] + bytes([data[-6] ^ 1]) + data[-5:]
+    query(path, f"UPDATE counts SET data = x'{changed.hex()}'")
+
+
+DAMAGE = {
+    "no database": (lambda path: path.write_text("precious" * 100), "not a brprof profile"),
+    "newer": (lambda path: query(path, "PRAGMA user_version = 99"), "format 99"),
+    "cut short": (lambda path: os.truncate(path, 9000), "malformed"),
+    "overwritten": (lambda path: overwrite(path, 3 * 4096, 8 * 4096), "history.db"),
+    "one bit": (flip_a_count, "counts cannot be read"),
+    "table dropped": (lambda path: query(path, "DROP TABLE mappings"), "mappings"),
+}
+
+
+@pytest.mark.parametrize("kind", DAMAGE)
+def test_bad_history_is_set_aside_untouched_and_reported(daemon, tools, kind):
+    damage, words = DAMAGE[kind]
+    daemon.replay(recording_of(3)).stop()
+    damage(daemon.state / "history.db")
+    damaged = (daemon.state / "history.db").read_bytes()
+
+    daemon.replay(recording_of(5))
+    aside = daemon.state / "history.aside1.db"
+    assert aside.read_bytes() == damaged
+    for text in daemon.process.stderr, tools.brprof("status", "--socket", daemon.socket).stdout:
+        assert words in text and str(aside) in text
+    assert daemon.metrics()["brprof_history_set_aside_total"] == 1
+    assert daemon.profile().totals["samples"] == stored_samples(daemon) == 5
+
+
+def test_only_the_last_three_bad_histories_are_kept(daemon):
+    daemon.state.mkdir()
+    for number in range(1, 4):
+        (daemon.state / f"history.aside{number}.db").write_text(str(number))
+    (daemon.state / "history.db").write_text("0" * 1000)
+    daemon.replay(recording_of(1))
+    assert [path.read_text()[0] for path in sorted(daemon.state.glob("*aside*"))] == list("012")
+
+
+def test_damage_that_a_query_meets_is_set_aside_while_the_daemon_runs(daemon):
+    daemon.replay(recording_of(3), "--flush-interval", "100ms")
+    flip_a_count(daemon.state / "history.db")
+    with daemon.connect() as client:
+        assert "damaged" in client.exchange(request("GetProfile"))["parameters"]["reason"]
+    daemon.process.wait_for_output("set aside")
+    assert daemon.profile().totals["samples"] == 0
+
+
+def test_old_windows_are_merged_and_queries_see_each_count_once(daemon, tools, spin):
+    target = Worker.start(tools, spin)
+    daemon.start("--pid", target.pid, *BRISK, "--merge-after", "400ms")
+    for _ in range(4):
+        target.work()
+        samples = settled_samples(daemon)
+        wait_for_history(daemon, samples)
+    stacks = daemon.profile().stacks()
+    merged = daemon.metrics()["brprof_history_merged_windows_total"]
+    while daemon.metrics()["brprof_history_merged_windows_total"] < merged + 8:
+        wait_for_growth(daemon, "brprof_history_merged_windows_total")
+        assert daemon.profile().stacks() == stacks
+    assert daemon.profile().samples_in("in_main") > 0
+
+
+def test_window_that_grows_large_is_written_early(daemon, tools, spin):
+    target = tools.start(spin, "wander")
+    daemon.start("--pid", target.pid, "--source", "stacks", "-F", 5000, "--flush-interval", "1h",
+                 "--drain-interval", "100ms")
+    wait_for(lambda: limits(daemon)["open_window"], "a large window")
+    target.kill()
+    wait_for(lambda: stored_samples(daemon), "the write")
+
+
+def test_second_replay_takes_the_new_date_and_counts_once(daemon, tools, meddler):
+    recorded = tools.write("perf.data", recording_of(3))
+    meddler.knobs[meddler.DATE_SHIFT] = -3 * DAY
+    daemon.start("--replay", recorded, env=meddler.env).stop()
+    (first,), = query(daemon.state / "history.db", "SELECT end_time FROM windows")
+
+    daemon.replay(recorded, "--max-age", "1d")
+    (second,), = query(daemon.state / "history.db", "SELECT end_time FROM windows")
+    assert second - first >= 3 * DAY * SECOND
+    assert daemon.profile().totals["samples"] == daemon.profile(since="1h").totals["samples"] == 3
+    assert not daemon.profile(until="1h").processes
+
+
+def test_query_that_runs_out_of_memory_says_so_and_costs_nothing_else(daemon):
+    recording = running_app()
+    recording.sample(times=3)
+    for first in range(0, 200000, 100):
+        recording.sample([Entry(0x2000 + n, 0x1000 + n) for n in range(first, first + 100)], pid=7)
+    daemon.replay(recording, "--query-memory", "4M", "--flush-interval", "100ms")
+    with daemon.connect() as client:
+        reply = client.exchange(request("HotBranches"))
+    assert reply["error"] == "io.brprof.Failed" and "narrow it" in reply["parameters"]["reason"]
+    wait_for(lambda: limits(daemon)["query_memory"] == 1, "the count")
+    assert daemon.profile(comm="app").totals["samples"] == 3
+    assert daemon.metrics()["brprof_history_set_aside_total"] == 0
