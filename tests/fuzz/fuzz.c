@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "tests/fuzz/fuzz.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "lib/analysis/hot.h"
+#include "lib/export/objects.h"
+#include "lib/profile/merge.h"
+
+const char *as_file(const void *data, size_t size)
+{
+	static char path[32];
+	static int fd = -1;
+
+	if (fd < 0)
+		fd = memfd_create("input", 0);
+	require(ftruncate(fd, 0) == 0 && pwrite(fd, data, size, 0) == (ssize_t)size);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	return path;
+}
+
+static int discard_item(json *item, size_t places, void *context)
+{
+	(void)places, (void)context;
+	json_object_put(item);
+	return 0;
+}
+
+void use_profile(const struct profile *profile)
+{
+	CLEANUP(profile_free) struct profile *copy = profile_new(&profile->window);
+	AUTO_DICT struct dict branches = hot_branches(profile, BY_COUNT);
+	struct books before = profile_totals(profile), after;
+
+	profile_merge(copy, profile, NULL);
+	after = profile_totals(copy);
+	require(memcmp(&before, &after, sizeof(before)) == 0);
+
+	FOR_EACH(const struct process, process, &copy->processes)
+		for (enum list list = 0; list < LIST_COUNT; list++)
+			json_visit_list(copy, process, list, discard_item, NULL);
+}

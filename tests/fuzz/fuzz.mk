@@ -1,0 +1,45 @@
+# SPDX-License-Identifier: BSD-2-Clause
+FULL_TESTS += test-fuzz
+LINTERS    += lint-fuzz
+
+# For each target. test-fuzz makes a fixed number of runs from a fixed seed instead.
+FUZZ_SECONDS ?= 600
+FUZZ_ONLY    ?=
+
+FUZZ_OUT   := $(BUILD)/fuzz
+FUZZERS    := $(patsubst tests/fuzz/%.c,$(FUZZ_OUT)/%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+
+# The parsers and what they fill. Whatever else they call comes from the ordinary library.
+FUZZ_SOURCES := tests/fuzz/fuzz.c $(wildcard lib/profile/*.c lib/store/*.c) \
+	$(addprefix lib/base/,base.c bytes.c dict.c json.c options.c parse.c text.c) \
+	$(addprefix lib/import/,perf_file.c recording.c sample_record.c stream.c) \
+	$(addprefix lib/collect/,exclusion.c filters.c notice.c sampling.c space.c tracker.c) \
+	$(addprefix daemon/,call.c config.c ini_file.c listeners.c) \
+	lib/symbols/jit_map.c lib/varlink/framing.c bpf/lookahead/decode.bpf.c \
+	bpf/lookahead/prefixes.bpf.c
+
+.PHONY: fuzz test-fuzz lint-fuzz
+
+$(FUZZ_OUT)/%.o: %.c | $(SKELETON)
+	@mkdir -p $(@D)
+	$(CLANG) $(BASE_FLAGS) -w $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MD -MP -c $< -o $@
+
+$(FUZZ_OUT)/parsers.a: $(patsubst %.c,$(FUZZ_OUT)/%.o,$(FUZZ_SOURCES))
+	$(RM) $@ && $(AR) qcs $@ $^
+
+$(FUZZERS): $(FUZZ_OUT)/%: $(FUZZ_OUT)/tests/fuzz/%.o $(FUZZ_OUT)/parsers.a $(BUILD)/libbrprof.a
+	$(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer -Wl,--as-needed,--start-group $^ -Wl,--end-group \
+		$(LIBS) $(call libs,inih) -o $@
+
+test-fuzz: all $(FUZZERS)
+	BRPROF_BUILD=$(abspath $(BUILD)) $(PYTEST) tests/fuzz
+
+fuzz: all $(FUZZERS)
+	BRPROF_BUILD=$(abspath $(BUILD)) FUZZ_SECONDS=$(FUZZ_SECONDS) \
+		$(PYTEST) -s tests/fuzz -k '$(FUZZ_ONLY)'
+
+lint-fuzz:
+	flake8 tests/fuzz
+
+-include $(wildcard $(FUZZ_OUT)/*/*.d $(FUZZ_OUT)/*/*/*.d)

@@ -1,0 +1,107 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""Runs each libFuzzer target from sound inputs: briefly and repeatably, or for FUZZ_SECONDS.
+
+A long run keeps its corpus, and any input that failed, in build/fuzz.
+"""
+
+import json
+import os
+import re
+import sqlite3
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from harness.perf_file import as_file, as_pipe
+from harness.recording import KERNEL, Context, Entry, Event, Filter, Type, running_app
+from harness.varlink import request
+
+CHECKOUT = Path(__file__).parents[2]
+FUZZERS = Path(os.environ.get("BRPROF_BUILD", CHECKOUT / "build")) / "fuzz"
+SECONDS = os.environ.get("FUZZ_SECONDS")
+
+
+def recording():
+    made = running_app(Event(), Event("calls", Filter.USER | Filter.CALL_STACK))
+    made.map(KERNEL, 0x1000, "[kernel.kallsyms]_text", pid=-1, build_id="feed")
+    made.fork(7)
+    made.rename("child", pid=7)
+    for event in 0, 1:
+        made.sample([Entry(0x2100, 0x2000, Type.CALL, cycles=5), Entry(0x1100, 0x2050)],
+                    [Context.KERNEL, KERNEL + 8, Context.USER, 0x2004, 0x3000], event=event)
+    made.lose(2)
+    made.exit(7)
+    return made
+
+
+def perf_data(tools):
+    return [as_file(recording()), as_pipe(recording())]
+
+
+def profile(tools):
+    """With small pages, less of the file is padding."""
+    tools.replay(recording())
+    with closing(sqlite3.connect(tools.profile_path)) as database:
+        database.executescript("PRAGMA page_size = 512; VACUUM")
+    return [tools.profile_path.read_bytes()]
+
+
+def counts(tools):
+    tools.replay(recording())
+    with closing(sqlite3.connect(tools.profile_path)) as database:
+        return [tools.check("zstd", "--decompress", stdin=data).output
+                for data, in database.execute("SELECT data FROM counts")]
+
+
+def config(tools):
+    shipped = (CHECKOUT / "config" / "brprofd.conf").read_text()
+    return ["\n".join(re.findall(r"^#?(\[\w+\]|\w+ = \S.*)$", shipped, re.M)).encode(),
+            b"\xef\xbb\xbf[sampling]\r\nexclude_cpus = '0,4-7' # note\r\nexclude_units = a,b.slice",
+            b"[sampling]\nexclude_cgroups = /a/b\nat = kprobe:f\nreturns = <0x10\n",
+            b"[sampling]\nfilter = cond,u\ncounters = a,b\n[server]\nlisten = [::1]:80\n"]
+
+
+def requests(tools):
+    messages = (request("HotBranches", True, pid=7, since="2026-01-31 14:05:06 +01:00", until="1h",
+                        build_id="feed", order="count", limit=5, mode="history", comm="\xe9"),
+                request("Capture", filter="cond", callers="all", returns="<0", memory="1M",
+                        user=True), {**request("a.B"), "oneway": True})
+    return [json.dumps(message, indent=indent).encode() + end for message in messages
+            for indent, end in ((None, b"\0"), (None, b"\n"), (2, b"\n"))]
+
+
+def jit_map(tools):
+    return [b"1000 20 first\n10 8 a b\r\n0x1008 1000 second\n1000 20 again\n2000 1 unfinished"]
+
+
+def decoder(tools):
+    return [bytes.fromhex(text) for text in (
+        "488b442408", "0f8400010000", "c5fd6f0424", "62f17c4810442401", "f0480fb10d10000000")]
+
+
+def target(name, seeds, runs, needs_root=False):
+    return pytest.param(name, seeds, runs, id=name,
+                        marks=() if needs_root else pytest.mark.unprivileged)
+
+
+@pytest.mark.parametrize("name, seeds, runs", [
+    target("perf_data", perf_data, 10000), target("jit_map", jit_map, 20000),
+    target("request", requests, 10000), target("config", config, 5000),
+    target("decoder", decoder, 200000), target("profile", profile, 2000, needs_root=True),
+    target("counts", counts, 10000, needs_root=True),
+])
+def test_parser_survives(tools, name, seeds, runs):
+    corpus = (FUZZERS if SECONDS else tools.directory) / f"{name}.corpus"
+    corpus.mkdir(exist_ok=True)
+    for number, seed in enumerate(seeds(tools)):
+        (corpus / f"seed{number}").write_bytes(seed)
+
+    length = [f"-max_total_time={SECONDS}"] if SECONDS else [f"-runs={runs}", "-seed=1", "-reload=0"]
+    result = subprocess.run(
+        [FUZZERS / f"fuzz_{name}", *length, "-timeout=60", "-close_fd_mask=2",
+         f"-artifact_prefix={FUZZERS}/{name}-", corpus],
+        stderr=subprocess.PIPE, text=True, errors="replace")
+    assert result.returncode == 0, result.stderr[-6000:]
+    print(name, re.findall(r"#\d+\s+DONE.*", result.stderr)[0])
