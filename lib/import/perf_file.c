@@ -33,7 +33,7 @@ static struct section take_section(struct cursor *in)
 /* A cursor over as much of the section as the file has. It has overrun if that is not all. */
 static struct cursor load(const struct stream *stream, struct section section, struct buffer *into)
 {
-	size_t wanted = least(section.size, SECTION_LIMIT);
+	size_t wanted = least(section.size, least(stream->end, SECTION_LIMIT));
 	ssize_t size =
 		pread(stream->fd, buffer_reserve(into, wanted), wanted, (off_t)section.offset);
 
