@@ -13,6 +13,8 @@ struct http;
 int http_open(struct daemon *daemon, int listener, struct http **result);
 void http_free(struct http *http);
 
+size_t http_connections(const struct http *http);
+
 /* The server does not notice by itself that a connection is no longer suspended. */
 void http_resume(struct http *http, struct MHD_Connection *connection);
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "daemon/daemon.h"
+#include "daemon/http.h"
 #include "daemon/server.h"
 #include "lib/base/limit.h"
 #include "lib/profile/views.h"
@@ -35,7 +36,7 @@ struct figures {
 	double history_bytes, failed_writes, pruned_windows, discarded_samples;
 	double merged_windows, files_set_aside, history_failing;
 	double samples_taken, slowdown, overhead, budget;
-	double connections, refused, stalled, failed_reloads;
+	double http_connections, connections, refused, stalled, failed_reloads;
 };
 
 static struct figures figures_of(const struct daemon *daemon)
@@ -71,6 +72,7 @@ static struct figures figures_of(const struct daemon *daemon)
 		.budget = daemon->config.overhead_budget,
 		.discarded_samples = history.discarded_samples,
 		.connections = server.connections,
+		.http_connections = http_connections(daemon->http),
 		.refused = server.refused,
 		.stalled = server.stalled,
 		.failed_reloads = daemon->failed_reloads,
@@ -316,6 +318,7 @@ static const struct family families[] = {
 	  FIGURE(history_failing) },
 	{ "history_discarded_samples_total", "counter",
 	  "Samples that could be neither written nor kept.", FIGURE(discarded_samples) },
+	{ "http_connections", "gauge", "Clients of this port.", FIGURE(http_connections) },
 	{ "socket_connections", "gauge", "Clients of the socket.", FIGURE(connections) },
 	{ "socket_refused_total", "counter", "Connections and requests that met a limit.",
 	  FIGURE(refused) },

@@ -7,6 +7,7 @@
 #include "daemon/daemon.h"
 #include "daemon/http.h"
 #include "lib/base/errand.h"
+#include "lib/base/limit.h"
 #include "lib/base/loop.h"
 #include "lib/base/parse.h"
 #include "lib/base/worker.h"
@@ -196,6 +197,7 @@ static void take_drain(struct scrape *scrape, const struct profile *profile)
 
 		profile_merge_stacks(sum, profile);
 		if (count_rows(sum) > MAX_ROWS) {
+			limit_reached(LIMIT_PPROF_ROWS);
 			give_up(scrape, "That window has too many stacks; ask for fewer seconds.");
 			return;
 		}
@@ -252,6 +254,7 @@ enum MHD_Result pprof_route_serve(struct pprof_route *route, struct MHD_Connecti
 	}
 
 	scrape = find_room(route);
+	limit_reached_times(LIMIT_PPROF_REQUESTS, !scrape);
 	if (!scrape)
 		return refuse(connection, MHD_HTTP_TOO_MANY_REQUESTS,
 			      "Too many profiles are being taken at once.");

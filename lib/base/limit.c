@@ -30,6 +30,8 @@ const char *const limit_names[LIMIT_COUNT] = {
 	[LIMIT_QUERY_TIME] = "query_time",
 	[LIMIT_HTTP_CONNECTIONS] = "http_connections",
 	[LIMIT_HTTP_MEMORY] = "http_memory",
+	[LIMIT_PPROF_REQUESTS] = "pprof_requests",
+	[LIMIT_PPROF_ROWS] = "pprof_rows",
 };
 
 static _Atomic uint64_t counts[LIMIT_COUNT];

@@ -141,7 +141,7 @@ def test_answers_that_nobody_reads_take_bounded_memory(daemon, crowd):
         recording.exec(f"name-{pid}", pid=pid)
         recording.sample([Entry(0x2000, 0x1000, cycles=5), Entry(0x900, 0x800)], pid=pid)
     daemon.replay(recording, "--breakdown", "comm", "--max-series", 10000)
-    size, address = len(daemon.metrics().text), http_address(daemon)
+    size, address = len(daemon.http("/metrics")[1]), http_address(daemon)
     for _ in range((32 << 20) // size):
         client = crowd(socket.socket())
         client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
@@ -150,7 +150,7 @@ def test_answers_that_nobody_reads_take_bounded_memory(daemon, crowd):
         client.sendall(SCRAPE)
         assert client.recv(1) == b"H"
     assert daemon.status()["limits_reached"]["http_memory"]
-    assert daemon.metrics()["brprof_samples_total"] == 2999
+    assert b"\nbrprof_samples_total 2999\n" in daemon.http("/metrics")[1]
 
 
 def test_stalled_clients_are_dropped_after_30_seconds_and_idle_ones_stay(served, crowd):

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""The date jumps, and the machine sleeps. tests/vm/test_faults.py does both to a real kernel."""
+"""The date jumps, and the machine sleeps."""
 
 import time
 
