@@ -13,6 +13,7 @@
 
 #include "brprof.skel.h"
 #include "lib/base/files.h"
+#include "lib/base/limit.h"
 #include "lib/base/log.h"
 #include "lib/base/loop.h"
 #include "lib/collect/privileges.h"
@@ -169,6 +170,7 @@ static int take_request(void *context, void *data, size_t size)
 	/* A process outside this pid namespace has no pid here, and its files cannot be reached. */
 	if (size != sizeof(*request) || !request->pid)
 		return 0;
+	limit_reached_times(LIMIT_UNWIND_QUEUE, unwinder->waiting_count == MAX_WAITING);
 	if (unwinder->waiting_count < MAX_WAITING &&
 	    unwind_store_claim(unwinder->store, &request->file))
 		unwinder->waiting[unwinder->waiting_count++] = *request;
