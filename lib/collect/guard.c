@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "lib/base/limit.h"
 #include "lib/base/log.h"
 #include "lib/base/loop.h"
 #include "lib/base/worker.h"
@@ -179,6 +180,7 @@ static void exclude(struct guard *guard, const struct guard_notice *notice)
 
 	while (at < guard->excluded_count && guard->excluded[at].entry.pid != notice->entry.pid)
 		at++;
+	limit_reached_times(LIMIT_GUARD_NAMES, at == GUARD_MAX_NAMED);
 	if (at == GUARD_MAX_NAMED || !notice->entry.pid)
 		return;
 
@@ -197,6 +199,8 @@ static int take_notice(void *context, void *data, size_t size)
 		exclude(guard, notice);
 	else if (guard->waiting_count < MAX_WAITING)
 		guard->waiting[guard->waiting_count++] = *notice;
+	else
+		limit_reached(LIMIT_GUARD_QUEUE);
 	return 0;
 }
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/collect/name_cache.h"
 
+#include "lib/base/limit.h"
+
 #define SIZE_LIMIT (4 * MIB)
 
 /* A debug file that is installed later is found after this long. */
@@ -186,6 +188,7 @@ static bool still_fits(void *row, void *context)
 	struct known_file *known = row;
 	size_t *room = context;
 
+	limit_reached_times(LIMIT_NAME_CACHE, known->size > *room);
 	if (known->size > *room || monotonic_now() - known->created_at > MAX_AGE) {
 		forget(known);
 		return false;

@@ -7,6 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "lib/base/limit.h"
 #include "lib/base/log.h"
 #include "lib/base/loop.h"
 #include "lib/base/text.h"
@@ -286,8 +287,10 @@ void namer_free(struct namer *namer)
 
 void namer_submit(struct namer *namer, struct profile *profile, uint64_t recorded_at)
 {
-	if (namer->backlog == MAX_BACKLOG)
+	if (namer->backlog == MAX_BACKLOG) {
+		limit_reached(LIMIT_NAMING_QUEUE);
 		give_up_first(namer);
+	}
 
 	if (recorded_at == LOCATE_LIVE)
 		jit_attach(profile);

@@ -4,6 +4,7 @@
 #include <bpf/bpf.h>
 
 #include "lib/base/dict.h"
+#include "lib/base/limit.h"
 #include "lib/base/log.h"
 
 /* A table used this recently gives way to no other: they would only take turns at being built. */
@@ -135,8 +136,10 @@ bool unwind_store_claim(struct unwind_store *store, const struct unwind_file *fi
 
 	if (stored && (stored->entry.table || now < stored->entry.ask_after))
 		return false;
-	if (!stored && store->files.count == UNWIND_MAX_FILES)
+	if (!stored && store->files.count == UNWIND_MAX_FILES) {
+		limit_reached(LIMIT_UNWIND_FILES);
 		evict(store, 0, 0, UNWIND_MAX_FILES / 16);
+	}
 
 	stored = dict_put(&store->files, file);
 	stored->entry.ask_after = CLAIMED;
@@ -155,6 +158,7 @@ int unwind_store_reserve(struct unwind_store *store, const struct unwind_file *f
 {
 	struct stored *stored;
 
+	limit_reached_times(LIMIT_UNWIND_MEMORY, pages_short(store, shape->pages) > 0);
 	if (shape->pages <= store->page_budget && pages_short(store, shape->pages) > 0)
 		evict(store, IN_USE_TIME, pages_short(store, shape->pages), 0);
 	if (pages_short(store, shape->pages) > 0)
