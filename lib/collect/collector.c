@@ -67,7 +67,7 @@ static void tend_events(struct collector *collector)
 	int r;
 
 	settle(collector);
-	side_band_tend(collector->side_band, &collector->harvest);
+	side_band_tend(collector->side_band, &collector->harvest, &collector->exclusions);
 	r = collector->suspended || collector->stopped ? 0 : samplers_open(collector->samplers);
 	if (r < 0)
 		log_warning("%s", error_text(r));

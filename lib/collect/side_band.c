@@ -10,6 +10,9 @@
 
 #define READY_BATCH 64
 
+/* Asking whether a ring is alive interrupts its CPU. */
+#define EXCLUDED_CPU_REST (10 * MINUTE)
+
 struct side_band {
 	int epoll_fd;
 	uint32_t registers;
@@ -113,15 +116,18 @@ void side_band_read(struct side_band *side_band, struct harvest *harvest)
 			ring_read(&side_band->rings[cpu], now, harvest);
 }
 
-void side_band_tend(struct side_band *side_band, struct harvest *harvest)
+void side_band_tend(struct side_band *side_band, struct harvest *harvest,
+		    const struct exclusions *exclusions)
 {
 	uint64_t now = monotonic_now();
+	bool ask_all = now / EXCLUDED_CPU_REST != side_band->tended_at / EXCLUDED_CPU_REST;
 	int r;
 
 	for (int cpu = 0; cpu < side_band->cpu_count; cpu++) {
 		struct ring *ring = &side_band->rings[cpu];
 
-		if (ring->header && !ring_is_alive(ring)) {
+		if (ring->header && (ask_all || !exclusions->cpus[cpu % EXCLUSION_MAX_CPUS]) &&
+		    !ring_is_alive(ring)) {
 			ring_read(ring, UINT64_MAX, harvest);
 			ring_close(ring);
 		}

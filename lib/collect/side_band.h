@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/collect/ring.h"
+#include "live.h"
 
 struct side_band;
 
@@ -18,7 +19,8 @@ int side_band_fd(const struct side_band *side_band);
 void side_band_read(struct side_band *side_band, struct harvest *harvest);
 
 /* Opens the rings of CPUs that came online, or went and returned: the kernel does not. */
-void side_band_tend(struct side_band *side_band, struct harvest *harvest);
+void side_band_tend(struct side_band *side_band, struct harvest *harvest,
+		    const struct exclusions *exclusions);
 
 /* The possible CPUs, and for each its ring; NULL while it is offline. */
 int side_band_cpu_count(const struct side_band *side_band);
