@@ -50,9 +50,10 @@ def read_use(daemon: Daemon, tools: Tools) -> dict[str, float]:
 
 
 def test_use_levels_off(daemon: Daemon, tools: Tools, spin: Path, cgroup: Cgroup) -> None:
-    """Time runs faster than at the defaults, so that the history is merged and pruned too."""
+    """Time runs faster than at the defaults, so that every bound is met within the run."""
     make_binaries(spin, tools.directory / "binaries")
     daemon.start("--cgroup", cgroup.path, "-F", 199, "--breakdown", "comm",
+                 "--unwind-memory", f"{min(16384, max(512, int(8 * SECONDS)))}K",
                  "--drain-interval", "1s", "--flush-interval", f"{SECONDS / 60:.1f}",
                  "--merge-after", f"{SECONDS / 20:.1f}", "--max-age", f"{SECONDS / 6:.1f}")
     churn = cgroup.start("churn", "sh", "-c", 'while :; do for program in binaries/*; do'

@@ -37,6 +37,16 @@ def test_metrics_and_queries_tell_units_and_containers_apart(daemon, tools, spin
         assert tools.export("--socket", daemon.socket, f"--{name}", value).pids() == pids
 
 
+def test_counters_key_asks_for_the_hardware_and_a_refusal_keeps_the_old_source(daemon, tools, spin):
+    daemon.config.write_text("[sampling]\nsource = stacks\n")
+    daemon.start("--pid", Worker.start(tools, spin).pid)
+    assert "need the source hardware, not stacks" in daemon.reload(
+        "[sampling]\nsource = stacks\ncounters = branch-misses\n")
+    assert re.search("hardware|counters", daemon.reload("[sampling]\ncounters = r1,r2,r3,r4,r5\n"))
+    assert daemon.metrics()["brprof_failed_reloads_total"] == 2
+    assert daemon.status()["source"] == "stacks"
+
+
 @pytest.fixture
 def held(daemon, tools, spin, meddler):
     """A daemon whose next load of BPF takes until `release`."""

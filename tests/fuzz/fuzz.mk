@@ -37,7 +37,7 @@ test-fuzz: all $(FUZZERS)
 
 fuzz: all $(FUZZERS)
 	BRPROF_BUILD=$(abspath $(BUILD)) FUZZ_SECONDS=$(FUZZ_SECONDS) \
-		$(PYTEST) -s tests/fuzz -k '$(FUZZ_ONLY)'
+		nice $(PYTEST) -s tests/fuzz -k '$(FUZZ_ONLY)'
 
 lint-fuzz:
 	flake8 tests/fuzz

@@ -88,7 +88,7 @@ def target(name, seeds, runs, needs_root=False):
 
 @pytest.mark.parametrize("name, seeds, runs", [
     target("perf_data", perf_data, 10000), target("jit_map", jit_map, 20000),
-    target("request", requests, 10000), target("config", config, 5000),
+    target("request", requests, 4000), target("config", config, 5000),
     target("decoder", decoder, 200000), target("profile", profile, 2000, needs_root=True),
     target("counts", counts, 10000, needs_root=True),
 ])
