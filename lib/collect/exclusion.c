@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/collect/exclusion.h"
 
+#include <ctype.h>
 #include <sys/stat.h>
 
 #include "lib/base/files.h"
@@ -60,11 +61,17 @@ static int add_key(struct exclusions *into, uint64_t key)
 	return 0;
 }
 
-static int refuse_pattern(const char *word)
+/* A name that is mistyped matches nothing, and nobody would notice. */
+static int check_name(const char *word)
 {
-	return strpbrk(word, "*?[")
-		       ? fail(-EINVAL, "'%s' is a pattern; give each name in full", word)
-		       : 0;
+	for (const char *next = word; *next; next++)
+		if (!isgraph((unsigned char)*next) || strchr("\"';", *next))
+			return fail(-EINVAL,
+				    "'%s' has a quote, a semicolon or a character outside ASCII",
+				    word);
+	if (strpbrk(word, "*?["))
+		return fail(-EINVAL, "'%s' is a pattern; give each name in full", word);
+	return 0;
 }
 
 static int take_cgroup(char *word, struct exclusions *into)
@@ -81,7 +88,7 @@ static int take_cgroup(char *word, struct exclusions *into)
 	if (!key)
 		return fail(-EINVAL, "'%s' is the root cgroup, which would exclude everything",
 			    word);
-	return refuse_pattern(word) ?: add_key(into, key);
+	return check_name(word) ?: add_key(into, key);
 }
 
 /* As for systemctl, a name without a unit's suffix is a service's. */
@@ -97,7 +104,7 @@ static int take_unit(char *word, struct exclusions *into)
 	for (size_t i = 0; i < LENGTH(suffixes); i++)
 		if (same_text(strrchr(word, '.'), suffixes[i]))
 			name = word;
-	return refuse_pattern(word) ?: add_key(into, UNIT_KEY(hash_name(name)));
+	return check_name(word) ?: add_key(into, UNIT_KEY(hash_name(name)));
 }
 
 static int parse_list(const char *text, char *field, int (*take)(char *, struct exclusions *),

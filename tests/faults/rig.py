@@ -67,10 +67,14 @@ def bpf_objects(pid: int) -> set[tuple[str, int]]:
     return found
 
 
+def bpftool(tools: Tools, *arguments: Word) -> Any:
+    """It fails if an object goes while it lists them, and has printed the others even so."""
+    return json.loads(tools.run("/usr/sbin/bpftool", "--json", *arguments).stdout)
+
+
 def loaded_bpf_objects(tools: Tools) -> set[tuple[str, int]]:
     return {(kind, item["id"]) for kind in ("prog", "map", "link")
-            for item in json.loads(tools.run("/usr/sbin/bpftool", "-j", kind, "show").stdout)
-            if "id" in item}
+            for item in bpftool(tools, kind) if "id" in item}
 
 
 class Worker:
@@ -100,8 +104,8 @@ class Worker:
 
 def settled_samples(daemon: Daemon) -> int:
     """The daemon's total, once it has drained all that was sampled so far."""
-    drains = daemon.status()["tables"]["drains"]
-    wait_for(lambda: daemon.status()["tables"]["drains"] > drains, "a drain")
+    drains = int(daemon.status()["tables"]["drains"])
+    wait_for(lambda: int(daemon.status()["tables"]["drains"]) > drains, "a drain")
     return int(daemon.status()["totals"]["samples"])
 
 

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """`make soak`: process churn over 5,000 distinct binaries, with queries. All use must level off."""
 
-import json
 import os
 import statistics
 import time
@@ -13,7 +12,7 @@ from harness.profile import check_books
 from harness.tools import Tools
 from harness.workloads import build_id
 
-from rig import bpf_objects
+from rig import bpf_objects, bpftool
 
 SECONDS = float(os.environ.get("SOAK_SECONDS", 1200))
 BINARIES = 5000
@@ -37,11 +36,9 @@ def make_binaries(spin: Path, directory: Path) -> None:
 
 def read_use(daemon: Daemon, tools: Tools) -> dict[str, float]:
     metrics, held = daemon.metrics(), bpf_objects(daemon.process.pid)
-    maps = [item for item in json.loads(tools.check("/usr/sbin/bpftool", "-j", "map").stdout)
-            if ("map", item["id"]) in held]
-    entries = sum(
-        len(json.loads(tools.run("/usr/sbin/bpftool", "-j", "map", "dump", "id", item["id"]).stdout))
-        for item in maps if "hash" in item["type"] and item["bytes_value"] < 256)
+    maps = [item for item in bpftool(tools, "map") if ("map", item.get("id")) in held]
+    entries = sum(len(bpftool(tools, "map", "dump", "id", item["id"]))
+                  for item in maps if "hash" in item["type"] and item["bytes_value"] < 256)
     return {"resident": metrics["brprof_resident_memory_bytes"],
             "descriptors": len(os.listdir(f"/proc/{daemon.process.pid}/fd")),
             "map memory": sum(item["bytes_memlock"] for item in maps), "map entries": entries,

@@ -57,6 +57,7 @@ def test_rate_falls_to_fit_the_budget_and_the_counts_stay_comparable(tools, spin
     ("overhead-budget", "1"), ("overhead-budget", "nan%"), ("overhead-budget", "101%"),
     ("exclude-cpus", "3-1"), ("exclude-cpus", "1-"), ("exclude-cpus", "9000"),
     ("exclude-cgroups", "/"), ("exclude-cgroups", "a/../b"), ("exclude-units", "web*"),
+    ("exclude-units", "web,\xa0db"), ("exclude-units", "web;db"),
     ("exclude-units", "a/b"), ("exclude-units", ",".join(f"u{n}" for n in range(33))),
 ], ids=lambda text: text[:20])
 def test_wrong_setting_is_named(tools, option, value):

@@ -98,9 +98,9 @@ def test_parser_survives(tools, name, seeds, runs):
     for number, seed in enumerate(seeds(tools)):
         (corpus / f"seed{number}").write_bytes(seed)
 
-    length = [f"-max_total_time={SECONDS}"] if SECONDS else [f"-runs={runs}", "-seed=1", "-reload=0"]
+    length = [f"-max_total_time={SECONDS}"] if SECONDS else [f"-runs={runs}", "-seed=1"]
     result = subprocess.run(
-        [FUZZERS / f"fuzz_{name}", *length, "-timeout=60", "-close_fd_mask=2",
+        [FUZZERS / f"fuzz_{name}", *length, "-timeout=60", "-reload=0", "-close_fd_mask=2",
          f"-artifact_prefix={FUZZERS}/{name}-", corpus],
         stderr=subprocess.PIPE, text=True, errors="replace")
     assert result.returncode == 0, result.stderr[-6000:]
