@@ -134,7 +134,7 @@ uint64_t plan_slow(struct plan *plan, uint64_t wanted)
 
 	plan->full_rate = plan->full_rate ?: attributes->sample_period;
 	if (attributes->freq) {
-		while (!divides_well(plan->full_rate, factor))
+		while (factor > 1 && !divides_well(plan->full_rate, factor))
 			factor = slower ? factor + 1 : factor - 1;
 		attributes->sample_freq = divided(plan->full_rate, factor);
 	} else {
