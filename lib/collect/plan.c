@@ -114,7 +114,7 @@ int plan_try(const struct plan *plan)
 
 static uint64_t divided(uint64_t frequency, uint64_t factor)
 {
-	return (frequency + factor / 2) / factor;
+	return factor > 1 ? (frequency + factor / 2) / factor : frequency;
 }
 
 static bool divides_well(uint64_t frequency, uint64_t factor)
@@ -134,7 +134,7 @@ uint64_t plan_slow(struct plan *plan, uint64_t wanted)
 
 	plan->full_rate = plan->full_rate ?: attributes->sample_period;
 	if (attributes->freq) {
-		while (factor > 1 && !divides_well(plan->full_rate, factor))
+		while (!divides_well(plan->full_rate, factor))
 			factor = slower ? factor + 1 : factor - 1;
 		attributes->sample_freq = divided(plan->full_rate, factor);
 	} else {
