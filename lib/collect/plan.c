@@ -114,7 +114,7 @@ int plan_try(const struct plan *plan)
 
 static uint64_t divided(uint64_t frequency, uint64_t factor)
 {
-	return (frequency + factor / 2) / factor;
+	return factor > 1 ? (frequency + factor / 2) / factor : frequency;
 }
 
 static bool divides_well(uint64_t frequency, uint64_t factor)
