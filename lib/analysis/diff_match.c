@@ -23,12 +23,6 @@ struct group {
 	struct diff_branch *last[SIDE_COUNT];
 };
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): `branch` is being declared */
-#define FOR_EACH_BRANCH(branch, body)                                                              \
-	for (struct diff_branch *branch = (body)->branches;                                        \
-	     branch && branch < (body)->branches + (body)->count; branch++)
-/* NOLINTEND(bugprone-macro-parentheses) */
-
 static void digest_number(struct digest *digest, uint64_t number)
 {
 	digest_bytes(digest, &number, sizeof(number));
@@ -47,17 +41,20 @@ static bool stays_within(const struct diff_branch *branch)
 }
 
 /* Lines count from the first of their function, so that what is added above it changes nothing. */
-static void digest_line(struct digest *key, const struct location *location, bool column)
+static void digest_line(struct digest *key, const struct location *location, int64_t line,
+			bool column)
 {
 	const struct position *position = location_position(location);
 
+	digest_number(key, line);
 	for (size_t i = 0; position && i < position->count; i++) {
 		const struct position_frame *frame = &position->frames[i];
 
-		if (i + 1 < position->count)
-			digest_text(key, frame->function);
-		digest_number(key, frame->line ? frame->line - frame->function_line : UINT64_MAX);
 		digest_number(key, column ? frame->column : 0);
+		if (i < location_inlined(location)) {
+			digest_text(key, frame->function);
+			digest_number(key, frame->line - frame->function_line);
+		}
 	}
 }
 
@@ -70,28 +67,27 @@ static struct digest key_of(const struct diff_branch *branch, unsigned int clues
 	if (clues & CLUE_FROM_END)
 		digest_number(&key, branch->from.symbol->size - branch->key.offset);
 	if (clues & CLUE_LINE)
-		digest_line(&key, &branch->from, clues & CLUE_COLUMN);
+		digest_line(&key, &branch->from, branch->line, clues & CLUE_COLUMN);
 	if (clues & (CLUE_REACH | CLUE_TARGET_LINE) && stays_within(branch)) {
 		if (clues & CLUE_REACH)
 			digest_number(&key, branch->to.offset - branch->from.offset);
 		else
-			digest_line(&key, &branch->to, clues & CLUE_COLUMN);
+			digest_line(&key, &branch->to, branch->target_line, clues & CLUE_COLUMN);
 	}
 	return key;
 }
 
 static struct dict group_by(struct diff_body *const bodies[SIDE_COUNT], unsigned int clues,
-			    bool unmatched_only)
+			    bool still_open)
 {
 	struct dict groups = DICT_OF(struct group);
 
 	for (enum side side = 0; side < SIDE_COUNT; side++)
-		FOR_EACH_BRANCH(branch, bodies[side])
-		{
+		FOR_EACH_BRANCH(branch, bodies[side]) {
 			struct digest key = key_of(branch, clues);
 			struct group *group;
 
-			if (unmatched_only && branch->partner)
+			if (still_open && (branch->partner || branch->line == NO_LINE))
 				continue;
 			group = dict_put(&groups, &key);
 			group->counts[side]++;
@@ -155,20 +151,20 @@ static bool laid_out_alike(struct diff_body *const bodies[SIDE_COUNT], const str
 	return 4 * common >= 3 * least(bodies[BEFORE]->count, bodies[AFTER]->count);
 }
 
-static bool has_lines(const struct diff_body *body)
+static bool all_have_lines(const struct diff_body *body)
 {
-	const struct position *position =
-		body->count ? location_position(&body->branches[0].from) : NULL;
-
-	return position && position->frames[position->count - 1].function_line;
+	FOR_EACH_BRANCH(branch, body)
+		if (branch->line == NO_LINE)
+			return false;
+	return true;
 }
 
 static bool on_one_line(const struct diff_branch *branch)
 {
 	struct digest from = { 0 }, to = { 0 };
 
-	digest_line(&from, &branch->from, false);
-	digest_line(&to, &branch->to, false);
+	digest_line(&from, &branch->from, branch->line, false);
+	digest_line(&to, &branch->to, branch->target_line, false);
 	return memcmp(&from, &to, sizeof(from)) == 0;
 }
 
@@ -182,6 +178,7 @@ static void match_by_lines(struct diff_body *const bodies[SIDE_COUNT])
 		CLUE_LINE,
 	};
 	AUTO_DICT struct dict by_line = group_by(bodies, CLUE_LINE, false);
+	bool sure = all_have_lines(bodies[BEFORE]) && all_have_lines(bodies[AFTER]);
 
 	for (size_t i = 0; i < LENGTH(rounds); i++) {
 		AUTO_DICT struct dict groups = group_by(bodies, rounds[i], true);
@@ -196,7 +193,8 @@ static void match_by_lines(struct diff_body *const bodies[SIDE_COUNT])
 
 	for (enum side side = 0; side < SIDE_COUNT; side++)
 		FOR_EACH_BRANCH(branch, bodies[side])
-	branch->alone = !group_of(&by_line, branch, CLUE_LINE)->counts[!side];
+			branch->alone =
+				sure && !group_of(&by_line, branch, CLUE_LINE)->counts[!side];
 }
 
 /* What lies before an edit keeps its distance from the start, and what follows it, from the end. */
@@ -260,8 +258,7 @@ bool diff_match_branches(struct diff_body *const bodies[SIDE_COUNT])
 	bool alike = laid_out_alike(bodies, &by_offset);
 
 	for (enum side side = 0; side < SIDE_COUNT; side++)
-		FOR_EACH_BRANCH(branch, bodies[side])
-		{
+		FOR_EACH_BRANCH(branch, bodies[side]) {
 			branch->partner = NULL;
 			branch->match = alike ? MATCH_CODE : MATCH_NONE;
 			branch->may_be_inverted = false;
@@ -272,7 +269,8 @@ bool diff_match_branches(struct diff_body *const bodies[SIDE_COUNT])
 		FOR_EACH(const struct group, group, &by_offset)
 			if (group->last[BEFORE] && group->last[AFTER])
 				join(group->last[BEFORE], group->last[AFTER], MATCH_CODE, false);
-	} else if (has_lines(bodies[BEFORE]) && has_lines(bodies[AFTER])) {
+	} else if (diff_has_lines(bodies[BEFORE]) && diff_has_lines(bodies[AFTER])) {
+		diff_number_lines(bodies);
 		match_by_lines(bodies);
 	} else {
 		match_by_ends(bodies);

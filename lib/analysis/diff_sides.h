@@ -4,6 +4,8 @@
 
 #include "lib/analysis/hot.h"
 
+#define NO_LINE INT64_MIN
+
 enum side {
 	BEFORE,
 	AFTER,
@@ -34,6 +36,7 @@ struct diff_branch {
 	struct outcomes outcomes;
 
 	/* What the last diff_match_branches found. */
+	int64_t line, target_line; /* from the function's first, as they are after; or NO_LINE */
 	struct diff_branch *partner;
 	enum match match;
 	bool may_be_inverted; /* so that taken on one side may mean not taken on the other */
@@ -47,6 +50,12 @@ struct diff_body {
 	size_t count;
 	struct diff_body *next; /* of the same function, and less hot */
 };
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `branch` is being declared */
+#define FOR_EACH_BRANCH(branch, body)                                                              \
+	for (struct diff_branch *branch = (body)->branches;                                        \
+	     branch && branch < (body)->branches + (body)->count; branch++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* What goes by one name in a family of binaries. */
 struct diff_function {
@@ -75,6 +84,11 @@ void diff_sides_clear(struct diff_sides *sides);
 
 /* Whether both hold the same code. Either may be NULL. */
 bool diff_same_binary(const struct binary *a, const struct binary *b);
+
+bool diff_has_lines(const struct diff_body *body);
+
+/* Sets the lines of both bodies' branches. */
+void diff_number_lines(struct diff_body *const bodies[SIDE_COUNT]);
 
 /* Sets the partners of both bodies' branches. True if the two are laid out alike. */
 bool diff_match_branches(struct diff_body *const bodies[SIDE_COUNT]);

@@ -55,6 +55,21 @@ def test_another_build_with_another_name(tools, biased, flags, matched_by):
     check_is_the_subject(turns(tools, biased, record(tools, "even", program, 50)), matched_by)
 
 
+def test_lines_added_within_the_function(tools, biased):
+    """They put the other `if` on the line that the subject had."""
+    first_if = "\t\tif (draw() < 30)\n"
+    added = "\t\tfor (int turn = 0; turn < 2; turn++) {\n\t\t\tsink++;\n\t\t}\n"
+    source = tools.write("edited.c", SOURCE.read_text().replace(first_if, added + first_if))
+    edited = record(tools, "even", compile_c(source, tools.directory / "choose"), 50)
+    check_is_the_subject(turns(tools, biased, edited), "line")
+
+    changes = json.loads(tools.brprof("diff", "--json", biased, edited).stdout)["changes"]
+    lines = source.read_text().splitlines()
+    new = [lines[change["from"]["lines"][0]["line"] - 1] for change in changes
+           if change["kind"] == "new" and change["function"] == "decide"]
+    assert new and all("turn" in line for line in new)
+
+
 @pytest.mark.parametrize("debug", ["-g", "-g0"])
 def test_a_condition_that_the_compiler_turned_round_is_no_change(tools, debug):
     profiles, taken = [], []
