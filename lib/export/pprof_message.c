@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/export/pprof_message.h"
 
-#include <ctype.h>
 #include <lib/export/pprof.pb-c.h>
 #include <zlib.h>
 
@@ -11,6 +10,7 @@
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define ZLIB_MEMORY_LEVEL 8
+#define ADDRESS_DIGITS 6 /* shorter numbers are left in names */
 
 /* A key's row number in one of the dicts is its index in the profile's table. */
 struct known {
@@ -101,11 +101,26 @@ void pprof_add_comment(struct pprof_message *message, const char *text)
 	*APPEND(message->profile.comments, message->profile.n_comments) = index;
 }
 
+/*
+ * Some runtimes put addresses in their names, as the JVM does in "Lambda$1/0x00007f31c8001000".
+ * What follows `end`, unless that is NULL, is kept.
+ */
+static void strike_addresses(char *name, const char *end)
+{
+	for (char *next = name; (next = strstr(next, "0x")) && (!end || next < end);) {
+		size_t digits = strspn(next += strlen("0x"), "0123456789abcdefABCDEF");
+
+		if (digits >= ADDRESS_DIGITS)
+			memset(next, '_', digits);
+	}
+}
+
 uint64_t pprof_add_mapping(struct pprof_message *message, const struct mapping_key *mapping,
 			   const struct binary *binary)
 {
 	Pprof__Profile *profile = &message->profile;
 	struct digest key = { 0 };
+	AUTO_FREE char *path = NULL;
 	Pprof__Mapping *added;
 	uint64_t id;
 
@@ -117,9 +132,13 @@ uint64_t pprof_add_mapping(struct pprof_message *message, const struct mapping_k
 	if (id <= profile->n_mappings)
 		return id;
 
+	path = copy_text(message->public ? base_name(binary->path) : binary->path);
+	if (message->public)
+		strike_addresses(path, NULL);
+
 	added = NEW_PART(Pprof__Mapping, pprof__mapping__descriptor);
 	added->id = id;
-	added->path = add_string(message, message->public ? base_name(binary->path) : binary->path);
+	added->path = add_string(message, path);
 	added->build_id = add_string(message, binary->build_id);
 	added->has_functions = true;
 	added->has_files = added->has_lines = added->has_inlined = binary->positions.count > 0;
@@ -221,25 +240,14 @@ void pprof_add_marker(struct pprof_message *message, const char *name)
 		add_line(message, location, name, &(struct position_frame){ 0 });
 }
 
-/* Some runtimes put addresses in their names, as the JVM does in "Lambda$1/0x00007f31c8001000". */
-static void strike_addresses(char *name)
-{
-	for (char *next = name; (next = strstr(next, "0x"));) {
-		char *rest = next += strlen("0x");
-
-		while (isxdigit((unsigned char)*rest))
-			rest++;
-		memmove(next, rest, strlen(rest) + 1);
-	}
-}
-
 /* A function without a name is called by its offset, which only in a file is no address. */
 static char *name_in_public(const struct location *location)
 {
 	char *name = name_function(location);
+	bool by_offset =
+		location->symbol && !*location->symbol->name && *location->binary->path == '/';
 
-	if (!location->binary || *location->binary->path != '/')
-		strike_addresses(name);
+	strike_addresses(name, by_offset ? strrchr(name, '@') : NULL);
 	return name;
 }
 

@@ -31,8 +31,8 @@ class Bench:
         path = self.folder / f"{name}.brprof"
         if not path.exists():
             with open(source, "rb") as stdin:
-                subprocess.run([self.brprof, "record", "--source", "lookahead", *options, "-o", path,
-                                "--", *command], stdin=stdin, stdout=subprocess.DEVNULL,
+                subprocess.run([self.brprof, "record", "--source", "lookahead", *options,
+                                "-o", path, "--", *command], stdin=stdin, stdout=subprocess.DEVNULL,
                                stderr=subprocess.DEVNULL, check=True)
         return path
 

@@ -11,8 +11,8 @@ import pytest
 
 HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parent / "system"))
-globals().update({name: value for name, value in runpy.run_path(f"{sys.path[0]}/conftest.py").items()
-                  if not name.startswith("__")})
+SHARED = runpy.run_path(str(HERE.parent / "system" / "conftest.py"))
+globals().update({name: value for name, value in SHARED.items() if not name.startswith("__")})
 
 from harness.tools import Tools  # noqa: E402
 from harness.workloads import compile_c  # noqa: E402

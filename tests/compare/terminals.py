@@ -27,7 +27,8 @@ class Tmux:
                                  env={"LC_ALL": "C.UTF-8"}).stdout
 
     def start(self, *command: Word) -> None:
-        script = f"trap : INT; {shlex.join(map(str, command))} 2>{self._errors}; echo status $?; cat"
+        words = shlex.join(map(str, command))
+        script = f"trap : INT; {words} 2>{self._errors}; echo status $?; cat"
         self.tell("new-session", "-d", "-x", COLUMNS, "-y", LINES, "sh", "-c", script)
 
     def close(self) -> None:
@@ -75,8 +76,8 @@ class Pty:
         self._bytes = b""
 
         # The process leads a session, so the first terminal that it opens becomes its own.
-        self.process = tools.start("sh", "-c", 'exec "$@" 2<>"$0"', os.ttyname(self._slave), *command,
-                                   env={"TERM": "xterm", **(env or {})})
+        self.process = tools.start("sh", "-c", 'exec "$@" 2<>"$0"', os.ttyname(self._slave),
+                                   *command, env={"TERM": "xterm", **(env or {})})
 
     def __enter__(self) -> "Pty":
         return self

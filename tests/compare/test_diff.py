@@ -89,7 +89,8 @@ def test_a_branch_that_cannot_repeat_needs_few_samples(tools):
             recording.sample(entries[::-1])
         return recording
 
-    assert summary(diff(tools, long_way_round(0.9), long_way_round(0.5)))[0] == ("direction", 0x2010)
+    document = diff(tools, long_way_round(0.9), long_way_round(0.5))
+    assert summary(document)[0] == ("direction", 0x2010)
 
 
 @pytest.mark.parametrize("other", [dict(samples=3000), dict(depth=128), dict(samples=30, depth=16)],

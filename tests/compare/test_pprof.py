@@ -5,6 +5,7 @@ import gzip
 import os
 import random
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -76,6 +77,22 @@ def test_a_live_profile_has_time_lines_and_inlined_functions(tools):
     assert f"File: choose\nBuild ID: {build_id(program)}" in top and "predicted" in top
 
 
+def test_lost_stacks_stay_in_the_total(tools, spin):
+    recorder = tools.start(tools.brprof_path, "record", "--source", "stacks", "--memory", "1M",
+                           "-F", 4999, "-o", tools.profile_path, "--", spin, "wait", "wander=600",
+                           "wait")
+    recorder.wait_for_output("waiting")
+    recorder.signal(signal.SIGSTOP)
+    recorder.tell()
+    recorder.wait_for_output("waiting", 2)
+    recorder.signal(signal.SIGCONT)
+    assert recorder.wait(b"\n").status == 0
+
+    totals, pprof = tools.export().totals, exported(tools)
+    assert pprof.samples_in("[lost]") == totals["lost"]["stacks_lost"]
+    assert pprof.total("samples") == totals["samples"]
+
+
 def test_hostile_names_stay_valid_text(tools):
     recording = Recording()
     recording.exec(b"\x1b[2J\xff\n")
@@ -95,12 +112,14 @@ def test_an_empty_profile_is_read(tools):
 def test_a_served_profile_has_no_address_pid_or_directory(tools):
     recording = running_app()
     recording.map(KERNEL, 0x100000, "[kernel.kallsyms]_text", pid=-1)
-    recording.sample(chain=[Context.KERNEL, KERNEL + 0x4321, Context.USER, 0x7f1234567890, 0x5678])
+    recording.map(0x7f1234560000, 0x1000, "/nowhere/code-0x7f1234560000")
+    recording.sample(chain=[Context.KERNEL, KERNEL + 0x4321, Context.USER, 0x7f1234567890,
+                            0x7f1234560010, 0x5678])
     tools.replay(recording)
 
     pprof, _ = as_served(tools)
-    assert pprof.stacks() == {("[kernel]", "[unknown]", "[app]"): 1}
-    assert set(re.findall(r"0x\w+", pprof.text)) == {"0x0"}
+    assert pprof.stacks() == {("[kernel]", "[unknown]", "[code-0x____________]", "[app]"): 1}
+    assert set(re.findall(r"0x[\da-f]+", pprof.text)) == {"0x0"}
     assert "nowhere" not in pprof.text and pprof.samples[0].labels == {"comm": "app"}
 
 

@@ -68,4 +68,5 @@ def test_every_help_has_an_example(tools):
     commands = re.findall(r"^  (\w+) ", tools.brprof("--help").stdout, re.M)
     assert {"diff", "top"} <= set(commands)
     for command in commands:
-        assert f"brprof {command}" in tools.brprof(command, "--help").stdout.partition("Examples")[2]
+        examples = tools.brprof(command, "--help").stdout.partition("Examples")[2]
+        assert f"brprof {command}" in examples

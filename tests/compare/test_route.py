@@ -36,7 +36,8 @@ def answer(tools, connection):
 
 def samples_when_drained(daemon):
     drains = daemon.metrics()["brprof_drains_total"]
-    wait_for(lambda: daemon.status() and daemon.metrics()["brprof_drains_total"] > drains, "a drain")
+    wait_for(lambda: daemon.status() and daemon.metrics()["brprof_drains_total"] > drains,
+             "a drain")
     return daemon.status()["totals"]
 
 
