@@ -154,7 +154,7 @@ int input_load(const struct input *input, struct selection *selection)
 			    " samples are left out, as their entries cannot be added to %s; "
 			    "--mode chooses",
 			    selection->left_out, mode_names[selection->sum->window.recipe.mode]);
-	if (!selection->sum->processes.count)
+	if (!selection->sum->processes.count && !input->may_be_empty)
 		explain_empty_selection(&input->filter, read_selection, input, *input->file);
 	return resolve(input, selection);
 }

@@ -9,7 +9,8 @@ struct input {
 	char file[OPTION_TEXT_SIZE];
 	char socket[OPTION_TEXT_SIZE];
 	char symbols[OPTION_TEXT_SIZE];
-	bool lines; /* a command that always needs lines sets this before input_load */
+	bool lines;        /* a command that always needs lines sets this before input_load */
+	bool may_be_empty; /* so that no further query is made to explain that */
 	struct filter filter;
 };
 
@@ -32,5 +33,6 @@ const char *input_parse_with_operand(const struct usage *usage, const struct opt
 /* If the filters leave nothing, a warning says which of them did it. */
 int input_load(const struct input *input, struct selection *selection);
 
-/* The same, but the daemon need send only the processes that ran this build id, if there are any. */
+/* The same, but the daemon need send only the processes that ran this build id, if there are any.
+ */
 int input_load_binary(const struct input *input, const char *build_id, struct selection *selection);
