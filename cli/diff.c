@@ -9,6 +9,7 @@
 #include "lib/base/progress.h"
 
 #define RANGE_MARK ".."
+#define OVERLAP_TO_MENTION (100 * MILLISECOND) /* the ends of adjacent windows jitter */
 
 /* Nanoseconds since 1970; 0 is an open end. */
 struct time_range {
@@ -108,6 +109,13 @@ static int load_side(const struct input *common, const char *file, const struct 
 	return r;
 }
 
+static void warn_of_overlap(const struct window *a, const struct window *b)
+{
+	if (least(a->end, b->end) > most(a->start, b->start) + OVERLAP_TO_MENTION)
+		log_warning("the ranges share windows of the history, which makes changes look "
+			    "smaller");
+}
+
 static int judge(const struct diff *diff, double allowed)
 {
 	const struct change *worst = NULL;
@@ -143,11 +151,13 @@ static int run(const struct settings *settings, const struct input *input, char 
 	}
 	progress_stage(0, "comparing");
 	if (r >= 0)
-		r = diff_profiles(before.sum, after.sum, &diff);
+		r = diff_profiles(&before, &after, &diff);
 	progress_stop();
 	if (r < 0)
 		return log_failure(r);
 
+	if (!*files)
+		warn_of_overlap(&before.sum->window, &after.sum->window);
 	(settings->json ? diff_print_json : diff_print)(&diff, &output, stdout);
 	return judge(&diff, settings->fail_above);
 }

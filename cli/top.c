@@ -176,6 +176,7 @@ int command_top(int argc, char **argv)
 	int r;
 
 	input_parse(&usage, groups, &top.input, argc, argv);
+	top.input.may_be_empty = true;
 	top.screen.file = *top.input.file ? top.input.file : NULL;
 	if (!top.screen.file && !filter->since && !filter->until && !filter->capture)
 		top.screen.span = top.settings.span;

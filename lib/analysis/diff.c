@@ -21,6 +21,7 @@
 /* What tells chance from change on one side. */
 struct judge {
 	const struct profile *profile;
+	uint64_t weight;         /* the most that a sample taken at a lowered rate was scaled by */
 	struct repeats *repeats; /* made when first needed */
 };
 
@@ -70,8 +71,8 @@ static bool is_real(const struct comparison *comparison, struct judge *judges,
 		    const struct candidate *candidate)
 {
 	const struct change *change = &candidate->change;
-	struct estimate before = { change->figures[BEFORE], 1 };
-	struct estimate after = { change->figures[AFTER], 1 };
+	struct estimate before = { change->figures[BEFORE], judges[BEFORE].weight };
+	struct estimate after = { change->figures[AFTER], judges[AFTER].weight };
 	double evidence = noise_evidence_needed(comparison->count);
 	double needed = least_change(comparison, change);
 
@@ -164,21 +165,32 @@ static void judge_recipes(struct comparison *comparison, struct diff *diff)
 		note(diff, "Mispredictions are not compared, as not both sources report them.");
 }
 
-int diff_profiles(struct profile *before, struct profile *after, struct diff *result)
+static struct judge judge_of(const struct selection *selection)
 {
-	struct judge judges[SIDE_COUNT] = { { before }, { after } };
-	struct comparison comparison = {
-		.totals = { profile_totals(before), profile_totals(after) },
-	};
-	struct diff diff = { .profiles = { before, after } };
+	struct judge judge = { selection->sum, .weight = 1 };
 
-	if (before->window.recipe.mode != after->window.recipe.mode)
+	for (size_t i = 0; i < selection->parts.count; i++)
+		judge.weight = most(judge.weight,
+				    recipe_weight(&selection->parts.items[i]->window.recipe));
+	return judge;
+}
+
+int diff_profiles(struct selection *before, struct selection *after, struct diff *result)
+{
+	struct profile *const sums[SIDE_COUNT] = { before->sum, after->sum };
+	enum mode modes[] = { before->sum->window.recipe.mode, after->sum->window.recipe.mode };
+	struct judge judges[SIDE_COUNT] = { judge_of(before), judge_of(after) };
+	struct comparison comparison = {
+		.totals = { profile_totals(before->sum), profile_totals(after->sum) },
+	};
+	struct diff diff = { .profiles = { before->sum, after->sum } };
+
+	if (modes[BEFORE] != modes[AFTER])
 		return fail(-EINVAL, "cannot compare entries of the mode %s with those of %s",
-			    mode_names[before->window.recipe.mode],
-			    mode_names[after->window.recipe.mode]);
+			    mode_names[modes[BEFORE]], mode_names[modes[AFTER]]);
 
 	judge_recipes(&comparison, &diff);
-	comparison.sides = diff_sides_of((struct profile *[]){ before, after });
+	comparison.sides = diff_sides_of(sums);
 	diff_find_candidates(&comparison);
 	keep_real_changes(&comparison, judges, &diff);
 

@@ -4,6 +4,7 @@
 
 #include "lib/analysis/diff_sides.h"
 #include "lib/analysis/noise.h"
+#include "lib/profile/selection.h"
 
 /* In the order of the list. Causes come first: a branch that turns moves the counts after it. */
 enum change_kind {
@@ -39,8 +40,8 @@ struct diff {
 
 #define AUTO_DIFF __attribute__((cleanup(diff_clear)))
 
-/* The result points into the profiles, which may gain names from each other. */
-int diff_profiles(struct profile *before, struct profile *after, struct diff *result);
+/* The result points into the two sums, which may gain names from each other. */
+int diff_profiles(struct selection *before, struct selection *after, struct diff *result);
 void diff_clear(struct diff *diff);
 
 /* In percentage points. */

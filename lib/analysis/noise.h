@@ -20,7 +20,7 @@ static inline double fraction_value(struct fraction fraction)
  */
 struct estimate {
 	struct fraction fraction;
-	uint32_t repeats;
+	uint64_t repeats;
 };
 
 /* The evidence that each of so many comparisons needs, for chance to pass any in 1 of 20 diffs. */

@@ -4,6 +4,8 @@
 import json
 import math
 import random
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -97,6 +99,15 @@ def test_a_branch_that_cannot_repeat_needs_few_samples(tools):
                          ids=str)
 def test_rate_and_depth_are_no_change(tools, other):
     assert diff(tools, looping(0.7), looping(0.7, seed=2, **other))["changes"] == []
+
+
+def test_scaled_counts_are_no_more_evidence(tools):
+    assert diff(tools, looping(0.9, 5), looping(0.5, 5))["changes"] == []
+    for name in "before", "after":
+        with closing(sqlite3.connect(tools.directory / name)) as database, database:
+            database.execute("UPDATE windows SET slowdown = 100")
+    document = json.loads(tools.brprof("diff", "--json", "before", "after").stdout)
+    assert (document["after"]["totals"]["samples"], document["changes"]) == (500, [])
 
 
 @pytest.mark.parametrize("before, after", [(0, 1), (1, 0)])

@@ -105,3 +105,5 @@ def test_two_ranges_of_the_history(tools, daemon, choose):
     ranges = ("--socket", daemon.socket, "--comm", "choose", "--before", f"..{middle}")
     check_is_the_subject(turns(tools, *ranges, "--after", f"{middle}.."), "code")
     assert tools.try_brprof("diff", *ranges, "--after", "9d..8d").status == 1
+    assert "share windows" in tools.brprof("diff", *ranges, "--after", "1d..").stderr
+    assert tools.brprof("diff", *ranges, "--after", f"{middle}..").stderr == ""
