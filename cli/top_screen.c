@@ -3,10 +3,14 @@
 
 #include <curses.h>
 #include <locale.h>
+#include <term.h>
 #include <unistd.h>
 
 #include "lib/base/text.h"
 #include "lib/report/terminal.h"
+
+/* term.h has a macro for each capability. */
+#undef lines
 
 #define KEY_ESCAPE 0x1b
 #define KEY_RUBOUT 0x7f
@@ -30,6 +34,18 @@ enum colour {
 
 static const char *const level_names[LEVEL_COUNT] = { "processes", "functions", "branches" };
 
+static bool can_move_cursor(void)
+{
+	bool can;
+	int error;
+
+	if (setupterm(NULL, STDOUT_FILENO, &error) != OK)
+		return false;
+	can = tigetstr("cup") != NULL;
+	del_curterm(cur_term);
+	return can;
+}
+
 int top_screen_open(struct top_screen *screen)
 {
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
@@ -37,12 +53,10 @@ int top_screen_open(struct top_screen *screen)
 
 	/* Names are UTF-8, whatever the user's locale is. */
 	setlocale(LC_CTYPE, "C.UTF-8");
-	screen->terminal = newterm(NULL, stdout, stdin);
-	if (!screen->terminal || !tigetstr("cup")) {
-		top_screen_close(screen);
+	screen->terminal = can_move_cursor() ? newterm(NULL, stdout, stdin) : NULL;
+	if (!screen->terminal)
 		return fail(-ENOTTY, "top cannot draw on a terminal of the type '%s'; check TERM",
 			    getenv("TERM") ?: "");
-	}
 
 	cbreak();
 	noecho();
@@ -274,9 +288,11 @@ static bool is_backspace(int key)
 /* False for a key that ends the typing, and still has its usual meaning. */
 static bool type_key(struct top_screen *screen, int key)
 {
-	char text[TOP_SEARCH_SIZE + 1] = "";
-	size_t length = strlen(strcpy(text, top_view_position(&screen->view)->search));
+	const char *search = top_view_position(&screen->view)->search;
+	size_t length = strlen(search);
+	char text[TOP_SEARCH_SIZE + 1];
 
+	fill_text(text, sizeof(text), search);
 	screen->typing = is_backspace(key) || (key >= ' ' && key < KEY_RUBOUT) || key == KEY_RESIZE;
 	if (key == KEY_ESCAPE)
 		top_view_search(&screen->view, "");

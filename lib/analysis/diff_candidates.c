@@ -117,7 +117,7 @@ static void compare_bodies(struct comparison *comparison, const struct diff_func
 				continue;
 			if (branch->partner)
 				other = *branch->partner;
-			else if (alike)
+			else if (alike && bodies[!side])
 				other = untaken_in(&comparison->sides.sides[!side], bodies[!side],
 						   branch);
 
@@ -157,7 +157,7 @@ static void compare_function(struct comparison *comparison, const struct diff_fu
 	struct diff_body *before = function->bodies[BEFORE], *after = function->bodies[AFTER];
 	bool whole = !(before && before->next) && !(after && after->next);
 	struct candidate candidate = {
-		.change = { .place = (after ?: before)->hot->location, .pooled = function->pooled },
+		.change = { .place = function->location, .pooled = function->pooled },
 		.function = function,
 	};
 

@@ -260,6 +260,7 @@ static void add_side(struct diff_sides *sides, enum side which, const struct pro
 			.next = function->bodies[which],
 		};
 		function->bodies[which] = &side->bodies[i];
+		function->location = hot->location;
 		function->samples[which] += hot->self;
 	}
 }

@@ -61,6 +61,7 @@ struct diff_body {
 struct diff_function {
 	struct digest key;
 	bool pooled; /* all of a binary's code that cannot be told apart across the builds */
+	struct location location; /* in its hottest body after, or failing that before */
 	struct diff_body *bodies[SIDE_COUNT];
 	uint64_t samples[SIDE_COUNT];
 };

@@ -46,7 +46,7 @@ def test_there_is_none_off_a_terminal_or_on_a_dumb_one(tools, spin):
 
 @pytest.mark.parametrize("command, stage", [
     ("import -o pipe perf.data", "writing the profile"),
-    ("export -f json -i profile.brprof -o pipe", "writing json")])
+    ("export -f json -i profile.brprof -o pipe", "writing the export")])
 def test_a_long_import_or_export_says_what_it_is_doing(tools, command, stage):
     """The work lasts for as long as nobody reads its output."""
     recording = running_app()
