@@ -149,6 +149,8 @@ static char *describe_duration(uint64_t duration)
 		return format_text("%.3g h", (double)duration / HOUR);
 	if (duration >= 2 * MINUTE)
 		return format_text("%.0f min", (double)duration / MINUTE);
+	if (duration < SECOND)
+		return format_text("%.0f ms", (double)duration / MILLISECOND);
 	return format_text("%.*f s", duration < 10 * SECOND, (double)duration / SECOND);
 }
 
