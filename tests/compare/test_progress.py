@@ -46,7 +46,7 @@ def test_there_is_none_off_a_terminal_or_on_a_dumb_one(tools, spin):
 
 @pytest.mark.parametrize("command, stage", [
     ("import -o pipe perf.data", "writing the profile"),
-    ("export -f json -i profile.brprof -o pipe", "writing json")])
+    ("export -f json -i profile.brprof -o pipe", "writing the export")])
 def test_a_long_import_or_export_says_what_it_is_doing(tools, command, stage):
     """The work lasts for as long as nobody reads its output."""
     recording = running_app()
@@ -68,4 +68,5 @@ def test_every_help_has_an_example(tools):
     commands = re.findall(r"^  (\w+) ", tools.brprof("--help").stdout, re.M)
     assert {"diff", "top"} <= set(commands)
     for command in commands:
-        assert f"brprof {command}" in tools.brprof(command, "--help").stdout.partition("Examples")[2]
+        examples = tools.brprof(command, "--help").stdout.partition("Examples")[2]
+        assert f"brprof {command}" in examples
