@@ -10,10 +10,6 @@
 #include "lib/base/limit.h"
 #include "lib/export/objects.h"
 
-#define EMBED_TEXT(name, path)                                                                     \
-	__asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection");    \
-	extern const char name[] __attribute__((visibility("hidden"))) /* NOLINT */
-
 EMBED_TEXT(own_description, "daemon/io.brprof.varlink");
 EMBED_TEXT(service_description, "daemon/org.varlink.service.varlink");
 

@@ -13,6 +13,11 @@
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF(format_at, first) __attribute__((format(printf, format_at, first)))
 
+/* A file's text, as of the build. The object that uses this must depend on the file. */
+#define EMBED_TEXT(name, path)                                                                     \
+	__asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection");    \
+	extern const char name[] __attribute__((visibility("hidden"))) /* NOLINT */
+
 #define MICROSECOND 1000ULL
 #define MILLISECOND 1000000ULL
 #define SECOND 1000000000ULL
