@@ -9,6 +9,7 @@
 
 #define ROWS_OF_ALL_VIEWS 10
 #define ROWS_OF_ONE_VIEW 30
+#define FEWEST_DETAILS 4
 
 struct settings {
 	struct report_settings report;
@@ -62,6 +63,9 @@ static void complete(struct settings *settings)
 		usage_error(&usage, "--sort: %s", error_text(r));
 	if (!report->limit)
 		report->limit = report->view == REPORT_ALL ? ROWS_OF_ALL_VIEWS : ROWS_OF_ONE_VIEW;
+	report->details = report->json                 ? UINT64_MAX
+			  : report->view == REPORT_ALL ? FEWEST_DETAILS
+						       : most(report->limit, FEWEST_DETAILS);
 	if (report->json && !report->callers)
 		report->callers = 1;
 	terminal_force_width(settings->width);

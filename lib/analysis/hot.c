@@ -21,8 +21,8 @@ static void add_branches(struct dict *branches, const struct profile *profile,
 	FOR_EACH(const struct edge, edge, &edges) {
 		struct location from = profile_locate(profile, process, edge->key.first);
 		struct location to = profile_locate(profile, process, edge->key.second);
-		struct site key[] = { site_of(profile, process, &from),
-				      site_of(profile, process, &to) };
+		struct site key[] = { site_of_place(profile, process, edge->key.first),
+				      site_of_place(profile, process, edge->key.second) };
 		struct hot_branch *branch = dict_put(branches, key);
 
 		if (edge->counts.count > branch->process_count) {
@@ -47,9 +47,9 @@ static bool give_rank(void *row, void *context)
 	return branch->process && branch->rank;
 }
 
-struct dict hot_branches(const struct profile *profile, enum branch_order order)
+struct dict hot_branches_over(const struct profile *profile, enum branch_order order,
+			      const struct dict *coverage)
 {
-	AUTO_DICT struct dict coverage = coverage_of(profile, 0);
 	struct dict branches = DICT_OF(struct hot_branch);
 
 	FOR_EACH(const struct process, process, &profile->processes)
@@ -57,8 +57,15 @@ struct dict hot_branches(const struct profile *profile, enum branch_order order)
 	dict_filter(&branches, give_rank, &order);
 	dict_sort(&branches, compare_branches);
 	FOR_EACH(struct hot_branch, branch, &branches)
-		branch->outcomes = coverage_at(&coverage, &(struct point_key){ branch->key.from });
+		branch->outcomes = coverage_at(coverage, &(struct point_key){ branch->key.from });
 	return branches;
+}
+
+struct dict hot_branches(const struct profile *profile, enum branch_order order)
+{
+	AUTO_DICT struct dict coverage = coverage_of(profile, 0);
+
+	return hot_branches_over(profile, order, &coverage);
 }
 
 static void add_blocks(struct dict *blocks, const struct profile *profile,
@@ -69,8 +76,8 @@ static void add_blocks(struct dict *blocks, const struct profile *profile,
 	FOR_EACH(const struct range, range, &ranges) {
 		struct location start = profile_locate(profile, process, range->key.first);
 		struct location end = profile_locate(profile, process, range->key.second);
-		struct site key[] = { site_of(profile, process, &start),
-				      site_of(profile, process, &end) };
+		struct site key[] = { site_of_place(profile, process, range->key.first),
+				      site_of_place(profile, process, range->key.second) };
 		struct hot_block *block = dict_put(blocks, key);
 
 		block->start = start;

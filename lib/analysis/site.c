@@ -1,22 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/analysis/site.h"
 
-struct site site_of(const struct profile *profile, const struct process *process,
-		    const struct location *location)
-{
-	if (location->binary)
-		return (struct site){ location->offset,
-				      dict_number(&profile->binaries, location->binary), NO_ROW };
-	return (struct site){ location->place->address, NO_ROW,
-			      dict_number(&profile->processes, process) };
-}
-
+/* Done for every step, so without the search for a symbol that profile_locate makes. */
 struct site site_of_place(const struct profile *profile, const struct process *process,
 			  uint32_t place)
 {
-	struct location location = profile_locate(profile, process, place);
+	const struct place_key *key = process_place(process, place);
+	const struct mapping_key *mapping =
+		key->mapping == NO_ROW ? NULL : dict_row(&process->mappings, key->mapping);
 
-	return site_of(profile, process, &location);
+	if (mapping && mapping->binary != NO_ROW)
+		return (struct site){ key->address - mapping->start + mapping->offset,
+				      mapping->binary, NO_ROW };
+	return (struct site){ key->address, NO_ROW, dict_number(&profile->processes, process) };
 }
 
 struct site site_of_function(const struct profile *profile, const struct location *location)

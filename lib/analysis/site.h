@@ -11,8 +11,6 @@ struct site {
 	uint32_t process;
 };
 
-struct site site_of(const struct profile *profile, const struct process *process,
-		    const struct location *location);
 struct site site_of_place(const struct profile *profile, const struct process *process,
 			  uint32_t place);
 

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "lib/analysis/resolve.h"
-#include "lib/export/names.h"
+#include "lib/report/brief.h"
 #include "lib/symbols/functions.h"
 
 /* Instructions in a row that may go unseen and still be shown. Samples alone leave wide gaps. */
@@ -49,7 +49,7 @@ static char *name_target(const struct annotation *annotation, const struct funct
 	target.offset = offset;
 	target.symbol = binary_symbol_at(target.binary, offset);
 	if (target.symbol || !binary_address_of(target.binary, offset, &address))
-		return name_address(&target);
+		return brief_address(&target);
 	for (size_t i = 0; i < known->count; i++) {
 		const struct function *function = &known->items[i];
 
@@ -59,7 +59,7 @@ static char *name_target(const struct annotation *annotation, const struct funct
 			target.symbol = &found;
 		}
 	}
-	return name_address(&target);
+	return brief_address(&target);
 }
 
 /* Without the code, all that is known of a branch is where it went. */
@@ -75,7 +75,7 @@ static char *describe_observed(const struct annotation *annotation, size_t index
 	if (departures->count == 1 && !is_return(branch->type))
 		target = branch->to.symbol == own && branch->to.offset != own->offset
 				 ? format_text("+0x%" PRIx64, branch->to.offset - own->offset)
-				 : name_address(&branch->to);
+				 : brief_address(&branch->to);
 	return format_text("(%s%s)%s%s", branch_type_names[branch->type] ?: "branch",
 			   branch->type_inferred ? "?" : "", target ? " " : "", target ?: "");
 }
@@ -110,8 +110,7 @@ static bool was_seen(const struct flow *flow, const struct flow_block *block)
 static void fold_gaps(struct annotation *annotation)
 {
 	const struct flow *flow = &annotation->flow;
-	size_t longest = survey_has(annotation->survey, HAS_RANGES) ? LONGEST_GAP_IN_RANGES
-								    : LONGEST_GAP_IN_SAMPLES;
+	size_t longest = annotation->has_ranges ? LONGEST_GAP_IN_RANGES : LONGEST_GAP_IN_SAMPLES;
 
 	for (size_t first = 0, next; first < flow->block_count; first = next + 1) {
 		for (next = first;
@@ -126,7 +125,7 @@ static void fold_gaps(struct annotation *annotation)
 /* Without the code, a block's instructions cannot be counted. */
 static bool is_weighed_by_samples(const struct annotation *annotation)
 {
-	return !survey_has(annotation->survey, HAS_RANGES) ||
+	return !annotation->has_ranges ||
 	       (!annotation->flow.disassembled && !survey_has(annotation->survey, HAS_CYCLES));
 }
 
@@ -158,7 +157,7 @@ static void note_missing_code(struct annotation *annotation)
 		why = "the function is over 2 MiB";
 	else if (files->code)
 		why = "the binary is not for x86-64, arm64 or ppc64";
-	note = format_text("disassembly: %s", why);
+	note = format_text("disassembly, as %s", why);
 	json_append(annotation->notes, json_new_text(note));
 }
 
@@ -177,6 +176,8 @@ struct annotation annotate(const struct survey *survey, struct sources *sources,
 	annotation.instructions =
 		allocate(annotation.flow.instructions.count + 1, sizeof(*annotation.instructions));
 	annotation.folded = allocate(annotation.flow.block_count + 1, sizeof(bool));
+	for (size_t i = 0; i < annotation.flow.block_count; i++)
+		annotation.has_ranges |= annotation.flow.blocks[i].runs > 0;
 	for (size_t i = 0; i < annotation.flow.block_count; i++)
 		annotation.total_weight += weight_of(&annotation, &annotation.flow.blocks[i]);
 	if (!all)
@@ -229,7 +230,7 @@ void annotation_block_row(const struct annotation *annotation, size_t index, str
 		cell_of_estimate(survey, weight_of(annotation, block), annotation->total_weight,
 				 is_weighed_by_samples(annotation) ? block->samples : block->runs);
 	row->cells[FIELD_SAMPLES] = cell_of_count(block->samples);
-	if (survey_has(survey, HAS_RANGES))
+	if (annotation->has_ranges)
 		row->cells[FIELD_COUNT] = cell_of_count(block->runs);
 	row->cells[FIELD_MEAN_CYCLES] =
 		cell_of_estimate(survey, block->mean_cycles, block->cycles > 0, block->runs);

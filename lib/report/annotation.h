@@ -33,7 +33,8 @@ struct annotation {
 	const struct hot_function *function;
 	struct flow flow;
 	struct annotated_instruction *instructions; /* one for each of the flow's */
-	bool *folded; /* by block: in a long stretch that was not seen */
+	bool *folded;    /* by block: in a long stretch that was not seen */
+	bool has_ranges; /* in this function; if not, runs are unknown and not 0 */
 	double total_weight;
 	const struct source_file **files; /* the function's own first */
 	size_t file_count;

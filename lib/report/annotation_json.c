@@ -54,7 +54,7 @@ static json *json_of_edge(const struct annotation *annotation, const struct flow
 
 	set_index(object, "block", edge->to);
 	json_set_flag(object, "taken", edge->taken);
-	if (survey_has(annotation->survey, edge->taken ? HAS_BRANCHES : HAS_RANGES))
+	if (annotation->has_ranges || edge->count)
 		json_set_number(object, "count", edge->count);
 	return object;
 }
@@ -104,7 +104,7 @@ static json *json_of_line(const struct annotation *annotation, const struct anno
 	json_set_number(object, "line", line->key.number);
 	json_set_text(object, "text", text);
 	json_set_nonzero(object, "samples", line->samples);
-	if (line->has_code && survey_has(annotation->survey, HAS_RANGES))
+	if (line->has_code && annotation->has_ranges)
 		json_set_number(object, "runs", line->runs);
 	for (size_t i = 0; i < line->branch_count; i++) {
 		branches = branches ?: json_set(object, "branches", json_new_list());

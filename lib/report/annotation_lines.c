@@ -87,21 +87,21 @@ static void note_files(struct annotation *annotation)
 		AUTO_FREE char *note = NULL;
 
 		if (file->problem && missing++ < FILES_NOTED)
-			note = format_text("source: %s %s", file->path, file->problem);
+			note = format_text("source, as %s %s", file->path, file->problem);
 		if (note)
 			json_append(annotation->notes, json_new_text(note));
 	}
 	if (missing > FILES_NOTED) {
 		AUTO_FREE char *note =
-			format_text("source: %zu more of its files", missing - FILES_NOTED);
+			format_text("the source of %zu more files", missing - FILES_NOTED);
 
 		json_append(annotation->notes, json_new_text(note));
 	}
 	if (!annotation->file_count && annotation->flow.disassembled)
-		json_append(
-			annotation->notes,
-			json_new_text("source: no debug information was found; build with -g, or "
-				      "give --symbols"));
+		json_append(annotation->notes,
+			    json_new_text(
+				    "source, as no debug information was found; build with -g, or "
+				    "give --symbols"));
 }
 
 void annotate_lines(struct annotation *annotation, struct sources *sources)

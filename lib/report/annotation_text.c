@@ -219,7 +219,7 @@ static void add_line(struct printer *printer, const struct annotated_line *line)
 
 		if (i < line->branch_count)
 			annotation_branch_row(annotation, line->branches[i], &row);
-		if (i == 0 && line->has_code && survey_has(annotation->survey, HAS_RANGES))
+		if (i == 0 && line->has_code && annotation->has_ranges)
 			row.cells[FIELD_COUNT] = cell_of_count(line->runs);
 		else
 			row.cells[FIELD_COUNT] = (struct cell){ 0 };

@@ -142,8 +142,7 @@ static void describe_branch(const struct report *report, const void *item, uint6
 	row->cells[FIELD_TYPE].marks = branch->type_inferred ? MARK_INFERRED : 0;
 	row_set_places(row, FIELD_FROM, &branch->from, &branch->to);
 	row->cells[FIELD_TO].beside &= !branch_enters_function(branch);
-	if (!report->settings->callers)
-		row->cells[FIELD_CALLERS] = summarize_callers(report, branch);
+	row->cells[FIELD_CALLERS] = summarize_callers(report, branch);
 }
 
 static void divide_by_caller(const struct report *report, const void *item, struct details *details)

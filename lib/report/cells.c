@@ -7,6 +7,7 @@
 #include "lib/base/text.h"
 #include "lib/export/names.h"
 #include "lib/export/objects.h"
+#include "lib/report/brief.h"
 
 #define HOT_SHARE 0.10
 #define WARM_SHARE 0.02
@@ -79,7 +80,7 @@ static char *text_of_place(const struct cell *cell)
 	if (cell->beside)
 		return format_text("+0x%" PRIx64,
 				   cell->location.offset - (symbol ? symbol->offset : 0));
-	return name_address(&cell->location);
+	return brief_address(&cell->location);
 }
 
 static char *text_of_line(const struct survey *survey, const struct location *location)
@@ -94,9 +95,9 @@ static char *text_of_line(const struct survey *survey, const struct location *lo
 static char *name_call_site(const struct survey *survey, const struct location *location)
 {
 	AUTO_FREE char *line = text_of_line(survey, location);
-	AUTO_FREE char *function = name_function(location);
+	AUTO_FREE char *function = brief_function(location);
 
-	return *line ? format_text("%s (%s)", function, line) : name_address(location);
+	return *line ? format_text("%s (%s)", function, line) : brief_address(location);
 }
 
 /* With a depth of 0 it is a summary: the function, and its share unless it is the only one. */
@@ -113,7 +114,7 @@ static char *text_of_callers(const struct survey *survey, const struct cell *cel
 			break;
 		text_extend(&text, " < ",
 			    cell->depth ? name_call_site(survey, &location)
-					: name_function(&location));
+					: brief_function(&location));
 	}
 	if (text && cell->part < cell->whole)
 		text_extend(&text, " ", format_text("%d%%", (int)(100 * cell_value(cell))));
@@ -137,7 +138,7 @@ static char *text_of_stack(const struct survey *survey, const struct cell *cell)
 			text_extend(&text, " < ", name_inlined(&location, i));
 			text_extend(&text, " ", copy_text("(inlined)"));
 		}
-		text_extend(&text, " < ", name_function(&location));
+		text_extend(&text, " < ", brief_function(&location));
 	}
 	if (more)
 		text_extend(&text, " < ", copy_text("..."));
@@ -261,19 +262,21 @@ static void add_function(json *object, const struct location *location)
 	json_set_text(object, "build_id", location->binary->build_id);
 }
 
-static void add_figure(json *object, const struct field_spec *spec, const struct cell *cell)
+json *json_of_figure(enum field field, const struct cell *cell)
 {
-	AUTO_FREE char *text = format_text("%.6g", cell_value(cell));
+	AUTO_FREE char *text = NULL;
 
-	if (spec->type == CELL_COUNT)
-		json_set_number(object, spec->key, cell->part);
-	else
-		json_set(object, spec->key, json_object_new_double_s(cell_value(cell), text));
+	if (fields[field].type == CELL_COUNT)
+		return json_object_new_uint64(cell->part);
+	text = format_text("%.6g", cell_value(cell));
+	return json_object_new_double_s(cell_value(cell), text);
 }
 
-static void add_cell(json *object, const struct survey *survey, const struct field_spec *spec,
+static void add_cell(json *object, const struct survey *survey, enum field field,
 		     const struct cell *cell)
 {
+	const struct field_spec *spec = &fields[field];
+
 	switch (spec->type) {
 	case CELL_BRANCH_TYPE:
 		json_set_text(object, spec->key, branch_type_names[cell->part]);
@@ -298,7 +301,7 @@ static void add_cell(json *object, const struct survey *survey, const struct fie
 		break;
 	default:
 		if (cell->whole)
-			add_figure(object, spec, cell);
+			json_set(object, spec->key, json_of_figure(field, cell));
 	}
 }
 
@@ -309,7 +312,7 @@ json *json_of_row(const struct survey *survey, const struct row *row)
 	for (enum field field = 0; field < FIELD_LIMIT; field++)
 		if (row->cells[field].filled && fields[field].key &&
 		    survey_has(survey, fields[field].needs))
-			add_cell(object, survey, &fields[field], &row->cells[field]);
+			add_cell(object, survey, field, &row->cells[field]);
 
 	for (size_t i = 0; i < LENGTH(marks); i++) {
 		json *keys = NULL;

@@ -10,6 +10,9 @@
 char *cell_text(const struct survey *survey, enum field field, const struct cell *cell);
 enum style cell_style(enum field field, const struct cell *cell);
 
+/* The cell must have a value. A rate is a fraction of 1. */
+json *json_of_figure(enum field field, const struct cell *cell);
+
 /* The row's known cells by their keys, and a list of the keys that have each mark. */
 json *json_of_row(const struct survey *survey, const struct row *row);
 

@@ -1,41 +1,41 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/report/fields.h"
 
-#define COUNTER_MEANING "Mean occurrences of this event in one run"
+#define COUNTER_MEANING "mean occurrences of this event in one run"
 
 const struct field_spec fields[FIELD_LIMIT] = {
 	[FIELD_SHARE] = { "share", "Share", CELL_RATE },
 	[FIELD_TOTAL_SHARE] = { "total_share", "Total", CELL_RATE, 0,
-				"Samples in it or in what it called" },
+				"samples in it or in what it called" },
 	[FIELD_SAMPLES] = { "samples", "Samples", CELL_COUNT },
 	[FIELD_BRANCHES] = { "branches", "Branches", CELL_COUNT, HAS_BRANCHES,
-			     "Taken branches that were seen in it" },
+			     "taken branches that were seen in it" },
 	[FIELD_COUNT] = { "count", "Taken", CELL_COUNT, 0,
-			  "Times that it was seen in the samples" },
+			  "times that it was seen in the samples" },
 	[FIELD_NOT_TAKEN] = { "not_taken", "Not taken", CELL_COUNT, HAS_RANGES,
-			      "Times that code was seen to run on past it" },
+			      "times that code was seen to run on past it" },
 	[FIELD_TAKEN_RATE] = { "taken_rate", "Taken %", CELL_RATE, HAS_RANGES,
-			       "How likely it is to be taken" },
+			       "how likely it is to be taken" },
 	[FIELD_MISPREDICTED] = { "mispredicted", "Misses", CELL_COUNT, HAS_PREDICTIONS },
 	[FIELD_MISPREDICTION_RATE] = { "misprediction_rate", "Mispredicted", CELL_RATE,
 				       HAS_PREDICTIONS,
-				       "A share of taken executions: hardware records no others" },
+				       "a share of taken executions: hardware records no others" },
 	[FIELD_ABORTED] = { "aborted", "Aborts", CELL_COUNT },
 	[FIELD_IN_TRANSACTION] = { "in_transaction", "In transaction", CELL_COUNT },
 	[FIELD_CYCLES] = { "cycles", "Cycles", CELL_COUNT, HAS_CYCLES },
 	[FIELD_MEAN_CYCLES] = { "mean_cycles", "Cycles", CELL_MEAN, HAS_CYCLES,
-				"Mean cycles since the taken branch before" },
+				"mean cycles since the taken branch before" },
 	[FIELD_COUNTER] = { "counter_1", "", CELL_MEAN, 0, COUNTER_MEANING },
 	[FIELD_COUNTER + 1] = { "counter_2", "", CELL_MEAN, 0, COUNTER_MEANING },
 	[FIELD_COUNTER + 2] = { "counter_3", "", CELL_MEAN, 0, COUNTER_MEANING },
 	[FIELD_COUNTER + 3] = { "counter_4", "", CELL_MEAN, 0, COUNTER_MEANING },
 	[FIELD_TARGET_COUNT] = { "target_count", "Targets", CELL_COUNT },
 	[FIELD_TARGET_SHARE] = { "target_share", "Of these", CELL_RATE, 0,
-				 "This target's share of the branch" },
+				 "this target's share of the branch" },
 	[FIELD_ITERATIONS] = { "iterations", "Iterations", CELL_COUNT, 0,
-			       "Iterations that were seen in the samples" },
+			       "iterations that were seen in the samples" },
 	[FIELD_TRIPS] = { "trips", "Trips", CELL_MEAN, 0,
-			  "Estimated iterations each time that the loop is entered" },
+			  "estimated iterations each time that the loop is entered" },
 	[FIELD_DEPTH] = { "depth", "Depth", CELL_COUNT, 0, "1 for a function's outermost loop" },
 	[FIELD_TYPE] = { "type", "Type", CELL_BRANCH_TYPE },
 	[FIELD_FUNCTION] = { "function", "Function", CELL_FUNCTION },
@@ -47,7 +47,7 @@ const struct field_spec fields[FIELD_LIMIT] = {
 	[FIELD_LINE] = { NULL, "Line", CELL_LINE },
 	[FIELD_BINARY] = { NULL, "Binary", CELL_BINARY },
 	[FIELD_CALLERS] = { "callers", "Caller", CELL_CALLERS, HAS_CALLERS,
-			    "The most frequent caller, and its share if there are others" },
+			    "the most frequent caller, and its share if there are others" },
 	[FIELD_COMMAND] = { "comm", "Command", CELL_COMMAND },
 	[FIELD_FRAMES] = { "frames", "Stack, innermost first", CELL_STACK },
 	[FIELD_REGISTERS] = { "registers", "Registers that were not always 0", CELL_REGISTERS },
@@ -130,6 +130,8 @@ void row_set_loop(struct row *row, const struct survey *survey, const struct flo
 	row->cells[FIELD_SAMPLES] = cell_of_count(loop->samples);
 	row->cells[FIELD_ITERATIONS] = cell_of_count(loop->repeats + loop->exits);
 	row->cells[FIELD_TRIPS] = cell_of_ratio(survey, trips.iterations, trips.visits);
+	if (trips.visits && survey_is_thin(survey, most(loop->entries, loop->exits)))
+		row->cells[FIELD_TRIPS].marks = MARK_THIN;
 	row->cells[FIELD_DEPTH] = cell_of_count(loop->depth);
 }
 
@@ -144,6 +146,10 @@ void row_set_function(struct row *row, const struct survey *survey,
 	row->cells[FIELD_SAMPLES] = cell_of_count(function->self);
 	row->cells[FIELD_BRANCHES] = cell_of_count(function->edges.count);
 	set_mispredictions(row, survey, &function->edges);
+	/* Look-ahead cannot see the kernel's branches. */
+	if (survey->profile->window.recipe.predicted &&
+	    function->location.place->context != CONTEXT_USER)
+		row->cells[FIELD_BRANCHES].whole = 0;
 	row->cells[FIELD_FUNCTION] = row->cells[FIELD_BINARY] = cell_of_place(&function->location);
 }
 

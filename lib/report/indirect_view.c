@@ -7,12 +7,12 @@ struct indirect {
 	struct departures departures;
 };
 
+/* Every call into a library passes a stub with one target, and those would fill the view. */
 static int indirect_order(const void *left, const void *right)
 {
 	const struct indirect *a = left, *b = right;
 
-	return compare_numbers(b->departures.sum.count, a->departures.sum.count)
-		       ?: compare_sites(&a->key, &b->key);
+	return compare_numbers(b->departures.count > 1, a->departures.count > 1) ?: compare_numbers(b->departures.sum.count, a->departures.sum.count) ?: compare_sites(&a->key, &b->key);
 }
 
 static struct findings find_indirect(struct report *report)

@@ -5,7 +5,7 @@
 
 static void add(json *list, const char *what, const char *why)
 {
-	AUTO_FREE char *sentence = format_text("%s: %s", what, why);
+	AUTO_FREE char *sentence = format_text("%s, as %s", what, why);
 
 	json_append(list, json_new_text(sentence));
 }

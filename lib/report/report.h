@@ -25,8 +25,9 @@ extern const char *const report_view_names[REPORT_VIEW_COUNT + 1];
 
 struct report_settings {
 	int view;
-	uint64_t limit;  /* rows of each view */
-	enum field sort; /* none for each view's own order */
+	uint64_t limit;   /* rows of each view */
+	uint64_t details; /* callers or targets below each row */
+	enum field sort;  /* none for each view's own order */
 	bool reverse;
 	uint64_t callers; /* how many to split a branch by; 0 only names the most frequent */
 	char function[OPTION_TEXT_SIZE];

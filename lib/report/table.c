@@ -4,9 +4,6 @@
 #include "lib/base/text.h"
 #include "lib/export/names.h"
 
-/* Of each row, when all views share the screen. */
-#define BRIEF_DETAILS 3
-
 /* A rate of one in one would top any ranking, so thin figures follow the others. */
 enum standing {
 	STANDING_SOLID,
@@ -191,11 +188,7 @@ struct row *details_add(struct details *details)
 
 struct details table_details(const struct table *table, size_t index)
 {
-	const struct report_settings *settings = table->report->settings;
-	struct details details = { .limit = settings->json ? SIZE_MAX
-					    : settings->view == REPORT_ALL
-						    ? BRIEF_DETAILS
-						    : most(settings->limit, BRIEF_DETAILS) };
+	struct details details = { .limit = table->report->settings->details };
 
 	if (table->view->divide)
 		table->view->divide(table->report,

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Names for crowded rows, in which a C++ signature would leave room for nothing else. */
+#pragma once
+
+#include "lib/profile/profile.h"
+
+/* As name_function and name_address, without parameters and template arguments. To free. */
+char *brief_function(const struct location *location);
+char *brief_address(const struct location *location);
