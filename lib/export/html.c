@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* One HTML file that needs no network: the page that the build made, with a profile's data in it.
+ */
+#include "lib/export/html.h"
+
+#include "lib/export/formats.h"
+#include "lib/export/names.h"
+#include "lib/export/objects.h"
+#include "lib/report/annotation.h"
+#include "lib/report/cells.h"
+#include "lib/report/omissions.h"
+
+/* These keep the page small enough to open at once. */
+#define MAX_ANNOTATED 100
+#define MAX_INSTRUCTIONS 40000
+#define FUNCTIONS_AS_TEXT 20
+
+#define TEXT_MARKER "<!--TEXT-->"
+#define DATA_MARKER "<!--DATA-->"
+
+EMBED_TEXT(html_template, "page.html");
+
+void html_set_name(json *object, const char *key, char *name)
+{
+	json_set(object, key, json_new_text(name));
+	free(name);
+}
+
+void html_link_function(const struct html_page *page, json *object, const struct location *location)
+{
+	struct site key = site_of_function(page->survey->profile, location);
+	uint32_t number = dict_find(&page->annotated, &key);
+
+	if (number != NO_ROW)
+		json_set_number(object, "function", number);
+}
+
+static size_t count_shown(const struct annotation *annotation)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < annotation->flow.instructions.count; i++)
+		count += !annotation->folded[annotation->flow.counts[i].block];
+	return count;
+}
+
+static json *annotate_hottest(struct html_page *page, struct sources *sources)
+{
+	AUTO_DICT struct dict functions = hot_functions(page->survey->profile);
+	json *list = json_new_list();
+	size_t instructions = 0;
+
+	FOR_EACH(const struct hot_function, function, &functions) {
+		AUTO_ANNOTATION struct annotation annotation = { 0 };
+		json *object;
+
+		if (page->annotated.count == MAX_ANNOTATED || instructions > MAX_INSTRUCTIONS)
+			break;
+		if (!function->location.symbol || (!function->self && !function->edges.count))
+			continue;
+
+		annotation = annotate(page->survey, sources, function, false);
+		instructions += count_shown(&annotation);
+		object = json_append(list, json_of_annotation(&annotation));
+		html_set_name(object, "name", name_function(&function->location));
+		html_set_name(object, "binary", name_binary(&function->location));
+		dict_add(&page->annotated, &function->key);
+	}
+	return list;
+}
+
+/* What the terminal would show: the summary, and with settings a view too. To free. */
+static char *text_of_report(const struct selection *selection, const struct survey *survey,
+			    const struct report_settings *settings)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *out = must(open_memstream(&text, &size));
+
+	if (settings)
+		report_write(selection, survey, settings, out);
+	else
+		report_print_summary(selection, out);
+	fclose(out);
+	return must(text);
+}
+
+static json *json_of_page(struct html_page *page, const struct selection *selection,
+			  struct sources *sources)
+{
+	AUTO_FREE const struct process **processes = processes_by_samples(selection->sum);
+	uint32_t process_count = selection->sum->processes.count;
+	json *data = json_of_selection(selection), *marks;
+
+	if (process_count)
+		html_set_name(data, "title", name_process(processes[0]));
+	json_set_number(data, "process_count", process_count);
+	html_set_name(data, "summary", text_of_report(selection, page->survey, NULL));
+	json_set(data, "left_out", json_of_omissions(page->survey, ANNOTATION_WANTS | HAS_CALLERS));
+	json_set_number(data, "thin_below", THIN_BELOW);
+
+	marks = json_set(data, "marks", json_new_list());
+	for (enum mark mark = MARK_THIN; mark <= MARK_INFERRED; mark <<= 1)
+		json_append(marks, json_new_text(mark_meaning(mark)));
+
+	json_set(data, "functions", annotate_hottest(page, sources));
+	json_set(data, "tables", html_tables(page));
+	json_set(data, "flame", html_flame(page));
+	return data;
+}
+
+/* Without a "<", nothing can end the element that the text is in, or begin another. */
+static void write_escaped(FILE *out, const char *text, const char *less_than, const char *ampersand)
+{
+	while (*text) {
+		size_t plain = strcspn(text, "<&");
+
+		fwrite(text, 1, plain, out);
+		text += plain;
+		if (*text)
+			fputs(*text++ == '<' ? less_than : ampersand, out);
+	}
+}
+
+static void write_page(FILE *out, const char *text, json *data)
+{
+	const char *text_at = strstr(html_template, TEXT_MARKER);
+	const char *between = text_at + strlen(TEXT_MARKER);
+	const char *data_at = strstr(between, DATA_MARKER);
+
+	fwrite(html_template, 1, text_at - html_template, out);
+	write_escaped(out, text, "&lt;", "&amp;");
+	fwrite(between, 1, data_at - between, out);
+	write_escaped(out, json_line(data), "\\u003c", "\\u0026");
+	fputs(data_at + strlen(DATA_MARKER), out);
+}
+
+int export_html(const struct export_request *request)
+{
+	const struct selection *selection = request->selection;
+	CLEANUP(sources_free) struct sources *sources = NULL;
+	CLEANUP(survey_free) struct survey *survey = NULL;
+	struct html_page page = { .annotated = { .row_size = sizeof(struct site),
+						 .key_size = sizeof(struct site) } };
+	AUTO_FREE char *text = NULL;
+	AUTO_JSON json *data = NULL;
+	int r;
+
+	r = sources_new(request->sources, &sources)
+		    ?: survey_new(selection->sum, request->symbols ?: "", false, &survey);
+	if (r < 0)
+		return r;
+
+	page.survey = survey;
+	data = json_of_page(&page, selection, sources);
+	text = text_of_report(selection, survey,
+			      &(struct report_settings){ REPORT_FUNCTIONS, FUNCTIONS_AS_TEXT });
+	write_page(request->out, text, data);
+	dict_clear(&page.annotated);
+	return 0;
+}

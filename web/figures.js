@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: BSD-2-Clause
+// Numbers as the terminal report writes them. What is unknown becomes empty.
+
+const GROUPING = new Intl.NumberFormat("en-US");
+
+/** @param {number | undefined} count */
+export function grouped(count) {
+  return count === undefined ? "" : GROUPING.format(count);
+}
+
+/** @param {number} share */
+export function percent(share) {
+  return `${(100 * share).toFixed(1)}%`;
+}
+
+/**
+ * @param {Marked} item
+ * @param {string} key
+ */
+function thinSign(item, key) {
+  return item.thin && item.thin.includes(key) ? "~" : "";
+}
+
+/**
+ * @template {string} K
+ * @param {Marked & Partial<Record<K, number>>} item
+ * @param {K} key
+ */
+export function rateOf(item, key) {
+  const value = item[key];
+  return typeof value === "number" ? thinSign(item, key) + percent(value) : "";
+}
+
+/**
+ * @template {string} K
+ * @param {Marked & Partial<Record<K, number>>} item
+ * @param {K} key
+ */
+export function meanOf(item, key) {
+  const value = item[key];
+  return typeof value === "number" ? thinSign(item, key) + value.toFixed(1) : "";
+}
+
+/**
+ * From the function's start. Offsets can be too large for a plain number.
+ * @param {Annotation} annotation
+ * @param {string} offset
+ */
+export function offsetIn(annotation, offset) {
+  return `+0x${(BigInt(offset) - BigInt(annotation.offset)).toString(16)}`;
+}
+
+/**
+ * @param {Annotation} annotation
+ * @param {Instruction} instruction
+ */
+export function lineOf(annotation, instruction) {
+  if (instruction.source === undefined) {
+    return "";
+  }
+  return `${annotation.sources[instruction.source].file.split("/").pop()}:${instruction.line}`;
+}

@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: BSD-2-Clause
+// The opening view: what was sampled, the hottest functions, and the flame graph.
+
+import { html, note, panel } from "./dom.js";
+import { grouped, percent } from "./figures.js";
+import { flamePanel } from "./flame.js";
+import { TableView, markNotes } from "./table.js";
+
+const HOTTEST_FUNCTIONS = 8;
+
+/** @param {Report} report */
+function factsPanel(report) {
+  const { samples, branches, mispredicted = 0, predicted = 0 } = report.totals;
+  const reported = mispredicted + predicted;
+  const facts = [
+    ["Samples", grouped(samples)],
+    ["Branches", branches ? grouped(branches) : ""],
+    ["Mispredicted", reported ? percent(mispredicted / reported) : ""],
+    ["Processes", grouped(report.process_count)],
+    ["Source", report.source],
+  ].filter(([, value]) => value);
+
+  return panel("Profile", [],
+    html("dl", { class: "facts" }, ...facts.map(([name, value]) =>
+      html("div", {}, html("dt", {}, name), html("dd", {}, value)))),
+    report.predicted && note("The branches are predicted from the code, not recorded."),
+    ...report.left_out.map((text) => note(`Left out: ${text}.`)),
+    html("details", {}, html("summary", {}, "How it was sampled, and what was lost"),
+      html("pre", {}, report.summary)));
+}
+
+/**
+ * @param {Report} report
+ * @param {Table} table
+ */
+function hottestPanel(report, table) {
+  const rows = table.rows.slice(0, HOTTEST_FUNCTIONS);
+  const link = html("a", { href: `#${table.name}` }, `More of ${grouped(table.matched)}`);
+
+  return panel("Hottest functions", [table.matched > rows.length && link],
+    new TableView(table, rows).element, ...markNotes(report, rows));
+}
+
+/** @param {Report} report */
+export function overviewPage(report) {
+  const functions = report.tables.find((table) => table.name === "functions");
+
+  return html("div", {},
+    html("div", { class: "overview" }, functions && hottestPanel(report, functions),
+      factsPanel(report)),
+    report.flame.weights.samples ? flamePanel(report) : note("This selection has no stacks."));
+}

@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: BSD-2-Clause
+// The data that lib/export/html*.c writes into the page, and the part of dagre that is used.
+
+interface Report {
+  title?: string;
+  source?: string;
+  predicted?: boolean;
+  process_count: number;
+  totals: { samples: number; branches: number; mispredicted?: number; predicted?: number };
+  summary: string;
+  left_out: string[];
+  thin_below: number;
+  /** Each begins with the sign that it explains. */
+  marks: string[];
+  functions: Annotation[];
+  tables: Table[];
+  flame: FlameData;
+}
+
+interface Table {
+  name: string;
+  title: string;
+  matched: number;
+  columns: Column[];
+  rows: Row[];
+}
+
+interface Column {
+  title: string;
+  meaning?: string;
+  figure?: boolean;
+  bar?: boolean;
+}
+
+interface Row {
+  cells: Cell[];
+  details?: Cell[][];
+  more?: number;
+}
+
+interface Cell {
+  text: string;
+  value?: number;
+  thin?: boolean;
+  /** An index into the report's functions. */
+  function?: number;
+  offset?: string;
+}
+
+/** Nodes are indices into the lists. The root is 0, and a parent comes before its children. */
+interface FlameData {
+  frames: Frame[];
+  parents: number[];
+  node_frames: number[];
+  /** By name; each includes the node's children. */
+  weights: Record<string, number[]>;
+  left_out?: number;
+}
+
+interface Frame {
+  name: string;
+  kind: "label" | "user" | "kernel" | "inlined";
+  binary?: string;
+  function?: number;
+}
+
+/** The keys of those of its figures that are thinly sampled. */
+interface Marked {
+  thin?: string[];
+}
+
+/** As `brprof annotate --json` writes it, with printable names added. */
+interface Annotation extends Marked {
+  function: string;
+  name: string;
+  binary: string;
+  offset: string;
+  share?: number;
+  samples: number;
+  measure: string;
+  left_out: string[];
+  blocks: Block[];
+  loops: Loop[];
+  sources: SourceFile[];
+}
+
+/** One that is folded has only the number of its instructions. */
+interface Block extends Marked {
+  folded?: number;
+  offset?: string;
+  share?: number;
+  count?: number;
+  mean_cycles?: number;
+  loop?: number;
+  instructions?: Instruction[];
+  successors?: Successor[];
+}
+
+interface Successor {
+  block?: number;
+  taken?: boolean;
+  count?: number;
+}
+
+interface Branch extends Marked {
+  offset: string;
+  taken_rate?: number;
+  misprediction_rate?: number;
+}
+
+interface Instruction extends Branch {
+  text?: string;
+  samples?: number;
+  source?: number;
+  line?: number;
+  targets?: Target[];
+}
+
+interface Target extends Marked {
+  target_share: number;
+  to: { address?: string; symbol?: string; offset?: string };
+}
+
+interface Loop extends Marked {
+  header: number;
+  trips?: number;
+}
+
+interface SourceFile {
+  file: string;
+  has_text?: boolean;
+  newer?: boolean;
+  lines: SourceLine[];
+}
+
+interface SourceLine {
+  line: number;
+  text?: string;
+  samples?: number;
+  runs?: number;
+  branches?: Branch[];
+}
+
+interface Point {
+  x: number;
+  y: number;
+}
+
+interface Size {
+  width: number;
+  height: number;
+}
+
+interface DagreGraph {
+  setGraph(settings: object): void;
+  setNode(name: string, size: Size): void;
+  setEdge(from: string, to: string, settings: object, name: string): void;
+  graph(): Size;
+  node(name: string): Point & Size;
+  edge(from: string, to: string, name: string): Point & { points: Point[] };
+}
+
+declare const dagre: {
+  graphlib: { Graph: new (settings: { multigraph: boolean }) => DagreGraph };
+  layout(graph: DagreGraph): void;
+};
