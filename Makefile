@@ -114,6 +114,6 @@ install: all
 clean:
 	$(RM) -r $(BUILD)
 
-include tests/tests.mk
+include web/web.mk tests/tests.mk
 -include $(wildcard $(BUILD)/bpf/*.d $(BUILD)/bpf/*/*.d $(OUT)/lib/*/*.d $(OUT)/cli/*.d \
 	$(OUT)/daemon/*.d $(OUT)/tests/*/*.d)

@@ -14,6 +14,7 @@ struct settings {
 	char output[OPTION_TEXT_SIZE];
 	char binary[OPTION_TEXT_SIZE];
 	char event[OPTION_TEXT_SIZE];
+	struct source_settings sources;
 };
 
 static int parse_format(const char *text, void *field)
@@ -22,8 +23,9 @@ static int parse_format(const char *text, void *field)
 }
 
 static const struct option_spec options[] = {
-	{ "format", "FORMAT", "json, pprof, folded; or for optimizers bolt, llvm, llvm-cs, gcc",
-	  OPTION_CUSTOM, offsetof(struct settings, format), .parse = parse_format, .letter = 'f' },
+	{ "format", "FORMAT",
+	  "json, pprof, folded, html; or for optimizers bolt, llvm, llvm-cs, gcc", OPTION_CUSTOM,
+	  offsetof(struct settings, format), .parse = parse_format, .letter = 'f' },
 	{ "output", "OUT", "where to write; - is standard output", OPTION_TEXT,
 	  offsetof(struct settings, output), "-", .letter = 'o' },
 	{ "binary", "PATH", "the binary to optimize: what ran, or its unstripped twin", OPTION_TEXT,
@@ -40,6 +42,7 @@ static const struct usage usage = {
 	.about = "Writes a profile, or a part of the daemon's history, in another format.",
 	.examples = "  brprof export --format json -i profile.brprof | jq .totals\n"
 		    "  brprof export --format folded --unit nginx --since 1h -o nginx.folded\n"
+		    "  brprof export --format html -i profile.brprof -o report.html\n"
 		    "  brprof export --format bolt --binary ./server --since 24h -o server.pa\n",
 };
 
@@ -59,8 +62,8 @@ static int load(const struct input *input, struct selection *selection, const ch
 static int export_selection(const struct settings *settings, const struct input *input, FILE *out)
 {
 	AUTO_SELECTION struct selection selection = { 0 };
-	struct export_request request = { &selection, *input->symbols ? input->symbols : NULL,
-					  out };
+	struct export_request request = { &selection, *input->symbols ? input->symbols : NULL, out,
+					  &settings->sources };
 
 	return load(input, &selection, "", out) ?: settings->format->write(&request);
 }
@@ -121,6 +124,7 @@ int command_export(int argc, char **argv)
 	struct input input = { 0 };
 	const struct option_group groups[] = {
 		{ .specs = options, .settings = &settings },
+		{ .specs = source_options, .settings = &settings.sources },
 		INPUT_GROUPS(&input),
 		{ 0 },
 	};

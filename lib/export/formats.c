@@ -7,6 +7,7 @@ static const struct export_format formats[] = {
 	{ "json", export_json },
 	{ "pprof", export_pprof, .not_text = true },
 	{ "folded", export_folded },
+	{ "html", export_html },
 	{ "bolt", .optimizer = &bolt_optimizer },
 	{ "llvm", .optimizer = &llvm_optimizer },
 	{ "llvm-cs", .optimizer = &llvm_cs_optimizer },

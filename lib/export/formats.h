@@ -2,6 +2,7 @@
 /* The formats of `brprof export`: one file each, and one row in the table. */
 #pragma once
 
+#include "lib/analysis/sources.h"
 #include "lib/optimize/optimizer.h"
 #include "lib/profile/selection.h"
 
@@ -9,6 +10,7 @@ struct export_request {
 	const struct selection *selection;
 	const char *symbols; /* where else to look for binaries, or NULL */
 	FILE *out;           /* the caller checks it for errors */
+	const struct source_settings *sources;
 };
 
 /* It is either of a whole selection, or an optimizer's, of one binary. */
@@ -25,5 +27,6 @@ int export_format_find(const char *name, const struct export_format **format);
 int export_json(const struct export_request *request);
 int export_pprof(const struct export_request *request);
 int export_folded(const struct export_request *request);
+int export_html(const struct export_request *request);
 
 extern const struct optimizer bolt_optimizer, llvm_optimizer, llvm_cs_optimizer, gcc_optimizer;
