@@ -94,8 +94,8 @@ class Recorded(Profile):
         return run_tool(BRPROF, "report", "-i", self.path, "--view", view).decode()
 
     def rows(self, view: str) -> list[list[str]]:
-        """The cells of the rows in a view's table."""
-        return [line.split() for line in self.report(view).splitlines()
+        """The cells of the rows in a view's table, without the mark of a thin figure."""
+        return [line.split() for line in self.report(view).replace("~", " ").splitlines()
                 if re.match(r" +[\d.]+% ", line)]
 
 

@@ -72,7 +72,8 @@ def test_timed_records_give_exact_counts_and_rankings(guest, pmu):
         BEFORE_ABORT: dict(count=10, cycles=10 * SATURATED, timed=10, saturated=10, histogram=[]),
     }
 
-    assert [row[:6] for row in profile.rows("mispredictions")] == [
+    assert [row[:5] + [cell for cell in row if cell.startswith("arena+")]
+            for row in profile.rows("mispredictions")] == [
         ["66.7%", "20", "20", "100.0%", "100.0", "arena+0x240"],
         ["33.3%", "10", "20", "50.0%", "11.5", "arena+0x340"]]
     assert "of taken executions" in profile.report("mispredictions")
