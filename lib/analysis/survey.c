@@ -54,6 +54,18 @@ static bool closes_range(const struct survey *survey, const struct hot_branch *b
 	return dict_find(&survey->blocks, key) != NO_ROW;
 }
 
+/* Whether a range of its function starts right after the branch, as one does after a call. */
+static bool is_returned_to(const struct survey *survey, const struct hot_branch *branch)
+{
+	const struct symbol *symbol = branch->from.symbol;
+	uint64_t last = least(branch->from.offset + MAX_INSTRUCTION_SIZE,
+			      symbol->offset + symbol->size - 1);
+	struct site next = site_moved(branch->key.from, branch->from.offset + 1);
+	struct site after = site_moved(next, last + 1);
+
+	return first_at_site(&survey->blocks, &next) < first_at_site(&survey->blocks, &after);
+}
+
 /* With neither a type nor the code. A call cannot be told from a tail call this way. */
 static enum branch_type infer_type(const struct survey *survey, const struct hot_branch *branch,
 				   bool several_targets)
@@ -66,7 +78,7 @@ static enum branch_type infer_type(const struct survey *survey, const struct hot
 		return BRANCH_CONDITIONAL;
 	if (closes_range(survey, branch) && !several_targets)
 		return BRANCH_JUMP;
-	if (is_function_start(to))
+	if (is_function_start(to) && (from->symbol != to->symbol || is_returned_to(survey, branch)))
 		return several_targets ? BRANCH_INDIRECT_CALL : BRANCH_CALL;
 	if (!from->symbol || !to->symbol)
 		return BRANCH_UNKNOWN;
