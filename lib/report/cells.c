@@ -24,6 +24,8 @@ static const struct {
 	  "? Inferred from where it led: the record has no type, and the binary was not found." },
 };
 
+_Static_assert(THIN_BELOW == 30, "the note above names the number");
+
 const char *mark_meaning(enum mark mark)
 {
 	return marks[__builtin_ctz(mark)].meaning;

@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Times the reports on a profile of cc1. Usage: bench.py BUILD_DIRECTORY"""
 
+import os
 import statistics
 import sys
 import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from browser import chromium
 from harness.tools import Tools
@@ -39,20 +41,36 @@ def time_commands(tools: Tools) -> None:
         print(f"{command}: {time.monotonic() - start:.2f} s")
 
 
+def open_once(browser: Any, address: str, selector: str) -> tuple[float, float]:
+    """Seconds to the first paint, and the page's CPU time, which other load does not stretch."""
+    browser.get("about:blank")
+    browser.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
+    browser.get(address)
+    elapsed = browser.execute_async_script(UNTIL_PAINTED, selector)
+    metrics = browser.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+    browser.execute_cdp_cmd("Performance.disable", {})
+    return elapsed, next(each["value"] for each in metrics if each["name"] == "TaskDuration")
+
+
 def time_opening(page: Path) -> float:
-    """Gives the median of the opening view, from the start of navigation to its first paint."""
-    medians = []
-    print(f"the page: {page.stat().st_size / 1e6:.1f} MB")
+    """Gives the median of the opening view."""
+    empty = page.with_name("empty.html")
+    empty.write_text("<p>Nothing</p>")
+    subjects = {
+        "an empty page": (empty.as_uri(), "p"),
+        "the overview": (page.as_uri(), ".flame div"),
+        "the branches": (page.as_uri() + "#branches", "td"),
+        "a function": (page.as_uri() + "#code", ".block"),
+    }
+    medians = {}
+    print(f"the page: {page.stat().st_size / 1e6:.1f} MB; load average {os.getloadavg()[0]:.1f}")
     with chromium() as browser:
-        for fragment, selector in ("", ".flame div"), ("#branches", "td"), ("#code", ".block"):
-            times = []
-            for _ in range(TRIES):
-                browser.get("about:blank")
-                browser.get(page.as_uri() + fragment)
-                times.append(float(browser.execute_async_script(UNTIL_PAINTED, selector)))
-            medians.append(statistics.median(times))
-            print(f"opening {fragment or 'it'}: {medians[-1]:.2f} s, at worst {max(times):.2f} s")
-    return medians[0]
+        for name, (address, selector) in subjects.items():
+            tries = [open_once(browser, address, selector) for _ in range(TRIES)]
+            elapsed, busy = map(statistics.median, zip(*tries))
+            medians[name] = float(elapsed)
+            print(f"opening {name}: {elapsed:.2f} s, with {busy:.2f} s of CPU")
+    return medians["the overview"]
 
 
 def main() -> None:

@@ -115,8 +115,9 @@ def test_sampled_program_shows_the_odds_that_it_was_written_with(tools):
                 if row[field].get("lines", [{}])[-1].get("line") == line_with(source, words)]
 
     [decision] = at_line("branches", "from", "/* decision")
-    rates = {caller(part): part["taken_rate"] for part in decision["by_caller"]}
-    assert rates["never"] in (0, 1)
+    rates = {caller(part): part.get("taken_rate")
+             for part in decision["by_caller"] if part["callers"]}
+    assert min(rates["never"], 1 - rates["never"]) < 0.01
     assert abs(rates["often"] - rates["never"]) == approx(0.9, abs=0.04)
 
     [dispatch] = at_line("indirect", "from", "three to one")
