@@ -28,8 +28,8 @@ def profile(module_tools, spin):
 
 def test_report_shows_branches_functions_and_stacks_hottest_first(tools, profile):
     report = tools.brprof("report", "-i", profile).stdout
-    assert re.search(r"75.0% +3 .*count\+0x8 +count\+0x4.*\n +25.0% +1 .*repeat\+0x8", report)
-    assert re.search(r"75.0% +75.0% +3 .*count.*\n +25.0% +100.0% +1 .*repeat", report)
+    assert re.search(r"75.0% +3 .*count\+0x8 +\+0x4.*\n +~25.0% +1 .*repeat\+0x8", report)
+    assert re.search(r"75.0% +~75.0% +3 .*count.*\n +~25.0% +~100.0% +1 .*repeat", report)
     assert re.search(r"75.0% +3 +spin +count < repeat", report)
 
 
