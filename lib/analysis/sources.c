@@ -65,7 +65,7 @@ void sources_free(struct sources *sources)
 /* Below the directory, ever shorter ends of the path are tried; and then the path itself. */
 static char *find_file(const char *directory, const char *path, struct stat *status)
 {
-	for (const char *rest = path; *directory && rest; rest = strchr(rest + 1, '/')) {
+	for (const char *rest = path; *directory && *rest; rest = strchrnul(rest + 1, '/')) {
 		AUTO_FREE char *candidate = format_text("%s/%s", directory, rest);
 
 		if (stat(candidate, status) == 0)

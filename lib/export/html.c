@@ -146,8 +146,10 @@ int export_html(const struct export_request *request)
 	AUTO_JSON json *data = NULL;
 	int r;
 
-	r = sources_new(request->sources, &sources)
-		    ?: survey_new(selection->sum, request->symbols ?: "", false, &survey);
+	r = sources_new(request->sources, &sources);
+	if (r < 0)
+		return r;
+	r = survey_new(selection->sum, request->symbols ?: "", false, &survey);
 	if (r < 0)
 		return r;
 
