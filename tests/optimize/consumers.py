@@ -73,7 +73,8 @@ def profgen(tools: Tools, binary: Path, exported: Path, *options: Word) -> str:
 
 def llvm_entries(text: str) -> Counter[str]:
     """By function, or by context."""
-    return Counter({name: int(count) for name, count in re.findall(r"^(\S.*):\d+:(\d+)$", text, re.M)})
+    heads = re.findall(r"^(\S.*):\d+:(\d+)$", text, re.M)
+    return Counter({name: int(count) for name, count in heads})
 
 
 def llvm_call_lines(text: str) -> Counter[str]:

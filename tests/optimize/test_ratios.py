@@ -128,4 +128,5 @@ def test_summary_says_what_was_used_and_its_next_commands_work(module_tools, bui
 
 
 def test_contexts_are_refused_where_llvm_profgen_would_crash(module_tools, builds):
-    assert "pseudo-probes" in refusal(module_tools, "llvm-cs", builds["probes", "lld", "pie"].binary)
+    binary = builds["probes", "lld", "pie"].binary
+    assert "pseudo-probes" in refusal(module_tools, "llvm-cs", binary)

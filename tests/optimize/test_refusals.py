@@ -67,7 +67,8 @@ def test_compilers_need_debug_information_which_may_be_in_its_own_file(tools, ap
 def test_debug_information_for_other_code_is_not_enough(tools, app):
     extra = tools.write("extra.c", "int unused(void) { return 1; }\n")
     output_of(LLVM / "clang", "-g", "-c", extra, "-o", extra.with_suffix(".o"))
-    bare = build(tools.directory / "bare", "clang", "lld", "pie", "-g0", str(extra.with_suffix(".o")))
+    bare = build(tools.directory / "bare", "clang", "lld", "pie", "-g0",
+                 str(extra.with_suffix(".o")))
     replay_calls(tools, bare)
     assert "covers 0% of what ran" in refusal(tools, "gcc", bare.binary)
 

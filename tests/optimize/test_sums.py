@@ -97,7 +97,8 @@ def test_processes_and_files_sampled_alike_add_up_exactly(tools, app):
 def test_equal_work_weighs_the_same_at_any_rate_and_depth(tools, app, times, depth, period):
     entries = merged_entries(tools, app, calls(app, "rare", 100, 2, Event(period=1000)),
                              calls(app, "often", times, depth, Event("cycles:ppp", period=period)))
-    assert entries["rare"] == entries["often"] == pytest.approx((100 + times * depth / 2) / 2, abs=1)
+    seen = 100 + times * depth / 2
+    assert entries["rare"] == entries["often"] == pytest.approx(seen / 2, abs=1)
 
 
 def test_windows_of_two_events_are_refused_by_name_until_one_is_chosen(tools, app):

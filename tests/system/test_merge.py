@@ -35,7 +35,8 @@ def test_machines_add_up_and_their_processes_stay_apart(tools):
     assert profile.counts("edges") == {LOOP: 10, OTHER: 5}
     assert sorted((process["host"], process["comm"]) for process in profile.json["processes"]) == [
         ("one", "db"), ("one", "web"), ("two", "web")]
-    assert {edge["from"]["file"] for edge in profile.all("edges")} == {"/nowhere/web", "/nowhere/db"}
+    files = {edge["from"]["file"] for edge in profile.all("edges")}
+    assert files == {"/nowhere/web", "/nowhere/db"}
 
     again = tools.brprof("merge", "-o", tools.profile_path, tools.profile_path, two, one)
     assert "2 windows were in more than one file" in again.stderr
