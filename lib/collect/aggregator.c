@@ -7,10 +7,12 @@
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "lib/base/files.h"
 #include "lib/base/log.h"
 #include "lib/collect/guard.h"
+#include "lib/collect/kernel_types.h"
 #include "lib/collect/privileges.h"
 #include "lib/collect/skeleton.h"
 #include "lib/collect/unwinder.h"
@@ -97,9 +99,10 @@ static bool is_needed(const char *name, const struct aggregator_settings *settin
 }
 
 /* Loads, and gives memory to, only what this run needs. */
-static int choose_parts(struct aggregator *aggregator, const struct aggregator_settings *settings)
+static int choose_parts(struct aggregator *aggregator, const struct aggregator_settings *settings,
+			const struct btf *kernel)
 {
-	const char *guard_hook = settings->guarded ? guard_choose_hook() : NULL;
+	const char *guard_hook = settings->guarded ? guard_choose_hook(kernel) : NULL;
 	struct brprof_bpf *bpf = aggregator->bpf;
 	struct bpf_program *program;
 
@@ -110,7 +113,7 @@ static int choose_parts(struct aggregator *aggregator, const struct aggregator_s
 	if (!aggregator->program)
 		return fail(-EOPNOTSUPP, "this build has no program %s", settings->program);
 
-	unwinder_configure(bpf, settings->unwind_memory, settings->source.in_nmi);
+	unwinder_configure(bpf, settings->unwind_memory);
 	bpf_map__set_value_size(bpf->maps.tables, aggregator->layout.size);
 	bpf_map__set_max_entries(bpf->maps.source_stats, aggregator->shards);
 	bpf_map__set_autocreate(bpf->maps.replay_batch, aggregator->replays);
@@ -163,16 +166,39 @@ static int connect_maps(struct aggregator *aggregator)
 	return map_array(bpf->maps.source_stats, &aggregator->stats);
 }
 
+/* The programs say which types they need only once they are open, so the file starts empty. */
+static int open_programs(struct aggregator *aggregator, const struct btf *kernel, int types)
+{
+	AUTO_FREE char *path = format_text("/proc/self/fd/%d", types);
+	struct bpf_object_open_opts options = { .sz = sizeof(options) };
+
+	/* Without the kernel's types, libbpf is left to find that out and to say so. */
+	if (types >= 0 && (kernel || aggregator->replays) && access(path, R_OK) == 0)
+		options.btf_custom_path = path;
+
+	aggregator->bpf = brprof_bpf__open_opts(&options);
+	if (!aggregator->bpf)
+		return fail_errno("cannot open the BPF programs");
+	if (!options.btf_custom_path)
+		return 0;
+	return kernel_types_write(types, kernel, bpf_object__btf(aggregator->bpf->obj));
+}
+
 static int load(struct aggregator *aggregator, const struct aggregator_settings *settings)
 {
+	AUTO_CLOSE int types = memfd_create("kernel types", MFD_CLOEXEC);
+	CLEANUP(btf__free) struct btf *kernel = NULL;
 	int r;
 
 	libbpf_set_print(print_libbpf);
-	aggregator->bpf = brprof_bpf__open();
-	if (!aggregator->bpf)
-		return fail_errno("cannot open the BPF programs");
+	if (!aggregator->replays)
+		kernel = btf__load_vmlinux_btf();
 
-	r = set_constants(aggregator, settings) ?: choose_parts(aggregator, settings);
+	r = open_programs(aggregator, kernel, types);
+	if (r >= 0)
+		r = set_constants(aggregator, settings);
+	if (r >= 0)
+		r = choose_parts(aggregator, settings, kernel);
 	if (r < 0)
 		return r;
 

@@ -2,6 +2,7 @@
 #include "lib/collect/guard.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <ctype.h>
 #include <glob.h>
@@ -34,11 +35,11 @@ struct guard {
 };
 
 /* Some kernels load such a program and then cannot attach it, so this does both. */
-static bool has_fentry(void)
+static bool has_fentry(const struct btf *kernel)
 {
 	const struct bpf_insn give_zero[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
 					      { .code = BPF_JMP | BPF_EXIT } };
-	int function = libbpf_find_vmlinux_btf_id("security_mmap_file", BPF_TRACE_FENTRY);
+	int function = btf__find_by_name_kind(kernel, "security_mmap_file", BTF_KIND_FUNC);
 	struct bpf_prog_load_opts options = { .sz = sizeof(options),
 					      .expected_attach_type = BPF_TRACE_FENTRY,
 					      .attach_btf_id = function };
@@ -51,9 +52,10 @@ static bool has_fentry(void)
 	return link >= 0;
 }
 
-const char *guard_choose_hook(void)
+const char *guard_choose_hook(const struct btf *kernel)
 {
-	return !getenv("BRPROF_NO_FENTRY") && has_fentry() ? GUARD_FENTRY_HOOK : GUARD_SYSCALL_HOOK;
+	return kernel && !getenv("BRPROF_NO_FENTRY") && has_fentry(kernel) ? GUARD_FENTRY_HOOK
+									   : GUARD_SYSCALL_HOOK;
 }
 
 /* The kernel's own pages and rings have the flags of a device, and are plain memory. */

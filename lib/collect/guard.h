@@ -14,10 +14,11 @@
 #define GUARD_MAX_NAMED 256
 
 struct brprof_bpf;
+struct btf;
 struct guard;
 
 /* The program that watches mmap on this kernel. */
-const char *guard_choose_hook(void);
+const char *guard_choose_hook(const struct btf *kernel);
 
 int guard_open(sd_event *loop, struct brprof_bpf *bpf, struct guard **result);
 void guard_free(struct guard *guard);

@@ -35,7 +35,7 @@ void kernel_code_free(struct kernel_code *kernel)
 static const struct kallsyms *symbols_of(struct kernel_code *kernel)
 {
 	if (!kernel->symbols)
-		kernel->symbols = kallsyms_read("/proc/kallsyms");
+		kernel->symbols = kallsyms_read(KALLSYMS_PATH);
 	return kernel->symbols;
 }
 

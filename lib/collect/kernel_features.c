@@ -1,40 +1,42 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/collect/kernel_features.h"
 
-#include <bpf/btf.h>
 #include <sys/utsname.h>
 
-DEFINE_CLEANUP(struct btf *, btf__free);
+#include "lib/collect/kernel_types.h"
+#include "lib/symbols/kallsyms.h"
+
+struct visit {
+	function_visitor *visitor;
+	void *context;
+};
+
+static bool visit_function(const struct kallsyms_line *line, void *context)
+{
+	const struct visit *visit = context;
+
+	if (kallsyms_is_code(line))
+		visit->visitor(line->address, line->name, visit->context);
+	return true;
+}
 
 void kernel_visit_functions(function_visitor *visit, void *context)
 {
-	AUTO_FCLOSE FILE *file = fopen("/proc/kallsyms", "re");
-	AUTO_FREE char *line = NULL;
-	size_t room = 0;
-
-	while (file && getline(&line, &room, file) > 0) {
-		char *rest;
-		uint64_t address = strtoull(line, &rest, 16);
-		const char *type = strtok_r(rest, " \t\n", &rest);
-		const char *name = strtok_r(NULL, " \t\n", &rest);
-
-		if (name && strchr("tTwW", *type))
-			visit(address, name, context);
-	}
+	kallsyms_visit(KALLSYMS_PATH, visit_function, &(struct visit){ visit, context });
 }
 
-static void strike_if_found(uint64_t address, const char *name, void *context)
+static bool strike_if_found(const struct kallsyms_line *line, void *context)
 {
 	const char **missing = context;
 
-	(void)address;
-	if (same_text(name, *missing))
+	if (kallsyms_is_code(line) && same_text(line->name, *missing))
 		*missing = NULL;
+	return *missing;
 }
 
 bool kernel_has_function(const char *name)
 {
-	kernel_visit_functions(strike_if_found, &name);
+	kallsyms_visit(KALLSYMS_PATH, strike_if_found, &name);
 	return !name;
 }
 
