@@ -60,20 +60,30 @@ static __always_inline void take_stack(struct bpf_perf_event_data *event, struct
 		sample->flags |= SAMPLE_STACK_CUT;
 }
 
+#ifdef __TARGET_ARCH_x86
 /*
- * Where the unwinder does not apply, the kernel follows frame pointers or the back chain. The
- * call-stack source keeps only the first of these frames, and an event for the kernel alone none.
+ * The kernel is never asked to walk a user stack, as it knows nothing of the device guard. A PMU
+ * that reports no stack pointer may have supplied a call chain of its own, though, and looking at
+ * that reads no user memory. The call-stack source takes its callers from the LBR.
  */
 static __always_inline void take_user_stack(struct bpf_perf_event_data *event,
 					    struct sample *sample)
 {
-#ifdef __TARGET_ARCH_x86
-	if (!(source.flags & SAMPLE_CALL_STACK) && !source.kernel_only &&
-	    unwind_user_stack(event, sample))
-		return;
-#endif
+	if (source.has_call_chain && !event->regs.rsp) {
+		take_stack(event, sample, CONTEXT_USER, sample->depth[CONTEXT_KERNEL]);
+		if (sample->depth[CONTEXT_USER])
+			return;
+	}
+	unwind_user_stack(event, sample, !(source.flags & SAMPLE_CALL_STACK));
+}
+#else
+/* The kernel follows frame pointers, or the back chain. */
+static __always_inline void take_user_stack(struct bpf_perf_event_data *event,
+					    struct sample *sample)
+{
 	take_stack(event, sample, CONTEXT_USER, sample->depth[CONTEXT_KERNEL]);
 }
+#endif
 
 __noinline int capture_sample(struct bpf_perf_event_data *context, struct sample *sample)
 {
@@ -95,7 +105,7 @@ __noinline int capture_sample(struct bpf_perf_event_data *context, struct sample
 	if (!source.user_only)
 		take_stack(context, sample, CONTEXT_KERNEL, 0);
 	/* During an exec the user registers are still those of the program that is gone. */
-	if (sample->process.owner_uid != OWNER_UNKNOWN)
+	if (!source.kernel_only && sample->process.owner_uid != OWNER_UNKNOWN)
 		take_user_stack(context, sample);
 
 	if (!sample->depth[CONTEXT_KERNEL] && !sample->depth[CONTEXT_USER]) {

@@ -49,8 +49,6 @@ static __always_inline int submit(struct scratch *scratch)
 	struct source_stats *stats = own_stats();
 
 	scratch->sample.flags |= source.flags;
-	if (source.kernel_only)
-		scratch->sample.depth[CONTEXT_USER] = 0;
 	aggregate_sample(&scratch->sample, &scratch->tally, bpf_get_smp_processor_id());
 	if (stats)
 		stats->time += bpf_ktime_get_ns() - scratch->sample.time;

@@ -14,6 +14,9 @@
 #define FS_REQUIRES_DEV 1
 #define ZFS_MAGIC 0x2fc12fc1
 
+#define PROT_EXEC 0x4
+#define MAP_PRIVATE 0x2
+#define MAP_TYPE 0xf
 #define MAP_ANONYMOUS 0x20
 #define SYSCALL_MMAP 9
 #define SYSCALL_X32 0x40000000
@@ -74,6 +77,7 @@ struct task_struct___guard {
 };
 
 struct pt_regs___guard {
+	unsigned long dx;
 	unsigned long r8;
 	unsigned long r10;
 };
@@ -133,27 +137,34 @@ static __always_inline bool is_ordinary_memory(const struct file *file)
 	}
 }
 
-/* For x86-64. The 32-bit calls, which a 64-bit program can make too, are not looked into. */
-static __always_inline bool is_mmap_of_device(const struct pt_regs___guard *registers, __u32 call)
+/* The rest is for x86-64. A 64-bit program can make the 32-bit calls too. */
+static __always_inline bool is_32_bit_mmap(__u32 call)
+{
+	const struct task_struct___guard *task;
+
+	if (call != SYSCALL_32_MMAP && call != SYSCALL_32_MMAP2)
+		return false;
+
+	task = (const void *)bpf_get_current_task();
+	return BPF_CORE_READ(task, thread_info.status) & TS_COMPAT;
+}
+
+/* The file that a 64-bit system call is about to map, or NULL. */
+static __always_inline const struct file *file_to_map(const struct pt_regs___guard *registers,
+						      __u32 call)
 {
 	const struct task_struct___guard *task;
 	const struct fdtable *table;
 	struct file *file = NULL;
 	__u32 fd;
 
-	if ((call & ~SYSCALL_X32) != SYSCALL_MMAP && call != SYSCALL_32_MMAP &&
-	    call != SYSCALL_32_MMAP2)
-		return false;
+	if ((call & ~SYSCALL_X32) != SYSCALL_MMAP || BPF_CORE_READ(registers, r10) & MAP_ANONYMOUS)
+		return NULL;
 
 	task = (const void *)bpf_get_current_task();
-	if (call == SYSCALL_32_MMAP || call == SYSCALL_32_MMAP2)
-		return BPF_CORE_READ(task, thread_info.status) & TS_COMPAT;
-	if (BPF_CORE_READ(registers, r10) & MAP_ANONYMOUS)
-		return false;
-
 	fd = BPF_CORE_READ(registers, r8);
 	table = BPF_CORE_READ(task, files, fdt);
 	if (fd < BPF_CORE_READ(table, max_fds))
 		bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
-	return file && !is_ordinary_memory(file);
+	return file;
 }

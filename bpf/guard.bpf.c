@@ -10,6 +10,7 @@
 
 #include "devices.h"
 #include "task.h"
+#include "unwind/expect.h"
 
 #define VETTING_RETRY 2000000000ULL
 
@@ -134,22 +135,36 @@ static __always_inline void mark_own_space(void)
 		announce(space, entry);
 }
 
+/* The unwinder shares the hook, rather than have a second one slow every mmap. */
+static __always_inline void judge_mapping(const struct file *file, __u64 rights, __u64 flags)
+{
+	if (!is_ordinary_memory(file))
+		mark_own_space();
+	else if ((rights & PROT_EXEC) && (flags & MAP_TYPE) == MAP_PRIVATE)
+		unwind_expect((__u64)BPF_CORE_READ(file, f_inode));
+}
+
 /* The better hook: it costs other system calls nothing, and sees the very file. */
 SEC("fentry/security_mmap_file")
 int guard_mmap_file(const __u64 *arguments)
 {
 	const struct file *file = (const struct file *)arguments[0];
 
-	if (file && !is_ordinary_memory(file))
-		mark_own_space();
+	if (file)
+		judge_mapping(file, arguments[1], arguments[2]);
 	return 0;
 }
 
-/* For kernels without fentry. */
+/* For kernels without fentry. It does not look into the 32-bit calls. */
 SEC("raw_tp/sys_enter")
 int guard_system_call(struct bpf_raw_tracepoint_args *context)
 {
-	if (is_mmap_of_device((const struct pt_regs___guard *)context->args[0], context->args[1]))
+	const struct pt_regs___guard *registers = (const void *)context->args[0];
+	const struct file *file = file_to_map(registers, context->args[1]);
+
+	if (file)
+		judge_mapping(file, BPF_CORE_READ(registers, dx), BPF_CORE_READ(registers, r10));
+	else if (is_32_bit_mmap(context->args[1]))
 		mark_own_space();
 	return 0;
 }
@@ -183,6 +198,7 @@ int guard_exec(void *context)
 
 	(void)context;
 	bpf_map_update_elem(&guard_spaces, &space, &entry, BPF_ANY);
+	unwind_expect_program();
 	return 0;
 }
 

@@ -6,6 +6,8 @@
 #include "live.h"
 #include "sample.h"
 
+extern const volatile enum scope scope;
+
 /* Whether the current task is one that the user asked for. */
 int task_in_scope(void);
 

@@ -27,6 +27,7 @@ struct source_settings {
 	__u32 kernel_only;
 	__u32 user_only;
 	__u32 in_nmi;
+	__u32 has_call_chain; /* the event comes with one, so that asking for it walks nothing */
 };
 
 enum probe_kind {

@@ -33,6 +33,9 @@ struct unwind_page_key {
 	__u32 page;
 };
 
+/* In a request: the mapping is still being made. */
+#define UNWIND_ANY_ADDRESS 0
+
 /* A file that needs a table, and a process that has it mapped. */
 struct unwind_request {
 	struct unwind_file file;

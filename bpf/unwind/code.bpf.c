@@ -7,6 +7,7 @@
 
 #include "bpf/lookahead/host.h"
 #include "bpf/task.h"
+#include "expect.h"
 
 #define VM_EXEC 0x4
 #define VM_SHARED 0x8
@@ -46,6 +47,7 @@ struct mm_struct___unwind {
 		__u64 ctx_id;
 		void *vdso;
 	} context;
+	struct file___unwind *exe_file;
 	int mm_lock_seq; /* from 6.4 */
 };
 
@@ -99,6 +101,16 @@ static __always_inline void identify(const struct inode___unwind *inode, struct 
 	}
 }
 
+static __always_inline void ask(struct unwind_request *request)
+{
+	const struct cred *cred = ((struct task_struct *)bpf_get_current_task_btf())->real_cred;
+
+	request->pid = current_pid();
+	request->uid = cred->euid.val;
+	request->gid = cred->egid.val;
+	bpf_ringbuf_output(&unwind_requests, request, sizeof(*request), 0);
+}
+
 static __always_inline void find_table(struct unwind_request *request, __u64 now, struct code *code)
 {
 	struct unwind_entry *entry = bpf_map_lookup_elem(&unwind_files, &request->file);
@@ -112,15 +124,8 @@ static __always_inline void find_table(struct unwind_request *request, __u64 now
 	}
 
 	code->missing = true;
-	if (!entry || now >= entry->ask_after) {
-		const struct cred *cred =
-			((struct task_struct *)bpf_get_current_task_btf())->real_cred;
-
-		request->pid = current_pid();
-		request->uid = cred->euid.val;
-		request->gid = cred->egid.val;
-		bpf_ringbuf_output(&unwind_requests, request, sizeof(*request), 0);
-	}
+	if (!entry || now >= entry->ask_after)
+		ask(request);
 }
 
 __noinline int unwind_find_code(__u64 address, __u64 now, struct code *code)
@@ -149,6 +154,28 @@ __noinline int unwind_find_code(__u64 address, __u64 now, struct code *code)
 	}
 	find_table(&request, now, code);
 	return true;
+}
+
+/* Most code on a whole machine is never sampled, so there a table waits for its first sample. */
+__noinline int unwind_expect(__u64 inode_address)
+{
+	struct unwind_request request = { .address = UNWIND_ANY_ADDRESS };
+
+	if (scope == SCOPE_MACHINE || !inode_address || !task_in_scope())
+		return 0;
+
+	identify((const void *)inode_address, &request.file);
+	if (!bpf_map_lookup_elem(&unwind_files, &request.file))
+		ask(&request);
+	return 0;
+}
+
+/* The kernel maps a program without a system call. */
+__noinline int unwind_expect_program(void)
+{
+	const struct mm_struct___unwind *mm = (void *)bpf_get_current_task_btf()->mm;
+
+	return unwind_expect((__u64)BPF_CORE_READ(mm, exe_file, f_inode));
 }
 
 __noinline __u64 unwind_mappings_version(void)

@@ -34,10 +34,13 @@ struct unwinding {
 	__u32 exact;    /* the frame was interrupted, so rip is no return address */
 	__u32 chained;  /* rbp was reached through a frame pointer */
 	__u32 outcome;
+	__u32 segment;
 	__u32 mappings_found;
 	__u64 mappings_version;
 	__u64 mappings_since;
 	__u64 began;
+	__u64 time_limit;
+	__u64 time_sum; /* of this CPU's walks, decaying as the kernel's sum does */
 	__u64 window_start;
 	__u64 window_size;
 	struct unwind_rule rule;
@@ -55,3 +58,6 @@ static __always_inline __u64 own_address(const struct unwinding *state)
 
 /* Replaces the registers by those of the caller. The frame's own code is in `code`. */
 int unwind_step(struct unwinding *state, const struct code *code);
+
+/* The same for 32-bit code, by its frame pointer alone. */
+int unwind_step_32(struct unwinding *state);

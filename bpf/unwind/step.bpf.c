@@ -179,3 +179,30 @@ __noinline int unwind_step(struct unwinding *state, const struct code *code)
 		outcome = find_frame(state);
 	return outcome == STEP_ON ? leave_frame(state) : outcome;
 }
+
+__noinline int unwind_step_32(struct unwinding *state)
+{
+	struct {
+		__u32 ebp;
+		__u32 return_address;
+	} frame;
+	__u64 ebp;
+
+	if (!state)
+		return COUNT_CUT_UNSUPPORTED;
+
+	ebp = (__u32)state->registers[UNWIND_RBP];
+	if (!ebp && state->chained)
+		return STEP_WHOLE;
+	if (ebp < (__u32)state->registers[UNWIND_RSP] || ebp % sizeof(__u32))
+		return COUNT_CUT_NO_CALLER;
+	if (bpf_probe_read_user(&frame, sizeof(frame), (const void *)ebp))
+		return COUNT_CUT_UNREADABLE;
+
+	state->registers[UNWIND_RIP] = frame.return_address;
+	state->registers[UNWIND_RSP] = ebp + sizeof(frame);
+	state->registers[UNWIND_RBP] = frame.ebp;
+	state->exact = false;
+	state->chained = true;
+	return STEP_ON;
+}

@@ -8,9 +8,13 @@
 #include "unwind.h"
 
 #include "bpf/guard.h"
+#include "budget.h"
+#include "nmi_budget.h"
 #include "state.h"
 
+/* The low byte, in which Xen's selectors agree with Linux's own. */
 #define USER_SEGMENT_64 0x33
+#define USER_SEGMENT_32 0x23
 #define PRIVILEGE_MASK 3
 
 #define FRAMES_PER_CLOCK_READING 4
@@ -22,9 +26,6 @@ struct {
 	__type(key, __u32);
 	__type(value, struct unwinding);
 } unwind_scratch SEC(".maps");
-
-/* Nanoseconds for one stack; 0 for no limit. */
-const volatile __u64 unwind_time_limit = 0;
 
 /* Where in `mappings` the frame's code is, or -1 if it is not code. */
 static __always_inline int locate(struct unwinding *state)
@@ -58,8 +59,8 @@ static __always_inline void forget_stale_mappings(struct unwinding *state)
 
 static __always_inline bool is_overdue(const struct unwinding *state, __u32 depth)
 {
-	return unwind_time_limit && depth % FRAMES_PER_CLOCK_READING == 0 &&
-	       bpf_ktime_get_ns() - state->began > unwind_time_limit;
+	return state->time_limit != NO_TIME_LIMIT && depth % FRAMES_PER_CLOCK_READING == 0 &&
+	       bpf_ktime_get_ns() - state->began > state->time_limit;
 }
 
 /*
@@ -83,6 +84,8 @@ static __always_inline int take_frame(struct unwinding *state, struct sample *sa
 		if (is_overdue(state, depth))
 			return COUNT_CUT_TIME;
 	}
+	if (state->segment == USER_SEGMENT_32)
+		return unwind_step_32(state);
 	return unwind_step(state, &BOUNDED(state->mappings, slot));
 }
 
@@ -130,9 +133,8 @@ __noinline int unwind_begin(struct bpf_perf_event_data *context, struct unwindin
 	__u64 segment = context->regs.cs;
 	struct pt_regs saved;
 
-	/* An event that reports no stack pointer leaves only its own call chain to go by. */
-	if (!state || !context->regs.rsp)
-		return false;
+	if (!state)
+		return 0;
 
 	pin(segment);
 	if (segment & PRIVILEGE_MASK) {
@@ -149,33 +151,65 @@ __noinline int unwind_begin(struct bpf_perf_event_data *context, struct unwindin
 	state->exact = true;
 	state->chained = false;
 	state->window_size = 0;
-	return (__u16)segment == USER_SEGMENT_64;
+	state->segment = (__u8)segment;
+	return 0;
 }
 
-__noinline int unwind_user_stack(struct bpf_perf_event_data *context, struct sample *sample)
+/* Gives STEP_ON if the stack may be read. */
+__noinline int unwind_admit(struct unwinding *state)
+{
+	if (!state || (state->segment != USER_SEGMENT_64 && state->segment != USER_SEGMENT_32))
+		return COUNT_CUT_UNSUPPORTED;
+	if (!guard_allows_reading())
+		return COUNT_CUT_DEVICE;
+
+	state->time_limit = unwind_time_allowed(state->time_sum);
+	state->time_sum = nmi_sum_after(state->time_sum, 0);
+	return state->time_limit ? STEP_ON : COUNT_CUT_TIME;
+}
+
+static __always_inline void walk(struct unwinding *state, struct sample *sample)
+{
+	struct turn turn = { state, sample };
+	__u64 start;
+
+	state->began = sample->time;
+	forget_stale_mappings(state);
+	state->outcome = unwind_admit(state);
+	if (state->outcome != STEP_ON)
+		return;
+
+	start = state->time_limit == NO_TIME_LIMIT ? 0 : bpf_ktime_get_ns();
+	bpf_loop(UNWIND_MAX_FRAMES + 1, next_frame, &turn, 0);
+	if (start)
+		state->time_sum += bpf_ktime_get_ns() - start;
+}
+
+__noinline int unwind_user_stack(struct bpf_perf_event_data *context, struct sample *sample,
+				 int with_callers)
 {
 	const __u32 zero = 0;
 	struct unwinding *state = bpf_map_lookup_elem(&unwind_scratch, &zero);
-	struct turn turn = { state, sample };
 
-	if (!state || !sample || !unwind_begin(context, state))
-		return false;
+	if (!state || !sample)
+		return 0;
 
 	/* The threads of io_uring and vhost belong to a process, but never run its code. */
+	unwind_begin(context, state);
 	if (!state->registers[UNWIND_RIP])
-		return true;
+		return 0;
 
 	BOUNDED(sample->frames, sample->depth[CONTEXT_KERNEL]) = state->registers[UNWIND_RIP];
 	sample->depth[CONTEXT_USER] = 1;
-	state->began = sample->time;
-	forget_stale_mappings(state);
-	state->outcome = COUNT_CUT_DEVICE;
-	if (guard_allows_reading())
-		bpf_loop(UNWIND_MAX_FRAMES + 1, next_frame, &turn, 0);
+	if (!with_callers)
+		return 0;
 
+	walk(state, sample);
+	if (state->outcome == COUNT_CUT_TIME && !nmi_budget_ran_out)
+		nmi_budget_ran_out = true;
 	if (state->outcome != STEP_WHOLE) {
 		sample->flags |= SAMPLE_STACK_CUT;
 		sample->cut_reason = state->outcome;
 	}
-	return true;
+	return 0;
 }

@@ -9,6 +9,6 @@
 
 /*
  * Puts the current thread's user frames after the sample's kernel frames, and marks the sample if
- * they stop early. Gives false, having done nothing, if the thread is not running 64-bit code.
+ * they stop early. Without `with_callers` it takes the innermost frame, and reads no user memory.
  */
-int unwind_user_stack(struct bpf_perf_event_data *context, struct sample *sample);
+int unwind_user_stack(struct bpf_perf_event_data *context, struct sample *sample, int with_callers);

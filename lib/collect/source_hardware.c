@@ -63,6 +63,10 @@ static int plan_common(const struct sampling *sampling, struct plan *plan)
 	}
 
 	attributes->sample_type = PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_CALLCHAIN;
+	/* Where BPF unwinds user stacks, the kernel's walk would only get round the device guard.
+	 */
+	attributes->exclude_callchain_user = plan->bpf.guarded;
+	plan->bpf.source.has_call_chain = true;
 	plan->bpf.program = "sample_hardware";
 	plan->bpf.source.depth = least(sampling->depth ?: SAMPLE_MAX_ENTRIES,
 				       pmus_depth(&plan->pmus) ?: SAMPLE_MAX_ENTRIES);

@@ -22,6 +22,10 @@
 /* This much is stored at a time, which is all that a drain can have to wait for. */
 #define READ_SIZE (64 * KIB)
 
+/* A request can be here before the mapping that it is about. */
+#define MAPPING_ATTEMPTS 8
+#define FIRST_MAPPING_WAIT_MICROSECONDS 500
+
 /* The worker sends this byte once it holds the file, and then the packed table. */
 #define OPENED 1
 
@@ -63,6 +67,22 @@ static bool is_requested(int fd, const struct region *region, const struct unwin
 	       status.st_ctim.tv_nsec == file->changed_nanoseconds;
 }
 
+/* An overlay may put a number of its own into the high bits of an inode's. */
+static const struct region *find_region(const struct space *space,
+					const struct unwind_request *request)
+{
+	uint64_t now = monotonic_now();
+
+	if (request->address != UNWIND_ANY_ADDRESS)
+		return space_find(space, request->address, (struct span){ now, now });
+
+	for (size_t i = 0; space && i < space->count; i++)
+		if (space->regions[i].file &&
+		    (uint32_t)space->regions[i].file->inode == (uint32_t)request->file.inode)
+			return &space->regions[i];
+	return NULL;
+}
+
 /* By now the process may have mapped something else at the address. */
 static int open_requested(const struct unwind_request *request)
 {
@@ -70,16 +90,26 @@ static int open_requested(const struct unwind_request *request)
 	AUTO_FREE char *exe = NULL;
 	const struct region *region;
 	AUTO_CLOSE int fd = -1;
-	uint64_t now = monotonic_now();
 
 	if (procfs_read_space((int32_t)request->pid, &space, &exe) < 0)
-		return -1;
-	region = space_find(space, request->address, (struct span){ now, now });
+		return -ESRCH;
+	region = find_region(space, request);
 	if (!region || !region->file)
-		return -1;
+		return request->address == UNWIND_ANY_ADDRESS ? -EAGAIN : -ESRCH;
 
 	fd = open_region(region, request);
-	return fd >= 0 && is_requested(fd, region, &request->file) ? take_fd(&fd) : -1;
+	return fd >= 0 && is_requested(fd, region, &request->file) ? take_fd(&fd) : -ESRCH;
+}
+
+static int open_once_mapped(const struct unwind_request *request)
+{
+	int fd = open_requested(request);
+
+	for (int attempt = 0; fd == -EAGAIN && attempt < MAPPING_ATTEMPTS; attempt++) {
+		usleep(FIRST_MAPPING_WAIT_MICROSECONDS << attempt);
+		fd = open_requested(request);
+	}
+	return fd;
 }
 
 /* A file that is not ELF gets an empty table, which leaves its code to frame pointers. */
@@ -97,7 +127,7 @@ static int send_table(int fd)
 
 static int work(void *request)
 {
-	AUTO_CLOSE int fd = open_requested(request);
+	AUTO_CLOSE int fd = open_once_mapped(request);
 
 	if (fd < 0)
 		return 0;

@@ -5,24 +5,29 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/auxv.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 
-#include "lib/collect/aggregator.h"
-
-#include "brprof.skel.h"
-#include "lib/base/files.h"
 #include "lib/base/limit.h"
 #include "lib/base/log.h"
 #include "lib/base/loop.h"
-#include "lib/collect/privileges.h"
+#include "lib/collect/procfs.h"
+#include "lib/collect/skeleton.h"
+#include "lib/collect/unwind_budget.h"
 #include "lib/collect/unwind_command.h"
 #include "lib/collect/unwind_job.h"
 
 /* More than one, so that a large file does not hold up a process that is about to end. */
-#define BUILDERS 3
+#define BUILDERS 6
 #define MAX_WAITING 512
+
+/* One file system gets only this part of both, as it may stall; so does one user, who can mount
+ * many. */
+#define SHARES 2
+
+#define OPENING_TIME (2 * SECOND)
 #define BUILD_TIME MINUTE
 
 #define IDLE_TIME (10 * MINUTE)
@@ -33,17 +38,16 @@
 #define LONGEST_DELAY_UNOPENED (2 * SECOND) /* after brief runs, a long one must not wait */
 #define DELAY_FAILED (5 * SECOND)
 
-#define MIN_NMI_TIME (20 * MICROSECOND)
-
 struct builder {
 	struct unwinder *unwinder;
 	struct unwind_job job;
+	uint64_t started_at;
 	sd_event_source *input, *deadline;
 };
 
 struct unwinder {
 	sd_event *loop;
-	int foresee_fd;
+	struct brprof_bpf *bpf;
 	struct unwind_store *store;
 	struct ring_buffer *requests;
 	sd_event_source *input, *sweep;
@@ -51,25 +55,11 @@ struct unwinder {
 	struct unwind_request waiting[MAX_WAITING];
 	size_t waiting_count;
 	bool warned_of_room;
+	bool warned_of_time;
 };
 
-/*
- * The kernel lowers its highest sampling rate when handlers take more than a set share of the time
- * between samples at that rate. Shares of 0 and 100 turn that off.
- */
-static uint64_t time_in_nmi(void)
+void unwinder_configure(struct brprof_bpf *bpf, uint64_t memory)
 {
-	long share = read_integer("/proc/sys/kernel/perf_cpu_time_max_percent", 25);
-	long rate = read_integer(MAX_RATE_PATH, 0);
-
-	if (share <= 0 || share >= 100)
-		return 0;
-	return most(MIN_NMI_TIME, rate > 0 ? SECOND / rate * share / 100 / 2 : 0);
-}
-
-void unwinder_configure(struct brprof_bpf *bpf, uint64_t memory, bool in_nmi)
-{
-	bpf->rodata->unwind_time_limit = in_nmi ? time_in_nmi() : 0;
 	bpf_map__set_max_entries(bpf->maps.unwind_pages, most(memory / UNWIND_PAGE_COST, 1));
 	bpf_program__set_autoload(bpf->progs.unwind_foresee, memory > 0);
 }
@@ -78,8 +68,9 @@ static void give_up(struct unwinder *unwinder, const struct unwind_request *requ
 {
 	bool warn = error == -ENOSPC && !unwinder->warned_of_room;
 
-	log_line(warn ? LOG_WARNING : LOG_DEBUG, "no unwind table for %#llx in process %llu: %s",
-		 request->address, request->pid, error_text(error));
+	log_line(warn ? LOG_WARNING : LOG_DEBUG,
+		 "no unwind table of inode %llu, in process %llu: %s", request->file.inode,
+		 request->pid, error_text(error));
 	unwinder->warned_of_room |= warn;
 	unwind_store_abandon(unwinder->store, &request->file,
 			     error == -ESRCH ? DELAY_UNOPENED : DELAY_FAILED,
@@ -122,10 +113,23 @@ static int on_output(sd_event_source *source, int fd, uint32_t events, void *con
 	return 0;
 }
 
+static bool has_output(const struct builder *builder)
+{
+	return poll(&(struct pollfd){ builder->job.fd, POLLIN, 0 }, 1, 0) > 0;
+}
+
+/* On a busy machine, it may be the CPU that the worker or this process has been waiting for. */
 static int on_deadline(sd_event_source *source, uint64_t time, void *context)
 {
-	(void)source, (void)time;
-	conclude(context, fail(-ETIMEDOUT, "its file stalled the reader"));
+	struct builder *builder = context;
+
+	(void)time;
+	if (monotonic_now() - builder->started_at >= BUILD_TIME)
+		conclude(builder, fail(-ETIMEDOUT, "its file stalled the reader"));
+	else if (builder->job.opened || procfs_is_runnable(builder->job.pid) || has_output(builder))
+		timer_set(source, OPENING_TIME);
+	else
+		conclude(builder, fail(-ETIMEDOUT, "its file did not open in time"));
 	return 0;
 }
 
@@ -142,22 +146,60 @@ static int start_builder(struct builder *builder, const struct unwind_request *r
 		stop_builder(builder);
 		return fail(r, "cannot wait for a worker: %s", strerror(-r));
 	}
-	timer_set(builder->deadline, BUILD_TIME);
+	log_debug("making the unwind table of inode %llu", request->file.inode);
+	builder->started_at = monotonic_now();
+	timer_set(builder->deadline, OPENING_TIME);
 	return 0;
 }
 
+static bool may_stall_together(const struct unwind_request *a, const struct unwind_request *b)
+{
+	return a->file.device == b->file.device || (a->uid && a->uid == b->uid);
+}
+
+static bool may_build(const struct unwinder *unwinder, const struct unwind_request *request)
+{
+	size_t alike = 0;
+
+	for (size_t i = 0; i < BUILDERS; i++)
+		alike += unwinder->builders[i].job.pid &&
+			 may_stall_together(&unwinder->builders[i].job.request, request);
+	return alike < BUILDERS / SHARES;
+}
+
+static bool may_wait(const struct unwinder *unwinder, const struct unwind_request *request)
+{
+	size_t alike = 0;
+
+	for (size_t i = 0; i < unwinder->waiting_count; i++)
+		alike += may_stall_together(&unwinder->waiting[i], request);
+	return alike < MAX_WAITING / SHARES && unwinder->waiting_count < MAX_WAITING;
+}
+
 /* The newest request goes first, as its process is the likeliest to be still there. */
+static bool take_next(struct unwinder *unwinder, struct unwind_request *request)
+{
+	for (size_t i = unwinder->waiting_count; i-- > 0;) {
+		if (!may_build(unwinder, &unwinder->waiting[i]))
+			continue;
+		*request = unwinder->waiting[i];
+		memmove(&unwinder->waiting[i], &unwinder->waiting[i + 1],
+			(--unwinder->waiting_count - i) * sizeof(*request));
+		return true;
+	}
+	return false;
+}
+
 static void dispatch(struct unwinder *unwinder)
 {
-	for (struct builder *builder = unwinder->builders; builder < unwinder->builders + BUILDERS;
-	     builder++) {
-		while (!builder->job.pid && unwinder->waiting_count) {
-			const struct unwind_request *request =
-				&unwinder->waiting[--unwinder->waiting_count];
-			int r = start_builder(builder, request);
+	struct unwind_request request;
+
+	for (size_t i = 0; i < BUILDERS; i++) {
+		while (!unwinder->builders[i].job.pid && take_next(unwinder, &request)) {
+			int r = start_builder(&unwinder->builders[i], &request);
 
 			if (r < 0)
-				give_up(unwinder, request, r);
+				give_up(unwinder, &request, r);
 		}
 	}
 }
@@ -170,9 +212,9 @@ static int take_request(void *context, void *data, size_t size)
 	/* A process outside this pid namespace has no pid here, and its files cannot be reached. */
 	if (size != sizeof(*request) || !request->pid)
 		return 0;
-	limit_reached_times(LIMIT_UNWIND_QUEUE, unwinder->waiting_count == MAX_WAITING);
-	if (unwinder->waiting_count < MAX_WAITING &&
-	    unwind_store_claim(unwinder->store, &request->file))
+	if (!may_wait(unwinder, request))
+		limit_reached(LIMIT_UNWIND_QUEUE);
+	else if (unwind_store_claim(unwinder->store, &request->file))
 		unwinder->waiting[unwinder->waiting_count++] = *request;
 	return 0;
 }
@@ -227,7 +269,7 @@ int unwinder_open(sd_event *loop, struct brprof_bpf *bpf, struct unwinder **resu
 	int r;
 
 	unwinder->loop = loop;
-	unwinder->foresee_fd = bpf_program__fd(bpf->progs.unwind_foresee);
+	unwinder->bpf = bpf;
 	unwinder->store = unwind_store_new(bpf_map__fd(bpf->maps.unwind_files),
 					   bpf_map__fd(bpf->maps.unwind_pages),
 					   bpf_map__max_entries(bpf->maps.unwind_pages));
@@ -239,8 +281,27 @@ int unwinder_open(sd_event *loop, struct brprof_bpf *bpf, struct unwinder **resu
 	if (r < 0)
 		return r;
 
+	unwinder_tend(unwinder);
 	*result = TAKE(unwinder);
 	return 0;
+}
+
+void unwinder_tend(struct unwinder *unwinder)
+{
+	struct brprof_bpf *bpf = unwinder->bpf;
+
+	if (!bpf->rodata->source.in_nmi)
+		return;
+
+	nmi_budget_update(&bpf->bss->nmi_budget);
+	if (bpf->bss->nmi_budget_ran_out && !unwinder->warned_of_time) {
+		log_warning(
+			"some stacks are cut, as the kernel allows a sample %.1f us on average; "
+			"for more time, lower kernel.perf_event_max_sample_rate or raise "
+			"kernel.perf_cpu_time_max_percent",
+			(double)bpf->bss->nmi_budget.allowance / MICROSECOND);
+		unwinder->warned_of_time = true;
+	}
 }
 
 void unwinder_free(struct unwinder *unwinder)
@@ -268,7 +329,7 @@ static void request_own(struct unwinder *unwinder, uint64_t address)
 		.ctx_size_in = sizeof(address),
 	};
 
-	bpf_prog_test_run_opts(unwinder->foresee_fd, &run);
+	bpf_prog_test_run_opts(bpf_program__fd(unwinder->bpf->progs.unwind_foresee), &run);
 	take_requests(unwinder);
 }
 
@@ -311,9 +372,14 @@ void unwinder_foresee(struct unwinder *unwinder, const char *command)
 			munmap(mappings[i], 1);
 }
 #else
-void unwinder_configure(struct brprof_bpf *bpf, uint64_t memory, bool in_nmi)
+void unwinder_configure(struct brprof_bpf *bpf, uint64_t memory)
 {
-	(void)bpf, (void)memory, (void)in_nmi;
+	(void)bpf, (void)memory;
+}
+
+void unwinder_tend(struct unwinder *unwinder)
+{
+	(void)unwinder;
 }
 
 int unwinder_open(sd_event *loop, struct brprof_bpf *bpf, struct unwinder **result)

@@ -16,12 +16,15 @@ struct brprof_bpf;
 struct unwinder;
 
 /* Between opening the programs and loading them. A run that takes no live stack has no memory. */
-void unwinder_configure(struct brprof_bpf *bpf, uint64_t memory, bool in_nmi);
+void unwinder_configure(struct brprof_bpf *bpf, uint64_t memory);
 
 /* The loaded programs must outlive it. */
 int unwinder_open(sd_event *loop, struct brprof_bpf *bpf, struct unwinder **result);
 void unwinder_free(struct unwinder *unwinder);
 DEFINE_CLEANUP(struct unwinder *, unwinder_free);
+
+/* Call it at each drain, to follow the time that the kernel allows a sample in an NMI. */
+void unwinder_tend(struct unwinder *unwinder);
 
 /* Runs the loop until the tables are ready that a command will need from its start. */
 void unwinder_foresee(struct unwinder *unwinder, const char *command);

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from subjects import CUT, SCENES, START, build, lost, paths, paths_to, stacks_of, user_frames
+from subjects import CUT, HERE, SCENES, START, build, lost, paths, paths_to, stacks_of, user_frames
 
 MAX_FRAMES = 128
 # Besides `descend`: spin, main, two in the C library, and _start.
@@ -81,3 +81,13 @@ def test_a_stack_that_stops_is_marked_counted_and_not_padded(tools, subject, sce
                if user_frames(stack)[0].get("symbol") == leaf]
     assert {(len(user_frames(stack)), stack.get("truncated")) for stack in stopped} == {(1, True)}
     assert lost(document, reason) >= sum(stack["samples"] for stack in stopped)
+
+
+def test_a_program_with_only_frame_pointers_has_whole_stacks(tools):
+    program = tools.directory / "chained"
+    tools.check("cc", "-O0", "-static", "-nostdlib", "-fno-asynchronous-unwind-tables",
+                "-fno-stack-protector", HERE / "chained.c", "-o", program)
+    assert "FDE" not in tools.check("readelf", "--debug-dump=frames", program).stdout
+
+    tools.try_brprof("record", "--source", "stacks", "-o", tools.profile_path, "--", program)
+    assert set(paths_to(tools.export().json, program, "inner")) == {"inner middle outer _start"}

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """When tables are made, by whom, and when they go."""
 
+import itertools
 import os
 import random
 import re
@@ -16,6 +17,7 @@ from subjects import SCENES, build, build_padded, lost, paths_to
 
 DEBUG = {"BRPROF_DEBUG": "1"}
 UNTIL_KILLED = 600000
+BUILDERS = 6
 
 
 class Shell:
@@ -59,6 +61,21 @@ def test_a_commands_tables_are_ready_before_it_starts(tools, first_line):
     libc = re.findall(r"/\S+/libc\.so\S+", tools.check("ldd", program).stdout)[0]
     for path in program, libc:
         assert f"inode {os.stat(path).st_ino}," in log.partition("sampling with")[0]
+
+
+def test_tables_are_made_for_what_a_child_maps_before_any_of_it_is_sampled(tools, daemon):
+    """One sample a second would hardly ever find this program, and never its library."""
+    library, program = tools.directory / "unused.so", tools.directory / "waiting"
+    tools.check("cc", "-shared", "-nostdlib", tools.write("unused.c", "void unused(void) {}"),
+                "-o", library)
+    source = tools.write("waiting.c", f"""#include <dlfcn.h>
+        #include <unistd.h>
+        int main(void) {{ dlopen("{library}", RTLD_NOW); pause(); }}""")
+    tools.check("cc", source, "-o", program)
+
+    shell = Shell(tools, daemon, "-F", 1)
+    shell.start(program)
+    wait_for(lambda: shell.tables_made_of(program) and shell.tables_made_of(library), "the tables")
 
 
 def test_processes_share_one_table(tools, daemon, subject):
@@ -128,6 +145,40 @@ def test_a_slow_table_holds_up_neither_drains_nor_other_tables(tools, daemon, su
 
     os.kill(worker, signal.SIGKILL)
     daemon.process.wait_for_output("it crashed the reader")
+
+
+def test_a_stalled_file_system_gets_only_half_of_the_builders_and_not_for_long(tools, daemon,
+                                                                               subject):
+    """The file system is a stopped FUSE server, mounted where no other process can meet it."""
+    for directory in "real", "slow":
+        (tools.directory / directory).mkdir()
+    inodes = {os.stat(shutil.copy(subject, tools.directory / f"real/{number}")).st_ino
+              for number in range(BUILDERS)}
+    server = tools.start("unshare", "-m", "bindfs", "-f", "real", "slow")
+    wait_for(lambda: "/slow" in Path(f"/proc/{server.pid}/mounts").read_text(), "the mount")
+    script = f'for app in "$0"/* "$1"; do "$app" twenty {UNTIL_KILLED} & echo $!; done; wait'
+    parent = tools.start("nice", "nsenter", "-m", "-t", server.pid,
+                         "sh", "-c", script, tools.directory / "slow", subject)
+    parent.wait_for_output("\n", BUILDERS + 1)
+    for pid in parent.stdout.split():
+        wait_for(lambda: "libc" in Path(f"/proc/{pid}/maps").read_text() and
+                 os.readlink(f"/proc/{pid}/exe") != os.readlink(f"/proc/{parent.pid}/exe"),
+                 "its start")
+
+    server.signal(signal.SIGSTOP)
+    try:
+        daemon.start("--source", "stacks", "--pid", parent.pid, env=DEBUG)
+        daemon.process.wait_for_output(f"made the unwind table of inode {subject.stat().st_ino},")
+        daemon.process.wait_for_output("did not open in time", BUILDERS // 2)
+        log = daemon.process.stderr
+    finally:
+        server.signal(signal.SIGCONT)
+        parent.kill()
+
+    changes = [1 if event == "making the" else -1 for event, inode in
+               re.findall(r"(making the|made the|no) unwind table of inode (\d+)", log)
+               if int(inode) in inodes]
+    assert max(itertools.accumulate(changes)) <= BUILDERS // 2
 
 
 @pytest.mark.parametrize("section", [".eh_frame", ".eh_frame_hdr"])

@@ -9,6 +9,7 @@ from _pytest.terminal import TerminalReporter
 from guests.cross import fetch_sysroot
 from guests.guest import Guest
 from guests.kernel import X86_SERIES
+from guests.limits import Limits
 from guests.machine import Machine, x86_machine
 from guests.pmu import Pmu
 from guests.pool import Pool
@@ -67,6 +68,15 @@ def pmu(guest: Guest) -> Iterator[Pmu]:
     if guest.alive:
         guest.kill_processes()
         pmu.close()
+
+
+@pytest.fixture
+def limits(guest: Guest, pmu: Pmu) -> Iterator[Limits]:
+    """The limits on sampling in `guest`, which are put back afterwards."""
+    limits = Limits(guest)
+    yield limits
+    pmu.stop()
+    limits.close()
 
 
 @pytest.fixture

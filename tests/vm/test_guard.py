@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""Look-ahead never reads a process that maps a device. subjects/reader.c counts the reads."""
+"""A process that maps a device is never read. subjects/reader.c counts the reads."""
 
 import json
 import re
@@ -9,6 +9,7 @@ import time
 import pytest
 
 from guests.host import SOURCES, run_tool
+from guests.script import Branch, Sample
 from served import BRPROF, Served
 
 DEVICE = ("/dev/mem", "0xa0000")
@@ -73,6 +74,26 @@ def test_only_processes_without_a_device_are_read(guest, kernel):
     daemon.stop()
 
 
+def test_neither_the_unwinder_nor_the_kernel_follows_a_frame_into_a_device(guest, pmu):
+    def wait_for_cut_stacks(reason):
+        pmu.wait_until(lambda: daemon.profile("--comm", "reader")["totals"].get("lost", {})
+                       .get(reason, 0) >= ENOUGH_SAMPLES)
+
+    real_stack = [Sample(0, [Branch(0x1010, 0x1000)])]
+    pmu.play(real_stack)
+    daemon = Served(guest, "--source", "hardware", "-F", "29")
+    pmu.stop()
+    device = Reader(guest, *DEVICE, "stack")
+    pmu.play(real_stack, comm="reader")
+    wait_for_cut_stacks("stacks_cut_device")
+    assert device.finish() == 0
+
+    memory = Reader(guest, *MEMORY, "stack")
+    wait_for_cut_stacks("stacks_cut_no_caller")
+    assert memory.finish() > 0
+    daemon.stop()
+
+
 @pytest.mark.kernels("6.12")
 def test_a_process_whose_mark_does_not_fit_is_not_read(guest):
     daemon = Served(guest, *LOOKAHEAD)
@@ -91,7 +112,7 @@ def test_a_process_whose_mark_does_not_fit_is_not_read(guest):
 
 
 @pytest.mark.kernels("6.1")
-def test_a_32_bit_program_gets_stacks_only(guest):
+def test_a_32_bit_program_gets_stacks_by_frame_pointer_and_no_branches(guest):
     program, output = guest.shared / "loop32", guest.shared / "loop32.brprof"
     run_tool("cc", "-m32", "-nostdlib", "-static", "-o", program, SOURCES / "subjects/loop32.s")
     guest.run([BRPROF, "record", *LOOKAHEAD, "-o", output, "--", "prlimit", "--cpu=2", program],
@@ -100,5 +121,7 @@ def test_a_32_bit_program_gets_stacks_only(guest):
     profile = json.loads(run_tool(BRPROF, "export", "-f", "json", "-i", output, "--comm", "loop32"))
     stacks = [stack for stack in profile["processes"][0]["stacks"]
               if stack["frames"][0].get("file") == str(program)]
-    assert sum(stack["samples"] for stack in stacks) > ENOUGH_SAMPLES
+    assert sum(stack["samples"] for stack in stacks if not stack.get("truncated") and
+               [frame["symbol"] for frame in stack["frames"]] == ["inner", "outer", "_start"]
+               ) > ENOUGH_SAMPLES
     assert profile["totals"]["branches"] == 0

@@ -9,8 +9,6 @@ from scripted import (ARENA as A, COND, KERNEL, LISTEN, ROUNDS, TYPE_RAW, TYPE_S
 from served import Served
 
 ONLINE = "/sys/devices/system/cpu/cpu1/online"
-MAX_RATE = "/proc/sys/kernel/perf_event_max_sample_rate"
-MAX_PERCENT = "/proc/sys/kernel/perf_cpu_time_max_percent"
 
 IN_USER = Sample(A + 0x18, [Branch(A + 0x40, A + 0x10), Branch(A + 0x80, A + 0x20)])
 IN_KERNEL = Sample(KERNEL + 0x18, [Branch(KERNEL + 0x40, KERNEL + 0x10)])
@@ -71,22 +69,7 @@ def test_cpu_is_sampled_when_it_comes_and_when_it_returns(guest, pmu, offline_cp
     daemon.stop()
 
 
-def set_max_rate(guest, rate):
-    """The kernel takes a new rate only while it may adjust the rate itself."""
-    guest.write(MAX_PERCENT, "99")
-    guest.write(MAX_RATE, rate)
-    guest.write(MAX_PERCENT, "0")
-
-
-@pytest.fixture
-def max_rate(guest, pmu):
-    before = guest.read(MAX_RATE).strip()
-    yield before
-    pmu.stop()
-    set_max_rate(guest, before)
-
-
-def test_configured_daemon_reports_a_lowered_rate_throttling_and_multiplexing(guest, pmu, max_rate):
+def test_configured_daemon_reports_a_lowered_rate_throttling_and_multiplexing(guest, pmu, limits):
     throttles = 'brprof_lost_total{what="throttles"}'
     multiplexed = 'brprof_lost_total{what="multiplexed_milliseconds"}'
     pmu.act_as("intel-lbr")
@@ -97,8 +80,8 @@ def test_configured_daemon_reports_a_lowered_rate_throttling_and_multiplexing(gu
     page = metrics(guest)
     assert (page[throttles], page[multiplexed]) == (0, 0)
 
-    set_max_rate(guest, "250")
-    daemon.process.wait_for_output(f"max_sample_rate has fallen from {max_rate} to 250")
+    limits.set(rate=250)
+    daemon.process.wait_for_output(f"max_sample_rate has fallen from {limits.usual_rate} to 250")
     assert metrics(guest)["brprof_max_sample_rate"] == 250
 
     pmu.play([IN_USER])

@@ -2,19 +2,18 @@
 """The unwinder under Debian's kernels, whose verifiers and structures differ from newer ones."""
 
 import json
-import os
 import sys
 from pathlib import Path
 
 import pytest
 
 from guests.script import Branch, Sample
+from scripted import FREQUENCY
+from served import BRPROF, Served
 
 sys.path.append(str(Path(__file__).parents[1] / "unwind"))
 import subjects  # noqa: E402
 
-BRPROF = Path(os.environ.get("BRPROF_BUILD", Path(__file__).parents[2] / "build")) / "brprof"
-SHARE = Path("/proc/sys/kernel/perf_cpu_time_max_percent")
 PROFILE = Path("/tmp/unwind.brprof")
 LAYERS = Path("/tmp/unwind-layers")
 UNTIL_KILLED = 600000
@@ -60,18 +59,45 @@ def test_look_ahead_has_whole_stacks_within_half_the_verifiers_limit(guest, on_o
     assert found.most_common(1)[0][0] == f"call_kernel {subjects.START}"
 
 
-@pytest.mark.kernels("6.12")
-def test_hardware_samples_are_unwound_only_as_far_as_an_nmi_has_time(guest, pmu, subject):
-    pmu.play([Sample(0, [Branch(0x1010, 0x1000)])], comm="subject")
-    command = record("hardware", subject, "descend", 300, 100)
-    guest.check(command)
-    assert set(subjects.paths_to(exported(guest), subject)) == {
-        f"spin {'descend ' * 100}{subjects.START}"}
+def test_hardware_samples_are_unwound_only_as_far_as_an_nmi_has_time(guest, pmu, limits, subject):
+    whole = f"spin {'descend ' * 100}{subjects.START}"
+    played = [Sample(0, [Branch(0x1010, 0x1000)])]
 
-    # No emulator gets through a hundred frames in the time that this leaves.
-    guest.write(SHARE, "25")
-    try:
-        guest.check(command)
-    finally:
-        guest.write(SHARE, "0")
-    assert subjects.lost(exported(guest), "stacks_cut_time") > 0
+    def sample(rate, share_taken):
+        """A new process, sampled while handlers take this share of their allowance."""
+        pmu.stop()
+        limits.set(rate=100, percent=99)
+        pmu.report_handler_time(int(share_taken * 10**9 / rate / 4))
+        limits.set(rate=rate, percent=25)
+        process = guest.start([subject, "descend", UNTIL_KILLED, 100])
+        pmu.play(played, comm="subject")
+        return process
+
+    def stacks(process):
+        return subjects.paths_to(daemon.profile("--pid", str(process.pid)), subject)
+
+    limits.set(rate=100, percent=25)
+    pmu.play(played)
+    daemon = Served(guest, "--source", "hardware", "-F", str(FREQUENCY))
+    assert {event.exclude_callchain_user for event in pmu.events()} == {1}
+
+    process = sample(rate=100, share_taken=0.5)
+    pmu.wait_until(lambda: stacks(process)[whole] >= 5)
+    process.stop()
+
+    process = sample(rate=100, share_taken=0.95)
+    pmu.wait_for_samples(10)
+    process.stop()
+    assert set(stacks(process)) == {f"spin {subjects.CUT}"}
+
+    # No emulator gets through a hundred frames in the 300 us that this leaves.
+    process = sample(rate=100000, share_taken=0)
+    pmu.wait_for_samples(10)
+    process.stop()
+    cut_midway = stacks(process)
+    assert cut_midway and all(path.startswith("spin descend") and path.endswith(subjects.CUT)
+                              for path in cut_midway)
+
+    assert subjects.lost(daemon.status(), "stacks_cut_time") >= 10
+    daemon.process.wait_for_output("lower kernel.perf_event_max_sample_rate")
+    daemon.stop()

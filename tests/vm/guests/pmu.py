@@ -50,6 +50,7 @@ class Event:
     exclude_user: int
     exclude_kernel: int
     exclude_guest: int
+    exclude_callchain_user: int
     precise_ip: int
     wakeup_events: int
     inherit: int
@@ -121,6 +122,10 @@ class Pmu:
         `snapshot` is what bpf_get_branch_snapshot() finds on a CPU that records branches.
         """
         self._guest.write(CONTROL / "script", encode_script(samples, comm, limit, snapshot))
+
+    def report_handler_time(self, nanoseconds: int) -> None:
+        """Make this the kernel's average for an interrupt, by which it limits the sampling rate."""
+        self._guest.write(CONTROL / "handler_time", str(nanoseconds))
 
     def stop(self) -> Tallies:
         """End the samples, and return their final tallies."""

@@ -126,6 +126,29 @@ static ssize_t vendor_write(struct file *file, const char __user *data, size_t s
 	return r < 0 ? r : (ssize_t)size;
 }
 
+/* So many that the kernel's running average forgets all before them. */
+#define HANDLERS_REPORTED 4096
+
+static void report_handlers(void *nanoseconds)
+{
+	for (int i = 0; i < HANDLERS_REPORTED; i++)
+		kernel_symbols.perf_sample_event_took(*(u64 *)nanoseconds);
+}
+
+/* Tells the kernel how long handlers have been taking, as a real driver does after each NMI. */
+static ssize_t handler_time_write(struct file *file, const char __user *data, size_t size,
+				  loff_t *at)
+{
+	u64 nanoseconds;
+	int r = kstrtou64_from_user(data, size, 10, &nanoseconds);
+
+	if (r < 0)
+		return r;
+
+	on_each_cpu(report_handlers, &nanoseconds, true);
+	return size;
+}
+
 static int tallies_show(struct seq_file *file, void *unused)
 {
 	struct playback *playback;
@@ -143,6 +166,7 @@ static int tallies_show(struct seq_file *file, void *unused)
 static const struct file_operations script_fops = { .write = script_write };
 static const struct file_operations stop_fops = { .write = stop_write };
 static const struct file_operations vendor_fops = { .write = vendor_write };
+static const struct file_operations handler_time_fops = { .write = handler_time_write };
 DEFINE_SHOW_ATTRIBUTE(tallies);
 DEFINE_SHOW_ATTRIBUTE(events);
 
@@ -153,6 +177,7 @@ void control_init(void)
 	debugfs_create_file("vendor", 0200, directory, NULL, &vendor_fops);
 	debugfs_create_file("script", 0200, directory, NULL, &script_fops);
 	debugfs_create_file("stop", 0200, directory, NULL, &stop_fops);
+	debugfs_create_file("handler_time", 0200, directory, NULL, &handler_time_fops);
 	debugfs_create_file("tallies", 0400, directory, NULL, &tallies_fops);
 	debugfs_create_file("events", 0400, directory, NULL, &events_fops);
 }

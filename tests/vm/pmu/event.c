@@ -181,6 +181,7 @@ static void show_event(struct seq_file *file, struct perf_event *event)
 	SHOW_ATTRIBUTE(exclude_user);
 	SHOW_ATTRIBUTE(exclude_kernel);
 	SHOW_ATTRIBUTE(exclude_guest);
+	SHOW_ATTRIBUTE(exclude_callchain_user);
 	SHOW_ATTRIBUTE(precise_ip);
 	SHOW_ATTRIBUTE(wakeup_events);
 	SHOW_ATTRIBUTE(inherit);

@@ -41,11 +41,12 @@ static int __init test_pmu_init(void)
 		return r;
 
 	kernel_symbols.perf_event_overflow = lookup_name("perf_event_overflow");
+	kernel_symbols.perf_sample_event_took = lookup_name("perf_sample_event_took");
 	kernel_symbols.bpf_prog_active = lookup_name("bpf_prog_active");
 	snapshot_key = lookup_name("__SCK__perf_snapshot_branch_stack");
 	snapshot_trampoline = lookup_name("__SCT__perf_snapshot_branch_stack");
 	if (!kernel_symbols.perf_event_overflow || !kernel_symbols.bpf_prog_active ||
-	    !snapshot_key || !snapshot_trampoline)
+	    !kernel_symbols.perf_sample_event_took || !snapshot_key || !snapshot_trampoline)
 		return -ENOENT;
 
 	if (lbr_init() < 0 || overflow_init() < 0)

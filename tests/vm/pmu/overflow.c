@@ -59,9 +59,9 @@ static void save_call_chain(struct perf_sample_data *data, const struct perf_eve
 	if (!event->attr.exclude_callchain_kernel)
 		room -= add_context(chain, PERF_CONTEXT_KERNEL, sample->frames,
 				    min(room, sample->kernel_depth));
-	if (!event->attr.exclude_callchain_user)
-		add_context(chain, PERF_CONTEXT_USER, sample->frames + sample->kernel_depth,
-			    min(room, sample->user_depth));
+	/* With no stack behind them, these stand in for any unwinder, and so are never excluded. */
+	add_context(chain, PERF_CONTEXT_USER, sample->frames + sample->kernel_depth,
+		    min(room, sample->user_depth));
 
 	data->callchain = chain;
 	data->sample_flags |= PERF_SAMPLE_CALLCHAIN;

@@ -103,6 +103,7 @@ struct lbr {
 /* What the kernel does not export. */
 struct kernel_symbols {
 	typeof(perf_event_overflow) *perf_event_overflow;
+	typeof(perf_sample_event_took) *perf_sample_event_took;
 	int __percpu *bpf_prog_active;
 };
 

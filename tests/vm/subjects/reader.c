@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * reader FILE OFFSET [fork|exec]: maps a page of the file ("-" for plain memory) and branches on
- * its first word until SIGTERM. It then prints how often the kernel read the second word, which
+ * reader FILE OFFSET [fork|exec|stack]: maps a page of the file ("-" for plain memory) and branches
+ * on its first word until SIGTERM. It then prints how often the kernel read the second word, which
  * it never touches itself: a watchpoint counts that, as a device could.
  *
  * With "fork" a child does so, through the mapping that it inherited. With "exec" the program
- * starts again on plain memory.
+ * starts again on plain memory. With "stack" the page is its stack frame, so the second word is
+ * where an unwinder would look for a return address.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -60,6 +61,25 @@ static int watch(const volatile uint64_t *word)
 	return (int)fd;
 }
 
+/* It has no call frame information, so it is left to the frame pointer. */
+void spin_on_frame(const volatile uint64_t *frame, const volatile sig_atomic_t *until);
+__asm__(".pushsection .text\n"
+	".type spin_on_frame, @function\n"
+	"spin_on_frame: mov %rsp, %rax; mov %rbp, %rdx\n"
+	"mov %rdi, %rsp; mov %rdi, %rbp\n"
+	"1: cmpl $0, (%rsi); je 1b\n"
+	"mov %rax, %rsp; mov %rdx, %rbp; ret\n"
+	".size spin_on_frame, . - spin_on_frame\n"
+	".popsection");
+
+static void stop_at_signal(void)
+{
+	static char stack[16 * PAGE];
+
+	sigaltstack(&(stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) }, NULL);
+	sigaction(SIGTERM, &(struct sigaction){ .sa_handler = stop, .sa_flags = SA_ONSTACK }, NULL);
+}
+
 int main(int argc, char **argv)
 {
 	const char *mode = argc > 3 ? argv[3] : "";
@@ -68,7 +88,7 @@ int main(int argc, char **argv)
 	int counter;
 
 	if (argc < 3)
-		errx(EXIT_FAILURE, "usage: reader FILE OFFSET [fork|exec]");
+		errx(EXIT_FAILURE, "usage: reader FILE OFFSET [fork|exec|stack]");
 
 	page = map(argv[1], strtol(argv[2], NULL, 0));
 	if (strcmp(mode, "exec") == 0)
@@ -76,9 +96,11 @@ int main(int argc, char **argv)
 	if (strcmp(mode, "fork") == 0 && fork() != 0)
 		return pause();
 
-	signal(SIGTERM, stop);
+	stop_at_signal();
 	counter = watch(page + 1);
 	dprintf(STDOUT_FILENO, "pid %d\n", getpid());
+	if (strcmp(mode, "stack") == 0)
+		spin_on_frame(page, &stopping);
 	while (!stopping)
 		for (uint64_t turn = *page & 1; turn < IDLE_TURNS; turn++)
 			sink++;
