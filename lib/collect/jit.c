@@ -63,7 +63,8 @@ static void detach_unread(const struct profile *profile, struct process *process
 			mapping->binary == NO_ROW ? NULL
 						  : dict_row(&profile->binaries, mapping->binary);
 
-		if (!binary || binary->fingerprint || !same_text(binary->path, JIT_PATH))
+		if (!binary || binary->fingerprint ||
+		    !(same_text(binary->path, JIT_PATH) || binary->origin.copied))
 			continue;
 		mapping->binary = NO_ROW;
 		mapping->offset = 0;

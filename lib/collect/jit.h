@@ -7,5 +7,5 @@
 /* Gives each process's anonymous mappings a binary of JIT_PATH. */
 void jit_attach(struct profile *profile);
 
-/* Takes it away again where no map was read. */
+/* Takes it away again where no map was read, as it does the file of a copy that was not proved. */
 void jit_detach_unread(struct profile *profile);

@@ -143,15 +143,43 @@ static int open_below(const char *root, const char *path, const struct witness *
 	return is_regular(name, &status) ? open_for(user, name, &status) : -1;
 }
 
-int locate_debug_file(const struct binary *binary, uint64_t recorded_at, const char *path)
+/* Anyone else could have made it up, and its names are shown for all who run the binary. */
+static bool has_same_keeper(int debug, int binary, bool in_own_root)
 {
-	const struct witness *user =
-		recorded_at == LOCATE_LIVE ? &binary->origin.latest : &importer;
-	AUTO_FREE char *process = user->pid ? procfs_live_directory((int32_t)user->pid) : NULL;
-	AUTO_FREE char *root = process ? format_text("%s/root", process) : NULL;
-	int fd = root ? open_below(root, path, user) : -1;
+	const unsigned int wanted = STATX_UID | STATX_MNT_ID;
+	struct statx of_debug, of_binary;
 
-	return fd >= 0 ? fd : open_below("/", path, user);
+	if (statx(debug, "", AT_EMPTY_PATH, wanted, &of_debug) < 0 ||
+	    statx(binary, "", AT_EMPTY_PATH, wanted, &of_binary) < 0)
+		return false;
+
+	/* A container's root can mount what it likes next to a binary of the host. */
+	return (of_debug.stx_uid == 0 || of_debug.stx_uid == of_binary.stx_uid) &&
+	       (in_own_root || of_debug.stx_mnt_id == of_binary.stx_mnt_id);
+}
+
+static int open_debug_file(const char *root, const char *path, const struct witness *user,
+			   int binary_fd)
+{
+	AUTO_CLOSE int fd = open_below(root, path, user);
+
+	return fd >= 0 && has_same_keeper(fd, binary_fd, same_text(root, "/")) ? take_fd(&fd) : -1;
+}
+
+int locate_debug_file(const struct binary *binary, int binary_fd, uint64_t recorded_at,
+		      const char *path)
+{
+	const struct witness *user = &binary->origin.latest;
+	AUTO_FREE char *process = NULL, *root = NULL;
+	int fd;
+
+	if (recorded_at != LOCATE_LIVE)
+		return open_below("/", path, &importer);
+
+	process = procfs_live_directory((int32_t)user->pid);
+	root = process ? format_text("%s/root", process) : NULL;
+	fd = root ? open_debug_file(root, path, user, binary_fd) : -1;
+	return fd >= 0 ? fd : open_debug_file("/", path, user, binary_fd);
 }
 
 static uint64_t wall_time_of(uint64_t time_after_boot)

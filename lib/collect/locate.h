@@ -10,8 +10,13 @@
 /* A descriptor, or -1. Where the binary has a build id, the caller still has to compare it. */
 int locate_binary(const struct binary *binary, uint64_t recorded_at);
 
-/* What is in one of the places of debug_file_path, or -1. The caller has to check that it fits. */
-int locate_debug_file(const struct binary *binary, uint64_t recorded_at, const char *path);
+/*
+ * What is in one of the places of debug_file_path, or -1. In a live run it comes from root or the
+ * binary's owner, and from our own root or the binary's mount. The caller has to check that it
+ * fits.
+ */
+int locate_debug_file(const struct binary *binary, int binary_fd, uint64_t recorded_at,
+		      const char *path);
 
 /* The perf-PID.map of the process that a binary of JIT_PATH stands for, or -1. */
 int locate_jit_map(const struct binary *binary);

@@ -9,6 +9,7 @@
 #include "lib/base/text.h"
 #include "lib/base/worker.h"
 #include "lib/collect/locate.h"
+#include "lib/collect/name_copies.h"
 #include "lib/symbols/debug_file.h"
 #include "lib/symbols/functions.h"
 #include "lib/symbols/jit_map.h"
@@ -67,8 +68,8 @@ static void open_debug_files(const struct name_job *job, struct subject *subject
 					identity->debuglink);
 
 		if (path)
-			subject->debug_fds[place] =
-				locate_debug_file(subject->binary, job->recorded_at, path);
+			subject->debug_fds[place] = locate_debug_file(subject->binary, subject->fd,
+								      job->recorded_at, path);
 	}
 }
 
@@ -104,6 +105,11 @@ static void open_subject(const struct name_job *job, uint32_t number, struct sub
 
 	subject->stamp = stamp_of(binary, &status);
 	subject->known = known && known->reading.stamp == subject->stamp ? known : NULL;
+	if (binary->origin.copied && !subject->known && !copy_is_faithful(binary, subject->fd)) {
+		close_descriptor(&subject->fd);
+		return;
+	}
+
 	subject->may_ask_again = !subject->known && job->progress[number] == PROGRESS_NONE;
 	subject->wanted = (struct offsets){ 0 };
 	for (size_t i = 0; i < offsets->count; i++)

@@ -13,6 +13,7 @@
 #include "lib/base/text.h"
 #include "lib/base/worker.h"
 #include "lib/collect/jit.h"
+#include "lib/collect/name_copies.h"
 #include "lib/collect/name_job.h"
 #include "lib/collect/procfs.h"
 #include "lib/collect/shunned.h"
@@ -28,6 +29,7 @@ struct waiting {
 	uint64_t recorded_at;
 	struct offsets *offsets; /* by binary, as is the next */
 	enum progress *progress;
+	bool has_copies; /* until they are judged, it is not known which code is a JIT's */
 };
 
 struct namer {
@@ -204,19 +206,43 @@ static bool plan_job(struct namer *namer)
 	return job->count > 0;
 }
 
+static void lend_names(struct namer *namer, const struct waiting *waiting, bool to_copies_only)
+{
+	FOR_EACH(struct binary, binary, &waiting->profile->binaries)
+		if (binary->origin.copied || !to_copies_only)
+			name_cache_lend(&namer->cache, binary,
+					&waiting->offsets[dict_number(&waiting->profile->binaries,
+								      binary)]);
+	jit_detach_unread(waiting->profile);
+}
+
+/* What was not found to be a copy may still be in a JIT's map. */
+static void settle_copies(struct namer *namer, struct waiting *waiting)
+{
+	struct profile *profile = waiting->profile;
+	uint32_t settled = profile->binaries.count;
+
+	lend_names(namer, waiting, true);
+	jit_attach(profile);
+	offsets_free(waiting->offsets);
+	free(waiting->progress);
+
+	waiting->has_copies = false;
+	waiting->offsets = profile_offsets(profile);
+	waiting->progress = allocate(profile->binaries.count, sizeof(enum progress));
+	for (uint32_t i = 0; i < settled; i++)
+		waiting->progress[i] = PROGRESS_DONE;
+}
+
 /* With the origins gone, binaries are the same if their contents are. */
 static void deliver_first(struct namer *namer)
 {
 	struct waiting first = namer->queue[0];
 
 	memmove(namer->queue, namer->queue + 1, --namer->backlog * sizeof(first));
-	for (uint32_t i = 0; i < first.profile->binaries.count; i++) {
-		struct binary *binary = dict_row(&first.profile->binaries, i);
-
-		name_cache_lend(&namer->cache, binary, &first.offsets[i]);
+	lend_names(namer, &first, false);
+	FOR_EACH(struct binary, binary, &first.profile->binaries)
 		binary->origin = (struct origin){ 0 };
-	}
-	jit_detach_unread(first.profile);
 	name_cache_trim(&namer->cache);
 	offsets_free(first.offsets);
 	free(first.progress);
@@ -237,7 +263,10 @@ static void advance(struct namer *namer)
 		int r;
 
 		if (!plan_job(namer)) {
-			deliver_first(namer);
+			if (namer->queue[0].has_copies)
+				settle_copies(namer, &namer->queue[0]);
+			else
+				deliver_first(namer);
 			continue;
 		}
 		r = start_worker(namer);
@@ -287,18 +316,21 @@ void namer_free(struct namer *namer)
 
 void namer_submit(struct namer *namer, struct profile *profile, uint64_t recorded_at)
 {
+	bool has_copies = profile_has_copies(profile);
+
 	if (namer->backlog == MAX_BACKLOG) {
 		limit_reached(LIMIT_NAMING_QUEUE);
 		give_up_first(namer);
 	}
 
-	if (recorded_at == LOCATE_LIVE)
+	if (recorded_at == LOCATE_LIVE && !has_copies)
 		jit_attach(profile);
 	namer->queue[namer->backlog++] = (struct waiting){
 		.profile = profile,
 		.recorded_at = recorded_at,
 		.offsets = profile_offsets(profile),
 		.progress = allocate(profile->binaries.count, sizeof(enum progress)),
+		.has_copies = has_copies,
 	};
 	advance(namer);
 }

@@ -29,8 +29,10 @@ void space_release(struct space *space)
 	if (!space || --space->references)
 		return;
 
-	for (size_t i = 0; i < space->count; i++)
+	for (size_t i = 0; i < space->count; i++) {
 		mapped_file_release(space->regions[i].file);
+		mapped_file_release(space->regions[i].original);
+	}
 	free(space->regions);
 	free(space);
 }
@@ -41,6 +43,8 @@ static void append(struct space *space, const struct region *region)
 	space->replacements += region->replaces;
 	if (region->file)
 		region->file->references++;
+	if (region->original)
+		region->original->references++;
 }
 
 static struct space *space_new(void)
@@ -109,6 +113,51 @@ bool space_map(struct space **space, const struct region *region)
 	*space = own_copy(*space);
 	append(*space, &added);
 	return added.replaces;
+}
+
+/* The part of the region that lies over the newest code of a file; with no `original` if none does.
+ */
+static struct region suspected_copy(const struct space *space, const struct region *region)
+{
+	struct region copy = *region;
+
+	for (size_t i = space && !region->file ? space->count : 0; i-- > 0 && !copy.original;) {
+		const struct region *old = &space->regions[i];
+
+		if (!overlap(old, region) || !(old->file ?: old->original))
+			continue;
+		copy.original = old->file ?: old->original;
+		copy.start = most(old->start, region->start);
+		copy.end = least(old->end, region->end);
+		copy.offset = old->offset + (copy.start - old->start);
+		copy.replaces = false;
+	}
+	return copy;
+}
+
+/* Anonymous memory that is announced again may hold other code, so it is to be compared anew. */
+static void doubt_copies(struct space **space, const struct region *region)
+{
+	*space = own_copy(*space);
+	for (size_t i = 0; i < (*space)->count; i++)
+		if ((*space)->regions[i].original && overlap(&(*space)->regions[i], region))
+			(*space)->regions[i].certain = region->certain;
+}
+
+bool space_map_or_copy(struct space **space, const struct region *region)
+{
+	struct region copy = suspected_copy(*space, region);
+	size_t count = *space ? (*space)->count : 0;
+	bool replaced = space_map(space, region);
+
+	if (!copy.original || !*space)
+		return replaced;
+
+	if ((*space)->count > count)
+		append(*space, &copy);
+	else
+		doubt_copies(space, region);
+	return replaced;
 }
 
 static bool covered_before(const struct space *space, size_t index, uint64_t time)

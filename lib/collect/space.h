@@ -30,6 +30,7 @@ struct region {
 	uint64_t certain;         /* it was there by this time */
 	struct mapped_file *file; /* NULL for anonymous code */
 	bool replaces;
+	struct mapped_file *original; /* anonymous code may be a copy of this, from `offset` on */
 };
 
 /* NULL is an empty space. One is shared between forks until either maps something. */
@@ -46,6 +47,9 @@ DEFINE_CLEANUP(struct space *, space_release);
 
 /* Takes its own reference to the file. Gives true if the region covers other code. */
 bool space_map(struct space **space, const struct region *region);
+
+/* The same, but anonymous code that covers a file's is noted as what may be a copy of it. */
+bool space_map_or_copy(struct space **space, const struct region *region);
 
 /* Takes over what `found` holds at `now`, after changes that were missed from `since` on. */
 void space_resynchronize(struct space **space, const struct space *found, uint64_t since,

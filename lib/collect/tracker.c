@@ -151,7 +151,10 @@ static bool apply_map(struct tracker *tracker, const struct notice *notice)
 		return false;
 	if (notice->region.file)
 		guess_exe(tracker, life, notice->region.file->path);
-	return space_map(&life->space, &notice->region);
+
+	/* A recording has no memory to check a copy against. */
+	return is_live(tracker) ? space_map_or_copy(&life->space, &notice->region)
+				: space_map(&life->space, &notice->region);
 }
 
 static void apply_loss(struct tracker *tracker, uint64_t since, uint64_t until)

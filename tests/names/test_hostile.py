@@ -14,8 +14,8 @@ from harness.recording import Recording
 from harness.users import ALICE, BOB, User
 from harness.waiting import wait_for
 from harness.workloads import build_id, compile_c
-from subjects import (LOAD_ADDRESS, PROGRAMS, build_work, called, file_offset, follow, functions,
-                      leaves, profile_with, record, share, step)
+from subjects import (DAEMON_OPTIONS, LOAD_ADDRESS, PROGRAMS, build_work, called, file_offset,
+                      follow, functions, leaves, profile_with, record, share, step)
 
 SECTION_SIZE = 64
 SHT_SYMTAB = 2
@@ -115,6 +115,52 @@ def test_debug_file_is_read_only_if_the_user_could_read_it(tools, alpha, plant, 
     [(name, _)] = leaves(*profile.processes).most_common(1)
     assert name == "alpha" if named else name.startswith("app@0x")
     assert "cannot read" not in profile.log
+
+
+@pytest.mark.parametrize("plant", [
+    "unshare -m sh -c 'mount --bind forged .debug && exec ./app spin=100 wait=done'",
+    f"cp forged/* .debug && chown {BOB.uid} .debug/* && exec ./app spin=100 wait=done",
+], ids=["in a mount namespace", "by another user"])
+def test_forged_debug_file_does_not_name_a_binary_that_others_run(tools, daemon, alpha, plant):
+    tools.check("sh", "-ec", f"""umask 022; objcopy --only-keep-debug {alpha} app.debug
+                                 objcopy --strip-all --add-gnu-debuglink=app.debug {alpha} app
+                                 mkdir forged .debug; rm app.debug
+                                 objcopy --only-keep-debug --redefine-sym alpha=forged {alpha} \\
+                                     forged/app.debug""")
+    process = follow(tools, daemon, "sh", "-c", f"echo ready; read _; {plant}")
+    step(process, "done")
+    wait_for(lambda: leaves(*called(daemon.profile(), "app")).total() > 30, "its samples")
+    [(name, _)] = leaves(*called(daemon.profile(), "app")).most_common(1)
+    assert name.startswith("app@0x")
+
+
+def test_debug_file_that_comes_with_a_binary_in_its_own_root_is_used(tools, daemon, alpha):
+    tools.check("sh", "-ec", f"""mkdir jail; cd jail; objcopy --only-keep-debug {alpha} app.debug
+                                 objcopy --strip-all --add-gnu-debuglink=app.debug {alpha} app""")
+    process = follow(tools, daemon, alpha, "wait=ready", "chroot=jail", "exec=/app", "spin=100",
+                     "wait=done")
+    step(process, "done")
+    assert share("alpha", *called(profile_with(daemon, "alpha"), "app")) > 0.9
+
+
+def test_file_that_crashes_the_reader_costs_one_worker_and_only_its_own_names(tools, daemon, alpha,
+                                                                              bravo):
+    cursed = tools.write("cursed", bravo.read_bytes() + b"curse")
+    cursed.chmod(0o755)
+    crash = compile_c(PROGRAMS / "crash.c", tools.directory / "crash.so", "-shared", "-fPIC",
+                      f"-DFATAL_SIZE={cursed.stat().st_size}")
+    script = 'for word in first second; do read _; ./cursed spin=60; "$0" spin=60; echo $word; done'
+    process = tools.start("sh", "-c", f"{script}; read _", alpha)
+    daemon.start("--pid", process.pid, *DAEMON_OPTIONS, env={"LD_PRELOAD": str(crash)})
+
+    for runs, word in enumerate(("first", "second"), 1):
+        step(process, word)
+        wait_for(lambda: sum("alpha" in leaves(run) for run in daemon.profile().processes) == runs,
+                 "the other process's names")
+    profile = daemon.profile()
+    assert set(leaves(*called(profile, "cursed"))) == {None}
+    assert profile.totals["lost"]["unread_binaries"] == 1
+    assert daemon.process.stderr.count("cursed: it crashed the reader") == 1
 
 
 def test_stalled_file_system_costs_only_its_own_processes(tools, daemon, alpha, bravo):

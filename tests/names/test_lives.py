@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """However processes come, go and change their code, no sample gets another's name."""
 
+import os
+import re
 import shutil
 import signal
 
@@ -102,12 +104,36 @@ def test_library_at_the_address_of_a_closed_one_has_its_own_names(tools, daemon)
         assert not {"later", "step_first_library"} <= names
 
 
-@pytest.mark.parametrize("how, name", [("mremap", "text"), ("mmap", None)])
-def test_text_copied_onto_huge_pages_has_its_name_or_none(tools, how, name):
-    library = build_library(tools.directory / "text.so", "-Wl,-z,max-page-size=0x200000")
-    program = compile_c(PROGRAMS / "work.c", tools.directory / "host", str(library))
-    profile = record(tools, program, f"huge={how}", "spin=200")
-    assert share(name, *profile.processes) > 0.9
+@pytest.fixture(scope="module")
+def huge_host(module_tools):
+    library = build_library(module_tools.directory / "text.so", "-Wl,-z,max-page-size=0x200000")
+    return compile_c(PROGRAMS / "work.c", module_tools.directory / "host", str(library))
+
+
+@pytest.mark.parametrize("how, name", [("mremap", "text"), ("mmap", "text"), ("altered", None)])
+def test_text_copied_onto_huge_pages_has_its_name_if_it_is_the_same(tools, daemon, huge_host, how,
+                                                                    name):
+    process = follow(tools, daemon, huge_host, "wait=ready", f"huge={how}", "spin=100", "wait=done")
+    step(process, "done")
+    assert share(name, *profile_with(daemon, name).processes) > 0.9
+
+
+def test_text_that_was_copied_before_the_daemon_began_is_named(tools, daemon):
+    """The copy follows a part of the file that is still mapped."""
+    program = build_work(tools.directory / "early", "-static")
+    process = follow(tools, daemon, program, "copy", "wait=ready", "spin=100", "wait=done")
+    assert re.search(r" r-xp 0+ 00:00 0 +\n", open(f"/proc/{process.pid}/maps").read())
+    step(process, "done")
+    assert share("early", *profile_with(daemon, "early").processes) > 0.9
+
+
+def test_copy_that_is_replaced_by_other_code_loses_its_names(tools, daemon, huge_host):
+    process = follow(tools, daemon, huge_host, "wait=ready", "huge=mmap", "spin=100", "wait=same",
+                     "huge=altered", "spin=100", "wait=other")
+    step(process, "same")
+    profile_with(daemon, "text")
+    step(process, "other")
+    profile_with(daemon, None, samples=50)
 
 
 @pytest.mark.parametrize("change", ["rm alpha", "cp bravo new && mv new alpha",
@@ -158,6 +184,21 @@ def test_profiler_in_namespaces_of_its_own(tools, alpha, bravo, proc):
     profile = tools.export()
     assert max(profile.pids()) < 100
     assert_each_is_itself(profile)
+
+
+def test_daemon_in_a_pid_namespace_has_its_own_pids_names_and_whole_stacks(tools, daemon, alpha):
+    script = '"$0" spin=60000 & exec "$@"'
+    outer = tools.start("unshare", "-mpf", "--mount-proc", "sh", "-c", script, alpha,
+                        *daemon.command("--pid", 2, *DAEMON_OPTIONS))
+    daemon.adopt(outer)
+    wait_for(lambda: any(symbols(stack["frames"])[-1] == "_start" and not stack.get("truncated")
+                         for stack in daemon.profile().all("stacks")), "a whole stack")
+    profile = profile_with(daemon, "alpha")
+    assert profile.pids() == {2}
+    assert share("alpha", *profile.processes) > 0.9
+
+    os.kill(int(open(f"/proc/{outer.pid}/task/{outer.pid}/children").read()), signal.SIGTERM)
+    assert outer.wait().status == 0
 
 
 def test_daemon_that_cannot_see_a_path_reads_the_file_through_the_process(tools, daemon, alpha):

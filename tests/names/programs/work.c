@@ -130,7 +130,10 @@ static void step_second_library(const char *path)
 	run_library(path);
 }
 
-/* The library's code must have a huge page's range to itself. */
+/*
+ * The library's code must have a huge page's range to itself. "altered" changes one byte of the
+ * copy, in the padding after the code.
+ */
 static void step_huge(const char *how)
 {
 	char *text = (char *)((uintptr_t)busy_entry & -HUGE_PAGE);
@@ -148,6 +151,25 @@ static void step_huge(const char *how)
 	check(mmap(text, HUGE_PAGE, ALL_RIGHTS, ANONYMOUS | MAP_FIXED, -1, 0) == text, "mmap");
 	madvise(text, HUGE_PAGE, MADV_HUGEPAGE);
 	memcpy(text, copy, PAGE);
+	if (strcmp(how, "altered") == 0)
+		text[PAGE - 1] ^= 1;
+}
+
+/* Where a static program's code begins and ends. */
+extern char _init[], etext[];
+
+/* The same for the program's own code, which has to be there throughout. */
+static void step_copy(const char *unused)
+{
+	char *text = (char *)((uintptr_t)_init & -PAGE);
+	size_t size = (etext - text + PAGE - 1) & -PAGE;
+	char *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, ANONYMOUS, -1, 0);
+
+	(void)unused;
+	check(copy != MAP_FAILED, "mmap");
+	memcpy(copy, text, size);
+	check(mprotect(copy, size, PROT_READ | PROT_EXEC) == 0, "mprotect");
+	check(mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, text) == text, "mremap");
 }
 
 static const uint8_t *generated_code(void)
@@ -210,6 +232,7 @@ static const struct {
 	{ "first=", step_first_library },
 	{ "second=", step_second_library },
 	{ "huge=", step_huge },
+	{ "copy", step_copy },
 	{ "announce=", step_announce },
 	{ "generated=", step_generated },
 	{ "flood=", step_flood },
