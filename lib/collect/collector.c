@@ -73,6 +73,7 @@ static void tend_events(struct collector *collector)
 		log_warning("%s", error_text(r));
 	if (collector->guard)
 		guard_audit(collector->guard);
+	unwinder_tend(collector->unwinder);
 }
 
 static void close_window(struct collector *collector, uint64_t now, struct window *window)

@@ -2,6 +2,7 @@
 #include "lib/collect/drain.h"
 
 #include "lib/base/limit.h"
+#include "lib/collect/name_copies.h"
 
 /* Where the records of one process record go. */
 struct destination {
@@ -85,13 +86,15 @@ static uint32_t add_binary(const struct drain *drain, const struct region *regio
 				   user->uid,
 				   user->gid };
 	struct dict *binaries = &drain->destination->profile->binaries;
-	struct mapped_file *file = region->file;
+	struct mapped_file *file = region->file ?: region->original;
 	struct binary identity = {
 		.path = file->path,
 		.origin = { file->device, file->inode, file->generation, witness, witness },
 	};
 	struct binary *binary;
 
+	if (!region->file)
+		copy_describe(region, &identity.origin);
 	memcpy(identity.build_id, file->build_id, sizeof(identity.build_id));
 	binary = dict_row(binaries, binaries_add(binaries, &identity));
 	if (witness.since < binary->origin.earliest.since)
@@ -110,7 +113,7 @@ static uint32_t add_mapping(struct drain *drain, const struct region *region)
 	if (known)
 		return known->mapping;
 
-	if (region->file) {
+	if (region->file || region->original) {
 		mapping.offset = region->offset;
 		mapping.binary = add_binary(drain, region);
 	}

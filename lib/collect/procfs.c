@@ -49,16 +49,21 @@ void procfs_list_all(struct pid_list *list)
 	list_numbers("/proc", list);
 }
 
-/* "start-end rwxp offset major:minor inode   name" */
-static void parse_mapping(char *line, struct space **space)
+/*
+ * "start-end rwxp offset major:minor inode   name". `before` is the previous line's mapping, with a
+ * reference to its file unless it is writable. Anonymous code right after it may continue that
+ * file.
+ */
+static void parse_mapping(char *line, struct region *before, struct space **space)
 {
-	CLEANUP(mapped_file_release) struct mapped_file *file = NULL;
 	struct region region = { .start = strtoull(line, &line, 16) };
 	unsigned int major, minor;
+	const char *rights;
 	uint64_t inode;
 
 	region.end = strtoull(line + 1, &line, 16);
-	if (strnlen(line, strlen(" rwxp")) < strlen(" rwxp") || line[strlen(" rw")] != 'x')
+	rights = line;
+	if (strnlen(rights, strlen(" rwxp")) < strlen(" rwxp"))
 		return;
 
 	region.offset = strtoull(line + strlen(" rwxp"), &line, 16);
@@ -66,12 +71,21 @@ static void parse_mapping(char *line, struct space **space)
 	minor = strtoul(line + 1, &line, 16);
 	inode = strtoull(line, &line, 10);
 
-	region.file = file = mapped_file_named(line + strspn(line, " "));
-	if (file) {
-		file->device = makedev(major, minor);
-		file->inode = inode;
+	region.file = mapped_file_named(line + strspn(line, " "));
+	if (region.file) {
+		region.file->device = makedev(major, minor);
+		region.file->inode = inode;
+	} else if (before->file && before->file->inode && before->end == region.start) {
+		region.original = before->file;
+		region.offset = before->offset + (before->end - before->start);
 	}
-	space_map(space, &region);
+	if (rights[strlen(" rw")] == 'x')
+		space_map(space, &region);
+
+	if (rights[strlen(" r")] == 'w')
+		mapped_file_release(TAKE(region.file));
+	mapped_file_release(before->file);
+	*before = region;
 }
 
 static char *directory_if_live(int32_t thread)
@@ -105,12 +119,14 @@ int procfs_read_space(int32_t pid, struct space **space, char **exe)
 	AUTO_FREE char *maps = directory ? read_text("%s/maps", directory) : NULL;
 	AUTO_FREE char *link = directory ? read_link("%s/exe", directory) : NULL;
 	CLEANUP(mapped_file_release) struct mapped_file *file = mapped_file_named(link ?: "");
+	struct region before = { 0 };
 
 	if (!maps || !*maps)
 		return -ESRCH;
 
 	for (char *rest = maps, *line; (line = strsep(&rest, "\n"));)
-		parse_mapping(line, space);
+		parse_mapping(line, &before, space);
+	mapped_file_release(before.file);
 	*exe = file ? copy_text(file->path) : NULL;
 	return 0;
 }

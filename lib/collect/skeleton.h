@@ -3,6 +3,7 @@
 #pragma once
 
 #include "live.h"
+#include "nmi_budget.h"
 #include "table.h"
 
 #include <brprof.skel.h>

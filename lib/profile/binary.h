@@ -61,6 +61,9 @@ struct origin {
 	uint64_t generation;
 	struct witness earliest;
 	struct witness latest;
+	bool copied; /* the witness's range is anonymous, and only thought to hold the file's code
+		      */
+	uint64_t offset; /* of that code in the file */
 };
 
 struct binary {
