@@ -7,10 +7,14 @@ FULL_TESTS  := $(GUEST_TESTS) test-sanitized check-unit check-system
 BENCHMARKS  :=
 LINTERS     := lint-format lint-tidy lint-scripts
 
+# The full analysis of a function can take clang-tidy seconds, which CI has no time for.
+TIDY_FLAGS := -fno-caret-diagnostics \
+	$(if $(BRPROF_THOROUGH),,-Xclang -analyzer-config -Xclang max-nodes=15000)
+
 include $(wildcard tests/*/*.mk)
 
 QUICK_TESTS += check-lookahead
-FULL_TESTS  += test-lookahead test-lookahead-guests
+FULL_TESTS  += test-lookahead
 BENCHMARKS  += bench-lookahead
 LINTERS     += lint-vm
 TEST_SKELETONS += $(LOOKAHEAD_OUT)/probe.skel.h
@@ -18,7 +22,11 @@ TEST_SKELETONS += $(LOOKAHEAD_OUT)/probe.skel.h
 UNIT_TESTS := $(patsubst %.c,$(OUT)/%,$(wildcard tests/unit/test_*.c))
 PYTEST     := $(PYTHON) -B -m pytest -q -rfEs -p no:cacheprovider
 
-.PHONY: check check-all bench lint unit-tests check-unit check-system test-sanitized test-vm \
+# These start first, longest first, so that no core is idle while the last suite ends.
+LONGEST_TESTS := test-sanitized test-vm-6.12 test-vm-6.1 test-vm-others test-names check-system
+ORDERED_TESTS  = $(LONGEST_TESTS) $(filter-out $(LONGEST_TESTS),$(FULL_TESTS))
+
+.PHONY: check check-all thorough bench lint lint-inputs unit-tests check-unit check-system test-sanitized test-vm \
 	$(GUEST_TESTS) lint-format lint-tidy lint-scripts
 
 # One suite for each CPU: a guest runs on one thread, and drowns in its own timer with much less.
@@ -28,12 +36,20 @@ check: all
 	$(SIDE_BY_SIDE) $(QUICK_TESTS)
 
 check-all: all
-	$(SIDE_BY_SIDE) $(FULL_TESTS)
+	$(SIDE_BY_SIDE) $(ORDERED_TESTS)
+
+# More cases, every guest test on both kernels, and no bound on the analyzer.
+thorough:
+	BRPROF_THOROUGH=1 $(MAKE) lint
+	BRPROF_THOROUGH=1 $(MAKE) check-all
 
 bench: all
 	set -e; for target in $(BENCHMARKS); do $(MAKE) $$target; done
 
-lint: all
+# With these made, lint and the tests can run at the same time.
+lint-inputs: all $(TEST_SKELETONS)
+
+lint: lint-inputs
 	$(SIDE_BY_SIDE) $(LINTERS)
 
 unit-tests: $(UNIT_TESTS)
@@ -57,7 +73,8 @@ test-vm-6.12:   SELECTION = 6.12
 test-vm-6.1:    SELECTION = 6.1 and not 6.12
 test-vm-others: SELECTION = not 6.1
 $(GUEST_TESTS): all
-	BRPROF_BUILD=$(abspath $(OUT)) $(PYTEST) tests/vm -k '$(SELECTION)'
+	BRPROF_BUILD=$(abspath $(OUT)) LOOKAHEAD_OUT=$(abspath $(LOOKAHEAD_OUT)) \
+		$(PYTEST) tests/vm -k '$(SELECTION)'
 
 C_FILES    := $(shell find bpf cli daemon include lib tests -name '*.[ch]')
 TIDY_FILES := $(filter-out tests/vm/%,$(filter %.c,$(C_FILES)))
@@ -67,9 +84,9 @@ lint-format:
 	clang-format --dry-run --Werror $(C_FILES)
 
 lint-tidy: $(SKELETON) $(PPROF_CODE).h $(TEST_SKELETONS)
-	printf '%s\n' $(filter %.bpf.c,$(TIDY_FILES)) | $(TIDY) $(BPF_FLAGS) -fno-caret-diagnostics
+	printf '%s\n' $(filter %.bpf.c,$(TIDY_FILES)) | $(TIDY) $(BPF_FLAGS) $(TIDY_FLAGS)
 	printf '%s\n' $(filter-out %.bpf.c,$(TIDY_FILES)) | $(TIDY) $(BASE_FLAGS) -w \
-		$(addprefix -isystem ,$(dir $(TEST_SKELETONS))) -fno-caret-diagnostics
+		$(addprefix -isystem ,$(dir $(TEST_SKELETONS))) $(TIDY_FLAGS)
 
 lint-scripts:
 	flake8 tests

@@ -43,7 +43,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name in options.programs:
             workload = workloads.prepare(name, Path(folder))
-            runs = [traces.sample(workload, depth=options.depth, frequency=options.frequency)
+            sampler = traces.Sampler(Path(folder))
+            runs = [sampler.sample(workload, depth=options.depth, frequency=options.frequency)
                     for _ in range(options.runs)]
             means[name] = report(name, runs, options.depth)
 

@@ -37,11 +37,11 @@ test-lookahead: $(LOOKAHEAD_QUICK) $(addprefix $(LOOKAHEAD_OUT)/plain/,test_deco
 	$(LOOKAHEAD_PYTEST) -rfsP
 
 # Older verifiers are stricter, and the walk of a process's mappings depends on the kernel.
+$(GUEST_TESTS): $(LOOKAHEAD_OUT)/sampler $(LOOKAHEAD_OUT)/subject
+
+# Only that part of the guest tests.
 test-lookahead-guests: $(LOOKAHEAD_OUT)/sampler $(LOOKAHEAD_OUT)/subject
-	for kernel in 6.1 6.12; do \
-		tests/vm/run $$kernel -- env LOOKAHEAD_SLOWDOWN=20 $(LOOKAHEAD_PYTEST) -rfsP \
-			-k 'test_live and test_quick_' || exit; \
-	done
+	$(LOOKAHEAD_PYTHON) -m pytest -q -p no:cacheprovider -rfsP tests/vm/test_lookahead.py
 
 bench-lookahead: $(LOOKAHEAD_OUT)/sampler
 	$(LOOKAHEAD_PYTHON) tests/lookahead/bench.py

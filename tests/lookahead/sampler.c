@@ -22,8 +22,8 @@
 #include "stepper.h"
 
 #define USAGE                                                                                      \
-	"usage: sampler [--verify] [--statistics] [--depth N] [--frequency HZ] REPORT -- "         \
-	"COMMAND..."
+	"usage: sampler [--verify [--limit N]] [--statistics] [--depth N] [--frequency HZ] "       \
+	"REPORT -- COMMAND..."
 #define LOG_STATISTICS 4
 #define UNVERIFIED (-1)
 #define POLL_MICROSECONDS 100000
@@ -33,6 +33,8 @@ struct sampler {
 	bool shows_statistics; /* the verifier's */
 	unsigned long depth;
 	unsigned long frequency;
+	unsigned long limit; /* on the traces that are verified; 0 for none */
+	unsigned long traces;
 	FILE *output;
 	pid_t pid;
 	int status; /* of the command's latest stop, or its end */
@@ -84,6 +86,7 @@ static int write_report(void *context, void *data, size_t size)
 	for (__u32 i = 0; i < report->sample.entry_count; i++)
 		fprintf(sampler->output, "%s%llu", i ? ", " : "", report->sample.entries[i].to);
 	fputs("]}\n", sampler->output);
+	sampler->traces++;
 	return 0;
 }
 
@@ -152,7 +155,8 @@ static void verify_until_exit(struct sampler *sampler)
 			err(1, "cannot resume the command");
 		if (WIFSTOPPED(sampler->status) && WSTOPSIG(sampler->status) == SIGSTOP) {
 			ring_buffer__consume(sampler->reports);
-			sampler->probe->data->armed = 1;
+			sampler->probe->data->armed =
+				!sampler->limit || sampler->traces < sampler->limit;
 		}
 	}
 }
@@ -175,6 +179,7 @@ static void parse_options(struct sampler *sampler, int argc, char **argv)
 		{ "statistics", no_argument, NULL, 's' },
 		{ "depth", required_argument, NULL, 'd' },
 		{ "frequency", required_argument, NULL, 'f' },
+		{ "limit", required_argument, NULL, 'l' },
 		{ 0 },
 	};
 
@@ -187,6 +192,8 @@ static void parse_options(struct sampler *sampler, int argc, char **argv)
 			sampler->depth = strtoul(optarg, NULL, 10);
 		else if (option == 'f')
 			sampler->frequency = strtoul(optarg, NULL, 10);
+		else if (option == 'l')
+			sampler->limit = strtoul(optarg, NULL, 10);
 		else
 			errx(2, USAGE);
 	}

@@ -4,15 +4,15 @@
 import json
 import os
 import subprocess
-import tempfile
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Optional
 
-from workloads import Workload
+from workloads import Workload, prepare
 
 PROGRAMS = Path(os.environ.get("LOOKAHEAD_OUT", Path(__file__).parents[2] / "build/lookahead"))
+THOROUGH = bool(os.environ.get("BRPROF_THOROUGH"))
 
 
 @dataclass(frozen=True)
@@ -25,14 +25,46 @@ class Trace:
     wrong: Optional[int] = None  # None unless it was checked by single-stepping
 
 
-def sample(workload: Workload, *, verify: bool = False, depth: int = 32, frequency: int = 997,
-           strings: str = "native") -> list[Trace]:
-    with tempfile.NamedTemporaryFile("r") as report:
-        options = [f"--depth={depth}", f"--frequency={frequency}", *["--verify"] * verify]
-        subprocess.run([str(PROGRAMS / "sampler"), *options, report.name, "--", *workload.command],
-                       env=workload.environment(strings), stdin=subprocess.DEVNULL,
-                       stdout=subprocess.DEVNULL, check=True)
-        return [Trace(**json.loads(line)) for line in report]
+class Sampler:
+    """It samples on this machine. `folder` takes its reports, and the workloads' inputs."""
+
+    # Under emulation a trace can outlast the period, and the subject would never run.
+    slowdown = 1
+    # On the traces that are single-stepped; 0 for none.
+    limit = 0
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def run(self, command: list[str]) -> str:
+        return subprocess.check_output(command, stdin=subprocess.DEVNULL, text=True)
+
+    def sample(self, workload: Workload, *, verify: bool = False, depth: int = 32,
+               frequency: int = 997, strings: str = "native") -> list[Trace]:
+        report = self.folder / "traces.json"
+        report.unlink(missing_ok=True)
+        self.run(["sh", "-c", 'exec env "$@" >/dev/null', "-", *workload.settings(strings),
+                  str(PROGRAMS / "sampler"), f"--depth={depth}", f"--limit={self.limit}",
+                  f"--frequency={frequency // self.slowdown}", *["--verify"] * verify,
+                  str(report), "--", *workload.command])
+        return [Trace(**json.loads(line)) for line in report.read_text().splitlines()]
+
+    def verified(self, name: str, *, scale: float, frequency: int, depth: int = 32,
+                 strings: str = "native") -> list[Trace]:
+        """The traces of a workload, nearly all of them checked by single-stepping."""
+        traces = self.sample(prepare(name, self.folder, scale), verify=True, depth=depth,
+                             frequency=frequency, strings=strings)
+        checked = [trace for trace in traces if trace.wrong is not None]
+        print(f"{name} ({strings}): {len(checked)} traces, "
+              f"{sum(len(trace.targets) for trace in checked)} branches, "
+              f"{sum(trace.wrong or 0 for trace in checked)} wrong in {len(mistaken(checked))} "
+              f"traces; {share_reaching(traces, depth):.1%} reach {depth}; {early_stops(traces)}")
+        assert len(checked) >= max(10, 0.9 * len(traces))
+        return traces
+
+
+def mistaken(traces: list[Trace]) -> list[Trace]:
+    return [trace for trace in traces if trace.wrong]
 
 
 def share_reaching(traces: list[Trace], depth: int) -> float:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Real programs with seeded inputs. Each runs in one process, for about a second at scale 1."""
 
+import functools
 import math
 import os
 import random
@@ -32,12 +33,18 @@ class Workload:
     def environment(self, strings: str = "native") -> dict[str, str]:
         return {**os.environ, **self.variables, "GLIBC_TUNABLES": STRING_VARIANTS[strings]}
 
+    def settings(self, strings: str = "native") -> list[str]:
+        """The same, as arguments for env."""
+        return [*(f"{name}={value}" for name, value in self.variables.items()),
+                f"GLIBC_TUNABLES={STRING_VARIANTS[strings]}"]
+
 
 def write(path: Path, text: str) -> str:
     path.write_text(text)
     return str(path)
 
 
+@functools.cache
 def prose(size: int) -> str:
     """Made-up words whose frequencies fall off as those of a real language do."""
     chance = random.Random(SEED)

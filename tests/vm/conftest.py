@@ -1,6 +1,7 @@
 """Fixtures for tests that run on the host and drive a guest. README.md describes them."""
 
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import pytest
@@ -23,13 +24,20 @@ SYSTEMD_KERNEL = "6.1"
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "kernels(*series): the test is about these kernels only")
+    config.addinivalue_line("markers", "any_kernel(series): one kernel is enough, unless thorough")
     config.add_cleanup(POOL.close)
+
+
+def kernels_of(test: pytest.Item) -> Sequence[str]:
+    marker = test.get_closest_marker("kernels")
+    if not marker and not os.environ.get("BRPROF_THOROUGH"):
+        marker = test.get_closest_marker("any_kernel")
+    return marker.args if marker else list(X86_SERIES)
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "kernel" in metafunc.fixturenames:
-        marker = metafunc.definition.get_closest_marker("kernels")
-        metafunc.parametrize("kernel", marker.args if marker else list(X86_SERIES))
+        metafunc.parametrize("kernel", kernels_of(metafunc.definition))
 
 
 def pytest_terminal_summary(terminalreporter: TerminalReporter) -> None:

@@ -40,6 +40,7 @@ def busy(guest, pmu):
     return str(guest.start("exec yes > /dev/null").pid)
 
 
+@pytest.mark.any_kernel("6.1")
 def test_call_stack_mode_is_on_exactly_while_someone_needs_it(guest, pmu, busy):
     daemon = Served(guest, "--source", "hardware", "-F", "200", "--pid", busy)
     assert settings(pmu) == {ANY}
@@ -73,6 +74,7 @@ def test_call_stack_mode_is_on_exactly_while_someone_needs_it(guest, pmu, busy):
     daemon.stop()
 
 
+@pytest.mark.any_kernel("6.1")
 def test_a_capture_with_the_same_setting_shares_and_a_pause_frees_the_pmu(guest, pmu, busy):
     daemon = Served(guest, "--source", "hardware", "--pid", busy)
     faster = capture(guest, "faster", "--source", "hardware")

@@ -22,6 +22,7 @@ def test_status_and_both_streams_come_back(guest):
     assert guest.run(["no-such-program"]).status == 127
 
 
+@pytest.mark.any_kernel("6.1")
 def test_long_output_is_whole(guest):
     assert guest.check(["seq", 100000]).split() == [str(n) for n in range(1, 100001)]
 

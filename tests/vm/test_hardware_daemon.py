@@ -69,6 +69,7 @@ def test_cpu_is_sampled_when_it_comes_and_when_it_returns(guest, pmu, offline_cp
     daemon.stop()
 
 
+@pytest.mark.any_kernel("6.1")
 def test_configured_daemon_reports_a_lowered_rate_throttling_and_multiplexing(guest, pmu, limits):
     throttles = 'brprof_lost_total{what="throttles"}'
     multiplexed = 'brprof_lost_total{what="multiplexed_milliseconds"}'

@@ -50,6 +50,7 @@ def bar(low):
     return {"min": low, "max": 2 * low - 1, "count": ROUNDS}
 
 
+@pytest.mark.any_kernel("6.1")
 def test_timed_records_give_exact_counts_and_rankings(guest, pmu):
     pmu.act_as("intel-lbr")
     profile = record_script(guest, pmu, TIMED, "--event", "branch-misses")
@@ -154,6 +155,7 @@ def test_call_stacks_need_no_frame_pointers_and_mark_a_full_record(guest, pmu):
     assert "before Linux 6.15" in refusal(guest, "--source", "callstack", "--all")
 
 
+@pytest.mark.any_kernel("6.12")
 def test_samples_frames_and_branches_are_split_by_context(guest, pmu):
     pmu.act_as("intel-arch-lbr")
     profile = record_script(guest, pmu, MIXED)
@@ -168,6 +170,7 @@ def test_samples_frames_and_branches_are_split_by_context(guest, pmu):
     assert "33.3% kernel, 66.7% user" in profile.report("all")
 
 
+@pytest.mark.any_kernel("6.1")
 def test_user_with_overrides_records_only_what_was_asked_for(guest, pmu):
     pmu.act_as("intel-lbr")
     profile = record_script(guest, pmu, MIXED, "--user", "--event", "taken-branches",
@@ -184,6 +187,7 @@ def test_user_with_overrides_records_only_what_was_asked_for(guest, pmu):
     assert profile.json["contexts"] == {"samples": {"user": 10}, "branches": {"user": 10}}
 
 
+@pytest.mark.any_kernel("6.12")
 def test_kernel_records_no_user_samples_or_frames(guest, pmu):
     pmu.act_as("intel-lbr")
     profile = record_script(guest, pmu, MIXED, "--kernel", excluded=1)

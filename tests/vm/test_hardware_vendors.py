@@ -3,6 +3,8 @@
 
 import signal
 
+import pytest
+
 from guests.script import Branch, BranchType, Sample
 from scripted import (ANY, ARENA as A, CYCLES, FREQUENCY, KERNEL_BIT, ROUNDS, TYPE_HARDWARE,
                       TYPE_RAW, TYPE_SAVE, USER_BIT, finish_recording, install_subject,
@@ -23,6 +25,7 @@ def settings(profile):
     return setting
 
 
+@pytest.mark.any_kernel("6.1")
 def test_brs_gets_its_one_event_with_a_prime_period_and_no_flags(guest, pmu):
     pmu.act_as("amd-brs")
     profile = record_script(guest, pmu, SCRIPT)
@@ -33,6 +36,7 @@ def test_brs_gets_its_one_event_with_a_prime_period_and_no_flags(guest, pmu):
     assert profile.table("edges", *FIELDS) == {RIGHT: {"count": ROUNDS}, WRONG: {"count": ROUNDS}}
 
 
+@pytest.mark.any_kernel("6.12")
 def test_lbr_v2_drops_the_wrong_path_and_reports_no_cycles(guest, pmu):
     pmu.act_as("amd-lbr-v2")
     profile = record_script(guest, pmu, SCRIPT)
@@ -73,6 +77,7 @@ def test_refusal_names_what_is_missing_and_what_works(guest, pmu, kernel):
         assert missing in message and instead in message, (vendor, options)
 
 
+@pytest.mark.any_kernel("6.1")
 def test_empty_records_fall_back_to_look_ahead_on_the_event_with_a_warning(guest, pmu):
     pmu.act_as("silent")
     pmu.play([Sample(0)])

@@ -8,6 +8,8 @@ import signal
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from guests.script import Branch, BranchType, Sample
 
 BUILD = Path(os.environ.get("BRPROF_BUILD", Path(__file__).parents[2] / "build"))
@@ -105,6 +107,7 @@ def test_counts_are_exact_while_drains_run_under_load_on_two_cpus(guest, pmu):
     check_cases(profile, reached)
 
 
+@pytest.mark.any_kernel("6.12")
 def test_record_picks_the_hardware_and_counts_its_command_exactly(guest, pmu):
     pmu.play([sample for sample, _, _ in CASES], comm="yes")
     recorder = guest.start([BUILD / "brprof", "record", "-o", "/tmp/yes.brprof", "-F", 100,
@@ -119,6 +122,7 @@ def test_record_picks_the_hardware_and_counts_its_command_exactly(guest, pmu):
     assert [addresses(*row["callers"]) for row in call["by_caller"]] == [(0x5005,)]
 
 
+@pytest.mark.any_kernel("6.1")
 def test_tables_that_fill_are_drained_early_and_book_every_entry(guest, pmu):
     script = [Sample(0x1000 + n, [Branch(0x10000 + 0x1000 * n + 16 * i + 8, 0x1000)
                                   for i in range(32)]) for n in range(40)]

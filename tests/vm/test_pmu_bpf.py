@@ -183,6 +183,7 @@ def test_events_with_different_filters_take_turns(observer, pmu):
     assert observer.finish(rival).observations[0].branches == []
 
 
+@pytest.mark.any_kernel("6.12")
 @pytest.mark.parametrize("vendor, branches, depth, cleared", [
     ("intel-lbr", ANY, 32, ["type", "spec"]),
     ("intel-lbr", ANY | TYPE_SAVE | NO_CYCLES, 32, ["cycles", "spec"]),
@@ -202,6 +203,7 @@ def test_vendor_reports_its_own_fields(observer, pmu, kernel, vendor, branches, 
     assert seen.snapshot == (expected if has_snapshot else -errno.ENOENT)
 
 
+@pytest.mark.any_kernel("6.12")
 @pytest.mark.parametrize("branches, kept", [
     (ANY | USER | KERNEL, [0, 1, 2, 3]), (ANY | USER, [0, 2]), (ANY_CALL | USER | KERNEL, [1, 2])])
 def test_old_lbr_filters_by_target_and_type(observer, pmu, branches, kept):
@@ -230,6 +232,7 @@ REFUSALS = {
 }
 
 
+@pytest.mark.any_kernel("6.12")
 @pytest.mark.parametrize("vendor", REFUSALS)
 def test_vendor_refuses_what_its_driver_refuses(observer, pmu, vendor):
     pmu.act_as(vendor)

@@ -44,6 +44,7 @@ def count_samples(recording):
     return Counter(" ".join(sample.split()) for sample in samples)
 
 
+@pytest.mark.any_kernel("6.1")
 @pytest.mark.parametrize("scope, cpus", [("--all-cpus", [0, 1]), ("--per-thread", [-1])])
 def test_perf_records_the_script(guest, pmu, scope, cpus):
     pmu.act_as("intel-lbr")
@@ -58,6 +59,7 @@ def test_perf_records_the_script(guest, pmu, scope, cpus):
     pmu.wait_until(lambda: pmu.events() == [])
 
 
+@pytest.mark.any_kernel("6.1")
 def test_children_inherit_a_user_only_event(guest, pmu):
     pmu.act_as("intel-arch-lbr")
     pmu.play([USER_SAMPLE, KERNEL_SAMPLE], comm="seq", limit=60)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-# lint-vm covers everything in this directory, whose C needs flags of its own.
+# lint-vm covers what the common linters do not: the C here needs flags of its own.
 
 VM := tests/vm
 VM_TIDY := clang-tidy --quiet
@@ -17,11 +17,11 @@ vm_module_flags = -std=gnu11 -O2 -nostdinc -fshort-wchar -w -D__KERNEL__ -DMODUL
 
 .PHONY: lint-vm
 lint-vm:
-	clang-format --dry-run --Werror $(wildcard $(VM)/*/*.[ch])
-	flake8 $(VM) $(VM)/run
+	flake8 $(VM)/run
 	cd $(VM) && /usr/bin/python3 -m mypy --strict guests conftest.py scripted.py served.py run
 	shellcheck $(VM)/boot/init
-	$(VM_TIDY) $(filter-out %.bpf.c,$(wildcard $(VM)/boot/*.c $(VM)/programs/*.c $(VM)/subjects/*.c)) -- -std=gnu11
+	$(VM_TIDY) $(filter-out %.bpf.c,$(wildcard $(VM)/boot/*.c $(VM)/programs/*.c $(VM)/subjects/*.c)) \
+		-- -std=gnu11 $(TIDY_FLAGS)
 	$(VM_TIDY) $(wildcard $(VM)/programs/*.bpf.c) -- --target=bpf -D__x86_64__ \
-		-I/usr/include/x86_64-linux-gnu
-	$(VM_TIDY) $(wildcard $(VM)/pmu/*.c) -- $(call vm_module_flags,$(VM_HEADERS))
+		-I/usr/include/x86_64-linux-gnu $(TIDY_FLAGS)
+	$(VM_TIDY) $(wildcard $(VM)/pmu/*.c) -- $(call vm_module_flags,$(VM_HEADERS)) $(TIDY_FLAGS)

@@ -16,7 +16,11 @@ KERNEL_ARGUMENTS = " ".join([
     "loglevel=5",  # warnings reach the console
     "sysctl.kernel.perf_cpu_time_max_percent=0",  # or slow emulation lowers the sampling rate
     "mitigations=off", "cryptomgr.notests", "init_on_alloc=0",  # these save time
+    "initcall_blacklist=jent_mod_init",
 ])
+
+# Linux and glibc would prefer these, and emulating them is slower than doing without.
+SLOW_X86_FEATURES = ("la57", "erms", "fsrm", "smap", "xsave", "pku", "pks")
 
 
 @dataclass(frozen=True)
@@ -49,9 +53,11 @@ def x86_machine(series: str, cpus: int = 2, systemd: bool = False) -> Machine:
     """It is emulated even where KVM works, so that no real PMU shows through."""
     return Machine(
         kernel=fetch_kernel(series, X86_SERIES[series]),
-        emulator=("qemu-system-x86_64", "-cpu", "max,la57=off"),
+        emulator=("qemu-system-x86_64", "-cpu",
+                  ",".join(["max", *(f"{feature}=off" for feature in SLOW_X86_FEATURES)])),
         # An emulated CPU that the host keeps waiting fails the kernel's checks of its timers.
-        kernel_arguments="console=ttyS0 no_timer_check tsc=reliable",
+        # Routing interrupts through ACPI would take a quarter of the boot.
+        kernel_arguments="console=ttyS0 no_timer_check tsc=reliable pci=noacpi",
         agent=build_agent("amd64", ["cc"]),
         cpus=cpus,
         systemd=systemd,
