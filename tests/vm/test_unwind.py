@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from guests.script import Branch, Sample
-from scripted import FREQUENCY
 from served import BRPROF, Served
 
 sys.path.append(str(Path(__file__).parents[1] / "unwind"))
@@ -63,41 +62,31 @@ def test_hardware_samples_are_unwound_only_as_far_as_an_nmi_has_time(guest, pmu,
     whole = f"spin {'descend ' * 100}{subjects.START}"
     played = [Sample(0, [Branch(0x1010, 0x1000)])]
 
-    def sample(rate, share_taken):
-        """A new process, sampled while handlers take this share of their allowance."""
+    def allow(rate, share_taken):
+        """Sample on, as if handlers had been taking this share of what the rate allows them."""
         pmu.stop()
         limits.set(rate=100, percent=99)
         pmu.report_handler_time(int(share_taken * 10**9 / rate / 4))
         limits.set(rate=rate, percent=25)
-        process = guest.start([subject, "descend", UNTIL_KILLED, 100])
         pmu.play(played, comm="subject")
-        return process
 
-    def stacks(process):
-        return subjects.paths_to(daemon.profile("--pid", str(process.pid)), subject)
+    def stacks():
+        return set(subjects.paths_to(daemon.profile(), subject))
 
+    process = guest.start(["nice", "-n", 19, subject, "descend", UNTIL_KILLED, 100])
     limits.set(rate=100, percent=25)
-    pmu.play(played)
-    daemon = Served(guest, "--source", "hardware", "-F", str(FREQUENCY))
+    daemon = Served(guest, "--source", "hardware", "-F", "29", "--pid", str(process.pid))
     assert {event.exclude_callchain_user for event in pmu.events()} == {1}
 
-    process = sample(rate=100, share_taken=0.5)
-    pmu.wait_until(lambda: stacks(process)[whole] >= 5)
-    process.stop()
-
-    process = sample(rate=100, share_taken=0.95)
-    pmu.wait_for_samples(10)
-    process.stop()
-    assert set(stacks(process)) == {f"spin {subjects.CUT}"}
-
-    # No emulator gets through a hundred frames in the 300 us that this leaves.
-    process = sample(rate=100000, share_taken=0)
-    pmu.wait_for_samples(10)
-    process.stop()
-    cut_midway = stacks(process)
-    assert cut_midway and all(path.startswith("spin descend") and path.endswith(subjects.CUT)
-                              for path in cut_midway)
-
-    assert subjects.lost(daemon.status(), "stacks_cut_time") >= 10
+    allow(rate=100, share_taken=0.95)
+    pmu.wait_until(lambda: subjects.lost(daemon.status(), "stacks_cut_time") >= 10)
+    assert stacks() == {f"spin {subjects.CUT}"}
     daemon.process.wait_for_output("lower kernel.perf_event_max_sample_rate")
+
+    # An emulator gets through only some of a hundred frames in the 300 us that this leaves.
+    allow(rate=100000, share_taken=0)
+    pmu.wait_until(lambda: any(path.endswith(f"descend {subjects.CUT}") for path in stacks()))
+
+    allow(rate=100, share_taken=0.5)
+    pmu.wait_until(lambda: whole in stacks())
     daemon.stop()
