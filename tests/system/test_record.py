@@ -61,8 +61,9 @@ def test_frames_run_outward_and_have_the_offsets_that_binutils_gives(family, spi
 def test_kernel_frames_are_named_as_kallsyms_names_them(family):
     with open("/proc/kallsyms") as table:
         known = {line.split()[2] for line in table}
+    # The recorder's own BPF programs have left the table by now.
     names = {place.get("symbol") for stack in family.all("stacks") for place in stack["frames"]
-             if place["context"] == "kernel"} - {None}
+             if place["context"] == "kernel" and "[bpf]" not in place.get("file", "")} - {None}
     assert names and names <= known
 
 
