@@ -140,7 +140,8 @@ static __always_inline void judge_mapping(const struct file *file, __u64 rights,
 {
 	if (!is_ordinary_memory(file))
 		mark_own_space();
-	else if ((rights & PROT_EXEC) && (flags & MAP_TYPE) == MAP_PRIVATE)
+	else if ((rights & PROT_EXEC) && (flags & MAP_TYPE) == MAP_PRIVATE &&
+		 unwind_expects_tables())
 		unwind_expect((__u64)BPF_CORE_READ(file, f_inode));
 }
 
@@ -198,7 +199,8 @@ int guard_exec(void *context)
 
 	(void)context;
 	bpf_map_update_elem(&guard_spaces, &space, &entry, BPF_ANY);
-	unwind_expect_program();
+	if (unwind_expects_tables())
+		unwind_expect_program();
 	return 0;
 }
 

@@ -156,12 +156,11 @@ __noinline int unwind_find_code(__u64 address, __u64 now, struct code *code)
 	return true;
 }
 
-/* Most code on a whole machine is never sampled, so there a table waits for its first sample. */
 __noinline int unwind_expect(__u64 inode_address)
 {
 	struct unwind_request request = { .address = UNWIND_ANY_ADDRESS };
 
-	if (scope == SCOPE_MACHINE || !inode_address || !task_in_scope())
+	if (!inode_address)
 		return 0;
 
 	identify((const void *)inode_address, &request.file);

@@ -15,4 +15,5 @@ bench-accuracy: all
 	$(ACCURACY_SETTINGS) $(PYTHON) -B tests/accuracy/measure.py
 
 lint-accuracy:
-	MYPYPATH=tests/lookahead $(PYTHON) -m mypy --strict --cache-dir=/dev/null tests/accuracy/measure.py
+	MYPYPATH=tests/lookahead $(PYTHON) -m mypy --strict --cache-dir=/dev/null \
+		tests/accuracy/measure.py tests/lookahead/bench.py tests/lookahead/conftest.py
