@@ -38,6 +38,6 @@ def test_floating_point_shortens_traces_but_does_not_falsify_them(sampler):
 
 def test_under_a_jit_with_threads_few_traces_are_falsified(sampler):
     # The other threads run on while this one is stepped, and change what it reads.
-    traces = sampler.verified("node", scale=0.3, frequency=rate(499, 149))
+    traces = sampler.verified("node", scale=0.3, frequency=499)
     assert len(mistaken(traces)) <= 0.03 * len(traces)
     assert share_reaching(traces, 32) > 0.8

@@ -99,6 +99,7 @@ int main(int argc, char **argv)
 	stop_at_signal();
 	counter = watch(page + 1);
 	dprintf(STDOUT_FILENO, "pid %d\n", getpid());
+	sink = *page; /* a page that is not resident cannot be read by BPF either */
 	if (strcmp(mode, "stack") == 0)
 		spin_on_frame(page, &stopping);
 	while (!stopping)
