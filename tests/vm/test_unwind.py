@@ -2,19 +2,17 @@
 """The unwinder under Debian's kernels, whose verifiers and structures differ from newer ones."""
 
 import json
-import os
 import sys
 from pathlib import Path
 
 import pytest
 
 from guests.script import Branch, Sample
+from served import BRPROF, Served
 
 sys.path.append(str(Path(__file__).parents[1] / "unwind"))
 import subjects  # noqa: E402
 
-BRPROF = Path(os.environ.get("BRPROF_BUILD", Path(__file__).parents[2] / "build")) / "brprof"
-SHARE = Path("/proc/sys/kernel/perf_cpu_time_max_percent")
 PROFILE = Path("/tmp/unwind.brprof")
 LAYERS = Path("/tmp/unwind-layers")
 UNTIL_KILLED = 600000
@@ -60,18 +58,35 @@ def test_look_ahead_has_whole_stacks_within_half_the_verifiers_limit(guest, on_o
     assert found.most_common(1)[0][0] == f"call_kernel {subjects.START}"
 
 
-@pytest.mark.kernels("6.12")
-def test_hardware_samples_are_unwound_only_as_far_as_an_nmi_has_time(guest, pmu, subject):
-    pmu.play([Sample(0, [Branch(0x1010, 0x1000)])], comm="subject")
-    command = record("hardware", subject, "descend", 300, 100)
-    guest.check(command)
-    assert set(subjects.paths_to(exported(guest), subject)) == {
-        f"spin {'descend ' * 100}{subjects.START}"}
+def test_hardware_samples_are_unwound_only_as_far_as_an_nmi_has_time(guest, pmu, limits, subject):
+    whole = f"spin {'descend ' * 100}{subjects.START}"
+    played = [Sample(0, [Branch(0x1010, 0x1000)])]
 
-    # No emulator gets through a hundred frames in the time that this leaves.
-    guest.write(SHARE, "25")
-    try:
-        guest.check(command)
-    finally:
-        guest.write(SHARE, "0")
-    assert subjects.lost(exported(guest), "stacks_cut_time") > 0
+    def allow(rate, share_taken):
+        """Sample on, as if handlers had been taking this share of what the rate allows them."""
+        pmu.stop()
+        limits.set(rate=100, percent=99)
+        pmu.report_handler_time(int(share_taken * 10**9 / rate / 4))
+        limits.set(rate=rate, percent=25)
+        pmu.play(played, comm="subject")
+
+    def stacks():
+        return set(subjects.paths_to(daemon.profile(), subject))
+
+    process = guest.start(["nice", "-n", 19, subject, "descend", UNTIL_KILLED, 100])
+    limits.set(rate=100, percent=25)
+    daemon = Served(guest, "--source", "hardware", "-F", "29", "--pid", str(process.pid))
+    assert {event.exclude_callchain_user for event in pmu.events()} == {1}
+
+    allow(rate=100, share_taken=0.95)
+    pmu.wait_until(lambda: subjects.lost(daemon.status(), "stacks_cut_time") >= 10)
+    assert stacks() == {f"spin {subjects.CUT}"}
+    daemon.process.wait_for_output("lower kernel.perf_event_max_sample_rate")
+
+    # An emulator gets through only some of a hundred frames in the 300 us that this leaves.
+    allow(rate=100000, share_taken=0)
+    pmu.wait_until(lambda: any(path.endswith(f"descend {subjects.CUT}") for path in stacks()))
+
+    allow(rate=100, share_taken=0.5)
+    pmu.wait_until(lambda: whole in stacks())
+    daemon.stop()
