@@ -59,11 +59,12 @@ class Steps:
         return self.run("perf", "perf", "record", "-N", "-e", "cpu-clock:u", "-F", FREQUENCY,
                         "-o", "OUT", "--", binary, *self.program.train)
 
-    def perf_ranges(self, binary: Path) -> list[str]:
+    def perf_ranges(self, binary: Path, base: int = 0) -> list[str]:
         """A list for llvm-profgen or create_gcov, with a range of one instruction a sample."""
         script = run_tool("perf", "script", "-i", self.perf(binary), "-F", "ip,dso").decode()
         found = Counter(re.findall(rf"(\w+) \({re.escape(str(binary))}\)", script))
-        return [str(len(found)), *(f"{at}-{at}:{count}" for at, count in found.items())]
+        offsets = {f"{int(address, 16) - base:x}": count for address, count in found.items()}
+        return [str(len(offsets)), *(f"{at}-{at}:{count}" for at, count in offsets.items())]
 
     def text(self, lines: list[str]) -> Path:
         content = "".join(f"{line}\n" for line in lines)

@@ -12,6 +12,7 @@ Variants = Iterator[tuple[str, Path]]
 PROFILING = ("-g", "-fdebug-info-for-profiling")
 PROBES = (*PROFILING, "-fpseudo-probe-for-profiling")
 CONTEXTS = ("--csspgo-preinliner=0", "--gen-cs-nested-profile=0")
+FIRST_SEGMENT = 0x400000  # which create_gcov counts addresses from
 MAPPED_BACK = ("--enable-bat", "--update-debug-sections")
 
 
@@ -91,7 +92,7 @@ def with_gcc(steps: Steps) -> Variants:
     yield "instrumented", steps.compile("gcc", f"-fprofile-use={counts}", here)
     yield "empty profile", sampled(steps.empty_gcc_profile())
 
-    text = steps.text([*steps.perf_ranges(plain), "0", "0"])
+    text = steps.text([*steps.perf_ranges(plain, FIRST_SEGMENT), "0", "0"])
     yield "perf, no LBR", sampled(steps.create_gcov(plain, text))
 
     first = sampled(steps.export("gcc", plain))
