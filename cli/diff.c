@@ -4,9 +4,11 @@
 
 #include "cli/commands.h"
 #include "cli/input.h"
+#include "lib/analysis/survey.h"
 #include "lib/base/log.h"
 #include "lib/base/parse.h"
 #include "lib/base/progress.h"
+#include "lib/base/text.h"
 
 #define RANGE_MARK ".."
 #define OVERLAP_TO_MENTION (100 * MILLISECOND) /* the ends of adjacent windows jitter */
@@ -101,12 +103,15 @@ static int load_side(const struct input *common, const char *file, const struct 
 	if (range->until)
 		filter->until = least(filter->until ?: UINT64_MAX, range->until);
 	input.lines = true;
+	input.may_be_empty = range->text;
 
-	/* A check must not pass for want of samples. */
 	r = input_load(&input, selection);
-	if (r >= 0 && !profile_totals(selection->sum).count[COUNT_SAMPLES])
-		return fail(-ENODATA, "%s has no samples to compare", file ?: range->text);
-	return r;
+	if (r < 0 || profile_totals(selection->sum).count[COUNT_SAMPLES])
+		return r;
+	if (!range->text)
+		return fail(-ENODATA, "%s has no samples to compare", file);
+	return fail(-ENODATA, "the range %s has no samples to compare%s", range->text,
+		    filter_picks_processes(filter) ? " that match the filters" : "");
 }
 
 static void warn_of_overlap(const struct window *a, const struct window *b)
@@ -114,6 +119,26 @@ static void warn_of_overlap(const struct window *a, const struct window *b)
 	if (least(a->end, b->end) > most(a->start, b->start) + OVERLAP_TO_MENTION)
 		log_warning("the ranges share windows of the history, which makes changes look "
 			    "smaller");
+}
+
+/* A check must not pass because it could not have failed. */
+static int check_evidence(const struct diff *diff, const char *const *labels)
+{
+	struct books totals[SIDE_COUNT];
+
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		totals[side] = profile_totals(diff->profiles[side]);
+		if (totals[side].count[COUNT_SAMPLES] < THIN_BELOW)
+			return fail(-ENODATA, "--fail-above needs %d samples a side, and %s has %s",
+				    THIN_BELOW, labels[side],
+				    GROUPED(totals[side].count[COUNT_SAMPLES]));
+	}
+	if (!totals[BEFORE].count[COUNT_BRANCHES] != !totals[AFTER].count[COUNT_BRANCHES])
+		return fail(-ENODATA, "--fail-above cannot judge, as only %s has branches",
+			    labels[totals[BEFORE].count[COUNT_BRANCHES] ? BEFORE : AFTER]);
+	if (!diff->comparisons)
+		return fail(-ENODATA, "--fail-above cannot judge, as nothing could be compared");
+	return 0;
 }
 
 static int judge(const struct diff *diff, double allowed)
@@ -128,7 +153,6 @@ static int judge(const struct diff *diff, double allowed)
 		return EXIT_SUCCESS;
 
 	name = change_name(worst);
-	fflush(stdout);
 	log_error("%s changed by %.1f points, and --fail-above allows %g", name, change_harm(worst),
 		  allowed);
 	return EXIT_FAILURE;
@@ -159,7 +183,9 @@ static int run(const struct settings *settings, const struct input *input, char 
 	if (!*files)
 		warn_of_overlap(&before.sum->window, &after.sum->window);
 	(settings->json ? diff_print_json : diff_print)(&diff, &output, stdout);
-	return judge(&diff, settings->fail_above);
+	fflush(stdout);
+	r = settings->fail_above < 0 ? 0 : check_evidence(&diff, output.labels);
+	return r < 0 ? log_failure(r) : judge(&diff, settings->fail_above);
 }
 
 int command_diff(int argc, char **argv)

@@ -11,6 +11,7 @@
 #include "lib/base/errand.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/report/empty.h"
 
 #define TICK_MILLISECONDS 200
 #define SLOW_QUERY (2 * SECOND)
@@ -164,6 +165,14 @@ static int run(struct top *top)
 	return r;
 }
 
+static char *describe_nothing(const struct filter *filter, bool has_span)
+{
+	AUTO_FREE char *given = filter_options_given(filter);
+
+	return format_text("No samples%s%s%s.", given ? " match " : "", given ?: "",
+			   has_span ? " in this span of time" : "");
+}
+
 int command_top(int argc, char **argv)
 {
 	struct top top = { 0 };
@@ -173,6 +182,7 @@ int command_top(int argc, char **argv)
 		INPUT_GROUPS(&top.input),
 		{ 0 },
 	};
+	AUTO_FREE char *nothing = NULL;
 	int r;
 
 	input_parse(&usage, groups, &top.input, argc, argv);
@@ -180,6 +190,7 @@ int command_top(int argc, char **argv)
 	top.screen.file = *top.input.file ? top.input.file : NULL;
 	if (!top.screen.file && !filter->since && !filter->until && !filter->capture)
 		top.screen.span = top.settings.span;
+	top.screen.nothing = nothing = describe_nothing(filter, top.screen.span);
 	signal(SIGINT, on_signal);
 	signal(SIGTERM, on_signal);
 

@@ -91,14 +91,16 @@ static void put_branch(struct buffer *into, const struct hot_branch *branch)
 }
 
 static void put_function(struct buffer *into, const struct hot_function *function,
-			 const struct branch_list *branches)
+			 const struct branch_list *branches, bool predicted)
 {
 	AUTO_FREE char *name = name_function(&function->location);
 	AUTO_FREE char *binary = name_binary(&function->location);
 	struct top_row row = {
 		.fields = { name, binary },
 		.figures = { [FIGURE_SAMPLES] = function->self,
-			     [FIGURE_WITH_CALLEES] = function->total },
+			     [FIGURE_WITH_CALLEES] = function->total,
+			     [FIGURE_UNSEEN] = predicted &&
+					       function->location.place->context != CONTEXT_USER },
 	};
 	struct digest id = { 0 };
 
@@ -121,7 +123,8 @@ static void put_functions(struct buffer *into, const struct profile *profile)
 		put_branch(&list->rows, branch);
 	}
 	FOR_EACH(const struct hot_function, function, &functions)
-		put_function(into, function, dict_get(&lists, &function->key));
+		put_function(into, function, dict_get(&lists, &function->key),
+			     profile->window.recipe.predicted);
 	FOR_EACH(struct branch_list, list, &lists)
 		buffer_clear(&list->rows);
 }

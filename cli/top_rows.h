@@ -29,6 +29,7 @@ enum figure {
 	FIGURE_RUNS,
 	FIGURE_CYCLES,
 	FIGURE_TIMED,
+	FIGURE_UNSEEN, /* 1 where the source cannot see the branches: look-ahead, in the kernel */
 	FIGURE_COUNT,
 };
 

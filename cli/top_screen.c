@@ -193,26 +193,31 @@ static size_t rows_on_screen(void)
 	return LINES > LINE_FIRST_ROW + 1 ? LINES - LINE_FIRST_ROW - 1 : 1;
 }
 
-static const char *explain_emptiness(struct top_view *view)
+static const char *explain_emptiness(struct top_screen *screen)
 {
+	struct top_view *view = &screen->view;
+
 	if (!view->data.size)
 		return "Reading the profile...";
 	if (*top_view_position(view)->search)
 		return "Nothing matches. Esc shows all.";
-	if (view->table.level == LEVEL_BRANCHES)
-		return "No taken branch was seen in this function.";
-	return "No samples in this span of time.";
+	if (view->table.level != LEVEL_BRANCHES)
+		return screen->nothing;
+	if (!view->whole.figures[FIGURE_BRANCHES] || view->table.parent.figures[FIGURE_UNSEEN])
+		return "The source records no branches here.";
+	return "No taken branch was seen in this function.";
 }
 
-static void draw_rows(struct top_view *view)
+static void draw_rows(struct top_screen *screen)
 {
+	struct top_view *view = &screen->view;
 	struct top_position *position = top_view_position(view);
 	size_t room = rows_on_screen(), count = view->table.count;
 	char *const *lines;
 
 	if (!count) {
 		put_band(LINE_HEADINGS, colour(COLOUR_BAR), "");
-		put(LINE_FIRST_ROW, 2, COLS, A_DIM, explain_emptiness(view));
+		put(LINE_FIRST_ROW, 2, COLS, A_DIM, explain_emptiness(screen));
 		return;
 	}
 
@@ -277,7 +282,7 @@ void top_screen_draw(struct top_screen *screen)
 	draw_title(screen);
 	draw_totals(screen);
 	draw_path(&screen->view);
-	draw_rows(&screen->view);
+	draw_rows(screen);
 	draw_keys(screen);
 	refresh();
 }

@@ -4,11 +4,12 @@
 
 #include "cli/top_view.h"
 
-/* Starts zeroed, but for `file` and `span`. */
+/* Starts zeroed, but for `file`, `span` and `nothing`. */
 struct top_screen {
 	struct top_view view;
-	const char *file; /* NULL for the daemon */
-	uint64_t span;    /* how far back it looks; 0 if the time is fixed */
+	const char *file;    /* NULL for the daemon */
+	uint64_t span;       /* how far back it looks; 0 if the time is fixed */
+	const char *nothing; /* what to say if there is no sample */
 	bool paused;
 	bool waiting; /* for a query that is taking long */
 	char *error;  /* of the last query */

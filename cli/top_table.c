@@ -160,7 +160,7 @@ static char *cell_of(const struct top_table *table, const struct top_column *col
 	case FORM_MEAN:
 		return whole ? format_text("%.1f", ratio) : copy_text("");
 	default:
-		if (!whole)
+		if (!whole || (column->source == FIGURE_BRANCHES && row->figures[FIGURE_UNSEEN]))
 			return copy_text("");
 		return format_text("%s%.1f%%", column->form == FORM_RATE && whole < THIN ? "~" : "",
 				   100 * ratio);

@@ -23,11 +23,12 @@ UNIT_TESTS := $(patsubst %.c,$(OUT)/%,$(wildcard tests/unit/test_*.c))
 PYTEST     := $(PYTHON) -B -m pytest -q -rfEs -p no:cacheprovider
 
 # These start first, longest first, so that no core is idle while the last suite ends.
-LONGEST_TESTS := test-sanitized test-vm-6.12 test-vm-6.1 test-vm-others test-names check-system
+LONGEST_TESTS := test-sanitized test-vm-6.12 test-vm-6.1 test-vm-others test-faults test-names \
+	check-system
 ORDERED_TESTS  = $(LONGEST_TESTS) $(filter-out $(LONGEST_TESTS),$(FULL_TESTS))
 
-.PHONY: check check-all thorough bench lint lint-inputs unit-tests check-unit check-system test-sanitized test-vm \
-	$(GUEST_TESTS) lint-format lint-tidy lint-scripts
+.PHONY: check check-all thorough bench lint lint-inputs unit-tests check-unit check-system \
+	test-sanitized test-vm $(GUEST_TESTS) lint-format lint-tidy lint-scripts
 
 # One suite for each CPU: a guest runs on one thread, and drowns in its own timer with much less.
 SIDE_BY_SIDE = $(MAKE) -j$$(nproc) --keep-going --output-sync=target
@@ -35,7 +36,8 @@ SIDE_BY_SIDE = $(MAKE) -j$$(nproc) --keep-going --output-sync=target
 check: all
 	$(SIDE_BY_SIDE) $(QUICK_TESTS)
 
-check-all: all
+# make would put off a suite that has something to build, until it has started all the others.
+check-all: all $(LOOKAHEAD_OUT)/sampler $(LOOKAHEAD_OUT)/subject
 	$(SIDE_BY_SIDE) $(ORDERED_TESTS)
 
 # More cases, every guest test on both kernels, and no bound on the analyzer.

@@ -22,6 +22,31 @@ struct candidate {
 	size_t likeness;
 };
 
+/* Of a compiler's clone or part. Go and Java have other dots in their names. */
+static bool begins_suffix(const char *text)
+{
+	static const char *const words[] = { "cold",     "part",       "isra", "constprop",
+					     "lto_priv", "localalias", "llvm", "__uniq" };
+
+	for (size_t i = 0; *text == '.' && i < LENGTH(words); i++) {
+		const char *rest = after_prefix(text + 1, words[i]);
+
+		if (rest && (!*rest || *rest == '.'))
+			return true;
+	}
+	return *text == '.' && isdigit((unsigned char)text[1]);
+}
+
+/* Not Go's "pkg.(*Type).Method", nor the first pair of "operator()(int)". */
+static bool begins_parameters(const char *text, const char *stem)
+{
+	size_t length = strlen(stem), word = strlen("operator");
+
+	if (*text != '(' || (length && stem[length - 1] == '.'))
+		return false;
+	return length < word || !same_text(stem + length - word, "operator");
+}
+
 /* The name without its template arguments, parameters and suffix, to free. */
 static char *stem_of(const char *name)
 {
@@ -36,7 +61,8 @@ static char *stem_of(const char *name)
 			depth++;
 		else if (*next == '>' && depth)
 			depth--;
-		else if (!depth && (*next == '(' || *next == '.' || *next == '['))
+		else if (!depth &&
+			 (begins_parameters(next, stem) || begins_suffix(next) || *next == '['))
 			break;
 		else if (!depth)
 			*out++ = *next;
@@ -49,7 +75,7 @@ static bool ends_with_name(const char *stem, const char *name)
 {
 	size_t before = strlen(stem) - least(strlen(name), strlen(stem));
 
-	return same_text(stem + before, name) && (!before || strchr(": ", stem[before - 1]));
+	return same_text(stem + before, name) && (!before || strchr(": ./", stem[before - 1]));
 }
 
 static size_t count_edits(const char *a, const char *b)
@@ -78,7 +104,7 @@ static size_t compare_name(const struct location *location, const char *wanted)
 	AUTO_FREE char *name = name_symbol(location);
 	AUTO_FREE char *shown = text_printable(name);
 	AUTO_FREE char *stem = stem_of(name);
-	const char *last = strrchr(stem, ':');
+	const char *last = strrchr(stem, ':') ?: strrchr(stem, '.');
 
 	if (same_text(name, wanted) || same_text(shown, wanted) ||
 	    same_text(location->symbol->name, wanted))

@@ -73,8 +73,13 @@ void json_set_hex(json *object, const char *key, uint64_t number)
 const char *json_line(json *object)
 {
 	int flags = JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE;
+	const char *line = must((char *)json_object_to_json_string_ext(object, flags));
+	char *escaped = text_escaped_json(line);
 
-	return must((char *)json_object_to_json_string_ext(object, flags));
+	/* Like the plain line, it lasts as long as the object. */
+	if (escaped)
+		json_object_set_userdata(object, escaped, json_object_free_userdata);
+	return escaped ?: line;
 }
 
 json *json_get(json *object, const char *key)

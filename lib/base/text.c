@@ -65,6 +65,27 @@ char *text_printable(const char *text)
 	return rewrite(text, true);
 }
 
+char *text_escaped_json(const char *line)
+{
+	char *result, *out;
+
+	if (!strpbrk(line, "\x7f\xc2\xe2"))
+		return NULL;
+
+	result = out = allocate(strlen(line) + 1, strlen("\\uXXXX"));
+	while (*line) {
+		uint32_t point;
+		size_t length = decode((const unsigned char *)line, &point);
+
+		if (length && steers(point))
+			out += sprintf(out, "\\u%04x", point);
+		else
+			out = mempcpy(out, line, length ?: 1);
+		line += length ?: 1;
+	}
+	return result;
+}
+
 static const char hex_digits[] = "0123456789abcdef";
 
 void hex_encode(const void *bytes, size_t size, char *text)

@@ -10,6 +10,9 @@ char *text_valid(const char *text);
 /* Valid UTF-8 in which nothing steers a terminal or ends a line: such bytes become \xNN. */
 char *text_printable(const char *text);
 
+/* A line of JSON, with the characters that steer a terminal as \uXXXX. NULL if it has none. */
+char *text_escaped_json(const char *line);
+
 /* `text` needs room for 2 * size + 1 characters. */
 void hex_encode(const void *bytes, size_t size, char *text);
 

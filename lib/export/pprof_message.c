@@ -10,7 +10,11 @@
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define ZLIB_MEMORY_LEVEL 8
-#define ADDRESS_DIGITS 6 /* shorter numbers are left in names */
+#define HEX_DIGITS "0123456789abcdefABCDEF"
+
+/* Shorter numbers are left in names. */
+#define ADDRESS_DIGITS 6
+#define BARE_ADDRESS_DIGITS 8 /* with no 0x before them */
 
 /* A key's row number in one of the dicts is its index in the profile's table. */
 struct known {
@@ -107,11 +111,13 @@ void pprof_add_comment(struct pprof_message *message, const char *text)
  */
 static void strike_addresses(char *name, const char *end)
 {
-	for (char *next = name; (next = strstr(next, "0x")) && (!end || next < end);) {
-		size_t digits = strspn(next += strlen("0x"), "0123456789abcdefABCDEF");
+	for (char *next = name; *(next += strcspn(next, HEX_DIGITS)) && (!end || next < end);) {
+		size_t digits = strspn(next, HEX_DIGITS);
+		bool prefixed = next - name >= 2 && after_prefix(next - 2, "0x");
 
-		if (digits >= ADDRESS_DIGITS)
+		if (digits >= (prefixed ? ADDRESS_DIGITS : BARE_ADDRESS_DIGITS))
 			memset(next, '_', digits);
+		next += digits;
 	}
 }
 

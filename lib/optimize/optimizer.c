@@ -121,7 +121,8 @@ int optimizer_export(const struct optimizer *optimizer, const struct optimizer_r
 			    subject->path);
 
 	if (optimizer->needs_dwarf) {
-		input.origins = origins = origins_open(subject);
+		origins = origins_open(subject);
+		input.origins = origins;
 		r = check_lines(optimizer, &input);
 	}
 	r = r ?: optimizer->write(&input, request->output->stream);

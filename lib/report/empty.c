@@ -44,6 +44,16 @@ static bool is_given(const struct filter *filter, const struct part *part)
 	return memcmp(value_in(filter, part), value_in(&none, part), part->size) != 0;
 }
 
+char *filter_options_given(const struct filter *filter)
+{
+	char *options = NULL;
+
+	for (size_t i = 0; i < LENGTH(parts); i++)
+		if (is_given(filter, &parts[i]))
+			text_extend(&options, " and ", copy_text(parts[i].option));
+	return options;
+}
+
 static char *describe_times(const struct window *window)
 {
 	const time_t times[] = { (time_t)(window->start / SECOND), (time_t)(window->end / SECOND) };

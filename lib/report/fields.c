@@ -68,7 +68,9 @@ struct cell cell_of_share(const struct survey *survey, uint64_t part, uint64_t w
 {
 	return (struct cell){
 		.filled = true,
-		.marks = part && whole && survey_is_thin(survey, observations) ? MARK_THIN : 0,
+		.marks = whole && survey_is_thin(survey, part ? observations : UINT64_MAX)
+				 ? MARK_THIN
+				 : 0,
 		.part = part,
 		.whole = whole,
 	};

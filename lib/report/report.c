@@ -129,13 +129,22 @@ static unsigned int print_rows(const struct table *table, FILE *out)
 	return marks;
 }
 
-static void print_absence(const struct table *table, FILE *out)
+/* Look-ahead knows of no transactions, as it knows of no mispredictions. */
+static bool can_report(const struct survey *survey, const struct view_spec *view)
 {
+	return !(view->needs & ~survey->features) &&
+	       !(view == &transactions_view && survey->profile->window.recipe.predicted);
+}
+
+static void print_absence(const struct table *table, const struct survey *survey, FILE *out)
+{
+	const char *claim = can_report(survey, table->view) ? "This profile has no"
+							    : "This profile's source reports no";
 	AUTO_FREE char *sentence =
 		table->emptied_by
 			? format_text("%s: none of %s is left by %s.", table->view->title,
 				      GROUPED(table->findings.items.count), table->emptied_by)
-			: format_text("This profile has no %s.", table->view->absent);
+			: format_text("%s %s.", claim, table->view->absent);
 
 	fputc('\n', out);
 	print_labelled(out, terminal_width(out), "", 0, sentence);
@@ -147,7 +156,7 @@ static unsigned int print_view(struct report *report, const struct view_spec *vi
 
 	if (!table.shown) {
 		if (table.emptied_by || report->settings->view != REPORT_ALL)
-			print_absence(&table, out);
+			print_absence(&table, report->survey, out);
 		return 0;
 	}
 

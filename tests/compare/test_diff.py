@@ -157,6 +157,21 @@ def test_fail_above_sets_the_status(tools):
     tools.brprof("diff", "before", "before", "--fail-above", "0")
 
 
+def test_check_that_could_not_have_failed_does_not_pass(tools):
+    def stacks(samples):
+        recording = running_app()
+        recording.sample(times=samples)
+        return recording
+
+    for after, words in (stacks(1), "after has 1"), (stacks(500), "only before has branches"):
+        store(tools, looping(0.9), after)
+        tools.brprof("diff", "before", "after")
+        assert words in tools.try_brprof("diff", "before", "after", "--fail-above", 5).complaint()
+    store(tools, in_libraries(900, 100), in_libraries(100, 900, Event("branch-misses")))
+    assert "nothing could be compared" in tools.try_brprof(
+        "diff", "before", "after", "--fail-above", 5).complaint()
+
+
 def test_filters_apply_to_both_sides_and_nothing_is_no_pass(tools):
     def with_other(recording):
         recording.exec("other", pid=7)

@@ -112,13 +112,14 @@ def test_an_empty_profile_is_read(tools):
 def test_a_served_profile_has_no_address_pid_or_directory(tools):
     recording = running_app()
     recording.map(KERNEL, 0x100000, "[kernel.kallsyms]_text", pid=-1)
-    recording.map(0x7f1234560000, 0x1000, "/nowhere/code-0x7f1234560000")
+    recording.map(0x7f1234560000, 0x1000, "/nowhere/code-0x7f1234560000-7f1234561000")
     recording.sample(chain=[Context.KERNEL, KERNEL + 0x4321, Context.USER, 0x7f1234567890,
                             0x7f1234560010, 0x5678])
     tools.replay(recording)
 
     pprof, _ = as_served(tools)
-    assert pprof.stacks() == {("[kernel]", "[unknown]", "[code-0x____________]", "[app]"): 1}
+    assert pprof.stacks() == {
+        ("[kernel]", "[unknown]", "[code-0x____________-____________]", "[app]"): 1}
     assert set(re.findall(r"0x[\da-f]+", pprof.text)) == {"0x0"}
     assert "nowhere" not in pprof.text and pprof.samples[0].labels == {"comm": "app"}
 

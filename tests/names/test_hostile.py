@@ -195,7 +195,7 @@ def test_stalled_file_system_costs_only_its_own_processes(tools, daemon, alpha, 
 def test_sealed_worker_can_do_nothing_but_compute(tools):
     root = PROGRAMS.parents[2]
     sources = [str(root / f"lib/base/{name}.c")
-               for name in ("worker", "base", "bytes", "files", "log", "text")]
+               for name in ("worker", "base", "bytes", "files", "log", "progress", "text")]
     program = compile_c(PROGRAMS / "sealed.c", tools.directory / "sealed", f"-I{root}", *sources,
                         "-lcap", "-lsystemd")
     tools.write("victim", "")

@@ -12,12 +12,11 @@ from harness.tools import Tools
 
 
 def try_export(tools: Tools, kind: str, binary: Path, *options: Word) -> Result:
-    """Into the file `exported`, from `profile_path` unless the options name another input."""
-    source = () if {"-i", "--socket"} & set(options) else ("-i", tools.profile_path)
+    """Into the file `exported`, from `profile_path`."""
     for old in tools.directory.glob("exported*"):
         old.unlink()
     return tools.try_brprof("export", "--format", kind, "--binary", binary, "-o", "exported",
-                            *source, *options)
+                            "-i", tools.profile_path, *options)
 
 
 def export(tools: Tools, kind: str, binary: Path, *options: Word) -> Path:

@@ -108,6 +108,21 @@ def test_unknown_function_gets_the_nearest_names(tools, walk):
     assert "-i" in tools.try_brprof("annotate", "nest", walk.profile).complaint(2)
 
 
+def test_dotted_names_and_operators_are_found(tools):
+    names = {"Next": "example.org/parser.(*Lexer).Next", "work": "main.work",
+             "Box::operator()": "_ZN3BoxclEi", "split": "split.part.0"}
+    source = "".join(f'void f{i}(void) __asm__("\\"{symbol}\\""); void f{i}(void) {{}}\n'
+                     for i, symbol in enumerate(names.values())) + "int main(void) {}\n"
+    program = link(tools.write("dots.c", source), tools.directory / "dots", compiler="cc")
+    recording = running(program)
+    for symbol in names.values():
+        recording.sample([], [Context.USER, BASE + file_offsets(program, re.escape(symbol)).start])
+    profile = save(tools, recording)
+    for typed in names:
+        assert typed in tools.brprof("annotate", typed, "-i", profile).stdout
+    assert "no function" in tools.try_brprof("annotate", "example", "-i", profile).complaint()
+
+
 def test_function_is_found_without_its_scope_and_parameters(tools):
     program = link(tools.write("shapes.cc", OVERLOADS), tools.directory / "shapes", compiler="c++")
     tools.check("objcopy", "--localize-symbol=_ZN6shapes7largestIiEET_S1_", program)

@@ -28,7 +28,11 @@ class Steps:
 
     def make(self, step: str, inputs: list[Word], write: Callable[[Path], object]) -> Path:
         name = self.program.name
-        return cached(f"{name}-{step}", inputs, lambda folder: write(folder / name)) / name
+
+        def fill(folder: Path) -> None:
+            write(folder / name)
+
+        return cached(f"{name}-{step}", inputs, fill) / name
 
     def run(self, step: str, *command: Word) -> Path:
         """In the command, OUT is the file to make."""
