@@ -190,7 +190,8 @@ int command_top(int argc, char **argv)
 	top.screen.file = *top.input.file ? top.input.file : NULL;
 	if (!top.screen.file && !filter->since && !filter->until && !filter->capture)
 		top.screen.span = top.settings.span;
-	top.screen.nothing = nothing = describe_nothing(filter, top.screen.span);
+	nothing = describe_nothing(filter, top.screen.span);
+	top.screen.nothing = nothing;
 	signal(SIGINT, on_signal);
 	signal(SIGTERM, on_signal);
 

@@ -11,8 +11,10 @@ struct indirect {
 static int indirect_order(const void *left, const void *right)
 {
 	const struct indirect *a = left, *b = right;
+	int order = compare_numbers(b->departures.count > 1, a->departures.count > 1);
 
-	return compare_numbers(b->departures.count > 1, a->departures.count > 1) ?: compare_numbers(b->departures.sum.count, a->departures.sum.count) ?: compare_sites(&a->key, &b->key);
+	order = order ?: compare_numbers(b->departures.sum.count, a->departures.sum.count);
+	return order ?: compare_sites(&a->key, &b->key);
 }
 
 static struct findings find_indirect(struct report *report)

@@ -73,7 +73,7 @@ def test_ordinary_user_gets_no_kernel_address(shared, tools):
     kernel_address = re.compile(r"0xffff[0-9a-f]{12}")
     assert kernel_address.search(json.dumps(shared.profile(comm="alice").json))
     for profile in shared.profile(ALICE), tools.export("--socket", shared.socket, user=ALICE):
-        assert profile.samples_in("in_main")
+        assert profile.samples_in("count")
         assert not kernel_address.search(json.dumps(profile.json))
 
 

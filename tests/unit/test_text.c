@@ -33,8 +33,8 @@ TEST(nothing_printable_steers_a_terminal)
 	expect(text_printable, "\x1b[m\n\x7f", "\\x1b[m\\x0a\\x7f");
 	expect(text_printable, "\xc2\x9b", "\\xc2\\x9b");
 	expect(text_printable, "\xe2\x80\xa8", "\\xe2\\x80\\xa8");
-	expect(text_escaped_json, "\"\xc2\x9bJ\xe2\x80\xae\xc2\xb5\"",
-	       "\"\\u009bJ\\u202e\xc2\xb5\"");
+	expect(text_escaped_json, "\"\xc2\x9bJ\xe2\x80\xa8\xc2\xb5\"",
+	       "\"\\u009bJ\\u2028\xc2\xb5\"");
 }
 
 TEST(hexadecimal_is_whole_bytes_that_fit)

@@ -37,8 +37,8 @@ class Reader:
         return int(re.search(r"reads (\d+)", self._process.stdout)[1])
 
 
-def user_samples_and_branches(daemon, readers):
-    """Waits until each has been sampled often enough in its loop."""
+def user_samples_and_branches(daemon, readers, traced=()):
+    """Waits until each has been sampled often enough in its loop, and the traced have branches."""
     deadline = time.monotonic() + 180
     while True:
         counts = {reader.pid: [0, 0] for reader in readers}
@@ -47,7 +47,8 @@ def user_samples_and_branches(daemon, readers):
                 if stack["frames"][0].get("symbol") == "main":
                     counts[process["pid"]][0] += stack["samples"]
                     counts[process["pid"]][1] += stack.get("branches", 0)
-        if all(samples >= ENOUGH_SAMPLES for samples, _ in counts.values()):
+        if (all(samples >= ENOUGH_SAMPLES for samples, _ in counts.values())
+                and all(counts[reader.pid][1] for reader in traced)):
             return {pid: branches for pid, (_, branches) in counts.items()}
         assert time.monotonic() < deadline, counts
 
@@ -62,7 +63,8 @@ def test_only_processes_without_a_device_are_read(guest, kernel):
     read |= {"maps an ordinary file": Reader(guest, "/usr/bin/env", "0"),
              "loses it in an exec": Reader(guest, *DEVICE, "exec")}
 
-    branches = user_samples_and_branches(daemon, [*excluded.values(), *read.values()])
+    branches = user_samples_and_branches(daemon, [*excluded.values(), *read.values()],
+                                         read.values())
     named = {process["pid"]: process["comm"] for process in daemon.status()["excluded"]}
     assert hook in guest.check("bpftool prog show")
     assert f"{excluded['maps it later'].pid} reader" in guest.check([BRPROF, "status"])

@@ -33,7 +33,7 @@ def record_subject(guest, sysroot):
     daemon = guest.start([cross_build(sysroot) / "brprofd", "--config", "/dev/null",
                           "--listen", "off", "--state-dir", "/tmp/state", "--cgroup", CGROUP,
                           "--user", "--event", "instructions", "--period", "300007",
-                          "--depth", 2 * BRANCHES_A_ROUND])
+                          "--depth", 2 * BRANCHES_A_ROUND, "--overhead-budget", "off"])
     daemon.wait_for_output("brprofd: ready", START_TIMEOUT)
     guest.check(f"echo $$ > {CGROUP}/cgroup.procs && exec {subject} calls 2000000", START_TIMEOUT)
     assert daemon.stop(START_TIMEOUT).status == 0

@@ -36,7 +36,7 @@ CASES = [
 def start_daemon(guest, name, *options):
     daemon = guest.start([BUILD / "brprofd", "--config", "/dev/null", "--listen", "off",
                           "--socket", f"/tmp/{name}.socket", "--state-dir", f"/tmp/{name}",
-                          "--source", "hardware", "-F", 100, *options])
+                          "--source", "hardware", "-F", 100, "--overhead-budget", "off", *options])
     daemon.wait_for_output("brprofd: ready")
     return daemon
 
@@ -152,5 +152,5 @@ def test_tables_that_fill_are_drained_early_and_book_every_entry(guest, pmu):
 
 def test_programs_stay_under_half_the_verifiers_limit(guest, pmu):
     daemon = start_daemon(guest, "verified", "--callers", "all", "--pid", 1)
-    listing = guest.check(f"grep -h verified_insns /proc/{daemon.pid}/fdinfo/*")
+    listing = guest.check(f"cat /proc/{daemon.pid}/fdinfo/* | grep verified_insns")
     assert 0 < max(map(int, re.findall(r"\d+", listing))) < VERIFIER_LIMIT / 2
