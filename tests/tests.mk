@@ -3,13 +3,17 @@
 
 QUICK_TESTS := check-unit check-system
 GUEST_TESTS := test-vm-6.12 test-vm-6.1 test-vm-others
-FULL_TESTS  := $(GUEST_TESTS) test-sanitized check-unit check-system
+FULL_TESTS  := $(GUEST_TESTS) test-sanitized check-unit $(if $(BRPROF_THOROUGH),check-system)
 BENCHMARKS  :=
 LINTERS     := lint-format lint-tidy lint-scripts
 
 # The full analysis of a function can take clang-tidy seconds, which CI has no time for.
 TIDY_FLAGS := -fno-caret-diagnostics \
 	$(if $(BRPROF_THOROUGH),,-Xclang -analyzer-config -Xclang max-nodes=15000)
+
+# One cache spares each folder the reading of the standard library's types, so they take turns.
+MYPY = flock $(abspath $(BUILD))/mypy.lock $(PYTHON) -m mypy --strict \
+	--cache-dir=$(abspath $(BUILD))/mypy
 
 include $(wildcard tests/*/*.mk)
 
@@ -23,8 +27,7 @@ UNIT_TESTS := $(patsubst %.c,$(OUT)/%,$(wildcard tests/unit/test_*.c))
 PYTEST     := $(PYTHON) -B -m pytest -q -rfEs -p no:cacheprovider
 
 # These start first, longest first, so that no core is idle while the last suite ends.
-LONGEST_TESTS := test-sanitized test-vm-6.12 test-vm-6.1 test-vm-others test-faults test-names \
-	check-system
+LONGEST_TESTS := test-sanitized test-vm-6.12 test-vm-6.1 test-vm-others test-faults test-names
 ORDERED_TESTS  = $(LONGEST_TESTS) $(filter-out $(LONGEST_TESTS),$(FULL_TESTS))
 
 .PHONY: check check-all thorough bench lint lint-inputs unit-tests check-unit check-system \
@@ -40,7 +43,8 @@ check: all
 check-all: all $(LOOKAHEAD_OUT)/sampler $(LOOKAHEAD_OUT)/subject
 	$(SIDE_BY_SIDE) $(ORDERED_TESTS)
 
-# More cases, every guest test on both kernels, and no bound on the analyzer.
+# More cases, every guest test on both kernels, the system tests without sanitizers too, and no
+# bound on the analyzer.
 thorough:
 	BRPROF_THOROUGH=1 $(MAKE) lint
 	BRPROF_THOROUGH=1 $(MAKE) check-all

@@ -73,7 +73,7 @@ static void log_verdict(uint64_t samples, double thin)
 			    "or on more machines",
 			    GROUPED(ENOUGH_SAMPLES));
 	else if (thin > MAX_THIN_SHARE)
-		log_warning("that is not enough: %.1f%% of the branches are on edges seen under %d "
+		log_warning("that is not enough: %.2f%% of the branches are on edges seen under %d "
 			    "times, and it should be %.0f%% at most; profile for longer, or deeper",
 			    100 * thin, THIN_COUNT, 100 * MAX_THIN_SHARE);
 	else

@@ -15,5 +15,5 @@ bench-accuracy: all
 	$(ACCURACY_SETTINGS) $(PYTHON) -B tests/accuracy/measure.py
 
 lint-accuracy:
-	MYPYPATH=tests/lookahead $(PYTHON) -m mypy --strict --cache-dir=/dev/null \
+	MYPYPATH=tests/lookahead $(MYPY) \
 		tests/accuracy/measure.py tests/lookahead/bench.py tests/lookahead/conftest.py

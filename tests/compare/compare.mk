@@ -16,5 +16,5 @@ bench-diff: all
 	PYTHONPATH=tests/system:tests/lookahead $(PYTHON) -B tests/compare/bench.py $(OUT)
 
 lint-compare:
-	cd tests/compare && MYPYPATH=../system:../lookahead $(PYTHON) -m mypy --strict \
-		--cache-dir=/dev/null bench.py conftest.py go_pprof.py terminals.py
+	cd tests/compare && MYPYPATH=../system:../lookahead $(MYPY) \
+		bench.py conftest.py go_pprof.py terminals.py

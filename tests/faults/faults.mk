@@ -24,4 +24,4 @@ soak: all
 
 lint-faults:
 	flake8 tests/faults
-	cd tests/faults && MYPYPATH=../system $(PYTHON) -m mypy --strict rig.py soak.py conftest.py
+	cd tests/faults && MYPYPATH=../system $(MYPY) rig.py soak.py conftest.py

@@ -11,4 +11,4 @@ bench-names: all
 	PYTHONPATH=tests/system $(PYTHON) -B tests/names/bench.py $(OUT)
 
 lint-names:
-	cd tests/names && MYPYPATH=../system $(PYTHON) -m mypy --strict subjects.py bench.py conftest.py
+	cd tests/names && MYPYPATH=../system $(MYPY) subjects.py bench.py conftest.py

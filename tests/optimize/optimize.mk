@@ -16,5 +16,5 @@ bench-pgo: all
 		$(PYTHON) -B tests/optimize/pgo/bench.py $(OUT)/brprof $(PGO)
 
 lint-optimize:
-	cd tests/optimize && MYPYPATH=../system:../vm:pgo $(PYTHON) -m mypy --strict \
-		--cache-dir=/dev/null conftest.py builds.py consumers.py pgo/*.py
+	cd tests/optimize && MYPYPATH=../system:../vm:pgo $(MYPY) \
+		conftest.py builds.py consumers.py pgo/*.py

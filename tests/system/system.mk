@@ -5,4 +5,4 @@ LINTERS += lint-system
 .PHONY: lint-system
 lint-system:
 	flake8 tests/system
-	cd tests/system && $(PYTHON) -m mypy --strict harness conftest.py
+	cd tests/system && $(MYPY) harness conftest.py

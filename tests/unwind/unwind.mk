@@ -24,5 +24,5 @@ bench-unwind: all
 	$(UNWIND_PYTHON) tests/unwind/bench.py
 
 lint-unwind:
-	MYPYPATH=tests/system:tests/lookahead $(PYTHON) -m mypy --strict --cache-dir=/dev/null \
+	MYPYPATH=tests/system:tests/lookahead $(MYPY) \
 		$(addprefix tests/unwind/,bench.py conftest.py gdb_stops.py subjects.py)

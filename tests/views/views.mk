@@ -12,7 +12,7 @@ bench-views: all
 
 lint-views:
 	flake8 tests/views
-	cd tests/views && MYPYPATH=../system $(PYTHON) -m mypy --strict \
+	cd tests/views && MYPYPATH=../system $(MYPY) \
 		$(filter-out test_%,$(notdir $(wildcard tests/views/*.py)))
 
 # Only Debian's own node looks for Debian's modules by itself.

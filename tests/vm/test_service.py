@@ -23,7 +23,7 @@ def service(systemd_guest, tmp_path):
     systemd_guest.check("systemd-sysusers brprof.conf && systemctl daemon-reload"
                         " && systemctl enable brprofd && systemctl start brprofd.socket")
     yield systemd_guest
-    print(systemd_guest.run("journalctl -u brprofd -o cat").stdout)
+    print(systemd_guest.run("journalctl -u brprofd -o short-monotonic").stdout)
     systemd_guest.check("systemctl disable --now brprofd.socket brprofd"
                         " && rm -r /etc/brprof /var/lib/brprof")
 
@@ -69,18 +69,24 @@ def test_service_starts_on_demand_and_profiles_the_whole_machine(service):
 
 
 def test_service_reloads_logs_to_the_journal_and_keeps_its_history(service):
+    def configure(frequency):
+        """At higher rates the emulated daemon spends minutes on unwind tables."""
+        service.write("/etc/brprof/brprofd.conf",
+                      f"[sampling]\nfrequency = {frequency}\nsource = stacks\n")
+
+    configure(1)
     service.check("systemctl start brprofd")
-    service.write("/etc/brprof/brprofd.conf", "[sampling]\nfrequency = 19\n")
+    configure(2)
     service.check("systemctl reload brprofd")
     service.wait_until("journalctl -u brprofd -o cat | grep 'reloaded the configuration'")
-    assert status(service)["frequency"] == 19
+    assert status(service)["frequency"] == 2
 
-    service.write("/etc/brprof/brprofd.conf", "[sampling]\nfrequency = fast\n")
+    configure("fast")
     service.check("systemctl reload brprofd")
     service.wait_until("journalctl -u brprofd -p err -o cat | grep 'line 2'")
-    assert status(service)["frequency"] == 19
+    assert status(service)["frequency"] == 2
 
-    service.write("/etc/brprof/brprofd.conf", "")
+    configure(1)
     service.check("systemctl restart brprofd")
-    assert 19 in {window["frequency"] for window in export(service)["windows"]}
+    assert 2 in {window["frequency"] for window in export(service)["windows"]}
     assert service.run(f"{AS_STRANGER} cat /var/lib/brprof/history.db").status != 0

@@ -18,7 +18,7 @@ vm_module_flags = -std=gnu11 -O2 -nostdinc -fshort-wchar -w -D__KERNEL__ -DMODUL
 .PHONY: lint-vm
 lint-vm:
 	flake8 $(VM)/run
-	cd $(VM) && /usr/bin/python3 -m mypy --strict guests conftest.py scripted.py served.py run
+	cd $(VM) && $(MYPY) guests conftest.py scripted.py served.py run
 	shellcheck $(VM)/boot/init
 	$(VM_TIDY) $(filter-out %.bpf.c,$(wildcard $(VM)/boot/*.c $(VM)/programs/*.c $(VM)/subjects/*.c)) \
 		-- -std=gnu11 $(TIDY_FLAGS)
