@@ -40,7 +40,7 @@ static void announce(const struct daemon *daemon, uint64_t before)
 	uint64_t slowdown = recipe_weight(&daemon->window.recipe);
 
 	if (slowdown > before)
-		log_warning("profiling took %.2g%% of the machine, over its budget of %g%%; "
+		log_warning("profiling took %.3g%% of the machine, over its budget of %g%%; "
 			    "sampling at 1/%" PRIu64 " of the rate, and scaling the counts",
 			    100 * daemon->overhead.share, 100 * daemon->config.overhead_budget,
 			    slowdown);

@@ -56,7 +56,8 @@ def child_running(parent, program):
 
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_the_frames_are_those_that_gdb_finds(tools, name):
-    command = workloads.prepare(name, tools.directory, 2).command
+    # It must outlast the stops even if they come late, and is killed after them.
+    command = workloads.prepare(name, tools.directory, 20 if name == "sqlite3" else 4).command
     recorder = tools.start(tools.brprof_path, "record", "--source", "stacks",
                            "-o", tools.profile_path, "--", *command)
     recorder.wait_for_output("sampling with")

@@ -63,12 +63,10 @@ class Steps:
         return self.run("perf", "perf", "record", "-N", "-e", "cpu-clock:u", "-F", FREQUENCY,
                         "-o", "OUT", "--", binary, *self.program.train)
 
-    def perf_ranges(self, binary: Path, base: int = 0) -> list[str]:
-        """A list for llvm-profgen or create_gcov, with a range of one instruction a sample."""
+    def perf_addresses(self, binary: Path) -> Counter[int]:
         script = run_tool("perf", "script", "-i", self.perf(binary), "-F", "ip,dso").decode()
-        found = Counter(re.findall(rf"(\w+) \({re.escape(str(binary))}\)", script))
-        offsets = {f"{int(address, 16) - base:x}": count for address, count in found.items()}
-        return [str(len(offsets)), *(f"{at}-{at}:{count}" for at, count in offsets.items())]
+        found = re.findall(rf"(\w+) \({re.escape(str(binary))}\)", script)
+        return Counter(int(address, 16) for address in found)
 
     def text(self, lines: list[str]) -> Path:
         content = "".join(f"{line}\n" for line in lines)
@@ -92,7 +90,7 @@ class Steps:
 
     def create_gcov(self, binary: Path, text: Path) -> Path:
         padded = self.run("gcov", "create_gcov", "--binary", binary, "--profiler=text",
-                          "--profile", text, "--gcov_version=2", "--gcov=OUT")
+                          "--profile", text, "--use_lbr=false", "--gcov_version=2", "--gcov=OUT")
 
         return self.make("names", [padded],
                          lambda out: out.write_bytes(with_unpadded_names(padded.read_bytes())))

@@ -56,7 +56,8 @@ def with_clang(steps: Steps) -> Variants:
     merged = steps.run("merge", LLVM / "llvm-profdata", "merge", raw, "-o", "OUT")
     yield "instrumented", clang(steps, f"-fprofile-use={merged}")
 
-    profile = steps.profgen(plain, steps.text([*steps.perf_ranges(plain), "0"]))
+    ranges = [f"{at:x}-{at:x}:{count}" for at, count in steps.perf_addresses(plain).items()]
+    profile = steps.profgen(plain, steps.text([str(len(ranges)), *ranges, "0"]))
     yield "perf, no LBR", clang(steps, *PROFILING, f"-fprofile-sample-use={profile}")
 
     yield "brprof", clang_sampled(steps, plain, PROFILING)
@@ -92,7 +93,9 @@ def with_gcc(steps: Steps) -> Variants:
     yield "instrumented", steps.compile("gcc", f"-fprofile-use={counts}", here)
     yield "empty profile", sampled(steps.empty_gcc_profile())
 
-    text = steps.text([*steps.perf_ranges(plain, FIRST_SEGMENT), "0", "0"])
+    samples = [f"{at - FIRST_SEGMENT:x}:{count}"
+               for at, count in steps.perf_addresses(plain).items()]
+    text = steps.text(["0", str(len(samples)), *samples, "0"])
     yield "perf, no LBR", sampled(steps.create_gcov(plain, text))
 
     first = sampled(steps.export("gcc", plain))
