@@ -51,6 +51,7 @@ def user_samples_and_branches(daemon, readers, traced=()):
                 and all(counts[reader.pid][1] for reader in traced)):
             return {pid: branches for pid, (_, branches) in counts.items()}
         assert time.monotonic() < deadline, counts
+        time.sleep(3)  # the readers are niced, and get no CPU while a query runs
 
 
 def test_only_processes_without_a_device_are_read(guest, kernel):

@@ -58,6 +58,7 @@ def test_look_ahead_has_whole_stacks_within_half_the_verifiers_limit(guest, on_o
     assert found.most_common(1)[0][0] == f"call_kernel {subjects.START}"
 
 
+@pytest.mark.any_kernel("6.1")
 def test_hardware_samples_are_unwound_only_as_far_as_an_nmi_has_time(guest, pmu, limits, subject):
     whole = f"spin {'descend ' * 100}{subjects.START}"
     played = [Sample(0, [Branch(0x1010, 0x1000)])]
