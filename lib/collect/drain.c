@@ -63,8 +63,9 @@ static void read_process(struct drain *drain, const struct process_record *recor
 	destination->gid = record->key.gid;
 	destination->life = tracker_find(target->tracker, id.pid, record->first_time);
 
+	/* Within an exec, the old program has the new one's name for a moment. */
 	fill_text(comm, sizeof(comm), record->comm);
-	if (*comm)
+	if (*comm && (record->key.owner_uid != OWNER_UNKNOWN || !process->labels[LABEL_COMM]))
 		replace_text(&process->labels[LABEL_COMM], comm);
 	if (destination->life && destination->life->exe)
 		replace_text(&process->labels[LABEL_EXE], destination->life->exe);
