@@ -124,10 +124,10 @@ def test_it_is_live_until_paused(tools, tmux, daemon, spin):
     paused = samples_on(tmux.wait_for("paused$"))
     daemon.wait_for_samples(daemon.status()["totals"]["samples"] + 300)
     tmux.press("Enter")
-    assert samples_on(tmux.wait_for("in_main")) == paused
+    assert samples_on(tmux.wait_for(" count +spin")) == paused
 
     tmux.press("p")
-    tmux.wait_for("live$", rf"^ (?!{paused} )[\d,]+ samples", "in_main", "t span 10 s")
+    tmux.wait_for("live$", rf"^ (?!{paused} )[\d,]+ samples", " count +spin", "t span 10 s")
     tmux.press("t")
     tmux.wait_for("t span 5 min")
     tmux.quit()
