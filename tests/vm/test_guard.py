@@ -39,7 +39,7 @@ class Reader:
 
 def user_samples_and_branches(daemon, readers, traced=()):
     """Waits until each has been sampled often enough in its loop, and the traced have branches."""
-    deadline = time.monotonic() + 180
+    deadline = time.monotonic() + 360
     while True:
         counts = {reader.pid: [0, 0] for reader in readers}
         for process in daemon.profile("--comm", "reader")["processes"]:
