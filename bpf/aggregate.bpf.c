@@ -10,7 +10,7 @@
 #include "callers.h"
 #include "stages.h"
 
-struct pass {
+struct register_pass {
 	struct sample *sample;
 	struct tally *tally;
 };
@@ -27,7 +27,7 @@ __noinline int claim_process(struct sample *sample, struct tally *tally)
 		return 0;
 
 	tally->process = 0;
-	tally->account = hash_add(hash_seed, sample->process.pid) >> 32;
+	tally->account = hash_add(hash_seed, sample->process.pid);
 	hash = hash_start(tally, RECORD_PROCESS);
 #pragma unroll
 	for (unsigned int i = 0; i < sizeof(sample->process) / sizeof(__u64); i++)
@@ -79,19 +79,10 @@ static __always_inline void open_books(const struct sample *sample, struct tally
 	tally->books.count[COUNT_ENTRIES] = (__u64)sample->entry_count + sample->surplus_entries;
 	tally->books.count[DROP_TABLE_FULL] = sample->surplus_entries;
 	tally->flags = sample->flags & ~SAMPLE_STACK_CUT;
-	tally->next_from = 0;
-	tally->next_cycles = 0;
-	tally->next_traits = 0;
 	tally->approximate = false;
 }
 
-static long next_entry(__u32 index, struct pass *pass)
-{
-	count_entry(pass->sample, pass->tally, index);
-	return LOOP_NEXT;
-}
-
-static long next_register(__u32 number, struct pass *pass)
+static long next_register(__u32 number, struct register_pass *pass)
 {
 	count_register(pass->sample, pass->tally, number);
 	return LOOP_NEXT;
@@ -99,7 +90,7 @@ static long next_register(__u32 number, struct pass *pass)
 
 __noinline int aggregate_sample(struct sample *sample, struct tally *tally, __u32 shard)
 {
-	struct pass pass = { sample, tally };
+	struct register_pass pass = { sample, tally };
 
 	if (!sample || !tally)
 		return 0;
@@ -107,6 +98,7 @@ __noinline int aggregate_sample(struct sample *sample, struct tally *tally, __u3
 	tally->generation = table_generation();
 	tally->index_at =
 		sizeof(struct table_head) + shard * layout.buckets * sizeof(struct bucket);
+	tally->bucket_mask = (layout.buckets - 1) * sizeof(struct bucket);
 	open_books(sample, tally);
 	claim_process(sample, tally);
 
@@ -114,7 +106,7 @@ __noinline int aggregate_sample(struct sample *sample, struct tally *tally, __u3
 		frames_from_entries(sample);
 	if (caller_limit)
 		callers_begin(sample, tally);
-	bpf_loop(sample->entry_count, next_entry, &pass, 0);
+	count_entries(sample, tally);
 
 	tally->flags = sample->flags;
 	count_stack(sample, tally);

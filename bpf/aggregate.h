@@ -22,12 +22,22 @@ struct call_stack {
 struct tally {
 	__u32 generation;
 	__u32 index_at;
+	__u32 bucket_mask; /* takes a bucket's offset in the index from a hash */
 	__u32 process;
 	__u32 account;
 	__u32 flags;
-	__u64 next_from; /* of the entry after this one, if a range leads to it */
+	__u64 highest_address; /* that an entry may have */
+	__u64 next_from;       /* of the entry after this one, if a range leads to it */
 	__u64 next_cycles;
 	__u32 next_traits;
+	__u32 callers; /* of the entry being counted, as is the next */
+	__u32 range_callers;
+	__u64 step_seed; /* a hash of the process, the flags and those two */
+	/* Those two hold for further branches of these types, among these addresses. */
+	__u32 steady_types; /* a bit for each */
+	__u64 steady_start;
+	__u64 steady_size;
+	__u32 outcomes[4]; /* branches, by their bits `mispredicted` and `predicted` */
 	bool approximate;
 	struct books books;
 	struct call_stack user;

@@ -67,6 +67,7 @@ __noinline int callers_begin(struct sample *sample, struct tally *tally)
 	if (!sample || !tally)
 		return 0;
 
+	tally->steady_types = 0;
 	first = sample->depth[CONTEXT_HYPERVISOR];
 	if (sample->flags & SAMPLE_GUEST) {
 		first += sample->depth[CONTEXT_KERNEL] + sample->depth[CONTEXT_USER];
@@ -97,14 +98,18 @@ __noinline int callers_undo(struct tally *tally, const struct entry *entry)
 	}
 
 	/* A filter hides calls or returns, so those that it shows cannot be replayed either. */
-	if (entry->type == BRANCH_UNKNOWN || (tally->flags & SAMPLE_FILTERED))
+	if (entry->type == BRANCH_UNKNOWN || (tally->flags & SAMPLE_FILTERED)) {
 		tally->approximate = true;
-	else if (stack != stack_at(tally, entry->to))
+		tally->steady_types |= 1 << entry->type;
+	} else if (stack != stack_at(tally, entry->to)) {
 		stack_reset(&tally->kernel, 0, 0); /* each visit to the kernel has its own stack */
-	else if (is_call(entry->type))
+	} else if (is_call(entry->type)) {
 		stack_pop(stack);
-	else if (is_return(entry->type))
+	} else if (is_return(entry->type)) {
 		stack_push(stack, entry->to);
+	} else {
+		tally->steady_types |= 1 << entry->type;
+	}
 	return 0;
 }
 

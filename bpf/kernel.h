@@ -95,6 +95,12 @@ struct task_struct {
 /* Keeps the compiler from moving a bounds check away from the register that the verifier sees. */
 #define pin(variable) asm volatile("" : "+r"(variable))
 
+/* Newer versions of libbpf have these. */
+#ifndef likely
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#endif
+
 /* The index of an array whose length is a power of two, in a form that the verifier accepts. */
 #define BOUNDED(array, index)                                                                      \
 	(array)[({                                                                                 \

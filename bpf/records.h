@@ -22,15 +22,15 @@ int table_generation(void);
 /* Appends a zeroed record of the tally's process, and gives its offset; 0 if there is no room. */
 int record_append(struct tally *tally, __u64 hash, enum record_kind kind, __u32 size);
 
+/* A product's high bytes depend on all of its factors, and the swap brings them to the low end. */
 static __always_inline __u64 hash_add(__u64 hash, __u64 word)
 {
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
-	return hash ^ (hash >> 32);
+	return __builtin_bswap64((hash ^ word) * 0x9e3779b97f4a7c15ULL);
 }
 
 static __always_inline __u64 hash_start(const struct tally *tally, enum record_kind kind)
 {
-	return hash_seed ^ ((__u64)tally->process << 8 | kind);
+	return hash_add(hash_seed, (__u64)tally->process << 8 | kind);
 }
 
 static __always_inline void *table_of(const struct tally *tally)
@@ -53,14 +53,33 @@ static __always_inline void *table_at(void *table, __u64 offset, __u64 size)
 
 static __always_inline struct bucket *bucket_of(void *table, const struct tally *tally, __u64 hash)
 {
-	__u64 bucket = hash & (layout.buckets - 1);
-
-	return TABLE_AT(table, tally->index_at + bucket * sizeof(struct bucket), struct bucket);
+	return TABLE_AT(table, tally->index_at + (hash & tally->bucket_mask), struct bucket);
 }
 
 static __always_inline __u32 slot_tag(__u64 hash)
 {
 	return hash >> 32 >> SLOT_OFFSET_BITS << SLOT_OFFSET_BITS;
+}
+
+/* The record with this hash if it is the newest in its bucket, as most are. Otherwise NULL. */
+static __always_inline void *record_guess(void *table, const struct tally *tally, __u64 hash,
+					  __u64 size)
+{
+	__u64 last = layout.size - size;
+	__u64 offset = tally->index_at + (hash & tally->bucket_mask);
+	struct record *record;
+
+	pin(offset);
+	if (unlikely(offset > last))
+		return NULL;
+
+	/* With the wrong tag, a slot gives an offset past any table. */
+	offset = (__u64)(((struct bucket *)(table + offset))->slots[0] ^ slot_tag(hash)) * 8;
+	pin(offset);
+	if (unlikely(offset > last))
+		return NULL;
+	record = table + offset;
+	return likely(record->hash == hash) ? record : NULL;
 }
 
 /* The offset of the record with this hash, or 0. */

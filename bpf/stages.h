@@ -4,8 +4,8 @@
 
 #include "records.h"
 
-/* Counts or drops an entry. Call it from the newest entry to the oldest. */
-int count_entry(struct sample *sample, struct tally *tally, __u32 index);
+/* Counts or drops each entry, and books it. */
+int count_entries(struct sample *sample, struct tally *tally);
 
 /* Counts the sample's stack, with the branches that the tally found in the sample. */
 int count_stack(struct sample *sample, struct tally *tally);
@@ -24,7 +24,7 @@ static __always_inline bool is_call_site(const struct entry *entry)
 /* A recording's samples need not come in order. */
 static __always_inline void span_extend(struct span *span, __u64 time)
 {
-	if (time < span->first)
+	if (unlikely(time < span->first))
 		span->first = time;
 	if (time > span->last)
 		span->last = time;

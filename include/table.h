@@ -21,7 +21,9 @@
 
 #define GENERATIONS 2
 #define CALLERS_ALL (SAMPLE_MAX_FRAMES - 1)
-#define REPLAY_BATCH 2048
+
+/* Enough to spread the cost of a system call, and few enough to stay in the CPU's cache. */
+#define REPLAY_BATCH 128
 
 /* An index slot is a record's offset in words, under a few bits of its hash. */
 #define SLOT_OFFSET_BITS 25
@@ -105,7 +107,7 @@ struct step_record {
 	__u64 to;
 	__u64 next_from; /* 0: no range follows */
 	__u32 callers;
-	__u32 range_callers;
+	__u32 range_callers; /* read only if a range follows */
 	__u32 traits;
 	__u32 count;
 	__u64 cycles;

@@ -47,15 +47,14 @@ static bool give_rank(void *row, void *context)
 	return branch->process && branch->rank;
 }
 
-struct dict hot_branches_over(const struct profile *profile, enum branch_order order,
-			      const struct dict *coverage)
+struct dict tally_branches(const struct profile *profile, enum branch_order order,
+			   const struct dict *coverage)
 {
 	struct dict branches = DICT_OF(struct hot_branch);
 
 	FOR_EACH(const struct process, process, &profile->processes)
 		add_branches(&branches, profile, process);
 	dict_filter(&branches, give_rank, &order);
-	dict_sort(&branches, compare_branches);
 	FOR_EACH(struct hot_branch, branch, &branches)
 		branch->outcomes = coverage_at(coverage, &(struct point_key){ branch->key.from });
 	return branches;
@@ -64,26 +63,35 @@ struct dict hot_branches_over(const struct profile *profile, enum branch_order o
 struct dict hot_branches(const struct profile *profile, enum branch_order order)
 {
 	AUTO_DICT struct dict coverage = coverage_of(profile, 0);
+	struct dict branches = tally_branches(profile, order, &coverage);
 
-	return hot_branches_over(profile, order, &coverage);
+	dict_sort(&branches, compare_branches);
+	return branches;
 }
 
-static void add_blocks(struct dict *blocks, const struct profile *profile,
-		       const struct process *process)
+static void add_block(struct dict *blocks, const struct profile *profile,
+		      const struct process *process, const struct step *step)
 {
-	AUTO_DICT struct dict ranges = process_ranges(process, VIEW_FLAT);
+	struct site key[] = { site_of_place(profile, process, step->key.to),
+			      site_of_place(profile, process, step->key.next_from) };
+	struct hot_block *block = dict_put(blocks, key);
 
-	FOR_EACH(const struct range, range, &ranges) {
-		struct location start = profile_locate(profile, process, range->key.first);
-		struct location end = profile_locate(profile, process, range->key.second);
-		struct site key[] = { site_of_place(profile, process, range->key.first),
-				      site_of_place(profile, process, range->key.second) };
-		struct hot_block *block = dict_put(blocks, key);
-
-		block->start = start;
-		block->end = end;
-		range_counts_add(&block->counts, &range->counts);
+	if (!block->start.place) {
+		block->start = profile_locate(profile, process, step->key.to);
+		block->end = profile_locate(profile, process, step->key.next_from);
 	}
+	range_counts_add_step(&block->counts, step);
+}
+
+struct dict tally_blocks(const struct profile *profile)
+{
+	struct dict blocks = DICT_OF(struct hot_block);
+
+	FOR_EACH(const struct process, process, &profile->processes)
+		FOR_EACH(const struct step, step, &process->steps)
+			if (step->key.next_from != NO_ROW)
+				add_block(&blocks, profile, process, step);
+	return blocks;
 }
 
 static int block_order(const void *left, const void *right)
@@ -96,10 +104,8 @@ static int block_order(const void *left, const void *right)
 
 struct dict hot_blocks(const struct profile *profile)
 {
-	struct dict blocks = DICT_OF(struct hot_block);
+	struct dict blocks = tally_blocks(profile);
 
-	FOR_EACH(const struct process, process, &profile->processes)
-		add_blocks(&blocks, profile, process);
 	dict_sort(&blocks, block_order);
 	return blocks;
 }
@@ -118,11 +124,12 @@ static struct hot_function *function_at(struct dict *functions, const struct pro
 static void add_functions(struct dict *functions, const struct profile *profile,
 			  const struct process *process)
 {
-	AUTO_DICT struct dict edges = process_edges(process, VIEW_FLAT);
+	FOR_EACH(const struct step, step, &process->steps) {
+		struct edge_counts counts = edge_counts_of(step);
 
-	FOR_EACH(const struct edge, edge, &edges)
-		edge_counts_add(&function_at(functions, profile, process, edge->key.first)->edges,
-				&edge->counts);
+		edge_counts_add(&function_at(functions, profile, process, step->key.from)->edges,
+				&counts);
+	}
 
 	FOR_EACH(const struct stack, stack, &process->stacks) {
 		CHAIN_FOR_EACH(link, process, stack->key.frames) {

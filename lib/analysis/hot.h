@@ -77,9 +77,10 @@ struct dict hot_blocks(const struct profile *profile); /* by cycles, or without 
 struct dict hot_functions(const struct profile *profile);
 struct dict hot_stacks(const struct profile *profile); /* by command name and functions */
 
-/* hot_branches, for a caller that has the profile's coverage already. */
-struct dict hot_branches_over(const struct profile *profile, enum branch_order order,
-			      const struct dict *coverage);
+/* The same in no order. */
+struct dict tally_branches(const struct profile *profile, enum branch_order order,
+			   const struct dict *coverage);
+struct dict tally_blocks(const struct profile *profile);
 
 /*
  * Each branch by its innermost `depth` callers, ordered by `from`, `to` and then most runs first.

@@ -165,8 +165,8 @@ int survey_new(struct profile *profile, const char *symbols, bool att_syntax,
 	survey->profile = profile;
 	survey->totals = profile_totals(profile);
 	survey->coverage = coverage_of(profile, 0);
-	survey->branches = hot_branches_over(profile, BY_COUNT, &survey->coverage);
-	survey->blocks = hot_blocks(profile);
+	survey->branches = tally_branches(profile, BY_COUNT, &survey->coverage);
+	survey->blocks = tally_blocks(profile);
 	dict_sort(&survey->branches, branch_position_order);
 	dict_sort(&survey->blocks, block_position_order);
 	survey->features = find_features(survey);

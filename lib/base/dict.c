@@ -6,15 +6,36 @@
 
 #define FIRST_SLOT_COUNT 8
 
-/* The slot that holds the key, or the empty one where it belongs. */
-static uint32_t *probe(const struct dict *dict, const void *key)
+/*
+ * A slot is a row's number plus 1. The bits above that hold a part of the row's hash, so a search
+ * hardly ever looks at a row that it does not want.
+ */
+static uint32_t tag_of(const struct dict *dict, uint64_t hash)
 {
-	uint32_t mask = dict->slot_count - 1;
+	return (hash >> 32) & -dict->slot_count;
+}
 
-	for (uint32_t i = XXH3_64bits(key, dict->key_size);; i++) {
+static uint32_t row_in(const struct dict *dict, uint32_t slot)
+{
+	return (slot & (dict->slot_count - 1)) - 1;
+}
+
+static uint64_t hash_of(const struct dict *dict, const void *key)
+{
+	return XXH3_64bits(key, dict->key_size);
+}
+
+/* The slot that holds the key, or the empty one where it belongs. NULL is a key that is absent. */
+static uint32_t *probe(const struct dict *dict, const void *key, uint64_t hash)
+{
+	uint32_t mask = dict->slot_count - 1, tag = tag_of(dict, hash);
+
+	for (uint32_t i = hash;; i++) {
 		uint32_t *slot = &dict->slots[i & mask];
 
-		if (!*slot || memcmp(dict_row(dict, *slot - 1), key, dict->key_size) == 0)
+		if (!*slot ||
+		    (key && (*slot & ~mask) == tag &&
+		     memcmp(dict_row(dict, row_in(dict, *slot)), key, dict->key_size) == 0))
 			return slot;
 	}
 }
@@ -23,17 +44,21 @@ static void reindex(struct dict *dict)
 {
 	free(dict->slots);
 	dict->slots = allocate(dict->slot_count, sizeof(uint32_t));
-	for (uint32_t row = 0; row < dict->count; row++)
-		*probe(dict, dict_row(dict, row)) = row + 1;
+	for (uint32_t row = 0; row < dict->count; row++) {
+		uint64_t hash = hash_of(dict, dict_row(dict, row));
+
+		*probe(dict, NULL, hash) = tag_of(dict, hash) | (row + 1);
+	}
 }
 
 uint32_t dict_find(const struct dict *dict, const void *key)
 {
-	return dict->count ? *probe(dict, key) - 1 : NO_ROW;
+	return dict->count ? row_in(dict, *probe(dict, key, hash_of(dict, key))) : NO_ROW;
 }
 
 uint32_t dict_add(struct dict *dict, const void *key)
 {
+	uint64_t hash = hash_of(dict, key);
 	uint32_t *slot;
 
 	if (dict->count >= dict->slot_count / 2) {
@@ -42,13 +67,13 @@ uint32_t dict_add(struct dict *dict, const void *key)
 		reindex(dict);
 	}
 
-	slot = probe(dict, key);
+	slot = probe(dict, key, hash);
 	if (!*slot) {
 		memset(dict_row(dict, dict->count), 0, dict->row_size);
 		memcpy(dict_row(dict, dict->count), key, dict->key_size);
-		*slot = ++dict->count;
+		*slot = tag_of(dict, hash) | ++dict->count;
 	}
-	return *slot - 1;
+	return row_in(dict, *slot);
 }
 
 void *dict_put(struct dict *dict, const void *key)

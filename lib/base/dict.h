@@ -12,7 +12,7 @@
 
 struct dict {
 	void *rows;
-	uint32_t *slots; /* row numbers plus one */
+	uint32_t *slots;
 	uint32_t count;
 	uint32_t slot_count;
 	uint16_t row_size;

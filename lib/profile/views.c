@@ -41,7 +41,7 @@ void edge_counts_add(struct edge_counts *into, const struct edge_counts *counts)
 	into->cycles += counts->cycles;
 }
 
-static struct edge_counts counts_of(const struct step *step)
+struct edge_counts edge_counts_of(const struct step *step)
 {
 	uint32_t traits = step->key.traits;
 
@@ -63,7 +63,7 @@ struct dict process_edges(const struct process *process, enum view view)
 	FOR_EACH(const struct step, step, &process->steps) {
 		struct view_key key = { step->key.from, step->key.to,
 					view == VIEW_FLAT ? NO_ROW : step->key.callers };
-		struct edge_counts counts = counts_of(step);
+		struct edge_counts counts = edge_counts_of(step);
 		struct edge *edge = dict_put(&edges, &key);
 
 		edge->type = edge->type ?: step->key.traits & TRAIT_TYPE_MASK;
@@ -86,7 +86,7 @@ void range_counts_add(struct range_counts *into, const struct range_counts *coun
 	}
 }
 
-static void add_step_range(struct range_counts *into, const struct step *step)
+void range_counts_add_step(struct range_counts *into, const struct step *step)
 {
 	uint32_t values = step->key.traits >> TRAIT_COUNTERS_SHIFT;
 
@@ -127,7 +127,8 @@ struct dict process_ranges(const struct process *process, enum view view)
 					view == VIEW_FLAT ? NO_ROW : step->key.range_callers };
 
 		if (step->key.next_from != NO_ROW)
-			add_step_range(&((struct range *)dict_put(&ranges, &key))->counts, step);
+			range_counts_add_step(&((struct range *)dict_put(&ranges, &key))->counts,
+					      step);
 	}
 	dict_sort(&ranges, view == VIEW_FLAT ? flat_range_order : caller_range_order);
 	return ranges;

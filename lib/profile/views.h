@@ -58,6 +58,8 @@ struct dict process_ranges(const struct process *process, enum view view);
 uint32_t view_first_caller(const struct dict *by_caller, const struct view_key *flat);
 bool view_same_places(const struct view_key *a, const struct view_key *b);
 
+struct edge_counts edge_counts_of(const struct step *step);
+void range_counts_add_step(struct range_counts *into, const struct step *step);
 void edge_counts_add(struct edge_counts *into, const struct edge_counts *counts);
 void range_counts_add(struct range_counts *into, const struct range_counts *counts);
 

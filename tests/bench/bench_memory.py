@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""The daemon's memory and its scrapes among many busy processes, and its maps at 256 CPUs."""
+
+import os
+import time
+from contextlib import closing
+
+import pytest
+from harness.cgroup import Cgroup
+from harness.tools import Tools
+
+import profilers
+from figures import MB, heading, number, row, spread
+from profilers import DEFAULT_RATE, Brprofd, LibbpfProfile, Perf
+from subjects import SERVICES, start_services
+from usage import bpf_objects, memory_of
+
+MINUTES = 2 * int(os.environ.get("BENCH_MINUTES", 2))
+PEER_SECONDS = 20
+SCRAPES = 20
+PER_CPU_MAP_TYPES = ("5", "6", "10")
+MANY_CPUS = 256
+
+
+def scrape_times(profiler: Brprofd) -> list[float]:
+    """In milliseconds, with a new connection each time, and the client's time included."""
+    times = []
+    for _ in range(SCRAPES):
+        began = time.monotonic()
+        profiler.daemon.http("/metrics")
+        times.append(1000 * (time.monotonic() - began))
+        time.sleep(0.1)
+    return times
+
+
+@pytest.mark.parametrize("processes", [200, 2000])
+def bench_memory(tools: Tools, cgroup: Cgroup, processes: int) -> None:
+    """Past 200 they are all gzip, which is small enough for the machine to hold."""
+    start_services(tools, cgroup, [*SERVICES] * 50 + ["gzip"] * (processes - 200))
+    heading(f"Memory with {processes:,} busy processes, in MB", "in all", "resident",
+            "BPF", "rings")
+    with closing(Brprofd(tools, cgroup, DEFAULT_RATE)) as profiler:
+        time.sleep(10)
+        first = profiler.daemon.metrics()
+        for minute in range(1, MINUTES + 1):
+            readings = [time.sleep(5) or memory_of(profiler.process.pid) for _ in range(12)]
+            row(f"brprofd, minute {minute}", *(
+                spread(getattr(reading, part) / MB for reading in readings)
+                for part in ("total", "resident", "bpf", "rings")))
+        last, scrapes = profiler.daemon.metrics(), scrape_times(profiler)
+
+    for kind in (Perf, LibbpfProfile) if processes == 200 else ():
+        with closing(kind(tools, cgroup, DEFAULT_RATE)) as peer:
+            time.sleep(PEER_SECONDS)
+            memory = memory_of(peer.process.pid)
+        row(kind.name, *(part / MB for part in (memory.total, memory.resident, memory.bpf,
+                                                memory.rings)))
+
+    cpu, samples = (last[name] - first[name]
+                    for name in ("brprof_cpu_seconds_total", "brprof_samples_total"))
+    row("the daemon's us a sample", 1e6 * cpu / samples)
+    row("a scrape, in ms", spread(scrapes))
+
+
+def bench_many_cpus(tools: Tools, cgroup: Cgroup) -> None:
+    """Worked out from the maps' own sizes: only the per-CPU ones grow."""
+    with closing(profilers.Brprofd(tools, cgroup, DEFAULT_RATE)) as profiler:
+        maps = [fields for fields in bpf_objects(profiler.process.pid) if "map_id" in fields]
+    now = sum(int(fields["memlock"]) for fields in maps)
+    each = sum(int(fields["value_size"]) * int(fields["max_entries"])
+               for fields in maps if fields["map_type"] in PER_CPU_MAP_TYPES)
+    cpus = os.sysconf("SC_NPROCESSORS_CONF")
+
+    heading("BPF maps with no unwind table, in MB", f"{cpus} CPUs", f"{MANY_CPUS} CPUs")
+    row(f"{number(each / 1000)} kB for each CPU", now / MB, (now + each * (MANY_CPUS - cpus)) / MB)

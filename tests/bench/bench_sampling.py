@@ -1,0 +1,102 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""What a sample costs: the interrupt, the work in it, and the profiler's process."""
+
+import os
+import statistics
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from harness.cgroup import Cgroup
+from harness.tools import Tools
+
+import profilers
+from figures import heading, row, spread
+from profilers import DEFAULT_RATE, Brprofd, LibbpfProfile, Perf, sampling
+from subjects import SERVICES, Felt, start_services
+from usage import run_measured
+
+MINUTES = int(os.environ.get("BENCH_MINUTES", 2))
+WARM_UP = 20
+FAST_RATE = 1999
+ROUNDS = 5
+
+
+def bench_interrupt(tools: Tools, cgroup: Cgroup, felt: Path) -> None:
+    """A spinning thread adds up the gaps in its time. They stand out at a high rate only."""
+    found: dict[str, list[float]] = {kind.name: [] for kind in profilers.ALL}
+    outside_bpf = []
+    with closing(Felt(cgroup, felt)) as subject:
+        for _ in range(ROUNDS):
+            quiet, = subject.measure("interrupts")
+            for kind in profilers.ALL:
+                with closing(kind(tools, cgroup, FAST_RATE)) as profiler:
+                    subject.measure("interrupts")
+                    lost, = subject.measure("interrupts")
+                    found[kind.name].append((lost - quiet) / FAST_RATE / 1000)
+                    if isinstance(profiler, Brprofd):
+                        metrics = profiler.daemon.metrics()
+                        in_bpf = metrics["brprof_bpf_seconds_total"] / metrics[SAMPLES]
+                        outside_bpf.append(found[kind.name][-1] - 1e6 * in_bpf)
+
+    heading("One interrupt of a small loop under 20 frames, in us", *found)
+    row("all of it", *map(spread, found.values()))
+    row("outside brprof's own clock", spread(outside_bpf))
+
+
+SAMPLES = "brprof_samples_total"
+
+
+def minute_of(profiler: Brprofd) -> tuple[float, float]:
+    """Microseconds a sample, in BPF and in the daemon. A minute has one write of the history."""
+    before = profiler.daemon.metrics()
+    time.sleep(60)
+    after = profiler.daemon.metrics()
+    bpf, daemon, samples = (after[name] - before[name] for name in (
+        "brprof_bpf_seconds_total", "brprof_cpu_seconds_total", SAMPLES))
+    return 1e6 * bpf / samples, 1e6 * daemon / samples
+
+
+def peer_seconds(kind: type[profilers.Profiler], tools: Tools, cgroup: Cgroup) -> float:
+    """Microseconds a sample in its process, until it has stacks with names."""
+    with closing(kind(tools, cgroup, DEFAULT_RATE)) as profiler:
+        before = profiler.cpu_seconds()
+        time.sleep(WARM_UP)
+        spent = profiler.cpu_seconds() - before
+    if isinstance(profiler, Perf):
+        spent += run_measured("perf", "report", "--stdio", "--no-inline",
+                              "-i", profiler.output).seconds
+        return 1e6 * spent / profiler.samples()
+    return 1e6 * spent / sum(int(line.split()[-1]) for line in profiler.process.stdout.splitlines())
+
+
+@pytest.mark.parametrize("name", SERVICES)
+def bench_sample(tools: Tools, cgroup: Cgroup, name: str) -> None:
+    """Every CPU runs the program, and all settings are the defaults."""
+    start_services(tools, cgroup, [name] * len(os.sched_getaffinity(0)))
+    with closing(Brprofd(tools, cgroup, DEFAULT_RATE)) as profiler:
+        time.sleep(WARM_UP)
+        bpf, daemon = zip(*(minute_of(profiler) for _ in range(MINUTES)))
+
+    heading(f"A sample of {name} at 49 Hz, in us", *(kind.name for kind in profilers.ALL))
+    row("in BPF", spread(bpf))
+    row("in the profiler's process", spread(daemon),
+        *(peer_seconds(kind, tools, cgroup) for kind in (Perf, LibbpfProfile)))
+    row("both, without the interrupt", statistics.median(map(sum, zip(bpf, daemon))))
+
+
+def bench_felt(tools: Tools, cgroup: Cgroup, felt: Path) -> None:
+    calls = ("system call", "fork", "mmap of data", "mmap of code")
+    kinds = (None, *profilers.ALL)
+    found: dict[type[profilers.Profiler] | None, list[list[float]]] = {kind: [] for kind in kinds}
+    with closing(Felt(cgroup, felt)) as subject:
+        for _ in range(2 * ROUNDS - 1):
+            for kind in kinds:
+                with sampling(kind, tools, cgroup):
+                    found[kind].append([time / 1000 for what in ("server", *calls)
+                                        for time in subject.measure(what)])
+
+    heading("What a program feels at 49 Hz, in us", "alone", *(kind.name for kind in profilers.ALL))
+    for index, label in enumerate(("request, median", "request, p99", "request, p99.9", *calls)):
+        row(label, *(spread(times[index] for times in found[kind]) for kind in kinds))
