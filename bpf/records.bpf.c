@@ -96,7 +96,7 @@ __noinline int record_append(struct tally *tally, __u64 hash, enum record_kind k
 		return 0;
 	}
 
-	__sync_fetch_and_add(taken, size);
+	*taken += size; /* a race only lets a process have a little more */
 	offset = layout.records_at + __sync_fetch_and_add(&head->used, size);
 	if (head->used >= layout.watermark)
 		request_drain(head);

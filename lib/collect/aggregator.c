@@ -20,6 +20,10 @@
 /* The indexes get at most this part of a table. */
 #define INDEX_SHARE 8
 
+/* The tables take less than their budget if a machine cannot need it, but no less than this. */
+#define SPARING_MEMORY (16 * MIB)
+#define RECORD_SIZE sizeof(struct step_record)
+
 #define FIRST_PID_NAMESPACE 0xeffffffcU
 
 struct mapped {
@@ -46,12 +50,26 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 	return level != LIBBPF_DEBUG && log_debugging() ? vfprintf(stderr, format, arguments) : 0;
 }
 
-static struct table_layout plan_layout(uint64_t memory, uint32_t shards)
+/* A table is drained when half full, and the other half is for a drain that comes late. */
+static uint64_t memory_needed(const struct aggregator_settings *settings, uint32_t shards)
 {
-	struct table_layout layout = { .size = memory / GENERATIONS / 64 * 64, .buckets = 1 };
+	uint64_t records = least(settings->records_a_drain, UINT32_MAX) * shards;
+	uint64_t needed = GENERATIONS * 2 * records * RECORD_SIZE;
+
+	return records ? least(most(needed, SPARING_MEMORY), settings->memory) : settings->memory;
+}
+
+/* An index that is larger than its records need only adds cache misses. */
+static struct table_layout plan_layout(const struct aggregator_settings *settings, uint32_t shards)
+{
+	struct table_layout layout = {
+		.size = memory_needed(settings, shards) / GENERATIONS / 64 * 64, .buckets = 1
+	};
+	uint64_t records = settings->records_a_drain ?: UINT64_MAX;
 	size_t bucket_row = shards * sizeof(struct bucket);
 
-	while (2 * layout.buckets * bucket_row <= layout.size / INDEX_SHARE)
+	while (2 * layout.buckets * bucket_row <= layout.size / INDEX_SHARE &&
+	       (uint64_t)layout.buckets * BUCKET_SLOTS < records)
 		layout.buckets *= 2;
 	layout.records_at = sizeof(struct table_head) + layout.buckets * bucket_row;
 	layout.watermark = (layout.size - least(layout.records_at, layout.size)) / 2;
@@ -223,7 +241,7 @@ int aggregator_open(const struct aggregator_settings *settings, struct aggregato
 		return fail(r, "cannot count the CPUs in /sys: %s", strerror(-r));
 
 	aggregator->shards = r;
-	aggregator->layout = plan_layout(settings->memory, aggregator->shards);
+	aggregator->layout = plan_layout(settings, aggregator->shards);
 	if (aggregator->layout.watermark < aggregator->layout.size / 4)
 		return fail(-ENOSPC, "the tables' memory is too small for %d CPUs", r);
 

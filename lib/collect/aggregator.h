@@ -13,8 +13,9 @@
 #define KERNEL_START_64 (1ULL << 63)
 
 struct aggregator_settings {
-	const char *program; /* the source's entry program */
-	uint64_t memory;     /* for both tables together */
+	const char *program;      /* the source's entry program */
+	uint64_t memory;          /* the most for both tables together */
+	uint64_t records_a_drain; /* about the most that one CPU adds; 0 if unknown */
 	uint64_t unwind_memory;
 	uint64_t kernel_start;
 	uint32_t callers;

@@ -23,6 +23,9 @@
 #define SAMPLES_A_PERIOD 64
 #define SHORTEST_PERIOD_TIME (20 * MILLISECOND)
 
+#define USUAL_DEPTH 32
+#define STACK_IN_RECORDS 4
+
 struct collector {
 	struct collector_settings settings;
 	struct plan plan;
@@ -172,6 +175,15 @@ static int on_variation(sd_event_source *source, uint64_t time, void *context)
 	return 0;
 }
 
+/* Each entry may be a new step, and a third of them under new callers. */
+static uint64_t records_a_drain(const struct plan *plan, uint64_t interval)
+{
+	uint64_t samples = plan->recipe.frequency * ((interval + SECOND - 1) / SECOND);
+	uint64_t entries = plan->recipe.depth ?: USUAL_DEPTH;
+
+	return plan->probed ? 0 : samples * (entries * 4 / 3 + STACK_IN_RECORDS);
+}
+
 static int open_source(struct collector *collector)
 {
 	const struct collector_settings *settings = &collector->settings;
@@ -187,6 +199,7 @@ static int open_source(struct collector *collector)
 	memcpy(collector->window.reason, plan->reason, sizeof(plan->reason));
 	procfs_describe_machine(&collector->window);
 
+	plan->bpf.records_a_drain = records_a_drain(plan, settings->drain_interval);
 	r = aggregator_open(&plan->bpf, &collector->aggregator);
 	if (r >= 0)
 		r = side_band_open(plan->event.attributes.sample_regs_intr >>

@@ -28,6 +28,7 @@ struct drain {
 	const struct drain_target *target;
 	struct dict destinations;
 	struct dict regions;
+	struct known_region *last_region; /* saves most searches of those */
 
 	/* Of the record being read. */
 	const struct destination *destination;
@@ -108,9 +109,11 @@ static uint32_t add_binary(const struct drain *drain, const struct region *regio
 static uint32_t add_mapping(struct drain *drain, const struct region *region)
 {
 	struct region_key key = { region, drain->destination->key };
-	struct known_region *known = dict_get(&drain->regions, &key);
 	struct mapping_key mapping = { region->start, region->end, 0, NO_ROW };
+	struct known_region *known = drain->last_region;
 
+	if (!known || known->key.region != region || known->key.destination != key.destination)
+		known = drain->last_region = dict_get(&drain->regions, &key);
 	if (known)
 		return known->mapping;
 
@@ -225,7 +228,9 @@ static void add_range(struct drain *drain, const struct step_record *record,
 	drain->process->books.count[COUNT_RANGES] += record->count;
 	step->key.next_from = add_place_in(
 		drain, (struct place_key){ record->next_from, NO_ROW, context, 0 }, end);
-	step->key.range_callers = add_callers(drain, record->range_callers);
+	step->key.range_callers = record->range_callers == record->callers
+					  ? step->key.callers
+					  : add_callers(drain, record->range_callers);
 	step->range_cycles = record->range_cycles;
 }
 

@@ -13,6 +13,7 @@ struct transfer {
 	uint32_t *binaries; /* plus one; 0 until a binary is needed */
 	uint32_t *places;
 	uint32_t *chains;
+	const struct symbol *last_symbol;
 };
 
 static uint32_t renumber(const uint32_t *numbers, uint32_t number)
@@ -42,9 +43,10 @@ static void transfer_symbol(struct transfer *transfer, uint32_t place, uint32_t 
 	const struct symbol *symbol =
 		profile_locate(transfer->profile, transfer->process, place).symbol;
 
-	if (symbol)
+	if (symbol && symbol != transfer->last_symbol)
 		binary_add_symbol(dict_row(&transfer->into_profile->binaries, binary),
 				  symbol->offset, symbol->size, symbol->name);
+	transfer->last_symbol = symbol;
 }
 
 static uint32_t transfer_place(struct transfer *transfer, uint32_t number)
