@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/collect/space.h"
 
+#include "lib/base/limit.h"
+
 struct mapped_file *mapped_file_new(const char *path)
 {
 	size_t size = strlen(path) + 1;
@@ -41,17 +43,24 @@ static void append(struct space *space, const struct region *region)
 {
 	*APPEND(space->regions, space->count) = *region;
 	space->replacements += region->replaces;
-	if (region->file)
+	space->size += sizeof(*region);
+	if (region->file) {
 		region->file->references++;
+		space->size += sizeof(*region->file) + strlen(region->file->path);
+	}
 	if (region->original)
 		region->original->references++;
 }
 
-static struct space *space_new(void)
+/* For some of the regions of `before`, which may be NULL. */
+static struct space *space_new(const struct space *before)
 {
 	struct space *space = NEW(struct space);
 
 	space->references = 1;
+	space->size = sizeof(*space);
+	if (before)
+		space->blind = before->blind;
 	return space;
 }
 
@@ -62,7 +71,7 @@ static struct space *own_copy(struct space *space)
 	if (space && space->references == 1)
 		return space;
 
-	own = space_new();
+	own = space_new(space);
 	for (size_t i = 0; space && i < space->count; i++)
 		append(own, &space->regions[i]);
 	space_release(space);
@@ -96,7 +105,16 @@ static bool covers(const struct region *outer, const struct region *inner)
 	return outer->start <= inner->start && inner->end <= outer->end;
 }
 
-bool space_map(struct space **space, const struct region *region)
+static void widen_blind_spot(struct blind_spot *blind, const struct region *region)
+{
+	if (!blind->end)
+		*blind = (struct blind_spot){ region->start, region->end, region->since };
+	blind->start = least(blind->start, region->start);
+	blind->end = most(blind->end, region->end);
+	blind->since = least(blind->since, region->since);
+}
+
+static bool map(struct space **space, const struct region *region, bool has_room)
 {
 	struct region added = *region;
 
@@ -111,8 +129,23 @@ bool space_map(struct space **space, const struct region *region)
 	}
 
 	*space = own_copy(*space);
+	if (!has_room) {
+		limit_reached(LIMIT_MAPPINGS);
+		widen_blind_spot(&(*space)->blind, region);
+		return false;
+	}
 	append(*space, &added);
 	return added.replaces;
+}
+
+bool space_map(struct space **space, const struct region *region)
+{
+	return map(space, region, true);
+}
+
+bool space_map_bounded(struct space **space, const struct region *region)
+{
+	return map(space, region, !*space || (*space)->count < SPACE_MAX_REGIONS);
 }
 
 /* The part of the region that lies over the newest code of a file; with no `original` if none does.
@@ -148,7 +181,7 @@ bool space_map_or_copy(struct space **space, const struct region *region)
 {
 	struct region copy = suspected_copy(*space, region);
 	size_t count = *space ? (*space)->count : 0;
-	bool replaced = space_map(space, region);
+	bool replaced = space_map_bounded(space, region);
 
 	if (!copy.original || !*space)
 		return replaced;
@@ -160,9 +193,10 @@ bool space_map_or_copy(struct space **space, const struct region *region)
 	return replaced;
 }
 
-static bool covered_before(const struct space *space, size_t index, uint64_t time)
+/* By a later region, from number `first` on. */
+static bool covered_before(const struct space *space, size_t index, size_t first, uint64_t time)
 {
-	for (size_t i = index + 1; i < space->count; i++)
+	for (size_t i = most(index + 1, first); i < space->count; i++)
 		if (space->regions[i].certain < time &&
 		    covers(&space->regions[i], &space->regions[index]))
 			return true;
@@ -180,7 +214,8 @@ void space_resynchronize(struct space **space, const struct space *found, uint64
 		const struct region *kept =
 			space_find(found, old->start, (struct span){ now, now });
 
-		if ((!kept || !regions_agree(old, kept)) && !covered_before(before, i, UINT64_MAX))
+		if ((!kept || !regions_agree(old, kept)) &&
+		    !covered_before(before, i, 0, UINT64_MAX))
 			space_map(space, &(struct region){ .start = old->start,
 							   .end = old->end,
 							   .since = since,
@@ -199,6 +234,10 @@ void space_resynchronize(struct space **space, const struct space *found, uint64
 const struct region *space_find(const struct space *space, uint64_t address, struct span span)
 {
 	const struct region *found = NULL;
+
+	if (space && address < space->blind.end && address >= space->blind.start &&
+	    span.last >= space->blind.since)
+		return NULL;
 
 	for (size_t i = space ? space->count : 0; i-- > 0;) {
 		const struct region *region = &space->regions[i];
@@ -227,17 +266,38 @@ uint32_t space_epoch(const struct space *space, uint64_t time)
 void space_forget(struct space **space, uint64_t time)
 {
 	struct space *kept;
+	size_t first = 0;
 
 	if (!*space || !(*space)->replacements)
 		return;
 
-	kept = space_new();
+	/* Or one replacement would cost the square of all regions. */
+	while (!(*space)->regions[first].replaces)
+		first++;
+
+	kept = space_new(*space);
 	for (size_t i = 0; i < (*space)->count; i++) {
 		struct region region = (*space)->regions[i];
 
 		region.replaces &= region.certain >= time;
-		if (!covered_before(*space, i, time))
+		if (!covered_before(*space, i, first, time))
 			append(kept, &region);
+	}
+	space_release(*space);
+	*space = kept;
+}
+
+void space_drop_oldest(struct space **space, const char *prefix, size_t count)
+{
+	struct space *kept = space_new(*space);
+
+	for (size_t i = 0; i < (*space)->count; i++) {
+		const struct region *region = &(*space)->regions[i];
+
+		if (count && region->file && after_prefix(region->file->path, prefix))
+			count--;
+		else
+			append(kept, region);
 	}
 	space_release(*space);
 	*space = kept;

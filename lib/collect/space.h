@@ -33,12 +33,24 @@ struct region {
 	struct mapped_file *original; /* anonymous code may be a copy of this, from `offset` on */
 };
 
+/* Of a live process. A search takes time in proportion to their number. */
+#define SPACE_MAX_REGIONS 8192
+
+/* What encloses the regions that found no room. From `since` on, any code may lie there. */
+struct blind_spot {
+	uint64_t start;
+	uint64_t end;
+	uint64_t since;
+};
+
 /* NULL is an empty space. One is shared between forks until either maps something. */
 struct space {
 	unsigned int references;
 	size_t replacements;
 	size_t count;
 	struct region *regions; /* oldest first */
+	size_t size;            /* in bytes, as if no file were shared */
+	struct blind_spot blind;
 };
 
 struct space *space_share(struct space *space);
@@ -47,6 +59,14 @@ DEFINE_CLEANUP(struct space *, space_release);
 
 /* Takes its own reference to the file. Gives true if the region covers other code. */
 bool space_map(struct space **space, const struct region *region);
+
+static inline bool space_is_full(const struct space *space)
+{
+	return space && (space->count >= SPACE_MAX_REGIONS || space->blind.end);
+}
+
+/* As space_map, but a region that finds the space full is counted, and left unknown. */
+bool space_map_bounded(struct space **space, const struct region *region);
 
 /* The same, but anonymous code that covers a file's is noted as what may be a copy of it. */
 bool space_map_or_copy(struct space **space, const struct region *region);
@@ -63,6 +83,9 @@ uint32_t space_epoch(const struct space *space, uint64_t time);
 
 /* Drops the regions that were wholly covered before this time. */
 void space_forget(struct space **space, uint64_t time);
+
+/* Drops up to `count` of the oldest regions whose files' paths begin so. */
+void space_drop_oldest(struct space **space, const char *prefix, size_t count);
 
 /* Whether both put the same bytes at any address that they share. */
 bool regions_agree(const struct region *a, const struct region *b);

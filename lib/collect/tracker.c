@@ -3,12 +3,12 @@
 
 #include <signal.h>
 
+#include "lib/base/limit.h"
 #include "lib/collect/procfs.h"
+#include "lib/collect/tracker_rows.h"
 
-struct pid_row {
-	int32_t key;
-	struct life *newest;
-};
+#define BUSY_TIME MINUTE
+#define RENEWAL_GAP MINUTE
 
 struct tracker *tracker_new(enum tracking tracking)
 {
@@ -17,18 +17,6 @@ struct tracker *tracker_new(enum tracking tracking)
 	tracker->tracking = tracking;
 	tracker->pids = DICT_OF(struct pid_row);
 	return tracker;
-}
-
-static void free_lives(struct life *life)
-{
-	while (life) {
-		struct life *earlier = life->earlier;
-
-		space_release(life->space);
-		free(life->exe);
-		free(life);
-		life = earlier;
-	}
 }
 
 void tracker_free(struct tracker *tracker)
@@ -48,6 +36,12 @@ static bool is_live(const struct tracker *tracker)
 	return tracker->tracking == TRACK_MACHINE || tracker->tracking == TRACK_FAMILIES;
 }
 
+/* To first change a shared space is to copy it. */
+static size_t own_size_of(const struct space *space)
+{
+	return space && space->references == 1 ? space->size : 0;
+}
+
 static struct life *current_life(const struct tracker *tracker, int32_t pid)
 {
 	const struct pid_row *row = dict_get(&tracker->pids, &pid);
@@ -61,17 +55,19 @@ static struct life *begin_life(struct tracker *tracker, int32_t pid, uint64_t ti
 	struct life *life = NEW(struct life);
 
 	*life = (struct life){ .earlier = row->newest, .since = time, .doubted = NO_DOUBT };
+	tracker->size += life_size(life);
 	if (life->earlier && !life->earlier->ended)
 		life->earlier->ended = most(time, 1);
 	return row->newest = life;
 }
 
-static void inherit(struct life *life, const struct life *from)
+static void inherit(struct tracker *tracker, struct life *life, const struct life *from)
 {
 	memcpy(life->comm, from->comm, sizeof(life->comm));
 	life->exe = copy_text(from->exe);
 	life->space = space_share(from->space);
 	life->doubted = from->doubted;
+	tracker->size += life->exe ? strlen(life->exe) : 0;
 }
 
 static void apply_fork(struct tracker *tracker, const struct notice *notice)
@@ -93,7 +89,7 @@ static void apply_fork(struct tracker *tracker, const struct notice *notice)
 	life->forked = notice->time;
 	life->parent = notice->parent;
 	if (parent)
-		inherit(life, parent);
+		inherit(tracker, life, parent);
 	else if (is_live(tracker))
 		life->doubted = 0;
 }
@@ -146,6 +142,7 @@ static void guess_exe(const struct tracker *tracker, struct life *life, const ch
 static bool apply_map(struct tracker *tracker, const struct notice *notice)
 {
 	struct life *life = life_for(tracker, notice->pid);
+	bool replaced;
 
 	if (!life)
 		return false;
@@ -153,8 +150,13 @@ static bool apply_map(struct tracker *tracker, const struct notice *notice)
 		guess_exe(tracker, life, notice->region.file->path);
 
 	/* A recording has no memory to check a copy against. */
-	return is_live(tracker) ? space_map_or_copy(&life->space, &notice->region)
-				: space_map(&life->space, &notice->region);
+	if (!is_live(tracker))
+		return space_map(&life->space, &notice->region);
+
+	tracker->size -= least(tracker->size, own_size_of(life->space));
+	replaced = space_map_or_copy(&life->space, &notice->region);
+	tracker->size += own_size_of(life->space);
+	return replaced;
 }
 
 static void apply_loss(struct tracker *tracker, uint64_t since, uint64_t until)
@@ -201,6 +203,8 @@ bool tracker_apply(struct tracker *tracker, struct notices *notices)
 			apply_loss(tracker, notice->region.since, notice->time);
 			break;
 		}
+		if (is_live(tracker))
+			tracker_make_room(tracker);
 	}
 	notices_clear(notices);
 	return replaced;
@@ -222,13 +226,15 @@ static void obscure_new_code(struct life *life, const struct space *found)
 	}
 }
 
+/* A drain holds on to lives while it scans, so no room can be made here. */
 static void scan(struct tracker *tracker, int32_t pid, bool after_gap)
 {
 	CLEANUP(space_release) struct space *found = NULL;
 	struct life *life = current_life(tracker, pid);
 	char *exe;
 
-	if (procfs_read_space(pid, &found, &exe) < 0)
+	if (tracker->size >= TRACKER_MEMORY || (life && space_is_full(life->space)) ||
+	    procfs_read_space(pid, &found, &exe) < 0)
 		return;
 
 	if (!life) {
@@ -237,9 +243,11 @@ static void scan(struct tracker *tracker, int32_t pid, bool after_gap)
 		life = begin_life(tracker, pid, row ? row->newest->ended : 0);
 		life->doubted = 0;
 	}
+	tracker->size -= least(tracker->size, own_size_of(life->space));
 	if (after_gap)
 		obscure_new_code(life, found);
 	space_resynchronize(&life->space, found, life->doubted, monotonic_now());
+	tracker->size += own_size_of(life->space);
 	life->doubted = NO_DOUBT;
 	free(life->exe);
 	life->exe = exe;
@@ -276,12 +284,34 @@ const struct life *tracker_find(struct tracker *tracker, int32_t pid, uint64_t t
 		scan(tracker, pid, time < tracker->lost_until);
 		life = life_at(tracker, pid, time);
 	}
+	if (life)
+		((struct pid_row *)dict_put(&tracker->pids, &pid))->sampled_at = time;
 	return life && life->since <= time && (!life->ended || life->ended >= time) ? life : NULL;
 }
 
 const struct region *life_region(const struct life *life, uint64_t address, struct span span)
 {
 	return life && span.last < life->doubted ? space_find(life->space, address, span) : NULL;
+}
+
+/* No notice tells of an unmapping, so much of a full space may be gone. */
+static void renew(struct life *life, int32_t pid, uint64_t time)
+{
+	CLEANUP(space_release) struct space *found = NULL;
+	AUTO_FREE char *exe = NULL;
+
+	if (life->ended || !space_is_full(life->space) ||
+	    (life->renewed && time - life->renewed < RENEWAL_GAP))
+		return;
+
+	life->renewed = time;
+	if (procfs_read_space(pid, &found, &exe) < 0 ||
+	    (space_is_full(found) && life->doubted == NO_DOUBT))
+		return;
+
+	space_release(TAKE(life->space));
+	space_resynchronize(&life->space, found, time, monotonic_now());
+	life->doubted = NO_DOUBT;
 }
 
 /* Asking the kernel, rather than waiting for a notice, means that no exit can be missed. */
@@ -293,6 +323,9 @@ static bool sweep_pid(void *pointer, void *context)
 
 	if (!row->newest->ended && kill(row->key, 0) < 0 && errno == ESRCH)
 		row->newest->ended = monotonic_now();
+	if (row->sampled_at + BUSY_TIME < time)
+		row->sampled_at = 0;
+	renew(row->newest, row->key, time);
 	space_forget(&row->newest->space, time);
 
 	while (*link && (!(*link)->ended || (*link)->ended >= time))
@@ -304,4 +337,12 @@ static bool sweep_pid(void *pointer, void *context)
 void tracker_sweep(struct tracker *tracker, uint64_t time)
 {
 	dict_filter(&tracker->pids, sweep_pid, &time);
+	tracker_make_room(tracker);
+	tracker_measure(tracker);
+
+	if (space_is_full(tracker->kernel)) {
+		limit_reached(LIMIT_MAPPINGS);
+		space_drop_oldest(&tracker->kernel, BPF_PREFIX,
+				  tracker->kernel->count - SPACE_MAX_REGIONS / 4 * 3);
+	}
 }

@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Which program each pid was running at each time, and what it had mapped. */
+/*
+ * Which program each pid was running at each time, and what it had mapped. A live tracker is
+ * bounded. What it has no room for is unknown, which costs samples their names and nothing else.
+ */
 #pragma once
 
 #include "lib/collect/notice.h"
 
 #define NO_DOUBT UINT64_MAX
+#define TRACKER_MEMORY (64 * MIB)
 
 /* A process from its fork or exec to its next exec or its end. */
 struct life {
@@ -13,6 +17,7 @@ struct life {
 	uint64_t forked;  /* 0 if that was before tracking began */
 	uint64_t ended;   /* it was over by then; 0 while it may go on */
 	uint64_t doubted; /* from then on, notices about it may have been missed */
+	uint64_t renewed; /* when its full space was last compared with /proc */
 	uint32_t execs;
 	int32_t parent; /* 0 if unknown */
 	char comm[COMM_SIZE];
@@ -32,6 +37,7 @@ struct tracker {
 	struct dict pids;
 	struct space *kernel;
 	uint64_t lost_until; /* the end of the last gap in the notices */
+	size_t size;         /* in bytes: as last measured, plus what was added since */
 };
 
 struct tracker *tracker_new(enum tracking tracking);

@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+#include <malloc.h>
+#include <unistd.h>
+
+#include "lib/base/limit.h"
 #include "lib/collect/tracker.h"
 #include "tests/unit/unit.h"
 
@@ -69,12 +73,129 @@ TEST(process_that_ended_is_kept_for_one_more_drain_and_then_forgotten)
 	tracker_free(tracker);
 }
 
+static void map_file(struct tracker *tracker, int32_t pid, uint64_t start, const char *path,
+		     uint64_t time)
+{
+	struct region code = { start, start + 0x1000, 0, time, time, mapped_file_new(path) };
+
+	apply(tracker,
+	      (struct notice){ .kind = NOTICE_MAP, .time = time, .pid = pid, .region = code });
+}
+
+static const struct region *code_at(struct tracker *tracker, int32_t pid, uint64_t address,
+				    uint64_t time)
+{
+	return life_region(tracker_find(tracker, pid, time), address, (struct span){ time, time });
+}
+
+static void fill_space(struct tracker *tracker, int32_t pid)
+{
+	for (uint64_t i = 0; i < SPACE_MAX_REGIONS; i++)
+		map_file(tracker, pid, 0x100000 + i * 0x1000, "/old", 30);
+}
+
+TEST(mapping_that_finds_no_room_is_counted_and_never_takes_an_older_ones_name)
+{
+	struct tracker *tracker = family();
+	uint64_t before = limit_count(LIMIT_MAPPINGS);
+
+	fill_space(tracker, CHILD);
+	map_file(tracker, CHILD, 0x1000, "/new", 40);
+	assert_int_equal(limit_count(LIMIT_MAPPINGS) - before, 2);
+	assert_true(has_code(tracker, CHILD, 29));
+	assert_false(has_code(tracker, CHILD, 41));
+	assert_true(has_code(tracker, PARENT, 41));
+	tracker_free(tracker);
+}
+
+TEST(full_space_is_read_again_and_rid_of_what_was_unmapped)
+{
+	struct tracker *tracker = tracker_new(TRACK_MACHINE);
+	uint64_t now;
+
+	tracker_scan(tracker, getpid());
+	fill_space(tracker, getpid());
+	tracker_sweep(tracker, monotonic_now());
+	now = monotonic_now();
+	assert_in_range(tracker_find(tracker, getpid(), now)->space->count, 1, 200);
+	assert_non_null(code_at(tracker, getpid(), (uintptr_t)family, now));
+	assert_null(code_at(tracker, getpid(), 0x100000, now));
+	tracker_free(tracker);
+}
+
+static size_t heap_in_use(void)
+{
+	struct mallinfo2 heap = mallinfo2();
+
+	return heap.uordblks + heap.hblkhd;
+}
+
+/* 96 MiB of paths. Sanitizers have a heap of their own, of which mallinfo2 knows nothing. */
+TEST(full_tracker_forgets_the_largest_processes_and_keeps_the_others)
+{
+	struct tracker *tracker = family();
+	size_t before = heap_in_use();
+	char path[4096] = "";
+
+	memset(path, '/', sizeof(path) - 1);
+	for (int32_t pid = STRANGER; pid < STRANGER + 192; pid++) {
+		apply(tracker, (struct notice){ .kind = NOTICE_EXEC, .time = 30, .pid = pid });
+		for (uint64_t i = 1; i <= 128; i++)
+			map_file(tracker, pid, i * 0x1000, path, 30);
+		assert_true(heap_in_use() < before + TRACKER_MEMORY + TRACKER_MEMORY / 16);
+	}
+	assert_true(limit_count(LIMIT_TRACKER_MEMORY) > 0);
+	assert_in_range(tracker->pids.count, 64, 128);
+	assert_true(has_code(tracker, PARENT, 40) && has_code(tracker, CHILD, 40));
+	tracker_free(tracker);
+}
+
+TEST(storm_of_forks_is_bounded_and_a_process_that_was_forgotten_is_read_again)
+{
+	struct tracker *tracker = family();
+	uint64_t before = limit_count(LIMIT_TRACKER_MEMORY);
+	int32_t pid = STRANGER;
+
+	tracker_scan(tracker, getpid());
+	while (limit_count(LIMIT_TRACKER_MEMORY) == before && pid < STRANGER + 1000000)
+		apply(tracker, (struct notice){ NOTICE_FORK, 30, .pid = pid++, .parent = PARENT });
+	assert_true(tracker->pids.count < TRACKER_MEMORY / sizeof(struct life));
+	assert_null(dict_get(&tracker->pids, &(int32_t){ getpid() }));
+	assert_non_null(code_at(tracker, getpid(), (uintptr_t)family, monotonic_now()));
+	tracker_free(tracker);
+}
+
+TEST(oldest_bpf_functions_give_way_and_the_kernel_itself_stays)
+{
+	struct tracker *tracker = tracker_new(TRACK_MACHINE);
+	const uint64_t last = SPACE_MAX_REGIONS + 1;
+	const struct span now = { 10, 10 };
+
+	apply(tracker, (struct notice){ NOTICE_KERNEL_MAP,
+					.region = { 0, 1, .file = mapped_file_new(KERNEL_PATH) } });
+	for (uint64_t at = 1; at <= last; at++)
+		apply(tracker, (struct notice){ NOTICE_BPF, .region = bpf_region(at, 1, "f") });
+	tracker_sweep(tracker, 5);
+	assert_true(tracker->kernel->count < SPACE_MAX_REGIONS);
+	assert_non_null(space_find(tracker->kernel, 0, now));
+	assert_null(space_find(tracker->kernel, 1, now));
+	assert_non_null(space_find(tracker->kernel, last, now));
+	tracker_free(tracker);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(child_has_its_parents_code_from_its_fork_to_its_exec),
 		cmocka_unit_test(mappings_are_not_trusted_once_notices_were_lost),
 		cmocka_unit_test(process_that_ended_is_kept_for_one_more_drain_and_then_forgotten),
+		cmocka_unit_test(
+			mapping_that_finds_no_room_is_counted_and_never_takes_an_older_ones_name),
+		cmocka_unit_test(full_space_is_read_again_and_rid_of_what_was_unmapped),
+		cmocka_unit_test(full_tracker_forgets_the_largest_processes_and_keeps_the_others),
+		cmocka_unit_test(
+			storm_of_forks_is_bounded_and_a_process_that_was_forgotten_is_read_again),
+		cmocka_unit_test(oldest_bpf_functions_give_way_and_the_kernel_itself_stays),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
