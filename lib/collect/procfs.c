@@ -80,7 +80,7 @@ static void parse_mapping(char *line, struct region *before, struct space **spac
 		region.offset = before->offset + (before->end - before->start);
 	}
 	if (rights[strlen(" rw")] == 'x')
-		space_map(space, &region);
+		space_map_bounded(space, &region);
 
 	if (rights[strlen(" r")] == 'w')
 		mapped_file_release(TAKE(region.file));
