@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "daemon/connection.h"
 
+#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -23,11 +24,29 @@
 #define LARGE_REQUEST (32 * KIB)
 #define MAX_LARGE_REQUESTS 16
 
+/* A user whose allowance is spent still gets small answers, at this pace. */
+#define LONGEST_REST SECOND
+
+/* As fatal to a worker as SIGKILL, which is left to mean that memory ran out. */
+#define DISMISSAL SIGUSR1
+
+static struct allowances *allowances_of(const struct connection *connection)
+{
+	return &connection->shared->daemon->allowances;
+}
+
+static void bill_turn(const struct connection *connection)
+{
+	allowances_bill_turn(allowances_of(connection), &connection->call.peer);
+}
+
 static void enter(struct connection *connection, enum connection_state state)
 {
 	connection->state = state;
 	if (state == CONNECTION_OVER)
 		sd_event_source_set_enabled(connection->io, SD_EVENT_OFF);
+	if (state == CONNECTION_OVER && connection->worker)
+		kill(connection->worker, DISMISSAL);
 	if (state == CONNECTION_OVER || state == CONNECTION_WAITING)
 		timer_set(connection->shared->review, 0);
 }
@@ -128,9 +147,9 @@ static bool take_request(struct connection *connection)
 
 	connection->call.terminator = frame.terminator;
 	if (call_take(&connection->call, (char *)connection->in.data, frame.size)) {
-		daemon_refresh(connection->shared->daemon);
-		connection->waiting_since = monotonic_now();
-		connection->queued = false;
+		daemon_refresh_for(connection->shared->daemon, &connection->call.peer);
+		connection->waiting_since = connection->place = monotonic_now();
+		connection->queued = connection->delayed = false;
 		enter(connection, CONNECTION_WAITING);
 	}
 	buffer_consume(&connection->in, frame.consumed);
@@ -143,6 +162,7 @@ static bool take_request(struct connection *connection)
 static bool is_occupied(const struct connection *connection)
 {
 	return connection->state == CONNECTION_WAITING || connection->state == CONNECTION_WORKING ||
+	       connection->state == CONNECTION_RESTING ||
 	       (connection->call.capture && !connection->call.out.size);
 }
 
@@ -165,20 +185,37 @@ static void advance(struct connection *connection)
 	sd_event_source_set_io_events(connection->io, events);
 }
 
-static int on_io(sd_event_source *source, int fd, uint32_t events, void *context)
+static void take_turn(struct connection *connection)
 {
-	struct connection *connection = context;
-
-	(void)source, (void)fd;
-	if (is_occupied(connection)) {
-		if (events & (EPOLLHUP | EPOLLERR))
-			enter(connection, CONNECTION_OVER);
-		return 0;
-	}
-
 	if (!connection->call.out.size && !connection->yielded)
 		receive_input(connection);
 	advance(connection);
+}
+
+static void rest(struct connection *connection, uint64_t delay)
+{
+	limit_reached(LIMIT_ALLOWANCE);
+	enter(connection, CONNECTION_RESTING);
+	sd_event_source_set_io_events(connection->io, 0);
+	timer_set(connection->timer, least(delay, LONGEST_REST));
+}
+
+static int on_io(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+	struct connection *connection = context;
+	uint64_t delay =
+		connection->state == CONNECTION_TALKING
+			? allowances_delay(allowances_of(connection), &connection->call.peer)
+			: 0;
+
+	(void)source, (void)fd;
+	bill_turn(connection);
+	if (!delay && !is_occupied(connection))
+		take_turn(connection);
+	else if (events & (EPOLLHUP | EPOLLERR))
+		enter(connection, CONNECTION_OVER);
+	else if (!is_occupied(connection))
+		rest(connection, delay);
 	return 0;
 }
 
@@ -188,9 +225,14 @@ static int on_timer(sd_event_source *source, uint64_t time, void *context)
 	struct connection *connection = context;
 
 	(void)source, (void)time;
-	if (connection->state == CONNECTION_REFUSING ||
-	    (connection->state == CONNECTION_TALKING && !is_occupied(connection) &&
-	     (connection->in.size || connection->call.out.size))) {
+	bill_turn(connection);
+	if (connection->state == CONNECTION_RESTING) {
+		enter(connection, CONNECTION_TALKING);
+		timer_set(connection->timer, CLIENT_PATIENCE);
+		take_turn(connection);
+	} else if (connection->state == CONNECTION_REFUSING ||
+		   (connection->state == CONNECTION_TALKING && !is_occupied(connection) &&
+		    (connection->in.size || connection->call.out.size))) {
 		connection->shared->status.stalled++;
 		limit_reached(LIMIT_CLIENT_TIME);
 		enter(connection, CONNECTION_OVER);
@@ -222,15 +264,24 @@ static void count_limit(int status)
 static int on_worker_end(sd_event_source *source, int fd, uint32_t events, void *context)
 {
 	struct connection *connection = context;
-	int status = -1;
+	uint64_t cpu_time = 0;
+	int status = worker_reap(connection->worker, &cpu_time);
 
 	(void)source, (void)fd, (void)events;
-	waitpid(connection->worker, &status, 0);
+	bill_turn(connection);
+	allowances_bill(allowances_of(connection), &connection->call.peer, cpu_time);
 	count_limit(status);
 	forget_worker(connection);
 	timer_set(connection->shared->review, 0);
 	if (connection->state != CONNECTION_WORKING)
 		return 0;
+
+	if (WIFEXITED(status) && WEXITSTATUS(status) == QUERY_EXIT_MEMORY) {
+		call_fail(&connection->call, ERROR_FAILED, "reason",
+			  "that is too much history for one query; narrow it, as with --since or "
+			  "--unit");
+		status = 0;
+	}
 
 	/* A worker that failed may have left half a reply. */
 	connection->shared->status.stalled += status != 0;
@@ -244,6 +295,7 @@ void connection_start_worker(struct connection *connection)
 {
 	int r = worker_start(connection->fd, query_run, &connection->call);
 
+	bill_turn(connection);
 	if (r < 0) {
 		call_fail(&connection->call, ERROR_BUSY, "reason", error_text(r));
 		enter(connection, CONNECTION_TALKING);
@@ -255,6 +307,10 @@ void connection_start_worker(struct connection *connection)
 	connection->worker_fd = (int)syscall(SYS_pidfd_open, connection->worker, 0);
 	r = sd_event_add_io(connection->shared->daemon->loop, &connection->worker_end,
 			    connection->worker_fd, EPOLLIN, on_worker_end, connection);
+	if (r < 0) {
+		worker_abandon(connection->worker);
+		forget_worker(connection);
+	}
 	enter(connection, r < 0 ? CONNECTION_OVER : CONNECTION_WORKING);
 }
 

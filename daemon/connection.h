@@ -12,6 +12,7 @@
 
 enum connection_state {
 	CONNECTION_TALKING,
+	CONNECTION_RESTING,  /* its user's allowance is spent */
 	CONNECTION_WAITING,  /* for a worker */
 	CONNECTION_WORKING,  /* a worker has the socket */
 	CONNECTION_REFUSING, /* its input is thrown away until it hangs up */
@@ -30,6 +31,7 @@ struct connection {
 	struct connections *shared;
 	enum connection_state state;
 	uint64_t waiting_since;
+	uint64_t place; /* in the queue: that time, or when its user was last given a worker */
 	int fd;
 	struct buffer in;
 	size_t scanned; /* bytes of `in` that are known to end no request */
@@ -37,8 +39,9 @@ struct connection {
 	bool large;
 	bool yielded; /* with requests that may still be in `in` */
 	bool queued;  /* its query has found no worker free */
+	bool delayed; /* its query has waited for its user's allowance */
 	struct call call;
-	pid_t worker;
+	pid_t worker; /* until it is reaped, which may be after the connection is over */
 	int worker_fd;
 	sd_event_source *io, *timer, *worker_end;
 };

@@ -56,6 +56,12 @@ void daemon_refresh(struct daemon *daemon)
 		drain_all(daemon);
 }
 
+void daemon_refresh_for(struct daemon *daemon, const struct peer *peer)
+{
+	if (peer->privileged || overhead_has_room(daemon))
+		daemon_refresh(daemon);
+}
+
 static size_t gather(void *context)
 {
 	struct daemon *daemon = context;
@@ -166,6 +172,7 @@ static void apply_config(struct daemon *daemon, struct config *config)
 	daemon->config = *config;
 	totals_configure(&daemon->totals, &config->metrics);
 	server_set_group(daemon->server, config->group);
+	server_wake(daemon->server);
 	history_flush(daemon->history);
 	if (daemon->collector)
 		overhead_restart(daemon);
@@ -240,6 +247,8 @@ static int start(struct daemon *daemon)
 	if (r >= 0)
 		r = loader_new(daemon->loop, &daemon->loader);
 	if (r >= 0)
+		r = allowances_open(&daemon->allowances, daemon->loop, &config->overhead_budget);
+	if (r >= 0)
 		r = history_open(daemon->loop, &config->history, gather, daemon, &daemon->history);
 	if (r >= 0)
 		r = listeners_open(&daemon->listeners, config->socket, config->listen);
@@ -300,6 +309,7 @@ static void daemon_free(struct daemon *daemon)
 	captures_free(daemon->captures);
 	loader_free(daemon->loader);
 	sd_event_source_disable_unref(daemon->overhead.timer);
+	allowances_close(&daemon->allowances);
 	listeners_close(&daemon->listeners);
 	collector_free(daemon->collector);
 	namer_free(daemon->namer);

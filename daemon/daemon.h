@@ -2,6 +2,7 @@
 /* The daemon: one struct owns everything, and one event loop runs it. */
 #pragma once
 
+#include "daemon/allowances.h"
 #include "daemon/history.h"
 #include "daemon/listeners.h"
 #include "daemon/loader.h"
@@ -28,6 +29,7 @@ struct daemon {
 	struct window window;        /* how the counts are being taken */
 	struct effort effort;
 	struct overhead overhead;
+	struct allowances allowances;
 	struct captures *captures;
 	uint64_t refreshed_at;
 	struct namer *namer;
@@ -45,3 +47,6 @@ int daemon_run(int argc, char **argv);
 
 /* Drains now, unless that was done a moment ago, so that an answer is up to date. */
 void daemon_refresh(struct daemon *daemon);
+
+/* The same, but for an ordinary user only while the overhead budget has room to spare. */
+void daemon_refresh_for(struct daemon *daemon, const struct peer *peer);

@@ -165,6 +165,7 @@ static int run(struct http *http)
 {
 	MHD_UNSIGNED_LONG_LONG milliseconds;
 
+	allowances_bill_turn(&http->daemon->allowances, NULL);
 	http->closed_one = false;
 	MHD_run(http->server);
 	for (size_t i = 0; i < LENGTH(routes); i++)

@@ -144,7 +144,7 @@ static void get_status(struct call *call, json *parameters)
 	if (!has_no_parameters(call, parameters))
 		return;
 
-	daemon_refresh(daemon);
+	daemon_refresh_for(daemon, &call->peer);
 	status = json_new();
 	json_add_recipe(status, &daemon->window);
 	json_set(status, "totals",

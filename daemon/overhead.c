@@ -26,13 +26,36 @@ struct usage_figures daemon_usage(void)
 	};
 }
 
+/* Its parts come from different clocks, so it can fall by a little. */
+static uint64_t spent_in_all(const struct daemon *daemon)
+{
+	uint64_t all = cpu_time_with_workers() + daemon->effort.bpf_time;
+
+	return most(all - least(all, daemon->allowances.exempt_time), daemon->overhead.spent);
+}
+
+static uint64_t review_interval(const struct daemon *daemon)
+{
+	return DRAINS_A_REVIEW * config_drain_interval(&daemon->config);
+}
+
+bool overhead_has_room(const struct daemon *daemon)
+{
+	const struct overhead *overhead = &daemon->overhead;
+	double allowed = daemon->config.overhead_budget * (double)review_interval(daemon) *
+			 daemon->allowances.cpus;
+
+	return allowed <= 0 || (!daemon->window.recipe.slowdown && !overhead->budget.overspent &&
+				(double)(spent_in_all(daemon) - overhead->spent) < allowed);
+}
+
 static void begin_period(struct daemon *daemon)
 {
 	struct overhead *overhead = &daemon->overhead;
 
 	overhead->reviewed_at = monotonic_now();
-	overhead->spent = cpu_time_with_workers() + daemon->effort.bpf_time;
-	timer_set(overhead->timer, DRAINS_A_REVIEW * config_drain_interval(&daemon->config));
+	overhead->spent = spent_in_all(daemon);
+	timer_set(overhead->timer, review_interval(daemon));
 }
 
 static void announce(const struct daemon *daemon, uint64_t before)

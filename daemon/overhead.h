@@ -21,6 +21,9 @@ struct overhead {
 /* After each start of a source and each reload, whose own cost is not held against the rate. */
 int overhead_restart(struct daemon *daemon);
 
+/* Whether work that is not needed could be done now without lowering the rate. */
+bool overhead_has_room(const struct daemon *daemon);
+
 /* What the daemon and its workers have used. */
 struct usage_figures {
 	double cpu_seconds;

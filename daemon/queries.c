@@ -194,22 +194,10 @@ static int select_counts(const struct call *call, struct selection *selection)
 	return 0;
 }
 
-/* Replies are sent whole between allocations, so this one cannot land within another. */
-static struct buffer last_words;
-
-static void send_last_words(void)
+/* Replies are sent whole between allocations, so the daemon can follow them with its own. */
+static void exit_for_memory(void)
 {
-	send(WORKER_FD, last_words.data, last_words.size, MSG_NOSIGNAL);
 	_exit(QUERY_EXIT_MEMORY);
-}
-
-static void prepare_last_words(struct call *call)
-{
-	call_fail(call, ERROR_FAILED, "reason",
-		  "that is too much history for one query; narrow it, as with --since or --unit");
-	last_words = call->out;
-	call->out = (struct buffer){ 0 };
-	before_dying_of_memory = send_last_words;
 }
 
 int query_run(void *context)
@@ -219,7 +207,7 @@ int query_run(void *context)
 	int r;
 
 	alarm(QUERY_SECONDS);
-	prepare_last_words(call);
+	before_dying_of_memory = exit_for_memory;
 	r = select_counts(call, &selection) ?: call->method->query(call, &selection);
 	if (r >= 0 || r == -EPIPE)
 		return r;

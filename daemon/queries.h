@@ -11,7 +11,7 @@
 
 /* How a worker tells which limit ended it. */
 enum {
-	QUERY_EXIT_MEMORY = 64,
+	QUERY_EXIT_MEMORY = 64, /* between two replies, so the connection can go on */
 	QUERY_EXIT_STALLED,
 };
 

@@ -115,6 +115,7 @@ static void admit(struct server *server, int fd)
 	struct peer peer = peer_of(server, fd);
 	struct connection *connection = connection_new(&server->shared, fd, peer);
 
+	allowances_bill_turn(&server->shared.daemon->allowances, &peer);
 	if (has_room(&holders, &peer, &connection_quota)) {
 		*APPEND(server->connections, server->count) = connection;
 		return;
@@ -144,7 +145,8 @@ static void remove_finished(struct server *server)
 	size_t kept = 0;
 
 	for (size_t i = 0; i < server->count; i++) {
-		if (server->connections[i]->state == CONNECTION_OVER)
+		if (server->connections[i]->state == CONNECTION_OVER &&
+		    !server->connections[i]->worker)
 			connection_free(server->connections[i]);
 		else
 			server->connections[kept++] = server->connections[i];
@@ -152,8 +154,34 @@ static void remove_finished(struct server *server)
 	server->count = kept;
 }
 
-/* The one that has waited longest, of those that may have a worker now. */
-static struct connection *next_to_serve(const struct server *server)
+/* Gives false if it has to wait, and brings `wake_in` forward if time alone will end that. */
+static bool may_start(const struct server *server, struct connection *connection,
+		      const struct holders *holders, uint64_t *wake_in)
+{
+	const struct peer *peer = &connection->call.peer;
+	uint64_t delay = allowances_delay(&server->shared.daemon->allowances, peer);
+
+	if (delay) {
+		limit_reached_times(LIMIT_ALLOWANCE, !connection->delayed);
+		connection->delayed = true;
+		*wake_in = least(*wake_in, delay);
+		return false;
+	}
+	if (has_room(holders, peer, &worker_quota))
+		return true;
+	limit_reached_times(LIMIT_QUERIES, !connection->queued);
+	connection->queued = true;
+	return false;
+}
+
+static bool comes_before(const struct connection *a, const struct connection *b)
+{
+	return (compare_numbers(a->place, b->place)
+			?: compare_numbers(a->waiting_since, b->waiting_since)) < 0;
+}
+
+/* Users take turns, however many queries each has waiting. */
+static struct connection *next_to_serve(const struct server *server, uint64_t *wake_in)
 {
 	AUTO_HOLDERS struct holders holders = holders_of(server, true);
 	struct connection *next = NULL;
@@ -161,36 +189,50 @@ static struct connection *next_to_serve(const struct server *server)
 	for (size_t i = 0; i < server->count; i++) {
 		struct connection *connection = server->connections[i];
 
-		if (connection->state != CONNECTION_WAITING)
-			continue;
-		if (!has_room(&holders, &connection->call.peer, &worker_quota)) {
-			limit_reached_times(LIMIT_QUERIES, !connection->queued);
-			connection->queued = true;
-		} else if (!next || connection->waiting_since < next->waiting_since) {
+		if (connection->state == CONNECTION_WAITING &&
+		    may_start(server, connection, &holders, wake_in) &&
+		    (!next || comes_before(connection, next)))
 			next = connection;
-		}
 	}
 	return next;
+}
+
+static void send_user_to_back(struct server *server, const struct peer *peer)
+{
+	uint64_t place = monotonic_now();
+
+	for (size_t i = 0; i < server->count; i++) {
+		struct connection *connection = server->connections[i];
+
+		if (connection->call.peer.owner.uid == peer->owner.uid)
+			connection->place = place;
+	}
 }
 
 static int on_review(sd_event_source *source, uint64_t time, void *context)
 {
 	struct server *server = context;
 	struct connection *next;
-	uint64_t waited;
+	uint64_t waited, wake_in = UINT64_MAX;
 
 	(void)time;
+	allowances_bill_turn(&server->shared.daemon->allowances, NULL);
 	sd_event_source_set_enabled(server->listener, SD_EVENT_ON);
 	remove_finished(server);
 
-	while ((next = next_to_serve(server))) {
+	while ((next = next_to_serve(server, &wake_in))) {
 		waited = monotonic_now() - next->waiting_since;
 		if (namer_backlog(server->shared.daemon->namer) && waited < NAMING_PATIENCE) {
-			timer_set(source, NAMING_PATIENCE - waited);
+			wake_in = least(wake_in, NAMING_PATIENCE - waited);
 			break;
 		}
+		send_user_to_back(server, &next->call.peer);
 		connection_start_worker(next);
 	}
+
+	/* A query that could not start may have asked for another review already. */
+	if (wake_in != UINT64_MAX && sd_event_source_get_enabled(source, NULL) <= 0)
+		timer_set(source, wake_in);
 	return 0;
 }
 

@@ -20,7 +20,7 @@ void server_free(struct server *server);
 /* The group whose members see everything. It need not exist. */
 void server_set_group(struct server *server, const char *name);
 
-/* Tells it that counts have reached the history, for which queries may have been waiting. */
+/* Tells it of what queries may have been waiting for: counts in the history, or a new budget. */
 void server_wake(struct server *server);
 
 struct server_status server_status(const struct server *server);

@@ -82,13 +82,28 @@ void worker_abandon(pid_t pid)
 	reap_abandoned();
 }
 
+static uint64_t time_in(const struct rusage *usage)
+{
+	return (usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * SECOND +
+	       (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * MICROSECOND;
+}
+
+int worker_reap(pid_t pid, uint64_t *cpu_time)
+{
+	struct rusage usage = { 0 };
+	int status = -1;
+
+	wait4(pid, &status, 0, &usage);
+	*cpu_time += time_in(&usage);
+	return status;
+}
+
 static uint64_t time_used(int who)
 {
 	struct rusage usage = { 0 };
 
 	getrusage(who, &usage);
-	return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
-	       (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * MICROSECOND;
+	return time_in(&usage);
 }
 
 uint64_t cpu_time_with_workers(void)

@@ -25,5 +25,8 @@ int worker_confine(uint64_t memory, unsigned int cpu_seconds, bool sealed);
 /* Ends a worker without waiting for it: it may be stuck in a file system. */
 void worker_abandon(pid_t pid);
 
+/* Reaps a worker that has ended. Gives its status as waitpid does, and adds its CPU time. */
+int worker_reap(pid_t pid, uint64_t *cpu_time);
+
 /* The CPU time of this process and of the workers that have ended, in nanoseconds. */
 uint64_t cpu_time_with_workers(void);

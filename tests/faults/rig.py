@@ -5,8 +5,10 @@ import errno
 import json
 import mmap
 import os
+import signal
 import sqlite3
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +47,21 @@ def limits(daemon: Daemon) -> dict[str, float]:
 def wait_for_growth(daemon: Daemon, metric: str, by: int = 1) -> None:
     goal = daemon.metrics()[metric] + by
     wait_for(lambda: daemon.metrics()[metric] >= goal, f"{metric} to reach {goal}")
+
+
+@contextmanager
+def stopped(daemon: Daemon) -> Iterator[None]:
+    """All that happens meanwhile has to fit its tables and queues, and reaches it at once."""
+    daemon.process.signal(signal.SIGSTOP)
+    try:
+        wait_for(lambda: state_of(daemon.process.pid) == "T", "the daemon to stop")
+        yield
+    finally:
+        daemon.process.signal(signal.SIGCONT)
+
+
+def state_of(pid: int) -> str:
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
 
 
 def children(pid: int) -> list[int]:

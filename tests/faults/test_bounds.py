@@ -3,8 +3,7 @@
 
 import os
 import re
-import signal
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -13,7 +12,7 @@ from harness.daemon import Daemon
 from harness.profile import check_books
 from harness.varlink import request
 from harness.waiting import wait_for
-from rig import STACKS, Worker, limits, recording_of, settled_samples, wait_for_history
+from rig import STACKS, Worker, limits, recording_of, settled_samples, stopped, wait_for_history
 
 CHECKOUT = Path(__file__).parents[2]
 CPUS = sorted(os.sched_getaffinity(0))
@@ -119,16 +118,6 @@ def test_excluded_cpu_has_no_event(daemon, tools, spin, cgroup, options, isolate
 def test_excluding_every_cpu_is_refused(daemon, tools):
     command = daemon.command("--pid", os.getpid(), "--exclude-cpus", "0-8191")
     assert "every CPU" in tools.run(*command).complaint()
-
-
-@contextmanager
-def stopped(daemon):
-    """No drain comes, so the table has to hold all that is sampled meanwhile."""
-    daemon.process.signal(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        daemon.process.signal(signal.SIGCONT)
 
 
 def warm_up(daemon, worker):

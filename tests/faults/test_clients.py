@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Crowds of clients on the socket and on HTTP, slow and vanishing ones among them."""
 
+import grp
 import json
+import os
 import resource
 import select
+import signal
 import socket
 import struct
 import time
@@ -15,7 +18,7 @@ from harness.recording import PID, Entry, running_app
 from harness.users import ALICE, BOB, User
 from harness.varlink import request
 from harness.waiting import PATIENCE, wait_for
-from rig import children, limits
+from rig import children, limits, state_of, stopped
 
 CROWD = 500
 STATUS = json.dumps(request("Status")).encode() + b"\0"
@@ -108,6 +111,57 @@ def test_user_who_takes_all_they_can_starves_nobody(served, crowd):
     assert served.call("Status", BOB)["totals"]["samples"] == 210
     reached = limits(served)
     assert (reached["socket_connections"], reached["client_time"]) == (100 - 64, 0)
+
+
+def stuck_worker(daemon, client):
+    """The one that serves an answer which this client does not read."""
+    wait_for(lambda: daemon.status() and not children(daemon.process.pid), "the writer's end")
+    client.send(request("GetProfile", more=True))
+    client.socket.recv(1)
+    worker, = children(daemon.process.pid)
+    return worker
+
+
+@pytest.mark.parametrize("ending, counted", [
+    (signal.SIGKILL, {"query_memory": 1}), (signal.SIGALRM, {"query_time": 1}), (None, {})])
+def test_limit_that_ends_a_query_is_counted_though_the_client_left_first(served, ending, counted):
+    """SIGKILL is how the kernel ends a worker when the service's memory runs out."""
+    with served.connect() as client:
+        worker = stuck_worker(served, client)
+        with stopped(served):
+            os.kill(worker, signal.SIGSTOP)  # or the hang-up would be its end
+            wait_for(lambda: state_of(worker) == "T", "the worker to stop")
+            client.socket.shutdown(socket.SHUT_RDWR)
+            if ending:
+                os.kill(worker, ending)
+            os.kill(worker, signal.SIGCONT)
+            wait_for(lambda: state_of(worker) == "Z", "its end")
+    wait_for(lambda: not children(served.process.pid), "the worker to be reaped")
+    assert served.status()["limits_reached"] == counted
+
+
+def test_users_take_turns_for_a_worker_however_many_queries_each_has_waiting(daemon, recorded,
+                                                                             crowd):
+    """Three members of the group see all. Their answers stay unread, and so keep the workers."""
+    def ask(uid, count):
+        clients = [crowd(daemon.connect(User(uid, os.getgid()))) for _ in range(count)]
+        for client in clients:
+            client.send(request("GetProfile", more=True))
+        return clients
+
+    daemon.replay(recorded, "--group", grp.getgrgid(os.getgid()).gr_name)
+    working = ask(64100, 6) + ask(64101, 2)
+    for client in working:
+        client.socket.recv(1)
+    greedy = ask(64101, 3)
+    wait_for(lambda: limits(daemon)["queries"] == 3, "the queue")
+    modest, = ask(64102, 1)
+    wait_for(lambda: limits(daemon)["queries"] == 4, "the queue")
+
+    for client in working[:2]:
+        client.socket.close()
+    modest.socket.recv(1)
+    wait_for(lambda: select.select([client.socket for client in greedy], [], [], 0)[0], "one more")
 
 
 def test_500_on_http_are_all_answered_beside_slow_and_vanishing_ones(served, crowd):

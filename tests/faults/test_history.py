@@ -202,7 +202,7 @@ def test_query_that_runs_out_of_memory_says_so_and_costs_nothing_else(daemon):
     daemon.replay(recording, "--query-memory", "4M", "--flush-interval", "100ms")
     with daemon.connect() as client:
         reply = client.exchange(request("HotBranches"))
-        wait_for(lambda: limits(daemon)["query_memory"] == 1, "the count")
+        assert client.call("Status")["limits_reached"] == {"query_memory": 1}
     assert reply["error"] == "io.brprof.Failed" and "narrow it" in reply["parameters"]["reason"]
     assert daemon.profile(comm="app").totals["samples"] == 3
     assert daemon.metrics()["brprof_history_set_aside_total"] == 0
