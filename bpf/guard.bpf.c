@@ -17,6 +17,10 @@
 /* No verdict from before this time holds. User space moves it if a hook has missed a call. */
 __u64 guard_valid_from = 0;
 
+/* Times that each of the next two was found full. */
+__u64 guard_spaces_full = 0;
+__u64 guard_notices_full = 0;
+
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, GUARD_MAX_SPACES);
@@ -40,8 +44,10 @@ static __always_inline bool notify(__u64 space, const struct guard_entry *entry,
 {
 	struct guard_notice *notice = bpf_ringbuf_reserve(&guard_notices, sizeof(*notice), 0);
 
-	if (!notice)
+	if (!notice) {
+		__sync_fetch_and_add(&guard_notices_full, 1);
 		return false;
+	}
 	notice->space = space;
 	notice->entry = *entry;
 	notice->entry.pid = pid;
@@ -72,6 +78,8 @@ __noinline int guard_state(void)
 	if (!entry && space) {
 		bpf_map_update_elem(&guard_spaces, &space, &(struct guard_entry){}, BPF_NOEXIST);
 		entry = bpf_map_lookup_elem(&guard_spaces, &space);
+		if (!entry)
+			__sync_fetch_and_add(&guard_spaces_full, 1);
 	}
 	if (!entry)
 		return GUARD_UNVETTED;

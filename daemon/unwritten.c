@@ -10,7 +10,7 @@
 #define MAX_ROWS 1000000
 #define MAX_CLOSED 64
 
-/* What a process or a binary takes before it has any row. */
+/* What a window, a process or a binary takes before it has any row. */
 #define FIXED_ROWS 16
 
 /* NTP slews the date by less than this between two drains. */
@@ -23,6 +23,7 @@ static size_t count_rows(const struct unwritten *unwritten, size_t first)
 	for (size_t i = first; i < unwritten->windows.count; i++) {
 		const struct profile *profile = unwritten->windows.items[i];
 
+		rows += FIXED_ROWS;
 		FOR_EACH(const struct process, process, &profile->processes)
 			rows += FIXED_ROWS + process_items(process);
 		FOR_EACH(const struct binary, binary, &profile->binaries)

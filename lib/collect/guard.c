@@ -223,6 +223,16 @@ static int on_timer(sd_event_source *source, uint64_t time, void *context)
 	return 0;
 }
 
+static void count_limits(struct guard *guard)
+{
+	struct brprof_bpf__bss *counts = guard->bpf->bss;
+
+	limit_reached_times(LIMIT_GUARD_SPACES,
+			    __atomic_exchange_n(&counts->guard_spaces_full, 0, __ATOMIC_RELAXED));
+	limit_reached_times(LIMIT_GUARD_QUEUE,
+			    __atomic_exchange_n(&counts->guard_notices_full, 0, __ATOMIC_RELAXED));
+}
+
 /* The kernel skips a program that is already running on that CPU, as after a preemption. */
 void guard_audit(struct guard *guard)
 {
@@ -244,6 +254,7 @@ void guard_audit(struct guard *guard)
 		guard->bpf->bss->guard_valid_from = monotonic_now();
 	guard->misses = misses;
 	guard_excluded(guard, &unused);
+	count_limits(guard);
 }
 
 DEFINE_CLEANUP(struct guard *, guard_free);
