@@ -83,6 +83,8 @@ struct {
 	__uint(max_entries, 16384);
 } unwind_requests SEC(".maps");
 
+__u64 unwind_requests_full = 0;
+
 static __always_inline void identify(const struct inode___unwind *inode, struct unwind_file *file)
 {
 	file->device = BPF_CORE_READ(inode, i_sb, s_dev);
@@ -108,7 +110,8 @@ static __always_inline void ask(struct unwind_request *request)
 	request->pid = current_pid();
 	request->uid = cred->euid.val;
 	request->gid = cred->egid.val;
-	bpf_ringbuf_output(&unwind_requests, request, sizeof(*request), 0);
+	if (bpf_ringbuf_output(&unwind_requests, request, sizeof(*request), 0) < 0)
+		__sync_fetch_and_add(&unwind_requests_full, 1);
 }
 
 static __always_inline void find_table(struct unwind_request *request, __u64 now, struct code *code)

@@ -290,6 +290,8 @@ void unwinder_tend(struct unwinder *unwinder)
 {
 	struct brprof_bpf *bpf = unwinder->bpf;
 
+	limit_reached_times(LIMIT_UNWIND_QUEUE, __atomic_exchange_n(&bpf->bss->unwind_requests_full,
+								    0, __ATOMIC_RELAXED));
 	if (!bpf->rodata->source.in_nmi)
 		return;
 
