@@ -52,6 +52,7 @@ static void read_process(struct drain *drain, const struct process_record *recor
 				 .exec_id = record->key.exec_id };
 	struct process *process;
 	char comm[COMM_SIZE];
+	bool settled = record->key.owner_uid != OWNER_UNKNOWN;
 
 	memcpy(id.host, profile->window.host, sizeof(id.host));
 	memcpy(id.boot_id, profile->window.boot_id, sizeof(id.boot_id));
@@ -64,11 +65,11 @@ static void read_process(struct drain *drain, const struct process_record *recor
 	destination->gid = record->key.gid;
 	destination->life = tracker_find(target->tracker, id.pid, record->first_time);
 
-	/* Within an exec, the old program has the new one's name for a moment. */
+	/* Within an exec, the old program has the new one's name and life for a moment. */
 	fill_text(comm, sizeof(comm), record->comm);
-	if (*comm && (record->key.owner_uid != OWNER_UNKNOWN || !process->labels[LABEL_COMM]))
+	if (*comm && (settled || !process->labels[LABEL_COMM]))
 		replace_text(&process->labels[LABEL_COMM], comm);
-	if (destination->life && destination->life->exe)
+	if (destination->life && destination->life->exe && (settled || !process->labels[LABEL_EXE]))
 		replace_text(&process->labels[LABEL_EXE], destination->life->exe);
 	if (target->cgroups)
 		cgroups_label(target->cgroups, record->key.cgroup_id, process);

@@ -118,8 +118,11 @@ void owner_merge(struct owner *into, struct owner seen)
 
 void process_describe(struct process *process, const struct process *seen)
 {
+	/* Seen only within an exec, it may have had the next program's names. */
+	bool settled = seen->owner.uid != OWNER_UNKNOWN;
+
 	for (size_t i = 0; i < LABEL_COUNT; i++)
-		if (seen->labels[i])
+		if (seen->labels[i] && (settled || !process->labels[i]))
 			replace_text(&process->labels[i], seen->labels[i]);
 	owner_merge(&process->owner, seen->owner);
 	process->uid = seen->uid;
