@@ -74,12 +74,15 @@ static uint64_t write_process(struct store *store, const struct process *process
 				number(key->pid), number(key->start_time), number(key->exec_id),
 				text(key->boot_id), text(key->host));
 	uint64_t id = 0;
+	bool keeps_names;
 
 	while (sql_next(store, row)) {
 		id = column_number(row, 0);
 		owner_merge(&owner, (struct owner){ column_number(row, 1), column_number(row, 2) });
 	}
 
+	/* Seen only within an exec, it may have had the next program's names. */
+	keeps_names = id && process->owner.uid == OWNER_UNKNOWN;
 	return SQL_RUN(store,
 		       "INSERT INTO processes VALUES (?, ?, ?, ?, ?, ?, ?7, ?8, ?, ?, ?, ?, ?, ?)"
 		       " ON CONFLICT DO UPDATE SET owner_uid = ?7, owner_gid = ?8, uid = ?14,"
@@ -88,9 +91,10 @@ static uint64_t write_process(struct store *store, const struct process *process
 		       " container = coalesce(?13, container) RETURNING id",
 		       number_or_null(id), text(key->host), text(key->boot_id), number(key->pid),
 		       number(key->start_time), number(key->exec_id), number(owner.uid),
-		       number(owner.gid), text(labels[LABEL_COMM]), text(labels[LABEL_EXE]),
-		       text(labels[LABEL_CGROUP]), text(labels[LABEL_UNIT]),
-		       text(labels[LABEL_CONTAINER]), number(process->uid));
+		       number(owner.gid), text(keeps_names ? NULL : labels[LABEL_COMM]),
+		       text(keeps_names ? NULL : labels[LABEL_EXE]), text(labels[LABEL_CGROUP]),
+		       text(labels[LABEL_UNIT]), text(labels[LABEL_CONTAINER]),
+		       number(process->uid));
 }
 
 void insert_counts(struct store *store, uint64_t window, uint64_t process_id,
