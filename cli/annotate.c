@@ -109,7 +109,7 @@ static int run(const struct settings *settings, const struct input *input)
 
 	functions = hot_functions(selection.sum);
 	r = choose_functions(settings, &functions)
-		    ?: survey_new(selection.sum, input->symbols, settings->att_syntax, &survey);
+		    ?: survey_new(&selection, input->symbols, settings->att_syntax, &survey);
 	if (r < 0)
 		return r;
 

@@ -128,10 +128,9 @@ static int check_evidence(const struct diff *diff, const char *const *labels)
 
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		totals[side] = profile_totals(diff->profiles[side]);
-		if (totals[side].count[COUNT_SAMPLES] < THIN_BELOW)
+		if (diff->samples_taken[side] < THIN_BELOW)
 			return fail(-ENODATA, "--fail-above needs %d samples a side, and %s has %s",
-				    THIN_BELOW, labels[side],
-				    GROUPED(totals[side].count[COUNT_SAMPLES]));
+				    THIN_BELOW, labels[side], GROUPED(diff->samples_taken[side]));
 	}
 	if (!totals[BEFORE].count[COUNT_BRANCHES] != !totals[AFTER].count[COUNT_BRANCHES])
 		return fail(-ENODATA, "--fail-above cannot judge, as only %s has branches",

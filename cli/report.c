@@ -86,8 +86,7 @@ int command_report(int argc, char **argv)
 
 	input_parse(&usage, groups, &input, argc, argv);
 	complete(&settings);
-	r = input_load(&input, &selection)
-		    ?: survey_new(selection.sum, input.symbols, false, &survey);
+	r = input_load(&input, &selection) ?: survey_new(&selection, input.symbols, false, &survey);
 	if (r < 0)
 		return log_failure(r);
 

@@ -81,7 +81,7 @@ static int query(void *context, struct buffer *rows)
 
 	r = input_load(&top->input, &selection);
 	if (r >= 0)
-		top_rows_write(selection.sum, rows);
+		top_rows_write(&selection, rows);
 	return r;
 }
 

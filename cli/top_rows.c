@@ -187,8 +187,9 @@ static char *describe_source(const struct recipe *recipe)
 	return text_printable(text);
 }
 
-void top_rows_write(const struct profile *profile, struct buffer *into)
+void top_rows_write(const struct selection *selection, struct buffer *into)
 {
+	const struct profile *profile = selection->sum;
 	AUTO_FREE char *source = describe_source(&profile->window.recipe);
 	AUTO_BUFFER struct buffer processes = { 0 }, functions = { 0 };
 	struct books totals = profile_totals(profile);
@@ -203,5 +204,6 @@ void top_rows_write(const struct profile *profile, struct buffer *into)
 		put_process(&processes, profile, process);
 
 	all.fields[FIELD_DETAIL] = source;
+	all.figures[FIGURE_WEIGHT] = selection->weight;
 	put_row(into, &all, &processes);
 }

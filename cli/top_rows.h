@@ -6,7 +6,7 @@
 #pragma once
 
 #include "lib/base/bytes.h"
-#include "lib/profile/profile.h"
+#include "lib/profile/selection.h"
 
 enum level {
 	LEVEL_PROCESSES,
@@ -30,6 +30,7 @@ enum figure {
 	FIGURE_CYCLES,
 	FIGURE_TIMED,
 	FIGURE_UNSEEN, /* 1 where the source cannot see the branches: look-ahead, in the kernel */
+	FIGURE_WEIGHT, /* the selection's, in the row for the whole profile */
 	FIGURE_COUNT,
 };
 
@@ -50,7 +51,7 @@ struct top_row {
 };
 
 /* Appends one row for the whole profile, whose children are the processes. */
-void top_rows_write(const struct profile *profile, struct buffer *into);
+void top_rows_write(const struct selection *selection, struct buffer *into);
 
 /* False at the end of the list. */
 bool top_row_take(struct cursor *list, struct top_row *row);

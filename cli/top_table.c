@@ -149,6 +149,7 @@ static char *cell_of(const struct top_table *table, const struct top_column *col
 	const struct top_row *owner = column->form == FORM_SHARE ? &table->parent : row;
 	uint64_t whole = owner->figures[column->whole];
 	double ratio = whole ? (double)row->figures[column->source] / (double)whole : 0;
+	bool thin = column->form == FORM_RATE && whole < THIN * table->weight;
 
 	switch (column->form) {
 	case FORM_BAR:
@@ -162,8 +163,7 @@ static char *cell_of(const struct top_table *table, const struct top_column *col
 	default:
 		if (!whole || (column->source == FIGURE_BRANCHES && row->figures[FIGURE_UNSEEN]))
 			return copy_text("");
-		return format_text("%s%.1f%%", column->form == FORM_RATE && whole < THIN ? "~" : "",
-				   100 * ratio);
+		return format_text("%s%.1f%%", thin ? "~" : "", 100 * ratio);
 	}
 }
 

@@ -11,6 +11,7 @@ struct top_table {
 	enum level level;
 	size_t sort;           /* a column; 0 is always one to sort by */
 	struct top_row parent; /* shares are of its figures */
+	uint64_t weight;       /* the most that a count was scaled by */
 	struct top_row *rows;
 	size_t count;
 };

@@ -39,6 +39,7 @@ static void rebuild(struct top_view *view)
 	struct top_row row;
 
 	table->parent = view->whole;
+	table->weight = view->whole.figures[FIGURE_WEIGHT];
 	for (enum level level = 0; level < table->level; level++)
 		table->parent = find_child(&table->parent, view->positions[level].id);
 

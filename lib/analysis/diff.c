@@ -165,25 +165,17 @@ static void judge_recipes(struct comparison *comparison, struct diff *diff)
 		note(diff, "Mispredictions are not compared, as not both sources report them.");
 }
 
-static struct judge judge_of(const struct selection *selection)
-{
-	struct judge judge = { selection->sum, .weight = 1 };
-
-	for (size_t i = 0; i < selection->parts.count; i++)
-		judge.weight = most(judge.weight,
-				    recipe_weight(&selection->parts.items[i]->window.recipe));
-	return judge;
-}
-
 int diff_profiles(struct selection *before, struct selection *after, struct diff *result)
 {
 	struct profile *const sums[SIDE_COUNT] = { before->sum, after->sum };
 	enum mode modes[] = { before->sum->window.recipe.mode, after->sum->window.recipe.mode };
-	struct judge judges[SIDE_COUNT] = { judge_of(before), judge_of(after) };
+	struct judge judges[SIDE_COUNT] = { { before->sum, before->weight },
+					    { after->sum, after->weight } };
 	struct comparison comparison = {
 		.totals = { profile_totals(before->sum), profile_totals(after->sum) },
 	};
-	struct diff diff = { .profiles = { before->sum, after->sum } };
+	struct diff diff = { .profiles = { before->sum, after->sum },
+			     .samples_taken = { before->samples_taken, after->samples_taken } };
 
 	if (modes[BEFORE] != modes[AFTER])
 		return fail(-EINVAL, "cannot compare entries of the mode %s with those of %s",

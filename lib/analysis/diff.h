@@ -30,6 +30,7 @@ struct change {
 
 struct diff {
 	const struct profile *profiles[SIDE_COUNT];
+	uint64_t samples_taken[SIDE_COUNT];
 	struct change *changes; /* by kind, and then by impact */
 	size_t count;
 	size_t comparisons;

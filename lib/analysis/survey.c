@@ -152,10 +152,11 @@ static unsigned int find_features(const struct survey *survey)
 	       (has_callers(survey->profile) ? HAS_CALLERS : 0);
 }
 
-int survey_new(struct profile *profile, const char *symbols, bool att_syntax,
+int survey_new(const struct selection *selection, const char *symbols, bool att_syntax,
 	       struct survey **result)
 {
 	CLEANUP(survey_free) struct survey *survey = NEW(struct survey);
+	struct profile *profile = selection->sum;
 	int r;
 
 	r = code_reader_new(profile, symbols, att_syntax, &survey->reader);
@@ -164,6 +165,8 @@ int survey_new(struct profile *profile, const char *symbols, bool att_syntax,
 
 	survey->profile = profile;
 	survey->totals = profile_totals(profile);
+	survey->samples_taken = selection->samples_taken;
+	survey->thin_below = THIN_BELOW * selection->weight;
 	survey->coverage = coverage_of(profile, 0);
 	survey->branches = tally_branches(profile, BY_COUNT, &survey->coverage);
 	survey->blocks = tally_blocks(profile);

@@ -4,6 +4,7 @@
 
 #include "lib/analysis/code_reader.h"
 #include "lib/analysis/hot.h"
+#include "lib/profile/selection.h"
 
 /* A figure that rests on fewer observations than this is marked as thin. */
 #define THIN_BELOW 30
@@ -21,6 +22,8 @@ struct survey {
 	const struct profile *profile;
 	struct code_reader *reader;
 	struct books totals;
+	uint64_t samples_taken; /* as in the selection */
+	uint64_t thin_below;    /* THIN_BELOW, in counts that may be scaled */
 	unsigned int features;
 	struct dict coverage;
 	struct dict
@@ -28,8 +31,8 @@ struct survey {
 	struct dict blocks; /* hot_block by `start` */
 };
 
-/* The last three arguments are those of code_reader_new. */
-int survey_new(struct profile *profile, const char *symbols, bool att_syntax,
+/* Of the selection's sum. The last three arguments are those of code_reader_new. */
+int survey_new(const struct selection *selection, const char *symbols, bool att_syntax,
 	       struct survey **result);
 void survey_free(struct survey *survey);
 DEFINE_CLEANUP(struct survey *, survey_free);
@@ -42,7 +45,7 @@ static inline bool survey_has(const struct survey *survey, unsigned int features
 /* One sample of a tight loop holds the same branch many times, so few samples make all thin. */
 static inline bool survey_is_thin(const struct survey *survey, uint64_t observations)
 {
-	return least(observations, survey->totals.count[COUNT_SAMPLES]) < THIN_BELOW;
+	return observations < survey->thin_below || survey->samples_taken < THIN_BELOW;
 }
 
 /* The edges that leave from one instruction, and their sum. */

@@ -97,7 +97,7 @@ static json *json_of_page(struct html_page *page, const struct selection *select
 	json_set_number(data, "process_count", process_count);
 	html_set_name(data, "summary", text_of_report(selection, page->survey, NULL));
 	json_set(data, "left_out", json_of_omissions(page->survey, ANNOTATION_WANTS | HAS_CALLERS));
-	json_set_number(data, "thin_below", THIN_BELOW);
+	json_set_number(data, "thin_below", page->survey->thin_below);
 
 	marks = json_set(data, "marks", json_new_list());
 	for (enum mark mark = MARK_THIN; mark <= MARK_INFERRED; mark <<= 1)
@@ -149,7 +149,7 @@ int export_html(const struct export_request *request)
 	r = sources_new(request->sources, &sources);
 	if (r < 0)
 		return r;
-	r = survey_new(selection->sum, request->symbols ?: "", false, &survey);
+	r = survey_new(selection, request->symbols ?: "", false, &survey);
 	if (r < 0)
 		return r;
 

@@ -26,12 +26,28 @@ static bool belongs_to(const struct profile *profile, enum mode mode)
 	       (mode == MODE_CALL_STACK && !profile_totals(profile).count[COUNT_ENTRIES]);
 }
 
+static void count_taken(struct selection *selection, enum mode mode)
+{
+	selection->samples_taken = 0;
+	selection->weight = 1;
+	for (size_t i = 0; i < selection->parts.count; i++) {
+		const struct profile *part = selection->parts.items[i];
+		uint64_t samples = profile_totals(part).count[COUNT_SAMPLES];
+
+		if (!samples || !belongs_to(part, mode))
+			continue;
+		selection->samples_taken += samples;
+		selection->weight = most(selection->weight, recipe_weight(&part->window.recipe));
+	}
+}
+
 void selection_sum(struct selection *selection)
 {
 	const struct profiles *parts = &selection->parts;
 	enum mode mode = profiles_usual_mode(parts);
 	struct profile *sum = NULL;
 
+	count_taken(selection, mode);
 	if (parts->count == 1 && !parts->items[0]->window.recipe.slowdown) {
 		selection->sum = parts->items[0];
 		return;

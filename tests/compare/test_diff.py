@@ -108,6 +108,8 @@ def test_scaled_counts_are_no_more_evidence(tools):
             database.execute("UPDATE windows SET slowdown = 100")
     document = json.loads(tools.brprof("diff", "--json", "before", "after").stdout)
     assert (document["after"]["totals"]["samples"], document["changes"]) == (500, [])
+    assert "before has 5" in tools.try_brprof("diff", "before", "after", "--fail-above",
+                                              5).complaint()
 
 
 @pytest.mark.parametrize("before, after", [(0, 1), (1, 0)])

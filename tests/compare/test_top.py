@@ -3,6 +3,8 @@
 
 import re
 import signal
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -49,6 +51,17 @@ def test_processes_lead_to_functions_and_branches(tools, tmux):
     tmux.wait_for("› functions +2 of 2")
     tmux.press("Left")
     tmux.wait_for("^ processes +2 of 3")
+    tmux.quit()
+
+
+def test_rate_of_few_branches_is_thin_though_their_count_was_scaled(tools, tmux):
+    recording = running_app()
+    recording.sample([Entry(0x1010, 0x1020, mispredicted=True)], times=29)
+    tools.brprof("import", "-o", tools.profile_path, tools.write("perf.data", recording))
+    with closing(sqlite3.connect(tools.profile_path)) as database, database:
+        database.execute("UPDATE windows SET slowdown = 10")
+    tmux.start(tools.brprof_path, "top", "-i", tools.profile_path)
+    tmux.wait_for(r" 290 .*~100\.0%")
     tmux.quit()
 
 

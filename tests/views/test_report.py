@@ -4,7 +4,9 @@
 import json
 import re
 import shlex
+import sqlite3
 import unicodedata
+from contextlib import closing
 
 import pytest
 
@@ -57,12 +59,15 @@ def test_rows_are_sorted_and_filtered(tools, walk, options, labels):
         walk.at[label] for label in labels]
 
 
-def test_thin_rate_is_marked_and_sorted_after_solid_ones(tools):
+@pytest.mark.parametrize("slowdown", [None, 64])
+def test_thin_rate_is_marked_and_sorted_after_solid_ones(tools, slowdown):
     recording = running_app()
     recording.sample([Entry(0x1010, 0x2000, mispredicted=True)], times=29)
     recording.sample([Entry(0x1020, 0x2000, mispredicted=True)], times=3)
     recording.sample([Entry(0x1020, 0x2000, predicted=True)], times=27)
     profile = save(tools, recording)
+    with closing(sqlite3.connect(profile)) as database, database:
+        database.execute("UPDATE windows SET slowdown = ?", [slowdown])
 
     solid, thin = view(tools, profile, "mispredictions", "--sort", "misprediction_rate")
     assert (solid["misprediction_rate"], thin["misprediction_rate"]) == (0.1, 1)
