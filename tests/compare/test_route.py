@@ -102,6 +102,7 @@ def test_waiting_requests_are_bounded_and_hold_up_nothing(tools, daemon, ask):
     daemon.replay(recording, "--pprof")
     waiting = [ask(300) for _ in range(MAX_REQUESTS)]
     assert daemon.http(f"{ROUTE}?seconds=1")[0] == 429
+    assert daemon.status()["limits_reached"]["pprof_requests"] == 1
 
     waiting[0].close()
     assert answer(tools, ask(1)).samples == []

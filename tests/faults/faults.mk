@@ -9,7 +9,9 @@ PROPERTIES   := $(patsubst %.c,$(OUT)/%,$(wildcard tests/faults/test_*.c))
 .PHONY: check-properties test-faults soak lint-faults
 
 $(PROPERTIES): %: %.o $(OUT)/tests/faults/made_up.o $(OUT)/libbrprof.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) $(call libs,cmocka) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LIBS) $(call libs,cmocka) -o $@
+
+$(OUT)/tests/faults/test_limits: $(call objects,daemon/allowances.c daemon/unwritten.c)
 
 check-properties: $(PROPERTIES)
 	set -e; for test in $^; do $$test; done

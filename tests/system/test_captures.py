@@ -84,6 +84,7 @@ def test_a_fifth_capture_is_turned_away(live):
 
     assert len(numbers) == 4
     assert clients[4].exchange(request("Capture"))["error"] == "io.brprof.Busy"
+    assert live.status()["limits_reached"]["captures"] == 1
 
 
 def test_a_pause_ends_captures_stops_sampling_and_is_recorded_as_a_gap(tools, live):

@@ -63,7 +63,7 @@ def test_windows_past_their_age_are_pruned(daemon, tools, spin, recorded):
     daemon.start("--pid", tools.start(spin, "wait").pid, *FAST, "--max-age", "1s",
                  "--drain-interval", "50ms", "--flush-interval", "100ms")
     wait_for(lambda: not daemon.profile(comm="app").processes, "the recording to be pruned")
-    assert daemon.metrics()["brprof_history_pruned_windows_total"] > 0
+    wait_for(lambda: daemon.metrics()["brprof_history_pruned_windows_total"], "the writer's report")
 
 
 def test_oldest_windows_go_when_the_history_is_too_large(daemon, recorded):
@@ -73,6 +73,7 @@ def test_oldest_windows_go_when_the_history_is_too_large(daemon, recorded):
     daemon.replay(large).stop()
     daemon.replay(recorded, "--max-size", "128K")
     assert daemon.profile().totals["samples"] == 3
+    assert daemon.status()["limits_reached"]["history_size"] == 1
 
 
 def test_second_daemon_is_refused_and_the_first_goes_on(daemon, tools, recorded):

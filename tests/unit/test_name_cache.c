@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/base/limit.h"
 #include "lib/collect/name_cache.h"
 #include "tests/unit/unit.h"
 
@@ -52,6 +53,7 @@ TEST(full_cache_forgets_the_file_that_was_used_longest_ago_and_can_learn_it_agai
 		assert_true(use(&cache, number) && use(&cache, 1));
 		name_cache_trim(&cache);
 	}
+	assert_int_equal(limit_count(LIMIT_NAME_CACHE), 1);
 	assert_false(use(&cache, 2));
 	assert_true(use(&cache, 1) && use(&cache, 3) && use(&cache, 4));
 
