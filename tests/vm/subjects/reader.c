@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * reader FILE OFFSET [fork|exec|stack]: maps a page of the file ("-" for plain memory) and branches
- * on its first word until SIGTERM. It then prints how often the kernel read the second word, which
- * it never touches itself: a watchpoint counts that, as a device could.
+ * on its first word, from SIGCONT until SIGTERM. It then prints how often the kernel read the
+ * second word, which it never touches itself: a watchpoint counts that, as a device could.
  *
  * With "fork" a child does so, through the mapping that it inherited. With "exec" the program
  * starts again on plain memory. With "stack" the page is its stack frame, so the second word is
@@ -72,6 +72,14 @@ __asm__(".pushsection .text\n"
 	".size spin_on_frame, . - spin_on_frame\n"
 	".popsection");
 
+/* Unlike main, it runs only while the page is mapped. */
+__attribute__((noinline)) static void spin_on_page(const volatile uint64_t *page)
+{
+	while (!stopping)
+		for (uint64_t turn = *page & 1; turn < IDLE_TURNS; turn++)
+			sink++;
+}
+
 static void stop_at_signal(void)
 {
 	static char stack[16 * PAGE];
@@ -100,11 +108,10 @@ int main(int argc, char **argv)
 	counter = watch(page + 1);
 	dprintf(STDOUT_FILENO, "pid %d\n", getpid());
 	sink = *page; /* a page that is not resident cannot be read by BPF either */
+	raise(SIGSTOP);
 	if (strcmp(mode, "stack") == 0)
 		spin_on_frame(page, &stopping);
-	while (!stopping)
-		for (uint64_t turn = *page & 1; turn < IDLE_TURNS; turn++)
-			sink++;
+	spin_on_page(page);
 
 	if (read(counter, &reads, sizeof(reads)) != sizeof(reads))
 		err(EXIT_FAILURE, "watchpoint");
