@@ -291,7 +291,7 @@ void space_drop_oldest(struct space **space, const char *prefix, size_t count)
 {
 	struct space *kept = space_new(*space);
 
-	for (size_t i = 0; i < (*space)->count; i++) {
+	for (size_t i = 0; *space && i < (*space)->count; i++) {
 		const struct region *region = &(*space)->regions[i];
 
 		if (count && region->file && after_prefix(region->file->path, prefix))

@@ -162,6 +162,7 @@ def test_users_take_turns_for_a_worker_however_many_queries_each_has_waiting(dae
         client.socket.close()
     modest.socket.recv(1)
     wait_for(lambda: select.select([client.socket for client in greedy], [], [], 0)[0], "one more")
+    assert limits(daemon)["client_time"] == 0
 
 
 def test_500_on_http_are_all_answered_beside_slow_and_vanishing_ones(served, crowd):
