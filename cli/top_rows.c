@@ -113,7 +113,7 @@ static void put_function(struct buffer *into, const struct hot_function *functio
 static void put_functions(struct buffer *into, const struct profile *profile)
 {
 	AUTO_DICT struct dict functions = hot_functions(profile);
-	AUTO_DICT struct dict branches = hot_branches(profile, BY_COUNT);
+	AUTO_DICT struct dict branches = hot_branches_with_outcomes(profile);
 	AUTO_DICT struct dict lists = DICT_OF(struct branch_list);
 
 	FOR_EACH(const struct hot_branch, branch, &branches) {

@@ -186,7 +186,7 @@ static int compare_branches(const void *left, const void *right)
 
 static struct dict branches_of(const struct profile *profile)
 {
-	AUTO_DICT struct dict edges = hot_branches(profile, BY_COUNT);
+	AUTO_DICT struct dict edges = hot_branches_with_outcomes(profile);
 	struct dict branches = DICT_OF(struct diff_branch);
 
 	FOR_EACH(const struct hot_branch, edge, &edges) {

@@ -47,25 +47,36 @@ static bool give_rank(void *row, void *context)
 	return branch->process && branch->rank;
 }
 
-struct dict tally_branches(const struct profile *profile, enum branch_order order,
-			   const struct dict *coverage)
+struct dict tally_branches(const struct profile *profile, enum branch_order order)
 {
 	struct dict branches = DICT_OF(struct hot_branch);
 
 	FOR_EACH(const struct process, process, &profile->processes)
 		add_branches(&branches, profile, process);
 	dict_filter(&branches, give_rank, &order);
-	FOR_EACH(struct hot_branch, branch, &branches)
-		branch->outcomes = coverage_at(coverage, &(struct point_key){ branch->key.from });
 	return branches;
 }
 
 struct dict hot_branches(const struct profile *profile, enum branch_order order)
 {
-	AUTO_DICT struct dict coverage = coverage_of(profile, 0);
-	struct dict branches = tally_branches(profile, order, &coverage);
+	struct dict branches = tally_branches(profile, order);
 
 	dict_sort(&branches, compare_branches);
+	return branches;
+}
+
+void find_outcomes(const struct dict *branches, const struct dict *coverage)
+{
+	FOR_EACH(struct hot_branch, branch, branches)
+		branch->outcomes = coverage_at(coverage, &(struct point_key){ branch->key.from });
+}
+
+struct dict hot_branches_with_outcomes(const struct profile *profile)
+{
+	AUTO_DICT struct dict coverage = coverage_of(profile, 0);
+	struct dict branches = hot_branches(profile, BY_COUNT);
+
+	find_outcomes(&branches, &coverage);
 	return branches;
 }
 

@@ -78,9 +78,12 @@ struct dict hot_functions(const struct profile *profile);
 struct dict hot_stacks(const struct profile *profile); /* by command name and functions */
 
 /* The same in no order. */
-struct dict tally_branches(const struct profile *profile, enum branch_order order,
-			   const struct dict *coverage);
+struct dict tally_branches(const struct profile *profile, enum branch_order order);
 struct dict tally_blocks(const struct profile *profile);
+
+/* Those leave a branch's outcomes at 0, as the coverage that gives them takes long to find. */
+void find_outcomes(const struct dict *branches, const struct dict *coverage);
+struct dict hot_branches_with_outcomes(const struct profile *profile); /* by count */
 
 /*
  * Each branch by its innermost `depth` callers, ordered by `from`, `to` and then most runs first.

@@ -168,10 +168,11 @@ int survey_new(const struct selection *selection, const char *symbols, bool att_
 	survey->samples_taken = selection->samples_taken;
 	survey->thin_below = THIN_BELOW * selection->weight;
 	survey->coverage = coverage_of(profile, 0);
-	survey->branches = tally_branches(profile, BY_COUNT, &survey->coverage);
+	survey->branches = tally_branches(profile, BY_COUNT);
 	survey->blocks = tally_blocks(profile);
 	dict_sort(&survey->branches, branch_position_order);
 	dict_sort(&survey->blocks, block_position_order);
+	find_outcomes(&survey->branches, &survey->coverage);
 	survey->features = find_features(survey);
 	give_types(survey);
 	*result = TAKE(survey);

@@ -18,34 +18,36 @@ SAMPLES = 300_000
 ROUNDS = 5
 DEPTH = 32
 
-RECORD_SAMPLE = 9
-FINISHED_ROUND = struct.pack("<IHH", 68, 0, 8)
+RECORD_EXIT, RECORD_SAMPLE, RECORD_ROUND = 4, 9, 68
+FINISHED_ROUND = struct.pack("<IHH", RECORD_ROUND, 0, 8)
 DATA_SECTION_AT = 40
 FEATURES_AT = 72
 FIELDS_BEFORE_TIME = 1 << 0 | 1 << 1 | 1 << 16
 
 
 def records_of(data: bytes) -> Iterator[bytes]:
-    while data:
-        size = struct.unpack_from("<H", data, 6)[0]
-        yield bytes(data[:size])
-        data = data[size:]
+    at = 0
+    while at < len(data):
+        size, = struct.unpack_from("<H", data, at + 6)
+        yield data[at:at + size]
+        at += size
 
 
 def lengthen(original: bytes, samples: int) -> bytes:
-    """Repeat a recording's samples, each time later. Its processes must not end before that."""
+    """Repeat a recording's samples, each time later. Its processes no longer exit."""
     attributes_at, = struct.unpack_from("<Q", original, 24)
     fields, = struct.unpack_from("<Q", original, attributes_at + 24)
     time_at = 8 + 8 * (fields & FIELDS_BEFORE_TIME).bit_count()
     start, size = struct.unpack_from("<QQ", original, DATA_SECTION_AT)
-    records = list(records_of(memoryview(original)[start:start + size]))  # type: ignore[arg-type]
+    records = list(records_of(original[start:start + size]))
     real = [record for record in records if record[0] == RECORD_SAMPLE]
     times = [struct.unpack_from("<Q", record, time_at)[0] for record in real]
     lap = max(times) - min(times) + 1
 
-    data = bytearray(b"".join(record for record in records if record[0] not in (4, RECORD_SAMPLE)))
-    for number_ in range(samples):
-        laps, index = divmod(number_, len(real))
+    data = bytearray(b"".join(record for record in records
+                              if record[0] not in (RECORD_EXIT, RECORD_SAMPLE, RECORD_ROUND)))
+    for serial in range(samples):
+        laps, index = divmod(serial, len(real))
         data += real[index] if index else FINISHED_ROUND + real[index]
         struct.pack_into("<Q", data, len(data) - len(real[index]) + time_at,
                          times[index] + laps * lap)
@@ -81,14 +83,14 @@ def bench_importing(tools: Tools, recordings: Path, name: str) -> None:
     heading(f"The samples of {name}, repeated", "import and report", "perf report -b")
     original = (recordings / f"{name}.data").read_bytes()
     for samples in (SAMPLES // 10, SAMPLES):
-        compare(tools, f"{samples:,} samples", tools.write("long.data", lengthen(original, samples)),
-                ROUNDS)
+        recording = tools.write("long.data", lengthen(original, samples))
+        compare(tools, f"{samples:,} samples", recording, ROUNDS)
         assert tools.export().totals["samples"] == samples
 
 
 def bench_distinct_branches(tools: Tools) -> None:
     heading("Made-up samples in which no branch repeats", "import and report", "perf report -b")
-    for branches in (100_000, 1_000_000):
+    for branches in (32_000, 320_000):
         recording = Recording()
         recording.exec("app")
         recording.map(0x1000, 32 * branches, "/nowhere/app")

@@ -3,17 +3,17 @@
 
 import os
 import time
+from collections.abc import Iterator
 from contextlib import closing
 
 import pytest
 from harness.cgroup import Cgroup
 from harness.tools import Tools
 
-import profilers
 from figures import MB, heading, number, row, spread
 from profilers import DEFAULT_RATE, Brprofd, LibbpfProfile, Perf
-from subjects import SERVICES, start_services
-from usage import bpf_objects, memory_of
+from subjects import LARGE_PROGRAMS, SERVICES, start_services
+from usage import Memory, bpf_objects, memory_of
 
 MINUTES = 2 * int(os.environ.get("BENCH_MINUTES", 2))
 PEER_SECONDS = 20
@@ -33,17 +33,24 @@ def scrape_times(profiler: Brprofd) -> list[float]:
     return times
 
 
+def minute_of_readings(profiler: Brprofd) -> Iterator[Memory]:
+    for _ in range(12):
+        time.sleep(5)
+        yield memory_of(profiler.process.pid)
+
+
 @pytest.mark.parametrize("processes", [200, 2000])
 def bench_memory(tools: Tools, cgroup: Cgroup, processes: int) -> None:
     """Past 200 they are all gzip, which is small enough for the machine to hold."""
-    start_services(tools, cgroup, [*SERVICES] * 50 + ["gzip"] * (processes - 200))
+    names = [*SERVICES] * 40 + [*LARGE_PROGRAMS] * 20
+    start_services(tools, cgroup, names + ["gzip"] * (processes - len(names)))
     heading(f"Memory with {processes:,} busy processes, in MB", "in all", "resident",
             "BPF", "rings")
     with closing(Brprofd(tools, cgroup, DEFAULT_RATE)) as profiler:
         time.sleep(10)
         first = profiler.daemon.metrics()
         for minute in range(1, MINUTES + 1):
-            readings = [time.sleep(5) or memory_of(profiler.process.pid) for _ in range(12)]
+            readings = list(minute_of_readings(profiler))
             row(f"brprofd, minute {minute}", *(
                 spread(getattr(reading, part) / MB for reading in readings)
                 for part in ("total", "resident", "bpf", "rings")))
@@ -64,7 +71,7 @@ def bench_memory(tools: Tools, cgroup: Cgroup, processes: int) -> None:
 
 def bench_many_cpus(tools: Tools, cgroup: Cgroup) -> None:
     """Worked out from the maps' own sizes: only the per-CPU ones grow."""
-    with closing(profilers.Brprofd(tools, cgroup, DEFAULT_RATE)) as profiler:
+    with closing(Brprofd(tools, cgroup, DEFAULT_RATE)) as profiler:
         maps = [fields for fields in bpf_objects(profiler.process.pid) if "map_id" in fields]
     now = sum(int(fields["memlock"]) for fields in maps)
     each = sum(int(fields["value_size"]) * int(fields["max_entries"])

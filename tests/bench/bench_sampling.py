@@ -2,7 +2,6 @@
 """What a sample costs: the interrupt, the work in it, and the profiler's process."""
 
 import os
-import statistics
 import time
 from contextlib import closing
 from pathlib import Path
@@ -13,14 +12,15 @@ from harness.tools import Tools
 
 import profilers
 from figures import heading, row, spread
-from profilers import DEFAULT_RATE, Brprofd, LibbpfProfile, Perf, sampling
-from subjects import SERVICES, Felt, start_services
+from profilers import DEFAULT_RATE, Brprofd, BrprofdStacks, LibbpfProfile, Perf, sampling
+from subjects import Felt, start_services
 from usage import run_measured
 
 MINUTES = int(os.environ.get("BENCH_MINUTES", 2))
-WARM_UP = 20
+WARM_UP = 15
 FAST_RATE = 1999
 ROUNDS = 5
+SAMPLES = "brprof_samples_total"
 
 
 def bench_interrupt(tools: Tools, cgroup: Cgroup, felt: Path) -> None:
@@ -35,7 +35,7 @@ def bench_interrupt(tools: Tools, cgroup: Cgroup, felt: Path) -> None:
                     subject.measure("interrupts")
                     lost, = subject.measure("interrupts")
                     found[kind.name].append((lost - quiet) / FAST_RATE / 1000)
-                    if isinstance(profiler, Brprofd):
+                    if isinstance(profiler, Brprofd) and kind is Brprofd:
                         metrics = profiler.daemon.metrics()
                         in_bpf = metrics["brprof_bpf_seconds_total"] / metrics[SAMPLES]
                         outside_bpf.append(found[kind.name][-1] - 1e6 * in_bpf)
@@ -43,9 +43,6 @@ def bench_interrupt(tools: Tools, cgroup: Cgroup, felt: Path) -> None:
     heading("One interrupt of a small loop under 20 frames, in us", *found)
     row("all of it", *map(spread, found.values()))
     row("outside brprof's own clock", spread(outside_bpf))
-
-
-SAMPLES = "brprof_samples_total"
 
 
 def minute_of(profiler: Brprofd) -> tuple[float, float]:
@@ -58,7 +55,13 @@ def minute_of(profiler: Brprofd) -> tuple[float, float]:
     return 1e6 * bpf / samples, 1e6 * daemon / samples
 
 
-def peer_seconds(kind: type[profilers.Profiler], tools: Tools, cgroup: Cgroup) -> float:
+def own_costs(kind: type[Brprofd], tools: Tools, cgroup: Cgroup) -> list[tuple[float, float]]:
+    with closing(kind(tools, cgroup, DEFAULT_RATE)) as profiler:
+        time.sleep(WARM_UP)
+        return [minute_of(profiler) for _ in range(MINUTES if kind is Brprofd else 1)]
+
+
+def peer_cost(kind: type[profilers.Profiler], tools: Tools, cgroup: Cgroup) -> float:
     """Microseconds a sample in its process, until it has stacks with names."""
     with closing(kind(tools, cgroup, DEFAULT_RATE)) as profiler:
         before = profiler.cpu_seconds()
@@ -71,24 +74,22 @@ def peer_seconds(kind: type[profilers.Profiler], tools: Tools, cgroup: Cgroup) -
     return 1e6 * spent / sum(int(line.split()[-1]) for line in profiler.process.stdout.splitlines())
 
 
-@pytest.mark.parametrize("name", SERVICES)
+@pytest.mark.parametrize("name", ["gzip", "sqlite3", "python3"])
 def bench_sample(tools: Tools, cgroup: Cgroup, name: str) -> None:
     """Every CPU runs the program, and all settings are the defaults."""
     start_services(tools, cgroup, [name] * len(os.sched_getaffinity(0)))
-    with closing(Brprofd(tools, cgroup, DEFAULT_RATE)) as profiler:
-        time.sleep(WARM_UP)
-        bpf, daemon = zip(*(minute_of(profiler) for _ in range(MINUTES)))
+    ours = [own_costs(kind, tools, cgroup) for kind in (Brprofd, BrprofdStacks)]
+    peers = [peer_cost(kind, tools, cgroup) for kind in (Perf, LibbpfProfile)]
 
     heading(f"A sample of {name} at 49 Hz, in us", *(kind.name for kind in profilers.ALL))
-    row("in BPF", spread(bpf))
-    row("in the profiler's process", spread(daemon),
-        *(peer_seconds(kind, tools, cgroup) for kind in (Perf, LibbpfProfile)))
-    row("both, without the interrupt", statistics.median(map(sum, zip(bpf, daemon))))
+    row("in BPF", *(spread(bpf for bpf, _ in minutes) for minutes in ours))
+    row("in the profiler's process",
+        *(spread(daemon for _, daemon in minutes) for minutes in ours), *peers)
 
 
 def bench_felt(tools: Tools, cgroup: Cgroup, felt: Path) -> None:
     calls = ("system call", "fork", "mmap of data", "mmap of code")
-    kinds = (None, *profilers.ALL)
+    kinds = (None, Brprofd, Perf, LibbpfProfile)
     found: dict[type[profilers.Profiler] | None, list[list[float]]] = {kind: [] for kind in kinds}
     with closing(Felt(cgroup, felt)) as subject:
         for _ in range(2 * ROUNDS - 1):
@@ -97,6 +98,6 @@ def bench_felt(tools: Tools, cgroup: Cgroup, felt: Path) -> None:
                     found[kind].append([time / 1000 for what in ("server", *calls)
                                         for time in subject.measure(what)])
 
-    heading("What a program feels at 49 Hz, in us", "alone", *(kind.name for kind in profilers.ALL))
+    heading("What a program feels at 49 Hz, in us", *(kind.name if kind else "alone" for kind in kinds))
     for index, label in enumerate(("request, median", "request, p99", "request, p99.9", *calls)):
         row(label, *(spread(times[index] for times in found[kind]) for kind in kinds))

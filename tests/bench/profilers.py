@@ -56,13 +56,14 @@ class Profiler:
 
 class Brprofd(Profiler):
     name = "brprofd"
+    source = "lookahead"
 
     def __init__(self, tools: Tools, cgroup: Cgroup, rate: int) -> None:
         """At a higher rate time runs faster, so that a drain has as many samples as ever."""
         super().__init__(tools, cgroup, rate)
         scale = DEFAULT_RATE / rate
         self.daemon = Daemon(tools, f"daemon{time.monotonic_ns()}")
-        self.daemon.start("--cgroup", cgroup.path, "--source", "lookahead", "-F", rate,
+        self.daemon.start("--cgroup", cgroup.path, "--source", self.source, "-F", rate,
                           "--drain-interval", f"{5000 * scale:.0f}ms",
                           "--flush-interval", f"{60000 * scale:.0f}ms",
                           "--merge-after", f"{600000 * scale:.0f}ms")
@@ -74,6 +75,13 @@ class Brprofd(Profiler):
 
     def close(self) -> None:
         self.daemon.stop()
+
+
+class BrprofdStacks(Brprofd):
+    """It does the peers' job and no more."""
+
+    name = "brprofd, stacks alone"
+    source = "stacks"
 
 
 class Perf(Profiler):
@@ -111,12 +119,12 @@ class LibbpfProfile(Profiler):
         libraries = root / "usr/lib/x86_64-linux-gnu"
         self.process = tools.start(
             libraries / "ld-linux-x86-64.so.2", "--library-path", libraries,
-            root / "usr/sbin/profile", "--folded", "--frequency", rate,
+            root / "usr/sbin/profile-libbpf", "--folded", "--frequency", rate,
             "--pid", ",".join(map(str, members(cgroup)[:PROFILE_MAX_PIDS])))
         wait_for_events(self.process)
 
 
-ALL: Sequence[type[Profiler]] = (Brprofd, Perf, LibbpfProfile)
+ALL: Sequence[type[Profiler]] = (Brprofd, BrprofdStacks, Perf, LibbpfProfile)
 
 
 @contextmanager

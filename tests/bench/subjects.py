@@ -14,11 +14,15 @@ from profilers import members
 
 # Each keeps one process at the same work until it is killed.
 SERVICES = ("gzip", "xz", "sqlite3", "python3")
+# These have large unwind tables, and are started again and again.
+LARGE_PROGRAMS = ("cc1", "node")
 
 
 def service_command(tools: Tools, name: str) -> str:
     """A shell command. The inputs are those of the look-ahead tests, given again and again."""
     command = workloads.prepare(name, tools.directory, 0.1 if name == "sqlite3" else 1).command
+    if name in LARGE_PROGRAMS:
+        return f"while {shlex.join(command)}; do :; done"
     if name == "sqlite3":
         script = command[-1].replace("\n", " ") + "DROP TABLE orders;"
         return f"yes {shlex.quote(script)} | sqlite3"

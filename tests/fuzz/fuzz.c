@@ -30,7 +30,7 @@ static int discard_item(json *item, size_t places, void *context)
 void use_profile(const struct profile *profile)
 {
 	CLEANUP(profile_free) struct profile *copy = profile_new(&profile->window);
-	AUTO_DICT struct dict branches = hot_branches(profile, BY_COUNT);
+	AUTO_DICT struct dict branches = hot_branches_with_outcomes(profile);
 	struct books before = profile_totals(profile), after;
 
 	profile_merge(copy, profile, NULL);
