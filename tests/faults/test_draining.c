@@ -6,8 +6,8 @@
 #include "tests/faults/made_up.h"
 #include "tests/unit/unit.h"
 
-#define SAMPLES 1000
-#define ROUNDS 8
+#define SAMPLES REPLAY_BATCH
+#define ROUNDS 48
 
 static uint64_t random_address(void)
 {
@@ -96,7 +96,7 @@ TEST(draining_at_any_moment_gives_the_same_counts)
 			entries += batch[i].entry_count;
 		}
 		assert_int_equal(count_in_strides(aggregator, SAMPLES, &once),
-				 count_in_strides(aggregator, 4 << round, &often));
+				 count_in_strides(aggregator, 2 << round % 6, &often));
 		assert_memory_equal(&once, &often, sizeof(once));
 		assert_int_equal(often.count[COUNT_SAMPLES], SAMPLES);
 		assert_int_equal(often.count[COUNT_ENTRIES], entries);

@@ -105,3 +105,16 @@ def test_call_stack_entries_are_never_summed_with_branch_history(tools):
     assert tools.replay(recording).counts("edges") == {(0x1010, 0x2000): 3}
     assert tools.export("--mode", "callstack").counts("edges") == {(0x1010, 0x2000): 2}
     assert "2 samples are left out" in tools.brprof("report", "-i", tools.profile_path).stderr
+
+
+def test_one_process_never_gets_the_callers_of_another(tools):
+    """Where two processes' records lie must not cancel a difference between their callers."""
+    recording, jump = running_app(), Entry(0x1000, 0x2000, Type.JUMP)
+    callers = [0x400000 ^ step << 11 for step in range(1024)]
+    recording.fork(PID + 1)
+    recording.sample([jump], chain=[Context.USER, jump.target, callers[0]])
+    for caller in callers:
+        recording.sample([jump], chain=[Context.USER, jump.target, caller], pid=PID + 1)
+
+    expected = Counter(((jump.source, jump.target), (caller,)) for caller in [callers[0], *callers])
+    assert tools.replay(recording, "--callers", 1).by_caller("edges") == expected
