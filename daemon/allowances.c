@@ -92,6 +92,16 @@ void allowances_bill_turn(struct allowances *allowances, const struct peer *peer
 	allowances->turn_payer = peer ? peer->owner.uid : OWNER_NONE;
 }
 
+void allowances_stop_clock(struct allowances *allowances)
+{
+	allowances->turn_began -= thread_time();
+}
+
+void allowances_start_clock(struct allowances *allowances)
+{
+	allowances->turn_began += thread_time();
+}
+
 void allowances_bill(struct allowances *allowances, const struct peer *peer, uint64_t time)
 {
 	if (!peer->privileged)

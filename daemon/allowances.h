@@ -36,6 +36,10 @@ void allowances_close(struct allowances *allowances);
 /* Says whom the loop's present turn is for. With NULL, it is for nobody who can be told apart. */
 void allowances_bill_turn(struct allowances *allowances, const struct peer *peer);
 
+/* Around a part of the turn that is the daemon's own work, and so stays in the budget. */
+void allowances_stop_clock(struct allowances *allowances);
+void allowances_start_clock(struct allowances *allowances);
+
 /* For CPU time that was spent outside the loop. */
 void allowances_bill(struct allowances *allowances, const struct peer *peer, uint64_t time);
 

@@ -58,8 +58,10 @@ void daemon_refresh(struct daemon *daemon)
 
 void daemon_refresh_for(struct daemon *daemon, const struct peer *peer)
 {
+	allowances_stop_clock(&daemon->allowances);
 	if (peer->privileged || overhead_has_room(daemon))
 		daemon_refresh(daemon);
+	allowances_start_clock(&daemon->allowances);
 }
 
 static size_t gather(void *context)

@@ -105,7 +105,7 @@ static void add_sampling(json *status, const struct daemon *daemon)
 
 	json_set_number(status, "cpus", collector.cpus);
 	json_set_number(status, "max_sample_rate", collector.max_rate);
-	json_set_number(tables, "memory", daemon->config.sampling.memory);
+	json_set_number(tables, "memory", collector.table_memory);
 	json_set_real(tables, "fill", collector.fill);
 	json_set_number(tables, "drains", daemon->effort.drains);
 	json_set_number(tables, "early_drains", daemon->effort.early_drains);

@@ -49,7 +49,7 @@ static struct figures figures_of(const struct daemon *daemon)
 
 	return (struct figures){
 		.table_fill = collector.fill,
-		.table_memory = daemon->config.sampling.memory,
+		.table_memory = (double)collector.table_memory,
 		.cpus = collector.cpus,
 		.max_rate = collector.max_rate,
 		.suspended = collector.suspended,

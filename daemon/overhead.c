@@ -46,7 +46,7 @@ bool overhead_has_room(const struct daemon *daemon)
 			 daemon->allowances.cpus;
 
 	return allowed <= 0 || (!daemon->window.recipe.slowdown && !overhead->budget.overspent &&
-				(double)(spent_in_all(daemon) - overhead->spent) < allowed);
+				(double)(spent_in_all(daemon) - overhead->spent) < allowed / 2);
 }
 
 static void begin_period(struct daemon *daemon)

@@ -21,7 +21,7 @@ struct overhead {
 /* After each start of a source and each reload, whose own cost is not held against the rate. */
 int overhead_restart(struct daemon *daemon);
 
-/* Whether work that is not needed could be done now without lowering the rate. */
+/* Whether work that is not needed may be done: half of this review's budget is still unspent. */
 bool overhead_has_room(const struct daemon *daemon);
 
 /* What the daemon and its workers have used. */

@@ -20,9 +20,7 @@
 /* The indexes get at most this part of a table. */
 #define INDEX_SHARE 8
 
-/* The tables take less than their budget if a machine cannot need it, but no less than this. */
-#define SPARING_MEMORY (16 * MIB)
-#define RECORD_SIZE sizeof(struct step_record)
+#define SMALL_BUDGET (8 * MIB)
 
 #define FIRST_PID_NAMESPACE 0xeffffffcU
 
@@ -50,13 +48,19 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 	return level != LIBBPF_DEBUG && log_debugging() ? vfprintf(stderr, format, arguments) : 0;
 }
 
-/* A table is drained when half full, and the other half is for a drain that comes late. */
+/*
+ * A table is drained when half full, and the other half is for a drain that comes late. Where that
+ * is less than the budget, up to half of the budget is left unused.
+ */
 static uint64_t memory_needed(const struct aggregator_settings *settings, uint32_t shards)
 {
 	uint64_t records = least(settings->records_a_drain, UINT32_MAX) * shards;
-	uint64_t needed = GENERATIONS * 2 * records * RECORD_SIZE;
+	uint64_t needed = GENERATIONS * 2 * records * sizeof(struct step_record);
 
-	return records ? least(most(needed, SPARING_MEMORY), settings->memory) : settings->memory;
+	if (settings->memory < SMALL_BUDGET)
+		return settings->memory;
+	return records ? least(most(needed, settings->memory / 2), settings->memory)
+		       : settings->memory;
 }
 
 /* An index that is larger than its records need only adds cache misses. */
@@ -349,6 +353,11 @@ bool aggregator_take_request(struct aggregator *aggregator)
 {
 	ring_buffer__consume(aggregator->requests);
 	return table(aggregator, aggregator->generation)->used >= aggregator->layout.watermark;
+}
+
+uint64_t aggregator_memory(const struct aggregator *aggregator)
+{
+	return aggregator->tables.size;
 }
 
 double aggregator_fill(const struct aggregator *aggregator)

@@ -57,6 +57,9 @@ void aggregator_recycle(struct aggregator *aggregator);
 int aggregator_request_fd(const struct aggregator *aggregator);
 bool aggregator_take_request(struct aggregator *aggregator);
 
+/* What both tables take. */
+uint64_t aggregator_memory(const struct aggregator *aggregator);
+
 /* The share of the current table that is used, from 0 to 1. */
 double aggregator_fill(const struct aggregator *aggregator);
 

@@ -24,6 +24,7 @@
 #define SHORTEST_PERIOD_TIME (20 * MILLISECOND)
 
 #define USUAL_DEPTH 32
+#define USUAL_CALLERS 2
 #define STACK_IN_RECORDS 4
 
 struct collector {
@@ -181,7 +182,9 @@ static uint64_t records_a_drain(const struct plan *plan, uint64_t interval)
 	uint64_t samples = plan->recipe.frequency * ((interval + SECOND - 1) / SECOND);
 	uint64_t entries = plan->recipe.depth ?: USUAL_DEPTH;
 
-	return plan->probed ? 0 : samples * (entries * 4 / 3 + STACK_IN_RECORDS);
+	if (plan->probed || plan->recipe.callers > USUAL_CALLERS)
+		return 0;
+	return samples * (entries * 4 / 3 + STACK_IN_RECORDS);
 }
 
 static int open_source(struct collector *collector)
@@ -418,6 +421,7 @@ struct collector_status collector_status(const struct collector *collector)
 		.max_rate = collector->ledger.max_rate,
 		.suspended = collector->suspended,
 		.tracked_processes = collector->tracker->pids.count,
+		.table_memory = aggregator_memory(collector->aggregator),
 		.fill = aggregator_fill(collector->aggregator),
 	};
 }

@@ -36,6 +36,7 @@ struct collector_status {
 	long max_rate; /* kernel.perf_event_max_sample_rate */
 	bool suspended;
 	unsigned int tracked_processes;
+	uint64_t table_memory;
 	double fill;
 };
 

@@ -131,7 +131,8 @@ static bool map(struct space **space, const struct region *region, bool has_room
 	*space = own_copy(*space);
 	if (!has_room) {
 		limit_reached(LIMIT_MAPPINGS);
-		widen_blind_spot(&(*space)->blind, region);
+		if (added.replaces)
+			widen_blind_spot(&(*space)->blind, region);
 		return false;
 	}
 	append(*space, &added);

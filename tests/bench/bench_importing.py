@@ -64,7 +64,8 @@ def lengthen(original: bytes, samples: int) -> bytes:
 def import_and_report(tools: Tools, recording: Path) -> Run:
     runs = (run_measured(tools.brprof_path, "import", "-o", tools.profile_path, recording),
             run_measured(tools.brprof_path, "report", "-i", tools.profile_path))
-    return Run(sum(run.seconds for run in runs), max(run.peak for run in runs))
+    return Run(sum(run.seconds for run in runs), sum(run.cpu_seconds for run in runs),
+               max(run.peak for run in runs))
 
 
 def compare(tools: Tools, label: str, recording: Path, rounds: int) -> None:

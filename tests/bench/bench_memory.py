@@ -20,6 +20,7 @@ PEER_SECONDS = 20
 SCRAPES = 20
 PER_CPU_MAP_TYPES = ("5", "6", "10")
 MANY_CPUS = 256
+TABLES_BUDGET = 32 << 20
 
 
 def scrape_times(profiler: Brprofd) -> list[float]:
@@ -41,7 +42,7 @@ def minute_of_readings(profiler: Brprofd) -> Iterator[Memory]:
 
 @pytest.mark.parametrize("processes", [200, 2000])
 def bench_memory(tools: Tools, cgroup: Cgroup, processes: int) -> None:
-    """Past 200 they are all gzip, which is small enough for the machine to hold."""
+    """Past 200 they are all gzip, which is small. libbpf-tools takes only the first 30."""
     names = [*SERVICES] * 40 + [*LARGE_PROGRAMS] * 20
     start_services(tools, cgroup, names + ["gzip"] * (processes - len(names)))
     heading(f"Memory with {processes:,} busy processes, in MB", "in all", "resident",
@@ -65,18 +66,21 @@ def bench_memory(tools: Tools, cgroup: Cgroup, processes: int) -> None:
 
     cpu, samples = (last[name] - first[name]
                     for name in ("brprof_cpu_seconds_total", "brprof_samples_total"))
+    row("the tables' budget, unused", (TABLES_BUDGET - last["brprof_table_memory_bytes"]) / MB)
     row("the daemon's us a sample", 1e6 * cpu / samples)
     row("a scrape, in ms", spread(scrapes))
 
 
 def bench_many_cpus(tools: Tools, cgroup: Cgroup) -> None:
-    """Worked out from the maps' own sizes: only the per-CPU ones grow."""
+    """Worked out from the maps' sizes: the per-CPU ones grow, and the tables fill their budget."""
     with closing(Brprofd(tools, cgroup, DEFAULT_RATE)) as profiler:
         maps = [fields for fields in bpf_objects(profiler.process.pid) if "map_id" in fields]
+        unused = TABLES_BUDGET - profiler.daemon.metrics()["brprof_table_memory_bytes"]
     now = sum(int(fields["memlock"]) for fields in maps)
     each = sum(int(fields["value_size"]) * int(fields["max_entries"])
                for fields in maps if fields["map_type"] in PER_CPU_MAP_TYPES)
     cpus = os.sysconf("SC_NPROCESSORS_CONF")
 
     heading("BPF maps with no unwind table, in MB", f"{cpus} CPUs", f"{MANY_CPUS} CPUs")
-    row(f"{number(each / 1000)} kB for each CPU", now / MB, (now + each * (MANY_CPUS - cpus)) / MB)
+    row(f"{number(each / 1000)} kB for each CPU", now / MB,
+        (now + unused + each * (MANY_CPUS - cpus)) / MB)

@@ -2,6 +2,7 @@
 """What a sample costs: the interrupt, the work in it, and the profiler's process."""
 
 import os
+import statistics
 import time
 from contextlib import closing
 from pathlib import Path
@@ -22,11 +23,13 @@ FAST_RATE = 1999
 ROUNDS = 5
 SAMPLES = "brprof_samples_total"
 
+# Microseconds outside BPF, once bench_interrupt has run.
+interrupt_time: list[float] = []
+
 
 def bench_interrupt(tools: Tools, cgroup: Cgroup, felt: Path) -> None:
     """A spinning thread adds up the gaps in its time. They stand out at a high rate only."""
     found: dict[str, list[float]] = {kind.name: [] for kind in profilers.ALL}
-    outside_bpf = []
     with closing(Felt(cgroup, felt)) as subject:
         for _ in range(ROUNDS):
             quiet, = subject.measure("interrupts")
@@ -38,11 +41,11 @@ def bench_interrupt(tools: Tools, cgroup: Cgroup, felt: Path) -> None:
                     if isinstance(profiler, Brprofd) and kind is Brprofd:
                         metrics = profiler.daemon.metrics()
                         in_bpf = metrics["brprof_bpf_seconds_total"] / metrics[SAMPLES]
-                        outside_bpf.append(found[kind.name][-1] - 1e6 * in_bpf)
+                        interrupt_time.append(found[kind.name][-1] - 1e6 * in_bpf)
 
     heading("One interrupt of a small loop under 20 frames, in us", *found)
     row("all of it", *map(spread, found.values()))
-    row("outside brprof's own clock", spread(outside_bpf))
+    row("outside brprof's own clock", spread(interrupt_time))
 
 
 def minute_of(profiler: Brprofd) -> tuple[float, float]:
@@ -61,17 +64,21 @@ def own_costs(kind: type[Brprofd], tools: Tools, cgroup: Cgroup) -> list[tuple[f
         return [minute_of(profiler) for _ in range(MINUTES if kind is Brprofd else 1)]
 
 
-def peer_cost(kind: type[profilers.Profiler], tools: Tools, cgroup: Cgroup) -> float:
-    """Microseconds a sample in its process, until it has stacks with names."""
+def peer_cost(kind: type[profilers.Profiler], tools: Tools, cgroup: Cgroup) -> tuple[float, float]:
+    """Microseconds a sample in its process: while it runs, and to unwind what it recorded."""
     with closing(kind(tools, cgroup, DEFAULT_RATE)) as profiler:
         before = profiler.cpu_seconds()
         time.sleep(WARM_UP)
         spent = profiler.cpu_seconds() - before
-    if isinstance(profiler, Perf):
-        spent += run_measured("perf", "report", "--stdio", "--no-inline",
-                              "-i", profiler.output).seconds
-        return 1e6 * spent / profiler.samples()
-    return 1e6 * spent / sum(int(line.split()[-1]) for line in profiler.process.stdout.splitlines())
+    if not isinstance(profiler, Perf):
+        lines = profiler.process.stdout.splitlines()
+        return 1e6 * spent / sum(int(line.split()[-1]) for line in lines), 0
+
+    # What a report of the first hundredth costs is its start-up.
+    whole, start_up = (run_measured("perf", "report", "--stdio", "--no-inline", "--time", part,
+                                    "-i", profiler.output).cpu_seconds
+                       for part in ("0%-100%", "0%-1%"))
+    return 1e6 * spent / profiler.samples(), 1e6 * (whole - start_up) / profiler.samples()
 
 
 @pytest.mark.parametrize("name", ["gzip", "sqlite3", "python3"])
@@ -84,10 +91,16 @@ def bench_sample(tools: Tools, cgroup: Cgroup, name: str) -> None:
     heading(f"A sample of {name} at 49 Hz, in us", *(kind.name for kind in profilers.ALL))
     row("in BPF", *(spread(bpf for bpf, _ in minutes) for minutes in ours))
     row("in the profiler's process",
-        *(spread(daemon for _, daemon in minutes) for minutes in ours), *peers)
+        *(spread(daemon for _, daemon in minutes) for minutes in ours),
+        *(running for running, _ in peers))
+    row("to unwind afterwards", "", "", peers[0][1])
+    if interrupt_time:
+        row("whole, with the interrupt", *(spread(sum(minute) + statistics.median(interrupt_time)
+                                                  for minute in minutes) for minutes in ours))
 
 
 def bench_felt(tools: Tools, cgroup: Cgroup, felt: Path) -> None:
+    """The daemon's work is kept off the program's CPU, as on a machine with one to spare."""
     calls = ("system call", "fork", "mmap of data", "mmap of code")
     kinds = (None, Brprofd, Perf, LibbpfProfile)
     found: dict[type[profilers.Profiler] | None, list[list[float]]] = {kind: [] for kind in kinds}
@@ -98,6 +111,7 @@ def bench_felt(tools: Tools, cgroup: Cgroup, felt: Path) -> None:
                     found[kind].append([time / 1000 for what in ("server", *calls)
                                         for time in subject.measure(what)])
 
-    heading("What a program feels at 49 Hz, in us", *(kind.name if kind else "alone" for kind in kinds))
+    heading("What a program feels at 49 Hz, in us",
+            *(kind.name if kind else "alone" for kind in kinds))
     for index, label in enumerate(("request, median", "request, p99", "request, p99.9", *calls)):
         row(label, *(spread(times[index] for times in found[kind]) for kind in kinds))

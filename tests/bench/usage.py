@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """What a process uses, as the kernel tells it."""
 
-import os
 import re
 import subprocess
 import time
@@ -57,15 +56,17 @@ def cpu_seconds(pid: int) -> float:
 @dataclass(frozen=True)
 class Run:
     seconds: float
+    cpu_seconds: float
     peak: int  # resident bytes
 
 
 def run_measured(*command: Word) -> Run:
     """GNU time stands between, since a child's peak would begin at this process's size."""
     began = time.monotonic()
+    words = [word if isinstance(word, bytes) else str(word) for word in command]
     result = subprocess.run(
-        ["/usr/bin/time", "--format=%M", *(os.fspath(word) if isinstance(word, (Path, bytes))
-                                           else str(word) for word in command)],
+        ["/usr/bin/time", "--format=%U %S %M", *words],
         stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     assert result.returncode == 0, result.stderr
-    return Run(time.monotonic() - began, int(result.stderr.split()[-1]) * KIB)
+    user, system, peak = result.stderr.split()[-3:]
+    return Run(time.monotonic() - began, float(user) + float(system), int(peak) * KIB)

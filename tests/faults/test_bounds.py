@@ -12,7 +12,8 @@ from harness.daemon import Daemon
 from harness.profile import check_books
 from harness.varlink import request
 from harness.waiting import wait_for
-from rig import STACKS, Worker, limits, recording_of, settled_samples, stopped, wait_for_history
+from rig import (STACKS, Worker, bpf_objects, bpftool, limits, recording_of, settled_samples,
+                 stopped, wait_for_history)
 
 CHECKOUT = Path(__file__).parents[2]
 CPUS = sorted(os.sched_getaffinity(0))
@@ -171,3 +172,15 @@ def test_every_limit_is_documented(daemon):
     table = (CHECKOUT / "docs" / "operations.md").read_text().partition("\n## Limits")[2]
     documented = re.findall(r"^\| `(\w+)` \|", table.partition("\n#")[0], re.M)
     assert sorted(documented) == sorted(limits(daemon.replay(recording_of(1))))
+
+
+@pytest.mark.parametrize("memory, options, taken", [
+    ("256M", ("-F", 1), 128), ("16M", ("-F", 1, "--callers", "all"), 16), ("16M", ("-F", 9999), 16),
+], ids=["low rate", "all callers", "high rate"])
+def test_tables_take_from_half_to_all_of_their_budget(tools, daemon, memory, options, taken):
+    daemon.start("--pid", tools.start("cat").pid, "--memory", memory, *options)
+    held = bpf_objects(daemon.process.pid)
+    tables, = (item for item in bpftool(tools, "map")
+               if ("map", item.get("id")) in held and item["name"] == "tables")
+    assert tables["bytes_value"] * tables["max_entries"] == taken << 20
+    assert daemon.metrics()["brprof_table_memory_bytes"] == taken << 20
