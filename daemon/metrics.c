@@ -7,6 +7,7 @@
 #include "daemon/http.h"
 #include "daemon/server.h"
 #include "lib/base/limit.h"
+#include "lib/collect/source.h"
 #include "lib/profile/views.h"
 
 /* One family being written, with the series whose line is next. */
@@ -214,6 +215,17 @@ static void write_info(const struct page *page, const struct family *family)
 	fputs("} 1\n", page->out);
 }
 
+static void write_passed_over(const struct page *page, const struct family *family)
+{
+	(void)family;
+	write_line(page, "", NULL, NULL, sources_better_than(page->daemon->window.recipe.source));
+}
+
+static bool chooses_source(const struct daemon *daemon)
+{
+	return daemon->collector && sampling_source(&daemon->config.sampling) == SOURCE_AUTO;
+}
+
 static bool has_predictions(const struct daemon *daemon)
 {
 	const struct books *books = &daemon->totals.all.books;
@@ -250,6 +262,8 @@ static bool has_budget(const struct daemon *daemon)
 
 static const struct family families[] = {
 	{ "info", "gauge", "The daemon's version and source.", .write = write_info },
+	{ "sources_passed_over", "gauge", "Better sources that source = auto could not use.",
+	  write_passed_over, .known = chooses_source },
 	{ "samples_total", "counter", "Samples, scaled to the full rate.", write_count,
 	  COUNT_SAMPLES, .by_label = true },
 	{ "samples_taken_total", "counter", "Samples, as they were taken.", FIGURE(samples_taken) },

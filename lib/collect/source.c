@@ -63,6 +63,15 @@ static int choose_best(const struct sampling *sampling, enum scope scope, struct
 	return r;
 }
 
+size_t sources_better_than(const char *name)
+{
+	size_t count = 0;
+
+	while (count < LENGTH(preference) && !same_text(name, source_names[preference[count]]))
+		count++;
+	return count;
+}
+
 int source_choose(const struct sampling *sampling, enum scope scope, struct plan *plan)
 {
 	long max_rate = read_integer(MAX_RATE_PATH, MAX_FREQUENCY);

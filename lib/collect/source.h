@@ -11,6 +11,9 @@ int source_probe(enum source source, const struct sampling *sampling, enum scope
 /* As asked; for `auto` the best that works, with a reason for each that was passed over. */
 int source_choose(const struct sampling *sampling, enum scope scope, struct plan *plan);
 
+/* How many `auto` tries before this one. */
+size_t sources_better_than(const char *name);
+
 /* The sources. Each fills in a plan that has its facility, PMUs and scope. */
 int plan_hardware(const struct sampling *sampling, struct plan *plan);
 int plan_call_stacks(const struct sampling *sampling, struct plan *plan);
