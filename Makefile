@@ -1,15 +1,12 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # ./bootstrap TARGET installs what a target needs, and then runs it.
 
-VERSION := 0.1.0
+RELEASE := 0.1.0
+VERSION := $(RELEASE)$(shell sh packaging/revision.sh)
 
 BUILD      ?= build
 PREFIX     ?= /usr/local
-BINDIR     ?= $(PREFIX)/bin
-SBINDIR    ?= $(PREFIX)/sbin
-SYSCONFDIR ?= /etc
-UNITDIR    ?= $(PREFIX)/lib/systemd/system
-SYSUSERDIR ?= $(PREFIX)/lib/sysusers.d
+SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX:/=)),,$(PREFIX:/=))/etc
 
 CLANG      ?= clang
 BPFTOOL    ?= $(firstword $(wildcard /usr/sbin/bpftool) bpftool)
@@ -30,11 +27,11 @@ WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-stri
 	-Wno-missing-field-initializers
 CFLAGS   ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS  ?= -Wl,-z,relro,-z,now
-BASE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -DSYSCONFDIR='"$(SYSCONFDIR)"' \
+BASE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DSYSCONFDIR='"$(SYSCONFDIR)"' \
 	-I. -Iinclude -isystem $(BUILD) $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -I. -Iinclude \
 	-idirafter $(SYSROOT)/usr/include/$(subst -unknown,,$(subst -pc-,-,$(TRIPLET))) \
-	-Wall -Wextra -Werror
+	-fdebug-compilation-dir=. -Wall -Wextra -Werror
 
 # The folders under bpf/ hold code for x86-64, and so do these sources.
 X86_BPF        := bpf/lookahead.bpf.c bpf/snapshot.bpf.c $(wildcard bpf/*/*.bpf.c)
@@ -56,7 +53,7 @@ override CFLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 	-fno-omit-frame-pointer
 endif
 
-.PHONY: all demo install clean
+.PHONY: all demo clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -77,6 +74,17 @@ $(OUT)/%.o: %.c | $(SKELETON)
 	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
 
 $(OUT)/daemon/methods.o: $(wildcard daemon/*.varlink)
+
+# Files that hold these variables' values, and are written only when those change.
+value_files = $(foreach name,$(1),$(BUILD)/$(name).value$(eval $(BUILD)/$(name).value: \
+	$(if $(filter $($(name)),$(file <$(BUILD)/$(name).value)),,FORCE)))
+$(BUILD)/%.value:
+	@mkdir -p $(@D)
+	echo '$($*)' > $@
+
+$(OUT)/lib/base/version.o: $(call value_files,VERSION)
+$(OUT)/lib/base/version.o lint-tidy: private BASE_FLAGS += -DVERSION='"$(VERSION)"'
+$(OUT)/daemon/config.o: $(call value_files,SYSCONFDIR)
 
 $(PPROF_CODE).c $(PPROF_CODE).h &: lib/export/pprof.proto
 	@mkdir -p $(@D)
@@ -101,19 +109,9 @@ demo: all
 		sh -c 'for i in 1 2 3 4; do cat $(OUT)/brprof $(OUT)/brprofd; done | xz -9 > /dev/null'
 	$(OUT)/brprof report -i $(BUILD)/demo.brprof --limit 10
 
-install: all
-	install -D -m 755 $(OUT)/brprof $(DESTDIR)$(BINDIR)/brprof
-	install -D -m 755 $(OUT)/brprofd $(DESTDIR)$(SBINDIR)/brprofd
-	install -D -m 644 systemd/brprof.sysusers $(DESTDIR)$(SYSUSERDIR)/brprof.conf
-	install -D -m 644 -t $(DESTDIR)$(UNITDIR) systemd/brprofd.socket
-	sed 's|@SBINDIR@|$(SBINDIR)|' systemd/brprofd.service.in > $(DESTDIR)$(UNITDIR)/brprofd.service
-	chmod 644 $(DESTDIR)$(UNITDIR)/brprofd.service
-	test -e $(DESTDIR)$(SYSCONFDIR)/brprof/brprofd.conf || \
-		install -D -m 644 -t $(DESTDIR)$(SYSCONFDIR)/brprof config/brprofd.conf
-
 clean:
 	$(RM) -r $(BUILD)
 
-include web/web.mk tests/tests.mk
+include web/web.mk packaging/install.mk packaging/deb.mk tests/tests.mk
 -include $(wildcard $(BUILD)/bpf/*.d $(BUILD)/bpf/*/*.d $(OUT)/lib/*/*.d $(OUT)/cli/*.d \
 	$(OUT)/daemon/*.d $(OUT)/tests/*/*.d)

@@ -88,6 +88,7 @@ static const struct usage usage = {
 	.examples = "  brprof diff old.brprof new.brprof\n"
 		    "  brprof diff --fail-above 5 --symbols builds/ main.brprof change.brprof\n"
 		    "  brprof diff --unit nginx --before 25h..24h --after 1h..\n",
+	.reads_files = true,
 };
 
 static int load_side(const struct input *common, const char *file, const struct time_range *range,

@@ -25,7 +25,8 @@ static int parse_format(const char *text, void *field)
 static const struct option_spec options[] = {
 	{ "format", "FORMAT",
 	  "json, pprof, folded, html; or for optimizers bolt, llvm, llvm-cs, gcc", OPTION_CUSTOM,
-	  offsetof(struct settings, format), .parse = parse_format, .letter = 'f' },
+	  offsetof(struct settings, format), .parse = parse_format, .letter = 'f',
+	  .name_choice = export_format_name },
 	{ "output", "OUT", "where to write; - is standard output", OPTION_TEXT,
 	  offsetof(struct settings, output), "-", .letter = 'o' },
 	{ "binary", "PATH", "the binary to optimize: what ran, or its unstripped twin", OPTION_TEXT,

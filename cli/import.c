@@ -15,6 +15,7 @@ static const struct usage usage = {
 		 "It needs root, as the samples are counted in the kernel.",
 	.examples = "  sudo brprof import -o app.brprof perf.data\n"
 		    "  sudo perf record -b -o - -- ./app | sudo brprof import -\n",
+	.reads_files = true,
 };
 
 int command_import(int argc, char **argv)

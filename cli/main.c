@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "lib/base/log.h"
 #include "lib/base/options.h"
+#include "lib/base/version.h"
 
 static const struct command {
 	const char *name;
@@ -43,7 +44,7 @@ static int run(int argc, char **argv)
 			return commands[i].run(argc, argv);
 
 	if (same_text(argv[0], "--version"))
-		puts("brprof " VERSION);
+		printf("brprof %s\n", brprof_version);
 	else if (same_text(argv[0], "--help") || same_text(argv[0], "-h") ||
 		 same_text(argv[0], "help"))
 		print_help(stdout);

@@ -14,6 +14,7 @@ static const struct usage usage = {
 		 "of them hold counts once.",
 	.examples = "  brprof merge -o all.brprof web1.brprof web2.brprof\n"
 		    "  sudo brprof merge -o web1.brprof --since 24h /var/lib/brprof/history.db\n",
+	.reads_files = true,
 };
 
 static int join_file(struct store *into, const char *path, const struct filter *filter,

@@ -8,6 +8,7 @@
 #include "daemon/pprof.h"
 #include "daemon/visitors.h"
 #include "lib/base/loop.h"
+#include "lib/base/version.h"
 
 /* Those that were cut stay until the server's next round. */
 #define MAX_CONNECTIONS (MAX_VISITORS + 64)
@@ -16,7 +17,7 @@
 static void write_index(struct daemon *daemon, FILE *out)
 {
 	(void)daemon;
-	fputs("brprofd " VERSION "\nThe metrics are at /metrics.\n", out);
+	fprintf(out, "brprofd %s\nThe metrics are at /metrics.\n", brprof_version);
 }
 
 static const struct route {

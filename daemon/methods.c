@@ -8,6 +8,7 @@
 #include "daemon/daemon.h"
 #include "daemon/queries.h"
 #include "lib/base/limit.h"
+#include "lib/base/version.h"
 #include "lib/export/objects.h"
 
 EMBED_TEXT(own_description, "daemon/io.brprof.varlink");
@@ -36,7 +37,7 @@ static void get_info(struct call *call, json *parameters)
 	info = json_new();
 	json_set_text(info, "vendor", "brprof");
 	json_set_text(info, "product", "brprofd");
-	json_set_text(info, "version", VERSION);
+	json_set_text(info, "version", brprof_version);
 	json_set(info, "url", json_new_text(""));
 	names = json_set(info, "interfaces", json_new_list());
 	for (size_t i = 0; i < LENGTH(interfaces); i++)
@@ -153,7 +154,7 @@ static void get_status(struct call *call, json *parameters)
 	json_set_flag(status, "scaled",
 		      daemon->totals.samples_taken !=
 			      daemon->totals.all.books.count[COUNT_SAMPLES]);
-	json_set_text(status, "version", VERSION);
+	json_set_text(status, "version", brprof_version);
 	json_set_number(status, "pid", getpid());
 	json_set_real(status, "uptime", (double)(monotonic_now() - daemon->started_at) / SECOND);
 	json_set_text(status, "scope", scope);

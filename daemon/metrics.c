@@ -7,6 +7,7 @@
 #include "daemon/http.h"
 #include "daemon/server.h"
 #include "lib/base/limit.h"
+#include "lib/base/version.h"
 #include "lib/collect/source.h"
 #include "lib/profile/views.h"
 
@@ -208,7 +209,7 @@ static void write_info(const struct page *page, const struct family *family)
 
 	(void)family;
 	fputs(page->name, page->out);
-	write_label(page->out, '{', "version", VERSION);
+	write_label(page->out, '{', "version", brprof_version);
 	write_label(page->out, ',', "source", recipe->source);
 	write_label(page->out, ',', "mode", mode_names[page->daemon->totals.mode]);
 	write_label(page->out, ',', "predicted", recipe->predicted ? "true" : "false");

@@ -6,6 +6,7 @@
 
 #include "lib/base/log.h"
 #include "lib/base/parse.h"
+#include "lib/base/version.h"
 
 #define MAX_OPTIONS 64
 #define HELP_COLUMN 32
@@ -23,6 +24,8 @@ struct parser {
 	void *settings[MAX_OPTIONS];
 	size_t count;
 };
+
+static const struct option_spec help_option = { "help", NULL, "show this text", .letter = 'h' };
 
 static int set_choice(const char *text, const char *const *choices, int *field)
 {
@@ -81,12 +84,9 @@ void options_reset(const struct option_group *groups)
 				abort();
 }
 
-static void print_option(const struct option_spec *spec)
+static void print_meaning(const struct option_spec *spec)
 {
-	int width = spec->letter ? printf("  -%c, ", spec->letter) : printf("      ");
-
-	width += printf("--%s %s", spec->name, spec->value ?: "");
-	printf("%*s%s", width < HELP_COLUMN ? HELP_COLUMN - width : 1, "", spec->help);
+	fputs(spec->help, stdout);
 	for (size_t i = 0; spec->choices && spec->choices[i]; i++)
 		printf("%s%s", i ? ", " : ": ", spec->choices[i]);
 	if (spec->initial)
@@ -94,14 +94,62 @@ static void print_option(const struct option_spec *spec)
 	putchar('\n');
 }
 
+static void print_option(const struct option_spec *spec)
+{
+	int width = spec->letter ? printf("  -%c, ", spec->letter) : printf("      ");
+
+	width += printf("--%s %s", spec->name, spec->value ?: "");
+	printf("%*s", width < HELP_COLUMN ? HELP_COLUMN - width : 1, "");
+	print_meaning(spec);
+}
+
 static void print_help(const struct usage *usage, const struct parser *parser)
 {
 	printf("Usage: %s %s\n\n%s\n\nOptions:\n", usage->command, usage->synopsis, usage->about);
 	for (size_t i = 0; i < parser->count; i++)
 		print_option(parser->specs[i]);
-	print_option(&(struct option_spec){ "help", NULL, "show this text", .letter = 'h' });
+	print_option(&help_option);
 	if (usage->examples)
 		printf("\nExamples:\n%s", usage->examples);
+}
+
+static void print_rows(const char *kind, const char *lines)
+{
+	while (lines && *lines) {
+		size_t length = strcspn(lines, "\n");
+
+		printf("%s\t%.*s\n", kind, (int)length, lines);
+		lines += length + (lines[length] != '\0');
+	}
+}
+
+static const char *choice_at(const struct option_spec *spec, size_t index)
+{
+	if (spec->choices)
+		return spec->choices[index];
+	return spec->name_choice ? spec->name_choice(index) : NULL;
+}
+
+static void print_option_row(const struct option_spec *spec, const char *section)
+{
+	printf("option\t%s\t%.1s\t%s\t", spec->name, &spec->letter, spec->value ?: "");
+	for (size_t i = 0; choice_at(spec, i); i++)
+		printf("%s%s", i ? " " : "", choice_at(spec, i));
+	printf("\t%s\t%s\t", spec->initial ?: "", section ?: "");
+	print_meaning(spec);
+}
+
+static void print_table(const struct usage *usage, const struct option_group *groups)
+{
+	print_rows("synopsis", usage->synopsis);
+	print_rows("about", usage->about);
+	print_rows("example", usage->examples);
+	if (usage->runs_command || usage->reads_files)
+		print_rows("operands", usage->runs_command ? "command" : "files");
+	for (; groups->specs; groups++)
+		for (const struct option_spec *spec = groups->specs; spec->name; spec++)
+			print_option_row(spec, groups->section);
+	print_option_row(&help_option, NULL);
 }
 
 void usage_error(const struct usage *usage, const char *format, ...)
@@ -157,10 +205,10 @@ int options_parse(const struct usage *usage, const struct option_group *groups, 
 	int code;
 
 	fill_text(parser.letters, sizeof(parser.letters), usage->runs_command ? "+:h" : ":h");
-	for (; groups->specs; groups++)
-		for (const struct option_spec *spec = groups->specs; spec->name; spec++)
-			add_option(&parser, spec, groups->settings);
-	parser.longs[parser.count] = (struct option){ "help", no_argument, NULL, 'h' };
+	for (const struct option_group *group = groups; group->specs; group++)
+		for (const struct option_spec *spec = group->specs; spec->name; spec++)
+			add_option(&parser, spec, group->settings);
+	parser.longs[parser.count] = (struct option){ "help", optional_argument, NULL, 'h' };
 	parser.longs[parser.count + 1] = (struct option){ "version", 0, NULL, CODE_VERSION };
 
 	optind = 0;
@@ -172,10 +220,15 @@ int options_parse(const struct usage *usage, const struct option_group *groups, 
 		if (code == '?')
 			usage_error(usage, "unknown option %s", argv[optind - 1]);
 
-		if (code == 'h')
+		if (code == 'h' && optarg && !same_text(optarg, "table"))
+			usage_error(usage, "unknown option %s", argv[optind - 1]);
+
+		if (code == 'h' && optarg)
+			print_table(usage, groups);
+		else if (code == 'h')
 			print_help(usage, &parser);
 		else if (code == CODE_VERSION)
-			printf("%s %s\n", program_invocation_short_name, VERSION);
+			printf("%s %s\n", program_invocation_short_name, brprof_version);
 		if (code == 'h' || code == CODE_VERSION)
 			exit(EXIT_SUCCESS);
 		apply(usage, &parser, code);

@@ -29,6 +29,9 @@ struct option_spec {
 	const char *const *choices;
 	int (*parse)(const char *text, void *field);
 	char letter;
+
+	/* The words that `parse` takes, for the shells to complete; NULL after the last. */
+	const char *(*name_choice)(size_t index);
 };
 
 /* A table with the settings that it fills. A list of them ends with one that has no table. */
@@ -44,6 +47,7 @@ struct usage {
 	const char *about;
 	const char *examples;
 	bool runs_command; /* the first operand ends the options */
+	bool reads_files;  /* the operands name files */
 
 	/* If set, it hears of each option as it was typed; `text` is NULL for a flag. */
 	void (*given)(const struct option_spec *spec, const char *text, void *context);
@@ -56,6 +60,11 @@ void options_reset(const struct option_group *groups); /* to the initial values 
 /*
  * Gives the index of the first operand. Exits after --help or --version, and with EXIT_USAGE and
  * one line after a mistake.
+ *
+ * --help=table is the help for man/fill.awk and completion/, in rows with tabs between the fields:
+ *   synopsis|about|example  LINE
+ *   operands                command|files
+ *   option                  NAME LETTER VALUE CHOICES DEFAULT SECTION HELP
  */
 int options_parse(const struct usage *usage, const struct option_group *groups, int argc,
 		  char **argv);

@@ -14,6 +14,11 @@ static const struct export_format formats[] = {
 	{ "gcc", .optimizer = &gcc_optimizer, .not_text = true },
 };
 
+const char *export_format_name(size_t index)
+{
+	return index < LENGTH(formats) ? formats[index].name : NULL;
+}
+
 int export_format_find(const char *name, const struct export_format **format)
 {
 	const char *names[LENGTH(formats) + 1] = { 0 };

@@ -21,6 +21,8 @@ struct export_format {
 	bool not_text;
 };
 
+const char *export_format_name(size_t index); /* NULL after the last */
+
 /* Fails with the list of names. */
 int export_format_find(const char *name, const struct export_format **format);
 

@@ -2,6 +2,7 @@
 #include "lib/export/pprof.h"
 
 #include "lib/analysis/weight.h"
+#include "lib/base/version.h"
 #include "lib/export/formats.h"
 #include "lib/export/objects.h"
 #include "lib/export/pprof_message.h"
@@ -176,7 +177,7 @@ static void describe(const struct writer *writer, struct pprof_message *message)
 	struct books totals = profile_totals(writer->profile);
 	uint64_t samples = totals.count[COUNT_SAMPLES];
 	AUTO_FREE char *comment =
-		format_text("brprof " VERSION ", source %s%s%s%s", recipe->source,
+		format_text("brprof %s, source %s%s%s%s", brprof_version, recipe->source,
 			    *recipe->event ? ", event " : "", recipe->event,
 			    recipe->predicted ? "; the branches are predicted from the code" : "");
 

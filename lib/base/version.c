@@ -1,0 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/base/version.h"
+
+const char brprof_version[] = VERSION;
