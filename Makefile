@@ -80,7 +80,7 @@ value_files = $(foreach name,$(1),$(BUILD)/$(name).value$(eval $(BUILD)/$(name).
 	$(if $(filter $($(name)),$(file <$(BUILD)/$(name).value)),,FORCE)))
 $(BUILD)/%.value:
 	@mkdir -p $(@D)
-	echo '$($*)' > $@
+	$(RM) $@ && echo '$($*)' > $@
 
 $(OUT)/lib/base/version.o: $(call value_files,VERSION)
 $(OUT)/lib/base/version.o lint-tidy: private BASE_FLAGS += -DVERSION='"$(VERSION)"'

@@ -22,6 +22,7 @@ man: $(MAN_PAGES)
 $(MAN_PAGES): $(OUT)/%: man/%.in man/fill.awk config/brprofd.conf \
 		$(call value_files,VERSION SYSCONFDIR DATADIR DOCDIR) \
 		$(HELP_FROM)/brprof $(HELP_FROM)/brprofd
+	$(RM) $@
 	awk -v programs='$(HELP_FROM)' -v version='$(VERSION)' -v sysconfdir='$(SYSCONFDIR)' \
 		-v datadir='$(DATADIR)' -v docdir='$(DOCDIR)' -f man/fill.awk $< > $@
 
