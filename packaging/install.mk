@@ -13,6 +13,7 @@ ZSHDIR     ?= $(DATADIR)/zsh/site-functions
 
 # The pages are filled from the programs' help. A cross build names programs that run here.
 HELP_FROM ?= $(OUT)
+AWK       ?= awk
 MAN_PAGES := $(patsubst man/%.in,$(OUT)/%,$(wildcard man/*.in))
 
 .PHONY: man install uninstall
@@ -23,7 +24,7 @@ $(MAN_PAGES): $(OUT)/%: man/%.in man/fill.awk config/brprofd.conf \
 		$(call value_files,VERSION SYSCONFDIR DATADIR DOCDIR) \
 		$(HELP_FROM)/brprof $(HELP_FROM)/brprofd
 	$(RM) $@
-	awk -v programs='$(HELP_FROM)' -v version='$(VERSION)' -v sysconfdir='$(SYSCONFDIR)' \
+	$(AWK) -v programs='$(HELP_FROM)' -v version='$(VERSION)' -v sysconfdir='$(SYSCONFDIR)' \
 		-v datadir='$(DATADIR)' -v docdir='$(DOCDIR)' -f man/fill.awk $< > $@
 
 CONFIGURATION = $(DESTDIR)$(SYSCONFDIR)/brprof/brprofd.conf

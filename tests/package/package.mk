@@ -4,10 +4,10 @@ LINTERS    += lint-package
 
 TEST_DEB := $(BUILD)/tests/package/brprof.deb
 
-# It reuses the build's objects, unless the run is thorough.
+# It reuses the build's objects, unless the run is thorough. mawk is what a new Debian has.
 $(TEST_DEB): $(BUILD)/brprof $(BUILD)/brprofd Makefile README.md \
 		$(wildcard $(addsuffix /*,completion config debian docs man packaging systemd))
-	DEB_BUILD_OPTIONS=noautodbgsym DPKG_DEB_COMPRESSOR_LEVEL=1 \
+	AWK=mawk DEB_BUILD_OPTIONS=noautodbgsym DPKG_DEB_COMPRESSOR_LEVEL=1 \
 		$(MAKE) deb BUILD=$(@D) DEB_OBJECTS=$(if $(BRPROF_THOROUGH),,$(BUILD))
 	cp $(@D)/deb/brprof_*.deb $@
 
