@@ -3,6 +3,7 @@
 
 #include <signal.h>
 #include <stdarg.h>
+#include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -148,4 +149,13 @@ uint64_t boot_now(void)
 uint64_t wall_now(void)
 {
 	return now(CLOCK_REALTIME);
+}
+
+uint64_t random_below(uint64_t limit)
+{
+	uint64_t number;
+
+	if (getrandom(&number, sizeof(number), GRND_INSECURE) != sizeof(number))
+		number = monotonic_now();
+	return number % most(limit, 1);
 }

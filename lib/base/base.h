@@ -143,6 +143,8 @@ static inline int negative_errno(void)
 
 bool signal_is_ignored(int number);
 
+uint64_t random_below(uint64_t limit); /* 0 if the limit is */
+
 /* Nanoseconds. The monotonic clock is the one that BPF and the side band use. */
 uint64_t monotonic_now(void);
 uint64_t boot_now(void); /* which also runs while the machine sleeps */

@@ -6,6 +6,7 @@
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
@@ -141,6 +142,32 @@ pid_t worker_start(int fd, int (*work)(void *context), void *context)
 	if (r < 0 && r != -EPIPE)
 		log_failure(r);
 	_exit(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
+pid_t worker_start_reporting(int (*work)(void *context), void *context, int *reports)
+{
+	int ends[2];
+	pid_t pid;
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return fail_errno("cannot make a pipe");
+
+	pid = worker_start(ends[1], work, context);
+	close(ends[1]);
+	if (pid < 0)
+		close(ends[0]);
+	else
+		*reports = ends[0];
+	return pid;
+}
+
+bool worker_wait(int reports, uint64_t deadline)
+{
+	for (uint64_t now; (now = monotonic_now()) < deadline;)
+		if (poll(&(struct pollfd){ reports, POLLIN, 0 }, 1,
+			 (int)((deadline - now) / MILLISECOND) + 1) > 0)
+			return true;
+	return false;
 }
 
 static int limit(int resource, rlim_t value)

@@ -15,6 +15,12 @@
 /* The child runs `work`, logs a failure other than -EPIPE, and exits. It dies with its parent. */
 pid_t worker_start(int fd, int (*work)(void *context), void *context);
 
+/* The same, with a pipe to write to. `*reports` gets its other end. */
+pid_t worker_start_reporting(int (*work)(void *context), void *context, int *reports);
+
+/* Whether that end can be read before this time on the monotonic clock. */
+bool worker_wait(int reports, uint64_t deadline);
+
 /*
  * In a worker: gives up every capability for good, and takes limits on CPU time and on further
  * memory. With `sealed` it also leaves root's user id, and a seccomp filter leaves it nothing
