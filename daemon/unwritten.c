@@ -55,6 +55,12 @@ static void close_if_date_jumped(struct unwritten *unwritten, const struct windo
 	unwritten->date_lead = lead;
 }
 
+/* The time since boot, with random low bits: a coarse clock could give two daemons the same. */
+static uint64_t next_sequence(uint64_t last)
+{
+	return (most(last, monotonic_now()) | UINT16_MAX) + 1 + random_below(UINT16_MAX);
+}
+
 /* Sequences rise in the order of writing, by which a merged window tells what it holds. */
 static struct profile *find_open(struct unwritten *unwritten, const struct window *like, bool live)
 {
@@ -67,7 +73,7 @@ static struct profile *find_open(struct unwritten *unwritten, const struct windo
 			return windows->items[i];
 
 	profile = *APPEND(windows->items, windows->count) = profile_new(like);
-	unwritten->last_sequence = most(unwritten->last_sequence + 1, monotonic_now());
+	unwritten->last_sequence = next_sequence(unwritten->last_sequence);
 	if (live)
 		profile->window.sequence = unwritten->last_sequence;
 	return profile;
