@@ -79,6 +79,8 @@ char *name_process(const struct process *process)
 {
 	if (process->labels[LABEL_COMM])
 		return text_printable(process->labels[LABEL_COMM]);
+	if (process->key.pid == PID_OF_SUM)
+		return copy_text("[unnamed]");
 	return format_text("[pid %d]", process->key.pid);
 }
 

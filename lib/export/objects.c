@@ -180,9 +180,11 @@ json *json_of_selection(const struct selection *selection)
 
 json *json_of_process(const struct process *process)
 {
+	bool is_sum = process->key.pid == PID_OF_SUM;
 	json *object = json_new();
 
-	json_set(object, "pid", json_object_new_int(process->key.pid));
+	if (!is_sum)
+		json_set(object, "pid", json_object_new_int(process->key.pid));
 	for (size_t i = 0; i < LABEL_COUNT; i++)
 		json_set_text(object, label_names[i], process->labels[i]);
 	if (process->uid != OWNER_UNKNOWN)
@@ -190,7 +192,8 @@ json *json_of_process(const struct process *process)
 	json_set_text(object, "host", process->key.host);
 	json_set_text(object, "boot_id", process->key.boot_id);
 	add_seconds(object, "start_time", process->key.start_time);
-	json_set_number(object, "exec_generation", process->key.exec_id);
+	if (!is_sum)
+		json_set_number(object, "exec_generation", process->key.exec_id);
 	json_set(object, "totals", json_of_totals(&process->books, NULL));
 	return object;
 }

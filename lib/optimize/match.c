@@ -28,7 +28,7 @@ static bool share_a_name(const struct subject *subject, const struct binary *bin
 	       same_text(name, base_name(subject->binary.path));
 }
 
-static enum kinship kinship_of(const struct subject *subject, const struct binary *binary)
+enum kinship kinship_of(const struct subject *subject, const struct binary *binary)
 {
 	const struct binary *own = &subject->binary;
 	bool named = share_a_name(subject, binary);

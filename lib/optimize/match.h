@@ -23,6 +23,8 @@ struct match {
 /* The address of a place that is not in the subject. */
 #define ELSEWHERE 0
 
+enum kinship kinship_of(const struct subject *subject, const struct binary *binary);
+
 /* One for each of the profile's binaries, to free. */
 struct match *match_binaries(const struct subject *subject, const struct profile *profile);
 

@@ -88,12 +88,15 @@ void log_traffic_summary(const struct subject *subject, const struct runs *runs,
 	AUTO_DICT struct dict functions = traffic_functions(traffic, subject);
 	uint64_t covered = bytes_covered(traffic), size = most(subject_code_size(subject), covered);
 	struct tally tally = tally_runs(runs);
+	AUTO_FREE char *origin = runs->items[0].process->key.pid == PID_OF_SUM
+					 ? copy_text("the fleet")
+					 : format_text("%s process%s", GROUPED(tally.processes),
+						       tally.processes == 1 ? "" : "es");
 
-	log_info("used %s samples with %s %s branches of %s, from %s process%s%s",
-		 GROUPED(tally.samples), GROUPED(tally.branches),
+	log_info("used %s samples with %s %s branches of %s, from %s%s", GROUPED(tally.samples),
+		 GROUPED(tally.branches),
 		 runs->items[0].window->recipe.predicted ? "predicted" : "recorded", subject->path,
-		 GROUPED(tally.processes), tally.processes == 1 ? "" : "es",
-		 runs->reweighed ? ", weighed by their rates and depths" : "");
+		 origin, runs->reweighed ? ", weighed by their rates and depths" : "");
 	if (runs->unverified)
 		log_warning(
 			"the file that ran was not seen; %s is taken for it, as the branches fit",

@@ -105,6 +105,9 @@ struct owner {
 	uint32_t gid;
 };
 
+/* In a fleet's profile, a "process" is the sum of many, and its exec_id only tells it apart. */
+#define PID_OF_SUM INT32_MIN
+
 struct process {
 	struct process_id {
 		char host[HOST_SIZE];

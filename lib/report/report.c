@@ -176,7 +176,8 @@ void report_print_summary(const struct selection *selection, FILE *out)
 		print_source(out, json_object_array_get_idx(windows, i));
 	if (profile->window.duration)
 		print_field(out, "Duration", "%.2f s", (double)profile->window.duration / SECOND);
-	print_field(out, "Processes", "%s", GROUPED(profile->processes.count));
+	print_field(out, profile_has_sums(profile) ? "Programs" : "Processes", "%s",
+		    GROUPED(profile->processes.count));
 	print_totals(out, summary);
 }
 
