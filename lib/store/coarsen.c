@@ -40,12 +40,13 @@ static uint64_t find_due(struct store *store, uint64_t span, uint64_t age)
 		       number(span), number(store->now - least(store->now, age)));
 }
 
+/* A sum stands for a span of sequence numbers, so it ends before a window that must stay apart. */
 static void gather(struct store *store, uint64_t span, struct group *group)
 {
 	sqlite3_stmt *row =
 		SQL(store,
-		    "SELECT " WINDOW_COLUMNS " FROM windows WHERE grain < ?1 AND NOT pinned"
-		    " AND start_time / ?1 = (SELECT start_time / ?1 FROM windows WHERE id = ?2)"
+		    "SELECT " WINDOW_COLUMNS ", pinned OR grain >= ?1 FROM windows"
+		    " WHERE start_time / ?1 = (SELECT start_time / ?1 FROM windows WHERE id = ?2)"
 		    " AND id >= ?2 ORDER BY id",
 		    number(span), number(group->id));
 
@@ -54,6 +55,8 @@ static void gather(struct store *store, uint64_t span, struct group *group)
 
 		if (group->count && !may_join(&group->sum, &window))
 			continue;
+		if (column_number(row, sqlite3_column_count(row) - 1))
+			break;
 		read_window_counters(store, column_number(row, 0), &window);
 		if (group->count++)
 			window_merge(&group->sum, &window);

@@ -23,17 +23,19 @@ static int end_step(struct store *store)
 	return r;
 }
 
-static int delete_window(struct store *store, uint64_t id, uint64_t *count)
+static int delete_window(struct store *store, uint64_t id, uint64_t *count, uint64_t *unsent)
 {
+	bool queued;
 	int r;
 
 	sql_script(store, "BEGIN IMMEDIATE");
-	SQL_RUN(store, "DELETE FROM windows WHERE id = ?", number(id));
+	queued = SQL_RUN(store, "DELETE FROM windows WHERE id = ? RETURNING pinned", number(id));
 	SQL_RUN(store, "DELETE FROM counts WHERE window = ?", number(id));
 	SQL_RUN(store, "DELETE FROM window_counters WHERE window = ?", number(id));
 	sql_script(store, delete_orphans);
 	r = end_step(store);
 	*count += r >= 0;
+	*unsent += r >= 0 && queued;
 	return r;
 }
 
@@ -71,9 +73,9 @@ int store_prune(struct store *store, const struct retention *retention, struct u
 	int r = 0;
 
 	while (r >= 0 && (id = find_expired(store, retention->max_age)))
-		r = delete_window(store, id, &upkeep->expired);
+		r = delete_window(store, id, &upkeep->expired, &upkeep->unsent);
 	while (r >= 0 && (id = find_surplus(store, retention->max_size)))
-		r = delete_window(store, id, &upkeep->evicted);
+		r = delete_window(store, id, &upkeep->evicted, &upkeep->unsent);
 	return r ?: sql_result(store, "prune");
 }
 

@@ -231,6 +231,13 @@ int store_read(struct store *store, const struct filter *filter, const struct pr
 	return 0;
 }
 
+static void forget_processes(struct profile *profile)
+{
+	FOR_EACH(struct process, process, &profile->processes)
+		process_clear(process);
+	dict_clear(&profile->processes);
+}
+
 int read_each_window(struct store *store, const struct filter *filter, window_visitor *visit,
 		     void *context)
 {
@@ -252,10 +259,28 @@ int read_each_window(struct store *store, const struct filter *filter, window_vi
 		read_processes(&reader, column_number(row, 0));
 		if (!store->error)
 			visit(profile, column_number(row, sqlite3_column_count(row) - 1), context);
+		forget_processes(profile);
+	}
+	dict_clear(&reader.binaries);
+	return sql_result(store, "read");
+}
 
-		FOR_EACH(struct process, process, &profile->processes)
-			process_clear(process);
-		dict_clear(&profile->processes);
+int store_read_queue(struct store *store, queue_visitor *visit, void *context)
+{
+	CLEANUP(profile_free) struct profile *profile = profile_new(&(struct window){ 0 });
+	struct reader reader = { store, &(struct filter){ 0 }, DICT_OF(struct known_binary),
+				 profile };
+	sqlite3_stmt *row;
+
+	sql_script(store, "BEGIN");
+	row = SQL(store, "SELECT " WINDOW_COLUMNS
+			 ", pinned > 1 FROM windows WHERE pinned ORDER BY pinned, id");
+	for (bool more = true; more && sql_next(store, row); forget_processes(profile)) {
+		profile->window = window_of(store, row);
+		read_window_counters(store, column_number(row, 0), &profile->window);
+		read_processes(&reader, column_number(row, 0));
+		more = !store->error &&
+		       visit(profile, column_number(row, sqlite3_column_count(row) - 1), context);
 	}
 	dict_clear(&reader.binaries);
 	return sql_result(store, "read");

@@ -14,6 +14,7 @@ struct store {
 	char *name;
 	struct dict statements; /* prepared ones, by the address of their text */
 	uint64_t now;           /* see store_set_clock */
+	bool queueing;          /* see store_set_queueing */
 	int error;
 	char *error_message;
 };

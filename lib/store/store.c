@@ -208,6 +208,23 @@ int store_visit_history(const char *path, struct store **result)
 	return r;
 }
 
+/* It waits for the network with the file open, so it must never have the file to itself. */
+int store_open_queue(const char *path, struct store **result)
+{
+	CLEANUP(store_close) struct store *store = NEW(struct store);
+	int r = attach(store, path, SQLITE_OPEN_READWRITE) ?: check_format(store);
+
+	if (r < 0)
+		return r;
+
+	sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+	sql_script(store, "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY");
+	r = sql_result(store, "open");
+	if (r >= 0)
+		*result = TAKE(store);
+	return r;
+}
+
 int store_open_history(const char *path, struct store **result)
 {
 	CLEANUP(store_close) struct store *store = NEW(struct store);

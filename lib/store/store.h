@@ -72,6 +72,7 @@ struct upkeep {
 	uint64_t expired;
 	uint64_t evicted; /* for room */
 	uint64_t merged;  /* into others */
+	uint64_t unsent;  /* left the queue without having been uploaded */
 };
 
 /* Deletes old windows, then the oldest until the size is within limit. Adds to `upkeep`. */
@@ -85,3 +86,31 @@ int store_shrink(struct store *store);
 
 /* Reads all of it. */
 int store_check(struct store *store);
+
+/*
+ * The queue for a fleet. While this is set, each window that is written joins it. It is not merged
+ * until it leaves, but it is pruned like any other.
+ */
+void store_set_queueing(struct store *store, bool queueing);
+
+/* To work on the queue beside the history's writer. */
+int store_open_queue(const char *path, struct store **result);
+
+struct queue_length {
+	uint64_t windows;
+	uint64_t refused;    /* of those, at least once */
+	uint64_t counted_at; /* on the monotonic clock; the later of two counts is the true one */
+};
+
+int store_count_queue(struct store *store, struct queue_length *length);
+
+/* Visits its windows until told to stop: the least often refused first, and of those the oldest. */
+typedef bool queue_visitor(const struct profile *profile, bool refused, void *context);
+int store_read_queue(struct store *store, queue_visitor *visit, void *context);
+
+/* Takes these windows out of the queue if they are confirmed, and else counts a refusal. */
+int store_settle_queued(struct store *store, const struct window *windows, size_t count,
+			bool confirmed);
+
+/* Empties it, and adds to `upkeep`. */
+int store_abandon_queue(struct store *store, struct upkeep *upkeep);

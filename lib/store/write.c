@@ -15,7 +15,7 @@ uint64_t write_window(struct store *store, const struct profile *profile)
 
 	return SQL_RUN(store,
 		       "INSERT INTO windows VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
-		       " ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?3, ?22, 0, 0) RETURNING id",
+		       " ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?3, ?22, 0, ?23) RETURNING id",
 		       text(window->host), text(window->boot_id), number(window->sequence),
 		       number_or_null(window->start), number_or_null(window->end),
 		       number_or_null(window->duration), text(recipe->source),
@@ -26,7 +26,7 @@ uint64_t write_window(struct store *store, const struct profile *profile)
 		       number_or_null(recipe->period), number_or_null(books_mean_period(&totals)),
 		       text_or_null(recipe->cpu_model), text_or_null(recipe->counters),
 		       number_or_null(recipe->capture), number_or_null(recipe->slowdown),
-		       number(store->now));
+		       number(store->now), number(store->queueing));
 }
 
 void write_window_counters(struct store *store, uint64_t id, struct window window)
@@ -131,10 +131,11 @@ void write_counts(struct store *store, uint64_t window, const struct process *pr
 static void redate(struct store *store, const struct window *window)
 {
 	SQL_RUN(store,
-		"UPDATE windows SET start_time = ?, end_time = ?, stored_at = ?"
+		"UPDATE windows SET start_time = ?, end_time = ?, stored_at = ?, pinned = ?"
 		" WHERE host = ? AND boot_id = ? AND sequence = ? AND last_sequence = sequence",
 		number_or_null(window->start), number_or_null(window->end), number(store->now),
-		text(window->host), text(window->boot_id), number(window->sequence));
+		number(store->queueing), text(window->host), text(window->boot_id),
+		number(window->sequence));
 }
 
 static void write_profile(struct store *store, const struct profile *profile)

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The windows that wait for upload. `pinned` is 1 in them, plus how often each was refused. */
+#include "lib/store/rows.h"
+
+#define OF_WINDOW " WHERE host = ? AND boot_id = ? AND sequence = ? AND pinned"
+
+void store_set_queueing(struct store *store, bool queueing)
+{
+	store->queueing = queueing;
+}
+
+int store_count_queue(struct store *store, struct queue_length *length)
+{
+	sqlite3_stmt *row;
+
+	/* The lock makes the order of the times the order of the changes. */
+	sql_script(store, "BEGIN IMMEDIATE");
+	row = SQL(store, "SELECT count(*), total(pinned > 1) FROM windows WHERE pinned");
+	while (sql_next(store, row))
+		*length = (struct queue_length){ column_number(row, 0), column_number(row, 1),
+						 monotonic_now() };
+	return sql_result(store, "read");
+}
+
+int store_abandon_queue(struct store *store, struct upkeep *upkeep)
+{
+	uint64_t windows = SQL_RUN(store, "SELECT count(*) FROM windows WHERE pinned");
+	int r;
+
+	if (windows)
+		SQL_RUN(store, "UPDATE windows SET pinned = 0 WHERE pinned");
+	r = sql_result(store, "write");
+	upkeep->unsent += r < 0 ? 0 : windows;
+	return r;
+}
+
+int store_settle_queued(struct store *store, const struct window *windows, size_t count,
+			bool confirmed)
+{
+	int r;
+
+	sql_script(store, "BEGIN IMMEDIATE");
+	for (const struct window *window = windows; window < windows + count; window++)
+		SQL_RUN(store, "UPDATE windows SET pinned = iif(?, 0, pinned + 1)" OF_WINDOW,
+			number(confirmed), text(window->host), text(window->boot_id),
+			number(window->sequence));
+	r = sql_result(store, "write");
+
+	/* This may be the last that is done to the history, which should then be one whole file. */
+	sqlite3_wal_checkpoint(store->database, NULL);
+	return r;
+}
