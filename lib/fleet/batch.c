@@ -1,0 +1,350 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/fleet/batch.h"
+
+#include <math.h>
+
+#include "lib/fleet/rows.h"
+
+/* Processes are summed only if their mean periods lie in one of so many parts of an octave. */
+#define PERIOD_CLASSES 8
+
+/* A binary or a symbol that the batch has a row for. Names expire by the day, as counts do. */
+struct sent {
+	struct sent_key {
+		uint64_t day;
+		uint64_t machine;
+		uint64_t binary;
+		uint64_t offset;
+		uint64_t what;
+	} key;
+};
+
+enum {
+	SENT_BINARY,
+	SENT_BOUNDS,
+	SENT_NAME,
+};
+
+struct batch {
+	struct block blocks[TABLE_COUNT];
+	struct dict sent;
+};
+
+/* One window being added. */
+struct addition {
+	struct batch *batch;
+	const struct profile *profile;
+	uint64_t *binary_ids;
+	uint64_t recipe;
+	struct row_head head;
+};
+
+/* What one process did in one binary. */
+struct share {
+	uint64_t key;
+	uint64_t samples;
+	uint64_t branches;
+};
+
+struct batch *batch_new(void)
+{
+	struct batch *batch = NEW(struct batch);
+
+	for (size_t i = 0; i < TABLE_COUNT; i++)
+		batch->blocks[i].table = &fleet_tables[i];
+	batch->sent = DICT_OF(struct sent);
+	return batch;
+}
+
+void batch_free(struct batch *batch)
+{
+	if (!batch)
+		return;
+
+	for (size_t i = 0; i < TABLE_COUNT; i++)
+		block_clear(&batch->blocks[i]);
+	dict_clear(&batch->sent);
+	free(batch);
+}
+
+static bool is_new(struct addition *addition, uint64_t binary, uint64_t offset, uint64_t what)
+{
+	struct sent_key key = { addition->head.day, addition->head.machine, binary, offset, what };
+	uint32_t before = addition->batch->sent.count;
+
+	return dict_add(&addition->batch->sent, &key) == before;
+}
+
+static void put_binary(struct addition *addition, uint64_t id, const struct binary *binary)
+{
+	struct block *block = &addition->batch->blocks[TABLE_BINARIES];
+
+	if (!is_new(addition, id, 0, SENT_BINARY))
+		return;
+
+	put_day_head(block, &addition->head);
+	block_number(block, id);
+	block_text(block, binary->path);
+	block_text(block, binary->build_id);
+	block_number(block, binary->fingerprint);
+	for (size_t i = 0; i < binary->segment_count; i++) {
+		block_add_number(block, 0, binary->segments[i].offset);
+		block_add_number(block, 1, binary->segments[i].address);
+		block_add_number(block, 2, binary->segments[i].size);
+	}
+	block_end_arrays(block, 3);
+}
+
+static void put_symbol(struct addition *addition, uint64_t binary, const struct symbol *symbol)
+{
+	struct block *block = &addition->batch->blocks[TABLE_SYMBOLS];
+
+	if (!is_new(addition, binary, symbol->offset, *symbol->name ? SENT_NAME : SENT_BOUNDS))
+		return;
+
+	put_day_head(block, &addition->head);
+	block_number(block, binary);
+	block_number(block, symbol->offset);
+	block_number(block, symbol->size);
+	block_text(block, symbol->name);
+	block_number(block, *symbol->name != '\0');
+}
+
+/* One for each place, to free. Their binaries and names are added on the way. */
+static struct spot *find_spots(struct addition *addition, const struct process *process)
+{
+	const struct profile *profile = addition->profile;
+	struct spot *spots = allocate(process->places.count, sizeof(*spots));
+	struct location last = { 0 };
+
+	for (uint32_t i = 0; i < process->places.count; i++) {
+		struct location at = profile_locate(profile, process, i);
+
+		spots[i].kind = at.place->flags << KIND_FLAGS_SHIFT | at.place->context;
+		spots[i].offset = at.binary ? at.offset : at.place->address;
+		if (!at.binary)
+			continue;
+
+		spots[i].binary = addition->binary_ids[dict_number(&profile->binaries, at.binary)];
+		if (at.binary != last.binary)
+			put_binary(addition, spots[i].binary, at.binary);
+		if (at.symbol && at.symbol != last.symbol)
+			put_symbol(addition, spots[i].binary, at.symbol);
+		last = at;
+	}
+	return spots;
+}
+
+/* A sample belongs to the binary that it landed in, and a branch to the one that it left. */
+static void put_shares(struct block *block, const struct process *process, const struct spot *spots)
+{
+	AUTO_DICT struct dict shares = DICT_OF(struct share);
+	AUTO_FREE uint32_t *numbers = allocate(process->places.count, sizeof(*numbers));
+	struct share *rows;
+
+	for (uint32_t i = 0; i < process->places.count; i++)
+		numbers[i] = i && spots[i].binary == spots[i - 1].binary
+				     ? numbers[i - 1]
+				     : dict_add(&shares, &spots[i].binary);
+
+	rows = shares.rows;
+	FOR_EACH(const struct stack, stack, &process->stacks)
+		if (stack->key.frames != NO_ROW)
+			rows[numbers[process_chain(process, stack->key.frames)->place]].samples +=
+				stack->samples;
+	FOR_EACH(const struct step, step, &process->steps)
+		rows[numbers[step->key.from]].branches += step->count;
+
+	FOR_EACH(const struct share, share, &shares) {
+		if (!share->key)
+			continue;
+		block_add_number(block, 0, share->key);
+		block_add_number(block, 1, share->samples);
+		block_add_number(block, 2, share->branches);
+	}
+	block_end_arrays(block, 3);
+}
+
+/* An optimizer's profile weighs each process by its mean period, which a sum must not blur. */
+static uint64_t series_of(const struct addition *addition, const struct process *process)
+{
+	uint64_t period = books_mean_period(&process->books), period_class = 0;
+	struct digest digest = { addition->recipe };
+
+	if (period && recipe_period_varies(&addition->profile->window.recipe))
+		period_class = (uint64_t)(PERIOD_CLASSES * log2((double)period));
+	digest_text(&digest, process->labels[LABEL_COMM]);
+	digest_text(&digest, process->labels[LABEL_EXE]);
+	digest_text(&digest, process->labels[LABEL_UNIT]);
+	digest_bytes(&digest, &period_class, sizeof(period_class));
+	return digest.low;
+}
+
+static void put_process(struct addition *addition, const struct process *process)
+{
+	struct block *block = &addition->batch->blocks[TABLE_PROCESSES];
+	AUTO_FREE struct spot *spots = find_spots(addition, process);
+	struct digest id = { addition->recipe };
+
+	digest_bytes(&id, &process->key, sizeof(process->key));
+	addition->head.process = id.low;
+	addition->head.series = series_of(addition, process);
+	put_counts(addition->batch->blocks, &addition->head, process, spots);
+
+	put_process_head(block, &addition->head);
+	block_number(block, addition->recipe);
+	block_text(block, process->key.host);
+	block_number(block, process->key.pid);
+	block_number(block, process->key.start_time);
+	block_number(block, process->key.exec_id);
+	block_number(block, process->uid);
+	for (size_t i = 0; i < LABEL_COUNT; i++)
+		block_text(block, process->labels[i]);
+	for (size_t i = 0; i < COUNTER_COUNT; i++)
+		block_add_number(block, 0, process->books.count[i]);
+	block_end_arrays(block, 1);
+	put_shares(block, process, spots);
+}
+
+static void put_recipe(struct block *block, const struct window *window)
+{
+	const struct recipe *recipe = &window->recipe;
+
+	block_text(block, recipe->source);
+	block_text(block, recipe->event);
+	block_text(block, recipe->counters);
+	block_text(block, recipe->filter);
+	block_text(block, recipe->cpu_model);
+	block_text(block, window->reason);
+	block_number(block, recipe->frequency);
+	block_number(block, recipe->period);
+	block_number(block, recipe->capture);
+	block_number(block, recipe->slowdown);
+	block_number(block, recipe->depth);
+	block_number(block, recipe->callers);
+	block_number(block, recipe->predicted);
+	block_text(block, mode_names[recipe->mode]);
+}
+
+static void put_window(struct addition *addition, const struct fleet_list *labels)
+{
+	struct block *block = &addition->batch->blocks[TABLE_WINDOWS];
+	struct window window = addition->profile->window;
+	char name[COUNTER_NAME_SIZE];
+	const uint64_t *value;
+
+	put_window_head(block, &addition->head);
+	block_text(block, window.host);
+	block_text(block, window.boot_id);
+	block_number(block, window.sequence);
+	FLEET_LIST_FOR_EACH(label, labels)
+		block_add_bytes(block, 0, label, strlen(label));
+	block_end_arrays(block, 1);
+	block_number(block, window.start);
+	block_number(block, window.end);
+	block_number(block, window.duration);
+	block_number(block, addition->recipe);
+	put_recipe(block, &window);
+
+	for (size_t i = 0; (value = window_counter(&window, i, name)); i++) {
+		if (!*value)
+			continue;
+		block_add_bytes(block, 0, name, strlen(name));
+		block_add_number(block, 1, *value);
+	}
+	block_end_arrays(block, 2);
+}
+
+static void digest_rows(struct digest *digest, const struct dict *rows)
+{
+	digest_bytes(digest, rows->rows ?: "", (size_t)rows->count * rows->row_size);
+}
+
+static void digest_process(struct digest *digest, const struct addition *addition,
+			   const struct process *process)
+{
+	digest_bytes(digest, &process->key, sizeof(process->key));
+	for (size_t i = 0; i < LABEL_COUNT; i++)
+		digest_text(digest, process->labels[i]);
+	FOR_EACH(const struct mapping_key, original, &process->mappings) {
+		struct mapping_key mapping = *original;
+
+		if (mapping.binary != NO_ROW)
+			mapping.binary = addition->binary_ids[mapping.binary];
+		digest_bytes(digest, &mapping, sizeof(mapping));
+	}
+	digest_rows(digest, &process->places);
+	digest_rows(digest, &process->chains);
+	digest_rows(digest, &process->stacks);
+	digest_rows(digest, &process->steps);
+	digest_rows(digest, &process->registers);
+}
+
+/*
+ * Between two tries, a process may have been renamed, or brprof upgraded. The rows then differ, and
+ * so must their keys, or a reader could get some of each.
+ */
+static uint64_t upload_of(const struct addition *addition, const struct fleet_list *labels)
+{
+	const struct window *window = &addition->profile->window;
+	uint64_t numbers[] = { window->sequence, window->start, window->end };
+	struct digest digest = { addition->recipe };
+
+	digest_text(&digest, VERSION);
+	digest_text(&digest, window->host);
+	digest_text(&digest, window->boot_id);
+	digest_bytes(&digest, numbers, sizeof(numbers));
+	FLEET_LIST_FOR_EACH(label, labels)
+		digest_text(&digest, label);
+	FOR_EACH(const struct process, process, &addition->profile->processes)
+		digest_process(&digest, addition, process);
+	return digest.low;
+}
+
+void batch_add(struct batch *batch, const struct profile *profile, const struct fleet_list *labels)
+{
+	const struct window *window = &profile->window;
+	AUTO_FREE uint64_t *binary_ids = allocate(profile->binaries.count, sizeof(*binary_ids));
+	struct addition addition = { batch, profile, binary_ids };
+	struct digest recipe = { 0 }, machine = { 0 };
+
+	for (uint32_t i = 0; i < profile->binaries.count; i++)
+		binary_ids[i] = binary_fleet_id(dict_row(&profile->binaries, i));
+	digest_bytes(&recipe, &window->recipe, sizeof(window->recipe));
+	digest_text(&machine, window->host);
+	addition.recipe = recipe.low;
+	addition.head = (struct row_head){ window->end / DAY, machine.low, window->end / SECOND,
+					   upload_of(&addition, labels) };
+
+	FOR_EACH(const struct process, process, &profile->processes)
+		put_process(&addition, process);
+	put_window(&addition, labels);
+}
+
+size_t batch_size(const struct batch *batch)
+{
+	size_t size = 0;
+
+	for (size_t i = 0; i < TABLE_COUNT; i++)
+		size += block_size(&batch->blocks[i]);
+	return size;
+}
+
+static int send_block(const struct block *block, struct clickhouse *server)
+{
+	AUTO_FREE char *statement = block_statement(block);
+	AUTO_BUFFER struct buffer rows = { 0 };
+
+	block_serialize(block, &rows);
+	return clickhouse_insert(server, statement, &rows);
+}
+
+int batch_send(const struct batch *batch, struct clickhouse *server)
+{
+	int r = 0;
+
+	for (size_t i = 0; i < TABLE_COUNT && r >= 0; i++)
+		if (batch->blocks[i].rows)
+			r = send_block(&batch->blocks[i], server);
+	return r;
+}

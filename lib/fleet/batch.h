@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Windows on their way to the fleet. Sending one again, whole or in part, changes no sum. */
+#pragma once
+
+#include "lib/fleet/clickhouse.h"
+#include "lib/profile/profile.h"
+
+struct batch;
+
+struct batch *batch_new(void);
+void batch_free(struct batch *batch);
+DEFINE_CLEANUP(struct batch *, batch_free);
+
+/* The profile must be one closed window. */
+void batch_add(struct batch *batch, const struct profile *profile, const struct fleet_list *labels);
+
+/* In bytes, as it will be sent. */
+size_t batch_size(const struct batch *batch);
+
+/* No reader sees any of a window unless all of it has arrived. */
+int batch_send(const struct batch *batch, struct clickhouse *server);

@@ -1,0 +1,340 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/fleet/clickhouse.h"
+
+#include <curl/curl.h>
+
+#include "lib/base/text.h"
+#include "lib/fleet/credentials.h"
+
+#define CONNECT_PATIENCE (10 * SECOND)
+#define ANSWER_LIMIT (2 * GIB)
+#define COMPLAINT_LIMIT (64 * KIB)
+#define COMPLAINT_SHOWN 400
+#define HTTP_OK 200
+
+/* Each row of an answer begins with this, which the text of a late error does not. */
+#define ROW_MARK 0xfe
+
+/* Whatever a user's profile says, an answer is whole or it is an error. */
+#define SELECT_SETTINGS                                                                            \
+	"&skip_unavailable_shards=0&read_overflow_mode=throw&result_overflow_mode=throw"           \
+	"&timeout_overflow_mode=throw&group_by_overflow_mode=throw&set_overflow_mode=throw"        \
+	"&sort_overflow_mode=throw"
+#define WIDE_SETTINGS "&max_block_size=256"
+#define INSERT_SETTINGS "&insert_distributed_sync=1"
+
+struct clickhouse {
+	struct fleet_address address;
+	char *credentials;
+	uint64_t patience;
+	CURL *curl;
+	char error[CURL_ERROR_SIZE];
+};
+
+struct answer {
+	struct buffer body;
+	size_t limit;
+	bool too_large;
+	bool framed; /* so that one that is cut short can be told from a whole one */
+};
+
+DEFINE_CLEANUP(char *, curl_free);
+DEFINE_CLEANUP(curl_mime *, curl_mime_free);
+DEFINE_CLEANUP(struct curl_slist *, curl_slist_free_all);
+
+void clickhouse_close(struct clickhouse *server)
+{
+	if (!server)
+		return;
+
+	curl_easy_cleanup(server->curl);
+	free(server->credentials);
+	free(server);
+}
+
+int clickhouse_open(const struct fleet_address *address, uint64_t patience,
+		    struct clickhouse **result)
+{
+	CLEANUP(clickhouse_close) struct clickhouse *server = NEW(struct clickhouse);
+	int r = credentials_read(address->credentials_file, &server->credentials);
+
+	if (r < 0)
+		return r;
+
+	server->address = *address;
+	server->patience = patience;
+	server->curl = curl_easy_init();
+	if (!server->curl)
+		return fail(-EIO, "cannot start libcurl");
+	*result = TAKE(server);
+	return 0;
+}
+
+static size_t on_body(char *bytes, size_t size, size_t count, void *context)
+{
+	struct answer *answer = context;
+
+	answer->too_large = answer->body.size + size * count > answer->limit;
+	if (answer->too_large)
+		return 0;
+	put_bytes(&answer->body, bytes, size * count);
+	return size * count;
+}
+
+static size_t on_header(char *bytes, size_t size, size_t count, void *context)
+{
+	AUTO_FREE char *line = must(strndup(bytes, size * count));
+	struct answer *answer = context;
+
+	/* A proxy's answer to CONNECT comes first. */
+	if (after_prefix(line, "HTTP/"))
+		answer->framed = false;
+	answer->framed |=
+		strcasestr(line, "content-length:") == line ||
+		(strcasestr(line, "transfer-encoding:") == line && strcasestr(line, "chunked"));
+	return size * count;
+}
+
+/* libcurl verifies the certificate and its name, and follows no redirect, unless told otherwise. */
+static void prepare(struct clickhouse *server, struct answer *answer)
+{
+	CURL *curl = server->curl;
+
+	curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+	curl_easy_setopt(curl, CURLOPT_USERAGENT, "brprof/" VERSION);
+	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+	curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
+	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)(CONNECT_PATIENCE / MILLISECOND));
+	curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(server->patience / MILLISECOND));
+	curl_easy_setopt(curl, CURLOPT_USERPWD, server->credentials);
+	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, server->error);
+	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
+	curl_easy_setopt(curl, CURLOPT_WRITEDATA, answer);
+	curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
+	curl_easy_setopt(curl, CURLOPT_HEADERDATA, answer);
+	if (*server->address.ca_file) {
+		curl_easy_setopt(curl, CURLOPT_CAINFO, server->address.ca_file);
+		curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+	}
+}
+
+/*
+ * To free; NULL if the bytes hold no error of ClickHouse's. Nothing else is repeated, since a
+ * proxy's page may quote the request's headers.
+ */
+static char *complaint_in(const struct clickhouse *server, const void *bytes, size_t size)
+{
+	const char *password = server->credentials ? strchr(server->credentials, ':') + 1 : "";
+	const char *start = size ? memmem(bytes, size, "Code: ", strlen("Code: ")) : NULL;
+	AUTO_FREE char *text = NULL;
+
+	if (!start)
+		return NULL;
+
+	text = must(strndup(start, least(size - (start - (const char *)bytes), COMPLAINT_LIMIT)));
+	for (char *found = text; *password && (found = strstr(found, password));
+	     found += strlen(password))
+		memset(found, '*', strlen(password));
+	text[least(strcspn(text, "\r\n"), COMPLAINT_SHOWN)] = '\0';
+	return text_printable(text);
+}
+
+static const char *advice_for(long status, const char *complaint)
+{
+	long code = complaint ? strtol(complaint + strlen("Code: "), NULL, 10) : 0;
+
+	if (code == 60 || code == 81) /* UNKNOWN_TABLE, UNKNOWN_DATABASE */
+		return "; 'brprof fleet init' makes the tables";
+	if (code == 164) /* READONLY */
+		return "; to read, a user needs readonly=2, and to write, readonly=0";
+	if (status == 401 || status == 403 || code == 516) /* AUTHENTICATION_FAILED */
+		return "; check the credentials";
+	return status / 100 == 3 ? "; a redirect is not followed" : "";
+}
+
+static int refusal(const struct clickhouse *server, long status, const void *bytes, size_t size)
+{
+	AUTO_FREE char *complaint = complaint_in(server, bytes, size);
+	const char *url = server->address.url.base, *advice = advice_for(status, complaint);
+
+	if (complaint)
+		return fail(-EREMOTEIO, "%s answered: %s%s", url, complaint, advice);
+	if (status == HTTP_OK)
+		return fail(-EREMOTEIO, "the answer of %s is cut short, or is not ClickHouse's",
+			    url);
+	return fail(-EREMOTEIO, "%s answered with HTTP status %ld%s", url, status, advice);
+}
+
+static int judge(const struct clickhouse *server, CURLcode code, const struct answer *answer)
+{
+	const char *reason = *server->error ? server->error : curl_easy_strerror(code);
+	const char *url = server->address.url.base;
+	const struct buffer *body = &answer->body;
+	size_t tail = least(body->size, COMPLAINT_LIMIT);
+	long status = 0, sent = 0;
+
+	curl_easy_getinfo(server->curl, CURLINFO_RESPONSE_CODE, &status);
+	curl_easy_getinfo(server->curl, CURLINFO_REQUEST_SIZE, &sent);
+	if (status >= HTTP_OK && status != HTTP_OK)
+		return refusal(server, status, body->data, body->size);
+	if (answer->too_large && answer->limit == ANSWER_LIMIT)
+		return fail(-EFBIG, "the answer of %s is over 2 GiB; narrow it with filters", url);
+	if (code == CURLE_OK && (answer->framed || !body->size))
+		return 0;
+	if (status == HTTP_OK && code != CURLE_OPERATION_TIMEDOUT)
+		return refusal(server, status, tail ? body->data + body->size - tail : NULL, tail);
+	if (!sent)
+		return fail(-EHOSTUNREACH, "cannot reach %s: %s", url, reason);
+	return fail(-EIO, "%s gave no answer: %s", url, reason);
+}
+
+/* The body has been set. The server holds its answer back, so that an error shows in its status. */
+static int post(struct clickhouse *server, const char *parameters, struct answer *answer)
+{
+	AUTO_FREE char *url =
+		format_text("%s?wait_end_of_query=1%s", server->address.url.base, parameters);
+	int r;
+
+	*server->error = '\0';
+	prepare(server, answer);
+	curl_easy_setopt(server->curl, CURLOPT_URL, url);
+	r = judge(server, curl_easy_perform(server->curl), answer);
+	curl_easy_reset(server->curl);
+	return r;
+}
+
+static int post_bytes(struct clickhouse *server, const char *parameters, const void *bytes,
+		      size_t size, struct answer *answer)
+{
+	CLEANUP(curl_slist_free_all)
+	struct curl_slist *headers =
+		must(curl_slist_append(NULL, "Content-Type: application/octet-stream"));
+
+	must(curl_slist_append(headers, "Expect:"));
+	curl_easy_setopt(server->curl, CURLOPT_HTTPHEADER, headers);
+	curl_easy_setopt(server->curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)size);
+	curl_easy_setopt(server->curl, CURLOPT_POSTFIELDS, bytes);
+	return post(server, parameters, answer);
+}
+
+static int post_for_silence(struct clickhouse *server, const char *parameters, const void *bytes,
+			    size_t size)
+{
+	struct answer answer = { .limit = COMPLAINT_LIMIT };
+	int r = post_bytes(server, parameters, bytes, size, &answer);
+
+	if (r >= 0 && answer.body.size)
+		r = refusal(server, HTTP_OK, answer.body.data, answer.body.size);
+	buffer_clear(&answer.body);
+	return r;
+}
+
+/* To free. */
+static char *parameters_for(const struct clickhouse *server, const char *statement,
+			    const char *settings)
+{
+	CLEANUP(curl_free) char *escaped = must(curl_easy_escape(server->curl, statement, 0));
+
+	return format_text("&database=%s%s&query=%s", server->address.url.database, settings,
+			   escaped);
+}
+
+int clickhouse_run(struct clickhouse *server, const char *statement, bool in_database)
+{
+	AUTO_FREE char *database = format_text("&database=%s", server->address.url.database);
+
+	return post_for_silence(server, in_database ? database : "", statement, strlen(statement));
+}
+
+int clickhouse_insert(struct clickhouse *server, const char *statement, const struct buffer *rows)
+{
+	AUTO_FREE char *parameters = parameters_for(server, statement, INSERT_SETTINGS);
+
+	return post_for_silence(server, parameters, rows->data, rows->size);
+}
+
+void id_set_clear(struct id_set *set)
+{
+	free_pointer(&set->ids);
+	set->count = 0;
+}
+
+static void attach(curl_mime *form, const struct id_set *set, char **parameters)
+{
+	curl_mimepart *part = must(curl_mime_addpart(form));
+
+	curl_mime_name(part, set->name);
+	curl_mime_filename(part, set->name);
+	curl_mime_data(part, set->count ? (const char *)set->ids : "",
+		       set->count * sizeof(*set->ids));
+	text_extend(parameters, "",
+		    format_text("&%s_format=RowBinary&%s_structure=id%%20UInt64", set->name,
+				set->name));
+}
+
+static int post_query(struct clickhouse *server, const struct query *query, struct answer *answer)
+{
+	AUTO_FREE char *statement = format_text("SELECT toUInt8(%d), %s FROM %s FORMAT RowBinary",
+						ROW_MARK, query->columns, query->source);
+	AUTO_FREE char *parameters = parameters_for(
+		server, statement, query->wide ? SELECT_SETTINGS WIDE_SETTINGS : SELECT_SETTINGS);
+	CLEANUP(curl_mime_free) curl_mime *form = NULL;
+
+	if (!query->sets[0])
+		return post_bytes(server, parameters, "", 0, answer);
+
+	form = must(curl_mime_init(server->curl));
+	for (size_t i = 0; i < LENGTH(query->sets) && query->sets[i]; i++)
+		attach(form, query->sets[i], &parameters);
+	curl_easy_setopt(server->curl, CURLOPT_MIMEPOST, form);
+	return post(server, parameters, answer);
+}
+
+int clickhouse_select(struct clickhouse *server, const struct query *query, row_visitor *visit,
+		      void *context)
+{
+	struct answer answer = { .limit = ANSWER_LIMIT };
+	int r = post_query(server, query, &answer);
+	struct cursor rows = cursor_over(answer.body.data, answer.body.size);
+
+	while (r >= 0 && rows.left) {
+		struct cursor before = rows;
+		bool marked = take_u8(&rows) == ROW_MARK;
+
+		if (marked)
+			visit(&rows, context);
+		if (!marked || rows.overrun)
+			r = refusal(server, HTTP_OK, before.next, before.left);
+	}
+	buffer_clear(&answer.body);
+	return r;
+}
+
+uint8_t take_u8(struct cursor *row)
+{
+	const uint8_t *byte = take_bytes(row, 1);
+
+	return byte ? *byte : 0;
+}
+
+char *take_string(struct cursor *row)
+{
+	struct cursor text = take_cursor(row, take_number(row));
+
+	return must(strndup(text.next ? (const char *)text.next : "", text.left));
+}
+
+void take_string_into(struct cursor *row, char *field, size_t size)
+{
+	AUTO_FREE char *text = take_string(row);
+
+	fill_text(field, size, text);
+}
+
+char *sql_string(const char *text)
+{
+	AUTO_FREE char *hex = allocate(2 * strlen(text) + 1, 1);
+
+	hex_encode(text, strlen(text), hex);
+	return format_text("unhex('%s')", hex);
+}

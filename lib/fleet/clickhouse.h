@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * ClickHouse's HTTP interface. A failure is -EHOSTUNREACH if nothing was sent, and -EREMOTEIO if
+ * the server answered with an error. Its message never holds the password.
+ */
+#pragma once
+
+#include "lib/base/bytes.h"
+#include "lib/fleet/address.h"
+
+struct clickhouse;
+
+/* Reads the credentials, and connects only later. `patience` bounds each request. */
+int clickhouse_open(const struct fleet_address *address, uint64_t patience,
+		    struct clickhouse **result);
+void clickhouse_close(struct clickhouse *server);
+DEFINE_CLEANUP(struct clickhouse *, clickhouse_close);
+
+/* A statement that answers nothing. Unless `in_database`, the database need not exist. */
+int clickhouse_run(struct clickhouse *server, const char *statement, bool in_database);
+
+/* It succeeds only once every shard concerned has stored its rows. */
+int clickhouse_insert(struct clickhouse *server, const char *statement, const struct buffer *rows);
+
+/* Numbers that a query can name as a table, as in "x IN name". They travel beside it, as data. */
+struct id_set {
+	const char *name;
+	uint64_t *ids; /* grown by APPEND */
+	size_t count;
+};
+
+#define AUTO_ID_SET __attribute__((cleanup(id_set_clear)))
+void id_set_clear(struct id_set *set);
+
+/* It must take every column of the row. One that is cut short reads as zeros. */
+typedef void row_visitor(struct cursor *row, void *context);
+
+struct query {
+	const char *columns; /* what follows SELECT */
+	const char *source;  /* what follows FROM */
+	const struct id_set *sets[2];
+	bool wide; /* the table's rows are large, so few of them should be read at a time */
+};
+
+/* After a failure, forget what the visitor was given. */
+int clickhouse_select(struct clickhouse *server, const struct query *query, row_visitor *visit,
+		      void *context);
+
+/* The columns of a row, beside take_u64 and its like. Arrays begin with take_number. */
+uint8_t take_u8(struct cursor *row);
+char *take_string(struct cursor *row); /* to free */
+void take_string_into(struct cursor *row, char *field, size_t size);
+
+/* An expression for this text, to free. It is hexadecimal, so no text can be taken for SQL. */
+char *sql_string(const char *text);

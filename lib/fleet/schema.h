@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The fleet's tables, which docs/fleet.md describes. */
+#pragma once
+
+#include "lib/base/base.h"
+
+/* In the order of inserting. A window counts once its row in the last one is there. */
+enum fleet_table {
+	TABLE_BINARIES,
+	TABLE_SYMBOLS,
+	TABLE_STEPS,
+	TABLE_STACKS,
+	TABLE_REGISTERS,
+	TABLE_PROCESSES,
+	TABLE_WINDOWS,
+	TABLE_COUNT,
+};
+
+#define MAX_TABLE_COLUMNS 32
+
+struct column_type {
+	const char *name;
+	size_t width; /* of a number; 0 for a string */
+};
+
+struct table_column {
+	const char *name; /* NULL after the last */
+	const struct column_type *type;
+};
+
+struct table_schema {
+	const char *name;
+	struct table_column columns[MAX_TABLE_COLUMNS];
+	const char *key;     /* rows that agree in this are one row */
+	const char *version; /* which of them stays; empty if they are the same */
+	unsigned int granularity;
+};
+
+extern const struct table_schema fleet_tables[TABLE_COUNT];
+
+/* On a cluster, the tables that hold the rows have this after their names. */
+#define LOCAL_SUFFIX "_local"
+
+/* Set in a step's traits if it has a range. */
+#define TRAIT_HAS_RANGE (1U << 31)
+
+/* In `range_callers`, this one byte stands for the step's `callers`. */
+#define SAME_CALLERS 0x7f

@@ -1,0 +1,153 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/fleet/upkeep.h"
+
+#include <inttypes.h>
+
+#include "lib/base/text.h"
+#include "lib/fleet/choice.h"
+#include "lib/fleet/schema.h"
+
+#define OWN_TABLES "system.tables WHERE database = currentDatabase()"
+#define WINDOW_COUNT "uniqExact(host, boot_id, sequence)"
+#define BEFORE_DAY "day < toDate(toUInt16(%" PRIu64 "))"
+
+static int select_number(struct clickhouse *server, const char *column, const char *source,
+			 uint64_t *number)
+{
+	AUTO_ID_SET struct id_set numbers = { 0 };
+	int r = clickhouse_select(server, &(struct query){ column, source }, collect_id, &numbers);
+
+	if (r >= 0)
+		*number = numbers.count ? numbers.ids[0] : 0;
+	return r;
+}
+
+static int is_shard(struct clickhouse *server, uint64_t *result)
+{
+	return select_number(server, "count()", OWN_TABLES " AND name = 'binaries" LOCAL_SUFFIX "'",
+			     result);
+}
+
+static int run_and_free(struct clickhouse *server, char *statement)
+{
+	int r = clickhouse_run(server, statement, true);
+
+	free(statement);
+	return r;
+}
+
+/* To free. */
+static char *columns_of(const struct table_schema *table)
+{
+	char *columns = NULL;
+
+	for (const struct table_column *column = table->columns; column->name; column++)
+		text_extend(&columns, ", ", format_text("%s %s", column->name, column->type->name));
+	return columns;
+}
+
+static int create_table(struct clickhouse *server, const struct table_schema *table,
+			const char *database, const char *cluster)
+{
+	AUTO_FREE char *columns = columns_of(table);
+	int r = run_and_free(server, format_text("CREATE TABLE IF NOT EXISTS %s%s (%s)"
+						 " ENGINE = ReplacingMergeTree(%s) PARTITION BY day"
+						 " ORDER BY (%s) SETTINGS index_granularity = %u",
+						 table->name, cluster ? LOCAL_SUFFIX : "", columns,
+						 table->version, table->key, table->granularity));
+
+	if (r < 0 || !cluster)
+		return r;
+	return run_and_free(
+		server, format_text("CREATE TABLE IF NOT EXISTS %s (%s) ENGINE = Distributed('%s',"
+				    " '%s', '%s" LOCAL_SUFFIX "', machine)",
+				    table->name, columns, cluster, database, table->name));
+}
+
+static int check_cluster(struct clickhouse *server, const char *cluster)
+{
+	AUTO_FREE char *name = sql_string(cluster);
+	AUTO_FREE char *source = format_text("system.clusters WHERE cluster = %s", name);
+	uint64_t nodes = 0;
+	int r = select_number(server, "count()", source, &nodes);
+
+	if (r >= 0 && !nodes)
+		return fail(-ENOENT, "the server's remote_servers has no cluster '%s'", cluster);
+	return r;
+}
+
+/* Tables of the other layout would be kept without a word. */
+static int check_layout(struct clickhouse *server, const char *database, const char *cluster)
+{
+	uint64_t plain = 0, local = 0;
+	int r = select_number(server, "count()",
+			      OWN_TABLES " AND name = 'binaries' AND engine != 'Distributed'",
+			      &plain);
+
+	r = r ?: is_shard(server, &local);
+	if (r >= 0 && (cluster ? plain : local))
+		return fail(
+			-EEXIST,
+			"the database %s has the tables for %s; choose another with ?database=NAME",
+			database, cluster ? "one node" : "a cluster");
+	return r;
+}
+
+int fleet_create_tables(struct clickhouse *server, const char *database, const char *cluster)
+{
+	AUTO_FREE char *creation = format_text("CREATE DATABASE IF NOT EXISTS `%s`", database);
+	int r = clickhouse_run(server, creation, false) ?: check_layout(server, database, cluster);
+
+	if (r >= 0 && cluster)
+		r = check_cluster(server, cluster);
+	for (size_t i = 0; i < TABLE_COUNT && r >= 0; i++)
+		r = create_table(server, &fleet_tables[i], database, cluster);
+	return r;
+}
+
+int fleet_count_before(struct clickhouse *server, uint64_t first_kept, uint64_t *windows)
+{
+	AUTO_FREE char *source = format_text("windows WHERE " BEFORE_DAY, first_kept);
+
+	return select_number(server, WINDOW_COUNT, source, windows);
+}
+
+/* The windows' table is made last. */
+int fleet_check_tables(struct clickhouse *server)
+{
+	return fleet_count_before(server, 1, &(uint64_t){ 0 });
+}
+
+static int expire_table(struct clickhouse *server, const char *table, uint64_t first_kept)
+{
+	AUTO_FREE char *source =
+		format_text("%s WHERE " BEFORE_DAY " GROUP BY day", table, first_kept);
+	AUTO_ID_SET struct id_set dates = { 0 };
+	int r = clickhouse_select(server, &(struct query){ "toUInt64(toYYYYMMDD(day))", source },
+				  collect_id, &dates);
+
+	for (size_t i = 0; i < dates.count && r >= 0; i++)
+		r = run_and_free(server,
+				 format_text("ALTER TABLE %s DROP PARTITION ID '%" PRIu64 "'",
+					     table, dates.ids[i]));
+	return r;
+}
+
+/* The windows go first, which hides the rest from readers. */
+int fleet_expire(struct clickhouse *server, uint64_t first_kept, uint64_t *windows)
+{
+	AUTO_FREE char *source = NULL;
+	uint64_t local = 0, count = 0;
+	int r = is_shard(server, &local);
+
+	source = format_text("windows%s WHERE " BEFORE_DAY, local ? LOCAL_SUFFIX : "", first_kept);
+	r = r ?: select_number(server, WINDOW_COUNT, source, &count);
+	for (size_t i = TABLE_COUNT; r >= 0 && i-- > 0;) {
+		AUTO_FREE char *table =
+			format_text("%s%s", fleet_tables[i].name, local ? LOCAL_SUFFIX : "");
+
+		r = expire_table(server, table, first_kept);
+	}
+	*windows += count;
+	return r;
+}
