@@ -39,7 +39,7 @@ static const struct option_spec options[] = {
 
 static const struct usage usage = {
 	.command = "brprof annotate",
-	.synopsis = "[FUNCTION] [-i FILE | --socket PATH] [FILTER...]",
+	.synopsis = "[FUNCTION] " INPUT_SYNOPSIS,
 	.about = "Shows a function's instructions and source, with each block's share and each\n"
 		 "branch's probability. Without FUNCTION it shows the hottest.",
 	.examples = "  brprof annotate deflate -i profile.brprof\n"

@@ -10,6 +10,7 @@ int command_top(int argc, char **argv);
 int command_diff(int argc, char **argv);
 int command_export(int argc, char **argv);
 int command_merge(int argc, char **argv);
+int command_fleet(int argc, char **argv);
 int command_status(int argc, char **argv);
 int command_capture(int argc, char **argv);
 int command_pause(int argc, char **argv);

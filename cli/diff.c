@@ -79,12 +79,11 @@ static const struct option_spec options[] = {
 
 static const struct usage usage = {
 	.command = "brprof diff",
-	.synopsis =
-		"(BEFORE AFTER | --before T..T --after T..T [-i FILE | --socket PATH]) [FILTER...]",
-	.about =
-		"Compares two profile files, or two ranges of the history: which branches changed\n"
-		"direction or became unpredictable, which functions grew, and which branches are\n"
-		"new. It shows only what sampling noise cannot explain.",
+	.synopsis = "(BEFORE AFTER | --before T..T --after T..T) " INPUT_SYNOPSIS,
+	.about = "Compares two profile files, or two ranges of a history or a fleet: which "
+		 "branches\n"
+		 "changed direction or became unpredictable, which functions grew, and which\n"
+		 "branches are new. It shows only what sampling noise cannot explain.",
 	.examples = "  brprof diff old.brprof new.brprof\n"
 		    "  brprof diff --fail-above 5 --symbols builds/ main.brprof change.brprof\n"
 		    "  brprof diff --unit nginx --before 25h..24h --after 1h..\n",
@@ -206,7 +205,8 @@ int command_diff(int argc, char **argv)
 		usage_error(&usage, "give two profile files, or --before and --after");
 	if (files && (!*argv[first] || !*argv[first + 1]))
 		usage_error(&usage, "the name of a profile file is empty");
-	if (!!files + !!*input.file + !!*input.socket > 1)
-		usage_error(&usage, "two files, -i and --socket exclude each other");
+	if (files && (*input.file || *input.socket || *input.fleet.url.base))
+		usage_error(&usage, "two files, -i, --socket and --fleet exclude each other");
+	input_check(&usage, &input);
 	return run(&settings, &input, argv + first);
 }

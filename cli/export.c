@@ -37,8 +37,7 @@ static const struct option_spec options[] = {
 
 static const struct usage usage = {
 	.command = "brprof export",
-	.synopsis =
-		"--format FORMAT [--binary PATH] [-o OUT] [-i FILE | --socket PATH] [FILTER...]",
+	.synopsis = "--format FORMAT [--binary PATH] [-o OUT] " INPUT_SYNOPSIS,
 	.about = "Writes a profile, or a part of the daemon's history, in another format.",
 	.examples = "  brprof export --format json -i profile.brprof | jq .totals\n"
 		    "  brprof export --format folded --unit nginx --since 1h -o nginx.folded\n"
@@ -46,13 +45,14 @@ static const struct usage usage = {
 		    "  brprof export --format bolt --binary ./server --since 24h -o server.pa\n",
 };
 
-static int load(const struct input *input, struct selection *selection, const char *build_id,
-		FILE *out)
+static int load(const struct input *input, struct selection *selection,
+		const struct subject *subject, bool by_caller, FILE *out)
 {
 	int r;
 
 	progress_start(PROGRESS_OWN_LINE);
-	r = input_load_binary(input, build_id, selection);
+	r = subject ? input_load_binary(input, subject, by_caller, selection)
+		    : input_load(input, selection);
 	progress_stage(0, "writing the export");
 	if (isatty(fileno(out)))
 		progress_stop();
@@ -65,7 +65,8 @@ static int export_selection(const struct settings *settings, const struct input 
 	AUTO_SELECTION struct selection selection = { 0 };
 	struct export_request request = { &selection, *input->symbols ? input->symbols : NULL,
 					  output->stream, &settings->sources };
-	int r = load(input, &selection, "", output->stream) ?: settings->format->write(&request);
+	int r = load(input, &selection, NULL, false, output->stream)
+			?: settings->format->write(&request);
 
 	return r < 0 ? r : output_commit(output);
 }
@@ -81,7 +82,7 @@ static int export_binary(const struct settings *settings, const struct input *in
 
 	r = subject_open(&subject, settings->binary, *input->symbols ? input->symbols : NULL,
 			 optimizer->needs_dwarf);
-	r = r ?: load(input, &selection, subject.binary.build_id, output->stream);
+	r = r ?: load(input, &selection, &subject, optimizer->by_caller, output->stream);
 	return r ?: optimizer_export(optimizer, &request);
 }
 

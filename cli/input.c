@@ -8,6 +8,8 @@
 #include "lib/base/log.h"
 #include "lib/base/progress.h"
 #include "lib/base/text.h"
+#include "lib/fleet/read.h"
+#include "lib/optimize/match.h"
 #include "lib/report/empty.h"
 #include "lib/store/store.h"
 
@@ -23,15 +25,48 @@ const struct option_spec input_options[] = {
 	{ 0 },
 };
 
+const struct option_spec input_fleet_options[] = {
+	{ "fleet", "URL", "read the sum of a fleet from ClickHouse", OPTION_CUSTOM,
+	  offsetof(struct input, fleet.url), .parse = fleet_parse_url },
+	{ 0 },
+};
+
+const struct option_spec scope_options[] = {
+	{ "host", "NAME,...", "only these machines of the fleet", OPTION_CUSTOM,
+	  offsetof(struct fleet_scope, hosts), .parse = fleet_add_hosts },
+	{ "label", "KEY=VALUE,...", "only its machines that have all these labels", OPTION_CUSTOM,
+	  offsetof(struct fleet_scope, labels), .parse = fleet_add_labels },
+	{ 0 },
+};
+
+static bool is_fleet(const struct input *input)
+{
+	return *input->fleet.url.base;
+}
+
+static bool has_scope(const struct input *input)
+{
+	return *input->scope.hosts.texts || *input->scope.labels.texts;
+}
+
+void input_check(const struct usage *usage, const struct input *input)
+{
+	if (!!*input->file + !!*input->socket + is_fleet(input) > 1)
+		usage_error(usage, "-i, --socket and --fleet exclude each other");
+	if (!is_fleet(input) &&
+	    (has_scope(input) || *input->fleet.credentials_file || *input->fleet.ca_file))
+		usage_error(usage,
+			    "--host, --label, --credentials-file and --ca-file need --fleet");
+	if (input->filter.until && input->filter.since > input->filter.until)
+		usage_error(usage, "--since is later than --until");
+}
+
 static void check(const struct usage *usage, const struct input *input, const char *surplus)
 {
 	if (surplus)
 		usage_error(usage, "unexpected argument '%s'; a profile file is given with -i",
 			    surplus);
-	if (*input->file && *input->socket)
-		usage_error(usage, "-i and --socket exclude each other");
-	if (input->filter.until && input->filter.since > input->filter.until)
-		usage_error(usage, "--since is later than --until");
+	input_check(usage, input);
 }
 
 void input_parse(const struct usage *usage, const struct option_group *groups,
@@ -125,21 +160,57 @@ static int resolve(const struct input *input, struct selection *selection)
 	return 0;
 }
 
-static int read_selection(const void *input, const struct filter *filter,
-			  struct selection *selection)
+static int read_store(const struct input *input, const struct filter *filter,
+		      struct profiles *parts)
 {
 	AUTO_BUFFER struct buffer image = { 0 };
 	CLEANUP(store_close) struct store *store = NULL;
-	int r;
 
 	progress_stage(0, "reading the profile");
-	r = open_input(input, filter, &image, &store)
-		    ?: store_read(store, filter, NULL, &selection->parts);
-	if (r < 0)
-		return r;
+	return open_input(input, filter, &image, &store) ?: store_read(store, filter, NULL, parts);
+}
 
-	selection_sum(selection);
-	return 0;
+static int read_fleet(const struct input *input, const struct filter *filter,
+		      const struct fleet_focus *focus, struct profiles *parts)
+{
+	CLEANUP(clickhouse_close) struct clickhouse *server = NULL;
+
+	progress_stage(0, "asking the fleet");
+	return clickhouse_open(&input->fleet, FLEET_PATIENCE, &server)
+		       ?: fleet_read(server, filter, &input->scope, focus, parts);
+}
+
+static int read_selection(const void *context, const struct filter *filter,
+			  struct selection *selection)
+{
+	const struct input *input = context;
+	int r = is_fleet(input) ? read_fleet(input, filter, NULL, &selection->parts)
+				: read_store(input, filter, &selection->parts);
+
+	if (r >= 0)
+		selection_sum(selection);
+	return r;
+}
+
+/* Trying the filters one by one would have a fleet sum far more than was asked for. */
+static void explain_empty_fleet(const struct input *input)
+{
+	AUTO_FREE char *given = filter_options_given(&input->filter);
+
+	if (*input->scope.hosts.texts)
+		text_extend(&given, " and ", copy_text("--host"));
+	if (*input->scope.labels.texts)
+		text_extend(&given, " and ", copy_text("--label"));
+	log_warning("the fleet has no samples%s%s; 'brprof fleet list' shows what it has",
+		    given ? " that match " : "", given ?: "");
+}
+
+static void explain_empty(const struct input *input)
+{
+	if (is_fleet(input))
+		explain_empty_fleet(input);
+	else
+		explain_empty_selection(&input->filter, read_selection, input, *input->file);
 }
 
 int input_load(const struct input *input, struct selection *selection)
@@ -155,15 +226,29 @@ int input_load(const struct input *input, struct selection *selection)
 			    "--mode chooses",
 			    selection->left_out, mode_names[selection->sum->window.recipe.mode]);
 	if (!selection->sum->processes.count && !input->may_be_empty)
-		explain_empty_selection(&input->filter, read_selection, input, *input->file);
+		explain_empty(input);
 	return resolve(input, selection);
 }
 
-int input_load_binary(const struct input *input, const char *build_id, struct selection *selection)
+static bool is_subject(const struct binary *binary, const void *subject)
 {
+	return kinship_of(subject, binary) >= KIN_LIKELY;
+}
+
+int input_load_binary(const struct input *input, const struct subject *subject, bool by_caller,
+		      struct selection *selection)
+{
+	const char *build_id = subject->binary.build_id;
+	struct fleet_focus focus = { is_subject, subject, by_caller };
 	struct filter narrower = input->filter;
 	int r;
 
+	if (is_fleet(input)) {
+		r = read_fleet(input, &input->filter, &focus, &selection->parts);
+		if (r >= 0 && !selection->parts.count)
+			explain_empty(input);
+		return r;
+	}
 	if (*input->file || *input->filter.build_id || !*build_id)
 		return input_load(input, selection);
 

@@ -17,6 +17,7 @@ static const struct command {
 	{ "diff", command_diff, "show what changed between two profiles or two times" },
 	{ "export", command_export, "write a profile in another tool's format" },
 	{ "merge", command_merge, "join profiles from several runs or machines" },
+	{ "fleet", command_fleet, "set up, list or expire the database that daemons upload to" },
 	{ "status", command_status, "show what the daemon is doing" },
 	{ "capture", command_capture, "have the daemon sample in another way for a while" },
 	{ "pause", command_pause, "have the daemon leave the PMU to other tools for a while" },

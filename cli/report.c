@@ -43,7 +43,7 @@ static const struct option_spec options[] = {
 
 static const struct usage usage = {
 	.command = "brprof report",
-	.synopsis = "[--view VIEW] [-i FILE | --socket PATH] [FILTER...]",
+	.synopsis = "[--view VIEW] " INPUT_SYNOPSIS,
 	.about = "Shows the hottest functions, branches, loops and stacks of a profile, or of the\n"
 		 "daemon.",
 	.examples =

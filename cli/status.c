@@ -59,6 +59,29 @@ static void print_history(json *history)
 		print_field(stdout, "", "%s", json_get_text(history, "set_aside"));
 }
 
+static void print_fleet(json *fleet)
+{
+	if (!fleet)
+		return;
+
+	print_field(stdout, "Fleet", "%s windows uploaded, %s waiting; %s uploads failed",
+		    GROUPED(json_get_number(fleet, "uploaded_windows")),
+		    GROUPED(json_get_number(fleet, "backlog_windows")),
+		    GROUPED(json_get_number(fleet, "failed_uploads")));
+	if (json_get_text(fleet, "url"))
+		print_field(stdout, "", "to %s, database %s", json_get_text(fleet, "url"),
+			    json_get_text(fleet, "database") ?: "");
+	if (json_get_number(fleet, "refused_windows"))
+		print_field(stdout, "", "%s of those waiting were sent and not confirmed",
+			    GROUPED(json_get_number(fleet, "refused_windows")));
+	if (json_get_number(fleet, "lost_windows"))
+		print_field(stdout, "", "%s windows were deleted or given up before their upload",
+			    GROUPED(json_get_number(fleet, "lost_windows")));
+	if (json_get(fleet, "failing"))
+		print_field(stdout, "", "failing: %s",
+			    json_get_text(fleet, "error") ?: "root can see why");
+}
+
 static void print_cost(json *cost)
 {
 	print_field(stdout, "Cost", "%.2f s of CPU in the daemon, %.2f s in BPF; %s KiB resident",
@@ -108,6 +131,7 @@ static void print_status(json *status)
 			    GROUPED(json_get_number(tables, "drains")),
 			    GROUPED(json_get_number(tables, "early_drains")));
 	print_history(json_get(status, "history"));
+	print_fleet(json_get(status, "fleet"));
 	print_cost(json_get(status, "cost"));
 	print_limits(json_get(status, "limits_reached"));
 	if (json_get_text(status, "listen"))

@@ -179,7 +179,7 @@ int command_top(int argc, char **argv)
 	const struct filter *filter = &top.input.filter;
 	const struct option_group groups[] = {
 		{ .specs = options, .settings = &top.settings },
-		INPUT_GROUPS(&top.input),
+		LOCAL_INPUT_GROUPS(&top.input),
 		{ 0 },
 	};
 	AUTO_FREE char *nothing = NULL;
