@@ -35,6 +35,13 @@ static int parse_budget(const char *text, void *field)
 	return 0;
 }
 
+/* The command line is read twice, and overrides the file, so this replaces and does not add. */
+static int parse_labels(const char *text, void *field)
+{
+	*(struct fleet_list *)field = (struct fleet_list){ 0 };
+	return fleet_add_labels(text, field);
+}
+
 #define AT(field) .offset = offsetof(struct config, field)
 
 static const struct option_spec command_line_options[] = {
@@ -94,6 +101,19 @@ static const struct option_spec metrics_options[] = {
 	{ 0 },
 };
 
+/* Stopping may take 30 s before the last upload, and the unit allows it 90. */
+static const struct option_spec fleet_options[] = {
+	{ "url", "URL", "the fleet's ClickHouse, to upload each window to", OPTION_CUSTOM,
+	  AT(fleet.address.url), .parse = fleet_parse_url },
+	{ "labels", "KEY=VALUE,...", "what the fleet's readers can choose this machine by",
+	  OPTION_CUSTOM, AT(fleet.labels), .parse = parse_labels },
+	{ "upload-interval", "TIME", "how often to upload, if not as often as a window is written",
+	  OPTION_DURATION, AT(fleet.upload_interval), NULL, 100 * MILLISECOND, DAY },
+	{ "stop-deadline", "TIME", "how long the last upload may hold up a stop", OPTION_DURATION,
+	  AT(fleet.stop_deadline), "10s", 0, 50 * SECOND },
+	{ 0 },
+};
+
 static const struct usage usage = {
 	.command = "brprofd",
 	.synopsis = "[OPTION...] [--pid PID | --cgroup PATH | --replay PERF_DATA]",
@@ -116,6 +136,8 @@ int config_load(int argc, char **argv, struct config *config)
 		{ server_options, config, "server" },
 		{ history_options, config, "history" },
 		{ metrics_options, config, "metrics" },
+		{ fleet_options, config, "fleet" },
+		{ fleet_access_options, &config->fleet.address, "fleet" },
 		{ 0 },
 	};
 	int r = 0;
@@ -134,5 +156,6 @@ int config_load(int argc, char **argv, struct config *config)
 	options_parse_all(&usage, groups, argc, argv);
 	if (config->target.pid)
 		fill_text(config->target.cgroup, sizeof(config->target.cgroup), NULL);
+	config->history.queueing = config_has_fleet(config);
 	return sampling_check(&config->sampling);
 }

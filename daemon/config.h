@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/collect/sampling.h"
+#include "lib/fleet/address.h"
 #include "lib/store/store.h"
 
 enum breakdown {
@@ -18,12 +19,20 @@ struct history_settings {
 	char state_dir[OPTION_TEXT_SIZE];
 	uint64_t flush_interval;
 	struct retention retention;
+	bool queueing; /* for a fleet */
 };
 
 struct metrics_settings {
 	int breakdown;
 	uint64_t max_series;
 	uint64_t series_expiry;
+};
+
+struct fleet_settings {
+	struct fleet_address address;
+	struct fleet_list labels;
+	uint64_t upload_interval; /* 0: the flush interval */
+	uint64_t stop_deadline;
 };
 
 /* Plain data, so that a reload can compare old and new. */
@@ -41,6 +50,7 @@ struct config {
 	char group[OPTION_TEXT_SIZE];
 	struct history_settings history;
 	struct metrics_settings metrics;
+	struct fleet_settings fleet;
 };
 
 /* Exits if the command line is wrong, and fails if the file is. */
@@ -50,4 +60,9 @@ int config_load(int argc, char **argv, struct config *config);
 static inline uint64_t config_drain_interval(const struct config *config)
 {
 	return least(config->drain_interval, config->history.flush_interval);
+}
+
+static inline bool config_has_fleet(const struct config *config)
+{
+	return *config->fleet.address.url.base;
 }

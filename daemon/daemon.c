@@ -174,6 +174,7 @@ static void apply_config(struct daemon *daemon, struct config *config)
 	server_set_group(daemon->server, config->group);
 	server_wake(daemon->server);
 	history_flush(daemon->history);
+	uploads_restart(daemon->uploads);
 	if (daemon->collector)
 		overhead_restart(daemon);
 }
@@ -251,6 +252,8 @@ static int start(struct daemon *daemon)
 	if (r >= 0)
 		r = history_open(daemon->loop, &config->history, gather, daemon, &daemon->history);
 	if (r >= 0)
+		r = uploads_new(daemon->loop, config, daemon->history, &daemon->uploads);
+	if (r >= 0)
 		r = listeners_open(&daemon->listeners, config->socket, config->listen);
 	if (r >= 0)
 		r = namer_new(daemon->loop, on_named, daemon, &daemon->namer);
@@ -273,6 +276,7 @@ static int start(struct daemon *daemon)
 	/* The first writer checks the history, which for a large one goes on while it serves. */
 	history_flush(daemon->history);
 	history_settle(daemon->history, *config->replay ? STOP_PATIENCE : START_PATIENCE);
+	uploads_restart(daemon->uploads);
 	return 0;
 }
 
@@ -289,6 +293,7 @@ static int serve(struct daemon *daemon)
 	if (r < 0)
 		log_failure(r);
 	sd_notify(false, "STOPPING=1");
+	uploads_stop(daemon->uploads);
 
 	drained = stop_sampling(daemon);
 	if (drained < 0)
@@ -298,6 +303,7 @@ static int serve(struct daemon *daemon)
 	written = history_finish(daemon->history, STOP_PATIENCE);
 	if (written < 0)
 		log_failure(written);
+	uploads_finish(daemon->uploads);
 	return written < 0 || drained < 0 || r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
@@ -313,6 +319,7 @@ static void daemon_free(struct daemon *daemon)
 	listeners_close(&daemon->listeners);
 	collector_free(daemon->collector);
 	namer_free(daemon->namer);
+	uploads_free(daemon->uploads);
 	history_free(daemon->history);
 	totals_clear(&daemon->totals);
 	sd_event_unref(daemon->loop);

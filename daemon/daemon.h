@@ -8,6 +8,7 @@
 #include "daemon/loader.h"
 #include "daemon/overhead.h"
 #include "daemon/totals.h"
+#include "daemon/uploads.h"
 #include "lib/collect/collector.h"
 #include "lib/collect/namer.h"
 
@@ -35,6 +36,7 @@ struct daemon {
 	struct namer *namer;
 	struct totals totals;
 	struct history *history;
+	struct uploads *uploads;
 
 	struct listeners listeners;
 	struct server *server;

@@ -2,7 +2,7 @@
 #include "daemon/history.h"
 
 #include <fcntl.h>
-#include <poll.h>
+#include <inttypes.h>
 #include <sys/epoll.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -79,27 +79,22 @@ static int start_writer(struct history *history)
 		.check = *history->doubted && !history->finishing,
 		.windows = &(struct profiles){ history->unwritten.windows.items,
 					       history->unwritten.closed },
+		.queueing = history->settings->queueing,
 		.tidy = !history->finishing,
 		.retention = history->settings->retention,
 		.now = boot_now() + history->clock_lead,
 	};
-	AUTO_CLOSE int sender = -1;
-	int ends[2], r;
+	int r;
 
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return fail_errno("cannot make a pipe");
-	sender = ends[1];
-	history->writer = worker_start(sender, writer_run, &job);
-	if (history->writer < 0) {
-		close(ends[0]);
+	history->writer = worker_start_reporting(writer_run, &job, &history->reports);
+	if (history->writer < 0)
 		return history->writer;
-	}
 
-	history->reports = ends[0];
 	history->writing = job.windows->count;
 	history->fresh = job.set_aside;
 	timer_set(history->deadline, WRITER_PATIENCE);
-	r = sd_event_add_io(history->loop, &history->input, ends[0], EPOLLIN, on_report, history);
+	r = sd_event_add_io(history->loop, &history->input, history->reports, EPOLLIN, on_report,
+			    history);
 	if (r < 0)
 		end_writer(history);
 	return r;
@@ -130,8 +125,16 @@ static void note_set_aside(struct history *history)
 	free(history->set_aside);
 	history->set_aside = format_text("%s; it was set aside as %s", history->damage, path);
 	history->status.files_set_aside++;
+	history->status.upkeep.unsent += history->status.queue.windows;
+	history->status.queue = (struct queue_length){ .counted_at = monotonic_now() };
 	free_pointer(&history->damage);
 	log_error("%s, and a new history begins", history->set_aside);
+}
+
+void history_note_queue(struct history *history, const struct queue_length *queue)
+{
+	if (queue->counted_at > history->status.queue.counted_at)
+		history->status.queue = *queue;
 }
 
 static void take_progress(struct history *history, const struct writer_report *report)
@@ -145,6 +148,7 @@ static void take_progress(struct history *history, const struct writer_report *r
 		history->writing = 0;
 	}
 	history->status.size = report->size ?: history->status.size;
+	history_note_queue(history, &report->queue);
 }
 
 static void take_result(struct history *history, const struct writer_report *report)
@@ -155,6 +159,13 @@ static void take_result(struct history *history, const struct writer_report *rep
 	upkeep->expired += report->upkeep.expired;
 	upkeep->evicted += report->upkeep.evicted;
 	upkeep->merged += report->upkeep.merged;
+	upkeep->unsent += report->upkeep.unsent;
+	if (report->upkeep.unsent)
+		log_warning("%" PRIu64
+			    " of the history's windows will never reach the fleet, as %s",
+			    report->upkeep.unsent,
+			    history->settings->queueing ? "they passed max_age or max_size"
+							: "no url is set");
 	limit_reached_times(LIMIT_HISTORY_SIZE, report->upkeep.evicted);
 
 	/* If even a new file is bad, trying again at once would only push out the old one. */
@@ -234,12 +245,10 @@ void history_add(struct history *history, struct profile *profile, bool live)
 
 void history_settle(struct history *history, uint64_t patience)
 {
-	uint64_t deadline = monotonic_now() + patience, now;
+	uint64_t deadline = monotonic_now() + patience;
 
-	while (history->reports >= 0 && (now = monotonic_now()) < deadline)
-		if (poll(&(struct pollfd){ history->reports, POLLIN, 0 }, 1,
-			 (int)((deadline - now) / MILLISECOND) + 1) > 0)
-			listen_to_writer(history);
+	while (history->reports >= 0 && worker_wait(history->reports, deadline))
+		listen_to_writer(history);
 }
 
 /* A writer may be in a long merge, and ending it loses nothing. */
@@ -324,7 +333,7 @@ void history_free(struct history *history)
 }
 
 /* The next writer checks for itself, so no query can cost the history. */
-static int doubt_if_damaged(const struct history *history, int result)
+int history_doubt_if_damaged(const struct history *history, int result)
 {
 	if (result == -EBADMSG)
 		*history->doubted = true;
@@ -335,7 +344,14 @@ int history_connect(const struct history *history, struct store **store)
 {
 	AUTO_FREE char *path = history_path(history->settings->state_dir, 0);
 
-	return doubt_if_damaged(history, store_visit_history(path, store));
+	return history_doubt_if_damaged(history, store_visit_history(path, store));
+}
+
+int history_open_queue(const struct history *history, struct store **store)
+{
+	AUTO_FREE char *path = history_path(history->settings->state_dir, 0);
+
+	return history_doubt_if_damaged(history, store_open_queue(path, store));
 }
 
 int history_read(const struct history *history, struct store *store, const struct filter *filter,
@@ -344,7 +360,8 @@ int history_read(const struct history *history, struct store *store, const struc
 	const struct profiles *unwritten = &history->unwritten.windows;
 
 	if (store)
-		return doubt_if_damaged(history, store_read(store, filter, unwritten, into));
+		return history_doubt_if_damaged(history,
+						store_read(store, filter, unwritten, into));
 	for (size_t i = 0; i < unwritten->count; i++)
 		profiles_merge(into, unwritten->items[i], filter);
 	return 0;

@@ -16,6 +16,7 @@ struct history_status {
 	uint64_t size; /* on disk */
 	uint64_t failed_writes;
 	struct upkeep upkeep;
+	struct queue_length queue;
 	uint64_t discarded_samples; /* that could not be written, nor kept any longer */
 	uint64_t files_set_aside;
 	const char *set_aside; /* why the last one was, and where it is; or NULL */
@@ -47,5 +48,12 @@ int history_finish(struct history *history, uint64_t patience);
 int history_connect(const struct history *history, struct store **store);
 int history_read(const struct history *history, struct store *store, const struct filter *filter,
 		 struct profiles *into);
+
+/* For the uploader, which reads the queue and takes from it beside the writer. */
+int history_open_queue(const struct history *history, struct store **store);
+void history_note_queue(struct history *history, const struct queue_length *queue);
+
+/* Passes a worker's result on. If it tells of damage, the next writer checks the file. */
+int history_doubt_if_damaged(const struct history *history, int result);
 
 struct history_status history_status(const struct history *history);

@@ -134,6 +134,28 @@ static void add_upkeep(json *status, const struct daemon *daemon)
 		json_set_nonzero(limits, limit_names[limit], limit_count(limit));
 }
 
+/* Where the fleet is, and what it answers, is not for everyone. */
+static void add_fleet(json *status, const struct call *call)
+{
+	const struct daemon *daemon = call->daemon;
+	struct history_status stored = history_status(daemon->history);
+	struct uploads_status uploads = uploads_status(daemon->uploads);
+	json *fleet = json_set(status, "fleet", json_new());
+
+	json_set_number(fleet, "backlog_windows", stored.queue.windows);
+	json_set_number(fleet, "refused_windows", stored.queue.refused);
+	json_set_number(fleet, "uploaded_windows", uploads.windows);
+	json_set_number(fleet, "failed_uploads", uploads.failures);
+	json_set_number(fleet, "lost_windows", stored.upkeep.unsent);
+	json_set_flag(fleet, "failing", uploads.error);
+	if (!call->peer.privileged)
+		return;
+
+	json_set_text(fleet, "url", daemon->config.fleet.address.url.base);
+	json_set_text(fleet, "database", daemon->config.fleet.address.url.database);
+	json_set_text(fleet, "error", uploads.error);
+}
+
 /* It tells an ordinary user little more than /metrics does. */
 static void get_status(struct call *call, json *parameters)
 {
@@ -166,6 +188,8 @@ static void get_status(struct call *call, json *parameters)
 	}
 	captures_describe(daemon->captures, status);
 	add_upkeep(status, daemon);
+	if (config_has_fleet(&daemon->config))
+		add_fleet(status, call);
 	call_reply(call, status, false);
 }
 

@@ -37,6 +37,7 @@ struct figures {
 	double merged_windows, files_set_aside, history_failing;
 	double samples_taken, slowdown, overhead, budget;
 	double http_connections, connections, refused, stalled, failed_reloads;
+	double backlog, refused_windows, uploaded_windows, uploaded_bytes, failed_uploads, unsent;
 };
 
 static struct figures figures_of(const struct daemon *daemon)
@@ -45,6 +46,7 @@ static struct figures figures_of(const struct daemon *daemon)
 							      : (struct collector_status){ 0 };
 	struct history_status history = history_status(daemon->history);
 	struct server_status server = server_status(daemon->server);
+	struct uploads_status uploads = uploads_status(daemon->uploads);
 	struct usage_figures usage = daemon_usage();
 
 	return (struct figures){
@@ -76,6 +78,12 @@ static struct figures figures_of(const struct daemon *daemon)
 		.refused = server.refused,
 		.stalled = server.stalled,
 		.failed_reloads = daemon->failed_reloads,
+		.backlog = history.queue.windows,
+		.refused_windows = history.queue.refused,
+		.uploaded_windows = uploads.windows,
+		.uploaded_bytes = uploads.bytes,
+		.failed_uploads = uploads.failures,
+		.unsent = history.upkeep.unsent,
 	};
 }
 
@@ -246,6 +254,11 @@ static bool has_budget(const struct daemon *daemon)
 	return daemon->collector && daemon->config.overhead_budget > 0;
 }
 
+static bool has_fleet(const struct daemon *daemon)
+{
+	return config_has_fleet(&daemon->config);
+}
+
 #define FIGURE(field) .write = write_figure, .at = offsetof(struct figures, field)
 
 static const struct family families[] = {
@@ -318,6 +331,18 @@ static const struct family families[] = {
 	  FIGURE(history_failing) },
 	{ "history_discarded_samples_total", "counter",
 	  "Samples that could be neither written nor kept.", FIGURE(discarded_samples) },
+	{ "fleet_backlog_windows", "gauge", "Windows in the history that wait for upload.",
+	  FIGURE(backlog), has_fleet },
+	{ "fleet_refused_windows", "gauge", "Those of them that were sent and not confirmed.",
+	  FIGURE(refused_windows), has_fleet },
+	{ "fleet_uploaded_windows_total", "counter", "Windows whose upload was confirmed.",
+	  FIGURE(uploaded_windows), has_fleet },
+	{ "fleet_uploaded_bytes_total", "counter", "The size of their rows.",
+	  FIGURE(uploaded_bytes), has_fleet },
+	{ "fleet_failed_uploads_total", "counter", "Uploads that failed.", FIGURE(failed_uploads),
+	  has_fleet },
+	{ "fleet_lost_windows_total", "counter",
+	  "Windows that were deleted or given up before their upload.", FIGURE(unsent), has_fleet },
 	{ "http_connections", "gauge", "Clients of this port.", FIGURE(http_connections) },
 	{ "socket_connections", "gauge", "Clients of the socket.", FIGURE(connections) },
 	{ "socket_refused_total", "counter", "Connections and requests that met a limit.",

@@ -30,8 +30,9 @@ struct usage_figures daemon_usage(void)
 static uint64_t spent_in_all(const struct daemon *daemon)
 {
 	uint64_t all = cpu_time_with_workers() + daemon->effort.bpf_time;
+	uint64_t exempt = daemon->allowances.exempt_time + uploads_status(daemon->uploads).cpu_time;
 
-	return most(all - least(all, daemon->allowances.exempt_time), daemon->overhead.spent);
+	return most(all - least(all, exempt), daemon->overhead.spent);
 }
 
 static uint64_t review_interval(const struct daemon *daemon)

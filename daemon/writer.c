@@ -71,6 +71,7 @@ static int open_files(struct writer *writer)
 
 	writer->file = open(path, O_PATH | O_CLOEXEC);
 	writer->reserve = open(reserve, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	store_set_queueing(writer->store, job->queueing);
 	writer->report.clock_lead = store_set_clock(writer->store, job->now) - job->now;
 	return worker_confine(WRITER_MEMORY, WRITER_CPU_SECONDS, false);
 }
@@ -90,6 +91,13 @@ static int make_room(struct writer *writer)
 	return r;
 }
 
+/* After a failure, the last count stands. */
+static void count_queue(struct writer *writer)
+{
+	if (writer->store && writer->job->queueing)
+		store_count_queue(writer->store, &writer->report.queue);
+}
+
 static int write_windows(struct writer *writer)
 {
 	int r = store_write(writer->store, writer->job->windows);
@@ -97,6 +105,7 @@ static int write_windows(struct writer *writer)
 	if (r == -ENOSPC)
 		r = make_room(writer) ?: store_write(writer->store, writer->job->windows);
 	writer->report.written = r >= 0;
+	count_queue(writer);
 	return r;
 }
 
@@ -107,9 +116,9 @@ static int tidy(struct writer *writer)
 	int r;
 
 	fallocate(writer->reserve, 0, 0, RESERVE_SIZE);
-	do
+	r = writer->job->queueing ? 0 : store_abandon_queue(writer->store, &writer->report.upkeep);
+	for (bool more = r >= 0; more; more = r > 0 && monotonic_now() < deadline)
 		r = store_coarsen(writer->store, &writer->job->retention, &writer->report.upkeep);
-	while (r > 0 && monotonic_now() < deadline);
 
 	if (r >= 0 || r == -ENOSPC)
 		r = prune(writer);
@@ -149,6 +158,7 @@ int writer_run(void *job)
 	report->error = work(&writer);
 	if (report->error)
 		fill_text(report->message, sizeof(report->message), error_text(report->error));
+	count_queue(&writer);
 	store_close(writer.store);
 	report->finished = true;
 	return send_report(&writer);

@@ -10,7 +10,8 @@ struct writer_job {
 	bool set_aside; /* the present file first */
 	bool check;
 	const struct profiles *windows;
-	bool tidy; /* prune and merge */
+	bool queueing; /* them for a fleet; if not, the queue is given up */
+	bool tidy;     /* prune and merge */
 	struct retention retention;
 	uint64_t now; /* for store_set_clock */
 };
@@ -26,6 +27,7 @@ struct writer_report {
 	uint64_t clock_lead; /* of the store's clock over the job's */
 	uint64_t size;
 	struct upkeep upkeep;
+	struct queue_length queue;
 };
 
 /* The worker's function, for a struct writer_job. */
