@@ -1,0 +1,78 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""These tests build on the fixtures of tests/system, whose README describes them."""
+
+import itertools
+import os
+import runpy
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+SYSTEM = Path(__file__).parent.parent / "system"
+SHARED = ("pytest_configure", "pytest_runtest_setup", "programs", "tools", "module_tools", "spin",
+          "recordings")
+
+sys.path.insert(0, str(SYSTEM))
+system = runpy.run_path(str(SYSTEM / "conftest.py"))
+globals().update({name: system[name] for name in SHARED})
+os.environ.pop("DEBUGINFOD_URLS", None)
+os.environ.pop("CREDENTIALS_DIRECTORY", None)
+os.environ["no_proxy"] = "*"
+pytest.register_assert_rewrite("rig", "nodes")
+
+from harness.tools import Tools  # noqa: E402
+from nodes import SERVER, Node, start_nodes  # noqa: E402
+from rig import Fleet  # noqa: E402
+
+# Each insert makes dozens of small files, which a disk would take most of the time for.
+IN_MEMORY = "/dev/shm" if shutil.disk_usage("/dev/shm").free > 1 << 30 else None
+DATABASES = (f"test{number}" for number in itertools.count())
+
+
+@pytest.fixture(scope="session")
+def nodes(programs: Path) -> Iterator[list[Node]]:
+    """Two of them. A test that kills one starts it again."""
+    if not SERVER.exists():
+        pytest.skip("clickhouse-server is not installed")
+    with (tempfile.TemporaryDirectory(prefix="brprof-test-", dir=IN_MEMORY) as directory,
+          closing(Tools(programs, Path(directory))) as tools):
+        yield start_nodes(tools, 2)
+
+
+@pytest.fixture
+def bare_fleet(tools: Tools, nodes: list[Node]) -> Iterator[Fleet]:
+    """Its database has not been made."""
+    with closing(Fleet(tools, nodes[0], next(DATABASES))) as fleet:
+        yield fleet
+
+
+@pytest.fixture
+def fleet(bare_fleet: Fleet) -> Fleet:
+    """On one node."""
+    bare_fleet.tools.brprof("fleet", "init", bare_fleet.url)
+    return bare_fleet
+
+
+@pytest.fixture
+def cluster(bare_fleet: Fleet, nodes: list[Node]) -> Iterator[Fleet]:
+    """On both nodes."""
+    bare_fleet.tools.brprof("fleet", "init", "--cluster", "pair",
+                            *(bare_fleet.url_at(node.url) for node in nodes))
+    yield bare_fleet
+    for node in nodes:
+        if node.process and not node.process.running:
+            node.start()
+
+
+@pytest.fixture(scope="module")
+def module_fleet(module_tools: Tools, nodes: list[Node]) -> Iterator[Fleet]:
+    """On both nodes, for tests that only read what a fixture has uploaded."""
+    with closing(Fleet(module_tools, nodes[0], next(DATABASES))) as fleet:
+        module_tools.brprof("fleet", "init", "--cluster", "pair",
+                            *(fleet.url_at(node.url) for node in nodes))
+        yield fleet
