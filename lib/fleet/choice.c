@@ -23,7 +23,8 @@ int choice_select(const struct choice *choice, const struct chosen_query *query,
 	struct query whole = {
 		query->columns,
 		source,
-		{ by_process ? &choice->processes : &choice->uploads, query->wanted },
+		{ by_process ? &choice->processes : &choice->uploads, query->wanted,
+		  query->witnesses },
 		.wide = same_text(query->table, "steps") || same_text(query->table, "stacks"),
 	};
 

@@ -47,6 +47,7 @@ struct chosen_query {
 	const char *condition; /* on a row's key, before that; or NULL */
 	const char *rest;      /* WHERE, GROUP BY and so on; or NULL */
 	const struct id_set *wanted;
+	const struct id_set *witnesses;
 	bool sums; /* so a row that was sent twice must be read once */
 };
 

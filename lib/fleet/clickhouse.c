@@ -284,8 +284,9 @@ static int post_query(struct clickhouse *server, const struct query *query, stru
 		return post_bytes(server, parameters, "", 0, answer);
 
 	form = must(curl_mime_init(server->curl));
-	for (size_t i = 0; i < LENGTH(query->sets) && query->sets[i]; i++)
-		attach(form, query->sets[i], &parameters);
+	for (size_t i = 0; i < LENGTH(query->sets); i++)
+		if (query->sets[i])
+			attach(form, query->sets[i], &parameters);
 	curl_easy_setopt(server->curl, CURLOPT_MIMEPOST, form);
 	return post(server, parameters, answer);
 }

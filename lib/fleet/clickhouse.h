@@ -36,9 +36,9 @@ void id_set_clear(struct id_set *set);
 typedef void row_visitor(struct cursor *row, void *context);
 
 struct query {
-	const char *columns; /* what follows SELECT */
-	const char *source;  /* what follows FROM */
-	const struct id_set *sets[2];
+	const char *columns;          /* what follows SELECT */
+	const char *source;           /* what follows FROM */
+	const struct id_set *sets[3]; /* or NULL */
 	bool wide; /* the table's rows are large, so few of them should be read at a time */
 };
 

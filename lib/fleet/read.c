@@ -239,7 +239,6 @@ static int plan_weighing(struct reading *reading)
 	return r;
 }
 
-/* Only a server that has lost rows, or holds some on two shards, could fail this. */
 static int check_books(const struct reader *reader)
 {
 	FOR_EACH(const struct target_process, target, &reader->reading.targets) {
@@ -250,8 +249,7 @@ static int check_books(const struct reader *reader)
 		FOR_EACH(const struct step, step, &process->steps)
 			branches += step->count;
 		if (branches != process->books.count[COUNT_BRANCHES])
-			return fail(-EIO, "the fleet's steps do not add up to its totals; if old "
-					  "data was being expired, try again");
+			return fail_unbalanced();
 	}
 	return 0;
 }

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/fleet/rows.h"
 
+#include <xxhash.h>
+
 /* The server merges thousands of rows at a time, so one must not be large. */
 #define ITEMS_A_ROW 256
 
@@ -51,18 +53,22 @@ static void add_frames(struct encoder *encoder, size_t ahead, uint32_t chain, ui
 }
 
 /* Gives how many arrays it added to. */
-static size_t add_step(struct encoder *encoder, const struct step *step)
+static size_t add_step(struct encoder *encoder, uint64_t route, const struct step *step)
 {
 	const struct step_key *key = &step->key;
 	const struct spot *spots = encoder->spots;
 	struct block *block = encoder->block;
 	bool has_range = key->next_from != NO_ROW;
+	uint32_t traits = key->traits | (has_range ? TRAIT_HAS_RANGE : 0);
+	uint32_t flat[] = { spots[key->from].offset, spots[key->to].offset,
+			    has_range ? spots[key->next_from].offset : 0,
+			    traits & OPTIMIZER_TRAITS };
 	size_t ahead = 0;
 
-	block_add_number(block, ahead++, spots[key->from].offset);
-	block_add_number(block, ahead++, spots[key->to].offset);
-	block_add_number(block, ahead++, has_range ? spots[key->next_from].offset : 0);
-	block_add_number(block, ahead++, key->traits | (has_range ? TRAIT_HAS_RANGE : 0));
+	block_add_number(block, ahead++, XXH3_64bits_withSeed(flat, sizeof(flat), route));
+	for (size_t i = 0; i < LENGTH(flat) - 1; i++)
+		block_add_number(block, ahead++, flat[i]);
+	block_add_number(block, ahead++, traits);
 	add_frames(encoder, ahead++, key->callers, spots[key->from].binary);
 	if (key->range_callers == key->callers && key->callers != NO_ROW)
 		block_add_bytes(block, ahead++, &(uint8_t){ SAME_CALLERS }, 1);
@@ -81,8 +87,11 @@ static void put_route(struct encoder *encoder, const struct route *route)
 
 	digest_bytes(&id, &route->key, sizeof(route->key));
 	for (size_t first = 0; first < route->count; first += ITEMS_A_ROW) {
-		size_t arrays = 0;
+		size_t end = least(first + ITEMS_A_ROW, route->count), arrays = 0;
+		uint64_t branches = 0;
 
+		for (size_t i = first; i < end; i++)
+			branches += route->steps[i]->count;
 		put_process_head(block, encoder->head);
 		block_number(block, route->key.from_binary);
 		block_number(block, route->key.to_binary);
@@ -91,8 +100,9 @@ static void put_route(struct encoder *encoder, const struct route *route)
 		block_number(block, route->key.end_area);
 		block_number(block, id.low);
 		block_number(block, first / ITEMS_A_ROW);
-		for (size_t i = first; i < least(first + ITEMS_A_ROW, route->count); i++)
-			arrays = add_step(encoder, route->steps[i]);
+		block_number(block, branches);
+		for (size_t i = first; i < end; i++)
+			arrays = add_step(encoder, id.low, route->steps[i]);
 		block_end_arrays(block, arrays);
 	}
 }

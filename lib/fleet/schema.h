@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/base/base.h"
+#include "traits.h"
 
 /* In the order of inserting. A window counts once its row in the last one is there. */
 enum fleet_table {
@@ -43,6 +44,10 @@ extern const struct table_schema fleet_tables[TABLE_COUNT];
 
 /* Set in a step's traits if it has a range. */
 #define TRAIT_HAS_RANGE (1U << 31)
+
+/* Those that an optimizer's format has a use for. Cycles would split each step into many. */
+#define OPTIMIZER_TRAITS                                                                           \
+	(TRAIT_HAS_RANGE | TRAIT_TYPE_MASK | TRAIT_MISPREDICTED | TRAIT_PREDICTED | TRAIT_ABORTED)
 
 /* In `range_callers`, this one byte stands for the step's `callers`. */
 #define SAME_CALLERS 0x7f

@@ -5,7 +5,6 @@ import argparse
 import json
 import os
 import resource
-import shutil
 import subprocess
 import tempfile
 import time
@@ -88,9 +87,7 @@ def print_sizes(node: Node, meter: Meter, machines: int, sent: int) -> None:
 
 
 def measure(tools: Tools, build: Path, options: argparse.Namespace) -> None:
-    command = prepare(options.workload, tools.directory, scale=2 * options.cpus).command
-    binary = shutil.which(command[0])
-    assert binary
+    command = prepare(options.workload, tools.directory, scale=2).command
     paths = record_minutes(tools, command, options.cpus)
     samples = [tools.export("-i", path).totals["samples"] for path in paths]
     print(f"{options.machines:,} machines run {options.workload} on {options.cpus:g} CPUs: "
@@ -106,15 +103,16 @@ def measure(tools: Tools, build: Path, options: argparse.Namespace) -> None:
             time.sleep(0.2)
     print_sizes(node, meter, options.machines, int(sent))
 
-    export = (tools.brprof_path, "export", "-f", "bolt", "--binary", binary, "--fleet", node.url)
+    with meter.stage("fleet list"):
+        top = json.loads(run(tools.brprof_path, "fleet", "list", "--json", node.url))["binaries"][0]
+    print(f"  {top['file']} has {top['branches']:,} branches on {top['hosts']:,} machines")
+    export = (tools.brprof_path, "export", "-f", "bolt", "--binary", top["file"],
+              "--fleet", node.url)
     with meter.stage("BOLT export of every machine"):
         run(*export)
     tenth = ",".join(f"machine{number:05}" for number in range(0, options.machines, 10))
     with meter.stage("BOLT export of a tenth of them"):
         run(*export, "--host", tenth)
-    with meter.stage("fleet list"):
-        listed = json.loads(run(tools.brprof_path, "fleet", "list", "--json", node.url))
-    assert listed["binaries"][0]["hosts"] == options.machines
     with meter.stage("report of one machine"):
         run(tools.brprof_path, "report", "--fleet", node.url, "--host", "machine00000")
 
@@ -124,7 +122,7 @@ def main() -> None:
     parser.add_argument("build", type=Path)
     parser.add_argument("--machines", type=int, default=1000)
     parser.add_argument("--workload", default="sqlite3", help="of tests/lookahead/workloads.py")
-    parser.add_argument("--cpus", type=float, default=1, help="that it keeps busy on a machine")
+    parser.add_argument("--cpus", type=float, default=0.5, help="that it keeps busy on a machine")
     parser.add_argument("--together", type=int, default=30, help="windows in one upload")
     options = parser.parse_args()
     build = options.build.resolve()

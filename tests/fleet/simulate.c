@@ -4,6 +4,7 @@
  * It prints the bytes that it sent.
  */
 #include <inttypes.h>
+#include <malloc.h>
 
 #include "lib/base/log.h"
 #include "lib/fleet/batch.h"
@@ -85,6 +86,9 @@ int main(int argc, char **argv)
 	uint64_t rounds, bytes = 0;
 	int r = 0;
 
+	/* One process stands in for thousands, so it keeps its memory from turn to turn. */
+	mallopt(M_MMAP_THRESHOLD, 32 * MIB);
+	mallopt(M_TRIM_THRESHOLD, GIB);
 	options_reset(groups);
 	for (int i = options_parse(&usage, groups, argc, argv); i < argc && r >= 0; i++)
 		r = load(argv[i], &pool);

@@ -154,7 +154,9 @@ def test_optimizers_and_annotate_get_what_the_merged_files_give(fleet, tools, sp
         wait_for(lambda: tools.record("--source=lookahead", "--depth", depth, "--", program,
                                       "main=50").totals["branches"], "branches")
         tools.profile_path.rename(files[-1])
-    fleet.simulate("--machines", 3, *files)
+    fleet.ask("SYSTEM STOP MERGES steps")
+    for _ in range(2):
+        fleet.simulate("--machines", 3, "--start", "2026-01-31", *files)
     tools.brprof("merge", "-o", tools.profile_path, *files)
 
     def both(*command):
