@@ -58,7 +58,7 @@ static void close_if_date_jumped(struct unwritten *unwritten, const struct windo
 /* The time since boot, with random low bits: a coarse clock could give two daemons the same. */
 static uint64_t next_sequence(uint64_t last)
 {
-	return (most(last, monotonic_now()) | UINT16_MAX) + 1 + random_below(UINT16_MAX);
+	return (most(last, monotonic_now()) | UINT16_MAX) + 1 + draw_below(UINT16_MAX);
 }
 
 /* Sequences rise in the order of writing, by which a merged window tells what it holds. */

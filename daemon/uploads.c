@@ -45,7 +45,7 @@ static void plan_round(struct uploads *uploads)
 	uint64_t doubled = interval << least(uploads->failed_rounds, MAX_DOUBLINGS);
 	uint64_t mean = most(interval, least(doubled, LONGEST_BACKOFF));
 
-	timer_set(uploads->timer, mean / 2 + random_below(mean));
+	timer_set(uploads->timer, mean / 2 + draw_below(mean));
 }
 
 static uint64_t cpu_time_of(pid_t pid)
@@ -168,7 +168,7 @@ void uploads_restart(struct uploads *uploads)
 	uploads->failed_rounds = 0;
 	free_pointer(&uploads->error);
 	if (config_has_fleet(uploads->config))
-		timer_set(uploads->timer, random_below(within));
+		timer_set(uploads->timer, draw_below(within));
 }
 
 void uploads_finish(struct uploads *uploads)

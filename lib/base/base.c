@@ -151,7 +151,7 @@ uint64_t wall_now(void)
 	return now(CLOCK_REALTIME);
 }
 
-uint64_t random_below(uint64_t limit)
+uint64_t draw_below(uint64_t limit)
 {
 	uint64_t number;
 

@@ -143,7 +143,7 @@ static inline int negative_errno(void)
 
 bool signal_is_ignored(int number);
 
-uint64_t random_below(uint64_t limit); /* 0 if the limit is */
+uint64_t draw_below(uint64_t limit); /* at random; 0 if the limit is */
 
 /* Nanoseconds. The monotonic clock is the one that BPF and the side band use. */
 uint64_t monotonic_now(void);
