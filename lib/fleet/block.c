@@ -96,11 +96,15 @@ static void put_string(struct buffer *out, const char *text)
 	put_bytes(out, text, strlen(text));
 }
 
+/*
+ * The server takes a body that is cut off for a whole one if what it lacks is all the items of a
+ * last array. So the columns go backwards, and end with the day.
+ */
 void block_serialize(const struct block *block, struct buffer *out)
 {
 	put_number(out, column_count(block));
 	put_number(out, block->rows);
-	for (size_t i = 0; i < column_count(block); i++) {
+	for (size_t i = column_count(block); i-- > 0;) {
 		const struct block_column *column = &block->columns[i];
 
 		put_string(out, block->table->columns[i].name);
@@ -116,7 +120,7 @@ char *block_statement(const struct block *block)
 {
 	AUTO_FREE char *names = NULL;
 
-	for (size_t i = 0; i < column_count(block); i++)
+	for (size_t i = column_count(block); i-- > 0;)
 		text_extend(&names, ", ", copy_text(block->table->columns[i].name));
 	return format_text("INSERT INTO %s (%s) FORMAT Native", block->table->name, names);
 }

@@ -112,13 +112,18 @@ def test_window_is_invisible_until_all_of_it_has_arrived(fleet):
 
 
 def test_requests_that_are_repeated_or_cut_on_the_way_change_no_count(fleet):
+    accepted = []
+
     def stutter(request):
-        half = request.body[:-3]
-        forward(fleet.node, replace(request, body=half, headers={"Content-Length": str(len(half))}))
+        for missing in range(1, 25) if request.table == "steps" else ():
+            body = request.body[:-missing]
+            cut = replace(request, body=body, headers={"Content-Length": str(len(body))})
+            accepted.append(forward(fleet.node, cut).status == 200)
         forward(fleet.node, request)
         return forward(fleet.node, request)
 
     fleet.daemon().replay(small_recording(), "--url", fleet.url_at(fleet.proxy(stutter).url)).stop()
+    assert accepted and not any(accepted)
     assert fleet.export().counts("edges") == {(0x10, 0): 3}
     fleet.ask("OPTIMIZE TABLE steps FINAL")
     assert fleet.export().counts("edges") == {(0x10, 0): 3}

@@ -3,6 +3,8 @@
 
 import gzip
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -29,6 +31,17 @@ def web(host, times, base):
     recording.sample([Entry(0x5010, 0x5000)], pid=PID + 1, times=10 * times)
     recording.lose(times)
     return recording
+
+
+def edit(path, statement):
+    with closing(sqlite3.connect(path)) as profile, profile:
+        profile.execute(statement)
+
+
+def record(tools, name, *arguments):
+    """With branches, which a program that ends before it is vetted would lack."""
+    wait_for(lambda: tools.record("--source=lookahead", *arguments).totals["branches"], "branches")
+    return tools.profile_path.rename(tools.directory / name)
 
 
 @pytest.fixture(scope="module")
@@ -119,6 +132,15 @@ def test_hostile_names_stay_data(fleet, tools):
     assert "\\x0a\\x09\\xff" in tools.brprof("fleet", "list", fleet.url).stdout
 
 
+def test_units_and_containers_match_as_in_a_file(fleet, tools):
+    tools.replay(web(b"web1", 1, LIBRARY))
+    edit(tools.profile_path, "UPDATE processes SET unit = comm || '.service', container = pid")
+    fleet.simulate(tools.profile_path)
+    for options, samples in [("--unit app", 1), ("--unit other.service", 10), ("--unit ap", 0),
+                             (f"--container {PID // 10}", 11), (f"--container {PID + 1}", 10)]:
+        assert fleet.export(*options.split()).totals["samples"] == samples, options
+
+
 def test_call_stacks_are_never_added_to_branch_history(fleet):
     stacks = running_app(Event(filter=Filter.USER | Filter.CALL_STACK))
     stacks.sample([Entry(0x1010, 0x1000)], times=5)
@@ -145,15 +167,11 @@ def test_slowed_windows_are_scaled_and_two_times_can_be_compared(fleet, tools):
 
 
 def test_optimizers_and_annotate_get_what_the_merged_files_give(fleet, tools, spin):
-    """Another layout has the same build id, and the depths differ, so that weights matter."""
+    """Another layout has the same build id, the depths differ, and each row is there twice."""
     twin = compile_c(PROGRAMS / "spin.c", tools.directory / "twin", "-O1",
                      f"-Wl,--build-id=0x{build_id(spin)}")
-    files = []
-    for program, depth in (spin, 16), (spin, 64), (twin, 64):
-        files.append(tools.directory / f"{len(files)}.brprof")
-        wait_for(lambda: tools.record("--source=lookahead", "--depth", depth, "--", program,
-                                      "main=50").totals["branches"], "branches")
-        tools.profile_path.rename(files[-1])
+    files = [record(tools, f"{program.name}{depth}", "--depth", depth, "--", program, "main=50")
+             for program, depth in ((spin, 16), (spin, 64), (twin, 64))]
     fleet.ask("SYSTEM STOP MERGES steps")
     for _ in range(2):
         fleet.simulate("--machines", 3, "--start", "2026-01-31", *files)
@@ -175,3 +193,23 @@ def test_optimizers_and_annotate_get_what_the_merged_files_give(fleet, tools, sp
     stranger = compile_c(PROGRAMS / "spin.c", tools.directory / "spin", "-Os")
     assert "differs from what ran" in tools.try_brprof(
         "export", "-f", "bolt", "--binary", stranger, "--fleet", fleet.url).complaint()
+
+
+def test_processes_whose_periods_the_kernel_chose_keep_their_weights(fleet, tools, spin):
+    files = [record(tools, f"{rate}", "-F", rate, "--", spin, "main=50") for rate in (999, 3999)]
+    for path in files:
+        edit(path, "UPDATE windows SET event = 'cycles', frequency = 49")
+    tools.brprof("merge", "-o", tools.profile_path, *files)
+    fleet.simulate("--machines", 2, "--start", "3h", *files)
+    fleet.simulate("--machines", 66, "--start", "1h", *files)
+
+    def bolt(*source):
+        result = tools.brprof("export", "-f", "bolt", "--binary", spin, *source)
+        assert "weighed by their rates" in result.stderr
+        return {tuple(line.split()[:3]): int(line.split()[3])
+                for line in result.stdout.splitlines()}
+
+    merged = bolt("-i", tools.profile_path)
+    assert bolt("--fleet", fleet.url, "--until", "2h") == merged
+    assert bolt("--fleet", fleet.url, "--since", "2h") == pytest.approx(
+        {key: 33 * count for key, count in merged.items()}, abs=33)
