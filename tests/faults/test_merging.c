@@ -212,6 +212,23 @@ TEST(pinned_window_is_not_merged_until_it_is_let_go)
 	expect_all_once(bench, NULL);
 }
 
+TEST(merged_window_never_spans_one_that_stays_apart)
+{
+	struct bench *bench = *state;
+
+	for (int i = 0; i < 7; i++)
+		write_window(bench, MINUTE, 0);
+	ask(bench, "UPDATE windows SET pinned = 1 WHERE id IN (3, 6)");
+	store_set_clock(bench->store, EPOCH + HOUR);
+	coarsen(bench);
+	assert_int_equal(ask(bench, "SELECT sum(id) FROM windows"), 1 + 3 + 4 + 6 + 7);
+
+	ask(bench, "UPDATE windows SET pinned = 0");
+	coarsen(bench);
+	assert_int_equal(ask(bench, "SELECT sum(id) FROM windows"), 1 + 3 + 4 + 6 + 7);
+	expect_all_once(bench, NULL);
+}
+
 TEST(pruning_among_merges_leaves_the_rest_readable_and_at_last_nothing)
 {
 	const struct retention brief = { 3 * HOUR, GIB, retention.merge_after };
@@ -241,6 +258,7 @@ int main(void)
 		WITH_STORE(coarsening_at_any_moment_keeps_every_count_and_takes_none_twice),
 		WITH_STORE(day_of_minutes_becomes_a_few_dozen_windows),
 		WITH_STORE(pinned_window_is_not_merged_until_it_is_let_go),
+		WITH_STORE(merged_window_never_spans_one_that_stays_apart),
 		WITH_STORE(pruning_among_merges_leaves_the_rest_readable_and_at_last_nothing),
 	};
 
