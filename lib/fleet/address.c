@@ -84,8 +84,11 @@ static int append_label(struct fleet_list *list, const char *item)
 	AUTO_FREE char *key = trimmed(item, key_length), *value = trimmed(rest, strlen(rest));
 	AUTO_FREE char *label = format_text("%s=%s", key, value);
 
-	if (!*key || !*value)
-		return fail(-EINVAL, "'%s' is not a label such as region=eu", item);
+	if (!*key || key[strspn(key, NAME_CHARACTERS "./")] || !*value)
+		return fail(-EINVAL,
+			    "'%s' is not a label such as region=eu, whose key has only ASCII "
+			    "letters, digits and _-./",
+			    item);
 	return append(list, label);
 }
 

@@ -184,7 +184,8 @@ def test_url_that_could_hold_a_secret_is_refused_without_quoting_it(bare_fleet, 
 @pytest.mark.unprivileged
 @pytest.mark.parametrize("arguments", [
     "fleet", "fleet drop URL", "fleet init", "fleet init URL URL", "fleet init --cluster a'b URL",
-    "fleet expire URL", "fleet list URL --label prod", "report -i a --fleet URL",
+    "fleet expire URL", "fleet list URL --label prod", "fleet list URL --label é=b",
+    "report -i a --fleet URL",
     "report -i a --host b", "diff a b --fleet URL",
 ])
 def test_wrong_usage_has_status_2(bare_fleet, tools, arguments):
