@@ -218,11 +218,14 @@ static const struct action actions[] = {
 
 static const struct usage usage = {
 	.command = "brprof fleet",
-	.synopsis = "(init | list | expire) URL [OPTION...]",
-	.about = "Tends the ClickHouse database that daemons upload to: init makes its tables, "
-		 "list\n"
-		 "shows its binaries, and expire deletes old days. Each has a --help of its own.\n"
-		 "report, annotate, diff and export read it with --fleet URL.",
+	.synopsis = "COMMAND URL [OPTION...]",
+	.about = "Tends the ClickHouse database that daemons upload to. report, annotate, diff\n"
+		 "and export read it with --fleet URL. Each command has a --help of its own.\n"
+		 "\n"
+		 "Commands:\n"
+		 "  init      make the tables\n"
+		 "  list      show the binaries with the most samples\n"
+		 "  expire    delete old days",
 	.examples = "  brprof fleet init http://localhost:8123\n"
 		    "  brprof fleet list http://localhost:8123 --since 24h\n",
 	.runs_command = true,

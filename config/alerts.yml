@@ -69,6 +69,23 @@ groups:
           summary: brprofd on {{ $labels.instance }} cannot write its history
           description: '`brprof status` there gives the error. Free the disk, or lower `max_size`.'
 
+      # A backlog that shrinks is the end of an outage.
+      - alert: BrprofFleetBacklog
+        expr: |
+          brprof_fleet_backlog_windows > 15 and delta(brprof_fleet_backlog_windows[10m]) >= 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: brprofd on {{ $labels.instance }} has {{ $value }} windows to upload
+          description: See `journalctl -u brprofd` there. They are lost once the history drops them.
+
+      - alert: BrprofFleetLosingWindows
+        expr: increase(brprof_fleet_lost_windows_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: brprofd on {{ $labels.instance }} lost windows before their upload
+          description: See `journalctl -u brprofd` there, and raise `max_age` or `max_size`.
+
   # These need branch hardware, and `breakdown = unit`. A service is summed over its machines.
   - name: brprof-services
     interval: 1m

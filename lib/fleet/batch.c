@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "lib/base/version.h"
 #include "lib/fleet/rows.h"
 
 /* Processes are summed only if their mean periods lie in one of so many parts of an octave. */
@@ -290,7 +291,7 @@ static uint64_t upload_of(const struct addition *addition, const struct fleet_li
 	uint64_t numbers[] = { window->sequence, window->start, window->end };
 	struct digest digest = { addition->recipe };
 
-	digest_text(&digest, VERSION);
+	digest_text(&digest, brprof_version);
 	digest_text(&digest, window->host);
 	digest_text(&digest, window->boot_id);
 	digest_bytes(&digest, numbers, sizeof(numbers));

@@ -4,6 +4,7 @@
 #include <curl/curl.h>
 
 #include "lib/base/text.h"
+#include "lib/base/version.h"
 #include "lib/fleet/credentials.h"
 
 #define CONNECT_PATIENCE (10 * SECOND)
@@ -98,10 +99,11 @@ static size_t on_header(char *bytes, size_t size, size_t count, void *context)
 /* libcurl verifies the certificate and its name, and follows no redirect, unless told otherwise. */
 static void prepare(struct clickhouse *server, struct answer *answer)
 {
+	AUTO_FREE char *agent = format_text("brprof/%s", brprof_version);
 	CURL *curl = server->curl;
 
 	curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-	curl_easy_setopt(curl, CURLOPT_USERAGENT, "brprof/" VERSION);
+	curl_easy_setopt(curl, CURLOPT_USERAGENT, agent);
 	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
 	curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
 	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)(CONNECT_PATIENCE / MILLISECOND));

@@ -117,6 +117,35 @@ tests:
               summary: brprofd on lasting cannot write its history
               description: '`brprof status` there gives the error. Free the disk, or lower `max_size`.'
 
+  - name: a growing backlog counts, and a short or shrinking one does not
+    interval: 1m
+    input_series:
+      - {series: 'brprof_fleet_backlog_windows{instance="cut-off"}', values: 0+1x40}
+      - {series: 'brprof_fleet_backlog_windows{instance="well"}', values: 1x40}
+      - {series: 'brprof_fleet_backlog_windows{instance="catching-up"}', values: 900-10x40}
+    alert_rule_test:
+      - eval_time: 40m
+        alertname: BrprofFleetBacklog
+        exp_alerts:
+          - exp_labels: {instance: cut-off, severity: warning}
+            exp_annotations:
+              summary: brprofd on cut-off has 40 windows to upload
+              description: See `journalctl -u brprofd` there. They are lost once the history drops them.
+
+  - name: windows lost just now count, and those of long ago do not
+    interval: 1m
+    input_series:
+      - {series: 'brprof_fleet_lost_windows_total{instance="now"}', values: 0x35 1x5}
+      - {series: 'brprof_fleet_lost_windows_total{instance="long-ago"}', values: 0x5 9x35}
+    alert_rule_test:
+      - eval_time: 40m
+        alertname: BrprofFleetLosingWindows
+        exp_alerts:
+          - exp_labels: {instance: now, severity: warning}
+            exp_annotations:
+              summary: brprofd on now lost windows before their upload
+              description: See `journalctl -u brprofd` there, and raise `max_age` or `max_size`.
+
   # Everything changes after two hours. Only the first service is worse by enough.
   - name: a service's rate jumps
     interval: 1m

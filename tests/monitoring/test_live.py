@@ -33,13 +33,13 @@ class Scene:
 
     def __init__(self, stack, tools, spin, recordings):
         self.address = {name: stack.enter_context(reserved_address())
-                        for name in (*MACHINES, "prometheus")}
+                        for name in (*MACHINES, "prometheus", "absent fleet")}
         self.prometheus = Prometheus(tools, self.address["prometheus"],
                                      [self.address[name] for name in MACHINES])
         self.daemons = {name: stack.enter_context(closing(Daemon(tools, name)))
                         for name in MACHINES}
         subject = tools.start("nice", spin, "main")
-        self.sample("live", subject)
+        self.sample("live", subject, "--url", f"http://{self.address['absent fleet']}")
         self.sample("ahead", subject, "--source", "lookahead")
 
         self.replay("recorded", scripted(1), "unit")
@@ -58,7 +58,7 @@ class Scene:
 
     def sample(self, name, subject, *options):
         self.daemons[name].start("--pid", subject.pid, "--listen", self.address[name],
-                                 "--drain-interval", "200ms", *options)
+                                 "--drain-interval", "200ms", *options, env={"no_proxy": "*"})
 
     def replay(self, name, recording, breakdown):
         self.daemons[name].replay(recording, "--listen", self.address[name],

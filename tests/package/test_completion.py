@@ -31,6 +31,8 @@ def test_every_command_and_option_in_the_help_is_offered(shell, unpacked):
 
 @pytest.mark.parametrize("line, offers", [
     ("brprof --", "--help --version"),
+    ("brprof fleet ", "init list expire"),
+    ("brprof fleet init --cl", "--cluster"),
     ("brprof export --format ", "json pprof folded html bolt llvm llvm-cs gcc"),
     ("brprof export -i x -f ll", "llvm llvm-cs"),
     ("brprof record --source s", "stacks snapshot"),

@@ -44,7 +44,8 @@ def test_page_has_no_warning_and_nothing_left_to_fill(man, unpacked, section, na
 def test_every_command_has_its_options_and_examples(man, unpacked):
     sections = dict(re.findall(r"^   (brprof .*)\n((?:(?: {7}.*)?\n)*)", man(1, "brprof"), re.M))
     pages = [page for page in read_helps(unpacked / "usr/bin/brprof") if not page.commands]
-    assert "brprof record" in sections and list(sections) == [page.command for page in pages]
+    assert {"brprof record", "brprof fleet init"} <= set(sections)
+    assert list(sections) == [page.command for page in pages]
     for page in pages:
         check_options(page, sections[page.command])
         for example in page.text.partition("\nExamples:\n")[2].splitlines():
