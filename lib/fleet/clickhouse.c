@@ -149,6 +149,8 @@ static const char *advice_for(long status, const char *complaint)
 		return "; 'brprof fleet init' makes the tables";
 	if (code == 164) /* READONLY */
 		return "; to read, a user needs readonly=2, and to write, readonly=0";
+	if (code == 359) /* TABLE_SIZE_EXCEEDS_MAX_DROP_SIZE_LIMIT */
+		return "; raise the server's max_partition_size_to_drop, and run this again";
 	if (status == 401 || status == 403 || code == 516) /* AUTHENTICATION_FAILED */
 		return "; check the credentials";
 	return status / 100 == 3 ? "; a redirect is not followed" : "";
@@ -181,7 +183,7 @@ static int judge(const struct clickhouse *server, CURLcode code, const struct an
 		return refusal(server, status, body->data, body->size);
 	if (answer->too_large && answer->limit == ANSWER_LIMIT)
 		return fail(-EFBIG, "the answer of %s is over 2 GiB; narrow it with filters", url);
-	if (code == CURLE_OK && (answer->framed || !body->size))
+	if (code == CURLE_OK && (answer->framed || (!body->size && answer->limit != ANSWER_LIMIT)))
 		return 0;
 	if (status == HTTP_OK && code != CURLE_OPERATION_TIMEDOUT)
 		return refusal(server, status, tail ? body->data + body->size - tail : NULL, tail);

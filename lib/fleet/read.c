@@ -17,6 +17,7 @@ struct known_recipe {
 
 struct reader {
 	struct reading reading;
+	uint64_t windows;
 	struct dict recipes;
 	struct dict programs; /* numbers them, so that one has the same id under every recipe */
 };
@@ -60,6 +61,7 @@ static void take_windows(struct cursor *row, void *context)
 	sum.start = take_u64(row);
 	sum.end = take_u64(row);
 	sum.duration = take_u64(row);
+	reader->windows += take_u64(row);
 	known->profile = profiles_like(reader->reading.profiles, &sum);
 	window_merge(&known->profile->window, &sum);
 }
@@ -71,12 +73,15 @@ static int read_windows(struct reader *reader)
 		"recipe, any(source), any(event), any(counters), any(branch_filter), any(cpu_model),"
 		" any(frequency), any(period), any(capture), any(slowdown), any(depth), any(callers),"
 		" any(predicted), any(mode), max(reason), " IF_AGREED("host", "''") ", "
-		IF_AGREED("boot_id", "''") ", min(start_time), max(end_time), sum(duration)",
+		IF_AGREED("boot_id", "''") ", min(start_time), max(end_time), sum(duration),"
+		" count()",
 		"windows", .rest = "GROUP BY recipe ORDER BY min(start_time), recipe", .sums = true,
 	};
 	/* clang-format on */
+	int r = choice_select(&reader->reading.choice, &query, take_windows, reader);
 
-	return choice_select(&reader->reading.choice, &query, take_windows, reader);
+	return r >= 0 && reader->windows != reader->reading.choice.uploads.count ? fail_unbalanced()
+										 : r;
 }
 
 /* An answer that names a recipe of no chosen window makes no sense. */

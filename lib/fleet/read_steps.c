@@ -24,6 +24,7 @@ struct step_reader {
 	const struct reading *reading;
 	struct dict lanes;
 	uint64_t branches; /* that the lanes hold */
+	uint64_t leaving;  /* of those, from a subject */
 	uint64_t taken;    /* of those, so far */
 
 	struct dict flat_sums;
@@ -51,7 +52,8 @@ static int select_steps(struct step_reader *reader, struct chosen_query query, r
 static void take_lane(struct cursor *row, void *context)
 {
 	struct step_reader *reader = context;
-	uint64_t key = take_u64(row);
+	const struct id_set *subjects = &reader->reading->subjects;
+	uint64_t key = take_u64(row), branches;
 	struct lane *lane = dict_put(&reader->lanes, &key);
 
 	lane->target = take_target(reader->filler, row);
@@ -60,7 +62,10 @@ static void take_lane(struct cursor *row, void *context)
 	lane->from_area = take_u64(row);
 	lane->to_area = take_u64(row);
 	lane->end_area = take_u64(row);
-	reader->branches += take_u64(row);
+	branches = take_u64(row);
+	reader->branches += branches;
+	for (size_t i = 0; i < subjects->count; i++)
+		reader->leaving += subjects->ids[i] == lane->from_binary ? branches : 0;
 }
 
 /* The lanes come apart from the steps, so that the server need not repeat them for each step. */
@@ -75,6 +80,28 @@ static int read_lanes(struct step_reader *reader)
 	struct chosen_query query = { columns, .rest = rest, .sums = true };
 
 	return select_steps(reader, query, take_lane);
+}
+
+static void add_number(struct cursor *row, void *sum)
+{
+	*(uint64_t *)sum += take_u64(row);
+}
+
+/* An optimizer reads only a part of each process, which its books cannot be held against. */
+static int check_subjects(const struct step_reader *reader)
+{
+	const struct chosen_query query = {
+		"sum(binary_branches)",
+		"processes",
+		"binary_ids, binary_branches",
+		.rest = "WHERE binary_ids IN wanted GROUP BY recipe",
+		.wanted = &reader->reading->subjects,
+		.sums = true,
+	};
+	uint64_t booked = 0;
+	int r = choice_select(&reader->reading->choice, &query, add_number, &booked);
+
+	return r >= 0 && booked != reader->leaving ? fail_unbalanced() : r;
 }
 
 static void take_flat_sum(struct cursor *row, void *context)
@@ -210,6 +237,8 @@ int read_fleet_steps(struct filler *filler)
 				      .witnesses = { "witnesses" } };
 	int r = read_lanes(&reader);
 
+	if (r >= 0 && reader.reading->focus)
+		r = check_subjects(&reader);
 	if (r >= 0 && is_flat(reader.reading))
 		r = read_flat_sums(&reader);
 	r = r ?: read_steps(&reader);

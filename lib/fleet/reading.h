@@ -27,6 +27,7 @@ int read_fleet_counts(struct reading *reading);
 /* Only a server that has lost rows, or that holds some on two shards, gives cause for this. */
 static inline int fail_unbalanced(void)
 {
-	return fail(-EIO, "the fleet's steps do not add up to its totals; if old data was being "
-			  "expired, try again");
+	return fail(-EIO,
+		    "the fleet's rows do not add up to its totals; if old data was being "
+		    "expired, try again; if shards were added, choose a time before or after that");
 }

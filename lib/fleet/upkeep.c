@@ -68,11 +68,19 @@ static int check_cluster(struct clickhouse *server, const char *cluster)
 {
 	AUTO_FREE char *name = sql_string(cluster);
 	AUTO_FREE char *source = format_text("system.clusters WHERE cluster = %s", name);
-	uint64_t nodes = 0;
-	int r = select_number(server, "count()", source, &nodes);
+	uint64_t replicas = 0;
+	int r = select_number(server, "toUInt64(max(replica_num))", source, &replicas);
 
-	if (r >= 0 && !nodes)
+	if (r >= 0 && !replicas)
 		return fail(-ENOENT, "the server's remote_servers has no cluster '%s'", cluster);
+
+	/* The tables do not replicate themselves, so a reader might find a part of an upload. */
+	if (r >= 0 && replicas > 1)
+		return fail(
+			-EINVAL,
+			"the cluster '%s' has replicas; add one to remote_servers in which each "
+			"node is a shard",
+			cluster);
 	return r;
 }
 

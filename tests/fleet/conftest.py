@@ -67,6 +67,7 @@ def cluster(bare_fleet: Fleet, nodes: list[Node]) -> Iterator[Fleet]:
     for node in nodes:
         if node.process and not node.process.running:
             node.start()
+        node.ask("SYSTEM START MERGES")
 
 
 @pytest.fixture(scope="module")

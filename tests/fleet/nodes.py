@@ -21,9 +21,10 @@ CONFIG = """<yandex>
 <path>{directory}/data/</path><users_config>users.xml</users_config>
 <mark_cache_size>268435456</mark_cache_size><timezone>Pacific/Auckland</timezone>
 <keep_alive_timeout>3</keep_alive_timeout>
-<remote_servers><{cluster}>{shards}</{cluster}></remote_servers>
+<remote_servers><{cluster}>{shards}</{cluster}>
+<mirrored><shard>{replicas}</shard></mirrored></remote_servers>
 </yandex>"""
-SHARD = "<shard><replica><host>127.0.0.1</host><port>{}</port></replica></shard>"
+REPLICA = "<replica><host>127.0.0.1</host><port>{}</port></replica>"
 
 # Where a profile can make an answer partial without an error, this one does.
 USERS = f"""<yandex>
@@ -67,11 +68,13 @@ class Node:
         self.url = f"http://127.0.0.1:{self.http.number}"
 
     def configure(self, cluster: list["Node"]) -> None:
+        replicas = [REPLICA.format(node.tcp.number) for node in cluster]
         self.directory.mkdir()
         (self.directory / "users.xml").write_text(USERS)
         (self.directory / "config.xml").write_text(CONFIG.format(
             http=self.http.number, tcp=self.tcp.number, directory=self.directory, cluster=CLUSTER,
-            shards="".join(SHARD.format(node.tcp.number) for node in cluster)))
+            shards="".join(f"<shard>{replica}</shard>" for replica in replicas),
+            replicas="".join(replicas)))
 
     def start(self) -> None:
         process = self._tools.start(SERVER, f"--config-file={self.directory}/config.xml")

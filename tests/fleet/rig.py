@@ -130,7 +130,8 @@ class Fleet:
 
     def upload(self, recording: Recording | Path, *options: Word) -> Daemon:
         """By a daemon that has stopped again."""
-        daemon = self.daemon().replay(recording, "--url", self.url, *options)
+        daemon = self.daemon().replay(recording, "--url", self.url, "--stop-deadline", "50s",
+                                      *options)
         assert "fleet" not in daemon.stop().stderr.replace("brprof-test", "")
         return daemon
 

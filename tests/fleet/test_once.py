@@ -11,7 +11,8 @@ from proxy import Reply, forward
 from rig import (QUICK, ask_history, small_recording, start_workload, sums, uploads,
                  wait_for_empty_backlog, wait_until, work)
 
-LIVE = ("--source", "lookahead", "-F", 499, "--flush-interval", "500ms")
+LIVE = ("--source", "lookahead", "-F", 499, "--flush-interval", "500ms",
+        "--stop-deadline", "50s")
 
 
 def once_at(table, fault, node):
@@ -55,11 +56,13 @@ def test_bolt_export_equals_that_of_merged_histories_after_kills_and_a_lost_repl
         work(workload, daemon, "branches")
     wait_for(lambda: cluster.ask("SELECT uniqExact(machine) FROM steps") == "3", "all three")
 
+    statuses = []
+
     def lose_reply(request):
-        assert forward(entrance, request).status == 200
+        statuses.append(forward(entrance, request).status)
 
     def kill_daemon(request):
-        assert forward(entrance, request).status == 200
+        lose_reply(request)
         daemons[1].process.signal(signal.SIGKILL)
 
     def kill_node(request):
@@ -72,11 +75,17 @@ def test_bolt_export_equals_that_of_merged_histories_after_kills_and_a_lost_repl
         wait_for(done.is_set, fault.__name__)
         workloads[host].signal(signal.SIGSTOP)
 
+    # A merge would remove the repeated rows before a reader has to.
+    for node in nodes:
+        node.ask("SYSTEM STOP MERGES")
     strike(0, "windows", lose_reply)
     wait_until(daemons[0], failed_uploads=1)
+    wait_for(lambda: cluster.ask("SELECT count() > uniqExact(upload) FROM windows") == "1",
+             "a window to be sent twice")
 
     strike(1, "steps", kill_daemon)
     assert daemons[1].process.wait().status == -signal.SIGKILL
+    assert statuses == [200, 200]
     start_on_host(cluster, 1, *options[1])
 
     victim = int(other.ask("SELECT any(host) FROM processes_local", cluster.database)[-1]) - 1
@@ -86,6 +95,7 @@ def test_bolt_export_equals_that_of_merged_histories_after_kills_and_a_lost_repl
     other.start()
 
     for daemon in daemons:
+        wait_for(lambda: not uploads(daemon).get("refused_windows"), "the retries")
         daemon.stop()
         assert ask_history(daemon, "SELECT count(*) FROM windows WHERE pinned") == [(0,)]
     assert all(node.ask("SELECT count() FROM steps_local", cluster.database) != "0"
@@ -95,6 +105,15 @@ def test_bolt_export_equals_that_of_merged_histories_after_kills_and_a_lost_repl
     assert "\nF " in expected
     assert bolt(tools, spin, "--fleet", cluster.url) == expected
     assert sums(cluster.export()) == sums(tools.export())
+
+    # As after a shard was added: rows that lie on two shards give an error, and no double count.
+    for tables in (("steps",), ("processes", "windows")):
+        for table in tables:
+            entrance.ask(f"INSERT INTO {table}_local SELECT * FROM remote("
+                         f"'127.0.0.1:{other.tcp.number}', {cluster.database}, {table}_local)",
+                         cluster.database)
+        assert "do not add up" in tools.try_brprof(
+            "export", "--format", "bolt", "--binary", spin, "--fleet", cluster.url).complaint()
 
 
 def test_window_is_invisible_until_all_of_it_has_arrived(fleet):

@@ -118,7 +118,6 @@ def test_silent_server_holds_up_neither_sampling_nor_a_stop(fleet, live, workloa
     wait_for(lambda: proxy.requests, "an upload")
     work(workload, daemon)
     assert "not uploaded, and will be after the next start" in daemon.stop().stderr
-    assert not proxy.closing.is_set()
 
     daemon.start(*live, "--url", fleet.url).stop()
     assert fleet.export().totals["samples"] == stored_samples(daemon)

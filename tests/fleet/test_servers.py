@@ -69,6 +69,7 @@ def test_answer_that_breaks_off_is_an_error(fleet):
         (lambda reply: replace(reply, body=reply.body[:-1]), "cut short"),
         (lambda reply: replace(reply, missing=30), "cut short"),
         (lambda reply: replace(reply, framed=False), "cut short"),
+        (lambda reply: replace(reply, body=b"", framed=False), "cut short"),
         (lambda reply: Reply(body=b"<html>Welcome</html>"), "not ClickHouse's"),
         (lambda reply: None, "no answer"),
     ]:
@@ -191,3 +192,8 @@ def test_url_that_could_hold_a_secret_is_refused_without_quoting_it(bare_fleet, 
 def test_wrong_usage_has_status_2(bare_fleet, tools, arguments):
     assert "--help" in tools.try_brprof(
         *arguments.replace("URL", bare_fleet.url).split()).complaint(2)
+
+
+def test_cluster_with_replicas_is_refused(bare_fleet, tools):
+    result = tools.try_brprof("fleet", "init", "--cluster", "mirrored", bare_fleet.url)
+    assert "has replicas" in result.complaint()

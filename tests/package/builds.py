@@ -27,7 +27,9 @@ def run(directory: Path, *command: str | Path, **variables: str) -> str:
 
 
 def build_package() -> Path:
+    """Under another version, make would relink the programs that other suites are running."""
     run(CHECKOUT, "make", "deb-for-tests", f"BUILD={os.path.relpath(BUILD, CHECKOUT)}",
+        f"VERSION={(BUILD / 'VERSION.value').read_text().strip()}",
         BRPROF_THOROUGH=os.environ.get("BRPROF_THOROUGH", ""))
     return BUILD / "tests" / "package" / "brprof.deb"
 
