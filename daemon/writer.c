@@ -91,10 +91,12 @@ static int make_room(struct writer *writer)
 	return r;
 }
 
-/* After a failure, the last count stands. */
+/* Without a fleet it counts as empty. After a failure, the last count stands. */
 static void count_queue(struct writer *writer)
 {
-	if (writer->store && writer->job->queueing)
+	if (!writer->job->queueing)
+		writer->report.queue.counted_at = monotonic_now();
+	else if (writer->store)
 		store_count_queue(writer->store, &writer->report.queue);
 }
 

@@ -44,7 +44,7 @@ def wait_until(daemon: Daemon, **least: int) -> None:
 
 
 def wait_for_empty_backlog(daemon: Daemon) -> None:
-    wait_for(lambda: uploads(daemon)["backlog_windows"] == 0, "an empty backlog")
+    wait_for(lambda: int(uploads(daemon)["backlog_windows"]) == 0, "an empty backlog")
 
 
 def start_workload(tools: Tools, spin: Path, step: str = "main") -> Process:
@@ -57,9 +57,9 @@ def start_workload(tools: Tools, spin: Path, step: str = "main") -> Process:
 
 
 def work(workload: Process, daemon: Daemon, until_more: str = "samples") -> None:
-    before = daemon.status()["totals"][until_more]
+    before = int(daemon.status()["totals"][until_more])
     workload.signal(signal.SIGCONT)
-    wait_for(lambda: daemon.status()["totals"][until_more] > before, f"more {until_more}")
+    wait_for(lambda: int(daemon.status()["totals"][until_more]) > before, f"more {until_more}")
     workload.signal(signal.SIGSTOP)
 
 
