@@ -63,7 +63,7 @@ class Run:
 def run_measured(*command: Word) -> Run:
     """GNU time stands between, since a child's peak would begin at this process's size."""
     began = time.monotonic()
-    words = [word if isinstance(word, bytes) else str(word) for word in command]
+    words: list[str | bytes] = [word if isinstance(word, bytes) else str(word) for word in command]
     result = subprocess.run(
         ["/usr/bin/time", "--format=%U %S %M", *words],
         stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
