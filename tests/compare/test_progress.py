@@ -2,6 +2,7 @@
 """Progress on a terminal, Ctrl-C, and examples in the help."""
 
 import os
+import random
 import re
 import signal
 
@@ -48,10 +49,10 @@ def test_there_is_none_off_a_terminal_or_on_a_dumb_one(tools, spin):
     ("import -o pipe perf.data", "writing the profile"),
     ("export -f json -i profile.brprof -o pipe", "writing the export")])
 def test_a_long_import_or_export_says_what_it_is_doing(tools, command, stage):
-    """The work lasts for as long as nobody reads its output."""
+    """The work lasts for as long as nobody reads its output, which is more than a pipe holds."""
     recording = running_app()
-    for address in range(0x1000, 0x5000):
-        recording.sample(ip=address * 13)
+    for address in random.Random(1).sample(range(1 << 46), 20000):
+        recording.sample(ip=address)
     tools.brprof("import", "-o", tools.profile_path, tools.write("perf.data", recording))
     os.mkfifo(tools.directory / "pipe")
 
