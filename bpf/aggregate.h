@@ -13,9 +13,9 @@ struct call_stack {
 	__u32 next_frame;
 	__u32 end_frame;
 	__u32 pushed_count;
-	__u32 record; /* of its innermost callers, while `known` */
-	bool known;
+	__u32 record; /* of its innermost callers, or CALLERS_UNKNOWN */
 	__u64 pushed[SAMPLE_MAX_ENTRIES];
+	__u32 covered[SAMPLE_MAX_ENTRIES]; /* what `record` was before each push */
 };
 
 /* The aggregator's state for one sample. Each entry program has its own, in per-CPU memory. */
@@ -33,7 +33,7 @@ struct tally {
 	__u32 callers; /* of the entry being counted, as is the next */
 	__u32 range_callers;
 	__u64 step_seed; /* a hash of the process, the flags and those two */
-	/* Those two hold for further branches of these types, among these addresses. */
+	/* `callers` holds for further branches of these types, among these addresses. */
 	__u32 steady_types; /* a bit for each */
 	__u64 steady_start;
 	__u64 steady_size;

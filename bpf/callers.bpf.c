@@ -11,6 +11,9 @@
 /* How many sampled frames a predicted return may skip to find its target. */
 #define RETURN_SEARCH_FRAMES 4
 
+/* Up to this many, a call for each would cost more than its work. */
+#define UNROLLED_CALLERS 2
+
 const volatile __u32 caller_limit = 0;
 
 struct replay {
@@ -19,15 +22,6 @@ struct replay {
 	struct call_stack *stack;
 	__u64 value; /* the hash so far, or the offset of the frames being written */
 };
-
-/* A context's first frame is where it was interrupted, which is no caller. */
-static __always_inline void stack_reset(struct call_stack *stack, __u32 first, __u32 depth)
-{
-	stack->next_frame = depth ? first + 1 : first;
-	stack->end_frame = first + depth;
-	stack->pushed_count = 0;
-	stack->known = false;
-}
 
 /* If the target is not among the sampled frames, the unwinder missed that frame: keep the rest. */
 static __always_inline void follow_return(struct sample *sample, struct call_stack *stack, __u64 to)
@@ -84,35 +78,6 @@ __noinline int callers_begin(struct sample *sample, struct tally *tally)
 	return 0;
 }
 
-__noinline int callers_undo(struct tally *tally, const struct entry *entry)
-{
-	struct call_stack *stack;
-
-	if (!tally || !entry)
-		return 0;
-
-	stack = stack_at(tally, entry->from);
-	if (tally->flags & SAMPLE_CALL_STACK) {
-		stack_pop(stack);
-		return 0;
-	}
-
-	/* A filter hides calls or returns, so those that it shows cannot be replayed either. */
-	if (entry->type == BRANCH_UNKNOWN || (tally->flags & SAMPLE_FILTERED)) {
-		tally->approximate = true;
-		tally->steady_types |= 1 << entry->type;
-	} else if (stack != stack_at(tally, entry->to)) {
-		stack_reset(&tally->kernel, 0, 0); /* each visit to the kernel has its own stack */
-	} else if (is_call(entry->type)) {
-		stack_pop(stack);
-	} else if (is_return(entry->type)) {
-		stack_push(stack, entry->to);
-	} else {
-		tally->steady_types |= 1 << entry->type;
-	}
-	return 0;
-}
-
 static __always_inline __u64 caller(const struct replay *replay, __u32 level)
 {
 	const struct call_stack *stack = replay->stack;
@@ -152,7 +117,13 @@ __noinline int callers_intern(struct sample *sample, struct tally *tally, struct
 
 	if (count) {
 		replay.value = hash_start(tally, RECORD_CALLERS);
-		bpf_loop(count, hash_caller, &replay, 0);
+		if (caller_limit > UNROLLED_CALLERS) {
+			bpf_loop(count, hash_caller, &replay, 0);
+		} else {
+#pragma unroll
+			for (__u32 level = 0; level < UNROLLED_CALLERS && level < count; level++)
+				replay.value = hash_add(replay.value, caller(&replay, level));
+		}
 		offset = record_find(table, tally, replay.value);
 	}
 	if (count && !offset) {
@@ -165,6 +136,5 @@ __noinline int callers_intern(struct sample *sample, struct tally *tally, struct
 	}
 
 	stack->record = offset;
-	stack->known = true;
 	return (int)offset;
 }

@@ -5,6 +5,7 @@
 #include "records.h"
 
 #define CALLERS_NO_ROOM (-1)
+#define CALLERS_UNKNOWN ((__u32)-2)
 
 extern const volatile __u32 caller_limit;
 
@@ -25,20 +26,33 @@ static __always_inline bool is_return(__u32 type)
 	return type == BRANCH_RETURN || type == BRANCH_CONDITIONAL_RETURN;
 }
 
+/* A context's first frame is where it was interrupted, which is no caller. */
+static __always_inline void stack_reset(struct call_stack *stack, __u32 first, __u32 depth)
+{
+	stack->next_frame = depth ? first + 1 : first;
+	stack->end_frame = first + depth;
+	stack->pushed_count = 0;
+	stack->record = CALLERS_UNKNOWN;
+}
+
+/* A push keeps the record that it covers, so the pop that undoes it need not search again. */
 static __always_inline void stack_push(struct call_stack *stack, __u64 address)
 {
 	BOUNDED(stack->pushed, stack->pushed_count) = address;
+	BOUNDED(stack->covered, stack->pushed_count) = stack->record;
 	stack->pushed_count++;
-	stack->known = false;
+	stack->record = CALLERS_UNKNOWN;
 }
 
 static __always_inline void stack_pop(struct call_stack *stack)
 {
-	if (stack->pushed_count)
+	stack->record = CALLERS_UNKNOWN;
+	if (stack->pushed_count) {
 		stack->pushed_count--;
-	else if (stack->next_frame < stack->end_frame)
+		stack->record = BOUNDED(stack->covered, stack->pushed_count);
+	} else if (stack->next_frame < stack->end_frame) {
 		stack->next_frame++;
-	stack->known = false;
+	}
 }
 
 static __always_inline struct call_stack *stack_at(struct tally *tally, __u64 address)
@@ -50,8 +64,31 @@ static __always_inline int callers_at(struct sample *sample, struct tally *tally
 {
 	struct call_stack *stack = stack_at(tally, address);
 
-	return stack->known ? (int)stack->record : callers_intern(sample, tally, stack);
+	return stack->record != CALLERS_UNKNOWN ? (int)stack->record
+						: callers_intern(sample, tally, stack);
 }
 
 /* Takes the call stacks back to what they were just before this entry. */
-int callers_undo(struct tally *tally, const struct entry *entry);
+static __always_inline void callers_undo(struct tally *tally, const struct entry *entry)
+{
+	struct call_stack *stack = stack_at(tally, entry->from);
+
+	if (tally->flags & SAMPLE_CALL_STACK) {
+		stack_pop(stack);
+		return;
+	}
+
+	/* A filter hides calls or returns, so those that it shows cannot be replayed either. */
+	if (entry->type == BRANCH_UNKNOWN || (tally->flags & SAMPLE_FILTERED)) {
+		tally->approximate = true;
+		tally->steady_types |= 1 << entry->type;
+	} else if (stack != stack_at(tally, entry->to)) {
+		stack_reset(&tally->kernel, 0, 0); /* each visit to the kernel has its own stack */
+	} else if (is_call(entry->type)) {
+		stack_pop(stack);
+	} else if (is_return(entry->type)) {
+		stack_push(stack, entry->to);
+	} else {
+		tally->steady_types |= 1 << entry->type;
+	}
+}

@@ -112,6 +112,7 @@ static __always_inline void seed_steps(struct tally *tally, __u32 callers, __u32
 __noinline int find_callers(struct sample *sample, struct tally *tally, const struct entry *entry)
 {
 	int callers, range_callers = 0;
+	bool in_kernel;
 
 	if (!sample || !tally || !entry || !tally->process)
 		return 0;
@@ -128,16 +129,13 @@ __noinline int find_callers(struct sample *sample, struct tally *tally, const st
 	if (callers == CALLERS_NO_ROOM || range_callers == CALLERS_NO_ROOM)
 		return 0;
 
-	if (callers == range_callers) {
-		bool in_kernel = entry->from >= kernel_start;
-
-		tally->steady_start = in_kernel ? kernel_start : 0;
-		tally->steady_size = in_kernel ? 0 - kernel_start : kernel_start;
-	}
+	in_kernel = entry->from >= kernel_start;
+	tally->steady_start = in_kernel ? kernel_start : 0;
+	tally->steady_size = in_kernel ? 0 - kernel_start : kernel_start;
 	return 1;
 }
 
-/* Whether the entry, and its range, ran under the same callers as the last one. */
+/* Whether the entry, and its range, ran under the callers of the last one's edge. */
 static __always_inline bool keeps_callers(const struct tally *tally, const struct entry *entry)
 {
 	return (tally->steady_types >> entry->type & 1) &&
@@ -181,9 +179,12 @@ static __always_inline bool count_step(const struct pass *pass, const struct ent
 	struct step_record *step;
 	__u64 hash;
 
-	if (caller_limit && unlikely(!keeps_callers(tally, entry)) &&
-	    !find_callers(pass->sample, tally, entry))
-		return false;
+	if (caller_limit && !keeps_callers(tally, entry)) {
+		if (!find_callers(pass->sample, tally, entry))
+			return false;
+	} else if (caller_limit && tally->range_callers != tally->callers) {
+		seed_steps(tally, tally->callers, tally->callers);
+	}
 
 	hash = hash_add(hash_add(tally->step_seed, entry->from), entry->to);
 	hash = hash_add(hash, tally->next_from ^ (__u64)traits_of(tally, entry) << TRAITS_IN_HASH);
