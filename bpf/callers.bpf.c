@@ -11,9 +11,6 @@
 /* How many sampled frames a predicted return may skip to find its target. */
 #define RETURN_SEARCH_FRAMES 4
 
-/* Up to this many, a call for each would cost more than its work. */
-#define UNROLLED_CALLERS 2
-
 const volatile __u32 caller_limit = 0;
 
 struct replay {
@@ -117,12 +114,13 @@ __noinline int callers_intern(struct sample *sample, struct tally *tally, struct
 
 	if (count) {
 		replay.value = hash_start(tally, RECORD_CALLERS);
-		if (caller_limit > UNROLLED_CALLERS) {
+		if (caller_limit > 2) {
 			bpf_loop(count, hash_caller, &replay, 0);
 		} else {
-#pragma unroll
-			for (__u32 level = 0; level < UNROLLED_CALLERS && level < count; level++)
-				replay.value = hash_add(replay.value, caller(&replay, level));
+			/* For so few, a call for each would cost more than its work. */
+			replay.value = hash_add(replay.value, caller(&replay, 0));
+			if (count > 1)
+				replay.value = hash_add(replay.value, caller(&replay, 1));
 		}
 		offset = record_find(table, tally, replay.value);
 	}

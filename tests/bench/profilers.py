@@ -92,7 +92,7 @@ class Perf(Profiler):
         self.output = tools.directory / "peer.data"
         self.process = tools.start(
             "perf", "record", "--event=cpu-clock", "--freq", rate, "--call-graph=dwarf",
-            "--no-buildid", "--no-bpf-event", "--output", self.output,
+            "--no-buildid-cache", "--no-bpf-event", "--output", self.output,
             "--pid", ",".join(map(str, members(cgroup))))
         wait_for_events(self.process)
 
