@@ -27,16 +27,20 @@ SAMPLES = "brprof_samples_total"
 interrupt_time: list[float] = []
 
 
+def least_lost(subject: Felt) -> float:
+    """The host's own interruptions only ever add."""
+    return min(subject.measure("interrupts")[0] for _ in range(3))
+
+
 def bench_interrupt(tools: Tools, cgroup: Cgroup, felt: Path) -> None:
     """A spinning thread adds up the gaps in its time. They stand out at a high rate only."""
     found: dict[str, list[float]] = {kind.name: [] for kind in profilers.ALL}
     with closing(Felt(cgroup, felt)) as subject:
+        quiet = min(least_lost(subject) for _ in range(ROUNDS))
         for _ in range(ROUNDS):
-            quiet, = subject.measure("interrupts")
             for kind in profilers.ALL:
                 with closing(kind(tools, cgroup, FAST_RATE)) as profiler:
-                    subject.measure("interrupts")
-                    lost, = subject.measure("interrupts")
+                    lost = least_lost(subject)
                     found[kind.name].append((lost - quiet) / FAST_RATE / 1000)
                     if isinstance(profiler, Brprofd) and kind is Brprofd:
                         metrics = profiler.daemon.metrics()
