@@ -3,14 +3,12 @@
 
 import os
 import shlex
+import time
 
 import workloads
 from harness.cgroup import Cgroup
 from harness.process import Process
 from harness.tools import Tools
-from harness.waiting import wait_for
-
-from profilers import members
 
 # Each keeps one process at the same work until it is killed.
 SERVICES = ("gzip", "xz", "sqlite3", "python3")
@@ -37,10 +35,13 @@ def start_services(tools: Tools, cgroup: Cgroup, names: list[str]) -> None:
     """One shell starts them all, so the scheduler gives them one share of the machine."""
     commands = {name: service_command(tools, name) for name in set(names)}
     script = "".join(f"{name}_() {{ {command}; }}\n" for name, command in commands.items())
-    script += "".join(f"{name}_ >/dev/null &\n" for name in names) + "echo started; wait\n"
+    # They wait for a line each, or the first would leave the shell no time to start the rest.
+    script += "exec 3<&0\n" + "".join(f"(read -r _ <&3; {name}_) >/dev/null &\n" for name in names)
+    script += "echo started; wait\n"
     shell = cgroup.start("services", "nice", "sh", tools.write("services.sh", script))
     shell.wait_for_output("started")
-    wait_for(lambda: len(members(cgroup)) > len(names), "the services")
+    shell.tell("\n" * len(names))
+    time.sleep(1 + len(names) / 100)
 
 
 class Felt:
