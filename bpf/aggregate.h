@@ -18,6 +18,18 @@ struct call_stack {
 	__u32 covered[SAMPLE_MAX_ENTRIES]; /* what `record` was before each push */
 };
 
+/* Longer runs spread the cost of a callback, and the verifier checks each entry of one apart. */
+#define RUN_LENGTH 16
+
+/* Entries that are counted together; see runs.bpf.c. */
+struct run {
+	__u64 seed; /* a hash of what they have in common */
+	__u32 planned;
+	__u32 sum;
+	__u64 hashes[RUN_LENGTH];
+	__u32 slots[RUN_LENGTH];
+};
+
 /* The aggregator's state for one sample. Each entry program has its own, in per-CPU memory. */
 struct tally {
 	__u32 generation;
@@ -26,18 +38,13 @@ struct tally {
 	__u32 process;
 	__u32 account;
 	__u32 flags;
-	__u64 highest_address; /* that an entry may have */
-	__u64 next_from;       /* of the entry after this one, if a range leads to it */
-	__u64 next_cycles;
-	__u32 next_traits;
-	__u32 callers; /* of the entry being counted, as is the next */
+	__u32 position; /* of the entry to count next */
+	bool has_range; /* whether a range leads from that entry to the one before it */
+	__u32 callers;  /* of the entry being counted, as is the next */
 	__u32 range_callers;
-	__u64 step_seed; /* a hash of the process, the flags and those two */
-	/* `callers` holds for further branches of these types, among these addresses. */
-	__u32 steady_types; /* a bit for each */
-	__u64 steady_start;
-	__u64 steady_size;
-	__u32 outcomes[4]; /* branches, by their bits `mispredicted` and `predicted` */
+	__u64 step_seed;             /* a hash of the process and the flags */
+	__u64 factors[STEP_FACTORS]; /* a copy of step_factors, which takes no register */
+	struct run run;
 	bool approximate;
 	struct books books;
 	struct call_stack user;

@@ -58,7 +58,6 @@ __noinline int callers_begin(struct sample *sample, struct tally *tally)
 	if (!sample || !tally)
 		return 0;
 
-	tally->steady_types = 0;
 	first = sample->depth[CONTEXT_HYPERVISOR];
 	if (sample->flags & SAMPLE_GUEST) {
 		first += sample->depth[CONTEXT_KERNEL] + sample->depth[CONTEXT_USER];

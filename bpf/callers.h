@@ -81,14 +81,11 @@ static __always_inline void callers_undo(struct tally *tally, const struct entry
 	/* A filter hides calls or returns, so those that it shows cannot be replayed either. */
 	if (entry->type == BRANCH_UNKNOWN || (tally->flags & SAMPLE_FILTERED)) {
 		tally->approximate = true;
-		tally->steady_types |= 1 << entry->type;
 	} else if (stack != stack_at(tally, entry->to)) {
 		stack_reset(&tally->kernel, 0, 0); /* each visit to the kernel has its own stack */
 	} else if (is_call(entry->type)) {
 		stack_pop(stack);
 	} else if (is_return(entry->type)) {
 		stack_push(stack, entry->to);
-	} else {
-		tally->steady_types |= 1 << entry->type;
 	}
 }

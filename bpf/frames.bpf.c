@@ -2,11 +2,14 @@
 /* Counts a sample under its call stack. */
 #include "stages.h"
 
+#define FRAMES_PER_TURN 4
+
 /* Callbacks take it as void *: met here first, clang 14 would give struct tally no size in BTF. */
 struct walk {
 	struct sample *sample;
 	struct tally *tally;
 	__u64 value; /* the hash so far, or where frames are being written */
+	__u32 count; /* of frames */
 };
 
 static long take_call_site(__u32 index, void *context)
@@ -53,11 +56,16 @@ __noinline int frames_from_entries(struct sample *sample)
 	return 0;
 }
 
-static long hash_frame(__u32 index, void *context)
+static long hash_frames(__u32 turn, void *context)
 {
 	struct walk *walk = context;
+	__u64 hash = walk->value;
 
-	walk->value = hash_add(walk->value, BOUNDED(walk->sample->frames, index));
+#pragma unroll
+	for (__u32 i = turn * FRAMES_PER_TURN, n = 0; n < FRAMES_PER_TURN; i++, n++)
+		if (i < walk->count)
+			hash = hash_add(hash, BOUNDED(walk->sample->frames, i));
+	walk->value = hash;
 	return LOOP_NEXT;
 }
 
@@ -74,15 +82,17 @@ static __always_inline struct stack_record *claim_stack(void *table, struct walk
 {
 	struct sample *sample = walk->sample;
 	struct stack_record *stack;
+	__u64 shape = sample->flags;
 	__u32 count = 0, offset;
 
-	walk->value = hash_add(hash_start(walk->tally, RECORD_STACK), sample->flags);
 #pragma unroll
 	for (int context = 0; context < CONTEXT_COUNT; context++) {
-		walk->value = hash_add(walk->value, sample->depth[context]);
+		shape = shape * (SAMPLE_MAX_FRAMES + 1) + sample->depth[context];
 		count += sample->depth[context];
 	}
-	bpf_loop(count, hash_frame, walk, 0);
+	walk->value = hash_add(hash_start(walk->tally, RECORD_STACK), shape);
+	walk->count = count;
+	bpf_loop((count + FRAMES_PER_TURN - 1) / FRAMES_PER_TURN, hash_frames, walk, 0);
 
 	offset = record_find(table, walk->tally, walk->value);
 	if (offset)

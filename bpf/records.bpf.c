@@ -6,6 +6,7 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 const volatile struct table_layout layout = {};
 const volatile __u64 hash_seed = 0; /* random, so that nobody can aim for a collision */
+const volatile __u64 step_factors[STEP_FACTORS] = {}; /* likewise */
 
 struct generation_map {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -62,7 +63,7 @@ static __always_inline void request_drain(struct table_head *head)
 		head->drain_requested = true;
 }
 
-/* The newest record goes first, and the oldest is forgotten. */
+/* The newest record goes first, and the last is forgotten. */
 static __always_inline void remember(struct bucket *bucket, __u64 hash, __u32 offset)
 {
 #pragma unroll

@@ -15,6 +15,7 @@ struct {
 
 extern const volatile struct table_layout layout;
 extern const volatile __u64 hash_seed;
+extern const volatile __u64 step_factors[STEP_FACTORS];
 
 /* The generation that is counted into, or -1. Ask once a sample. */
 int table_generation(void);
@@ -61,28 +62,7 @@ static __always_inline __u32 slot_tag(__u64 hash)
 	return hash >> 32 >> SLOT_OFFSET_BITS << SLOT_OFFSET_BITS;
 }
 
-/* The record with this hash if it is the newest in its bucket, as most are. Otherwise NULL. */
-static __always_inline void *record_guess(void *table, const struct tally *tally, __u64 hash,
-					  __u64 size)
-{
-	__u64 last = layout.size - size;
-	__u64 offset = tally->index_at + (hash & tally->bucket_mask);
-	struct record *record;
-
-	pin(offset);
-	if (unlikely(offset > last))
-		return NULL;
-
-	/* With the wrong tag, a slot gives an offset past any table. */
-	offset = (__u64)(((struct bucket *)(table + offset))->slots[0] ^ slot_tag(hash)) * 8;
-	pin(offset);
-	if (unlikely(offset > last))
-		return NULL;
-	record = table + offset;
-	return likely(record->hash == hash) ? record : NULL;
-}
-
-/* The offset of the record with this hash, or 0. */
+/* The offset of the record with this hash, or 0. It becomes the first of its bucket. */
 static __always_inline __u32 record_find(void *table, const struct tally *tally, __u64 hash)
 {
 	struct bucket *bucket = bucket_of(table, tally, hash);
@@ -98,8 +78,13 @@ static __always_inline __u32 record_find(void *table, const struct tally *tally,
 		if (words >> SLOT_OFFSET_BITS)
 			continue;
 		record = TABLE_AT(table, words * 8, struct record);
-		if (record && record->hash == hash)
-			return words * 8;
+		if (!record || record->hash != hash)
+			continue;
+		if (i > 0) {
+			bucket->slots[i] = bucket->slots[0];
+			bucket->slots[0] = words | slot_tag(hash);
+		}
+		return words * 8;
 	}
 	return 0;
 }

@@ -26,6 +26,6 @@ static __always_inline void span_extend(struct span *span, __u64 time)
 {
 	if (unlikely(time < span->first))
 		span->first = time;
-	if (time > span->last)
+	if (likely(time >= span->last))
 		span->last = time;
 }

@@ -30,6 +30,8 @@
 #define TABLE_MAX_SIZE (8U << SLOT_OFFSET_BITS)
 #define BUCKET_SLOTS 4
 
+#define STEP_FACTORS 4
+
 struct bucket {
 	__u32 slots[BUCKET_SLOTS];
 };
@@ -100,18 +102,19 @@ struct stack_record {
 	__u64 frames[];
 };
 
+/* What changes comes first, so that counting touches fewer cache lines. */
 struct step_record {
 	struct record record;
 	struct span seen;
+	__u64 cycles;
+	__u64 range_cycles;
+	__u32 count;
+	__u32 traits;
 	__u64 from;
 	__u64 to;
 	__u64 next_from; /* 0: no range follows */
 	__u32 callers;
 	__u32 range_callers; /* read only if a range follows */
-	__u32 traits;
-	__u32 count;
-	__u64 cycles;
-	__u64 range_cycles;
 };
 
 struct register_record {

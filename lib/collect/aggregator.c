@@ -103,7 +103,8 @@ static int set_constants(struct aggregator *aggregator, const struct aggregator_
 	constants->kernel_frame_limit =
 		read_integer("/proc/sys/kernel/perf_event_max_stack", PERF_MAX_STACK_DEPTH);
 
-	if (getrandom(&constants->hash_seed, sizeof(constants->hash_seed), GRND_INSECURE) < 0)
+	if (getrandom(&constants->hash_seed, sizeof(constants->hash_seed), GRND_INSECURE) < 0 ||
+	    getrandom(constants->step_factors, sizeof(constants->step_factors), GRND_INSECURE) < 0)
 		return fail_errno("cannot get random bytes");
 	return 0;
 }
@@ -137,6 +138,8 @@ static int choose_parts(struct aggregator *aggregator, const struct aggregator_s
 
 	unwinder_configure(bpf, settings->unwind_memory);
 	bpf_map__set_value_size(bpf->maps.tables, aggregator->layout.size);
+	if (aggregator->replays)
+		bpf_map__set_max_entries(bpf->maps.tables, 1);
 	bpf_map__set_max_entries(bpf->maps.source_stats, aggregator->shards);
 	bpf_map__set_autocreate(bpf->maps.replay_batch, aggregator->replays);
 	if (settings->scope != SCOPE_TREE)

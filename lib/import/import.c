@@ -78,7 +78,8 @@ static int take_notice(const struct perf_event_header *header, struct cursor bod
 		import->lost_samples += take_u64(&body);
 	else if (header->type == PERF_RECORD_THROTTLE)
 		import->losses[LOSS_THROTTLED]++;
-	else if (notices_parse(&import->notices, header, body, time) < 0)
+	else if (header->type != PERF_RECORD_SAMPLE &&
+		 notices_parse(&import->notices, header, body, time) < 0)
 		import->losses[LOSS_MALFORMED]++;
 	return 0;
 }

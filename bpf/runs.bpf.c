@@ -1,0 +1,169 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The aggregator's inner loop, which counts a branch record's entries in runs.
+ *
+ * Most entries follow a kept one, leave the callers as they are, and repeat a step that the table
+ * has. A run counts those with no call and applies no rule: a step's hash covers all that the rules
+ * ask about, so an entry that finds a record has passed them before. The first entry that is any
+ * different ends the run, and goes to count_entry.
+ *
+ * What the loops work out goes to the tally at once, or clang would spill it before each way out.
+ */
+#include "callers.h"
+#include "steps.h"
+
+#define WORD_FEW_CYCLES ((TIMINGS - 1) << WORD_CYCLES_SHIFT)
+#define WORD_MANY_CYCLES (WORD_CYCLES & ~WORD_FEW_CYCLES)
+
+/* The types from BRANCH_CALL on may change the callers. */
+#define WORD_MOVING_TYPES (WORD_TYPE & ~((BRANCH_CALL - 1) << WORD_TYPE_SHIFT))
+
+/* A run sums its cycles and three counts in one word. These are the counts' units. */
+#define SUM_MISPREDICTED (1 << 15)
+#define SUM_PREDICTED (1 << 20)
+#define SUM_ENTRY (1 << 25)
+_Static_assert((TIMINGS - 1) * RUN_LENGTH < SUM_MISPREDICTED && RUN_LENGTH < 1 << 5,
+	       "no part of the sum overflows into the next");
+
+struct pass {
+	struct sample *sample;
+	struct tally *tally;
+	void *table;
+	void *index; /* this CPU's */
+};
+
+static __always_inline __u32 few_cycles(__u32 word)
+{
+	return (word & WORD_FEW_CYCLES) >> WORD_CYCLES_SHIFT;
+}
+
+/* One product moves both bits to their places. */
+static __always_inline __u32 counts_of(__u32 word)
+{
+	__u32 spread = (word & (WORD_MISPREDICTED | WORD_PREDICTED)) *
+		       (SUM_MISPREDICTED / WORD_MISPREDICTED + SUM_PREDICTED / WORD_PREDICTED);
+
+	return (spread & (SUM_MISPREDICTED | SUM_PREDICTED)) | SUM_ENTRY;
+}
+
+/*
+ * Looks up the entries after `kept`, each in the first slot of its bucket. With no other work in
+ * between, the CPU waits for several lines of the index at once.
+ */
+static __always_inline void plan_run(const struct pass pass, const struct entry *kept, __u64 left)
+{
+	const __u32 unusual = WORD_MANY_CYCLES | (caller_limit ? WORD_MOVING_TYPES : 0);
+	const __u64 bucket_mask = (layout.buckets - 1) * sizeof(struct bucket);
+	__u32 range_timing = timings[few_cycles(word_of(kept))];
+	struct run *run = &pass.tally->run;
+
+#pragma unroll
+	for (__u32 i = 0; i < RUN_LENGTH; i++) {
+		__u32 word = word_of(&kept[i + 1]), timing = timings[few_cycles(word)];
+		const struct bucket *bucket;
+		__u64 hash;
+
+		if (unlikely(i >= left || (word & unusual)))
+			return;
+
+		hash = step_hash(pass.tally, run->seed, &kept[i + 1],
+				 (timing & TRAIT_TIMED) | (range_timing & TRAIT_BUCKET_MASK),
+				 kept[i].from);
+		bucket = pass.index + (hash & bucket_mask);
+		run->hashes[i] = hash;
+		run->slots[i] = bucket->slots[0];
+		run->planned = i + 1;
+		range_timing = timing;
+	}
+}
+
+static __always_inline void count_run(const struct pass pass, const struct entry *kept)
+{
+	const __u64 last = layout.size - sizeof(struct step_record), time = pass.sample->time;
+	__u64 cycles = few_cycles(word_of(kept));
+	struct run *run = &pass.tally->run;
+	const __u32 planned = run->planned;
+
+#pragma unroll
+	for (__u32 i = 0; i < RUN_LENGTH; i++) {
+		__u64 offset = run->slots[i] % (1 << SLOT_OFFSET_BITS) * 8;
+		struct step_record *step;
+		__u32 word;
+
+		pin(offset);
+		if (unlikely(i >= planned || offset > last))
+			return;
+		step = pass.table + offset;
+		if (unlikely(step->record.hash != run->hashes[i] || step->count == STEP_COUNT_FULL))
+			return;
+
+		word = word_of(&kept[i + 1]);
+		step->count++;
+		step->range_cycles += cycles;
+		cycles = few_cycles(word);
+		step->cycles += cycles;
+		run->sum += counts_of(word) + cycles;
+		span_extend(&step->seen, time);
+	}
+}
+
+/* Gives the number of entries counted. */
+static __always_inline __u32 take_run(const struct pass pass)
+{
+	struct tally *tally = pass.tally;
+	const struct entry *kept = &BOUNDED(pass.sample->entries, tally->position - 1);
+	__u64 *books = tally->books.count;
+	__u32 sum;
+
+	if (!tally->has_range || (tally->flags & SAMPLE_COUNTERS) ||
+	    (word_of(kept) & WORD_MANY_CYCLES))
+		return 0;
+
+	tally->run.planned = 0;
+	tally->run.sum = 0;
+	plan_run(pass, kept, pass.sample->entry_count - tally->position);
+	barrier();
+	count_run(pass, kept);
+	barrier();
+
+	sum = tally->run.sum;
+	books[COUNT_CYCLES] += sum % SUM_MISPREDICTED;
+	books[COUNT_MISPREDICTED] += sum % SUM_PREDICTED / SUM_MISPREDICTED;
+	books[COUNT_PREDICTED] += sum % SUM_ENTRY / SUM_PREDICTED;
+	books[COUNT_BRANCHES] += sum / SUM_ENTRY;
+	tally->position += sum / SUM_ENTRY;
+	return sum / SUM_ENTRY;
+}
+
+/* The callback takes it as void *, for the reason given in frames.bpf.c. */
+static long take_turn(__u32 turn, void *context)
+{
+	const struct pass pass = *(const struct pass *)context;
+
+	(void)turn;
+	if (take_run(pass) < RUN_LENGTH && pass.tally->position < pass.sample->entry_count)
+		count_entry(pass.sample, pass.tally);
+	return pass.tally->position < pass.sample->entry_count ? LOOP_NEXT : LOOP_STOP;
+}
+
+__noinline int count_entries(struct sample *sample, struct tally *tally)
+{
+	struct pass pass = { sample, tally, tally ? table_of(tally) : NULL, NULL };
+
+	if (!sample || !tally || !pass.table)
+		return 0;
+	pass.index = table_at(pass.table, tally->index_at, layout.buckets * sizeof(struct bucket));
+	if (!pass.index)
+		return 0;
+
+	tally->position = 0;
+	tally->has_range = false;
+	tally->callers = 0;
+	tally->range_callers = 0;
+	tally->step_seed = hash_add(hash_start(tally, RECORD_STEP), tally->flags);
+#pragma unroll
+	for (int i = 0; i < STEP_FACTORS; i++)
+		tally->factors[i] = step_factors[i] | 1;
+	bpf_loop(sample->entry_count, take_turn, &pass, 0);
+	return 0;
+}
