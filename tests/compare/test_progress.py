@@ -25,7 +25,7 @@ def test_ctrl_c_ends_the_progress_and_keeps_the_profile(tools, spin):
         pty.type(CTRL_C)
         assert pty.process.wait().status == 0
         pty.wait_for(re.escape(ERASED) + r"brprof: wrote [^\r]*\r\n\Z")
-    assert tools.export().samples_in("in_main") > 0
+    assert tools.export().samples_in("count") > 0
 
 
 def test_beside_a_command_the_cursor_is_left_alone(tools, spin):

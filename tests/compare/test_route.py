@@ -66,7 +66,7 @@ def test_pprof_fetches_it_and_sees_no_address(tools, daemon, spin):
 
 
 def test_overlapping_requests_each_get_exactly_their_window(tools, daemon, spin, ask):
-    program = tools.start(spin, "wait", *["main=100", "wait", "thread=100", "wait"] * 5)
+    program = tools.start(spin, "wait", *["main=100", "wait", "thread=100", "wait"] * 8)
     daemon.start("--pid", program.pid, "--pprof", "-F", 999)
     steps = iter(range(2, 99))
 

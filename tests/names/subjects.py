@@ -54,7 +54,9 @@ def share(name: str | None, *processes: Json) -> float:
 
 
 def called(profile: Profile, comm: str) -> list[Json]:
-    return [process for process in profile.processes if process.get("comm") == comm]
+    """Not the program before it, which a sample within the exec can find under the new name."""
+    return [process for process in profile.processes
+            if process.get("comm") == comm and leaves(process)]
 
 
 def follow(tools: Tools, daemon: Daemon, *command: str | Path, user: User | None = None) -> Process:

@@ -6,6 +6,7 @@ import random
 import shutil
 import signal
 import struct
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -61,7 +62,8 @@ def test_damaged_files_cost_a_sound_one_nothing(tools, stripped):
 def open_files(pid):
     links = [Path(f"/proc/{pid}/maps").read_text()]
     for fd in Path(f"/proc/{pid}/fd").iterdir():
-        links.append(os.path.realpath(fd))
+        with suppress(FileNotFoundError):
+            links.append(os.readlink(fd))
     return "\n".join(links)
 
 
@@ -158,7 +160,10 @@ def test_file_that_crashes_the_reader_costs_one_worker_and_only_its_own_names(to
         wait_for(lambda: sum("alpha" in leaves(run) for run in daemon.profile().processes) == runs,
                  "the other process's names")
     profile = daemon.profile()
-    assert set(leaves(*called(profile, "cursed"))) == {None}
+    # A few samples land in the vDSO, which keeps its names.
+    assert [{frame.get("symbol") for stack in run["stacks"] for frame in stack["frames"]
+             if frame.get("file") == str(cursed)} for run in called(profile, "cursed")
+            ] == [{None}, {None}]
     assert profile.totals["lost"]["unread_binaries"] == 1
     assert daemon.process.stderr.count("cursed: it crashed the reader") == 1
 

@@ -249,4 +249,4 @@ def test_process_table_empties_though_no_exit_was_heard_of(tools, daemon, alpha)
 
 def test_process_carries_its_user(tools, alpha):
     profile = record(tools, "setpriv", f"--reuid={ALICE.uid}", alpha, "spin=50")
-    assert profile.process(comm="alpha")["uid"] == ALICE.uid
+    assert [run["uid"] for run in called(profile, "alpha")] == [ALICE.uid]

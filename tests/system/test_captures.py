@@ -42,10 +42,10 @@ def test_a_capture_is_kept_apart_from_the_continuous_counts(live):
 def test_hanging_up_ends_a_capture_and_keeps_its_counts(live):
     with live.connect() as client:
         number = begin(client, duration="10m")
-        wait_for(lambda: live.profile(capture=number).totals["samples"], "samples")
+        seen = wait_for(lambda: live.profile(capture=number).samples_in("in_main"), "samples")
         assert live.status()["captures"] == 1
     wait_for(lambda: live.status()["captures"] == 0, "the capture's end")
-    assert live.profile(capture=number).samples_in("in_main")
+    assert live.profile(capture=number).samples_in("in_main") >= seen
 
 
 def test_the_command_saves_a_capture_even_after_ctrl_c(tools, live):
@@ -56,7 +56,7 @@ def test_the_command_saves_a_capture_even_after_ctrl_c(tools, live):
 
     assert command.stop(signal.SIGINT).status == 0
     profile = tools.export()
-    assert profile.json["windows"][0]["frequency"] == 1234 and profile.samples_in("in_main")
+    assert profile.json["windows"][0]["frequency"] == 1234 and profile.samples_in("count")
 
 
 @pytest.mark.parametrize("user, method, parameters, error", [

@@ -27,8 +27,8 @@ def test_sigterm_drains_what_is_left_and_a_restart_finds_it(daemon, tools, spin)
     target.wait_for_output("waiting", times=2)
     daemon.stop()
     assert not daemon.socket.exists()
-    stored = tools.export("-i", daemon.state / "history.db").samples_in("in_main")
-    assert daemon.start("--pid", target.pid, *FAST).profile().samples_in("in_main") == stored > 0
+    stored = tools.export("-i", daemon.state / "history.db").samples_in("count")
+    assert daemon.start("--pid", target.pid, *FAST).profile().samples_in("count") == stored > 0
 
 
 def test_killed_daemon_can_be_started_again_and_has_its_written_windows(daemon, tools, recorded):

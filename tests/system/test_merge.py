@@ -61,8 +61,8 @@ def test_history_before_and_after_its_windows_were_merged_counts_once(tools, dae
     options = ("--source=stacks", "-F", 499, "--flush-interval=100ms", "--drain-interval=100ms")
     busy = tools.start("sh", "-c", '"$0" main=60000 & sh -c "while :; do :; done"', spin)
     daemon.start("--pid", busy.pid, *options)
-    wait_for(lambda: history.exists() and history.stat().st_size and windows(history)[0] > 5,
-             "some windows")
+    wait_for(lambda: daemon.status()["history"]["size"], "the history")
+    wait_for(lambda: windows(history)[0] > 5, "some windows")
     beside = tools.record(*options[:3], "--", spin, "main=100").totals["samples"]
     tools.profile_path.rename(tools.directory / "beside")
     daemon.stop()
