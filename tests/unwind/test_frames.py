@@ -66,7 +66,11 @@ def test_a_stack_is_cut_only_beyond_128_frames(tools, subject, frames):
                 if user_frames(stack)[0].get("symbol") == "spin"]
     assert {len(user_frames(stack)) for stack in spinning} == {MAX_FRAMES}
     assert {stack.get("truncated", False) for stack in spinning} == {frames > MAX_FRAMES}
-    assert (lost(document, "stacks_cut") > 0) == (frames > MAX_FRAMES)
+
+    # The handler that ends the subject runs on top of these frames, and may be sampled too.
+    assert lost(document, "stacks_cut") == sum(
+        stack["samples"] for stack in stacks_of(document)
+        if stack.get("truncated") and len(user_frames(stack)) == MAX_FRAMES)
 
 
 @pytest.mark.parametrize("scene, leaf, reason", [

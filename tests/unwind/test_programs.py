@@ -54,10 +54,18 @@ def child_running(parent, program):
                 return int(child)
 
 
+def lasting_command(name, folder):
+    """It must outlast the stops even if they come late, and is killed after them."""
+    if name != "gzip":
+        return workloads.prepare(name, folder, 20 if name == "sqlite3" else 4).command
+    # A longer text would take seconds to make up.
+    *command, text = workloads.prepare(name, folder).command
+    return command + [text] * 20
+
+
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_the_frames_are_those_that_gdb_finds(tools, name):
-    # It must outlast the stops even if they come late, and is killed after them.
-    command = workloads.prepare(name, tools.directory, 20 if name == "sqlite3" else 4).command
+    command = lasting_command(name, tools.directory)
     recorder = tools.start(tools.brprof_path, "record", "--source", "stacks",
                            "-o", tools.profile_path, "--", *command)
     recorder.wait_for_output("sampling with")

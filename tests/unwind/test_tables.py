@@ -32,7 +32,8 @@ class Shell:
     def start(self, program):
         started = self.process.stdout.count("\n")
         self.process.tell(f"{program} twenty {UNTIL_KILLED} & echo $!\n")
-        self.process.wait_for_output("\n", started + 1)
+        # Not on both streams: the shell reports each subject's end on the other.
+        wait_for(lambda: self.process.stdout.count("\n") > started, "the subject's pid")
         return int(self.process.stdout.split()[-1])
 
     def stop(self, pid):
