@@ -37,7 +37,11 @@ def query(path: Path, statement: str) -> list[Any]:
 
 
 def stored_samples(daemon: Daemon) -> int:
-    return int(query(daemon.state / "history.db", "SELECT total(samples) FROM counts")[0][0])
+    """On a slow disk, the daemon is ready before its first writer has made the tables."""
+    history = daemon.state / "history.db"
+    if not history.exists() or not query(history, "SELECT * FROM sqlite_master"):
+        return 0
+    return int(query(history, "SELECT total(samples) FROM counts")[0][0])
 
 
 def limits(daemon: Daemon) -> dict[str, float]:
@@ -64,13 +68,21 @@ def state_of(pid: int) -> str:
     return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
 
 
-def children(pid: int) -> list[int]:
-    found = []
-    for status in Path("/proc").glob("[0-9]*/stat"):
+def processes() -> Iterator[tuple[int, str, int, int]]:
+    """The pid, state, parent and process group of each."""
+    for pid in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError):
-            if int(status.read_text().rpartition(")")[2].split()[1]) == pid:
-                found.append(int(status.parent.name))
-    return found
+            status = Path(f"/proc/{pid}/stat").read_text()
+            state, parent, group = status.rpartition(")")[2].split()[:3]
+            yield int(pid), state, int(parent), int(group)
+
+
+def children(pid: int) -> list[int]:
+    return [child for child, _, parent, _ in processes() if parent == pid]
+
+
+def group_has_ended(leader: int) -> bool:
+    return all(state in "ZX" for _, state, _, group in processes() if group == leader)
 
 
 def bpf_objects(pid: int) -> set[tuple[str, int]]:

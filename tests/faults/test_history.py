@@ -17,8 +17,8 @@ from rig import (BRISK, DAY, SECOND, Worker, children, limits, query, recording_
                  stored_samples, wait_for_growth, wait_for_history)
 
 
-def find_writer(daemon):
-    for pid in children(daemon.process.pid):
+def find_writer(daemon, but):
+    for pid in set(children(daemon.process.pid)) - set(but):
         with suppress(OSError):
             if any(link.readlink().name == "reserve" for link in Path(f"/proc/{pid}/fd").iterdir()):
                 return pid
@@ -31,10 +31,14 @@ def test_stuck_writer_delays_no_drain_scrape_query_or_watchdog(daemon, tools, sp
         manager.settimeout(PATIENCE)
         daemon.start("--pid", target.pid, *BRISK,
                      env={"NOTIFY_SOCKET": manager.getsockname(), "WATCHDOG_USEC": "400000"})
-        wait_for(lambda: daemon.status()["history"]["size"], "the history")
+        # The daemon would block on a full queue of notices, so each wait reads them.
+        wait_for(lambda: manager.recv(4096) and daemon.status()["history"]["size"], "the history")
         with closing(sqlite3.connect(daemon.state / "history.db", PATIENCE)) as lock:
             lock.execute("BEGIN IMMEDIATE")
-            writer = wait_for(lambda: find_writer(daemon), "a writer")
+            # One that began before the lock may have written already, and be about to end.
+            earlier = children(daemon.process.pid)
+            writer = wait_for(lambda: manager.recv(4096) and find_writer(daemon, but=earlier),
+                              "a writer")
             os.kill(writer, signal.SIGSTOP)
 
         # More than the socket can have queued.
@@ -75,7 +79,8 @@ def test_full_disk_stops_only_the_writing_and_that_resumes(daemon, tools, spin, 
     samples = settled_samples(daemon)
     assert samples > before
     wait_for_history(daemon, samples)
-    assert "not being written" in tools.brprof("status", "--socket", daemon.socket).stdout
+    wait_for(lambda: disk.fill() or "not being written" in tools.brprof(
+        "status", "--socket", daemon.socket).stdout, "the warning")
 
     disk.empty()
     daemon.process.wait_for_output("being written again")

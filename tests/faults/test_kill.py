@@ -5,10 +5,10 @@ import os
 import random
 import signal
 import time
-from contextlib import suppress
 
 from harness.waiting import wait_for
-from rig import (SECOND, Worker, bpf_objects, children, loaded_bpf_objects, query, stored_samples)
+from rig import (SECOND, Worker, bpf_objects, group_has_ended, loaded_bpf_objects, query,
+                 stored_samples)
 
 KILLS = 100
 FREQUENCY = 2000
@@ -34,12 +34,6 @@ def check_history(path, least):
     return samples
 
 
-def is_gone(pid):
-    with suppress(OSError), open(f"/proc/{pid}/stat") as status:
-        return status.read().rpartition(")")[2].split()[0] == "Z"
-    return True
-
-
 def test_sigkill_leaves_a_sound_history_with_nothing_twice_and_nothing_in_the_kernel(
         daemon, tools, spin):
     """The target works only between a start and a scrape, so each run's total is known exactly."""
@@ -48,7 +42,7 @@ def test_sigkill_leaves_a_sound_history_with_nothing_twice_and_nothing_in_the_ke
     options = ("--pid", target.pid, "--source", "stacks", "-F", FREQUENCY, "--user",
                "--flush-interval", FLUSH, "--merge-after", "300ms")
     history = daemon.state / "history.db"
-    held, workers, stored, start_up = set(), [], 0, 0.1
+    held, stored, start_up = set(), 0, 0.1
 
     for kill in range(KILLS):
         began, counted, safe = time.monotonic(), 0, 0
@@ -68,8 +62,9 @@ def test_sigkill_leaves_a_sound_history_with_nothing_twice_and_nothing_in_the_ke
                 wait_for(lambda: stored_samples(daemon) >= stored + counted, "the flush")
                 safe = counted
         held |= bpf_objects(process.pid)
-        workers += children(process.pid)
         process.stop(signal.SIGKILL)
+        # A commit that the kill interrupts may show only once its writer has gone.
+        wait_for(lambda: group_has_ended(process.pid), "the workers to die")
 
         if history.exists():
             before, stored = stored, check_history(history, stored + safe)
@@ -78,6 +73,5 @@ def test_sigkill_leaves_a_sound_history_with_nothing_twice_and_nothing_in_the_ke
     assert query(history, "SELECT count(*) FROM windows WHERE last_sequence > sequence")[0][0]
     assert tools.export("-i", history).totals["samples"] == stored > KILLS
     assert {kind for kind, _ in held} >= {"prog", "map"}
-    wait_for(lambda: all(map(is_gone, workers)), "the workers to die")
     # A perf event holds its program, so no event is left either.
     wait_for(lambda: not held & loaded_bpf_objects(tools), "the kernel to free the programs")
