@@ -122,6 +122,7 @@ def record_script(guest: Guest, pmu: Pmu, script: Sequence[Sample], *options: st
                   excluded: int = 0) -> Recorded:
     """The subject starts to spin only once the programs are loaded, which it would slow."""
     recorder = start_recording(guest, "-F", str(FREQUENCY), *options, "--", install_subject(guest))
+    recorder.wait_for_output("spinning")
     play(pmu, script, excluded)
     events = pmu.events()
     recorder.signal(signal.SIGTERM)

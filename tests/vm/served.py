@@ -3,6 +3,7 @@
 
 import json
 import os
+import time
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,13 @@ class Served:
 
     def profile(self, *filters: str) -> Any:
         return self.ask("export", "--format", "json", *filters)
+
+    def profile_with(self, samples: int) -> Any:
+        """An emulator can take longer to read names than a query waits for them."""
+        deadline = time.monotonic() + START_TIMEOUT
+        while (profile := self.profile())["totals"]["samples"] < samples:
+            assert time.monotonic() < deadline, profile["totals"]
+        return profile
 
     def stop(self) -> None:
         result = self.process.stop(START_TIMEOUT)

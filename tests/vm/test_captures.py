@@ -35,21 +35,32 @@ def edges(profile):
 
 @pytest.fixture
 def busy(guest, pmu):
-    """The pid of the only process that the test PMU samples."""
+    """The only process that the test PMU samples. It would slow the rest, so it is kept stopped."""
     pmu.act_as("intel-lbr")
-    return str(guest.start("exec yes > /dev/null").pid)
+    process = guest.start("exec yes > /dev/null")
+    guest.wait_until(f"grep -x yes /proc/{process.pid}/comm")
+    process.signal(signal.SIGSTOP)
+    return process
+
+
+def play(pmu, busy, branch, times):
+    """How many of the samples reached a program."""
+    pmu.play([Sample(0x3015, [branch])], comm="yes", limit=times)
+    busy.signal(signal.SIGCONT)
+    pmu.wait_for_samples(times)
+    busy.signal(signal.SIGSTOP)
+    [reached] = pmu.stop().reached_program
+    return reached
 
 
 @pytest.mark.any_kernel("6.1")
 def test_call_stack_mode_is_on_exactly_while_someone_needs_it(guest, pmu, busy):
-    daemon = Served(guest, "--source", "hardware", "-F", "200", "--pid", busy)
+    daemon = Served(guest, "--source", "hardware", "-F", "200", "--pid", str(busy.pid))
     assert settings(pmu) == {ANY}
 
     first = capture(guest, "first", "--source", "callstack")
     assert settings(pmu) == {CALL_STACK} and daemon.status()["suspended"] == "capture"
-    pmu.play([Sample(0x3015, [CALL])], comm="yes", limit=25)
-    pmu.wait_for_samples(25)
-    [reached] = pmu.stop().reached_program
+    reached = play(pmu, busy, CALL, 25)
 
     second = capture(guest, "second", "--source", "callstack")
     rival = guest.run([BRPROF, "capture", "--filter", "cond", "-o", "/tmp/rival"], START_TIMEOUT)
@@ -61,13 +72,10 @@ def test_call_stack_mode_is_on_exactly_while_someone_needs_it(guest, pmu, busy):
 
     second.kill()
     pmu.wait_until(lambda: settings(pmu) == {ANY})
-    pmu.play([Sample(0x3015, [LOOP])], comm="yes", limit=10)
-    pmu.wait_for_samples(10)
-    [resumed] = pmu.stop().reached_program
-    guest.wait_until(f"{BRPROF} status --json | grep -q '\"branches\":{resumed},'")
+    resumed = play(pmu, busy, LOOP, 10)
 
     captured = json.loads(run_tool(BRPROF, "export", "-f", "json", "-i", guest.shared / "first"))
-    continuous = daemon.profile()
+    continuous = daemon.profile_with(resumed)
     assert captured["mode"] == "callstack" and edges(captured) == {(0x2010, 0x3000): reached}
     assert continuous["mode"] == "history" and edges(continuous) == {(0x3020, 0x3010): resumed}
     assert continuous["totals"]["lost"]["gap_milliseconds"] > 0
@@ -76,7 +84,7 @@ def test_call_stack_mode_is_on_exactly_while_someone_needs_it(guest, pmu, busy):
 
 @pytest.mark.any_kernel("6.1")
 def test_a_capture_with_the_same_setting_shares_and_a_pause_frees_the_pmu(guest, pmu, busy):
-    daemon = Served(guest, "--source", "hardware", "--pid", busy)
+    daemon = Served(guest, "--source", "hardware", "--pid", str(busy.pid))
     faster = capture(guest, "faster", "--source", "hardware")
     assert {event.frequency for event in pmu.events()} == {49, 200}
     assert "suspended" not in daemon.status()

@@ -35,7 +35,7 @@ def test_service_has_its_limits_excludes_a_unit_and_backs_off(service):  # noqa:
 @pytest.mark.kernels("6.12")
 def test_setting_the_date_both_ways_loses_no_window(guest):
     daemon = Served(guest, "--source", "stacks", "--flush-interval", "1s")
-    before = daemon.profile()["totals"]["samples"]
+    before = daemon.profile_with(1)["totals"]["samples"]
     now = int(guest.check("date +%s"))
     try:
         for shift in 400, -400:

@@ -86,7 +86,7 @@ def test_daemon_keeps_counting_the_paths_to_an_error(guest, pmu, kernel):
     page = metrics(guest)
     assert page["brprof_samples_total"] == 2 * ROUNDS
     assert page["brprof_branches_total"] == 2 * ROUNDS * (1 + len(PATH))
-    profile = Profile(daemon.profile())
+    profile = Profile(daemon.profile_with(2 * ROUNDS))
     assert profile.window["event"] == f"kprobe:{FUNCTION} returning <0"
     assert profile.counts("edges") == dict.fromkeys([leaving, *PATH], 2 * ROUNDS)
     daemon.stop()

@@ -94,12 +94,13 @@ def check_cases(profile, reached):
 
 def test_counts_are_exact_while_drains_run_under_load_on_two_cpus(guest, pmu):
     daemon = start_daemon(guest, "exact", "--drain-interval", "20ms", "--flush-interval", "1s")
-    guest.start(LOAD_ON_BOTH_CPUS)
+    load = guest.start(LOAD_ON_BOTH_CPUS)
     drains = status(guest, "exact")["tables"]["drains"]
     pmu.play([sample for sample, _, _ in CASES], comm="yes")
     pmu.wait_for_samples(600)
     pmu.wait_until(lambda: status(guest, "exact")["tables"]["drains"] >= drains + 10)
     reached = pmu.stop().reached_program
+    load.kill()
     assert daemon.stop().status == 0
 
     profile = export(guest, "/tmp/exact/history.db")
@@ -127,7 +128,7 @@ def test_tables_that_fill_are_drained_early_and_book_every_entry(guest, pmu):
     script = [Sample(0x1000 + n, [Branch(0x10000 + 0x1000 * n + 16 * i + 8, 0x1000)
                                   for i in range(32)]) for n in range(40)]
     daemon = start_daemon(guest, "full", "--memory", "64K", "--drain-interval", "10m")
-    guest.start(LOAD_ON_BOTH_CPUS)
+    load = guest.start(LOAD_ON_BOTH_CPUS)
 
     # A daemon that cannot run is certain to let a table fill.
     daemon.signal(signal.SIGSTOP)
@@ -136,6 +137,7 @@ def test_tables_that_fill_are_drained_early_and_book_every_entry(guest, pmu):
     daemon.signal(signal.SIGCONT)
     pmu.wait_for_samples(sum(pmu.tallies().delivered) + 200)
     reached = pmu.stop().reached_program
+    load.kill()
     assert status(guest, "full")["tables"]["early_drains"] > 0
     assert daemon.stop().status == 0
 

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -15,6 +16,8 @@ BUILD = Path(os.environ.get("BRPROF_BUILD", ROOT / "build"))
 PROGRAMS = ROOT / "tests/names/programs"
 CONTAINER = "0123456789abcdef" * 4
 WORK = f"names-{CONTAINER}"
+ENOUGH_SAMPLES = 10
+PATIENCE = 180
 
 
 def build(guest, name, *arguments):
@@ -26,6 +29,18 @@ def build(guest, name, *arguments):
 
 def export(guest, *options):
     return json.loads(guest.check([BUILD / "brprof", "export", "--format", "json", *options]))
+
+
+def wait_for_programs(guest, comms, *query):
+    """The busiest process of each name. Names can take longer than a query waits for them."""
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        busiest = {process["comm"]: process
+                   for process in reversed(export(guest, *query)["processes"])
+                   if process["totals"]["samples"] >= ENOUGH_SAMPLES}
+        if comms <= busiest.keys():
+            return busiest
+        assert time.monotonic() < deadline, busiest.keys()
 
 
 def frames(profile):
@@ -69,6 +84,7 @@ def test_daemon_that_cannot_change_its_user_names_only_what_a_units_user_may_rea
     units = {
         "names-daemon": ["Type=notify", "User=daemon", "RuntimeDirectory=names", *confinement,
                          "ExecStart=/var/tmp/brprofd --source stacks --listen off "
+                         "--overhead-budget off "
                          "--socket /run/names/socket --state-dir /run/names/state"],
         WORK: ["Type=forking", "User=nobody", "ExecStart=/bin/sh -c "
                "'/var/tmp/open spin=500; /var/tmp/closed spin=500; sleep 600 &'"],
@@ -78,7 +94,7 @@ def test_daemon_that_cannot_change_its_user_names_only_what_a_units_user_may_rea
     query = ["--socket", "/run/names/socket", "--unit", f"{WORK}.service"]
     try:
         guest.check(f"systemctl start names-daemon && systemctl start {WORK}")
-        processes = {process["comm"]: process for process in export(guest, *query)["processes"]}
+        processes = wait_for_programs(guest, {"open", "closed"}, *query)
     finally:
         guest.run(f"systemctl stop {WORK} names-daemon; rm /run/systemd/system/names-*;"
                   "rm /var/tmp/open /var/tmp/closed /var/tmp/brprofd")

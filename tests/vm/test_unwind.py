@@ -81,7 +81,7 @@ def test_hardware_samples_are_unwound_only_as_far_as_an_nmi_has_time(guest, pmu,
 
     allow(rate=100, share_taken=0.95)
     pmu.wait_until(lambda: subjects.lost(daemon.status(), "stacks_cut_time") >= 10)
-    assert stacks() == {f"spin {subjects.CUT}"}
+    assert pmu.wait_until(stacks) == {f"spin {subjects.CUT}"}
     daemon.process.wait_for_output("lower kernel.perf_event_max_sample_rate")
 
     # An emulator gets through only some of a hundred frames in the 300 us that this leaves.

@@ -6,11 +6,14 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from .guest import POLL_INTERVAL, Guest
 from .pmu_module import build_module
 from .process import DEFAULT_TIMEOUT, GuestTimeout
 from .script import Branch, Sample, encode_script
+
+T = TypeVar("T")
 
 CONTROL = Path("/sys/kernel/debug/test_pmu")
 FAKE_CPUINFO = Path("/run/guest/cpuinfo")
@@ -141,12 +144,14 @@ class Pmu:
         return [Event(**{name: int(value) for name, value in re.findall(r"(\w+)=(\S+)", line)})
                 for line in lines]
 
-    def wait_until(self, condition: Callable[[], object], timeout: float = DEFAULT_TIMEOUT) -> None:
+    def wait_until(self, condition: Callable[[], T], timeout: float = DEFAULT_TIMEOUT) -> T:
+        """Return the condition's first true value."""
         deadline = time.monotonic() + timeout
-        while not condition():
+        while not (value := condition()):
             if time.monotonic() > deadline:
                 raise GuestTimeout(f"after {timeout} s: {self.tallies()}, {self.events()}")
             time.sleep(POLL_INTERVAL)
+        return value
 
     def wait_for_samples(self, count: int, timeout: float = DEFAULT_TIMEOUT) -> None:
         """Wait until at least so many have been delivered in all."""

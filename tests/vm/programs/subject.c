@@ -2,12 +2,13 @@
 /*
  * The process that the tests of branch hardware sample.
  *
- *   subject           calls two functions in the ratio 3:1, until SIGTERM
+ *   subject           prints "spinning", and calls two functions 3:1 until SIGTERM
  *   subject calls N   does so for N rounds
  *   subject N         passes each probed place in N rounds
  */
 #include <limits.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -49,6 +50,8 @@ int main(int argc, char **argv)
 	long rounds = argc > 1 ? strtol(argv[argc - 1], NULL, 10) : LONG_MAX;
 
 	signal(SIGTERM, finish);
+	if (argc == 1)
+		fputs("spinning\n", stderr);
 	for (; argc == 2 && rounds > 0; rounds--)
 		pass_probes();
 
