@@ -76,12 +76,27 @@ static __always_inline void take_user_stack(struct bpf_perf_event_data *event,
 	}
 	unwind_user_stack(event, sample, !(source.flags & SAMPLE_CALL_STACK));
 }
+
+/* Asking the kernel for a stack that is empty takes it two microseconds. */
+static __always_inline bool may_have_kernel_stack(const struct bpf_perf_event_data *event)
+{
+	__u64 segment = event->regs.cs;
+
+	pin(segment);
+	return source.has_call_chain || !(segment & PRIVILEGE_MASK);
+}
 #else
 /* The kernel follows frame pointers, or the back chain. */
 static __always_inline void take_user_stack(struct bpf_perf_event_data *event,
 					    struct sample *sample)
 {
 	take_stack(event, sample, CONTEXT_USER, sample->depth[CONTEXT_KERNEL]);
+}
+
+static __always_inline bool may_have_kernel_stack(const struct bpf_perf_event_data *event)
+{
+	(void)event;
+	return true;
 }
 #endif
 
@@ -102,7 +117,7 @@ __noinline int capture_sample(struct bpf_perf_event_data *context, struct sample
 	__builtin_memset(sample->depth, 0, sizeof(sample->depth));
 
 	/* An event for user space alone can still skid into the kernel. */
-	if (!source.user_only)
+	if (!source.user_only && may_have_kernel_stack(context))
 		take_stack(context, sample, CONTEXT_KERNEL, 0);
 	/* During an exec the user registers are still those of the program that is gone. */
 	if (!source.kernel_only && sample->process.owner_uid != OWNER_UNKNOWN)

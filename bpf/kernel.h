@@ -92,6 +92,11 @@ struct task_struct {
 
 #define PF_KTHREAD 0x00200000
 
+/* x86 code segments: the low byte, in which Xen's selectors agree with Linux's own. */
+#define USER_SEGMENT_64 0x33
+#define USER_SEGMENT_32 0x23
+#define PRIVILEGE_MASK 3
+
 /* Keeps the compiler from moving a bounds check away from the register that the verifier sees. */
 #define pin(variable) asm volatile("" : "+r"(variable))
 

@@ -5,9 +5,6 @@
 #include "capture.h"
 #include "guard.h"
 
-#define USER_SEGMENT_64 0x33
-#define PRIVILEGE_MASK 3
-
 SCRATCH_MAP(lookahead_scratch);
 
 struct {

@@ -12,11 +12,6 @@
 #include "nmi_budget.h"
 #include "state.h"
 
-/* The low byte, in which Xen's selectors agree with Linux's own. */
-#define USER_SEGMENT_64 0x33
-#define USER_SEGMENT_32 0x23
-#define PRIVILEGE_MASK 3
-
 #define FRAMES_PER_CLOCK_READING 4
 
 /* The kernel lets no two perf programs overlap on a CPU. */
