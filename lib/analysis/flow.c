@@ -40,7 +40,7 @@ static void count_instructions(struct flow *flow, const struct survey *survey)
 
 		flow->counts[i] = (struct instruction_counts){
 			.point = point,
-			.outcomes = coverage_at(&survey->coverage, &key),
+			.outcomes = point ? point->outcomes : coverage_at(&survey->coverage, &key),
 			.departures = survey_departures(survey, &key.site),
 			.samples = point ? point->samples : 0,
 		};

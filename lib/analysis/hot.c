@@ -16,7 +16,7 @@ static int compare_branches(const void *left, const void *right)
 static void add_branches(struct dict *branches, const struct profile *profile,
 			 const struct process *process)
 {
-	AUTO_DICT struct dict edges = process_edges(process, VIEW_FLAT);
+	AUTO_DICT struct dict edges = process_tally_edges(process, VIEW_FLAT);
 
 	FOR_EACH(const struct edge, edge, &edges) {
 		struct location from = profile_locate(profile, process, edge->key.first);
@@ -102,22 +102,6 @@ struct dict tally_blocks(const struct profile *profile)
 		FOR_EACH(const struct step, step, &process->steps)
 			if (step->key.next_from != NO_ROW)
 				add_block(&blocks, profile, process, step);
-	return blocks;
-}
-
-static int block_order(const void *left, const void *right)
-{
-	const struct hot_block *a = left, *b = right;
-	int order = compare_numbers(b->counts.cycles, a->counts.cycles);
-
-	return order ?: compare_numbers(b->counts.count, a->counts.count) ?: memcmp(a, b, sizeof(a->key));
-}
-
-struct dict hot_blocks(const struct profile *profile)
-{
-	struct dict blocks = tally_blocks(profile);
-
-	dict_sort(&blocks, block_order);
 	return blocks;
 }
 

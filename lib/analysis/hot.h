@@ -73,11 +73,10 @@ extern const char *const branch_order_names[BRANCH_ORDER_COUNT + 1];
 
 /* Dicts, hottest first, to clear. They point into the profile. */
 struct dict hot_branches(const struct profile *profile, enum branch_order order);
-struct dict hot_blocks(const struct profile *profile); /* by cycles, or without them by count */
 struct dict hot_functions(const struct profile *profile);
 struct dict hot_stacks(const struct profile *profile); /* by command name and functions */
 
-/* The same in no order. */
+/* These are in no order. */
 struct dict tally_branches(const struct profile *profile, enum branch_order order);
 struct dict tally_blocks(const struct profile *profile);
 

@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #define FIRST_SLOT_COUNT 8
+#define ROWS_AHEAD 32
 
 /*
  * A slot is a row's number plus 1. The bits above that hold a part of the row's hash, so a search
@@ -40,14 +41,22 @@ static uint32_t *probe(const struct dict *dict, const void *key, uint64_t hash)
 	}
 }
 
+/* The slots of a large dict are in no cache, so each is asked for some rows ahead. */
 static void reindex(struct dict *dict)
 {
+	uint64_t hashes[ROWS_AHEAD];
+
 	free(dict->slots);
 	dict->slots = allocate(dict->slot_count, sizeof(uint32_t));
-	for (uint32_t row = 0; row < dict->count; row++) {
-		uint64_t hash = hash_of(dict, dict_row(dict, row));
+	for (uint32_t first = 0; first < dict->count; first += ROWS_AHEAD) {
+		uint32_t count = least(dict->count - first, ROWS_AHEAD);
 
-		*probe(dict, NULL, hash) = tag_of(dict, hash) | (row + 1);
+		for (uint32_t i = 0; i < count; i++) {
+			hashes[i] = hash_of(dict, dict_row(dict, first + i));
+			__builtin_prefetch(&dict->slots[hashes[i] & (dict->slot_count - 1)], 1);
+		}
+		for (uint32_t i = 0; i < count; i++)
+			*probe(dict, NULL, hashes[i]) = tag_of(dict, hashes[i]) | (first + i + 1);
 	}
 }
 

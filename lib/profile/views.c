@@ -56,7 +56,7 @@ struct edge_counts edge_counts_of(const struct step *step)
 	};
 }
 
-struct dict process_edges(const struct process *process, enum view view)
+struct dict process_tally_edges(const struct process *process, enum view view)
 {
 	struct dict edges = DICT_OF(struct edge);
 
@@ -69,6 +69,13 @@ struct dict process_edges(const struct process *process, enum view view)
 		edge->type = edge->type ?: step->key.traits & TRAIT_TYPE_MASK;
 		edge_counts_add(&edge->counts, &counts);
 	}
+	return edges;
+}
+
+struct dict process_edges(const struct process *process, enum view view)
+{
+	struct dict edges = process_tally_edges(process, view);
+
 	dict_sort(&edges, view == VIEW_FLAT ? flat_edge_order : caller_edge_order);
 	return edges;
 }

@@ -54,6 +54,9 @@ enum view {
 struct dict process_edges(const struct process *process, enum view view);
 struct dict process_ranges(const struct process *process, enum view view);
 
+/* The same edges, in no order. */
+struct dict process_tally_edges(const struct process *process, enum view view);
+
 /* The first row of a view by caller that belongs to this flat row; the rest follow it. */
 uint32_t view_first_caller(const struct dict *by_caller, const struct view_key *flat);
 bool view_same_places(const struct view_key *a, const struct view_key *b);

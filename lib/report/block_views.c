@@ -3,18 +3,35 @@
 #include "lib/analysis/loops.h"
 #include "lib/report/views.h"
 
+struct ranked_block {
+	const struct hot_block *key; /* the survey's */
+	uint64_t cycles, count;
+};
+
 static uint64_t weight_of(const struct survey *survey, const struct hot_block *block)
 {
 	return survey_has(survey, HAS_CYCLES) ? block->counts.cycles : block->counts.count;
 }
 
+static int block_order(const void *left, const void *right)
+{
+	const struct ranked_block *a = left, *b = right;
+	int order = compare_numbers(b->cycles, a->cycles) ?: compare_numbers(b->count, a->count);
+
+	return order ?: (a->key > b->key) - (a->key < b->key);
+}
+
 static struct findings find_blocks(struct report *report)
 {
 	const struct survey *survey = report->survey;
-	struct findings findings = { hot_blocks(survey->profile) };
+	struct findings findings = { DICT_OF(struct ranked_block) };
 
-	FOR_EACH(const struct hot_block, block, &findings.items)
+	FOR_EACH(const struct hot_block, block, &survey->blocks) {
+		*(struct ranked_block *)dict_put(&findings.items, &block) =
+			(struct ranked_block){ block, block->counts.cycles, block->counts.count };
 		findings.total += weight_of(survey, block);
+	}
+	dict_sort(&findings.items, block_order);
 	return findings;
 }
 
@@ -31,7 +48,7 @@ static void describe_block(const struct report *report, const void *item, uint64
 			   struct row *row)
 {
 	const struct survey *survey = report->survey;
-	const struct hot_block *block = item;
+	const struct hot_block *block = ((const struct ranked_block *)item)->key;
 	const struct range_counts *counts = &block->counts;
 	size_t counters = recipe_counters(&survey->profile->window.recipe).count;
 

@@ -2,12 +2,17 @@
 /* The views whose rows are edges: all of them, the mispredicted, the aborted, and calls. */
 #include "lib/report/views.h"
 
+/* An item of these views. */
+struct ranked_branch {
+	const struct hot_branch *key; /* the survey's */
+	uint64_t rank;
+};
+
 static int rank_order(const void *left, const void *right)
 {
-	const struct hot_branch *a = left, *b = right;
+	const struct ranked_branch *a = left, *b = right;
 
-	return compare_numbers(b->rank, a->rank) ?: compare_sites(&a->key.from, &b->key.from)
-						?: compare_sites(&a->key.to, &b->key.to);
+	return compare_numbers(b->rank, a->rank) ?: (a->key > b->key) - (a->key < b->key);
 }
 
 /* Those with a rank of 0 are left out. */
@@ -15,15 +20,14 @@ static struct findings rank_branches(struct report *report,
 				     uint64_t (*rank_of)(const struct hot_branch *))
 {
 	const struct survey *survey = report->survey;
-	struct findings findings = { DICT_OF(struct hot_branch) };
+	struct findings findings = { DICT_OF(struct ranked_branch) };
 
 	FOR_EACH(const struct hot_branch, branch, &survey->branches) {
-		struct hot_branch ranked = *branch;
+		uint64_t rank = rank_of(branch);
 
-		ranked.rank = rank_of(branch);
-		findings.total += ranked.rank;
-		if (ranked.rank)
-			*(struct hot_branch *)dict_put(&findings.items, &ranked.key) = ranked;
+		findings.total += rank;
+		if (rank)
+			((struct ranked_branch *)dict_put(&findings.items, &branch))->rank = rank;
 	}
 	dict_sort(&findings.items, rank_order);
 
@@ -128,9 +132,10 @@ static struct cell summarize_callers(const struct report *report, const struct h
 static void describe_branch(const struct report *report, const void *item, uint64_t total,
 			    struct row *row)
 {
-	const struct hot_branch *branch = item;
+	const struct ranked_branch *ranked = item;
+	const struct hot_branch *branch = ranked->key;
 
-	row->cells[FIELD_SHARE] = cell_of_share(report->survey, branch->rank, total, branch->rank);
+	row->cells[FIELD_SHARE] = cell_of_share(report->survey, ranked->rank, total, ranked->rank);
 	row_set_edge_counts(row, report->survey, &branch->counts);
 	if (may_be_conditional(branch))
 		row_set_outcomes(row, report->survey, branch->outcomes);
@@ -147,8 +152,9 @@ static void describe_branch(const struct report *report, const void *item, uint6
 
 static void divide_by_caller(const struct report *report, const void *item, struct details *details)
 {
+	const struct hot_branch *branch = ((const struct ranked_branch *)item)->key;
 	const struct hot_caller *callers;
-	size_t count = report->settings->callers ? callers_of(report, item, &callers) : 0;
+	size_t count = report->settings->callers ? callers_of(report, branch, &callers) : 0;
 
 	for (size_t i = 0; i < count; i++) {
 		struct row *row = details_add(details);
@@ -156,7 +162,7 @@ static void divide_by_caller(const struct report *report, const void *item, stru
 		if (!row)
 			continue;
 		row_set_edge_counts(row, report->survey, &callers[i].counts);
-		if (may_be_conditional(item))
+		if (may_be_conditional(branch))
 			row_set_outcomes(row, report->survey, callers[i].outcomes);
 		row->cells[FIELD_CALLERS] = cell_of_callers(&callers[i], report->settings->callers);
 	}
