@@ -11,15 +11,27 @@
 /* The allowance of this long can be spent at once. */
 #define SAVING_TIME (5 * MINUTE)
 
-/* A larger debt is forgiven, or one wide query would shut its user out for hours. */
+/* No debt grows further: by then, the user's queries are ended and other requests crawl. */
 #define LONGEST_DELAY MINUTE
 
-static uint64_t thread_time(void)
+static uint64_t time_on(clockid_t clock)
 {
 	struct timespec time = { 0 };
 
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+	clock_gettime(clock, &time);
 	return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+uint64_t thread_time(void)
+{
+	return time_on(CLOCK_THREAD_CPUTIME_ID);
+}
+
+uint64_t process_time(pid_t pid)
+{
+	clockid_t clock;
+
+	return clock_getcpuclockid(pid, &clock) == 0 ? time_on(clock) : 0;
 }
 
 /* A user who has no row takes that of the one who owes least. */
@@ -40,19 +52,20 @@ static struct debtor *debtor_for(struct allowances *allowances, uint32_t uid, ui
 	return lightest;
 }
 
-static void charge(struct allowances *allowances, uint32_t uid, uint64_t time)
+/* Gives false if the debt has reached its limit. */
+static bool charge(struct allowances *allowances, uint32_t uid, uint64_t time)
 {
 	double rate = *allowances->budget * allowances->cpus, owed;
 	uint64_t now = monotonic_now();
 	struct debtor *debtor;
 
-	allowances->exempt_time += time;
 	if (uid == OWNER_NONE || rate <= 0)
-		return;
+		return true;
 
 	debtor = debtor_for(allowances, uid, now);
 	owed = (double)(most(debtor->clear_at, now) - now) + (double)time / rate;
 	debtor->clear_at = now + (uint64_t)fmin(owed, SAVING_TIME + LONGEST_DELAY);
+	return owed < SAVING_TIME + LONGEST_DELAY;
 }
 
 /* Timing whole turns takes in the loop's own work, which for a small request is much of it. */
@@ -62,8 +75,10 @@ static int on_turn_end(sd_event_source *source, void *context)
 	uint64_t now = thread_time();
 
 	(void)source;
-	if (allowances->turn_is_exempt)
+	if (allowances->turn_is_exempt) {
+		allowances->exempt_time += now - allowances->turn_began;
 		charge(allowances, allowances->turn_payer, now - allowances->turn_began);
+	}
 	allowances->turn_began = now;
 	allowances->turn_is_exempt = false;
 	return 0;
@@ -102,10 +117,15 @@ void allowances_start_clock(struct allowances *allowances)
 	allowances->turn_began += thread_time();
 }
 
-void allowances_bill(struct allowances *allowances, const struct peer *peer, uint64_t time)
+bool allowances_bill(struct allowances *allowances, const struct peer *peer, uint64_t time)
+{
+	return peer->privileged || charge(allowances, peer->owner.uid, time);
+}
+
+void allowances_exempt(struct allowances *allowances, const struct peer *peer, uint64_t time)
 {
 	if (!peer->privileged)
-		charge(allowances, peer->owner.uid, time);
+		allowances->exempt_time += time;
 }
 
 uint64_t allowances_delay(const struct allowances *allowances, const struct peer *peer)

@@ -2,6 +2,7 @@
 /*
  * Keeps the CPU time that goes into serving ordinary users and HTTP out of the overhead budget, so
  * that they cannot lower the rate. Each user has an allowance instead, and waits when it is spent.
+ * HTTP paces itself.
  */
 #pragma once
 
@@ -29,6 +30,10 @@ struct allowances {
 	uint32_t turn_payer; /* or OWNER_NONE */
 };
 
+/* CPU time so far, in nanoseconds. */
+uint64_t thread_time(void);
+uint64_t process_time(pid_t pid);
+
 /* The budget is read as it changes. */
 int allowances_open(struct allowances *allowances, sd_event *loop, const double *budget);
 void allowances_close(struct allowances *allowances);
@@ -40,8 +45,11 @@ void allowances_bill_turn(struct allowances *allowances, const struct peer *peer
 void allowances_stop_clock(struct allowances *allowances);
 void allowances_start_clock(struct allowances *allowances);
 
-/* For CPU time that was spent outside the loop. */
-void allowances_bill(struct allowances *allowances, const struct peer *peer, uint64_t time);
+/* For a worker's CPU time, as it is spent. Gives false if the peer may owe no more. */
+bool allowances_bill(struct allowances *allowances, const struct peer *peer, uint64_t time);
+
+/* For all of it once more when the worker is reaped, since only then does the budget see it. */
+void allowances_exempt(struct allowances *allowances, const struct peer *peer, uint64_t time);
 
 /* How long the peer has to wait. */
 uint64_t allowances_delay(const struct allowances *allowances, const struct peer *peer);

@@ -27,6 +27,10 @@
 /* A user whose allowance is spent still gets small answers, at this pace. */
 #define LONGEST_REST SECOND
 
+/* A running query is billed this often. However little its user has left, it gets the grace. */
+#define BILLING_INTERVAL (100 * MILLISECOND)
+#define QUERY_GRACE (200 * MILLISECOND)
+
 /* As fatal to a worker as SIGKILL, which is left to mean that memory ran out. */
 #define DISMISSAL SIGUSR1
 
@@ -49,6 +53,12 @@ static void enter(struct connection *connection, enum connection_state state)
 		kill(connection->worker, DISMISSAL);
 	if (state == CONNECTION_OVER || state == CONNECTION_WAITING)
 		timer_set(connection->shared->review, 0);
+}
+
+static void renew_patience(struct connection *connection)
+{
+	connection->deadline = monotonic_now() + CLIENT_PATIENCE;
+	timer_set(connection->timer, CLIENT_PATIENCE);
 }
 
 static void account_for_input(struct connection *connection)
@@ -88,7 +98,7 @@ static void send_output(struct connection *connection)
 	if (size <= 0)
 		return;
 
-	timer_set(connection->timer, CLIENT_PATIENCE);
+	renew_patience(connection);
 	buffer_consume(out, size);
 	if (out->size)
 		return;
@@ -104,7 +114,7 @@ static void receive_input(struct connection *connection)
 
 	connection->ended |= size == 0 || (size < 0 && errno != EAGAIN);
 	if (size > 0 && !in->size && connection->state == CONNECTION_TALKING)
-		timer_set(connection->timer, CLIENT_PATIENCE);
+		renew_patience(connection);
 	buffer_commit(in, size > 0 && connection->state == CONNECTION_TALKING ? size : 0);
 	account_for_input(connection);
 }
@@ -145,6 +155,7 @@ static bool take_request(struct connection *connection)
 	if (!found)
 		return false;
 
+	renew_patience(connection);
 	connection->call.terminator = frame.terminator;
 	if (call_take(&connection->call, (char *)connection->in.data, frame.size)) {
 		daemon_refresh_for(connection->shared->daemon, &connection->call.peer);
@@ -203,16 +214,13 @@ static void rest(struct connection *connection, uint64_t delay)
 static int on_io(sd_event_source *source, int fd, uint32_t events, void *context)
 {
 	struct connection *connection = context;
-	uint64_t delay =
-		connection->state == CONNECTION_TALKING
-			? allowances_delay(allowances_of(connection), &connection->call.peer)
-			: 0;
+	uint64_t delay = allowances_delay(allowances_of(connection), &connection->call.peer);
 
 	(void)source, (void)fd;
 	bill_turn(connection);
 	if (!delay && !is_occupied(connection))
 		take_turn(connection);
-	else if (events & (EPOLLHUP | EPOLLERR))
+	else if ((events & (EPOLLHUP | EPOLLERR)) || connection->state == CONNECTION_REFUSING)
 		enter(connection, CONNECTION_OVER);
 	else if (!is_occupied(connection))
 		rest(connection, delay);
@@ -220,6 +228,41 @@ static int on_io(sd_event_source *source, int fd, uint32_t events, void *context
 }
 
 /* An idle connection may stay. One that is stuck in a request or an answer may not. */
+static void check_deadline(struct connection *connection)
+{
+	uint64_t now = monotonic_now();
+
+	if (connection->state != CONNECTION_REFUSING &&
+	    (connection->state != CONNECTION_TALKING || is_occupied(connection) ||
+	     (!connection->in.size && !connection->call.out.size)))
+		return;
+
+	if (now < connection->deadline) {
+		timer_set(connection->timer, connection->deadline - now);
+		return;
+	}
+	connection->shared->status.stalled++;
+	limit_reached(LIMIT_CLIENT_TIME);
+	enter(connection, CONNECTION_OVER);
+}
+
+/* Gives false if the user may owe no more. */
+static bool bill_worker(struct connection *connection, uint64_t cpu_time)
+{
+	uint64_t added = cpu_time - least(cpu_time, connection->billed);
+
+	connection->billed += added;
+	return allowances_bill(allowances_of(connection), &connection->call.peer, added);
+}
+
+static void watch_worker(struct connection *connection)
+{
+	if (!bill_worker(connection, process_time(connection->worker)) &&
+	    connection->billed > QUERY_GRACE)
+		kill(connection->worker, QUERY_OVERDRAWN);
+	timer_set(connection->timer, BILLING_INTERVAL);
+}
+
 static int on_timer(sd_event_source *source, uint64_t time, void *context)
 {
 	struct connection *connection = context;
@@ -228,15 +271,11 @@ static int on_timer(sd_event_source *source, uint64_t time, void *context)
 	bill_turn(connection);
 	if (connection->state == CONNECTION_RESTING) {
 		enter(connection, CONNECTION_TALKING);
-		timer_set(connection->timer, CLIENT_PATIENCE);
 		take_turn(connection);
-	} else if (connection->state == CONNECTION_REFUSING ||
-		   (connection->state == CONNECTION_TALKING && !is_occupied(connection) &&
-		    (connection->in.size || connection->call.out.size))) {
-		connection->shared->status.stalled++;
-		limit_reached(LIMIT_CLIENT_TIME);
-		enter(connection, CONNECTION_OVER);
+	} else if (connection->state == CONNECTION_WORKING && !connection->call.peer.privileged) {
+		watch_worker(connection);
 	}
+	check_deadline(connection);
 	return 0;
 }
 
@@ -245,6 +284,7 @@ static void forget_worker(struct connection *connection)
 	connection->worker_end = sd_event_source_disable_unref(connection->worker_end);
 	close_descriptor(&connection->worker_fd);
 	connection->worker = 0;
+	connection->billed = 0;
 }
 
 /* The kernel kills a worker when the service's memory runs out. */
@@ -255,10 +295,25 @@ static void count_limit(int status)
 
 	if (code == QUERY_EXIT_MEMORY || signal == SIGKILL)
 		limit_reached(LIMIT_QUERY_MEMORY);
+	else if (code == QUERY_EXIT_OVERDRAWN)
+		limit_reached(LIMIT_ALLOWANCE);
 	else if (code == QUERY_EXIT_STALLED)
 		limit_reached(LIMIT_CLIENT_TIME);
 	else if (signal == SIGALRM)
 		limit_reached(LIMIT_QUERY_TIME);
+}
+
+/* For a worker that ended between two replies, and left the last to the daemon; else NULL. */
+static const char *advice_for(int status)
+{
+	if (WIFEXITED(status) && WEXITSTATUS(status) == QUERY_EXIT_MEMORY)
+		return "that is too much history for one query; narrow it, as with --since or "
+		       "--unit";
+	if (WIFEXITED(status) && WEXITSTATUS(status) == QUERY_EXIT_OVERDRAWN)
+		return "your allowance of CPU time is spent; wait a few minutes, or narrow the "
+		       "query, "
+		       "as with --since or --unit";
+	return NULL;
 }
 
 static int on_worker_end(sd_event_source *source, int fd, uint32_t events, void *context)
@@ -269,24 +324,23 @@ static int on_worker_end(sd_event_source *source, int fd, uint32_t events, void 
 
 	(void)source, (void)fd, (void)events;
 	bill_turn(connection);
-	allowances_bill(allowances_of(connection), &connection->call.peer, cpu_time);
+	bill_worker(connection, cpu_time);
+	allowances_exempt(allowances_of(connection), &connection->call.peer, cpu_time);
 	count_limit(status);
 	forget_worker(connection);
 	timer_set(connection->shared->review, 0);
 	if (connection->state != CONNECTION_WORKING)
 		return 0;
 
-	if (WIFEXITED(status) && WEXITSTATUS(status) == QUERY_EXIT_MEMORY) {
-		call_fail(&connection->call, ERROR_FAILED, "reason",
-			  "that is too much history for one query; narrow it, as with --since or "
-			  "--unit");
+	if (advice_for(status)) {
+		call_fail(&connection->call, ERROR_FAILED, "reason", advice_for(status));
 		status = 0;
 	}
 
 	/* A worker that failed may have left half a reply. */
 	connection->shared->status.stalled += status != 0;
 	enter(connection, status == 0 ? CONNECTION_TALKING : CONNECTION_OVER);
-	timer_set(connection->timer, CLIENT_PATIENCE);
+	renew_patience(connection);
 	advance(connection);
 	return 0;
 }
@@ -299,6 +353,7 @@ void connection_start_worker(struct connection *connection)
 	if (r < 0) {
 		call_fail(&connection->call, ERROR_BUSY, "reason", error_text(r));
 		enter(connection, CONNECTION_TALKING);
+		renew_patience(connection);
 		advance(connection);
 		return;
 	}
@@ -312,6 +367,7 @@ void connection_start_worker(struct connection *connection)
 		forget_worker(connection);
 	}
 	enter(connection, r < 0 ? CONNECTION_OVER : CONNECTION_WORKING);
+	timer_set(connection->timer, BILLING_INTERVAL);
 }
 
 void connection_refuse(struct connection *connection)
@@ -326,7 +382,7 @@ static void on_answered(struct call *call)
 {
 	struct connection *connection = (void *)((char *)call - offsetof(struct connection, call));
 
-	timer_set(connection->timer, CLIENT_PATIENCE);
+	renew_patience(connection);
 	sd_event_source_set_io_events(connection->io, EPOLLOUT);
 }
 

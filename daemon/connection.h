@@ -31,7 +31,8 @@ struct connection {
 	struct connections *shared;
 	enum connection_state state;
 	uint64_t waiting_since;
-	uint64_t place; /* in the queue: that time, or when its user was last given a worker */
+	uint64_t place;    /* in the queue: that time, or when its user was last given a worker */
+	uint64_t deadline; /* for the request to end, or for more of the answer to be taken */
 	int fd;
 	struct buffer in;
 	size_t scanned; /* bytes of `in` that are known to end no request */
@@ -43,6 +44,7 @@ struct connection {
 	struct call call;
 	pid_t worker; /* until it is reaped, which may be after the connection is over */
 	int worker_fd;
+	uint64_t billed; /* of the worker's CPU time */
 	sd_event_source *io, *timer, *worker_end;
 };
 

@@ -18,7 +18,7 @@
 #define SINGLE_REPLY_LIMIT (15 * MIB)
 #define SINGLE_REPLY_PLACES 200000
 
-static int send_replies(struct call *call)
+static int send_output(struct call *call)
 {
 	for (size_t sent = 0; sent < call->out.size;) {
 		ssize_t size =
@@ -36,10 +36,27 @@ static int send_replies(struct call *call)
 	return 0;
 }
 
+/* The daemon's own reply may follow neither half of one nor the last. */
+static int send_replies(struct call *call, bool continues)
+{
+	sigset_t held;
+	int r;
+
+	sigemptyset(&held);
+	sigaddset(&held, QUERY_OVERDRAWN);
+	sigprocmask(SIG_BLOCK, &held, NULL);
+	r = send_output(call);
+	if (r >= 0 && continues)
+		sigprocmask(SIG_UNBLOCK, &held, NULL);
+	return r;
+}
+
 static int send_piece(struct call *call, json *parameters, bool continues)
 {
 	call_reply(call, parameters, continues);
-	return !call->more && call->out.size > SINGLE_REPLY_LIMIT ? -EMSGSIZE : send_replies(call);
+	if (!call->more && call->out.size > SINGLE_REPLY_LIMIT)
+		return -EMSGSIZE;
+	return send_replies(call, continues);
 }
 
 int query_processes(struct call *call, struct selection *selection)
@@ -200,6 +217,12 @@ static void exit_for_memory(void)
 	_exit(QUERY_EXIT_MEMORY);
 }
 
+static void exit_overdrawn(int signal)
+{
+	(void)signal;
+	_exit(QUERY_EXIT_OVERDRAWN);
+}
+
 int query_run(void *context)
 {
 	AUTO_SELECTION struct selection selection = { 0 };
@@ -207,6 +230,7 @@ int query_run(void *context)
 	int r;
 
 	alarm(QUERY_SECONDS);
+	signal(QUERY_OVERDRAWN, exit_overdrawn);
 	before_dying_of_memory = exit_for_memory;
 	r = select_counts(call, &selection) ?: call->method->query(call, &selection);
 	if (r >= 0 || r == -EPIPE)
@@ -217,5 +241,5 @@ int query_run(void *context)
 		call_fail(call, ERROR_EXPECTED_MORE, NULL, NULL);
 	else
 		call_fail(call, ERROR_FAILED, "reason", error_text(r));
-	return send_replies(call);
+	return send_replies(call, false);
 }

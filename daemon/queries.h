@@ -2,6 +2,8 @@
 /* The methods that read the history. They run in a worker, which writes to the client itself. */
 #pragma once
 
+#include <signal.h>
+
 #include "daemon/call.h"
 
 /* A client that takes nothing for this long is dropped. */
@@ -9,9 +11,13 @@
 
 #define QUERY_SECONDS 600
 
+/* Tells a worker that its user can pay for no more. */
+#define QUERY_OVERDRAWN SIGUSR2
+
 /* How a worker tells which limit ended it. */
 enum {
 	QUERY_EXIT_MEMORY = 64, /* between two replies, so the connection can go on */
+	QUERY_EXIT_OVERDRAWN,   /* likewise */
 	QUERY_EXIT_STALLED,
 };
 

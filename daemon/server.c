@@ -10,7 +10,7 @@
 #include "lib/base/limit.h"
 #include "lib/base/loop.h"
 
-/* How long a query waits for the names of the counts that were drained for it. */
+/* The counts that were drained for a query reach the history only once they have their names. */
 #define NAMING_PATIENCE (3 * SECOND)
 #define NO_GROUP ((gid_t)-1)
 

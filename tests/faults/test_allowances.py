@@ -13,7 +13,7 @@ from harness.daemon import Daemon
 from harness.users import ALICE, BOB
 from harness.varlink import request
 from harness.waiting import PATIENCE, wait_for
-from rig import STACKS, Worker, limits, recording_of, wait_for_growth
+from rig import STACKS, Worker, limits, recording_of, stopped, wait_for_growth
 
 UNANSWERED = json.dumps({**request("Status"), "oneway": True}).encode() + b"\0"
 
@@ -55,7 +55,7 @@ def test_no_ordinary_user_can_lower_the_rate(budgeted, tools, spin):
         while cost() < goal:
             burden(budgeted)
     wait_for_growth(budgeted, "brprof_drains_total", 3)
-    assert budgeted.status()["limits_reached"] == {}
+    assert set(budgeted.status()["limits_reached"]) <= {"http_time"}
 
 
 def test_ordinary_user_causes_no_drain_while_the_budget_is_short(budgeted, tools, spin):
@@ -88,3 +88,36 @@ def test_user_whose_allowance_is_spent_waits_and_the_others_do_not(budgeted):
 
         budgeted.reload("[sampling]\noverhead_budget = off\n")
         assert client.receive()["parameters"]["processes"] == []
+
+
+def test_running_queries_are_ended_once_their_user_owes_a_minute(budgeted, tools, meddler):
+    """Six minutes' allowance is 0.72 s, which the two queries share. Each would take an hour."""
+    budgeted.config.write_text(f"[sampling]\noverhead_budget = {0.2 / os.cpu_count():f}%\n")
+    budgeted.start("--replay", tools.write("perf.data", recording_of(3)), env=meddler.env)
+    before = budgeted.status()["cost"]["cpu_seconds"]
+    meddler.knobs[meddler.BURDEN] = 3600_000
+    with budgeted.connect(ALICE) as first, budgeted.connect(ALICE) as second:
+        with stopped(budgeted):
+            for client in first, second:
+                client.send(request("ListProcesses"))
+        for client in first, second:
+            assert "allowance of CPU time is spent" in client.receive()["parameters"]["reason"]
+        meddler.knobs[meddler.BURDEN] = 0
+        status = budgeted.status()
+        assert 0.7 < status["cost"]["cpu_seconds"] - before < 2
+        assert status["limits_reached"] == {"allowance": 2}
+
+        budgeted.reload("[sampling]\noverhead_budget = off\n")
+        assert first.call("ListProcesses")["processes"] == []
+
+
+@pytest.mark.parametrize("user", [None, BOB], ids=["privileged", "ordinary"])
+def test_drain_that_a_request_causes_is_charged_to_the_budget(budgeted, tools, meddler, user):
+    """The budget is 6 ms a review, and saves up 36 ms. One drain takes 300."""
+    budgeted.start("--pid", tools.start("cat").pid, *STACKS, "--drain-interval", "300ms",
+                   "--overhead-budget", f"{1 / os.cpu_count()}%", env=meddler.env)
+    with budgeted.connect(user) as client:
+        wait_for(lambda: "overhead" in budgeted.call("Status", BOB)["cost"], "the first review")
+        meddler.knobs[meddler.BURDEN] = 300
+        wait_for(lambda: client.call("Status") and not meddler.knobs[meddler.BURDEN], "a drain")
+    budgeted.process.wait_for_output("over its budget")
