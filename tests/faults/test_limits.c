@@ -126,16 +126,19 @@ TEST(user_waits_until_the_allowance_has_paid_for_what_was_not_saved_or_for_a_min
 
 	allowances_bill(&allowances, &alice, 6 * SECOND);
 	assert_int_equal(allowances_delay(&allowances, &alice), 0);
-	allowances_bill(&allowances, &alice, SECOND);
+	assert_true(allowances_bill(&allowances, &alice, SECOND));
 	delay = allowances_delay(&allowances, &alice);
 	assert_in_range(delay, 50 * SECOND - (monotonic_now() - began), 50 * SECOND);
 
-	allowances_bill(&allowances, &alice, HOUR);
-	allowances_bill(&allowances, &member, HOUR);
+	assert_false(allowances_bill(&allowances, &alice, HOUR));
+	assert_true(allowances_bill(&allowances, &member, HOUR));
 	assert_in_range(allowances_delay(&allowances, &alice), 1, MINUTE);
 	assert_int_equal(allowances_delay(&allowances, &bob), 0);
 	assert_int_equal(allowances_delay(&allowances, &member), 0);
-	assert_int_equal(allowances.exempt_time, 7 * SECOND + HOUR);
+
+	allowances_exempt(&allowances, &alice, SECOND);
+	allowances_exempt(&allowances, &member, HOUR);
+	assert_int_equal(allowances.exempt_time, SECOND);
 }
 
 TEST(past_256_users_the_smallest_debt_is_forgotten)
