@@ -35,6 +35,7 @@ const char *const limit_names[LIMIT_COUNT] = {
 	[LIMIT_QUERY_TIME] = "query_time",
 	[LIMIT_HTTP_CONNECTIONS] = "http_connections",
 	[LIMIT_HTTP_MEMORY] = "http_memory",
+	[LIMIT_HTTP_TIME] = "http_time",
 	[LIMIT_PPROF_REQUESTS] = "pprof_requests",
 	[LIMIT_PPROF_ROWS] = "pprof_rows",
 };
