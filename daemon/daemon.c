@@ -265,7 +265,7 @@ static int start(struct daemon *daemon)
 	if (r >= 0)
 		r = server_open(daemon, daemon->listeners.varlink, &daemon->server);
 	if (r >= 0 && daemon->listeners.http >= 0)
-		r = http_open(daemon, take_fd(&daemon->listeners.http), &daemon->http);
+		r = http_open(daemon, daemon->listeners.http, &daemon->http);
 	if (r < 0)
 		return r;
 

@@ -1,17 +1,28 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "daemon/http.h"
 
+#include <netinet/tcp.h>
 #include <sys/epoll.h>
 
 #include "daemon/daemon.h"
 #include "daemon/metrics.h"
 #include "daemon/pprof.h"
 #include "daemon/visitors.h"
+#include "lib/base/limit.h"
 #include "lib/base/loop.h"
 #include "lib/base/version.h"
 
+/*
+ * A round of the server takes in newcomers, and gives each client one answer. A flood is slowed by
+ * rests between rounds, so it gets ahead of nobody, not even of a scrape from its own address.
+ */
+#define NEWCOMERS_A_ROUND 256
+#define CPU_SHARE_DIVISOR 10
+#define SAVING_TIME (5 * SECOND) /* the share of this long can be spent at once */
+#define REST (10 * MILLISECOND)
+
 /* Those that were cut stay until the server's next round. */
-#define MAX_CONNECTIONS (MAX_VISITORS + 64)
+#define MAX_CONNECTIONS (MAX_VISITORS + 2 * NEWCOMERS_A_ROUND)
 #define CONNECTION_MEMORY ((size_t)(16 * KIB))
 
 static void write_index(struct daemon *daemon, FILE *out)
@@ -37,9 +48,10 @@ struct page {
 struct http {
 	struct daemon *daemon;
 	struct MHD_Daemon *server;
-	sd_event_source *io, *timer;
+	int listener;
+	sd_event_source *arrivals, *io, *timer;
 	struct visitors visitors;
-	bool closed_one;
+	uint64_t clear_at; /* when the share will have paid for all rounds so far */
 
 	/* Made once in a round of the server, however many ask. */
 	struct page pages[LENGTH(routes)];
@@ -71,6 +83,11 @@ static enum MHD_Result send_page(struct MHD_Connection *connection, unsigned int
 	visitor->unsent = page.size;
 	visitor->waiting = false;
 	return MHD_queue_response(connection, status, page.response);
+}
+
+bool http_same_address(struct MHD_Connection *a, struct MHD_Connection *b)
+{
+	return IN6_ARE_ADDR_EQUAL(&visitor_of(a)->address, &visitor_of(b)->address);
 }
 
 enum MHD_Result http_respond(struct MHD_Connection *connection, unsigned int status,
@@ -158,25 +175,78 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 				->connect_fd);
 	} else {
 		visitors_remove(&http->visitors, *visitor);
-		http->closed_one = true;
 	}
 }
 
-static int run(struct http *http)
+/* The server itself would take ten a round, and a scrape could wait hundreds of rounds. */
+static void admit_newcomers(struct http *http)
 {
-	MHD_UNSIGNED_LONG_LONG milliseconds;
+	for (int i = 0; i < NEWCOMERS_A_ROUND && http->visitors.count < MAX_CONNECTIONS; i++) {
+		struct tcp_address peer = { .size = sizeof(peer.address) };
+		struct sockaddr *address = (struct sockaddr *)&peer.address;
+		int fd = accept4(http->listener, address, &peer.size, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
-	allowances_bill_turn(&http->daemon->allowances, NULL);
-	http->closed_one = false;
+		if (fd < 0)
+			return;
+		MHD_add_connection(http->server, fd, address, peer.size);
+	}
+}
+
+static void serve_round(struct http *http)
+{
+	admit_newcomers(http);
 	MHD_run(http->server);
 	for (size_t i = 0; i < LENGTH(routes); i++)
 		if (http->pages[i].response)
 			MHD_destroy_response(TAKE(http->pages[i].response));
 	visitors_bound_memory(&http->visitors);
+}
 
-	/* A server that was full listens again only in its next round. */
-	if (http->closed_one)
-		timer_set(http->timer, 0);
+/* For a listener, these two are the length of its queue and the most that it holds. */
+static bool queue_is_nearly_full(int listener)
+{
+	struct tcp_info info = { 0 };
+
+	getsockopt(listener, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){ sizeof(info) });
+	return info.tcpi_unacked > info.tcpi_sacked / 4 * 3;
+}
+
+static bool is_in_debt(const struct http *http)
+{
+	return http->clear_at > monotonic_now() + SAVING_TIME;
+}
+
+/* A full queue would turn everybody away, so the rounds that keep it from filling are free. */
+static bool must_rest(const struct http *http)
+{
+	return is_in_debt(http) && !queue_is_nearly_full(http->listener);
+}
+
+static void pay(struct http *http, uint64_t cpu_time)
+{
+	if (is_in_debt(http))
+		return;
+	http->clear_at = most(http->clear_at, monotonic_now()) + cpu_time * CPU_SHARE_DIVISOR;
+	limit_reached_times(LIMIT_HTTP_TIME, is_in_debt(http));
+}
+
+static int run(struct http *http)
+{
+	MHD_UNSIGNED_LONG_LONG milliseconds;
+	uint64_t began = thread_time();
+	bool resting = must_rest(http);
+
+	allowances_bill_turn(&http->daemon->allowances, NULL);
+	if (!resting) {
+		serve_round(http);
+		pay(http, thread_time() - began);
+		resting = must_rest(http);
+	}
+
+	sd_event_source_set_enabled(http->arrivals, resting ? SD_EVENT_OFF : SD_EVENT_ON);
+	sd_event_source_set_enabled(http->io, resting ? SD_EVENT_OFF : SD_EVENT_ON);
+	if (resting)
+		timer_set(http->timer, REST);
 	else if (MHD_get_timeout(http->server, &milliseconds) == MHD_YES)
 		timer_set(http->timer, milliseconds * MILLISECOND);
 	return 0;
@@ -208,9 +278,10 @@ int http_open(struct daemon *daemon, int listener, struct http **result)
 	int r;
 
 	http->daemon = daemon;
+	http->listener = listener;
 	http->server = MHD_start_daemon(
-		MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, http,
-		MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
+		MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET, 0, NULL, NULL,
+		on_request, http, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
 		MHD_OPTION_CONNECTION_TIMEOUT, (unsigned int)(VISITOR_PATIENCE / SECOND),
 		MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, MHD_OPTION_NOTIFY_CONNECTION,
 		on_connection, http, MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,
@@ -224,6 +295,8 @@ int http_open(struct daemon *daemon, int listener, struct http **result)
 			daemon->loop, &http->io,
 			MHD_get_daemon_info(http->server, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
 			EPOLLIN, on_io, http);
+	if (r >= 0)
+		r = sd_event_add_io(daemon->loop, &http->arrivals, listener, EPOLLIN, on_io, http);
 	if (r < 0)
 		return fail(r, "cannot serve HTTP: %s", error_text(r));
 
@@ -237,6 +310,7 @@ void http_free(struct http *http)
 	if (!http)
 		return;
 
+	sd_event_source_disable_unref(http->arrivals);
 	sd_event_source_disable_unref(http->io);
 	sd_event_source_disable_unref(http->timer);
 	if (http->server)

@@ -16,6 +16,7 @@
 #include "lib/profile/selection.h"
 
 #define MAX_SCRAPES 8
+#define MAX_SCRAPES_OF_ADDRESS 4
 #define MAX_SECONDS 300
 #define DEFAULT_SECONDS "30" /* as Go's own route has it */
 #define MAX_ROWS 1000000     /* of one window, which the daemon itself holds */
@@ -221,15 +222,26 @@ static bool has_hung_up(struct MHD_Connection *connection)
 	return poll(&(struct pollfd){ fd, POLLRDHUP, 0 }, 1, 0) > 0;
 }
 
-/* A client that has only closed its sending side looks gone too, so it goes only for room. */
-static struct scrape *find_room(struct pprof_route *route)
+static bool is_from(const struct scrape *scrape, struct MHD_Connection *client)
 {
+	return scrape->connection && http_same_address(scrape->connection, client);
+}
+
+/* A client that has only closed its sending side looks gone too, so it goes only for room. */
+static struct scrape *find_room(struct pprof_route *route, struct MHD_Connection *client)
+{
+	size_t own = 0;
+
 	for (size_t i = 0; i < MAX_SCRAPES; i++)
+		own += is_from(&route->scrapes[i], client);
+
+	for (size_t i = 0; i < MAX_SCRAPES && own < MAX_SCRAPES_OF_ADDRESS; i++)
 		if (!route->scrapes[i].connection)
 			return &route->scrapes[i];
 
 	for (size_t i = 0; i < MAX_SCRAPES; i++)
-		if (has_hung_up(route->scrapes[i].connection)) {
+		if ((own < MAX_SCRAPES_OF_ADDRESS || is_from(&route->scrapes[i], client)) &&
+		    has_hung_up(route->scrapes[i].connection)) {
 			give_up(&route->scrapes[i], "Another request needed the room.");
 			return &route->scrapes[i];
 		}
@@ -253,7 +265,7 @@ enum MHD_Result pprof_route_serve(struct pprof_route *route, struct MHD_Connecti
 		return refuse(connection, MHD_HTTP_BAD_REQUEST, reason);
 	}
 
-	scrape = find_room(route);
+	scrape = find_room(route, connection);
 	limit_reached_times(LIMIT_PPROF_REQUESTS, !scrape);
 	if (!scrape)
 		return refuse(connection, MHD_HTTP_TOO_MANY_REQUESTS,

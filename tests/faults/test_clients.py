@@ -9,6 +9,7 @@ import select
 import signal
 import socket
 import struct
+import sys
 import time
 from contextlib import ExitStack, suppress
 
@@ -18,11 +19,23 @@ from harness.recording import PID, Entry, running_app
 from harness.users import ALICE, BOB, User
 from harness.varlink import request
 from harness.waiting import PATIENCE, wait_for
-from rig import children, limits, state_of, stopped
+from rig import STACKS, children, limits, state_of, stopped, wait_for_growth
 
 CROWD = 500
 STATUS = json.dumps(request("Status")).encode() + b"\0"
 SCRAPE = b"GET /metrics HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n"
+
+# Each of 50 connections always has further requests waiting.
+FLOOD = """
+import socket, sys
+address = sys.argv[1], int(sys.argv[2])
+clients = [socket.create_connection(address, None, ("127.0.0.2", 0)) for _ in range(50)]
+while True:
+    for client in clients:
+        client.sendall(b"GET /metrics HTTP/1.1\\r\\nHost: x\\r\\n\\r\\n" * 5)
+    for client in clients:
+        client.recv(1 << 20)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -197,18 +210,76 @@ def test_answers_that_nobody_reads_take_bounded_memory(daemon, crowd):
         recording.sample([Entry(0x2000, 0x1000, cycles=5), Entry(0x900, 0x800)], pid=pid)
     daemon.replay(recording, "--breakdown", "comm", "--max-series", 10000)
     size, address = len(daemon.http("/metrics")[1]), http_address(daemon)
-    for _ in range((32 << 20) // size):
-        client = crowd(socket.socket())
-        client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
-        client.settimeout(PATIENCE)
-        client.connect(address)
-        client.sendall(SCRAPE)
-        assert client.recv(1) == b"H"
-    assert daemon.status()["limits_reached"]["http_memory"]
+    with stopped(daemon):
+        for _ in range((32 << 20) // size):
+            client = crowd(socket.socket())
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
+            client.connect(address)
+            client.sendall(SCRAPE)
+    wait_for(lambda: "http_memory" in daemon.status()["limits_reached"], "a cut")
     assert b"\nbrprof_samples_total 2999\n" in daemon.http("/metrics")[1]
 
 
-def test_stalled_clients_are_dropped_after_30_seconds_and_idle_ones_stay(served, crowd):
+def test_each_address_has_a_share_of_the_pprof_requests(daemon, crowd):
+    def ask(host, seconds=300):
+        client = crowd(socket.create_connection(address, PATIENCE, (host, 0)))
+        client.sendall(SCRAPE.replace(b"/metrics", b"/debug/pprof/profile?seconds=%d" % seconds))
+        daemon.metrics()  # by then it has been taken
+        return client
+
+    address = http_address(daemon.replay(running_app(), "--pprof"))
+    greedy = [ask("127.0.0.2") for _ in range(8)]
+    assert limits(daemon)["pprof_requests"] == 8 - 4
+    modest = [ask("127.0.0.3") for _ in range(4)]
+    assert limits(daemon)["pprof_requests"] == 8 - 4
+    assert read_all(ask("127.0.0.4")).startswith(b"HTTP/1.1 429")
+
+    modest[0].close()
+    assert read_all(ask("127.0.0.2")).startswith(b"HTTP/1.1 429")
+    greedy[0].close()
+    for host in "127.0.0.2", "127.0.0.4":
+        ask(host)
+    assert limits(daemon)["pprof_requests"] == 8 - 4 + 2
+
+
+def test_flood_on_http_gets_a_tenth_of_a_cpu_and_holds_up_nobody(daemon, tools):
+    """The margin is for the drains, this test's own requests, and a round not yet paid for."""
+    daemon.start("--pid", tools.start("cat").pid, *STACKS, "--drain-interval", "100ms")
+    tools.start(sys.executable, "-S", "-c", FLOOD, *http_address(daemon))
+    wait_for(lambda: "http_time" in daemon.status()["limits_reached"], "the first rest")
+    first = daemon.status()
+    wait_for_growth(daemon, "brprof_drains_total", 5)
+    last = daemon.status()
+    seconds = last["uptime"] - first["uptime"]
+    assert last["cost"]["cpu_seconds"] - first["cost"]["cpu_seconds"] < 0.15 * seconds + 0.15
+
+
+def test_http_does_not_rest_while_its_queue_of_connections_fills(daemon, recorded, meddler):
+    """A round that seems to take an hour earns ten hours' rest."""
+    address = http_address(daemon.start("--replay", recorded, env=meddler.env))
+    meddler.knobs[meddler.CPU_STEP] = 3600
+    dial(address).close()
+    wait_for(lambda: "http_time" in daemon.status()["limits_reached"], "the rest")
+    with dial(address, SCRAPE) as client:
+        daemon.status()
+        assert not select.select([client], [], [], 0)[0]
+        for _ in range(socket.SOMAXCONN):
+            dial(address).close()
+        assert b"\nbrprof_samples_total 210\n" in read_all(client)
+
+
+def debtor(daemon):
+    """A connection whose user has spent the allowance."""
+    client = daemon.connect(ALICE)
+    while not limits(daemon)["allowance"]:
+        assert "error" in client.exchange(b"[" + b"{}," * 5000 + b"0]")
+    return client
+
+
+def test_stalled_clients_are_dropped_after_30_seconds_and_idle_ones_stay(daemon, recorded, crowd):
+    """One of them trickles a request, and is made to rest after each byte."""
+    served = daemon.replay(recorded, "--overhead-budget", "0.001%")
+    trickling = crowd(debtor(served))
     began = time.monotonic()
     idle, half, deaf, flooding = (crowd(served.connect()) for _ in range(4))
     half.socket.sendall(STATUS[:9])
@@ -217,11 +288,16 @@ def test_stalled_clients_are_dropped_after_30_seconds_and_idle_ones_stay(served,
     http = crowd(dial(http_address(served), SCRAPE[:20]))
 
     hang_ups = select.poll()
-    for client in half.socket, deaf.socket, flooding.socket, http:
+    for client in half.socket, deaf.socket, flooding.socket, trickling.socket, http:
         hang_ups.register(client, select.POLLRDHUP)
-    for _ in range(4):
-        (fd, _), *_ = hang_ups.poll(PATIENCE * 1000)
-        hang_ups.unregister(fd)
-        assert time.monotonic() - began > 29
-    assert idle.call("Status")["limits_reached"]["client_time"] == 4
-    assert served.metrics()["brprof_socket_stalled_total"] == 3
+    left = 5
+    while left:
+        assert time.monotonic() - began < PATIENCE
+        with suppress(ConnectionError):
+            trickling.socket.send(b"x")
+        for fd, _ in hang_ups.poll(500):
+            assert time.monotonic() - began > 29
+            hang_ups.unregister(fd)
+            left -= 1
+    assert idle.call("Status")["limits_reached"]["client_time"] == 5
+    assert served.metrics()["brprof_socket_stalled_total"] == 4
