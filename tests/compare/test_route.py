@@ -13,7 +13,7 @@ from harness.recording import running_app
 from harness.waiting import PATIENCE, wait_for
 
 ROUTE = "/debug/pprof/profile"
-MAX_REQUESTS = 8
+MAX_REQUESTS = 4  # of one address
 
 
 @pytest.fixture
