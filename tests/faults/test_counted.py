@@ -5,11 +5,14 @@ import os
 import signal
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
 from harness.waiting import wait_for
-from rig import STACKS, limits, recording_of, settled_samples, stopped, wait_for_history
+from harness.workloads import compile_c
+from rig import (STACKS, Worker, limits, recording_of, settled_samples, stopped,
+                 stored_samples, wait_for_history)
 
 needs_x86 = pytest.mark.skipif(os.uname().machine != "x86_64", reason="it needs look-ahead")
 
@@ -41,6 +44,11 @@ print("mapped", flush=True)
 while True:
     pass
 """
+
+
+@pytest.fixture(scope="module")
+def excess(programs):
+    return compile_c(Path(__file__).with_name("excess.c"), programs / "excess", "-O0")
 
 
 def test_process_with_too_many_mappings_is_counted_in_full(daemon, cgroup):
@@ -82,3 +90,43 @@ def test_requests_for_unwind_tables_that_find_no_room_are_counted(daemon, tools,
         assert cgroup.start("many", sys.executable, "-S", "-c", MAP_CODE,
                             tools.directory).wait().status == 0
     wait_for(lambda: "unwind_queue" in daemon.status()["limits_reached"], "a drain")
+
+
+@needs_x86
+def test_processes_that_find_no_room_to_wait_for_vetting_are_counted(daemon, cgroup, excess):
+    """Their parent is older than the daemon, so nothing is known of what they map."""
+    parent = cgroup.start("many", excess, "processes")
+    parent.wait_for_output("waiting")
+    daemon.start("--cgroup", cgroup.path, "--source", "lookahead", "-F", 9999)
+    with stopped(daemon):
+        assert parent.wait(b"\n").status == 0
+    wait_for(lambda: limits(daemon)["guard_queue"], "the notices")
+
+
+def test_writer_that_is_stuck_is_ended_and_the_next_one_writes_all(daemon, spin, tools, meddler):
+    """Opening a FIFO takes for ever."""
+    target = Worker.start(tools, spin)
+    meddler.knobs[meddler.HURRY] = 300
+    daemon.start("--pid", target.pid, *STACKS, "--flush-interval", "100ms", env=meddler.env)
+    os.mkfifo(daemon.state / "fifo")
+    (daemon.state / "fifo").replace(daemon.state / "reserve")
+    target.work()
+    samples = settled_samples(daemon)
+    wait_for(lambda: limits(daemon)["writer_time"], "the writer's end")
+    daemon.process.wait_for_output("the history's writer stalled")
+
+    (daemon.state / "reserve").unlink()
+    daemon.process.wait_for_output("the history is being written again")
+    wait_for(lambda: stored_samples(daemon) == samples, "the counts")
+
+
+def test_pprof_window_of_a_million_rows_is_refused_and_counted(daemon, tools, excess):
+    """Each stack has over 100 frames that no other has, so 10,000 samples are enough."""
+    target = tools.start(excess, "stacks")
+    daemon.start("--pid", target.pid, "--source", "stacks", "-F", 19999, "--drain-interval",
+                 "100ms", "--pprof")
+    target.tell()
+    status, text = daemon.http("/debug/pprof/profile?seconds=300")
+    assert status == 503 and b"too many stacks" in text
+    assert limits(daemon)["pprof_rows"] == 1
+    daemon.process.kill()  # writing all that would take seconds
