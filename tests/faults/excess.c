@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Makes more of something than the daemon has room for, after a line of input: excess WHAT */
+/* excess processes|stacks: makes many of them at each line of input. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,16 +43,20 @@ static void descend(int depth)
 	}
 }
 
+static void make_stacks(void)
+{
+	for (clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;)
+		for (int i = 0; i < 100; i++)
+			descend(DEPTH);
+}
+
 int main(int argc, char **argv)
 {
-	puts("waiting");
-	fflush(stdout);
-	if (argc != 2 || getchar() == EOF)
-		return EXIT_FAILURE;
-
-	if (strcmp(argv[1], "processes") == 0)
-		make_processes();
-	while (strcmp(argv[1], "stacks") == 0)
-		descend(DEPTH);
+	while (argc == 2 && puts("waiting") >= 0 && fflush(stdout) == 0 && getchar() != EOF) {
+		if (strcmp(argv[1], "processes") == 0)
+			make_processes();
+		else
+			make_stacks();
+	}
 	return EXIT_SUCCESS;
 }

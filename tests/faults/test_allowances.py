@@ -113,11 +113,14 @@ def test_running_queries_are_ended_once_their_user_owes_a_minute(budgeted, tools
 
 @pytest.mark.parametrize("user", [None, BOB], ids=["privileged", "ordinary"])
 def test_drain_that_a_request_causes_is_charged_to_the_budget(budgeted, tools, meddler, user):
-    """The budget is 6 ms a review, and saves up 36 ms. One drain takes 300."""
+    """The budget is 9 ms a review, and saves up 54 ms. One drain takes 500."""
+    budgeted.config.write_text("[sampling]\noverhead_budget = off\n")
     budgeted.start("--pid", tools.start("cat").pid, *STACKS, "--drain-interval", "300ms",
-                   "--overhead-budget", f"{1 / os.cpu_count()}%", env=meddler.env)
+                   env=meddler.env)
+    budgeted.status()  # the first drain is dear by itself
+    budgeted.reload(f"[sampling]\noverhead_budget = {1.5 / os.cpu_count():f}%\n")
     with budgeted.connect(user) as client:
         wait_for(lambda: "overhead" in budgeted.call("Status", BOB)["cost"], "the first review")
-        meddler.knobs[meddler.BURDEN] = 300
+        meddler.knobs[meddler.BURDEN] = 500
         wait_for(lambda: client.call("Status") and not meddler.knobs[meddler.BURDEN], "a drain")
     budgeted.process.wait_for_output("over its budget")

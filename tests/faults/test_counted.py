@@ -4,12 +4,13 @@
 import os
 import signal
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
 
-from harness.waiting import wait_for
+from harness.waiting import PATIENCE, wait_for
 from harness.workloads import compile_c
 from rig import (STACKS, Worker, limits, recording_of, settled_samples, stopped,
                  stored_samples, wait_for_history)
@@ -95,11 +96,10 @@ def test_requests_for_unwind_tables_that_find_no_room_are_counted(daemon, tools,
 @needs_x86
 def test_processes_that_find_no_room_to_wait_for_vetting_are_counted(daemon, cgroup, excess):
     """Their parent is older than the daemon, so nothing is known of what they map."""
-    parent = cgroup.start("many", excess, "processes")
-    parent.wait_for_output("waiting")
+    parent = Worker(cgroup.start("many", excess, "processes"))
     daemon.start("--cgroup", cgroup.path, "--source", "lookahead", "-F", 9999)
     with stopped(daemon):
-        assert parent.wait(b"\n").status == 0
+        parent.work()
     wait_for(lambda: limits(daemon)["guard_queue"], "the notices")
 
 
@@ -121,12 +121,14 @@ def test_writer_that_is_stuck_is_ended_and_the_next_one_writes_all(daemon, spin,
 
 
 def test_pprof_window_of_a_million_rows_is_refused_and_counted(daemon, tools, excess):
-    """Each stack has over 100 frames that no other has, so 10,000 samples are enough."""
-    target = tools.start(excess, "stacks")
-    daemon.start("--pid", target.pid, "--source", "stacks", "-F", 19999, "--drain-interval",
-                 "100ms", "--pprof")
-    target.tell()
-    status, text = daemon.http("/debug/pprof/profile?seconds=300")
-    assert status == 503 and b"too many stacks" in text
-    assert limits(daemon)["pprof_rows"] == 1
+    """A step gives 2,000 stacks, each with over 100 frames that no other has."""
+    target = Worker(tools.start(excess, "stacks"))
+    daemon.start("--pid", target.pid, "--source", "stacks", "-F", 19999, "--drain-interval", "50ms",
+                 "--pprof")
+    with closing(HTTPConnection(daemon.status()["listen"], timeout=PATIENCE)) as client:
+        client.request("GET", "/debug/pprof/profile?seconds=300")
+        wait_for(lambda: target.work() or settled_samples(daemon) and limits(daemon)["pprof_rows"],
+                 "a million rows")
+        response = client.getresponse()
+        assert response.status == 503 and b"too many stacks" in response.read()
     daemon.process.kill()  # writing all that would take seconds
