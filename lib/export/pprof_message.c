@@ -2,14 +2,12 @@
 #include "lib/export/pprof_message.h"
 
 #include <lib/export/pprof.pb-c.h>
-#include <zlib.h>
 
 #include "lib/analysis/inlined.h"
+#include "lib/base/gzip.h"
 #include "lib/base/text.h"
 #include "lib/export/names.h"
 
-#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
-#define ZLIB_MEMORY_LEVEL 8
 #define HEX_DIGITS "0123456789abcdefABCDEF"
 
 /* Shorter numbers are left in names. */
@@ -326,22 +324,11 @@ int pprof_message_pack(const struct pprof_message *message, struct buffer *into)
 {
 	size_t size = pprof_message_size(message);
 	AUTO_FREE uint8_t *packed = NULL;
-	z_stream stream = { 0 };
-	int status;
 
 	if (size > INT32_MAX)
 		return fail(-EFBIG,
 			    "pprof reads no profile of over 2 GiB; narrow it with a filter");
-	if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
-			 ZLIB_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
-		return fail(-ENOMEM, "cannot start to compress the profile");
 
-	stream.next_in = packed = allocate(size, 1);
-	stream.avail_in = pprof__profile__pack(&message->profile, packed);
-	stream.avail_out = deflateBound(&stream, size);
-	stream.next_out = buffer_reserve(into, stream.avail_out);
-	status = deflate(&stream, Z_FINISH);
-	buffer_commit(into, stream.total_out);
-	deflateEnd(&stream);
-	return status == Z_STREAM_END ? 0 : fail(-EIO, "cannot compress the profile");
+	packed = allocate(size, 1);
+	return put_gzip(into, packed, pprof__profile__pack(&message->profile, packed), GZIP_USUAL);
 }
