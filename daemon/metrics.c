@@ -352,7 +352,7 @@ static const struct family families[] = {
 	  FIGURE(refused_windows), has_fleet },
 	{ "fleet_uploaded_windows_total", "counter", "Windows whose upload was confirmed.",
 	  FIGURE(uploaded_windows), has_fleet },
-	{ "fleet_uploaded_bytes_total", "counter", "The size of their rows.",
+	{ "fleet_uploaded_bytes_total", "counter", "Their rows as sent, compressed.",
 	  FIGURE(uploaded_bytes), has_fleet },
 	{ "fleet_failed_uploads_total", "counter", "Uploads that failed.", FIGURE(failed_uploads),
 	  has_fleet },
