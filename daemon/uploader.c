@@ -80,6 +80,7 @@ static int send_report(struct uploader *uploader)
 static int upload_batch(struct uploader *uploader)
 {
 	CLEANUP(batch_free) struct batch *batch = batch_new();
+	uint64_t sent = 0;
 	int r;
 
 	uploader->batch = batch;
@@ -89,7 +90,7 @@ static int upload_batch(struct uploader *uploader)
 	if (r < 0 || !uploader->count)
 		return history_doubt_if_damaged(uploader->job->history, r);
 
-	r = batch_send(batch, uploader->server);
+	r = batch_send(batch, uploader->server, &sent);
 	note_error(uploader, r);
 	if (r == -EHOSTUNREACH)
 		return r;
@@ -99,7 +100,7 @@ static int upload_batch(struct uploader *uploader)
 		return r;
 	uploader->redeemed += uploader->refused ? uploader->count : 0;
 	uploader->report.windows = uploader->count;
-	uploader->report.bytes = batch_size(batch);
+	uploader->report.bytes = sent;
 	return send_report(uploader) ?: 1;
 }
 

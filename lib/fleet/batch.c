@@ -331,21 +331,21 @@ size_t batch_size(const struct batch *batch)
 	return size;
 }
 
-static int send_block(const struct block *block, struct clickhouse *server)
+static int send_block(const struct block *block, struct clickhouse *server, uint64_t *sent)
 {
 	AUTO_FREE char *statement = block_statement(block);
 	AUTO_BUFFER struct buffer rows = { 0 };
 
 	block_serialize(block, &rows);
-	return clickhouse_insert(server, statement, &rows);
+	return clickhouse_insert(server, statement, &rows, sent);
 }
 
-int batch_send(const struct batch *batch, struct clickhouse *server)
+int batch_send(const struct batch *batch, struct clickhouse *server, uint64_t *sent)
 {
 	int r = 0;
 
 	for (size_t i = 0; i < TABLE_COUNT && r >= 0; i++)
 		if (batch->blocks[i].rows)
-			r = send_block(&batch->blocks[i], server);
+			r = send_block(&batch->blocks[i], server, sent);
 	return r;
 }

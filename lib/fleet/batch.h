@@ -14,8 +14,8 @@ DEFINE_CLEANUP(struct batch *, batch_free);
 /* The profile must be one closed window. */
 void batch_add(struct batch *batch, const struct profile *profile, const struct fleet_list *labels);
 
-/* In bytes, as it will be sent. */
+/* In bytes, before compression. */
 size_t batch_size(const struct batch *batch);
 
-/* No reader sees any of a window unless all of it has arrived. */
-int batch_send(const struct batch *batch, struct clickhouse *server);
+/* No reader sees any of a window unless all of it has arrived. Adds its bytes to `sent`. */
+int batch_send(const struct batch *batch, struct clickhouse *server, uint64_t *sent);

@@ -3,6 +3,7 @@
 
 #include <curl/curl.h>
 
+#include "lib/base/gzip.h"
 #include "lib/base/text.h"
 #include "lib/base/version.h"
 #include "lib/fleet/credentials.h"
@@ -30,6 +31,12 @@ struct clickhouse {
 	uint64_t patience;
 	CURL *curl;
 	char error[CURL_ERROR_SIZE];
+};
+
+struct body {
+	const void *bytes;
+	size_t size;
+	bool gzipped;
 };
 
 struct answer {
@@ -207,25 +214,26 @@ static int post(struct clickhouse *server, const char *parameters, struct answer
 	return r;
 }
 
-static int post_bytes(struct clickhouse *server, const char *parameters, const void *bytes,
-		      size_t size, struct answer *answer)
+static int post_bytes(struct clickhouse *server, const char *parameters, struct body body,
+		      struct answer *answer)
 {
 	CLEANUP(curl_slist_free_all)
 	struct curl_slist *headers =
 		must(curl_slist_append(NULL, "Content-Type: application/octet-stream"));
 
 	must(curl_slist_append(headers, "Expect:"));
+	if (body.gzipped)
+		must(curl_slist_append(headers, "Content-Encoding: gzip"));
 	curl_easy_setopt(server->curl, CURLOPT_HTTPHEADER, headers);
-	curl_easy_setopt(server->curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)size);
-	curl_easy_setopt(server->curl, CURLOPT_POSTFIELDS, bytes);
+	curl_easy_setopt(server->curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body.size);
+	curl_easy_setopt(server->curl, CURLOPT_POSTFIELDS, body.bytes);
 	return post(server, parameters, answer);
 }
 
-static int post_for_silence(struct clickhouse *server, const char *parameters, const void *bytes,
-			    size_t size)
+static int post_for_silence(struct clickhouse *server, const char *parameters, struct body body)
 {
 	struct answer answer = { .limit = COMPLAINT_LIMIT };
-	int r = post_bytes(server, parameters, bytes, size, &answer);
+	int r = post_bytes(server, parameters, body, &answer);
 
 	if (r >= 0 && answer.body.size)
 		r = refusal(server, HTTP_OK, answer.body.data, answer.body.size);
@@ -247,14 +255,23 @@ int clickhouse_run(struct clickhouse *server, const char *statement, bool in_dat
 {
 	AUTO_FREE char *database = format_text("&database=%s", server->address.url.database);
 
-	return post_for_silence(server, in_database ? database : "", statement, strlen(statement));
+	return post_for_silence(server, in_database ? database : "",
+				(struct body){ statement, strlen(statement) });
 }
 
-int clickhouse_insert(struct clickhouse *server, const char *statement, const struct buffer *rows)
+int clickhouse_insert(struct clickhouse *server, const char *statement, const struct buffer *rows,
+		      uint64_t *sent)
 {
 	AUTO_FREE char *parameters = parameters_for(server, statement, INSERT_SETTINGS);
+	AUTO_BUFFER struct buffer packed = { 0 };
+	int r = put_gzip(&packed, rows->data, rows->size, GZIP_QUICK);
 
-	return post_for_silence(server, parameters, rows->data, rows->size);
+	if (r < 0)
+		return r;
+
+	*sent += packed.size;
+	return post_for_silence(server, parameters,
+				(struct body){ packed.data, packed.size, .gzipped = true });
 }
 
 void id_set_clear(struct id_set *set)
@@ -285,7 +302,7 @@ static int post_query(struct clickhouse *server, const struct query *query, stru
 	CLEANUP(curl_mime_free) curl_mime *form = NULL;
 
 	if (!query->sets[0])
-		return post_bytes(server, parameters, "", 0, answer);
+		return post_bytes(server, parameters, (struct body){ "" }, answer);
 
 	form = must(curl_mime_init(server->curl));
 	for (size_t i = 0; i < LENGTH(query->sets); i++)

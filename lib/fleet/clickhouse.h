@@ -19,8 +19,12 @@ DEFINE_CLEANUP(struct clickhouse *, clickhouse_close);
 /* A statement that answers nothing. Unless `in_database`, the database need not exist. */
 int clickhouse_run(struct clickhouse *server, const char *statement, bool in_database);
 
-/* It succeeds only once every shard concerned has stored its rows. */
-int clickhouse_insert(struct clickhouse *server, const char *statement, const struct buffer *rows);
+/*
+ * It succeeds only once every shard concerned has stored its rows. They travel compressed, and
+ * that size is added to `sent`.
+ */
+int clickhouse_insert(struct clickhouse *server, const char *statement, const struct buffer *rows,
+		      uint64_t *sent);
 
 /* Numbers that a query can name as a table, as in "x IN name". They travel beside it, as data. */
 struct id_set {

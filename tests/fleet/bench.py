@@ -72,7 +72,7 @@ def run(*command: Word) -> str:
     return result.stdout
 
 
-def print_sizes(node: Node, meter: Meter, machines: int, sent: int) -> None:
+def print_sizes(node: Node, meter: Meter, machines: int, encoded: int, sent: int) -> None:
     windows = machines * MINUTES
     rows, size = map(int, node.ask("SELECT sum(rows), sum(bytes_on_disk) FROM system.parts"
                                    " WHERE active AND database = 'brprof'").split())
@@ -83,7 +83,8 @@ def print_sizes(node: Node, meter: Meter, machines: int, sent: int) -> None:
         print(f"  {count:,} {name}: {count / meter.seconds:,.0f} a second, "
               f"{count / meter.server_seconds:,.0f} a CPU second of ClickHouse")
     print(f"  a machine and day: {size * 24 / machines / 1e6:.1f} MB on disk, "
-          f"{sent * 24 / machines / 1e6:.1f} MB sent", flush=True)
+          f"{sent * 24 / machines / 1e6:.1f} MB sent, which is 1/{encoded / sent:.1f} of the rows",
+          flush=True)
 
 
 def measure(tools: Tools, build: Path, options: argparse.Namespace) -> None:
@@ -97,11 +98,11 @@ def measure(tools: Tools, build: Path, options: argparse.Namespace) -> None:
     meter = Meter(node)
     tools.brprof("fleet", "init", node.url)
     with meter.stage("loading"):
-        sent = run(build / "tests/fleet/simulate", "--fleet", node.url, "--windows", MINUTES,
-                   "--machines", options.machines, "--together", options.together, *paths)
+        sizes = run(build / "tests/fleet/simulate", "--fleet", node.url, "--windows", MINUTES,
+                    "--machines", options.machines, "--together", options.together, *paths)
         while node.ask("SELECT count() FROM system.merges") != "0":
             time.sleep(0.2)
-    print_sizes(node, meter, options.machines, int(sent))
+    print_sizes(node, meter, options.machines, *map(int, sizes.split()))
 
     with meter.stage("fleet list"):
         top = json.loads(run(tools.brprof_path, "fleet", "list", "--json", node.url))["binaries"][0]

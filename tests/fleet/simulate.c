@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Uploads recorded profiles as the minutes of many machines, through the daemon's own encoder.
- * It prints the bytes that it sent.
+ * It prints the bytes of the rows, and those that it sent after compression.
  */
 #include <inttypes.h>
 #include <malloc.h>
@@ -13,6 +13,10 @@
 struct settings {
 	struct fleet_address address;
 	uint64_t machines, windows, together, slowdown, start;
+};
+
+struct traffic {
+	uint64_t encoded, sent;
 };
 
 #define AT(field) offsetof(struct settings, field)
@@ -60,7 +64,7 @@ static void disguise(struct profile *profile, const struct settings *settings, u
 }
 
 static int upload(const struct settings *settings, const struct profiles *pool, uint64_t turn,
-		  uint64_t *bytes)
+		  struct traffic *traffic)
 {
 	uint64_t machine = turn % settings->machines;
 	uint64_t first = turn / settings->machines * settings->together;
@@ -73,9 +77,9 @@ static int upload(const struct settings *settings, const struct profiles *pool, 
 		disguise(profile, settings, machine, i);
 		batch_add(batch, profile, &(struct fleet_list){ "env=simulated" });
 	}
-	*bytes += batch_size(batch);
+	traffic->encoded += batch_size(batch);
 	return clickhouse_open(&settings->address, 10 * MINUTE, &server)
-		       ?: batch_send(batch, server);
+		       ?: batch_send(batch, server, &traffic->sent);
 }
 
 int main(int argc, char **argv)
@@ -83,7 +87,8 @@ int main(int argc, char **argv)
 	struct settings settings = { 0 };
 	const struct option_group groups[] = { { options, &settings }, { 0 } };
 	AUTO_PROFILES struct profiles pool = { 0 };
-	uint64_t rounds, bytes = 0;
+	struct traffic traffic = { 0 };
+	uint64_t rounds;
 	int r = 0;
 
 	/* One process stands in for thousands, so it keeps its memory from turn to turn. */
@@ -97,10 +102,10 @@ int main(int argc, char **argv)
 
 	rounds = (settings.windows + settings.together - 1) / settings.together;
 	for (uint64_t turn = 0; turn < rounds * settings.machines && r >= 0; turn++)
-		r = upload(&settings, &pool, turn, &bytes);
+		r = upload(&settings, &pool, turn, &traffic);
 	if (r < 0)
 		return log_failure(r);
 
-	printf("%" PRIu64 "\n", bytes);
+	printf("%" PRIu64 " %" PRIu64 "\n", traffic.encoded, traffic.sent);
 	return EXIT_SUCCESS;
 }
