@@ -8,7 +8,7 @@
 
 /* What the steps of one route and one group share. */
 struct lane {
-	uint64_t key;
+	uint64_t key; /* the route, mixed with the group */
 	const struct target_process *target;
 	uint64_t from_binary, to_binary;
 	uint64_t from_area, to_area, end_area;
@@ -119,9 +119,9 @@ static int sum_flat(struct step_reader *reader, bool without_repeats)
 {
 	const char *group = reader->reading->group;
 	AUTO_FREE char *columns =
-		format_text("bitXor(flat_ids, %s), sum(counts), any(upload)", group);
+		format_text("bitXor(flat_ids, %s), sum(flat_counts), any(upload)", group);
 	AUTO_FREE char *rest = format_text("GROUP BY bitXor(flat_ids, %s)", group);
-	struct chosen_query query = { columns, .arrays = "flat_ids, counts", .rest = rest,
+	struct chosen_query query = { columns, .arrays = "flat_ids, flat_counts", .rest = rest,
 				      .sums = without_repeats };
 
 	reader->taken = 0;
@@ -157,17 +157,18 @@ static void take_callers(struct filler *filler, const struct lane *lane, struct 
 		step->range_callers = filler_add_chain(filler, frames, lane->from_binary);
 }
 
+static uint64_t flat_count_of(const struct step_reader *reader, const struct lane *lane,
+			      const struct flat_step *step)
+{
+	uint64_t group = lane->target->key, key = flat_step_id(lane->key ^ group, step) ^ group;
+	const struct flat_sum *sum = dict_get(&reader->flat_sums, &key);
+
+	return sum ? sum->count : 0;
+}
+
 static void take_counts(struct step_reader *reader, const struct lane *lane, struct step *step)
 {
 	struct cursor *row = reader->filler->row;
-
-	if (is_flat(reader->reading)) {
-		uint64_t key = take_u64(row);
-		const struct flat_sum *sum = dict_get(&reader->flat_sums, &key);
-
-		step->count = sum ? sum->count : 0;
-		return;
-	}
 
 	take_callers(reader->filler, lane, &step->key);
 	step->count = take_u64(row);
@@ -199,7 +200,11 @@ static void take_step(struct cursor *row, void *context)
 	if (traits & TRAIT_HAS_RANGE)
 		step.key.next_from = filler_add_place(
 			filler, spot_in_area(lane->to_binary, lane->end_area, end));
-	take_counts(reader, lane, &step);
+	if (is_flat(reader->reading))
+		step.count =
+			flat_count_of(reader, lane, &(struct flat_step){ from, to, end, traits });
+	else
+		take_counts(reader, lane, &step);
 	reader->taken += step.count;
 	process_add_step(filler->process, &step);
 }
@@ -213,13 +218,12 @@ static int read_steps(struct step_reader *reader)
 		format_text("bitXor(route, %s), " STEP_ARRAYS ", bitAnd(traits, toUInt32(%u))%s",
 			    reading->group, reading->focus ? OPTIMIZER_TRAITS : UINT32_MAX,
 			    flat ? "" : ", callers, range_callers");
-	AUTO_FREE char *columns =
-		flat ? format_text("%s, any(bitXor(flat_ids, %s))", key, reading->group)
-		     : format_text("%s, sum(counts), sum(cycles), sum(range_cycles)", key);
+	AUTO_FREE char *columns = format_text(
+		"%s%s", key, flat ? "" : ", sum(counts), sum(cycles), sum(range_cycles)");
 	AUTO_FREE char *rest = format_text("GROUP BY %s ORDER BY %s", key, key);
 	struct chosen_query query = {
 		.columns = columns,
-		.arrays = flat ? STEP_ARRAYS ", traits, flat_ids"
+		.arrays = flat ? STEP_ARRAYS ", traits"
 			       : STEP_ARRAYS
 				  ", traits, callers, range_callers, counts, cycles, range_cycles",
 		.rest = rest,

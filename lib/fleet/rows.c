@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/fleet/rows.h"
 
-#include <xxhash.h>
-
 /* The server merges thousands of rows at a time, so one must not be large. */
 #define ITEMS_A_ROW 256
 
@@ -22,6 +20,11 @@ struct route {
 	} key;
 	const struct step **steps;
 	size_t count;
+};
+
+struct flat_count {
+	struct flat_step key;
+	uint64_t count;
 };
 
 void put_day_head(struct block *block, const struct row_head *head)
@@ -52,23 +55,50 @@ static void add_frames(struct encoder *encoder, size_t ahead, uint32_t chain, ui
 	block_add_bytes(encoder->block, ahead, encoder->frames.data, encoder->frames.size);
 }
 
+static uint32_t traits_of(const struct step_key *key)
+{
+	return key->traits | (key->next_from == NO_ROW ? 0 : TRAIT_HAS_RANGE);
+}
+
+static struct flat_step flatten(const struct spot *spots, const struct step_key *key)
+{
+	return (struct flat_step){ spots[key->from].offset, spots[key->to].offset,
+				   key->next_from == NO_ROW ? 0 : spots[key->next_from].offset,
+				   traits_of(key) & OPTIMIZER_TRAITS };
+}
+
+/* Callers and cycles split a step into several. Summed here, they spare each export that work. */
+static void put_flat_counts(struct encoder *encoder, uint64_t route,
+			    const struct step *const *steps, size_t count)
+{
+	AUTO_DICT struct dict sums = DICT_OF(struct flat_count);
+
+	for (size_t i = 0; i < count; i++) {
+		struct flat_step flat = flatten(encoder->spots, &steps[i]->key);
+		struct flat_count *sum = dict_put(&sums, &flat);
+
+		sum->count += steps[i]->count;
+	}
+	FOR_EACH(const struct flat_count, sum, &sums) {
+		block_add_number(encoder->block, 0, flat_step_id(route, &sum->key));
+		block_add_number(encoder->block, 1, sum->count);
+	}
+	block_end_arrays(encoder->block, 2);
+}
+
 /* Gives how many arrays it added to. */
-static size_t add_step(struct encoder *encoder, uint64_t route, const struct step *step)
+static size_t add_step(struct encoder *encoder, const struct step *step)
 {
 	const struct step_key *key = &step->key;
 	const struct spot *spots = encoder->spots;
 	struct block *block = encoder->block;
-	bool has_range = key->next_from != NO_ROW;
-	uint32_t traits = key->traits | (has_range ? TRAIT_HAS_RANGE : 0);
-	uint32_t flat[] = { spots[key->from].offset, spots[key->to].offset,
-			    has_range ? spots[key->next_from].offset : 0,
-			    traits & OPTIMIZER_TRAITS };
+	struct flat_step flat = flatten(spots, key);
 	size_t ahead = 0;
 
-	block_add_number(block, ahead++, XXH3_64bits_withSeed(flat, sizeof(flat), route));
-	for (size_t i = 0; i < LENGTH(flat) - 1; i++)
-		block_add_number(block, ahead++, flat[i]);
-	block_add_number(block, ahead++, traits);
+	block_add_number(block, ahead++, flat.from);
+	block_add_number(block, ahead++, flat.to);
+	block_add_number(block, ahead++, flat.end);
+	block_add_number(block, ahead++, traits_of(key));
 	add_frames(encoder, ahead++, key->callers, spots[key->from].binary);
 	if (key->range_callers == key->callers && key->callers != NO_ROW)
 		block_add_bytes(block, ahead++, &(uint8_t){ SAME_CALLERS }, 1);
@@ -101,8 +131,9 @@ static void put_route(struct encoder *encoder, const struct route *route)
 		block_number(block, id.low);
 		block_number(block, first / ITEMS_A_ROW);
 		block_number(block, branches);
+		put_flat_counts(encoder, id.low, route->steps + first, end - first);
 		for (size_t i = first; i < end; i++)
-			arrays = add_step(encoder, id.low, route->steps[i]);
+			arrays = add_step(encoder, route->steps[i]);
 		block_end_arrays(block, arrays);
 	}
 }

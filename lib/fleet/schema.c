@@ -33,7 +33,7 @@ const struct table_schema fleet_tables[TABLE_COUNT] = {
 	[TABLE_STEPS] = { "steps", {
 		OF_PROCESS, { "from_binary", &u64 }, { "to_binary", &u64 }, { "from_area", &u64 },
 		{ "to_area", &u64 }, { "end_area", &u64 }, { "route", &u64 }, { "piece", &u32 },
-		{ "branches", &u64 }, { "flat_ids", &u64s },
+		{ "branches", &u64 }, { "flat_ids", &u64s }, { "flat_counts", &u64s },
 		{ "from_offsets", &u32s }, { "to_offsets", &u32s }, { "end_offsets", &u32s },
 		{ "traits", &u32s }, { "callers", &strings }, { "range_callers", &strings },
 		{ "counts", &u64s }, { "cycles", &u64s }, { "range_cycles", &u64s },

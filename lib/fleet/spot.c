@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/fleet/spot.h"
 
+#include <xxhash.h>
+
 #include "lib/fleet/clickhouse.h"
 
 #define BINARY_FOLLOWS 0x80
@@ -17,6 +19,11 @@ uint64_t binary_fleet_id(const struct binary *binary)
 	for (size_t i = 0; i < binary->segment_count; i++)
 		digest_bytes(&digest, &binary->segments[i], sizeof(binary->segments[i]));
 	return digest.low ?: 1;
+}
+
+uint64_t flat_step_id(uint64_t route, const struct flat_step *step)
+{
+	return XXH3_64bits_withSeed(step, sizeof(*step), route);
 }
 
 void put_spot(struct buffer *out, const struct spot *spot, uint64_t *binary)

@@ -31,6 +31,14 @@ static inline struct spot spot_in_area(uint64_t binary, uint64_t area, uint32_t 
 	return (struct spot){ binary, (area & ~(uint64_t)UINT32_MAX) | offset, (uint8_t)area };
 }
 
+/* All that an optimizer without callers tells the steps of one route apart by. */
+struct flat_step {
+	uint32_t from, to, end; /* the offsets' lower halves */
+	uint32_t traits;        /* only OPTIMIZER_TRAITS */
+};
+
+uint64_t flat_step_id(uint64_t route, const struct flat_step *step);
+
 /*
  * A list of frames is a string of spots. Each leaves out its binary if that is `*binary`, which
  * these two keep up to date.
