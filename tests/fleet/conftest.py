@@ -4,7 +4,6 @@
 import itertools
 import os
 import runpy
-import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -26,11 +25,9 @@ os.environ["no_proxy"] = "*"
 pytest.register_assert_rewrite("rig", "nodes")
 
 from harness.tools import Tools  # noqa: E402
-from nodes import SERVER, Node, start_nodes  # noqa: E402
+from nodes import IN_MEMORY, SERVER, Node, start_nodes  # noqa: E402
 from rig import Fleet  # noqa: E402
 
-# Each insert makes dozens of small files, which a disk would take most of the time for.
-IN_MEMORY = "/dev/shm" if shutil.disk_usage("/dev/shm").free > 1 << 30 else None
 DATABASES = (f"test{number}" for number in itertools.count())
 
 

@@ -2,6 +2,7 @@
 """Real ClickHouse servers on loopback, each with files of its own."""
 
 import http.client
+import shutil
 import socket
 from pathlib import Path
 from urllib.parse import urlencode
@@ -13,6 +14,9 @@ from harness.waiting import wait_for
 SERVER = Path("/usr/sbin/clickhouse-server")
 CLUSTER = "pair"
 PASSWORD = "s3cret: p@ss"
+
+# Each insert makes dozens of small files, which a disk would take most of the time for.
+IN_MEMORY = "/dev/shm" if shutil.disk_usage("/dev/shm").free > 1 << 30 else None
 
 CONFIG = """<yandex>
 <logger><level>warning</level><console>1</console></logger>

@@ -15,6 +15,8 @@ FUZZ_SOURCES := tests/fuzz/fuzz.c $(wildcard lib/profile/*.c lib/store/*.c) \
 	$(addprefix lib/base/,base.c bytes.c dict.c json.c options.c parse.c text.c) \
 	$(addprefix lib/import/,perf_file.c recording.c sample_record.c stream.c) \
 	$(addprefix lib/collect/,exclusion.c filters.c notice.c sampling.c space.c tracker.c) \
+	$(addprefix lib/fleet/,choice.c clickhouse.c filler.c list.c spot.c upkeep.c) \
+	$(wildcard lib/fleet/read*.c) \
 	$(addprefix daemon/,call.c config.c ini_file.c listeners.c) \
 	lib/symbols/jit_map.c lib/varlink/framing.c bpf/lookahead/decode.bpf.c \
 	bpf/lookahead/prefixes.bpf.c
@@ -41,5 +43,6 @@ fuzz: all $(FUZZERS)
 
 lint-fuzz:
 	flake8 tests/fuzz
+	cd tests/fuzz && MYPYPATH=../system:../fleet $(MYPY) clickhouse_seeds.py
 
 -include $(wildcard $(FUZZ_OUT)/*/*.d $(FUZZ_OUT)/*/*/*.d)

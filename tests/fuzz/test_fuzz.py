@@ -14,9 +14,11 @@ from pathlib import Path
 
 import pytest
 
+from clickhouse_seeds import real_answers
 from harness.perf_file import as_file, as_pipe
 from harness.recording import KERNEL, Context, Entry, Event, Filter, Type, running_app
 from harness.varlink import request
+from nodes import SERVER
 
 CHECKOUT = Path(__file__).parents[2]
 FUZZERS = Path(os.environ.get("BRPROF_BUILD", CHECKOUT / "build")) / "fuzz"
@@ -81,6 +83,15 @@ def decoder(tools):
         "488b442408", "0f8400010000", "c5fd6f0424", "62f17c4810442401", "f0480fb10d10000000")]
 
 
+def fleet(tools):
+    if not SERVER.exists():
+        pytest.skip("clickhouse-server is not installed")
+    seeds = real_answers(tools, recording())
+    paths = [tools.write(f"sound{number}", seed) for number, seed in enumerate(seeds)]
+    tools.check(FUZZERS / "fuzz_fleet", *paths, env={"FUZZ_EXPECT_SOUND": "1"})
+    return [*seeds, b"\0\xf4\x01\nCode: 60, e.displayText() = DB::Exception: no table\n"]
+
+
 def target(name, seeds, runs, needs_root=False):
     return pytest.param(name, seeds, runs, id=name,
                         marks=() if needs_root else pytest.mark.unprivileged)
@@ -90,7 +101,7 @@ def target(name, seeds, runs, needs_root=False):
     target("perf_data", perf_data, 10000), target("jit_map", jit_map, 20000),
     target("request", requests, 4000), target("config", config, 5000),
     target("decoder", decoder, 200000), target("profile", profile, 2000, needs_root=True),
-    target("counts", counts, 10000, needs_root=True),
+    target("counts", counts, 10000, needs_root=True), target("fleet", fleet, 1500, needs_root=True),
 ])
 def test_parser_survives(tools, name, seeds, runs):
     corpus = (FUZZERS if SECONDS else tools.directory) / f"{name}.corpus"
