@@ -187,6 +187,7 @@ static int read_selection(const void *context, const struct filter *filter,
 	int r = is_fleet(input) ? read_fleet(input, filter, NULL, &selection->parts)
 				: read_store(input, filter, &selection->parts);
 
+	selection->of_fleet = is_fleet(input);
 	if (r >= 0)
 		selection_sum(selection);
 	return r;

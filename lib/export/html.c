@@ -95,6 +95,7 @@ static json *json_of_page(struct html_page *page, const struct selection *select
 	if (process_count)
 		html_set_name(data, "title", name_process(processes[0]));
 	json_set_number(data, "process_count", process_count);
+	json_set_flag(data, "of_fleet", selection->of_fleet);
 	html_set_name(data, "summary", text_of_report(selection, page->survey, NULL));
 	json_set(data, "left_out", json_of_omissions(page->survey, ANNOTATION_WANTS | HAS_CALLERS));
 	json_set_number(data, "thin_below", page->survey->thin_below);

@@ -9,7 +9,7 @@ json *json_of_place(const struct location *location)
 {
 	json *object = json_new();
 
-	if (!(location->place->flags & PLACE_HIDDEN))
+	if (!(location->place->flags & (PLACE_HIDDEN | PLACE_UNPLACED)))
 		json_set_hex(object, "address", location->place->address);
 	if (location->binary) {
 		json_set_text(object, "file", location->binary->path);

@@ -23,8 +23,9 @@ struct mapping {
 };
 
 enum place_flag {
-	PLACE_RETURN = 1 << 0, /* a return address, which is named by the call before it */
-	PLACE_HIDDEN = 1 << 1, /* the reader may not see the address */
+	PLACE_RETURN = 1 << 0,   /* a return address, which is named by the call before it */
+	PLACE_HIDDEN = 1 << 1,   /* the reader may not see the address */
+	PLACE_UNPLACED = 1 << 2, /* its address is unknown, and that field holds its offset */
 };
 
 struct place {

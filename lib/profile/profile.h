@@ -21,12 +21,6 @@ DEFINE_CLEANUP(struct profile *, profile_free);
 /* All processes' books, and those of the samples that have no process. */
 struct books profile_totals(const struct profile *profile);
 
-static inline bool profile_has_sums(const struct profile *profile)
-{
-	return profile->processes.count &&
-	       ((const struct process *)profile->processes.rows)->key.pid == PID_OF_SUM;
-}
-
 /* What can be said about a place. Each pointer may be NULL. */
 struct location {
 	const struct place_key *place;

@@ -11,6 +11,7 @@ struct selection {
 	uint64_t samples_taken; /* the sum's, before any scaling */
 	uint64_t weight;        /* the most that one of those was scaled by; at least 1 */
 	uint64_t left_out;      /* samples of another mode, which are in `parts` only */
+	bool of_fleet;          /* so its processes are sums: programs */
 };
 
 #define AUTO_SELECTION __attribute__((cleanup(selection_clear)))

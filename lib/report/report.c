@@ -171,12 +171,14 @@ void report_print_summary(const struct selection *selection, FILE *out)
 	AUTO_JSON json *summary = json_of_selection(selection);
 	json *windows = json_get(summary, "windows");
 	const struct profile *profile = selection->sum;
+	bool of_many = selection->of_fleet && !*profile->window.host;
 
 	for (size_t i = 0; i < json_object_array_length(windows); i++)
 		print_source(out, json_object_array_get_idx(windows, i));
 	if (profile->window.duration)
-		print_field(out, "Duration", "%.2f s", (double)profile->window.duration / SECOND);
-	print_field(out, profile_has_sums(profile) ? "Programs" : "Processes", "%s",
+		print_field(out, "Duration", "%.2f s%s", (double)profile->window.duration / SECOND,
+			    of_many ? ", summed over the machines" : "");
+	print_field(out, selection->of_fleet ? "Programs" : "Processes", "%s",
 		    GROUPED(profile->processes.count));
 	print_totals(out, summary);
 }
