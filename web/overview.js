@@ -16,7 +16,7 @@ function factsPanel(report) {
     ["Samples", grouped(samples)],
     ["Branches", branches ? grouped(branches) : ""],
     ["Mispredicted", reported ? percent(mispredicted / reported) : ""],
-    ["Processes", grouped(report.process_count)],
+    [report.of_fleet ? "Programs" : "Processes", grouped(report.process_count)],
     ["Source", report.source],
   ].filter(([, value]) => value);
 

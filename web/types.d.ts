@@ -6,6 +6,8 @@ interface Report {
   source?: string;
   predicted?: boolean;
   process_count: number;
+  /** Then each process is a sum: a program. */
+  of_fleet?: boolean;
   totals: { samples: number; branches: number; mispredicted?: number; predicted?: number };
   summary: string;
   left_out: string[];

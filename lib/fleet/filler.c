@@ -63,6 +63,12 @@ static struct mapping_key mapping_of(const struct profile *profile, uint32_t num
 	return (struct mapping_key){ 0, UINT64_MAX, 0, number };
 }
 
+/* The offsets of JIT code are its addresses. */
+static bool has_address(const struct binary *binary, uint64_t offset)
+{
+	return same_text(binary->path, JIT_PATH) || binary_address_of(binary, offset, &offset);
+}
+
 uint32_t filler_add_place(struct filler *filler, struct spot spot)
 {
 	uint32_t binary = spot.binary ? hold_binary(filler, spot.binary) : NO_ROW;
@@ -75,6 +81,8 @@ uint32_t filler_add_place(struct filler *filler, struct spot spot)
 
 		place.address = spot.offset - mapping.offset + mapping.start;
 		place.mapping = dict_add(&filler->process->mappings, &mapping);
+		if (!has_address(dict_row(&filler->profile->binaries, binary), spot.offset))
+			place.flags |= PLACE_UNPLACED;
 	}
 	return dict_add(&filler->process->places, &place);
 }

@@ -77,13 +77,20 @@ def test_filter(webs, options, samples):
 
 
 @pytest.mark.parametrize("command, words", [
-    ("report", b"Programs"), ("export -f folded", b"app;[libbig.so];[app];[app] 7"),
+    ("report", b"summed over the machines\nPrograms  2"), ("report --comm none", b"Programs  0"),
+    ("export -f html", b'"of_fleet":true'), ("export -f folded", b"app;[libbig.so];[app];[app] 7"),
     ("export -f html", b"libbig.so"), ("export -f pprof", b"/nowhere/libbig.so"),
 ])
 def test_output_names_programs_and_no_pid(webs, command, words):
     output = webs.tools.brprof(*command.split(), "--fleet", webs.url).output
     output = gzip.decompress(output) if "pprof" in command else output
     assert words in output and b"2147483648" not in output
+
+
+def test_place_in_a_file_without_program_headers_has_no_address(webs):
+    places = [edge[end] for edge in webs.export().all("edges") for end in ("from", "to")]
+    assert {(place.get("file"), "address" in place) for place in places} == {
+        ("/nowhere/app", False), ("/nowhere/libbig.so", False), (None, True)}
 
 
 def test_list_ranks_binaries_and_counts_their_hosts(webs):
