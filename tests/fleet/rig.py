@@ -21,6 +21,7 @@ from nodes import Node
 from proxy import Behaviour, Proxy, forward
 
 QUICK = ("--flush-interval", "100ms")
+PATIENT = ("--stop-deadline", "50s")  # for a test that counts on the upload at a stop
 BUILD = Path(os.environ.get("BRPROF_BUILD", Path(__file__).parents[2] / "build"))
 SIMULATE = BUILD / "tests" / "fleet" / "simulate"
 
@@ -130,8 +131,7 @@ class Fleet:
 
     def upload(self, recording: Recording | Path, *options: Word) -> Daemon:
         """By a daemon that has stopped again."""
-        daemon = self.daemon().replay(recording, "--url", self.url, "--stop-deadline", "50s",
-                                      *options)
+        daemon = self.daemon().replay(recording, "--url", self.url, *PATIENT, *options)
         assert "fleet" not in daemon.stop().stderr.replace("brprof-test", "")
         return daemon
 

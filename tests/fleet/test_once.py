@@ -8,11 +8,10 @@ from dataclasses import replace
 
 from harness.waiting import wait_for
 from proxy import Reply, forward
-from rig import (QUICK, ask_history, small_recording, start_workload, sums, uploads,
+from rig import (PATIENT, QUICK, ask_history, small_recording, start_workload, sums, uploads,
                  wait_for_empty_backlog, wait_until, work)
 
-LIVE = ("--source", "lookahead", "-F", 499, "--flush-interval", "500ms",
-        "--stop-deadline", "50s")
+LIVE = ("--source", "lookahead", "-F", 499, "--flush-interval", "500ms", *PATIENT)
 
 
 def once_at(table, fault, node):
@@ -136,16 +135,21 @@ def test_requests_that_are_repeated_or_cut_on_the_way_change_no_count(fleet):
     def stutter(request):
         for missing in range(1, 25) if request.table == "steps" else ():
             body = request.body[:-missing]
-            cut = replace(request, body=body, headers={"Content-Length": str(len(body))})
+            headers = {**request.headers, "Content-Length": str(len(body))}
+            cut = replace(request, body=body, headers=headers)
             accepted.append(forward(fleet.node, cut).status == 200)
         forward(fleet.node, request)
         return forward(fleet.node, request)
 
-    fleet.daemon().replay(small_recording(), "--url", fleet.url_at(fleet.proxy(stutter).url)).stop()
+    def edges():
+        return [(edge["from"]["offset"], edge["to"]["offset"], edge["count"])
+                for edge in fleet.export().all("edges")]
+
+    fleet.upload(small_recording(), "--url", fleet.url_at(fleet.proxy(stutter).url))
     assert accepted and not any(accepted)
-    assert fleet.export().counts("edges") == {(0x10, 0): 3}
+    assert edges() == [("0x10", "0x0", 3)]
     fleet.ask("OPTIMIZE TABLE steps FINAL")
-    assert fleet.export().counts("edges") == {(0x10, 0): 3}
+    assert edges() == [("0x10", "0x0", 3)]
 
 
 def test_window_that_is_sent_again_with_another_date_and_labels_counts_once(fleet):
@@ -157,7 +161,7 @@ def test_window_that_is_sent_again_with_another_date_and_labels_counts_once(flee
 
 def test_neighbours_and_a_deleted_history_never_share_a_window_s_identity(fleet, tools, spin):
     workload = start_workload(tools, spin)
-    options = ("--pid", workload.pid, "--source", "stacks", "-F", 499, "--url", fleet.url)
+    options = ("--pid", workload.pid, "--source", "stacks", "-F", 499, "--url", fleet.url, *PATIENT)
     first, second = fleet.daemon().start(*options), fleet.daemon().start(*options)
 
     def finish(daemon):

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """The history as the queue: outages, refusals, retention, stopping, and turning it on and off."""
 
+import gzip
 import signal
 import time
 
@@ -10,7 +11,7 @@ from harness.users import ALICE
 from harness.waiting import wait_for
 from nodes import Port
 from proxy import Reply, forward
-from rig import (QUICK, ask_history, small_recording, start_workload, uploads,
+from rig import (PATIENT, QUICK, ask_history, small_recording, start_workload, uploads,
                  wait_for_empty_backlog, wait_until, work)
 
 EAGER_MERGING = ("--merge-after", "300ms")
@@ -24,7 +25,7 @@ def workload(tools, spin):
 
 @pytest.fixture
 def live(workload):
-    return "--pid", workload.pid, "--source", "stacks", "-F", 499, *QUICK
+    return "--pid", workload.pid, "--source", "stacks", "-F", 499, *QUICK, *PATIENT
 
 
 @pytest.fixture
@@ -54,9 +55,19 @@ def test_outage_and_a_kill_lose_nothing_and_no_window_is_merged_before_its_uploa
 
     daemon.start(*live, *EAGER_MERGING, "--url", fleet.url)
     wait_for(lambda: ask_history(daemon, MERGED) != [(0,)], "a merge")
-    assert daemon.metrics()["brprof_fleet_uploaded_windows_total"] >= 2
+    wait_for(lambda: daemon.metrics()["brprof_fleet_uploaded_windows_total"] >= 2, "their count")
     daemon.stop()
     assert fleet.export().totals["samples"] == stored_samples(daemon)
+
+
+def test_uploads_are_compressed_and_counted_as_sent(fleet):
+    proxy = fleet.proxy()
+    daemon = fleet.daemon().replay(small_recording(), "--url", fleet.url_at(proxy.url), *QUICK)
+    wait_until(daemon, uploaded_windows=1)
+    bodies = [request.body for request in proxy.requests]
+    sent = sum(map(len, bodies))
+    assert daemon.metrics()["brprof_fleet_uploaded_bytes_total"] == sent
+    assert sent < sum(len(gzip.decompress(body)) for body in bodies)
 
 
 def test_retries_back_off(bare_fleet):
@@ -76,7 +87,7 @@ def test_window_that_is_refused_for_good_is_shown_and_holds_up_no_other(fleet, l
         if request.table == "windows" and not poisoned:
             first = ask_history(daemon, "SELECT min(sequence) FROM windows")[0][0]
             poisoned.append(first.to_bytes(8, "little"))
-        if request.table == "windows" and poisoned[0] in request.body:
+        if request.table == "windows" and poisoned[0] in gzip.decompress(request.body):
             return Reply(400, b"Code: 27. Cannot parse input")
         return forward(fleet.node, request)
 
@@ -99,8 +110,8 @@ def test_what_retention_deletes_before_its_upload_is_counted(bare_fleet, nowhere
                                         *QUICK)
     wait_until(daemon, lost_windows=1)
     assert daemon.metrics()["brprof_fleet_lost_windows_total"] == 1
-    assert uploads(daemon)["backlog_windows"] == 0
-    assert "never reach the fleet" in daemon.process.stderr
+    wait_for_empty_backlog(daemon)
+    daemon.process.wait_for_output("never reach the fleet")
 
 
 def test_stop_uploads_the_open_window(fleet, live, workload):

@@ -10,7 +10,7 @@ import pytest
 
 from nodes import PASSWORD
 from proxy import Reply, forward
-from rig import QUICK, small_recording, uploads, wait_for_empty_backlog, wait_until
+from rig import PATIENT, QUICK, small_recording, uploads, wait_for_empty_backlog, wait_until
 
 LATE_ERROR = b"Code: 241, e.displayText() = DB::Exception: Memory limit exceeded\n"
 
@@ -154,6 +154,26 @@ def test_credentials_let_the_daemon_in_and_appear_nowhere(fleet, tools):
 
     reader = tools.write("reader", f"\r\nreader:{PASSWORD}\r\n".encode("utf-8-sig"))
     assert fleet.export("--credentials-file", reader, "--comm", "app").totals["samples"] == 3
+
+
+@pytest.mark.parametrize("name, options, user", [
+    ("fleet", (), "uploader"), ("fleet", ("--credentials-file", "own"), "default"),
+    ("other", (), None),
+], ids=["used", "second to a file", "of another name"])
+def test_systemd_credential(fleet, tools, name, options, user):
+    secrets = {"uploader": f"uploader:{PASSWORD}", "default": "default:"}
+    tools.write("own", secrets["default"])
+    directory = tools.directory / "credentials"
+    directory.mkdir(0o700)
+    tools.write(f"credentials/{name}", secrets["uploader"]).chmod(0o400)
+
+    proxy = fleet.proxy()
+    fleet.daemon().start("--replay", tools.write("perf.data", small_recording()), *PATIENT,
+                         "--url", fleet.url_at(proxy.url), *options,
+                         env={"CREDENTIALS_DIRECTORY": str(directory)}).stop()
+    header = user and "Basic " + base64.b64encode(secrets[user].encode()).decode()
+    assert {request.headers.get("Authorization") for request in proxy.requests} == {header}
+    assert fleet.ask("SELECT sum(books[1]) FROM processes") == "3"
 
 
 @pytest.mark.unprivileged
