@@ -83,8 +83,8 @@ def print_sizes(node: Node, meter: Meter, machines: int, encoded: int, sent: int
         print(f"  {count:,} {name}: {count / meter.seconds:,.0f} a second, "
               f"{count / meter.server_seconds:,.0f} a CPU second of ClickHouse")
     print(f"  a machine and day: {size * 24 / machines / 1e6:.1f} MB on disk, "
-          f"{sent * 24 / machines / 1e6:.1f} MB sent, which is 1/{encoded / sent:.1f} of the rows",
-          flush=True)
+          f"{encoded * 24 / machines / 1e6:.1f} MB of rows, {sent * 24 / machines / 1e6:.1f} MB "
+          f"sent; compressed {encoded / sent:.1f} times", flush=True)
 
 
 def measure(tools: Tools, build: Path, options: argparse.Namespace) -> None:
