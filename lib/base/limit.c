@@ -7,6 +7,7 @@ const char *const limit_names[LIMIT_COUNT] = {
 	[LIMIT_PROCESS_SHARE] = "process_share",
 	[LIMIT_TRACKER_MEMORY] = "tracker_memory",
 	[LIMIT_MAPPINGS] = "mappings",
+	[LIMIT_STALLED_SCANS] = "stalled_scans",
 	[LIMIT_UNWIND_MEMORY] = "unwind_memory",
 	[LIMIT_UNWIND_FILES] = "unwind_files",
 	[LIMIT_UNWIND_QUEUE] = "unwind_queue",

@@ -11,7 +11,6 @@
 
 /* Of /proc/PID/stat, counting from 1. */
 #define FIELD_NAME 2
-#define FIELD_PARENT 4
 #define FIELD_START_TIME 22
 
 DEFINE_CLEANUP(DIR *, closedir);
@@ -199,6 +198,16 @@ int procfs_check_process(int32_t pid)
 	return fail(-ESRCH, "there is no process %d", pid);
 }
 
+/* Not from `stat`, which waits for a process that is stuck in an exec. */
+static int32_t parent_of(int32_t pid)
+{
+	AUTO_FREE char *status = read_text("/proc/%d/status", pid);
+	AUTO_PID_LIST struct pid_list parents = { 0 };
+
+	list_status(status, "\nPPid:", &parents);
+	return parents.count ? parents.pids[0] : 0;
+}
+
 void procfs_list_tree(int32_t root, struct pid_list *list)
 {
 	AUTO_PID_LIST struct pid_list all = { 0 };
@@ -207,8 +216,7 @@ void procfs_list_tree(int32_t root, struct pid_list *list)
 	procfs_list_all(&all);
 	parents = allocate(all.count, sizeof(*parents));
 	for (size_t i = 0; i < all.count; i++)
-		parents[i] =
-			all.pids[i] == root ? 0 : (int32_t)stat_field(all.pids[i], FIELD_PARENT);
+		parents[i] = all.pids[i] == root ? 0 : parent_of(all.pids[i]);
 
 	*APPEND(list->pids, list->count) = root;
 	for (size_t member = 0; member < list->count; member++)

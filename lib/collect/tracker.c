@@ -4,7 +4,7 @@
 #include <signal.h>
 
 #include "lib/base/limit.h"
-#include "lib/collect/procfs.h"
+#include "lib/collect/scanner.h"
 #include "lib/collect/tracker_rows.h"
 
 #define BUSY_TIME MINUTE
@@ -234,7 +234,7 @@ static void scan(struct tracker *tracker, int32_t pid, bool after_gap)
 	char *exe;
 
 	if (tracker->size >= TRACKER_MEMORY || (life && space_is_full(life->space)) ||
-	    procfs_read_space(pid, &found, &exe) < 0)
+	    scanner_read_space(pid, &found, &exe) < 0)
 		return;
 
 	if (!life) {
@@ -305,7 +305,7 @@ static void renew(struct life *life, int32_t pid, uint64_t time)
 		return;
 
 	life->renewed = time;
-	if (procfs_read_space(pid, &found, &exe) < 0 ||
+	if (scanner_read_space(pid, &found, &exe) < 0 ||
 	    (space_is_full(found) && life->doubted == NO_DOUBT))
 		return;
 

@@ -197,6 +197,29 @@ def test_stalled_file_system_costs_only_its_own_processes(tools, daemon, alpha, 
         server.signal(signal.SIGCONT)
 
 
+def test_process_whose_mappings_cannot_be_read_for_a_while_holds_up_no_other(tools, daemon, alpha,
+                                                                             bravo):
+    """A FIFO that only the daemon sees stands in for the lock that a stalled process holds."""
+    script = 'exec 3<&0; "$1" wait=later spin=99000 <&3 & echo $!; exec "$0" wait=ready spin=99000'
+    process = tools.start("sh", "-c", script, alpha, bravo)
+    for word in "ready", "later":
+        process.wait_for_output(word)
+    [stalled] = (int(word) for word in process.stdout.split() if word.isdigit())
+    os.mkfifo(tools.directory / "fifo")
+    daemon.adopt(tools.start("unshare", "-m", "sh", "-c",
+                             f'mount --bind fifo /proc/{stalled}/maps && exec "$@"', "sh",
+                             *daemon.command("--pid", process.pid, *DAEMON_OPTIONS)))
+    process.tell("\n\n")
+    wait_for(lambda: called(daemon.profile(), "bravo"), "samples of the stalled one")
+    profile = profile_with(daemon, "alpha")
+    assert set(leaves(*called(profile, "bravo"))) == {None}
+    assert daemon.status()["limits_reached"]["stalled_scans"] >= 1
+
+    tools.check("nsenter", "-m", "-t", daemon.process.pid, "umount", "-l", f"/proc/{stalled}/maps")
+    tools.write("fifo", "")
+    profile_with(daemon, "bravo")
+
+
 def test_sealed_worker_can_do_nothing_but_compute(tools):
     root = PROGRAMS.parents[2]
     sources = [str(root / f"lib/base/{name}.c")
