@@ -55,25 +55,28 @@ static __always_inline void plan_run(const struct pass pass, const struct entry 
 	const __u32 unusual = WORD_MANY_CYCLES | (caller_limit ? WORD_MOVING_TYPES : 0);
 	const __u64 bucket_mask = (layout.buckets - 1) * sizeof(struct bucket);
 	__u32 range_timing = timings[few_cycles(word_of(kept))];
+	__u64 range_end = scramble(pass.tally, kept->from);
 	struct run *run = &pass.tally->run;
 
 #pragma unroll
 	for (__u32 i = 0; i < RUN_LENGTH; i++) {
 		__u32 word = word_of(&kept[i + 1]), timing = timings[few_cycles(word)];
 		const struct bucket *bucket;
-		__u64 hash;
+		__u64 from, hash;
 
 		if (unlikely(i >= left || (word & unusual)))
 			return;
 
+		from = scramble(pass.tally, kept[i + 1].from);
 		hash = step_hash(pass.tally, run->seed, &kept[i + 1],
-				 (timing & TRAIT_TIMED) | (range_timing & TRAIT_BUCKET_MASK),
-				 kept[i].from);
+				 (timing & TRAIT_TIMED) | (range_timing & TRAIT_BUCKET_MASK), from,
+				 range_end);
 		bucket = pass.index + (hash & bucket_mask);
 		run->hashes[i] = hash;
 		run->slots[i] = bucket->slots[0];
 		run->planned = i + 1;
 		range_timing = timing;
+		range_end = from;
 	}
 }
 
@@ -115,7 +118,7 @@ static __always_inline __u32 take_run(const struct pass pass)
 	__u64 *books = tally->books.count;
 	__u32 sum;
 
-	if (!tally->has_range || (tally->flags & SAMPLE_COUNTERS) ||
+	if (!tally->has_range || (tally->flags & (SAMPLE_COUNTERS | SAMPLE_CALL_STACK)) ||
 	    (word_of(kept) & WORD_MANY_CYCLES))
 		return 0;
 

@@ -161,7 +161,8 @@ __noinline int count_step(struct sample *sample, struct tally *tally)
 	timing = (entry->cycles ? TRAIT_TIMED : 0) | (range.traits & TRAIT_BUCKET_MASK);
 	hash = seed_of(tally, tally->range_callers, range.traits & ~TRAIT_BUCKET_MASK, entry->from,
 		       entry->to);
-	hash = step_hash(tally, hash, entry, timing, range.end);
+	hash = step_hash(tally, hash, entry, timing, scramble(tally, entry->from),
+			 scramble(tally, range.end));
 
 	offset = record_find(table, tally, hash);
 	step = TABLE_AT(table, offset, struct step_record);

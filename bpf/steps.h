@@ -32,14 +32,24 @@ static __always_inline __u32 word_of(const struct entry *entry)
 }
 
 /*
- * `timing` has the edge's TRAIT_TIMED and the range's bucket. With random odd factors, a sum of
- * products tells keys apart as well as a chain of them, and the CPU can work on all at once.
+ * A product carries a difference only upwards, so in a sum of two, differences in the top bits
+ * could cancel. This brings them down, for all of a step's addresses but one.
+ */
+static __always_inline __u64 scramble(const struct tally *tally, __u64 address)
+{
+	return __builtin_bswap64(address * tally->factors[4]);
+}
+
+/*
+ * `timing` has the edge's TRAIT_TIMED and the range's bucket, and the last two are scrambled. It is
+ * a sum of products with random odd factors, which the CPU can work on all at once.
  */
 static __always_inline __u64 step_hash(const struct tally *tally, __u64 seed,
-				       const struct entry *entry, __u32 timing, __u64 next_from)
+				       const struct entry *entry, __u32 timing, __u64 from,
+				       __u64 next_from)
 {
 	__u32 key = (word_of(entry) & (WORD_FLAGS | WORD_TYPE | WORD_SPEC)) | timing;
 
-	return __builtin_bswap64(seed + key * tally->factors[0] + entry->from * tally->factors[1] +
+	return __builtin_bswap64(seed + key * tally->factors[0] + from * tally->factors[1] +
 				 entry->to * tally->factors[2] + next_from * tally->factors[3]);
 }

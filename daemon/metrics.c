@@ -306,8 +306,8 @@ static const struct family families[] = {
 
 	{ "table_fill_ratio", "gauge", "The used share of the table being counted into.",
 	  FIGURE(table_fill), is_live },
-	{ "table_memory_bytes", "gauge", "Kernel memory of both tables.", FIGURE(table_memory),
-	  is_live },
+	{ "table_memory_bytes", "gauge", "Kernel memory of the counting tables.",
+	  FIGURE(table_memory), is_live },
 	{ "sampled_cpus", "gauge", "CPUs being sampled.", FIGURE(cpus), is_live },
 	{ "max_sample_rate", "gauge",
 	  "kernel.perf_event_max_sample_rate, which slow samples lower.", FIGURE(max_rate),

@@ -30,7 +30,7 @@
 #define TABLE_MAX_SIZE (8U << SLOT_OFFSET_BITS)
 #define BUCKET_SLOTS 4
 
-#define STEP_FACTORS 4
+#define STEP_FACTORS 5
 
 struct bucket {
 	__u32 slots[BUCKET_SLOTS];

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """An entry that nearly repeats an earlier one is judged and counted for what it is."""
 
+import itertools
 import random
 from collections import Counter
 from dataclasses import replace
@@ -73,3 +74,15 @@ def test_near_repeats_count_as_they_would_each_in_a_process_of_its_own(tools, br
     assert together.by_caller("edges") == apart.by_caller("edges")
     assert together.by_caller("ranges") == apart.by_caller("ranges")
     assert histograms(together) == histograms(apart)
+
+
+@pytest.mark.parametrize("callers", [0, 2])
+def test_addresses_that_differ_only_in_their_top_bits_are_told_apart(tools, callers):
+    recording, expected = running_app(), Counts()
+    for tops in itertools.product([0, 1 << 63, 3 << 62], repeat=3):
+        entries = [Entry(tops[0] + 0x2100, 0x3000), Entry(tops[1] + 0x1000, tops[2] + 0x2000)]
+        recording.sample(entries, times=2)
+        expected.add(entries)
+        expected.add(entries)
+    profile = tools.replay(recording, "--callers", callers)
+    assert profile.counts("edges") == expected.edges["count"]
