@@ -5,7 +5,6 @@
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "daemon/captures.h"
@@ -287,53 +286,25 @@ static void forget_worker(struct connection *connection)
 	connection->billed = 0;
 }
 
-/* The kernel kills a worker when the service's memory runs out. */
-static void count_limit(int status)
-{
-	int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
-	int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-
-	if (code == QUERY_EXIT_MEMORY || signal == SIGKILL)
-		limit_reached(LIMIT_QUERY_MEMORY);
-	else if (code == QUERY_EXIT_OVERDRAWN)
-		limit_reached(LIMIT_ALLOWANCE);
-	else if (code == QUERY_EXIT_STALLED)
-		limit_reached(LIMIT_CLIENT_TIME);
-	else if (signal == SIGALRM)
-		limit_reached(LIMIT_QUERY_TIME);
-}
-
-/* For a worker that ended between two replies, and left the last to the daemon; else NULL. */
-static const char *advice_for(int status)
-{
-	if (WIFEXITED(status) && WEXITSTATUS(status) == QUERY_EXIT_MEMORY)
-		return "that is too much history for one query; narrow it, as with --since or "
-		       "--unit";
-	if (WIFEXITED(status) && WEXITSTATUS(status) == QUERY_EXIT_OVERDRAWN)
-		return "your allowance of CPU time is spent; wait a few minutes, or narrow the "
-		       "query, "
-		       "as with --since or --unit";
-	return NULL;
-}
-
 static int on_worker_end(sd_event_source *source, int fd, uint32_t events, void *context)
 {
 	struct connection *connection = context;
 	uint64_t cpu_time = 0;
 	int status = worker_reap(connection->worker, &cpu_time);
+	const char *advice = query_advice(status);
 
 	(void)source, (void)fd, (void)events;
 	bill_turn(connection);
 	bill_worker(connection, cpu_time);
 	allowances_exempt(allowances_of(connection), &connection->call.peer, cpu_time);
-	count_limit(status);
+	query_count_limit(status);
 	forget_worker(connection);
 	timer_set(connection->shared->review, 0);
 	if (connection->state != CONNECTION_WORKING)
 		return 0;
 
-	if (advice_for(status)) {
-		call_fail(&connection->call, ERROR_FAILED, "reason", advice_for(status));
+	if (advice) {
+		call_fail(&connection->call, ERROR_FAILED, "reason", advice);
 		status = 0;
 	}
 

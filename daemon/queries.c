@@ -3,10 +3,12 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "daemon/daemon.h"
 #include "lib/analysis/hot.h"
+#include "lib/base/limit.h"
 #include "lib/base/text.h"
 #include "lib/base/worker.h"
 #include "lib/export/objects.h"
@@ -17,6 +19,13 @@
 #define PIECE_BYTES (256 * KIB)
 #define SINGLE_REPLY_LIMIT (15 * MIB)
 #define SINGLE_REPLY_PLACES 200000
+
+/* How a worker tells which limit ended it. */
+enum {
+	QUERY_EXIT_MEMORY = 64, /* between two replies, so the connection can go on */
+	QUERY_EXIT_OVERDRAWN,   /* likewise */
+	QUERY_EXIT_STALLED,
+};
 
 static int send_output(struct call *call)
 {
@@ -242,4 +251,34 @@ int query_run(void *context)
 	else
 		call_fail(call, ERROR_FAILED, "reason", error_text(r));
 	return send_replies(call, false);
+}
+
+/* The kernel kills a worker when the service's memory runs out. */
+void query_count_limit(int status)
+{
+	int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+	int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+
+	if (code == QUERY_EXIT_MEMORY || signal == SIGKILL)
+		limit_reached(LIMIT_QUERY_MEMORY);
+	else if (code == QUERY_EXIT_OVERDRAWN)
+		limit_reached(LIMIT_ALLOWANCE);
+	else if (code == QUERY_EXIT_STALLED)
+		limit_reached(LIMIT_CLIENT_TIME);
+	else if (signal == SIGALRM)
+		limit_reached(LIMIT_QUERY_TIME);
+}
+
+const char *query_advice(int status)
+{
+	switch (WIFEXITED(status) ? WEXITSTATUS(status) : 0) {
+	case QUERY_EXIT_MEMORY:
+		return "that is too much history for one query; narrow it, as with --since or "
+		       "--unit";
+	case QUERY_EXIT_OVERDRAWN:
+		return "your allowance of CPU time is spent; wait a few minutes, or narrow the "
+		       "query, as with --since or --unit";
+	default:
+		return NULL;
+	}
 }

@@ -14,12 +14,11 @@
 /* Tells a worker that its user can pay for no more. */
 #define QUERY_OVERDRAWN SIGUSR2
 
-/* How a worker tells which limit ended it. */
-enum {
-	QUERY_EXIT_MEMORY = 64, /* between two replies, so the connection can go on */
-	QUERY_EXIT_OVERDRAWN,   /* likewise */
-	QUERY_EXIT_STALLED,
-};
+/* From a worker's wait status: counts the limit that ended it, if one did. */
+void query_count_limit(int status);
+
+/* If the worker ended between two replies and left the last to the daemon, its reason; or NULL. */
+const char *query_advice(int status);
 
 /* The worker's function, for a struct call. If it fails, the connection is of no more use. */
 int query_run(void *call);
