@@ -51,6 +51,8 @@ struct http {
 	int listener;
 	sd_event_source *arrivals, *io, *timer;
 	struct visitors visitors;
+	bool crowded;      /* the last round left newcomers waiting, who must not wake the loop */
+	bool resumed;      /* a connection, since that round began */
 	uint64_t clear_at; /* when the share will have paid for all rounds so far */
 
 	/* Made once in a round of the server, however many ask. */
@@ -178,23 +180,31 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 	}
 }
 
-/* The server itself would take ten a round, and a scrape could wait hundreds of rounds. */
-static void admit_newcomers(struct http *http)
+/*
+ * The server itself would take ten a round, and a scrape could wait hundreds of rounds. Gives false
+ * if there is no room or no descriptor for the next.
+ */
+static bool admit_newcomers(struct http *http)
 {
-	for (int i = 0; i < NEWCOMERS_A_ROUND && http->visitors.count < MAX_CONNECTIONS; i++) {
+	for (int i = 0; i < NEWCOMERS_A_ROUND; i++) {
 		struct tcp_address peer = { .size = sizeof(peer.address) };
 		struct sockaddr *address = (struct sockaddr *)&peer.address;
-		int fd = accept4(http->listener, address, &peer.size, SOCK_CLOEXEC | SOCK_NONBLOCK);
+		int fd;
 
+		if (http->visitors.count >= MAX_CONNECTIONS)
+			return false;
+		fd = accept4(http->listener, address, &peer.size, SOCK_CLOEXEC | SOCK_NONBLOCK);
 		if (fd < 0)
-			return;
+			return errno == EAGAIN || errno == ECONNABORTED || errno == EINTR;
 		MHD_add_connection(http->server, fd, address, peer.size);
 	}
+	return true;
 }
 
 static void serve_round(struct http *http)
 {
-	admit_newcomers(http);
+	http->crowded = !admit_newcomers(http);
+	http->resumed = false;
 	MHD_run(http->server);
 	for (size_t i = 0; i < LENGTH(routes); i++)
 		if (http->pages[i].response)
@@ -243,10 +253,13 @@ static int run(struct http *http)
 		resting = must_rest(http);
 	}
 
-	sd_event_source_set_enabled(http->arrivals, resting ? SD_EVENT_OFF : SD_EVENT_ON);
+	sd_event_source_set_enabled(http->arrivals,
+				    resting || http->crowded ? SD_EVENT_OFF : SD_EVENT_ON);
 	sd_event_source_set_enabled(http->io, resting ? SD_EVENT_OFF : SD_EVENT_ON);
-	if (resting)
+	if (resting || http->crowded)
 		timer_set(http->timer, REST);
+	else if (http->resumed)
+		timer_set(http->timer, 0);
 	else if (MHD_get_timeout(http->server, &milliseconds) == MHD_YES)
 		timer_set(http->timer, milliseconds * MILLISECOND);
 	return 0;
@@ -267,6 +280,7 @@ static int on_timer(sd_event_source *source, uint64_t time, void *context)
 void http_resume(struct http *http, struct MHD_Connection *connection)
 {
 	MHD_resume_connection(connection);
+	http->resumed = true;
 	timer_set(http->timer, 0);
 }
 

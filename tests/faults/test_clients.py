@@ -254,6 +254,19 @@ def test_flood_on_http_gets_a_tenth_of_a_cpu_and_holds_up_nobody(daemon, tools):
     assert last["cost"]["cpu_seconds"] - first["cost"]["cpu_seconds"] < 0.15 * seconds + 0.15
 
 
+def test_http_out_of_descriptors_waits_idly_and_then_answers(daemon, recorded):
+    address = http_address(daemon.start("--replay", recorded))
+    with daemon.connect() as client:
+        client.call("Status")
+        usual = resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE)
+        resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (0, usual[1]))
+        with dial(address, SCRAPE) as scraper:
+            assert not select.select([scraper], [], [], 1)[0]
+            resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, usual)
+            assert b"\nbrprof_samples_total 210\n" in read_all(scraper)
+        assert "http_time" not in client.call("Status")["limits_reached"]
+
+
 def test_http_does_not_rest_while_its_queue_of_connections_fills(daemon, recorded, meddler):
     """A round that seems to take an hour earns ten hours' rest."""
     address = http_address(daemon.start("--replay", recorded, env=meddler.env))
