@@ -7,8 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#define CHILDREN 1500
-#define CHILD_NANOSECONDS 250000
+#define CHILDREN 2000
+#define CHILD_NANOSECONDS 400000
 #define DEPTH 120
 
 static volatile unsigned long sink;

@@ -159,11 +159,15 @@ def test_tables_a_tenth_of_the_size_needed_balance_and_recover(daemon, spin, cgr
     assert full["lost"]["stacks_lost"] > 500 and full["dropped"]["table_full"]
     assert full["samples"] == profile.stacks().total() + full["lost"]["stacks_lost"]
 
-    small.work()
-    settled_samples(daemon)
-    later = daemon.status()["totals"]
+    def after_small_work():
+        """Its first samples can come before it is vetted, and have no branches."""
+        small.work()
+        settled_samples(daemon)
+        totals = daemon.status()["totals"]
+        return totals if totals["branches"] > full["branches"] else None
+
+    later = wait_for(after_small_work, "branches")
     check_books(later)
-    assert later["branches"] > full["branches"]
     assert later["dropped"] == full["dropped"]
     assert later["lost"]["stacks_lost"] == full["lost"]["stacks_lost"]
 

@@ -115,9 +115,12 @@ def test_writer_that_is_stuck_is_ended_and_the_next_one_writes_all(daemon, spin,
     wait_for(lambda: limits(daemon)["writer_time"], "the writer's end")
     daemon.process.wait_for_output("the history's writer stalled")
 
-    (daemon.state / "reserve").unlink()
-    daemon.process.wait_for_output("the history is being written again")
-    wait_for(lambda: stored_samples(daemon) == samples, "the counts")
+    # With both ends open, no writer waits on it any more, and a sound one may take its time.
+    with open(daemon.state / "reserve", "r+b", buffering=0):
+        (daemon.state / "reserve").unlink()
+        meddler.knobs[meddler.HURRY] = 0
+        daemon.process.wait_for_output("the history is being written again")
+        wait_for(lambda: stored_samples(daemon) == samples, "the counts")
 
 
 def test_pprof_window_of_a_million_rows_is_refused_and_counted(daemon, tools, excess):

@@ -136,6 +136,7 @@ def test_silent_server_holds_up_neither_sampling_nor_a_stop(fleet, live, workloa
 
 def test_fleet_gets_the_windows_between_turning_it_on_and_off(fleet, live, nowhere):
     daemon = fleet.daemon().start(*live)
+    wait_for(lambda: daemon.status()["history"]["size"], "the history")
     wait_for(lambda: ask_history(daemon, "SELECT id FROM windows"), "a window")
     assert "fleet" not in daemon.status() and "brprof_fleet_backlog_windows" not in daemon.metrics()
     early = ask_history(daemon, "SELECT max(sequence) FROM windows")[0][0]

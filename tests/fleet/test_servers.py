@@ -173,7 +173,7 @@ def test_systemd_credential(fleet, tools, name, options, user):
                          env={"CREDENTIALS_DIRECTORY": str(directory)}).stop()
     header = user and "Basic " + base64.b64encode(secrets[user].encode()).decode()
     assert {request.headers.get("Authorization") for request in proxy.requests} == {header}
-    assert fleet.ask("SELECT sum(books[1]) FROM processes") == "3"
+    assert fleet.ask("SELECT sum(books[1]) FROM processes FINAL") == "3"
 
 
 @pytest.mark.unprivileged
