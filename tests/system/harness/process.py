@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from signal import SIGKILL, SIGTERM
+from signal import SIG_IGN, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, getsignal, signal
 
 from .users import User
 from .waiting import PATIENCE, wait_for
@@ -16,6 +16,11 @@ Word = str | bytes | int | Path
 
 # What would make a run depend on how the tests were started.
 UNINHERITED = ("SUDO_UID", "SUDO_GID", "NOTIFY_SOCKET", "JOURNAL_STREAM", "BRPROF_DEBUG")
+
+# So would the signals that a background job or nohup ignores. A handler does not outlive an exec.
+for _number in SIGINT, SIGQUIT, SIGHUP:
+    if getsignal(_number) == SIG_IGN:
+        signal(_number, lambda *_: None)
 
 
 @dataclass(frozen=True)
