@@ -5,11 +5,15 @@ import re
 
 import pytest
 
-from subjects import CUT, HERE, SCENES, START, build, lost, paths, paths_to, stacks_of, user_frames
+from subjects import HERE, SCENES, START, build, lost, paths, paths_to, stacks_of, user_frames
 
 MAX_FRAMES = 128
 # Besides `descend`: spin, main, two in the C library, and _start.
 OTHER_FRAMES = 5
+
+PLT_ENTRY_SIZE = 16
+JUMP_THROUGH_SLOT = b"\xff\x25"
+JUMP_TO_SELF = b"\xeb\xfe"
 
 
 def play(tools, program, scene, *number, milliseconds=100):
@@ -30,19 +34,28 @@ def test_any_way_of_building_gives_the_same_frames(tools, flags):
     assert {re.sub(r"__libc_\w+ ", "", path) for path in found} == {SCENES["twenty"]}
 
 
+def hold_in_plt(tools, program):
+    """Makes the jump of the PLT entry that call_library calls an endless loop; gives its offset.
+
+    Some CPUs take hardly any interrupt at that one instruction.
+    """
+    listing = tools.check("objdump", "-F", "--disassemble=call_library", program).stdout
+    (entry,) = re.findall(r"call .*\(File Offset: (\w+)\)", listing)
+    code = bytearray(program.read_bytes())
+    jump = code.index(JUMP_THROUGH_SLOT, int(entry, 16), int(entry, 16) + PLT_ENTRY_SIZE)
+    code[jump:jump + len(JUMP_TO_SELF)] = JUMP_TO_SELF
+    program.write_bytes(code)
+    return jump
+
+
 @pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
 def test_a_plt_entry_leads_to_its_caller(tools, linker):
     program = build(tools.directory / "subject", f"-fuse-ld={linker}", "-Wl,-z,now")
-    plts = [range(int(start, 16), int(start, 16) + int(size, 16)) for start, size in re.findall(
-        r" \.plt\S* +PROGBITS +\w+ (\w+) (\w+)", tools.check("readelf", "-SW", program).stdout)]
+    held = str(program), hex(hold_in_plt(tools, program))
 
-    def in_plt(leaf):
-        return leaf.get("file") == str(program) and any(
-            int(leaf["offset"], 16) in plt for plt in plts)
-
-    found = paths(play(tools, program, "call_library", milliseconds=400), program, in_plt)
-    assert found.most_common(1)[0][0].partition(" ")[2] == f"call_library {START}"
-    assert not any(CUT in path for path in found)
+    found = paths(play(tools, program, "call_library"), program,
+                  lambda leaf: (leaf.get("file"), leaf.get("offset")) == held)
+    assert {path.partition(" ")[2] for path in found} == {f"call_library {START}"}
 
 
 def test_the_vdso_leads_to_its_caller(tools, subject):
