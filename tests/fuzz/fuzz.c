@@ -8,6 +8,12 @@
 #include "lib/export/objects.h"
 #include "lib/profile/merge.h"
 
+/* libFuzzer keeps the input of an abort, and not that of an _exit. */
+__attribute__((constructor)) static void abort_when_out_of_memory(void)
+{
+	before_dying_of_memory = abort;
+}
+
 const char *as_file(const void *data, size_t size)
 {
 	static char path[32];
