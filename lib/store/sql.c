@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/store/sql.h"
 
+#include "lib/store/heap.h"
+
 struct prepared {
 	const char *key;
 	sqlite3_stmt *statement;
@@ -13,8 +15,9 @@ static int errno_of(int code)
 
 	switch (code & 0xff) {
 	case SQLITE_NOMEM:
-		must(NULL);
-		return -ENOMEM;
+		if (heap_may_have_run_out())
+			must(NULL);
+		return -EBADMSG;
 	case SQLITE_FULL:
 		return -ENOSPC;
 	case SQLITE_BUSY:
@@ -29,13 +32,23 @@ static int errno_of(int code)
 	}
 }
 
+static const char *message_of(sqlite3 *database, int code)
+{
+	switch (code) {
+	case SQLITE_NOTADB:
+		return "it is not a brprof profile";
+	case SQLITE_NOMEM:
+		return "it is damaged: something in it has an impossible size";
+	default:
+		return sqlite3_errmsg(database);
+	}
+}
+
 static bool check(struct store *store, int code)
 {
 	if (code != SQLITE_OK && code != SQLITE_ROW && code != SQLITE_DONE && !store->error) {
 		store->error = errno_of(sqlite3_extended_errcode(store->database));
-		replace_text(&store->error_message, code == SQLITE_NOTADB
-							    ? "it is not a brprof profile"
-							    : sqlite3_errmsg(store->database));
+		replace_text(&store->error_message, message_of(store->database, code));
 	}
 	return !store->error;
 }

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/store/heap.h"
 #include "lib/store/sql.h"
 
 #define APPLICATION_ID 1651667056 /* "brpp" */
@@ -69,6 +70,7 @@ static int attach(struct store *store, const char *path, int flags)
 	AUTO_FREE char *plain = path ? format_text("%s%s", *path == '/' ? "" : "./", path) : NULL;
 	struct stat status;
 
+	heap_watch();
 	replace_text(&store->name, path ?: "the profile");
 	if (path && (stat(path, &status) < 0 || faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) < 0))
 		return fail_errno("cannot read %s", path);

@@ -118,12 +118,20 @@ def flip_a_count(path):
     query(path, f"UPDATE counts SET data = x'{changed.hex()}'")
 
 
+def inflate_a_row(path):
+    """The schema's last row claims 4 GiB, which SQLite 3.40 reports as a lack of memory."""
+    with open(path, "r+b") as file:
+        file.seek(int.from_bytes(file.read(107)[105:], "big"))
+        file.write(bytes.fromhex("8fffffff7f 01 a000"))
+
+
 DAMAGE = {
     "no database": (lambda path: path.write_text("precious" * 100), "not a brprof profile"),
     "newer": (lambda path: query(path, "PRAGMA user_version = 99"), "format 99"),
     "cut short": (lambda path: os.truncate(path, 9000), "malformed"),
     "overwritten": (lambda path: overwrite(path, 3 * 4096, 8 * 4096), "history.db"),
     "one bit": (flip_a_count, "counts cannot be read"),
+    "row of 4 GiB": (inflate_a_row, "history.db: it is damaged"),
     "table dropped": (lambda path: query(path, "DROP TABLE mappings"), "mappings"),
 }
 
@@ -210,4 +218,13 @@ def test_query_that_runs_out_of_memory_says_so_and_costs_nothing_else(daemon):
         assert client.call("Status")["limits_reached"] == {"query_memory": 1}
     assert reply["error"] == "io.brprof.Failed" and "narrow it" in reply["parameters"]["reason"]
     assert daemon.profile(comm="app").totals["samples"] == 3
+    assert daemon.metrics()["brprof_history_set_aside_total"] == 0
+
+
+def test_sqlite_running_out_of_memory_is_not_taken_for_damage(daemon):
+    daemon.replay(recording_of(3)).stop()
+    query(daemon.state / "history.db", "UPDATE windows SET reason = hex(zeroblob(20000000))")
+    daemon.replay(recording_of(5), "--query-memory", "4M")
+    with daemon.connect() as client:
+        assert "narrow it" in client.exchange(request("GetProfile"))["parameters"]["reason"]
     assert daemon.metrics()["brprof_history_set_aside_total"] == 0
