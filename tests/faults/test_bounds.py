@@ -3,6 +3,7 @@
 
 import os
 import re
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -21,6 +22,17 @@ CPUS = sorted(os.sched_getaffinity(0))
 needs_two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="it needs two CPUs")
 
 
+def work_and_count_periods(target):
+    """Of 0.2 ms on a CPU. The timer runs on while a VM's host takes the CPU; CPU time does not."""
+    def unqueued():
+        _, queued, _ = Path(f"/proc/{target.pid}/schedstat").read_text().split()
+        return time.monotonic_ns() - int(queued)
+
+    start = unqueued()
+    target.work()
+    return (unqueued() - start) / 200_000
+
+
 def test_rate_falls_to_fit_the_budget_and_the_counts_stay_comparable(tools, spin):
     """A sample every 0.2 ms of CPU time makes 7,500 in 1.5 s, at whatever rate they are taken."""
     target = Worker.start(tools, spin, "main=1500")
@@ -30,12 +42,12 @@ def test_rate_falls_to_fit_the_budget_and_the_counts_stay_comparable(tools, spin
                      "--drain-interval", "50ms")
         daemon.process.wait_for_output("the rate can go no lower")
         assert "over its budget of 0.001%; sampling at 1/64" in daemon.process.stderr
-        target.work()
+        periods = work_and_count_periods(target)
         scaled = settled_samples(daemon)
         wait_for_history(daemon, scaled)
 
         metrics, profile = daemon.metrics(), daemon.profile()
-        assert scaled == pytest.approx(7500, rel=0.4)
+        assert 0.6 * 7500 < scaled < 1.4 * periods
         assert scaled == 64 * metrics["brprof_samples_taken_total"] == profile.stacks().total()
         assert metrics["brprof_slowdown"] == 64 and limits(daemon)["overhead_budget"]
         assert metrics["brprof_overhead_ratio"] > metrics["brprof_overhead_budget_ratio"] == 1e-5
@@ -48,8 +60,8 @@ def test_rate_falls_to_fit_the_budget_and_the_counts_stay_comparable(tools, spin
 
         daemon.reload("[sampling]\noverhead_budget = 100%\n")
         daemon.process.wait_for_output("at the full rate again")
-        target.work()
-        assert settled_samples(daemon) - scaled == pytest.approx(7500, rel=0.4)
+        periods = work_and_count_periods(target)
+        assert 0.6 * 7500 < settled_samples(daemon) - scaled < 1.4 * periods
 
 
 @pytest.mark.unprivileged
