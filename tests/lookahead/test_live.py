@@ -15,7 +15,7 @@ def rate(thorough, otherwise):
 
 
 @pytest.mark.parametrize("strings, frequency", [
-    ("native", rate(499, 149)), ("avx2", rate(199, 79)), ("sse2", rate(199, 79))],
+    ("native", rate(499, 149)), ("avx2", rate(199, 149)), ("sse2", rate(199, 149))],
     ids=["native", "avx2", "sse2"])
 def test_integer_programs_get_long_traces_with_no_wrong_branch(strings, frequency, sampler):
     shares = []
