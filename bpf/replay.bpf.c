@@ -20,35 +20,27 @@ struct {
 	__type(value, struct tally);
 } replay_tally SEC(".maps");
 
-struct progress {
-	struct tally *tally;
-	__u32 next;
-};
-
-static long replay_next(__u32 index, struct progress *progress)
-{
-	__u32 slot = progress->next;
-	struct sample *sample = bpf_map_lookup_elem(&replay_batch, &slot);
-
-	(void)index;
-	if (!sample || table_wants_drain())
-		return LOOP_STOP;
-
-	aggregate_sample(sample, progress->tally, 0);
-	progress->next++;
-	return LOOP_NEXT;
-}
-
-/* Counts args[1] samples from slot args[0] on, or until a drain is due. Gives the next slot. */
+/*
+ * Counts args[1] samples from slot args[0] on, or until a drain is due. Gives the next slot.
+ *
+ * The aggregator takes seven of the eight frames that Linux 6.1 and 6.12 allow, which leaves none
+ * for a callback of bpf_loop.
+ */
 SEC("raw_tp")
 int replay(struct bpf_raw_tracepoint_args *context)
 {
-	const __u32 zero = 0;
-	struct progress progress = {
-		.tally = bpf_map_lookup_elem(&replay_tally, &zero),
-		.next = context->args[0],
-	};
+	const __u32 zero = 0, first = context->args[0], count = context->args[1];
+	struct tally *tally = bpf_map_lookup_elem(&replay_tally, &zero);
+	__u32 done;
 
-	bpf_loop(context->args[1], replay_next, &progress, 0);
-	return (int)progress.next;
+#pragma nounroll
+	for (done = 0; done < REPLAY_BATCH && done < count; done++) {
+		__u32 slot = first + done;
+		struct sample *sample = bpf_map_lookup_elem(&replay_batch, &slot);
+
+		if (!sample || table_wants_drain())
+			break;
+		aggregate_sample(sample, tally, 0);
+	}
+	return (int)(first + done);
 }

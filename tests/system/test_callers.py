@@ -5,31 +5,13 @@ from collections import Counter
 
 import pytest
 
-from harness.model import run_program
+from harness.model import sampled_program
 from harness.profile import symbols
 from harness.recording import (KERNEL, PID, Context, Entry, Event, Filter, Mode, Recording, Type,
                                running_app)
 from harness.workloads import build_id, file_offsets
 
-DEPTH = 32
 CALL_STACK = Event(filter=Filter.CALL_STACK | Filter.USER)
-
-
-def sampled_program(limit):
-    """A recording, and the true counts of its edges and ranges by their innermost callers."""
-    steps = list(run_program(seed=1, length=4000))
-    recording, edges, ranges = running_app(), Counter(), Counter()
-    for end in range(DEPTH, len(steps), 19):
-        seen = steps[end - DEPTH:end]
-        if seen[-1].entry == seen[-2].entry:
-            continue
-        recording.sample([step.entry for step in reversed(seen)],
-                         chain=[Context.USER, seen[-1].entry.target, *seen[-1].callers_after])
-        for step in seen:
-            edges[(step.entry.source, step.entry.target), step.callers_before[:limit]] += 1
-        for step, following in zip(seen, seen[1:]):
-            ranges[(step.entry.target, following.entry.source), step.callers_after[:limit]] += 1
-    return recording, edges, ranges
 
 
 @pytest.mark.parametrize("options, limit", [

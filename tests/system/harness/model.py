@@ -7,11 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from .profile import Addresses
-from .recording import Entry, Type
+from .recording import Context, Entry, Recording, Type, running_app
 
 KERNEL_HALF = 1 << 63
 SPEC_WRONG_PATH = 1
 CALL_LENGTH = 5
+DEPTH = 32
+
+ByCaller = Counter[tuple[Addresses, Addresses]]
 
 
 def drop_reason(entries: Sequence[Entry], index: int, user_only: bool,
@@ -85,3 +88,22 @@ def run_program(seed: int, length: int) -> Iterator[Step]:
         else:
             kind, at = Type.COND, at & ~0xfff
         yield Step(Entry(source, at, kind), before, callers)
+
+
+def sampled_program(limit: int | None) -> tuple[Recording, ByCaller, ByCaller]:
+    """A recording, and the true counts of its edges and ranges by their innermost callers."""
+    steps = list(run_program(seed=1, length=4000))
+    recording = running_app()
+    edges: ByCaller = Counter()
+    ranges: ByCaller = Counter()
+    for end in range(DEPTH, len(steps), 19):
+        seen = steps[end - DEPTH:end]
+        if seen[-1].entry == seen[-2].entry:
+            continue
+        recording.sample([step.entry for step in reversed(seen)],
+                         chain=[Context.USER, seen[-1].entry.target, *seen[-1].callers_after])
+        for step in seen:
+            edges[(step.entry.source, step.entry.target), step.callers_before[:limit]] += 1
+        for step, following in zip(seen, seen[1:]):
+            ranges[(step.entry.target, following.entry.source), step.callers_after[:limit]] += 1
+    return recording, edges, ranges
