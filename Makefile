@@ -19,7 +19,7 @@ MACHINE  := $(firstword $(subst -, ,$(TRIPLET)))
 BPF_ARCH := $(patsubst x86_64,x86,$(patsubst aarch64,arm64,$(MACHINE:powerpc64le=powerpc)))
 
 LIBRARIES := libbpf libsystemd json-c libelf libdw liblzma libdebuginfod sqlite3 \
-	libzstd libxxhash libcap capstone libprotobuf-c zlib libcurl
+	libzstd libxxhash libcap libseccomp capstone libprotobuf-c zlib libcurl
 CLI_LIBRARIES := ncursesw
 DAEMON_LIBRARIES := libmicrohttpd inih
 

@@ -116,6 +116,12 @@ struct process {
 		uint64_t start_time;
 		int32_t pid;
 		uint32_t exec_id;
+		/*
+		 * A process that renames itself or moves to another cgroup is counted apart under
+		 * each name and cgroup. This is a hash of the two, or 0 where they are not told
+		 * apart.
+		 */
+		uint64_t label_set;
 	} key;
 	char *labels[LABEL_COUNT];
 	struct owner owner;
