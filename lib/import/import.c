@@ -235,8 +235,29 @@ static int replay(struct import *import, uint32_t callers)
 									   drain(import);
 }
 
+/* perf does not note the sizes of the parts, so a missing one may or may not have been empty. */
+static void warn_of_missing_parts(const struct perf_file *file, const char *name)
+{
+	uint64_t expected = file->recording.part_count;
+
+	if (file->parts_found && file->parts_found < expected)
+		log_warning("%s lacks %" PRIu64 " of its %" PRIu64
+			    " parts, starting with data.%" PRIu64
+			    "; unless those were empty, their samples are missing",
+			    name, expected - file->parts_found, expected, file->first_missing_part);
+}
+
 static void warn(const struct import *import, const char *name)
 {
+	warn_of_missing_parts(import->file, name);
+	if (import->recording->has_hardware_trace)
+		log_warning(
+			"%s has a hardware trace, which was left out; perf inject --itrace turns "
+			"it into samples",
+			name);
+	if (import->losses[LOSS_RECORDED])
+		log_warning("perf lost %" PRIu64 " records while it recorded %s",
+			    import->losses[LOSS_RECORDED], name);
 	if (import->file->cut_short)
 		log_warning("%s is cut short or damaged; its whole records up to there were kept",
 			    name);
@@ -282,8 +303,6 @@ static int deliver(struct import *import, struct profiles *into)
 	if (r < 0)
 		return r;
 
-	/* Newer versions of perf sum up, as lost samples, what the kernel reported as lost. */
-	import->losses[LOSS_RECORDED] = most(import->lost_records, import->lost_samples);
 	for (size_t i = 0; i < import->profiles.count; i++) {
 		struct profile *profile = import->profiles.items[i];
 
@@ -333,6 +352,9 @@ int import_recording(const char *path, uint32_t callers, struct profiles *into)
 		return fail(r, "cannot import %s: %s", name, error_text(r));
 
 	aggregator_free(TAKE(import.aggregator));
+
+	/* Newer versions of perf sum up, as lost samples, what the kernel reported as lost. */
+	import.losses[LOSS_RECORDED] = most(import.lost_records, import.lost_samples);
 	warn(&import, name);
 	progress_stage(0, "reading names");
 	return deliver(&import, into);

@@ -1,21 +1,28 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/import/perf_file.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/files.h"
+#include "lib/base/parse.h"
 
 #define MAGIC_SIZE 8
 #define PIPE_HEADER_SIZE 16
 #define FEATURELESS_HEADER_SIZE 72
 #define FILE_HEADER_SIZE 104
 #define FEATURE_WORDS 4
+#define FEATURE_DIRECTORY_FORMAT 24
 #define SECTION_LIMIT (64 * MIB)
 #define COPY_SIZE (256 * KIB)
 #define IDENTITY_SIZE (64 * KIB)
+
+/* In the directory of `perf record --threads`, the header's file and the files of the samples. */
+#define HEADER_NAME "data"
+#define PART_PREFIX "data."
 
 struct section {
 	uint64_t offset;
@@ -143,11 +150,13 @@ static int read_events(struct perf_file *file, struct section section, uint64_t 
 	return 0;
 }
 
-static void read_features(struct perf_file *file, struct cursor present, uint64_t table_at)
+/* Gives the offset at which the last feature ends. */
+static uint64_t read_features(struct perf_file *file, struct cursor present, uint64_t table_at)
 {
 	AUTO_BUFFER struct buffer table_bytes = { 0 };
 	struct section all = { table_at, sizeof(struct section) * FEATURE_WORDS * 64 };
 	struct cursor table = load(file->streams, all, &table_bytes);
+	uint64_t end = table_at;
 
 	table.overrun = false;
 	for (uint64_t first = 0; first < FEATURE_WORDS * 64UL; first += 64) {
@@ -155,6 +164,7 @@ static void read_features(struct perf_file *file, struct cursor present, uint64_
 			struct section section = take_section(&table);
 			AUTO_BUFFER struct buffer bytes = { 0 };
 
+			end = most(end, section.offset + section.size);
 			file->cut_short |=
 				table.overrun || section.offset + section.size > file->streams->end;
 			if (!table.overrun && first == 0)
@@ -162,6 +172,16 @@ static void read_features(struct perf_file *file, struct cursor present, uint64_
 						      load(file->streams, section, &bytes));
 		}
 	}
+	return end;
+}
+
+static bool recording_starts_at(const struct stream *stream, uint64_t offset)
+{
+	AUTO_BUFFER struct buffer bytes = { 0 };
+	struct cursor magic = load(stream, (struct section){ offset, MAGIC_SIZE }, &bytes);
+	bool swapped;
+
+	return check_magic(magic.next, magic.left, &swapped) == 0;
 }
 
 static int read_file_header(struct perf_file *file, struct cursor header, bool has_features)
@@ -169,6 +189,8 @@ static int read_file_header(struct perf_file *file, struct cursor header, bool h
 	uint64_t entry_size = take_u64(&header);
 	struct section events = take_section(&header), data = take_section(&header);
 	struct stream *stream = file->streams;
+	struct cursor features;
+	uint64_t end;
 	int r;
 
 	take_section(&header);
@@ -177,15 +199,23 @@ static int read_file_header(struct perf_file *file, struct cursor header, bool h
 	if (r < 0)
 		return r;
 
-	/* perf fills in the size and the features last, so a killed one leaves neither. */
+	features = header;
+	file->has_parts = has_features && take_u64(&features) >> FEATURE_DIRECTORY_FORMAT & 1;
+
+	/* perf fills in the size and the features' contents last, so a killed one leaves neither.
+	 */
 	stream->start = least(data.offset, stream->end);
 	if (!data.size || data.size > stream->end - stream->start) {
 		file->cut_short = true;
 		return 0;
 	}
 
+	end = data.offset + data.size;
 	if (has_features)
-		read_features(file, header, data.offset + data.size);
+		end = read_features(file, header, end);
+	if (recording_starts_at(stream, end))
+		return fail(-EBADMSG, "it is several recordings joined together; import each one, "
+				      "and merge the profiles");
 	stream->end = data.offset + data.size;
 	return 0;
 }
@@ -230,25 +260,104 @@ static int read_header(struct perf_file *file)
 	return 0;
 }
 
-/* `data` has the header, and data.0, data.1 and so on have the threads' records. */
-static int read_directory(struct perf_file *file, int directory)
+static bool parse_part_name(const char *name, uint64_t *number)
 {
-	int fd = openat(directory, "data", O_RDONLY | O_CLOEXEC);
-	int r;
+	const char *digits = after_prefix(name, PART_PREFIX);
 
+	return digits && parse_number(digits, 0, INT32_MAX, number) >= 0;
+}
+
+/* Call it in the order of the numbers. An empty part is counted, but needs no stream. */
+static int add_part(struct perf_file *file, int directory, const char *name)
+{
+	struct stat status;
+	uint64_t number;
+	int fd;
+
+	if (!parse_part_name(name, &number))
+		return 0;
+
+	file->parts_found++;
+	file->recording.part_count = most(file->recording.part_count, number + 1);
+	if (number == file->first_missing_part)
+		file->first_missing_part++;
+
+	if (fstatat(directory, name, &status, 0) < 0)
+		return fail_errno("%s", name);
+	if (!S_ISREG(status.st_mode))
+		return fail(-EBADMSG, "%s is not a regular file", name);
+	if (status.st_size == 0)
+		return 0;
+
+	fd = openat(directory, name, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
-		return fail(-EISDIR, "it is a directory, and not one that perf recorded into");
+		return fail_errno("%s", name);
+	return add_stream(file, fd);
+}
 
-	r = add_stream(file, fd) ?: read_header(file);
-	while (r == 0) {
-		AUTO_FREE char *name = format_text("data.%zu", file->stream_count - 1);
+static int add_parts(struct perf_file *file, int directory)
+{
+	AUTO_FREE struct dirent **entries = NULL;
+	int count = scandirat(directory, ".", &entries, NULL, versionsort);
+	int r = 0;
 
-		fd = openat(directory, name, O_RDONLY | O_CLOEXEC);
-		if (fd < 0)
-			return errno == ENOENT ? 0 : fail_errno("%s", name);
-		r = add_stream(file, fd);
+	if (count < 0)
+		return fail_errno("cannot list its directory");
+
+	for (int i = 0; i < count; i++) {
+		if (r >= 0)
+			r = add_part(file, directory, entries[i]->d_name);
+		free(entries[i]);
 	}
 	return r;
+}
+
+/* Takes over the descriptor. */
+static int read_header_file(struct perf_file *file, int fd)
+{
+	int r = add_stream(file, fd);
+
+	if (r < 0)
+		return r;
+	return read_header(file);
+}
+
+static int read_directory(struct perf_file *file, int directory)
+{
+	int fd = openat(directory, HEADER_NAME, O_RDONLY | O_CLOEXEC);
+	int r;
+
+	if (fd < 0 && errno == ENOENT)
+		return fail(-EISDIR, "it is a directory, and not one that perf recorded into");
+	if (fd < 0)
+		return fail_errno(HEADER_NAME);
+
+	r = read_header_file(file, fd);
+	if (r < 0)
+		return r;
+	return add_parts(file, directory);
+}
+
+/* Takes over the descriptor. The header's file of a directory stands for the whole directory. */
+static int read_file(struct perf_file *file, int fd, const char *path)
+{
+	AUTO_FREE char *real_path = NULL;
+	AUTO_CLOSE int directory = -1;
+	int r;
+
+	r = read_header_file(file, fd);
+	if (r < 0 || !file->has_parts)
+		return r;
+
+	real_path = realpath(path, NULL);
+	if (!real_path || !same_text(base_name(real_path), HEADER_NAME))
+		return 0;
+
+	real_path[strlen(real_path) - strlen(HEADER_NAME)] = '\0';
+	directory = open(real_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (directory < 0)
+		return fail_errno("cannot list its directory");
+	return add_parts(file, directory);
 }
 
 int perf_file_open(const char *path, struct perf_file **result)
@@ -268,9 +377,13 @@ int perf_file_open(const char *path, struct perf_file **result)
 	if (S_ISDIR(status.st_mode))
 		r = read_directory(file, fd);
 	else
-		r = add_stream(file, take_fd(&fd)) ?: read_header(file);
+		r = read_file(file, take_fd(&fd), path);
 	if (r < 0)
 		return r;
+	if (file->has_parts && !file->parts_found)
+		return fail(-EBADMSG,
+			    "perf wrote its samples to data.0, data.1 and so on, which are "
+			    "missing; give the whole directory of perf record --threads");
 
 	*result = TAKE(file);
 	return 0;

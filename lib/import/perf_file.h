@@ -12,6 +12,10 @@ struct perf_file {
 	struct digest identity; /* the same for every copy of it */
 	uint64_t written_at;    /* nanoseconds since 1970; for a pipe, when it ended */
 	bool cut_short;
+
+	bool has_parts; /* the header says that the samples are in data.0, data.1 and so on */
+	uint64_t parts_found;
+	uint64_t first_missing_part;
 };
 
 /* "-" is standard input. What cannot be read twice is first copied to a temporary file. */

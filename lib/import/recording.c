@@ -25,6 +25,9 @@ enum piped_record {
 	PIPED_FEATURE = 80,
 };
 
+#define RECORD_ID_INDEX 69
+#define RECORD_AUXTRACE 71
+
 #define UPDATE_NAME 2
 #define MISC_BUILD_ID_SIZE (1 << 15)
 
@@ -317,6 +320,20 @@ static void update_event(struct recording *recording, struct cursor body)
 			  name);
 }
 
+/* Each entry has an event's id, the number of its buffer, a CPU and a thread. */
+static void count_parts(struct recording *recording, struct cursor body)
+{
+	for (uint64_t left = take_u64(&body); left && !body.overrun; left--) {
+		uint64_t buffer;
+
+		take_u64(&body);
+		buffer = take_u64(&body);
+		take_array(&body, 2, sizeof(uint64_t));
+		if (!body.overrun)
+			recording->part_count = most(recording->part_count, buffer + 1);
+	}
+}
+
 int recording_add_record(struct recording *recording, const struct perf_event_header *header,
 			 struct cursor body)
 {
@@ -334,6 +351,12 @@ int recording_add_record(struct recording *recording, const struct perf_event_he
 	case PIPED_FEATURE:
 		feature = take_u64(&body);
 		recording_add_feature(recording, feature, body);
+		return 0;
+	case RECORD_ID_INDEX:
+		count_parts(recording, body);
+		return 0;
+	case RECORD_AUXTRACE:
+		recording->has_hardware_trace = true;
 		return 0;
 	default:
 		return 0;

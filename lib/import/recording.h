@@ -31,6 +31,8 @@ struct recording {
 	uint32_t depth;
 	uint32_t branch_counters;
 	uint64_t wall_minus_clock; /* 0 if the samples' clock is not tied to the date */
+	uint64_t part_count;       /* perf's buffers, each of which is a file with --threads */
+	bool has_hardware_trace;   /* such as Intel PT, which is not decoded */
 };
 
 struct event_id {
@@ -56,7 +58,7 @@ int recording_add_event(struct recording *recording, struct cursor attributes, s
 /* Takes a feature section. A damaged or unknown one is passed over: samples need none. */
 void recording_add_feature(struct recording *recording, uint64_t feature, struct cursor section);
 
-/* Takes a record that carries, in a pipe, what a file has in its header. Ignores others. */
+/* Takes a record that describes the recording, as a pipe has for a header. Ignores others. */
 int recording_add_record(struct recording *recording, const struct perf_event_header *header,
 			 struct cursor body);
 

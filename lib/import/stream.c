@@ -71,7 +71,7 @@ static int take_record(struct walk *walk, struct layer *layer,
 		return layer == &walk->file ? unpack(walk, header->type, body) : BROKEN;
 	case FRAMING_AUXTRACE:
 		layer->skip = take_u64(&body);
-		return 0;
+		return walk->visit(header, body, walk->context);
 	case FRAMING_TRACING_DATA:
 		layer->skip = (take_u32(&body) + 7ULL) & ~7ULL;
 		return 0;
