@@ -9,10 +9,15 @@ PREFIX     ?= /usr/local
 SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX:/=)),,$(PREFIX:/=))/etc
 
 CLANG      ?= clang
-BPFTOOL    ?= $(firstword $(wildcard /usr/sbin/bpftool) bpftool)
 PROTOC_C   ?= protoc-c
 PKG_CONFIG ?= pkg-config
 PYTHON     ?= /usr/bin/python3
+
+# Where Ubuntu has the first of these, the second is a script that runs only on the matching kernel.
+BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
+
+# CI and `make lint` set this to -Werror. A newer compiler's warnings must not stop a user's build.
+WERROR ?=
 
 TRIPLET  := $(shell $(CC) -dumpmachine)
 MACHINE  := $(firstword $(subst -, ,$(TRIPLET)))
@@ -23,7 +28,7 @@ LIBRARIES := libbpf libsystemd json-c libelf libdw liblzma libdebuginfod sqlite3
 CLI_LIBRARIES := ncursesw
 DAEMON_LIBRARIES := libmicrohttpd inih
 
-WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings \
+WARNINGS := -Wall -Wextra $(WERROR) -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings \
 	-Wno-missing-field-initializers
 CFLAGS   ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS  ?= -Wl,-z,relro,-z,now
@@ -31,7 +36,7 @@ BASE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DSYSCONFDIR='"$(SYSCONFDIR)"' \
 	-I. -Iinclude -isystem $(BUILD) $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -I. -Iinclude \
 	-idirafter $(SYSROOT)/usr/include/$(subst -unknown,,$(subst -pc-,-,$(TRIPLET))) \
-	-fdebug-compilation-dir=. -Wall -Wextra -Werror
+	-fdebug-compilation-dir=. -Wall -Wextra $(WERROR)
 
 # The folders under bpf/ hold code for x86-64, and so do these sources.
 X86_BPF        := bpf/lookahead.bpf.c bpf/snapshot.bpf.c $(wildcard bpf/*/*.bpf.c)

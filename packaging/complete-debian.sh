@@ -6,8 +6,8 @@ set -eu
 version=$1
 debian=$2
 
-packages=$(sed 's/#.*//' packages/build.txt | grep -vxE 'gcc|libc6-dev|make' | xargs)
-sed -i "/^Build-Depends:/s/\$/, $(echo "$packages" | sed 's/ /, /g')/" "$debian/control"
+packages=$(grep -vxE '(#.*)?|gcc|libc6-dev|make' packages/build.txt | paste -sd ,)
+sed -i "/^Build-Depends:/s/\$/, $packages/" "$debian/control"
 
 # The entry's date becomes that of the package's files. The commit's makes a build repeatable.
 date=$(echo "$version" | sed -nE 's/.*\+git([0-9]{8})\.(..)(..)(..)\..*/\1 \2:\3:\4/p')

@@ -20,8 +20,11 @@
 #define INLINE static __always_inline
 #define GLOBAL __noinline
 
-/* Left alone, clang 14 puts a small table in one section and describes it in BTF as in another. */
-#define TABLE static const __attribute__((section(".rodata")))
+/*
+ * Left alone, clang 14 puts a small table in one section and describes it in BTF as in another.
+ * Without `used`, clang 19 marks the section as mergeable, and bpftool then refuses to link it.
+ */
+#define TABLE static const __attribute__((section(".rodata"), used))
 
 /* Keeps the compiler from moving a bounds check away from the register that the verifier sees. */
 #define OPAQUE(variable) asm("" : "+r"(variable))

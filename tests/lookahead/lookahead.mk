@@ -8,9 +8,9 @@ PYTHON  ?= /usr/bin/python3
 
 LOOKAHEAD_OUT := $(BUILD)/lookahead
 
-LOOKAHEAD_BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror -I. -Iinclude \
+LOOKAHEAD_BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -Wall -Wextra $(WERROR) -I. -Iinclude \
 	-idirafter /usr/include/x86_64-linux-gnu
-LOOKAHEAD_CFLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra -Werror -Wshadow -I. -Iinclude \
+LOOKAHEAD_CFLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra $(WERROR) -Wshadow -I. -Iinclude \
 	-isystem $(LOOKAHEAD_OUT)
 LOOKAHEAD_SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 

@@ -25,3 +25,16 @@ lint-package:
 	shellcheck packaging/*.sh debian/postrm completion/brprof.bash
 	zsh -n completion/brprof.zsh
 	gawk --posix --lint=fatal -v version=0 -f man/fill.awk /dev/null
+
+# The build's own objects may have been made with warnings, so this one has a folder of its own.
+LINTERS += lint-warnings
+COMPILED_TESTS := $(wildcard $(patsubst %,tests/%/*.c,unit faults fleet compare))
+
+.PHONY: lint-warnings compile-only
+
+lint-warnings:
+	$(MAKE) compile-only BUILD=$(BUILD)/warnings SANITIZE= WERROR=-Werror CFLAGS='$(CFLAGS) -g0'
+
+compile-only: $(call objects,$(LIB_SOURCES) $(CLI_SOURCES) $(DAEMON_SOURCES) $(COMPILED_TESTS)) \
+	$(BUILD)/tests/bench/aggregate.o $(BUILD)/lookahead/probe.bpf.o \
+	$(patsubst %.c,$(BUILD)/lookahead/plain/%.o,$(filter-out %.bpf.c,$(wildcard tests/lookahead/*.c)))
