@@ -18,7 +18,7 @@ static void __attribute__((noreturn)) run_when_told(int channel, char **argv)
 	_exit(EXIT_FAILURE);
 }
 
-int child_prepare(struct child *child, char **argv)
+int child_prepare(struct child *child, char **argv, int out)
 {
 	AUTO_CLOSE int ours = -1, theirs = -1;
 	int ends[2];
@@ -36,6 +36,7 @@ int child_prepare(struct child *child, char **argv)
 		return fail_errno("cannot run %s", argv[0]);
 	if (pid == 0) {
 		close(ours);
+		dup2(out, STDOUT_FILENO);
 		run_when_told(theirs, argv);
 	}
 

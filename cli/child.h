@@ -12,8 +12,11 @@ struct child {
 	const char *name;
 };
 
-/* Call it before anything changes this process's signal mask or limits. */
-int child_prepare(struct child *child, char **argv);
+/*
+ * Call it before anything changes this process's signal mask or limits. The command's standard
+ * output is `out`.
+ */
+int child_prepare(struct child *child, char **argv, int out);
 
 /* Returns when the command is running, or has failed to. */
 int child_release(struct child *child);

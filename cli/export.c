@@ -4,10 +4,11 @@
 
 #include "cli/commands.h"
 #include "cli/input.h"
-#include "lib/base/files.h"
 #include "lib/base/log.h"
+#include "lib/base/output.h"
 #include "lib/base/progress.h"
 #include "lib/export/formats.h"
+#include "lib/export/recognize.h"
 
 struct settings {
 	const struct export_format *format;
@@ -87,12 +88,28 @@ static int export_binary(const struct settings *settings, const struct input *in
 	return r ?: optimizer_export(optimizer, &request);
 }
 
+static int check_previous(const struct output *output)
+{
+	AUTO_CLOSE int fd = output_open_previous(output);
+
+	if (fd < 0)
+		return fd == -ENOENT ? 0 : fd;
+	if (!is_export(fd))
+		return fail(-EEXIST,
+			    "will not replace %s: it is not an export; give -o another name",
+			    output->path);
+	return 0;
+}
+
 static int export(const struct settings *settings, const struct input *input)
 {
 	AUTO_OUTPUT struct output output = { 0 };
 	int r;
 
-	r = output_open(&output, settings->output, 0600);
+	r = output_open(&output, settings->output);
+	if (r < 0)
+		return r;
+	r = check_previous(&output);
 	if (r < 0)
 		return r;
 	if (settings->format->not_text && isatty(fileno(output.stream)))

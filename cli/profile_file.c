@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "cli/profile_file.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/previous_profile.h"
 #include "lib/base/log.h"
 #include "lib/base/progress.h"
 #include "lib/base/text.h"
@@ -14,13 +16,79 @@ const struct option_spec profile_file_options[] = {
 	{ 0 },
 };
 
+/* A profile can be read only if its stream carries nothing else. */
+static int check_stream(const struct output *output)
+{
+	int fd = fileno(output->stream);
+	struct stat status;
+
+	if (fstat(fd, &status) < 0)
+		return fail_errno("cannot write %s", output->path);
+	if (isatty(fd))
+		return fail(-EINVAL, "a profile is not text; give -o a file");
+	if (!S_ISCHR(status.st_mode) && same_open_file(fd, STDERR_FILENO))
+		return fail(-EINVAL, "messages would spoil the profile: %s is also standard error",
+			    output->path);
+	if (S_ISREG(status.st_mode) && status.st_size)
+		return fail(-EEXIST, "will not write a profile to %s: that file is not empty",
+			    output->path);
+	return 0;
+}
+
 int profile_file_open(struct output *output, const char *path)
 {
-	int r = output_open(output, path, 0600);
+	int r = output_open(output, path);
 
-	if (r >= 0 && isatty(fileno(output->stream)))
-		return fail(-EINVAL, "a profile is not text; give -o a file");
-	return r;
+	if (r < 0)
+		return r;
+	return output->is_file ? previous_profile_check(output) : check_stream(output);
+}
+
+static bool is_among(const char *path, char **inputs)
+{
+	for (; inputs && *inputs; inputs++)
+		if (same_file_at(path, *inputs))
+			return true;
+	return false;
+}
+
+static bool repeats_previous(const struct output *output, const struct buffer *image)
+{
+	AUTO_CLOSE int fd = output_open_previous(output);
+	AUTO_BUFFER struct buffer previous = { 0 };
+
+	return fd >= 0 && read_rest(fd, &previous, image->size) == 0 &&
+	       previous.size == image->size && memcmp(previous.data, image->data, image->size) == 0;
+}
+
+int profile_file_commit(struct output *output, const struct buffer *image, char **inputs)
+{
+	int r;
+
+	fwrite(image->data, 1, image->size, output->stream);
+	r = output_flush(output);
+	if (r < 0 || !output->is_file)
+		return r;
+
+	/* Another file may have taken the name during the work. */
+	r = previous_profile_check(output);
+	if (r < 0)
+		return r;
+
+	/* Typing a mistaken command again must not cost what the first try kept. */
+	if (!is_among(output->path, inputs) && !repeats_previous(output, image)) {
+		r = previous_profile_keep(output);
+		if (r < 0)
+			return r;
+	}
+	previous_profile_remove_log(output);
+	return output_commit(output);
+}
+
+void profile_file_announce(const char *path, const struct books *totals)
+{
+	log_info("wrote %s samples with %s branches to %s", GROUPED(totals->count[COUNT_SAMPLES]),
+		 GROUPED(totals->count[COUNT_BRANCHES]), path);
 }
 
 int profile_file_write(struct output *output, const struct profiles *profiles)
@@ -34,8 +102,7 @@ int profile_file_write(struct output *output, const struct profiles *profiles)
 	if (r < 0)
 		return r;
 
-	fwrite(image.data, 1, image.size, output->stream);
-	r = output_commit(output);
+	r = profile_file_commit(output, &image, NULL);
 	progress_stop();
 	if (r < 0)
 		return r;
@@ -45,7 +112,6 @@ int profile_file_write(struct output *output, const struct profiles *profiles)
 
 		books_add(&totals, &books);
 	}
-	log_info("wrote %s samples with %s branches to %s", GROUPED(totals.count[COUNT_SAMPLES]),
-		 GROUPED(totals.count[COUNT_BRANCHES]), output->path);
+	profile_file_announce(output->path, &totals);
 	return 0;
 }

@@ -1,16 +1,24 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The profile file that `record` and `import` write. */
+/* The profile file that `record`, `import`, `capture` and `merge` write. */
 #pragma once
 
-#include "lib/base/files.h"
 #include "lib/base/options.h"
+#include "lib/base/output.h"
 #include "lib/profile/profile.h"
 
 /* For a char[OPTION_TEXT_SIZE]. */
 extern const struct option_spec profile_file_options[];
 
-/* Call it before the work, so that a path that cannot be written costs none. */
+/* Call it before the work, so that a path that cannot or must not be written costs none. */
 int profile_file_open(struct output *output, const char *path);
 
-/* Also tells the user what was written. */
+/*
+ * Writes a store's image. The previous profile becomes FILE.old, unless it is one of `inputs`: the
+ * paths of the profiles that the image holds whole. That list ends with NULL, and may be NULL.
+ */
+int profile_file_commit(struct output *output, const struct buffer *image, char **inputs);
+
+/* Commits an image of the profiles, and tells the user what was written. */
 int profile_file_write(struct output *output, const struct profiles *profiles);
+
+void profile_file_announce(const char *path, const struct books *totals);

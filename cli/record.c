@@ -1,19 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* brprof record */
 #include <sys/epoll.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "cli/child.h"
 #include "cli/commands.h"
 #include "cli/profile_file.h"
+#include "cli/recording_writer.h"
 #include "lib/base/log.h"
 #include "lib/base/loop.h"
 #include "lib/base/progress.h"
 #include "lib/base/text.h"
 #include "lib/collect/collector.h"
 #include "lib/collect/namer.h"
-#include "lib/profile/merge.h"
 
 /* Short, so that files are read while a brief process still has them. */
 #define DRAIN_INTERVAL (500 * MILLISECOND)
@@ -38,7 +39,7 @@ struct recorder {
 	int status;
 	struct effort effort;
 	struct books books;
-	struct profiles profiles;
+	struct recording_writer *writer;
 };
 
 #define AT(field) offsetof(struct settings, field)
@@ -73,7 +74,7 @@ static void recorder_clear(struct recorder *recorder)
 	sd_event_unref(recorder->loop);
 	close_descriptor(&recorder->target_fd);
 	child_dismiss(&recorder->child);
-	profiles_clear(&recorder->profiles);
+	recording_writer_free(recorder->writer);
 }
 
 static void on_drained(struct profile *profile, void *context)
@@ -89,8 +90,7 @@ static void on_drained(struct profile *profile, void *context)
 
 static void on_named(struct profile *profile, void *context)
 {
-	profile->window.sequence |= RECORDING_SEQUENCE;
-	profiles_merge(&((struct recorder *)context)->profiles, profile, NULL);
+	recording_writer_add(((struct recorder *)context)->writer, profile);
 	profile_free(profile);
 }
 
@@ -148,19 +148,42 @@ static int watch_for_end(struct recorder *recorder, const struct settings *setti
 			       recorder);
 }
 
+/* What the command prints must not land in the profile, so it goes to standard error instead. */
+static int command_output(const struct output *output)
+{
+	struct stat status;
+
+	if (output->stream == stdout && fstat(STDOUT_FILENO, &status) == 0 &&
+	    !S_ISCHR(status.st_mode))
+		return STDERR_FILENO;
+	return STDOUT_FILENO;
+}
+
 static int prepare(struct recorder *recorder, struct settings *settings, char **command)
 {
 	struct collector_settings *collector = &settings->collector;
+	AUTO_OUTPUT struct output output = { 0 };
 	int r;
 
+	r = profile_file_open(&output, settings->output);
+	if (r < 0)
+		return r;
+
 	if (*command) {
-		r = child_prepare(&recorder->child, command);
+		r = child_prepare(&recorder->child, command, command_output(&output));
 		if (r < 0)
 			return r;
 		collector->target.pid = recorder->child.pid;
 		collector->target.after_exec = true;
 		collector->command = *command;
 	}
+
+	/* Neither a limit on file size nor a reader of messages that has left may end the run. */
+	signal(SIGXFSZ, SIG_IGN);
+	signal(SIGPIPE, SIG_IGN);
+	r = recording_writer_new(&output, &recorder->writer);
+	if (r < 0)
+		return r;
 
 	collector->drain_interval = DRAIN_INTERVAL;
 	collector->effort = &recorder->effort;
@@ -175,25 +198,40 @@ static int prepare(struct recorder *recorder, struct settings *settings, char **
 	return r < 0 ? r : watch_for_end(recorder, settings);
 }
 
+static int sample(struct recorder *recorder, const struct settings *settings)
+{
+	int r;
+
+	if (settings->duration)
+		timer_set(recorder->deadline, settings->duration);
+	r = loop_run_until(recorder->loop, &recorder->over);
+	if (r < 0)
+		return r;
+	return collector_stop(recorder->collector);
+}
+
+/* Gives the exit status. What was drained is written even if sampling has failed. */
 static int run(struct recorder *recorder, const struct settings *settings)
 {
-	int r = 0;
+	int r, status;
 
 	collector_log_source(recorder->collector);
 	collector_start(recorder->collector);
-	if (recorder->child.pid)
+	if (recorder->child.pid) {
 		r = child_release(&recorder->child);
+		if (r < 0)
+			return log_failure(r);
+	}
 
 	progress_start(recorder->child.pid ? PROGRESS_MARGIN : PROGRESS_OWN_LINE);
-	if (settings->duration)
-		timer_set(recorder->deadline, settings->duration);
-	if (r >= 0)
-		r = loop_run_until(recorder->loop, &recorder->over);
-	if (r >= 0)
-		r = collector_stop(recorder->collector);
+	r = sample(recorder, settings);
+	status = r < 0 ? log_failure(r) : recorder->status;
+
 	progress_stage(0, "reading names");
 	namer_finish(recorder->namer, NAMING_PATIENCE);
-	return r;
+	progress_stage(0, "writing the profile");
+	r = recording_writer_finish(recorder->writer, status && !recorder->interrupted);
+	return r < 0 ? log_failure(r) : status;
 }
 
 static char **parse(struct settings *settings, int argc, char **argv)
@@ -224,15 +262,10 @@ static char **parse(struct settings *settings, int argc, char **argv)
 int command_record(int argc, char **argv)
 {
 	__attribute__((cleanup(recorder_clear))) struct recorder recorder = { .target_fd = -1 };
-	AUTO_OUTPUT struct output output = { 0 };
 	struct settings settings = { 0 };
 	char **command = parse(&settings, argc, argv);
 	int r;
 
-	r = prepare(&recorder, &settings, command) ?: profile_file_open(&output, settings.output);
-	if (r >= 0)
-		r = run(&recorder, &settings);
-	if (r >= 0)
-		r = profile_file_write(&output, &recorder.profiles);
-	return r < 0 ? log_failure(r) : recorder.status;
+	r = prepare(&recorder, &settings, command);
+	return r < 0 ? log_failure(r) : run(&recorder, &settings);
 }

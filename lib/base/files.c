@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -66,12 +65,38 @@ char *read_link(const char *format, ...)
 	return size < 0 ? NULL : must(strndup(target, size));
 }
 
+static bool same_inode(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 bool same_file_at(const char *path, const char *other)
 {
 	struct stat a, b;
 
-	return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-	       a.st_ino == b.st_ino;
+	return stat(path, &a) == 0 && stat(other, &b) == 0 && same_inode(&a, &b);
+}
+
+bool same_open_file(int fd, int other)
+{
+	struct stat a, b;
+
+	return fstat(fd, &a) == 0 && fstat(other, &b) == 0 && same_inode(&a, &b);
+}
+
+bool file_has_name(int fd, int directory, const char *name)
+{
+	struct stat a, b;
+
+	return fstat(fd, &a) == 0 && fstatat(directory, name, &b, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       same_inode(&a, &b);
+}
+
+char *directory_name(const char *path)
+{
+	const char *name = base_name(path);
+
+	return name == path ? copy_text("./") : must(strndup(path, name - path));
 }
 
 void make_parents(const char *path)
@@ -97,99 +122,17 @@ int write_all(int fd, const void *bytes, size_t size)
 	return 0;
 }
 
-/* A file system without owners refuses this, and the result is still worth having. */
-static bool give_to_sudo_user(int fd)
+int copy_whole_file(int from, int to)
 {
-	const char *uid = getenv("SUDO_UID"), *gid = getenv("SUDO_GID");
+	uint8_t chunk[READ_SIZE];
+	ssize_t size;
 
-	return geteuid() == 0 && uid &&
-	       fchown(fd, strtoul(uid, NULL, 10), gid ? strtoul(gid, NULL, 10) : (gid_t)-1) == 0;
-}
+	for (off_t offset = 0; (size = pread(from, chunk, sizeof(chunk), offset)) > 0;
+	     offset += size) {
+		int r = write_all(to, chunk, size);
 
-/* A command writes one result. */
-static char unfinished[PATH_MAX];
-
-static void remove_unfinished(int number)
-{
-	unlink(unfinished);
-	signal(number, SIG_DFL);
-	raise(number);
-}
-
-static void remove_if_killed(const char *path)
-{
-	static const int signals[] = { SIGINT, SIGTERM, SIGHUP };
-
-	fill_text(unfinished, sizeof(unfinished), path);
-	for (size_t i = 0; i < LENGTH(signals); i++)
-		if (!signal_is_ignored(signals[i]))
-			signal(signals[i], remove_unfinished);
-}
-
-static int open_temporary(struct output *output, unsigned int mode)
-{
-	AUTO_FREE char *name = format_text("%s.XXXXXX", output->path);
-	mode_t mask = umask(0);
-	int fd;
-
-	umask(mask);
-	fd = mkostemp(name, O_CLOEXEC);
-	if (fd < 0)
-		return fail_errno("cannot create %s", output->path);
-
-	remove_if_killed(name);
-	output->temporary = TAKE(name);
-	output->stream = must(fdopen(fd, "w"));
-	fchmod(fd, mode & ~mask);
-	give_to_sudo_user(fd);
-	return 0;
-}
-
-/* Standard output and its kin are links into /proc, which a rename would replace. */
-static bool is_stream(const char *path)
-{
-	struct stat status;
-
-	return after_prefix(path, "/dev/std") || after_prefix(path, "/dev/fd/") ||
-	       after_prefix(path, "/proc/") ||
-	       (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
-}
-
-int output_open(struct output *output, const char *path, unsigned int mode)
-{
-	if (!path || same_text(path, "-")) {
-		*output = (struct output){ .stream = stdout, .path = copy_text("standard output") };
-		return 0;
+		if (r < 0)
+			return r;
 	}
-
-	*output = (struct output){ .path = copy_text(path) };
-	if (!is_stream(path))
-		return open_temporary(output, mode);
-
-	output->stream = fopen(path, "we");
-	return output->stream ? 0 : fail_errno("cannot write %s", path);
-}
-
-int output_commit(struct output *output)
-{
-	if (fflush(output->stream) != 0 || ferror(output->stream))
-		return fail_errno("cannot write %s", output->path);
-	if (!output->temporary)
-		return 0;
-
-	if (fsync(fileno(output->stream)) < 0 || rename(output->temporary, output->path) < 0)
-		return fail_errno("cannot write %s", output->path);
-	free_pointer(&output->temporary);
-	return 0;
-}
-
-void output_discard(struct output *output)
-{
-	if (output->stream && output->stream != stdout)
-		fclose(output->stream);
-	if (output->temporary)
-		unlink(output->temporary);
-	free(output->temporary);
-	free(output->path);
-	*output = (struct output){ 0 };
+	return size < 0 ? negative_errno() : 0;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Reading small files, and writing results so that a failure leaves nothing half done. */
+/* Small helpers for files and paths. */
 #pragma once
 
 #include "lib/base/bytes.h"
@@ -16,24 +16,18 @@ char *read_link(const char *format, ...) PRINTF(1, 2);
 
 /* Whether both paths lead to one existing file. */
 bool same_file_at(const char *path, const char *other);
+bool same_open_file(int fd, int other);
+
+/* Whether the name in this directory is that of the open file itself, and not a link to it. */
+bool file_has_name(int fd, int directory, const char *name);
+
+/* All of a path before its base name, to free. It ends with a slash. */
+char *directory_name(const char *path);
 
 /* Makes the directories above a path, open to all. Using the path shows whether that worked. */
 void make_parents(const char *path);
 
 int write_all(int fd, const void *bytes, size_t size);
 
-/*
- * A result file. It takes its name only on output_commit, so an older file of that name survives
- * a failure. It belongs to the user who ran sudo. NULL and "-" mean standard output.
- */
-struct output {
-	FILE *stream;
-	char *path;
-	char *temporary;
-};
-
-#define AUTO_OUTPUT __attribute__((cleanup(output_discard)))
-
-int output_open(struct output *output, const char *path, unsigned int mode);
-int output_commit(struct output *output);
-void output_discard(struct output *output);
+/* Writes all of the file `from`, whose offset stays as it is. */
+int copy_whole_file(int from, int to);

@@ -3,7 +3,7 @@
  * it. */
 #pragma once
 
-#include "lib/base/files.h"
+#include "lib/base/output.h"
 #include "lib/optimize/origins.h"
 #include "lib/optimize/traffic.h"
 

@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/export/recognize.h"
+
+#include <regex.h>
+#include <unistd.h>
+
+#include "lib/base/gzip.h"
+
+/* Enough for the longest line: a deep stack of C++ names. */
+#define HEAD_SIZE (256 * KIB)
+
+#define HEX "[0-9a-f]+"
+#define LLVM_LINE "([0-9]+|" HEX "->?" HEX ":[0-9]+|\\[.*\\])"
+
+/* The formats that are text. Some have no header, so each of their lines must have a pattern. */
+static const struct signature {
+	const char *start;
+	const char *line; /* or NULL */
+} signatures[] = {
+	/* json */
+	{ "^\\{[[:space:]]*\"version\": ?[0-9]+,[[:space:]]*\"source\": ?\"[^\"]*\","
+	  "[[:space:]]*\"predicted\":" },
+	/* html */
+	{ "^<!DOCTYPE html>\n([^\n]*\n){1,10}<title>brprof</title>\n" },
+	/* folded: a process that has no frames is a line without a semicolon */
+	{ "^([^\n]*\n)*[^\n;]+;[^\n]+ [0-9]+\n", "^.+ [0-9]+$" },
+	/* bolt */
+	{ "^[BFf] ", "^[BFf]( (X:0|" HEX ")){2}( [0-9]+){1,2}$" },
+	/* llvm and llvm-cs */
+	{ "^([^\n]*\n)*" HEX "-" HEX ":[0-9]+\n", "^" LLVM_LINE "$" },
+};
+
+static bool starts_as(const char *text, const char *pattern)
+{
+	regex_t regex;
+	bool matches;
+
+	if (regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB) != 0)
+		return false;
+	matches = regexec(&regex, text, 0, NULL, 0) == 0;
+	regfree(&regex);
+	return matches;
+}
+
+/* What follows the last newline was cut off, and is not looked at. */
+static bool has_only_lines(const char *text, const char *pattern)
+{
+	regex_t regex;
+	bool matches = true;
+
+	if (regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB) != 0)
+		return false;
+	for (const char *end; matches && (end = strchr(text, '\n')); text = end + 1) {
+		AUTO_FREE char *line = must(strndup(text, end - text));
+
+		matches = regexec(&regex, line, 0, NULL, 0) == 0;
+	}
+	regfree(&regex);
+	return matches;
+}
+
+static bool is_text_export(const char *text)
+{
+	for (size_t i = 0; i < LENGTH(signatures); i++)
+		if ((!signatures[i].line || has_only_lines(text, signatures[i].line)) &&
+		    starts_as(text, signatures[i].start))
+			return true;
+	return false;
+}
+
+/* The first field is a measure, whose name and unit are the first strings after the empty one. */
+static bool is_pprof(const char *head, size_t size)
+{
+	static const uint8_t expected[] = { 0x0a, 0x04, 0x08, 0x01, 0x10, 0x02 };
+	uint8_t start[sizeof(expected)];
+
+	return peek_gzip(head, size, start, sizeof(start)) == sizeof(start) &&
+	       memcmp(start, expected, sizeof(start)) == 0;
+}
+
+/* The counts of -fprofile-generate have the same magic, but no table of names after the header. */
+static bool is_autofdo(const char *head)
+{
+	return memcmp(head, "adcg", 4) == 0 && memcmp(head + 8, "\0\0\0\0\0\0\0\xaa", 8) == 0;
+}
+
+bool is_export(int fd)
+{
+	AUTO_FREE char *head = allocate(HEAD_SIZE + 1, 1);
+	ssize_t size = pread(fd, head, HEAD_SIZE, 0);
+
+	if (size <= 0)
+		return false;
+	return is_pprof(head, size) || is_autofdo(head) || is_text_export(head);
+}
