@@ -15,7 +15,7 @@ struct register_pass {
 	struct tally *tally;
 };
 
-/* Sets tally->process, to 0 if there is no room. */
+/* Sets tally->process, unless there is no room. */
 __noinline int claim_process(struct sample *sample, struct tally *tally)
 {
 	void *table = tally ? table_of(tally) : NULL;
@@ -26,12 +26,13 @@ __noinline int claim_process(struct sample *sample, struct tally *tally)
 	if (!sample || !table)
 		return 0;
 
-	tally->process = 0;
-	tally->account = hash_add(hash_seed, sample->process.pid);
 	hash = hash_start(tally, RECORD_PROCESS);
 #pragma unroll
 	for (unsigned int i = 0; i < sizeof(sample->process) / sizeof(__u64); i++)
 		hash = hash_add(hash, ((const __u64 *)&sample->process)[i]);
+#pragma unroll
+	for (unsigned int i = 0; i < sizeof(sample->comm) / sizeof(__u64); i++)
+		hash = hash_add(hash, ((const __u64 *)sample->comm)[i]);
 
 	offset = record_find(table, tally, hash);
 	if (!offset)
@@ -43,8 +44,8 @@ __noinline int claim_process(struct sample *sample, struct tally *tally)
 	if (!process->books.count[COUNT_SAMPLES]) {
 		process->key = sample->process;
 		process->first_time = sample->time;
+		__builtin_memcpy(process->comm, sample->comm, sizeof(process->comm));
 	}
-	__builtin_memcpy(process->comm, sample->comm, sizeof(process->comm));
 	tally->process = offset;
 	return 0;
 }
@@ -88,10 +89,8 @@ static long next_register(__u32 number, struct register_pass *pass)
 	return LOOP_NEXT;
 }
 
-__noinline int aggregate_sample(struct sample *sample, struct tally *tally, __u32 shard)
+__noinline int aggregate_begin(struct sample *sample, struct tally *tally, __u32 shard)
 {
-	struct register_pass pass = { sample, tally };
-
 	if (!sample || !tally)
 		return 0;
 
@@ -99,9 +98,20 @@ __noinline int aggregate_sample(struct sample *sample, struct tally *tally, __u3
 	tally->index_at =
 		sizeof(struct table_head) + shard * layout.buckets * sizeof(struct bucket);
 	tally->bucket_mask = (layout.buckets - 1) * sizeof(struct bucket);
+	tally->account = hash_add(hash_seed, sample->process.pid);
+	tally->process = 0;
 	open_books(sample, tally);
-	claim_process(sample, tally);
+	return 0;
+}
 
+__noinline int aggregate_sample(struct sample *sample, struct tally *tally)
+{
+	struct register_pass pass = { sample, tally };
+
+	if (!sample || !tally)
+		return 0;
+
+	claim_process(sample, tally);
 	if (sample->flags & SAMPLE_CALL_STACK)
 		frames_from_entries(sample);
 	if (caller_limit)

@@ -59,8 +59,11 @@ struct scratch {
 
 extern const volatile __u64 kernel_start;
 
-/* Counts a sample. No two calls with one shard may overlap: live, the shard is the CPU. */
-int aggregate_sample(struct sample *sample, struct tally *tally, __u32 shard);
+/* Chooses the table for a sample. No two samples of one shard may overlap: live, it is the CPU. */
+int aggregate_begin(struct sample *sample, struct tally *tally, __u32 shard);
+
+/* Counts the sample that was begun. */
+int aggregate_sample(struct sample *sample, struct tally *tally);
 
 /* Whether the table that is counted into has passed its watermark. */
 int table_wants_drain(void);

@@ -5,6 +5,7 @@
 #include <linux/bpf_perf_event.h>
 
 #include "aggregate.h"
+#include "cgroup.h"
 #include "task.h"
 
 extern const volatile struct source_settings source;
@@ -49,7 +50,9 @@ static __always_inline int submit(struct scratch *scratch)
 	struct source_stats *stats = own_stats();
 
 	scratch->sample.flags |= source.flags;
-	aggregate_sample(&scratch->sample, &scratch->tally, bpf_get_smp_processor_id());
+	aggregate_begin(&scratch->sample, &scratch->tally, bpf_get_smp_processor_id());
+	cgroup_record_path(&scratch->sample, &scratch->tally);
+	aggregate_sample(&scratch->sample, &scratch->tally);
 	if (stats)
 		stats->time += bpf_ktime_get_ns() - scratch->sample.time;
 	return 0;

@@ -40,7 +40,8 @@ int replay(struct bpf_raw_tracepoint_args *context)
 
 		if (!sample || table_wants_drain())
 			break;
-		aggregate_sample(sample, tally, 0);
+		aggregate_begin(sample, tally, 0);
+		aggregate_sample(sample, tally);
 	}
 	return (int)(first + done);
 }

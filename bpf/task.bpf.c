@@ -2,6 +2,8 @@
 /* Says which process a live sample belongs to, and who may see it. */
 #include "task.h"
 
+#include "cgroup.h"
+
 #define MAX_PID_NAMESPACE_LEVEL 32
 #define MM_DUMPABLE_MASK 3
 
@@ -83,12 +85,13 @@ __noinline int task_identify(struct sample *sample)
 	sample->process.uid = cred->euid.val;
 	sample->process.gid = cred->egid.val;
 	sample->process.exec_id = task->self_exec_id;
-	sample->process.cgroup_id = bpf_get_current_cgroup_id();
+	sample->process.in_exec = BPF_CORE_READ_BITFIELD(task, in_execve);
+	cgroup_identify(sample);
 #pragma unroll
 	for (int i = 0; i < COMM_SIZE; i++)
 		sample->comm[i] = leader->comm[i];
 
-	if (!task->mm || BPF_CORE_READ_BITFIELD(task, in_execve)) {
+	if (!task->mm || sample->process.in_exec) {
 		sample->process.owner_uid = OWNER_UNKNOWN;
 	} else if (is_traceable(task, cred)) {
 		sample->process.owner_uid = cred->uid.val;

@@ -88,10 +88,14 @@ enum sample_flag {
 /* The sample cannot tell: the task has no address space, or is between two programs. */
 #define OWNER_UNKNOWN ((__u32)-2)
 
-/* Samples are counted together only if all of this agrees. It has no padding. */
+/* Each hierarchy numbers its own cgroups, so the ids of version 1 are marked. */
+#define CGROUP_ID_VERSION_1 (1ULL << 63)
+
+/* Samples are counted together only if all of this agrees, and their comm. It has no padding. */
 struct process_key {
 	__u64 start_time; /* nanoseconds after boot; 0 if unknown */
-	__u64 cgroup_id;
+	__u64 cgroup_id;  /* 0 if unknown */
+	__u64 in_exec;
 	__u32 pid;
 	__u32 exec_id;
 	__u32 epoch; /* changes when code is mapped over other code */
@@ -105,7 +109,8 @@ struct process_key {
 struct sample {
 	struct process_key process;
 	char comm[COMM_SIZE];
-	__u64 time; /* on the clock of the side band */
+	__u64 cgroup_address; /* in the kernel; read only if there is a cgroup_id */
+	__u64 time;           /* on the clock of the side band */
 	__u64 period;
 	__u32 flags;
 	__u32 cut_reason; /* under SAMPLE_STACK_CUT, an enum counter; 0 for too many frames */

@@ -56,6 +56,7 @@ struct table_head {
 
 enum record_kind {
 	RECORD_NONE,
+	RECORD_CGROUP,
 	RECORD_PROCESS,
 	RECORD_CALLERS,
 	RECORD_STACK,
@@ -75,6 +76,16 @@ struct record {
 struct span {
 	__u64 first;
 	__u64 last;
+};
+
+#define CGROUP_NAME_SIZE 256
+
+/* One directory of a cgroup's path. It belongs to no process. */
+struct cgroup_record {
+	struct record record;
+	__u64 id;
+	__u64 parent; /* its id; 0 at the root of the hierarchy */
+	char name[CGROUP_NAME_SIZE];
 };
 
 struct process_record {

@@ -9,10 +9,10 @@ static int point_order(const void *left, const void *right)
 		       ?: compare_sites(&a->site, &b->site);
 }
 
-static struct point *put_point(struct dict *points, const struct profile *profile,
-			       const struct process *process, uint32_t place, struct digest callers)
+static struct point *put_point(struct dict *points, const struct process *process, uint32_t place,
+			       struct digest callers)
 {
-	struct point_key key = { site_of_place(profile, process, place), callers };
+	struct point_key key = { site_of_place(process, place), callers };
 	struct point *point = dict_put(points, &key);
 
 	point->process = process;
@@ -21,48 +21,44 @@ static struct point *put_point(struct dict *points, const struct profile *profil
 }
 
 /* The drain sees to this, but a file can hold anything. */
-static bool has_range(const struct profile *profile, const struct process *process,
-		      const struct step *step)
+static bool has_range(const struct process *process, const struct step *step)
 {
 	struct site start, end;
 
 	if (step->key.next_from == NO_ROW)
 		return false;
-	start = site_of_place(profile, process, step->key.to);
-	end = site_of_place(profile, process, step->key.next_from);
+	start = site_of_place(process, step->key.to);
+	end = site_of_place(process, step->key.next_from);
 	return sites_share_space(&start, &end) && start.offset <= end.offset;
 }
 
-static void add_ranges(struct dict *points, const struct profile *profile,
-		       const struct process *process, size_t depth)
+static void add_ranges(struct dict *points, const struct process *process, size_t depth)
 {
 	FOR_EACH(const struct step, step, &process->steps) {
 		struct digest callers;
 
-		if (!has_range(profile, process, step))
+		if (!has_range(process, step))
 			continue;
-		callers = digest_of_callers(profile, process, step->key.range_callers, depth);
-		put_point(points, profile, process, step->key.to, callers)->started += step->count;
-		put_point(points, profile, process, step->key.next_from, callers)->outcomes.taken +=
+		callers = digest_of_callers(process, step->key.range_callers, depth);
+		put_point(points, process, step->key.to, callers)->started += step->count;
+		put_point(points, process, step->key.next_from, callers)->outcomes.taken +=
 			step->count;
 	}
 }
 
-static void add_edges_and_samples(struct dict *points, const struct profile *profile,
-				  const struct process *process)
+static void add_edges_and_samples(struct dict *points, const struct process *process)
 {
 	const struct digest none = { 0 };
 
 	FOR_EACH(const struct step, step, &process->steps) {
-		put_point(points, profile, process, step->key.from, none);
-		put_point(points, profile, process, step->key.to, none);
+		put_point(points, process, step->key.from, none);
+		put_point(points, process, step->key.to, none);
 	}
 	FOR_EACH(const struct stack, stack, &process->stacks) {
 		const struct chain_key *leaf = process_chain(process, stack->key.frames);
 
 		if (leaf)
-			put_point(points, profile, process, leaf->place, none)->samples +=
-				stack->samples;
+			put_point(points, process, leaf->place, none)->samples += stack->samples;
 	}
 }
 
@@ -72,9 +68,9 @@ struct dict coverage_of(const struct profile *profile, size_t depth)
 	uint64_t running = 0;
 
 	FOR_EACH(const struct process, process, &profile->processes) {
-		add_ranges(&points, profile, process, depth);
+		add_ranges(&points, process, depth);
 		if (!depth)
-			add_edges_and_samples(&points, profile, process);
+			add_edges_and_samples(&points, process);
 	}
 	dict_sort(&points, point_order);
 

@@ -21,8 +21,8 @@ static void add_branches(struct dict *branches, const struct profile *profile,
 	FOR_EACH(const struct edge, edge, &edges) {
 		struct location from = profile_locate(profile, process, edge->key.first);
 		struct location to = profile_locate(profile, process, edge->key.second);
-		struct site key[] = { site_of_place(profile, process, edge->key.first),
-				      site_of_place(profile, process, edge->key.second) };
+		struct site key[] = { site_of_place(process, edge->key.first),
+				      site_of_place(process, edge->key.second) };
 		struct hot_branch *branch = dict_put(branches, key);
 
 		if (edge->counts.count > branch->process_count) {
@@ -83,8 +83,8 @@ struct dict hot_branches_with_outcomes(const struct profile *profile)
 static void add_block(struct dict *blocks, const struct profile *profile,
 		      const struct process *process, const struct step *step)
 {
-	struct site key[] = { site_of_place(profile, process, step->key.to),
-			      site_of_place(profile, process, step->key.next_from) };
+	struct site key[] = { site_of_place(process, step->key.to),
+			      site_of_place(process, step->key.next_from) };
 	struct hot_block *block = dict_put(blocks, key);
 
 	if (!block->start.place) {

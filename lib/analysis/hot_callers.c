@@ -18,16 +18,16 @@ static struct hot_caller *put_caller(struct dict *callers, const struct hot_call
 	return caller;
 }
 
-static void add_taken(struct dict *callers, struct dict *branches, const struct profile *profile,
-		      const struct process *process, size_t depth)
+static void add_taken(struct dict *callers, struct dict *branches, const struct process *process,
+		      size_t depth)
 {
 	AUTO_DICT struct dict edges = process_edges(process, VIEW_BY_CALLER);
 
 	FOR_EACH(const struct edge, edge, &edges) {
 		struct hot_caller like = {
-			.key = { site_of_place(profile, process, edge->key.first),
-				 site_of_place(profile, process, edge->key.second),
-				 digest_of_callers(profile, process, edge->key.callers, depth) },
+			.key = { site_of_place(process, edge->key.first),
+				 site_of_place(process, edge->key.second),
+				 digest_of_callers(process, edge->key.callers, depth) },
 			.process = process,
 			.callers = edge->key.callers,
 		};
@@ -39,16 +39,15 @@ static void add_taken(struct dict *callers, struct dict *branches, const struct 
 
 /* A caller under which a branch is never taken has no edge, and is the most telling of all. */
 static void add_passed(struct dict *callers, const struct dict *branches,
-		       const struct profile *profile, const struct process *process, size_t depth)
+		       const struct process *process, size_t depth)
 {
 	AUTO_DICT struct dict ranges = process_ranges(process, VIEW_BY_CALLER);
 
 	FOR_EACH(const struct range, range, &ranges) {
-		struct site start = site_of_place(profile, process, range->key.first);
-		struct site end = site_of_place(profile, process, range->key.second);
+		struct site start = site_of_place(process, range->key.first);
+		struct site end = site_of_place(process, range->key.second);
 		struct hot_caller like = {
-			.key.callers =
-				digest_of_callers(profile, process, range->key.callers, depth),
+			.key.callers = digest_of_callers(process, range->key.callers, depth),
 			.process = process,
 			.callers = range->key.callers,
 		};
@@ -88,10 +87,10 @@ struct dict hot_callers(const struct profile *profile, size_t depth)
 	struct dict callers = DICT_OF(struct hot_caller);
 
 	FOR_EACH(const struct process, process, &profile->processes)
-		add_taken(&callers, &branches, profile, process, depth);
+		add_taken(&callers, &branches, process, depth);
 	dict_sort(&branches, ends_order);
 	FOR_EACH(const struct process, process, &profile->processes)
-		add_passed(&callers, &branches, profile, process, depth);
+		add_passed(&callers, &branches, process, depth);
 
 	FOR_EACH(struct hot_caller, caller, &callers)
 		caller->outcomes = coverage_at(

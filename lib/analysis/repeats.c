@@ -45,16 +45,14 @@ static bool leaves_from(const struct repeats *repeats, uint32_t arc, const struc
 	return arc < repeats->arcs.count && compare_sites(dict_row(&repeats->arcs, arc), site) == 0;
 }
 
-static void add_arcs(struct repeats *repeats, const struct profile *profile,
-		     const struct process *process)
+static void add_arcs(struct repeats *repeats, const struct process *process)
 {
 	FOR_EACH(const struct step, step, &process->steps)
 		if (step->key.next_from != NO_ROW)
 			dict_add(&repeats->arcs,
-				 &(struct arc_key){
-					 site_of_place(profile, process, step->key.from),
-					 site_of_place(profile, process, step->key.to),
-					 site_of_place(profile, process, step->key.next_from) });
+				 &(struct arc_key){ site_of_place(process, step->key.from),
+						    site_of_place(process, step->key.to),
+						    site_of_place(process, step->key.next_from) });
 }
 
 struct repeats *repeats_new(const struct profile *profile)
@@ -69,7 +67,7 @@ struct repeats *repeats_new(const struct profile *profile)
 	/* Where many entries have no range, traces go ways that the steps do not show. */
 	if (totals.count[COUNT_RANGES] >= totals.count[COUNT_BRANCHES] / 4 * 3)
 		FOR_EACH(const struct process, process, &profile->processes)
-			add_arcs(repeats, profile, process);
+			add_arcs(repeats, process);
 	dict_sort(&repeats->arcs, compare_first_sites);
 
 	FOR_EACH(struct arc, arc, &repeats->arcs) {

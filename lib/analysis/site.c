@@ -2,8 +2,7 @@
 #include "lib/analysis/site.h"
 
 /* Done for every step, so without the search for a symbol that profile_locate makes. */
-struct site site_of_place(const struct profile *profile, const struct process *process,
-			  uint32_t place)
+struct site site_of_place(const struct process *process, uint32_t place)
 {
 	const struct place_key *key = process_place(process, place);
 	const struct mapping_key *mapping =
@@ -12,7 +11,7 @@ struct site site_of_place(const struct profile *profile, const struct process *p
 	if (mapping && mapping->binary != NO_ROW)
 		return (struct site){ key->address - mapping->start + mapping->offset,
 				      mapping->binary, NO_ROW };
-	return (struct site){ key->address, NO_ROW, dict_number(&profile->processes, process) };
+	return (struct site){ key->address, NO_ROW, process->whole_hash };
 }
 
 struct site site_of_function(const struct profile *profile, const struct location *location)
@@ -23,8 +22,7 @@ struct site site_of_function(const struct profile *profile, const struct locatio
 			      dict_number(&profile->binaries, location->binary), NO_ROW };
 }
 
-struct digest digest_of_callers(const struct profile *profile, const struct process *process,
-				uint32_t chain, size_t depth)
+struct digest digest_of_callers(const struct process *process, uint32_t chain, size_t depth)
 {
 	struct digest digest = { 0 };
 
@@ -33,7 +31,7 @@ struct digest digest_of_callers(const struct profile *profile, const struct proc
 
 		if (depth-- == 0)
 			break;
-		site = site_of_place(profile, process, link->place);
+		site = site_of_place(process, link->place);
 		digest_bytes(&digest, &site, sizeof(site));
 	}
 	return digest;

@@ -11,15 +11,13 @@ struct site {
 	uint32_t process;
 };
 
-struct site site_of_place(const struct profile *profile, const struct process *process,
-			  uint32_t place);
+struct site site_of_place(const struct process *process, uint32_t place);
 
 /* The key of a location's function. All code of a binary that has no name counts as one. */
 struct site site_of_function(const struct profile *profile, const struct location *location);
 
 /* A key for the innermost `depth` places of a chain; zero for none. */
-struct digest digest_of_callers(const struct profile *profile, const struct process *process,
-				uint32_t chain, size_t depth);
+struct digest digest_of_callers(const struct process *process, uint32_t chain, size_t depth);
 
 static inline bool sites_share_space(const struct site *a, const struct site *b)
 {

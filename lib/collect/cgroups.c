@@ -5,26 +5,21 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
 #include "lib/base/files.h"
-#include "lib/base/limit.h"
 
-#define CACHED_PATHS 4096
 #define CONTAINER_ID_LENGTH 64
-#define FILEID_KERNFS 0xfe
 #define PROCS_LIMIT (64 * MIB)
 
-struct known_path {
-	uint64_t key;
-	char *path;
-};
+#define VERSION_1_MOUNT "/sys/fs/cgroup/systemd"
 
+/* The ids of the cgroups that are mounted. In a cgroup namespace, they are not the real roots. */
 struct cgroups {
-	const char *root;
-	int root_fd;
-	struct dict paths;
+	uint64_t root;
+	uint64_t version_1_root;
 };
 
 static bool is_cgroup2(int fd)
@@ -53,87 +48,44 @@ static int open_root(const char **root)
 	return -1;
 }
 
+/* A cgroup's id is its inode number. */
 struct cgroups *cgroups_new(void)
 {
 	struct cgroups *cgroups = NEW(struct cgroups);
+	const char *root_path;
+	AUTO_CLOSE int root = open_root(&root_path);
+	struct stat status;
 
-	cgroups->root_fd = open_root(&cgroups->root);
-	cgroups->paths = DICT_OF(struct known_path);
+	if (root >= 0 && fstat(root, &status) == 0)
+		cgroups->root = status.st_ino;
+	if (stat(VERSION_1_MOUNT, &status) == 0)
+		cgroups->version_1_root = status.st_ino | CGROUP_ID_VERSION_1;
 	return cgroups;
-}
-
-static void forget_paths(struct cgroups *cgroups)
-{
-	FOR_EACH(struct known_path, known, &cgroups->paths)
-		free(known->path);
-	dict_clear(&cgroups->paths);
 }
 
 void cgroups_free(struct cgroups *cgroups)
 {
-	if (!cgroups)
-		return;
-
-	forget_paths(cgroups);
-	close_descriptor(&cgroups->root_fd);
 	free(cgroups);
 }
 
-/* A cgroup's id is its file handle. */
-static char *path_by_id(const struct cgroups *cgroups, uint64_t id)
+static bool is_root(const struct cgroups *cgroups, const struct cgroup_record *record)
 {
-	AUTO_FREE struct file_handle *handle = allocate(1, sizeof(*handle) + sizeof(id));
-	AUTO_FREE char *link = NULL;
-	AUTO_CLOSE int fd = -1;
-	const char *path;
-
-	handle->handle_bytes = sizeof(id);
-	handle->handle_type = FILEID_KERNFS;
-	memcpy(handle->f_handle, &id, sizeof(id));
-	fd = open_by_handle_at(cgroups->root_fd, handle, O_PATH | O_CLOEXEC);
-
-	link = fd >= 0 ? read_link("/proc/self/fd/%d", fd) : NULL;
-	path = link ? after_prefix(link, cgroups->root) : NULL;
-	return path && *path ? copy_text(path) : NULL;
+	return !record->parent || record->id == cgroups->root ||
+	       record->id == cgroups->version_1_root;
 }
 
-/* For the root cgroup, for version 1, and for want of CAP_DAC_READ_SEARCH. */
-static char *path_by_pid(int32_t pid)
+char *cgroups_path(const struct cgroups *cgroups, const struct dict *sampled, uint64_t id)
 {
-	AUTO_FREE char *text = read_text("/proc/%d/cgroup", pid);
-	const char *path = NULL;
+	const struct sampled_cgroup *cgroup = dict_get(sampled, &id);
+	AUTO_FREE char *path = NULL;
 
-	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-		const char *named = strstr(line, ":name=systemd:");
+	while (cgroup && !is_root(cgroups, cgroup->record)) {
+		AUTO_FREE char *below = TAKE(path);
 
-		if (named)
-			return copy_text(named + strlen(":name=systemd:"));
-		path = after_prefix(line, "0::") ?: path;
+		path = format_text("/%.*s%s", CGROUP_NAME_SIZE, cgroup->record->name, below ?: "");
+		cgroup = dict_get(sampled, &cgroup->record->parent);
 	}
-	return copy_text(path);
-}
-
-void cgroups_label(struct cgroups *cgroups, uint64_t cgroup_id, struct process *process)
-{
-	struct known_path *known = dict_get(&cgroups->paths, &cgroup_id);
-	AUTO_FREE char *own = NULL;
-
-	if (!cgroup_id)
-		return;
-
-	if (!known) {
-		if (cgroups->paths.count == CACHED_PATHS) {
-			limit_reached(LIMIT_CGROUP_CACHE);
-			forget_paths(cgroups);
-		}
-		known = dict_put(&cgroups->paths, &cgroup_id);
-		known->path = path_by_id(cgroups, cgroup_id);
-	}
-
-	if (!known->path && !process->labels[LABEL_CGROUP])
-		own = path_by_pid(process->key.pid);
-	if (known->path || own)
-		label_by_cgroup_path(process, known->path ?: own);
+	return cgroup ? copy_text(path ?: "/") : NULL;
 }
 
 static bool has_suffix(const char *name, const char *suffix)

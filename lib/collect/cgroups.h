@@ -4,14 +4,24 @@
 
 #include "lib/collect/procfs.h"
 #include "lib/profile/process.h"
+#include "table.h"
 
 struct cgroups;
 
 struct cgroups *cgroups_new(void);
 void cgroups_free(struct cgroups *cgroups);
 
-/* Labels a process by the id that BPF saw, which still works after the process has gone. */
-void cgroups_label(struct cgroups *cgroups, uint64_t cgroup_id, struct process *process);
+/* A cgroup that a table names. */
+struct sampled_cgroup {
+	uint64_t key; /* its id */
+	const struct cgroup_record *record;
+};
+
+/*
+ * A cgroup's path, to free; NULL if `sampled` lacks a part of it. It begins at the cgroup that is
+ * mounted here if it lies below that, and otherwise at the machine's root.
+ */
+char *cgroups_path(const struct cgroups *cgroups, const struct dict *sampled, uint64_t id);
 
 /* Sets the cgroup, unit and container labels from a path such as /system.slice/cron.service. */
 void label_by_cgroup_path(struct process *process, const char *path);

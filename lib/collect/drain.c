@@ -2,6 +2,7 @@
 #include "lib/collect/drain.h"
 
 #include "lib/base/limit.h"
+#include "lib/collect/labels.h"
 #include "lib/collect/name_copies.h"
 
 /* Where the records of one process record go. */
@@ -11,6 +12,7 @@ struct destination {
 	struct profile *profile;
 	int32_t pid;
 	uint32_t uid, gid;
+	uint64_t first_time;
 	const struct life *life;
 };
 
@@ -26,6 +28,7 @@ struct known_region {
 struct drain {
 	const struct quiet_table *table;
 	const struct drain_target *target;
+	struct dict cgroups;
 	struct dict destinations;
 	struct dict regions;
 	struct known_region *last_region; /* saves most searches of those */
@@ -42,37 +45,32 @@ static const void *record_at(const struct drain *drain, uint32_t offset)
 	return drain->table->base + offset;
 }
 
-static void read_process(struct drain *drain, const struct process_record *record, uint32_t offset)
+static void read_cgroup(struct drain *drain, const struct cgroup_record *record)
+{
+	struct sampled_cgroup *cgroup = dict_put(&drain->cgroups, &record->id);
+
+	cgroup->record = record;
+}
+
+static void read_process(struct drain *drain, const struct process_record *record)
 {
 	const struct drain_target *target = drain->target;
 	struct profile *profile = target->profiles[record->key.event % target->profile_count];
+	AUTO_FREE char *cgroup =
+		cgroups_path(target->cgroups, &drain->cgroups, record->key.cgroup_id);
+	struct life *life = labels_find_life(target->tracker, record);
+	struct process *process = labels_put_process(profile, record, life, cgroup);
+	uint32_t offset = (const uint8_t *)record - drain->table->base;
 	struct destination *destination = dict_put(&drain->destinations, &offset);
-	struct process_id id = { .start_time = record->key.start_time,
-				 .pid = (int32_t)record->key.pid,
-				 .exec_id = record->key.exec_id };
-	struct process *process;
-	char comm[COMM_SIZE];
-	bool settled = record->key.owner_uid != OWNER_UNKNOWN;
-
-	memcpy(id.host, profile->window.host, sizeof(id.host));
-	memcpy(id.boot_id, profile->window.boot_id, sizeof(id.boot_id));
-	process = processes_put(&profile->processes, &id);
 
 	destination->profile = profile;
 	destination->process = dict_number(&profile->processes, process);
-	destination->pid = id.pid;
+	destination->pid = process->key.pid;
 	destination->uid = process->uid = record->key.uid;
 	destination->gid = record->key.gid;
-	destination->life = tracker_find(target->tracker, id.pid, record->first_time);
+	destination->first_time = record->first_time;
+	destination->life = life;
 
-	/* Within an exec, the old program has the new one's name and life for a moment. */
-	fill_text(comm, sizeof(comm), record->comm);
-	if (*comm && (settled || !process->labels[LABEL_COMM]))
-		replace_text(&process->labels[LABEL_COMM], comm);
-	if (destination->life && destination->life->exe && (settled || !process->labels[LABEL_EXE]))
-		replace_text(&process->labels[LABEL_EXE], destination->life->exe);
-	if (target->cgroups)
-		cgroups_label(target->cgroups, record->key.cgroup_id, process);
 	owner_merge(&process->owner,
 		    (struct owner){ record->key.owner_uid, record->key.owner_gid });
 	books_add(&process->books, &record->books);
@@ -289,9 +287,12 @@ static void read_counts(struct drain *drain, const struct record *record)
 	}
 }
 
-/* Gives false if the table has no sample of that process. */
-static bool read_ring_sample(struct drain *drain, const struct ring_sample *sample)
+/* A process may have records under several labels: this is the last that began by that time. */
+static const struct destination *destination_of(const struct drain *drain,
+						const struct ring_sample *sample)
 {
+	const struct destination *found = NULL;
+
 	FOR_EACH(const struct destination, destination, &drain->destinations) {
 		const struct life *life = destination->life;
 
@@ -299,17 +300,30 @@ static bool read_ring_sample(struct drain *drain, const struct ring_sample *samp
 		    (life &&
 		     (sample->time < life->since || (life->ended && sample->time > life->ended))))
 			continue;
-
-		turn_to(drain, destination);
-		drain->flags = 0;
-		drain->span = (struct span){ sample->time, sample->time };
-		for (uint32_t number = 0; number < REGISTER_COUNT; number++)
-			if (sample->mask >> number & 1)
-				add_register(drain, sample->address, number,
-					     register_summary_of(sample->registers[number]));
-		return true;
+		if (!found || (destination->first_time <= sample->time &&
+			       (destination->first_time > found->first_time ||
+				found->first_time > sample->time)))
+			found = destination;
 	}
-	return false;
+	return found;
+}
+
+/* Gives false if the table has no sample of that process. */
+static bool read_ring_sample(struct drain *drain, const struct ring_sample *sample)
+{
+	const struct destination *destination = destination_of(drain, sample);
+
+	if (!destination)
+		return false;
+
+	turn_to(drain, destination);
+	drain->flags = 0;
+	drain->span = (struct span){ sample->time, sample->time };
+	for (uint32_t number = 0; number < REGISTER_COUNT; number++)
+		if (sample->mask >> number & 1)
+			add_register(drain, sample->address, number,
+				     register_summary_of(sample->registers[number]));
+	return true;
 }
 
 /* A sample that came after the swap may have its process in the next table. */
@@ -341,6 +355,34 @@ static const struct record *next_record(const struct drain *drain, uint32_t *off
 	return record;
 }
 
+static void read_processes(struct drain *drain)
+{
+	AUTO_FREE const struct process_record **records = NULL;
+	const struct record *record;
+	size_t count = 0;
+
+	for (uint32_t offset = drain->table->records_at; (record = next_record(drain, &offset));)
+		if (record->kind == RECORD_CGROUP)
+			read_cgroup(drain, (const void *)record);
+		else if (record->kind == RECORD_PROCESS)
+			*APPEND(records, count) = (const void *)record;
+
+	for (size_t i = 0; i < count; i++)
+		if (!records[i]->key.in_exec)
+			read_process(drain, records[i]);
+	for (size_t i = 0; i < count; i++)
+		if (records[i]->key.in_exec)
+			read_process(drain, records[i]);
+	for (size_t i = 0; i < drain->target->profile_count; i++)
+		processes_share_owners(&drain->target->profiles[i]->processes);
+}
+
+static bool holds_counts(const struct record *record)
+{
+	return record->kind == RECORD_STEP || record->kind == RECORD_STACK ||
+	       record->kind == RECORD_REGISTER;
+}
+
 static void count_limits(const struct quiet_table *table)
 {
 	const struct table_head *head = (const void *)table->base;
@@ -356,24 +398,24 @@ void drain_table(const struct quiet_table *table, const struct drain_target *tar
 	struct drain drain = {
 		.table = table,
 		.target = target,
+		.cgroups = DICT_OF(struct sampled_cgroup),
 		.destinations = DICT_OF(struct destination),
 		.regions = DICT_OF(struct known_region),
 	};
 	const struct record *record;
 
 	/* Processes first: looking one up can change the tracker, and adding one moves the rest. */
-	for (uint32_t offset = table->records_at; (record = next_record(&drain, &offset));)
-		if (record->kind == RECORD_PROCESS)
-			read_process(&drain, (const void *)record, offset - record->size);
+	read_processes(&drain);
 
 	for (uint32_t offset = table->records_at; (record = next_record(&drain, &offset));)
-		if (record->kind != RECORD_PROCESS && record->kind != RECORD_CALLERS)
+		if (holds_counts(record))
 			read_counts(&drain, record);
 	if (target->harvest)
 		read_ring_samples(&drain, target->harvest);
 
 	books_add(&target->profiles[0]->window.unattributed, table->unattributed);
 	count_limits(table);
+	dict_clear(&drain.cgroups);
 	dict_clear(&drain.destinations);
 	dict_clear(&drain.regions);
 }

@@ -10,6 +10,9 @@
 #define BUSY_TIME MINUTE
 #define RENEWAL_GAP MINUTE
 
+/* Live samples carry their names, and only those within an exec need the tracker's. */
+#define LIVE_PAST_COMMS 8
+
 struct tracker *tracker_new(enum tracking tracking)
 {
 	struct tracker *tracker = NEW(struct tracker);
@@ -116,16 +119,38 @@ static struct life *life_for(struct tracker *tracker, int32_t pid)
 	return current_life(tracker, pid) ?: is_live(tracker) ? NULL : begin_life(tracker, pid, 0);
 }
 
+static void retire_comm(struct tracker *tracker, struct life *life, uint64_t time)
+{
+	struct past_comm *past;
+
+	if (is_live(tracker) && life->past_comm_count == LIVE_PAST_COMMS) {
+		life->past_comm_count--;
+		memmove(life->past_comms, life->past_comms + 1,
+			life->past_comm_count * sizeof(*past));
+		memset(life->past_comms[0].comm, 0, COMM_SIZE);
+	} else {
+		tracker->size += sizeof(*past);
+	}
+
+	past = APPEND(life->past_comms, life->past_comm_count);
+	past->until = time;
+	memcpy(past->comm, life->comm, COMM_SIZE);
+}
+
 static void apply_rename(struct tracker *tracker, const struct notice *notice)
 {
 	struct life *life = life_for(tracker, notice->pid);
 
-	if (life && *life->comm && notice->time && tracker->tracking == TRACK_OLD_RECORDING) {
+	if (!life)
+		return;
+
+	if (*life->comm && notice->time && tracker->tracking == TRACK_OLD_RECORDING) {
 		life = apply_exec(tracker, notice);
 		life->space = space_share(life->earlier->space);
-	}
-	if (life)
+	} else if (!same_text(life->comm, notice->comm)) {
+		retire_comm(tracker, life, notice->time);
 		memcpy(life->comm, notice->comm, sizeof(life->comm));
+	}
 }
 
 /* The kernel maps a program before its interpreter. */
@@ -272,7 +297,7 @@ static struct life *life_at(const struct tracker *tracker, int32_t pid, uint64_t
 	return life;
 }
 
-const struct life *tracker_find(struct tracker *tracker, int32_t pid, uint64_t time)
+struct life *tracker_find(struct tracker *tracker, int32_t pid, uint64_t time)
 {
 	struct life *life = life_at(tracker, pid, time);
 
@@ -287,6 +312,21 @@ const struct life *tracker_find(struct tracker *tracker, int32_t pid, uint64_t t
 	if (life)
 		((struct pid_row *)dict_put(&tracker->pids, &pid))->sampled_at = time;
 	return life && life->since <= time && (!life->ended || life->ended >= time) ? life : NULL;
+}
+
+char *life_comm_at(struct life *life, uint64_t time)
+{
+	size_t low = 0, high = life->past_comm_count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (life->past_comms[middle].until <= time)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < life->past_comm_count ? life->past_comms[low].comm : life->comm;
 }
 
 const struct region *life_region(const struct life *life, uint64_t address, struct span span)

@@ -10,6 +10,19 @@
 #define NO_DOUBT UINT64_MAX
 #define TRACKER_MEMORY (64 * MIB)
 
+/* A name that a process has given up. It is empty if unknown. */
+struct past_comm {
+	uint64_t until;
+	char comm[COMM_SIZE];
+};
+
+/* The values that one label of a process has had in one hour of the samples' clock. */
+struct label_values {
+	uint64_t hour;
+	uint64_t *hashes;
+	size_t count;
+};
+
 /* A process from its fork or exec to its next exec or its end. */
 struct life {
 	struct life *earlier; /* with the same pid */
@@ -19,10 +32,17 @@ struct life {
 	uint64_t doubted; /* from then on, notices about it may have been missed */
 	uint64_t renewed; /* when its full space was last compared with /proc */
 	uint32_t execs;
-	int32_t parent; /* 0 if unknown */
-	char comm[COMM_SIZE];
+	int32_t parent;               /* 0 if unknown */
+	char comm[COMM_SIZE];         /* the latest */
+	struct past_comm *past_comms; /* oldest first */
+	size_t past_comm_count;
 	char *exe;
 	struct space *space;
+
+	/* What its samples have told. */
+	bool sampled;     /* outside an exec */
+	uint32_t exec_id; /* the kernel's number for it; read only if it was sampled */
+	struct label_values comms, cgroups;
 };
 
 enum tracking {
@@ -50,7 +70,10 @@ bool tracker_apply(struct tracker *tracker, struct notices *notices);
 void tracker_scan(struct tracker *tracker, int32_t pid);
 
 /* NULL if nothing is known. The result lasts until the next change to the tracker. */
-const struct life *tracker_find(struct tracker *tracker, int32_t pid, uint64_t time);
+struct life *tracker_find(struct tracker *tracker, int32_t pid, uint64_t time);
+
+/* The name that it had at that time, in COMM_SIZE bytes; empty if that is unknown. */
+char *life_comm_at(struct life *life, uint64_t time);
 
 const struct region *life_region(const struct life *life, uint64_t address, struct span span);
 

@@ -13,6 +13,9 @@ void free_lives(struct life *life)
 
 		space_release(life->space);
 		free(life->exe);
+		free(life->past_comms);
+		free(life->comms.hashes);
+		free(life->cgroups.hashes);
 		free(life);
 		life = earlier;
 	}
@@ -21,6 +24,8 @@ void free_lives(struct life *life)
 size_t life_size(const struct life *life)
 {
 	return sizeof(struct pid_row) + sizeof(*life) + (life->exe ? strlen(life->exe) : 0) +
+	       life->past_comm_count * sizeof(struct past_comm) +
+	       (life->comms.count + life->cgroups.count) * sizeof(uint64_t) +
 	       (life->space ? life->space->size / life->space->references : 0);
 }
 

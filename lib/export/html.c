@@ -89,7 +89,7 @@ static json *json_of_page(struct html_page *page, const struct selection *select
 			  struct sources *sources)
 {
 	AUTO_FREE const struct process **processes = processes_by_samples(selection->sum);
-	uint32_t process_count = selection->sum->processes.count;
+	uint32_t process_count = processes_count(&selection->sum->processes);
 	json *data = json_of_selection(selection), *marks;
 
 	if (process_count)

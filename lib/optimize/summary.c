@@ -24,11 +24,12 @@ static struct tally tally_runs(const struct runs *runs)
 
 	for (const struct run *run = runs->items; run < runs->items + runs->count; run++) {
 		const struct books *books = &run->process->books;
+		struct process_id id = process_whole_id(run->process);
 
 		samples += (double)books->count[COUNT_SAMPLES] * (double)run->branches /
 			   (double)most(books->count[COUNT_BRANCHES], run->branches);
 		tally.branches += run->branches;
-		dict_add(&processes, &run->process->key);
+		dict_add(&processes, &id);
 	}
 	tally.samples = traffic_round(samples);
 	tally.processes = processes.count;

@@ -79,11 +79,29 @@ const char *const counter_losses[COUNTER_COUNT] = {
 	[COUNT_REGISTERS_LOST] = "values of PMU registers, for want of room",
 };
 
+struct process_id process_whole_id(const struct process *process)
+{
+	struct process_id id = process->key;
+
+	id.label_set = 0;
+	return id;
+}
+
+static uint32_t hash_whole(const struct process *process)
+{
+	struct process_id id = process_whole_id(process);
+	struct digest digest = { 0 };
+
+	digest_bytes(&digest, &id, sizeof(id));
+	return digest.low % NO_ROW;
+}
+
 struct process *processes_put(struct dict *processes, const struct process_id *id)
 {
 	struct process *process = dict_put(processes, id);
 
 	if (!process->steps.row_size) {
+		process->whole_hash = hash_whole(process);
 		process->owner = (struct owner){ OWNER_UNKNOWN, OWNER_NONE };
 		process->uid = OWNER_UNKNOWN;
 		process->mappings = DICT_OF(struct mapping);
@@ -94,6 +112,45 @@ struct process *processes_put(struct dict *processes, const struct process_id *i
 		process->registers = DICT_OF(struct register_values);
 	}
 	return process;
+}
+
+struct whole_process {
+	struct process_id key;
+	struct owner owner;
+};
+
+static struct dict whole_processes(const struct dict *processes)
+{
+	struct dict wholes = DICT_OF(struct whole_process);
+
+	FOR_EACH(const struct process, process, processes) {
+		struct process_id id = process_whole_id(process);
+		struct whole_process *whole = dict_get(&wholes, &id);
+
+		if (whole)
+			owner_merge(&whole->owner, process->owner);
+		else
+			((struct whole_process *)dict_put(&wholes, &id))->owner = process->owner;
+	}
+	return wholes;
+}
+
+uint32_t processes_count(const struct dict *processes)
+{
+	AUTO_DICT struct dict wholes = whole_processes(processes);
+
+	return wholes.count;
+}
+
+void processes_share_owners(struct dict *processes)
+{
+	AUTO_DICT struct dict wholes = whole_processes(processes);
+
+	FOR_EACH(struct process, process, processes) {
+		struct process_id id = process_whole_id(process);
+
+		process->owner = ((struct whole_process *)dict_put(&wholes, &id))->owner;
+	}
 }
 
 void process_clear(struct process *process)

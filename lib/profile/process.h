@@ -123,6 +123,7 @@ struct process {
 		 */
 		uint64_t label_set;
 	} key;
+	uint32_t whole_hash; /* of the key without its label_set; never NO_ROW */
 	char *labels[LABEL_COUNT];
 	struct owner owner;
 	uint32_t uid; /* effective, when last sampled; or OWNER_UNKNOWN */
@@ -137,6 +138,15 @@ struct process {
 
 /* The process with this id in `processes`, which is added if need be. */
 struct process *processes_put(struct dict *processes, const struct process_id *id);
+
+/* What the rows of one process, one for each set of labels, have in common. */
+struct process_id process_whole_id(const struct process *process);
+
+/* How many processes the rows are of. */
+uint32_t processes_count(const struct dict *processes);
+
+/* Merges the owners of each process's rows, so that one private sample hides them all. */
+void processes_share_owners(struct dict *processes);
 
 void process_clear(struct process *process);
 

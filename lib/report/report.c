@@ -179,7 +179,7 @@ void report_print_summary(const struct selection *selection, FILE *out)
 		print_field(out, "Duration", "%.2f s%s", (double)profile->window.duration / SECOND,
 			    of_many ? ", summed over the machines" : "");
 	print_field(out, selection->of_fleet ? "Programs" : "Processes", "%s",
-		    GROUPED(profile->processes.count));
+		    GROUPED(processes_count(&profile->processes)));
 	print_totals(out, summary);
 }
 

@@ -4,7 +4,6 @@
 #include "daemon/unwritten.h"
 #include "lib/base/limit.h"
 #include "lib/base/loop.h"
-#include "lib/collect/cgroups.h"
 #include "lib/collect/namer.h"
 #include "lib/collect/shunned.h"
 #include "tests/unit/unit.h"
@@ -74,18 +73,6 @@ TEST(past_1024_shunned_files_all_are_tried_again)
 	shun(&shunned, &(struct binary){ .key.low = 1025 }, false);
 	assert_false(is_shunned(&shunned, &first));
 	assert_int_equal(limit_count(LIMIT_SHUNNED_FILES), 1);
-}
-
-TEST(past_4096_cgroups_the_cache_starts_again)
-{
-	struct process process = { .labels[LABEL_CGROUP] = copy_text("/known") };
-	struct cgroups *cgroups = cgroups_new();
-
-	for (uint64_t number = 1; number <= 2 * 4096 + 1; number++)
-		cgroups_label(cgroups, number << 40, &process);
-	assert_int_equal(limit_count(LIMIT_CGROUP_CACHE), 2);
-	process_clear(&process);
-	cgroups_free(cgroups);
 }
 
 static void keep(struct profile *profile, void *context)
@@ -160,7 +147,6 @@ int main(void)
 		cmocka_unit_test(
 			past_a_million_unwritten_rows_samples_are_discarded_and_counted_until_a_write),
 		cmocka_unit_test(past_1024_shunned_files_all_are_tried_again),
-		cmocka_unit_test(past_4096_cgroups_the_cache_starts_again),
 		cmocka_unit_test(past_64_drains_the_oldest_goes_on_without_names),
 		cmocka_unit_test(
 			user_waits_until_the_allowance_has_paid_for_what_was_not_saved_or_for_a_minute),

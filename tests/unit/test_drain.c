@@ -36,8 +36,8 @@ static struct tracker *two_programs(void)
 #define SAMPLE(name, time, owner)                                                                  \
 	{                                                                                          \
 		.record = { .size = sizeof(struct process_record), .kind = RECORD_PROCESS },       \
-		.key = { .pid = PID, .owner_uid = (owner) }, .comm = { name },                     \
-		.first_time = (time), .books.count[COUNT_SAMPLES] = 1                              \
+		.key = { .pid = PID, .in_exec = (owner) == OWNER_UNKNOWN, .owner_uid = (owner) },  \
+		.comm = { name }, .first_time = (time), .books.count[COUNT_SAMPLES] = 1            \
 	}
 
 /* The kernel renames a process, and reports its exec, before it changes the exec's number. */
