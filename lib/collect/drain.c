@@ -373,8 +373,6 @@ static void read_processes(struct drain *drain)
 	for (size_t i = 0; i < count; i++)
 		if (records[i]->key.in_exec)
 			read_process(drain, records[i]);
-	for (size_t i = 0; i < drain->target->profile_count; i++)
-		processes_share_owners(&drain->target->profiles[i]->processes);
 }
 
 static bool holds_counts(const struct record *record)

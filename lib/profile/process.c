@@ -114,43 +114,35 @@ struct process *processes_put(struct dict *processes, const struct process_id *i
 	return process;
 }
 
-struct whole_process {
-	struct process_id key;
-	struct owner owner;
-};
-
-static struct dict whole_processes(const struct dict *processes)
+void owners_add(struct dict *owners, const struct process *process)
 {
-	struct dict wholes = DICT_OF(struct whole_process);
+	struct process_id id = process_whole_id(process);
+	struct whole_process *whole = dict_get(owners, &id);
 
-	FOR_EACH(const struct process, process, processes) {
-		struct process_id id = process_whole_id(process);
-		struct whole_process *whole = dict_get(&wholes, &id);
+	if (whole)
+		owner_merge(&whole->owner, process->owner);
+	else
+		((struct whole_process *)dict_put(owners, &id))->owner = process->owner;
+}
 
-		if (whole)
-			owner_merge(&whole->owner, process->owner);
-		else
-			((struct whole_process *)dict_put(&wholes, &id))->owner = process->owner;
-	}
-	return wholes;
+struct owner owners_find(const struct dict *owners, const struct process *process)
+{
+	struct process_id id = process_whole_id(process);
+	const struct whole_process *whole = dict_get(owners, &id);
+	struct owner owner = process->owner;
+
+	if (whole)
+		owner_merge(&owner, whole->owner);
+	return owner;
 }
 
 uint32_t processes_count(const struct dict *processes)
 {
-	AUTO_DICT struct dict wholes = whole_processes(processes);
+	AUTO_DICT struct dict owners = DICT_OF(struct whole_process);
 
-	return wholes.count;
-}
-
-void processes_share_owners(struct dict *processes)
-{
-	AUTO_DICT struct dict wholes = whole_processes(processes);
-
-	FOR_EACH(struct process, process, processes) {
-		struct process_id id = process_whole_id(process);
-
-		process->owner = ((struct whole_process *)dict_put(&wholes, &id))->owner;
-	}
+	FOR_EACH(const struct process, process, processes)
+		owners_add(&owners, process);
+	return owners.count;
 }
 
 void process_clear(struct process *process)

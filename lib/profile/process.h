@@ -145,8 +145,15 @@ struct process_id process_whole_id(const struct process *process);
 /* How many processes the rows are of. */
 uint32_t processes_count(const struct dict *processes);
 
-/* Merges the owners of each process's rows, so that one private sample hides them all. */
-void processes_share_owners(struct dict *processes);
+/* One private sample hides all of a process, so its owner is merged over all its rows. */
+struct whole_process {
+	struct process_id key;
+	struct owner owner;
+};
+
+/* `owners` is a dict of struct whole_process. Finding merges what it has with the row's owner. */
+void owners_add(struct dict *owners, const struct process *process);
+struct owner owners_find(const struct dict *owners, const struct process *process);
 
 void process_clear(struct process *process);
 
