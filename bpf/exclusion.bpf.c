@@ -7,6 +7,7 @@
 
 #include "kernel.h"
 #include "live.h"
+#include "name_hash.h"
 
 #define NAME_LIMIT 256
 #define VERDICTS 1024
@@ -42,9 +43,14 @@ struct exclusions exclusions = {};
 /* A cgroup's id times two, plus one if it is excluded. One word, so it needs no lock. */
 __u64 cgroup_verdicts[VERDICTS] = {};
 
+/*
+ * The hash is behind a pointer, where the verifier assumes nothing about it. Linux 6.1 checks a
+ * loop's body once, with the values of its first turn, and removes the branches that those rule
+ * out.
+ */
 struct spelling {
 	const char *name;
-	__u64 hash;
+	struct name_hash *hash;
 };
 
 static long add_letter(__u32 index, struct spelling *spelling)
@@ -54,20 +60,20 @@ static long add_letter(__u32 index, struct spelling *spelling)
 	bpf_probe_read_kernel(&letter, sizeof(letter), spelling->name + index);
 	if (!letter)
 		return LOOP_STOP;
-	spelling->hash = NAME_HASH_ADD(spelling->hash, letter);
+	name_hash_add(spelling->hash, letter);
 	return LOOP_NEXT;
 }
 
 /* Gives false at the root, which has no name. */
-__noinline int hash_cgroup_name(__u64 address, __u64 *hash)
+__noinline int hash_cgroup_name(__u64 address, struct name_hash *hash)
 {
 	struct kernfs_node___named *node = BPF_CORE_READ((struct cgroup___named *)address, kn);
-	struct spelling spelling = { BPF_CORE_READ(node, name), NAME_HASH_START };
+	struct spelling spelling = { BPF_CORE_READ(node, name), hash };
 
 	if (!hash || !spelling.name || BPF_CORE_READ(node, id) == exclusions.root)
 		return false;
+	*hash = (struct name_hash){ 0 };
 	bpf_loop(NAME_LIMIT, add_letter, &spelling, 0);
-	*hash = spelling.hash;
 	return true;
 }
 
@@ -82,7 +88,7 @@ __noinline int is_excluded_key(__u64 key)
 /* From a cgroup toward the root. */
 struct climb {
 	__u64 cgroup;
-	__u64 name;
+	struct name_hash name;
 	__u64 path;
 	__u64 weight;
 	__u64 excluded;
@@ -103,7 +109,7 @@ static long add_level(__u32 index, struct climb *climb)
 	(void)index;
 	if (!climb_on(climb))
 		return LOOP_STOP;
-	climb->path += climb->name * climb->weight;
+	climb->path += climb->name.whole * climb->weight;
 	climb->weight *= PATH_FACTOR;
 	return LOOP_NEXT;
 }
@@ -113,8 +119,10 @@ static long judge_level(__u32 index, struct climb *climb)
 	(void)index;
 	if (!climb_on(climb))
 		return LOOP_STOP;
-	climb->excluded |= is_excluded_key(climb->path) | is_excluded_key(UNIT_KEY(climb->name));
-	climb->path = (climb->path - climb->name) * PATH_FACTOR_INVERSE;
+	climb->excluded |= is_excluded_key(climb->path) |
+			   is_excluded_key(UNIT_KEY(climb->name.whole)) |
+			   is_excluded_key(UNIT_KEY(climb->name.template));
+	climb->path = (climb->path - climb->name.whole) * PATH_FACTOR_INVERSE;
 	return LOOP_NEXT;
 }
 
@@ -123,7 +131,8 @@ __noinline int judge_cgroup(__u64 cgroup)
 {
 	struct climb climb = { .cgroup = cgroup, .weight = 1 };
 
-	bpf_loop(EXCLUSION_MAX_DEPTH, add_level, &climb, 0);
+	if (bpf_loop(EXCLUSION_MAX_DEPTH + 1, add_level, &climb, 0) > EXCLUSION_MAX_DEPTH)
+		return true;
 	climb.cgroup = cgroup;
 	bpf_loop(EXCLUSION_MAX_DEPTH, judge_level, &climb, 0);
 	return climb.excluded != 0;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* brprof fleet */
+#include <ctype.h>
 #include <inttypes.h>
 #include <time.h>
 
@@ -7,6 +8,7 @@
 #include "cli/input.h"
 #include "lib/base/json.h"
 #include "lib/base/log.h"
+#include "lib/base/parse_time.h"
 #include "lib/base/text.h"
 #include "lib/fleet/list.h"
 #include "lib/fleet/upkeep.h"
@@ -167,6 +169,18 @@ static int run_list(struct settings *settings, const struct usage *usage)
 	return 0;
 }
 
+/* Whole days are deleted, so nobody means minutes by "6m". */
+static int parse_expiry(const char *text, void *field)
+{
+	int count_length = 0, length = 0;
+
+	sscanf(text, " %*[-0-9.]%n m%n", &count_length, &length);
+	if (length && !isalpha((unsigned char)text[length]))
+		return fail(-EINVAL, "'%s' is minutes; write %.*sM for months, or %.*smin", text,
+			    count_length, text, count_length, text);
+	return parse_time(text, field);
+}
+
 #define AT(field) offsetof(struct settings, field)
 
 static const struct option_spec url_options[] = {
@@ -189,7 +203,7 @@ static const struct option_spec list_options[] = {
 
 static const struct option_spec expire_options[] = {
 	{ "before", "T", "delete the days, in UTC, that ended by then: 30d, 2026-01-31",
-	  OPTION_TIME, .offset = AT(before) },
+	  OPTION_CUSTOM, AT(before), .parse = parse_expiry },
 	{ 0 },
 };
 

@@ -32,6 +32,11 @@ static double real_of(json *object, const char *key)
 	return json_object_get_double(json_get(object, key));
 }
 
+static size_t length_of(json *list)
+{
+	return json_object_is_type(list, json_type_array) ? json_object_array_length(list) : 0;
+}
+
 static void print_excluded(json *status)
 {
 	json *processes = json_get(status, "excluded");
@@ -40,14 +45,44 @@ static void print_excluded(json *status)
 		print_field(stdout, "Excluded",
 			    "%s processes map a device, so their memory is not read",
 			    GROUPED(json_get_number(status, "excluded_count")));
-	for (size_t i = 0; json_object_is_type(processes, json_type_array) &&
-			   i < json_object_array_length(processes);
-	     i++) {
+	for (size_t i = 0; i < length_of(processes); i++) {
 		json *process = json_object_array_get_idx(processes, i);
 
 		print_field(stdout, "", "%" PRIu64 " %s", json_get_number(process, "pid"),
 			    json_get_text(process, "comm") ?: "");
 	}
+}
+
+static void print_exclusion(const char *label, json *exclusion)
+{
+	const char *key = json_get_text(exclusion, "key"),
+		   *entry = json_get_text(exclusion, "entry");
+	uint64_t count = json_get_number(exclusion, "cgroup_count");
+	uint64_t processes = json_get_number(exclusion, "processes");
+	json *cgroups = json_get(exclusion, "cgroups");
+
+	if (!key || !entry)
+		return;
+
+	if (!cgroups)
+		print_field(stdout, label, "%s = %s; its matches could not be listed", key, entry);
+	else if (!count)
+		print_field(stdout, label, "%s = %s matches nothing now", key, entry);
+	else
+		print_field(stdout, label, "%s = %s matches %s process%s in:", key, entry,
+			    GROUPED(processes), processes == 1 ? "" : "es");
+
+	for (size_t i = 0; i < length_of(cgroups); i++)
+		print_field(stdout, "", "  %s",
+			    json_object_get_string(json_object_array_get_idx(cgroups, i)));
+	if (count > length_of(cgroups))
+		print_field(stdout, "", "  and %s more", GROUPED(count - length_of(cgroups)));
+}
+
+static void print_exclusions(json *exclusions)
+{
+	for (size_t i = 0; i < length_of(exclusions); i++)
+		print_exclusion(i ? "" : "Left out", json_object_array_get_idx(exclusions, i));
 }
 
 static void print_history(json *history)
@@ -115,6 +150,7 @@ static void print_status(json *status)
 		    json_get_text(status, "version") ?: "", json_get_number(status, "pid"),
 		    real_of(status, "uptime"));
 	print_field(stdout, "Scope", "%s", json_get_text(status, "scope") ?: "");
+	print_exclusions(json_get(status, "exclusions"));
 	print_source(stdout, status);
 	if (json_get_text(status, "suspended"))
 		print_field(stdout, "", "suspended for a %s", json_get_text(status, "suspended"));

@@ -21,7 +21,8 @@ struct call {
 	bool oneway;
 	const struct method *method;
 	struct capture *capture; /* while it runs, and the last reply is still to come */
-	void (*answered)(struct call *call); /* tells the connection of that reply */
+	json *unsent_status;     /* while it waits for what the exclusions match */
+	void (*answered)(struct call *call); /* tells the connection of a reply that came later */
 	struct filter filter;
 	struct viewer viewer;
 	uint64_t limit;
@@ -36,6 +37,12 @@ struct method {
 	int (*query)(struct call *call, struct selection *selection);
 	bool ranks; /* it takes a limit and an order */
 };
+
+/* Whether its last reply will come later, with a call of `answered`. */
+static inline bool call_is_pending(const struct call *call)
+{
+	return call->capture || call->unsent_status;
+}
 
 /* Takes over the parameters. */
 void call_reply(struct call *call, json *parameters, bool continues);

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "daemon/config.h"
 
-#include <unistd.h>
+#include <grp.h>
+#include <sys/stat.h>
 
 #include "daemon/ini_file.h"
 #include "daemon/listeners.h"
+#include "lib/base/parse.h"
 #include "lib/varlink/framing.h"
 
 #define DEFAULT_CONFIG SYSCONFDIR "/brprof/brprofd.conf"
@@ -83,11 +85,12 @@ static const struct option_spec history_options[] = {
 	{ "flush-interval", "TIME", "how often a window is written", OPTION_DURATION,
 	  AT(history.flush_interval), "1m", 100 * MILLISECOND, HOUR },
 	{ "max-age", "TIME", "how long windows are kept", OPTION_DURATION,
-	  AT(history.retention.max_age), "7d", SECOND, 3650 * DAY },
+	  AT(history.retention.max_age), "7d", SECOND, 10 * YEAR, .needs_unit = "d" },
 	{ "max-size", "SIZE", "the oldest windows go when the history is larger", OPTION_SIZE,
-	  AT(history.retention.max_size), "1G", 64 * KIB, 1024 * GIB },
+	  AT(history.retention.max_size), "1G", 64 * KIB, 1024 * GIB, .needs_unit = "M" },
 	{ "merge-after", "TIME", "when windows begin to be merged into coarser ones",
-	  OPTION_DURATION, AT(history.retention.merge_after), "10m", 100 * MILLISECOND, 365 * DAY },
+	  OPTION_DURATION, AT(history.retention.merge_after), "10m", 100 * MILLISECOND, YEAR,
+	  .needs_unit = "min" },
 	{ 0 },
 };
 
@@ -97,7 +100,7 @@ static const struct option_spec metrics_options[] = {
 	{ "max-series", "N", "label values at most; the rest go to 'other'", OPTION_NUMBER,
 	  AT(metrics.max_series), "100", 1, 10000 },
 	{ "series-expiry", "TIME", "how long an idle label value is kept", OPTION_DURATION,
-	  AT(metrics.series_expiry), "1h", 100 * MILLISECOND, 365 * DAY },
+	  AT(metrics.series_expiry), "1h", 100 * MILLISECOND, YEAR },
 	{ 0 },
 };
 
@@ -125,6 +128,13 @@ static const struct usage usage = {
 		"  sudo brprofd --pid 4242 --socket /tmp/brprof --state-dir /tmp/brprof-state\n",
 };
 
+static gid_t find_group(const char *name)
+{
+	const struct group *group = getgrnam(name);
+
+	return group ? group->gr_gid : NO_GROUP;
+}
+
 int config_load(int argc, char **argv, struct config *config)
 {
 	const struct option_group groups[] = {
@@ -148,14 +158,18 @@ int config_load(int argc, char **argv, struct config *config)
 	if (!!config->target.pid + !!*config->target.cgroup + !!*config->replay > 1)
 		usage_error(&usage, "--pid, --cgroup and --replay exclude each other");
 
-	if (*config->file || access(DEFAULT_CONFIG, F_OK) == 0)
-		r = ini_file_read(*config->file ? config->file : DEFAULT_CONFIG, groups);
+	/* One that is there but cannot be read must not give way to defaults that keep less. */
+	if (!*config->file && (lstat(DEFAULT_CONFIG, &(struct stat){ 0 }) == 0 || errno != ENOENT))
+		fill_text(config->file, sizeof(config->file), DEFAULT_CONFIG);
+	if (*config->file)
+		r = ini_file_read(config->file, groups);
 	if (r < 0)
 		return r;
 
 	options_parse_all(&usage, groups, argc, argv);
 	if (config->target.pid)
 		fill_text(config->target.cgroup, sizeof(config->target.cgroup), NULL);
+	config->group_id = find_group(config->group);
 	config->history.queueing = config_has_fleet(config);
 	return sampling_check(&config->sampling);
 }

@@ -2,9 +2,13 @@
 /* The daemon's settings: the defaults, then the configuration file, then the command line. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "lib/collect/sampling.h"
 #include "lib/fleet/address.h"
 #include "lib/store/store.h"
+
+#define NO_GROUP ((gid_t)-1)
 
 enum breakdown {
 	BREAKDOWN_NONE,
@@ -37,7 +41,7 @@ struct fleet_settings {
 
 /* Plain data, so that a reload can compare old and new. */
 struct config {
-	char file[OPTION_TEXT_SIZE];
+	char file[OPTION_TEXT_SIZE]; /* the one that was read, if any */
 	char replay[OPTION_TEXT_SIZE];
 	struct sampling sampling;
 	struct target target;
@@ -48,12 +52,16 @@ struct config {
 	char listen[OPTION_TEXT_SIZE];
 	bool pprof;
 	char group[OPTION_TEXT_SIZE];
+	gid_t group_id; /* NO_GROUP if there is none of that name */
 	struct history_settings history;
 	struct metrics_settings metrics;
 	struct fleet_settings fleet;
 };
 
-/* Exits if the command line is wrong, and fails if the file is. */
+/*
+ * Exits if the command line is wrong, and fails if the file is. It can wait for a file system or a
+ * directory service, so the loop must leave it to a worker.
+ */
 int config_load(int argc, char **argv, struct config *config);
 
 /* As set, unless the drain that comes with each flush is more frequent. */

@@ -173,7 +173,7 @@ static bool is_occupied(const struct connection *connection)
 {
 	return connection->state == CONNECTION_WAITING || connection->state == CONNECTION_WORKING ||
 	       connection->state == CONNECTION_RESTING ||
-	       (connection->call.capture && !connection->call.out.size);
+	       (call_is_pending(&connection->call) && !connection->call.out.size);
 }
 
 static void advance(struct connection *connection)
@@ -184,7 +184,7 @@ static void advance(struct connection *connection)
 	do
 		send_output(connection);
 	while (connection->state == CONNECTION_TALKING && !connection->call.out.size &&
-	       !connection->call.capture && take_request(connection) && --left);
+	       !call_is_pending(&connection->call) && take_request(connection) && --left);
 	connection->yielded = !left;
 
 	if (!is_occupied(connection) && connection->state != CONNECTION_OVER) {
@@ -378,6 +378,7 @@ struct connection *connection_new(struct connections *shared, int fd, struct pee
 void connection_free(struct connection *connection)
 {
 	capture_abandon(&connection->call);
+	exclusion_status_abandon(&connection->call);
 	if (connection->worker)
 		worker_abandon(connection->worker);
 	forget_worker(connection);

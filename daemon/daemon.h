@@ -3,6 +3,8 @@
 #pragma once
 
 #include "daemon/allowances.h"
+#include "daemon/background.h"
+#include "daemon/exclusion_status.h"
 #include "daemon/history.h"
 #include "daemon/listeners.h"
 #include "daemon/loader.h"
@@ -22,7 +24,8 @@ struct daemon {
 	uint64_t started_at;
 
 	struct loader *loader;
-	struct load reload; /* of a collector for the next settings */
+	struct background reading; /* of the next settings */
+	struct load reload;        /* of a collector for the next settings */
 	struct config next_config;
 	uint64_t failed_reloads;
 
@@ -40,6 +43,7 @@ struct daemon {
 
 	struct listeners listeners;
 	struct server *server;
+	struct exclusion_status exclusion_status;
 	struct http *http;
 	struct pprof_route *pprof;
 };

@@ -22,43 +22,49 @@ struct reader {
 	const char *rest;
 	int line;
 	struct dict given;
-	int error_line;
 	char *error;
 };
 
 /* Takes over the message. Gives what inih takes for a failure. */
 static int refuse(struct reader *reader, char *message)
 {
-	if (reader->error) {
-		free(message);
-		return 0;
-	}
 	reader->error = message;
-	reader->error_line = reader->line;
 	return 0;
 }
 
-/* Without its indentation, which inih would take for the continuation of a value. */
+static bool is_comment_or_end(const char *text)
+{
+	return strchr("#;", text[strspn(text, BLANKS)]) != NULL;
+}
+
+static bool has_text_after_heading(const char *line)
+{
+	const char *start = line + strspn(line, BYTE_ORDER_MARK BLANKS), *end = strchr(start, ']');
+
+	return *start == '[' && end && !is_comment_or_end(end + 1);
+}
+
+/*
+ * inih's own reader would not tell the handler the line's number, and would take a file whose lines
+ * end with a bare CR for one line. inih also ignores what follows a section's name.
+ */
 static char *next_line(char *line, int room, void *context)
 {
 	struct reader *reader = context;
-	const char *start = reader->rest + strspn(reader->rest, BLANKS);
-	size_t length = strcspn(start, "\r\n");
+	size_t length = strcspn(reader->rest, "\r\n");
+	const char *end = reader->rest + length;
 
 	if (!*reader->rest)
 		return NULL;
 
+	snprintf(line, room, "%.*s", (int)length, reader->rest);
 	reader->line++;
-	reader->rest =
-		after_prefix(start + length, "\r\n") ?: start + length + (start[length] != '\0');
-	if (*start == '#' || *start == ';')
-		length = 0;
-	if (length >= (size_t)room) {
-		refuse(reader, format_text("the line is over %d bytes", room - 1));
+	reader->rest = end + (after_prefix(end, "\r\n") ? 2 : *end != '\0');
+
+	if (has_text_after_heading(line)) {
+		refuse(reader, copy_text("a [section] needs a line of its own"));
 		return NULL;
 	}
-	memcpy(line, start, length);
-	line[length] = '\0';
 	return line;
 }
 
@@ -75,17 +81,21 @@ static char *plain_name(const char *name)
 	return plain;
 }
 
-/* To free: without quotes, or a comment after it. */
+/* To free: without quotes, or a comment after it. NULL if its quotes do not enclose it. */
 static char *plain_value(const char *value)
 {
-	const char *closing = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
 	size_t length = 0;
 
-	if (closing && strchr("#", closing[1 + strspn(closing + 1, BLANKS)]))
+	if (*value == '"' || *value == '\'') {
+		const char *closing = strchr(value + 1, *value);
+
+		if (!closing || !is_comment_or_end(closing + 1))
+			return NULL;
 		return must(strndup(value + 1, closing - value - 1));
+	}
 
 	for (size_t i = 0; value[i]; i++) {
-		if (value[i] == '#' && (i == 0 || isblank((unsigned char)value[i - 1])))
+		if (strchr("#;", value[i]) && (i == 0 || isblank((unsigned char)value[i - 1])))
 			break;
 		if (!isblank((unsigned char)value[i]))
 			length = i + 1;
@@ -104,6 +114,11 @@ static int set_key(struct reader *reader, const struct option_group *group,
 		return refuse(reader,
 			      format_text("%s is already set on line %d", name, given->line));
 	given->line = reader->line;
+	if (!plain)
+		return refuse(
+			reader,
+			format_text("%s: put one pair of quotes around the whole value, or none",
+				    name));
 
 	r = option_set(spec, group->settings, plain);
 	return r < 0 ? refuse(reader, format_text("%s: %s", name, error_text(r))) : 1;
@@ -154,13 +169,20 @@ int ini_file_read(const char *path, const struct option_group *groups)
 	if (r < 0)
 		return r;
 
-	reader.rest = after_prefix((char *)text.data, BYTE_ORDER_MARK) ?: (char *)text.data;
+	/* Any line fits. inih's comments after a value are off, as they would cut a quoted one. */
+	ini_use_stack = false;
+	ini_initial_alloc = ini_max_line = (int)text.size + 1;
+	ini_allow_inline_comments = false;
+	ini_allow_multiline = false;
+	ini_stop_on_first_error = true;
+
+	reader.rest = (char *)text.data;
 	line = ini_parse_stream(next_line, &reader, take_key, &reader);
 	dict_clear(&reader.given);
 	error = reader.error;
 
-	if (error && (!line || reader.error_line <= line))
-		return fail(-EINVAL, "%s, line %d: %s", path, reader.error_line, error);
+	if (error)
+		return fail(-EINVAL, "%s, line %d: %s", path, reader.line, error);
 	if (line)
 		return fail(-EINVAL, "%s, line %d: expected [section] or key = value", path, line);
 	return 0;

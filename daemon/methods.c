@@ -191,7 +191,7 @@ static void get_status(struct call *call, json *parameters)
 	add_upkeep(status, daemon);
 	if (config_has_fleet(&daemon->config))
 		add_fleet(status, call);
-	call_reply(call, status, false);
+	exclusion_status_reply(call, status);
 }
 
 static const struct method methods[] = {

@@ -253,12 +253,13 @@ enum MHD_Result pprof_route_serve(struct pprof_route *route, struct MHD_Connecti
 	const char *asked =
 		MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "seconds");
 	struct scrape *scrape;
-	uint64_t seconds;
+	uint64_t length;
 
 	if (!route->daemon->config.pprof)
 		return refuse(connection, MHD_HTTP_NOT_FOUND,
 			      "This route is off; 'pprof = yes' under [server] turns it on.");
-	if (parse_number(asked ?: DEFAULT_SECONDS, 1, MAX_SECONDS, &seconds) < 0) {
+	if (parse_duration(asked ?: DEFAULT_SECONDS, SECOND, MAX_SECONDS * SECOND, &length) < 0 ||
+	    length % SECOND) {
 		AUTO_FREE char *reason =
 			format_text("seconds must be a whole number from 1 to %d.", MAX_SECONDS);
 
@@ -273,7 +274,7 @@ enum MHD_Result pprof_route_serve(struct pprof_route *route, struct MHD_Connecti
 
 	MHD_suspend_connection(connection);
 	scrape->connection = connection;
-	scrape->length = seconds * SECOND;
+	scrape->length = length;
 	scrape->opened_at = monotonic_now();
 	scrape->closed_at = UINT64_MAX;
 	enter(scrape, STAGE_OPENING, 0);

@@ -12,7 +12,6 @@
 
 /* The counts that were drained for a query reach the history only once they have their names. */
 #define NAMING_PATIENCE (3 * SECOND)
-#define NO_GROUP ((gid_t)-1)
 
 /* Ordinary users together cannot take what the privileged need, nor any one user all the rest. */
 struct quota {
@@ -278,6 +277,7 @@ void server_free(struct server *server)
 
 	for (size_t i = 0; i < server->count; i++)
 		connection_free(server->connections[i]);
+	exclusion_status_clear(&server->shared.daemon->exclusion_status);
 	sd_event_source_disable_unref(server->listener);
 	sd_event_source_disable_unref(server->shared.review);
 	free(server->connections);

@@ -2,6 +2,8 @@
 /* The varlink socket: its connections, their limits, and the workers that answer their queries. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "lib/base/base.h"
 
 struct daemon;
@@ -17,7 +19,7 @@ struct server_status {
 int server_open(struct daemon *daemon, int listener, struct server **result);
 void server_free(struct server *server);
 
-/* The group whose members see everything. It need not exist. */
+/* The group whose members see everything. It may be NO_GROUP. */
 void server_set_group(struct server *server, const char *name);
 
 /* Tells it of what queries may have been waiting for: counts in the history, or a new budget. */

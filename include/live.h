@@ -70,7 +70,9 @@ struct source_stats {
 } __attribute__((aligned(64)));
 
 #define EXCLUSION_MAX_CPUS 8192
-#define EXCLUSION_MAX_KEYS 64
+#define EXCLUSION_MAX_KEYS 192
+
+/* While anything is excluded, so is a cgroup this deep: its ancestors are not all looked at. */
 #define EXCLUSION_MAX_DEPTH 64
 
 /* Cgroups are known by the hashes of their names, as a unit gets a new cgroup at each start. */
@@ -79,10 +81,6 @@ struct exclusions {
 	__u64 keys[EXCLUSION_MAX_KEYS]; /* of paths and of units; a 0 ends them */
 	__u8 cpus[EXCLUSION_MAX_CPUS];
 };
-
-/* FNV-1a. */
-#define NAME_HASH_START 0xcbf29ce484222325ULL
-#define NAME_HASH_ADD(hash, byte) (((hash) ^ (__u8)(byte)) * 0x100000001b3ULL)
 
 /* A path's key is its parent's times this odd number, plus the hash of its name. */
 #define PATH_FACTOR 0x9e3779b97f4a7c15ULL

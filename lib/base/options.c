@@ -6,6 +6,7 @@
 
 #include "lib/base/log.h"
 #include "lib/base/parse.h"
+#include "lib/base/parse_time.h"
 #include "lib/base/version.h"
 
 #define MAX_OPTIONS 64
@@ -22,6 +23,7 @@ struct parser {
 	char letters[2 * MAX_OPTIONS + 4];
 	const struct option_spec *specs[MAX_OPTIONS];
 	void *settings[MAX_OPTIONS];
+	bool given[MAX_OPTIONS];
 	size_t count;
 };
 
@@ -49,6 +51,10 @@ static int set_flag(const char *text, bool *field)
 int option_set(const struct option_spec *spec, void *settings, const char *text)
 {
 	void *field = (char *)settings + spec->offset;
+	int r = spec->needs_unit ? check_unambiguous(text, spec->needs_unit) : 0;
+
+	if (r < 0)
+		return r;
 
 	switch (spec->type) {
 	case OPTION_FLAG:
@@ -183,13 +189,18 @@ static void add_option(struct parser *parser, const struct option_spec *spec, vo
 	parser->settings[parser->count++] = settings;
 }
 
-static void apply(const struct usage *usage, const struct parser *parser, int code)
+static void apply(const struct usage *usage, struct parser *parser, int code)
 {
 	for (size_t i = 0; i < parser->count; i++) {
 		int r;
 
 		if (parser->longs[i].val != code)
 			continue;
+		if (parser->given[i] && parser->specs[i]->once)
+			usage_error(usage, "--%s is given twice; give one list, with commas",
+				    parser->specs[i]->name);
+		parser->given[i] = true;
+
 		r = option_set(parser->specs[i], parser->settings[i], optarg);
 		if (r < 0)
 			usage_error(usage, "--%s: %s", parser->specs[i]->name, error_text(r));

@@ -30,6 +30,11 @@ struct option_spec {
 	int (*parse)(const char *text, void *field);
 	char letter;
 
+	/* Where a misread span or size would delete data: the unit to suggest for a bare number. */
+	const char *needs_unit;
+
+	bool once; /* a list, of which a second on the command line would replace the first */
+
 	/* The words that `parse` takes, for the shells to complete; NULL after the last. */
 	const char *(*name_choice)(size_t index);
 };

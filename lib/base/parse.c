@@ -3,35 +3,51 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <time.h>
 
 #include "lib/base/bytes.h"
 
-#define LATEST_SECOND (INT64_MAX / SECOND)
-
-/* A bare number above this is a date, not an age: nobody means 31 years ago. */
-#define SMALLEST_TIMESTAMP 1000000000
+#define DIGITS "0123456789"
+#define BLANKS " \t"
 
 struct unit {
-	const char *name;
 	uint64_t factor;
+	const char *names[6]; /* messages use the first */
 };
 
-/* Largest first; of those with one factor, the first is the one that messages use. */
+struct quantity {
+	const char *name;
+	const struct unit *units; /* largest first */
+	uint64_t bare_factor;     /* of a number without a unit */
+	const char *hint;
+};
+
 static const struct unit duration_units[] = {
-	{ "w", 7 * DAY },      { "d", DAY },
-	{ "day", DAY },        { "days", DAY },
-	{ "h", HOUR },         { "hour", HOUR },
-	{ "hours", HOUR },     { "m", MINUTE },
-	{ "min", MINUTE },     { "s", SECOND },
-	{ "sec", SECOND },     { "", SECOND },
-	{ "ms", MILLISECOND }, { 0 },
+	{ YEAR, { "y", "year", "years" } },
+	{ YEAR / 12, { "M", "month", "months" } },
+	{ 7 * DAY, { "w", "week", "weeks" } },
+	{ DAY, { "d", "day", "days" } },
+	{ HOUR, { "h", "hr", "hrs", "hour", "hours" } },
+	{ MINUTE, { "m", "min", "mins", "minute", "minutes" } },
+	{ SECOND, { "s", "sec", "secs", "second", "seconds" } },
+	{ MILLISECOND, { "ms", "msec" } },
+	{ MICROSECOND, { "us", "usec", "\u00b5s", "\u03bcs" } },
+	{ 0 },
 };
 
 static const struct unit size_units[] = {
-	{ "G", GIB }, { "GB", GIB }, { "GiB", GIB }, { "M", MIB }, { "MB", MIB }, { "MiB", MIB },
-	{ "K", KIB }, { "KB", KIB }, { "KiB", KIB }, { "B", 1 },   { "", 1 },     { 0 },
+	{ 1024 * GIB, { "T", "TB", "Ti", "TiB" } },
+	{ GIB, { "G", "GB", "Gi", "GiB" } },
+	{ MIB, { "M", "MB", "Mi", "MiB" } },
+	{ KIB, { "K", "KB", "Ki", "KiB" } },
+	{ 1, { "B", "byte", "bytes" } },
+	{ 0 },
 };
+
+static const struct quantity durations = {
+	"duration", duration_units, SECOND,
+	"units are ms, s, m for minutes, h, d, w, M for months, y"
+};
+static const struct quantity sizes = { "size", size_units, 1, "units are B, K, M, G, T" };
 
 int parse_number(const char *text, uint64_t low, uint64_t high, uint64_t *result)
 {
@@ -47,122 +63,104 @@ int parse_number(const char *text, uint64_t low, uint64_t high, uint64_t *result
 	return 0;
 }
 
-static bool scale(const char *text, const struct unit *units, uint64_t *result)
+/* 0 if there is no such unit. */
+static uint64_t find_factor(const struct unit *units, const char *name,
+			    int (*compare)(const char *, const char *))
 {
-	size_t digits = strspn(text, "0123456789.");
-	char *end;
-	double value = strtod(text, &end);
+	for (; units->factor; units++)
+		for (size_t i = 0; units->names[i]; i++)
+			if (compare(name, units->names[i]) == 0)
+				return units->factor;
+	return 0;
+}
 
-	if (!digits || end != text + digits)
+/* Reads a number and its unit, and moves past them. A bare number must be the whole text. */
+static bool take_term(const char **rest, const struct quantity *quantity, bool first,
+		      long double *sum)
+{
+	size_t digits = strspn(*rest, "." DIGITS);
+	AUTO_FREE char *number = must(strndup(*rest, digits));
+	const char *after = *rest + digits + strspn(*rest + digits, BLANKS);
+	AUTO_FREE char *name = must(strndup(after, strcspn(after, "." DIGITS BLANKS)));
+	uint64_t factor = find_factor(quantity->units, name, strcmp);
+	char *end;
+	long double value = strtold(number, &end);
+
+	/* "7D" is plain enough, but the M of "1H30M" would be read as months. */
+	if (!factor && first && !after[strlen(name)])
+		factor = find_factor(quantity->units, name, strcasecmp);
+	if (first && !*after)
+		factor = quantity->bare_factor;
+	if (!digits || *end || !factor)
 		return false;
 
-	for (end += strspn(end, " \t"); units->name; units++) {
-		if (strcasecmp(end, units->name) != 0)
-			continue;
-		value = value * (double)units->factor + 0.5;
-		*result = value < (double)INT64_MAX ? (uint64_t)value : UINT64_MAX;
-		return true;
-	}
-	return false;
+	*sum += value * factor;
+	after += strlen(name);
+	*rest = after + strspn(after, BLANKS);
+	return true;
+}
+
+static bool add_terms(const char *text, const struct quantity *quantity, uint64_t *result)
+{
+	const char *start = text + strspn(text, BLANKS), *rest;
+	long double sum = 0.5L;
+
+	start += *start == '+';
+	rest = start;
+	do {
+		if (!take_term(&rest, quantity, rest == start, &sum))
+			return false;
+	} while (*rest);
+	*result = sum < INT64_MAX ? (uint64_t)sum : UINT64_MAX;
+	return true;
 }
 
 static char *with_unit(uint64_t value, const struct unit *units)
 {
-	while (units[1].name && (value % units->factor || value < units->factor))
+	if (!value)
+		return copy_text("0");
+	while (units[1].factor && value % units->factor)
 		units++;
-	return format_text("%" PRIu64 "%s", value / units->factor, units->name);
+	return format_text("%" PRIu64 "%s", value / units->factor, units->names[0]);
 }
 
-static int parse_scaled(const char *text, const struct unit *units, const char *what,
-			const uint64_t limits[2], uint64_t *result)
+static int parse_quantity(const char *text, const struct quantity *quantity, uint64_t low,
+			  uint64_t high, uint64_t *result)
 {
-	AUTO_FREE char *low = with_unit(limits[0], units);
-	AUTO_FREE char *high = with_unit(limits[1], units);
+	AUTO_FREE char *from = with_unit(low, quantity->units);
+	AUTO_FREE char *to = with_unit(high, quantity->units);
 	uint64_t value;
 
-	if (!scale(text, units, &value) || value < limits[0] || value > limits[1])
-		return fail(-EINVAL, "'%s' is not a %s from %s to %s", text, what, low, high);
+	if (!add_terms(text, quantity, &value) || value < low || value > high)
+		return fail(-EINVAL, "'%s' is not a %s from %s to %s (%s)", text, quantity->name,
+			    from, to, quantity->hint);
 	*result = value;
 	return 0;
 }
 
 int parse_duration(const char *text, uint64_t low, uint64_t high, uint64_t *result)
 {
-	return parse_scaled(text, duration_units, "duration", (uint64_t[]){ low, high }, result);
+	return parse_quantity(text, &durations, low, high, result);
 }
 
 int parse_size(const char *text, uint64_t low, uint64_t high, uint64_t *result)
 {
-	return parse_scaled(text, size_units, "size", (uint64_t[]){ low, high }, result);
+	return parse_quantity(text, &sizes, low, high, result);
 }
 
-static bool parse_date(const char *text, uint64_t *result)
+int check_unambiguous(const char *text, const char *example_unit)
 {
-	struct tm date = { .tm_isdst = -1 };
-	const char *rest = strptime(text, "%Y-%m-%d", &date);
-	time_t seconds;
-	int day = date.tm_mday;
-	long zone;
+	const char *number = text + strspn(text, "+-" BLANKS);
+	int whole = (int)strspn(number, DIGITS), length = (int)strspn(number, "." DIGITS);
 
-	if (rest && (*rest == ' ' || *rest == 'T'))
-		rest = strptime(rest + 1, "%H:%M", &date);
-	if (rest && *rest == ':')
-		rest = strptime(rest, ":%S", &date);
-	if (!rest)
-		return false;
-
-	if (*rest) {
-		rest = strptime(rest, " %z", &date);
-		if (!rest || *rest)
-			return false;
-		zone = date.tm_gmtoff;
-		seconds = timegm(&date) - zone;
-	} else {
-		seconds = mktime(&date);
-	}
-
-	/* The 30th of February would otherwise pass for a day in March. */
-	if (date.tm_mday != day || seconds < 0 || (uint64_t)seconds > LATEST_SECOND)
-		return false;
-	*result = seconds * SECOND;
-	return true;
-}
-
-static bool parse_timestamp(const char *text, uint64_t *result)
-{
-	bool marked = *text == '@';
-	uint64_t seconds, fraction = 0;
-	char *end;
-
-	if (!isdigit((unsigned char)text[marked]))
-		return false;
-	seconds = strtoull(text + marked, &end, 10);
-	if (*end == '.')
-		for (uint64_t worth = SECOND / 10; isdigit((unsigned char)*++end); worth /= 10)
-			fraction += (*end - '0') * worth;
-	if (*end || seconds >= LATEST_SECOND || (!marked && seconds < SMALLEST_TIMESTAMP))
-		return false;
-
-	*result = seconds * SECOND + fraction;
-	return true;
-}
-
-int parse_time(const char *text, uint64_t *result)
-{
-	const char *ago = strstr(text, " ago");
-	size_t length = ago && !ago[strlen(" ago")] ? (size_t)(ago - text) : strlen(text);
-	AUTO_FREE char *age = must(strndup(text, length));
-	uint64_t now = wall_now(), value;
-
-	if (parse_timestamp(text, result))
-		return 0;
-	if (strcasecmp(text, "now") == 0)
-		*result = now;
-	else if (scale(age + (*age == '-'), duration_units, &value) && value < UINT64_MAX)
-		*result = now - least(value, now);
-	else if (!parse_date(text, result))
+	if (length && !number[length + strspn(number + length, BLANKS)])
+		return fail(-EINVAL, "'%s' needs a unit, as in %.*s%s", text, length, number,
+			    example_unit);
+	if (whole >= 1 && whole <= 3 && *number != '0' && length == whole + (int)strlen(".000"))
 		return fail(-EINVAL,
-			    "'%s' is not a time; try 24h, '2026-01-31 14:05' or @1700000000", text);
+			    "the dot in '%s' could mark thousands; leave it out, or give fewer "
+			    "decimals",
+			    text);
 	return 0;
 }
 

@@ -4,19 +4,24 @@
 
 #include "lib/base/base.h"
 
+#define YEAR (365 * DAY + 6 * HOUR)
+
 int parse_number(const char *text, uint64_t low, uint64_t high, uint64_t *result);
 
-/* "250ms", "1.5s", "10m", "24h", "7d", "2w"; a bare number is seconds. Gives nanoseconds. */
+/*
+ * A span as systemd.time(7) has it: "250ms", "1.5s", "1h30m", "1 week". "m" is minutes and "M" is
+ * months; a lone unit may be in any letter case. A bare number is seconds. Gives nanoseconds.
+ */
 int parse_duration(const char *text, uint64_t low, uint64_t high, uint64_t *result);
 
-/* "512K", "32M", "1 GB", in powers of 1024; a bare number is bytes. */
+/* "512K", "32m", "1 GB", "2Gi", in powers of 1024; a bare number is bytes. */
 int parse_size(const char *text, uint64_t low, uint64_t high, uint64_t *result);
 
 /*
- * "24h" or "24h ago"; "now"; "@1700000000.5" or the same without the sign; "2026-01-31 14:05",
- * where the time, its seconds and a zone are optional. Gives nanoseconds since 1970.
+ * For a span or a size whose misreading would delete data. Refuses a bare number, and one such as
+ * "1.500 MB", which is 1500 in much of the world. `example_unit` is for the message.
  */
-int parse_time(const char *text, uint64_t *result);
+int check_unambiguous(const char *text, const char *example_unit);
 
 /* The index of the word, in any letter case, in a list that ends with NULL. */
 int parse_choice(const char *text, const char *const *choices);

@@ -1,35 +1,36 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/collect/exclusion.h"
 
-#include <ctype.h>
 #include <sys/stat.h>
 
 #include "lib/base/files.h"
 #include "lib/base/parse.h"
 #include "lib/collect/cgroups.h"
 
-#define SEPARATORS ", \t"
+#define BLANKS " \t"
+#define SEPARATORS "," BLANKS
 #define CPU_DIRECTORY "/sys/devices/system/cpu"
-#define MAX_NAMES (EXCLUSION_MAX_KEYS / 2) /* of cgroups, and again of units */
+
+_Static_assert(2 * EXCLUSION_MAX_ENTRIES * EXCLUSION_ENTRY_KEYS <= EXCLUSION_MAX_KEYS,
+	       "the keys of both lists fit");
 
 /* Calls `take` for each word of a list. */
-static int visit(const char *list, int (*take)(char *word, struct exclusions *into),
-		 struct exclusions *into, size_t limit)
+static int visit(const char *list, int (*take)(char *word, void *context), void *context)
 {
 	AUTO_FREE char *words = copy_text(list);
-	size_t count = 0;
-	int r = 0;
 
-	for (char *rest = words, *word; r >= 0 && (word = strsep(&rest, SEPARATORS));) {
-		if (*word && ++count > limit)
-			return fail(-E2BIG, "the list has more than %zu items", limit);
-		r = *word ? take(word, into) : 0;
+	for (char *rest = words, *word; (word = strsep(&rest, SEPARATORS));) {
+		int r = *word ? take(word, context) : 0;
+
+		if (r < 0)
+			return r;
 	}
-	return r;
+	return 0;
 }
 
-static int take_cpus(char *word, struct exclusions *into)
+static int take_cpus(char *word, void *context)
 {
+	struct exclusions *into = context;
 	AUTO_FREE char *text = copy_text(word);
 	const char *low = strsep(&word, "-");
 	uint64_t first, last;
@@ -42,98 +43,80 @@ static int take_cpus(char *word, struct exclusions *into)
 	return 0;
 }
 
-static uint64_t hash_name(const char *name)
-{
-	uint64_t hash = NAME_HASH_START;
-
-	for (; *name; name++)
-		hash = NAME_HASH_ADD(hash, *name);
-	return hash;
-}
-
-static int add_key(struct exclusions *into, uint64_t key)
-{
-	size_t count = 0;
-
-	while (into->keys[count])
-		count++;
-	into->keys[count] = key;
-	return 0;
-}
-
-/* A name that is mistyped matches nothing, and nobody would notice. */
-static int check_name(const char *word)
-{
-	for (const char *next = word; *next; next++)
-		if (!isgraph((unsigned char)*next) || strchr("\"';", *next))
-			return fail(-EINVAL,
-				    "'%s' has a quote, a semicolon or a character outside ASCII",
-				    word);
-	if (strpbrk(word, "*?["))
-		return fail(-EINVAL, "'%s' is a pattern; give each name in full", word);
-	return 0;
-}
-
-static int take_cgroup(char *word, struct exclusions *into)
-{
-	AUTO_FREE char *path = copy_text(cgroup_path_within(word));
-	uint64_t key = 0;
-
-	for (char *rest = path, *name; (name = strsep(&rest, "/"));) {
-		if (same_text(name, ".."))
-			return fail(-EINVAL, "'%s' has '..' in it", word);
-		if (*name && !same_text(name, "."))
-			key = key * PATH_FACTOR + hash_name(name);
-	}
-	if (!key)
-		return fail(-EINVAL, "'%s' is the root cgroup, which would exclude everything",
-			    word);
-	return check_name(word) ?: add_key(into, key);
-}
-
-/* As for systemctl, a name without a unit's suffix is a service's. */
-static int take_unit(char *word, struct exclusions *into)
-{
-	static const char *const suffixes[] = { ".service", ".scope", ".slice",
-						".socket",  ".mount", ".swap" };
-	AUTO_FREE char *service = format_text("%s.service", word);
-	const char *name = service;
-
-	if (strchr(word, '/'))
-		return fail(-EINVAL, "'%s' is a path, and not the name of a unit", word);
-	for (size_t i = 0; i < LENGTH(suffixes); i++)
-		if (same_text(strrchr(word, '.'), suffixes[i]))
-			name = word;
-	return check_name(word) ?: add_key(into, UNIT_KEY(hash_name(name)));
-}
-
-static int parse_list(const char *text, char *field, int (*take)(char *, struct exclusions *),
-		      size_t limit)
+static int parse_cpus(const char *text, void *field)
 {
 	AUTO_FREE struct exclusions *trial = NEW(struct exclusions);
 	int r;
 
 	if (strlen(text) >= OPTION_TEXT_SIZE)
 		return fail(-EINVAL, "the value is over %d bytes", OPTION_TEXT_SIZE - 1);
-	r = visit(text, take, trial, limit);
-	if (r >= 0)
-		fill_text(field, OPTION_TEXT_SIZE, text);
-	return r;
+	r = visit(text, take_cpus, trial);
+	if (r < 0)
+		return r;
+	fill_text(field, OPTION_TEXT_SIZE, text);
+	return 0;
 }
 
-static int parse_cpus(const char *text, void *field)
+struct list_reader {
+	struct exclusion_list list;
+	int (*parse)(const char *text, struct exclusion_entry *entry);
+};
+
+static int take_entry(char *word, void *context)
 {
-	return parse_list(text, field, take_cpus, SIZE_MAX);
+	struct list_reader *reader = context;
+	struct exclusion_list *list = &reader->list;
+
+	if (list->count == EXCLUSION_MAX_ENTRIES)
+		return fail(-E2BIG, "'%s' is one too many; the list holds %d", word,
+			    EXCLUSION_MAX_ENTRIES);
+	return reader->parse(word, &list->entries[list->count++]);
+}
+
+static int parse_list(const char *text, struct exclusion_list *result,
+		      int (*parse)(const char *text, struct exclusion_entry *entry))
+{
+	AUTO_FREE struct list_reader *reader = NEW(struct list_reader);
+	int r;
+
+	reader->parse = parse;
+	r = visit(text, take_entry, reader);
+	if (r < 0)
+		return r;
+	*result = reader->list;
+	return 0;
+}
+
+/* "/my app" would otherwise be two paths, neither of which exists. */
+static int check_blanks(const char *text)
+{
+	for (const char *end = text; (end = strpbrk(end, BLANKS));) {
+		const char *next = end + strspn(end, BLANKS);
+
+		if (end > text && end[-1] != ',' && !strchr(",/#", *next) &&
+		    !after_prefix(next, "0::"))
+			return fail(
+				-EINVAL,
+				"the blank before '%.*s' is unclear; put a comma between paths, "
+				"or \\x20 for a blank within one",
+				(int)strcspn(next, SEPARATORS), next);
+		end = next;
+	}
+	return 0;
 }
 
 static int parse_cgroups(const char *text, void *field)
 {
-	return parse_list(text, field, take_cgroup, MAX_NAMES);
+	int r = check_blanks(text);
+
+	if (r < 0)
+		return r;
+	return parse_list(text, field, exclusion_entry_of_cgroup);
 }
 
 static int parse_units(const char *text, void *field)
 {
-	return parse_list(text, field, take_unit, MAX_NAMES);
+	return parse_list(text, field, exclusion_entry_of_unit);
 }
 
 static int parse_yes_or_no(const char *text, void *field)
@@ -145,13 +128,13 @@ static int parse_yes_or_no(const char *text, void *field)
 
 const struct option_spec exclusion_options[] = {
 	{ "exclude-cpus", "LIST", "leave these CPUs alone, such as 0,4-7", OPTION_CUSTOM, AT(cpus),
-	  .parse = parse_cpus },
+	  .parse = parse_cpus, .once = true },
 	{ "exclude-isolated", "YES|NO", "leave isolated and nohz_full CPUs alone", OPTION_CUSTOM,
 	  AT(isolated), "yes", .parse = parse_yes_or_no },
 	{ "exclude-cgroups", "PATHS", "never sample these cgroups, or those below them",
-	  OPTION_CUSTOM, AT(cgroups), .parse = parse_cgroups },
+	  OPTION_CUSTOM, AT(cgroups), .parse = parse_cgroups, .once = true },
 	{ "exclude-units", "UNITS", "never sample these systemd units or slices", OPTION_CUSTOM,
-	  AT(units), .parse = parse_units },
+	  AT(units), .parse = parse_units, .once = true },
 	{ 0 },
 };
 
@@ -160,7 +143,7 @@ static void take_kernel_list(const char *name, struct exclusions *into)
 {
 	AUTO_FREE char *list = read_text(CPU_DIRECTORY "/%s", name);
 
-	visit(list ?: "", take_cpus, into, SIZE_MAX);
+	visit(list ?: "", take_cpus, into);
 }
 
 static bool leaves_a_cpu(const struct exclusions *exclusions)
@@ -186,8 +169,17 @@ static int find_root(struct exclusions *into)
 	return 0;
 }
 
+static size_t add_keys(const struct exclusion_list *list, struct exclusions *into, size_t count)
+{
+	for (size_t i = 0; i < list->count; i++)
+		for (size_t k = 0; k < EXCLUSION_ENTRY_KEYS && list->entries[i].keys[k]; k++)
+			into->keys[count++] = list->entries[i].keys[k];
+	return count;
+}
+
 int exclusions_compile(const struct exclusion_settings *settings, struct exclusions *result)
 {
+	size_t count;
 	int r;
 
 	if (settings->isolated) {
@@ -195,12 +187,13 @@ int exclusions_compile(const struct exclusion_settings *settings, struct exclusi
 		take_kernel_list("nohz_full", result);
 	}
 
-	r = visit(settings->cpus, take_cpus, result, SIZE_MAX);
-	if (r >= 0 && *settings->cpus && !leaves_a_cpu(result))
-		r = fail(-EINVAL, "every CPU that is online is excluded");
-	if (r >= 0)
-		r = visit(settings->cgroups, take_cgroup, result, MAX_NAMES);
-	if (r >= 0)
-		r = visit(settings->units, take_unit, result, MAX_NAMES);
-	return r >= 0 && result->keys[0] ? find_root(result) : r;
+	r = visit(settings->cpus, take_cpus, result);
+	if (r < 0)
+		return r;
+	if (*settings->cpus && !leaves_a_cpu(result))
+		return fail(-EINVAL, "every CPU that is online is excluded");
+
+	count = add_keys(&settings->cgroups, result, 0);
+	count = add_keys(&settings->units, result, count);
+	return count ? find_root(result) : 0;
 }

@@ -3,14 +3,22 @@
 #pragma once
 
 #include "lib/base/options.h"
+#include "lib/collect/exclusion_entry.h"
 #include "live.h"
 
-/* Plain data, with lists as the user wrote them. Zeroed, it excludes nothing. */
+#define EXCLUSION_MAX_ENTRIES 32
+
+struct exclusion_list {
+	struct exclusion_entry entries[EXCLUSION_MAX_ENTRIES];
+	size_t count;
+};
+
+/* Plain data. Zeroed, it excludes nothing. */
 struct exclusion_settings {
-	char cpus[OPTION_TEXT_SIZE];
-	char cgroups[OPTION_TEXT_SIZE];
-	char units[OPTION_TEXT_SIZE];
-	bool isolated; /* isolcpus and nohz_full */
+	struct exclusion_list cgroups;
+	struct exclusion_list units;
+	char cpus[OPTION_TEXT_SIZE]; /* as the user wrote them */
+	bool isolated;               /* isolcpus and nohz_full */
 };
 
 extern const struct option_spec exclusion_options[];

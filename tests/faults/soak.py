@@ -52,7 +52,7 @@ def test_use_levels_off(daemon: Daemon, tools: Tools, spin: Path, cgroup: Cgroup
     daemon.start("--cgroup", cgroup.path, "-F", 199, "--breakdown", "comm",
                  "--unwind-memory", f"{min(16384, max(512, int(8 * SECONDS)))}K",
                  "--drain-interval", "1s", "--flush-interval", f"{SECONDS / 60:.1f}",
-                 "--merge-after", f"{SECONDS / 20:.1f}", "--max-age", f"{SECONDS / 6:.1f}")
+                 "--merge-after", f"{SECONDS / 20:.1f}s", "--max-age", f"{SECONDS / 6:.1f}s")
     churn = cgroup.start("churn", "sh", "-c", 'while :; do for program in binaries/*; do'
                          ' "$program" main=5 child=3 || exit; done; echo round; done')
 

@@ -19,7 +19,8 @@ def idle(tools, spin):
 @pytest.mark.parametrize("text", [
     PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),
     b"; note\n  [ Sampling ]  \n\tSOURCE=Stacks\n\n   Frequency  =  '77'  # Hz",
-], ids=["CRLF and a BOM", "case, blanks and comments"])
+    ("# note\n" + PLAIN).replace("\n", "\r").encode(),
+], ids=["CRLF and a BOM", "case, blanks and comments", "CR"])
 def test_file_from_any_editor_works(daemon, idle, text):
     daemon.config.write_bytes(text)
     status = daemon.start(*idle).status()
@@ -79,3 +80,23 @@ def test_bad_reload_keeps_all_the_old_settings(daemon, tools, spin):
     assert status["frequency"] == 77
     daemon.wait_for_samples(status["totals"]["samples"] + 1)
     assert daemon.metrics()["brprof_failed_reloads_total"] == 1
+
+
+@pytest.mark.parametrize("value, name", [
+    ('"{}/a ;b" ; note', "a ;b"), ("'{}/a #b'# note", "a #b"), ("{}/a;b#c ; note", "a;b#c")])
+def test_value_is_cut_only_at_a_comment(tools, daemon, idle, value, name):
+    daemon.config.write_text(f"[history]\nstate_dir = {value.format(tools.directory)}\n")
+    command = daemon.command(*idle)
+    del command[command.index("--state-dir"):command.index(daemon.state) + 1]
+    daemon.adopt(tools.start(*command)).stop()
+    assert (tools.directory / name / "history.db").exists()
+
+
+@pytest.mark.unprivileged
+@pytest.mark.parametrize("line, words", [
+    ('cgroup = "/a', "quotes"), ('cgroup = "/a" b', "quotes"),
+    ("[history] max_age = 30d", "line of its own")])
+def test_line_is_never_read_in_part(daemon, tools, line, words):
+    daemon.config.write_text(f"{PLAIN}{line}\n")
+    complaint = tools.run(*daemon.command("--replay", "unread")).complaint()
+    assert "line 4" in complaint and words in complaint
