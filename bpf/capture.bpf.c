@@ -19,6 +19,25 @@
 /* kernel.perf_event_max_stack: a stack of this depth may have had more frames. */
 const volatile __u32 kernel_frame_limit = PERF_MAX_STACK_DEPTH;
 
+/* What the kernel puts in `interrupts` when it throttles an event, before it runs the program. */
+#define MAX_INTERRUPTS (~0ULL)
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct hw_perf_event___throttling {
+	__u64 interrupts;
+};
+
+struct perf_event___throttling {
+	struct hw_perf_event___throttling hw;
+};
+
+struct bpf_perf_event_data_kern___throttling {
+	struct perf_event___throttling *event;
+};
+
+#pragma clang attribute pop
+
 struct compaction {
 	struct sample *sample;
 	__u16 *depth;
@@ -100,6 +119,16 @@ static __always_inline bool may_have_kernel_stack(const struct bpf_perf_event_da
 }
 #endif
 
+/* Throttles are counted here, and not from the ring's records, which are about every task. */
+static __always_inline void count_throttle(struct bpf_perf_event_data *context)
+{
+	struct bpf_perf_event_data_kern___throttling *kernel = (void *)context;
+	struct source_stats *stats = own_stats();
+
+	if (stats && BPF_CORE_READ(kernel, event, hw.interrupts) == MAX_INTERRUPTS)
+		stats->throttles++;
+}
+
 __noinline int capture_sample(struct bpf_perf_event_data *context, struct sample *sample)
 {
 	__u64 address = INTERRUPTED_AT(context);
@@ -108,6 +137,7 @@ __noinline int capture_sample(struct bpf_perf_event_data *context, struct sample
 		return 0;
 
 	sample->time = bpf_ktime_get_ns();
+	count_throttle(context);
 	task_identify(sample);
 	sample->period = context->sample_period;
 	sample->flags = 0;

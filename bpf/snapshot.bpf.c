@@ -162,7 +162,7 @@ static __always_inline int snapshot(void *context, bool wanted)
 		return 0;
 	if (__sync_lock_test_and_set(&own->busy, 1)) {
 		stats = own_stats();
-		if (stats)
+		if (stats && task_in_scope())
 			stats->probes_skipped++;
 		return 0;
 	}

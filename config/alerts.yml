@@ -38,8 +38,8 @@ groups:
         annotations:
           summary: brprofd on {{ $labels.instance }} loses samples ({{ $labels.what }})
           description: >-
-            For stacks_lost, raise `memory`. For kernel_samples_estimate, another BPF user or a
-            hypervisor holds the CPU.
+            For stacks_lost, raise `memory`. For kernel_samples_estimate, look for another
+            user of BPF, during whose programs and map updates the kernel drops samples.
 
       # Look-ahead is the best that most VMs have, so it counts only as a step down.
       # Stacks have no branches at all, and always count.

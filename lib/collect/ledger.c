@@ -19,6 +19,7 @@ static void settle_stats(struct source_stats *reported, const struct source_stat
 {
 	struct traces *traces = &window->traces;
 
+	window->losses[LOSS_THROTTLED] += stats->throttles - reported->throttles;
 	window->losses[LOSS_UNFOLLOWED] += stats->tree_full - reported->tree_full;
 	window->losses[LOSS_PROBES_SKIPPED] += stats->probes_skipped - reported->probes_skipped;
 	window->losses[LOSS_PROBE_ENTRIES] += stats->probe_entries - reported->probe_entries;
@@ -48,14 +49,10 @@ static void watch_max_rate(struct ledger *ledger)
 void ledger_settle(struct ledger *ledger, struct samplers *samplers, struct aggregator *aggregator,
 		   struct window *window)
 {
+	struct samplers_reading reading = samplers_read(samplers);
 	struct source_stats stats = aggregator_stats(aggregator);
-	uint64_t runs = stats.runs - ledger->stats.runs;
-	struct samplers_reading reading =
-		samplers_read(samplers, runs ? (stats.periods - ledger->stats.periods) / runs : 0);
-	uint64_t explained;
+	uint64_t explained = stats.runs + reading.open;
 
-	stats = aggregator_stats(aggregator);
-	explained = stats.runs + reading.open;
 	window->losses[LOSS_KERNEL_ESTIMATE] +=
 		take_growth(&ledger->dropped, reading.samples - least(reading.samples, explained));
 	window->losses[LOSS_SIDELINED] +=

@@ -148,8 +148,6 @@ static void take_record(struct ring *ring, const struct perf_event_header *heade
 	} else if (header->type == PERF_RECORD_SAMPLE) {
 		take_sample(ring, (const uint64_t *)header, header->size / sizeof(uint64_t),
 			    harvest);
-	} else if (header->type == PERF_RECORD_THROTTLE) {
-		harvest->losses[LOSS_THROTTLED]++;
 	} else if (notices_parse(&harvest->notices, header, body, time) < 0) {
 		harvest->losses[LOSS_SIDE_BAND]++;
 	}

@@ -5,18 +5,20 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "lib/base/log.h"
 #include "lib/collect/privileges.h"
 #include "lib/collect/procfs.h"
 
 /* A varied period is within this part of the plan's, either way. */
 #define VARIATION 8
 
+/* An event that has waited this long for the PMU shares it with another tool. */
+#define MULTIPLEXING_WARNING_TIME (100 * MILLISECOND)
+
 struct sampler {
 	struct event_group group;
 	uint64_t ring_opened_at; /* a CPU that goes offline ends its ring and its sampler alike */
-	uint64_t period;
 	struct event_reading last;
-	uint64_t uncounted; /* events that have not yet made up a period */
 };
 
 struct samplers {
@@ -26,6 +28,7 @@ struct samplers {
 	int program_fd;
 	int32_t root_pid;
 	bool enabled;
+	bool warned_of_multiplexing;
 	struct sampler *items; /* by CPU, unless they are per task */
 	size_t count;
 	struct samplers_reading total;
@@ -49,30 +52,6 @@ void samplers_free(struct samplers *samplers)
 	free(samplers);
 }
 
-static uint64_t time_waiting(const struct event_reading *reading)
-{
-	return reading->time_enabled - reading->time_running;
-}
-
-static void take_reading(struct samplers *samplers, struct sampler *sampler, uint64_t mean_period)
-{
-	uint64_t period = sampler->period ?: mean_period;
-	struct event_reading now;
-
-	if (!sampler->group.count || read(sampler->group.fds[0], &now, sizeof(now)) != sizeof(now))
-		return;
-
-	/* On a hybrid CPU, a thread's event also waits while the other kind of core runs it. */
-	if (!samplers->plan->per_task || samplers->plan->pmus.count == 1)
-		samplers->total.sidelined += time_waiting(&now) - time_waiting(&sampler->last);
-	sampler->uncounted += now.count - sampler->last.count;
-	sampler->last = now;
-	if (period) {
-		samplers->total.samples += sampler->uncounted / period;
-		sampler->uncounted %= period;
-	}
-}
-
 static int open_sampler(struct samplers *samplers, struct sampler *sampler, const struct pmu *pmu,
 			int pid, int cpu)
 {
@@ -80,10 +59,7 @@ static int open_sampler(struct samplers *samplers, struct sampler *sampler, cons
 	const struct plan *plan = samplers->plan;
 	int r, fd;
 
-	*sampler = (struct sampler){
-		.ring_opened_at = ring ? ring->opened_at : 0,
-		.period = plan->event.attributes.freq ? 0 : plan->event.attributes.sample_period,
-	};
+	*sampler = (struct sampler){ .ring_opened_at = ring ? ring->opened_at : 0 };
 	r = plan_open(plan, pmu, pid, cpu, &sampler->group);
 	if (r == -ENODEV || r == -ESRCH)
 		return 0; /* the CPU or the thread has just gone */
@@ -176,31 +152,87 @@ void samplers_close(struct samplers *samplers)
 	samplers->enabled = false;
 }
 
-/* A new period starts from nothing, so what was counted toward the old one makes no sample. */
 void samplers_vary(struct samplers *samplers)
 {
 	uint64_t mean = samplers->plan->event.attributes.sample_period;
 	uint32_t spread = least(mean / VARIATION, INT32_MAX);
 
 	for (size_t i = 0; i < samplers->count; i++) {
-		struct sampler *sampler = &samplers->items[i];
+		const struct event_group *group = &samplers->items[i].group;
 		uint64_t period = mean - spread + arc4random_uniform(2 * spread + 1);
 
-		take_reading(samplers, sampler, 0);
-		if (!sampler->group.count ||
-		    ioctl(sampler->group.fds[0], PERF_EVENT_IOC_PERIOD, &period) < 0)
-			continue;
-		sampler->period = period;
-		sampler->uncounted = 0;
+		if (group->count)
+			ioctl(group->fds[0], PERF_EVENT_IOC_PERIOD, &period);
 	}
 }
 
-struct samplers_reading samplers_read(struct samplers *samplers, uint64_t mean_period)
+/* An event on a CPU counts for every task there. An excluded CPU has no event. */
+static bool every_task_is_in_scope(const struct samplers *samplers)
 {
+	return samplers->plan->bpf.scope == SCOPE_MACHINE && !samplers->exclusions->keys[0];
+}
+
+/*
+ * The kernel does not say whose sample it dropped, so an event's count tells of the scope's losses
+ * only if each period of it should have been a sample in scope. That is not so for a timer, which
+ * runs on in idle time, in stolen time and in a context that is not recorded. Nor is it for a
+ * frequency, where the kernel changes the period as it goes and discards the count so far.
+ */
+static bool counts_imply_samples(const struct samplers *samplers)
+{
+	const struct plan *plan = samplers->plan;
+
+	return every_task_is_in_scope(samplers) && plan_uses_pmu(plan) && !plan->probed &&
+	       !plan->event.attributes.freq;
+}
+
+static uint64_t time_waiting(const struct event_reading *reading)
+{
+	return reading->time_enabled - reading->time_running;
+}
+
+/* Nothing says who ran while a CPU's event waited, so a part of the machine gets only a warning. */
+static void add_sidelined_time(struct samplers *samplers, const struct event_reading *last,
+			       const struct event_reading *now)
+{
+	const struct plan *plan = samplers->plan;
+
+	/* On a hybrid CPU, a thread's event also waits while the other kind of core runs it. */
+	if (plan->per_task && plan->pmus.count > 1)
+		return;
+
+	if (plan->per_task || every_task_is_in_scope(samplers)) {
+		samplers->total.sidelined += time_waiting(now) - time_waiting(last);
+	} else if (time_waiting(now) >= MULTIPLEXING_WARNING_TIME &&
+		   !samplers->warned_of_multiplexing) {
+		log_warning(
+			"other events have had the PMU for %.1f%% of the time, in which nothing "
+			"is sampled; look for another profiler",
+			100.0 * time_waiting(now) / now->time_enabled);
+		samplers->warned_of_multiplexing = true;
+	}
+}
+
+struct samplers_reading samplers_read(struct samplers *samplers)
+{
+	uint64_t period = samplers->plan->event.attributes.sample_period;
+
 	samplers->total.open = 0;
 	for (size_t i = 0; i < samplers->count; i++) {
-		take_reading(samplers, &samplers->items[i], mean_period);
-		samplers->total.open += samplers->items[i].group.count > 0;
+		struct sampler *sampler = &samplers->items[i];
+		struct event_reading now;
+
+		if (!sampler->group.count)
+			continue;
+		samplers->total.open++;
+		if (read(sampler->group.fds[0], &now, sizeof(now)) != sizeof(now))
+			continue;
+
+		if (counts_imply_samples(samplers))
+			samplers->total.samples +=
+				now.count / period - sampler->last.count / period;
+		add_sidelined_time(samplers, &sampler->last, &now);
+		sampler->last = now;
 	}
 	return samplers->total;
 }

@@ -23,12 +23,11 @@ void samplers_close(struct samplers *samplers);
 /* Gives each a new period near the plan's. */
 void samplers_vary(struct samplers *samplers);
 
-/* Since they were made. */
+/* Since they were made. Both counts leave out what cannot be put down to the scope. */
 struct samplers_reading {
 	uint64_t samples;   /* that their counts imply */
 	uint64_t sidelined; /* nanoseconds in which other events had the PMU, over all of them */
 	unsigned int open;
 };
 
-/* `mean_period` is needed for events that follow a frequency. */
-struct samplers_reading samplers_read(struct samplers *samplers, uint64_t mean_period);
+struct samplers_reading samplers_read(struct samplers *samplers);

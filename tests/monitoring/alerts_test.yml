@@ -70,8 +70,8 @@ tests:
             exp_annotations:
               summary: brprofd on a loses samples (stacks_lost)
               description: >-
-                For stacks_lost, raise `memory`. For kernel_samples_estimate, another BPF user or a
-                hypervisor holds the CPU.
+                For stacks_lost, raise `memory`. For kernel_samples_estimate, look for another
+                user of BPF, during whose programs and map updates the kernel drops samples.
 
   - name: a step down or no branches at all is a fall-back, and a VM's look-ahead is none
     interval: 1m

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """import counts every sample that it can reach, and says so when there may have been others."""
 
+import os
 import shutil
 
 import pytest
@@ -36,7 +37,8 @@ def parts(directory):
 def threads(tools, spin):
     """perf writes a part for each CPU, and those of the CPUs that ran nothing are empty."""
     directory = tools.directory / "threads"
-    tools.check(*perf_record_threads(directory), "--", spin, "main=60")
+    tools.check("taskset", "--cpu-list", max(os.sched_getaffinity(0)),
+                *perf_record_threads(directory), "--", spin, "main=60")
     if len(parts(directory)) < 2:
         pytest.skip("a recording in several parts needs two CPUs")
     return directory
