@@ -170,7 +170,8 @@ static int replay_batch(struct import *import)
 static void identify(struct import *import, struct sample *sample)
 {
 	struct tracker *tracker = import->target.tracker;
-	const struct life *life = tracker_find(tracker, (int32_t)sample->process.pid, sample->time);
+	struct life *life = tracker_find(tracker, (int32_t)sample->process.pid, sample->time);
+	const char *comm;
 
 	sample->process.owner_uid = sample->process.owner_gid = OWNER_NONE;
 	sample->process.uid = sample->process.gid = OWNER_UNKNOWN;
@@ -183,8 +184,9 @@ static void identify(struct import *import, struct sample *sample)
 	sample->process.start_time = life->forked;
 	sample->process.exec_id = life->execs;
 	sample->process.epoch += space_epoch(life->space, sample->time);
-	if (*life->comm)
-		memcpy(sample->comm, life->comm, sizeof(sample->comm));
+	comm = life_comm_at(life, sample->time);
+	if (*comm)
+		memcpy(sample->comm, comm, sizeof(sample->comm));
 }
 
 static int take_sample(const struct perf_event_header *header, struct cursor body, void *context)
