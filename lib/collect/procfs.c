@@ -18,7 +18,7 @@ DEFINE_CLEANUP(DIR *, closedir);
 /* In a pid namespace that has no /proc of its own, the same numbers mean other processes. */
 static bool shows_our_pids(void)
 {
-	static int known = -1;
+	static _Atomic int known = -1;
 
 	if (known < 0) {
 		AUTO_FREE char *self = read_link("/proc/self");

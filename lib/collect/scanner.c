@@ -2,6 +2,7 @@
 #include "lib/collect/scanner.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -19,13 +20,15 @@ struct scan {
 	int32_t pid;
 	pthread_t thread;
 	_Atomic pid_t thread_id;
+	sem_t done; /* ThreadSanitizer does not know the join that takes a monotonic deadline */
 	int result;
 	struct space *space;
 	char *exe;
 };
 
-/* Such a thread outlasts any tracker. */
-static struct scan *stalled[MAX_STALLED];
+/* Such a thread outlasts any tracker. The loop and the loader's thread both scan. */
+static pthread_mutex_t stalled_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct scan **stalled;
 static size_t stalled_count;
 
 static void *run(void *context)
@@ -34,6 +37,7 @@ static void *run(void *context)
 
 	scan->thread_id = gettid();
 	scan->result = procfs_read_space(scan->pid, &scan->space, &scan->exe);
+	sem_post(&scan->done);
 	return NULL;
 }
 
@@ -41,10 +45,11 @@ static void scan_free(struct scan *scan)
 {
 	space_release(scan->space);
 	free(scan->exe);
+	sem_destroy(&scan->done);
 	free(scan);
 }
 
-/* What they have read by now may be of any age. */
+/* What they have read by now may be of any age. The caller holds the lock. */
 static void discard_finished(void)
 {
 	for (size_t i = stalled_count; i-- > 0;) {
@@ -55,12 +60,29 @@ static void discard_finished(void)
 	}
 }
 
-static bool may_scan(int32_t pid)
+/* How long to wait for a scan of this process; 0 if none may start. */
+static uint64_t patience_for(int32_t pid)
 {
+	uint64_t patience;
+
+	pthread_mutex_lock(&stalled_lock);
+	discard_finished();
+	patience = stalled_count ? PATIENCE_AFTER_A_STALL : PATIENCE;
+	if (stalled_count >= MAX_STALLED)
+		patience = 0;
 	for (size_t i = 0; i < stalled_count; i++)
 		if (stalled[i]->pid == pid)
-			return false;
-	return stalled_count < MAX_STALLED;
+			patience = 0;
+	pthread_mutex_unlock(&stalled_lock);
+	return patience;
+}
+
+/* No lock is held during a scan, so two callers may both have found the last place free. */
+static void add_stalled(struct scan *scan)
+{
+	pthread_mutex_lock(&stalled_lock);
+	*APPEND(stalled, stalled_count) = scan;
+	pthread_mutex_unlock(&stalled_lock);
 }
 
 static bool start(struct scan *scan)
@@ -85,20 +107,24 @@ static uint64_t time_used(const struct scan *scan)
 	return used.tv_sec * SECOND + used.tv_nsec;
 }
 
-static bool ends_within(const struct scan *scan, uint64_t time)
+static bool ends_within(struct scan *scan, uint64_t time)
 {
 	uint64_t end = monotonic_now() + time;
 	struct timespec deadline = { (time_t)(end / SECOND), (long)(end % SECOND) };
 
-	return pthread_clockjoin_np(scan->thread, NULL, CLOCK_MONOTONIC, &deadline) == 0;
+	while (sem_clockwait(&scan->done, CLOCK_MONOTONIC, &deadline) < 0)
+		if (errno != EINTR)
+			return false;
+	pthread_join(scan->thread, NULL);
+	return true;
 }
 
 /* A thread that works, or that a busy machine keeps from the CPU, has not stalled. */
-static bool finishes(const struct scan *scan)
+static bool finishes(struct scan *scan, uint64_t patience)
 {
 	uint64_t used = 0;
 
-	while (!ends_within(scan, stalled_count ? PATIENCE_AFTER_A_STALL : PATIENCE)) {
+	while (!ends_within(scan, patience)) {
 		uint64_t before = used;
 
 		used = time_used(scan);
@@ -110,21 +136,22 @@ static bool finishes(const struct scan *scan)
 
 int scanner_read_space(int32_t pid, struct space **space, char **exe)
 {
+	uint64_t patience = patience_for(pid);
 	struct scan *scan;
 	int r;
 
-	discard_finished();
-	if (!may_scan(pid)) {
+	if (!patience) {
 		limit_reached(LIMIT_STALLED_SCANS);
 		return -EAGAIN;
 	}
 
 	scan = NEW(struct scan);
 	scan->pid = pid;
+	sem_init(&scan->done, 0, 0);
 	if (!start(scan)) {
 		run(scan);
-	} else if (!finishes(scan)) {
-		stalled[stalled_count++] = scan;
+	} else if (!finishes(scan, patience)) {
+		add_stalled(scan);
 		limit_reached(LIMIT_STALLED_SCANS);
 		return -EAGAIN;
 	}

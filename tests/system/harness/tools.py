@@ -13,7 +13,7 @@ from .recording import Recording
 from .users import User
 
 # Workers cannot open a log of their own, but they share their parent's standard error.
-SANITIZER_REPORT = re.compile(r"(Address|Leak|UndefinedBehavior)Sanitizer|: runtime error: ")
+SANITIZER_REPORT = re.compile(r"(Address|Leak|Thread|UndefinedBehavior)Sanitizer|: runtime error: ")
 
 
 class Tools:
