@@ -112,9 +112,25 @@ static void close_store(struct recording_file *file)
 	store_close(TAKE(file->store));
 }
 
+static void remove_companion(const struct output *database, int fd, const char *suffix)
+{
+	AUTO_FREE char *name = format_text("%s%s", base_name(database->path), suffix);
+
+	if (file_has_name(fd, database->directory, name))
+		unlinkat(database->directory, name, 0);
+}
+
+/* SQLite would apply a log that has lost its database to the next file of that name. */
 static void close_files(struct recording_file *file)
 {
+	const struct output *database = &file->database;
+
 	close_store(file);
+	if (database->stream && !file_has_name(fileno(database->stream), database->directory,
+					       base_name(database->path))) {
+		remove_companion(database, file->log_fd, STORE_LOG_SUFFIX);
+		remove_companion(database, file->index_fd, STORE_INDEX_SUFFIX);
+	}
 	output_discard(&file->database);
 	close_descriptor(&file->log_fd);
 	close_descriptor(&file->index_fd);
@@ -250,7 +266,7 @@ static int restore(struct recording_file *file)
 		r = place(file, NULL);
 		if (r < 0)
 			return r;
-		log_info("%s was removed or moved, and has been written again", file->path);
+		log_info("the recording lost its name, and was written again to %s", file->path);
 	}
 	if (file->store)
 		return 0;

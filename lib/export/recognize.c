@@ -19,7 +19,7 @@ static const struct signature {
 } signatures[] = {
 	/* json */
 	{ "^\\{[[:space:]]*\"version\": ?[0-9]+,[[:space:]]*\"source\": ?\"[^\"]*\","
-	  "[[:space:]]*\"predicted\":" },
+	  "[[:space:]]*\"(predicted|mode|totals)\":" },
 	/* html */
 	{ "^<!DOCTYPE html>\n([^\n]*\n){1,10}<title>brprof</title>\n" },
 	/* folded: a process that has no frames is a line without a semicolon */

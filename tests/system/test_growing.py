@@ -151,8 +151,8 @@ class Disk:
                 filler.write(bytes(1 << 16))
 
     def record_until_full(self, *command):
-        recorder = self.tools.start(*self.enter, self.tools.brprof_path, *RECORD, "-o", self.path,
-                                    "--", *command)
+        recorder = self.tools.start(*self.enter, self.tools.brprof_path, *RECORD, "-F", 4999,
+                                    "-o", self.path, "--", *command)
         wait_for(lambda: self.totals()["samples"] >= 50, "samples in the file")
         wait_for(lambda: self.fill() or "wait in memory" in recorder.stderr, "a failed write")
         self.fill()
