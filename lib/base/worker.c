@@ -3,15 +3,13 @@
 
 #include <fcntl.h>
 #include <grp.h>
-#include <linux/audit.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <poll.h>
+#include <seccomp.h>
 #include <signal.h>
 #include <sys/capability.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -20,51 +18,45 @@
 
 #define NOBODY 65534
 
-#if defined(__x86_64__)
-#define OWN_ARCHITECTURE AUDIT_ARCH_X86_64
-#elif defined(__aarch64__)
-#define OWN_ARCHITECTURE AUDIT_ARCH_AARCH64
-#else
-#define OWN_ARCHITECTURE AUDIT_ARCH_PPC64LE
-#endif
-
 /* All that a sealed worker may do: compute, and use the descriptors that it has. */
 static const int sealed_calls[] = {
-	SYS_read,
-	SYS_pread64,
-	SYS_write,
-	SYS_pwrite64,
-	SYS_writev,
-	SYS_lseek,
-	SYS_close,
-	SYS_fstat,
-	SYS_newfstatat,
-	SYS_fcntl,
-	SYS_recvmsg,
-	SYS_recvfrom,
-	SYS_sendmsg,
-	SYS_sendto,
-	SYS_mmap,
-	SYS_munmap,
-	SYS_mremap,
-	SYS_mprotect,
-	SYS_madvise,
-	SYS_brk,
-	SYS_futex,
-	SYS_getrandom,
-	SYS_sysinfo,
-	SYS_getpid,
-	SYS_gettid,
-	SYS_clock_gettime,
-	SYS_clock_nanosleep,
-	SYS_rt_sigaction,
-	SYS_rt_sigprocmask,
-	SYS_rt_sigreturn,
-	SYS_sigaltstack,
-	SYS_restart_syscall,
-	SYS_exit,
-	SYS_exit_group,
+	SCMP_SYS(read),
+	SCMP_SYS(pread64),
+	SCMP_SYS(write),
+	SCMP_SYS(pwrite64),
+	SCMP_SYS(writev),
+	SCMP_SYS(lseek),
+	SCMP_SYS(close),
+	SCMP_SYS(fstat),
+	SCMP_SYS(newfstatat),
+	SCMP_SYS(recvmsg),
+	SCMP_SYS(recvfrom),
+	SCMP_SYS(sendmsg),
+	SCMP_SYS(sendto),
+	SCMP_SYS(mmap),
+	SCMP_SYS(munmap),
+	SCMP_SYS(mremap),
+	SCMP_SYS(mprotect),
+	SCMP_SYS(madvise),
+	SCMP_SYS(brk),
+	SCMP_SYS(futex),
+	SCMP_SYS(getrandom),
+	SCMP_SYS(sysinfo),
+	SCMP_SYS(getpid),
+	SCMP_SYS(gettid),
+	SCMP_SYS(clock_gettime),
+	SCMP_SYS(clock_nanosleep),
+	SCMP_SYS(rt_sigaction),
+	SCMP_SYS(rt_sigprocmask),
+	SCMP_SYS(rt_sigreturn),
+	SCMP_SYS(sigaltstack),
+	SCMP_SYS(restart_syscall),
+	SCMP_SYS(exit),
+	SCMP_SYS(exit_group),
 };
+
+/* Other commands of fcntl can have signals sent to any process of the worker's user. */
+static const int sealed_fcntl_commands[] = { F_GETFD, F_SETFD, F_GETFL };
 
 static pid_t *abandoned;
 static size_t abandoned_count;
@@ -122,26 +114,62 @@ static void volunteer_for_oom_killer(void)
 		write_all(fd, "1000", strlen("1000"));
 }
 
-pid_t worker_start(int fd, int (*work)(void *context), void *context)
+/*
+ * Whoever can write to the pages of a BPF map can switch exclusions off. libbpf does not say where
+ * it maps ring buffers, and another thread may be loading programs at the fork, so the child looks
+ * for itself.
+ */
+static void unmap_bpf_maps(void)
 {
-	pid_t parent = getpid(), pid;
-	int r;
+	AUTO_FREE char *maps = read_text("/proc/self/maps");
 
-	reap_abandoned();
-	pid = fork();
+	for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
+		uintptr_t start, end;
+
+		if (!strstr(line, " anon_inode:bpf-map"))
+			continue;
+		start = strtoull(line, &line, 16);
+		end = strtoull(line + 1, NULL, 16);
+		munmap((void *)start, end - start);
+	}
+}
+
+pid_t worker_fork(int fd)
+{
+	pid_t parent = getpid(), pid = fork();
+
 	if (pid != 0)
 		return pid < 0 ? fail_errno("cannot start a worker") : pid;
 
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent ||
-	    dup2(fd, WORKER_FD) < 0 || close_range(WORKER_FD + 1, ~0U, 0) < 0)
+	    dup2(fd, WORKER_FD) < 0 || fcntl(WORKER_FD, F_SETFD, 0) < 0)
 		_exit(EXIT_FAILURE);
+	return 0;
+}
+
+void worker_exit(int result)
+{
+	if (result < 0 && result != -EPIPE)
+		log_failure(result);
+	_exit(result < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
+pid_t worker_start(int fd, int (*work)(void *context), void *context)
+{
+	pid_t pid;
+
+	reap_abandoned();
+	pid = worker_fork(fd);
+	if (pid != 0)
+		return pid;
+
+	if (close_range(WORKER_FD + 1, ~0U, 0) < 0)
+		_exit(EXIT_FAILURE);
+	unmap_bpf_maps();
 	log_to_stderr();
-	prctl(PR_SET_NAME, "brprof-worker");
+	prctl(PR_SET_NAME, WORKER_NAME);
 	volunteer_for_oom_killer();
-	r = work(context);
-	if (r < 0 && r != -EPIPE)
-		log_failure(r);
-	_exit(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+	worker_exit(work(context));
 }
 
 pid_t worker_start_reporting(int (*work)(void *context), void *context, int *reports)
@@ -200,41 +228,52 @@ static int seal(void)
 	return 0;
 }
 
-/* A refusal is an error rather than the end, since the C library tries calls that it can do
- * without. */
+DEFINE_CLEANUP(scmp_filter_ctx, seccomp_release);
+
+/* A refused call fails with EPERM, since the C library tries calls that it can do without. */
 static int filter_calls(void)
 {
-	const struct sock_filter refuse = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM);
-	struct sock_filter code[LENGTH(sealed_calls) + 6] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, OWN_ARCHITECTURE, 1, 0),
-		refuse,
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-	};
-	struct sock_filter *next = &code[4];
+	CLEANUP(seccomp_release)
+	scmp_filter_ctx filter = must(seccomp_init(SCMP_ACT_ERRNO(EPERM)));
+	int r;
 
-	for (size_t i = 0; i < LENGTH(sealed_calls); i++)
-		*next++ = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, sealed_calls[i],
-						       LENGTH(sealed_calls) - i, 0);
-	*next++ = refuse;
-	*next = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+	for (size_t i = 0; i < LENGTH(sealed_calls); i++) {
+		r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, sealed_calls[i], 0);
+		if (r < 0)
+			return r;
+	}
+	for (size_t i = 0; i < LENGTH(sealed_fcntl_commands); i++) {
+		r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1,
+				     SCMP_A1(SCMP_CMP_EQ, sealed_fcntl_commands[i]));
+		if (r < 0)
+			return r;
+	}
 
 	/* EINVAL is a kernel without seccomp, where the other limits have to do. */
-	if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ LENGTH(code), code }) <
-	    0)
-		return errno == EINVAL ? 0 : -1;
-	return 0;
+	seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1);
+	r = seccomp_load(filter);
+	return r == -EINVAL ? 0 : r;
+}
+
+static int drop_capabilities(void)
+{
+	cap_t none = must(cap_init());
+	int r = cap_set_proc(none);
+
+	cap_free(none);
+	return r;
 }
 
 int worker_confine(uint64_t memory, unsigned int cpu_seconds, bool sealed)
 {
-	cap_t none = must(cap_init());
-	bool failed = limit_memory(memory) < 0 || limit(RLIMIT_CPU, cpu_seconds) < 0 ||
-		      limit(RLIMIT_CORE, 0) < 0 || (sealed && seal() < 0) ||
-		      prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || cap_set_proc(none) < 0 ||
-		      prctl(PR_SET_DUMPABLE, 0) < 0 || (sealed && filter_calls() < 0);
-	int r = failed ? fail_errno("cannot confine a worker") : 0;
+	int r;
 
-	cap_free(none);
-	return r;
+	if (limit_memory(memory) < 0 || limit(RLIMIT_CPU, cpu_seconds) < 0 ||
+	    limit(RLIMIT_CORE, 0) < 0 || (sealed && seal() < 0) ||
+	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || drop_capabilities() < 0 ||
+	    prctl(PR_SET_DUMPABLE, 0) < 0)
+		return fail_errno("cannot confine a worker");
+
+	r = sealed ? filter_calls() : 0;
+	return r < 0 ? fail(r, "cannot filter a worker's system calls: %s", strerror(-r)) : 0;
 }

@@ -5,21 +5,33 @@
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <ctype.h>
-#include <glob.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "lib/base/files.h"
 #include "lib/base/limit.h"
 #include "lib/base/log.h"
 #include "lib/base/loop.h"
-#include "lib/base/worker.h"
+#include "lib/base/worker_program.h"
+#include "lib/collect/procfs.h"
 #include "lib/collect/skeleton.h"
 
 #define MAX_WAITING 1024
 #define WORKER_POLL (5 * MILLISECOND)
 #define WORKER_PATIENCE (30 * SECOND)
+#define WORKER_MEMORY (64 * MIB)
+
+/* The worker holds a descriptor for each process of a batch. */
+#define BATCH 256
+
+enum verdict {
+	VERDICT_DEVICE,
+	VERDICT_CLEAN,
+	VERDICT_UNREAD,
+};
 
 struct guard {
 	struct brprof_bpf *bpf;
@@ -79,7 +91,7 @@ static bool is_harmless(const char *mapping)
 	return false;
 }
 
-bool smaps_are_clean(FILE *smaps)
+static bool smaps_are_clean(FILE *smaps)
 {
 	AUTO_FREE char *line = NULL;
 	bool harmless = false;
@@ -95,25 +107,69 @@ bool smaps_are_clean(FILE *smaps)
 	return true;
 }
 
-/* Gives 1 for clean, 0 for a device, and -1 if no thread's mappings could be read in full. */
-static int inspect(uint32_t pid)
+static enum verdict inspect(int fd)
 {
-	AUTO_FREE char *pattern = format_text("/proc/%u/task/*/smaps", pid);
-	int verdict = -1;
-	glob_t threads;
+	AUTO_FCLOSE FILE *smaps = fd < 0 ? NULL : fdopen(fd, "r");
+	bool clean = smaps && smaps_are_clean(smaps);
 
-	if (glob(pattern, GLOB_NOSORT, NULL, &threads) != 0)
-		return -1;
+	if (!smaps || ferror(smaps) || ftell(smaps) <= 0)
+		return VERDICT_UNREAD;
+	return clean ? VERDICT_CLEAN : VERDICT_DEVICE;
+}
 
-	for (size_t i = 0; i < threads.gl_pathc && verdict < 0; i++) {
-		AUTO_FCLOSE FILE *smaps = fopen(threads.gl_pathv[i], "re");
-		bool clean = smaps && smaps_are_clean(smaps);
+/* Answers each descriptor with a byte, which is an enum verdict. */
+static int inspect_mappings(struct cursor input)
+{
+	AUTO_BUFFER struct buffer verdicts = { 0 };
 
-		if (smaps && !ferror(smaps) && ftell(smaps) > 0)
-			verdict = clean;
+	while (input.left)
+		put_bytes(&verdicts, &(uint8_t){ inspect(take_descriptor(&input)) }, 1);
+	return write_all(WORKER_FD, verdicts.data, verdicts.size);
+}
+
+WORKER_PROGRAM(inspector, inspect_mappings, WORKER_MEMORY, WORKER_PATIENCE / SECOND);
+
+/* The kernel checks the right to read the file when it is opened, and not later. */
+static int open_smaps(uint32_t pid)
+{
+	AUTO_FREE char *process = procfs_live_directory((int32_t)pid);
+	AUTO_FREE char *path = process ? format_text("%s/smaps", process) : NULL;
+
+	return path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+}
+
+static int tell_verdict(const struct guard_notice *notice, bool clean)
+{
+	uint64_t arguments[] = { notice->space, notice->entry.since, clean };
+	struct bpf_test_run_opts run = { .sz = sizeof(run),
+					 .ctx_in = arguments,
+					 .ctx_size_in = sizeof(arguments) };
+
+	if (bpf_prog_test_run_opts(WORKER_FD, &run) < 0)
+		return fail_errno("cannot tell BPF that a process was vetted");
+	return 0;
+}
+
+static int vet_batch(const struct guard_notice *notices, size_t count)
+{
+	AUTO_BUFFER struct buffer input = { 0 }, verdicts = { 0 };
+	int r;
+
+	for (size_t i = 0; i < count; i++)
+		put_descriptor(&input, open_smaps(notices[i].entry.pid));
+	r = worker_program_run(&inspector, &input, &verdicts, BATCH + 1);
+	close_range(WORKER_FD + 1, ~0U, 0);
+	if (r < 0)
+		return r;
+
+	for (size_t i = 0; i < least(count, verdicts.size); i++) {
+		if (verdicts.data[i] == VERDICT_UNREAD)
+			continue;
+		r = tell_verdict(&notices[i], verdicts.data[i] == VERDICT_CLEAN);
+		if (r < 0)
+			return r;
 	}
-	globfree(&threads);
-	return verdict;
+	return 0;
 }
 
 /* In a worker, since reading smaps walks a process's page tables and waits for its locks. */
@@ -121,16 +177,11 @@ static int vet(void *context)
 {
 	const struct guard *guard = context;
 
-	for (size_t i = 0; i < guard->waiting_count; i++) {
-		const struct guard_notice *notice = &guard->waiting[i];
-		int verdict = inspect(notice->entry.pid);
-		uint64_t arguments[] = { notice->space, notice->entry.since, verdict };
-		struct bpf_test_run_opts run = { .sz = sizeof(run),
-						 .ctx_in = arguments,
-						 .ctx_size_in = sizeof(arguments) };
+	for (size_t i = 0; i < guard->waiting_count; i += BATCH) {
+		int r = vet_batch(&guard->waiting[i], least(guard->waiting_count - i, BATCH));
 
-		if (verdict >= 0 && bpf_prog_test_run_opts(WORKER_FD, &run) < 0)
-			return fail_errno("cannot tell BPF that a process was vetted");
+		if (r < 0)
+			return r;
 	}
 	return 0;
 }

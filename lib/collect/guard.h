@@ -28,6 +28,3 @@ void guard_audit(struct guard *guard);
 
 /* The processes in scope that map a device now. The list lasts until the loop runs again. */
 size_t guard_excluded(struct guard *guard, const struct guard_notice **processes);
-
-/* Whether this text of /proc/PID/smaps shows no device. */
-bool smaps_are_clean(FILE *smaps);

@@ -17,13 +17,6 @@ struct nameless {
 	uint64_t key;
 };
 
-void reading_clear(struct reading *reading)
-{
-	binary_clear(&reading->contents);
-	free(reading->debuglink);
-	*reading = (struct reading){ 0 };
-}
-
 static void forget(struct known_file *known)
 {
 	reading_clear(&known->reading);

@@ -5,17 +5,7 @@
  */
 #pragma once
 
-#include "lib/profile/offsets.h"
-
-/* What a worker found in one file. */
-struct reading {
-	uint64_t stamp;         /* changes when the file does; for a JIT's map, its length */
-	struct binary contents; /* with no fingerprint if it was not the file that was wanted */
-	char *debuglink;
-	bool unfinished; /* only its identity is known, by which a debug file can now be sought */
-};
-
-void reading_clear(struct reading *reading);
+#include "lib/collect/reading.h"
 
 struct known_file {
 	struct digest key; /* the binary's, as it was drained */

@@ -26,7 +26,7 @@ struct name_job {
 	size_t count;
 };
 
-/* The worker's function. */
+/* The forked worker's function: it opens the files, and has them read. */
 int name_job_run(void *job);
 
 /*

@@ -65,10 +65,24 @@ static char *find_interpreter(const char *path)
 	return name ? find_program(name) : NULL;
 }
 
+/* The variables that steer the dynamic linker. Free the list, but not the texts. */
+static char **linker_environment(void)
+{
+	char **kept = NULL;
+	size_t count = 0;
+
+	for (char **variable = environ; *variable; variable++)
+		if (after_prefix(*variable, "LD_") || after_prefix(*variable, "GLIBC_TUNABLES="))
+			*APPEND(kept, count) = *variable;
+	*APPEND(kept, count) = NULL;
+	return kept;
+}
+
 /* Only the dynamic linker knows all of its own search rules. This runs none of the program. */
 static void ask_linker(char *program, struct buffer *listing)
 {
 	char *arguments[] = { (char[]){ DYNAMIC_LINKER }, (char[]){ "--list" }, program, NULL };
+	AUTO_FREE char **environment = linker_environment();
 	posix_spawn_file_actions_t actions;
 	int ends[2], error;
 	pid_t pid;
@@ -79,7 +93,9 @@ static void ask_linker(char *program, struct buffer *listing)
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
 	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-	error = posix_spawn(&pid, DYNAMIC_LINKER, &actions, NULL, arguments, environ);
+	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+	posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+	error = posix_spawn(&pid, DYNAMIC_LINKER, &actions, NULL, arguments, environment);
 	posix_spawn_file_actions_destroy(&actions);
 	close(ends[1]);
 

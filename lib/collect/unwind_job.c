@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "lib/base/files.h"
-#include "lib/base/worker.h"
+#include "lib/base/worker_program.h"
 #include "lib/collect/locate.h"
 #include "lib/collect/procfs.h"
 #include "lib/symbols/cfi.h"
@@ -41,7 +41,7 @@ static int open_region(const struct region *region, const struct unwind_request 
 			    .latest = witness },
 	};
 
-	return locate_binary(&binary, LOCATE_LIVE);
+	return locate_binary(&binary, LOCATE_LIVE).fd;
 }
 
 /* BPF sees the inode below an overlay, which has only its size and times in common with this. */
@@ -113,26 +113,35 @@ static int open_once_mapped(const struct unwind_request *request)
 }
 
 /* A file that is not ELF gets an empty table, which leaves its code to frame pointers. */
-static int send_table(int fd)
+static int make_unwind_table(struct cursor input)
 {
 	CLEANUP(unwind_rows_free) struct unwind_rows *rows = unwind_rows_new();
 	CLEANUP(elf_file_free) struct elf_file *file = NULL;
 	AUTO_BUFFER struct buffer table = { 0 };
 
-	if (elf_file_open(fd, &file) >= 0)
+	if (elf_file_open(take_descriptor(&input), &file) >= 0)
 		cfi_read(file, rows);
 	unwind_rows_pack(rows, &table);
 	return write_all(WORKER_FD, table.data, table.size);
 }
 
+WORKER_PROGRAM(table_maker, make_unwind_table, WORKER_MEMORY, WORKER_CPU_SECONDS);
+
 static int work(void *request)
 {
 	AUTO_CLOSE int fd = open_once_mapped(request);
+	AUTO_BUFFER struct buffer input = { 0 };
+	int r;
 
 	if (fd < 0)
 		return 0;
-	return worker_confine(WORKER_MEMORY, WORKER_CPU_SECONDS, true) ?:
-	       write_all(WORKER_FD, &(uint8_t){ OPENED }, 1) ?: send_table(fd);
+
+	r = write_all(WORKER_FD, &(uint8_t){ OPENED }, 1);
+	if (r < 0)
+		return r;
+
+	put_descriptor(&input, fd);
+	return worker_program_exec(&table_maker, &input);
 }
 
 int unwind_job_start(struct unwind_job *job, const struct unwind_request *request)

@@ -22,6 +22,8 @@ struct search {
 	struct candidate *best; /* by address; the size is 0 until there is one */
 	struct functions found;
 	struct functions nested;
+	uint64_t *starts; /* of all functions, for functions_list */
+	size_t start_count;
 };
 
 /* Names are looked up only for the few symbols that matter. */
@@ -234,4 +236,44 @@ struct functions functions_find(const struct elf_file *code, const struct elf_fi
 	free(search.nested.items);
 	sort_array(found->items, found->count, sizeof(*found->items), function_order);
 	return *found;
+}
+
+static void add_start(uint64_t address, uint64_t size, void *context)
+{
+	struct search *search = context;
+
+	if (size)
+		*APPEND(search->starts, search->start_count) = address;
+}
+
+static void add_symbol_start(struct search *search, const struct table_entry *entry)
+{
+	add_start(entry->symbol.st_value, entry->symbol.st_size, search);
+}
+
+static int address_order(const void *left, const void *right)
+{
+	return compare_numbers(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+struct functions functions_list(const struct elf_file *code, const struct elf_file *debug)
+{
+	CLEANUP(mini_debug_free) struct mini_debug *mini = mini_debug_open(code);
+	CLEANUP(plt_free) struct plt *plt = plt_new(code);
+	struct search search = {
+		.tables = { code->elf, debug ? debug->elf : NULL, mini ? mini->elf : NULL },
+	};
+	AUTO_FREE uint64_t *starts = NULL;
+	size_t count = 0;
+
+	visit_symbols(&search, add_symbol_start);
+	eh_frame_visit(code, add_start, &search);
+	plt_visit(plt, add_start, &search);
+
+	starts = search.starts;
+	sort_array(starts, search.start_count, sizeof(*starts), address_order);
+	for (size_t i = 0; i < search.start_count; i++)
+		if (!count || starts[i] != starts[count - 1])
+			starts[count++] = starts[i];
+	return functions_find(code, debug, starts, count);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Finds the functions at some addresses of an ELF file, without a table of all that it has. */
+/* Finds the functions at some addresses of an ELF file, or all that it has. */
 #pragma once
 
 #include "lib/symbols/elf_file.h"
@@ -26,6 +26,9 @@ void functions_clear(struct functions *functions);
  */
 struct functions functions_find(const struct elf_file *code, const struct elf_file *debug,
 				const uint64_t *addresses, size_t count);
+
+/* Gives every function of the file. `debug` may be NULL. */
+struct functions functions_list(const struct elf_file *code, const struct elf_file *debug);
 
 /* The index of the first of some ascending numbers that is not below `number`. */
 size_t first_not_below(const uint64_t *numbers, size_t count, uint64_t number);

@@ -172,3 +172,13 @@ bool plt_stub_at(struct plt *plt, uint64_t address, struct function *stub)
 	}
 	return false;
 }
+
+void plt_visit(const struct plt *plt, bounds_visitor *visit, void *context)
+{
+	for (size_t i = 0; i < LENGTH(plt->tables); i++) {
+		const struct stub_table *table = &plt->tables[i];
+
+		for (size_t at = 0; at < table->size; at += table->stub_size)
+			visit(table->address + at, table->stub_size, context);
+	}
+}

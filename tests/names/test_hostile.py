@@ -225,7 +225,7 @@ def test_sealed_worker_can_do_nothing_but_compute(tools):
     sources = [str(root / f"lib/base/{name}.c")
                for name in ("worker", "base", "bytes", "files", "log", "progress", "text")]
     program = compile_c(PROGRAMS / "sealed.c", tools.directory / "sealed", f"-I{root}", *sources,
-                        "-lcap", "-lsystemd")
+                        "-lcap", "-lseccomp", "-lsystemd")
     tools.write("victim", "")
     tools.directory.chmod(0o777)
     assert tools.check(program, "victim").stdout.split() == ["write"]
