@@ -17,6 +17,7 @@
 /* However often clients ask, they cause no more drains than this allows. */
 #define REFRESH_GAP (250 * MILLISECOND)
 #define START_PATIENCE SECOND
+#define READ_PATIENCE (60 * SECOND)
 #define STOP_PATIENCE (15 * SECOND)
 
 static void on_drained(struct profile *profile, void *context)
@@ -173,7 +174,7 @@ static void apply_config(struct daemon *daemon, struct config *config)
 	keep_until_restart("state_dir", config->history.state_dir, old->history.state_dir);
 	daemon->config = *config;
 	totals_configure(&daemon->totals, &config->metrics);
-	server_set_group(daemon->server, config->group);
+	server_set_group(daemon->server, config->group_id);
 	server_wake(daemon->server);
 	history_flush(daemon->history);
 	uploads_restart(daemon->uploads);
@@ -197,23 +198,59 @@ static void finish_reload(struct collector *collector, int result, void *context
 	sd_notify(false, "READY=1");
 }
 
-static int on_reload(sd_event_source *source, const struct signalfd_siginfo *signal, void *context)
+/* In a worker. A file that has vanished must not give way to defaults that keep less. */
+static int read_config(void *context, struct buffer *result)
+{
+	const struct daemon *daemon = context;
+	AUTO_FREE struct config *config = NEW(struct config);
+	int r = config_load(daemon->argc, daemon->argv, config);
+
+	if (r < 0)
+		return r;
+	if (*daemon->config.file && !*config->file)
+		return fail(-ENOENT, "%s is gone", daemon->config.file);
+	put_bytes(result, config, sizeof(*config));
+	return 0;
+}
+
+static void on_config_read(int result, const struct buffer *bytes, void *context)
 {
 	struct daemon *daemon = context;
 	struct config *config = &daemon->next_config;
-	int r;
 
-	(void)source, (void)signal;
-	sd_notify(false, "RELOADING=1");
-	loader_cancel(daemon->loader, &daemon->reload);
-	r = config_load(daemon->argc, daemon->argv, config);
-	if (r < 0 || !daemon->collector || same_sampling(config, &daemon->config)) {
-		finish_reload(NULL, r, daemon);
-		return 0;
+	if (result >= 0)
+		memcpy(config, bytes->data, sizeof(*config));
+	if (result < 0 || !daemon->collector || same_sampling(config, &daemon->config)) {
+		finish_reload(NULL, result, daemon);
+		return;
 	}
 
 	daemon->reload = (struct load){ settings_of(daemon, config), finish_reload, daemon };
 	loader_submit(daemon->loader, &daemon->reload);
+}
+
+static void cancel_reload(struct daemon *daemon)
+{
+	background_cancel(&daemon->reading);
+	loader_cancel(daemon->loader, &daemon->reload);
+}
+
+static int on_reload(sd_event_source *source, const struct signalfd_siginfo *signal, void *context)
+{
+	struct daemon *daemon = context;
+	int r;
+
+	(void)source, (void)signal;
+	if (daemon->stopping)
+		return 0;
+
+	sd_notify(false, "RELOADING=1");
+	cancel_reload(daemon);
+	daemon->reading = (struct background){ "reading the configuration and looking up its group",
+					       READ_PATIENCE, read_config, on_config_read, daemon };
+	r = background_start(&daemon->reading, daemon->loop);
+	if (r < 0)
+		finish_reload(NULL, r, daemon);
 	return 0;
 }
 
@@ -269,7 +306,7 @@ static int start(struct daemon *daemon)
 	if (r < 0)
 		return r;
 
-	server_set_group(daemon->server, config->group);
+	server_set_group(daemon->server, config->group_id);
 	totals_configure(&daemon->totals, &config->metrics);
 	r = *config->replay ? replay(daemon) : start_sampling(daemon);
 	if (r < 0)
@@ -295,6 +332,7 @@ static int serve(struct daemon *daemon)
 	if (r < 0)
 		log_failure(r);
 	sd_notify(false, "STOPPING=1");
+	cancel_reload(daemon);
 	uploads_stop(daemon->uploads);
 
 	drained = stop_sampling(daemon);

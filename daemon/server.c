@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "daemon/server.h"
 
-#include <grp.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -240,11 +239,9 @@ void server_wake(struct server *server)
 	timer_set(server->shared.review, 0);
 }
 
-void server_set_group(struct server *server, const char *name)
+void server_set_group(struct server *server, gid_t group)
 {
-	const struct group *group = getgrnam(name);
-
-	server->group = group ? group->gr_gid : NO_GROUP;
+	server->group = group;
 	for (size_t i = 0; i < server->count; i++)
 		server->connections[i]->call.peer = peer_of(server, server->connections[i]->fd);
 }

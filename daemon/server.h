@@ -20,7 +20,7 @@ int server_open(struct daemon *daemon, int listener, struct server **result);
 void server_free(struct server *server);
 
 /* The group whose members see everything. It may be NO_GROUP. */
-void server_set_group(struct server *server, const char *name);
+void server_set_group(struct server *server, gid_t group);
 
 /* Tells it of what queries may have been waiting for: counts in the history, or a new budget. */
 void server_wake(struct server *server);
