@@ -3,6 +3,9 @@
 
 #include "lib/analysis/loops.h"
 
+/* The taken branches that a way through a function's cold part is followed for. */
+#define MAX_DETOUR 32
+
 void flow_clear(struct flow *flow)
 {
 	instructions_clear(&flow->instructions);
@@ -28,6 +31,47 @@ static uint32_t static_target(const struct flow *flow, const struct instruction 
 	struct site target = site_moved(flow->start, instruction->target);
 
 	return instruction->has_target ? instruction_at(flow, &target) : NO_ROW;
+}
+
+/* The branch that ended the most of the ranges that began within `reach` bytes of a site. */
+static const struct hot_branch *usual_next_branch(const struct survey *survey, struct site from,
+						  uint64_t reach)
+{
+	struct site end = site_moved(from, from.offset + reach);
+	uint32_t last = first_at_site(&survey->blocks, &end);
+	const struct hot_block *usual = NULL;
+
+	for (uint32_t i = first_at_site(&survey->blocks, &from); i < last; i++) {
+		const struct hot_block *range = dict_row(&survey->blocks, i);
+
+		if (!usual || range->counts.count > usual->counts.count)
+			usual = range;
+	}
+	return usual ? survey_departures(survey, &usual->key.end).items : NULL;
+}
+
+/*
+ * The instruction that a jump leads to. One that leaves the code, as for the function's cold part,
+ * is followed along its usual way, over calls, to where it comes back. NO_ROW if it does not, or
+ * only by a tail call.
+ */
+static uint32_t follow_jump(const struct flow *flow, const struct survey *survey,
+			    const struct hot_branch *branch)
+{
+	for (int hops = 0; branch && hops < MAX_DETOUR; hops++) {
+		struct site after = site_moved(branch->key.from, branch->key.from.offset + 1);
+		uint32_t target = instruction_at(flow, &branch->key.to);
+
+		if (is_call(branch->type))
+			branch = usual_next_branch(survey, after, MAX_INSTRUCTION_SIZE);
+		else if (!is_jump(branch->type))
+			break;
+		else if (target != NO_ROW)
+			return hops && branch_enters_function(branch) ? NO_ROW : target;
+		else
+			branch = usual_next_branch(survey, branch->key.to, 1);
+	}
+	return NO_ROW;
 }
 
 static void count_instructions(struct flow *flow, const struct survey *survey)
@@ -72,7 +116,8 @@ static bool ends_block(const struct instruction *instruction)
 	return instruction->stops || is_jump(instruction->type) || is_return(instruction->type);
 }
 
-static void mark_targets(const struct flow *flow, size_t index, bool *leads)
+static void mark_targets(const struct flow *flow, const struct survey *survey, size_t index,
+			 bool *leads)
 {
 	const struct departures *departures = &flow->counts[index].departures;
 	uint32_t target = static_target(flow, &flow->instructions.items[index]);
@@ -80,8 +125,10 @@ static void mark_targets(const struct flow *flow, size_t index, bool *leads)
 	if (target != NO_ROW)
 		leads[target] = true;
 	for (size_t i = 0; i < departures->count; i++) {
-		target = instruction_at(flow, &departures->items[i].key.to);
-		if (target != NO_ROW && is_jump(departures->items[i].type))
+		if (!is_jump(departures->items[i].type))
+			continue;
+		target = follow_jump(flow, survey, &departures->items[i]);
+		if (target != NO_ROW)
 			leads[target] = true;
 	}
 }
@@ -95,7 +142,7 @@ static void add_to_block(struct flow_block *block, const struct instruction_coun
 	block->mean_cycles += counts->timed ? counts->cycles / (double)counts->timed : 0;
 }
 
-static void find_blocks(struct flow *flow)
+static void find_blocks(struct flow *flow, const struct survey *survey)
 {
 	AUTO_FREE bool *leads = allocate(flow->instructions.count + 1, sizeof(bool));
 	struct flow_block *block = NULL;
@@ -103,7 +150,7 @@ static void find_blocks(struct flow *flow)
 	for (size_t i = 0; i < flow->instructions.count; i++) {
 		leads[i + 1] |= ends_block(&flow->instructions.items[i]);
 		if (is_jump(flow->instructions.items[i].type))
-			mark_targets(flow, i, leads);
+			mark_targets(flow, survey, i, leads);
 	}
 
 	for (size_t i = 0; i < flow->instructions.count; i++) {
@@ -117,15 +164,23 @@ static void find_blocks(struct flow *flow)
 	}
 }
 
-static void add_edge(struct flow *flow, uint32_t from, uint32_t target, bool taken, uint64_t count)
+static uint32_t block_of(const struct flow *flow, uint32_t instruction)
 {
-	uint32_t to = target == NO_ROW ? NO_ROW : flow->counts[target].block;
-
-	*APPEND(flow->edges, flow->edge_count) = (struct flow_edge){ from, to, taken, count };
-	flow->blocks[from].edge_count++;
+	return instruction == NO_ROW ? NO_ROW : flow->counts[instruction].block;
 }
 
-static void add_taken_edges(struct flow *flow, uint32_t from, bool has_ranges)
+static struct flow_edge *add_edge(struct flow *flow, uint32_t from, uint32_t target, bool taken,
+				  uint64_t count)
+{
+	struct flow_edge *edge = APPEND(flow->edges, flow->edge_count);
+	uint32_t to = block_of(flow, target);
+
+	*edge = (struct flow_edge){ from, to, to, taken, count };
+	flow->blocks[from].edge_count++;
+	return edge;
+}
+
+static void add_taken_edges(struct flow *flow, const struct survey *survey, uint32_t from)
 {
 	const struct instruction *last = &flow->instructions.items[flow->blocks[from].last];
 	const struct instruction_counts *counts = &flow->counts[flow->blocks[from].last];
@@ -134,12 +189,15 @@ static void add_taken_edges(struct flow *flow, uint32_t from, bool has_ranges)
 	for (size_t i = 0; i < departures->count; i++) {
 		const struct hot_branch *branch = &departures->items[i];
 		double share = (double)branch->counts.count / (double)departures->sum.count;
+		uint64_t count = branch->counts.count;
+		struct flow_edge *edge;
 
-		if (is_jump(branch->type))
-			add_edge(flow, from, instruction_at(flow, &branch->key.to), true,
-				 has_ranges
-					 ? (uint64_t)(share * (double)counts->outcomes.taken + 0.5)
-					 : branch->counts.count);
+		if (!is_jump(branch->type))
+			continue;
+		if (survey_has(survey, HAS_RANGES))
+			count = (uint64_t)(share * (double)counts->outcomes.taken + 0.5);
+		edge = add_edge(flow, from, instruction_at(flow, &branch->key.to), true, count);
+		edge->reaches = block_of(flow, follow_jump(flow, survey, branch));
 	}
 	if (!flow->blocks[from].edge_count && last->has_target)
 		add_edge(flow, from, static_target(flow, last), true, 0);
@@ -157,14 +215,14 @@ static uint64_t count_falls(const struct flow *flow, uint32_t last)
 	       (next ? least(counts->outcomes.taken, next->started) : 0);
 }
 
-static void find_edges(struct flow *flow, bool has_ranges)
+static void find_edges(struct flow *flow, const struct survey *survey)
 {
 	for (uint32_t i = 0; i < flow->block_count; i++) {
 		uint32_t last = flow->blocks[i].last;
 
 		flow->blocks[i].first_edge = flow->edge_count;
 		if (is_jump(flow->instructions.items[last].type))
-			add_taken_edges(flow, i, has_ranges);
+			add_taken_edges(flow, survey, i);
 		if (!flow->instructions.items[last].stops && i + 1 < flow->block_count)
 			add_edge(flow, i, last + 1, false, count_falls(flow, last));
 	}
@@ -177,8 +235,8 @@ static struct flow connect(struct flow flow, const struct survey *survey)
 
 	count_instructions(&flow, survey);
 	spread_cycles(&flow, survey);
-	find_blocks(&flow);
-	find_edges(&flow, survey_has(survey, HAS_RANGES));
+	find_blocks(&flow, survey);
+	find_edges(&flow, survey);
 	if (survey_has(survey, HAS_RANGES))
 		find_loops(&flow);
 	return flow;

@@ -38,6 +38,7 @@ struct flow_block {
 
 struct flow_edge {
 	uint32_t from, to; /* blocks; `to` is none for a jump that leaves this code */
+	uint32_t reaches;  /* `to`, or the block at which such a jump was seen to come back */
 	bool taken;        /* and not a fall into the next block */
 	uint64_t count;    /* from ranges if there are any, so that both kinds are comparable */
 };

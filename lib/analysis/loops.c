@@ -27,11 +27,12 @@ static bool is_searched(const struct search *search, const struct flow_edge *edg
 	const struct flow *flow = search->flow;
 	uint32_t loop = flow->blocks[edge->from].loop;
 
-	if (!edge->count || edge->to == NO_ROW || flow->blocks[edge->to].loop != loop)
+	if (!edge->count || edge->reaches == NO_ROW || flow->blocks[edge->reaches].loop != loop)
 		return false;
 	if (loop == NO_ROW)
 		return search->depth == 0;
-	return flow->loops[loop].depth == search->depth && flow->loops[loop].header != edge->to;
+	return flow->loops[loop].depth == search->depth &&
+	       flow->loops[loop].header != edge->reaches;
 }
 
 static void order_from(struct search *search, uint32_t root)
@@ -51,9 +52,9 @@ static void order_from(struct search *search, uint32_t root)
 			continue;
 		}
 		edge = &search->flow->edges[block->first_edge + tried];
-		if (is_searched(search, edge) && !search->edges_tried[edge->to]) {
-			search->edges_tried[edge->to] = 1;
-			search->pending[height++] = edge->to;
+		if (is_searched(search, edge) && !search->edges_tried[edge->reaches]) {
+			search->edges_tried[edge->reaches] = 1;
+			search->pending[height++] = edge->reaches;
 		}
 	}
 }
@@ -98,7 +99,7 @@ static void add_member(const struct search *search, struct flow_loop *loop, uint
 	for (uint32_t i = search->first_arrival[index]; i != NO_ROW; i = search->next_arrival[i])
 		entries += is_inside(search, edges[i].from) ? 0 : edges[i].count;
 	for (uint32_t i = block->first_edge; i < block->first_edge + block->edge_count; i++)
-		loop->exits += is_inside(search, edges[i].to) ? 0 : edges[i].count;
+		loop->exits += is_inside(search, edges[i].reaches) ? 0 : edges[i].count;
 
 	if (entries > *header_entries || (entries == *header_entries && index < loop->header)) {
 		*header_entries = entries;
@@ -176,10 +177,10 @@ void find_loops(struct flow *flow)
 
 	memset(search.first_arrival, 0xff, blocks * sizeof(uint32_t));
 	for (uint32_t i = 0; i < flow->edge_count; i++) {
-		if (flow->edges[i].to == NO_ROW)
+		if (flow->edges[i].reaches == NO_ROW)
 			continue;
-		search.next_arrival[i] = search.first_arrival[flow->edges[i].to];
-		search.first_arrival[flow->edges[i].to] = i;
+		search.next_arrival[i] = search.first_arrival[flow->edges[i].reaches];
+		search.first_arrival[flow->edges[i].reaches] = i;
 	}
 	while (search.depth < MAX_LOOP_DEPTH && search_level(&search))
 		search.depth++;

@@ -32,6 +32,14 @@ def line_with(source: Path, words: str) -> int:
     return number
 
 
+def offsets_of_labels(program: Path, function: str) -> dict[str, int]:
+    """Where each label of the code lies in the file. `function` is any one that has a size."""
+    addresses = {name: int(address, 16) for address, name in
+                 re.findall(r"^(\w+) [tT] (\S+)$", output_of("nm", program), re.M)}
+    shift = file_offsets(program, function).start - addresses[function]
+    return {name: address + shift for name, address in addresses.items()}
+
+
 def running(program: Path, name: str | bytes = "app") -> Recording:
     """A recording in which the program's first byte is at BASE."""
     recording = Recording()
@@ -79,10 +87,7 @@ class Walk:
         self.source = Path(shutil.copy(HERE / "walk.s", tools.directory))
         self.program = link(self.source, tools.directory / "walk")
         self._typed = typed
-        addresses = {name: int(address, 16) for address, name in
-                     re.findall(r"^(\w+) [tT] (\w+)$", output_of("nm", self.program), re.M)}
-        shift = file_offsets(self.program, "main").start - addresses["main"]
-        self.at = {name: address + shift for name, address in addresses.items()}
+        self.at = offsets_of_labels(self.program, "main")
         self.at["dispatch"] = self.at["after_nest"]
 
         self.recording = running(self.program, "walk")

@@ -8,8 +8,8 @@ from pytest import approx
 
 from harness.recording import Entry, Event, Filter, Type, running_app
 from harness.workloads import compile_c
-from subjects import (COLUMNS, HERE, ROUNDS, ROWS, Walk, annotation, instructions, line_with,
-                      offset, save, view)
+from subjects import (BASE, COLUMNS, HERE, ROUNDS, ROWS, Walk, annotation, instructions, line_with,
+                      link, offset, offsets_of_labels, running, save, view)
 
 
 def caller(part):
@@ -58,6 +58,36 @@ def test_caller_under_which_a_branch_is_never_taken_is_listed(tools, walk):
     [decision] = view(tools, walk.profile, "mispredictions", "--callers", 2)
     assert {tuple(place["symbol"] for place in part["callers"])
             for part in decision["by_caller"]} == {("often", "main"), ("never", "main")}
+
+
+@pytest.mark.parametrize("binary", ["at hand", "gone"])
+def test_way_through_the_cold_part_does_not_leave_its_loop(tools, binary):
+    """Of 12 trips, every fourth goes through the cold part, which calls a function."""
+    program = link(tools.write("split.s", """
+        .type scan, @function; .type scan.cold, @function; .type warn, @function
+        scan: nop; turn: nop; unlikely: js scan.cold; nop; resume: nop; repeat: jl turn; leave: ret
+        .size scan, . - scan
+        scan.cold: nop; calling: call warn; called: nop; back: jmp resume
+        .size scan.cold, . - scan.cold
+        warn: ret
+        .size warn, . - warn
+        """), tools.directory / "split")
+    at = offsets_of_labels(program, "scan")
+    detour = [("unlikely", "scan.cold", Type.COND), ("calling", "warn", Type.CALL),
+              ("warn", "called", Type.RETURN), ("back", "resume", Type.JUMP)]
+    path = []
+    for trip in range(1, 13):
+        path += detour * (trip % 4 == 0) + [("repeat", "turn", Type.COND)] * (trip < 12)
+    entries = [Entry(BASE + at[source], BASE + at[target], kind) for source, target, kind in path]
+    recording = running(program)
+    recording.sample([Entry(BASE + at["leave"], 0x1005, Type.RETURN), *entries[::-1],
+                      Entry(0x1000, BASE + at["scan"], Type.CALL)], times=40)
+    profile = save(tools, recording)
+    if binary == "gone":
+        program.unlink()
+
+    assert [row["trips"] for row in view(tools, profile, "loops")] == [12]
+    assert [loop["trips"] for loop in annotation(tools, profile, "scan")["loops"]] == [12]
 
 
 def test_loop_with_calls_in_it_and_no_end_has_no_trip_count(tools, walk):
