@@ -31,7 +31,6 @@ static __always_inline struct scratch *capture(struct bpf_perf_event_data *conte
 	if (!stats)
 		return NULL;
 	stats->runs++;
-	stats->periods += context->sample_period;
 	if (!task_in_scope())
 		return NULL;
 

@@ -3,7 +3,8 @@
 
 QUICK_TESTS := check-unit check-system
 GUEST_TESTS := test-vm-6.12 test-vm-6.1 test-vm-others
-FULL_TESTS  := $(GUEST_TESTS) test-sanitized check-unit $(if $(BRPROF_THOROUGH),check-system)
+FULL_TESTS  := $(GUEST_TESTS) test-sanitized test-threads check-unit \
+	$(if $(BRPROF_THOROUGH),check-system)
 BENCHMARKS  :=
 LINTERS     := lint-format lint-tidy lint-scripts
 
@@ -31,7 +32,7 @@ LONGEST_TESTS := test-sanitized test-vm-6.12 test-vm-6.1 test-vm-others test-fau
 ORDERED_TESTS  = $(LONGEST_TESTS) $(filter-out $(LONGEST_TESTS),$(FULL_TESTS))
 
 .PHONY: check check-all thorough bench lint lint-inputs unit-tests check-unit check-system \
-	test-sanitized test-vm $(GUEST_TESTS) lint-format lint-tidy lint-scripts
+	test-sanitized test-threads test-vm $(GUEST_TESTS) lint-format lint-tidy lint-scripts
 
 # One suite for each CPU: a guest runs on one thread, and drowns in its own timer with much less.
 SIDE_BY_SIDE = $(MAKE) -j$$(nproc) --keep-going --output-sync=target
@@ -71,6 +72,18 @@ check-system: all
 
 test-sanitized: $(SKELETON) $(PPROF_CODE).h
 	$(MAKE) SANITIZE=1 check-unit check-system
+
+# The tests in which the daemon's threads work: scans, and the loads of reloads and captures.
+# - gcc's ThreadSanitizer fails to start where the kernel spreads mappings widely, hence setarch.
+# - It takes a finished thread of the daemon for a leak of each forked worker.
+THREADS_OUT    := $(BUILD)/threads
+THREADS_PYTEST  = BRPROF_BUILD=$(abspath $(THREADS_OUT)) TSAN_OPTIONS=report_thread_leaks=0 \
+	setarch --addr-no-randomize $(PYTEST)
+
+test-threads: $(SKELETON) $(PPROF_CODE).h
+	$(MAKE) SANITIZE= OUT=$(THREADS_OUT) CFLAGS='-O1 -g -fsanitize=thread' all
+	$(THREADS_PYTEST) tests/system -k 'test_threads or reload or (test_captures and not who_may)'
+	$(THREADS_PYTEST) tests/faults -k 'slow_reload or still_loading or reload_excludes'
 
 test-vm: all
 	$(SIDE_BY_SIDE) $(GUEST_TESTS)

@@ -128,15 +128,6 @@ void label_by_cgroup_path(struct process *process, const char *path)
 	}
 }
 
-const char *cgroup_path_within(const char *path)
-{
-	const char *root_path;
-	AUTO_CLOSE int root = open_root(&root_path);
-	const char *rest = root >= 0 ? after_prefix(path, root_path) : NULL;
-
-	return rest && (!*rest || *rest == '/') ? rest : path;
-}
-
 int cgroup_open(const char *path)
 {
 	const char *root_path;

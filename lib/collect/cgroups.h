@@ -26,9 +26,6 @@ char *cgroups_path(const struct cgroups *cgroups, const struct dict *sampled, ui
 /* Sets the cgroup, unit and container labels from a path such as /system.slice/cron.service. */
 void label_by_cgroup_path(struct process *process, const char *path);
 
-/* A path without the mount point of the hierarchy, if it begins with that. */
-const char *cgroup_path_within(const char *path);
-
 /* Opens a cgroup v2 directory, given in full or from the root of the hierarchy. */
 int cgroup_open(const char *path);
 
