@@ -11,8 +11,11 @@
 #include "lib/base/text.h"
 #include "lib/profile/merge.h"
 
-/* About 60 MB. A process with no counts takes as much room as this many items. */
-#define MAX_WAITING_ITEMS 500000
+/* About 100 MB, or 400 MB for a disk that works but is slow. */
+#define MAX_ITEMS_WHILE_FAILING 1000000
+#define MAX_ITEMS 4000000
+
+/* A process with no counts takes as much room as this many items. */
 #define ITEMS_A_PROCESS 50
 
 /* Attempts that fail take at most this fraction of the time. */
@@ -25,8 +28,8 @@ struct recording_writer {
 	/* The thread's own, while it runs. */
 	struct recording_file *file;
 	struct books written;
-	bool failing;
 	uint64_t retry_at;
+	_Atomic bool failing; /* which the loop also reads */
 
 	pthread_mutex_t lock; /* for all that follows */
 	pthread_cond_t woken;
@@ -61,7 +64,9 @@ static void drop(struct recording_writer *writer, const struct profile *profile)
 
 static void keep_or_drop(struct recording_writer *writer, const struct profile *profile)
 {
-	if (count_items(&writer->waiting) < MAX_WAITING_ITEMS) {
+	size_t limit = writer->failing ? MAX_ITEMS_WHILE_FAILING : MAX_ITEMS;
+
+	if (count_items(&writer->waiting) < limit) {
 		profiles_merge(&writer->waiting, profile, NULL);
 		return;
 	}

@@ -175,7 +175,7 @@ def test_a_disk_that_is_full_for_a_while_costs_nothing(tools, spin):
 
 def test_a_disk_that_stays_full_keeps_the_start_and_counts_the_rest(tools, spin):
     disk = Disk(tools)
-    result = disk.record_until_full(spin, "main=100", "wait", "wander=1000").wait(b"\n")
+    result = disk.record_until_full(spin, "main=100", "wait", *["child=2"] * 400).wait(b"\n")
 
     lost = figure("# samples could not be written", result.stderr)
     assert result.status == 1 and lost >= 500
