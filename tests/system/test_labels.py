@@ -119,7 +119,7 @@ def test_import_follows_the_renames_of_a_recording(tools):
 
     report = json.loads(tools.brprof("report", "--json", "-v", "branches", "-i",
                                      tools.profile_path).stdout)
-    assert [row["count"] for row in report["report"]["views"]["branches"]["rows"]] == [21]
+    assert [row["count"] for row in report["views"]["branches"]["rows"]] == [21]
 
 
 def test_code_in_no_file_is_one_row_of_a_report_under_all_names_of_its_process(tools):
@@ -132,7 +132,7 @@ def test_code_in_no_file_is_one_row_of_a_report_under_all_names_of_its_process(t
     assert len(tools.replay(recording).processes) == 3
     report = json.loads(tools.brprof("report", "--json", "-v", "branches", "-i",
                                      tools.profile_path).stdout)
-    assert [row["count"] for row in report["report"]["views"]["branches"]["rows"]] == [11, 5]
+    assert [row["count"] for row in report["views"]["branches"]["rows"]] == [11, 5]
 
 
 def test_process_that_renames_itself_endlessly_has_256_names_and_all_its_samples(tools):

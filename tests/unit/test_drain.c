@@ -2,6 +2,7 @@
 /* Drains of tables that are laid out by hand, for moments that no real sample can be aimed at. */
 #include "lib/base/limit.h"
 #include "lib/collect/drain.h"
+#include "lib/collect/labels.h"
 #include "lib/profile/merge.h"
 #include "lib/store/store.h"
 #include "tests/unit/unit.h"
@@ -22,9 +23,10 @@ static struct tracker *two_programs(void)
 
 	for (uint64_t time = 10; time <= 20; time += 10) {
 		struct mapped_file *file = mapped_file_new(time == 10 ? "/bin/old" : "/bin/new");
+		struct notice *exec = APPEND(notices.items, notices.count);
 
-		*APPEND(notices.items, notices.count) =
-			(struct notice){ NOTICE_EXEC, time, .pid = PID };
+		*exec = (struct notice){ NOTICE_EXEC, time, .pid = PID };
+		fill_text(exec->comm, sizeof(exec->comm), base_name(file->path));
 		*APPEND(notices.items, notices.count) =
 			(struct notice){ NOTICE_MAP, time + 1, .pid = PID,
 					 .region = { 1, 2, .file = file } };
@@ -44,17 +46,37 @@ static struct tracker *two_programs(void)
 static const struct process_record before_exec = SAMPLE("old", 15, 1000);
 static const struct process_record within_exec = SAMPLE("new", 20, OWNER_UNKNOWN);
 
-static struct profile *drain(const struct table *table)
+static struct profile *drain_with(struct tracker *tracker, const struct table *table)
 {
 	struct profile *profile = profile_new(&(struct window){ 0 });
-	struct tracker *tracker = two_programs();
 
 	drain_table(&(struct quiet_table){ (const void *)table, offsetof(struct table, records),
 					   offsetof(struct table, records) + sizeof(table->records),
 					   &table->head.unattributed },
 		    &(struct drain_target){ &profile, 1, tracker });
+	return profile;
+}
+
+static struct profile *drain(const struct table *table)
+{
+	struct tracker *tracker = two_programs();
+	struct profile *profile = drain_with(tracker, table);
+
 	tracker_free(tracker);
 	return profile;
+}
+
+static struct profiles drain_one_by_one(struct process_record first, struct process_record second)
+{
+	struct tracker *tracker = two_programs();
+	struct profiles drains = { 0 };
+
+	*APPEND(drains.items, drains.count) =
+		drain_with(tracker, &(struct table){ .records = { first } });
+	*APPEND(drains.items, drains.count) =
+		drain_with(tracker, &(struct table){ .records = { second } });
+	tracker_free(tracker);
+	return drains;
 }
 
 static void assert_old_program(const struct profile *profile)
@@ -76,30 +98,88 @@ TEST(sample_within_an_exec_does_not_rename_the_old_program)
 	assert_old_program(backward);
 }
 
+TEST(nor_does_one_that_comes_before_the_notice_of_the_exec)
+{
+	CLEANUP(profile_free)
+	struct profile *profile = drain(
+		&(struct table){ .records = { before_exec, SAMPLE("new", 19, OWNER_UNKNOWN) } });
+
+	assert_old_program(profile);
+}
+
+TEST(nor_does_one_that_is_the_only_sample_of_the_old_program)
+{
+	struct table table = { .records = { within_exec, SAMPLE("new", 25, 1000) } };
+	CLEANUP(profile_free) struct profile *profile = NULL;
+
+	table.records[1].key.exec_id = 1;
+	profile = drain(&table);
+	assert_int_equal(profile->processes.count, 2);
+	FOR_EACH(const struct process, process, &profile->processes)
+		assert_string_equal(process->labels[LABEL_COMM],
+				    process->key.exec_id ? "new" : "old");
+}
+
 TEST(nor_does_one_in_a_later_drain)
 {
-	CLEANUP(profile_free) struct profile *first = NULL, *second = NULL;
+	AUTO_PROFILES struct profiles drains = drain_one_by_one(before_exec, within_exec);
 
-	first = drain(&(struct table){ .records = { before_exec } });
-	second = drain(&(struct table){ .records = { within_exec } });
-	profile_merge(first, second, NULL);
-	assert_old_program(first);
+	profile_merge(drains.items[0], drains.items[1], NULL);
+	assert_old_program(drains.items[0]);
 }
 
 TEST(nor_does_one_in_a_later_window_of_the_history)
 {
-	AUTO_PROFILES struct profiles windows = { 0 }, found = { 0 };
+	AUTO_PROFILES struct profiles windows = drain_one_by_one(before_exec, within_exec);
+	AUTO_PROFILES struct profiles found = { 0 };
 	AUTO_BUFFER struct buffer image = { 0 };
 	CLEANUP(store_close) struct store *store = NULL;
 
-	*APPEND(windows.items, windows.count) =
-		drain(&(struct table){ .records = { before_exec } });
-	*APPEND(windows.items, windows.count) =
-		drain(&(struct table){ .records = { within_exec } });
 	windows.items[1]->window.sequence = 1;
 	assert_int_equal(store_make_image(&windows, &image) ?: store_open_image(&image, &store), 0);
 	assert_int_equal(store_read(store, &(struct filter){ 0 }, NULL, &found), 0);
 	assert_old_program(found.items[0]);
+}
+
+TEST(past_256_cgroups_a_process_has_none_until_the_next_hour_and_keeps_its_name)
+{
+	CLEANUP(profile_free) struct profile *profile = profile_new(&(struct window){ 0 });
+	struct tracker *tracker = two_programs();
+	struct process_record record = SAMPLE("new", 25, 1000);
+	struct life *life = labels_find_life(tracker, &record);
+
+	for (int i = 0; i < 400; i++) {
+		AUTO_FREE char *path = format_text("/%d", i);
+		struct process *process;
+
+		record.first_time = i < 300 ? 25 : HOUR;
+		process = labels_put_process(profile, &record, life, path);
+		assert_string_equal(process->labels[LABEL_COMM], "new");
+		assert_true(same_text(process->labels[LABEL_CGROUP], path) ==
+			    (i < 256 || i >= 300));
+	}
+	assert_int_equal(profile->processes.count, 256 + 1 + 100);
+	assert_int_equal(limit_count(LIMIT_PROCESS_LABELS), 300 - 256);
+	tracker_free(tracker);
+}
+
+TEST(renames_take_a_live_tracker_no_more_memory_after_the_first_few)
+{
+	struct tracker *tracker = two_programs();
+	struct notices notices = { 0 };
+	size_t before = tracker->size;
+
+	for (int i = 0; i < 100000; i++) {
+		struct notice *rename = APPEND(notices.items, notices.count);
+
+		*rename = (struct notice){ NOTICE_RENAME, 100 + i, .pid = PID };
+		snprintf(rename->comm, sizeof(rename->comm), "%d", i);
+	}
+	tracker_apply(tracker, &notices);
+	assert_in_range(tracker->size, before, before + KIB);
+	assert_string_equal(life_comm_at(tracker_find(tracker, PID, 100), 100 + 99998), "99998");
+	assert_string_equal(life_comm_at(tracker_find(tracker, PID, 100), 100), "");
+	tracker_free(tracker);
 }
 
 TEST(table_is_counted_as_full_once_a_record_did_not_fit)
@@ -128,8 +208,13 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(sample_within_an_exec_does_not_rename_the_old_program),
+		cmocka_unit_test(nor_does_one_that_comes_before_the_notice_of_the_exec),
+		cmocka_unit_test(nor_does_one_that_is_the_only_sample_of_the_old_program),
 		cmocka_unit_test(nor_does_one_in_a_later_drain),
 		cmocka_unit_test(nor_does_one_in_a_later_window_of_the_history),
+		cmocka_unit_test(
+			past_256_cgroups_a_process_has_none_until_the_next_hour_and_keeps_its_name),
+		cmocka_unit_test(renames_take_a_live_tracker_no_more_memory_after_the_first_few),
 		cmocka_unit_test(table_is_counted_as_full_once_a_record_did_not_fit),
 		cmocka_unit_test(
 			samples_of_a_process_that_the_tracker_does_not_know_are_all_counted),
