@@ -2,7 +2,6 @@
 #include "cli/previous_profile.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -50,9 +49,10 @@ static int check_profile(const struct output *output)
 	if (kind == STORE_SEALED)
 		return 0;
 	if (kind != STORE_LOGGED)
-		return fail(-EEXIST, "will not replace %s: it is not a profile; give -o another name",
+		return fail(-EEXIST,
+			    "will not replace %s: it is not a profile; give -o another name",
 			    output->path);
-	if (flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+	if (store_is_in_use(fd))
 		return fail(-EEXIST, "will not replace %s: another brprof is recording into it",
 			    output->path);
 	if (summarize(output, &summary) < 0 || !summary.is_recording)

@@ -4,7 +4,8 @@
 
 #include "lib/base/output.h"
 
-/* Gives -EEXIST if the output's name, or one that goes with it, is that of a file that must stay. */
+/* Gives -EEXIST if the output's name, or one that goes with it, is that of a file that must stay.
+ */
 int previous_profile_check(const struct output *output);
 
 /* Renames it to FILE.old. Call previous_profile_check first. */

@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -49,8 +48,9 @@ static int set_path(struct recording_file *file, const char *path)
 static int set_temporary_path(struct recording_file *file)
 {
 	const char *directory = getenv("TMPDIR");
-	AUTO_FREE char *path = format_text("%s/recording-%08" PRIx64 ".brprof",
-					   directory ? directory : "/var/tmp", draw_below(UINT32_MAX));
+	AUTO_FREE char *path =
+		format_text("%s/recording-%08" PRIx64 ".brprof", directory ? directory : "/var/tmp",
+			    draw_below(UINT32_MAX));
 
 	return set_path(file, path);
 }
@@ -174,8 +174,7 @@ static int publish(struct recording_file *file, struct output *database)
 	if (r < 0)
 		return r;
 
-	/* This tells another brprof that the file is in use. */
-	flock(fileno(database->stream), LOCK_EX | LOCK_NB);
+	store_mark_in_use(fileno(database->stream));
 	close_files(file);
 	file->database = *database;
 	*database = (struct output){ 0 };
@@ -403,7 +402,7 @@ void recording_file_prepare_end(struct recording_file *file)
 		return;
 
 	r = restore(file);
-	if (r < 0 && !database_has_name(file)) {
+	if (r < 0 && (!database_has_name(file) || !file->store)) {
 		log_error("%s", error_text(r));
 		file->displaced |= set_temporary_path(file) == 0;
 	}
@@ -444,7 +443,8 @@ int recording_file_finish(struct recording_file *file, bool failed)
 	for (int attempt = 0; attempt < SEAL_ATTEMPTS && r == -EAGAIN; attempt++)
 		r = seal_once(file);
 	if (r == -EAGAIN)
-		return fail(-EBUSY, "cannot finish %s: it keeps being opened or removed", file->path);
+		return fail(-EBUSY, "cannot finish %s: it keeps being opened or removed",
+			    file->path);
 	if (r < 0)
 		return r;
 

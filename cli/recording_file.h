@@ -21,7 +21,7 @@ int recording_file_write(struct recording_file *file, struct profiles *profiles)
 
 /*
  * Call it before the last write. It gives back room that was held for that, and moves a file that
- * has lost its name for good to $TMPDIR.
+ * has lost its name for good, or cannot be opened where it is, to $TMPDIR.
  */
 void recording_file_prepare_end(struct recording_file *file);
 

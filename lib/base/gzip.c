@@ -28,7 +28,9 @@ int put_gzip(struct buffer *into, const void *bytes, size_t size, enum gzip_effo
 
 size_t peek_gzip(const void *bytes, size_t size, void *into, size_t room)
 {
-	z_stream stream = { .next_in = bytes, .avail_in = size, .next_out = into, .avail_out = room };
+	z_stream stream = {
+		.next_in = bytes, .avail_in = size, .next_out = into, .avail_out = room
+	};
 
 	if (inflateInit2(&stream, GZIP_WINDOW_BITS) != Z_OK)
 		return 0;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/store/recording.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "lib/store/heap.h"
@@ -18,6 +19,12 @@
 
 #define APPLICATION "brpp"
 
+/*
+ * SQLite keeps the page at 1 GiB for locks, and uses its first 512 bytes. On a network file system,
+ * flock would lock those too.
+ */
+#define IN_USE_BYTE (GIB + 512)
+
 enum store_kind store_kind_of(int fd)
 {
 	static const uint32_t index_version = INDEX_VERSION, unused_index = 0;
@@ -34,6 +41,25 @@ enum store_kind store_kind_of(int fd)
 	    memcmp(header + APPLICATION_AT, APPLICATION, strlen(APPLICATION)) != 0)
 		return STORE_FOREIGN;
 	return header[READ_VERSION_AT] == VERSION_WITH_LOG ? STORE_LOGGED : STORE_SEALED;
+}
+
+static struct flock in_use_lock(void)
+{
+	return (struct flock){ .l_type = F_WRLCK, .l_start = IN_USE_BYTE, .l_len = 1 };
+}
+
+void store_mark_in_use(int fd)
+{
+	struct flock lock = in_use_lock();
+
+	fcntl(fd, F_OFD_SETLK, &lock);
+}
+
+bool store_is_in_use(int fd)
+{
+	struct flock lock = in_use_lock();
+
+	return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
 int store_summarize(const char *path, struct store_summary *summary)

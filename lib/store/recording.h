@@ -22,6 +22,10 @@ enum store_kind {
 
 enum store_kind store_kind_of(int fd);
 
+/* Tells other processes, for as long as this descriptor is open, that the file is being written. */
+void store_mark_in_use(int fd);
+bool store_is_in_use(int fd);
+
 struct store_summary {
 	uint64_t samples;
 	bool is_recording;

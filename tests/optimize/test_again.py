@@ -3,13 +3,15 @@
 
 import pytest
 from consumers import export
+from harness.recording import Context
 
 
 @pytest.mark.parametrize("kind", ["bolt", "llvm", "llvm-cs", "gcc"])
 def test_an_export_can_be_written_again_but_not_over_a_source(tools, app, kind):
     recording = app.running()
-    recording.sample(app.call_and_return("turn", "rare"), times=10)
-    tools.replay(recording)
+    entries = app.call_and_return("turn", "rare")
+    recording.sample(entries, [Context.USER, entries[0].target], times=10)
+    tools.replay(recording, "--callers", 8)
     first = export(tools, kind, app.binary).read_bytes()
     source = tools.write("main.c", "int main(void) {}\n")
     command = ("export", "--format", kind, "--binary", app.binary, "-i", tools.profile_path, "-o")
