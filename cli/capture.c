@@ -79,42 +79,77 @@ static int run_capture(struct settings *settings)
 	return r;
 }
 
-/* In a file of its own, it is simply a profile. */
-static int fetch(const struct settings *settings, struct profiles *profiles)
+static int sum_books(const struct buffer *image, struct books *totals)
 {
-	AUTO_FREE struct filter *filter = NEW(struct filter);
-	AUTO_BUFFER struct buffer image = { 0 };
+	AUTO_FREE struct filter *everything = NEW(struct filter);
+	AUTO_PROFILES struct profiles profiles = { 0 };
 	CLEANUP(store_close) struct store *store = NULL;
-	json *parameters = json_new();
 	int r;
 
-	filter->capture = settings->id;
-	json_set_number(parameters, "capture", settings->id);
-	r = remote_download(settings->socket, parameters, &image)
-		    ?: store_open_image(&image, &store);
-	if (r >= 0)
-		r = store_read(store, filter, NULL, profiles);
-	for (size_t i = 0; i < profiles->count; i++)
-		profiles->items[i]->window.recipe.capture = 0;
-	return r;
+	r = store_open_image(image, &store);
+	if (r < 0)
+		return r;
+
+	r = store_read(store, everything, NULL, &profiles);
+	if (r < 0)
+		return r;
+
+	*totals = (struct books){ 0 };
+	for (size_t i = 0; i < profiles.count; i++) {
+		struct books books = profile_totals(profiles.items[i]);
+
+		books_add(totals, &books);
+	}
+	return 0;
 }
 
-static int fetch_whole(const struct settings *settings, struct profiles *profiles)
+/* The file has the capture's windows as the history has them, so the two can be merged. */
+static int fetch(const struct settings *settings, struct buffer *image, struct books *totals)
 {
 	for (int attempt = 0; attempt < FETCH_ATTEMPTS; attempt++) {
-		uint64_t samples = 0;
+		json *parameters = json_new();
 		int r;
 
-		profiles_clear(profiles);
-		r = fetch(settings, profiles);
-		for (size_t i = 0; i < profiles->count; i++)
-			samples += profile_totals(profiles->items[i]).count[COUNT_SAMPLES];
-		if (r < 0 || samples >= settings->samples)
+		buffer_clear(image);
+		json_set_number(parameters, "capture", settings->id);
+		r = remote_download(settings->socket, parameters, image);
+		if (r < 0)
+			return r;
+
+		r = sum_books(image, totals);
+		if (r < 0 || totals->count[COUNT_SAMPLES] >= settings->samples)
 			return r;
 	}
 	log_warning("the daemon has not yet stored all %" PRIu64
 		    " samples; ask it later with --capture",
 		    settings->samples);
+	return 0;
+}
+
+static int capture(struct settings *settings)
+{
+	AUTO_BUFFER struct buffer image = { 0 };
+	AUTO_OUTPUT struct output output = { 0 };
+	struct books totals;
+	int r;
+
+	r = profile_file_open(&output, settings->output);
+	if (r < 0)
+		return r;
+
+	r = run_capture(settings);
+	if (r < 0)
+		return r;
+
+	r = fetch(settings, &image, &totals);
+	if (r < 0)
+		return r;
+
+	r = profile_file_commit(&output, &image, NULL);
+	if (r < 0)
+		return r;
+
+	profile_file_announce(output.path, &totals);
 	return 0;
 }
 
@@ -141,8 +176,6 @@ int command_capture(int argc, char **argv)
 		{ .specs = counting_options, .settings = &settings.sampling },
 		{ 0 },
 	};
-	AUTO_PROFILES struct profiles profiles = { 0 };
-	AUTO_OUTPUT struct output output = { 0 };
 	int r;
 
 	options_reset(groups);
@@ -151,8 +184,6 @@ int command_capture(int argc, char **argv)
 	if (r < 0)
 		usage_error(&usage, "%s", error_text(r));
 
-	r = profile_file_open(&output, settings.output) ?: run_capture(&settings);
-	if (r >= 0)
-		r = fetch_whole(&settings, &profiles) ?: profile_file_write(&output, &profiles);
+	r = capture(&settings);
 	return r < 0 ? log_failure(r) : EXIT_SUCCESS;
 }

@@ -107,10 +107,12 @@ static void set_name(json *object, const char *key, const char *name)
 		json_set_text(object, key, name);
 }
 
+/* The parameters of a download that is only to be summed. */
 static json *json_of_filter(const struct filter *filter)
 {
 	json *object = json_new();
 
+	json_set_flag(object, "summed", true);
 	if (filter->pid.given)
 		json_set_number(object, "pid", filter->pid.value);
 	set_name(object, "comm", filter->comm);
@@ -160,14 +162,48 @@ static int resolve(const struct input *input, struct selection *selection)
 	return 0;
 }
 
+void warn_of_damage(const struct store *store, const char *path)
+{
+	AUTO_FREE char *loss = NULL;
+
+	if (!store_damage(store))
+		return;
+	loss = damage_describe(store_damage(store));
+	log_warning("%s is damaged: %s; the rest of it is used", path, loss);
+}
+
+static bool has_processes(const struct profiles *profiles)
+{
+	for (size_t i = 0; i < profiles->count; i++)
+		if (profiles->items[i]->processes.count)
+			return true;
+	return false;
+}
+
 static int read_store(const struct input *input, const struct filter *filter,
 		      struct profiles *parts)
 {
 	AUTO_BUFFER struct buffer image = { 0 };
 	CLEANUP(store_close) struct store *store = NULL;
+	int r;
 
 	progress_stage(0, "reading the profile");
-	return open_input(input, filter, &image, &store) ?: store_read(store, filter, NULL, parts);
+	r = open_input(input, filter, &image, &store);
+	if (r < 0)
+		return r;
+
+	r = store_read(store, filter, NULL, parts);
+	if (r < 0)
+		return r;
+
+	if (store_damage(store) && store_damage(store)->samples && !has_processes(parts)) {
+		AUTO_FREE char *loss = damage_describe(store_damage(store));
+
+		return fail(-EBADMSG, "%s is damaged: %s; nothing is left to show", input->file,
+			    loss);
+	}
+	warn_of_damage(store, input->file);
+	return 0;
 }
 
 static int read_fleet(const struct input *input, const struct filter *filter,

@@ -57,3 +57,7 @@ int input_load(const struct input *input, struct selection *selection);
 /* The same for an optimizer: what does not concern the subject, and the sum, may be left out. */
 int input_load_binary(const struct input *input, const struct subject *subject, bool by_caller,
 		      struct selection *selection);
+
+/* Says what a reading had to leave out of the file, if it met damage. */
+struct store;
+void warn_of_damage(const struct store *store, const char *path);

@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* brprof merge */
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "cli/commands.h"
+#include "cli/input.h"
 #include "cli/profile_file.h"
 #include "lib/base/log.h"
 #include "lib/base/progress.h"
@@ -10,48 +14,96 @@
 static const struct usage usage = {
 	.command = "brprof merge",
 	.synopsis = "-o FILE [FILTER...] FILE...",
-	.about = "Joins profiles, or daemons' histories, into one profile. A window that several\n"
+	.about = "Joins profiles, or daemons' histories, into one profile. A sample that several\n"
 		 "of them hold counts once.",
 	.examples = "  brprof merge -o all.brprof web1.brprof web2.brprof\n"
 		    "  sudo brprof merge -o web1.brprof --since 24h /var/lib/brprof/history.db\n",
 	.reads_files = true,
 };
 
-static int join_file(struct store *into, const char *path, const struct filter *filter,
-		     struct joined *joined)
+static int add_file(struct join *join, const char *path, const struct filter *filter)
 {
 	CLEANUP(store_close) struct store *store = NULL;
+	int r;
 
 	progress_stage(0, "reading %s", path);
-	return store_open_file(path, &store) ?: store_join(into, store, filter, joined);
+	r = store_open_file(path, &store);
+	if (r < 0)
+		return r;
+
+	r = join_add(join, store, filter);
+	if (r < 0)
+		return r;
+
+	warn_of_damage(store, path);
+	return 0;
+}
+
+static int join_files(char **inputs, const struct filter *filter, struct joined *joined,
+		      struct buffer *image)
+{
+	CLEANUP(join_free) struct join *join = NULL;
+	int r;
+
+	r = join_new(&join);
+	if (r < 0)
+		return r;
+
+	for (; *inputs; inputs++) {
+		r = add_file(join, *inputs, filter);
+		if (r < 0)
+			return r;
+	}
+	return join_finish(join, joined, image);
+}
+
+/* A mistyped name should not cost the time that the files before it take. */
+static int check_readable(char **inputs)
+{
+	for (; *inputs; inputs++)
+		if (faccessat(AT_FDCWD, *inputs, R_OK, AT_EACCESS) < 0)
+			return fail_errno("cannot read %s", *inputs);
+	return 0;
+}
+
+static void log_result(const struct joined *joined, const char *path)
+{
+	if (joined->repeated)
+		log_info("%s window%s in more than one file, and counted once",
+			 GROUPED(joined->repeated), joined->repeated == 1 ? " was" : "s were");
+	log_line(joined->samples ? LOG_INFO : LOG_WARNING,
+		 "wrote %s samples with %s branches to %s", GROUPED(joined->samples),
+		 GROUPED(joined->branches), path);
+	if (joined->captured)
+		log_info("%s of those samples belong to captures, which are read with --capture",
+			 GROUPED(joined->captured));
 }
 
 static int merge(const char *path, char **inputs, const struct filter *filter)
 {
-	CLEANUP(store_close) struct store *store = NULL;
 	AUTO_BUFFER struct buffer image = { 0 };
 	AUTO_OUTPUT struct output output = { 0 };
-	struct joined joined = { 0 };
+	struct joined joined;
 	int r;
 
 	progress_start(PROGRESS_OWN_LINE);
-	r = profile_file_open(&output, path) ?: store_open_memory(&store);
-	for (; r >= 0 && *inputs; inputs++)
-		r = join_file(store, *inputs, filter, &joined);
+	r = check_readable(inputs);
 	if (r < 0)
 		return r;
 
-	store_serialize(store, &image);
-	fwrite(image.data, 1, image.size, output.stream);
-	r = output_commit(&output);
+	r = profile_file_open(&output, path);
 	if (r < 0)
 		return r;
 
-	if (joined.repeated)
-		log_info("%s window%s in more than one file, and counted once",
-			 GROUPED(joined.repeated), joined.repeated == 1 ? " was" : "s were");
-	log_line(joined.samples ? LOG_INFO : LOG_WARNING, "wrote %s samples with %s branches to %s",
-		 GROUPED(joined.samples), GROUPED(joined.branches), output.path);
+	r = join_files(inputs, filter, &joined, &image);
+	if (r < 0)
+		return r;
+
+	r = profile_file_commit(&output, &image, inputs);
+	if (r < 0)
+		return r;
+
+	log_result(&joined, output.path);
 	return 0;
 }
 

@@ -90,6 +90,8 @@ static void print_history(json *history)
 	print_field(stdout, "History", "%s KiB", GROUPED(json_get_number(history, "size") / KIB));
 	if (json_get_text(history, "error"))
 		print_field(stdout, "", "not being written: %s", json_get_text(history, "error"));
+	if (json_get_text(history, "repaired"))
+		print_field(stdout, "", "%s", json_get_text(history, "repaired"));
 	if (json_get_text(history, "set_aside"))
 		print_field(stdout, "", "%s", json_get_text(history, "set_aside"));
 }

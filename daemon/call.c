@@ -98,11 +98,23 @@ static const struct option_spec ranking_parameters[] = {
 	{ 0 },
 };
 
+static const struct option_spec download_parameters[] = {
+	{ "summed", .type = OPTION_FLAG, offsetof(struct call, summed), "no" },
+	{ 0 },
+};
+
+static const struct option_spec *own_parameters(const struct method *method)
+{
+	if (method->ranks)
+		return ranking_parameters;
+	return method->downloads ? download_parameters : NULL;
+}
+
 static bool take_query(struct call *call, json *parameters)
 {
 	const struct option_group groups[] = {
 		{ .specs = filter_options, .settings = &call->filter },
-		{ .specs = call->method->ranks ? ranking_parameters : NULL, .settings = call },
+		{ .specs = own_parameters(call->method), .settings = call },
 		{ 0 },
 	};
 

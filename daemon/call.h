@@ -27,6 +27,7 @@ struct call {
 	struct viewer viewer;
 	uint64_t limit;
 	int order;         /* enum branch_order */
+	bool summed;       /* Download adds up the windows of each recipe */
 	struct buffer out; /* the replies that are not yet sent */
 };
 
@@ -35,7 +36,8 @@ struct method {
 	const char *name;
 	void (*answer)(struct call *call, json *parameters);
 	int (*query)(struct call *call, struct selection *selection);
-	bool ranks; /* it takes a limit and an order */
+	bool ranks;     /* it takes a limit and an order */
+	bool downloads; /* it takes "summed" */
 };
 
 /* Whether its last reply will come later, with a call of `answered`. */

@@ -3,12 +3,14 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/deletions.h"
 #include "daemon/unwritten.h"
 #include "daemon/writer.h"
 #include "lib/base/files.h"
@@ -16,7 +18,6 @@
 #include "lib/base/log.h"
 #include "lib/base/loop.h"
 #include "lib/base/worker.h"
-#include "lib/profile/merge.h"
 
 #define WRITER_PATIENCE (10 * MINUTE)
 
@@ -26,25 +27,26 @@ struct history {
 	history_gatherer *gather;
 	void *context;
 	int lock;
+	struct stat locked; /* the state directory, as it was when it was locked */
 	sd_event_source *timer;
 	struct unwritten unwritten;
-	size_t awaited;      /* profiles, after which the window is closed */
-	uint64_t clock_lead; /* of the store's clock over the time since boot */
+	size_t awaited; /* profiles, after which the window is closed */
+	struct deletion_log deletions;
 
 	/* What the next writer has to do. */
 	bool due;
 	bool finishing;
 	bool *doubted; /* shared with the readers, who set it when they meet damage */
-	char *damage;  /* why the file is to be set aside */
+	char *damage;  /* why the file is to be repaired */
 
 	/* The writer, while `reports` is open. */
 	pid_t writer;
 	int reports;
 	size_t writing; /* windows */
-	bool fresh;     /* it was to begin a new file */
+	bool repairing;
 	sd_event_source *input, *deadline;
 
-	char *error, *set_aside;
+	char *error, *repaired, *set_aside;
 	struct history_status status;
 };
 
@@ -75,14 +77,14 @@ static int start_writer(struct history *history)
 {
 	struct writer_job job = {
 		.directory = history->settings->state_dir,
-		.set_aside = history->damage,
+		.locked = &history->locked,
+		.repair = history->damage,
 		.check = *history->doubted && !history->finishing,
 		.windows = &(struct profiles){ history->unwritten.windows.items,
 					       history->unwritten.closed },
 		.queueing = history->settings->queueing,
 		.tidy = !history->finishing,
 		.retention = history->settings->retention,
-		.now = boot_now() + history->clock_lead,
 	};
 	int r;
 
@@ -91,7 +93,7 @@ static int start_writer(struct history *history)
 		return history->writer;
 
 	history->writing = job.windows->count;
-	history->fresh = job.set_aside;
+	history->repairing = job.repair;
 	timer_set(history->deadline, WRITER_PATIENCE);
 	r = sd_event_add_io(history->loop, &history->input, history->reports, EPOLLIN, on_report,
 			    history);
@@ -118,17 +120,35 @@ static void advance(struct history *history)
 		note_outcome(history, error_text(r));
 }
 
-static void note_set_aside(struct history *history)
+static void note_new_history(struct history *history)
 {
-	AUTO_FREE char *path = history_path(history->settings->state_dir, 1);
-
-	free(history->set_aside);
-	history->set_aside = format_text("%s; it was set aside as %s", history->damage, path);
-	history->status.files_set_aside++;
 	history->status.upkeep.unsent += history->status.queue.windows;
 	history->status.queue = (struct queue_length){ .counted_at = monotonic_now() };
-	free_pointer(&history->damage);
-	log_error("%s, and a new history begins", history->set_aside);
+}
+
+static void note_repair(struct history *history, const struct writer_report *report)
+{
+	AUTO_FREE char *aside = history_path(history->settings->state_dir, 1);
+	AUTO_FREE char *loss = damage_describe(&report->damage);
+	AUTO_FREE char *why = TAKE(history->damage);
+
+	if (report->was_set_aside) {
+		free(history->set_aside);
+		history->set_aside = format_text("%s; it was set aside as %s", why, aside);
+		history->status.files_set_aside++;
+		log_error("%s%s", history->set_aside,
+			  report->damage.found ? "" : ", and a new history begins");
+	}
+	if (!report->damage.found) {
+		note_new_history(history);
+		return;
+	}
+
+	free(history->repaired);
+	history->repaired = format_text("%s; it was repaired: %s", why, loss);
+	history->status.repairs++;
+	history->status.damaged_samples += report->damage.samples;
+	log_error("%s", history->repaired);
 }
 
 void history_note_queue(struct history *history, const struct queue_length *queue)
@@ -139,8 +159,8 @@ void history_note_queue(struct history *history, const struct queue_length *queu
 
 static void take_progress(struct history *history, const struct writer_report *report)
 {
-	if (report->was_set_aside && history->damage)
-		note_set_aside(history);
+	if (report->repaired && history->damage)
+		note_repair(history, report);
 	if (report->checked)
 		*history->doubted = false;
 	if (report->written) {
@@ -151,11 +171,52 @@ static void take_progress(struct history *history, const struct writer_report *r
 	history_note_queue(history, &report->queue);
 }
 
+static int lock_directory(struct history *history)
+{
+	const char *directory = history->settings->state_dir;
+	AUTO_CLOSE int lock = -1;
+
+	make_parents(directory);
+	if (mkdir(directory, 0700) < 0 && errno != EEXIST)
+		return fail_errno("cannot make the state directory %s", directory);
+
+	lock = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (lock < 0)
+		return fail_errno("cannot open the state directory %s", directory);
+	if (flock(lock, LOCK_EX | LOCK_NB) < 0)
+		return errno == EWOULDBLOCK
+			       ? fail(-EBUSY, "another brprofd is using the state directory %s",
+				      directory)
+			       : fail_errno("cannot lock the state directory %s", directory);
+
+	fstat(lock, &history->locked);
+	close_descriptor(&history->lock);
+	history->lock = take_fd(&lock);
+	return 0;
+}
+
+/* A service may not make its own directory. It stops, and systemd makes it for the next start. */
+static void remake_directory(struct history *history, const char *why)
+{
+	int r = lock_directory(history);
+
+	if (r >= 0) {
+		log_error("%s; it is made again", why);
+		note_new_history(history);
+		*history->doubted = history->due = true;
+		return;
+	}
+
+	note_outcome(history, error_text(r));
+	if (same_text(getenv("STATE_DIRECTORY"), history->settings->state_dir))
+		kill(getpid(), SIGTERM);
+}
+
 static void take_result(struct history *history, const struct writer_report *report)
 {
 	struct upkeep *upkeep = &history->status.upkeep;
 
-	history->clock_lead += report->clock_lead;
+	deletion_log_add(&history->deletions, &report->upkeep, &history->settings->retention);
 	upkeep->expired += report->upkeep.expired;
 	upkeep->evicted += report->upkeep.evicted;
 	upkeep->merged += report->upkeep.merged;
@@ -168,8 +229,13 @@ static void take_result(struct history *history, const struct writer_report *rep
 							: "no url is set");
 	limit_reached_times(LIMIT_HISTORY_SIZE, report->upkeep.evicted);
 
-	/* If even a new file is bad, trying again at once would only push out the old one. */
-	if (report->error == -EBADMSG && !history->fresh) {
+	if (report->error == -ESTALE) {
+		remake_directory(history, report->message);
+		return;
+	}
+
+	/* If even a repaired file is bad, trying again at once would only push out the old one. */
+	if (report->error == -EBADMSG && !history->repairing) {
 		replace_text(&history->damage, report->message);
 		history->due = true;
 		return;
@@ -254,31 +320,16 @@ void history_settle(struct history *history, uint64_t patience)
 /* A writer may be in a long merge, and ending it loses nothing. */
 int history_finish(struct history *history, uint64_t patience)
 {
-	if (!history->fresh)
+	if (!history->repairing)
 		end_writer(history);
 	history->finishing = true;
 	history_flush(history);
 	history_settle(history, patience);
+	deletion_log_flush(&history->deletions);
 	if (history->unwritten.windows.count)
 		return fail(-EIO, "the last counts are lost: %s",
 			    history->error ?: "the disk is too slow");
 	return 0;
-}
-
-static int lock_directory(struct history *history, const char *directory)
-{
-	make_parents(directory);
-	if (mkdir(directory, 0700) < 0 && errno != EEXIST)
-		return fail_errno("cannot make the state directory %s", directory);
-
-	history->lock = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (history->lock < 0)
-		return fail_errno("cannot open the state directory %s", directory);
-	if (flock(history->lock, LOCK_EX | LOCK_NB) == 0)
-		return 0;
-	if (errno == EWOULDBLOCK)
-		return fail(-EBUSY, "another brprofd is using the state directory %s", directory);
-	return fail_errno("cannot lock the state directory %s", directory);
 }
 
 static int share_doubt(struct history *history)
@@ -300,9 +351,8 @@ int history_open(sd_event *loop, const struct history_settings *settings, histor
 	int r;
 
 	*history = (struct history){ loop, settings, gather, context, .lock = -1, .reports = -1 };
-	history->clock_lead = wall_now() - boot_now();
 
-	r = lock_directory(history, settings->state_dir) ?: share_doubt(history);
+	r = lock_directory(history) ?: share_doubt(history);
 	if (r >= 0)
 		r = timer_add(loop, &history->timer, on_timer, history);
 	if (r >= 0)
@@ -328,6 +378,7 @@ void history_free(struct history *history)
 		munmap(history->doubted, sizeof(bool));
 	free(history->damage);
 	free(history->error);
+	free(history->repaired);
 	free(history->set_aside);
 	free(history);
 }
@@ -344,7 +395,8 @@ int history_connect(const struct history *history, struct store **store)
 {
 	AUTO_FREE char *path = history_path(history->settings->state_dir, 0);
 
-	return history_doubt_if_damaged(history, store_visit_history(path, store));
+	store_set_temporary_directory(history->settings->state_dir);
+	return history_doubt_if_damaged(history, store_open_live(path, store));
 }
 
 int history_open_queue(const struct history *history, struct store **store)
@@ -354,17 +406,29 @@ int history_open_queue(const struct history *history, struct store **store)
 	return history_doubt_if_damaged(history, store_open_queue(path, store));
 }
 
+/* A query answers from what it could salvage, and leaves the repair to the next writer. */
+static void doubt_if_salvaged(const struct history *history, const struct store *store)
+{
+	if (store_damage(store))
+		*history->doubted = true;
+}
+
 int history_read(const struct history *history, struct store *store, const struct filter *filter,
 		 struct profiles *into)
 {
-	const struct profiles *unwritten = &history->unwritten.windows;
+	int r = store_read(store, filter, &history->unwritten.windows, into);
 
-	if (store)
-		return history_doubt_if_damaged(history,
-						store_read(store, filter, unwritten, into));
-	for (size_t i = 0; i < unwritten->count; i++)
-		profiles_merge(into, unwritten->items[i], filter);
-	return 0;
+	doubt_if_salvaged(history, store);
+	return history_doubt_if_damaged(history, r);
+}
+
+int history_copy(const struct history *history, struct store *store, const struct filter *filter,
+		 struct store *into)
+{
+	int r = store_copy(into, store, filter, &history->unwritten.windows);
+
+	doubt_if_salvaged(history, store);
+	return history_doubt_if_damaged(history, r);
 }
 
 struct history_status history_status(const struct history *history)
@@ -372,6 +436,7 @@ struct history_status history_status(const struct history *history)
 	struct history_status status = history->status;
 
 	status.discarded_samples = history->unwritten.discarded_samples;
+	status.repaired = history->repaired;
 	status.set_aside = history->set_aside;
 	status.error = history->error;
 	return status;

@@ -19,8 +19,11 @@ struct history_status {
 	struct queue_length queue;
 	uint64_t discarded_samples; /* that could not be written, nor kept any longer */
 	uint64_t files_set_aside;
-	const char *set_aside; /* why the last one was, and where it is; or NULL */
-	const char *error;     /* of the last write; NULL if it went well */
+	uint64_t repairs;
+	uint64_t damaged_samples; /* that the repairs could not save */
+	const char *repaired;     /* what the last one found; or NULL */
+	const char *set_aside;    /* why the last one was, and where it is; or NULL */
+	const char *error;        /* of the last write; NULL if it went well */
 };
 
 /* Drains before a window is closed. Gives how many profiles are still on their way to it. */
@@ -48,6 +51,8 @@ int history_finish(struct history *history, uint64_t patience);
 int history_connect(const struct history *history, struct store **store);
 int history_read(const struct history *history, struct store *store, const struct filter *filter,
 		 struct profiles *into);
+int history_copy(const struct history *history, struct store *store, const struct filter *filter,
+		 struct store *into);
 
 /* For the uploader, which reads the queue and takes from it beside the writer. */
 int history_open_queue(const struct history *history, struct store **store);

@@ -122,6 +122,7 @@ static void add_upkeep(json *status, const struct daemon *daemon)
 
 	json_set_number(history, "size", stored.size);
 	json_set_text(history, "error", stored.error);
+	json_set_text(history, "repaired", stored.repaired);
 	json_set_text(history, "set_aside", stored.set_aside);
 	json_set_nonzero(history, "discarded_samples", stored.discarded_samples);
 	json_set_real(cost, "cpu_seconds", usage.cpu_seconds);
@@ -201,7 +202,7 @@ static const struct method methods[] = {
 	{ "io.brprof.ListProcesses", .query = query_processes },
 	{ "io.brprof.HotBranches", .query = query_hot_branches, .ranks = true },
 	{ "io.brprof.GetProfile", .query = query_profile },
-	{ "io.brprof.Download", .query = query_download },
+	{ "io.brprof.Download", .query = query_download, .downloads = true },
 	{ "org.varlink.service.GetInfo", .answer = get_info },
 	{ "org.varlink.service.GetInterfaceDescription", .answer = get_description },
 };

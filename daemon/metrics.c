@@ -36,7 +36,7 @@ struct figures {
 	double table_fill, table_memory, cpus, max_rate, suspended, tracked_processes;
 	double drains, early_drains, drain_seconds, bpf_seconds, cpu_seconds, resident_bytes;
 	double history_bytes, failed_writes, pruned_windows, discarded_samples;
-	double merged_windows, files_set_aside, history_failing;
+	double repairs, damaged_samples, merged_windows, files_set_aside, history_failing;
 	double samples_taken, slowdown, overhead, budget;
 	double http_connections, connections, refused, stalled, failed_reloads;
 	double backlog, refused_windows, uploaded_windows, uploaded_bytes, failed_uploads, unsent;
@@ -68,6 +68,8 @@ static struct figures figures_of(const struct daemon *daemon)
 		.failed_writes = history.failed_writes,
 		.pruned_windows = history.upkeep.expired + history.upkeep.evicted,
 		.merged_windows = history.upkeep.merged,
+		.repairs = history.repairs,
+		.damaged_samples = history.damaged_samples,
 		.files_set_aside = history.files_set_aside,
 		.history_failing = history.error != NULL,
 		.samples_taken = daemon->totals.samples_taken,
@@ -340,6 +342,10 @@ static const struct family families[] = {
 	  FIGURE(pruned_windows) },
 	{ "history_merged_windows_total", "counter", "Windows merged into coarser ones.",
 	  FIGURE(merged_windows) },
+	{ "history_repairs_total", "counter", "Times that damage was taken out of the history.",
+	  FIGURE(repairs) },
+	{ "history_damaged_samples_total", "counter", "Samples that were lost to that damage.",
+	  FIGURE(damaged_samples) },
 	{ "history_set_aside_total", "counter", "Damaged or newer histories that were set aside.",
 	  FIGURE(files_set_aside) },
 	{ "history_failing", "gauge", "Whether the last write of the history failed.",

@@ -184,40 +184,90 @@ int query_profile(struct call *call, struct selection *selection)
 	return r;
 }
 
-int query_download(struct call *call, struct selection *selection)
+static int send_image(struct call *call, const struct buffer *image)
 {
 	AUTO_FREE char *hex = allocate(2 * PIECE_BYTES + 1, 1);
-	AUTO_BUFFER struct buffer image = { 0 };
-	int r = call->more ? store_make_image(&selection->parts, &image) : -EMSGSIZE;
 
-	for (size_t at = 0; at < image.size && r >= 0; at += PIECE_BYTES) {
+	for (size_t at = 0; at < image->size; at += PIECE_BYTES) {
 		json *reply = json_new();
+		int r;
 
-		hex_encode(image.data + at, least(PIECE_BYTES, image.size - at), hex);
+		hex_encode(image->data + at, least(PIECE_BYTES, image->size - at), hex);
 		json_set_text(reply, "data", hex);
-		r = send_piece(call, reply, at + PIECE_BYTES < image.size);
+		r = send_piece(call, reply, at + PIECE_BYTES < image->size);
+		if (r < 0)
+			return r;
 	}
-	return r;
+	return 0;
 }
 
-static int select_counts(const struct call *call, struct selection *selection)
+int query_download(struct call *call, struct selection *selection)
 {
-	const struct history *history = call->daemon->history;
-	CLEANUP(store_close) struct store *store = NULL;
+	AUTO_BUFFER struct buffer image = { 0 };
 	int r;
 
-	r = history_connect(history, &store)
-		    ?: worker_confine(call->daemon->config.query_memory, QUERY_SECONDS, false);
-	if (r >= 0)
-		r = history_read(history, store, &call->filter, &selection->parts);
+	for (size_t i = 0; i < selection->parts.count; i++)
+		selection->parts.items[i]->window.summed = true;
+	r = store_make_image(&selection->parts, &image);
+	if (r < 0)
+		return r;
+
+	return send_image(call, &image);
+}
+
+static int download_windows(struct call *call, struct store *history)
+{
+	CLEANUP(store_close) struct store *copy = NULL;
+	AUTO_BUFFER struct buffer image = { 0 };
+	int r;
+
+	r = store_open_memory(&copy);
+	if (r < 0)
+		return r;
+
+	r = history_copy(call->daemon->history, history, &call->filter, copy);
+	if (r < 0)
+		return r;
+
+	store_serialize(copy, &image);
+	return send_image(call, &image);
+}
+
+static int answer_from_sums(struct call *call, struct store *history)
+{
+	AUTO_SELECTION struct selection selection = { 0 };
+	int r;
+
+	r = history_read(call->daemon->history, history, &call->filter, &selection.parts);
 	if (r < 0)
 		return r;
 
 	/* A selection with no window at all still names the source. */
-	if (!selection->parts.count && !call->filter.capture)
-		profiles_like(&selection->parts, &call->daemon->window);
-	selection_sum(selection);
-	return 0;
+	if (!selection.parts.count && !call->filter.capture)
+		profiles_like(&selection.parts, &call->daemon->window);
+	selection_sum(&selection);
+	return call->method->query(call, &selection);
+}
+
+static int answer(struct call *call)
+{
+	CLEANUP(store_close) struct store *history = NULL;
+	int r;
+
+	if (call->method->downloads && !call->more)
+		return -EMSGSIZE;
+
+	r = history_connect(call->daemon->history, &history);
+	if (r < 0)
+		return r;
+
+	r = worker_confine(call->daemon->config.query_memory, QUERY_SECONDS, false);
+	if (r < 0)
+		return r;
+
+	if (call->method->downloads && !call->summed)
+		return download_windows(call, history);
+	return answer_from_sums(call, history);
 }
 
 /* Replies are sent whole between allocations, so the daemon can follow them with its own. */
@@ -234,14 +284,13 @@ static void exit_overdrawn(int signal)
 
 int query_run(void *context)
 {
-	AUTO_SELECTION struct selection selection = { 0 };
 	struct call *call = context;
 	int r;
 
 	alarm(QUERY_SECONDS);
 	signal(QUERY_OVERDRAWN, exit_overdrawn);
 	before_dying_of_memory = exit_for_memory;
-	r = select_counts(call, &selection) ?: call->method->query(call, &selection);
+	r = answer(call);
 	if (r >= 0 || r == -EPIPE)
 		return r;
 

@@ -68,8 +68,7 @@ static struct profile *find_open(struct unwritten *unwritten, const struct windo
 	struct profile *profile;
 
 	for (size_t i = unwritten->closed; i < windows->count; i++)
-		if (memcmp(&windows->items[i]->window.recipe, &like->recipe,
-			   sizeof(like->recipe)) == 0)
+		if (same_recipe(&windows->items[i]->window.recipe, &like->recipe))
 			return windows->items[i];
 
 	profile = *APPEND(windows->items, windows->count) = profile_new(like);

@@ -7,6 +7,7 @@
 
 #include "lib/base/files.h"
 #include "lib/base/worker.h"
+#include "lib/collect/procfs.h"
 
 #define WRITER_MEMORY GIB
 #define WRITER_CPU_SECONDS 600
@@ -58,6 +59,60 @@ static int set_aside(struct writer *writer)
 	return r;
 }
 
+/* The damaged file goes aside only once the new one is whole. */
+static int replace_with(struct writer *writer, struct store *copy, const char *path)
+{
+	AUTO_FREE char *next = format_text("%s/history.next.db", writer->job->directory);
+	int r;
+
+	unlink(next);
+	r = store_restore(copy, next);
+	if (r < 0) {
+		unlink(next);
+		return r;
+	}
+
+	r = set_aside(writer);
+	if (r < 0)
+		return r;
+
+	return rename(next, path) < 0 ? fail_errno("cannot rename %s", next) : 0;
+}
+
+/*
+ * Puts the file's sound rows in its place. The file itself is kept only if it may hold rows that
+ * were out of reach, or if nothing could be salvaged from it.
+ */
+static int repair(struct writer *writer)
+{
+	AUTO_FREE char *path = history_path(writer->job->directory, 0);
+	CLEANUP(store_close) struct store *copy = NULL;
+	int r;
+
+	r = store_open_file(path, &copy);
+	if (r >= 0 && !store_damage(copy))
+		r = store_salvage(copy);
+	if (r == -EBADMSG || r == -ENOENT)
+		return set_aside(writer);
+	if (r < 0)
+		return r;
+
+	writer->report.damage = *store_damage(copy);
+	if (!writer->report.damage.structural)
+		return store_restore(copy, path);
+	return replace_with(writer, copy, path);
+}
+
+static int check_directory(const struct writer_job *job)
+{
+	struct stat status;
+
+	if (stat(job->directory, &status) == 0 && status.st_dev == job->locked->st_dev &&
+	    status.st_ino == job->locked->st_ino)
+		return 0;
+	return fail(-ESTALE, "the state directory %s was removed or replaced", job->directory);
+}
+
 static int open_files(struct writer *writer)
 {
 	const struct writer_job *job = writer->job;
@@ -72,7 +127,6 @@ static int open_files(struct writer *writer)
 	writer->file = open(path, O_PATH | O_CLOEXEC);
 	writer->reserve = open(reserve, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 	store_set_queueing(writer->store, job->queueing);
-	writer->report.clock_lead = store_set_clock(writer->store, job->now) - job->now;
 	return worker_confine(WRITER_MEMORY, WRITER_CPU_SECONDS, false);
 }
 
@@ -100,12 +154,25 @@ static void count_queue(struct writer *writer)
 		store_count_queue(writer->store, &writer->report.queue);
 }
 
+static int try_writing(struct writer *writer)
+{
+	struct window machine = { 0 };
+	int r;
+
+	procfs_describe_machine(&machine);
+	r = store_follow_uptime(writer->store, machine.boot_id, boot_now());
+	if (r < 0)
+		return r;
+
+	return store_write(writer->store, writer->job->windows);
+}
+
 static int write_windows(struct writer *writer)
 {
-	int r = store_write(writer->store, writer->job->windows);
+	int r = try_writing(writer);
 
 	if (r == -ENOSPC)
-		r = make_room(writer) ?: store_write(writer->store, writer->job->windows);
+		r = make_room(writer) ?: try_writing(writer);
 	writer->report.written = r >= 0;
 	count_queue(writer);
 	return r;
@@ -136,14 +203,36 @@ static int send_report(struct writer *writer)
 	return write_all(WORKER_FD, &writer->report, sizeof(writer->report));
 }
 
+static int prepare(struct writer *writer)
+{
+	const struct writer_job *job = writer->job;
+	int r;
+
+	r = check_directory(job);
+	if (r < 0)
+		return r;
+
+	store_set_temporary_directory(job->directory);
+	if (job->repair) {
+		r = repair(writer);
+		if (r < 0)
+			return r;
+		writer->report.repaired = true;
+	}
+
+	r = open_files(writer);
+	if (r < 0)
+		return r;
+
+	return job->check ? store_check(writer->store) : 0;
+}
+
 static int work(struct writer *writer)
 {
 	const struct writer_job *job = writer->job;
 	int r;
 
-	r = (job->set_aside ? set_aside(writer) : 0) ?: open_files(writer);
-	if (r >= 0 && job->check)
-		r = store_check(writer->store);
+	r = prepare(writer);
 	if (r < 0)
 		return r;
 

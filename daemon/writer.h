@@ -2,29 +2,32 @@
 /* The worker that does all of the history's writing, so that a slow disk holds up nothing else. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "lib/store/store.h"
 
 /* It goes through these in order. */
 struct writer_job {
 	const char *directory;
-	bool set_aside; /* the present file first */
+	const struct stat *locked; /* the directory that the daemon has locked */
+	bool repair;               /* the present file first */
 	bool check;
 	const struct profiles *windows;
 	bool queueing; /* them for a fleet; if not, the queue is given up */
 	bool tidy;     /* prune and merge */
 	struct retention retention;
-	uint64_t now; /* for store_set_clock */
 };
 
 /* Sent whole: once when the windows are stored, and once at the end. */
 struct writer_report {
+	bool repaired;
 	bool was_set_aside;
+	struct damage damage; /* that was left out; not found if nothing could be salvaged */
 	bool checked;
 	bool written;
 	bool finished;
-	int error; /* -EBADMSG if the file is of no use */
+	int error; /* -EBADMSG if the file needs repair; -ESTALE if the directory is gone */
 	char message[1024];
-	uint64_t clock_lead; /* of the store's clock over the job's */
 	uint64_t size;
 	struct upkeep upkeep;
 	struct queue_length queue;

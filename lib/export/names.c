@@ -47,7 +47,7 @@ char *name_address(const struct location *location)
 	AUTO_FREE char *name = location->symbol ? name_function(location) : name_binary(location);
 	uint64_t offset = location->offset - (location->symbol ? location->symbol->offset : 0);
 
-	if (location->place->flags & PLACE_HIDDEN)
+	if (!location->binary && location->place->flags & (PLACE_HIDDEN | PLACE_UNPLACED))
 		return name_function(location);
 	if (!location->binary)
 		return format_text("0x%" PRIx64, location->place->address);

@@ -54,7 +54,7 @@ bool filter_takes_window(const struct filter *filter, const struct window *windo
 {
 	if (filter->viewer && !same_text(filter->viewer->boot_id, window->boot_id))
 		return false;
-	if (filter->capture != window->recipe.capture)
+	if (filter->capture != ANY_CAPTURE && filter->capture != window->recipe.capture)
 		return false;
 	if (filter->mode && (uint32_t)filter->mode != window->recipe.mode + 1)
 		return false;

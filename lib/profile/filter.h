@@ -11,6 +11,9 @@ struct viewer {
 	char boot_id[BOOT_ID_SIZE];
 };
 
+/* As a filter's `capture`: the continuous source and all captures. */
+#define ANY_CAPTURE UINT64_MAX
+
 /* A zeroed filter takes everything. */
 struct filter {
 	struct {

@@ -68,7 +68,7 @@ struct profile *profiles_like(struct profiles *profiles, const struct window *wi
 	for (size_t i = 0; i < profiles->count; i++) {
 		struct profile *profile = profiles->items[i];
 
-		if (memcmp(&profile->window.recipe, &window->recipe, sizeof(window->recipe)) == 0)
+		if (same_recipe(&profile->window.recipe, &window->recipe))
 			return profile;
 	}
 	return *APPEND(profiles->items, profiles->count) = profile_new(window);

@@ -10,7 +10,8 @@ const char *const mode_names[MODE_COUNT + 1] = {
 const struct described loss_kinds[LOSS_COUNT] = {
 	[LOSS_KERNEL_ESTIMATE] = { "kernel_samples_estimate",
 				   "samples that the kernel dropped before BPF ran (an estimate)" },
-	[LOSS_RECORDED] = { "recorder_lost", "records that perf lost while it recorded" },
+	[LOSS_RECORDED] = { "recorder_lost",
+			    "records that perf lost, or samples that record could not write" },
 	[LOSS_MALFORMED] = { "malformed_records", "records of the recording that made no sense" },
 	[LOSS_SIDE_BAND] = { "side_band_records", "lost notices of forks, execs and mappings" },
 	[LOSS_THROTTLED] = { "throttles", "times that the kernel held sampling back" },
@@ -27,6 +28,8 @@ const struct described loss_kinds[LOSS_COUNT] = {
 				 "branches of the probe itself, which were trimmed" },
 	[LOSS_RING_REGISTERS] = { "ring_registers",
 				  "samples' PMU registers that found no process" },
+	[LOSS_DAMAGED] = { "damaged_samples",
+			   "samples in damaged rows of the file or the history" },
 };
 
 #define DESCRIBE(constant, name, description) { name, description },

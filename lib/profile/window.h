@@ -41,6 +41,11 @@ struct recipe {
 
 struct counter_names recipe_counters(const struct recipe *recipe);
 
+static inline bool same_recipe(const struct recipe *a, const struct recipe *b)
+{
+	return memcmp(a, b, sizeof(*a)) == 0;
+}
+
 /* How many samples at the full rate one of its samples stands for. */
 static inline uint64_t recipe_weight(const struct recipe *recipe)
 {
@@ -61,6 +66,7 @@ enum loss {
 	LOSS_PROBES_SKIPPED,
 	LOSS_PROBE_ENTRIES,
 	LOSS_RING_REGISTERS,
+	LOSS_DAMAGED,
 	LOSS_COUNT,
 };
 
@@ -94,6 +100,7 @@ struct window {
 	char host[HOST_SIZE];
 	char boot_id[BOOT_ID_SIZE];
 	uint64_t sequence;
+	bool summed; /* it may hold later windows too, besides the one that it is identified as */
 
 	uint64_t start; /* nanoseconds since 1970; 0 if unknown */
 	uint64_t end;

@@ -17,18 +17,19 @@ static const struct tier {
 	uint64_t age;
 } tiers[] = { { 144, 288 }, { 6, 12 }, { 1, 1 } };
 
-/* The windows being merged, which are listed in the table `parts`. */
+/* The windows being merged, which are listed in the table `merged`. */
 struct group {
 	uint64_t id; /* of the first, which becomes the sum */
 	uint64_t count;
 	struct window sum;
+	struct parts parts;
 	struct books books;
 };
 
 static bool may_join(const struct window *sum, const struct window *window)
 {
 	return same_text(sum->host, window->host) && same_text(sum->boot_id, window->boot_id) &&
-	       memcmp(&sum->recipe, &window->recipe, sizeof(sum->recipe)) == 0;
+	       same_recipe(&sum->recipe, &window->recipe);
 }
 
 /* The id of a window in a span that is due, or 0. */
@@ -40,29 +41,31 @@ static uint64_t find_due(struct store *store, uint64_t span, uint64_t age)
 		       number(span), number(store->now - least(store->now, age)));
 }
 
-/* A sum stands for a span of sequence numbers, so it ends before a window that must stay apart. */
+/* A sum stands for a span of time, so it ends before a window that must stay apart. */
 static void gather(struct store *store, uint64_t span, struct group *group)
 {
 	sqlite3_stmt *row =
 		SQL(store,
 		    "SELECT " WINDOW_COLUMNS ", pinned OR grain >= ?1 FROM windows"
 		    " WHERE start_time / ?1 = (SELECT start_time / ?1 FROM windows WHERE id = ?2)"
-		    " AND id >= ?2 ORDER BY id",
+		    " AND id >= ?2 AND" WINDOW_VERIFIED " ORDER BY id",
 		    number(span), number(group->id));
 
 	while (sql_next(store, row)) {
+		AUTO_PARTS struct parts parts = parts_of(store, row);
 		struct window window = window_of(store, row);
 
 		if (group->count && !may_join(&group->sum, &window))
 			continue;
-		if (column_number(row, sqlite3_column_count(row) - 1))
+		if (column_number(row, WINDOW_COLUMN_COUNT))
 			break;
-		read_window_counters(store, column_number(row, 0), &window);
+		read_window_contents(store, row, &window);
+		parts_add(&group->parts, &parts);
 		if (group->count++)
 			window_merge(&group->sum, &window);
 		else
 			group->sum = window;
-		SQL_RUN(store, "INSERT INTO parts VALUES (?)", number(column_number(row, 0)));
+		SQL_RUN(store, "INSERT INTO merged VALUES (?)", number(column_number(row, 0)));
 	}
 }
 
@@ -94,7 +97,7 @@ static void merge_counts(struct store *store, struct group *group)
 	sqlite3_stmt *row;
 
 	sql_script(store,
-		   "INSERT INTO sources SELECT process, rowid FROM counts WHERE window IN parts");
+		   "INSERT INTO sources SELECT process, rowid FROM counts WHERE window IN merged");
 	row = SQL(store, "SELECT process, counts FROM sources ORDER BY process, counts");
 	while (sql_next(store, row)) {
 		if (held &&
@@ -111,25 +114,31 @@ static void merge_counts(struct store *store, struct group *group)
 static void merge_windows(struct store *store, struct group *group)
 {
 	const struct window *sum = &group->sum;
+	sqlite3_stmt *row;
 
 	books_add(&group->books, &sum->unattributed);
 	SQL_RUN(store,
 		"UPDATE windows SET start_time = ?, end_time = ?, duration = ?, mean_period = ?,"
-		" (last_sequence, stored_at) ="
-		" (SELECT max(last_sequence), max(stored_at) FROM windows WHERE id IN parts)"
-		" WHERE id = ?",
+		" (stored_at, summed) ="
+		" (SELECT max(stored_at), max(summed) FROM windows WHERE id IN merged) WHERE id = "
+		"?",
 		number(sum->start), number(sum->end), number_or_null(sum->duration),
 		number_or_null(books_mean_period(&group->books)), number(group->id));
-	SQL_RUN(store, "DELETE FROM windows WHERE id IN parts AND id != ?", number(group->id));
-	SQL_RUN(store, "DELETE FROM window_counters WHERE window IN parts");
+	set_window_parts(store, group->id, &group->parts);
+
+	row = SQL(store, "SELECT window FROM merged WHERE window != ?", number(group->id));
+	while (sql_next(store, row))
+		delete_window(store, column_number(row, 0));
+	SQL_RUN(store, "DELETE FROM window_counters WHERE window = ?", number(group->id));
 	write_window_counters(store, group->id, *sum);
+	seal_window(store, group->id);
 }
 
 static void merge_group(struct store *store, uint64_t span, struct group *group)
 {
-	sql_script(store, "CREATE TEMP TABLE IF NOT EXISTS parts (window INTEGER PRIMARY KEY);"
+	sql_script(store, "CREATE TEMP TABLE IF NOT EXISTS merged (window INTEGER PRIMARY KEY);"
 			  "CREATE TEMP TABLE IF NOT EXISTS sources (process, counts);"
-			  "DELETE FROM parts; DELETE FROM sources");
+			  "DELETE FROM merged; DELETE FROM sources");
 	gather(store, span, group);
 	if (group->count > 1) {
 		merge_counts(store, group);
@@ -152,6 +161,7 @@ int store_coarsen(struct store *store, const struct retention *retention, struct
 	}
 	if (group.id)
 		merge_group(store, span, &group);
+	parts_clear(&group.parts);
 
 	r = sql_result(store, "merge the windows of");
 	if (r < 0 || !group.count)

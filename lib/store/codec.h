@@ -11,7 +11,11 @@
 /* `mapping_ids` gives the store's id for each of the process's mappings. */
 void counts_encode(const struct process *process, const uint64_t *mapping_ids, struct buffer *out);
 
-/* Gives the process's number for a stored mapping, or NO_ROW if there is no such mapping. */
+/* A stored mapping with this binary stands in for one that was lost to damage. */
+#define LOST_BINARY UINT64_MAX
+#define LOST_MAPPING (NO_ROW - 1)
+
+/* Gives the process's number for a stored mapping, LOST_MAPPING, or NO_ROW if there is none. */
 typedef uint32_t mapping_finder(uint64_t id, void *context);
 
 /* Adds the counts to the process. Gives false if they are damaged. */

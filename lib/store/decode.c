@@ -53,6 +53,10 @@ static void decode_place(struct decoder *decoder, const uint64_t *row)
 		.flags = row[2] >> CONTEXT_BITS,
 	};
 
+	if (place.mapping == LOST_MAPPING) {
+		place.mapping = NO_ROW;
+		place.flags |= PLACE_UNPLACED;
+	}
 	place.address = row[1] + place_base(decoder->process, place.mapping);
 	if (place.context >= CONTEXT_COUNT)
 		reject(decoder);

@@ -1,165 +1,409 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Copying one store's windows into another, so that each counts once. */
+/*
+ * Joining files so that each sample counts once. All their windows are copied into one store, and
+ * then those that repeat each other are taken out. As that step sees every file, the order of the
+ * files makes no difference.
+ *
+ * Two windows repeat each other in one of two ways. They may have the same parts: they are then
+ * copies of one window, though one may have been taken while it was still open, or with a filter.
+ * Or the parts of one may all be among those of the other, into which a history has merged it.
+ */
+#include <inttypes.h>
+
 #include "lib/store/rows.h"
 
+struct joined_file {
+	char *name;
+	uint64_t last_window; /* the highest id after it was copied */
+};
+
 struct join {
-	struct store *into;
-	const struct filter *filter;
-	uint64_t *binary_ids; /* of the binaries that were written so far */
-	size_t binary_count;
-	struct joined *joined;
-	bool conflict;
+	struct store *store;
+	struct joined_file *files;
+	size_t file_count;
 };
 
-/* A merged window stands for a span of sequence numbers, among the windows of its recipe. */
-#define SAME_SERIES                                                                                \
-	" host = ?1 AND boot_id = ?2 AND source = ?3 AND coalesce(frequency, 0) = ?4"              \
-	" AND coalesce(capture, 0) = ?5 AND coalesce(slowdown, 0) = ?6"                            \
-	" AND coalesce(depth, 0) = ?7 AND callers = ?8"
-#define SERIES_OF(window, last)                                                                    \
-	text((window)->host), text((window)->boot_id), text((window)->recipe.source),              \
-		number((window)->recipe.frequency), number((window)->recipe.capture),              \
-		number((window)->recipe.slowdown), number((window)->recipe.depth),                 \
-		number((window)->recipe.callers), number((window)->sequence), number(last)
-
-static uint64_t find_coarser(struct store *store, const struct window *window, uint64_t last)
-{
-	return SQL_RUN(store,
-		       "SELECT id FROM windows WHERE" SAME_SERIES " AND sequence <= ?9"
-		       " AND last_sequence >= ?10 AND (sequence < ?9 OR last_sequence > ?10)",
-		       SERIES_OF(window, last));
-}
-
-static uint64_t find_finer(struct store *store, const struct window *window, uint64_t last)
-{
-	return SQL_RUN(
-		store,
-		"SELECT id FROM windows WHERE" SAME_SERIES " AND sequence >= ?9"
-		" AND last_sequence <= ?10 AND (sequence > ?9 OR last_sequence < ?10) LIMIT 1",
-		SERIES_OF(window, last));
-}
-
-static uint64_t find_window(struct store *store, const struct window *window)
-{
-	return SQL_RUN(store,
-		       "SELECT id FROM windows WHERE host = ? AND boot_id = ? AND sequence = ?",
-		       text(window->host), text(window->boot_id), number(window->sequence));
-}
-
-static uint64_t add_window(struct store *store, const struct profile *profile, uint64_t last)
-{
-	uint64_t id = write_window(store, profile);
-
-	SQL_RUN(store, "UPDATE windows SET last_sequence = ? WHERE id = ?", number(last),
-		number(id));
-	return id;
-}
-
-static bool has_counts(struct store *store, uint64_t window, const struct process_id *key)
-{
-	return SQL_RUN(
-		store,
-		"SELECT 1 FROM processes JOIN counts ON id = process WHERE window = ?"
-		" AND pid = ? AND start_time = ? AND exec_id = ? AND boot_id = ? AND host = ?",
-		number(window), number(key->pid), number(key->start_time), number(key->exec_id),
-		text(key->boot_id), text(key->host));
-}
-
-/* Only the binaries of the processes that are taken. */
-static void add_process(struct join *join, uint64_t window, const struct profile *profile,
-			const struct process *process)
-{
-	while (join->binary_count < profile->binaries.count)
-		(void)APPEND(join->binary_ids, join->binary_count);
-
-	FOR_EACH(const struct mapping_key, mapping, &process->mappings)
-		if (mapping->binary != NO_ROW && !join->binary_ids[mapping->binary])
-			join->binary_ids[mapping->binary] = write_binary(
-				join->into, dict_row(&profile->binaries, mapping->binary));
-
-	write_counts(join->into, window, process, join->binary_ids);
-}
-
-/* How many of the processes that are taken from a profile a window has, and how many it lacks. */
-struct overlap {
-	uint64_t shared;
-	uint64_t lacking;
+struct joined_window {
+	uint64_t id;
+	struct digest boot;   /* with the host */
+	struct digest recipe; /* without the number of a capture */
+	struct parts parts;
+	uint64_t start, end, duration, capture;
+	bool summed;
+	bool repeated;
 };
 
-static struct overlap overlap_with(const struct join *join, uint64_t window,
-				   const struct profile *profile)
-{
-	struct overlap overlap = { 0 };
+struct joined_windows {
+	struct joined_window *items;
+	size_t count;
+};
 
-	FOR_EACH(const struct process, process, &profile->processes)
-		if (filter_takes_code(join->filter, profile, process))
-			++*(has_counts(join->into, window, &process->key) ? &overlap.shared
-									  : &overlap.lacking);
-	return overlap;
+static void windows_clear(struct joined_windows *windows)
+{
+	for (size_t i = 0; i < windows->count; i++)
+		parts_clear(&windows->items[i].parts);
+	free(windows->items);
 }
 
-/* A later copy of a history has merged what an earlier copy holds apart. */
-static void replace_finer(struct join *join, const struct profile *profile, uint64_t last)
+int join_new(struct join **result)
 {
-	struct store *store = join->into;
+	CLEANUP(join_free) struct join *join = NEW(struct join);
+	int r;
 
-	for (uint64_t id; (id = find_finer(store, &profile->window, last));) {
-		join->conflict |=
-			overlap_with(join, id, profile).shared <
-			SQL_RUN(store,
-				"SELECT count(DISTINCT process) FROM counts WHERE window = ?",
-				number(id));
-		SQL_RUN(store, "DELETE FROM counts WHERE window = ?", number(id));
-		SQL_RUN(store, "DELETE FROM window_counters WHERE window = ?", number(id));
-		SQL_RUN(store, "DELETE FROM windows WHERE id = ?", number(id));
-		join->joined->repeated++;
-	}
+	r = store_open_memory(&join->store);
+	if (r < 0)
+		return r;
+
+	*result = TAKE(join);
+	return 0;
 }
 
-/* Two files may hold different processes of one window, if each was merged with a filter. */
-static void join_window(const struct profile *profile, uint64_t last, void *context)
+void join_free(struct join *join)
 {
-	struct join *join = context;
-	struct store *store = join->into;
-	uint64_t id = find_coarser(store, &profile->window, last);
-
-	if (id) {
-		join->conflict |= overlap_with(join, id, profile).lacking != 0;
-		join->joined->repeated++;
+	if (!join)
 		return;
-	}
-
-	replace_finer(join, profile, last);
-	id = find_window(store, &profile->window);
-	join->joined->repeated += id != 0;
-	id = id ?: add_window(store, profile, last);
-	if (!SQL_RUN(store, "SELECT 1 FROM window_counters WHERE window = ? LIMIT 1", number(id)))
-		write_window_counters(store, id, profile->window);
-
-	FOR_EACH(const struct process, process, &profile->processes)
-		if (filter_takes_code(join->filter, profile, process) &&
-		    !has_counts(store, id, &process->key))
-			add_process(join, id, profile, process);
+	for (size_t i = 0; i < join->file_count; i++)
+		free(join->files[i].name);
+	free(join->files);
+	store_close(join->store);
+	free(join);
 }
 
-int store_join(struct store *into, struct store *from, const struct filter *filter,
-	       struct joined *joined)
+int join_add(struct join *join, struct store *from, const struct filter *filter)
 {
-	struct join join = { .into = into, .filter = filter, .joined = joined };
-	int r, written;
+	struct filter with_captures = *filter;
+	int r;
 
-	sql_script(into, "BEGIN IMMEDIATE");
-	r = read_each_window(from, filter, join_window, &join);
-	free(join.binary_ids);
+	with_captures.capture = filter->capture ?: ANY_CAPTURE;
+	r = store_copy(join->store, from, &with_captures, NULL);
+	if (r < 0)
+		return r;
 
-	joined->samples = SQL_RUN(into, "SELECT sum(samples) FROM counts");
-	joined->branches = SQL_RUN(into, "SELECT sum(branches) FROM counts");
-	written = sql_result(into, "write");
-	if (r >= 0 && join.conflict)
-		return fail(
-			-EINVAL,
-			"%s and an earlier file hold one history's windows, once apart and once "
-			"merged without some of their processes; give all files the same filter",
-			from->name);
-	return r < 0 ? r : written;
+	*APPEND(join->files, join->file_count) =
+		(struct joined_file){ copy_text(from->name),
+				      SQL_RUN(join->store, "SELECT max(id) FROM windows") };
+	return sql_result(join->store, "read");
+}
+
+static const char *file_of(const struct join *join, const struct joined_window *window)
+{
+	const struct joined_file *file = join->files;
+
+	while (file->last_window < window->id)
+		file++;
+	return file->name;
+}
+
+static int refuse(const struct join *join, const struct joined_window *one,
+		  const struct joined_window *other, const char *why)
+{
+	return fail(-EINVAL, "%s and %s cannot be summed exactly: %s", file_of(join, one),
+		    file_of(join, other), why);
+}
+
+static void list_windows(struct store *store, struct joined_windows *windows)
+{
+	sqlite3_stmt *row = SQL(store, SELECT_WINDOWS);
+
+	while (sql_next(store, row)) {
+		struct joined_window *joined = APPEND(windows->items, windows->count);
+		struct window window = window_of(store, row);
+
+		*joined = (struct joined_window){ .id = column_number(row, WINDOW_ID),
+						  .parts = parts_of(store, row),
+						  .start = window.start,
+						  .end = window.end,
+						  .duration = window.duration,
+						  .capture = window.recipe.capture,
+						  .summed = window.summed };
+		window.recipe.capture = 0;
+		digest_bytes(&joined->recipe, &window.recipe, sizeof(window.recipe));
+		digest_text(&joined->boot, window.host);
+		digest_text(&joined->boot, window.boot_id);
+	}
+}
+
+static bool same_digest(struct digest a, struct digest b)
+{
+	return a.low == b.low && a.high == b.high;
+}
+
+static uint64_t last_sequence(const struct joined_window *window)
+{
+	return window->parts.items[window->parts.count - 1].last;
+}
+
+/* A window comes after those that can hold it. Of its copies, the best description comes first. */
+static int window_order(const void *left, const void *right)
+{
+	const struct joined_window *a = left, *b = right;
+	const uint64_t keys[][2] = {
+		{ a->boot.low, b->boot.low },
+		{ a->boot.high, b->boot.high },
+		{ a->parts.items[0].first, b->parts.items[0].first },
+		{ last_sequence(b), last_sequence(a) },
+		{ b->parts.count, a->parts.count },
+		{ b->duration, a->duration },
+		{ b->capture, a->capture },
+		{ a->summed, b->summed },
+		{ a->id, b->id },
+	};
+
+	for (size_t i = 0; i < LENGTH(keys); i++)
+		if (keys[i][0] != keys[i][1])
+			return compare_numbers(keys[i][0], keys[i][1]);
+	return 0;
+}
+
+static enum overlap overlap_of(const struct joined_window *outer, const struct joined_window *inner)
+{
+	return parts_overlap(&outer->parts, &inner->parts,
+			     same_digest(outer->recipe, inner->recipe) &&
+				     outer->capture == inner->capture);
+}
+
+#define DAMAGED text(loss_kinds[LOSS_DAMAGED].name)
+
+static uint64_t damaged_samples(struct store *store, const struct joined_window *window)
+{
+	return SQL_RUN(store, "SELECT value FROM window_counters WHERE window = ? AND name = ?",
+		       number(window->id), DAMAGED);
+}
+
+static uint64_t stored_samples(struct store *store, const struct joined_window *window)
+{
+	return SQL_RUN(store, "SELECT sum(samples) FROM counts WHERE window = ?",
+		       number(window->id));
+}
+
+/* A filter by process leaves a window none. */
+static bool has_counters(struct store *store, const struct joined_window *window)
+{
+	return SQL_RUN(store,
+		       "SELECT 1 FROM window_counters WHERE window = ? AND name != ? LIMIT 1",
+		       number(window->id), DAMAGED);
+}
+
+static bool has_other_processes(struct store *store, const struct joined_window *window,
+				const struct joined_window *than)
+{
+	return SQL_RUN(store,
+		       "SELECT 1 FROM counts AS own WHERE window = ? AND NOT EXISTS"
+		       " (SELECT 1 FROM counts WHERE window = ? AND process = own.process) LIMIT 1",
+		       number(window->id), number(than->id));
+}
+
+/* Such a process may be any of those that another copy of the window has. */
+static bool has_unknown_process(struct store *store, const struct joined_window *window)
+{
+	return SQL_RUN(store,
+		       "SELECT 1 FROM counts JOIN processes ON id = process"
+		       " WHERE window = ? AND pid = ? LIMIT 1",
+		       number(window->id), number(PID_OF_SUM));
+}
+
+/*
+ * Keeps, of each process, the counts that were taken later. If they have as many samples, the
+ * larger blob is the one from which no kernel address was hidden.
+ */
+static void absorb_counts(struct store *store, const struct joined_window *kept,
+			  const struct joined_window *copy)
+{
+	SQL_RUN(store,
+		"DELETE FROM counts AS own WHERE window = ?1 AND EXISTS (SELECT 1 FROM counts"
+		" WHERE window = ?2 AND process = own.process AND (samples, branches, length(data))"
+		" > (own.samples, own.branches, length(own.data)))",
+		number(kept->id), number(copy->id));
+	SQL_RUN(store,
+		"UPDATE counts AS own SET window = ?1,"
+		" checksum = checksum_of(?1, process, samples, branches) WHERE window = ?2"
+		" AND NOT EXISTS (SELECT 1 FROM counts WHERE window = ?1 AND process = "
+		"own.process)",
+		number(kept->id), number(copy->id));
+}
+
+/* What damage took from one copy is not lost if another has it. */
+static void absorb_copy(struct store *store, const struct joined_window *kept,
+			const struct joined_window *copy)
+{
+	uint64_t whole = most(stored_samples(store, kept) + damaged_samples(store, kept),
+			      stored_samples(store, copy) + damaged_samples(store, copy));
+	struct window lost = { 0 };
+
+	absorb_counts(store, kept, copy);
+	SQL_RUN(store, "DELETE FROM window_counters WHERE window IN (?, ?) AND name = ?",
+		number(kept->id), number(copy->id), DAMAGED);
+	if (!has_counters(store, kept))
+		SQL_RUN(store,
+			"UPDATE window_counters SET window = ?1,"
+			" checksum = checksum_of(?1, name, value) WHERE window = ?2",
+			number(kept->id), number(copy->id));
+
+	lost.losses[LOSS_DAMAGED] = whole - least(whole, stored_samples(store, kept));
+	write_window_counters(store, kept->id, lost);
+	seal_window(store, kept->id);
+}
+
+#define WHY_SUMMED                                                                                 \
+	"one holds a sum of windows whose parts are unknown, as a summed download or a file of "   \
+	"format 1 may"
+#define WHY_DAMAGED "they hold the same windows, and one of them was damaged; leave that one out"
+
+static int take_copy(const struct join *join, const struct joined_window *kept,
+		     const struct joined_window *copy)
+{
+	struct store *store = join->store;
+
+	if (has_other_processes(store, copy, kept) &&
+	    (has_unknown_process(store, kept) || has_unknown_process(store, copy)))
+		return refuse(join, kept, copy, WHY_DAMAGED);
+
+	absorb_copy(store, kept, copy);
+	return 0;
+}
+
+static int take_finer(const struct join *join, const struct joined_window *kept,
+		      const struct joined_window *finer)
+{
+	struct store *store = join->store;
+
+	if (finer->summed && finer->end > kept->end)
+		return refuse(join, kept, finer, WHY_SUMMED);
+	if (!has_other_processes(store, finer, kept) &&
+	    (has_counters(store, kept) || !has_counters(store, finer)))
+		return 0;
+	if (damaged_samples(store, kept) || has_unknown_process(store, kept) ||
+	    has_unknown_process(store, finer))
+		return refuse(join, kept, finer, WHY_DAMAGED);
+	return refuse(join, kept, finer,
+		      "they hold one history's windows, once apart and once merged without some of "
+		      "their processes; give all files the same filter");
+}
+
+/* Takes out the later windows that repeat this one, which itself repeats none. */
+static int take_repeats(const struct join *join, const struct joined_window *kept,
+			struct joined_window *end)
+{
+	for (struct joined_window *other = (struct joined_window *)kept + 1; other < end; other++) {
+		enum overlap overlap;
+		int r;
+
+		if (!same_digest(other->boot, kept->boot) ||
+		    other->parts.items[0].first > last_sequence(kept))
+			break;
+
+		overlap = other->repeated ? OVERLAP_NONE : overlap_of(kept, other);
+		if (overlap == OVERLAP_NONE)
+			continue;
+		if (overlap == OVERLAP_SOME)
+			return refuse(
+				join, kept, other,
+				"they hold one history's windows, merged in two different ways");
+
+		if (overlap_of(other, kept) == OVERLAP_ALL)
+			r = take_copy(join, kept, other);
+		else
+			r = take_finer(join, kept, other);
+		if (r < 0)
+			return r;
+		other->repeated = true;
+		delete_window(join->store, other->id);
+	}
+	return 0;
+}
+
+static bool holds_middle_of(const struct joined_window *outer, const struct joined_window *inner)
+{
+	uint64_t middle = inner->start + (inner->end - inner->start) / 2;
+
+	return outer->start < middle && middle < outer->end;
+}
+
+/* A sum has the identity of its first window, so only its time tells which others it may hold. */
+static int check_sum(const struct join *join, const struct joined_windows *windows,
+		     const struct joined_window *sum)
+{
+	for (int direction = -1; direction <= 1; direction += 2) {
+		for (size_t i = sum - windows->items + direction; i < windows->count;
+		     i += direction) {
+			const struct joined_window *other = &windows->items[i];
+
+			if (!same_digest(other->boot, sum->boot))
+				break;
+			if (other->repeated || !same_digest(other->recipe, sum->recipe) ||
+			    !(holds_middle_of(sum, other) || holds_middle_of(other, sum)))
+				continue;
+			if (SQL_RUN(join->store,
+				    "SELECT 1 FROM counts AS own WHERE window = ? AND EXISTS "
+				    "(SELECT 1"
+				    " FROM counts WHERE window = ? AND process = own.process) "
+				    "LIMIT 1",
+				    number(sum->id), number(other->id)))
+				return refuse(join, sum, other, WHY_SUMMED);
+		}
+	}
+	return 0;
+}
+
+static int take_all_repeats(const struct join *join, struct joined *joined)
+{
+	__attribute__((cleanup(windows_clear))) struct joined_windows windows = { 0 };
+	int r;
+
+	list_windows(join->store, &windows);
+	if (join->store->error)
+		return 0;
+	sort_array(windows.items, windows.count, sizeof(*windows.items), window_order);
+
+	for (size_t i = 0; i < windows.count; i++) {
+		joined->repeated += windows.items[i].repeated;
+		if (windows.items[i].repeated)
+			continue;
+		r = take_repeats(join, &windows.items[i], windows.items + windows.count);
+		if (r < 0)
+			return r;
+	}
+	for (size_t i = 0; i < windows.count; i++) {
+		if (windows.items[i].repeated || !windows.items[i].summed)
+			continue;
+		r = check_sum(join, &windows, &windows.items[i]);
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+static void count_totals(struct store *store, struct joined *joined)
+{
+	joined->samples =
+		SQL_RUN(store, "SELECT sum(samples) FROM counts") +
+		SQL_RUN(store, "SELECT sum(value) FROM window_counters WHERE name = 'samples'");
+	joined->branches = SQL_RUN(store, "SELECT sum(branches) FROM counts");
+	joined->captured =
+		SQL_RUN(store, "SELECT sum(samples) FROM windows WHERE capture"
+			       " AND EXISTS (SELECT 1 FROM windows WHERE capture IS NULL)");
+}
+
+int join_finish(struct join *join, struct joined *joined, struct buffer *image)
+{
+	struct store *store = join->store;
+	int r;
+
+	*joined = (struct joined){ 0 };
+	sql_script(store, "BEGIN IMMEDIATE");
+	r = take_all_repeats(join, joined);
+	if (r < 0)
+		return r;
+
+	/* Counts have moved to later windows, and a mapping must outlast those that use it. */
+	SQL_RUN(store, "UPDATE mappings SET last_window = (SELECT max(id) FROM windows)");
+	SQL_RUN(store, "UPDATE mappings SET checksum =" MAPPING_CHECKSUM);
+	count_totals(store, joined);
+	sql_script(store, "PRAGMA incremental_vacuum");
+	r = sql_result(store, "write");
+	if (r < 0)
+		return r;
+
+	store_serialize(store, image);
+	return 0;
 }

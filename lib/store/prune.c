@@ -3,13 +3,13 @@
  * Deleting old windows. Even that needs room in the log, and the disk may be full, so it goes in
  * small steps, and each empties the log for the next.
  */
-#include "lib/store/sql.h"
+#include "lib/store/rows.h"
 
 /* A merged window has the lowest id of its parts, so no window is above a mapping's last. */
 static const char delete_orphans[] =
 	"DELETE FROM processes WHERE NOT EXISTS (SELECT 1 FROM counts WHERE process = id);"
 	"DELETE FROM mappings WHERE process NOT IN (SELECT id FROM processes)"
-	" OR last_window < (SELECT min(id) FROM windows);"
+	" OR (last_window < (SELECT min(id) FROM windows) AND" MAPPING_VERIFIED ");"
 	"DELETE FROM binaries WHERE id NOT IN (SELECT binary FROM mappings);"
 	"DELETE FROM segments WHERE binary NOT IN (SELECT id FROM binaries);"
 	"DELETE FROM symbols WHERE binary NOT IN (SELECT id FROM binaries);";
@@ -23,20 +23,37 @@ static int end_step(struct store *store)
 	return r;
 }
 
-static int delete_window(struct store *store, uint64_t id, uint64_t *count, uint64_t *unsent)
+/* The row is verified first, since a damaged one may only seem to be old. */
+static int prune_window(struct store *store, uint64_t id, uint64_t *count, struct upkeep *upkeep)
 {
-	bool queued;
+	uint64_t samples = 0, end = 0;
+	bool queued = false;
+	sqlite3_stmt *row;
 	int r;
 
 	sql_script(store, "BEGIN IMMEDIATE");
-	queued = SQL_RUN(store, "DELETE FROM windows WHERE id = ? RETURNING pinned", number(id));
-	SQL_RUN(store, "DELETE FROM counts WHERE window = ?", number(id));
-	SQL_RUN(store, "DELETE FROM window_counters WHERE window = ?", number(id));
+	row = SQL(store,
+		  "SELECT samples, end_time, pinned FROM windows"
+		  " WHERE id = ? AND" WINDOW_VERIFIED,
+		  number(id));
+	if (sql_next(store, row)) {
+		samples = column_number(row, 0);
+		end = column_number(row, 1);
+		queued = column_number(row, 2);
+	} else {
+		sql_damaged(store, "it is damaged: a window is out of its place");
+	}
+	delete_window(store, id);
 	sql_script(store, delete_orphans);
 	r = end_step(store);
-	*count += r >= 0;
-	*unsent += r >= 0 && queued;
-	return r;
+	if (r < 0)
+		return r;
+
+	++*count;
+	upkeep->unsent += queued;
+	upkeep->deleted_samples += samples;
+	upkeep->deleted_until = most(upkeep->deleted_until, end);
+	return 0;
 }
 
 /* Its date has to agree that a window is old, unless that date is still to come. */
@@ -73,9 +90,9 @@ int store_prune(struct store *store, const struct retention *retention, struct u
 	int r = 0;
 
 	while (r >= 0 && (id = find_expired(store, retention->max_age)))
-		r = delete_window(store, id, &upkeep->expired, &upkeep->unsent);
+		r = prune_window(store, id, &upkeep->expired, upkeep);
 	while (r >= 0 && (id = find_surplus(store, retention->max_size)))
-		r = delete_window(store, id, &upkeep->evicted, &upkeep->unsent);
+		r = prune_window(store, id, &upkeep->evicted, upkeep);
 	return r ?: sql_result(store, "prune");
 }
 

@@ -15,6 +15,10 @@ struct store {
 	struct dict statements; /* prepared ones, by the address of their text */
 	uint64_t now;           /* see store_set_clock */
 	bool queueing;          /* see store_set_queueing */
+	bool is_file;           /* `name` is its path */
+	uint64_t version;       /* of its format; 0 if it is no profile */
+	bool is_unchecked;      /* it has no checksums, or another program has edited it */
+	struct damage damage;   /* that was left out when it was rebuilt */
 	int error;
 	char *error_message;
 };
@@ -52,6 +56,9 @@ static inline struct sql_value blob(const struct buffer *value)
 	return (struct sql_value){ SQL_BLOB, value->size, value->data };
 }
 
+/* Opens a database for the store, in place of any that it had. Nothing in it is trusted. */
+int sql_attach(struct store *store, const char *location, int flags);
+
 /* The text must be a literal. Read the rows with sql_next, before the same text is used again. */
 #define SQL(store, statement, ...)                                                                 \
 	sql_start(store, statement,                                                                \
@@ -65,8 +72,17 @@ uint64_t sql_finish(struct store *store, sqlite3_stmt *rows);
 
 void sql_script(struct store *store, const char *statements);
 
+/* For the result of a call of SQLite. Gives false if the store has failed, now or before. */
+bool sql_check(struct store *store, int code);
+
+/* For a result that is otherwise ignored. */
+void sql_die_if_out_of_memory(int code);
+
 /* For what is wrong with the contents. */
 void sql_damaged(struct store *store, const char *what);
+
+/* Frees the statements that were prepared. */
+void sql_release(struct store *store);
 
 /* Commits if all went well, and otherwise rolls back. Gives the failure, and forgets it. */
 int sql_result(struct store *store, const char *doing);

@@ -1,107 +1,101 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Opening a store, and its schema. */
+/* Opening a store. */
 #include <fcntl.h>
-#include <inttypes.h>
+#include <libgen.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/store/heap.h"
-#include "lib/store/sql.h"
-
-#define APPLICATION_ID 1651667056 /* "brpp" */
-#define FORMAT_VERSION 1
-#define BUSY_TIMEOUT_MS 2000
-
-#define TEXT_OF_(number) #number
-#define TEXT_OF(number) TEXT_OF_(number)
-
-/* clang-format off */
-static const char schema[] =
-	"PRAGMA auto_vacuum = INCREMENTAL;"
-	"BEGIN IMMEDIATE;"
-	"PRAGMA application_id = " TEXT_OF(APPLICATION_ID) ";"
-	"PRAGMA user_version = " TEXT_OF(FORMAT_VERSION) ";"
-	"CREATE TABLE windows (id INTEGER PRIMARY KEY, host TEXT NOT NULL, boot_id TEXT NOT NULL,"
-	" sequence INTEGER NOT NULL, start_time INTEGER, end_time INTEGER, duration INTEGER,"
-	" source TEXT NOT NULL, reason TEXT, mode TEXT NOT NULL, predicted INTEGER NOT NULL,"
-	" event TEXT, filter TEXT, depth INTEGER, callers INTEGER NOT NULL, frequency INTEGER,"
-	" period INTEGER, mean_period INTEGER, cpu_model TEXT, counters TEXT, capture INTEGER,"
-	" slowdown INTEGER, last_sequence INTEGER NOT NULL, stored_at INTEGER NOT NULL,"
-	" grain INTEGER NOT NULL DEFAULT 0, pinned INTEGER NOT NULL DEFAULT 0,"
-	" UNIQUE (host, boot_id, sequence));"
-	"CREATE TABLE window_counters (window INTEGER NOT NULL, name TEXT NOT NULL,"
-	" value INTEGER NOT NULL, PRIMARY KEY (window, name)) WITHOUT ROWID;"
-	"CREATE TABLE binaries (id INTEGER PRIMARY KEY, path TEXT NOT NULL, build_id TEXT NOT NULL,"
-	" fingerprint INTEGER NOT NULL, UNIQUE (path, build_id, fingerprint));"
-	"CREATE TABLE segments (binary INTEGER NOT NULL, offset INTEGER NOT NULL,"
-	" address INTEGER NOT NULL, size INTEGER NOT NULL, PRIMARY KEY (binary, offset))"
-	" WITHOUT ROWID;"
-	"CREATE TABLE symbols (binary INTEGER NOT NULL, offset INTEGER NOT NULL,"
-	" size INTEGER NOT NULL, name TEXT NOT NULL, PRIMARY KEY (binary, offset)) WITHOUT ROWID;"
-	"CREATE TABLE processes (id INTEGER PRIMARY KEY, host TEXT NOT NULL, boot_id TEXT NOT NULL,"
-	" pid INTEGER NOT NULL, start_time INTEGER NOT NULL, exec_id INTEGER NOT NULL,"
-	" owner_uid INTEGER NOT NULL, owner_gid INTEGER NOT NULL, comm TEXT, exe TEXT, cgroup TEXT,"
-	" unit TEXT, container TEXT, uid INTEGER NOT NULL,"
-	" UNIQUE (pid, start_time, exec_id, boot_id, host));"
-	"CREATE TABLE mappings (id INTEGER PRIMARY KEY, process INTEGER NOT NULL,"
-	" start_address INTEGER NOT NULL, end_address INTEGER NOT NULL, offset INTEGER NOT NULL,"
-	" binary INTEGER NOT NULL, last_window INTEGER NOT NULL,"
-	" UNIQUE (process, start_address, end_address, offset, binary));"
-	"CREATE TABLE counts (window INTEGER NOT NULL, process INTEGER NOT NULL,"
-	" samples INTEGER NOT NULL, branches INTEGER NOT NULL, data BLOB NOT NULL);"
-	"CREATE INDEX counts_by_window ON counts (window, process);"
-	"CREATE INDEX counts_by_process ON counts (process);";
-/* clang-format on */
+#include "lib/store/rows.h"
 
 void store_close(struct store *store)
 {
 	if (!store)
 		return;
-
+	sql_release(store);
 	sqlite3_close(store->database);
 	free(store->name);
 	free(store->error_message);
 	free(store);
 }
 
-/* SQLite gives some names a meaning, and says little about why it cannot open a file. */
-static int attach(struct store *store, const char *path, int flags)
+/* A URI, as SQLite gives some plain names a meaning, and takes its parameters only in this way. */
+static char *uri_of(const char *path, const char *parameters)
 {
-	AUTO_FREE char *plain = path ? format_text("%s%s", *path == '/' ? "" : "./", path) : NULL;
-	struct stat status;
+	sqlite3_str *uri = sqlite3_str_new(NULL);
+	char *copy, *whole;
 
-	heap_watch();
-	replace_text(&store->name, path ?: "the profile");
-	if (path && (stat(path, &status) < 0 || faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) < 0))
-		return fail_errno("cannot read %s", path);
-	if (path && !S_ISREG(status.st_mode))
-		return fail(-EINVAL, "cannot read %s: it is not a regular file", path);
-	if (sqlite3_open_v2(plain ?: ":memory:", &store->database, flags, NULL) != SQLITE_OK)
-		return fail(-EIO, "cannot open %s: %s", store->name,
-			    sqlite3_errmsg(store->database));
-
-	sqlite3_busy_timeout(store->database, BUSY_TIMEOUT_MS);
-	sqlite3_db_config(store->database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
-	sqlite3_db_config(store->database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-	sqlite3_db_config(store->database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
-	sqlite3_db_config(store->database, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
-	return 0;
+	sqlite3_str_appendall(uri, *path == '/' ? "file://" : "file:./");
+	for (const char *next = path; *next; next++)
+		sqlite3_str_appendf(uri, strchr("%?#", *next) ? "%%%02x" : "%c", *next);
+	sqlite3_str_appendf(uri, "?%s", parameters);
+	whole = must(sqlite3_str_finish(uri));
+	copy = copy_text(whole);
+	sqlite3_free(whole);
+	return copy;
 }
 
-static int check_format(struct store *store)
+/* SQLite says little about why it cannot open a file. */
+static int attach_file(struct store *store, const char *path, int flags, const char *parameters)
 {
-	uint64_t application = SQL_RUN(store, "PRAGMA application_id");
-	uint64_t version = SQL_RUN(store, "PRAGMA user_version");
-	AUTO_FREE char *newer =
-		format_text("it has format %" PRIu64 ", and this brprof reads up to "
-			    "%d; upgrade brprof",
-			    version, FORMAT_VERSION);
+	AUTO_FREE char *uri = NULL;
+	struct stat status;
 
-	if (application != APPLICATION_ID || version == 0)
-		sql_damaged(store, "it is not a brprof profile");
-	else if (version > FORMAT_VERSION)
-		sql_damaged(store, newer);
-	return sql_result(store, "read");
+	replace_text(&store->name, path);
+	store->is_file = true;
+	if (stat(path, &status) < 0 || faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) < 0)
+		return fail_errno("cannot read %s", path);
+	if (!S_ISREG(status.st_mode))
+		return fail(-EINVAL, "cannot read %s: it is not a regular file", path);
+
+	heap_watch();
+	uri = uri_of(path, parameters);
+	return sql_attach(store, uri, flags | SQLITE_OPEN_URI);
+}
+
+/* Leaves the store with checksums that hold, which for an older or a damaged one takes a copy. */
+static int prepare_to_read(struct store *store)
+{
+	int r = schema_check(store);
+
+	if (r == -EBADMSG)
+		return store_salvage(store);
+	if (r < 0)
+		return r;
+	return store->is_unchecked ? rebuild(store, false) : 0;
+}
+
+static bool exists(const char *path, const char *suffix)
+{
+	AUTO_FREE char *whole = format_text("%s%s", path, suffix);
+
+	return access(whole, F_OK) == 0;
+}
+
+/*
+ * To read a history, SQLite needs a log and its index beside the file, and makes them if they are
+ * missing. In a folder where it cannot, it does without them, and so without locks: a history that
+ * has no index has no writer.
+ */
+static int attach_to_read(struct store *store, const char *path)
+{
+	AUTO_FREE char *real = realpath(path, NULL);
+	AUTO_FREE char *folder = copy_text(real);
+	int r;
+
+	if (!real || exists(real, "-shm") || exists(real, "-journal") ||
+	    faccessat(AT_FDCWD, dirname(folder), W_OK, AT_EACCESS) == 0)
+		return attach_file(store, path, SQLITE_OPEN_READONLY, "");
+	if (!exists(real, "-wal"))
+		return attach_file(store, path, SQLITE_OPEN_READONLY, "immutable=1");
+
+	r = attach_file(store, path, SQLITE_OPEN_READONLY, "vfs=unix-none");
+	if (r < 0)
+		return r;
+
+	sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+	sql_script(store, "PRAGMA locking_mode = EXCLUSIVE");
+	return 0;
 }
 
 static bool is_perf_data(const char *path)
@@ -117,7 +111,11 @@ int store_open_file(const char *path, struct store **result)
 	CLEANUP(store_close) struct store *store = NEW(struct store);
 	int r;
 
-	r = attach(store, path, SQLITE_OPEN_READONLY) ?: check_format(store);
+	r = attach_to_read(store, path);
+	if (r < 0)
+		return r;
+
+	r = prepare_to_read(store);
 	if (r == -EBADMSG && is_perf_data(path))
 		return fail(r,
 			    "%s is a perf.data file; turn it into a profile with 'brprof import'",
@@ -134,13 +132,14 @@ int store_open_image(const struct buffer *image, struct store **result)
 	CLEANUP(store_close) struct store *store = NEW(struct store);
 	int r;
 
-	r = attach(store, NULL, SQLITE_OPEN_READWRITE);
+	store->name = copy_text("the profile");
+	r = sql_attach(store, ":memory:", SQLITE_OPEN_READWRITE);
 	if (r < 0)
 		return r;
 
 	sqlite3_deserialize(store->database, "main", image->data, (int64_t)image->size,
 			    (int64_t)image->size, SQLITE_DESERIALIZE_READONLY);
-	r = check_format(store);
+	r = prepare_to_read(store);
 	if (r < 0)
 		return r;
 
@@ -151,80 +150,172 @@ int store_open_image(const struct buffer *image, struct store **result)
 static bool is_empty(struct store *store)
 {
 	return !SQL_RUN(store, "SELECT count(*) FROM sqlite_master") &&
-	       !SQL_RUN(store, "PRAGMA user_version");
+	       !SQL_RUN(store, "PRAGMA user_version") && !store->error;
 }
 
 static int create_if_empty(struct store *store)
 {
 	if (is_empty(store))
-		sql_script(store, schema);
+		schema_create(store);
 	return sql_result(store, "open");
 }
 
-static int create_private(const char *path)
-{
-	AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-
-	return fd < 0 ? fail_errno("cannot open %s", path) : 0;
-}
-
 /*
- * SQLite shares its log's index through a file, for which a full disk has no room. It can do
- * without, if it has the database to itself.
+ * SQLite shares its log's index through a file, for which a full disk has no room, and which some
+ * file systems cannot map. It can do without, if it has the database to itself.
  */
 static int attach_history(struct store *store, const char *path)
 {
-	int r = attach(store, path, SQLITE_OPEN_READWRITE);
+	int r;
 
+	r = attach_file(store, path, SQLITE_OPEN_READWRITE, "");
 	if (r < 0)
 		return r;
+
 	is_empty(store);
 	r = sql_result(store, "open");
-	if (r != -ENOSPC)
+	if (r != -ENOSPC && r != -ENODEV)
 		return r;
 
-	sqlite3_close(TAKE(store->database));
-	r = attach(store, path, SQLITE_OPEN_READWRITE);
-	if (r >= 0)
-		sql_script(store, "PRAGMA locking_mode = EXCLUSIVE");
-	return r;
+	r = attach_file(store, path, SQLITE_OPEN_READWRITE, "");
+	if (r < 0)
+		return r;
+
+	sql_script(store, "PRAGMA locking_mode = EXCLUSIVE");
+	return 0;
+}
+
+/* The store's database is NULL if there is no history yet. */
+static int attach_beside_writer(struct store *store, const char *path)
+{
+	int r = attach_history(store, path);
+
+	if (r < 0 && r != -EBADMSG)
+		return r == -ENOENT ? 0 : r;
+
+	/* By the time it closes, the path may be another history's. */
+	sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+	if (is_empty(store)) {
+		sql_release(store);
+		sqlite3_close(TAKE(store->database));
+	}
+	return 0;
 }
 
 int store_visit_history(const char *path, struct store **result)
 {
 	CLEANUP(store_close) struct store *store = NEW(struct store);
-	int r = attach_history(store, path);
+	int r;
 
 	*result = NULL;
+	r = attach_beside_writer(store, path);
+	if (r < 0 || !store->database)
+		return r;
+
+	r = schema_check(store);
 	if (r < 0)
-		return r == -ENOENT ? 0 : r;
+		return r;
 
-	/* By the time it closes, the path may be another history's. */
-	sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-	if (is_empty(store))
-		return sql_result(store, "open");
+	*result = TAKE(store);
+	return 0;
+}
 
-	r = check_format(store);
-	if (r >= 0)
-		*result = TAKE(store);
-	return r;
+int store_open_live(const char *path, struct store **result)
+{
+	CLEANUP(store_close) struct store *store = NEW(struct store);
+	int r;
+
+	r = attach_beside_writer(store, path);
+	if (r < 0)
+		return r;
+	if (!store->database)
+		return store_open_memory(result);
+
+	r = prepare_to_read(store);
+	if (r < 0)
+		return r;
+
+	*result = TAKE(store);
+	return 0;
 }
 
 /* It waits for the network with the file open, so it must never have the file to itself. */
 int store_open_queue(const char *path, struct store **result)
 {
 	CLEANUP(store_close) struct store *store = NEW(struct store);
-	int r = attach(store, path, SQLITE_OPEN_READWRITE) ?: check_format(store);
+	int r;
 
+	r = attach_file(store, path, SQLITE_OPEN_READWRITE, "");
 	if (r < 0)
 		return r;
+
+	r = schema_check(store);
+	if (r < 0)
+		return r;
+	if (store->version < FORMAT_VERSION)
+		return fail(-EAGAIN, "%s has not yet been upgraded to format %d", path,
+			    FORMAT_VERSION);
 
 	sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
 	sql_script(store, "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY");
 	r = sql_result(store, "open");
-	if (r >= 0)
-		*result = TAKE(store);
-	return r;
+	if (r < 0)
+		return r;
+
+	*result = TAKE(store);
+	return 0;
+}
+
+/* Closing a descriptor of the file would drop SQLite's locks, so this comes before opening it. */
+static int attach_or_create(struct store *store, const char *path)
+{
+	int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600), r;
+
+	if (fd < 0)
+		return fail_errno("cannot open %s", path);
+	close(fd);
+
+	r = attach_history(store, path);
+	if (r < 0)
+		return r;
+
+	return create_if_empty(store);
+}
+
+/* It is one transaction, so after a kill or on a full disk the history is as it was. */
+int store_restore(struct store *copy, const char *path)
+{
+	CLEANUP(store_close) struct store *store = NEW(struct store);
+	sqlite3_backup *backup;
+	int r, code;
+
+	r = attach_or_create(store, path);
+	if (r < 0)
+		return r;
+
+	backup = sqlite3_backup_init(store->database, "main", copy->database, "main");
+	code = backup ? sqlite3_backup_step(backup, -1) : sqlite3_errcode(store->database);
+	sqlite3_backup_finish(backup);
+	sql_check(store, code);
+	sql_script(store, "PRAGMA wal_checkpoint(TRUNCATE)");
+	return sql_result(store, "write");
+}
+
+static int upgrade_history(struct store *store, const char *path)
+{
+	int r;
+
+	r = rebuild(store, false);
+	if (r < 0)
+		return r;
+	if (store->damage.found)
+		return fail(-EBADMSG, "cannot upgrade %s: it is damaged", path);
+
+	r = store_restore(store, path);
+	if (r < 0)
+		return r;
+
+	return attach_history(store, path);
 }
 
 int store_open_history(const char *path, struct store **result)
@@ -232,9 +323,13 @@ int store_open_history(const char *path, struct store **result)
 	CLEANUP(store_close) struct store *store = NEW(struct store);
 	int r;
 
-	r = create_private(path) ?: attach_history(store, path);
-	if (r >= 0)
-		r = create_if_empty(store) ?: check_format(store);
+	r = attach_or_create(store, path);
+	if (r < 0)
+		return r;
+
+	r = schema_check(store);
+	if (r >= 0 && store->is_unchecked)
+		r = upgrade_history(store, path);
 	if (r < 0)
 		return r;
 
@@ -248,14 +343,38 @@ int store_open_history(const char *path, struct store **result)
 	return 0;
 }
 
-int store_open_memory(struct store **result)
+static int open_empty(const char *location, struct store **result)
 {
 	CLEANUP(store_close) struct store *store = NEW(struct store);
-	int r = attach(store, NULL, SQLITE_OPEN_READWRITE) ?: create_if_empty(store);
+	int r;
 
-	if (r >= 0)
-		*result = TAKE(store);
-	return r;
+	store->name = copy_text("the profile");
+	r = sql_attach(store, location, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
+	if (r < 0)
+		return r;
+
+	r = create_if_empty(store);
+	if (r < 0)
+		return r;
+
+	*result = TAKE(store);
+	return 0;
+}
+
+int store_open_memory(struct store **result)
+{
+	return open_empty(":memory:", result);
+}
+
+int store_open_temporary(struct store **result)
+{
+	return open_empty("", result);
+}
+
+void store_set_temporary_directory(const char *directory)
+{
+	heap_watch();
+	sqlite3_temp_directory = must(sqlite3_mprintf("%s", directory));
 }
 
 void store_serialize(struct store *store, struct buffer *image)
@@ -270,9 +389,16 @@ void store_serialize(struct store *store, struct buffer *image)
 int store_make_image(const struct profiles *profiles, struct buffer *image)
 {
 	CLEANUP(store_close) struct store *store = NULL;
-	int r = store_open_memory(&store) ?: store_write(store, profiles);
+	int r;
 
-	if (r >= 0)
-		store_serialize(store, image);
-	return r;
+	r = store_open_memory(&store);
+	if (r < 0)
+		return r;
+
+	r = store_write(store, profiles);
+	if (r < 0)
+		return r;
+
+	store_serialize(store, image);
+	return 0;
 }

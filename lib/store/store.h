@@ -10,17 +10,25 @@
 
 struct store;
 
-/* To read only. It needs no privilege, and trusts nothing in the file. */
+/*
+ * To read only. It needs no privilege, and trusts nothing in the file. A file of an older format,
+ * and one in which a reading meets damage, is read through a temporary copy and left as it is.
+ */
 int store_open_file(const char *path, struct store **result);
 int store_open_image(const struct buffer *image, struct store **result); /* which must outlive it */
 
 /*
- * To add to. It is made if it does not exist, and readers do not hold up its writer. These and the
- * functions below give -EBADMSG for a store that is damaged, foreign or of a newer format.
+ * To add to. It is made if it does not exist, and upgraded if it has an older format. Readers do
+ * not hold up its writer. This and the functions that write give -EBADMSG for a store that is
+ * damaged, foreign or of a newer format.
  */
 int store_open_history(const char *path, struct store **result);
 
-/* To read beside that writer. The result is NULL if there is no history yet. */
+/* As store_open_file, beside that writer. The result is an empty store if there is no history. */
+int store_open_live(const char *path, struct store **result);
+
+/* To add to a store that exists, with no checkpoint at the end. The result is NULL if it does not.
+ */
 int store_visit_history(const char *path, struct store **result);
 
 void store_close(struct store *store);
@@ -36,30 +44,67 @@ int store_make_image(const struct profiles *profiles, struct buffer *image);
 int store_open_memory(struct store **result);
 void store_serialize(struct store *store, struct buffer *image);
 
-/* What a store holds after joining, and how many windows it was given twice. Starts zeroed. */
+/* An empty store in a file without a name, which lies in $TMPDIR unless a directory was set. */
+int store_open_temporary(struct store **result);
+void store_set_temporary_directory(const char *directory);
+
+/* What a salvage had to leave out. */
+struct damage {
+	bool found;
+	bool structural; /* rows may have been out of reach, and are then not counted */
+	uint64_t rows;
+	uint64_t samples;
+};
+
+/* NULL unless the store has been salvaged. */
+const struct damage *store_damage(const struct store *store);
+char *damage_describe(const struct damage *damage); /* to free */
+
+/* Turns a store that is open to read into a temporary copy of all its sound rows. */
+int store_salvage(struct store *store);
+
+/* Replaces the contents of the history at this path with those of the copy, all or none. */
+int store_restore(struct store *copy, const char *path);
+
+/* Joins stores into one profile file, in which each sample counts once. */
+struct join;
+
 struct joined {
 	uint64_t samples;
 	uint64_t branches;
-	uint64_t repeated;
+	uint64_t captured; /* samples of captures, which a reader has to ask for by number */
+	uint64_t repeated; /* windows that were left out, as others hold their samples */
 };
 
-/* Copies what the filter takes of each window, but nothing that `into` has already. Discard `into`
- * after a failure. */
-int store_join(struct store *into, struct store *from, const struct filter *filter,
-	       struct joined *joined);
+int join_new(struct join **result);
+void join_free(struct join *join);
+DEFINE_CLEANUP(struct join *, join_free);
+
+/* Adds what the filter takes, with all captures unless it names one. */
+int join_add(struct join *join, struct store *from, const struct filter *filter);
+
+/* Gives the bytes of the file, or -EINVAL and the reason if the stores cannot be summed exactly. */
+int join_finish(struct join *join, struct joined *joined, struct buffer *image);
 
 /*
- * Adds what the filter takes. `pending`, which may be NULL, has windows that are on their way into
- * the store: each is added unless it has arrived.
+ * Adds what the filter takes, summed by recipe. `pending`, which may be NULL, has windows that are
+ * on their way into the store: each is added unless it has arrived.
  */
 int store_read(struct store *store, const struct filter *filter, const struct profiles *pending,
 	       struct profiles *into);
+
+/* Takes the same counts as store_read, and adds them to a store as the windows that they are. */
+int store_copy(struct store *into, struct store *from, const struct filter *filter,
+	       const struct profiles *pending);
 
 /*
  * Windows age by the store's own clock, so that setting the date deletes none. Give it a time that
  * does not jump. It never runs backwards, so the time that it took is returned.
  */
 uint64_t store_set_clock(struct store *store, uint64_t now);
+
+/* Sets that clock so that it advances with the time since boot, and stands still between boots. */
+int store_follow_uptime(struct store *store, const char *boot_id, uint64_t uptime);
 
 struct retention {
 	uint64_t max_age;
@@ -70,9 +115,11 @@ struct retention {
 /* How many windows went, and why. */
 struct upkeep {
 	uint64_t expired;
-	uint64_t evicted; /* for room */
-	uint64_t merged;  /* into others */
-	uint64_t unsent;  /* left the queue without having been uploaded */
+	uint64_t evicted;         /* for room */
+	uint64_t merged;          /* into others */
+	uint64_t unsent;          /* left the queue without having been uploaded */
+	uint64_t deleted_samples; /* in those that expired or were evicted */
+	uint64_t deleted_until;   /* the latest date in them */
 };
 
 /* Deletes old windows, then the oldest until the size is within limit. Adds to `upkeep`. */

@@ -7,26 +7,61 @@ static struct sql_value text_or_null(const char *value)
 	return text(*value ? value : NULL);
 }
 
-uint64_t write_window(struct store *store, const struct profile *profile)
+static uint64_t insert_window(struct store *store, const struct profile *profile)
 {
 	const struct window *window = &profile->window;
 	const struct recipe *recipe = &window->recipe;
 	struct books totals = profile_totals(profile);
+	uint64_t id = SQL_RUN(
+		store,
+		"INSERT INTO windows (" WINDOW_DESCRIPTION
+		", summed, pinned) VALUES (NULL, ?, ?, ?,"
+		" ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?3, ?, ?, ?, ?) RETURNING id",
+		text(window->host), text(window->boot_id), number(window->sequence),
+		number_or_null(window->start), number_or_null(window->end),
+		number_or_null(window->duration), text(recipe->source),
+		text_or_null(window->reason), text(mode_names[recipe->mode]),
+		number(recipe->predicted), text_or_null(recipe->event),
+		text_or_null(recipe->filter), number_or_null(recipe->depth),
+		number(recipe->callers), number_or_null(recipe->frequency),
+		number_or_null(recipe->period), text_or_null(recipe->cpu_model),
+		text_or_null(recipe->counters), number_or_null(recipe->capture),
+		number_or_null(recipe->slowdown), number_or_null(books_mean_period(&totals)),
+		number(store->now), number(window->summed), number(store->queueing));
 
-	return SQL_RUN(store,
-		       "INSERT INTO windows VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
-		       " ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?3, ?22, 0, ?23) RETURNING id",
-		       text(window->host), text(window->boot_id), number(window->sequence),
-		       number_or_null(window->start), number_or_null(window->end),
-		       number_or_null(window->duration), text(recipe->source),
-		       text_or_null(window->reason), text(mode_names[recipe->mode]),
-		       number(recipe->predicted), text_or_null(recipe->event),
-		       text_or_null(recipe->filter), number_or_null(recipe->depth),
-		       number(recipe->callers), number_or_null(recipe->frequency),
-		       number_or_null(recipe->period), number_or_null(books_mean_period(&totals)),
-		       text_or_null(recipe->cpu_model), text_or_null(recipe->counters),
-		       number_or_null(recipe->capture), number_or_null(recipe->slowdown),
-		       number(store->now), number(store->queueing));
+	SQL_RUN(store, "UPDATE head SET contents = contents + ?", number(id));
+	return id;
+}
+
+void delete_window(struct store *store, uint64_t id)
+{
+	SQL_RUN(store, "DELETE FROM windows WHERE id = ?", number(id));
+	SQL_RUN(store, "DELETE FROM counts WHERE window = ?", number(id));
+	SQL_RUN(store, "DELETE FROM window_counters WHERE window = ?", number(id));
+	SQL_RUN(store, "UPDATE head SET contents = contents - ?", number(id));
+}
+
+void set_window_parts(struct store *store, uint64_t id, const struct parts *parts)
+{
+	AUTO_BUFFER struct buffer encoded = { 0 };
+
+	if (store->error)
+		return;
+	parts_encode(parts, &encoded);
+	SQL_RUN(store, "UPDATE windows SET sequence = ?, last_sequence = ?, parts = ? WHERE id = ?",
+		number(parts->items[0].first), number(parts->items[parts->count - 1].last),
+		parts->count > 1 ? blob(&encoded) : text(NULL), number(id));
+}
+
+void seal_window(struct store *store, uint64_t id)
+{
+	SQL_RUN(store,
+		"UPDATE windows SET (samples, contents) ="
+		" (SELECT coalesce(sum(samples), 0), coalesce(sum(checksum), 0) +"
+		"  (SELECT coalesce(sum(checksum), 0) FROM window_counters WHERE window = ?1)"
+		"  FROM counts WHERE window = ?1) WHERE id = ?1",
+		number(id));
+	SQL_RUN(store, "UPDATE windows SET checksum =" WINDOW_CHECKSUM " WHERE id = ?", number(id));
 }
 
 void write_window_counters(struct store *store, uint64_t id, struct window window)
@@ -36,65 +71,134 @@ void write_window_counters(struct store *store, uint64_t id, struct window windo
 
 	for (size_t i = 0; (value = window_counter(&window, i, name)); i++)
 		if (*value)
-			SQL_RUN(store, "INSERT INTO window_counters VALUES (?, ?, ?)", number(id),
-				text(name), number(*value));
+			SQL_RUN(store,
+				"INSERT INTO window_counters VALUES (?, ?, ?, checksum_of(?1, ?2, "
+				"?3))",
+				number(id), text(name), number(*value));
 }
 
-/* The update changes nothing; it is there to make the statement give the id. */
-uint64_t write_binary(struct store *store, const struct binary *binary)
+/* Gives what the segment adds to its binary's `contents`. */
+static uint64_t write_segment(struct store *store, uint64_t binary, const struct segment *segment)
+{
+	return SQL_RUN(
+		store,
+		"INSERT OR IGNORE INTO segments VALUES (?, ?, ?, ?, checksum_of(?1, ?2, ?3, ?4))"
+		" RETURNING checksum",
+		number(binary), number(segment->offset), number(segment->address),
+		number(segment->size));
+}
+
+/* Gives what the symbol adds to its binary's `contents`. One with a name replaces one without. */
+static uint64_t write_symbol(struct store *store, uint64_t binary, const struct symbol *symbol)
+{
+	sqlite3_stmt *row = SQL(
+		store, "SELECT checksum, name = '' FROM symbols WHERE binary = ? AND offset = ?",
+		number(binary), number(symbol->offset));
+	uint64_t replaced = 0;
+
+	if (sql_next(store, row)) {
+		if (!*symbol->name || !column_number(row, 1))
+			return 0;
+		replaced = column_number(row, 0);
+	}
+	return SQL_RUN(store,
+		       "REPLACE INTO symbols VALUES (?, ?, ?, ?, checksum_of(?1, ?2, ?3, ?4))"
+		       " RETURNING checksum",
+		       number(binary), number(symbol->offset), number(symbol->size),
+		       text(symbol->name)) -
+	       replaced;
+}
+
+static uint64_t write_binary(struct store *store, const struct binary *binary)
 {
 	uint64_t id =
 		SQL_RUN(store,
-			"INSERT INTO binaries VALUES (NULL, ?, ?, ?)"
-			" ON CONFLICT DO UPDATE SET fingerprint = fingerprint RETURNING id",
+			"SELECT id FROM binaries WHERE path = ? AND build_id = ?"
+			" AND fingerprint = ? AND" BINARY_VERIFIED,
 			text(binary->path), text(binary->build_id), number(binary->fingerprint));
+	bool is_new = !id;
+	uint64_t added = 0;
 
+	if (is_new)
+		id = SQL_RUN(
+			store, "INSERT INTO binaries VALUES (NULL, ?, ?, ?, 0, NULL) RETURNING id",
+			text(binary->path), text(binary->build_id), number(binary->fingerprint));
 	for (size_t i = 0; i < binary->segment_count; i++)
-		SQL_RUN(store, "INSERT OR IGNORE INTO segments VALUES (?, ?, ?, ?)", number(id),
-			number(binary->segments[i].offset), number(binary->segments[i].address),
-			number(binary->segments[i].size));
+		added += write_segment(store, id, &binary->segments[i]);
 	for (size_t i = 0; i < binary->symbol_count; i++)
+		added += write_symbol(store, id, &binary->symbols[i]);
+
+	if (is_new || added)
 		SQL_RUN(store,
-			"INSERT INTO symbols VALUES (?, ?, ?3, ?4)"
-			" ON CONFLICT DO UPDATE SET size = ?3, name = ?4 WHERE name = '' AND ?4 != "
-			"''",
-			number(id), number(binary->symbols[i].offset),
-			number(binary->symbols[i].size), text(binary->symbols[i].name));
+			"UPDATE binaries SET contents = contents + ?1, checksum = checksum_of(id, "
+			"path, build_id, fingerprint, contents + ?1) WHERE id = ?2",
+			number(added), number(id));
 	return id;
 }
 
+/* Merges the process's owner into that of all its rows, and gives the result. */
+static struct owner write_owner(struct store *store, const struct process *process)
+{
+	struct owner stored = read_owner(store, &process->key), owner = stored;
+
+	owner_merge(&owner, process->owner);
+	if (owner.uid == stored.uid && owner.gid == stored.gid)
+		return owner;
+
+	SQL_RUN(store,
+		"UPDATE processes SET owner_uid = ?6, owner_gid = ?7" OF_PROCESS
+		" AND" PROCESS_VERIFIED,
+		PROCESS_OF(&process->key), number(owner.uid), number(owner.gid));
+	SQL_RUN(store, "UPDATE processes SET checksum =" PROCESS_CHECKSUM OF_PROCESS,
+		PROCESS_OF(&process->key));
+	return owner;
+}
+
+/* A process that was seen only within an exec may have had the next program's names. */
 static uint64_t write_process(struct store *store, const struct process *process)
 {
-	const struct process_id *key = &process->key;
 	char *const *labels = process->labels;
-	struct owner owner = process->owner;
-	sqlite3_stmt *row = SQL(store,
-				"SELECT id, owner_uid, owner_gid FROM processes WHERE pid = ?"
-				" AND start_time = ? AND exec_id = ? AND boot_id = ? AND host = ?",
-				number(key->pid), number(key->start_time), number(key->exec_id),
-				text(key->boot_id), text(key->host));
-	uint64_t id = 0;
-	bool keeps_names;
+	struct owner owner = write_owner(store, process);
+	uint64_t id = SQL_RUN(
+		store,
+		"INSERT INTO processes VALUES (NULL, ?5, ?4, ?1, ?2, ?3, ?6, ?7, ?8, ?9, ?10, ?11,"
+		" ?12, ?13, ?14, NULL) ON CONFLICT DO UPDATE SET uid = ?13,"
+		" comm = coalesce(iif(?15, NULL, ?8), comm), exe = coalesce(iif(?15, NULL, ?9), "
+		"exe),"
+		" cgroup = coalesce(?10, cgroup), unit = coalesce(?11, unit),"
+		" container = coalesce(?12, container) WHERE" PROCESS_VERIFIED " RETURNING id",
+		PROCESS_OF(&process->key), number(owner.uid), number(owner.gid),
+		text(labels[LABEL_COMM]), text(labels[LABEL_EXE]), text(labels[LABEL_CGROUP]),
+		text(labels[LABEL_UNIT]), text(labels[LABEL_CONTAINER]), number(process->uid),
+		number(process->key.label_set), number(process->owner.uid == OWNER_UNKNOWN));
 
-	while (sql_next(store, row)) {
-		id = column_number(row, 0);
-		owner_merge(&owner, (struct owner){ column_number(row, 1), column_number(row, 2) });
+	SQL_RUN(store, "UPDATE processes SET checksum =" PROCESS_CHECKSUM " WHERE id = ?",
+		number(id));
+	return id;
+}
+
+static uint64_t write_mapping(struct store *store, uint64_t window, uint64_t process,
+			      const struct mapping_key *mapping, uint64_t binary)
+{
+	uint64_t id = SQL_RUN(store,
+			      "SELECT id FROM mappings WHERE process = ? AND start_address = ?"
+			      " AND end_address = ? AND offset = ? AND binary = ?"
+			      " AND" MAPPING_VERIFIED,
+			      number(process), number(mapping->start), number(mapping->end),
+			      number(mapping->offset), number(binary));
+
+	if (!id) {
+		SQL_RUN(store, "INSERT INTO mappings VALUES (NULL, ?, ?, ?, ?, ?, 0, NULL)",
+			number(process), number(mapping->start), number(mapping->end),
+			number(mapping->offset), number(binary));
+		id = sqlite3_last_insert_rowid(store->database);
 	}
-
-	/* Seen only within an exec, it may have had the next program's names. */
-	keeps_names = id && process->owner.uid == OWNER_UNKNOWN;
-	return SQL_RUN(store,
-		       "INSERT INTO processes VALUES (?, ?, ?, ?, ?, ?, ?7, ?8, ?, ?, ?, ?, ?, ?)"
-		       " ON CONFLICT DO UPDATE SET owner_uid = ?7, owner_gid = ?8, uid = ?14,"
-		       " comm = coalesce(?9, comm), exe = coalesce(?10, exe),"
-		       " cgroup = coalesce(?11, cgroup), unit = coalesce(?12, unit),"
-		       " container = coalesce(?13, container) RETURNING id",
-		       number_or_null(id), text(key->host), text(key->boot_id), number(key->pid),
-		       number(key->start_time), number(key->exec_id), number(owner.uid),
-		       number(owner.gid), text(keeps_names ? NULL : labels[LABEL_COMM]),
-		       text(keeps_names ? NULL : labels[LABEL_EXE]), text(labels[LABEL_CGROUP]),
-		       text(labels[LABEL_UNIT]), text(labels[LABEL_CONTAINER]),
-		       number(process->uid));
+	SQL_RUN(store,
+		"UPDATE mappings SET last_window = ?1, checksum = checksum_of(id, process, "
+		"start_address, end_address, offset, binary, ?1) WHERE id = ?2"
+		" AND last_window < ?1",
+		number(window), number(id));
+	return id;
 }
 
 void insert_counts(struct store *store, uint64_t window, uint64_t process_id,
@@ -103,68 +207,61 @@ void insert_counts(struct store *store, uint64_t window, uint64_t process_id,
 	AUTO_BUFFER struct buffer data = { 0 };
 
 	counts_encode(process, mapping_ids, &data);
-	SQL_RUN(store, "INSERT INTO counts VALUES (?, ?, ?, ?, ?)", number(window),
-		number(process_id), number(process->books.count[COUNT_SAMPLES]),
+	SQL_RUN(store, "INSERT INTO counts VALUES (?, ?, ?, ?, checksum_of(?1, ?2, ?3, ?4), ?5)",
+		number(window), number(process_id), number(process->books.count[COUNT_SAMPLES]),
 		number(process->books.count[COUNT_BRANCHES]), blob(&data));
 }
 
-void write_counts(struct store *store, uint64_t window, const struct process *process,
-		  const uint64_t *binary_ids)
+static void write_counts(struct store *store, uint64_t window, const struct process *process,
+			 const uint64_t *binary_ids)
 {
 	AUTO_FREE uint64_t *mapping_ids = allocate(process->mappings.count, sizeof(uint64_t));
 	uint64_t id = write_process(store, process);
 
 	FOR_EACH(const struct mapping_key, mapping, &process->mappings)
 		mapping_ids[dict_number(&process->mappings, mapping)] =
-			SQL_RUN(store,
-				"INSERT INTO mappings VALUES (NULL, ?, ?, ?, ?, ?, ?6)"
-				" ON CONFLICT DO UPDATE SET last_window = max(last_window, ?6) "
-				"RETURNING id",
-				number(id), number(mapping->start), number(mapping->end),
-				number(mapping->offset),
-				number(mapping->binary == NO_ROW ? 0 : binary_ids[mapping->binary]),
-				number(window));
+			write_mapping(store, window, id, mapping,
+				      mapping->binary == NO_ROW ? 0 : binary_ids[mapping->binary]);
 	insert_counts(store, window, id, process, mapping_ids);
 }
 
-/* One that has been merged keeps the date of the whole. */
-static void redate(struct store *store, const struct window *window)
-{
-	SQL_RUN(store,
-		"UPDATE windows SET start_time = ?, end_time = ?, stored_at = ?, pinned = ?"
-		" WHERE host = ? AND boot_id = ? AND sequence = ? AND last_sequence = sequence",
-		number_or_null(window->start), number_or_null(window->end), number(store->now),
-		number(store->queueing), text(window->host), text(window->boot_id),
-		number(window->sequence));
-}
-
-static void write_profile(struct store *store, const struct profile *profile)
+void write_window(struct store *store, const struct profile *profile, const struct parts *parts)
 {
 	AUTO_FREE uint64_t *binary_ids = allocate(profile->binaries.count, sizeof(uint64_t));
-	uint64_t window;
+	uint64_t id = insert_window(store, profile);
 
-	if (has_window(store, &profile->window)) {
-		redate(store, &profile->window);
-		return;
-	}
-
-	window = write_window(store, profile);
-	write_window_counters(store, window, profile->window);
+	if (parts)
+		set_window_parts(store, id, parts);
+	write_window_counters(store, id, profile->window);
 	for (uint32_t i = 0; i < profile->binaries.count; i++)
 		binary_ids[i] = write_binary(store, dict_row(&profile->binaries, i));
 	FOR_EACH(const struct process, process, &profile->processes)
-		write_counts(store, window, process, binary_ids);
+		write_counts(store, id, process, binary_ids);
+	seal_window(store, id);
+}
+
+/* A window that has been merged keeps the date of the whole. */
+static void redate(struct store *store, uint64_t id, const struct window *window)
+{
+	SQL_RUN(store,
+		"UPDATE windows SET start_time = ?, end_time = ?, stored_at = ?, pinned = ?"
+		" WHERE id = ? AND last_sequence = sequence",
+		number_or_null(window->start), number_or_null(window->end), number(store->now),
+		number(store->queueing), number(id));
+	SQL_RUN(store, "UPDATE windows SET checksum =" WINDOW_CHECKSUM " WHERE id = ?", number(id));
 }
 
 int store_write(struct store *store, const struct profiles *profiles)
 {
 	sql_script(store, "BEGIN IMMEDIATE");
-	for (size_t i = 0; i < profiles->count; i++)
-		write_profile(store, profiles->items[i]);
-	return sql_result(store, "write");
-}
+	for (size_t i = 0; i < profiles->count; i++) {
+		const struct profile *profile = profiles->items[i];
+		uint64_t id = find_window(store, &profile->window);
 
-uint64_t store_set_clock(struct store *store, uint64_t now)
-{
-	return store->now = most(now, SQL_RUN(store, "SELECT max(stored_at) FROM windows"));
+		if (id)
+			redate(store, id, &profile->window);
+		else
+			write_window(store, profile, NULL);
+	}
+	return sql_result(store, "write");
 }

@@ -12,6 +12,7 @@ $(PROPERTIES): %: %.o $(OUT)/tests/faults/made_up.o $(OUT)/libbrprof.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LIBS) $(call libs,cmocka) -o $@
 
 $(OUT)/tests/faults/test_limits: $(call objects,daemon/allowances.c daemon/unwritten.c)
+$(OUT)/tests/faults/test_joining: $(call objects,daemon/unwritten.c)
 
 check-properties: $(PROPERTIES)
 	set -e; for test in $^; do $$test; done

@@ -2,6 +2,7 @@
 """The date jumps, and the machine sleeps."""
 
 import time
+import uuid
 
 import pytest
 
@@ -46,6 +47,43 @@ def test_jump_past_max_age_prunes_nothing(daemon, tools, spin, meddler):
                  "some flushes")
     daemon.stop()
     assert stored_samples(daemon) == samples
+
+
+@pytest.mark.parametrize("rebooted", [False, True], ids=["same boot", "next boot"])
+def test_start_with_the_date_a_year_ahead_deletes_nothing(daemon, tools, spin, meddler, rebooted):
+    target = Worker.start(tools, spin)
+    daemon.start("--pid", target.pid, *BRISK)
+    target.work()
+    samples = settled_samples(daemon)
+    daemon.stop()
+
+    meddler.knobs[meddler.DATE_SHIFT] = 365 * DAY
+    command = daemon.command("--pid", target.pid, *BRISK)
+    if rebooted:
+        meddler.knobs[meddler.SLEPT] = 30 * DAY
+        command = ["unshare", "--mount", "sh", "-c",
+                   'mount --bind "$0" /proc/sys/kernel/random/boot_id && exec "$@"',
+                   tools.write("boot_id", f"{uuid.uuid4()}\n"), *command]
+    daemon.adopt(tools.start(*command, env=meddler.env))
+    wait_for(lambda: query(daemon.state / "history.db", "SELECT count(*) > 3 FROM windows WHERE"
+                           f" end_time / {SECOND} > {time.time() + DAY}")[0][0], "some flushes")
+    daemon.stop()
+    assert stored_samples(daemon) == samples > 0
+
+    daemon.start("--pid", target.pid, *BRISK).stop()
+    assert stored_samples(daemon) == samples
+
+
+def test_time_in_which_the_daemon_was_stopped_counts_towards_max_age(daemon, tools, spin, meddler):
+    target = Worker.start(tools, spin)
+    daemon.start("--pid", target.pid, *BRISK)
+    target.work()
+    daemon.stop()
+    assert stored_samples(daemon) > 0
+
+    meddler.knobs[meddler.SLEPT] = 8 * DAY
+    daemon.start("--pid", target.pid, *BRISK, env=meddler.env)
+    wait_for(lambda: stored_samples(daemon) == 0, "the pruning")
 
 
 def test_windows_dated_in_the_future_still_grow_old(daemon, tools, spin, meddler):

@@ -2,6 +2,7 @@
 """The history on a disk that is slow or full, in a file that is bad, and as it grows old."""
 
 import os
+import re
 import signal
 import socket
 import sqlite3
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness.recording import Entry, running_app
+from harness.users import ALICE
 from harness.varlink import request
 from harness.waiting import PATIENCE, wait_for
 from rig import (BRISK, DAY, SECOND, Worker, children, limits, query, recording_of, settled_samples,
@@ -113,9 +115,9 @@ def overwrite(path, at, size):
 
 
 def flip_a_count(path):
-    (data,), = query(path, "SELECT data FROM counts")
+    (data,), = query(path, "SELECT data FROM counts ORDER BY rowid LIMIT 1")
     changed = data[:-6] + bytes([data[-6] ^ 1]) + data[-5:]
-    query(path, f"UPDATE counts SET data = x'{changed.hex()}'")
+    query(path, f"UPDATE counts SET data = x'{changed.hex()}' WHERE data = x'{data.hex()}'")
 
 
 def inflate_a_row(path):
@@ -125,31 +127,68 @@ def inflate_a_row(path):
         file.write(bytes.fromhex("8fffffff7f 01 a000"))
 
 
-DAMAGE = {
-    "no database": (lambda path: path.write_text("precious" * 100), "not a brprof profile"),
+USELESS = {
+    "no database": (lambda path: path.write_text("precious" * 1000), "not a brprof profile"),
     "newer": (lambda path: query(path, "PRAGMA user_version = 99"), "format 99"),
     "cut short": (lambda path: os.truncate(path, 9000), "malformed"),
-    "overwritten": (lambda path: overwrite(path, 3 * 4096, 8 * 4096), "history.db"),
-    "one bit": (flip_a_count, "counts cannot be read"),
-    "row of 4 GiB": (inflate_a_row, "history.db: it is damaged"),
-    "table dropped": (lambda path: query(path, "DROP TABLE mappings"), "mappings"),
 }
 
 
-@pytest.mark.parametrize("kind", DAMAGE)
-def test_bad_history_is_set_aside_untouched_and_reported(daemon, tools, kind):
-    damage, words = DAMAGE[kind]
+def damage_history(daemon, damage):
+    """Give the bytes of a damaged history that had 3 samples, to which the daemon has added 5."""
     daemon.replay(recording_of(3)).stop()
     damage(daemon.state / "history.db")
     damaged = (daemon.state / "history.db").read_bytes()
-
     daemon.replay(recording_of(5))
+    return damaged
+
+
+def reports(daemon, tools):
+    return daemon.process.stderr, tools.brprof("status", "--socket", daemon.socket).stdout
+
+
+@pytest.mark.parametrize("kind", USELESS)
+def test_history_that_is_of_no_use_is_set_aside_untouched_and_reported(daemon, tools, kind):
+    damage, words = USELESS[kind]
+    damaged = damage_history(daemon, damage)
     aside = daemon.state / "history.aside1.db"
+
     assert aside.read_bytes() == damaged
-    for text in daemon.process.stderr, tools.brprof("status", "--socket", daemon.socket).stdout:
-        assert words in text and str(aside) in text
+    assert all(words in text and str(aside) in text for text in reports(daemon, tools))
     assert daemon.metrics()["brprof_history_set_aside_total"] == 1
     assert daemon.profile().totals["samples"] == stored_samples(daemon) == 5
+
+
+BROKEN = {
+    "row of 4 GiB": inflate_a_row,
+    "header": lambda path: overwrite(path, 0, 100),
+    "index": lambda path: overwrite(path, 4096 * (query(
+        path, "SELECT rootpage FROM sqlite_master WHERE name = 'counts_by_window'")[0][0] - 1), 4096),
+}
+
+
+@pytest.mark.parametrize("kind", BROKEN)
+def test_history_with_a_broken_structure_is_salvaged_and_kept_beside_the_new(daemon, tools, kind):
+    damaged = damage_history(daemon, BROKEN[kind])
+
+    assert (daemon.state / "history.aside1.db").read_bytes() == damaged
+    assert all("was repaired" in text for text in reports(daemon, tools))
+    assert daemon.profile().totals["samples"] == stored_samples(daemon) == 3 + 5
+
+
+def test_one_flipped_bit_in_an_old_window_costs_only_its_row(daemon, tools):
+    daemon.replay(recording_of(3)).stop()
+    daemon.replay(recording_of(40)).stop()
+    flip_a_count(daemon.state / "history.db")
+    daemon.replay(recording_of(5))
+    metrics = daemon.metrics()
+
+    assert all("3 samples are lost" in text for text in reports(daemon, tools))
+    assert daemon.profile().totals["samples"] == stored_samples(daemon) == 40 + 5
+    assert daemon.profile().totals["lost"] == {"damaged_samples": 3}
+    assert metrics["brprof_history_repairs_total"] == 1
+    assert metrics["brprof_history_damaged_samples_total"] == 3
+    assert metrics["brprof_history_set_aside_total"] == 0 and not list(daemon.state.glob("*aside*"))
 
 
 def test_only_the_last_three_bad_histories_are_kept(daemon):
@@ -161,13 +200,65 @@ def test_only_the_last_three_bad_histories_are_kept(daemon):
     assert [path.read_text()[0] for path in sorted(daemon.state.glob("*aside*"))] == list("012")
 
 
-def test_damage_that_a_query_meets_is_set_aside_while_the_daemon_runs(daemon):
-    daemon.replay(recording_of(3), "--flush-interval", "100ms")
+@pytest.mark.parametrize("flush_interval", ["100ms", "1h"])
+def test_query_that_meets_damage_gets_the_rest_and_has_it_repaired(daemon, tools, flush_interval):
+    daemon.replay(recording_of(3)).stop()
+    daemon.replay(recording_of(40), "--flush-interval", flush_interval)
     flip_a_count(daemon.state / "history.db")
-    with daemon.connect() as client:
-        assert "damaged" in client.exchange(request("GetProfile"))["parameters"]["reason"]
-    daemon.process.wait_for_output("set aside")
-    assert daemon.profile().totals["samples"] == 0
+
+    for profile in daemon.profile(), tools.export("-i", daemon.download("download")):
+        assert (profile.totals["samples"], profile.totals["lost"]) == (40, {"damaged_samples": 3})
+    daemon.reload("")
+    daemon.process.wait_for_output("was repaired")
+    assert daemon.profile().totals["samples"] == stored_samples(daemon) == 40
+
+
+def test_deletions_are_logged_at_once_and_then_summed_up(daemon, tools, spin):
+    target = Worker.start(tools, spin)
+    daemon.start("--pid", target.pid, *BRISK, "--max-age", "1s")
+    target.work()
+    samples = settled_samples(daemon)
+    wait_for(lambda: daemon.metrics()["brprof_history_pruned_windows_total"] > 10
+             and not stored_samples(daemon), "the pruning")
+    assert daemon.process.stderr.count("deleted") == 1
+
+    pruned = daemon.metrics()["brprof_history_pruned_windows_total"]
+    lines = re.findall(r"deleted (\d+) windows? with (\d+) samples up to .* older than max_age",
+                       daemon.stop().stderr)
+    assert len(lines) == 2 and sum(int(windows) for windows, _ in lines) >= pruned
+    assert sum(int(deleted) for _, deleted in lines) == samples > 0
+
+
+@pytest.mark.parametrize("removed", ["", "history.db"], ids=["directory", "file"])
+def test_what_was_removed_of_the_state_is_made_again(daemon, tools, spin, removed):
+    target = Worker.start(tools, spin)
+    daemon.start("--pid", target.pid, *BRISK)
+    wait_for(lambda: daemon.status()["history"]["size"], "the history")
+    (daemon.state / removed).rename(tools.directory / "removed")
+    wait_for(lambda: (daemon.state / "history.db").exists(), "a new history")
+    target.work()
+    samples = settled_samples(daemon)
+
+    wait_for(lambda: stored_samples(daemon) == samples, "the counts on the disk")
+    assert samples > 0 and daemon.state.stat().st_mode & 0o777 == 0o700
+    assert "another brprofd" in tools.run(*daemon.command("--pid", target.pid)).stderr
+
+
+@pytest.mark.parametrize("files", [[""], ["", "-wal"], ["", "-wal", "-shm"]], ids=" ".join)
+def test_copy_of_the_history_is_read_from_a_folder_that_cannot_be_written(daemon, tools, files):
+    history, folder = daemon.state / "history.db", tools.directory / "odd ?#%20 folder"
+    daemon.replay(recording_of(3)).stop()
+    # While this reader is there, the second recording stays in the log.
+    with closing(sqlite3.connect(history)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT count(*) FROM windows").fetchall()
+        daemon.replay(recording_of(5)).stop()
+        folder.mkdir(0o755)
+        for suffix in files:
+            tools.check("install", "-m644", f"{history}{suffix}", folder)
+
+    profile = tools.export("-i", folder / "history.db", user=ALICE)
+    assert profile.totals["samples"] == (3 + 5 if "-wal" in files else 3)
 
 
 def test_old_windows_are_merged_and_queries_see_each_count_once(daemon, tools, spin):

@@ -86,9 +86,9 @@ def test_history_before_and_after_its_windows_were_merged_counts_once(tools, dae
 
 def test_bad_input_leaves_the_old_output(tools):
     good = machine(tools, "one", web=(LOOP, 3))
-    tools.write("out", "old")
+    old = (tools.directory / machine(tools, "out", db=(OTHER, 5))).read_bytes()
     for bad in "absent", tools.write("text", "not a profile"):
         assert str(bad) in tools.try_brprof("merge", "-o", "out", good, bad).complaint()
-    assert (tools.directory / "out").read_text() == "old"
+    assert (tools.directory / "out").read_bytes() == old
     assert "give the files" in tools.try_brprof("merge", "-o", "out").complaint(2)
     assert "would lose" in tools.try_brprof("merge", "-o", good, "--pid=1", good).complaint(2)

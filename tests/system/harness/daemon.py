@@ -90,6 +90,12 @@ class Daemon:
     def profile(self, user: User | None = None, **filters: object) -> Profile:
         return Profile(self.call("GetProfile", user, **filters))
 
+    def download(self, name: str, user: User | None = None, **filters: object) -> Path:
+        """Save the answer to Download in a file of this name."""
+        with self.connect(user) as client:
+            pieces = client.stream("Download", **filters)
+        return self._tools.write(name, b"".join(bytes.fromhex(piece["data"]) for piece in pieces))
+
     def wait_for_samples(self, count: int) -> None:
         wait_for(lambda: int(self.status()["totals"]["samples"]) >= count, f"{count} samples")
 

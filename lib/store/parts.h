@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Which of a daemon's original windows a stored window is the sum of. With its host and boot, this
+ * tells whether two stored windows hold the same samples.
+ */
+#pragma once
+
+#include "lib/base/bytes.h"
+
+/*
+ * A part is the window with one sequence number. Format 1 kept only the first and last number of a
+ * merged window, so a wider part stands for all windows of the same recipe between the two.
+ */
+struct part {
+	uint64_t first;
+	uint64_t last;
+};
+
+/* In ascending order, and without overlap. Starts zeroed. */
+struct parts {
+	struct part *items;
+	size_t count;
+};
+
+void parts_clear(struct parts *parts);
+#define AUTO_PARTS __attribute__((cleanup(parts_clear)))
+
+/* Adds parts that `into` does not hold. */
+void parts_add(struct parts *into, const struct parts *parts);
+
+void parts_encode(const struct parts *parts, struct buffer *out);
+bool parts_decode(struct cursor in, struct parts *parts); /* false if they are damaged */
+
+enum overlap {
+	OVERLAP_NONE,
+	OVERLAP_SOME,
+	OVERLAP_ALL,
+};
+
+/* How much of `inner` is in `outer`. `same_recipe` is about the two windows that have them. */
+enum overlap parts_overlap(const struct parts *outer, const struct parts *inner, bool same_recipe);
