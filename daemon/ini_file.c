@@ -10,6 +10,7 @@
 
 #define FILE_LIMIT MIB
 #define BLANKS " \t"
+#define NO_BREAK_SPACE "\u00a0"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct given {
@@ -37,6 +38,15 @@ static bool is_comment_or_end(const char *text)
 	return strchr("#;", text[strspn(text, BLANKS)]) != NULL;
 }
 
+/* Text that was copied from a web page has them for blanks. Within quotes they stay. */
+static void replace_no_break_spaces(char *line)
+{
+	const char *quoted = line + strcspn(line, "\"'");
+
+	for (char *next = line; (next = strstr(next, NO_BREAK_SPACE)) && next < quoted;)
+		memset(next, ' ', strlen(NO_BREAK_SPACE));
+}
+
 static bool has_text_after_heading(const char *line)
 {
 	const char *start = line + strspn(line, BYTE_ORDER_MARK BLANKS), *end = strchr(start, ']');
@@ -58,6 +68,7 @@ static char *next_line(char *line, int room, void *context)
 		return NULL;
 
 	snprintf(line, room, "%.*s", (int)length, reader->rest);
+	replace_no_break_spaces(line);
 	reader->line++;
 	reader->rest = end + (after_prefix(end, "\r\n") ? 2 : *end != '\0');
 
@@ -81,11 +92,13 @@ static char *plain_name(const char *name)
 	return plain;
 }
 
-/* To free: without quotes, or a comment after it. NULL if its quotes do not enclose it. */
+/* To free: without quotes, or a comment after it. NULL if its quotes are curly or unpaired. */
 static char *plain_value(const char *value)
 {
 	size_t length = 0;
 
+	if (after_prefix(value, "\u201c") || after_prefix(value, "\u2018"))
+		return NULL;
 	if (*value == '"' || *value == '\'') {
 		const char *closing = strchr(value + 1, *value);
 
@@ -117,8 +130,9 @@ static int set_key(struct reader *reader, const struct option_group *group,
 	if (!plain)
 		return refuse(
 			reader,
-			format_text("%s: put one pair of quotes around the whole value, or none",
-				    name));
+			format_text(
+				"%s: put one pair of plain quotes around the whole value, or none",
+				name));
 
 	r = option_set(spec, group->settings, plain);
 	return r < 0 ? refuse(reader, format_text("%s: %s", name, error_text(r))) : 1;

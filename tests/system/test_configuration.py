@@ -20,7 +20,8 @@ def idle(tools, spin):
     PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),
     b"; note\n  [ Sampling ]  \n\tSOURCE=Stacks\n\n   Frequency  =  '77'  # Hz",
     ("# note\n" + PLAIN).replace("\n", "\r").encode(),
-], ids=["CRLF and a BOM", "case, blanks and comments", "CR"])
+    PLAIN.replace(" ", "\xa0").encode(),
+], ids=["CRLF and a BOM", "case, blanks and comments", "CR", "no-break spaces"])
 def test_file_from_any_editor_works(daemon, idle, text):
     daemon.config.write_bytes(text)
     status = daemon.start(*idle).status()
@@ -94,7 +95,7 @@ def test_value_is_cut_only_at_a_comment(tools, daemon, idle, value, name):
 
 @pytest.mark.unprivileged
 @pytest.mark.parametrize("line, words", [
-    ('cgroup = "/a', "quotes"), ('cgroup = "/a" b', "quotes"),
+    ('cgroup = "/a', "quotes"), ('cgroup = "/a" b', "quotes"), ("cgroup = “/a”", "plain quotes"),
     ("[history] max_age = 30d", "line of its own")])
 def test_line_is_never_read_in_part(daemon, tools, line, words):
     daemon.config.write_text(f"{PLAIN}{line}\n")
