@@ -60,7 +60,6 @@ struct probe_settings {
 struct source_stats {
 	__u64 runs;      /* in scope or not */
 	__u64 throttles; /* the samples after which the kernel held the event back */
-	__u64 periods;   /* their sum, to hold against the event's count */
 	__u64 time;      /* nanoseconds spent on the samples in scope */
 	__u64 tree_full;
 	__u64 probes_skipped;
