@@ -144,7 +144,7 @@ def test_socket_and_pprof_route_take_the_same_forms(daemon):
     recording = running_app()
     recording.sample([Entry(0x1010, 0x1000)], times=3)
     daemon.replay(recording, "--pprof")
-    assert daemon.profile(since="yesterday", until="2100-01-01T00:00:00.000Z").totals["samples"] == 3
+    assert daemon.profile(since="yesterday", until="2100-01-01T00:00:00.0Z").totals["samples"] == 3
     assert daemon.profile(until="1h30m").totals["samples"] == 0
     assert daemon.profile(until="@0").totals["samples"] == 0
     with daemon.connect() as client:
