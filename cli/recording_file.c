@@ -183,6 +183,16 @@ static int publish(struct recording_file *file, struct output *database)
 	return 0;
 }
 
+/* A file that appears after the first window is someone's new work, even while it is empty. */
+static int check_name(const struct recording_file *file, const struct output *database)
+{
+	if (file->database.stream &&
+	    faccessat(database->directory, base_name(file->path), F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+		return fail(-EEXIST, "will not replace %s: another file has taken that name",
+			    file->path);
+	return previous_profile_check(database);
+}
+
 /* A file that has taken the name meanwhile, and must stay, makes the recording take another. */
 static int free_name(struct recording_file *file, struct output *database)
 {
@@ -191,7 +201,7 @@ static int free_name(struct recording_file *file, struct output *database)
 	if (database_has_name(file))
 		return 0;
 
-	r = previous_profile_check(database);
+	r = check_name(file, database);
 	if (r == -EEXIST && !file->displaced) {
 		AUTO_FREE char *other = format_text("%s.%d", file->path, getpid());
 
@@ -199,7 +209,7 @@ static int free_name(struct recording_file *file, struct output *database)
 		replace_text(&file->path, other);
 		replace_text(&database->path, other);
 		file->displaced = true;
-		r = previous_profile_check(database);
+		r = check_name(file, database);
 	}
 	if (r < 0)
 		return r;

@@ -78,10 +78,10 @@ def test_a_removed_recording_is_made_again_whole(tools, spin, removal):
 def test_a_file_that_takes_the_name_stays_and_the_recording_takes_another(tools, spin):
     path = tools.directory / "p"
     recorder = start_recording(tools, path, spin, "main=100", "wait")
-    tools.write("notes", "mine").rename(path)
+    tools.write("notes", "").rename(path)
     result = recorder.wait(b"\n")
 
-    assert result.status == 1 and path.read_text() == "mine"
+    assert result.status == 1 and path.read_bytes() == b""
     check_finished(tools, tools.directory / f"p.{recorder.pid}", result.stderr)
     assert not list(tools.directory.glob("p-*"))
 
