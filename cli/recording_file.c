@@ -23,6 +23,7 @@ struct recording_file {
 	char *directory_path;
 	struct stat directory_status;
 	bool displaced;
+	bool has_previous; /* the name was in use at the start, and has not been taken over yet */
 
 	/* From the first window on. Closing one of these descriptors would drop SQLite's locks. */
 	struct output database;
@@ -176,6 +177,7 @@ static int publish(struct recording_file *file, struct output *database)
 
 	store_mark_in_use(fileno(database->stream));
 	close_files(file);
+	file->has_previous = false;
 	file->database = *database;
 	*database = (struct output){ 0 };
 	file->log_fd = take_fd(&log_fd);
@@ -183,11 +185,16 @@ static int publish(struct recording_file *file, struct output *database)
 	return 0;
 }
 
-/* A file that appears after the first window is someone's new work, even while it is empty. */
+static bool name_is_taken(const struct output *output)
+{
+	return faccessat(output->directory, base_name(output->path), F_OK, AT_SYMLINK_NOFOLLOW) ==
+	       0;
+}
+
+/* A file that appears during the recording is someone's new work, even while it is empty. */
 static int check_name(const struct recording_file *file, const struct output *database)
 {
-	if (file->database.stream &&
-	    faccessat(database->directory, base_name(file->path), F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+	if (!file->has_previous && name_is_taken(database))
 		return fail(-EEXIST, "will not replace %s: another file has taken that name",
 			    file->path);
 	return previous_profile_check(database);
@@ -324,6 +331,17 @@ static int write_next(struct recording_file *file, const struct profiles *profil
 	return 0;
 }
 
+bool recording_file_abandon_if_overwritten(struct recording_file *file)
+{
+	if (!file->database.stream || store_kind_of(fileno(file->database.stream)) == STORE_LOGGED)
+		return false;
+
+	remove_companion(&file->database, file->log_fd, STORE_LOG_SUFFIX);
+	remove_companion(&file->database, file->index_fd, STORE_INDEX_SUFFIX);
+	close_files(file);
+	return true;
+}
+
 int recording_file_write(struct recording_file *file, struct profiles *profiles)
 {
 	int r;
@@ -355,6 +373,7 @@ static int prepare_file(struct recording_file *file)
 
 	if (r < 0)
 		return r;
+	file->has_previous = name_is_taken(&file->requested);
 	return reserve_room(&file->requested);
 }
 
@@ -408,7 +427,7 @@ void recording_file_prepare_end(struct recording_file *file)
 		return;
 
 	fclose(TAKE(file->requested.stream));
-	if (!file->database.stream)
+	if (!file->database.stream || store_kind_of(fileno(file->database.stream)) != STORE_LOGGED)
 		return;
 
 	r = restore(file);

@@ -16,6 +16,9 @@ int recording_file_new(struct output *output, struct recording_file **result);
 void recording_file_free(struct recording_file *file);
 DEFINE_CLEANUP(struct recording_file *, recording_file_free);
 
+/* If another program has written over the file, leaves it to that; the next write starts anew. */
+bool recording_file_abandon_if_overwritten(struct recording_file *file);
+
 /* Adds each profile as a window, all or none. It sets their sequences. */
 int recording_file_write(struct recording_file *file, struct profiles *profiles);
 

@@ -29,12 +29,13 @@ struct recording_writer {
 	struct recording_file *file;
 	struct books written;
 	uint64_t retry_at;
-	_Atomic bool failing; /* which the loop also reads */
+
+	_Atomic bool failing;
+	_Atomic uint64_t dropped_samples;
 
 	pthread_mutex_t lock; /* for all that follows */
 	pthread_cond_t woken;
 	struct profiles waiting;
-	uint64_t dropped_samples;
 	bool has_news;
 	bool stopping;
 };
@@ -94,8 +95,20 @@ static struct profiles exchange_waiting(struct recording_writer *writer, struct 
 
 static int write_batch(struct recording_writer *writer, struct profiles *batch)
 {
-	int r = batch->count ? recording_file_write(writer->file, batch) : 0;
+	int r;
 
+	if (!batch->count)
+		return 0;
+	if (recording_file_abandon_if_overwritten(writer->file)) {
+		log_warning("another program has written over %s",
+			    recording_file_path(writer->file));
+		batch->items[0]->window.losses[LOSS_RECORDED] +=
+			writer->written.count[COUNT_SAMPLES];
+		writer->dropped_samples += writer->written.count[COUNT_SAMPLES];
+		writer->written = (struct books){ 0 };
+	}
+
+	r = recording_file_write(writer->file, batch);
 	if (r < 0)
 		return r;
 	for (size_t i = 0; i < batch->count; i++) {
@@ -256,7 +269,7 @@ int recording_writer_finish(struct recording_writer *writer, bool failed)
 		log_error("%s", error_text(r));
 
 	if (writer->dropped_samples)
-		return fail(-EIO, "%s samples could not be written to %s, and are lost",
+		return fail(-EIO, "%s samples are lost, and missing from %s",
 			    GROUPED(writer->dropped_samples), path);
 	if (recording_file_is_displaced(writer->file))
 		return fail(-EEXIST, "the profile is in %s, and not where -o said", path);

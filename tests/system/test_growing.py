@@ -86,6 +86,17 @@ def test_a_file_that_takes_the_name_stays_and_the_recording_takes_another(tools,
     assert not list(tools.directory.glob("p-*"))
 
 
+def test_a_recording_that_is_written_over_counts_its_loss_and_goes_on(tools, spin):
+    path = tools.directory / "p"
+    recorder = start_recording(tools, path, spin, "main=100", "wait", "thread=100")
+    wait_for(lambda: path.write_text("mine") and "written over" in recorder.stderr, "the warning")
+    result = recorder.wait(b"\n")
+
+    profile = check_finished(tools, tools.directory / f"p.{recorder.pid}", result.stderr)
+    assert result.status == 1 and path.read_text() == "mine" and profile.samples_in("in_thread")
+    assert profile.totals["lost"]["recorder_lost"] == figure("# samples are lost", result.stderr) > 0
+
+
 def test_a_directory_that_becomes_a_link_is_not_followed(tools, spin):
     out, elsewhere, spare = (tools.directory / name for name in ("out", "elsewhere", "spare"))
     for directory in out, elsewhere, spare:
@@ -177,7 +188,7 @@ def test_a_disk_that_stays_full_keeps_the_start_and_counts_the_rest(tools, spin)
     disk = Disk(tools)
     result = disk.record_until_full(spin, "main=100", "wait", *["child=2"] * 400).wait(b"\n")
 
-    lost = figure("# samples could not be written", result.stderr)
+    lost = figure("# samples are lost", result.stderr)
     assert result.status == 1 and lost >= 500
     assert disk.totals()["samples"] >= 50 and disk.totals()["lost"]["recorder_lost"] == lost
 

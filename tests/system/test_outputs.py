@@ -67,15 +67,16 @@ def test_hostile_names_leave_every_output_valid(tools, daemon):
         assert text.replace("\n", "").isprintable()
 
 
-@pytest.mark.parametrize("statement", [
-    "PRAGMA user_version = 999", "PRAGMA application_id = 1", "DROP TABLE counts",
-    "UPDATE counts SET data = substr(data, 1, length(data) / 2)", "DELETE FROM mappings",
+@pytest.mark.parametrize("statement, status", [
+    ("PRAGMA user_version = 999", 1), ("PRAGMA application_id = 1", 0), ("DROP TABLE counts", 1),
+    ("UPDATE counts SET data = substr(data, 1, length(data) / 2)", 1), ("DELETE FROM mappings", 0),
 ])
-def test_damaged_or_newer_profile_gets_one_line(tools, profile, statement):
+def test_damaged_or_newer_profile_gets_a_line(tools, profile, statement, status):
     path = shutil.copy(profile, tools.directory / "damaged")
     with closing(sqlite3.connect(path, isolation_level=None)) as database:
         database.execute(statement)
-    assert str(path) in tools.try_brprof("report", "-i", path).complaint()
+    result = tools.try_brprof("report", "-i", path)
+    assert result.status == status and str(path) in result.stderr.splitlines()[0]
 
 
 @pytest.mark.unprivileged
