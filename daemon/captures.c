@@ -244,6 +244,7 @@ static int begin(struct captures *captures, struct call *call, struct request *r
 	settings->capture = captures->last_id;
 	settings->drain_interval = CAPTURE_DRAIN_INTERVAL;
 	settings->effort = &captures->daemon->effort;
+	settings->symbol_tables = namer_tables(captures->daemon->namer);
 	settings->drained = on_drained;
 	settings->context = capture;
 

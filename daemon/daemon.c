@@ -89,6 +89,7 @@ static struct collector_settings settings_of(struct daemon *daemon, const struct
 		.target = config->target,
 		.drain_interval = config->drain_interval,
 		.effort = &daemon->effort,
+		.symbol_tables = namer_tables(daemon->namer),
 		.drained = on_drained,
 		.context = daemon,
 	};

@@ -5,6 +5,7 @@
  */
 #include "code.h"
 
+#include "bpf/inode.h"
 #include "bpf/lookahead/host.h"
 #include "bpf/task.h"
 #include "expect.h"
@@ -13,33 +14,10 @@
 #define VM_SHARED 0x8
 #define PAGE_SHIFT 12
 
-/* From 6.13, the top bit of the nanoseconds says whether anyone has asked for them. */
-#define NANOSECONDS_MASK 0x7fffffff
-
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
-struct timespec64___unwind {
-	__s64 tv_sec;
-	long tv_nsec;
-};
-
-struct super_block___unwind {
-	__u32 s_dev;
-};
-
-struct inode___unwind {
-	struct super_block___unwind *i_sb;
-	unsigned long i_ino;
-	__s64 i_size;
-	/* The time of the last change has been kept in three ways, oldest first. */
-	struct timespec64___unwind i_ctime;
-	struct timespec64___unwind __i_ctime;
-	__s64 i_ctime_sec;
-	__u32 i_ctime_nsec;
-};
-
 struct file___unwind {
-	struct inode___unwind *f_inode;
+	struct inode___contents *f_inode;
 };
 
 struct mm_struct___unwind {
@@ -84,24 +62,6 @@ struct {
 } unwind_requests SEC(".maps");
 
 __u64 unwind_requests_full = 0;
-
-static __always_inline void identify(const struct inode___unwind *inode, struct unwind_file *file)
-{
-	file->device = BPF_CORE_READ(inode, i_sb, s_dev);
-	file->inode = BPF_CORE_READ(inode, i_ino);
-	file->size = BPF_CORE_READ(inode, i_size);
-
-	if (bpf_core_field_exists(inode->i_ctime)) {
-		file->changed_seconds = BPF_CORE_READ(inode, i_ctime.tv_sec);
-		file->changed_nanoseconds = BPF_CORE_READ(inode, i_ctime.tv_nsec);
-	} else if (bpf_core_field_exists(inode->__i_ctime)) {
-		file->changed_seconds = BPF_CORE_READ(inode, __i_ctime.tv_sec);
-		file->changed_nanoseconds = BPF_CORE_READ(inode, __i_ctime.tv_nsec);
-	} else if (bpf_core_field_exists(inode->i_ctime_sec)) {
-		file->changed_seconds = BPF_CORE_READ(inode, i_ctime_sec);
-		file->changed_nanoseconds = BPF_CORE_READ(inode, i_ctime_nsec) & NANOSECONDS_MASK;
-	}
-}
 
 static __always_inline void ask(struct unwind_request *request)
 {
@@ -151,7 +111,7 @@ __noinline int unwind_find_code(__u64 address, __u64 now, struct code *code)
 	/* Loaders map privately. Shared code is a JIT compiler's view of its own output. */
 	if (file && !(flags & VM_SHARED)) {
 		code->offset = BPF_CORE_READ(area, vm_pgoff) << PAGE_SHIFT;
-		identify(BPF_CORE_READ(file, f_inode), &request.file);
+		identify_contents(BPF_CORE_READ(file, f_inode), &request.file);
 	} else if (code->start != (__u64)BPF_CORE_READ(area, vm_mm, context.vdso)) {
 		return true;
 	}
@@ -166,7 +126,7 @@ __noinline int unwind_expect(__u64 inode_address)
 	if (!inode_address)
 		return 0;
 
-	identify((const void *)inode_address, &request.file);
+	identify_contents((const void *)inode_address, &request.file);
 	if (!bpf_map_lookup_elem(&unwind_files, &request.file))
 		ask(&request);
 	return 0;

@@ -29,11 +29,17 @@ int take_descriptor(struct cursor *input)
 	return (int)take_number(input) - 1;
 }
 
-/* Standard error may be a terminal, which can also be read. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SANITIZED true
+#else
+#define SANITIZED false
+#endif
+
+/* Standard error may be a terminal, which can also be read. Only a developer's worker keeps it. */
 static void leave_standard_streams(void)
 {
 	AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-	int last = log_debugging() ? STDOUT_FILENO : STDERR_FILENO;
+	int last = SANITIZED || log_debugging() ? STDOUT_FILENO : STDERR_FILENO;
 
 	for (int fd = STDIN_FILENO; fd <= last; fd++)
 		if (null < 0 || dup2(null, fd) < 0)

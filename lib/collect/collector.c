@@ -10,6 +10,7 @@
 #include "lib/collect/kernel_code.h"
 #include "lib/collect/ledger.h"
 #include "lib/collect/probe.h"
+#include "lib/collect/sampled_files.h"
 #include "lib/collect/skeleton.h"
 #include "lib/collect/source.h"
 #include "lib/collect/span_clock.h"
@@ -38,6 +39,7 @@ struct collector {
 	struct bpf_link *probe;
 	struct harvest harvest;
 	struct unwinder *unwinder;
+	struct sampled_files *files;
 	struct tracker *tracker;
 	struct cgroups *cgroups;
 	struct kernel_code *kernel;
@@ -46,14 +48,19 @@ struct collector {
 	struct span_clock clock; /* since the last drain */
 	bool suspended;
 	bool stopped;
-	sd_event_source *timer, *request, *notices, *variation;
+	sd_event_source *timer, *request, *notices, *new_files, *variation;
 };
 
-/* Gives true if code was mapped over other code. */
+/* Also has the newly sampled files read. Gives true if code was mapped over other code. */
 static bool read_side_band(struct collector *collector)
 {
+	bool replaced;
+
+	sampled_files_read(collector->files);
 	side_band_read(collector->side_band, &collector->harvest);
-	return tracker_apply(collector->tracker, &collector->harvest.notices);
+	replaced = tracker_apply(collector->tracker, &collector->harvest.notices);
+	sampled_files_request(collector->files);
+	return replaced;
 }
 
 static void settle(struct collector *collector)
@@ -104,6 +111,7 @@ int collector_drain(struct collector *collector)
 
 	tend_events(collector);
 	read_side_band(collector);
+	sampled_files_confirm(collector->files);
 	kernel_code_update(collector->kernel, &collector->tracker->kernel);
 
 	profile = profile_new(&collector->window);
@@ -273,10 +281,25 @@ int collector_load(const struct collector_settings *settings, struct collector *
 	return 0;
 }
 
+static int watch_files(struct collector *collector, sd_event *loop)
+{
+	int r = sampled_files_open(aggregator_bpf(collector->aggregator), collector->tracker,
+				   collector->settings.symbol_tables, &collector->files);
+
+	if (r < 0)
+		return r;
+
+	r = sd_event_add_io(loop, &collector->new_files, sampled_files_fd(collector->files),
+			    EPOLLIN, on_notices, collector);
+	return r < 0 ? fail(r, "cannot wait for sampled files: %s", strerror(-r)) : 0;
+}
+
 int collector_join(struct collector *collector, sd_event *loop)
 {
 	int r = join_loop(collector, loop);
 
+	if (r >= 0)
+		r = watch_files(collector, loop);
 	if (r >= 0)
 		r = unwinder_open(loop, aggregator_bpf(collector->aggregator),
 				  &collector->unwinder);
@@ -309,12 +332,14 @@ void collector_free(struct collector *collector)
 	sd_event_source_disable_unref(collector->timer);
 	sd_event_source_disable_unref(collector->request);
 	sd_event_source_disable_unref(collector->notices);
+	sd_event_source_disable_unref(collector->new_files);
 	sd_event_source_disable_unref(collector->variation);
 	detach_probe(collector);
 	samplers_free(collector->samplers);
 	side_band_free(collector->side_band);
 	guard_free(collector->guard);
 	unwinder_free(collector->unwinder);
+	sampled_files_free(collector->files);
 	aggregator_free(collector->aggregator);
 	notices_clear(&collector->harvest.notices);
 	free(collector->harvest.samples);

@@ -9,6 +9,7 @@
 #include "lib/profile/profile.h"
 
 struct collector;
+struct symbol_tables;
 
 /* What collecting has cost so far. Times are in nanoseconds. */
 struct effort {
@@ -25,6 +26,7 @@ struct collector_settings {
 	uint64_t drain_interval;
 	uint64_t capture;      /* for its recipe */
 	struct effort *effort; /* added to, so that it can outlast a collector */
+	struct symbol_tables *symbol_tables; /* those of the namer that the profiles go to */
 
 	/* Takes over each drain's profile. Its kernel code is named; its files are not yet read. */
 	void (*drained)(struct profile *profile, void *context);

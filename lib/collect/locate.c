@@ -20,9 +20,6 @@
 
 #define ANY_TIME UINT64_MAX
 
-/* Files are stamped by a clock that lags by up to a tick. */
-#define STAMP_LAG (20 * MILLISECOND)
-
 /* All 64-bit processes have the same vDSO. */
 static int copy_own_vdso(void)
 {

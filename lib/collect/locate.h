@@ -10,6 +10,9 @@
 /* For a live run; otherwise the wall time at which the recording was written, or 0. */
 #define LOCATE_LIVE UINT64_MAX
 
+/* Files are stamped by a clock that lags by up to a tick. */
+#define STAMP_LAG (20 * MILLISECOND)
+
 struct located {
 	int fd;            /* -1 if there is no such file */
 	uint64_t mount_id; /* of the mount that it was found on */

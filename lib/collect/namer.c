@@ -40,6 +40,7 @@ struct namer {
 	size_t backlog;
 	struct dict shunned;
 	struct dict cache;
+	struct symbol_tables *tables;
 
 	/* The worker, which reads binaries of queue[0]. */
 	struct name_job job;
@@ -186,6 +187,31 @@ static bool needs_reading(const struct namer *namer, uint32_t number)
 	       !name_cache_answers(&namer->cache, binary, &first->offsets[number]);
 }
 
+/* Names the first profile's binaries from their tables. Gives false if one is still awaited. */
+static bool use_tables(struct namer *namer)
+{
+	struct waiting *first = &namer->queue[0];
+	bool complete = true;
+
+	FOR_EACH(const struct binary, binary, &first->profile->binaries) {
+		uint32_t number = dict_number(&first->profile->binaries, binary);
+		const struct offsets *offsets = &first->offsets[number];
+		AUTO_READING struct reading reading = { 0 };
+
+		if (first->progress[number] == PROGRESS_DONE ||
+		    name_cache_answers(&namer->cache, binary, offsets))
+			continue;
+		if (symbol_tables_look_up(namer->tables, binary, offsets, &reading)) {
+			reading.unfinished = false;
+			name_cache_learn(&namer->cache, binary, offsets, &reading, 0);
+			first->progress[number] = PROGRESS_DONE;
+		} else if (symbol_tables_awaited(namer->tables, binary)) {
+			complete = false;
+		}
+	}
+	return complete;
+}
+
 static bool plan_job(struct namer *namer)
 {
 	const struct waiting *first = &namer->queue[0];
@@ -244,6 +270,8 @@ static void deliver_first(struct namer *namer)
 	FOR_EACH(struct binary, binary, &first.profile->binaries)
 		binary->origin = (struct origin){ 0 };
 	name_cache_trim(&namer->cache);
+	if (!namer->backlog)
+		symbol_tables_expire(namer->tables);
 	offsets_free(first.offsets);
 	free(first.progress);
 	namer->named(first.profile, namer->context);
@@ -252,6 +280,7 @@ static void deliver_first(struct namer *namer)
 static void give_up_first(struct namer *namer)
 {
 	end_worker(namer);
+	use_tables(namer);
 	if (plan_job(namer))
 		namer->queue[0].profile->window.losses[LOSS_UNREAD_BINARIES] += namer->job.count;
 	deliver_first(namer);
@@ -262,6 +291,8 @@ static void advance(struct namer *namer)
 	while (namer->backlog && namer->fd < 0) {
 		int r;
 
+		if (!use_tables(namer))
+			return;
 		if (!plan_job(namer)) {
 			if (namer->queue[0].has_copies)
 				settle_copies(namer, &namer->queue[0]);
@@ -277,6 +308,11 @@ static void advance(struct namer *namer)
 	}
 }
 
+static void on_table_settled(void *context)
+{
+	advance(context);
+}
+
 int namer_new(sd_event *loop, named_callback *named, void *context, struct namer **result)
 {
 	CLEANUP(namer_free) struct namer *namer = NEW(struct namer);
@@ -290,6 +326,10 @@ int namer_new(sd_event *loop, named_callback *named, void *context, struct namer
 	namer->fd = -1;
 
 	r = timer_add(loop, &namer->timer, on_stall, namer);
+	if (r < 0)
+		return r;
+
+	r = symbol_tables_new(loop, on_table_settled, namer, &namer->tables);
 	if (r < 0)
 		return r;
 
@@ -309,6 +349,7 @@ void namer_free(struct namer *namer)
 		free(namer->queue[i].progress);
 	}
 	sd_event_source_disable_unref(namer->timer);
+	symbol_tables_free(namer->tables);
 	dict_clear(&namer->shunned);
 	name_cache_clear(&namer->cache);
 	free(namer);
@@ -335,6 +376,11 @@ void namer_submit(struct namer *namer, struct profile *profile, uint64_t recorde
 	advance(namer);
 }
 
+struct symbol_tables *namer_tables(const struct namer *namer)
+{
+	return namer->tables;
+}
+
 size_t namer_backlog(const struct namer *namer)
 {
 	return namer->backlog;
@@ -349,6 +395,8 @@ void namer_finish(struct namer *namer, uint64_t patience)
 
 		if (now >= deadline)
 			give_up_first(namer);
+		else if (namer->fd < 0)
+			symbol_tables_poll(namer->tables);
 		else if (has_news(namer, least(deadline, most(stalled_at, now)) - now))
 			listen_to_worker(namer);
 		else if (monotonic_now() >= stalled_at)

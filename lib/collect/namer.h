@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Gives drained profiles their binaries' identities, program headers and function names. The files
- * are read in workers, one after another; one that crashes or stalls a worker goes without names.
+ * Gives drained profiles their binaries' identities, program headers and function names. They come
+ * from the symbol tables that were read at each file's first sample. A file that has none is read
+ * now, in a worker; one that crashes or stalls that worker goes without names.
  */
 #pragma once
 
 #include <systemd/sd-event.h>
 
 #include "lib/collect/locate.h"
+#include "lib/collect/symbol_tables.h"
 #include "lib/profile/profile.h"
 
 struct namer;
@@ -21,6 +23,9 @@ DEFINE_CLEANUP(struct namer *, namer_free);
 
 /* Takes over the profile. `recorded_at` is as for locate_binary. */
 void namer_submit(struct namer *namer, struct profile *profile, uint64_t recorded_at);
+
+/* For a collector, which fills them as it samples. */
+struct symbol_tables *namer_tables(const struct namer *namer);
 
 size_t namer_backlog(const struct namer *namer);
 

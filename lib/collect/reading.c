@@ -6,6 +6,10 @@
 #include "lib/base/text.h"
 #include "lib/symbols/elf_file.h"
 
+/* A file can nest any number of functions around an offset. */
+#define SYMBOLS_AN_OFFSET 8
+#define SPARE_SYMBOLS 1024
+
 void reading_clear(struct reading *reading)
 {
 	binary_clear(&reading->contents);
@@ -78,6 +82,9 @@ static bool take_symbols(struct cursor *report, const struct offsets *wanted,
 			binary_add_symbol(contents, offset, size, name);
 			taken_until = most(taken_until, offset + size);
 		}
+		if (wanted &&
+		    contents->symbol_count > wanted->count * SYMBOLS_AN_OFFSET + SPARE_SYMBOLS)
+			return false;
 	}
 	return !report->overrun;
 }
