@@ -12,6 +12,8 @@
 
 #define RANGE_MARK ".."
 #define OVERLAP_TO_MENTION (100 * MILLISECOND) /* the ends of adjacent windows jitter */
+#define SHARED_WINDOWS_ONLY                                                                        \
+	"the range %s has samples only in windows that reach into the other range; widen it"
 
 /* Nanoseconds since 1970; 0 is an open end. */
 struct time_range {
@@ -114,11 +116,54 @@ static int load_side(const struct input *common, const char *file, const struct 
 		    filter_picks_processes(filter) ? " that match the filters" : "");
 }
 
-static void warn_of_overlap(const struct window *a, const struct window *b)
+static bool windows_overlap(const struct window *a, const struct window *b)
 {
-	if (least(a->end, b->end) > most(a->start, b->start) + OVERLAP_TO_MENTION)
+	return least(a->end, b->end) > most(a->start, b->start) + OVERLAP_TO_MENTION;
+}
+
+static bool range_precedes(const struct time_range *early, const struct time_range *late)
+{
+	return early->until && early->until <= late->since + OVERLAP_TO_MENTION;
+}
+
+/*
+ * A window that reaches into both ranges has samples of each, which cannot be told apart. If the
+ * ranges themselves do not overlap, both sides are read again without such windows.
+ */
+static int leave_out_shared_windows(const struct input *input, const struct time_range *given,
+				    struct selection **selections)
+{
+	struct time_range ranges[SIDE_COUNT] = { given[BEFORE], given[AFTER] };
+	enum side early = range_precedes(&given[BEFORE], &given[AFTER]) ? BEFORE : AFTER;
+	enum side late = early == BEFORE ? AFTER : BEFORE;
+	int r;
+
+	if (!windows_overlap(&selections[early]->sum->window, &selections[late]->sum->window))
+		return 0;
+	if (!range_precedes(&given[early], &given[late])) {
 		log_warning("the ranges share windows of the history, which makes changes look "
 			    "smaller");
+		return 0;
+	}
+
+	ranges[early].until = selections[late]->sum->window.start;
+	ranges[late].since = selections[early]->sum->window.end;
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		selection_clear(selections[side]);
+		r = load_side(input, NULL, &ranges[side], selections[side]);
+		if (r == -ENODATA)
+			return fail(r, SHARED_WINDOWS_ONLY, given[side].text);
+		if (r < 0)
+			return r;
+	}
+
+	/* The daemon's open window has grown since it was first read, and so was taken again. */
+	if (selections[late]->sum->window.start + OVERLAP_TO_MENTION < given[early].until)
+		return fail(-ENODATA, SHARED_WINDOWS_ONLY, given[late].text);
+
+	log_info("%.1f s of the history are left out, as their windows reach into both ranges",
+		 (double)(ranges[late].since - ranges[early].until) / SECOND);
+	return 0;
 }
 
 /* A check must not pass because it could not have failed. */
@@ -172,6 +217,8 @@ static int run(const struct settings *settings, const struct input *input, char 
 		output.labels[side] = file ?: settings->ranges[side].text;
 		r = load_side(input, file, &settings->ranges[side], selections[side]);
 	}
+	if (r >= 0 && !*files)
+		r = leave_out_shared_windows(input, settings->ranges, selections);
 	progress_stage(0, "comparing");
 	if (r >= 0)
 		r = diff_profiles(&before, &after, &diff);
@@ -179,8 +226,6 @@ static int run(const struct settings *settings, const struct input *input, char 
 	if (r < 0)
 		return log_failure(r);
 
-	if (!*files)
-		warn_of_overlap(&before.sum->window, &after.sum->window);
 	(settings->json ? diff_print_json : diff_print)(&diff, &output, stdout);
 	fflush(stdout);
 	r = settings->fail_above < 0 ? 0 : check_evidence(&diff, output.labels);
