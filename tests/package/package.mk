@@ -27,7 +27,8 @@ lint-package:
 	gawk --posix --lint=fatal -v version=0 -f man/fill.awk /dev/null
 
 # The build's own objects may have been made with warnings, so this one has a folder of its own.
-LINTERS += lint-warnings
+# CI needs no second build, as it makes the first with WERROR.
+LINTERS += $(if $(WERROR),,lint-warnings)
 COMPILED_TESTS := $(wildcard $(patsubst %,tests/%/*.c,unit faults fleet compare))
 
 .PHONY: lint-warnings compile-only
