@@ -69,6 +69,15 @@ groups:
           summary: brprofd on {{ $labels.instance }} cannot write its history
           description: '`brprof status` there gives the error. Free the disk, or lower `max_size`.'
 
+      - alert: BrprofHistoryDamaged
+        expr: |
+          increase(brprof_history_repairs_total[1h]) > 0
+            or increase(brprof_history_set_aside_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: brprofd on {{ $labels.instance }} repaired its history, or set it aside
+          description: See `journalctl -u brprofd` there, and check the disk and the memory.
+
       # A backlog that shrinks is the end of an outage.
       - alert: BrprofFleetBacklog
         expr: |

@@ -132,6 +132,25 @@ tests:
               summary: brprofd on cut-off has 40 windows to upload
               description: See `journalctl -u brprofd` there. They are lost once the history drops them.
 
+  - name: a repair or a history set aside counts for an hour
+    interval: 1m
+    input_series:
+      - {series: 'brprof_history_repairs_total{instance="repaired"}', values: 0x70 1x10}
+      - {series: 'brprof_history_set_aside_total{instance="set-aside"}', values: 0x70 1x10}
+      - {series: 'brprof_history_repairs_total{instance="long-ago"}', values: 0x5 1x75}
+    alert_rule_test:
+      - eval_time: 80m
+        alertname: BrprofHistoryDamaged
+        exp_alerts:
+          - exp_labels: {instance: repaired, severity: warning}
+            exp_annotations:
+              summary: brprofd on repaired repaired its history, or set it aside
+              description: &damaged See `journalctl -u brprofd` there, and check the disk and the memory.
+          - exp_labels: {instance: set-aside, severity: warning}
+            exp_annotations:
+              summary: brprofd on set-aside repaired its history, or set it aside
+              description: *damaged
+
   - name: windows lost just now count, and those of long ago do not
     interval: 1m
     input_series:
