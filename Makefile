@@ -38,9 +38,10 @@ BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -I. -Iinclud
 	-idirafter $(SYSROOT)/usr/include/$(subst -unknown,,$(subst -pc-,-,$(TRIPLET))) \
 	-fdebug-compilation-dir=. -Wall -Wextra $(WERROR)
 
-# The folders under bpf/ hold code for x86-64, and so do these sources.
-X86_BPF        := bpf/lookahead.bpf.c bpf/snapshot.bpf.c $(wildcard bpf/*/*.bpf.c)
-BPF_SOURCES    := $(filter-out $(X86_BPF),$(wildcard bpf/*.bpf.c)) \
+# The folders under bpf/ hold code for x86-64, but for the search of mappings; so do these sources.
+X86_BPF        := bpf/lookahead.bpf.c bpf/snapshot.bpf.c \
+	$(filter-out %/mappings.bpf.c,$(wildcard bpf/*/*.bpf.c))
+BPF_SOURCES    := $(filter-out $(X86_BPF),$(wildcard bpf/*.bpf.c bpf/*/*.bpf.c)) \
 	$(if $(filter x86,$(BPF_ARCH)),$(X86_BPF))
 LIB_SOURCES    := $(wildcard lib/*/*.c)
 CLI_SOURCES    := $(wildcard cli/*.c)
