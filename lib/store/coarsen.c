@@ -120,8 +120,8 @@ static void merge_windows(struct store *store, struct group *group)
 	SQL_RUN(store,
 		"UPDATE windows SET start_time = ?, end_time = ?, duration = ?, mean_period = ?,"
 		" (stored_at, summed) ="
-		" (SELECT max(stored_at), max(summed) FROM windows WHERE id IN merged) WHERE id = "
-		"?",
+		" (SELECT max(stored_at), max(summed) FROM windows WHERE id IN merged)"
+		" WHERE id = ?",
 		number(sum->start), number(sum->end), number_or_null(sum->duration),
 		number_or_null(books_mean_period(&group->books)), number(group->id));
 	set_window_parts(store, group->id, &group->parts);

@@ -217,8 +217,8 @@ static void absorb_counts(struct store *store, const struct joined_window *kept,
 	SQL_RUN(store,
 		"UPDATE counts AS own SET window = ?1,"
 		" checksum = checksum_of(?1, process, samples, branches) WHERE window = ?2"
-		" AND NOT EXISTS (SELECT 1 FROM counts WHERE window = ?1 AND process = "
-		"own.process)",
+		" AND NOT EXISTS (SELECT 1 FROM counts WHERE window = ?1"
+		" AND process = own.process)",
 		number(kept->id), number(copy->id));
 }
 

@@ -18,8 +18,9 @@ static uint32_t find_or_add_mapping(uint64_t id, void *context)
 	struct mender *mender = context;
 
 	SQL_RUN(mender->store,
-		"INSERT OR IGNORE INTO mappings SELECT *, checksum_of(?1, ?2, 0, 0, ?1, ?3, "
-		"latest) FROM (SELECT ?1, ?2, 0, 0, ?1, ?3, max(id) AS latest FROM windows)",
+		"INSERT OR IGNORE INTO mappings"
+		" SELECT *, checksum_of(?1, ?2, 0, 0, ?1, ?3, latest)"
+		" FROM (SELECT ?1, ?2, 0, 0, ?1, ?3, max(id) AS latest FROM windows)",
 		number(id), number(mender->process_id), number(LOST_BINARY));
 	return dict_add(&mender->process->mappings, &(struct mapping_key){ .offset = id });
 }
@@ -96,8 +97,8 @@ static void seal_windows(struct store *store, struct damage *damage)
 		if (lost > 0) {
 			damage->samples += lost;
 			SQL_RUN(store,
-				"INSERT INTO window_counters VALUES (?1, ?2, ?3, checksum_of(?1, "
-				"?2, ?3))"
+				"INSERT INTO window_counters"
+				" VALUES (?1, ?2, ?3, checksum_of(?1, ?2, ?3))"
 				" ON CONFLICT DO UPDATE SET value = value + ?3,"
 				" checksum = checksum_of(?1, ?2, value + ?3)",
 				number(column_number(row, 0)), text(loss_kinds[LOSS_DAMAGED].name),

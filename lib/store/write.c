@@ -72,8 +72,8 @@ void write_window_counters(struct store *store, uint64_t id, struct window windo
 	for (size_t i = 0; (value = window_counter(&window, i, name)); i++)
 		if (*value)
 			SQL_RUN(store,
-				"INSERT INTO window_counters VALUES (?, ?, ?, checksum_of(?1, ?2, "
-				"?3))",
+				"INSERT INTO window_counters"
+				" VALUES (?1, ?2, ?3, checksum_of(?1, ?2, ?3))",
 				number(id), text(name), number(*value));
 }
 
@@ -130,8 +130,9 @@ static uint64_t write_binary(struct store *store, const struct binary *binary)
 
 	if (is_new || added)
 		SQL_RUN(store,
-			"UPDATE binaries SET contents = contents + ?1, checksum = checksum_of(id, "
-			"path, build_id, fingerprint, contents + ?1) WHERE id = ?2",
+			"UPDATE binaries SET contents = contents + ?1,"
+			" checksum = checksum_of(id, path, build_id, fingerprint, contents + ?1)"
+			" WHERE id = ?2",
 			number(added), number(id));
 	return id;
 }
@@ -163,8 +164,8 @@ static uint64_t write_process(struct store *store, const struct process *process
 		store,
 		"INSERT INTO processes VALUES (NULL, ?5, ?4, ?1, ?2, ?3, ?6, ?7, ?8, ?9, ?10, ?11,"
 		" ?12, ?13, ?14, NULL) ON CONFLICT DO UPDATE SET uid = ?13,"
-		" comm = coalesce(iif(?15, NULL, ?8), comm), exe = coalesce(iif(?15, NULL, ?9), "
-		"exe),"
+		" comm = coalesce(iif(?15, NULL, ?8), comm),"
+		" exe = coalesce(iif(?15, NULL, ?9), exe),"
 		" cgroup = coalesce(?10, cgroup), unit = coalesce(?11, unit),"
 		" container = coalesce(?12, container) WHERE" PROCESS_VERIFIED " RETURNING id",
 		PROCESS_OF(&process->key), number(owner.uid), number(owner.gid),
@@ -194,9 +195,9 @@ static uint64_t write_mapping(struct store *store, uint64_t window, uint64_t pro
 		id = sqlite3_last_insert_rowid(store->database);
 	}
 	SQL_RUN(store,
-		"UPDATE mappings SET last_window = ?1, checksum = checksum_of(id, process, "
-		"start_address, end_address, offset, binary, ?1) WHERE id = ?2"
-		" AND last_window < ?1",
+		"UPDATE mappings SET last_window = ?1, checksum ="
+		" checksum_of(id, process, start_address, end_address, offset, binary, ?1)"
+		" WHERE id = ?2 AND last_window < ?1",
 		number(window), number(id));
 	return id;
 }

@@ -47,7 +47,10 @@ def profile(tools):
     tools.replay(recording())
     with closing(sqlite3.connect(tools.profile_path)) as database:
         database.executescript("PRAGMA page_size = 512; VACUUM")
-    return [tools.profile_path.read_bytes()]
+        checked = tools.profile_path.read_bytes()
+        # An edited file is read without its checksums, so changes to it reach the readers.
+        database.executescript("UPDATE windows SET depth = depth")
+    return [checked, tools.profile_path.read_bytes()]
 
 
 def counts(tools):

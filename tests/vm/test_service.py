@@ -90,3 +90,7 @@ def test_service_reloads_logs_to_the_journal_and_keeps_its_history(service):
     service.check("systemctl restart brprofd")
     assert 2 in {window["frequency"] for window in export(service)["windows"]}
     assert service.run(f"{AS_STRANGER} cat /var/lib/brprof/history.db").status != 0
+
+    service.check("rm -r /var/lib/brprof && systemctl reload brprofd")
+    service.wait_until("test -s /var/lib/brprof/history.db && systemctl is-active brprofd")
+    assert "cannot make the state directory" in service.check("journalctl -u brprofd -o cat")
