@@ -12,6 +12,9 @@
 #define OLD_SUFFIX ".old"
 #define FAILED_ATTRIBUTE "user.brprof.failed"
 
+/* Five seconds at the default rate. A command that fails later has still been profiled. */
+#define MAX_FALSE_START_SAMPLES 5000
+
 /* The name with a suffix, beside an output. It borrows the directory, and has no stream. */
 #define AUTO_SIBLING __attribute__((cleanup(sibling_clear)))
 
@@ -132,7 +135,7 @@ static bool is_false_start(const struct output *output, const struct output *old
 	if (!needs_keeping(old) || summarize(output, &previous) < 0 || summarize(old, &older) < 0)
 		return false;
 	if (is_marked_failed(output))
-		return previous.samples * 2 < older.samples;
+		return previous.samples < least(older.samples / 2, MAX_FALSE_START_SAMPLES);
 	return !previous.samples && older.samples;
 }
 

@@ -257,7 +257,7 @@ int recording_writer_finish(struct recording_writer *writer, bool failed)
 
 	stop(writer);
 	write_rest(writer);
-	r = recording_file_finish(writer->file, failed || writer->dropped_samples);
+	r = recording_file_finish(writer->file, failed);
 	progress_stop();
 
 	path = recording_file_path(writer->file);
