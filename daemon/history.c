@@ -195,11 +195,17 @@ static int lock_directory(struct history *history)
 	return 0;
 }
 
-/* A service may not make its own directory. It stops, and systemd makes it for the next start. */
+/*
+ * To a service, all is read-only but the directory that it was started with. So it stops, and
+ * systemd makes the directory and starts it again.
+ */
 static void remake_directory(struct history *history, const char *why)
 {
+	const char *directory = history->settings->state_dir;
 	int r = lock_directory(history);
 
+	if (r >= 0 && faccessat(AT_FDCWD, directory, W_OK, AT_EACCESS) < 0)
+		r = fail_errno("cannot write to the new state directory %s", directory);
 	if (r >= 0) {
 		log_error("%s; it is made again", why);
 		note_new_history(history);
@@ -208,7 +214,7 @@ static void remake_directory(struct history *history, const char *why)
 	}
 
 	note_outcome(history, error_text(r));
-	if (same_text(getenv("STATE_DIRECTORY"), history->settings->state_dir))
+	if (same_text(getenv("STATE_DIRECTORY"), directory))
 		kill(getpid(), SIGTERM);
 }
 

@@ -65,29 +65,36 @@ static int prepare_to_read(struct store *store)
 	return store->is_unchecked ? rebuild(store, false) : 0;
 }
 
-static bool exists(const char *path, const char *suffix)
+static bool may(const char *path, int mode)
 {
-	AUTO_FREE char *whole = format_text("%s%s", path, suffix);
+	return faccessat(AT_FDCWD, path, mode, AT_EACCESS) == 0;
+}
 
-	return access(whole, F_OK) == 0;
+/* Whether SQLite can use the index of the file's log, or can make one. */
+static bool can_share_index(const char *path)
+{
+	AUTO_FREE char *index = format_text("%s-shm", path), *folder = copy_text(path);
+
+	return may(index, F_OK) ? may(index, R_OK) : may(dirname(folder), W_OK);
 }
 
 /*
- * To read a history, SQLite needs a log and its index beside the file, and makes them if they are
- * missing. In a folder where it cannot, it does without them, and so without locks: a history that
- * has no index has no writer.
+ * To read a history, SQLite needs a log and its index beside the file. A reader who cannot have
+ * them, as for a copy in another user's folder, does without, and so without locks.
  */
 static int attach_to_read(struct store *store, const char *path)
 {
 	AUTO_FREE char *real = realpath(path, NULL);
-	AUTO_FREE char *folder = copy_text(real);
+	AUTO_FREE char *log = format_text("%s-wal", real ?: path);
+	struct stat status;
 	int r;
 
-	if (!real || exists(real, "-shm") || exists(real, "-journal") ||
-	    faccessat(AT_FDCWD, dirname(folder), W_OK, AT_EACCESS) == 0)
+	if (!real || can_share_index(real))
 		return attach_file(store, path, SQLITE_OPEN_READONLY, "");
-	if (!exists(real, "-wal"))
+	if (stat(log, &status) < 0 || status.st_size == 0)
 		return attach_file(store, path, SQLITE_OPEN_READONLY, "immutable=1");
+	if (!may(log, R_OK))
+		return fail_errno("cannot read %s, which holds a part of %s", log, path);
 
 	r = attach_file(store, path, SQLITE_OPEN_READONLY, "vfs=unix-none");
 	if (r < 0)
