@@ -193,8 +193,11 @@ static int prepare(struct recorder *recorder, struct settings *settings, char **
 	r = loop_new(&recorder->loop);
 	if (r >= 0)
 		r = namer_new(recorder->loop, on_named, recorder, &recorder->namer);
-	if (r >= 0)
-		r = collector_open(recorder->loop, collector, &recorder->collector);
+	if (r < 0)
+		return r;
+
+	collector->symbol_tables = namer_tables(recorder->namer);
+	r = collector_open(recorder->loop, collector, &recorder->collector);
 	return r < 0 ? r : watch_for_end(recorder, settings);
 }
 
