@@ -2,11 +2,14 @@
 /* brprof import */
 #include "lib/import/import.h"
 
+#include <sys/stat.h>
+
 #include "cli/commands.h"
 #include "cli/profile_file.h"
 #include "lib/base/log.h"
 #include "lib/base/progress.h"
 #include "lib/collect/sampling.h"
+#include "lib/import/perf_file.h"
 
 static const struct usage usage = {
 	.command = "brprof import",
@@ -17,6 +20,24 @@ static const struct usage usage = {
 		    "  sudo perf record -b -o - -- ./app | sudo brprof import -\n",
 	.reads_files = true,
 };
+
+/* If neither file is what it should be, the two may have been swapped, and the input says more. */
+static int open_output(struct output *output, const char *path, const char *input)
+{
+	CLEANUP(perf_file_free) struct perf_file *file = NULL;
+	int refusal = profile_file_open(output, path), r;
+	AUTO_FREE char *reason = NULL;
+	struct stat status;
+
+	if (refusal != -EEXIST || stat(input, &status) < 0 || !S_ISREG(status.st_mode))
+		return refusal;
+
+	reason = copy_text(error_text(refusal));
+	r = perf_file_open(input, &file);
+	if (r < 0)
+		return fail(r, "cannot import %s: %s", input, error_text(r));
+	return fail(refusal, "%s", reason);
+}
 
 int command_import(int argc, char **argv)
 {
@@ -39,7 +60,7 @@ int command_import(int argc, char **argv)
 		usage_error(&usage, "the profile would replace the recording");
 
 	progress_start(PROGRESS_OWN_LINE);
-	r = profile_file_open(&output, path);
+	r = open_output(&output, path, argv[first]);
 	if (r >= 0)
 		r = import_recording(argv[first], sampling.callers, &profiles);
 	if (r >= 0)

@@ -40,7 +40,7 @@ def test_beside_a_command_the_cursor_is_left_alone(tools, spin):
 def test_there_is_none_off_a_terminal_or_on_a_dumb_one(tools, spin):
     command = record(tools, "-d", "1.6", "-p", tools.start(spin, "wait").pid)
     with Pty(tools, *command, env={"TERM": "dumb"}) as pty:
-        assert "recording:" not in tools.check(*command).stderr
+        assert "recording:" not in tools.check(*command, "-o", "other.brprof").stderr
         pty.wait_for("wrote")
         assert "recording:" not in pty.text
 
