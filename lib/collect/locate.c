@@ -20,6 +20,9 @@
 
 #define ANY_TIME UINT64_MAX
 
+/* A recording is read with the rights of whoever imports it, which the kernel sees to. */
+static const struct witness importer;
+
 /* All 64-bit processes have the same vDSO. */
 static int copy_own_vdso(void)
 {
@@ -46,26 +49,9 @@ static uint64_t nanoseconds(struct timespec time)
 	return time.tv_sec * SECOND + time.tv_nsec;
 }
 
-static const struct located not_found = { .fd = -1 };
-
-/* A recording is read with the rights of whoever imports it, which the kernel sees to. */
-static const struct witness importer;
-
 static bool is_regular(int name, struct stat *status)
 {
 	return name >= 0 && fstat(name, status) == 0 && S_ISREG(status->st_mode);
-}
-
-/* Takes over an O_PATH descriptor. Nothing here waits for a file system's server. */
-static struct located leave_mount(int name, const struct witness *user)
-{
-	struct statx status = { 0 };
-
-	if (name < 0 || user == &importer)
-		return (struct located){ name };
-
-	statx(name, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &status);
-	return (struct located){ move_to_private_mount(name, user), status.stx_mnt_id };
 }
 
 /* Only the name is opened at first, since opening a FIFO or a device would do something. */
@@ -77,72 +63,97 @@ static int open_for(const struct witness *user, int name, const struct stat *sta
 						 : -1;
 }
 
-static struct located open_if_same(const char *path, const struct origin *origin,
-				   const struct witness *user, uint64_t unchanged_since)
+static int open_name(const char *path, const struct witness *user)
 {
-	struct located found = leave_mount(open(path, O_PATH | O_CLOEXEC), user);
-	AUTO_CLOSE int name = found.fd;
+	return user == &importer ? open(path, O_PATH | O_CLOEXEC)
+				 : open_on_private_mount(path, user);
+}
+
+/* Replaces an O_PATH descriptor by one that keeps no mount busy. */
+static void leave_mount(int *name, const struct witness *user)
+{
+	AUTO_CLOSE int original = take_fd(name);
+	AUTO_FREE char *link = format_text("/proc/self/fd/%d", original);
+
+	if (original >= 0)
+		*name = open_name(link, user);
+}
+
+static int open_if_same(const char *path, const struct origin *origin, const struct witness *user,
+			uint64_t unchanged_since)
+{
+	AUTO_CLOSE int name = open_name(path, user);
 	struct stat status;
 
 	if (!is_regular(name, &status) || nanoseconds(status.st_ctim) > unchanged_since)
-		return not_found;
+		return -1;
 	if (origin && (status.st_ino != origin->inode ||
 		       (status.st_dev != origin->device && !has_devices_of_its_own(name))))
-		return not_found;
-	return (struct located){ open_for(user, name, &status), found.mount_id };
+		return -1;
+	return open_for(user, name, &status);
 }
 
-static struct located open_mapped(const struct binary *binary, const struct witness *witness,
-				  uint64_t unchanged_since)
+static char *mapping_link(const struct witness *witness)
 {
 	AUTO_FREE char *process = procfs_live_directory((int32_t)witness->pid);
-	AUTO_FREE char *path = process ? format_text("%s/map_files/%" PRIx64 "-%" PRIx64, process,
-						     witness->start, witness->end)
-				       : NULL;
 
-	return path ? open_if_same(path, &binary->origin, witness, unchanged_since) : not_found;
+	return process ? format_text("%s/map_files/%" PRIx64 "-%" PRIx64, process, witness->start,
+				     witness->end)
+		       : NULL;
 }
 
-static struct located open_in_root(const struct binary *binary, uint32_t pid,
-				   uint64_t unchanged_since)
+static char *path_in_root(uint32_t pid, const char *path)
 {
 	AUTO_FREE char *process = procfs_live_directory((int32_t)pid);
-	AUTO_FREE char *path = process ? format_text("%s/root%s", process, binary->path) : NULL;
+
+	return process ? format_text("%s/root%s", process, path) : NULL;
+}
+
+static int open_mapped(const struct binary *binary, const struct witness *witness,
+		       uint64_t unchanged_since)
+{
+	AUTO_FREE char *path = mapping_link(witness);
+
+	return path ? open_if_same(path, &binary->origin, witness, unchanged_since) : -1;
+}
+
+static int open_in_root(const struct binary *binary, uint32_t pid, uint64_t unchanged_since)
+{
+	AUTO_FREE char *path = path_in_root(pid, binary->path);
 
 	return path ? open_if_same(path, &binary->origin, &binary->origin.latest, unchanged_since)
-		    : not_found;
+		    : -1;
 }
 
 /*
  * An inode can be written over, or used again, once nothing maps it. So a file counts only if its
  * first mapping still exists, or if it has not changed since that was made.
  */
-static struct located locate_live(const struct binary *binary)
+static int locate_live(const struct binary *binary)
 {
 	const struct origin *origin = &binary->origin;
 	uint64_t mapped_at = wall_now() - (monotonic_now() - origin->earliest.since);
-	struct located file = open_mapped(binary, &origin->earliest, ANY_TIME);
+	int fd = open_mapped(binary, &origin->earliest, ANY_TIME);
 
-	if (file.fd < 0)
-		file = open_mapped(binary, &origin->latest, mapped_at);
-	if (file.fd < 0)
-		file = open_in_root(binary, origin->latest.pid, mapped_at);
-	if (file.fd < 0)
-		file = open_in_root(binary, origin->latest.parent, mapped_at);
-	if (file.fd < 0)
-		file = open_if_same(binary->path, origin, &origin->latest, mapped_at);
-	return file;
+	if (fd < 0)
+		fd = open_mapped(binary, &origin->latest, mapped_at);
+	if (fd < 0)
+		fd = open_in_root(binary, origin->latest.pid, mapped_at);
+	if (fd < 0)
+		fd = open_in_root(binary, origin->latest.parent, mapped_at);
+	return fd >= 0 ? fd : open_if_same(binary->path, origin, &origin->latest, mapped_at);
 }
 
-struct located locate_binary(const struct binary *binary, uint64_t recorded_at)
+int locate_binary(const struct binary *binary, uint64_t recorded_at)
 {
 	bool live = recorded_at == LOCATE_LIVE;
 
-	if (same_text(binary->path, VDSO_PATH) &&
-	    (live ? binary->origin.earliest.start > UINT32_MAX : *binary->build_id))
-		return (struct located){ copy_own_vdso() };
+	if (same_text(binary->path, VDSO_PATH))
+		return (live ? binary->origin.earliest.start > UINT32_MAX : *binary->build_id)
+			       ? copy_own_vdso()
+			       : -1;
 	if (*binary->path != '/')
-		return not_found;
+		return -1;
 	if (live)
 		return locate_live(binary);
 	if (*binary->build_id)
@@ -150,54 +161,81 @@ struct located locate_binary(const struct binary *binary, uint64_t recorded_at)
 	return open_if_same(binary->path, &binary->origin, &importer, recorded_at);
 }
 
-static struct located open_below(const char *root, const char *path, const struct witness *user)
+/* Takes over an O_PATH descriptor. */
+static int open_if_regular(int name, const struct witness *user)
 {
-	struct located found = leave_mount(user_resolve(user, root, path, true), user);
-	AUTO_CLOSE int name = found.fd;
+	struct stat status;
+	int fd;
+
+	leave_mount(&name, user);
+	fd = is_regular(name, &status) ? open_for(user, name, &status) : -1;
+	close_descriptor(&name);
+	return fd;
+}
+
+/* Whether the path leads to the binary, on the mount that the debug file is on. */
+static bool shares_mount(const char *path, int binary, int debug)
+{
+	const unsigned int wanted = STATX_INO | STATX_MNT_ID;
+	struct statx of_path, of_binary, of_debug;
+
+	if (!path || statx(AT_FDCWD, path, AT_NO_AUTOMOUNT, wanted, &of_path) < 0 ||
+	    statx(binary, "", AT_EMPTY_PATH, wanted, &of_binary) < 0 ||
+	    statx(debug, "", AT_EMPTY_PATH, wanted, &of_debug) < 0)
+		return false;
+	return of_path.stx_ino == of_binary.stx_ino &&
+	       of_path.stx_dev_major == of_binary.stx_dev_major &&
+	       of_path.stx_dev_minor == of_binary.stx_dev_minor &&
+	       of_path.stx_mnt_id == of_debug.stx_mnt_id;
+}
+
+/* A container's root can mount what it likes next to a binary of the host. */
+static int open_debug_file_of_process(const struct binary *binary, int binary_fd, const char *path)
+{
+	const struct witness *user = &binary->origin.latest;
+	AUTO_FREE char *root = path_in_root(user->pid, "");
+	AUTO_FREE char *mapped = mapping_link(user), *named = path_in_root(user->pid, binary->path);
+	AUTO_CLOSE int name = root ? user_resolve(user, root, path, true) : -1;
+
+	if (name < 0 ||
+	    !(shares_mount(mapped, binary_fd, name) || shares_mount(named, binary_fd, name)))
+		return -1;
+	return open_if_regular(take_fd(&name), user);
+}
+
+/* Few exist, and one call finds that out without holding the mounts on the way for long. */
+static int open_own_debug_file(const char *path, const struct witness *user)
+{
 	struct stat status;
 
-	if (!is_regular(name, &status))
-		return not_found;
-	return (struct located){ open_for(user, name, &status), found.mount_id };
+	if (lstat(path, &status) < 0)
+		return -1;
+	return open_if_regular(user_resolve(user, "/", path, true), user);
 }
 
 /* Anyone else could have made it up, and its names are shown for all who run the binary. */
-static bool has_same_keeper(struct located debug, struct located binary, bool in_own_root)
+static int keep_if_same_keeper(int debug, int binary)
 {
 	struct stat of_debug, of_binary;
 
-	if (fstat(debug.fd, &of_debug) < 0 || fstat(binary.fd, &of_binary) < 0)
-		return false;
-
-	/* A container's root can mount what it likes next to a binary of the host. */
-	return (of_debug.st_uid == 0 || of_debug.st_uid == of_binary.st_uid) &&
-	       (in_own_root || (debug.mount_id && debug.mount_id == binary.mount_id));
+	if (debug >= 0 && (fstat(debug, &of_debug) < 0 || fstat(binary, &of_binary) < 0 ||
+			   (of_debug.st_uid != 0 && of_debug.st_uid != of_binary.st_uid)))
+		close_descriptor(&debug);
+	return debug;
 }
 
-static int open_debug_file(const char *root, const char *path, const struct witness *user,
-			   struct located binary)
-{
-	struct located debug = open_below(root, path, user);
-
-	if (debug.fd >= 0 && !has_same_keeper(debug, binary, same_text(root, "/")))
-		close_descriptor(&debug.fd);
-	return debug.fd;
-}
-
-int locate_debug_file(const struct binary *binary, struct located file, uint64_t recorded_at,
+int locate_debug_file(const struct binary *binary, int binary_fd, uint64_t recorded_at,
 		      const char *path)
 {
-	const struct witness *user = &binary->origin.latest;
-	AUTO_FREE char *process = NULL, *root = NULL;
 	int fd;
 
 	if (recorded_at != LOCATE_LIVE)
-		return open_below("/", path, &importer).fd;
+		return open_own_debug_file(path, &importer);
 
-	process = procfs_live_directory((int32_t)user->pid);
-	root = process ? format_text("%s/root", process) : NULL;
-	fd = root ? open_debug_file(root, path, user, file) : -1;
-	return fd >= 0 ? fd : open_debug_file("/", path, user, file);
+	fd = keep_if_same_keeper(open_debug_file_of_process(binary, binary_fd, path), binary_fd);
+	if (fd >= 0)
+		return fd;
+	return keep_if_same_keeper(open_own_debug_file(path, &binary->origin.latest), binary_fd);
 }
 
 static uint64_t wall_time_of(uint64_t time_after_boot)
@@ -226,7 +264,8 @@ int locate_jit_map(const struct binary *binary)
 	if (inner_pid < 0 && (kill(pid, 0) == 0 || errno != ESRCH))
 		return -1; /* the pid has a new owner */
 
-	name = leave_mount(user_resolve(user, root, path, false), user).fd;
+	name = user_resolve(user, root, path, false);
+	leave_mount(&name, user);
 	if (!is_regular(name, &status) || (status.st_uid != user->uid && status.st_uid != 0) ||
 	    status.st_nlink != 1 ||
 	    nanoseconds(status.st_mtim) + STAMP_LAG < wall_time_of(start_time))

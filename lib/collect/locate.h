@@ -13,20 +13,15 @@
 /* Files are stamped by a clock that lags by up to a tick. */
 #define STAMP_LAG (20 * MILLISECOND)
 
-struct located {
-	int fd;            /* -1 if there is no such file */
-	uint64_t mount_id; /* of the mount that it was found on */
-};
-
-/* Where the binary has a build id, the caller still has to compare it. */
-struct located locate_binary(const struct binary *binary, uint64_t recorded_at);
+/* A descriptor, or -1. Where the binary has a build id, the caller still has to compare it. */
+int locate_binary(const struct binary *binary, uint64_t recorded_at);
 
 /*
  * What is in one of the places of debug_file_path, or -1. In a live run it comes from root or the
  * binary's owner, and from our own root or the binary's mount. The caller has to check that it
  * fits.
  */
-int locate_debug_file(const struct binary *binary, struct located file, uint64_t recorded_at,
+int locate_debug_file(const struct binary *binary, int binary_fd, uint64_t recorded_at,
 		      const char *path);
 
 /* The perf-PID.map of the process that a binary of JIT_PATH stands for, or -1. */

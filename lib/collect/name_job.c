@@ -27,7 +27,6 @@ static void open_subject(const struct name_job *job, uint32_t number, struct sub
 	const struct binary *binary = dict_row(&job->profile->binaries, number);
 	const struct known_file *known = dict_get(job->cache, &binary->key);
 	const struct offsets *offsets = &job->offsets[number];
-	struct located file;
 	bool unchanged;
 
 	if (same_text(binary->path, JIT_PATH)) {
@@ -38,9 +37,8 @@ static void open_subject(const struct name_job *job, uint32_t number, struct sub
 		return;
 	}
 
-	file = locate_binary(binary, job->recorded_at);
-	*subject = subject_of(binary, file.fd);
-	if (file.fd < 0)
+	*subject = subject_of(binary, locate_binary(binary, job->recorded_at));
+	if (subject->fd < 0)
 		return;
 
 	unchanged = known && known->reading.stamp == subject->stamp;
@@ -57,7 +55,7 @@ static void open_subject(const struct name_job *job, uint32_t number, struct sub
 	subject->fingerprint = unchanged ? known->reading.contents.fingerprint : 0;
 	subject->may_ask_again = !unchanged && job->progress[number] == PROGRESS_NONE;
 	if (known && subject->wanted.count)
-		subject_open_debug_files(subject, binary, file, job->recorded_at, &known->reading);
+		subject_open_debug_files(subject, binary, job->recorded_at, &known->reading);
 }
 
 int name_job_run(void *context)

@@ -225,7 +225,7 @@ struct subject subject_of(const struct binary *binary, int fd)
 }
 
 bool subject_open_debug_files(struct subject *subject, const struct binary *binary,
-			      struct located file, uint64_t recorded_at,
+			      uint64_t recorded_at,
 			      const struct reading *identity)
 {
 	bool found = false;
@@ -236,7 +236,7 @@ bool subject_open_debug_files(struct subject *subject, const struct binary *bina
 
 		if (path)
 			subject->debug_fds[place] =
-				locate_debug_file(binary, file, recorded_at, path);
+				locate_debug_file(binary, subject->fd, recorded_at, path);
 		found |= subject->debug_fds[place] >= 0;
 	}
 	return found;

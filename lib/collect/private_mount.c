@@ -9,16 +9,13 @@
 #include "lib/base/worker.h"
 #include "lib/collect/procfs.h"
 
-/* On success, the descriptor is replaced by one on the copy. */
-static bool copy_mount(int *name)
+/* Gives -EINVAL if the mount is not in this process's namespace. */
+static int copy_mount(int root, const char *path)
 {
-	int copy = open_tree(*name, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
+	int fd = open_tree(root, path + strspn(path, "/"),
+			   OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_NO_AUTOMOUNT);
 
-	if (copy < 0)
-		return false;
-	close(*name);
-	*name = copy;
-	return true;
+	return fd < 0 ? negative_errno() : fd;
 }
 
 static int open_namespace(uint32_t pid)
@@ -29,28 +26,37 @@ static int open_namespace(uint32_t pid)
 	return path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
 }
 
-/* The kernel copies only mounts of the caller's namespace. Entering one also changes the root. */
-static bool copy_mount_of(uint32_t pid, int *name)
+/* Entering a namespace also changes the root, so the path starts at a descriptor. */
+static int copy_mount_of(uint32_t pid, int root, const char *path)
 {
 	AUTO_CLOSE int theirs = open_namespace(pid);
 	AUTO_CLOSE int ours = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
-	AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
-	bool copied;
+	int fd;
 
-	if (theirs < 0 || ours < 0 || root < 0 || setns(theirs, CLONE_NEWNS) < 0)
-		return false;
+	if (theirs < 0 || ours < 0 || setns(theirs, CLONE_NEWNS) < 0)
+		return -EINVAL;
 
-	copied = copy_mount(name);
+	fd = copy_mount(root, path);
 
 	/* An exec in their root would load their libraries. */
 	if (setns(ours, CLONE_NEWNS) < 0 || fchdir(root) < 0 || chroot(".") < 0)
 		worker_exit(fail_errno("cannot return from the mount namespace of process %u", pid));
-	return copied;
+	return fd;
 }
 
-int move_to_private_mount(int name, const struct witness *witness)
+int open_on_private_mount(const char *path, const struct witness *witness)
 {
-	if (!copy_mount(&name) && errno == EINVAL && !copy_mount_of(witness->pid, &name))
-		copy_mount_of(witness->parent, &name);
-	return name;
+	AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
+	int fd = -EINVAL;
+
+	/* Only the links in /proc lead to other namespaces. */
+	if (after_prefix(path, "/proc/"))
+		fd = copy_mount_of(witness->pid, root, path);
+	if (fd == -EINVAL && after_prefix(path, "/proc/"))
+		fd = copy_mount_of(witness->parent, root, path);
+	if (fd == -EINVAL)
+		fd = copy_mount(root, path);
+	if (fd == -ENOENT)
+		return -1;
+	return fd >= 0 ? fd : open(path, O_PATH | O_CLOEXEC);
 }

@@ -9,10 +9,10 @@
 #include "lib/profile/binary.h"
 
 /*
- * Takes over an O_PATH descriptor of a file that the witness reached, and gives one for the same
- * file on a mount that is attached nowhere. Where the kernel copies no mount, as without
- * CAP_SYS_ADMIN or for a memfd, it gives the same descriptor back.
+ * An O_PATH descriptor for an absolute path that leads to a file of the witness, or -1. It is on a
+ * mount that is attached nowhere, and the original is in use only within one system call. Where the
+ * kernel copies no mount, as without CAP_SYS_ADMIN or for a memfd, it is an ordinary descriptor.
  *
  * Only for forked workers: it enters other mount namespaces, and exits if it cannot return.
  */
-int move_to_private_mount(int name, const struct witness *witness);
+int open_on_private_mount(const char *path, const struct witness *witness);

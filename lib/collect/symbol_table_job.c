@@ -24,10 +24,10 @@ static bool take_identity(const struct buffer *table, struct reading *identity)
 	return take_reading(&bytes, &(struct offsets){ 0 }, identity);
 }
 
-/* Few stripped files have a debug file, so the first reading is usually the only one. */
-static int read_table(const struct binary *binary, struct located file, struct buffer *table)
+/* Takes over the descriptor. Few stripped files have a debug file, so most are read only once. */
+static int read_table(const struct binary *binary, int fd, struct buffer *table)
 {
-	AUTO_SUBJECT struct subject subject = subject_of(binary, file.fd);
+	AUTO_SUBJECT struct subject subject = subject_of(binary, fd);
 	AUTO_READING struct reading identity = { 0 };
 	int r;
 
@@ -39,7 +39,7 @@ static int read_table(const struct binary *binary, struct located file, struct b
 	if (!take_identity(table, &identity))
 		return -EBADMSG;
 	if (!identity.unfinished ||
-	    !subject_open_debug_files(&subject, binary, file, LOCATE_LIVE, &identity))
+	    !subject_open_debug_files(&subject, binary, LOCATE_LIVE, &identity))
 		return 0;
 
 	buffer_clear(table);
@@ -56,14 +56,14 @@ static int send_outcome(enum outcome outcome)
 static int work(void *context)
 {
 	const struct binary *binary = context;
-	struct located file = locate_binary(binary, LOCATE_LIVE);
+	int fd = locate_binary(binary, LOCATE_LIVE);
 	AUTO_BUFFER struct buffer table = { 0 };
 	int r;
 
-	if (file.fd < 0)
+	if (fd < 0)
 		return 0;
 
-	r = read_table(binary, file, &table);
+	r = read_table(binary, fd, &table);
 	if (r < 0)
 		return send_outcome(r == -EFBIG ? OUTCOME_TOO_LARGE : OUTCOME_CRASHED);
 

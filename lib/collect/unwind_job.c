@@ -41,7 +41,7 @@ static int open_region(const struct region *region, const struct unwind_request 
 			    .latest = witness },
 	};
 
-	return locate_binary(&binary, LOCATE_LIVE).fd;
+	return locate_binary(&binary, LOCATE_LIVE);
 }
 
 /* BPF sees the inode below an overlay, which has only its size and times in common with this. */
