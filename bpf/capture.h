@@ -6,6 +6,7 @@
 
 #include "aggregate.h"
 #include "cgroup.h"
+#include "files.h"
 #include "task.h"
 
 extern const volatile struct source_settings source;
@@ -49,6 +50,7 @@ static __always_inline int submit(struct scratch *scratch)
 	struct source_stats *stats = own_stats();
 
 	scratch->sample.flags |= source.flags;
+	files_note_sample(&scratch->sample);
 	aggregate_begin(&scratch->sample, &scratch->tally, bpf_get_smp_processor_id());
 	cgroup_record_path(&scratch->sample, &scratch->tally);
 	aggregate_sample(&scratch->sample, &scratch->tally);

@@ -79,7 +79,7 @@ def test_daemon_that_cannot_change_its_user_names_only_what_a_units_user_may_rea
     built = build(guest, "work", PROGRAMS / "work.c", PROGRAMS / "busy.c")
     guest.check(f"install -m 755 {built} /var/tmp/open; install -m 711 {built} /var/tmp/closed;"
                 f"install -m 755 {BUILD}/brprofd /var/tmp/brprofd")
-    confinement = re.findall(r"^(?:\w*Capabilit|SystemCall|NoNew).*",
+    confinement = re.findall(r"^(?:\w*Capabilit|SystemCall|NoNew|Restrict).*",
                              (ROOT / "systemd/brprofd.service.in").read_text(), re.M)
     units = {
         "names-daemon": ["Type=notify", "User=daemon", "RuntimeDirectory=names", *confinement,
