@@ -151,12 +151,16 @@ static int replay(struct daemon *daemon)
 	return 0;
 }
 
+static bool same_exclusions(const struct config *a, const struct config *b)
+{
+	return memcmp(&a->target.excluded, &b->target.excluded, sizeof(a->target.excluded)) == 0;
+}
+
 static bool same_sampling(const struct config *a, const struct config *b)
 {
 	return sampling_equal(&a->sampling, &b->sampling) &&
 	       a->drain_interval == b->drain_interval &&
-	       same_text(a->target.cgroup, b->target.cgroup) &&
-	       memcmp(&a->target.excluded, &b->target.excluded, sizeof(a->target.excluded)) == 0;
+	       same_text(a->target.cgroup, b->target.cgroup) && same_exclusions(a, b);
 }
 
 static void keep_until_restart(const char *key, char *new, const char *old)
@@ -169,6 +173,10 @@ static void keep_until_restart(const char *key, char *new, const char *old)
 static void apply_config(struct daemon *daemon, struct config *config)
 {
 	const struct config *old = &daemon->config;
+
+	/* A capture would go on sampling what is excluded now. */
+	if (!same_exclusions(config, old) || !same_text(config->target.cgroup, old->target.cgroup))
+		captures_end_all(daemon->captures, "reload");
 
 	keep_until_restart("socket", config->socket, old->socket);
 	keep_until_restart("listen", config->listen, old->listen);

@@ -76,3 +76,14 @@ def test_file_that_cannot_be_read_stops_the_start(tools, etc, command):
     (etc / "brprof/brprofd.conf").unlink()
     (etc / "brprof/brprofd.conf").symlink_to("/on/a/disk/that/is/not/mounted")
     assert "cannot read /etc/brprof/brprofd.conf" in tools.run(*command).complaint()
+
+
+def test_capture_ends_only_when_the_exclusions_change(daemon):
+    daemon.start("--pid", os.getpid(), "--source", "stacks")
+    with daemon.connect() as client:
+        client.exchange(request("Capture", True, source="stacks", duration="10m"))
+        daemon.reload("[sampling]\nfrequency = 77\n")
+        assert daemon.status()["captures"] == 1
+        daemon.reload("[sampling]\nexclude_units = vault\n")
+        assert daemon.status()["captures"] == 0
+        assert client.receive()["parameters"]["ended"] == "reload"
