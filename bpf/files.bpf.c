@@ -6,9 +6,9 @@
  */
 #include "files.h"
 
-#include "aggregate.h"
 #include "inode.h"
 #include "lookahead/host.h"
+#include "records.h"
 #include "sampled_files.h"
 
 #define VM_EXEC 0x4
@@ -52,10 +52,19 @@ struct {
 	__uint(max_entries, 32768);
 } file_samples SEC(".maps");
 
+/* What files_of_stack gives for the sample that is being counted. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} stack_files SEC(".maps");
+
 /* Newest first. */
 struct recent_mappings {
 	__u64 start[RECENT_MAPPINGS];
 	__u64 size[RECENT_MAPPINGS];
+	__u64 files; /* a hash of the files of all mappings so far */
 };
 
 struct file_pass {
@@ -63,8 +72,9 @@ struct file_pass {
 	struct recent_mappings recent;
 };
 
-static __always_inline void note_file(const struct sample *sample, const struct file___files *file,
-				      __u64 address)
+/* Gives a number for the file. */
+static __always_inline __u64 note_file(const struct sample *sample, const struct file___files *file,
+				       __u64 address)
 {
 	struct file_sample found = {
 		.file.mount = (__u64)BPF_CORE_READ(file, f_path.mnt),
@@ -84,6 +94,7 @@ static __always_inline void note_file(const struct sample *sample, const struct 
 		*sampled_at = sample->time;
 	else
 		bpf_ringbuf_output(&file_samples, &found, sizeof(found), 0);
+	return found.file.contents.inode ^ (__u64)found.file.contents.device << 32;
 }
 
 __noinline int files_note_mapping(struct sample *sample, struct recent_mappings *recent,
@@ -105,7 +116,7 @@ __noinline int files_note_mapping(struct sample *sample, struct recent_mappings 
 
 	file = BPF_CORE_READ(area, vm_file);
 	if (file && (BPF_CORE_READ(area, vm_flags) & VM_EXEC))
-		note_file(sample, file, address);
+		recent->files = hash_add(recent->files, note_file(sample, file, address));
 	return 0;
 }
 
@@ -138,12 +149,27 @@ static long note_entry(__u32 index, struct file_pass *pass)
 __noinline int files_note_sample(struct sample *sample)
 {
 	struct file_pass pass = { .sample = sample };
+	const __u32 zero = 0;
+	__u32 *files = bpf_map_lookup_elem(&stack_files, &zero);
+
+	if (!sample || !files)
+		return 0;
 
 	/* A process outside the profiler's pid namespace has no pid, and cannot be reached. */
-	if (!sample || !sample->process.pid || (sample->flags & SAMPLE_GUEST))
+	*files = 0;
+	if (!sample->process.pid || (sample->flags & SAMPLE_GUEST))
 		return 0;
 
 	bpf_loop(sample->depth[CONTEXT_KERNEL] + sample->depth[CONTEXT_USER], note_frame, &pass, 0);
+	*files = pass.recent.files ^ pass.recent.files >> 32;
 	bpf_loop(sample->entry_count, note_entry, &pass, 0);
 	return 0;
+}
+
+__noinline int files_of_stack(void)
+{
+	const __u32 zero = 0;
+	__u32 *files = bpf_map_lookup_elem(&stack_files, &zero);
+
+	return files ? (int)*files : 0;
 }

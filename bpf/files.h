@@ -7,3 +7,9 @@
 
 /* The sample must be of the current task, and have its frames and entries. */
 int files_note_sample(struct sample *sample);
+
+/*
+ * A hash of the files that the frames of this CPU's last such sample lie in; 0 in a replay. It
+ * tells apart equal stacks in two libraries that took turns at one address.
+ */
+int files_of_stack(void);

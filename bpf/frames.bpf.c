@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Counts a sample under its call stack. */
+#include "files.h"
 #include "stages.h"
 
 #define FRAMES_PER_TURN 4
@@ -91,6 +92,7 @@ static __always_inline struct stack_record *claim_stack(void *table, struct walk
 		count += sample->depth[context];
 	}
 	walk->value = hash_add(hash_start(walk->tally, RECORD_STACK), shape);
+	walk->value = hash_add(walk->value, (__u32)files_of_stack());
 	walk->count = count;
 	bpf_loop((count + FRAMES_PER_TURN - 1) / FRAMES_PER_TURN, hash_frames, walk, 0);
 

@@ -32,7 +32,8 @@ struct inode___contents {
 
 #pragma clang attribute pop
 
-static __always_inline void identify_contents(const struct inode___contents *inode, struct unwind_file *file)
+static __always_inline void identify_contents(const struct inode___contents *inode,
+					      struct unwind_file *file)
 {
 	file->device = BPF_CORE_READ(inode, i_sb, s_dev);
 	file->inode = BPF_CORE_READ(inode, i_ino);

@@ -24,8 +24,8 @@ struct collector_settings {
 	struct target target;
 	const char *command; /* that the target is about to run, or NULL */
 	uint64_t drain_interval;
-	uint64_t capture;      /* for its recipe */
-	struct effort *effort; /* added to, so that it can outlast a collector */
+	uint64_t capture;                    /* for its recipe */
+	struct effort *effort;               /* added to, so that it can outlast a collector */
 	struct symbol_tables *symbol_tables; /* those of the namer that the profiles go to */
 
 	/* Takes over each drain's profile. Its kernel code is named; its files are not yet read. */

@@ -49,8 +49,8 @@ static void read_elf(const struct subject *subject, struct reading *reading)
 	struct binary *contents = &reading->contents;
 	const char *expected = subject->build_id;
 
-	if (elf_file_open(subject->fd, &file) < 0 ||
-	    !file->has_code || (*expected && !build_id_completes(file->build_id, expected)))
+	if (elf_file_open(subject->fd, &file) < 0 || !file->has_code ||
+	    (*expected && !build_id_completes(file->build_id, expected)))
 		return;
 
 	fill_text(contents->build_id, sizeof(contents->build_id), file->build_id);
@@ -225,8 +225,7 @@ struct subject subject_of(const struct binary *binary, int fd)
 }
 
 bool subject_open_debug_files(struct subject *subject, const struct binary *binary,
-			      uint64_t recorded_at,
-			      const struct reading *identity)
+			      uint64_t recorded_at, const struct reading *identity)
 {
 	bool found = false;
 

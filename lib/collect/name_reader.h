@@ -32,8 +32,7 @@ void subject_clear(struct subject *subject);
 
 /* Opens what may be debug files of a binary that has been read once. Gives false if none is. */
 bool subject_open_debug_files(struct subject *subject, const struct binary *binary,
-			      uint64_t recorded_at,
-			      const struct reading *identity);
+			      uint64_t recorded_at, const struct reading *identity);
 
 /* A report is a run of these, each followed by its fields. */
 enum message {

@@ -40,7 +40,8 @@ static int copy_mount_of(uint32_t pid, int root, const char *path)
 
 	/* An exec in their root would load their libraries. */
 	if (setns(ours, CLONE_NEWNS) < 0 || fchdir(root) < 0 || chroot(".") < 0)
-		worker_exit(fail_errno("cannot return from the mount namespace of process %u", pid));
+		worker_exit(
+			fail_errno("cannot return from the mount namespace of process %u", pid));
 	return fd;
 }
 

@@ -168,8 +168,8 @@ static int start_reader(struct reader *reader, struct table *table)
 	table->state = STATE_READING;
 	reader->key = table->key;
 	reader->started_at = monotonic_now();
-	r = symbol_table_job_start(&reader->job, &(struct binary){ .path = table->path,
-								   .origin = table->origin });
+	r = symbol_table_job_start(
+		&reader->job, &(struct binary){ .path = table->path, .origin = table->origin });
 	if (r < 0)
 		return r;
 	return sd_event_add_io(reader->tables->loop, &reader->input, reader->job.fd, EPOLLIN,
@@ -394,7 +394,8 @@ static bool is_current(void *row, void *context)
 	uint64_t now = monotonic_now(), idle = now - most(table->until, table->requested_at);
 	uint64_t allowed = table->state == STATE_READY ? IDLE_TIME : IDLE_TIME_WITHOUT_TABLE;
 
-	if (table->state == STATE_READING || (idle < allowed && now - table->requested_at < MAX_AGE))
+	if (table->state == STATE_READING ||
+	    (idle < allowed && now - table->requested_at < MAX_AGE))
 		return true;
 	drop_bytes(context, table);
 	free(table->path);
