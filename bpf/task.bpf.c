@@ -85,12 +85,15 @@ __noinline int task_identify(struct sample *sample)
 	sample->process.uid = cred->euid.val;
 	sample->process.gid = cred->egid.val;
 	sample->process.exec_id = task->self_exec_id;
-	sample->process.in_exec = BPF_CORE_READ_BITFIELD(task, in_execve);
 	cgroup_identify(sample);
 #pragma unroll
 	for (int i = 0; i < COMM_SIZE; i++)
 		sample->comm[i] = leader->comm[i];
 
+	/* A thread that calls exec becomes the leader, while the former one may still be exiting.
+	 */
+	sample->process.in_exec =
+		BPF_CORE_READ_BITFIELD(task, in_execve) || (!task->mm && task != leader);
 	if (!task->mm || sample->process.in_exec) {
 		sample->process.owner_uid = OWNER_UNKNOWN;
 	} else if (is_traceable(task, cred)) {

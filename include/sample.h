@@ -95,7 +95,7 @@ enum sample_flag {
 struct process_key {
 	__u64 start_time; /* nanoseconds after boot; 0 if unknown */
 	__u64 cgroup_id;  /* 0 if unknown */
-	__u64 in_exec;
+	__u64 in_exec;    /* or perhaps ended by one, so that the comm may be another program's */
 	__u32 pid;
 	__u32 exec_id;
 	__u32 epoch; /* changes when code is mapped over other code */

@@ -47,6 +47,17 @@ def test_each_stack_has_its_counts(tools):
     assert f"0x200000/0x201000/0x0 /nowhere/libone.so {'ab' * 20}" in pprof.mappings
 
 
+def test_sample_has_the_name_that_its_process_had_then(tools):
+    recording = running_app()
+    recording.sample(times=3)
+    recording.rename("worker")
+    recording.sample(times=2)
+    tools.replay(recording)
+    for pprof in exported(tools), as_served(tools)[0]:
+        assert {sample.labels["comm"]: sample.values["samples"] for sample in pprof.samples} == {
+            "app": 3, "worker": 2}
+
+
 @pytest.mark.parametrize("name", ["skl-lbr32-kernel-user", "snb-lbr16-callchain-3.4",
                                   "zen4-lbrv2-spec", "nobr-callchain-syswide"])
 def test_totals_are_those_of_a_real_recording(tools, recordings, name):

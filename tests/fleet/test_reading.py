@@ -62,6 +62,17 @@ def test_processes_of_one_program_are_one_sum_with_every_count(webs):
             for process in fleet.processes] == [("other", 70, False), ("app", 7, False)]
 
 
+def test_process_that_renames_itself_is_a_program_under_each_name(fleet):
+    recording = running_app()
+    recording.sample([Entry(0x2010, 0x2000)], times=3)
+    recording.rename("worker")
+    recording.sample([Entry(0x2010, 0x2000)], times=2)
+    fleet.upload(recording)
+    assert [(process["comm"], process["totals"]["branches"])
+            for process in fleet.export().processes] == [("app", 3), ("worker", 2)]
+    assert fleet.export("--comm", "app", "--pid", PID).totals["samples"] == 3
+
+
 @pytest.mark.parametrize("options, samples", [
     ("--host web2", 22), ("--host web1,web3", 55), ("--host web1 --host web2", 33),
     ("--label env=prod", 33), ("--label env=prod --label region=us", 22), ("--comm app", 7),

@@ -27,6 +27,13 @@ def test_map_is_read_after_a_brief_command_has_ended(tools, alpha):
     assert share("LazyCompile:*fib app.js:1", *profile.processes) > 0.9
 
 
+def test_one_map_serves_a_process_under_all_of_its_names(tools, alpha):
+    profile = record(tools, alpha, "announce=fib", "generated=100", "name=worker", "generated=100")
+    os.unlink(f"/tmp/perf-{profile.process(comm='worker')['pid']}.map")
+    for comm in "alpha", "worker":
+        assert share("fib", profile.process(comm=comm)) > 0.9
+
+
 def test_code_without_a_map_has_no_file(tools, alpha):
     stacks = record(tools, alpha, "generated=50").all("stacks")
     assert {tuple(stack["frames"][0]) for stack in stacks

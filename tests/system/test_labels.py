@@ -96,7 +96,7 @@ def test_past_of_the_history_and_the_metrics_does_not_change(tools, daemon, rela
 
     def counted():
         metrics, profile = daemon.metrics(), daemon.profile()
-        series = Counter(metrics.by("brprof_samples_total", label))
+        series = Counter(metrics.by(f"brprof_{label}_samples_total", label))
         return samples_by(profile, label) - Counter({early: past}) == +series
 
     wait_for(counted, "the same counts in the metrics")
@@ -145,11 +145,12 @@ def test_process_that_renames_itself_endlessly_has_256_names_and_all_its_samples
 
 
 def test_live_process_that_does_so_keeps_its_unit(tools, relabel, cgroup):
-    profile = tools.record("--source", "stacks", "-F", 4999, "--", relabel,
-                           move_to(cgroup.path / "a.service"), "renames=300", "late=30")
+    profile = tools.record("--source", "stacks", "-F", 1999, "--", relabel,
+                           move_to(cgroup.path / "a.service"), "renames=600")
     names = samples_by(profile, "comm")
     assert names[None] and len(names) <= 2 * 256 + 1  # the hour may turn
-    assert set(labels_of(profile, "late", "unit")) == {"a.service"}
+    assert {process["unit"] for process in profile.processes
+            if process.get("comm") != "relabel"} == {"a.service"}
 
 
 def test_thread_with_a_name_and_a_cgroup_of_its_own_does_not_split_its_process(

@@ -89,7 +89,10 @@ def test_rename_does_not_begin_a_new_process(tools):
     recording.sample(LOOP)
     recording.rename("worker")
     recording.sample(LOOP)
-    assert files_of(tools.replay(recording).process(pid=PID)) == {"/nowhere/app": 2}
+    profile = tools.replay(recording)
+    before, after = profile.process(comm="app"), profile.process(comm="worker")
+    assert files_of(before) == files_of(after) == {"/nowhere/app": 1}
+    assert before["exec_generation"] == after["exec_generation"]
 
 
 def test_child_inherits_the_mappings_of_its_fork_and_no_later_ones(tools):

@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -101,6 +102,11 @@ static void step_leave_to_thread(const char *unused)
 static void step_chroot(const char *path)
 {
 	check(chroot(path) == 0 && chdir("/") == 0, path);
+}
+
+static void step_name(const char *name)
+{
+	check(prctl(PR_SET_NAME, name) == 0, name);
 }
 
 static void run_library(const char *path)
@@ -229,6 +235,7 @@ static const struct {
 	{ "child=", step_child },
 	{ "thread", step_leave_to_thread },
 	{ "chroot=", step_chroot },
+	{ "name=", step_name },
 	{ "first=", step_first_library },
 	{ "second=", step_second_library },
 	{ "huge=", step_huge },
