@@ -401,7 +401,6 @@ int history_connect(const struct history *history, struct store **store)
 {
 	AUTO_FREE char *path = history_path(history->settings->state_dir, 0);
 
-	store_set_temporary_directory(history->settings->state_dir);
 	return history_doubt_if_damaged(history, store_open_live(path, store));
 }
 

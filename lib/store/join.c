@@ -203,6 +203,27 @@ static bool has_unknown_process(struct store *store, const struct joined_window 
 }
 
 /*
+ * Format 1 has one row for a process where a later import of the same recording has one for each
+ * name. Of the two copies of a process, only the one with more samples stays.
+ */
+static void drop_other_formats_rows(struct store *store, const struct joined_window *window,
+				    const struct joined_window *other)
+{
+	SQL_RUN(store,
+		"WITH rows AS (SELECT counts.rowid AS row, window, pid, start_time, exec_id,"
+		"  label_set = 0 AS old, samples FROM counts JOIN processes ON id = process"
+		"  WHERE window IN (?1, ?2)),"
+		" sums AS MATERIALIZED (SELECT window, pid, start_time, exec_id, min(old) AS old,"
+		"  sum(samples) AS samples FROM rows GROUP BY 1, 2, 3, 4)"
+		" DELETE FROM counts WHERE rowid IN (SELECT row FROM rows"
+		"  JOIN sums AS own USING (window, pid, start_time, exec_id)"
+		"  JOIN sums AS rival USING (pid, start_time, exec_id)"
+		"  WHERE own.window = ?1 AND rival.window = ?2 AND own.old != rival.old"
+		"  AND (own.samples, rival.old) < (rival.samples, own.old))",
+		number(window->id), number(other->id));
+}
+
+/*
  * Keeps, of each process, the counts that were taken later. If they have as many samples, the
  * larger blob is the one from which no kernel address was hidden.
  */
@@ -230,6 +251,10 @@ static void absorb_copy(struct store *store, const struct joined_window *kept,
 			      stored_samples(store, copy) + damaged_samples(store, copy));
 	struct window lost = { 0 };
 
+	if (kept->parts.count == 1) {
+		drop_other_formats_rows(store, kept, copy);
+		drop_other_formats_rows(store, copy, kept);
+	}
 	absorb_counts(store, kept, copy);
 	SQL_RUN(store, "DELETE FROM window_counters WHERE window IN (?, ?) AND name = ?",
 		number(kept->id), number(copy->id), DAMAGED);
@@ -312,11 +337,10 @@ static int take_repeats(const struct join *join, const struct joined_window *kep
 	return 0;
 }
 
-static bool holds_middle_of(const struct joined_window *outer, const struct joined_window *inner)
+/* A window's start is worked out from two clocks, so it may seem to overlap the one before. */
+static bool overlap_in_time(const struct joined_window *a, const struct joined_window *b)
 {
-	uint64_t middle = inner->start + (inner->end - inner->start) / 2;
-
-	return outer->start < middle && middle < outer->end;
+	return most(a->start, b->start) + MILLISECOND < least(a->end, b->end);
 }
 
 /* A sum has the identity of its first window, so only its time tells which others it may hold. */
@@ -331,7 +355,7 @@ static int check_sum(const struct join *join, const struct joined_windows *windo
 			if (!same_digest(other->boot, sum->boot))
 				break;
 			if (other->repeated || !same_digest(other->recipe, sum->recipe) ||
-			    !(holds_middle_of(sum, other) || holds_middle_of(other, sum)))
+			    !overlap_in_time(sum, other))
 				continue;
 			if (SQL_RUN(join->store,
 				    "SELECT 1 FROM counts AS own WHERE window = ? AND EXISTS "

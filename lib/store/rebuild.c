@@ -233,7 +233,7 @@ static int copy_store(struct store *store, struct store *copy, bool salvage, str
 		damage->structural = true;
 
 	sql_script(store, "BEGIN");
-	sql_script(copy, "BEGIN");
+	sql_script(copy, "PRAGMA journal_mode = MEMORY; PRAGMA temp_store = MEMORY; BEGIN");
 	copy_tables(store, copy, damage);
 	sql_result(store, "read");
 	sqlite3_close(TAKE(store->database));
@@ -249,7 +249,7 @@ int rebuild(struct store *store, bool salvage)
 	CLEANUP(store_close) struct store *copy = NULL;
 	int r;
 
-	r = store_open_temporary(&copy);
+	r = store->copy_to_memory ? store_open_memory(&copy) : store_open_temporary(&copy);
 	if (r < 0)
 		return r;
 	free(copy->name);

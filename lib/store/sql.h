@@ -18,6 +18,7 @@ struct store {
 	bool is_file;           /* `name` is its path */
 	uint64_t version;       /* of its format; 0 if it is no profile */
 	bool is_unchecked;      /* it has no checksums, or another program has edited it */
+	bool copy_to_memory;    /* and not to a temporary file, if it has to be rebuilt */
 	struct damage damage;   /* that was left out when it was rebuilt */
 	int error;
 	char *error_message;

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Opening a store. */
 #include <fcntl.h>
-#include <libgen.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -65,22 +64,15 @@ static int prepare_to_read(struct store *store)
 	return store->is_unchecked ? rebuild(store, false) : 0;
 }
 
-static bool may(const char *path, int mode)
+static bool is_empty(struct store *store)
 {
-	return faccessat(AT_FDCWD, path, mode, AT_EACCESS) == 0;
-}
-
-/* Whether SQLite can use the index of the file's log, or can make one. */
-static bool can_share_index(const char *path)
-{
-	AUTO_FREE char *index = format_text("%s-shm", path), *folder = copy_text(path);
-
-	return may(index, F_OK) ? may(index, R_OK) : may(dirname(folder), W_OK);
+	return !SQL_RUN(store, "SELECT count(*) FROM sqlite_master") &&
+	       !SQL_RUN(store, "PRAGMA user_version") && !store->error;
 }
 
 /*
  * To read a history, SQLite needs a log and its index beside the file. A reader who cannot have
- * them, as for a copy in another user's folder, does without, and so without locks.
+ * them, as in another user's folder or on a full disk, does without, and so without locks.
  */
 static int attach_to_read(struct store *store, const char *path)
 {
@@ -89,11 +81,18 @@ static int attach_to_read(struct store *store, const char *path)
 	struct stat status;
 	int r;
 
-	if (!real || can_share_index(real))
-		return attach_file(store, path, SQLITE_OPEN_READONLY, "");
+	r = attach_file(store, path, SQLITE_OPEN_READONLY, "");
+	if (r < 0)
+		return r;
+
+	is_empty(store);
+	r = sql_result(store, "read");
+	if (r >= 0 || r == -EBADMSG || r == -EBUSY)
+		return r == -EBUSY ? r : 0;
+
 	if (stat(log, &status) < 0 || status.st_size == 0)
 		return attach_file(store, path, SQLITE_OPEN_READONLY, "immutable=1");
-	if (!may(log, R_OK))
+	if (faccessat(AT_FDCWD, log, R_OK, AT_EACCESS) < 0)
 		return fail_errno("cannot read %s, which holds a part of %s", log, path);
 
 	r = attach_file(store, path, SQLITE_OPEN_READONLY, "vfs=unix-none");
@@ -152,12 +151,6 @@ int store_open_image(const struct buffer *image, struct store **result)
 
 	*result = TAKE(store);
 	return 0;
-}
-
-static bool is_empty(struct store *store)
-{
-	return !SQL_RUN(store, "SELECT count(*) FROM sqlite_master") &&
-	       !SQL_RUN(store, "PRAGMA user_version") && !store->error;
 }
 
 static int create_if_empty(struct store *store)
@@ -238,6 +231,7 @@ int store_open_live(const char *path, struct store **result)
 	if (!store->database)
 		return store_open_memory(result);
 
+	store->copy_to_memory = true;
 	r = prepare_to_read(store);
 	if (r < 0)
 		return r;

@@ -24,7 +24,7 @@ int store_open_image(const struct buffer *image, struct store **result); /* whic
  */
 int store_open_history(const char *path, struct store **result);
 
-/* As store_open_file, beside that writer. The result is an empty store if there is no history. */
+/* As store_open_file, but beside that writer, and with no need of the disk. It may be empty. */
 int store_open_live(const char *path, struct store **result);
 
 /* To add to a store that exists, with no checkpoint at the end. The result is NULL if it does not.

@@ -159,11 +159,15 @@ def test_history_that_is_of_no_use_is_set_aside_untouched_and_reported(daemon, t
     assert daemon.profile().totals["samples"] == stored_samples(daemon) == 5
 
 
+def overwrite_an_index(path):
+    (page,), = query(path, "SELECT rootpage FROM sqlite_master WHERE name = 'counts_by_window'")
+    overwrite(path, 4096 * (page - 1), 4096)
+
+
 BROKEN = {
     "row of 4 GiB": inflate_a_row,
     "header": lambda path: overwrite(path, 0, 100),
-    "index": lambda path: overwrite(path, 4096 * (query(
-        path, "SELECT rootpage FROM sqlite_master WHERE name = 'counts_by_window'")[0][0] - 1), 4096),
+    "index": overwrite_an_index,
 }
 
 
@@ -244,7 +248,8 @@ def test_what_was_removed_of_the_state_is_made_again(daemon, tools, spin, remove
     assert "another brprofd" in tools.run(*daemon.command("--pid", target.pid)).stderr
 
 
-@pytest.mark.parametrize("files", [[""], ["", "-wal"], ["", "-wal", "-shm"]], ids=" ".join)
+@pytest.mark.parametrize("files", [[""], ["", "-wal"], ["", "-shm"], ["", "-wal", "-shm"]],
+                         ids=" ".join)
 def test_copy_of_the_history_is_read_from_a_folder_that_cannot_be_written(daemon, tools, files):
     history, folder = daemon.state / "history.db", tools.directory / "odd ?#%20 folder"
     daemon.replay(recording_of(3)).stop()
@@ -319,3 +324,13 @@ def test_sqlite_running_out_of_memory_is_not_taken_for_damage(daemon):
     with daemon.connect() as client:
         assert "narrow it" in client.exchange(request("GetProfile"))["parameters"]["reason"]
     assert daemon.metrics()["brprof_history_set_aside_total"] == 0
+
+
+def test_history_is_read_from_a_full_disk(daemon, tools, disk):
+    daemon.replay(recording_of(3)).stop()
+    tools.check(*disk.enter, "cp", daemon.state / "history.db", disk.path)
+    disk.fill()
+
+    tools.check(*disk.enter, tools.brprof_path, "merge", "-o", tools.profile_path,
+                disk.path / "history.db")
+    assert tools.export().totals["samples"] == 3

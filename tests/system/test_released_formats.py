@@ -10,6 +10,7 @@ commit's own export of NAME.
     early.db           a copy of that history from before any window was merged
     download.brprof    a Download from that daemon
     capture.brprof     the file of that capture
+    imported.brprof    by `import` of perf.data, which is made up: its process renames itself
 """
 
 import json
@@ -107,3 +108,13 @@ def test_download_is_not_merged_with_windows_that_it_holds_unmarked(tools, old):
     assert tools.export("-i", "merged").totals["samples"] == sum(
         ask(old / name, "SELECT sum(samples) FROM counts")
         for name in ("download.brprof", "recorded.brprof"))
+
+
+def test_recording_that_both_releases_imported_counts_once(tools, old):
+    samples = tools.replay(old / "perf.data").totals["samples"]
+
+    for files in ("imported.brprof", tools.profile_path), (tools.profile_path, "imported.brprof"):
+        tools.brprof("merge", "-o", "merged", *files)
+        merged = tools.export("-i", "merged")
+        assert merged.totals["samples"] == samples == 3 + 5
+        assert sorted(process["comm"] for process in merged.processes) == ["app", "renamed"]

@@ -78,7 +78,8 @@ def test_two_daemons_on_one_machine_add_up(tools, daemon, spin, busy):
 
 @pytest.mark.parametrize("flush_interval", ["100ms", "1h"])
 def test_downloads_and_their_history_hold_each_sample_once(tools, daemon, busy, flush_interval):
-    daemon.start("--pid", busy.pid, *BRISK, "--flush-interval", flush_interval, "--merge-after=300ms")
+    daemon.start("--pid", busy.pid, *BRISK, "--flush-interval", flush_interval,
+                 "--merge-after=300ms")
     wait_for_more(daemon)
     early = daemon.download("early")
     wait_for_more(daemon, 200)
@@ -92,15 +93,21 @@ def test_downloads_and_their_history_hold_each_sample_once(tools, daemon, busy, 
     assert merge(tools, late, history) == merge(tools, history, early, late) == stored(history)
 
 
-def test_summed_download_is_read_but_not_merged_with_windows_that_it_may_hold(tools, daemon, busy):
-    daemon.start("--pid", busy.pid, *BRISK)
-    wait_for_more(daemon, 200)
+@pytest.mark.parametrize("samples", [200, 20], ids=["many windows", "just begun the second"])
+def test_summed_download_is_read_but_not_merged_with_windows_that_it_may_hold(tools, daemon, busy,
+                                                                              samples):
+    daemon.start("--pid", busy.pid, *BRISK, "--flush-interval", "100ms" if samples > 20 else "1h")
+    wait_for_more(daemon, 100)
+    daemon.reload("")
+    wait_for_more(daemon, samples)
     summed = daemon.download("summed", summed=True)
+    wait_for_more(daemon, 300)
     daemon.stop()
 
     assert ask(summed, "SELECT count(*) FROM windows") == 1
-    assert merge(tools, summed, summed) == stored(summed) >= 200
-    complaint = tools.try_brprof("merge", "-o", "out", daemon.state / "history.db", summed).complaint()
+    assert merge(tools, summed, summed) == stored(summed) > 100
+    history = daemon.state / "history.db"
+    complaint = tools.try_brprof("merge", "-o", "out", history, summed).complaint()
     assert "cannot be summed exactly" in complaint and "summed download" in complaint
 
 
