@@ -12,7 +12,7 @@ import pytest
 CHECKOUT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("BRPROF_BUILD", CHECKOUT / "build"))
 AS_STRANGER = "setpriv --reuid 64001 --regid 64001 --clear-groups"
-CAP_DAC_READ_SEARCH, CAP_SYS_PTRACE, CAP_SYS_ADMIN, CAP_SYSLOG = 2, 19, 21, 34
+CAP_DAC_READ_SEARCH, CAP_SYS_CHROOT, CAP_SYS_PTRACE, CAP_SYS_ADMIN, CAP_SYSLOG = 2, 18, 19, 21, 34
 
 
 @pytest.fixture
@@ -50,7 +50,8 @@ def test_service_starts_on_demand_and_profiles_the_whole_machine(service):
     credentials = service.read(f"/proc/{answer['pid']}/status")
     assert not re.search(r"^Uid:\s+0\s", credentials, re.M)
     assert int(re.search(r"CapEff:\s+(\w+)", credentials)[1], 16) == sum(
-        1 << bit for bit in (CAP_DAC_READ_SEARCH, CAP_SYS_PTRACE, CAP_SYS_ADMIN, CAP_SYSLOG))
+        1 << bit for bit in (CAP_DAC_READ_SEARCH, CAP_SYS_CHROOT, CAP_SYS_PTRACE, CAP_SYS_ADMIN,
+                             CAP_SYSLOG))
 
     stranger = service.start(f"exec {AS_STRANGER} dd if=/dev/zero of=/dev/null bs=1")
     service.wait_until(f"/usr/local/bin/brprof export --format folded --pid {stranger.pid}"
