@@ -22,6 +22,7 @@ static bool belongs_to_earlier(const struct life *life, uint32_t exec_id)
 struct life *labels_find_life(struct tracker *tracker, const struct process_record *record)
 {
 	struct life *life = tracker_find(tracker, (int32_t)record->key.pid, record->first_time);
+	char *comm;
 
 	if (!life)
 		return NULL;
@@ -29,7 +30,9 @@ struct life *labels_find_life(struct tracker *tracker, const struct process_reco
 		return belongs_to_earlier(life, record->key.exec_id) ? life->earlier : life;
 
 	/* No notice names a process that was already running, or the child of a named thread. */
-	fill_text(life_comm_at(life, record->first_time), COMM_SIZE, record->comm);
+	comm = life_comm_at(life, record->first_time);
+	if (comm)
+		fill_text(comm, COMM_SIZE, record->comm);
 	life->exec_id = record->key.exec_id;
 	life->sampled = true;
 	return life;
@@ -43,7 +46,7 @@ static const char *comm_of(const struct process_record *record, struct life *lif
 	if (!record->key.in_exec || !life || life->doubted <= record->first_time)
 		return record->comm;
 	known = life_comm_at(life, record->first_time);
-	return *known ? known : record->comm;
+	return known && *known ? known : record->comm;
 }
 
 /* Gives the value back, or NULL if the process has had too many others in that hour. */

@@ -124,10 +124,10 @@ static void retire_comm(struct tracker *tracker, struct life *life, uint64_t tim
 	struct past_comm *past;
 
 	if (is_live(tracker) && life->past_comm_count == LIVE_PAST_COMMS) {
+		life->comms_since = life->past_comms[0].until;
 		life->past_comm_count--;
 		memmove(life->past_comms, life->past_comms + 1,
 			life->past_comm_count * sizeof(*past));
-		memset(life->past_comms[0].comm, 0, COMM_SIZE);
 	} else {
 		tracker->size += sizeof(*past);
 	}
@@ -317,6 +317,9 @@ struct life *tracker_find(struct tracker *tracker, int32_t pid, uint64_t time)
 char *life_comm_at(struct life *life, uint64_t time)
 {
 	size_t low = 0, high = life->past_comm_count;
+
+	if (time < life->comms_since)
+		return NULL;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;

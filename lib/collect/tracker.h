@@ -36,6 +36,7 @@ struct life {
 	char comm[COMM_SIZE];         /* the latest */
 	struct past_comm *past_comms; /* oldest first */
 	size_t past_comm_count;
+	uint64_t comms_since; /* the names from before this are forgotten */
 	char *exe;
 	struct space *space;
 
@@ -72,7 +73,8 @@ void tracker_scan(struct tracker *tracker, int32_t pid);
 /* NULL if nothing is known. The result lasts until the next change to the tracker. */
 struct life *tracker_find(struct tracker *tracker, int32_t pid, uint64_t time);
 
-/* The name that it had at that time, in COMM_SIZE bytes; empty if that is unknown. */
+/* The name that it had at that time, in COMM_SIZE bytes: empty if never known, NULL if forgotten.
+ */
 char *life_comm_at(struct life *life, uint64_t time);
 
 const struct region *life_region(const struct life *life, uint64_t address, struct span span);

@@ -185,7 +185,7 @@ static void identify(struct import *import, struct sample *sample)
 	sample->process.exec_id = life->execs;
 	sample->process.epoch += space_epoch(life->space, sample->time);
 	comm = life_comm_at(life, sample->time);
-	if (*comm)
+	if (comm && *comm)
 		memcpy(sample->comm, comm, sizeof(sample->comm));
 }
 

@@ -157,8 +157,9 @@ def test_thread_with_a_name_and_a_cgroup_of_its_own_does_not_split_its_process(
         tools, relabel, cgroup):
     threads = made(cgroup.path / "a.service" / "threads")
     (threads / "cgroup.type").write_text("threaded")
-    profile = tools.record(*STACKS, "--", relabel, f"move={threads.parent}/cgroup.procs", "early=40",
-                           "thread", "name=helper", f"move={threads}/cgroup.threads", "late=40")
+    profile = tools.record(*STACKS, "--", relabel, f"move={threads.parent}/cgroup.procs",
+                           "early=40", "thread", "name=helper", f"move={threads}/cgroup.threads",
+                           "late=40")
     process = profile.process(unit="a.service")
     assert (process["comm"], process["cgroup"].split("/")[-1]) == ("relabel", "a.service")
     assert_kept_apart(profile, "cgroup", process["cgroup"], process["cgroup"])

@@ -163,11 +163,10 @@ TEST(past_256_cgroups_a_process_has_none_until_the_next_hour_and_keeps_its_name)
 	tracker_free(tracker);
 }
 
-TEST(renames_take_a_live_tracker_no_more_memory_after_the_first_few)
+static struct tracker *after_many_renames(void)
 {
 	struct tracker *tracker = two_programs();
 	struct notices notices = { 0 };
-	size_t before = tracker->size;
 
 	for (int i = 0; i < 100000; i++) {
 		struct notice *rename = APPEND(notices.items, notices.count);
@@ -176,9 +175,28 @@ TEST(renames_take_a_live_tracker_no_more_memory_after_the_first_few)
 		snprintf(rename->comm, sizeof(rename->comm), "%d", i);
 	}
 	tracker_apply(tracker, &notices);
-	assert_in_range(tracker->size, before, before + KIB);
+	return tracker;
+}
+
+TEST(renames_take_a_live_tracker_no_more_memory_after_the_first_few)
+{
+	struct tracker *tracker = after_many_renames();
+
+	assert_in_range(tracker->size, 1, 4 * KIB);
 	assert_string_equal(life_comm_at(tracker_find(tracker, PID, 100), 100 + 99998), "99998");
-	assert_string_equal(life_comm_at(tracker_find(tracker, PID, 100), 100), "");
+	tracker_free(tracker);
+}
+
+TEST(sample_at_the_end_of_an_exec_keeps_its_name_when_the_tracker_has_forgotten_it)
+{
+	struct table table = { .records = { SAMPLE("new", 25, OWNER_UNKNOWN),
+					    SAMPLE("50", 150, 1000) } };
+	struct tracker *tracker = after_many_renames();
+	CLEANUP(profile_free) struct profile *profile = drain_with(tracker, &table);
+
+	assert_int_equal(profile->processes.count, 2);
+	assert_string_equal(
+		((struct process *)dict_row(&profile->processes, 1))->labels[LABEL_COMM], "new");
 	tracker_free(tracker);
 }
 
@@ -215,6 +233,8 @@ int main(void)
 		cmocka_unit_test(
 			past_256_cgroups_a_process_has_none_until_the_next_hour_and_keeps_its_name),
 		cmocka_unit_test(renames_take_a_live_tracker_no_more_memory_after_the_first_few),
+		cmocka_unit_test(
+			sample_at_the_end_of_an_exec_keeps_its_name_when_the_tracker_has_forgotten_it),
 		cmocka_unit_test(table_is_counted_as_full_once_a_record_did_not_fit),
 		cmocka_unit_test(
 			samples_of_a_process_that_the_tracker_does_not_know_are_all_counted),

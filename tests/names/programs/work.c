@@ -228,20 +228,13 @@ static const struct {
 	const char *name;
 	void (*run)(const char *value);
 } steps[] = {
-	{ "spin=", step_spin },
-	{ "wait=", step_wait },
-	{ "exec=", step_exec },
-	{ "fork=", step_fork },
-	{ "child=", step_child },
-	{ "thread", step_leave_to_thread },
-	{ "chroot=", step_chroot },
-	{ "name=", step_name },
-	{ "first=", step_first_library },
-	{ "second=", step_second_library },
-	{ "huge=", step_huge },
-	{ "copy", step_copy },
-	{ "announce=", step_announce },
-	{ "generated=", step_generated },
+	{ "spin=", step_spin },           { "wait=", step_wait },
+	{ "exec=", step_exec },           { "fork=", step_fork },
+	{ "child=", step_child },         { "thread", step_leave_to_thread },
+	{ "chroot=", step_chroot },       { "name=", step_name },
+	{ "first=", step_first_library }, { "second=", step_second_library },
+	{ "huge=", step_huge },           { "copy", step_copy },
+	{ "announce=", step_announce },   { "generated=", step_generated },
 	{ "flood=", step_flood },
 };
 
