@@ -43,9 +43,9 @@ X86_BPF        := bpf/lookahead.bpf.c bpf/snapshot.bpf.c \
 	$(filter-out %/mappings.bpf.c,$(wildcard bpf/*/*.bpf.c))
 BPF_SOURCES    := $(filter-out $(X86_BPF),$(wildcard bpf/*.bpf.c bpf/*/*.bpf.c)) \
 	$(if $(filter x86,$(BPF_ARCH)),$(X86_BPF))
-LIB_SOURCES    := $(wildcard lib/*/*.c)
+LIB_SOURCES    := $(wildcard lib/*/*.c lib/*/*/*.c)
 CLI_SOURCES    := $(wildcard cli/*.c)
-DAEMON_SOURCES := $(wildcard daemon/*.c)
+DAEMON_SOURCES := $(wildcard daemon/*.c daemon/*/*.c)
 SKELETON       := $(BUILD)/brprof.skel.h
 PPROF_CODE     := $(BUILD)/lib/export/pprof.pb-c
 
@@ -119,5 +119,5 @@ clean:
 	$(RM) -r $(BUILD)
 
 include web/web.mk packaging/install.mk packaging/deb.mk tests/tests.mk
--include $(wildcard $(BUILD)/bpf/*.d $(BUILD)/bpf/*/*.d $(OUT)/lib/*/*.d $(OUT)/cli/*.d \
-	$(OUT)/daemon/*.d $(OUT)/tests/*/*.d)
+-include $(shell find $(BUILD)/bpf $(addprefix $(OUT)/,lib cli daemon uploader tests) -name '*.d' \
+	2>/dev/null)

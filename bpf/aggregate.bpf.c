@@ -41,7 +41,7 @@ __noinline int claim_process(struct sample *sample, struct tally *tally)
 	if (!offset || !process)
 		return 0;
 
-	if (!process->books.count[COUNT_SAMPLES]) {
+	if (!process->counters.count[COUNT_SAMPLES]) {
 		process->key = sample->process;
 		process->first_time = sample->time;
 		__builtin_memcpy(process->comm, sample->comm, sizeof(process->comm));
@@ -50,7 +50,7 @@ __noinline int claim_process(struct sample *sample, struct tally *tally)
 	return 0;
 }
 
-__noinline int close_books(struct tally *tally)
+__noinline int close_counters(struct tally *tally)
 {
 	struct table_head *head = tally ? table_of(tally) : NULL;
 	struct process_record *process;
@@ -58,27 +58,28 @@ __noinline int close_books(struct tally *tally)
 	if (!head)
 		return 0;
 
-	tally->books.count[COUNT_APPROXIMATE] = tally->approximate;
+	tally->counters.count[COUNT_APPROXIMATE] = tally->approximate;
 	process = TABLE_AT(head, tally->process, struct process_record);
 	if (tally->process && process) {
 #pragma unroll
 		for (int i = 0; i < COUNTER_COUNT; i++)
-			process->books.count[i] += tally->books.count[i];
+			process->counters.count[i] += tally->counters.count[i];
 	} else {
 #pragma unroll
 		for (int i = 0; i < COUNTER_COUNT; i++)
-			__sync_fetch_and_add(&head->unattributed.count[i], tally->books.count[i]);
+			__sync_fetch_and_add(&head->unattributed.count[i],
+					     tally->counters.count[i]);
 	}
 	return 0;
 }
 
-static __always_inline void open_books(const struct sample *sample, struct tally *tally)
+static __always_inline void open_counters(const struct sample *sample, struct tally *tally)
 {
-	tally->books = (struct books){};
-	tally->books.count[COUNT_SAMPLES] = 1;
-	tally->books.count[COUNT_PERIOD] = sample->period;
-	tally->books.count[COUNT_ENTRIES] = (__u64)sample->entry_count + sample->surplus_entries;
-	tally->books.count[DROP_TABLE_FULL] = sample->surplus_entries;
+	tally->counters = (struct counters){};
+	tally->counters.count[COUNT_SAMPLES] = 1;
+	tally->counters.count[COUNT_PERIOD] = sample->period;
+	tally->counters.count[COUNT_ENTRIES] = (__u64)sample->entry_count + sample->surplus_entries;
+	tally->counters.count[DROP_TABLE_FULL] = sample->surplus_entries;
 	tally->flags = sample->flags & ~SAMPLE_STACK_CUT;
 	tally->approximate = false;
 }
@@ -100,7 +101,7 @@ __noinline int aggregate_begin(struct sample *sample, struct tally *tally, __u32
 	tally->bucket_mask = (layout.buckets - 1) * sizeof(struct bucket);
 	tally->account = hash_add(hash_seed, sample->process.pid);
 	tally->process = 0;
-	open_books(sample, tally);
+	open_counters(sample, tally);
 	return 0;
 }
 
@@ -122,6 +123,6 @@ __noinline int aggregate_sample(struct sample *sample, struct tally *tally)
 	count_stack(sample, tally);
 	if (sample->register_mask)
 		bpf_loop(REGISTER_COUNT, next_register, &pass, 0);
-	close_books(tally);
+	close_counters(tally);
 	return 0;
 }

@@ -46,7 +46,7 @@ struct tally {
 	__u64 factors[STEP_FACTORS]; /* a copy of step_factors, which takes no register */
 	struct run run;
 	bool approximate;
-	struct books books;
+	struct counters counters;
 	struct call_stack user;
 	struct call_stack kernel;
 };

@@ -125,19 +125,19 @@ __noinline int count_stack(struct sample *sample, struct tally *tally)
 
 	stack = tally->process ? claim_stack(table, &walk) : NULL;
 	if (!stack) {
-		tally->books.count[COUNT_STACKS_LOST]++;
+		tally->counters.count[COUNT_STACKS_LOST]++;
 		return 0;
 	}
 
 	reason = sample->cut_reason ?: COUNT_STACKS_CUT;
 	pin(reason);
 	if ((sample->flags & SAMPLE_STACK_CUT) && reason < COUNTER_COUNT)
-		tally->books.count[reason]++;
+		tally->counters.count[reason]++;
 	span_extend(&stack->seen, sample->time);
 	stack->samples++;
-	stack->branches += tally->books.count[COUNT_BRANCHES];
-	stack->mispredicted += tally->books.count[COUNT_MISPREDICTED];
-	stack->predicted += tally->books.count[COUNT_PREDICTED];
-	stack->cycles += tally->books.count[COUNT_CYCLES];
+	stack->branches += tally->counters.count[COUNT_BRANCHES];
+	stack->mispredicted += tally->counters.count[COUNT_MISPREDICTED];
+	stack->predicted += tally->counters.count[COUNT_PREDICTED];
+	stack->cycles += tally->counters.count[COUNT_CYCLES];
 	return 0;
 }

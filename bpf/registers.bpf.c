@@ -18,7 +18,7 @@ __noinline int count_register(struct sample *sample, struct tally *tally, __u32 
 		offset = record_append(tally, hash, RECORD_REGISTER, sizeof(*record));
 	record = TABLE_AT(table, offset, struct register_record);
 	if (!offset || !record) {
-		tally->books.count[COUNT_REGISTERS_LOST]++;
+		tally->counters.count[COUNT_REGISTERS_LOST]++;
 		return 0;
 	}
 

@@ -115,7 +115,7 @@ static __always_inline __u32 take_run(const struct pass pass)
 {
 	struct tally *tally = pass.tally;
 	const struct entry *kept = &BOUNDED(pass.sample->entries, tally->position - 1);
-	__u64 *books = tally->books.count;
+	__u64 *counters = tally->counters.count;
 	__u32 sum;
 
 	if (!tally->has_range || (tally->flags & (SAMPLE_COUNTERS | SAMPLE_CALL_STACK)) ||
@@ -130,10 +130,10 @@ static __always_inline __u32 take_run(const struct pass pass)
 	barrier();
 
 	sum = tally->run.sum;
-	books[COUNT_CYCLES] += sum % SUM_MISPREDICTED;
-	books[COUNT_MISPREDICTED] += sum % SUM_PREDICTED / SUM_MISPREDICTED;
-	books[COUNT_PREDICTED] += sum % SUM_ENTRY / SUM_PREDICTED;
-	books[COUNT_BRANCHES] += sum / SUM_ENTRY;
+	counters[COUNT_CYCLES] += sum % SUM_MISPREDICTED;
+	counters[COUNT_MISPREDICTED] += sum % SUM_PREDICTED / SUM_MISPREDICTED;
+	counters[COUNT_PREDICTED] += sum % SUM_ENTRY / SUM_PREDICTED;
+	counters[COUNT_BRANCHES] += sum / SUM_ENTRY;
 	tally->position += sum / SUM_ENTRY;
 	return sum / SUM_ENTRY;
 }

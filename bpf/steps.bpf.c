@@ -183,7 +183,7 @@ __noinline int count_step(struct sample *sample, struct tally *tally)
 static __always_inline void drop_entry(struct tally *tally, const struct entry *entry,
 				       enum counter reason)
 {
-	tally->books.count[reason]++;
+	tally->counters.count[reason]++;
 	tally->has_range = false;
 
 	/* An entry that became a frame is that frame's call, counted or not. */
@@ -193,10 +193,10 @@ static __always_inline void drop_entry(struct tally *tally, const struct entry *
 
 static __always_inline void keep_entry(struct tally *tally, const struct entry *entry)
 {
-	tally->books.count[COUNT_BRANCHES]++;
-	tally->books.count[COUNT_MISPREDICTED] += entry->mispredicted;
-	tally->books.count[COUNT_PREDICTED] += entry->predicted;
-	tally->books.count[COUNT_CYCLES] += entry->cycles;
+	tally->counters.count[COUNT_BRANCHES]++;
+	tally->counters.count[COUNT_MISPREDICTED] += entry->mispredicted;
+	tally->counters.count[COUNT_PREDICTED] += entry->predicted;
+	tally->counters.count[COUNT_CYCLES] += entry->cycles;
 	tally->has_range = !(tally->flags & SAMPLE_FILTERED);
 	tally->run.seed = seed_of(tally, tally->callers, 0, entry->from, entry->from);
 }

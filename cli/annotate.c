@@ -3,9 +3,9 @@
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "lib/analysis/lookup.h"
+#include "lib/annotate/annotation.h"
 #include "lib/base/log.h"
-#include "lib/export/objects.h"
-#include "lib/report/annotation.h"
+#include "lib/json/objects.h"
 #include "lib/report/omissions.h"
 #include "lib/report/table.h"
 
@@ -73,16 +73,17 @@ static int choose_functions(const struct settings *settings, struct dict *functi
 }
 
 static void write_functions(const struct settings *settings, const struct selection *selection,
-			    const struct survey *survey, struct sources *sources,
+			    const struct code_index *code_index, struct sources *sources,
 			    const struct dict *functions)
 {
 	AUTO_JSON json *document = json_of_selection(selection);
 	json *list = json_set(document, "functions", json_new_list());
 
-	json_set(document, "left_out", json_of_omissions(survey, ANNOTATION_WANTS));
-	for (uint32_t i = 0; i < least(functions->count, settings->limit); i++) {
-		AUTO_ANNOTATION struct annotation annotation = annotate(
-			survey, sources, dict_row(functions, i), settings->all || settings->json);
+	json_set(document, "left_out", json_of_omissions(code_index, ANNOTATION_WANTS));
+	for (uint32_t i = 0; i < min(functions->count, settings->limit); i++) {
+		AUTO_ANNOTATION struct annotation annotation =
+			annotate(code_index, sources, dict_row(functions, i),
+				 settings->all || settings->json);
 
 		if (settings->json) {
 			json_append(list, json_of_annotation(&annotation));
@@ -98,7 +99,7 @@ static void write_functions(const struct settings *settings, const struct select
 static int run(const struct settings *settings, const struct input *input)
 {
 	AUTO_SELECTION struct selection selection = { 0 };
-	CLEANUP(survey_free) struct survey *survey = NULL;
+	CLEANUP(code_index_free) struct code_index *code_index = NULL;
 	CLEANUP(sources_free) struct sources *sources = NULL;
 	AUTO_DICT struct dict functions = { 0 };
 	int r;
@@ -109,11 +110,12 @@ static int run(const struct settings *settings, const struct input *input)
 
 	functions = hot_functions(selection.sum);
 	r = choose_functions(settings, &functions)
-		    ?: survey_new(&selection, input->symbols, settings->att_syntax, &survey);
+		    ?: code_index_new(&selection, input->symbols, settings->att_syntax,
+				      &code_index);
 	if (r < 0)
 		return r;
 
-	write_functions(settings, &selection, survey, sources, &functions);
+	write_functions(settings, &selection, code_index, sources, &functions);
 	return 0;
 }
 

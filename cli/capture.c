@@ -7,7 +7,7 @@
 #include "cli/profile_file.h"
 #include "cli/remote.h"
 #include "lib/base/log.h"
-#include "lib/collect/sampling.h"
+#include "lib/source/sampling.h"
 #include "lib/store/store.h"
 
 /* The daemon waits a few seconds at each, if it is still reading the binaries. */
@@ -57,7 +57,7 @@ static int take_reply(json *reply, void *context)
 			 json_get_text(reply, "source") ?: "", json_get_number(reply, "capture"));
 	if (!settings->id && json_get_text(reply, "warning"))
 		log_warning("%s", json_get_text(reply, "warning"));
-	if (ended && !same_text(ended, "duration"))
+	if (ended && !streq(ended, "duration"))
 		log_warning("the capture was cut short by a %s", ended);
 	settings->id = json_get_number(reply, "capture");
 	settings->samples = json_get_number(json_get(reply, "totals"), "samples");
@@ -79,7 +79,7 @@ static int run_capture(struct settings *settings)
 	return r;
 }
 
-static int sum_books(const struct buffer *image, struct books *totals)
+static int sum_counters(const struct buffer *image, struct counters *totals)
 {
 	AUTO_FREE struct filter *everything = NEW(struct filter);
 	AUTO_PROFILES struct profiles profiles = { 0 };
@@ -94,17 +94,17 @@ static int sum_books(const struct buffer *image, struct books *totals)
 	if (r < 0)
 		return r;
 
-	*totals = (struct books){ 0 };
+	*totals = (struct counters){ 0 };
 	for (size_t i = 0; i < profiles.count; i++) {
-		struct books books = profile_totals(profiles.items[i]);
+		struct counters counters = profile_totals(profiles.items[i]);
 
-		books_add(totals, &books);
+		counters_add(totals, &counters);
 	}
 	return 0;
 }
 
 /* The file has the capture's windows as the history has them, so the two can be merged. */
-static int fetch(const struct settings *settings, struct buffer *image, struct books *totals)
+static int fetch(const struct settings *settings, struct buffer *image, struct counters *totals)
 {
 	for (int attempt = 0; attempt < FETCH_ATTEMPTS; attempt++) {
 		json *parameters = json_new();
@@ -116,7 +116,7 @@ static int fetch(const struct settings *settings, struct buffer *image, struct b
 		if (r < 0)
 			return r;
 
-		r = sum_books(image, totals);
+		r = sum_counters(image, totals);
 		if (r < 0 || totals->count[COUNT_SAMPLES] >= settings->samples)
 			return r;
 	}
@@ -130,7 +130,7 @@ static int capture(struct settings *settings)
 {
 	AUTO_BUFFER struct buffer image = { 0 };
 	AUTO_OUTPUT struct output output = { 0 };
-	struct books totals;
+	struct counters totals;
 	int r;
 
 	r = profile_file_open(&output, settings->output);

@@ -4,7 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/input.h"
-#include "lib/analysis/survey.h"
+#include "lib/analysis/code_index.h"
 #include "lib/base/log.h"
 #include "lib/base/parse_time.h"
 #include "lib/base/progress.h"
@@ -36,7 +36,7 @@ static int parse_range(const char *text, void *field)
 	AUTO_FREE char *since = NULL;
 	int r = 0;
 
-	if (!mark || same_text(text, RANGE_MARK))
+	if (!mark || streq(text, RANGE_MARK))
 		return fail(-EINVAL, "'%s' is not a range of time such as 2h..1h or 1h..", text);
 
 	since = must(strndup(text, mark - text));
@@ -58,7 +58,7 @@ static int parse_points(const char *text, void *field)
 	char *end;
 	double points = strtod(text, &end);
 
-	if (end == text || (*end && !same_text(end, "%")) || !(points >= 0 && points <= 100))
+	if (end == text || (*end && !streq(end, "%")) || !(points >= 0 && points <= 100))
 		return fail(-EINVAL, "'%s' is not a number of points from 0 to 100", text);
 	*(double *)field = points;
 	return 0;
@@ -101,9 +101,9 @@ static int load_side(const struct input *common, const char *file, const struct 
 
 	if (file)
 		fill_text(input.file, sizeof(input.file), file);
-	filter->since = most(filter->since, range->since);
+	filter->since = max(filter->since, range->since);
 	if (range->until)
-		filter->until = least(filter->until ?: UINT64_MAX, range->until);
+		filter->until = min(filter->until ?: UINT64_MAX, range->until);
 	input.lines = true;
 	input.may_be_empty = range->text;
 
@@ -118,7 +118,7 @@ static int load_side(const struct input *common, const char *file, const struct 
 
 static bool windows_overlap(const struct window *a, const struct window *b)
 {
-	return least(a->end, b->end) > most(a->start, b->start) + OVERLAP_TO_MENTION;
+	return min(a->end, b->end) > max(a->start, b->start) + OVERLAP_TO_MENTION;
 }
 
 static bool range_precedes(const struct time_range *early, const struct time_range *late)
@@ -169,7 +169,7 @@ static int leave_out_shared_windows(const struct input *input, const struct time
 /* A check must not pass because it could not have failed. */
 static int check_evidence(const struct diff *diff, const char *const *labels)
 {
-	struct books totals[SIDE_COUNT];
+	struct counters totals[SIDE_COUNT];
 
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		totals[side] = profile_totals(diff->profiles[side]);

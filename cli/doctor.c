@@ -5,13 +5,13 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "lib/aggregate/aggregator.h"
 #include "lib/base/files.h"
-#include "lib/collect/aggregator.h"
-#include "lib/collect/kernel_features.h"
-#include "lib/collect/privileges.h"
-#include "lib/collect/procfs.h"
-#include "lib/collect/source.h"
+#include "lib/kernel/kernel_features.h"
+#include "lib/kernel/privileges.h"
+#include "lib/process/procfs.h"
 #include "lib/report/summary.h"
+#include "lib/source/source.h"
 #include "lib/symbols/kallsyms.h"
 
 #define DAEMON_FREQUENCY 49
@@ -44,17 +44,17 @@ static void print_machine(void)
 
 	print_field(stdout, "Kernel", "%s on %s, %s BTF", system.release, system.machine,
 		    access(KERNEL_BTF_PATH, R_OK) == 0 ? "with" : "without");
-	print_field(stdout, "CPU", "%s%s", window.recipe.cpu_model,
+	print_field(stdout, "CPU", "%s%s", window.sampling_config.cpu_model,
 		    is_virtual() ? ", in a virtual machine" : "");
 	if (!pmus.count)
 		print_field(stdout, "PMU", "none");
 	for (const struct pmu *pmu = pmus.items; pmu < pmus.items + pmus.count; pmu++) {
-		AUTO_FREE char *depth = format_text(", %u branch records", pmu->depth);
-		AUTO_FREE char *counters =
-			format_text(", %u branch counters", pmu->branch_counters);
+		AUTO_FREE char *depth = xasprintf(", %u branch records", pmu->depth);
+		AUTO_FREE char *counters = xasprintf(", %u branch counters", pmu->branch_counters);
 
-		print_field(stdout, "PMU", "%s (%s)%s%s", pmu->name, facility_of_machine()->name,
-			    pmu->depth ? depth : "", pmu->branch_counters ? counters : "");
+		print_field(stdout, "PMU", "%s (%s)%s%s", pmu->name,
+			    branch_hardware_of_machine()->name, pmu->depth ? depth : "",
+			    pmu->branch_counters ? counters : "");
 	}
 	print_field(stdout, "Limits",
 		    "perf_event_paranoid is %ld, and at most %ld samples a second",

@@ -165,7 +165,7 @@ static int run_list(struct settings *settings, const struct usage *usage)
 	if (!count)
 		log_warning("the fleet has no such samples of the mode %s",
 			    mode_names[settings->filter.mode - 1]);
-	(settings->json ? print_json : print_table)(binaries, least(count, settings->limit));
+	(settings->json ? print_json : print_table)(binaries, min(count, settings->limit));
 	return 0;
 }
 
@@ -277,7 +277,7 @@ int command_fleet(int argc, char **argv)
 	int first = options_parse(&usage, &(struct option_group){ 0 }, argc, argv);
 
 	for (size_t i = 0; i < LENGTH(actions); i++)
-		if (same_text(argv[first], actions[i].name))
+		if (streq(argv[first], actions[i].name))
 			return run_action(&actions[i], argc - first, argv + first);
 	usage_error(&usage, "give init, list or expire");
 }

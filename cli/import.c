@@ -8,8 +8,8 @@
 #include "cli/profile_file.h"
 #include "lib/base/log.h"
 #include "lib/base/progress.h"
-#include "lib/collect/sampling.h"
 #include "lib/import/perf_file.h"
+#include "lib/source/sampling.h"
 
 static const struct usage usage = {
 	.command = "brprof import",
@@ -32,7 +32,7 @@ static int open_output(struct output *output, const char *path, const char *inpu
 	if (refusal != -EEXIST || stat(input, &status) < 0 || !S_ISREG(status.st_mode))
 		return refusal;
 
-	reason = copy_text(error_text(refusal));
+	reason = xstrdup(error_text(refusal));
 	r = perf_file_open(input, &file);
 	if (r < 0)
 		return fail(r, "cannot import %s: %s", input, error_text(r));

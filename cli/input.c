@@ -4,10 +4,10 @@
 #include <inttypes.h>
 
 #include "cli/remote.h"
-#include "lib/analysis/resolve.h"
 #include "lib/base/log.h"
 #include "lib/base/progress.h"
 #include "lib/base/text.h"
+#include "lib/code/resolve.h"
 #include "lib/fleet/read.h"
 #include "lib/optimize/match.h"
 #include "lib/report/empty.h"
@@ -92,7 +92,7 @@ const char *input_parse_with_operand(const struct usage *usage, const struct opt
 
 static void set_time(json *object, const char *key, uint64_t time)
 {
-	AUTO_FREE char *text = format_text("@%llu.%09llu", time / SECOND, time % SECOND);
+	AUTO_FREE char *text = xasprintf("@%llu.%09llu", time / SECOND, time % SECOND);
 
 	if (time)
 		json_set_text(object, key, text);
@@ -103,7 +103,7 @@ static void set_name(json *object, const char *key, const char *name)
 {
 	AUTO_FREE char *valid = text_valid(name);
 
-	if (same_text(valid, name))
+	if (streq(valid, name))
 		json_set_text(object, key, name);
 }
 
@@ -235,9 +235,9 @@ static void explain_empty_fleet(const struct input *input)
 	AUTO_FREE char *given = filter_options_given(&input->filter);
 
 	if (*input->scope.hosts.texts)
-		text_extend(&given, " and ", copy_text("--host"));
+		text_extend(&given, " and ", xstrdup("--host"));
 	if (*input->scope.labels.texts)
-		text_extend(&given, " and ", copy_text("--label"));
+		text_extend(&given, " and ", xstrdup("--label"));
 	log_warning("the fleet has no samples%s%s; 'brprof fleet list' shows what it has",
 		    given ? " that match " : "", given ?: "");
 }
@@ -261,7 +261,8 @@ int input_load(const struct input *input, struct selection *selection)
 		log_warning("%" PRIu64
 			    " samples are left out, as their entries cannot be added to %s; "
 			    "--mode chooses",
-			    selection->left_out, mode_names[selection->sum->window.recipe.mode]);
+			    selection->left_out,
+			    mode_names[selection->sum->window.sampling_config.mode]);
 	if (!selection->sum->processes.count && !input->may_be_empty)
 		explain_empty(input);
 	return resolve(input, selection);

@@ -2,8 +2,8 @@
 /* brprof: finds the subcommand, and runs it. */
 #include "cli/commands.h"
 #include "lib/base/log.h"
-#include "lib/base/options.h"
 #include "lib/base/version.h"
+#include "lib/options/options.h"
 
 static const struct command {
 	const char *name;
@@ -41,13 +41,12 @@ static int run(int argc, char **argv)
 	}
 
 	for (size_t i = 0; i < LENGTH(commands); i++)
-		if (same_text(argv[0], commands[i].name))
+		if (streq(argv[0], commands[i].name))
 			return commands[i].run(argc, argv);
 
-	if (same_text(argv[0], "--version"))
+	if (streq(argv[0], "--version"))
 		printf("brprof %s\n", brprof_version);
-	else if (same_text(argv[0], "--help") || same_text(argv[0], "-h") ||
-		 same_text(argv[0], "help"))
+	else if (streq(argv[0], "--help") || streq(argv[0], "-h") || streq(argv[0], "help"))
 		print_help(stdout);
 	else
 		usage_error(&(struct usage){ .command = "brprof" }, "unknown command '%s'",

@@ -20,7 +20,7 @@
 
 static struct output sibling_of(const struct output *output, const char *suffix)
 {
-	return (struct output){ .path = format_text("%s%s", output->path, suffix),
+	return (struct output){ .path = xasprintf("%s%s", output->path, suffix),
 				.is_file = true,
 				.directory = output->directory };
 }
@@ -34,7 +34,7 @@ static void sibling_clear(struct output *sibling)
 static int summarize(const struct output *output, struct store_summary *summary)
 {
 	AUTO_FREE char *path =
-		format_text("/proc/self/fd/%d/%s", output->directory, base_name(output->path));
+		xasprintf("/proc/self/fd/%d/%s", output->directory, base_name(output->path));
 
 	return store_summarize(path, summary);
 }
@@ -135,7 +135,7 @@ static bool is_false_start(const struct output *output, const struct output *old
 	if (!needs_keeping(old) || summarize(output, &previous) < 0 || summarize(old, &older) < 0)
 		return false;
 	if (is_marked_failed(output))
-		return previous.samples < least(older.samples / 2, MAX_FALSE_START_SAMPLES);
+		return previous.samples < min(older.samples / 2, MAX_FALSE_START_SAMPLES);
 	return !previous.samples && older.samples;
 }
 

@@ -85,7 +85,7 @@ int profile_file_commit(struct output *output, const struct buffer *image, char 
 	return output_commit(output);
 }
 
-void profile_file_announce(const char *path, const struct books *totals)
+void profile_file_announce(const char *path, const struct counters *totals)
 {
 	log_info("wrote %s samples with %s branches to %s", GROUPED(totals->count[COUNT_SAMPLES]),
 		 GROUPED(totals->count[COUNT_BRANCHES]), path);
@@ -94,7 +94,7 @@ void profile_file_announce(const char *path, const struct books *totals)
 int profile_file_write(struct output *output, const struct profiles *profiles)
 {
 	AUTO_BUFFER struct buffer image = { 0 };
-	struct books totals = { 0 };
+	struct counters totals = { 0 };
 	int r;
 
 	progress_stage(0, "writing the profile");
@@ -108,9 +108,9 @@ int profile_file_write(struct output *output, const struct profiles *profiles)
 		return r;
 
 	for (size_t i = 0; i < profiles->count; i++) {
-		struct books books = profile_totals(profiles->items[i]);
+		struct counters counters = profile_totals(profiles->items[i]);
 
-		books_add(&totals, &books);
+		counters_add(&totals, &counters);
 	}
 	profile_file_announce(output->path, &totals);
 	return 0;

@@ -2,8 +2,8 @@
 /* The profile file that `record`, `import`, `capture` and `merge` write. */
 #pragma once
 
-#include "lib/base/options.h"
 #include "lib/base/output.h"
+#include "lib/options/options.h"
 #include "lib/profile/profile.h"
 
 /* For a char[OPTION_TEXT_SIZE]. */
@@ -21,4 +21,4 @@ int profile_file_commit(struct output *output, const struct buffer *image, char 
 /* Commits an image of the profiles, and tells the user what was written. */
 int profile_file_write(struct output *output, const struct profiles *profiles);
 
-void profile_file_announce(const char *path, const struct books *totals);
+void profile_file_announce(const char *path, const struct counters *totals);

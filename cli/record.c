@@ -10,11 +10,11 @@
 #include "cli/profile_file.h"
 #include "cli/recording_writer.h"
 #include "lib/base/log.h"
-#include "lib/base/loop.h"
 #include "lib/base/progress.h"
 #include "lib/base/text.h"
 #include "lib/collect/collector.h"
-#include "lib/collect/namer.h"
+#include "lib/naming/namer.h"
+#include "lib/worker/loop.h"
 
 /* Short, so that files are read while a brief process still has them. */
 #define DRAIN_INTERVAL (500 * MILLISECOND)
@@ -38,7 +38,7 @@ struct recorder {
 	bool over;
 	int status;
 	struct effort effort;
-	struct books books;
+	struct counters counters;
 	struct recording_writer *writer;
 };
 
@@ -80,10 +80,11 @@ static void recorder_clear(struct recorder *recorder)
 static void on_drained(struct profile *profile, void *context)
 {
 	struct recorder *recorder = context;
-	struct books books = profile_totals(profile);
+	struct counters counters = profile_totals(profile);
 
-	books_add(&recorder->books, &books);
-	progress_stage(0, "recording: %s samples%s", GROUPED(recorder->books.count[COUNT_SAMPLES]),
+	counters_add(&recorder->counters, &counters);
+	progress_stage(0, "recording: %s samples%s",
+		       GROUPED(recorder->counters.count[COUNT_SAMPLES]),
 		       recorder->child.pid ? "" : "; Ctrl-C stops and keeps them");
 	namer_submit(recorder->namer, profile, LOCATE_LIVE);
 }

@@ -50,8 +50,8 @@ static int set_temporary_path(struct recording_file *file)
 {
 	const char *directory = getenv("TMPDIR");
 	AUTO_FREE char *path =
-		format_text("%s/recording-%08" PRIx64 ".brprof", directory ? directory : "/var/tmp",
-			    draw_below(UINT32_MAX));
+		xasprintf("%s/recording-%08" PRIx64 ".brprof", directory ? directory : "/var/tmp",
+			  draw_below(UINT32_MAX));
 
 	return set_path(file, path);
 }
@@ -76,7 +76,7 @@ static int enter(const struct recording_file *file, int parent, const char *name
 /* It follows no link: whoever owns a directory on the way could point root at any other. */
 static int open_directory(const struct recording_file *file)
 {
-	AUTO_FREE char *names = copy_text(file->directory_path);
+	AUTO_FREE char *names = xstrdup(file->directory_path);
 	int fd = open("/", O_PATH | O_CLOEXEC);
 
 	if (fd < 0)
@@ -92,7 +92,7 @@ static int open_directory(const struct recording_file *file)
 static bool has_name(const struct recording_file *file, int fd, const char *suffix)
 {
 	AUTO_FREE char *path =
-		format_text("%s/%s%s", file->directory_path, base_name(file->path), suffix);
+		xasprintf("%s/%s%s", file->directory_path, base_name(file->path), suffix);
 
 	return file_has_name(fd, AT_FDCWD, path);
 }
@@ -115,7 +115,7 @@ static void close_store(struct recording_file *file)
 
 static void remove_companion(const struct output *database, int fd, const char *suffix)
 {
-	AUTO_FREE char *name = format_text("%s%s", base_name(database->path), suffix);
+	AUTO_FREE char *name = xasprintf("%s%s", base_name(database->path), suffix);
 
 	if (file_has_name(fd, database->directory, name))
 		unlinkat(database->directory, name, 0);
@@ -140,7 +140,7 @@ static void close_files(struct recording_file *file)
 /* If SQLite created it, it would also take a file that another user had put there first. */
 static int create_companion(const struct output *database, const char *suffix)
 {
-	AUTO_FREE char *path = format_text("%s%s", database->path, suffix);
+	AUTO_FREE char *path = xasprintf("%s%s", database->path, suffix);
 	int fd = output_create_at(database->directory, base_name(path));
 
 	return fd < 0 ? fail_errno("cannot create %s", path) : fd;
@@ -210,7 +210,7 @@ static int free_name(struct recording_file *file, struct output *database)
 
 	r = check_name(file, database);
 	if (r == -EEXIST && !file->displaced) {
-		AUTO_FREE char *other = format_text("%s.%d", file->path, getpid());
+		AUTO_FREE char *other = xasprintf("%s.%d", file->path, getpid());
 
 		log_warning("recording into %s, and %s", other, error_text(r));
 		replace_text(&file->path, other);

@@ -27,7 +27,7 @@ struct recording_writer {
 
 	/* The thread's own, while it runs. */
 	struct recording_file *file;
-	struct books written;
+	struct counters written;
 	uint64_t retry_at;
 
 	_Atomic bool failing;
@@ -56,7 +56,7 @@ static void drop(struct recording_writer *writer, const struct profile *profile)
 	uint64_t samples = profile_totals(profile).count[COUNT_SAMPLES];
 	struct window window = profile->window;
 
-	window.unattributed = (struct books){ 0 };
+	window.unattributed = (struct counters){ 0 };
 	window.traces = (struct traces){ 0 };
 	window.losses[LOSS_RECORDED] += samples;
 	window_merge(&profiles_like(&writer->waiting, &window)->window, &window);
@@ -105,16 +105,16 @@ static int write_batch(struct recording_writer *writer, struct profiles *batch)
 		batch->items[0]->window.losses[LOSS_RECORDED] +=
 			writer->written.count[COUNT_SAMPLES];
 		writer->dropped_samples += writer->written.count[COUNT_SAMPLES];
-		writer->written = (struct books){ 0 };
+		writer->written = (struct counters){ 0 };
 	}
 
 	r = recording_file_write(writer->file, batch);
 	if (r < 0)
 		return r;
 	for (size_t i = 0; i < batch->count; i++) {
-		struct books books = profile_totals(batch->items[i]);
+		struct counters counters = profile_totals(batch->items[i]);
 
-		books_add(&writer->written, &books);
+		counters_add(&writer->written, &counters);
 	}
 	profiles_clear(batch);
 	return 0;

@@ -2,7 +2,7 @@
 /* What the commands that talk to the daemon share. */
 #pragma once
 
-#include "lib/base/options.h"
+#include "lib/options/options.h"
 #include "lib/varlink/client.h"
 
 /* For a char[OPTION_TEXT_SIZE]. */

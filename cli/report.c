@@ -65,7 +65,7 @@ static void complete(struct settings *settings)
 		report->limit = report->view == REPORT_ALL ? ROWS_OF_ALL_VIEWS : ROWS_OF_ONE_VIEW;
 	report->details = report->json                 ? UINT64_MAX
 			  : report->view == REPORT_ALL ? FEWEST_DETAILS
-						       : most(report->limit, FEWEST_DETAILS);
+						       : max(report->limit, FEWEST_DETAILS);
 	if (report->json && !report->callers)
 		report->callers = 1;
 	terminal_force_width(settings->width);
@@ -74,7 +74,7 @@ static void complete(struct settings *settings)
 int command_report(int argc, char **argv)
 {
 	AUTO_SELECTION struct selection selection = { 0 };
-	CLEANUP(survey_free) struct survey *survey = NULL;
+	CLEANUP(code_index_free) struct code_index *code_index = NULL;
 	struct settings settings = { 0 };
 	struct input input = { 0 };
 	const struct option_group groups[] = {
@@ -86,10 +86,11 @@ int command_report(int argc, char **argv)
 
 	input_parse(&usage, groups, &input, argc, argv);
 	complete(&settings);
-	r = input_load(&input, &selection) ?: survey_new(&selection, input.symbols, false, &survey);
+	r = input_load(&input, &selection)
+		    ?: code_index_new(&selection, input.symbols, false, &code_index);
 	if (r < 0)
 		return log_failure(r);
 
-	report_write(&selection, survey, &settings.report, stdout);
+	report_write(&selection, code_index, &settings.report, stdout);
 	return EXIT_SUCCESS;
 }

@@ -5,8 +5,8 @@
 #include "cli/commands.h"
 #include "cli/remote.h"
 #include "lib/base/log.h"
-#include "lib/base/options.h"
 #include "lib/base/text.h"
+#include "lib/options/options.h"
 #include "lib/report/summary.h"
 
 struct settings {

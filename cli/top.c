@@ -8,10 +8,10 @@
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/top_screen.h"
-#include "lib/base/errand.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/report/empty.h"
+#include "lib/worker/errand.h"
 
 #define TICK_MILLISECONDS 200
 #define SLOW_QUERY (2 * SECOND)
@@ -100,7 +100,7 @@ static int finish_query(struct top *top, int r)
 	top->screen.error = r < 0 ? text_printable(error_text(r)) : NULL;
 
 	/* It rests as long as it worked, so that on a large machine it takes no whole CPU. */
-	top->due_at = most(top->asked_at + top->settings.interval, r < 0 ? now : now + took);
+	top->due_at = max(top->asked_at + top->settings.interval, r < 0 ? now : now + took);
 	if (top->screen.file)
 		top->due_at = UINT64_MAX;
 	return 0;
@@ -169,8 +169,8 @@ static char *describe_nothing(const struct filter *filter, bool has_span)
 {
 	AUTO_FREE char *given = filter_options_given(filter);
 
-	return format_text("No samples%s%s%s.", given ? " match " : "", given ?: "",
-			   has_span ? " in this span of time" : "");
+	return xasprintf("No samples%s%s%s.", given ? " match " : "", given ?: "",
+			 has_span ? " in this span of time" : "");
 }
 
 int command_top(int argc, char **argv)

@@ -4,9 +4,9 @@
 #include <inttypes.h>
 
 #include "lib/analysis/hot.h"
+#include "lib/analysis/names.h"
 #include "lib/analysis/weight.h"
 #include "lib/base/text.h"
-#include "lib/export/names.h"
 
 #define SHORT_CONTAINER_ID 12
 
@@ -68,7 +68,7 @@ static char *name_within(const struct location *location, const struct symbol *f
 
 	bare.symbol = &nameless;
 	name = name_place(&bare);
-	return format_text("%s%s", name[1] == '+' ? "" : "+0x0", name + 1);
+	return xasprintf("%s%s", name[1] == '+' ? "" : "+0x0", name + 1);
 }
 
 static void put_branch(struct buffer *into, const struct hot_branch *branch)
@@ -124,22 +124,22 @@ static void put_functions(struct buffer *into, const struct profile *profile)
 	}
 	FOR_EACH(const struct hot_function, function, &functions)
 		put_function(into, function, dict_get(&lists, &function->key),
-			     profile->window.recipe.predicted);
+			     profile->window.sampling_config.predicted);
 	FOR_EACH(struct branch_list, list, &lists)
 		buffer_clear(&list->rows);
 }
 
-static struct top_row row_of_books(const struct books *books, const struct window *window)
+static struct top_row row_of_counters(const struct counters *counters, const struct window *window)
 {
-	const __u64 *count = books->count;
+	const __u64 *count = counters->count;
 	struct top_row row = { 0 };
 
 	row.figures[FIGURE_SAMPLES] = count[COUNT_SAMPLES];
 	row.figures[FIGURE_BRANCHES] = count[COUNT_BRANCHES];
 	row.figures[FIGURE_MISPREDICTED] = count[COUNT_MISPREDICTED];
 	row.figures[FIGURE_JUDGED] = count[COUNT_MISPREDICTED] + count[COUNT_PREDICTED];
-	if (recipe_weighs_time(&window->recipe))
-		row.figures[FIGURE_CPU_TIME] = books_weight(books, &window->recipe);
+	if (sampling_config_weighs_time(&window->sampling_config))
+		row.figures[FIGURE_CPU_TIME] = counters_weight(counters, &window->sampling_config);
 	row.figures[FIGURE_DURATION] = window->duration;
 	return row;
 }
@@ -151,15 +151,15 @@ static char *name_group(const struct process *process)
 	if (!process->labels[LABEL_CONTAINER])
 		return text_printable(process->labels[LABEL_UNIT] ?: "");
 	container =
-		format_text("container %.*s", SHORT_CONTAINER_ID, process->labels[LABEL_CONTAINER]);
+		xasprintf("container %.*s", SHORT_CONTAINER_ID, process->labels[LABEL_CONTAINER]);
 	return text_printable(container);
 }
 
 static void put_process(struct buffer *into, const struct profile *profile, struct process *process)
 {
 	AUTO_FREE char *name = name_process(process), *group = name_group(process);
-	AUTO_FREE char *pid = format_text("%d", process->key.pid);
-	struct top_row row = row_of_books(&process->books, &profile->window);
+	AUTO_FREE char *pid = xasprintf("%d", process->key.pid);
+	struct top_row row = row_of_counters(&process->counters, &profile->window);
 	AUTO_BUFFER struct buffer functions = { 0 };
 	struct profile alone = *profile;
 	struct digest id = { 0 };
@@ -177,12 +177,13 @@ static void put_process(struct buffer *into, const struct profile *profile, stru
 	put_row(into, &row, &functions);
 }
 
-static char *describe_source(const struct recipe *recipe)
+static char *describe_source(const struct sampling_config *sampling_config)
 {
-	AUTO_FREE char *rate =
-		recipe->frequency ? format_text(" at %" PRIu64 " Hz", recipe->frequency) : NULL;
-	AUTO_FREE char *text = format_text("%s%s%s", recipe->source, rate ?: "",
-					   recipe->predicted ? ", predicted branches" : "");
+	AUTO_FREE char *rate = sampling_config->frequency
+				       ? xasprintf(" at %" PRIu64 " Hz", sampling_config->frequency)
+				       : NULL;
+	AUTO_FREE char *text = xasprintf("%s%s%s", sampling_config->source, rate ?: "",
+					 sampling_config->predicted ? ", predicted branches" : "");
 
 	return text_printable(text);
 }
@@ -190,10 +191,10 @@ static char *describe_source(const struct recipe *recipe)
 void top_rows_write(const struct selection *selection, struct buffer *into)
 {
 	const struct profile *profile = selection->sum;
-	AUTO_FREE char *source = describe_source(&profile->window.recipe);
+	AUTO_FREE char *source = describe_source(&profile->window.sampling_config);
 	AUTO_BUFFER struct buffer processes = { 0 }, functions = { 0 };
-	struct books totals = profile_totals(profile);
-	struct top_row all = row_of_books(&totals, &profile->window);
+	struct counters totals = profile_totals(profile);
+	struct top_row all = row_of_counters(&totals, &profile->window);
 
 	all.fields[FIELD_NAME] = "(all processes)";
 	if (profile->processes.count > 1) {

@@ -146,22 +146,22 @@ static void draw_title(const struct top_screen *screen)
 static char *describe_duration(uint64_t duration)
 {
 	if (duration >= HOUR)
-		return format_text("%.3g h", (double)duration / HOUR);
+		return xasprintf("%.3g h", (double)duration / HOUR);
 	if (duration >= 2 * MINUTE)
-		return format_text("%.0f min", (double)duration / MINUTE);
+		return xasprintf("%.0f min", (double)duration / MINUTE);
 	if (duration < SECOND)
-		return format_text("%.0f ms", (double)duration / MILLISECOND);
-	return format_text("%.*f s", duration < 10 * SECOND, (double)duration / SECOND);
+		return xasprintf("%.0f ms", (double)duration / MILLISECOND);
+	return xasprintf("%.*f s", duration < 10 * SECOND, (double)duration / SECOND);
 }
 
 static void draw_totals(const struct top_screen *screen)
 {
 	const uint64_t *figures = screen->view.whole.figures;
 	AUTO_FREE char *duration = describe_duration(figures[FIGURE_DURATION]);
-	AUTO_FREE char *totals = format_text(
-		"%s samples and %s branches%s%s", GROUPED(figures[FIGURE_SAMPLES]),
-		GROUPED(figures[FIGURE_BRANCHES]), figures[FIGURE_DURATION] ? " in " : "",
-		figures[FIGURE_DURATION] ? duration : "");
+	AUTO_FREE char *totals =
+		xasprintf("%s samples and %s branches%s%s", GROUPED(figures[FIGURE_SAMPLES]),
+			  GROUPED(figures[FIGURE_BRANCHES]), figures[FIGURE_DURATION] ? " in " : "",
+			  figures[FIGURE_DURATION] ? duration : "");
 
 	if (screen->error)
 		put(LINE_TOTALS, 1, COLS, colour(COLOUR_WARNING), screen->error);
@@ -173,11 +173,11 @@ static void draw_path(struct top_view *view)
 {
 	const struct top_table *table = &view->table;
 	const char *search = top_view_position(view)->search;
-	AUTO_FREE char *rank = format_text("%zu of %s", top_view_position(view)->chosen + 1,
-					   GROUPED(table->count));
+	AUTO_FREE char *rank =
+		xasprintf("%zu of %s", top_view_position(view)->chosen + 1, GROUPED(table->count));
 	AUTO_FREE char *list =
-		*search ? format_text("%s with '%s'", level_names[table->level], search)
-			: copy_text(level_names[table->level]);
+		*search ? xasprintf("%s with '%s'", level_names[table->level], search)
+			: xstrdup(level_names[table->level]);
 	int end = table->count ? put_right(LINE_PATH, A_DIM, rank) : COLS, column = 1;
 
 	for (enum level level = 0; level < table->level; level++) {
@@ -221,12 +221,11 @@ static void draw_rows(struct top_screen *screen)
 		return;
 	}
 
-	position->first =
-		least(position->first, least(position->chosen, count - least(count, room)));
-	position->first = most(position->first + room, position->chosen + 1) - room;
+	position->first = min(position->first, min(position->chosen, count - min(count, room)));
+	position->first = max(position->first + room, position->chosen + 1) - room;
 	lines = top_view_lines(view, COLS > 1 ? COLS - 1 : 1);
 	put_band(LINE_HEADINGS, colour(COLOUR_BAR), lines[0]);
-	for (size_t i = position->first; i < least(count, position->first + room); i++) {
+	for (size_t i = position->first; i < min(count, position->first + room); i++) {
 		int line = LINE_FIRST_ROW + (int)(i - position->first);
 
 		if (i == position->chosen)
@@ -241,7 +240,7 @@ static void draw_keys(struct top_screen *screen)
 {
 	enum level level = screen->view.table.level;
 	AUTO_FREE char *duration = describe_duration(screen->span);
-	AUTO_FREE char *span = format_text("span %s", duration);
+	AUTO_FREE char *span = xasprintf("span %s", duration);
 	const char *const keys[][2] = {
 		{ "q", "quit" },
 		{ "Enter", level + 1 < LEVEL_COUNT ? level_names[level + 1] : NULL },

@@ -133,12 +133,12 @@ static char *draw_bar(const struct top_table *table, const struct top_row *row)
 		layout[table->sort].form == FORM_TEXT ? layout : &layout[table->sort];
 	uint64_t whole = table->parent.figures[by->whole ? (int)by->whole : by->source];
 	uint64_t left =
-		(unsigned __int128)row->figures[by->source] * BAR_CELLS * HALVES / most(whole, 1);
+		(unsigned __int128)row->figures[by->source] * BAR_CELLS * HALVES / max(whole, 1);
 	char *bar = allocate(BAR_CELLS + 1, strlen(BAR_WHOLE)), *end = bar;
 
 	for (int i = 0; i < BAR_CELLS; i++) {
-		end = stpcpy(end, pieces[row->id ? least(left, HALVES) : 0]);
-		left -= least(left, HALVES);
+		end = stpcpy(end, pieces[row->id ? min(left, HALVES) : 0]);
+		left -= min(left, HALVES);
 	}
 	return bar;
 }
@@ -155,22 +155,22 @@ static char *cell_of(const struct top_table *table, const struct top_column *col
 	case FORM_BAR:
 		return draw_bar(table, row);
 	case FORM_TEXT:
-		return copy_text(row->fields[column->source]);
+		return xstrdup(row->fields[column->source]);
 	case FORM_COUNT:
-		return copy_text(GROUPED(row->figures[column->source]));
+		return xstrdup(GROUPED(row->figures[column->source]));
 	case FORM_MEAN:
-		return whole ? format_text("%.1f", ratio) : copy_text("");
+		return whole ? xasprintf("%.1f", ratio) : xstrdup("");
 	default:
 		if (!whole || (column->source == FIGURE_BRANCHES && row->figures[FIGURE_UNSEEN]))
-			return copy_text("");
-		return format_text("%s%.1f%%", thin ? "~" : "", 100 * ratio);
+			return xstrdup("");
+		return xasprintf("%s%.1f%%", thin ? "~" : "", 100 * ratio);
 	}
 }
 
 char *top_table_text(const struct top_table *table, size_t width)
 {
 	const struct top_column *layout = layouts[table->level];
-	AUTO_FREE char *marked = format_text(SORT_MARK "%s", layout[table->sort].column.title);
+	AUTO_FREE char *marked = xasprintf(SORT_MARK "%s", layout[table->sort].column.title);
 	struct column columns[MAX_COLUMNS];
 	struct columns lines = { .columns = columns, .width = width };
 	char *text = NULL;

@@ -52,7 +52,7 @@ static void rebuild(struct top_view *view)
 	table->sort = position->sort;
 	top_table_sort(table);
 
-	position->chosen = least(position->chosen, most(table->count, 1) - 1);
+	position->chosen = min(position->chosen, max(table->count, 1) - 1);
 	for (size_t i = 0; i < table->count && position->follows; i++)
 		if (table->rows[i].id == position->id)
 			position->chosen = i;
@@ -76,9 +76,9 @@ void top_view_move(struct top_view *view, long rows)
 	if (!view->table.count)
 		return;
 	if (rows < 0)
-		position->chosen -= least(position->chosen, -rows);
+		position->chosen -= min(position->chosen, -rows);
 	else
-		position->chosen = least(position->chosen + rows, view->table.count - 1);
+		position->chosen = min(position->chosen + rows, view->table.count - 1);
 	position->id = view->table.rows[position->chosen].id;
 	position->follows = true;
 }
@@ -94,9 +94,9 @@ void top_view_open(struct top_view *view)
 	top_view_move(view, 0);
 	row = &view->table.rows[position->chosen];
 	free(position->name);
-	position->name = *row->fields[FIELD_KIND] ? format_text("%s (%s)", row->fields[FIELD_NAME],
-								row->fields[FIELD_KIND])
-						  : copy_text(row->fields[FIELD_NAME]);
+	position->name = *row->fields[FIELD_KIND] ? xasprintf("%s (%s)", row->fields[FIELD_NAME],
+							      row->fields[FIELD_KIND])
+						  : xstrdup(row->fields[FIELD_NAME]);
 	view->table.level++;
 	top_view_search(view, "");
 }

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # shellcheck shell=bash
-# Completes brprof and brprofd from their own help, whose table lib/base/options.h describes.
+# Completes brprof and brprofd from their own help, whose table lib/options/options.h describes.
 
 _brprof_offer() {
 	mapfile -t COMPREPLY < <(compgen -W "$1" -- "$cur")

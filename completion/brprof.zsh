@@ -1,6 +1,6 @@
 #compdef brprof brprofd
 # SPDX-License-Identifier: BSD-2-Clause
-# Completes brprof and brprofd from their own help, whose table lib/base/options.h describes.
+# Completes brprof and brprofd from their own help, whose table lib/options/options.h describes.
 
 _brprof_units() {
 	local -a units=(${${(f)"$(_call_program units systemctl list-units --type=service,scope \

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "lib/base/limit.h"
-#include "lib/base/loop.h"
+#include "lib/worker/loop.h"
 
 /* The allowance of this long can be spent at once. */
 #define SAVING_TIME (5 * MINUTE)
@@ -63,7 +63,7 @@ static bool charge(struct allowances *allowances, uint32_t uid, uint64_t time)
 		return true;
 
 	debtor = debtor_for(allowances, uid, now);
-	owed = (double)(most(debtor->clear_at, now) - now) + (double)time / rate;
+	owed = (double)(max(debtor->clear_at, now) - now) + (double)time / rate;
 	debtor->clear_at = now + (uint64_t)fmin(owed, SAVING_TIME + LONGEST_DELAY);
 	return owed < SAVING_TIME + LONGEST_DELAY;
 }
@@ -134,6 +134,6 @@ uint64_t allowances_delay(const struct allowances *allowances, const struct peer
 
 	for (size_t i = 0; i < MAX_DEBTORS && !peer->privileged && *allowances->budget > 0; i++)
 		if (allowances->debtors[i].uid == peer->owner.uid)
-			return most(allowances->debtors[i].clear_at, covered) - covered;
+			return max(allowances->debtors[i].clear_at, covered) - covered;
 	return 0;
 }

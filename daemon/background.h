@@ -3,8 +3,8 @@
  */
 #pragma once
 
-#include "lib/base/errand.h"
-#include "lib/base/loop.h"
+#include "lib/worker/errand.h"
+#include "lib/worker/loop.h"
 
 /* The owner fills in the first five, and zeroes the rest. */
 struct background {

@@ -26,14 +26,14 @@ static uint64_t take_turn(const char *path)
 	char *rest;
 
 	if (text) {
-		delay = least(strtoull(text, &rest, 10), LONGEST_DELAY);
+		delay = min(strtoull(text, &rest, 10), LONGEST_DELAY);
 		if (now > strtoull(rest, NULL, 10) + HEALTHY_TIME)
 			delay = 0;
 	}
 
 	/* The first failure, which may be a chance one, costs no delay. */
 	if (file)
-		fprintf(file, "%" PRIu64 " %" PRIu64 "\n", text ? most(2 * delay, FIRST_DELAY) : 0,
+		fprintf(file, "%" PRIu64 " %" PRIu64 "\n", text ? max(2 * delay, FIRST_DELAY) : 0,
 			now + delay);
 	return delay;
 }

@@ -4,9 +4,9 @@
 #include "daemon/daemon.h"
 #include "lib/base/limit.h"
 #include "lib/base/log.h"
-#include "lib/base/loop.h"
-#include "lib/collect/unwinder.h"
-#include "lib/export/objects.h"
+#include "lib/json/objects.h"
+#include "lib/unwind/unwinder.h"
+#include "lib/worker/loop.h"
 
 #define MAX_CAPTURES 4
 #define CAPTURE_MEMORY (8 * MIB)
@@ -25,7 +25,7 @@ struct capture {
 	struct collector *collector; /* NULL until it is loaded */
 	uint64_t duration;
 	sd_event_source *deadline;
-	struct books books;
+	struct counters counters;
 };
 
 struct captures {
@@ -93,7 +93,7 @@ static json *describe(const struct capture *capture)
 {
 	json *reply = json_new();
 
-	json_add_recipe(reply, collector_window(capture->collector));
+	json_add_sampling_config(reply, collector_window(capture->collector));
 	json_set_text(reply, "warning", collector_plan(capture->collector)->warning);
 	return reply;
 }
@@ -133,7 +133,7 @@ static void end(struct capture *capture, const char *why)
 	if (!why)
 		return;
 	json_set_text(reply, "ended", why);
-	json_set(reply, "totals", json_of_totals(&capture->books, NULL));
+	json_set(reply, "totals", json_of_totals(&capture->counters, NULL));
 	call_reply(call, TAKE(reply), false);
 	call->answered(call);
 }
@@ -173,9 +173,9 @@ static int on_deadline(sd_event_source *source, uint64_t time, void *context)
 static void on_drained(struct profile *profile, void *context)
 {
 	struct capture *capture = context;
-	struct books books = profile_totals(profile);
+	struct counters counters = profile_totals(profile);
 
-	books_add(&capture->books, &books);
+	counters_add(&capture->counters, &counters);
 	namer_submit(capture->all->daemon->namer, profile, LOCATE_LIVE);
 }
 
@@ -209,12 +209,13 @@ static void on_loaded(struct collector *collector, int result, void *context)
 	}
 
 	capture->collector = collector;
-	capture->books = (struct books){ 0 };
+	capture->counters = (struct counters){ 0 };
 	captures_arbitrate(capture->all);
 	collector_start(collector);
 	timer_set(capture->deadline, capture->duration);
 	log_info("user %u captures with the source %s for %.1f s", call->peer.owner.uid,
-		 collector_window(collector)->recipe.source, (double)capture->duration / SECOND);
+		 collector_window(collector)->sampling_config.source,
+		 (double)capture->duration / SECOND);
 	if (call->more) {
 		call_reply(call, describe(capture), true);
 		call->answered(call);
@@ -240,7 +241,7 @@ static int begin(struct captures *captures, struct call *call, struct request *r
 		return r;
 
 	/* Numbers are times, so that one from before a restart is not used again. */
-	captures->last_id = most(captures->last_id + 1, wall_now() / MILLISECOND);
+	captures->last_id = max(captures->last_id + 1, wall_now() / MILLISECOND);
 	settings->capture = captures->last_id;
 	settings->drain_interval = CAPTURE_DRAIN_INTERVAL;
 	settings->effort = &captures->daemon->effort;

@@ -4,9 +4,9 @@
 #include <grp.h>
 #include <sys/stat.h>
 
-#include "daemon/ini_file.h"
 #include "daemon/listeners.h"
 #include "lib/base/parse.h"
+#include "lib/options/ini_file.h"
 #include "lib/varlink/framing.h"
 
 #define DEFAULT_CONFIG SYSCONFDIR "/brprof/brprofd.conf"
@@ -30,7 +30,7 @@ static int parse_budget(const char *text, void *field)
 
 	if (strcasecmp(text, "off") == 0)
 		percent = 0;
-	else if (!same_text(end + strspn(end, " "), "%") || !(percent >= 0.001 && percent <= 100))
+	else if (!streq(end + strspn(end, " "), "%") || !(percent >= 0.001 && percent <= 100))
 		return fail(-EINVAL, "'%s' is neither 'off' nor a share from 0.001%% to 100%%",
 			    text);
 	*(double *)field = percent / 100;

@@ -4,8 +4,8 @@
 
 #include <sys/types.h>
 
-#include "lib/collect/sampling.h"
 #include "lib/fleet/address.h"
+#include "lib/source/sampling.h"
 #include "lib/store/store.h"
 
 #define NO_GROUP ((gid_t)-1)
@@ -67,7 +67,7 @@ int config_load(int argc, char **argv, struct config *config);
 /* As set, unless the drain that comes with each flush is more frequent. */
 static inline uint64_t config_drain_interval(const struct config *config)
 {
-	return least(config->drain_interval, config->history.flush_interval);
+	return min(config->drain_interval, config->history.flush_interval);
 }
 
 static inline bool config_has_fleet(const struct config *config)

@@ -11,8 +11,8 @@
 #include "daemon/daemon.h"
 #include "daemon/queries.h"
 #include "lib/base/limit.h"
-#include "lib/base/loop.h"
-#include "lib/base/worker.h"
+#include "lib/worker/loop.h"
+#include "lib/worker/worker.h"
 
 #define READ_SIZE (16 * KIB)
 
@@ -207,7 +207,7 @@ static void rest(struct connection *connection, uint64_t delay)
 	limit_reached(LIMIT_ALLOWANCE);
 	enter(connection, CONNECTION_RESTING);
 	sd_event_source_set_io_events(connection->io, 0);
-	timer_set(connection->timer, least(delay, LONGEST_REST));
+	timer_set(connection->timer, min(delay, LONGEST_REST));
 }
 
 static int on_io(sd_event_source *source, int fd, uint32_t events, void *context)
@@ -248,7 +248,7 @@ static void check_deadline(struct connection *connection)
 /* Gives false if the user may owe no more. */
 static bool bill_worker(struct connection *connection, uint64_t cpu_time)
 {
-	uint64_t added = cpu_time - least(cpu_time, connection->billed);
+	uint64_t added = cpu_time - min(cpu_time, connection->billed);
 
 	connection->billed += added;
 	return allowances_bill(allowances_of(connection), &connection->call.peer, added);

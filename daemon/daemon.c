@@ -8,11 +8,11 @@
 #include "daemon/pprof.h"
 #include "daemon/server.h"
 #include "lib/base/log.h"
-#include "lib/base/loop.h"
-#include "lib/collect/privileges.h"
-#include "lib/collect/procfs.h"
 #include "lib/import/import.h"
+#include "lib/kernel/privileges.h"
+#include "lib/process/procfs.h"
 #include "lib/profile/selection.h"
+#include "lib/worker/loop.h"
 
 /* However often clients ask, they cause no more drains than this allows. */
 #define REFRESH_GAP (250 * MILLISECOND)
@@ -32,7 +32,7 @@ static void on_named(struct profile *profile, void *context)
 {
 	struct daemon *daemon = context;
 
-	if (!profile->window.recipe.capture) {
+	if (!profile->window.sampling_config.capture) {
 		totals_add_losses(&daemon->totals, profile);
 		pprof_route_add(daemon->pprof, profile);
 	}
@@ -105,7 +105,7 @@ static void use_collector(struct daemon *daemon, struct collector *collector)
 
 	daemon->collector = collector;
 	daemon->window = *collector_window(collector);
-	totals_set_mode(&daemon->totals, daemon->window.recipe.mode);
+	totals_set_mode(&daemon->totals, daemon->window.sampling_config.mode);
 	collector_start(collector);
 	collector_log_source(collector);
 	captures_arbitrate(daemon->captures);
@@ -141,7 +141,7 @@ static int replay(struct daemon *daemon)
 		struct profile *profile = TAKE(profiles.items[i]);
 
 		profile->window.end = now;
-		profile->window.start = now - least(profile->window.duration, now - 1);
+		profile->window.start = now - min(profile->window.duration, now - 1);
 		if (i == 0)
 			daemon->window = profile->window;
 		totals_add(&daemon->totals, profile);
@@ -160,12 +160,12 @@ static bool same_sampling(const struct config *a, const struct config *b)
 {
 	return sampling_equal(&a->sampling, &b->sampling) &&
 	       a->drain_interval == b->drain_interval &&
-	       same_text(a->target.cgroup, b->target.cgroup) && same_exclusions(a, b);
+	       streq(a->target.cgroup, b->target.cgroup) && same_exclusions(a, b);
 }
 
 static void keep_until_restart(const char *key, char *new, const char *old)
 {
-	if (!same_text(new, old))
+	if (!streq(new, old))
 		log_warning("%s stays %s until the daemon is restarted", key, old);
 	fill_text(new, OPTION_TEXT_SIZE, old);
 }
@@ -175,7 +175,7 @@ static void apply_config(struct daemon *daemon, struct config *config)
 	const struct config *old = &daemon->config;
 
 	/* A capture would go on sampling what is excluded now. */
-	if (!same_exclusions(config, old) || !same_text(config->target.cgroup, old->target.cgroup))
+	if (!same_exclusions(config, old) || !streq(config->target.cgroup, old->target.cgroup))
 		captures_end_all(daemon->captures, "reload");
 
 	keep_until_restart("socket", config->socket, old->socket);
@@ -333,7 +333,7 @@ static int serve(struct daemon *daemon)
 	int drained, written, r;
 
 	sd_event_set_watchdog(daemon->loop, true);
-	sd_notifyf(false, "READY=1\nSTATUS=Source: %s", daemon->window.recipe.source);
+	sd_notifyf(false, "READY=1\nSTATUS=Source: %s", daemon->window.sampling_config.source);
 	log_info("ready%s%s", daemon->listeners.http_name ? "; metrics are on " : "",
 		 daemon->listeners.http_name ?: "");
 

@@ -12,7 +12,7 @@
 #include "daemon/totals.h"
 #include "daemon/uploads.h"
 #include "lib/collect/collector.h"
-#include "lib/collect/namer.h"
+#include "lib/naming/namer.h"
 
 struct daemon {
 	int argc;

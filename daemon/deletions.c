@@ -11,11 +11,11 @@
 static char *describe_reasons(const struct upkeep *deleted)
 {
 	if (!deleted->evicted)
-		return copy_text("older than max_age");
+		return xstrdup("older than max_age");
 	if (!deleted->expired)
-		return copy_text("to stay within max_size");
-	return format_text("%s older than max_age and %s to stay within max_size",
-			   GROUPED(deleted->expired), GROUPED(deleted->evicted));
+		return xstrdup("to stay within max_size");
+	return xasprintf("%s older than max_age and %s to stay within max_size",
+			 GROUPED(deleted->expired), GROUPED(deleted->evicted));
 }
 
 void deletion_log_flush(struct deletion_log *log)
@@ -52,7 +52,7 @@ void deletion_log_add(struct deletion_log *log, const struct upkeep *upkeep,
 	log->unlogged.expired += upkeep->expired;
 	log->unlogged.evicted += upkeep->evicted;
 	log->unlogged.deleted_samples += upkeep->deleted_samples;
-	log->unlogged.deleted_until = most(log->unlogged.deleted_until, upkeep->deleted_until);
+	log->unlogged.deleted_until = max(log->unlogged.deleted_until, upkeep->deleted_until);
 	if (monotonic_now() >= log->quiet_until)
 		deletion_log_flush(log);
 }

@@ -5,7 +5,7 @@
 #include <fcntl.h>
 
 #include "daemon/daemon.h"
-#include "lib/collect/cgroups.h"
+#include "lib/process/cgroups.h"
 
 #define WALK_PATIENCE (10 * SECOND)
 #define PATHS_LISTED 8
@@ -51,14 +51,13 @@ static void judge(struct matches *matches, int fd, const char *path, int depth)
 	matches->processes += list.count;
 	free(list.pids);
 	if (matches->cgroup_count < PATHS_LISTED)
-		matches->paths[matches->cgroup_count] = copy_text(path);
+		matches->paths[matches->cgroup_count] = xstrdup(path);
 	matches->cgroup_count++;
 }
 
 static int is_cgroup(const struct dirent *entry)
 {
-	return entry->d_type == DT_DIR && !same_text(entry->d_name, ".") &&
-	       !same_text(entry->d_name, "..");
+	return entry->d_type == DT_DIR && !streq(entry->d_name, ".") && !streq(entry->d_name, "..");
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than EXCLUSION_MAX_DEPTH */
@@ -69,7 +68,7 @@ static void visit_children(struct walk *walk, int fd, const char *path, int dept
 
 	for (int i = 0; i < count; i++) {
 		AUTO_FREE struct dirent *entry = entries[i];
-		AUTO_FREE char *child_path = format_text("%s/%s", path, entry->d_name);
+		AUTO_FREE char *child_path = xasprintf("%s/%s", path, entry->d_name);
 		AUTO_CLOSE int child =
 			openat(fd, entry->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
@@ -89,7 +88,7 @@ static void add_matches(json *item, struct matches *matches)
 	json_set_number(item, "processes", matches->processes);
 	json_set_number(item, "cgroup_count", matches->cgroup_count);
 	paths = json_set(item, "cgroups", json_new_list());
-	for (size_t i = 0; i < least(matches->cgroup_count, PATHS_LISTED); i++) {
+	for (size_t i = 0; i < min(matches->cgroup_count, PATHS_LISTED); i++) {
 		json_append(paths, json_new_text(matches->paths[i]));
 		free_pointer(&matches->paths[i]);
 	}

@@ -16,8 +16,8 @@
 #include "lib/base/files.h"
 #include "lib/base/limit.h"
 #include "lib/base/log.h"
-#include "lib/base/loop.h"
-#include "lib/base/worker.h"
+#include "lib/worker/loop.h"
+#include "lib/worker/worker.h"
 
 #define WRITER_PATIENCE (10 * MINUTE)
 
@@ -52,7 +52,7 @@ struct history {
 
 static void note_outcome(struct history *history, const char *error)
 {
-	if (error && !same_text(error, history->error))
+	if (error && !streq(error, history->error))
 		log_error("%s; the counts stay in memory until it works again", error);
 	else if (!error && history->error)
 		log_info("the history is being written again");
@@ -134,7 +134,7 @@ static void note_repair(struct history *history, const struct writer_report *rep
 
 	if (report->was_set_aside) {
 		free(history->set_aside);
-		history->set_aside = format_text("%s; it was set aside as %s", why, aside);
+		history->set_aside = xasprintf("%s; it was set aside as %s", why, aside);
 		history->status.files_set_aside++;
 		log_error("%s%s", history->set_aside,
 			  report->damage.found ? "" : ", and a new history begins");
@@ -145,7 +145,7 @@ static void note_repair(struct history *history, const struct writer_report *rep
 	}
 
 	free(history->repaired);
-	history->repaired = format_text("%s; it was repaired: %s", why, loss);
+	history->repaired = xasprintf("%s; it was repaired: %s", why, loss);
 	history->status.repairs++;
 	history->status.damaged_samples += report->damage.samples;
 	log_error("%s", history->repaired);
@@ -214,7 +214,7 @@ static void remake_directory(struct history *history, const char *why)
 	}
 
 	note_outcome(history, error_text(r));
-	if (same_text(getenv("STATE_DIRECTORY"), directory))
+	if (streq(getenv("STATE_DIRECTORY"), directory))
 		kill(getpid(), SIGTERM);
 }
 

@@ -9,8 +9,8 @@
 #include "daemon/pprof.h"
 #include "daemon/visitors.h"
 #include "lib/base/limit.h"
-#include "lib/base/loop.h"
 #include "lib/base/version.h"
+#include "lib/worker/loop.h"
 
 /*
  * A round of the server takes in newcomers, and gives each client one answer. A flood is slowed by
@@ -132,9 +132,9 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 				  size_t *upload_size, void **state)
 {
 	(void)version, (void)upload;
-	if (!same_text(method, MHD_HTTP_METHOD_GET) && !same_text(method, MHD_HTTP_METHOD_HEAD))
+	if (!streq(method, MHD_HTTP_METHOD_GET) && !streq(method, MHD_HTTP_METHOD_HEAD))
 		return respond(connection, MHD_HTTP_METHOD_NOT_ALLOWED, PLAIN_TEXT,
-			       copy_text("Only GET and HEAD are served.\n"));
+			       xstrdup("Only GET and HEAD are served.\n"));
 
 	/* An answer to the first call, which has only the headers, would close the connection. */
 	if (!*state || *upload_size) {
@@ -142,15 +142,15 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 		return *upload_size ? MHD_NO : MHD_YES;
 	}
 
-	if (same_text(url, PPROF_PATH)) {
+	if (streq(url, PPROF_PATH)) {
 		visitor_of(connection)->waiting = true;
 		return pprof_route_serve(((struct http *)context)->daemon->pprof, connection);
 	}
 	for (size_t i = 0; i < LENGTH(routes); i++)
-		if (same_text(url, routes[i].path))
+		if (streq(url, routes[i].path))
 			return send_page(connection, MHD_HTTP_OK, render(context, i));
 	return respond(connection, MHD_HTTP_NOT_FOUND, PLAIN_TEXT,
-		       copy_text("Not found; try /metrics.\n"));
+		       xstrdup("Not found; try /metrics.\n"));
 }
 
 static void on_completed(void *context, struct MHD_Connection *connection, void **state,
@@ -236,7 +236,7 @@ static void pay(struct http *http, uint64_t cpu_time)
 {
 	if (is_in_debt(http))
 		return;
-	http->clear_at = most(http->clear_at, monotonic_now()) + cpu_time * CPU_SHARE_DIVISOR;
+	http->clear_at = max(http->clear_at, monotonic_now()) + cpu_time * CPU_SHARE_DIVISOR;
 	limit_reached_times(LIMIT_HTTP_TIME, is_in_debt(http));
 }
 

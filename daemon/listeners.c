@@ -72,8 +72,8 @@ static char *name_of(int fd)
 	    getnameinfo((struct sockaddr *)&tcp.address, tcp.size, host, sizeof(host), port,
 			sizeof(port), NI_NUMERICHOST | NI_NUMERICSERV) != 0)
 		return NULL;
-	return strchr(host, ':') ? format_text("[%s]:%s", host, port)
-				 : format_text("%s:%s", host, port);
+	return strchr(host, ':') ? xasprintf("[%s]:%s", host, port)
+				 : xasprintf("%s:%s", host, port);
 }
 
 /* A killed daemon leaves its socket file behind. Nothing else is removed. */
@@ -116,7 +116,7 @@ static int open_varlink(struct listeners *listeners, const char *path)
 	if (r < 0)
 		return fail_errno("cannot listen on %s", path);
 
-	listeners->made_path = copy_text(path);
+	listeners->made_path = xstrdup(path);
 	return listen(listeners->varlink, SOMAXCONN) < 0 ? fail_errno("cannot listen on %s", path)
 							 : 0;
 }

@@ -9,7 +9,7 @@
 #include "daemon/queries.h"
 #include "lib/base/limit.h"
 #include "lib/base/version.h"
-#include "lib/export/objects.h"
+#include "lib/json/objects.h"
 
 EMBED_TEXT(own_description, "daemon/io.brprof.varlink");
 EMBED_TEXT(service_description, "daemon/org.varlink.service.varlink");
@@ -48,7 +48,7 @@ static void get_info(struct call *call, json *parameters)
 static const char *description_of(const char *name)
 {
 	for (size_t i = 0; i < LENGTH(interfaces); i++)
-		if (same_text(name, interfaces[i].name))
+		if (streq(name, interfaces[i].name))
 			return interfaces[i].description;
 	return NULL;
 }
@@ -72,12 +72,12 @@ static void get_description(struct call *call, json *parameters)
 static char *describe_scope(const struct config *config)
 {
 	if (*config->replay)
-		return copy_text("a recording");
+		return xstrdup("a recording");
 	if (config->target.pid)
-		return format_text("process %" PRIu64 " and its descendants", config->target.pid);
+		return xasprintf("process %" PRIu64 " and its descendants", config->target.pid);
 	if (*config->target.cgroup)
-		return format_text("cgroup %s", config->target.cgroup);
-	return copy_text("the whole machine");
+		return xasprintf("cgroup %s", config->target.cgroup);
+	return xstrdup("the whole machine");
 }
 
 static void add_excluded(json *status, const struct call *call)
@@ -170,13 +170,13 @@ static void get_status(struct call *call, json *parameters)
 
 	daemon_refresh_for(daemon, &call->peer);
 	status = json_new();
-	json_add_recipe(status, &daemon->window);
+	json_add_sampling_config(status, &daemon->window);
 	json_set(status, "totals",
-		 json_of_totals(&daemon->totals.all.books, daemon->totals.losses));
+		 json_of_totals(&daemon->totals.all.counters, daemon->totals.losses));
 	json_set_number(status, "samples_taken", daemon->totals.samples_taken);
 	json_set_flag(status, "scaled",
 		      daemon->totals.samples_taken !=
-			      daemon->totals.all.books.count[COUNT_SAMPLES]);
+			      daemon->totals.all.counters.count[COUNT_SAMPLES]);
 	json_set_text(status, "version", brprof_version);
 	json_set_number(status, "pid", getpid());
 	json_set_real(status, "uptime", (double)(monotonic_now() - daemon->started_at) / SECOND);
@@ -213,7 +213,7 @@ const struct method *method_find(struct call *call, const char *name)
 	AUTO_FREE char *interface = must(strndup(name, dot ? dot - name : 0));
 
 	for (size_t i = 0; i < LENGTH(methods); i++)
-		if (same_text(name, methods[i].name))
+		if (streq(name, methods[i].name))
 			return &methods[i];
 
 	if (dot && !description_of(interface))

@@ -8,8 +8,8 @@
 #include "daemon/server.h"
 #include "lib/base/limit.h"
 #include "lib/base/version.h"
-#include "lib/collect/source.h"
 #include "lib/profile/views.h"
+#include "lib/source/source.h"
 
 /* One family being written, with the series whose line is next. */
 struct page {
@@ -73,7 +73,7 @@ static struct figures figures_of(const struct daemon *daemon)
 		.files_set_aside = history.files_set_aside,
 		.history_failing = history.error != NULL,
 		.samples_taken = daemon->totals.samples_taken,
-		.slowdown = recipe_weight(&daemon->window.recipe),
+		.slowdown = sampling_config_weight(&daemon->window.sampling_config),
 		.overhead = daemon->overhead.share,
 		.budget = daemon->config.overhead_budget,
 		.discarded_samples = history.discarded_samples,
@@ -116,7 +116,7 @@ static void write_line(const struct page *page, const char *suffix, const char *
 
 static void write_count(const struct page *page, const struct family *family)
 {
-	write_line(page, "", NULL, NULL, page->series->books.count[family->at]);
+	write_line(page, "", NULL, NULL, page->series->counters.count[family->at]);
 }
 
 static void write_figure(const struct page *page, const struct family *family)
@@ -127,7 +127,7 @@ static void write_figure(const struct page *page, const struct family *family)
 
 static void write_bucket(const struct page *page, uint64_t limit, uint64_t count)
 {
-	AUTO_FREE char *text = format_text("%" PRIu64, limit);
+	AUTO_FREE char *text = xasprintf("%" PRIu64, limit);
 
 	write_line(page, "_bucket", "le", text, count);
 }
@@ -156,7 +156,7 @@ static void write_drops(const struct page *page, const struct family *family)
 {
 	(void)family;
 	for (enum counter i = DROP_FIRST; i <= DROP_LAST; i++)
-		write_line(page, "", "reason", counter_names[i], page->series->books.count[i]);
+		write_line(page, "", "reason", counter_names[i], page->series->counters.count[i]);
 }
 
 static void write_losses(const struct page *page, const struct family *family)
@@ -165,7 +165,7 @@ static void write_losses(const struct page *page, const struct family *family)
 	for (enum counter i = 0; i < COUNTER_COUNT; i++)
 		if (counter_losses[i])
 			write_line(page, "", "what", counter_names[i],
-				   page->series->books.count[i]);
+				   page->series->counters.count[i]);
 	for (size_t i = 0; i < LOSS_COUNT; i++)
 		write_line(page, "", "what", loss_kinds[i].name, page->daemon->totals.losses[i]);
 }
@@ -176,7 +176,7 @@ static void write_contexts(const struct page *page, const struct family *family)
 	const struct context_counts *contexts = &page->daemon->totals.contexts;
 	const uint64_t *counts =
 		family->at == COUNT_SAMPLES ? contexts->samples : contexts->branches;
-	uint64_t rest = page->series->books.count[family->at];
+	uint64_t rest = page->series->counters.count[family->at];
 
 	for (size_t i = 0; i < CONTEXT_COUNT; rest -= counts[i++])
 		if (counts[i] || i == CONTEXT_USER || i == CONTEXT_KERNEL)
@@ -215,21 +215,22 @@ static void write_limits(const struct page *page, const struct family *family)
 
 static void write_info(const struct page *page, const struct family *family)
 {
-	const struct recipe *recipe = &page->daemon->window.recipe;
+	const struct sampling_config *sampling_config = &page->daemon->window.sampling_config;
 
 	(void)family;
 	fputs(page->name, page->out);
 	write_label(page->out, '{', "version", brprof_version);
-	write_label(page->out, ',', "source", recipe->source);
+	write_label(page->out, ',', "source", sampling_config->source);
 	write_label(page->out, ',', "mode", mode_names[page->daemon->totals.mode]);
-	write_label(page->out, ',', "predicted", recipe->predicted ? "true" : "false");
+	write_label(page->out, ',', "predicted", sampling_config->predicted ? "true" : "false");
 	fputs("} 1\n", page->out);
 }
 
 static void write_passed_over(const struct page *page, const struct family *family)
 {
 	(void)family;
-	write_line(page, "", NULL, NULL, sources_better_than(page->daemon->window.recipe.source));
+	write_line(page, "", NULL, NULL,
+		   sources_better_than(page->daemon->window.sampling_config.source));
 }
 
 static bool chooses_source(const struct daemon *daemon)
@@ -239,9 +240,9 @@ static bool chooses_source(const struct daemon *daemon)
 
 static bool has_predictions(const struct daemon *daemon)
 {
-	const struct books *books = &daemon->totals.all.books;
+	const struct counters *counters = &daemon->totals.all.counters;
 
-	return books->count[COUNT_MISPREDICTED] || books->count[COUNT_PREDICTED];
+	return counters->count[COUNT_MISPREDICTED] || counters->count[COUNT_PREDICTED];
 }
 
 static bool has_cycles(const struct daemon *daemon)
@@ -251,7 +252,7 @@ static bool has_cycles(const struct daemon *daemon)
 
 static bool looks_ahead(const struct daemon *daemon)
 {
-	return daemon->window.recipe.predicted;
+	return daemon->window.sampling_config.predicted;
 }
 
 static bool is_live(const struct daemon *daemon)
@@ -379,7 +380,7 @@ static void write_family(struct page page, const struct family *family, const ch
 {
 	const struct totals *totals = &page.daemon->totals;
 	AUTO_FREE char *name =
-		format_text("brprof_%s%s%s", label ?: "", label ? "_" : "", family->name);
+		xasprintf("brprof_%s%s%s", label ?: "", label ? "_" : "", family->name);
 
 	page.name = name;
 	page.label = label;

@@ -8,8 +8,8 @@
 #include "lib/base/files.h"
 #include "lib/base/limit.h"
 #include "lib/base/log.h"
-#include "lib/base/loop.h"
-#include "lib/base/worker.h"
+#include "lib/worker/loop.h"
+#include "lib/worker/worker.h"
 
 /* BPF's time is known only as of the last drain. */
 #define DRAINS_A_REVIEW 2
@@ -32,7 +32,7 @@ static uint64_t spent_in_all(const struct daemon *daemon)
 	uint64_t all = cpu_time_with_workers() + daemon->effort.bpf_time;
 	uint64_t exempt = daemon->allowances.exempt_time + uploads_status(daemon->uploads).cpu_time;
 
-	return most(all - least(all, exempt), daemon->overhead.spent);
+	return max(all - min(all, exempt), daemon->overhead.spent);
 }
 
 static uint64_t review_interval(const struct daemon *daemon)
@@ -46,8 +46,9 @@ bool overhead_has_room(const struct daemon *daemon)
 	double allowed = daemon->config.overhead_budget * (double)review_interval(daemon) *
 			 daemon->allowances.cpus;
 
-	return allowed <= 0 || (!daemon->window.recipe.slowdown && !overhead->budget.overspent &&
-				(double)(spent_in_all(daemon) - overhead->spent) < allowed / 2);
+	return allowed <= 0 ||
+	       (!daemon->window.sampling_config.slowdown && !overhead->budget.overspent &&
+		(double)(spent_in_all(daemon) - overhead->spent) < allowed / 2);
 }
 
 static void begin_period(struct daemon *daemon)
@@ -61,7 +62,7 @@ static void begin_period(struct daemon *daemon)
 
 static void announce(const struct daemon *daemon, uint64_t before)
 {
-	uint64_t slowdown = recipe_weight(&daemon->window.recipe);
+	uint64_t slowdown = sampling_config_weight(&daemon->window.sampling_config);
 
 	if (slowdown > before)
 		log_warning("profiling took %.3g%% of the machine, over its budget of %g%%; "
@@ -76,14 +77,15 @@ static void announce(const struct daemon *daemon, uint64_t before)
 
 static void apply(struct daemon *daemon, uint64_t wanted)
 {
-	uint64_t before = recipe_weight(&daemon->window.recipe);
+	uint64_t before = sampling_config_weight(&daemon->window.sampling_config);
 	bool exhausted;
 
 	collector_slow(daemon->collector, wanted);
-	daemon->window.recipe = collector_window(daemon->collector)->recipe;
+	daemon->window.sampling_config = collector_window(daemon->collector)->sampling_config;
 	announce(daemon, before);
 
-	exhausted = wanted > before && recipe_weight(&daemon->window.recipe) == before;
+	exhausted = wanted > before &&
+		    sampling_config_weight(&daemon->window.sampling_config) == before;
 	if (exhausted && !daemon->overhead.exhausted)
 		log_warning("profiling is over its budget, and the rate can go no lower");
 	daemon->overhead.exhausted = exhausted;
@@ -107,8 +109,9 @@ static int on_review(sd_event_source *source, uint64_t time, void *context)
 
 	/* A pause costs little, which says nothing about the rate. */
 	if (budget > 0 && !collector_status(daemon->collector).suspended)
-		apply(daemon, budget_review(&overhead->budget, spent, (uint64_t)(budget * capacity),
-					    recipe_weight(&daemon->window.recipe)));
+		apply(daemon,
+		      budget_review(&overhead->budget, spent, (uint64_t)(budget * capacity),
+				    sampling_config_weight(&daemon->window.sampling_config)));
 	return 0;
 }
 

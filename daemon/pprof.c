@@ -6,14 +6,14 @@
 
 #include "daemon/daemon.h"
 #include "daemon/http.h"
-#include "lib/base/errand.h"
 #include "lib/base/limit.h"
-#include "lib/base/loop.h"
 #include "lib/base/parse.h"
-#include "lib/base/worker.h"
 #include "lib/export/pprof.h"
 #include "lib/profile/merge.h"
 #include "lib/profile/selection.h"
+#include "lib/worker/errand.h"
+#include "lib/worker/loop.h"
+#include "lib/worker/worker.h"
 
 #define MAX_SCRAPES 8
 #define MAX_SCRAPES_OF_ADDRESS 4
@@ -58,7 +58,7 @@ struct pprof_route {
 static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned int status,
 			      const char *reason)
 {
-	char *text = format_text("%s\n", reason);
+	char *text = xasprintf("%s\n", reason);
 
 	return http_respond(connection, status, PLAIN_TEXT, text, strlen(text));
 }
@@ -150,7 +150,7 @@ static void seek_drain(struct scrape *scrape, uint64_t since, enum stage next, u
 	if (daemon->collector && daemon->refreshed_at < since)
 		enter(scrape, stage, DRAIN_RETRY);
 	else
-		enter(scrape, next, delay - least(delay, monotonic_now() - began));
+		enter(scrape, next, delay - min(delay, monotonic_now() - began));
 }
 
 static int on_timer(sd_event_source *source, uint64_t time, void *context)
@@ -261,7 +261,7 @@ enum MHD_Result pprof_route_serve(struct pprof_route *route, struct MHD_Connecti
 	if (parse_duration(asked ?: DEFAULT_SECONDS, SECOND, MAX_SECONDS * SECOND, &length) < 0 ||
 	    length % SECOND) {
 		AUTO_FREE char *reason =
-			format_text("seconds must be a whole number from 1 to %d.", MAX_SECONDS);
+			xasprintf("seconds must be a whole number from 1 to %d.", MAX_SECONDS);
 
 		return refuse(connection, MHD_HTTP_BAD_REQUEST, reason);
 	}

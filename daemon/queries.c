@@ -10,8 +10,8 @@
 #include "lib/analysis/hot.h"
 #include "lib/base/limit.h"
 #include "lib/base/text.h"
-#include "lib/base/worker.h"
-#include "lib/export/objects.h"
+#include "lib/json/objects.h"
+#include "lib/worker/worker.h"
 
 /* Sizes of replies. Other varlink clients take 16 MiB at most. */
 #define PIECE_PLACES 2048
@@ -75,7 +75,7 @@ int query_processes(struct call *call, struct selection *selection)
 	int r;
 
 	do {
-		size_t end = call->more ? least(next + PIECE_PROCESSES, count) : count;
+		size_t end = call->more ? min(next + PIECE_PROCESSES, count) : count;
 		json *reply = json_new(), *list = json_set(reply, "processes", json_new_list());
 
 		while (next < end)
@@ -89,16 +89,16 @@ int query_hot_branches(struct call *call, struct selection *selection)
 {
 	const struct profile *profile = selection->sum;
 	AUTO_DICT struct dict branches = hot_branches(profile, call->order);
-	struct books totals = profile_totals(profile);
+	struct counters totals = profile_totals(profile);
 	json *reply = json_new(), *list;
 
-	json_set_text(reply, "source", profile->window.recipe.source);
-	json_set_flag(reply, "predicted", profile->window.recipe.predicted);
+	json_set_text(reply, "source", profile->window.sampling_config.source);
+	json_set_flag(reply, "predicted", profile->window.sampling_config.predicted);
 	json_set_flag(reply, "scaled", profile->window.scaled);
 	json_set(reply, "totals", json_of_totals(&totals, profile->window.losses));
 	list = json_set(reply, "branches", json_new_list());
 
-	for (uint32_t i = 0; i < least(branches.count, call->limit); i++) {
+	for (uint32_t i = 0; i < min(branches.count, call->limit); i++) {
 		const struct hot_branch *branch = dict_row(&branches, i);
 		json *item = json_append(list, json_new());
 
@@ -192,7 +192,7 @@ static int send_image(struct call *call, const struct buffer *image)
 		json *reply = json_new();
 		int r;
 
-		hex_encode(image->data + at, least(PIECE_BYTES, image->size - at), hex);
+		hex_encode(image->data + at, min(PIECE_BYTES, image->size - at), hex);
 		json_set_text(reply, "data", hex);
 		r = send_piece(call, reply, at + PIECE_BYTES < image->size);
 		if (r < 0)

@@ -7,7 +7,7 @@
 #include "daemon/connection.h"
 #include "daemon/daemon.h"
 #include "lib/base/limit.h"
-#include "lib/base/loop.h"
+#include "lib/worker/loop.h"
 
 /* The counts that were drained for a query reach the history only once they have their names. */
 #define NAMING_PATIENCE (3 * SECOND)
@@ -162,7 +162,7 @@ static bool may_start(const struct server *server, struct connection *connection
 	if (delay) {
 		limit_reached_times(LIMIT_ALLOWANCE, !connection->delayed);
 		connection->delayed = true;
-		*wake_in = least(*wake_in, delay);
+		*wake_in = min(*wake_in, delay);
 		return false;
 	}
 	if (has_room(holders, peer, &worker_quota))
@@ -221,7 +221,7 @@ static int on_review(sd_event_source *source, uint64_t time, void *context)
 	while ((next = next_to_serve(server, &wake_in))) {
 		waited = monotonic_now() - next->waiting_since;
 		if (namer_backlog(server->shared.daemon->namer) && waited < NAMING_PATIENCE) {
-			wake_in = least(wake_in, NAMING_PATIENCE - waited);
+			wake_in = min(wake_in, NAMING_PATIENCE - waited);
 			break;
 		}
 		send_user_to_back(server, &next->call.peer);

@@ -30,13 +30,13 @@ static struct series *put(struct totals *totals, const char *label)
 	struct digest key = key_of(label);
 	struct series *series = dict_put(&totals->series, &key);
 
-	series->label = series->label ?: copy_text(label);
+	series->label = series->label ?: xstrdup(label);
 	return series;
 }
 
 static void series_add(struct series *into, const struct series *series)
 {
-	books_add(&into->books, &series->books);
+	counters_add(&into->counters, &series->counters);
 	into->block_cycles += series->block_cycles;
 	for (size_t i = 0; i < BUCKET_COUNT; i++)
 		into->blocks[i] += series->blocks[i];
@@ -59,7 +59,7 @@ static void add_under(struct totals *totals, const char *name, const struct seri
 static void add_process(struct totals *totals, const struct process *process, uint64_t weight)
 {
 	enum label label = totals->settings.breakdown == BREAKDOWN_UNIT ? LABEL_UNIT : LABEL_COMM;
-	struct series counts = { .books = books_scaled(process->books, weight) };
+	struct series counts = { .counters = counters_scaled(process->counters, weight) };
 	struct context_counts contexts = { 0 };
 
 	FOR_EACH(const struct step, step, &process->steps) {
@@ -78,18 +78,18 @@ static void add_process(struct totals *totals, const struct process *process, ui
 void totals_add(struct totals *totals, const struct profile *profile)
 {
 	const struct window *window = &profile->window;
-	uint64_t weight = recipe_weight(&window->recipe);
+	uint64_t weight = sampling_config_weight(&window->sampling_config);
 	struct traces traces = traces_scaled(window->traces, weight);
-	struct books books = profile_totals(profile);
+	struct counters counters = profile_totals(profile);
 
-	if (window->recipe.mode != totals->mode && books.count[COUNT_ENTRIES])
+	if (window->sampling_config.mode != totals->mode && counters.count[COUNT_ENTRIES])
 		return;
 
 	totals_expire(totals);
-	totals->samples_taken += books.count[COUNT_SAMPLES];
+	totals->samples_taken += counters.count[COUNT_SAMPLES];
 	traces_add(&totals->traces, &traces);
 	add_under(totals, NULL,
-		  &(struct series){ .books = books_scaled(window->unattributed, weight) });
+		  &(struct series){ .counters = counters_scaled(window->unattributed, weight) });
 	FOR_EACH(const struct process, process, &profile->processes)
 		add_process(totals, process, weight);
 }
@@ -110,8 +110,8 @@ static bool keep_if_active(void *row, void *context)
 	struct series *series = row;
 	struct expiry *expiry = context;
 
-	if (series->active_at >= expiry->before || same_text(series->label, OTHER) ||
-	    same_text(series->label, EXPIRED))
+	if (series->active_at >= expiry->before || streq(series->label, OTHER) ||
+	    streq(series->label, EXPIRED))
 		return true;
 
 	series_add(&expiry->sum, series);
@@ -122,7 +122,7 @@ static bool keep_if_active(void *row, void *context)
 void totals_expire(struct totals *totals)
 {
 	uint64_t now = monotonic_now();
-	struct expiry expiry = { .before = now - least(now, totals->settings.series_expiry) };
+	struct expiry expiry = { .before = now - min(now, totals->settings.series_expiry) };
 
 	dict_filter(&totals->series, keep_if_active, &expiry);
 	if (expiry.sum.active_at)
@@ -147,7 +147,7 @@ void totals_configure(struct totals *totals, const struct metrics_settings *sett
 
 	totals_clear(totals);
 	totals->series = DICT_OF(struct series);
-	if (settings->breakdown != BREAKDOWN_NONE && totals->all.books.count[COUNT_SAMPLES])
+	if (settings->breakdown != BREAKDOWN_NONE && totals->all.counters.count[COUNT_SAMPLES])
 		series_add(put(totals, EXPIRED), &totals->all);
 }
 

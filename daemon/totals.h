@@ -10,7 +10,7 @@ struct series {
 	struct digest key; /* of its label */
 	char *label;       /* valid UTF-8 */
 	uint64_t active_at;
-	struct books books;
+	struct counters counters;
 	uint64_t block_cycles;
 	uint64_t blocks[BUCKET_COUNT]; /* ranges, by their cycles */
 };

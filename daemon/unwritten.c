@@ -58,7 +58,7 @@ static void close_if_date_jumped(struct unwritten *unwritten, const struct windo
 /* The time since boot, with random low bits: a coarse clock could give two daemons the same. */
 static uint64_t next_sequence(uint64_t last)
 {
-	return (most(last, monotonic_now()) | UINT16_MAX) + 1 + draw_below(UINT16_MAX);
+	return (max(last, monotonic_now()) | UINT16_MAX) + 1 + draw_below(UINT16_MAX);
 }
 
 /* Sequences rise in the order of writing, by which a merged window tells what it holds. */
@@ -68,7 +68,8 @@ static struct profile *find_open(struct unwritten *unwritten, const struct windo
 	struct profile *profile;
 
 	for (size_t i = unwritten->closed; i < windows->count; i++)
-		if (same_recipe(&windows->items[i]->window.recipe, &like->recipe))
+		if (same_sampling_config(&windows->items[i]->window.sampling_config,
+					 &like->sampling_config))
 			return windows->items[i];
 
 	profile = *APPEND(windows->items, windows->count) = profile_new(like);

@@ -2,8 +2,8 @@
 #include "daemon/uploader.h"
 
 #include "lib/base/files.h"
-#include "lib/base/worker.h"
 #include "lib/fleet/batch.h"
+#include "lib/worker/worker.h"
 
 #define UPLOADER_MEMORY GIB
 #define UPLOADER_CPU_SECONDS 600

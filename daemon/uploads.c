@@ -7,9 +7,9 @@
 
 #include "daemon/uploader.h"
 #include "lib/base/log.h"
-#include "lib/base/loop.h"
 #include "lib/base/text.h"
-#include "lib/base/worker.h"
+#include "lib/worker/loop.h"
+#include "lib/worker/worker.h"
 
 #define FIRST_ROUND_WITHIN (10 * SECOND)
 #define ROUND_PATIENCE (10 * MINUTE)
@@ -42,8 +42,8 @@ static uint64_t interval_of(const struct config *config)
 static void plan_round(struct uploads *uploads)
 {
 	uint64_t interval = interval_of(uploads->config);
-	uint64_t doubled = interval << least(uploads->failed_rounds, MAX_DOUBLINGS);
-	uint64_t mean = most(interval, least(doubled, LONGEST_BACKOFF));
+	uint64_t doubled = interval << min(uploads->failed_rounds, MAX_DOUBLINGS);
+	uint64_t mean = max(interval, min(doubled, LONGEST_BACKOFF));
 
 	timer_set(uploads->timer, mean / 2 + draw_below(mean));
 }
@@ -162,7 +162,7 @@ void uploads_stop(struct uploads *uploads)
 
 void uploads_restart(struct uploads *uploads)
 {
-	uint64_t within = least(interval_of(uploads->config), FIRST_ROUND_WITHIN);
+	uint64_t within = min(interval_of(uploads->config), FIRST_ROUND_WITHIN);
 
 	uploads_stop(uploads);
 	uploads->failed_rounds = 0;

@@ -50,7 +50,7 @@ static void make_room(struct visitors *visitors)
 
 		present += !visitor->cut;
 		crowd->count += !visitor->cut && !visitor->waiting;
-		largest = most(largest, crowd->count);
+		largest = max(largest, crowd->count);
 	}
 
 	for (size_t i = 0; i < visitors->count && present >= MAX_VISITORS; i++) {

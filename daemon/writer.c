@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "lib/base/files.h"
-#include "lib/base/worker.h"
-#include "lib/collect/procfs.h"
+#include "lib/process/procfs.h"
+#include "lib/worker/worker.h"
 
 #define WRITER_MEMORY GIB
 #define WRITER_CPU_SECONDS 600
@@ -29,8 +29,8 @@ struct writer {
 
 char *history_path(const char *directory, int number)
 {
-	return number ? format_text("%s/history.aside%d.db", directory, number)
-		      : format_text("%s/history.db", directory);
+	return number ? xasprintf("%s/history.aside%d.db", directory, number)
+		      : xasprintf("%s/history.db", directory);
 }
 
 /* The log follows its database. One that a crash leaves behind, SQLite discards. */
@@ -38,8 +38,8 @@ static int move_up(const char *directory, int number)
 {
 	AUTO_FREE char *from = history_path(directory, number);
 	AUTO_FREE char *to = history_path(directory, number + 1);
-	AUTO_FREE char *from_log = format_text("%s-wal", from), *to_log = format_text("%s-wal", to);
-	AUTO_FREE char *index = format_text("%s-shm", from);
+	AUTO_FREE char *from_log = xasprintf("%s-wal", from), *to_log = xasprintf("%s-wal", to);
+	AUTO_FREE char *index = xasprintf("%s-shm", from);
 
 	if (rename(from, to) < 0)
 		return errno == ENOENT ? 0 : fail_errno("cannot set %s aside", from);
@@ -62,7 +62,7 @@ static int set_aside(struct writer *writer)
 /* The damaged file goes aside only once the new one is whole. */
 static int replace_with(struct writer *writer, struct store *copy, const char *path)
 {
-	AUTO_FREE char *next = format_text("%s/history.next.db", writer->job->directory);
+	AUTO_FREE char *next = xasprintf("%s/history.next.db", writer->job->directory);
 	int r;
 
 	unlink(next);
@@ -117,7 +117,7 @@ static int open_files(struct writer *writer)
 {
 	const struct writer_job *job = writer->job;
 	AUTO_FREE char *path = history_path(job->directory, 0);
-	AUTO_FREE char *reserve = format_text("%s/reserve", job->directory);
+	AUTO_FREE char *reserve = xasprintf("%s/reserve", job->directory);
 	int r;
 
 	r = store_open_history(path, &writer->store);

@@ -16,7 +16,7 @@
  */
 #pragma once
 
-#include "books.h"
+#include "counters.h"
 #include "sample.h"
 
 #define GENERATIONS 2
@@ -49,9 +49,9 @@ struct table_layout {
 struct table_head {
 	__u64 used; /* bytes of records; may overshoot the room once the table is full */
 	__u64 drain_requested;
-	__u64 over_share;            /* whether a process was kept out of the last quarter */
-	struct books unattributed;   /* samples whose process found no room */
-	__u32 taken[TABLE_ACCOUNTS]; /* bytes of records */
+	__u64 over_share;             /* whether a process was kept out of the last quarter */
+	struct counters unattributed; /* samples whose process found no room */
+	__u32 taken[TABLE_ACCOUNTS];  /* bytes of records */
 } __attribute__((aligned(64)));
 
 enum record_kind {
@@ -93,7 +93,7 @@ struct process_record {
 	struct process_key key;
 	char comm[COMM_SIZE];
 	__u64 first_time;
-	struct books books;
+	struct counters counters;
 };
 
 struct callers_record {

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-# Fills a man page from the programs' own help, whose table lib/base/options.h describes.
+# Fills a man page from the programs' own help, whose table lib/options/options.h describes.
 # A line @COMMANDS@, @OPTIONS@ or @KEYS@ becomes brprof's commands, or brprofd's options or keys.
 
 function replace(text, old, new,    result, at) {

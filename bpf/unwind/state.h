@@ -2,8 +2,8 @@
 /* A walk in progress: the registers of its current frame, and what this CPU has looked up. */
 #pragma once
 
-#include "books.h"
 #include "code.h"
+#include "counters.h"
 
 #define REGISTER_SLOTS 32
 #define BIT(number) (1U << ((number) % REGISTER_SLOTS))

@@ -34,20 +34,20 @@ static uint32_t static_target(const struct flow *flow, const struct instruction 
 }
 
 /* The branch that ended the most of the ranges that began within `reach` bytes of a site. */
-static const struct hot_branch *usual_next_branch(const struct survey *survey, struct site from,
-						  uint64_t reach)
+static const struct hot_branch *usual_next_branch(const struct code_index *code_index,
+						  struct site from, uint64_t reach)
 {
 	struct site end = site_moved(from, from.offset + reach);
-	uint32_t last = first_at_site(&survey->blocks, &end);
+	uint32_t last = first_at_site(&code_index->blocks, &end);
 	const struct hot_block *usual = NULL;
 
-	for (uint32_t i = first_at_site(&survey->blocks, &from); i < last; i++) {
-		const struct hot_block *range = dict_row(&survey->blocks, i);
+	for (uint32_t i = first_at_site(&code_index->blocks, &from); i < last; i++) {
+		const struct hot_block *range = dict_row(&code_index->blocks, i);
 
 		if (!usual || range->counts.count > usual->counts.count)
 			usual = range;
 	}
-	return usual ? survey_departures(survey, &usual->key.end).items : NULL;
+	return usual ? code_index_departures(code_index, &usual->key.end).items : NULL;
 }
 
 /*
@@ -55,7 +55,7 @@ static const struct hot_branch *usual_next_branch(const struct survey *survey, s
  * is followed along its usual way, over calls, to where it comes back. NO_ROW if it does not, or
  * only by a tail call.
  */
-static uint32_t follow_jump(const struct flow *flow, const struct survey *survey,
+static uint32_t follow_jump(const struct flow *flow, const struct code_index *code_index,
 			    const struct hot_branch *branch)
 {
 	for (int hops = 0; branch && hops < MAX_DETOUR; hops++) {
@@ -63,43 +63,44 @@ static uint32_t follow_jump(const struct flow *flow, const struct survey *survey
 		uint32_t target = instruction_at(flow, &branch->key.to);
 
 		if (is_call(branch->type))
-			branch = usual_next_branch(survey, after, MAX_INSTRUCTION_SIZE);
+			branch = usual_next_branch(code_index, after, MAX_INSTRUCTION_SIZE);
 		else if (!is_jump(branch->type))
 			break;
 		else if (target != NO_ROW)
 			return hops && branch_enters_function(branch) ? NO_ROW : target;
 		else
-			branch = usual_next_branch(survey, branch->key.to, 1);
+			branch = usual_next_branch(code_index, branch->key.to, 1);
 	}
 	return NO_ROW;
 }
 
-static void count_instructions(struct flow *flow, const struct survey *survey)
+static void count_instructions(struct flow *flow, const struct code_index *code_index)
 {
 	flow->counts = allocate(flow->instructions.count, sizeof(*flow->counts));
 	for (size_t i = 0; i < flow->instructions.count; i++) {
 		struct point_key key = { site_moved(flow->start,
 						    flow->instructions.items[i].offset) };
-		const struct point *point = dict_get(&survey->coverage, &key);
+		const struct point *point = dict_get(&code_index->coverage, &key);
 
 		flow->counts[i] = (struct instruction_counts){
 			.point = point,
-			.outcomes = point ? point->outcomes : coverage_at(&survey->coverage, &key),
-			.departures = survey_departures(survey, &key.site),
+			.outcomes =
+				point ? point->outcomes : coverage_at(&code_index->coverage, &key),
+			.departures = code_index_departures(code_index, &key.site),
 			.samples = point ? point->samples : 0,
 		};
 	}
 }
 
-static void spread_cycles(struct flow *flow, const struct survey *survey)
+static void spread_cycles(struct flow *flow, const struct code_index *code_index)
 {
 	const struct instructions *instructions = &flow->instructions;
 	struct site end =
 		site_moved(flow->start, instructions->items[instructions->count - 1].offset + 1);
-	uint32_t last = first_at_site(&survey->blocks, &end);
+	uint32_t last = first_at_site(&code_index->blocks, &end);
 
-	for (uint32_t i = first_at_site(&survey->blocks, &flow->start); i < last; i++) {
-		const struct hot_block *range = dict_row(&survey->blocks, i);
+	for (uint32_t i = first_at_site(&code_index->blocks, &flow->start); i < last; i++) {
+		const struct hot_block *range = dict_row(&code_index->blocks, i);
 		size_t first = instructions_from(instructions, range->key.start.offset);
 		size_t after = instructions_from(instructions, range->key.end.offset + 1);
 
@@ -116,7 +117,7 @@ static bool ends_block(const struct instruction *instruction)
 	return instruction->stops || is_jump(instruction->type) || is_return(instruction->type);
 }
 
-static void mark_targets(const struct flow *flow, const struct survey *survey, size_t index,
+static void mark_targets(const struct flow *flow, const struct code_index *code_index, size_t index,
 			 bool *leads)
 {
 	const struct departures *departures = &flow->counts[index].departures;
@@ -127,7 +128,7 @@ static void mark_targets(const struct flow *flow, const struct survey *survey, s
 	for (size_t i = 0; i < departures->count; i++) {
 		if (!is_jump(departures->items[i].type))
 			continue;
-		target = follow_jump(flow, survey, &departures->items[i]);
+		target = follow_jump(flow, code_index, &departures->items[i]);
 		if (target != NO_ROW)
 			leads[target] = true;
 	}
@@ -135,14 +136,14 @@ static void mark_targets(const struct flow *flow, const struct survey *survey, s
 
 static void add_to_block(struct flow_block *block, const struct instruction_counts *counts)
 {
-	block->runs = most(block->runs, outcomes_total(counts->outcomes));
+	block->runs = max(block->runs, outcomes_total(counts->outcomes));
 	block->executed += outcomes_total(counts->outcomes);
 	block->samples += counts->samples;
 	block->cycles += counts->cycles;
 	block->mean_cycles += counts->timed ? counts->cycles / (double)counts->timed : 0;
 }
 
-static void find_blocks(struct flow *flow, const struct survey *survey)
+static void find_blocks(struct flow *flow, const struct code_index *code_index)
 {
 	AUTO_FREE bool *leads = allocate(flow->instructions.count + 1, sizeof(bool));
 	struct flow_block *block = NULL;
@@ -150,7 +151,7 @@ static void find_blocks(struct flow *flow, const struct survey *survey)
 	for (size_t i = 0; i < flow->instructions.count; i++) {
 		leads[i + 1] |= ends_block(&flow->instructions.items[i]);
 		if (is_jump(flow->instructions.items[i].type))
-			mark_targets(flow, survey, i, leads);
+			mark_targets(flow, code_index, i, leads);
 	}
 
 	for (size_t i = 0; i < flow->instructions.count; i++) {
@@ -180,7 +181,7 @@ static struct flow_edge *add_edge(struct flow *flow, uint32_t from, uint32_t tar
 	return edge;
 }
 
-static void add_taken_edges(struct flow *flow, const struct survey *survey, uint32_t from)
+static void add_taken_edges(struct flow *flow, const struct code_index *code_index, uint32_t from)
 {
 	const struct instruction *last = &flow->instructions.items[flow->blocks[from].last];
 	const struct instruction_counts *counts = &flow->counts[flow->blocks[from].last];
@@ -194,10 +195,10 @@ static void add_taken_edges(struct flow *flow, const struct survey *survey, uint
 
 		if (!is_jump(branch->type))
 			continue;
-		if (survey_has(survey, HAS_RANGES))
+		if (code_index_has(code_index, HAS_RANGES))
 			count = (uint64_t)(share * (double)counts->outcomes.taken + 0.5);
 		edge = add_edge(flow, from, instruction_at(flow, &branch->key.to), true, count);
-		edge->reaches = block_of(flow, follow_jump(flow, survey, branch));
+		edge->reaches = block_of(flow, follow_jump(flow, code_index, branch));
 	}
 	if (!flow->blocks[from].edge_count && last->has_target)
 		add_edge(flow, from, static_target(flow, last), true, 0);
@@ -211,41 +212,40 @@ static uint64_t count_falls(const struct flow *flow, uint32_t last)
 
 	if (!is_call(flow->instructions.items[last].type))
 		return counts->outcomes.not_taken;
-	return counts->outcomes.not_taken +
-	       (next ? least(counts->outcomes.taken, next->started) : 0);
+	return counts->outcomes.not_taken + (next ? min(counts->outcomes.taken, next->started) : 0);
 }
 
-static void find_edges(struct flow *flow, const struct survey *survey)
+static void find_edges(struct flow *flow, const struct code_index *code_index)
 {
 	for (uint32_t i = 0; i < flow->block_count; i++) {
 		uint32_t last = flow->blocks[i].last;
 
 		flow->blocks[i].first_edge = flow->edge_count;
 		if (is_jump(flow->instructions.items[last].type))
-			add_taken_edges(flow, survey, i);
+			add_taken_edges(flow, code_index, i);
 		if (!flow->instructions.items[last].stops && i + 1 < flow->block_count)
 			add_edge(flow, i, last + 1, false, count_falls(flow, last));
 	}
 }
 
-static struct flow connect(struct flow flow, const struct survey *survey)
+static struct flow connect(struct flow flow, const struct code_index *code_index)
 {
 	if (!flow.instructions.count)
 		return flow;
 
-	count_instructions(&flow, survey);
-	spread_cycles(&flow, survey);
-	find_blocks(&flow, survey);
-	find_edges(&flow, survey);
-	if (survey_has(survey, HAS_RANGES))
+	count_instructions(&flow, code_index);
+	spread_cycles(&flow, code_index);
+	find_blocks(&flow, code_index);
+	find_edges(&flow, code_index);
+	if (code_index_has(code_index, HAS_RANGES))
 		find_loops(&flow);
 	return flow;
 }
 
-static struct instruction observe(const struct survey *survey, const struct point *point,
+static struct instruction observe(const struct code_index *code_index, const struct point *point,
 				  const struct point *next)
 {
-	struct departures departures = survey_departures(survey, &point->key.site);
+	struct departures departures = code_index_departures(code_index, &point->key.site);
 	enum branch_type type = departures.count ? departures.items->type : BRANCH_UNKNOWN;
 	uint64_t offset = point->key.site.offset;
 	bool returns_here = next && next->key.site.offset - offset <= MAX_INSTRUCTION_SIZE;
@@ -257,27 +257,27 @@ static struct instruction observe(const struct survey *survey, const struct poin
 	};
 }
 
-struct flow flow_observed(const struct survey *survey, struct site start, uint64_t end)
+struct flow flow_observed(const struct code_index *code_index, struct site start, uint64_t end)
 {
-	const struct point *points = survey->coverage.rows;
+	const struct point *points = code_index->coverage.rows;
 	struct site stop = site_moved(start, end);
-	uint32_t last = first_at_site(&survey->coverage, &stop);
+	uint32_t last = first_at_site(&code_index->coverage, &stop);
 	struct flow flow = { .start = start };
 
-	for (uint32_t i = first_at_site(&survey->coverage, &start); i < last; i++)
+	for (uint32_t i = first_at_site(&code_index->coverage, &start); i < last; i++)
 		*APPEND(flow.instructions.items, flow.instructions.count) =
-			observe(survey, &points[i], i + 1 < last ? &points[i + 1] : NULL);
-	return connect(flow, survey);
+			observe(code_index, &points[i], i + 1 < last ? &points[i + 1] : NULL);
+	return connect(flow, code_index);
 }
 
-static struct instructions read_function(const struct survey *survey, struct site start,
+static struct instructions read_function(const struct code_index *code_index, struct site start,
 					 const struct binary *binary, const struct symbol *symbol)
 {
-	struct disassembler *disassembler = code_reader_disassembler(survey->reader, binary);
+	struct disassembler *disassembler = code_reader_disassembler(code_index->reader, binary);
 	struct segment span = { .offset = symbol->offset, .size = symbol->size };
 	struct site stop = site_moved(start, symbol->offset + symbol->size);
-	uint32_t last = first_at_site(&survey->coverage, &stop);
-	const struct point *points = survey->coverage.rows;
+	uint32_t last = first_at_site(&code_index->coverage, &stop);
+	const struct point *points = code_index->coverage.rows;
 	AUTO_FREE uint64_t *starts = NULL;
 	size_t count = 0;
 
@@ -285,19 +285,19 @@ static struct instructions read_function(const struct survey *survey, struct sit
 	    !binary_address_of(binary, span.offset, &span.address))
 		return (struct instructions){ 0 };
 
-	for (uint32_t i = first_at_site(&survey->coverage, &start); i < last; i++)
+	for (uint32_t i = first_at_site(&code_index->coverage, &start); i < last; i++)
 		*APPEND(starts, count) = points[i].key.site.offset;
 	return disassemble(disassembler, &span, &(struct offsets){ starts, count });
 }
 
-struct flow flow_of_function(const struct survey *survey, const struct binary *binary,
+struct flow flow_of_function(const struct code_index *code_index, const struct binary *binary,
 			     const struct symbol *symbol)
 {
-	struct site start = { symbol->offset, dict_number(&survey->profile->binaries, binary),
+	struct site start = { symbol->offset, dict_number(&code_index->profile->binaries, binary),
 			      NO_ROW };
-	struct flow flow = { start, true, read_function(survey, start, binary, symbol) };
+	struct flow flow = { start, true, read_function(code_index, start, binary, symbol) };
 
 	return flow.instructions.count
-		       ? connect(flow, survey)
-		       : flow_observed(survey, start, symbol->offset + symbol->size);
+		       ? connect(flow, code_index)
+		       : flow_observed(code_index, start, symbol->offset + symbol->size);
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "lib/analysis/survey.h"
+#include "lib/analysis/code_index.h"
 
 /* A longer function is not disassembled. */
 #define MAX_FUNCTION_SIZE (2 * MIB)
@@ -70,8 +70,8 @@ void flow_clear(struct flow *flow);
 #define AUTO_FLOW __attribute__((cleanup(flow_clear)))
 
 /* From the profile alone: its only instructions are the points from `start` to before `end`. */
-struct flow flow_observed(const struct survey *survey, struct site start, uint64_t end);
+struct flow flow_observed(const struct code_index *code_index, struct site start, uint64_t end);
 
 /* From the disassembly if the binary is at hand, and otherwise as observed. */
-struct flow flow_of_function(const struct survey *survey, const struct binary *binary,
+struct flow flow_of_function(const struct code_index *code_index, const struct binary *binary,
 			     const struct symbol *symbol);

@@ -3,8 +3,8 @@
 
 #include <ctype.h>
 
+#include "lib/analysis/names.h"
 #include "lib/base/text.h"
-#include "lib/export/names.h"
 
 #define SUGGESTIONS 5
 #define LONGEST_COMPARED 128
@@ -29,7 +29,7 @@ static bool begins_suffix(const char *text)
 					     "lto_priv", "localalias", "llvm", "__uniq" };
 
 	for (size_t i = 0; *text == '.' && i < LENGTH(words); i++) {
-		const char *rest = after_prefix(text + 1, words[i]);
+		const char *rest = startswith(text + 1, words[i]);
 
 		if (rest && (!*rest || *rest == '.'))
 			return true;
@@ -44,7 +44,7 @@ static bool begins_parameters(const char *text, const char *stem)
 
 	if (*text != '(' || (length && stem[length - 1] == '.'))
 		return false;
-	return length < word || !same_text(stem + length - word, "operator");
+	return length < word || !streq(stem + length - word, "operator");
 }
 
 /* The name without its template arguments, parameters and suffix, to free. */
@@ -55,7 +55,7 @@ static char *stem_of(const char *name)
 	size_t depth = 0;
 
 	for (const char *next = name; *next; next++) {
-		if (after_prefix(next, anonymous))
+		if (startswith(next, anonymous))
 			next += strlen(anonymous) - 1;
 		else if (*next == '<')
 			depth++;
@@ -73,9 +73,9 @@ static char *stem_of(const char *name)
 /* The stem is "int ns::Box::area"; the name may start at any of its words. */
 static bool ends_with_name(const char *stem, const char *name)
 {
-	size_t before = strlen(stem) - least(strlen(name), strlen(stem));
+	size_t before = strlen(stem) - min(strlen(name), strlen(stem));
 
-	return same_text(stem + before, name) && (!before || strchr(": ./", stem[before - 1]));
+	return streq(stem + before, name) && (!before || strchr(": ./", stem[before - 1]));
 }
 
 static size_t count_edits(const char *a, const char *b)
@@ -90,7 +90,7 @@ static size_t count_edits(const char *a, const char *b)
 		for (size_t j = 1; j <= length; j++) {
 			bool differ =
 				tolower((unsigned char)a[i]) != tolower((unsigned char)b[j - 1]);
-			size_t edits = least(diagonal + differ, least(row[j], row[j - 1]) + 1);
+			size_t edits = min(diagonal + differ, min(row[j], row[j - 1]) + 1);
 
 			diagonal = row[j];
 			row[j] = edits;
@@ -106,15 +106,14 @@ static size_t compare_name(const struct location *location, const char *wanted)
 	AUTO_FREE char *stem = stem_of(name);
 	const char *last = strrchr(stem, ':') ?: strrchr(stem, '.');
 
-	if (same_text(name, wanted) || same_text(shown, wanted) ||
-	    same_text(location->symbol->name, wanted))
+	if (streq(name, wanted) || streq(shown, wanted) || streq(location->symbol->name, wanted))
 		return SAME;
 	if (ends_with_name(stem, wanted))
 		return SAME_STEM;
 	if (strcasestr(name, wanted))
 		return HOLDS_IT;
 	return DIFFERENT +
-	       least(count_edits(stem, wanted), count_edits(last ? last + 1 : stem, wanted));
+	       min(count_edits(stem, wanted), count_edits(last ? last + 1 : stem, wanted));
 }
 
 static int candidate_order(const void *left, const void *right)
@@ -134,9 +133,9 @@ static int suggest(const struct dict *functions, const char *name,
 				     "--symbols DIR says where its binaries are");
 
 	while (count > 1 && candidates[count - 1].likeness >
-				    most(candidates[0].likeness, DIFFERENT + strlen(name) / 3))
+				    max(candidates[0].likeness, DIFFERENT + strlen(name) / 3))
 		count--;
-	for (size_t i = 0; i < least(count, SUGGESTIONS); i++) {
+	for (size_t i = 0; i < min(count, SUGGESTIONS); i++) {
 		const struct hot_function *function = dict_row(functions, candidates[i].row);
 		AUTO_FREE char *near = name_symbol(&function->location);
 

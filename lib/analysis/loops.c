@@ -195,49 +195,51 @@ struct trips loop_trips(const struct flow_loop *loop)
 	return (struct trips){ ways * loop->repeats + visits, visits };
 }
 
-static struct location locate(const struct survey *survey, const struct flow *flow, uint32_t index)
+static struct location locate(const struct code_index *code_index, const struct flow *flow,
+			      uint32_t index)
 {
 	const struct point *point = flow->counts[index].point;
 
-	return profile_locate(survey->profile, point->process, point->place);
+	return profile_locate(code_index->profile, point->process, point->place);
 }
 
-static void add_loops(struct dict *loops, const struct survey *survey, struct site start,
+static void add_loops(struct dict *loops, const struct code_index *code_index, struct site start,
 		      uint64_t end)
 {
-	AUTO_FLOW struct flow flow = flow_observed(survey, start, end);
+	AUTO_FLOW struct flow flow = flow_observed(code_index, start, end);
 
 	for (size_t i = 0; i < flow.loop_count; i++) {
 		uint32_t last = flow.blocks[flow.edges[flow.loops[i].latch].from].last;
 		uint32_t first = flow.blocks[flow.loops[i].header].first;
 		struct hot_loop *hot = dict_put(loops, &flow.counts[first].point->key.site);
 
-		hot->header = locate(survey, &flow, first);
-		hot->test = locate(survey, &flow,
+		hot->header = locate(code_index, &flow, first);
+		hot->test = locate(code_index, &flow,
 				   is_jump(flow.instructions.items[last].type) ? last : first);
 		hot->loop = flow.loops[i];
 	}
 }
 
-static const struct symbol *symbol_of(const struct survey *survey, const struct point *point)
+static const struct symbol *symbol_of(const struct code_index *code_index,
+				      const struct point *point)
 {
-	return profile_locate(survey->profile, point->process, point->place).symbol;
+	return profile_locate(code_index->profile, point->process, point->place).symbol;
 }
 
 /* A function at a time; code without names counts as one from each name to the next. */
-struct dict hot_loops(const struct survey *survey)
+struct dict hot_loops(const struct code_index *code_index)
 {
-	const struct point *points = survey->coverage.rows;
+	const struct point *points = code_index->coverage.rows;
 	struct dict loops = DICT_OF(struct hot_loop);
 
-	for (uint32_t first = 0, next; first < survey->coverage.count; first = next) {
-		const struct symbol *symbol = symbol_of(survey, &points[first]);
+	for (uint32_t first = 0, next; first < code_index->coverage.count; first = next) {
+		const struct symbol *symbol = symbol_of(code_index, &points[first]);
 
-		for (next = first + 1; next < survey->coverage.count; next++)
+		for (next = first + 1; next < code_index->coverage.count; next++)
 			if (!sites_share_space(&points[next].key.site, &points[first].key.site) ||
-			    symbol_of(survey, &points[next]) != symbol)
+			    symbol_of(code_index, &points[next]) != symbol)
 				break;
-		add_loops(&loops, survey, points[first].key.site,
+		add_loops(&loops, code_index, points[first].key.site,
 			  points[next - 1].key.site.offset + 1);
 	}
 	return loops;

@@ -26,4 +26,4 @@ struct hot_loop {
 };
 
 /* A dict of all the profile's loops, to clear. It needs no binary. */
-struct dict hot_loops(const struct survey *survey);
+struct dict hot_loops(const struct code_index *code_index);

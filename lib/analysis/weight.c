@@ -2,31 +2,34 @@
 #include "lib/analysis/weight.h"
 
 /* The name may have modifiers and a PMU around it, as "cpu-clock:u" and "cpu_core/cycles/" do. */
-static bool is_timer(const struct recipe *recipe)
+static bool is_timer(const struct sampling_config *sampling_config)
 {
-	return strstr(recipe->event, "cpu-clock") || strstr(recipe->event, "task-clock");
+	return strstr(sampling_config->event, "cpu-clock") ||
+	       strstr(sampling_config->event, "task-clock");
 }
 
 /* The kernel then tunes the period so that each sample stands for the same time. */
-static bool is_cycles_at_a_rate(const struct recipe *recipe)
+static bool is_cycles_at_a_rate(const struct sampling_config *sampling_config)
 {
-	const char *name = strchr(recipe->event, '/');
+	const char *name = strchr(sampling_config->event, '/');
 
-	name = name ? name + 1 : recipe->event;
-	return recipe->frequency && recipe->mode != MODE_SNAPSHOT &&
-	       (after_prefix(name, "cycles") || after_prefix(name, "cpu-cycles"));
+	name = name ? name + 1 : sampling_config->event;
+	return sampling_config->frequency && sampling_config->mode != MODE_SNAPSHOT &&
+	       (startswith(name, "cycles") || startswith(name, "cpu-cycles"));
 }
 
-bool recipe_weighs_time(const struct recipe *recipe)
+bool sampling_config_weighs_time(const struct sampling_config *sampling_config)
 {
-	return is_timer(recipe) || is_cycles_at_a_rate(recipe);
+	return is_timer(sampling_config) || is_cycles_at_a_rate(sampling_config);
 }
 
-uint64_t books_weight(const struct books *books, const struct recipe *recipe)
+uint64_t counters_weight(const struct counters *counters,
+			 const struct sampling_config *sampling_config)
 {
-	if (is_cycles_at_a_rate(recipe))
-		return (unsigned __int128)books->count[COUNT_SAMPLES] * SECOND / recipe->frequency;
+	if (is_cycles_at_a_rate(sampling_config))
+		return (unsigned __int128)counters->count[COUNT_SAMPLES] * SECOND /
+		       sampling_config->frequency;
 
 	/* A sum of several events names none, and their periods cannot be added. */
-	return *recipe->event ? books->count[COUNT_PERIOD] : 0;
+	return *sampling_config->event ? counters->count[COUNT_PERIOD] : 0;
 }

@@ -4,7 +4,8 @@
 
 #include "lib/profile/window.h"
 
-bool recipe_weighs_time(const struct recipe *recipe);
+bool sampling_config_weighs_time(const struct sampling_config *sampling_config);
 
 /* In nanoseconds or in events; 0 if it is unknown. */
-uint64_t books_weight(const struct books *books, const struct recipe *recipe);
+uint64_t counters_weight(const struct counters *counters,
+			 const struct sampling_config *sampling_config);

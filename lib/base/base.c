@@ -44,7 +44,7 @@ void *allocate(size_t count, size_t size)
 	return must(calloc(count ?: 1, size));
 }
 
-char *format_text(const char *format, ...)
+char *xasprintf(const char *format, ...)
 {
 	va_list arguments;
 	char *text;
@@ -56,7 +56,7 @@ char *format_text(const char *format, ...)
 	return must(text);
 }
 
-char *copy_text(const char *text)
+char *xstrdup(const char *text)
 {
 	return text ? must(strdup(text)) : NULL;
 }
@@ -65,7 +65,7 @@ void replace_text(char **slot, const char *text)
 {
 	char *old = *slot;
 
-	*slot = copy_text(text);
+	*slot = xstrdup(text);
 	free(old);
 }
 
@@ -157,5 +157,5 @@ uint64_t draw_below(uint64_t limit)
 
 	if (getrandom(&number, sizeof(number), GRND_INSECURE) != sizeof(number))
 		number = monotonic_now();
-	return number % most(limit, 1);
+	return number % max(limit, 1);
 }

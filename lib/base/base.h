@@ -66,12 +66,12 @@ static inline int take_fd(int *fd)
 	return taken;
 }
 
-static inline uint64_t least(uint64_t a, uint64_t b)
+static inline uint64_t min(uint64_t a, uint64_t b)
 {
 	return a < b ? a : b;
 }
 
-static inline uint64_t most(uint64_t a, uint64_t b)
+static inline uint64_t max(uint64_t a, uint64_t b)
 {
 	return a > b ? a : b;
 }
@@ -88,8 +88,8 @@ static inline int compare_numbers(uint64_t a, uint64_t b)
 extern void (*before_dying_of_memory)(void); /* may be set; must not allocate */
 void *must(void *allocated) __attribute__((returns_nonnull));
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull)); /* zeroed */
-char *format_text(const char *format, ...) PRINTF(1, 2) __attribute__((returns_nonnull));
-char *copy_text(const char *text); /* NULL for NULL */
+char *xasprintf(const char *format, ...) PRINTF(1, 2) __attribute__((returns_nonnull));
+char *xstrdup(const char *text); /* NULL for NULL */
 void replace_text(char **slot, const char *text);
 void fill_text(char *field, size_t size, const char *text); /* cuts, and pads with NULs */
 
@@ -103,13 +103,13 @@ void *grow_array(void *array, size_t count, size_t size) __attribute__((returns_
 /* qsort, for arrays that are NULL while empty. */
 void sort_array(void *array, size_t count, size_t size, int (*compare)(const void *, const void *));
 
-static inline bool same_text(const char *a, const char *b)
+static inline bool streq(const char *a, const char *b)
 {
 	return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
 /* What follows the prefix, or NULL. */
-static inline const char *after_prefix(const char *text, const char *prefix)
+static inline const char *startswith(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }

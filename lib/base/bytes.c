@@ -12,7 +12,7 @@ void buffer_clear(struct buffer *buffer)
 uint8_t *buffer_reserve(struct buffer *buffer, size_t size)
 {
 	if (!buffer->data || buffer->size + size >= buffer->room) {
-		buffer->room = most(2 * buffer->room, buffer->size + size + 1);
+		buffer->room = max(2 * buffer->room, buffer->size + size + 1);
 		buffer->data = must(realloc(buffer->data, buffer->room));
 	}
 	return buffer->data + buffer->size;

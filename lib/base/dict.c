@@ -49,7 +49,7 @@ static void reindex(struct dict *dict)
 	free(dict->slots);
 	dict->slots = allocate(dict->slot_count, sizeof(uint32_t));
 	for (uint32_t first = 0; first < dict->count; first += ROWS_AHEAD) {
-		uint32_t count = least(dict->count - first, ROWS_AHEAD);
+		uint32_t count = min(dict->count - first, ROWS_AHEAD);
 
 		for (uint32_t i = 0; i < count; i++) {
 			hashes[i] = hash_of(dict, dict_row(dict, first + i));

@@ -96,7 +96,7 @@ char *directory_name(const char *path)
 {
 	const char *name = base_name(path);
 
-	return name == path ? copy_text("./") : must(strndup(path, name - path));
+	return name == path ? xstrdup("./") : must(strndup(path, name - path));
 }
 
 void make_parents(const char *path)

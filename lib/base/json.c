@@ -51,7 +51,7 @@ void json_set_nonzero(json *object, const char *key, uint64_t number)
 
 void json_set_real(json *object, const char *key, double number)
 {
-	AUTO_FREE char *text = format_text("%.3f", number);
+	AUTO_FREE char *text = xasprintf("%.3f", number);
 
 	json_set(object, key, json_object_new_double_s(number, text));
 }

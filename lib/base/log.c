@@ -25,8 +25,8 @@ void log_prefer_journal(void)
 
 	if (fstat(STDERR_FILENO, &status) < 0)
 		return;
-	identity = format_text("%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
-	to_journal = same_text(getenv("JOURNAL_STREAM"), identity);
+	identity = xasprintf("%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+	to_journal = streq(getenv("JOURNAL_STREAM"), identity);
 }
 
 void log_to_stderr(void)

@@ -83,7 +83,7 @@ int output_open_in(struct output *output, int directory, const char *path)
 {
 	int fd;
 
-	*output = (struct output){ .path = copy_text(path), .is_file = true };
+	*output = (struct output){ .path = xstrdup(path), .is_file = true };
 	output->directory = fcntl(directory, F_DUPFD_CLOEXEC, 0);
 	if (output->directory < 0)
 		return fail_errno("cannot create %s", path);
@@ -115,7 +115,7 @@ struct links {
 
 static struct links follow_links(const char *path)
 {
-	AUTO_FREE char *current = copy_text(path);
+	AUTO_FREE char *current = xstrdup(path);
 	struct links links = { 0 };
 	struct stat status;
 
@@ -131,7 +131,7 @@ static struct links follow_links(const char *path)
 		if (links.to_descriptor || !target)
 			break;
 		free(current);
-		current = format_text("%s%s", *target == '/' ? "" : parent, target);
+		current = xasprintf("%s%s", *target == '/' ? "" : parent, target);
 	}
 	return links;
 }
@@ -141,7 +141,7 @@ static int open_stream(struct output *output, const char *path, const struct sta
 	if (S_ISBLK(status->st_mode))
 		return fail(-EEXIST, "will not write to %s: it is a disk", path);
 
-	*output = (struct output){ .path = copy_text(path) };
+	*output = (struct output){ .path = xstrdup(path) };
 	if (same_file_at(path, "/proc/self/fd/1")) {
 		output->stream = stdout;
 		return 0;
@@ -159,14 +159,14 @@ int output_open(struct output *output, const char *path)
 	struct links links;
 	struct stat status;
 
-	if (same_text(path, "-")) {
-		*output = (struct output){ .stream = stdout, .path = copy_text("standard output") };
+	if (streq(path, "-")) {
+		*output = (struct output){ .stream = stdout, .path = xstrdup("standard output") };
 		return 0;
 	}
 
 	links = follow_links(path);
 	if (stat(path, &status) < 0) {
-		if (errno != ENOENT || after_prefix(path, "/dev/std"))
+		if (errno != ENOENT || startswith(path, "/dev/std"))
 			return fail_errno("cannot create %s", path);
 		return open_file(output, path);
 	}

@@ -118,10 +118,10 @@ static bool add_terms(const char *text, const struct quantity *quantity, uint64_
 static char *with_unit(uint64_t value, const struct unit *units)
 {
 	if (!value)
-		return copy_text("0");
+		return xstrdup("0");
 	while (units[1].factor && value % units->factor)
 		units++;
-	return format_text("%" PRIu64 "%s", value / units->factor, units->names[0]);
+	return xasprintf("%" PRIu64 "%s", value / units->factor, units->names[0]);
 }
 
 static int parse_quantity(const char *text, const struct quantity *quantity, uint64_t low,

@@ -82,7 +82,7 @@ static void take_weekday(const char **rest, struct written *written)
 /* strptime alone would read the 2 of an impossible month 24 as February. */
 static bool take_compact_day(const char **rest, struct tm *tm)
 {
-	AUTO_FREE char *dashed = format_text("%.4s-%.2s-%.2s", *rest, *rest + 4, *rest + 6);
+	AUTO_FREE char *dashed = xasprintf("%.4s-%.2s-%.2s", *rest, *rest + 4, *rest + 6);
 	const char *end = dashed;
 
 	if (!take_format(&end, "%Y-%m-%d", tm) || *end)
@@ -217,13 +217,13 @@ static bool offset_fits(time_t shown, long offset, const char *zone_name)
 	struct tm tm;
 
 	return localtime_r(&time, &tm) && tm.tm_gmtoff == offset &&
-	       (!*zone_name || same_text(tm.tm_zone, zone_name));
+	       (!*zone_name || streq(tm.tm_zone, zone_name));
 }
 
 static char *offset_text(long offset)
 {
-	return format_text("%c%02ld:%02ld", offset < 0 ? '-' : '+', labs(offset) / 3600,
-			   labs(offset) / 60 % 60);
+	return xasprintf("%c%02ld:%02ld", offset < 0 ? '-' : '+', labs(offset) / 3600,
+			 labs(offset) / 60 % 60);
 }
 
 /* mktime would guess where the clocks change. A day without a clock begins as early as it can. */
@@ -306,7 +306,7 @@ static bool read_age(const char *text, uint64_t *result)
 		return !*text;
 	}
 	text += *text == '-';
-	span = ago && !ago[strlen(" ago")] ? must(strndup(text, ago - text)) : copy_text(text);
+	span = ago && !ago[strlen(" ago")] ? must(strndup(text, ago - text)) : xstrdup(text);
 	return *span != '+' && !is_bare_number(span) &&
 	       parse_duration(span, 0, INT64_MAX, result) == 0;
 }
@@ -341,7 +341,7 @@ int parse_time(const char *text, uint64_t *result)
 	tzset();
 	text = skip_blanks(text);
 	if (read_age(text, &age))
-		time = now - least(age, now);
+		time = now - min(age, now);
 	else if (read_date(text, (time_t)(now / SECOND), &written))
 		r = apply_zone(text, &written, (time_t)(now / SECOND), &time);
 	else if (!read_timestamp(text, &time))
@@ -349,6 +349,6 @@ int parse_time(const char *text, uint64_t *result)
 	if (r < 0)
 		return r;
 
-	*result = most(time, 1);
+	*result = max(time, 1);
 	return 0;
 }

@@ -65,7 +65,7 @@ static void draw(void)
 
 	if (progress.total)
 		snprintf(percent, sizeof(percent), ", %.0f%%",
-			 100.0 * (double)least(progress.done, progress.total) /
+			 100.0 * (double)min(progress.done, progress.total) /
 				 (double)progress.total);
 	length = snprintf(text, sizeof(text), "[%u:%02u] %s%s", (unsigned int)(seconds / 60),
 			  (unsigned int)(seconds % 60), progress.stage, percent);
@@ -73,7 +73,7 @@ static void draw(void)
 	/* The last column stays empty, as a line that wraps cannot be taken back. */
 	ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
 	room = (size.ws_col ?: USUAL_COLUMNS) - 1;
-	length = (int)least(length, room);
+	length = (int)min(length, room);
 	if (progress.column && progress.column < room - length + 1 &&
 	    progress.place == PROGRESS_MARGIN)
 		put(progress.column, "", 0);
@@ -104,7 +104,7 @@ void progress_start(enum progress_place place)
 	sigset_t all, before;
 	struct stat output;
 
-	if (progress.owner || !isatty(STDERR_FILENO) || same_text(getenv("TERM"), "dumb"))
+	if (progress.owner || !isatty(STDERR_FILENO) || streq(getenv("TERM"), "dumb"))
 		return;
 
 	/* The reader of a pipe is likely to write to the same terminal. */

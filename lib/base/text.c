@@ -130,6 +130,6 @@ void text_extend(char **text, const char *separator, char *more)
 {
 	AUTO_FREE char *before = *text;
 
-	*text = format_text("%s%s%s", before ?: "", before ? separator : "", more);
+	*text = xasprintf("%s%s%s", before ?: "", before ? separator : "", more);
 	free(more);
 }

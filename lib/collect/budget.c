@@ -9,7 +9,7 @@ uint64_t budget_review(struct budget *budget, uint64_t spent, uint64_t allowed, 
 {
 	uint64_t owed = budget->overspent + spent;
 
-	budget->overspent = least(owed - least(owed, allowed), (SAVINGS + MAX_DEBT) * allowed);
+	budget->overspent = min(owed - min(owed, allowed), (SAVINGS + MAX_DEBT) * allowed);
 
 	/* No larger step is taken, as the expense may not come again. */
 	if (budget->overspent > SAVINGS * allowed && spent > allowed)
@@ -17,6 +17,6 @@ uint64_t budget_review(struct budget *budget, uint64_t spent, uint64_t allowed, 
 
 	/* Twice the rate must fit with a margin, or the two would take turns. */
 	if (budget->overspent <= SAVINGS / 2 * allowed && 2 * spent < allowed - allowed / 8)
-		return most(slowdown / 2, 1);
+		return max(slowdown / 2, 1);
 	return slowdown;
 }

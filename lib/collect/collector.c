@@ -4,18 +4,18 @@
 #include <bpf/libbpf.h>
 #include <sys/epoll.h>
 
+#include "lib/aggregate/drain.h"
 #include "lib/base/log.h"
-#include "lib/base/loop.h"
-#include "lib/collect/drain.h"
-#include "lib/collect/kernel_code.h"
-#include "lib/collect/ledger.h"
-#include "lib/collect/probe.h"
-#include "lib/collect/sampled_files.h"
-#include "lib/collect/skeleton.h"
-#include "lib/collect/source.h"
+#include "lib/collect/counter_deltas.h"
 #include "lib/collect/span_clock.h"
 #include "lib/collect/targets.h"
-#include "lib/collect/unwinder.h"
+#include "lib/kernel/skeleton.h"
+#include "lib/naming/sampled_files.h"
+#include "lib/process/kernel_code.h"
+#include "lib/source/probe.h"
+#include "lib/source/source.h"
+#include "lib/unwind/unwinder.h"
+#include "lib/worker/loop.h"
 
 /* A program that swaps its code all the time must not make the profiler drain all the time. */
 #define REPLACEMENT_DRAIN_GAP (250 * MILLISECOND)
@@ -37,18 +37,18 @@ struct collector {
 	struct side_band *side_band;
 	struct samplers *samplers;
 	struct bpf_link *probe;
-	struct harvest harvest;
+	struct ring_batch batch;
 	struct unwinder *unwinder;
 	struct sampled_files *files;
 	struct tracker *tracker;
 	struct cgroups *cgroups;
 	struct kernel_code *kernel;
-	struct ledger ledger;
+	struct counter_deltas deltas;
 	struct exclusions exclusions;
 	struct span_clock clock; /* since the last drain */
 	bool suspended;
 	bool stopped;
-	sd_event_source *timer, *request, *notices, *new_files, *variation;
+	sd_event_source *timer, *request, *events, *new_files, *variation;
 };
 
 /* Also has the newly sampled files read. Gives true if code was mapped over other code. */
@@ -57,19 +57,19 @@ static bool read_side_band(struct collector *collector)
 	bool replaced;
 
 	sampled_files_read(collector->files);
-	side_band_read(collector->side_band, &collector->harvest);
-	replaced = tracker_apply(collector->tracker, &collector->harvest.notices);
+	side_band_read(collector->side_band, &collector->batch);
+	replaced = tracker_apply(collector->tracker, &collector->batch.events);
 	sampled_files_request(collector->files);
 	return replaced;
 }
 
 static void settle(struct collector *collector)
 {
-	uint64_t time_before = collector->ledger.stats.time;
+	uint64_t time_before = collector->deltas.stats.time;
 
-	ledger_settle(&collector->ledger, collector->samplers, collector->aggregator,
-		      &collector->window);
-	collector->settings.effort->bpf_time += collector->ledger.stats.time - time_before;
+	counter_deltas_settle(&collector->deltas, collector->samplers, collector->aggregator,
+			      &collector->window);
+	collector->settings.effort->bpf_time += collector->deltas.stats.time - time_before;
 }
 
 /* A CPU that came or returned is sampled from here on. */
@@ -78,7 +78,7 @@ static void tend_events(struct collector *collector)
 	int r;
 
 	settle(collector);
-	side_band_tend(collector->side_band, &collector->harvest, &collector->exclusions);
+	side_band_tend(collector->side_band, &collector->batch, &collector->exclusions);
 	r = collector->suspended || collector->stopped ? 0 : samplers_open(collector->samplers);
 	if (r < 0)
 		log_warning("%s", error_text(r));
@@ -92,10 +92,10 @@ static void close_window(struct collector *collector, uint64_t now, struct windo
 	span_clock_lap(&collector->clock, now, !collector->suspended, window);
 	window->traces = collector->window.traces;
 	for (size_t i = 0; i < LOSS_COUNT; i++)
-		window->losses[i] += collector->window.losses[i] + collector->harvest.losses[i];
+		window->losses[i] += collector->window.losses[i] + collector->batch.losses[i];
 
 	window_forget_counters(&collector->window);
-	memset(collector->harvest.losses, 0, sizeof(collector->harvest.losses));
+	memset(collector->batch.losses, 0, sizeof(collector->batch.losses));
 }
 
 int collector_drain(struct collector *collector)
@@ -117,7 +117,7 @@ int collector_drain(struct collector *collector)
 	profile = profile_new(&collector->window);
 	drain_table(&table,
 		    &(struct drain_target){ &profile, 1, collector->tracker, collector->cgroups,
-					    KERNEL_START_64, &collector->harvest });
+					    KERNEL_START_64, &collector->batch });
 	aggregator_recycle(collector->aggregator);
 	tracker_sweep(collector->tracker, now);
 	kernel_code_name(collector->kernel, profile);
@@ -158,7 +158,7 @@ static int on_request(sd_event_source *source, int fd, uint32_t events, void *co
 	return drain_or_warn(collector);
 }
 
-static int on_notices(sd_event_source *source, int fd, uint32_t events, void *context)
+static int on_side_band_events(sd_event_source *source, int fd, uint32_t events, void *context)
 {
 	struct collector *collector = context;
 
@@ -171,10 +171,10 @@ static int on_notices(sd_event_source *source, int fd, uint32_t events, void *co
 
 static void vary_period(struct collector *collector)
 {
-	uint64_t period = least(collector->plan.event.attributes.sample_period, SECOND);
+	uint64_t period = min(collector->plan.event.attributes.sample_period, SECOND);
 
 	samplers_vary(collector->samplers);
-	timer_set(collector->variation, most(SAMPLES_A_PERIOD * period, SHORTEST_PERIOD_TIME));
+	timer_set(collector->variation, max(SAMPLES_A_PERIOD * period, SHORTEST_PERIOD_TIME));
 }
 
 static int on_variation(sd_event_source *source, uint64_t time, void *context)
@@ -187,10 +187,10 @@ static int on_variation(sd_event_source *source, uint64_t time, void *context)
 /* Each entry may be a new step, and a third of them under new callers. */
 static uint64_t records_a_drain(const struct plan *plan, uint64_t interval)
 {
-	uint64_t samples = plan->recipe.frequency * ((interval + SECOND - 1) / SECOND);
-	uint64_t entries = plan->recipe.depth ?: USUAL_DEPTH;
+	uint64_t samples = plan->sampling_config.frequency * ((interval + SECOND - 1) / SECOND);
+	uint64_t entries = plan->sampling_config.depth ?: USUAL_DEPTH;
 
-	if (plan->probed || plan->recipe.callers > USUAL_CALLERS)
+	if (plan->probed || plan->sampling_config.callers > USUAL_CALLERS)
 		return 0;
 	return samples * (entries * 4 / 3 + STACK_IN_RECORDS);
 }
@@ -205,8 +205,8 @@ static int open_source(struct collector *collector)
 	if (r < 0)
 		return r;
 
-	collector->window.recipe = plan->recipe;
-	collector->window.recipe.capture = settings->capture;
+	collector->window.sampling_config = plan->sampling_config;
+	collector->window.sampling_config.capture = settings->capture;
 	memcpy(collector->window.reason, plan->reason, sizeof(plan->reason));
 	procfs_describe_machine(&collector->window);
 
@@ -238,8 +238,8 @@ static int join_loop(struct collector *collector, sd_event *loop)
 				    aggregator_request_fd(collector->aggregator), EPOLLIN,
 				    on_request, collector);
 	if (r >= 0)
-		r = sd_event_add_io(loop, &collector->notices, side_band_fd(collector->side_band),
-				    EPOLLIN, on_notices, collector);
+		r = sd_event_add_io(loop, &collector->events, side_band_fd(collector->side_band),
+				    EPOLLIN, on_side_band_events, collector);
 	if (r >= 0 && collector->plan.bpf.guarded)
 		r = guard_open(loop, aggregator_bpf(collector->aggregator), &collector->guard);
 	return r < 0 ? fail(r, "cannot wait for samples: %s", error_text(r)) : 0;
@@ -290,7 +290,7 @@ static int watch_files(struct collector *collector, sd_event *loop)
 		return r;
 
 	r = sd_event_add_io(loop, &collector->new_files, sampled_files_fd(collector->files),
-			    EPOLLIN, on_notices, collector);
+			    EPOLLIN, on_side_band_events, collector);
 	return r < 0 ? fail(r, "cannot wait for sampled files: %s", strerror(-r)) : 0;
 }
 
@@ -331,7 +331,7 @@ void collector_free(struct collector *collector)
 
 	sd_event_source_disable_unref(collector->timer);
 	sd_event_source_disable_unref(collector->request);
-	sd_event_source_disable_unref(collector->notices);
+	sd_event_source_disable_unref(collector->events);
 	sd_event_source_disable_unref(collector->new_files);
 	sd_event_source_disable_unref(collector->variation);
 	detach_probe(collector);
@@ -341,8 +341,8 @@ void collector_free(struct collector *collector)
 	unwinder_free(collector->unwinder);
 	sampled_files_free(collector->files);
 	aggregator_free(collector->aggregator);
-	notices_clear(&collector->harvest.notices);
-	free(collector->harvest.samples);
+	side_band_events_clear(&collector->batch.events);
+	free(collector->batch.samples);
 	tracker_free(collector->tracker);
 	cgroups_free(collector->cgroups);
 	kernel_code_free(collector->kernel);
@@ -352,10 +352,11 @@ void collector_free(struct collector *collector)
 void collector_log_source(const struct collector *collector)
 {
 	const struct window *window = &collector->window;
-	AUTO_FREE char *reasons = copy_text(*window->reason ? window->reason : NULL);
+	AUTO_FREE char *reasons = xstrdup(*window->reason ? window->reason : NULL);
 
-	log_info("sampling with the source %s%s", window->recipe.source,
-		 window->recipe.predicted ? ", whose branches are predicted from the code" : "");
+	log_info("sampling with the source %s%s", window->sampling_config.source,
+		 window->sampling_config.predicted ? ", whose branches are predicted from the code"
+						   : "");
 	for (char *rest = reasons, *reason; (reason = strsep(&rest, "\n"));)
 		log_info("%s", reason);
 	if (collector->plan.warning)
@@ -404,12 +405,13 @@ void collector_suspend(struct collector *collector, bool suspend)
 /* The events are opened anew, since inherited ones keep their period. */
 void collector_slow(struct collector *collector, uint64_t factor)
 {
-	if (plan_slow(&collector->plan, factor) == recipe_weight(&collector->window.recipe))
+	if (plan_slow(&collector->plan, factor) ==
+	    sampling_config_weight(&collector->window.sampling_config))
 		return;
 
 	end_sampling(collector);
 	drain_or_warn(collector);
-	collector->window.recipe.slowdown = collector->plan.recipe.slowdown;
+	collector->window.sampling_config.slowdown = collector->plan.sampling_config.slowdown;
 	if (!collector->suspended)
 		begin_sampling(collector);
 }
@@ -442,8 +444,8 @@ struct collector_status collector_status(const struct collector *collector)
 	return (struct collector_status){
 		.cpus = collector->plan.per_task || collector->suspended
 				? 0
-				: collector->ledger.samplers,
-		.max_rate = collector->ledger.max_rate,
+				: collector->deltas.samplers,
+		.max_rate = collector->deltas.max_rate,
 		.suspended = collector->suspended,
 		.tracked_processes = collector->tracker->pids.count,
 		.table_memory = aggregator_memory(collector->aggregator),

@@ -4,9 +4,9 @@
 
 #include <systemd/sd-event.h>
 
-#include "lib/collect/guard.h"
-#include "lib/collect/plan.h"
+#include "lib/aggregate/guard.h"
 #include "lib/profile/profile.h"
+#include "lib/source/plan.h"
 
 struct collector;
 struct symbol_tables;

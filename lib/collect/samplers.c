@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "lib/base/log.h"
-#include "lib/collect/privileges.h"
-#include "lib/collect/procfs.h"
+#include "lib/kernel/privileges.h"
+#include "lib/process/procfs.h"
 
 /* A varied period is within this part of the plan's, either way. */
 #define VARIATION 8
@@ -64,13 +64,13 @@ static int open_sampler(struct samplers *samplers, struct sampler *sampler, cons
 	if (r == -ENODEV || r == -ESRCH)
 		return 0; /* the CPU or the thread has just gone */
 	if (r < 0)
-		return explain_perf_failure(r, plan->recipe.event);
+		return explain_perf_failure(r, plan->sampling_config.event);
 
 	fd = sampler->group.fds[0];
 	if ((!plan->probed && ioctl(fd, PERF_EVENT_IOC_SET_BPF, samplers->program_fd) < 0) ||
 	    (ring && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0) ||
 	    (samplers->enabled && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)) {
-		r = fail_errno("cannot attach to the perf event %s", plan->recipe.event);
+		r = fail_errno("cannot attach to the perf event %s", plan->sampling_config.event);
 		event_group_close(&sampler->group);
 	}
 	return r;
@@ -99,7 +99,7 @@ static int open_on_cpus(struct samplers *samplers)
 
 static void list_threads(int32_t pid, struct pid_list *threads)
 {
-	AUTO_FREE char *pattern = format_text("/proc/%d/task/*", pid);
+	AUTO_FREE char *pattern = xasprintf("/proc/%d/task/*", pid);
 	glob_t found;
 
 	if (glob(pattern, GLOB_NOSORT, NULL, &found) != 0)
@@ -155,7 +155,7 @@ void samplers_close(struct samplers *samplers)
 void samplers_vary(struct samplers *samplers)
 {
 	uint64_t mean = samplers->plan->event.attributes.sample_period;
-	uint32_t spread = least(mean / VARIATION, INT32_MAX);
+	uint32_t spread = min(mean / VARIATION, INT32_MAX);
 
 	for (size_t i = 0; i < samplers->count; i++) {
 		const struct event_group *group = &samplers->items[i].group;

@@ -2,8 +2,8 @@
 /* The events that run a source's program: one on each CPU, or one on each thread of a tree. */
 #pragma once
 
-#include "lib/collect/plan.h"
-#include "lib/collect/side_band.h"
+#include "lib/process/side_band.h"
+#include "lib/source/plan.h"
 
 struct samplers;
 

@@ -33,7 +33,7 @@ void span_clock_lap(struct span_clock *clock, uint64_t now, bool sampled, struct
 
 	window->sequence = clock->began;
 	window->end = wall_now() - (monotonic_now() - now);
-	window->start = window->end - least(awake + asleep, window->end - 1);
+	window->start = window->end - min(awake + asleep, window->end - 1);
 	window->duration = sampled ? awake : 0;
 	window->losses[LOSS_GAP] = (awake + asleep - window->duration) / MILLISECOND;
 	*clock = (struct span_clock){ now, clock->slept + asleep };

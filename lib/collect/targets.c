@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/collect/targets.h"
 
-#include "lib/collect/cgroups.h"
+#include "lib/process/cgroups.h"
 
 /* Forks are followed from the moment a process is a member, so a second look finds the rest. */
 static int join_tree(const struct target *target, struct aggregator *aggregator,

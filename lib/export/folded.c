@@ -4,8 +4,8 @@
 
 #include "lib/analysis/hot.h"
 #include "lib/analysis/inlined.h"
+#include "lib/analysis/names.h"
 #include "lib/export/formats.h"
-#include "lib/export/names.h"
 
 /* The format has no way to quote its separator. */
 static void write_name(FILE *out, char *name)

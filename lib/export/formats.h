@@ -2,7 +2,7 @@
 /* The formats of `brprof export`: one file each, and one row in the table. */
 #pragma once
 
-#include "lib/analysis/sources.h"
+#include "lib/code/source_files.h"
 #include "lib/optimize/optimizer.h"
 #include "lib/profile/selection.h"
 
@@ -30,5 +30,3 @@ int export_json(const struct export_request *request);
 int export_pprof(const struct export_request *request);
 int export_folded(const struct export_request *request);
 int export_html(const struct export_request *request);
-
-extern const struct optimizer bolt_optimizer, llvm_optimizer, llvm_cs_optimizer, gcc_optimizer;

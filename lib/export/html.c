@@ -3,10 +3,10 @@
  */
 #include "lib/export/html.h"
 
+#include "lib/analysis/names.h"
+#include "lib/annotate/annotation.h"
 #include "lib/export/formats.h"
-#include "lib/export/names.h"
-#include "lib/export/objects.h"
-#include "lib/report/annotation.h"
+#include "lib/json/objects.h"
 #include "lib/report/cells.h"
 #include "lib/report/omissions.h"
 
@@ -28,7 +28,7 @@ void html_set_name(json *object, const char *key, char *name)
 
 void html_link_function(const struct html_page *page, json *object, const struct location *location)
 {
-	struct site key = site_of_function(page->survey->profile, location);
+	struct site key = site_of_function(page->code_index->profile, location);
 	uint32_t number = dict_find(&page->annotated, &key);
 
 	if (number != NO_ROW)
@@ -46,7 +46,7 @@ static size_t count_shown(const struct annotation *annotation)
 
 static json *annotate_hottest(struct html_page *page, struct sources *sources)
 {
-	AUTO_DICT struct dict functions = hot_functions(page->survey->profile);
+	AUTO_DICT struct dict functions = hot_functions(page->code_index->profile);
 	json *list = json_new_list();
 	size_t instructions = 0;
 
@@ -59,7 +59,7 @@ static json *annotate_hottest(struct html_page *page, struct sources *sources)
 		if (!function->location.symbol || (!function->self && !function->edges.count))
 			continue;
 
-		annotation = annotate(page->survey, sources, function, false);
+		annotation = annotate(page->code_index, sources, function, false);
 		instructions += count_shown(&annotation);
 		object = json_append(list, json_of_annotation(&annotation));
 		html_set_name(object, "name", name_function(&function->location));
@@ -70,7 +70,7 @@ static json *annotate_hottest(struct html_page *page, struct sources *sources)
 }
 
 /* What the terminal would show: the summary, and with settings a view too. To free. */
-static char *text_of_report(const struct selection *selection, const struct survey *survey,
+static char *text_of_report(const struct selection *selection, const struct code_index *code_index,
 			    const struct report_settings *settings)
 {
 	char *text = NULL;
@@ -78,7 +78,7 @@ static char *text_of_report(const struct selection *selection, const struct surv
 	FILE *out = must(open_memstream(&text, &size));
 
 	if (settings)
-		report_write(selection, survey, settings, out);
+		report_write(selection, code_index, settings, out);
 	else
 		report_print_summary(selection, out);
 	fclose(out);
@@ -96,9 +96,10 @@ static json *json_of_page(struct html_page *page, const struct selection *select
 		html_set_name(data, "title", name_process(processes[0]));
 	json_set_number(data, "process_count", process_count);
 	json_set_flag(data, "of_fleet", selection->of_fleet);
-	html_set_name(data, "summary", text_of_report(selection, page->survey, NULL));
-	json_set(data, "left_out", json_of_omissions(page->survey, ANNOTATION_WANTS | HAS_CALLERS));
-	json_set_number(data, "thin_below", page->survey->thin_below);
+	html_set_name(data, "summary", text_of_report(selection, page->code_index, NULL));
+	json_set(data, "left_out",
+		 json_of_omissions(page->code_index, ANNOTATION_WANTS | HAS_CALLERS));
+	json_set_number(data, "thin_below", page->code_index->thin_below);
 
 	marks = json_set(data, "marks", json_new_list());
 	for (enum mark mark = MARK_THIN; mark <= MARK_INFERRED; mark <<= 1)
@@ -140,7 +141,7 @@ int export_html(const struct export_request *request)
 {
 	const struct selection *selection = request->selection;
 	CLEANUP(sources_free) struct sources *sources = NULL;
-	CLEANUP(survey_free) struct survey *survey = NULL;
+	CLEANUP(code_index_free) struct code_index *code_index = NULL;
 	struct html_page page = { .annotated = { .row_size = sizeof(struct site),
 						 .key_size = sizeof(struct site) } };
 	AUTO_FREE char *text = NULL;
@@ -150,13 +151,13 @@ int export_html(const struct export_request *request)
 	r = sources_new(request->sources, &sources);
 	if (r < 0)
 		return r;
-	r = survey_new(selection, request->symbols ?: "", false, &survey);
+	r = code_index_new(selection, request->symbols ?: "", false, &code_index);
 	if (r < 0)
 		return r;
 
-	page.survey = survey;
+	page.code_index = code_index;
 	data = json_of_page(&page, selection, sources);
-	text = text_of_report(selection, survey,
+	text = text_of_report(selection, code_index,
 			      &(struct report_settings){ REPORT_FUNCTIONS, FUNCTIONS_AS_TEXT });
 	write_page(request->out, text, data);
 	dict_clear(&page.annotated);

@@ -2,11 +2,11 @@
 /* The data of the HTML report. web/types.d.ts describes it, and web/ draws it. */
 #pragma once
 
-#include "lib/analysis/survey.h"
+#include "lib/analysis/code_index.h"
 #include "lib/base/json.h"
 
 struct html_page {
-	const struct survey *survey;
+	const struct code_index *code_index;
 	struct dict annotated; /* the keys of the functions that have a page, in their order */
 };
 

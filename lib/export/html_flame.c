@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The flame graph's tree, as flat lists in which a parent comes before its children. */
 #include "lib/analysis/inlined.h"
+#include "lib/analysis/names.h"
 #include "lib/export/html.h"
-#include "lib/export/names.h"
 
 /* Past this the thinnest are left out. Their weight stays in their callers'. */
 #define MAX_NODES 100000
@@ -72,7 +72,7 @@ static void descend_to_label(struct flame *flame, char *label)
 
 static void descend_to_place(struct flame *flame, const struct location *location)
 {
-	struct site function = site_of_function(flame->page->survey->profile, location);
+	struct site function = site_of_function(flame->page->code_index->profile, location);
 	struct digest key = { 0 };
 	json *frame;
 
@@ -105,13 +105,13 @@ static void add_stack(struct flame *flame, const struct hot_stack *stack)
 
 	memcpy(flame->weights, weights, sizeof(weights));
 	flame->current = NO_ROW;
-	descend_to_label(flame, copy_text("all"));
+	descend_to_label(flame, xstrdup("all"));
 	descend_to_label(flame, name_process(stack->process));
 	if (stack->flags & STACK_CUT)
-		descend_to_label(flame, copy_text("[truncated]"));
+		descend_to_label(flame, xstrdup("[truncated]"));
 	while (count-- > 0) {
-		struct location location =
-			profile_locate(flame->page->survey->profile, stack->process, places[count]);
+		struct location location = profile_locate(flame->page->code_index->profile,
+							  stack->process, places[count]);
 
 		descend_to_place(flame, &location);
 	}
@@ -159,7 +159,7 @@ static void write_nodes(const struct flame *flame, json *object)
 
 json *html_flame(const struct html_page *page)
 {
-	AUTO_DICT struct dict stacks = hot_stacks(page->survey->profile);
+	AUTO_DICT struct dict stacks = hot_stacks(page->code_index->profile);
 	json *object = json_new();
 	struct flame flame = {
 		.page = page,

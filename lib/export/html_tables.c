@@ -12,7 +12,7 @@ static json *json_of_cell(const struct html_page *page, enum field field, const 
 	enum cell_type type = fields[field].type;
 	json *object = json_new();
 
-	html_set_name(object, "text", cell_text(page->survey, field, cell));
+	html_set_name(object, "text", cell_text(page->code_index, field, cell));
 	json_set_flag(object, "thin", cell->marks & MARK_THIN);
 	if (field_is_figure(field) && cell_has_value(cell))
 		json_set(object, "value", json_of_figure(field, cell));
@@ -88,7 +88,7 @@ json *html_tables(const struct html_page *page)
 	struct report_settings settings = { .limit = MAX_ROWS,
 					    .details = MAX_DETAILS,
 					    .callers = 1 };
-	struct report report = { .survey = page->survey, .settings = &settings };
+	struct report report = { .code_index = page->code_index, .settings = &settings };
 	json *tables = json_new_list();
 
 	for (enum report_view view = REPORT_ALL + 1; view < REPORT_VIEW_COUNT; view++) {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The JSON export: one document, written an item at a time so that its size does not matter. */
 #include "lib/export/formats.h"
-#include "lib/export/objects.h"
+#include "lib/json/objects.h"
 
 struct writer {
 	FILE *out;

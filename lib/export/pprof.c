@@ -4,8 +4,8 @@
 #include "lib/analysis/weight.h"
 #include "lib/base/version.h"
 #include "lib/export/formats.h"
-#include "lib/export/objects.h"
 #include "lib/export/pprof_message.h"
+#include "lib/json/objects.h"
 
 /* Pyroscope refuses more samples than this, and by default takes no larger burst. */
 #define PUBLIC_SAMPLES 16000
@@ -40,15 +40,15 @@ struct writer {
 
 static void choose_measures(struct writer *writer)
 {
-	const struct recipe *recipe = &writer->profile->window.recipe;
-	struct books totals = profile_totals(writer->profile);
+	const struct sampling_config *sampling_config = &writer->profile->window.sampling_config;
+	struct counters totals = profile_totals(writer->profile);
 	const __u64 *count = totals.count;
 
-	writer->weighs_time = recipe_weighs_time(recipe);
+	writer->weighs_time = sampling_config_weighs_time(sampling_config);
 	writer->has[MEASURE_SAMPLES] = true;
-	writer->has[MEASURE_WEIGHT] =
-		(writer->weighs_time && !count[COUNT_SAMPLES]) || books_weight(&totals, recipe);
-	writer->has[MEASURE_BRANCHES] = recipe->depth || count[COUNT_BRANCHES];
+	writer->has[MEASURE_WEIGHT] = (writer->weighs_time && !count[COUNT_SAMPLES]) ||
+				      counters_weight(&totals, sampling_config);
+	writer->has[MEASURE_BRANCHES] = sampling_config->depth || count[COUNT_BRANCHES];
 	writer->has[MEASURE_MISPREDICTIONS] = count[COUNT_MISPREDICTED] || count[COUNT_PREDICTED];
 	writer->has[MEASURE_CYCLES] = count[COUNT_CYCLES];
 }
@@ -84,23 +84,23 @@ static void add_row(const struct writer *writer, struct dict *rows, const struct
 
 /* What the books have beyond the stacks gets a row of its own, so that the totals hold. */
 static void add_process(struct writer *writer, const struct process *process,
-			const struct books *books)
+			const struct counters *counters)
 {
 	struct row rest = {
 		.process = process,
 		.frames = NO_ROW,
 		.root = "[lost]",
-		.values = { books->count[COUNT_SAMPLES],
-			    books_weight(books, &writer->profile->window.recipe),
-			    books->count[COUNT_BRANCHES], books->count[COUNT_MISPREDICTED],
-			    books->count[COUNT_CYCLES] },
+		.values = { counters->count[COUNT_SAMPLES],
+			    counters_weight(counters, &writer->profile->window.sampling_config),
+			    counters->count[COUNT_BRANCHES], counters->count[COUNT_MISPREDICTED],
+			    counters->count[COUNT_CYCLES] },
 	};
 	uint64_t *left = rest.values;
 
 	for (uint32_t number = 0; process && number < process->stacks.count; number++) {
 		const struct stack *stack = dict_row(&process->stacks, number);
 		uint64_t weight = (unsigned __int128)left[MEASURE_WEIGHT] * stack->samples /
-				  most(most(left[MEASURE_SAMPLES], stack->samples), 1);
+				  max(max(left[MEASURE_SAMPLES], stack->samples), 1);
 		struct row row = {
 			.process = process,
 			.frames = stack->key.frames,
@@ -113,7 +113,7 @@ static void add_process(struct writer *writer, const struct process *process,
 			row.root = "[unknown]";
 		add_row(writer, &writer->rows, &row);
 		for (size_t i = 0; i < MEASURE_COUNT; i++)
-			left[i] -= least(left[i], row.values[i]);
+			left[i] -= min(left[i], row.values[i]);
 	}
 	if (memcmp(left, (uint64_t[MEASURE_COUNT]){ 0 }, sizeof(rest.values)) != 0)
 		add_row(writer, &writer->rows, &rest);
@@ -132,7 +132,7 @@ static void gather(struct writer *writer)
 	choose_measures(writer);
 	writer->rows = DICT_OF(struct row);
 	FOR_EACH(const struct process, process, &writer->profile->processes)
-		add_process(writer, process, &process->books);
+		add_process(writer, process, &process->counters);
 	add_process(writer, NULL, &writer->profile->window.unattributed);
 	dict_sort(&writer->rows, compare_rows);
 }
@@ -173,13 +173,13 @@ static void describe(const struct writer *writer, struct pprof_message *message)
 {
 	static const char *const names[MEASURE_COUNT] = { "samples", "events", "branches",
 							  "mispredictions", "cycles" };
-	const struct recipe *recipe = &writer->profile->window.recipe;
-	struct books totals = profile_totals(writer->profile);
+	const struct sampling_config *sampling_config = &writer->profile->window.sampling_config;
+	struct counters totals = profile_totals(writer->profile);
 	uint64_t samples = totals.count[COUNT_SAMPLES];
-	AUTO_FREE char *comment =
-		format_text("brprof %s, source %s%s%s%s", brprof_version, recipe->source,
-			    *recipe->event ? ", event " : "", recipe->event,
-			    recipe->predicted ? "; the branches are predicted from the code" : "");
+	AUTO_FREE char *comment = xasprintf(
+		"brprof %s, source %s%s%s%s", brprof_version, sampling_config->source,
+		*sampling_config->event ? ", event " : "", sampling_config->event,
+		sampling_config->predicted ? "; the branches are predicted from the code" : "");
 
 	for (size_t i = 0; i < MEASURE_COUNT; i++) {
 		bool is_time = i == MEASURE_WEIGHT && writer->weighs_time;
@@ -191,12 +191,12 @@ static void describe(const struct writer *writer, struct pprof_message *message)
 
 	if (!writer->has[MEASURE_WEIGHT])
 		pprof_set_period(message, MEASURE_SAMPLES, 1);
-	else if (writer->weighs_time && recipe->frequency)
-		pprof_set_period(message, MEASURE_WEIGHT, SECOND / recipe->frequency);
+	else if (writer->weighs_time && sampling_config->frequency)
+		pprof_set_period(message, MEASURE_WEIGHT, SECOND / sampling_config->frequency);
 	else
 		pprof_set_period(message, MEASURE_WEIGHT,
-				 samples ? books_weight(&totals, recipe) / samples
-					 : recipe->period);
+				 samples ? counters_weight(&totals, sampling_config) / samples
+					 : sampling_config->period);
 	pprof_add_comment(message, comment);
 }
 
@@ -212,7 +212,7 @@ static void add_main_program(const struct profile *profile, struct pprof_message
 			mapping->binary == NO_ROW ? NULL
 						  : dict_row(&profile->binaries, mapping->binary);
 
-		if (binary && same_text(binary->path, processes[0]->labels[LABEL_EXE]))
+		if (binary && streq(binary->path, processes[0]->labels[LABEL_EXE]))
 			pprof_add_mapping(message, mapping, binary);
 	}
 }
@@ -261,7 +261,7 @@ int pprof_pack_public(const struct profile *profile, struct buffer *into)
 	if (writer.rows.count <= PUBLIC_SAMPLES)
 		message = compose(&writer, &writer.rows);
 
-	limit = least(writer.rows.count, PUBLIC_SAMPLES);
+	limit = min(writer.rows.count, PUBLIC_SAMPLES);
 	while (limit && (!message || pprof_message_size(message) > PUBLIC_SIZE)) {
 		AUTO_DICT struct dict rows = fold(&writer, limit);
 

@@ -4,9 +4,9 @@
 #include <lib/export/pprof.pb-c.h>
 
 #include "lib/analysis/inlined.h"
+#include "lib/analysis/names.h"
 #include "lib/base/gzip.h"
 #include "lib/base/text.h"
-#include "lib/export/names.h"
 
 #define HEX_DIGITS "0123456789abcdefABCDEF"
 
@@ -111,7 +111,7 @@ static void strike_addresses(char *name, const char *end)
 {
 	for (char *next = name; *(next += strcspn(next, HEX_DIGITS)) && (!end || next < end);) {
 		size_t digits = strspn(next, HEX_DIGITS);
-		bool prefixed = next - name >= 2 && after_prefix(next - 2, "0x");
+		bool prefixed = next - name >= 2 && startswith(next - 2, "0x");
 
 		if (digits >= (prefixed ? ADDRESS_DIGITS : BARE_ADDRESS_DIGITS))
 			memset(next, '_', digits);
@@ -136,7 +136,7 @@ uint64_t pprof_add_mapping(struct pprof_message *message, const struct mapping_k
 	if (id <= profile->n_mappings)
 		return id;
 
-	path = copy_text(message->public ? base_name(binary->path) : binary->path);
+	path = xstrdup(message->public ? base_name(binary->path) : binary->path);
 	if (message->public)
 		strike_addresses(path, NULL);
 
@@ -177,7 +177,7 @@ void pprof_add_sample(struct pprof_message *message, const struct process *proce
 
 	*APPEND(message->profile.samples, message->profile.n_samples) = sample;
 	for (size_t i = 0; i < message->profile.n_measures; i++)
-		*APPEND(sample->values, sample->n_values) = (int64_t)least(values[i], INT64_MAX);
+		*APPEND(sample->values, sample->n_values) = (int64_t)min(values[i], INT64_MAX);
 	if (!process)
 		return;
 

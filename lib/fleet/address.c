@@ -34,7 +34,7 @@ static bool is_http_url(const char *text)
 int fleet_parse_url(const char *text, void *field)
 {
 	const char *query = strchrnul(text, '?');
-	const char *database = *query ? after_prefix(query, "?database=") : DEFAULT_DATABASE;
+	const char *database = *query ? startswith(query, "?database=") : DEFAULT_DATABASE;
 	struct fleet_url *url = field;
 
 	/* A password may hold any character, so the sign is looked for everywhere. */
@@ -82,7 +82,7 @@ static int append_label(struct fleet_list *list, const char *item)
 	size_t key_length = strcspn(item, "=");
 	const char *rest = item + key_length + (item[key_length] != '\0');
 	AUTO_FREE char *key = trimmed(item, key_length), *value = trimmed(rest, strlen(rest));
-	AUTO_FREE char *label = format_text("%s=%s", key, value);
+	AUTO_FREE char *label = xasprintf("%s=%s", key, value);
 
 	if (!*key || key[strspn(key, NAME_CHARACTERS "./")] || !*value)
 		return fail(-EINVAL,

@@ -2,7 +2,7 @@
 /* Where a fleet's ClickHouse is, and how to be let in. */
 #pragma once
 
-#include "lib/base/options.h"
+#include "lib/options/options.h"
 
 #define FLEET_DATABASE_SIZE 65
 #define FLEET_LIST_SIZE OPTION_TEXT_SIZE

@@ -36,7 +36,7 @@ struct addition {
 	struct batch *batch;
 	const struct profile *profile;
 	uint64_t *binary_ids;
-	uint64_t recipe;
+	uint64_t sampling_config;
 	struct row_head head;
 };
 
@@ -169,10 +169,10 @@ static void put_shares(struct block *block, const struct process *process, const
 /* An optimizer's profile weighs each process by its mean period, which a sum must not blur. */
 static uint64_t series_of(const struct addition *addition, const struct process *process)
 {
-	uint64_t period = books_mean_period(&process->books), period_class = 0;
-	struct digest digest = { addition->recipe };
+	uint64_t period = counters_mean_period(&process->counters), period_class = 0;
+	struct digest digest = { addition->sampling_config };
 
-	if (period && recipe_period_varies(&addition->profile->window.recipe))
+	if (period && sampling_config_period_varies(&addition->profile->window.sampling_config))
 		period_class = (uint64_t)(PERIOD_CLASSES * log2((double)period));
 	digest_text(&digest, process->labels[LABEL_COMM]);
 	digest_text(&digest, process->labels[LABEL_EXE]);
@@ -185,7 +185,7 @@ static void put_process(struct addition *addition, const struct process *process
 {
 	struct block *block = &addition->batch->blocks[TABLE_PROCESSES];
 	AUTO_FREE struct spot *spots = find_spots(addition, process);
-	struct digest id = { addition->recipe };
+	struct digest id = { addition->sampling_config };
 
 	digest_bytes(&id, &process->key, sizeof(process->key));
 	addition->head.process = id.low;
@@ -193,7 +193,7 @@ static void put_process(struct addition *addition, const struct process *process
 	put_counts(addition->batch->blocks, &addition->head, process, spots);
 
 	put_process_head(block, &addition->head);
-	block_number(block, addition->recipe);
+	block_number(block, addition->sampling_config);
 	block_text(block, process->key.host);
 	block_number(block, process->key.pid);
 	block_number(block, process->key.start_time);
@@ -202,29 +202,29 @@ static void put_process(struct addition *addition, const struct process *process
 	for (size_t i = 0; i < LABEL_COUNT; i++)
 		block_text(block, process->labels[i]);
 	for (size_t i = 0; i < COUNTER_COUNT; i++)
-		block_add_number(block, 0, process->books.count[i]);
+		block_add_number(block, 0, process->counters.count[i]);
 	block_end_arrays(block, 1);
 	put_shares(block, process, spots);
 }
 
-static void put_recipe(struct block *block, const struct window *window)
+static void put_sampling_config(struct block *block, const struct window *window)
 {
-	const struct recipe *recipe = &window->recipe;
+	const struct sampling_config *sampling_config = &window->sampling_config;
 
-	block_text(block, recipe->source);
-	block_text(block, recipe->event);
-	block_text(block, recipe->counters);
-	block_text(block, recipe->filter);
-	block_text(block, recipe->cpu_model);
+	block_text(block, sampling_config->source);
+	block_text(block, sampling_config->event);
+	block_text(block, sampling_config->counters);
+	block_text(block, sampling_config->filter);
+	block_text(block, sampling_config->cpu_model);
 	block_text(block, window->reason);
-	block_number(block, recipe->frequency);
-	block_number(block, recipe->period);
-	block_number(block, recipe->capture);
-	block_number(block, recipe->slowdown);
-	block_number(block, recipe->depth);
-	block_number(block, recipe->callers);
-	block_number(block, recipe->predicted);
-	block_text(block, mode_names[recipe->mode]);
+	block_number(block, sampling_config->frequency);
+	block_number(block, sampling_config->period);
+	block_number(block, sampling_config->capture);
+	block_number(block, sampling_config->slowdown);
+	block_number(block, sampling_config->depth);
+	block_number(block, sampling_config->callers);
+	block_number(block, sampling_config->predicted);
+	block_text(block, mode_names[sampling_config->mode]);
 }
 
 static void put_window(struct addition *addition, const struct fleet_list *labels)
@@ -244,8 +244,8 @@ static void put_window(struct addition *addition, const struct fleet_list *label
 	block_number(block, window.start);
 	block_number(block, window.end);
 	block_number(block, window.duration);
-	block_number(block, addition->recipe);
-	put_recipe(block, &window);
+	block_number(block, addition->sampling_config);
+	put_sampling_config(block, &window);
 
 	for (size_t i = 0; (value = window_counter(&window, i, name)); i++) {
 		if (!*value)
@@ -289,7 +289,7 @@ static uint64_t upload_of(const struct addition *addition, const struct fleet_li
 {
 	const struct window *window = &addition->profile->window;
 	uint64_t numbers[] = { window->sequence, window->start, window->end };
-	struct digest digest = { addition->recipe };
+	struct digest digest = { addition->sampling_config };
 
 	digest_text(&digest, brprof_version);
 	digest_text(&digest, window->host);
@@ -307,13 +307,13 @@ void batch_add(struct batch *batch, const struct profile *profile, const struct 
 	const struct window *window = &profile->window;
 	AUTO_FREE uint64_t *binary_ids = allocate(profile->binaries.count, sizeof(*binary_ids));
 	struct addition addition = { batch, profile, binary_ids };
-	struct digest recipe = { 0 }, machine = { 0 };
+	struct digest sampling_config = { 0 }, machine = { 0 };
 
 	for (uint32_t i = 0; i < profile->binaries.count; i++)
 		binary_ids[i] = binary_fleet_id(dict_row(&profile->binaries, i));
-	digest_bytes(&recipe, &window->recipe, sizeof(window->recipe));
+	digest_bytes(&sampling_config, &window->sampling_config, sizeof(window->sampling_config));
 	digest_text(&machine, window->host);
-	addition.recipe = recipe.low;
+	addition.sampling_config = sampling_config.low;
 	addition.head = (struct row_head){ window->end / DAY, machine.low, window->end / SECOND,
 					   upload_of(&addition, labels) };
 

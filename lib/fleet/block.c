@@ -121,6 +121,6 @@ char *block_statement(const struct block *block)
 	AUTO_FREE char *names = NULL;
 
 	for (size_t i = column_count(block); i-- > 0;)
-		text_extend(&names, ", ", copy_text(block->table->columns[i].name));
-	return format_text("INSERT INTO %s (%s) FORMAT Native", block->table->name, names);
+		text_extend(&names, ", ", xstrdup(block->table->columns[i].name));
+	return xasprintf("INSERT INTO %s (%s) FORMAT Native", block->table->name, names);
 }

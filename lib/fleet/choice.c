@@ -12,8 +12,8 @@
 int choice_select(const struct choice *choice, const struct chosen_query *query, row_visitor *visit,
 		  void *context)
 {
-	bool by_process = choice->picked && !same_text(query->table, "windows");
-	AUTO_FREE char *source = format_text(
+	bool by_process = choice->picked && !streq(query->table, "windows");
+	AUTO_FREE char *source = xasprintf(
 		"%s%s%s%s PREWHERE time >= toDateTime(%" PRIu64 ") AND time <= toDateTime(%" PRIu64
 		") AND %s%s%s %s",
 		query->table, query->sums ? " FINAL" : "", query->arrays ? " ARRAY JOIN " : "",
@@ -25,7 +25,7 @@ int choice_select(const struct choice *choice, const struct chosen_query *query,
 		source,
 		{ by_process ? &choice->processes : &choice->uploads, query->wanted,
 		  query->witnesses },
-		.wide = same_text(query->table, "steps") || same_text(query->table, "stacks"),
+		.wide = streq(query->table, "steps") || streq(query->table, "stacks"),
 	};
 
 	return clickhouse_select(choice->server, &whole, visit, context);
@@ -34,11 +34,11 @@ int choice_select(const struct choice *choice, const struct chosen_query *query,
 int choice_select_names(const struct choice *choice, const struct chosen_query *query,
 			row_visitor *visit, void *context)
 {
-	AUTO_FREE char *source = format_text(
-		"%s WHERE day >= toDate(toUInt16(%llu)) AND day <= toDate(toUInt16(%llu))"
-		" AND binary_id IN wanted %s",
-		query->table, choice->first_time / SECONDS_A_DAY, choice->last_time / SECONDS_A_DAY,
-		query->rest);
+	AUTO_FREE char *source =
+		xasprintf("%s WHERE day >= toDate(toUInt16(%llu)) AND day <= toDate(toUInt16(%llu))"
+			  " AND binary_id IN wanted %s",
+			  query->table, choice->first_time / SECONDS_A_DAY,
+			  choice->last_time / SECONDS_A_DAY, query->rest);
 
 	if (!query->wanted->count)
 		return 0;
@@ -60,21 +60,21 @@ static void add_test(char **tests, const char *joint, const char *before, const 
 {
 	AUTO_FREE char *value = sql_string(text);
 
-	text_extend(tests, joint, format_text("%s%s%s", before, value, after));
+	text_extend(tests, joint, xasprintf("%s%s%s", before, value, after));
 }
 
 /* To free. It is filter_takes_window in SQL, and the scope. */
 static char *window_tests(const struct filter *filter, const struct fleet_scope *scope)
 {
-	char *tests = format_text("capture = %" PRIu64, filter->capture);
+	char *tests = xasprintf("capture = %" PRIu64, filter->capture);
 	AUTO_FREE char *hosts = NULL;
 
 	if (filter->since)
 		text_extend(&tests, " AND ",
-			    format_text("time >= toDateTime(%" PRIu64 ") AND end_time > %" PRIu64,
-					least(filter->since / SECOND, INT32_MAX), filter->since));
+			    xasprintf("time >= toDateTime(%" PRIu64 ") AND end_time > %" PRIu64,
+				      min(filter->since / SECOND, INT32_MAX), filter->since));
 	if (filter->until)
-		text_extend(&tests, " AND ", format_text("start_time < %" PRIu64, filter->until));
+		text_extend(&tests, " AND ", xasprintf("start_time < %" PRIu64, filter->until));
 	if (filter->mode)
 		add_test(&tests, " AND ", "mode = ", mode_names[filter->mode - 1], "");
 	FLEET_LIST_FOR_EACH(label, &scope->labels)
@@ -82,7 +82,7 @@ static char *window_tests(const struct filter *filter, const struct fleet_scope 
 	FLEET_LIST_FOR_EACH(host, &scope->hosts)
 		add_test(&hosts, " OR ", "host = ", host, "");
 	if (hosts)
-		text_extend(&tests, " AND ", format_text("(%s)", hosts));
+		text_extend(&tests, " AND ", xasprintf("(%s)", hosts));
 	return tests;
 }
 
@@ -93,8 +93,8 @@ static void take_window(struct cursor *row, void *context)
 
 	collect_id(row, &choice->uploads);
 	time = take_u32(row);
-	choice->first_time = least(choice->first_time, time);
-	choice->last_time = most(choice->last_time, time);
+	choice->first_time = min(choice->first_time, time);
+	choice->last_time = max(choice->last_time, time);
 }
 
 /* Of the uploads of one window, of which there may be several, one counts. */
@@ -103,7 +103,7 @@ static int choose_windows(struct choice *choice, const struct filter *filter,
 {
 	AUTO_FREE char *tests = window_tests(filter, scope);
 	AUTO_FREE char *source =
-		format_text("windows WHERE %s GROUP BY host, boot_id, sequence", tests);
+		xasprintf("windows WHERE %s GROUP BY host, boot_id, sequence", tests);
 
 	return clickhouse_select(choice->server,
 				 &(struct query){ "max(upload), argMax(time, upload)", source },
@@ -114,9 +114,9 @@ static int choose_windows(struct choice *choice, const struct filter *filter,
 static char *process_tests(const struct filter *filter)
 {
 	AUTO_FREE char *comm = must(strndup(filter->comm, COMM_SIZE - 1));
-	AUTO_FREE char *file = format_text("/%s", filter->exe);
-	AUTO_FREE char *service = format_text("%s.service", filter->unit);
-	char *tests = filter->pid.given ? format_text("pid = %d", filter->pid.value) : NULL;
+	AUTO_FREE char *file = xasprintf("/%s", filter->exe);
+	AUTO_FREE char *service = xasprintf("%s.service", filter->unit);
+	char *tests = filter->pid.given ? xasprintf("pid = %d", filter->pid.value) : NULL;
 
 	if (*comm)
 		add_test(&tests, " AND ", "comm = ", comm, "");
@@ -136,7 +136,7 @@ static char *process_tests(const struct filter *filter)
 static int pick(struct choice *choice, const char *arrays, const char *tests,
 		const struct id_set *wanted)
 {
-	AUTO_FREE char *rest = format_text("WHERE %s GROUP BY " PROCESS_KEY, tests);
+	AUTO_FREE char *rest = xasprintf("WHERE %s GROUP BY " PROCESS_KEY, tests);
 	struct chosen_query query = { PROCESS_KEY, "processes", arrays, NULL, rest, wanted };
 	struct id_set picked = { "picked" };
 	int r = choice_select(choice, &query, collect_id, &picked);
@@ -165,7 +165,7 @@ static void take_binary(struct cursor *row, void *context)
 	binary->fingerprint = take_u64(row);
 	binary->origin.inode = id; /* which keeps it apart from a twin with other segments */
 	for (size_t i = 0; i < LENGTH(lists); i++)
-		lists[i] = take_cursor(row, least(take_number(row), UINT32_MAX) * sizeof(uint64_t));
+		lists[i] = take_cursor(row, min(take_number(row), UINT32_MAX) * sizeof(uint64_t));
 	while (lists[0].left)
 		binary_add_segment(binary,
 				   &(struct segment){ take_u64(&lists[0]), take_u64(&lists[1]),

@@ -95,7 +95,7 @@ static size_t on_header(char *bytes, size_t size, size_t count, void *context)
 	struct answer *answer = context;
 
 	/* A proxy's answer to CONNECT comes first. */
-	if (after_prefix(line, "HTTP/"))
+	if (startswith(line, "HTTP/"))
 		answer->framed = false;
 	answer->framed |=
 		strcasestr(line, "content-length:") == line ||
@@ -106,7 +106,7 @@ static size_t on_header(char *bytes, size_t size, size_t count, void *context)
 /* libcurl verifies the certificate and its name, and follows no redirect, unless told otherwise. */
 static void prepare(struct clickhouse *server, struct answer *answer)
 {
-	AUTO_FREE char *agent = format_text("brprof/%s", brprof_version);
+	AUTO_FREE char *agent = xasprintf("brprof/%s", brprof_version);
 	CURL *curl = server->curl;
 
 	curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
@@ -140,11 +140,11 @@ static char *complaint_in(const struct clickhouse *server, const void *bytes, si
 	if (!start)
 		return NULL;
 
-	text = must(strndup(start, least(size - (start - (const char *)bytes), COMPLAINT_LIMIT)));
+	text = must(strndup(start, min(size - (start - (const char *)bytes), COMPLAINT_LIMIT)));
 	for (char *found = text; *password && (found = strstr(found, password));
 	     found += strlen(password))
 		memset(found, '*', strlen(password));
-	text[least(strcspn(text, "\r\n"), COMPLAINT_SHOWN)] = '\0';
+	text[min(strcspn(text, "\r\n"), COMPLAINT_SHOWN)] = '\0';
 	return text_printable(text);
 }
 
@@ -181,7 +181,7 @@ static int judge(const struct clickhouse *server, CURLcode code, const struct an
 	const char *reason = *server->error ? server->error : curl_easy_strerror(code);
 	const char *url = server->address.url.base;
 	const struct buffer *body = &answer->body;
-	size_t tail = least(body->size, COMPLAINT_LIMIT);
+	size_t tail = min(body->size, COMPLAINT_LIMIT);
 	long status = 0, sent = 0;
 
 	curl_easy_getinfo(server->curl, CURLINFO_RESPONSE_CODE, &status);
@@ -203,7 +203,7 @@ static int judge(const struct clickhouse *server, CURLcode code, const struct an
 static int post(struct clickhouse *server, const char *parameters, struct answer *answer)
 {
 	AUTO_FREE char *url =
-		format_text("%s?wait_end_of_query=1%s", server->address.url.base, parameters);
+		xasprintf("%s?wait_end_of_query=1%s", server->address.url.base, parameters);
 	int r;
 
 	*server->error = '\0';
@@ -247,13 +247,13 @@ static char *parameters_for(const struct clickhouse *server, const char *stateme
 {
 	CLEANUP(curl_free) char *escaped = must(curl_easy_escape(server->curl, statement, 0));
 
-	return format_text("&database=%s%s&query=%s", server->address.url.database, settings,
-			   escaped);
+	return xasprintf("&database=%s%s&query=%s", server->address.url.database, settings,
+			 escaped);
 }
 
 int clickhouse_run(struct clickhouse *server, const char *statement, bool in_database)
 {
-	AUTO_FREE char *database = format_text("&database=%s", server->address.url.database);
+	AUTO_FREE char *database = xasprintf("&database=%s", server->address.url.database);
 
 	return post_for_silence(server, in_database ? database : "",
 				(struct body){ statement, strlen(statement) });
@@ -288,15 +288,15 @@ static void attach(curl_mime *form, const struct id_set *set, char **parameters)
 	curl_mime_filename(part, set->name);
 	curl_mime_data(part, set->count ? (const char *)set->ids : "",
 		       set->count * sizeof(*set->ids));
-	text_extend(parameters, "",
-		    format_text("&%s_format=RowBinary&%s_structure=id%%20UInt64", set->name,
-				set->name));
+	text_extend(
+		parameters, "",
+		xasprintf("&%s_format=RowBinary&%s_structure=id%%20UInt64", set->name, set->name));
 }
 
 static int post_query(struct clickhouse *server, const struct query *query, struct answer *answer)
 {
-	AUTO_FREE char *statement = format_text("SELECT toUInt8(%d), %s FROM %s FORMAT RowBinary",
-						ROW_MARK, query->columns, query->source);
+	AUTO_FREE char *statement = xasprintf("SELECT toUInt8(%d), %s FROM %s FORMAT RowBinary",
+					      ROW_MARK, query->columns, query->source);
 	AUTO_FREE char *parameters = parameters_for(
 		server, statement, query->wide ? SELECT_SETTINGS WIDE_SETTINGS : SELECT_SETTINGS);
 	CLEANUP(curl_mime_free) curl_mime *form = NULL;
@@ -358,5 +358,5 @@ char *sql_string(const char *text)
 	AUTO_FREE char *hex = allocate(2 * strlen(text) + 1, 1);
 
 	hex_encode(text, strlen(text), hex);
-	return format_text("unhex('%s')", hex);
+	return xasprintf("unhex('%s')", hex);
 }

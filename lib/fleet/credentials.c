@@ -13,7 +13,7 @@
 
 static int parse(const char *path, const char *text, char **result)
 {
-	const char *start = after_prefix(text, BYTE_ORDER_MARK) ?: text;
+	const char *start = startswith(text, BYTE_ORDER_MARK) ?: text;
 	size_t length, colon;
 
 	start += strspn(start, SPACE);
@@ -46,7 +46,7 @@ static int read_file(const char *path, char **result)
 int credentials_read(const char *path, char **result)
 {
 	const char *directory = getenv("CREDENTIALS_DIRECTORY");
-	AUTO_FREE char *passed = directory ? format_text("%s/" CREDENTIAL_NAME, directory) : NULL;
+	AUTO_FREE char *passed = directory ? xasprintf("%s/" CREDENTIAL_NAME, directory) : NULL;
 
 	*result = NULL;
 	if (*path)

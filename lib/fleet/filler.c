@@ -66,7 +66,7 @@ static struct mapping_key mapping_of(const struct profile *profile, uint32_t num
 /* The offsets of JIT code are its addresses. */
 static bool has_address(const struct binary *binary, uint64_t offset)
 {
-	return same_text(binary->path, JIT_PATH) || binary_address_of(binary, offset, &offset);
+	return streq(binary->path, JIT_PATH) || binary_address_of(binary, offset, &offset);
 }
 
 uint32_t filler_add_place(struct filler *filler, struct spot spot)

@@ -20,10 +20,11 @@ struct lister {
 static void take_weight(struct cursor *row, void *context)
 {
 	struct lister *lister = context;
-	uint64_t recipe = take_u64(row);
-	struct weight *weight = dict_put(&lister->weights, &recipe);
+	uint64_t sampling_config = take_u64(row);
+	struct weight *weight = dict_put(&lister->weights, &sampling_config);
 
-	weight->weight = recipe_weight(&(struct recipe){ .slowdown = take_u64(row) });
+	weight->weight =
+		sampling_config_weight(&(struct sampling_config){ .slowdown = take_u64(row) });
 }
 
 static struct listed_binary *take_listed(struct lister *lister, struct cursor *row)
@@ -41,8 +42,8 @@ static void take_counts(struct cursor *row, void *context)
 {
 	struct lister *lister = context;
 	struct listed_binary *listed = take_listed(lister, row);
-	uint64_t recipe = take_u64(row), samples = take_u64(row), branches = take_u64(row);
-	const struct weight *weight = dict_get(&lister->weights, &recipe);
+	uint64_t sampling_config = take_u64(row), samples = take_u64(row), branches = take_u64(row);
+	const struct weight *weight = dict_get(&lister->weights, &sampling_config);
 
 	row->overrun |= !weight;
 	if (!weight)

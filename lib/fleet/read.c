@@ -10,7 +10,7 @@
 #define IF_AGREED(column, otherwise)                                                               \
 	"if(min(" column ") = max(" column "), min(" column "), " otherwise ")"
 
-struct known_recipe {
+struct known_sampling_config {
 	uint64_t key;
 	struct profile *profile;
 };
@@ -18,32 +18,32 @@ struct known_recipe {
 struct reader {
 	struct reading reading;
 	uint64_t windows;
-	struct dict recipes;
+	struct dict sampling_configs;
 	struct dict programs; /* numbers them, so that one has the same id under every recipe */
 };
 
 #define TAKE_STRING(row, field) take_string_into(row, field, sizeof(field))
 
-static void take_recipe(struct cursor *row, struct recipe *recipe)
+static void take_sampling_config(struct cursor *row, struct sampling_config *sampling_config)
 {
 	AUTO_FREE char *mode_name = NULL;
 	int mode;
 
-	TAKE_STRING(row, recipe->source);
-	TAKE_STRING(row, recipe->event);
-	TAKE_STRING(row, recipe->counters);
-	TAKE_STRING(row, recipe->filter);
-	TAKE_STRING(row, recipe->cpu_model);
-	recipe->frequency = take_u64(row);
-	recipe->period = take_u64(row);
-	recipe->capture = take_u64(row);
-	recipe->slowdown = take_u64(row);
-	recipe->depth = take_u32(row);
-	recipe->callers = take_u32(row);
-	recipe->predicted = take_u32(row) != 0;
+	TAKE_STRING(row, sampling_config->source);
+	TAKE_STRING(row, sampling_config->event);
+	TAKE_STRING(row, sampling_config->counters);
+	TAKE_STRING(row, sampling_config->filter);
+	TAKE_STRING(row, sampling_config->cpu_model);
+	sampling_config->frequency = take_u64(row);
+	sampling_config->period = take_u64(row);
+	sampling_config->capture = take_u64(row);
+	sampling_config->slowdown = take_u64(row);
+	sampling_config->depth = take_u32(row);
+	sampling_config->callers = take_u32(row);
+	sampling_config->predicted = take_u32(row) != 0;
 	mode_name = take_string(row);
 	mode = parse_choice(mode_name, mode_names);
-	recipe->mode = mode < 0 ? 0 : mode;
+	sampling_config->mode = mode < 0 ? 0 : mode;
 	row->overrun |= mode < 0;
 }
 
@@ -51,10 +51,10 @@ static void take_windows(struct cursor *row, void *context)
 {
 	struct reader *reader = context;
 	uint64_t id = take_u64(row);
-	struct known_recipe *known = dict_put(&reader->recipes, &id);
+	struct known_sampling_config *known = dict_put(&reader->sampling_configs, &id);
 	struct window sum = { 0 };
 
-	take_recipe(row, &sum.recipe);
+	take_sampling_config(row, &sum.sampling_config);
 	TAKE_STRING(row, sum.reason);
 	TAKE_STRING(row, sum.host);
 	TAKE_STRING(row, sum.boot_id);
@@ -88,7 +88,7 @@ static int read_windows(struct reader *reader)
 static struct profile *take_profile(struct reader *reader, struct cursor *row)
 {
 	uint64_t id = take_u64(row);
-	const struct known_recipe *known = dict_get(&reader->recipes, &id);
+	const struct known_sampling_config *known = dict_get(&reader->sampling_configs, &id);
 
 	row->overrun |= !known;
 	return known ? known->profile : NULL;
@@ -102,7 +102,7 @@ static void take_counter(struct cursor *row, void *context)
 	char name[COUNTER_NAME_SIZE];
 
 	for (size_t i = 0; profile && (value = window_counter(&profile->window, i, name)); i++)
-		if (same_text(name, wanted))
+		if (streq(name, wanted))
 			*value += sum;
 }
 
@@ -137,7 +137,7 @@ static void describe(struct process *process, const struct process *seen, bool f
 	if (first)
 		process_describe(process, seen);
 	for (size_t i = 0; i < LABEL_COUNT; i++)
-		if (!same_text(process->labels[i], seen->labels[i]))
+		if (!streq(process->labels[i], seen->labels[i]))
 			free_pointer(&process->labels[i]);
 	if (process->uid != seen->uid)
 		process->uid = OWNER_UNKNOWN;
@@ -152,7 +152,7 @@ static void add_group(struct reader *reader, uint64_t group, struct profile *pro
 	struct target_process *target = dict_put(&reader->reading.targets, &group);
 
 	describe(process, seen, first);
-	books_add(&process->books, &seen->books);
+	counters_add(&process->counters, &seen->counters);
 	target->profile = profile;
 	target->number = dict_number(&profile->processes, process);
 }
@@ -178,7 +178,7 @@ static void take_group(struct cursor *row, void *context)
 		uint64_t value = take_u64(row);
 
 		if (i < COUNTER_COUNT)
-			seen.books.count[i] = value;
+			seen.counters.count[i] = value;
 	}
 	if (profile)
 		add_group(context, group, profile, &seen);
@@ -189,11 +189,11 @@ static int read_processes(struct reader *reader)
 {
 	const char *group = reader->reading.group;
 	/* clang-format off */
-	AUTO_FREE char *columns = format_text(
+	AUTO_FREE char *columns = xasprintf(
 		"%s, any(recipe), max(comm), max(exe), " IF_AGREED("cgroup", "''") ", max(unit), "
 		IF_AGREED("container", "''") ", min(uid), max(uid), sumForEach(books)", group);
 	/* clang-format on */
-	AUTO_FREE char *rest = format_text("GROUP BY %s ORDER BY %s", group, group);
+	AUTO_FREE char *rest = xasprintf("GROUP BY %s ORDER BY %s", group, group);
 	struct chosen_query query = { columns, "processes", .rest = rest, .sums = true };
 
 	return choice_select(&reader->reading.choice, &query, take_group, reader);
@@ -228,12 +228,14 @@ static int plan_weighing(struct reading *reading)
 
 	reading->wants_stacks = false;
 	for (size_t i = 0; i < reading->profiles->count; i++) {
-		const struct recipe *first = &reading->profiles->items[0]->window.recipe;
-		const struct recipe *recipe = &reading->profiles->items[i]->window.recipe;
+		const struct sampling_config *first =
+			&reading->profiles->items[0]->window.sampling_config;
+		const struct sampling_config *sampling_config =
+			&reading->profiles->items[i]->window.sampling_config;
 
-		periods_vary |= recipe_period_varies(recipe);
-		reading->wants_stacks |=
-			recipe->depth != first->depth || recipe->predicted != first->predicted;
+		periods_vary |= sampling_config_period_varies(sampling_config);
+		reading->wants_stacks |= sampling_config->depth != first->depth ||
+					 sampling_config->predicted != first->predicted;
 	}
 	if (!periods_vary && !reading->wants_stacks)
 		return 0;
@@ -244,7 +246,7 @@ static int plan_weighing(struct reading *reading)
 	return r;
 }
 
-static int check_books(const struct reader *reader)
+static int check_counters(const struct reader *reader)
 {
 	FOR_EACH(const struct target_process, target, &reader->reading.targets) {
 		const struct process *process =
@@ -253,7 +255,7 @@ static int check_books(const struct reader *reader)
 
 		FOR_EACH(const struct step, step, &process->steps)
 			branches += step->count;
-		if (branches != process->books.count[COUNT_BRANCHES])
+		if (branches != process->counters.count[COUNT_BRANCHES])
 			return fail_unbalanced();
 	}
 	return 0;
@@ -273,7 +275,7 @@ static int read_chosen(struct reader *reader)
 		return r;
 
 	r = read_fleet_counts(reading);
-	return r < 0 || reading->focus ? r : check_books(reader);
+	return r < 0 || reading->focus ? r : check_counters(reader);
 }
 
 int fleet_read(struct clickhouse *server, const struct filter *filter,
@@ -287,7 +289,7 @@ int fleet_read(struct clickhouse *server, const struct filter *filter,
 			     .group = "series",
 			     .targets = DICT_OF(struct target_process),
 			     .wants_stacks = true },
-		.recipes = DICT_OF(struct known_recipe),
+		.sampling_configs = DICT_OF(struct known_sampling_config),
 		.programs = DICT_OF(struct { struct digest key; }),
 	};
 	int r = choice_make(&reader.reading.choice, server, filter, scope);
@@ -298,7 +300,7 @@ int fleet_read(struct clickhouse *server, const struct filter *filter,
 	choice_clear(&reader.reading.choice);
 	id_set_clear(&reader.reading.subjects);
 	dict_clear(&reader.reading.targets);
-	dict_clear(&reader.recipes);
+	dict_clear(&reader.sampling_configs);
 	dict_clear(&reader.programs);
 	return r;
 }

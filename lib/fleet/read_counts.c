@@ -46,9 +46,8 @@ static int read_sums(struct filler *filler, struct chosen_query query, const cha
 		     row_visitor *visit)
 {
 	const char *group = filler->reading->group;
-	AUTO_FREE char *columns = format_text("%s, %s, %s", group, key, query.columns);
-	AUTO_FREE char *rest =
-		format_text("GROUP BY %s, %s ORDER BY %s, %s", group, key, group, key);
+	AUTO_FREE char *columns = xasprintf("%s, %s, %s", group, key, query.columns);
+	AUTO_FREE char *rest = xasprintf("GROUP BY %s, %s ORDER BY %s, %s", group, key, group, key);
 
 	query.columns = columns;
 	query.rest = rest;

@@ -72,11 +72,11 @@ static void take_lane(struct cursor *row, void *context)
 static int read_lanes(struct step_reader *reader)
 {
 	const char *group = reader->reading->group;
-	AUTO_FREE char *columns = format_text("bitXor(route, %s), any(%s), any(from_binary),"
-					      " any(to_binary), any(from_area), any(to_area),"
-					      " any(end_area), sum(branches)",
-					      group, group);
-	AUTO_FREE char *rest = format_text("GROUP BY bitXor(route, %s)", group);
+	AUTO_FREE char *columns = xasprintf("bitXor(route, %s), any(%s), any(from_binary),"
+					    " any(to_binary), any(from_area), any(to_area),"
+					    " any(end_area), sum(branches)",
+					    group, group);
+	AUTO_FREE char *rest = xasprintf("GROUP BY bitXor(route, %s)", group);
 	struct chosen_query query = { columns, .rest = rest, .sums = true };
 
 	return select_steps(reader, query, take_lane);
@@ -119,8 +119,8 @@ static int sum_flat(struct step_reader *reader, bool without_repeats)
 {
 	const char *group = reader->reading->group;
 	AUTO_FREE char *columns =
-		format_text("bitXor(flat_ids, %s), sum(flat_counts), any(upload)", group);
-	AUTO_FREE char *rest = format_text("GROUP BY bitXor(flat_ids, %s)", group);
+		xasprintf("bitXor(flat_ids, %s), sum(flat_counts), any(upload)", group);
+	AUTO_FREE char *rest = xasprintf("GROUP BY bitXor(flat_ids, %s)", group);
 	struct chosen_query query = { columns, .arrays = "flat_ids, flat_counts", .rest = rest,
 				      .sums = without_repeats };
 
@@ -215,12 +215,12 @@ static int read_steps(struct step_reader *reader)
 	const struct reading *reading = reader->reading;
 	bool flat = is_flat(reading);
 	AUTO_FREE char *key =
-		format_text("bitXor(route, %s), " STEP_ARRAYS ", bitAnd(traits, toUInt32(%u))%s",
-			    reading->group, reading->focus ? OPTIMIZER_TRAITS : UINT32_MAX,
-			    flat ? "" : ", callers, range_callers");
-	AUTO_FREE char *columns = format_text(
-		"%s%s", key, flat ? "" : ", sum(counts), sum(cycles), sum(range_cycles)");
-	AUTO_FREE char *rest = format_text("GROUP BY %s ORDER BY %s", key, key);
+		xasprintf("bitXor(route, %s), " STEP_ARRAYS ", bitAnd(traits, toUInt32(%u))%s",
+			  reading->group, reading->focus ? OPTIMIZER_TRAITS : UINT32_MAX,
+			  flat ? "" : ", callers, range_callers");
+	AUTO_FREE char *columns =
+		xasprintf("%s%s", key, flat ? "" : ", sum(counts), sum(cycles), sum(range_cycles)");
+	AUTO_FREE char *rest = xasprintf("GROUP BY %s ORDER BY %s", key, key);
 	struct chosen_query query = {
 		.columns = columns,
 		.arrays = flat ? STEP_ARRAYS ", traits"

@@ -117,7 +117,7 @@ static void put_route(struct encoder *encoder, const struct route *route)
 
 	digest_bytes(&id, &route->key, sizeof(route->key));
 	for (size_t first = 0; first < route->count; first += ITEMS_A_ROW) {
-		size_t end = least(first + ITEMS_A_ROW, route->count), arrays = 0;
+		size_t end = min(first + ITEMS_A_ROW, route->count), arrays = 0;
 		uint64_t branches = 0;
 
 		for (size_t i = first; i < end; i++)
@@ -190,7 +190,7 @@ static void put_stacks(struct encoder *encoder)
 
 		put_process_head(encoder->block, encoder->head);
 		block_number(encoder->block, first / ITEMS_A_ROW);
-		for (uint32_t i = first; i < least(first + ITEMS_A_ROW, stacks->count); i++)
+		for (uint32_t i = first; i < min(first + ITEMS_A_ROW, stacks->count); i++)
 			arrays = add_stack(encoder, dict_row(stacks, i));
 		block_end_arrays(encoder->block, arrays);
 	}

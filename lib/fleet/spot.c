@@ -46,8 +46,9 @@ struct spot take_spot(struct cursor *frames, uint64_t *binary)
 	return (struct spot){ *binary, take_number(frames), head & ~BINARY_FOLLOWS };
 }
 
-bool recipe_period_varies(const struct recipe *recipe)
+bool sampling_config_period_varies(const struct sampling_config *sampling_config)
 {
-	return !recipe->period && !(recipe->frequency && (strstr(recipe->event, "cpu-clock") ||
-							  strstr(recipe->event, "task-clock")));
+	return !sampling_config->period &&
+	       !(sampling_config->frequency && (strstr(sampling_config->event, "cpu-clock") ||
+						strstr(sampling_config->event, "task-clock")));
 }

@@ -47,4 +47,4 @@ void put_spot(struct buffer *out, const struct spot *spot, uint64_t *binary);
 struct spot take_spot(struct cursor *frames, uint64_t *binary);
 
 /* Whether the kernel chose the periods, so that each process has a mean one of its own. */
-bool recipe_period_varies(const struct recipe *recipe);
+bool sampling_config_period_varies(const struct sampling_config *sampling_config);

@@ -42,7 +42,7 @@ static char *columns_of(const struct table_schema *table)
 	char *columns = NULL;
 
 	for (const struct table_column *column = table->columns; column->name; column++)
-		text_extend(&columns, ", ", format_text("%s %s", column->name, column->type->name));
+		text_extend(&columns, ", ", xasprintf("%s %s", column->name, column->type->name));
 	return columns;
 }
 
@@ -50,24 +50,24 @@ static int create_table(struct clickhouse *server, const struct table_schema *ta
 			const char *database, const char *cluster)
 {
 	AUTO_FREE char *columns = columns_of(table);
-	int r = run_and_free(server, format_text("CREATE TABLE IF NOT EXISTS %s%s (%s)"
-						 " ENGINE = ReplacingMergeTree(%s) PARTITION BY day"
-						 " ORDER BY (%s) SETTINGS index_granularity = %u",
-						 table->name, cluster ? LOCAL_SUFFIX : "", columns,
-						 table->version, table->key, table->granularity));
+	int r = run_and_free(server, xasprintf("CREATE TABLE IF NOT EXISTS %s%s (%s)"
+					       " ENGINE = ReplacingMergeTree(%s) PARTITION BY day"
+					       " ORDER BY (%s) SETTINGS index_granularity = %u",
+					       table->name, cluster ? LOCAL_SUFFIX : "", columns,
+					       table->version, table->key, table->granularity));
 
 	if (r < 0 || !cluster)
 		return r;
 	return run_and_free(
-		server, format_text("CREATE TABLE IF NOT EXISTS %s (%s) ENGINE = Distributed('%s',"
-				    " '%s', '%s" LOCAL_SUFFIX "', machine)",
-				    table->name, columns, cluster, database, table->name));
+		server, xasprintf("CREATE TABLE IF NOT EXISTS %s (%s) ENGINE = Distributed('%s',"
+				  " '%s', '%s" LOCAL_SUFFIX "', machine)",
+				  table->name, columns, cluster, database, table->name));
 }
 
 static int check_cluster(struct clickhouse *server, const char *cluster)
 {
 	AUTO_FREE char *name = sql_string(cluster);
-	AUTO_FREE char *source = format_text("system.clusters WHERE cluster = %s", name);
+	AUTO_FREE char *source = xasprintf("system.clusters WHERE cluster = %s", name);
 	uint64_t replicas = 0;
 	int r = select_number(server, "toUInt64(max(replica_num))", source, &replicas);
 
@@ -103,7 +103,7 @@ static int check_layout(struct clickhouse *server, const char *database, const c
 
 int fleet_create_tables(struct clickhouse *server, const char *database, const char *cluster)
 {
-	AUTO_FREE char *creation = format_text("CREATE DATABASE IF NOT EXISTS `%s`", database);
+	AUTO_FREE char *creation = xasprintf("CREATE DATABASE IF NOT EXISTS `%s`", database);
 	int r = clickhouse_run(server, creation, false) ?: check_layout(server, database, cluster);
 
 	if (r >= 0 && cluster)
@@ -115,7 +115,7 @@ int fleet_create_tables(struct clickhouse *server, const char *database, const c
 
 int fleet_count_before(struct clickhouse *server, uint64_t first_kept, uint64_t *windows)
 {
-	AUTO_FREE char *source = format_text("windows WHERE " BEFORE_DAY, first_kept);
+	AUTO_FREE char *source = xasprintf("windows WHERE " BEFORE_DAY, first_kept);
 
 	return select_number(server, WINDOW_COUNT, source, windows);
 }
@@ -129,15 +129,14 @@ int fleet_check_tables(struct clickhouse *server)
 static int expire_table(struct clickhouse *server, const char *table, uint64_t first_kept)
 {
 	AUTO_FREE char *source =
-		format_text("%s WHERE " BEFORE_DAY " GROUP BY day", table, first_kept);
+		xasprintf("%s WHERE " BEFORE_DAY " GROUP BY day", table, first_kept);
 	AUTO_ID_SET struct id_set dates = { 0 };
 	int r = clickhouse_select(server, &(struct query){ "toUInt64(toYYYYMMDD(day))", source },
 				  collect_id, &dates);
 
 	for (size_t i = 0; i < dates.count && r >= 0; i++)
-		r = run_and_free(server,
-				 format_text("ALTER TABLE %s DROP PARTITION ID '%" PRIu64 "'",
-					     table, dates.ids[i]));
+		r = run_and_free(server, xasprintf("ALTER TABLE %s DROP PARTITION ID '%" PRIu64 "'",
+						   table, dates.ids[i]));
 	return r;
 }
 
@@ -148,11 +147,11 @@ int fleet_expire(struct clickhouse *server, uint64_t first_kept, uint64_t *windo
 	uint64_t local = 0, count = 0;
 	int r = is_shard(server, &local);
 
-	source = format_text("windows%s WHERE " BEFORE_DAY, local ? LOCAL_SUFFIX : "", first_kept);
+	source = xasprintf("windows%s WHERE " BEFORE_DAY, local ? LOCAL_SUFFIX : "", first_kept);
 	r = r ?: select_number(server, WINDOW_COUNT, source, &count);
 	for (size_t i = TABLE_COUNT; r >= 0 && i-- > 0;) {
 		AUTO_FREE char *table =
-			format_text("%s%s", fleet_tables[i].name, local ? LOCAL_SUFFIX : "");
+			xasprintf("%s%s", fleet_tables[i].name, local ? LOCAL_SUFFIX : "");
 
 		r = expire_table(server, table, first_kept);
 	}

@@ -8,16 +8,16 @@
 
 #include <inttypes.h>
 
+#include "lib/aggregate/drain.h"
 #include "lib/base/log.h"
-#include "lib/base/loop.h"
 #include "lib/base/progress.h"
-#include "lib/collect/drain.h"
-#include "lib/collect/filters.h"
-#include "lib/collect/kernel_code.h"
-#include "lib/collect/namer.h"
-#include "lib/collect/privileges.h"
 #include "lib/import/perf_file.h"
 #include "lib/import/sample_record.h"
+#include "lib/kernel/filters.h"
+#include "lib/kernel/privileges.h"
+#include "lib/naming/namer.h"
+#include "lib/process/kernel_code.h"
+#include "lib/worker/loop.h"
 
 /* A batch stops at half a table, so what is left always holds the largest sample. */
 #define REPLAY_MEMORY (16 * MIB)
@@ -27,7 +27,7 @@
 struct import {
 	struct perf_file *file;
 	struct recording *recording;
-	struct notices notices;
+	struct side_band_events events;
 	struct aggregator *aggregator;
 	struct drain_target target;
 	struct profiles profiles; /* by event */
@@ -43,7 +43,7 @@ struct import {
 static void import_clear(struct import *import)
 {
 	perf_file_free(import->file);
-	notices_clear(&import->notices);
+	side_band_events_clear(&import->events);
 	aggregator_free(import->aggregator);
 	tracker_free(import->target.tracker);
 	profiles_clear(&import->profiles);
@@ -63,7 +63,8 @@ static uint64_t time_of(struct import *import, uint32_t type, struct cursor body
 	return time;
 }
 
-static int take_notice(const struct perf_event_header *header, struct cursor body, void *context)
+static int take_side_band_event(const struct perf_event_header *header, struct cursor body,
+				void *context)
 {
 	struct import *import = context;
 	uint64_t time;
@@ -79,7 +80,7 @@ static int take_notice(const struct perf_event_header *header, struct cursor bod
 	else if (header->type == PERF_RECORD_THROTTLE)
 		import->losses[LOSS_THROTTLED]++;
 	else if (header->type != PERF_RECORD_SAMPLE &&
-		 notices_parse(&import->notices, header, body, time) < 0)
+		 side_band_events_parse(&import->events, header, body, time) < 0)
 		import->losses[LOSS_MALFORMED]++;
 	return 0;
 }
@@ -89,8 +90,8 @@ static bool tells_execs(const struct import *import)
 	for (size_t i = 0; i < import->recording->event_count; i++)
 		if (import->recording->events[i].attributes.comm_exec)
 			return true;
-	for (size_t i = 0; i < import->notices.count; i++)
-		if (import->notices.items[i].kind == NOTICE_EXEC)
+	for (size_t i = 0; i < import->events.count; i++)
+		if (import->events.items[i].kind == SIDE_BAND_EXEC)
 			return true;
 	return false;
 }
@@ -100,22 +101,22 @@ static void build_tracker(struct import *import)
 	uint64_t *kernel_start = &import->target.kernel_start;
 
 	*kernel_start = KERNEL_START_64;
-	for (size_t i = 0; i < import->notices.count; i++) {
-		const struct notice *notice = &import->notices.items[i];
-		struct mapped_file *file = notice->region.file;
+	for (size_t i = 0; i < import->events.count; i++) {
+		const struct side_band_event *event = &import->events.items[i];
+		struct mapped_file *file = event->region.file;
 
 		if (file && !*file->build_id)
 			fill_text(file->build_id, sizeof(file->build_id),
 				  recording_build_id(import->recording, file->path));
-		if (notice->kind == NOTICE_KERNEL_MAP && notice->region.start >= GIB &&
-		    notice->region.start <= UINT32_MAX)
+		if (event->kind == SIDE_BAND_KERNEL_MAP && event->region.start >= GIB &&
+		    event->region.start <= UINT32_MAX)
 			*kernel_start =
-				least(*kernel_start, notice->region.start & -KERNEL_ALIGNMENT_32);
+				min(*kernel_start, event->region.start & -KERNEL_ALIGNMENT_32);
 	}
 
 	import->target.tracker =
 		tracker_new(tells_execs(import) ? TRACK_RECORDING : TRACK_OLD_RECORDING);
-	tracker_apply(import->target.tracker, &import->notices);
+	tracker_apply(import->target.tracker, &import->events);
 }
 
 /* A recording has no boot id, so its contents stand in for one. */
@@ -123,18 +124,20 @@ static void add_profile(struct import *import, const struct recorded_event *even
 {
 	const struct perf_event_attr *attributes = &event->attributes;
 	struct window window = { .sequence = import->profiles.count };
-	struct recipe *recipe = &window.recipe;
+	struct sampling_config *sampling_config = &window.sampling_config;
 
 	fill_text(window.host, sizeof(window.host), import->recording->host);
 	snprintf(window.boot_id, sizeof(window.boot_id), "recording-%016" PRIx64,
 		 import->file->identity.low);
-	fill_text(recipe->source, sizeof(recipe->source), "replay");
-	fill_text(recipe->event, sizeof(recipe->event), event->name);
-	fill_text(recipe->cpu_model, sizeof(recipe->cpu_model), import->recording->cpu_model);
-	*(attributes->freq ? &recipe->frequency : &recipe->period) = attributes->sample_period;
-	recipe->callers = attributes->sample_type & PERF_SAMPLE_BRANCH_STACK ? callers : 0;
-	filter_describe(attributes, recipe);
-	recording_counters(import->recording, event, recipe);
+	fill_text(sampling_config->source, sizeof(sampling_config->source), "replay");
+	fill_text(sampling_config->event, sizeof(sampling_config->event), event->name);
+	fill_text(sampling_config->cpu_model, sizeof(sampling_config->cpu_model),
+		  import->recording->cpu_model);
+	*(attributes->freq ? &sampling_config->frequency : &sampling_config->period) =
+		attributes->sample_period;
+	sampling_config->callers = attributes->sample_type & PERF_SAMPLE_BRANCH_STACK ? callers : 0;
+	filter_describe(attributes, sampling_config);
+	recording_counters(import->recording, event, sampling_config);
 	*APPEND(import->profiles.items, import->profiles.count) = profile_new(&window);
 }
 
@@ -170,7 +173,8 @@ static int replay_batch(struct import *import)
 static void identify(struct import *import, struct sample *sample)
 {
 	struct tracker *tracker = import->target.tracker;
-	struct life *life = tracker_find(tracker, (int32_t)sample->process.pid, sample->time);
+	struct process_image *image =
+		tracker_find(tracker, (int32_t)sample->process.pid, sample->time);
 	const char *comm;
 
 	sample->process.owner_uid = sample->process.owner_gid = OWNER_NONE;
@@ -178,13 +182,13 @@ static void identify(struct import *import, struct sample *sample)
 	sample->process.epoch = space_epoch(tracker->kernel, sample->time);
 	if (sample->process.pid == 0)
 		fill_text(sample->comm, sizeof(sample->comm), "swapper");
-	if (!life)
+	if (!image)
 		return;
 
-	sample->process.start_time = life->forked;
-	sample->process.exec_id = life->execs;
-	sample->process.epoch += space_epoch(life->space, sample->time);
-	comm = life_comm_at(life, sample->time);
+	sample->process.start_time = image->forked;
+	sample->process.exec_id = image->execs;
+	sample->process.epoch += space_epoch(image->space, sample->time);
+	comm = process_image_comm_at(image, sample->time);
 	if (comm && *comm)
 		memcpy(sample->comm, comm, sizeof(sample->comm));
 }
@@ -193,7 +197,7 @@ static int take_sample(const struct perf_event_header *header, struct cursor bod
 {
 	struct import *import = context;
 	struct sample *sample = &aggregator_batch(import->aggregator)[import->batched];
-	struct recipe *recipe;
+	struct sampling_config *sampling_config;
 	uint64_t time;
 
 	if (header->type != PERF_RECORD_SAMPLE)
@@ -207,11 +211,11 @@ static int take_sample(const struct perf_event_header *header, struct cursor bod
 	sample->time = time;
 	identify(import, sample);
 
-	recipe = &import->profiles.items[sample->process.event]->window.recipe;
-	recipe->depth = most(recipe->depth, sample->entry_count);
+	sampling_config = &import->profiles.items[sample->process.event]->window.sampling_config;
+	sampling_config->depth = max(sampling_config->depth, sample->entry_count);
 	import->oversized += sample->surplus_entries > 0;
-	import->samples.first = least(import->samples.first, time);
-	import->samples.last = most(import->samples.last, time);
+	import->samples.first = min(import->samples.first, time);
+	import->samples.last = max(import->samples.last, time);
 	return ++import->batched == REPLAY_BATCH ? replay_batch(import) : 0;
 }
 
@@ -333,14 +337,14 @@ static void begin_pass(const struct perf_file *file, const char *stage)
 int import_recording(const char *path, uint32_t callers, struct profiles *into)
 {
 	__attribute__((cleanup(import_clear))) struct import import = { 0 };
-	const char *name = same_text(path, "-") ? "standard input" : path;
+	const char *name = streq(path, "-") ? "standard input" : path;
 	int r;
 
 	r = perf_file_open(path, &import.file) ?: check_bpf_privileges();
 	if (r >= 0) {
 		import.recording = &import.file->recording;
 		begin_pass(import.file, "reading processes and mappings");
-		r = perf_file_walk(import.file, take_notice, &import);
+		r = perf_file_walk(import.file, take_side_band_event, &import);
 	}
 	if (r >= 0 && !import.recording->event_count)
 		r = fail(-EBADMSG, "it describes no event");
@@ -356,7 +360,7 @@ int import_recording(const char *path, uint32_t callers, struct profiles *into)
 	aggregator_free(TAKE(import.aggregator));
 
 	/* Newer versions of perf sum up, as lost samples, what the kernel reported as lost. */
-	import.losses[LOSS_RECORDED] = most(import.lost_records, import.lost_samples);
+	import.losses[LOSS_RECORDED] = max(import.lost_records, import.lost_samples);
 	warn(&import, name);
 	progress_stage(0, "reading names");
 	return deliver(&import, into);

@@ -40,7 +40,7 @@ static struct section take_section(struct cursor *in)
 /* A cursor over as much of the section as the file has. It has overrun if that is not all. */
 static struct cursor load(const struct stream *stream, struct section section, struct buffer *into)
 {
-	size_t wanted = least(section.size, least(stream->end, SECTION_LIMIT));
+	size_t wanted = min(section.size, min(stream->end, SECTION_LIMIT));
 	ssize_t size =
 		pread(stream->fd, buffer_reserve(into, wanted), wanted, (off_t)section.offset);
 
@@ -75,7 +75,7 @@ static void let_writer_finish(int number)
 static int spool(int input)
 {
 	const char *directory = getenv("TMPDIR") ?: "/var/tmp";
-	AUTO_FREE char *name = format_text("%s/brprof.XXXXXX", directory);
+	AUTO_FREE char *name = xasprintf("%s/brprof.XXXXXX", directory);
 	AUTO_FREE uint8_t *chunk = allocate(COPY_SIZE, 1);
 	AUTO_FCLOSE FILE *in = must(fdopen(dup(input), "r"));
 	AUTO_CLOSE int copy = -1;
@@ -164,7 +164,7 @@ static uint64_t read_features(struct perf_file *file, struct cursor present, uin
 			struct section section = take_section(&table);
 			AUTO_BUFFER struct buffer bytes = { 0 };
 
-			end = most(end, section.offset + section.size);
+			end = max(end, section.offset + section.size);
 			file->cut_short |=
 				table.overrun || section.offset + section.size > file->streams->end;
 			if (!table.overrun && first == 0)
@@ -204,7 +204,7 @@ static int read_file_header(struct perf_file *file, struct cursor header, bool h
 
 	/* perf fills in the size and the features' contents last, so a killed one leaves neither.
 	 */
-	stream->start = least(data.offset, stream->end);
+	stream->start = min(data.offset, stream->end);
 	if (!data.size || data.size > stream->end - stream->start) {
 		file->cut_short = true;
 		return 0;
@@ -223,7 +223,7 @@ static int read_file_header(struct perf_file *file, struct cursor header, bool h
 static void find_identity(struct perf_file *file)
 {
 	uint64_t size = file->streams->end;
-	const uint64_t pieces[] = { 0, size / 2, size - least(size, IDENTITY_SIZE) };
+	const uint64_t pieces[] = { 0, size / 2, size - min(size, IDENTITY_SIZE) };
 
 	digest_bytes(&file->identity, &size, sizeof(size));
 	for (size_t i = 0; i < LENGTH(pieces); i++) {
@@ -262,7 +262,7 @@ static int read_header(struct perf_file *file)
 
 static bool parse_part_name(const char *name, uint64_t *number)
 {
-	const char *digits = after_prefix(name, PART_PREFIX);
+	const char *digits = startswith(name, PART_PREFIX);
 
 	return digits && parse_number(digits, 0, INT32_MAX, number) >= 0;
 }
@@ -278,7 +278,7 @@ static int add_part(struct perf_file *file, int directory, const char *name)
 		return 0;
 
 	file->parts_found++;
-	file->recording.part_count = most(file->recording.part_count, number + 1);
+	file->recording.part_count = max(file->recording.part_count, number + 1);
 	if (number == file->first_missing_part)
 		file->first_missing_part++;
 
@@ -350,7 +350,7 @@ static int read_file(struct perf_file *file, int fd, const char *path)
 		return r;
 
 	real_path = realpath(path, NULL);
-	if (!real_path || !same_text(base_name(real_path), HEADER_NAME))
+	if (!real_path || !streq(base_name(real_path), HEADER_NAME))
 		return 0;
 
 	real_path[strlen(real_path) - strlen(HEADER_NAME)] = '\0';
@@ -363,8 +363,7 @@ static int read_file(struct perf_file *file, int fd, const char *path)
 int perf_file_open(const char *path, struct perf_file **result)
 {
 	CLEANUP(perf_file_free) struct perf_file *file = NEW(struct perf_file);
-	AUTO_CLOSE int fd =
-		same_text(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int fd = streq(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
 	struct stat status;
 	int r;
 

@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
-#include "lib/collect/filters.h"
-#include "lib/collect/notice.h"
+#include "lib/kernel/filters.h"
+#include "lib/process/side_band_event.h"
 
 enum feature {
 	FEATURE_BUILD_ID = 2,
@@ -139,12 +139,12 @@ static void add_build_id(struct recording *recording, uint16_t misc, struct curs
 		return;
 
 	build_id_from_perf(field, misc & MISC_BUILD_ID_SIZE ? field[PERF_BUILD_ID_SIZE] : 0, text);
-	if (mode == PERF_RECORD_MISC_KERNEL && after_prefix(base_name(path), "vmlinux"))
+	if (mode == PERF_RECORD_MISC_KERNEL && startswith(base_name(path), "vmlinux"))
 		path = KERNEL_PATH;
 
 	key = path_key(path);
 	known = dict_put(&recording->build_ids, &key);
-	known->ambiguous |= *known->text && !same_text(known->text, text);
+	known->ambiguous |= *known->text && !streq(known->text, text);
 	fill_text(known->text, sizeof(known->text), text);
 }
 
@@ -211,7 +211,7 @@ static void add_groups(struct recording *recording, struct cursor section)
 		take_bytes(&section, take_u32(&section));
 		leader = take_u32(&section);
 		members = take_u32(&section);
-		for (size_t i = leader; i < least(leader + members, recording->event_count); i++)
+		for (size_t i = leader; i < min(leader + members, recording->event_count); i++)
 			recording->events[i].leader = leader;
 	}
 }
@@ -224,9 +224,9 @@ static void take_capabilities(struct recording *recording, struct cursor *sectio
 		take_string(section, name, sizeof(name));
 		take_string(section, value, sizeof(value));
 		recording->has_capabilities = true;
-		if (same_text(name, "branches"))
-			recording->depth = most(recording->depth, strtoul(value, NULL, 10));
-		else if (same_text(name, "branch_counter_nr"))
+		if (streq(name, "branches"))
+			recording->depth = max(recording->depth, strtoul(value, NULL, 10));
+		else if (streq(name, "branch_counter_nr"))
 			recording->branch_counters = strtoul(value, NULL, 10);
 	}
 }
@@ -259,20 +259,21 @@ void recording_settle(struct recording *recording)
 }
 
 void recording_counters(const struct recording *recording, const struct recorded_event *event,
-			struct recipe *recipe)
+			struct sampling_config *sampling_config)
 {
 	for (size_t i = 0; event->counters_follow && i < recording->event_count; i++) {
-		size_t used = strlen(recipe->counters);
+		size_t used = strlen(sampling_config->counters);
 
 		if (recording->events[i].leader != event->leader ||
 		    !is_counter(&recording->events[i]) ||
-		    used + strlen(",x") >= sizeof(recipe->counters))
+		    used + strlen(",x") >= sizeof(sampling_config->counters))
 			continue;
-		snprintf(recipe->counters + used, sizeof(recipe->counters) - used, "%s%s",
-			 used ? "," : "", recording->events[i].name);
+		snprintf(sampling_config->counters + used, sizeof(sampling_config->counters) - used,
+			 "%s%s", used ? "," : "", recording->events[i].name);
 
 		/* As in cpu/event=0xc5,branch_type=counter/. */
-		for (char *comma = recipe->counters + used + !!used; (comma = strchr(comma, ','));)
+		for (char *comma = sampling_config->counters + used + !!used;
+		     (comma = strchr(comma, ','));)
 			*comma = ' ';
 	}
 }
@@ -330,7 +331,7 @@ static void count_parts(struct recording *recording, struct cursor body)
 		buffer = take_u64(&body);
 		take_array(&body, 2, sizeof(uint64_t));
 		if (!body.overrun)
-			recording->part_count = most(recording->part_count, buffer + 1);
+			recording->part_count = max(recording->part_count, buffer + 1);
 	}
 }
 

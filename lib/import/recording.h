@@ -67,7 +67,7 @@ void recording_settle(struct recording *recording);
 
 /* The names of the branch counters in an event's samples, with commas. */
 void recording_counters(const struct recording *recording, const struct recorded_event *event,
-			struct recipe *recipe);
+			struct sampling_config *sampling_config);
 
 /* NULL if the recording gives none, or more than one. */
 const char *recording_build_id(const struct recording *recording, const char *path);

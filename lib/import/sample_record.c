@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/import/sample_record.h"
 
-#include "lib/collect/filters.h"
+#include "lib/kernel/filters.h"
 
 #define FORMAT_LOST (1U << 4)
 #define ENTRY_SIZE 24
@@ -137,7 +137,7 @@ static void add_frame(struct sample *sample, size_t count, enum context context,
 static size_t take_frames(struct cursor *body, enum context context, struct sample *sample)
 {
 	uint64_t length = take_u64(body);
-	struct cursor chain = take_cursor(body, least(length, UINT16_MAX) * sizeof(uint64_t));
+	struct cursor chain = take_cursor(body, min(length, UINT16_MAX) * sizeof(uint64_t));
 	size_t count = 0;
 
 	while (chain.left) {
@@ -171,11 +171,11 @@ static void take_entries(struct cursor *body, uint64_t filter, struct sample *sa
 	struct cursor entries;
 
 	take_if(body, filter & PERF_SAMPLE_BRANCH_HW_INDEX, 0);
-	entries = take_cursor(body, least(count, UINT16_MAX) * ENTRY_SIZE);
+	entries = take_cursor(body, min(count, UINT16_MAX) * ENTRY_SIZE);
 	if (entries.overrun)
 		return;
 
-	sample->entry_count = least(count, SAMPLE_MAX_ENTRIES);
+	sample->entry_count = min(count, SAMPLE_MAX_ENTRIES);
 	sample->surplus_entries = count - sample->entry_count;
 	if (!entries.swapped) {
 		memcpy(sample->entries, entries.next, sample->entry_count * sizeof(struct entry));
@@ -286,7 +286,7 @@ int sample_record_parse(const struct recording *recording, uint16_t misc, struct
 	if ((fields & PERF_SAMPLE_BRANCH_STACK) && event->counters_follow)
 		take_counters(&body, sample);
 	if ((fields & PERF_SAMPLE_REGS_INTR) && (fields & PERF_SAMPLE_IP) &&
-	    after_prefix(recording->architecture, "ppc"))
+	    startswith(recording->architecture, "ppc"))
 		take_power_registers(&body, &event->attributes, sample);
 
 	/* A full record of calls may have lost its outer ones. */

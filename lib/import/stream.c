@@ -98,7 +98,7 @@ static int split(struct walk *walk, struct layer *layer)
 
 	rest.swapped = walk->stream->swapped;
 	while (r == 0) {
-		size_t skipped = least(layer->skip, rest.left);
+		size_t skipped = min(layer->skip, rest.left);
 		struct perf_event_header header;
 		struct cursor in, body;
 
@@ -113,7 +113,7 @@ static int split(struct walk *walk, struct layer *layer)
 		if (header.type >= SIMPLEPERF_FIRST_RECORD &&
 		    header.type <= SIMPLEPERF_LAST_RECORD) {
 			layer->skip =
-				most((uint32_t)header.misc << 16 | header.size, sizeof(header));
+				max((uint32_t)header.misc << 16 | header.size, sizeof(header));
 			continue;
 		}
 		if (!header.type || header.type > PERF_LAST_RECORD || header.size < sizeof(header))
@@ -137,7 +137,7 @@ static int walk_file(struct walk *walk)
 
 	for (uint64_t at = stream->start; at < stream->end;) {
 		ssize_t size = pread(stream->fd, buffer_reserve(&file->pending, CHUNK_SIZE),
-				     least(CHUNK_SIZE, stream->end - at), (off_t)at);
+				     min(CHUNK_SIZE, stream->end - at), (off_t)at);
 		int r;
 
 		if (size <= 0)

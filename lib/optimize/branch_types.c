@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/optimize/branch_types.h"
 
-#include "lib/analysis/disassembler.h"
+#include "lib/code/disassembler.h"
 
 struct decoded_function {
 	uint64_t key; /* its address */

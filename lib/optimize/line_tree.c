@@ -56,7 +56,7 @@ static uint32_t instance_of(struct line_tree *tree, const struct origins *origin
 /* The highest level within a stretch, or at an empty one. */
 static double level_in(const struct dict *levels, const struct stretch *stretch)
 {
-	const struct traffic_level *level = levels->rows;
+	const struct weighted_edges_level *level = levels->rows;
 	size_t next = first_row_above(levels, stretch->start);
 	double count = next ? level[next - 1].count : 0;
 
@@ -112,7 +112,8 @@ static uint32_t function_at(struct origins *origins, uint64_t address)
 	return function;
 }
 
-static bool enters_a_function(const struct subject *subject, const struct traffic_count *edge)
+static bool enters_a_function(const struct subject *subject,
+			      const struct weighted_edges_count *edge)
 {
 	uint64_t to = edge->key.second;
 
@@ -122,7 +123,7 @@ static bool enters_a_function(const struct subject *subject, const struct traffi
 
 static double calls_from(const struct dict *edges, uint64_t address)
 {
-	const struct traffic_count *edge = edges->rows;
+	const struct weighted_edges_count *edge = edges->rows;
 	double count = 0;
 
 	for (size_t i = first_row_above(edges, address - 1);
@@ -134,7 +135,7 @@ static double calls_from(const struct dict *edges, uint64_t address)
 static void count_targets(const struct builder *builder, const struct dict *edges,
 			  const struct function *function, struct line_tree *tree)
 {
-	const struct traffic_count *edge = edges->rows;
+	const struct weighted_edges_count *edge = edges->rows;
 
 	for (size_t i = first_row_above(edges, function->address - 1);
 	     i < edges->count && edge[i].key.first - function->address < function->size; i++) {
@@ -237,20 +238,21 @@ static void add_tree(struct line_tree *sum, const struct line_tree *tree,
 /* A part that the compiler or BOLT split off is entered from the rest of its function. */
 static double entries_of(const struct builder *builder, const struct function *function)
 {
-	const struct traffic_level *entries = dict_get(&builder->entries, &function->address);
+	const struct weighted_edges_level *entries =
+		dict_get(&builder->entries, &function->address);
 	bool is_part = strstr(function->name, ".cold") || strstr(function->name, ".part.");
 
 	return entries && !is_part ? entries->count : 0;
 }
 
 /* Clones of one function add up. */
-static void add_function(struct builder *builder, const struct traffic *traffic,
+static void add_function(struct builder *builder, const struct weighted_edges *weighted,
 			 const struct function *function)
 {
 	AUTO_LINE_TREE struct line_tree tree = empty_tree();
 
 	count_lines(builder, function, &tree);
-	count_targets(builder, &traffic->edges, function, &tree);
+	count_targets(builder, &weighted->edges, function, &tree);
 	estimate_entries(&tree);
 	FOR_EACH(struct instance, instance, &tree.instances)
 		if (instance->key.outer == NO_ROW)
@@ -259,31 +261,32 @@ static void add_function(struct builder *builder, const struct traffic *traffic,
 }
 
 /* A loop may begin with its function's first instruction, and its jump back is no entry. */
-static struct dict count_entries(const struct subject *subject, const struct traffic *traffic)
+static struct dict count_entries(const struct subject *subject,
+				 const struct weighted_edges *weighted)
 {
-	struct dict entries = DICT_OF(struct traffic_level);
+	struct dict entries = DICT_OF(struct weighted_edges_level);
 
-	FOR_EACH(const struct traffic_count, edge, &traffic->edges)
+	FOR_EACH(const struct weighted_edges_count, edge, &weighted->edges)
 		if (enters_a_function(subject, edge) &&
 		    (edge->key.arrival != ARRIVAL_JUMP ||
 		     subject_function_at(subject, edge->key.first).address != edge->key.second))
-			((struct traffic_level *)dict_put(&entries, &edge->key.second))->count +=
-				edge->count;
+			((struct weighted_edges_level *)dict_put(&entries, &edge->key.second))
+				->count += edge->count;
 	return entries;
 }
 
-struct line_tree line_tree_of(const struct subject *subject, const struct traffic *traffic,
+struct line_tree line_tree_of(const struct subject *subject, const struct weighted_edges *weighted,
 			      struct origins *origins)
 {
-	AUTO_DICT struct dict functions = traffic_functions(traffic, subject);
-	struct builder builder = { subject, origins, traffic_levels(traffic),
-				   count_entries(subject, traffic), empty_tree() };
+	AUTO_DICT struct dict functions = weighted_edges_functions(weighted, subject);
+	struct builder builder = { subject, origins, weighted_edges_levels(weighted),
+				   count_entries(subject, weighted), empty_tree() };
 
 	/* The first pass meets all names, to learn which are shared. */
-	FOR_EACH(const struct traffic_function, row, &functions)
+	FOR_EACH(const struct weighted_edges_function, row, &functions)
 		origins_stretches(origins, &row->function);
-	FOR_EACH(const struct traffic_function, row, &functions)
-		add_function(&builder, traffic, &row->function);
+	FOR_EACH(const struct weighted_edges_function, row, &functions)
+		add_function(&builder, weighted, &row->function);
 	dict_clear(&builder.levels);
 	dict_clear(&builder.entries);
 	return builder.sum;

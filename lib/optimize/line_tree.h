@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lib/optimize/origins.h"
-#include "lib/optimize/traffic.h"
+#include "lib/optimize/weighted_edges.h"
 
 /* A function, or one inlined copy of it. */
 struct instance {
@@ -37,6 +37,6 @@ struct line_tree {
  * gcc 12 looks for the counts of a function that it inlines late under that function itself. So an
  * inlined copy counts there as well as in its caller, and the call's line has the copy's entries.
  */
-struct line_tree line_tree_of(const struct subject *subject, const struct traffic *traffic,
+struct line_tree line_tree_of(const struct subject *subject, const struct weighted_edges *weighted,
 			      struct origins *origins);
 void line_tree_clear(struct line_tree *tree);

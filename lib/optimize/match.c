@@ -23,9 +23,9 @@ static bool share_a_name(const struct subject *subject, const struct binary *bin
 	const char *name = base_name(binary->path);
 
 	if (subject->kernel_text)
-		return same_text(binary->path, KERNEL_PATH);
-	return same_text(name, base_name(subject->path)) ||
-	       same_text(name, base_name(subject->binary.path));
+		return streq(binary->path, KERNEL_PATH);
+	return streq(name, base_name(subject->path)) ||
+	       streq(name, base_name(subject->binary.path));
 }
 
 enum kinship kinship_of(const struct subject *subject, const struct binary *binary)
@@ -51,7 +51,7 @@ enum kinship kinship_of(const struct subject *subject, const struct binary *bina
 /* Offsets count from _text or from _stext, which differ on arm64. A stored name tells which. */
 static uint64_t anchor_kernel(const struct subject *subject, const struct binary *binary)
 {
-	for (size_t i = 0; i < least(binary->symbol_count, KERNEL_ANCHORS); i++) {
+	for (size_t i = 0; i < min(binary->symbol_count, KERNEL_ANCHORS); i++) {
 		const struct symbol *symbol = &binary->symbols[i];
 		uint64_t address = *symbol->name ? subject_symbol(subject, symbol->name) : 0;
 
@@ -69,7 +69,7 @@ struct match *match_binaries(const struct subject *subject, const struct profile
 		struct match *match = &matches[dict_number(&profile->binaries, binary)];
 
 		match->kinship = kinship_of(subject, binary);
-		if (match->kinship >= KIN_LIKELY && same_text(binary->path, KERNEL_PATH))
+		if (match->kinship >= KIN_LIKELY && streq(binary->path, KERNEL_PATH))
 			match->kernel_text = anchor_kernel(subject, binary);
 	}
 	return matches;

@@ -34,7 +34,7 @@ static double share_with_lines(const struct optimizer_input *input)
 {
 	double all = 0, with_lines = 0;
 
-	FOR_EACH(const struct traffic_count, range, &input->traffic->ranges) {
+	FOR_EACH(const struct weighted_edges_count, range, &input->weighted->ranges) {
 		all += range->count;
 		if (origin_at(input->origins, range->key.second) != NO_ROW)
 			with_lines += range->count;
@@ -45,7 +45,7 @@ static double share_with_lines(const struct optimizer_input *input)
 static int check_lines(const struct optimizer *optimizer, const struct optimizer_input *input)
 {
 	const char *path = input->subject->path;
-	AUTO_FREE char *package = format_text("%s.dwp", path);
+	AUTO_FREE char *package = xasprintf("%s.dwp", path);
 	double share;
 
 	if (!input->origins)
@@ -79,7 +79,7 @@ static char *shell_word(const char *text)
 	struct buffer word = { 0 };
 
 	if (!text || !text[strspn(text, plain)])
-		return copy_text(text);
+		return xstrdup(text);
 
 	put_bytes(&word, "'", 1);
 	for (; *text; text++)
@@ -96,7 +96,7 @@ static void advise(const struct optimizer *optimizer, const struct optimizer_req
 	AUTO_FREE char *output =
 		shell_word(request->output->stream == stdout ? "PROFILE" : request->output->path);
 
-	log_traffic_summary(input->subject, input->runs, input->traffic);
+	log_weighted_edges_summary(input->subject, input->runs, input->weighted);
 	optimizer->advise(input, &(struct optimizer_files){ binary, debug, output });
 }
 
@@ -104,17 +104,17 @@ int optimizer_export(const struct optimizer *optimizer, const struct optimizer_r
 {
 	struct subject *subject = request->subject;
 	AUTO_RUNS struct runs runs = { 0 };
-	AUTO_TRAFFIC struct traffic traffic = { 0 };
+	AUTO_WEIGHTED_EDGES struct weighted_edges weighted = { 0 };
 	CLEANUP(origins_free) struct origins *origins = NULL;
-	struct optimizer_input input = { subject, &runs, &traffic };
+	struct optimizer_input input = { subject, &runs, &weighted };
 	int r;
 
 	r = runs_find(&runs, subject, request->profiles, request->event);
 	r = r ?: check_rewritten(optimizer, subject);
-	r = r ?: traffic_build(&traffic, subject, &runs, optimizer->by_caller);
+	r = r ?: weighted_edges_build(&weighted, subject, &runs, optimizer->by_caller);
 	if (r < 0)
 		return r;
-	if (!traffic.ranges.count)
+	if (!weighted.ranges.count)
 		return fail(-ENODATA,
 			    "this profile has no branches that follow one another in %s, and an "
 			    "optimizer needs the runs between them",

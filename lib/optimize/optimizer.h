@@ -5,7 +5,7 @@
 
 #include "lib/base/output.h"
 #include "lib/optimize/origins.h"
-#include "lib/optimize/traffic.h"
+#include "lib/optimize/weighted_edges.h"
 
 struct optimizer_request {
 	const struct profiles *profiles;
@@ -18,7 +18,7 @@ struct optimizer_request {
 struct optimizer_input {
 	const struct subject *subject;
 	const struct runs *runs;
-	const struct traffic *traffic;
+	const struct weighted_edges *weighted;
 	struct origins *origins; /* for a format that needs DWARF */
 };
 
@@ -42,3 +42,5 @@ struct optimizer {
 
 /* Either writes a profile that its consumer can use, or fails with the reason why not. */
 int optimizer_export(const struct optimizer *optimizer, const struct optimizer_request *request);
+
+extern const struct optimizer bolt_optimizer, llvm_optimizer, llvm_cs_optimizer, gcc_optimizer;

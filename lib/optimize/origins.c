@@ -112,8 +112,8 @@ static void look_up(struct origins *origins, uint64_t address)
 
 	outermost = &origins->frames[origins->depth - 1];
 	symbol = subject_function_at(origins->subject, address).name;
-	if (outermost->function && !after_prefix(outermost->function, "_Z") && symbol &&
-	    after_prefix(symbol, "_Z"))
+	if (outermost->function && !startswith(outermost->function, "_Z") && symbol &&
+	    startswith(symbol, "_Z"))
 		outermost->function = symbol;
 }
 
@@ -152,7 +152,7 @@ static uint32_t origin_of_empty_row(struct origins *origins, const struct line_r
 
 	look_up(origins, row->start);
 	for (size_t i = 0; i < origins->depth; i++)
-		if (same_text(frames[i].file, row->file) && frames[i].function_line <= row->line &&
+		if (streq(frames[i].file, row->file) && frames[i].function_line <= row->line &&
 		    (best == SIZE_MAX || frames[i].function_line > frames[best].function_line))
 			best = i;
 	return best == SIZE_MAX ? NO_ROW : add_origin(origins, best, row->line);

@@ -52,11 +52,12 @@ static int explain_none(const struct subject *subject, const struct profiles *pr
 	bool has_event = !*event;
 
 	for (size_t i = 0; i < profiles->count; i++) {
-		const struct recipe *recipe = &profiles->items[i]->window.recipe;
+		const struct sampling_config *sampling_config =
+			&profiles->items[i]->window.sampling_config;
 
 		if (profile_totals(profiles->items[i]).count[COUNT_BRANCHES]) {
-			source = recipe->source;
-			has_event |= same_event(recipe->event, event);
+			source = sampling_config->source;
+			has_event |= same_event(sampling_config->event, event);
 		}
 	}
 
@@ -86,7 +87,7 @@ int runs_find(struct runs *runs, const struct subject *subject, const struct pro
 		return r;
 
 	for (size_t i = 0; i < profiles->count; i++)
-		if (!*event || same_event(profiles->items[i]->window.recipe.event, event))
+		if (!*event || same_event(profiles->items[i]->window.sampling_config.event, event))
 			add_runs(runs, subject, profiles->items[i]);
 	return runs->count ? runs_weigh(runs) : explain_none(subject, profiles, event);
 }

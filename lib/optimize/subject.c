@@ -91,7 +91,7 @@ uint64_t subject_symbol(const struct subject *subject, const char *name)
 	GElf_Sym symbol;
 
 	for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++) {
-		if (!same_text(elf_strptr(file->elf, header.sh_link, symbol.st_name), name))
+		if (!streq(elf_strptr(file->elf, header.sh_link, symbol.st_name), name))
 			continue;
 		if (address)
 			return 0;
@@ -120,7 +120,7 @@ bool subject_mentions_compiler(const struct subject *subject, const char *text)
 /* As LLVM reads them: one dash or two, and perhaps a value. */
 static bool sets_option(const char *word, const char *option)
 {
-	const char *rest = *word == '-' ? after_prefix(word + strspn(word, "-"), option) : NULL;
+	const char *rest = *word == '-' ? startswith(word + strspn(word, "-"), option) : NULL;
 
 	return rest && (!*rest || (*rest == '=' && rest[1] && strchr("1tT", rest[1])));
 }

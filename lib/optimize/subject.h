@@ -2,7 +2,7 @@
 /* The binary that an optimizer's profile is for: the file that the user names. */
 #pragma once
 
-#include "lib/analysis/binary_files.h"
+#include "lib/code/binary_files.h"
 #include "lib/profile/offsets.h"
 #include "lib/symbols/functions.h"
 

@@ -23,23 +23,23 @@ static struct tally tally_runs(const struct runs *runs)
 	double samples = 0;
 
 	for (const struct run *run = runs->items; run < runs->items + runs->count; run++) {
-		const struct books *books = &run->process->books;
+		const struct counters *counters = &run->process->counters;
 		struct process_id id = process_whole_id(run->process);
 
-		samples += (double)books->count[COUNT_SAMPLES] * (double)run->branches /
-			   (double)most(books->count[COUNT_BRANCHES], run->branches);
+		samples += (double)counters->count[COUNT_SAMPLES] * (double)run->branches /
+			   (double)max(counters->count[COUNT_BRANCHES], run->branches);
 		tally.branches += run->branches;
 		dict_add(&processes, &id);
 	}
-	tally.samples = traffic_round(samples);
+	tally.samples = weighted_edges_round(samples);
 	tally.processes = processes.count;
 	return tally;
 }
 
-static uint64_t bytes_covered(const struct traffic *traffic)
+static uint64_t bytes_covered(const struct weighted_edges *weighted)
 {
-	AUTO_DICT struct dict levels = traffic_levels(traffic);
-	const struct traffic_level *level = levels.rows;
+	AUTO_DICT struct dict levels = weighted_edges_levels(weighted);
+	const struct weighted_edges_level *level = levels.rows;
 	uint64_t bytes = 0;
 
 	for (uint32_t i = 0; i + 1 < levels.count; i++)
@@ -49,14 +49,14 @@ static uint64_t bytes_covered(const struct traffic *traffic)
 }
 
 /* The share of all executions that fell on edges which were hardly ever seen. */
-static double thin_share(const struct traffic *traffic)
+static double thin_share(const struct weighted_edges *weighted)
 {
-	const struct traffic_count *edges = traffic->edges.rows;
+	const struct weighted_edges_count *edges = weighted->edges.rows;
 	uint64_t all = 0, thin = 0, seen = 0;
 
-	for (uint32_t i = 0; i < traffic->edges.count; i++) {
+	for (uint32_t i = 0; i < weighted->edges.count; i++) {
 		seen += edges[i].seen;
-		if (i + 1 < traffic->edges.count && edges[i].key.first == edges[i + 1].key.first &&
+		if (i + 1 < weighted->edges.count && edges[i].key.first == edges[i + 1].key.first &&
 		    edges[i].key.second == edges[i + 1].key.second)
 			continue;
 		all += seen;
@@ -83,32 +83,33 @@ static void log_verdict(uint64_t samples, double thin)
 			100 * (1 - thin), THIN_COUNT);
 }
 
-void log_traffic_summary(const struct subject *subject, const struct runs *runs,
-			 const struct traffic *traffic)
+void log_weighted_edges_summary(const struct subject *subject, const struct runs *runs,
+				const struct weighted_edges *weighted)
 {
-	AUTO_DICT struct dict functions = traffic_functions(traffic, subject);
-	uint64_t covered = bytes_covered(traffic), size = most(subject_code_size(subject), covered);
+	AUTO_DICT struct dict functions = weighted_edges_functions(weighted, subject);
+	uint64_t covered = bytes_covered(weighted), size = max(subject_code_size(subject), covered);
 	struct tally tally = tally_runs(runs);
 	AUTO_FREE char *origin = runs->items[0].process->key.pid == PID_OF_SUM
-					 ? copy_text("the fleet")
-					 : format_text("%s process%s", GROUPED(tally.processes),
-						       tally.processes == 1 ? "" : "es");
+					 ? xstrdup("the fleet")
+					 : xasprintf("%s process%s", GROUPED(tally.processes),
+						     tally.processes == 1 ? "" : "es");
 
 	log_info("used %s samples with %s %s branches of %s, from %s%s", GROUPED(tally.samples),
 		 GROUPED(tally.branches),
-		 runs->items[0].window->recipe.predicted ? "predicted" : "recorded", subject->path,
-		 origin, runs->reweighed ? ", weighed by their rates and depths" : "");
+		 runs->items[0].window->sampling_config.predicted ? "predicted" : "recorded",
+		 subject->path, origin,
+		 runs->reweighed ? ", weighed by their rates and depths" : "");
 	if (runs->unverified)
 		log_warning(
 			"the file that ran was not seen; %s is taken for it, as the branches fit",
 			subject->path);
 	if (runs->other_builds)
 		log_info("left out %s branches of other builds of it", GROUPED(runs->other_builds));
-	if (traffic->impossible)
+	if (weighted->impossible)
 		log_info("left out %s ranges that ran past the end of a function",
-			 GROUPED(traffic->impossible));
+			 GROUPED(weighted->impossible));
 	log_info("they cover %s of its %s bytes of code (%.1f%%), in %s function%s",
 		 GROUPED(covered), GROUPED(size), 100 * (double)covered / (double)size,
 		 GROUPED(functions.count), functions.count == 1 ? "" : "s");
-	log_verdict(tally.samples, thin_share(traffic));
+	log_verdict(tally.samples, thin_share(weighted));
 }

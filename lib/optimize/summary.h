@@ -2,7 +2,7 @@
 /* Tells the user what went into an optimizer's profile, and whether it is enough. */
 #pragma once
 
-#include "lib/optimize/traffic.h"
+#include "lib/optimize/weighted_edges.h"
 
-void log_traffic_summary(const struct subject *subject, const struct runs *runs,
-			 const struct traffic *traffic);
+void log_weighted_edges_summary(const struct subject *subject, const struct runs *runs,
+				const struct weighted_edges *weighted);

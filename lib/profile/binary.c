@@ -20,7 +20,7 @@ uint32_t binaries_add(struct dict *binaries, const struct binary *identity)
 
 	binary = dict_put(binaries, &key);
 	if (!binary->path) {
-		binary->path = copy_text(identity->path);
+		binary->path = xstrdup(identity->path);
 		fill_text(binary->build_id, sizeof(binary->build_id), identity->build_id);
 		binary->fingerprint = identity->fingerprint;
 		binary->origin = *origin;
@@ -92,14 +92,14 @@ void binary_add_symbol(struct binary *binary, uint64_t offset, uint64_t size, co
 
 	(void)APPEND(binary->symbols, binary->symbol_count);
 	memmove(&binary->symbols[at + 1], &binary->symbols[at], later * sizeof(struct symbol));
-	binary->symbols[at] = (struct symbol){ offset, size, copy_text(name) };
+	binary->symbols[at] = (struct symbol){ offset, size, xstrdup(name) };
 }
 
 const struct symbol *binary_symbol_at(const struct binary *binary, uint64_t offset)
 {
 	size_t count = symbols_up_to(binary, offset);
 
-	for (size_t back = 1; back <= least(count, NESTED_SYMBOLS); back++) {
+	for (size_t back = 1; back <= min(count, NESTED_SYMBOLS); back++) {
 		const struct symbol *symbol = &binary->symbols[count - back];
 
 		if (offset - symbol->offset < symbol->size)
@@ -142,7 +142,7 @@ bool binary_offset_of(const struct binary *binary, uint64_t address, uint64_t *o
 /* perf keeps at most 20 bytes of a build id, and may have lost zeros from its end. */
 bool build_id_completes(const char *build_id, const char *recorded)
 {
-	const char *rest = after_prefix(build_id, recorded);
+	const char *rest = startswith(build_id, recorded);
 
 	return rest && (strlen(recorded) == PERF_BUILD_ID_LENGTH || !rest[strspn(rest, "0")]);
 }

@@ -44,7 +44,7 @@ struct position {
 };
 
 /* A process that had the file mapped, through which it can be opened. */
-struct witness {
+struct mapping_process {
 	uint32_t pid;
 	uint64_t start;
 	uint64_t end;
@@ -59,8 +59,8 @@ struct origin {
 	uint64_t device;
 	uint64_t inode;
 	uint64_t generation;
-	struct witness earliest;
-	struct witness latest;
+	struct mapping_process earliest;
+	struct mapping_process latest;
 	bool copied; /* the witness's range is anonymous, and only thought to hold the file's code
 		      */
 	uint64_t offset; /* of that code in the file */

@@ -52,11 +52,11 @@ const struct option_spec filter_options[] = {
 
 bool filter_takes_window(const struct filter *filter, const struct window *window)
 {
-	if (filter->viewer && !same_text(filter->viewer->boot_id, window->boot_id))
+	if (filter->viewer && !streq(filter->viewer->boot_id, window->boot_id))
 		return false;
-	if (filter->capture != ANY_CAPTURE && filter->capture != window->recipe.capture)
+	if (filter->capture != ANY_CAPTURE && filter->capture != window->sampling_config.capture)
 		return false;
-	if (filter->mode && (uint32_t)filter->mode != window->recipe.mode + 1)
+	if (filter->mode && (uint32_t)filter->mode != window->sampling_config.mode + 1)
 		return false;
 	if (!filter->since && !filter->until)
 		return true;
@@ -72,19 +72,19 @@ static bool comm_matches(const char *comm, const char *wanted)
 
 static bool exe_matches(const char *exe, const char *wanted)
 {
-	return same_text(strchr(wanted, '/') ? exe : base_name(exe), wanted);
+	return streq(strchr(wanted, '/') ? exe : base_name(exe), wanted);
 }
 
 static bool unit_matches(const char *unit, const char *wanted)
 {
-	const char *rest = after_prefix(unit, wanted);
+	const char *rest = startswith(unit, wanted);
 
-	return rest && (!*rest || same_text(rest, ".service"));
+	return rest && (!*rest || streq(rest, ".service"));
 }
 
 static bool container_matches(const char *container, const char *wanted)
 {
-	return after_prefix(container, wanted) != NULL;
+	return startswith(container, wanted) != NULL;
 }
 
 static bool takes(const char *wanted, const char *label, bool (*match)(const char *, const char *))
@@ -96,7 +96,7 @@ static bool may_see(const struct viewer *viewer, const struct process *process)
 {
 	return process->owner.uid != OWNER_NONE && process->owner.uid != OWNER_UNKNOWN &&
 	       process->owner.uid == viewer->owner.uid && process->owner.gid == viewer->owner.gid &&
-	       same_text(process->key.boot_id, viewer->boot_id);
+	       streq(process->key.boot_id, viewer->boot_id);
 }
 
 bool filter_takes_process(const struct filter *filter, const struct process *process)

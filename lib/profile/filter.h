@@ -2,7 +2,7 @@
 /* Which part of a profile is wanted, and which part its reader may see. */
 #pragma once
 
-#include "lib/base/options.h"
+#include "lib/options/options.h"
 #include "lib/profile/profile.h"
 
 /* An ordinary user, who sees only their own processes of this boot, and no kernel address. */

@@ -130,7 +130,7 @@ static void transfer_process(struct transfer *transfer, const struct process *pr
 	AUTO_FREE uint32_t *places = allocate(process->places.count, sizeof(*places));
 	AUTO_FREE uint32_t *chains = allocate(process->chains.count, sizeof(*chains));
 	struct process *into = processes_put(&transfer->into_profile->processes, &process->key);
-	struct books books = books_scaled(process->books, transfer->weight);
+	struct counters counters = counters_scaled(process->counters, transfer->weight);
 
 	transfer->process = process;
 	transfer->into = into;
@@ -138,7 +138,7 @@ static void transfer_process(struct transfer *transfer, const struct process *pr
 	transfer->chains = chains;
 
 	process_describe(into, process);
-	books_add(&into->books, &books);
+	counters_add(&into->counters, &counters);
 
 	if (transfer->stacks_only)
 		mark_stackless(transfer);
@@ -167,14 +167,16 @@ static void merge(struct profile *into, const struct profile *profile, const str
 		.profile = profile,
 		.hide_kernel = filter && filter->viewer,
 		.stacks_only = stacks_only,
-		.weight = into->window.recipe.slowdown ? 1 : recipe_weight(&window.recipe),
+		.weight = into->window.sampling_config.slowdown
+				  ? 1
+				  : sampling_config_weight(&window.sampling_config),
 		.binaries = binaries,
 	};
 
 	if (filter && filter_picks_processes(filter))
 		window_forget_counters(&window);
 	window.scaled |= transfer.weight > 1;
-	window.unattributed = books_scaled(window.unattributed, transfer.weight);
+	window.unattributed = counters_scaled(window.unattributed, transfer.weight);
 	window.traces = traces_scaled(window.traces, transfer.weight);
 	window_merge(&into->window, &window);
 

@@ -204,21 +204,21 @@ void process_add_register(struct process *process, const struct register_values 
 	register_summary_add(&sum->summary, values->summary);
 }
 
-void books_add(struct books *into, const struct books *books)
+void counters_add(struct counters *into, const struct counters *counters)
 {
 	for (size_t i = 0; i < COUNTER_COUNT; i++)
-		into->count[i] += books->count[i];
+		into->count[i] += counters->count[i];
 }
 
 /* At a lower rate each period is longer, so their sum needs no weight. */
-struct books books_scaled(struct books books, uint64_t weight)
+struct counters counters_scaled(struct counters counters, uint64_t weight)
 {
 	for (size_t i = 0; i < COUNTER_COUNT; i++)
-		books.count[i] *= i == COUNT_PERIOD ? 1 : weight;
-	return books;
+		counters.count[i] *= i == COUNT_PERIOD ? 1 : weight;
+	return counters;
 }
 
-uint64_t books_mean_period(const struct books *books)
+uint64_t counters_mean_period(const struct counters *counters)
 {
-	return books->count[COUNT_PERIOD] / most(books->count[COUNT_SAMPLES], 1);
+	return counters->count[COUNT_PERIOD] / max(counters->count[COUNT_SAMPLES], 1);
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "books.h"
+#include "counters.h"
 #include "lib/base/dict.h"
 #include "sample.h"
 #include "traits.h"
@@ -127,7 +127,7 @@ struct process {
 	char *labels[LABEL_COUNT];
 	struct owner owner;
 	uint32_t uid; /* effective, when last sampled; or OWNER_UNKNOWN */
-	struct books books;
+	struct counters counters;
 	struct dict mappings;
 	struct dict places;
 	struct dict chains;
@@ -190,9 +190,9 @@ static inline const struct chain_key *process_chain(const struct process *proces
 	     link = process_chain(process, link->outer))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-void books_add(struct books *into, const struct books *books);
-struct books books_scaled(struct books books, uint64_t weight);
-uint64_t books_mean_period(const struct books *books); /* 0 if unknown */
+void counters_add(struct counters *into, const struct counters *counters);
+struct counters counters_scaled(struct counters counters, uint64_t weight);
+uint64_t counters_mean_period(const struct counters *counters); /* 0 if unknown */
 
 /* As outputs name them; the drops by their reason alone. */
 extern const char *const counter_names[COUNTER_COUNT];

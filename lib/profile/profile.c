@@ -27,12 +27,12 @@ void profile_free(struct profile *profile)
 	free(profile);
 }
 
-struct books profile_totals(const struct profile *profile)
+struct counters profile_totals(const struct profile *profile)
 {
-	struct books totals = profile->window.unattributed;
+	struct counters totals = profile->window.unattributed;
 
 	FOR_EACH(const struct process, process, &profile->processes)
-		books_add(&totals, &process->books);
+		counters_add(&totals, &process->counters);
 	return totals;
 }
 
@@ -68,7 +68,8 @@ struct profile *profiles_like(struct profiles *profiles, const struct window *wi
 	for (size_t i = 0; i < profiles->count; i++) {
 		struct profile *profile = profiles->items[i];
 
-		if (same_recipe(&profile->window.recipe, &window->recipe))
+		if (same_sampling_config(&profile->window.sampling_config,
+					 &window->sampling_config))
 			return profile;
 	}
 	return *APPEND(profiles->items, profiles->count) = profile_new(window);

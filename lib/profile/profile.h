@@ -19,7 +19,7 @@ void profile_free(struct profile *profile);
 DEFINE_CLEANUP(struct profile *, profile_free);
 
 /* All processes' books, and those of the samples that have no process. */
-struct books profile_totals(const struct profile *profile);
+struct counters profile_totals(const struct profile *profile);
 
 /* What can be said about a place. Each pointer may be NULL. */
 struct location {

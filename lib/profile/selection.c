@@ -8,11 +8,11 @@ enum mode profiles_usual_mode(const struct profiles *profiles)
 	enum mode with_entries = MODE_COUNT, any = MODE_COUNT;
 
 	for (size_t i = 0; i < profiles->count; i++) {
-		enum mode mode = profiles->items[i]->window.recipe.mode;
+		enum mode mode = profiles->items[i]->window.sampling_config.mode;
 
-		any = least(any, mode);
+		any = min(any, mode);
 		if (profile_totals(profiles->items[i]).count[COUNT_ENTRIES])
-			with_entries = least(with_entries, mode);
+			with_entries = min(with_entries, mode);
 	}
 	if (with_entries != MODE_COUNT)
 		return with_entries;
@@ -22,7 +22,7 @@ enum mode profiles_usual_mode(const struct profiles *profiles)
 /* Plain stacks hold no branch history, so they can be added to call stacks too. */
 static bool belongs_to(const struct profile *profile, enum mode mode)
 {
-	return profile->window.recipe.mode == mode ||
+	return profile->window.sampling_config.mode == mode ||
 	       (mode == MODE_CALL_STACK && !profile_totals(profile).count[COUNT_ENTRIES]);
 }
 
@@ -37,7 +37,8 @@ static void count_taken(struct selection *selection, enum mode mode)
 		if (!samples || !belongs_to(part, mode))
 			continue;
 		selection->samples_taken += samples;
-		selection->weight = most(selection->weight, recipe_weight(&part->window.recipe));
+		selection->weight = max(selection->weight,
+					sampling_config_weight(&part->window.sampling_config));
 	}
 }
 
@@ -48,7 +49,7 @@ void selection_sum(struct selection *selection)
 	struct profile *sum = NULL;
 
 	count_taken(selection, mode);
-	if (parts->count == 1 && !parts->items[0]->window.recipe.slowdown) {
+	if (parts->count == 1 && !parts->items[0]->window.sampling_config.slowdown) {
 		selection->sum = parts->items[0];
 		return;
 	}
@@ -59,9 +60,9 @@ void selection_sum(struct selection *selection)
 			continue;
 		}
 		sum = sum ?: profile_new(&parts->items[i]->window);
-		sum->window.recipe.slowdown = 0;
+		sum->window.sampling_config.slowdown = 0;
 		profile_merge(sum, parts->items[i], NULL);
-		sum->window.recipe.mode = mode;
+		sum->window.sampling_config.mode = mode;
 	}
 	selection->sum = sum ?: profile_new(&(struct window){ 0 });
 }

@@ -82,5 +82,5 @@ void process_count_contexts(const struct process *process, struct context_counts
 /* The most cycles that a bucket, other than the saturated one, holds. */
 static inline uint64_t bucket_limit(int bucket)
 {
-	return least((1U << bucket) - 1, CYCLES_SATURATED - 1);
+	return min((1U << bucket) - 1, CYCLES_SATURATED - 1);
 }

@@ -36,11 +36,11 @@ const struct described loss_kinds[LOSS_COUNT] = {
 const struct described trace_ends[TRACE_END_COUNT] = { LOOKAHEAD_STOPS(DESCRIBE)
 							       TRACE_SKIPS(DESCRIBE) };
 
-struct counter_names recipe_counters(const struct recipe *recipe)
+struct counter_names sampling_config_counters(const struct sampling_config *sampling_config)
 {
 	struct counter_names names = { 0 };
 
-	for (const char *rest = recipe->counters;
+	for (const char *rest = sampling_config->counters;
 	     names.count < MAX_COUNTERS && *rest && *rest != ',';) {
 		size_t length = strcspn(rest, ",");
 
@@ -52,7 +52,7 @@ struct counter_names recipe_counters(const struct recipe *recipe)
 
 uint64_t trace_bucket_limit(int bucket)
 {
-	return least((1U << bucket) - 1, LOOKAHEAD_MAX_DEPTH);
+	return min((1U << bucket) - 1, LOOKAHEAD_MAX_DEPTH);
 }
 
 void traces_add(struct traces *into, const struct traces *traces)
@@ -81,29 +81,31 @@ struct traces traces_scaled(struct traces traces, uint64_t weight)
 	} while (0)
 
 /* Every profile names its source, so a sum names them all. */
-static void merge_source(struct recipe *into, const struct recipe *recipe)
+static void merge_source(struct sampling_config *into,
+			 const struct sampling_config *sampling_config)
 {
-	AUTO_FREE char *both = format_text("%s+%s", into->source, recipe->source);
+	AUTO_FREE char *both = xasprintf("%s+%s", into->source, sampling_config->source);
 
-	if (!strstr(into->source, recipe->source))
+	if (!strstr(into->source, sampling_config->source))
 		fill_text(into->source, sizeof(into->source), both);
 }
 
-static void merge_recipe(struct recipe *into, const struct recipe *recipe)
+static void merge_sampling_config(struct sampling_config *into,
+				  const struct sampling_config *sampling_config)
 {
-	merge_source(into, recipe);
-	if (*recipe->counters && !same_text(into->counters, recipe->counters))
+	merge_source(into, sampling_config);
+	if (*sampling_config->counters && !streq(into->counters, sampling_config->counters))
 		fill_text(into->counters, sizeof(into->counters),
-			  *into->counters ? MIXED_COUNTERS : recipe->counters);
-	KEEP_IF_SAME(into, recipe, capture);
-	KEEP_IF_SAME(into, recipe, event);
-	KEEP_IF_SAME(into, recipe, filter);
-	KEEP_IF_SAME(into, recipe, cpu_model);
-	KEEP_IF_SAME(into, recipe, frequency);
-	KEEP_IF_SAME(into, recipe, period);
-	into->depth = most(into->depth, recipe->depth);
-	into->callers = most(into->callers, recipe->callers);
-	into->predicted |= recipe->predicted;
+			  *into->counters ? MIXED_COUNTERS : sampling_config->counters);
+	KEEP_IF_SAME(into, sampling_config, capture);
+	KEEP_IF_SAME(into, sampling_config, event);
+	KEEP_IF_SAME(into, sampling_config, filter);
+	KEEP_IF_SAME(into, sampling_config, cpu_model);
+	KEEP_IF_SAME(into, sampling_config, frequency);
+	KEEP_IF_SAME(into, sampling_config, period);
+	into->depth = max(into->depth, sampling_config->depth);
+	into->callers = max(into->callers, sampling_config->callers);
+	into->predicted |= sampling_config->predicted;
 }
 
 void window_merge(struct window *into, const struct window *window)
@@ -113,7 +115,7 @@ void window_merge(struct window *into, const struct window *window)
 			  into->start == window->start && into->end == window->end &&
 			  into->duration == window->duration;
 
-	merge_recipe(&into->recipe, &window->recipe);
+	merge_sampling_config(&into->sampling_config, &window->sampling_config);
 	KEEP_IF_SAME(into, window, host);
 	KEEP_IF_SAME(into, window, boot_id);
 	if (*window->reason)
@@ -121,19 +123,19 @@ void window_merge(struct window *into, const struct window *window)
 
 	if (window->start && (!into->start || window->start < into->start))
 		into->start = window->start;
-	into->end = most(into->end, window->end);
+	into->end = max(into->end, window->end);
 	into->duration += concurrent ? 0 : window->duration;
 
 	into->scaled |= window->scaled;
 	traces_add(&into->traces, &window->traces);
-	books_add(&into->unattributed, &window->unattributed);
+	counters_add(&into->unattributed, &window->unattributed);
 	for (size_t i = 0; i < LOSS_COUNT; i++)
 		into->losses[i] += window->losses[i];
 }
 
 void window_forget_counters(struct window *window)
 {
-	window->unattributed = (struct books){ 0 };
+	window->unattributed = (struct counters){ 0 };
 	window->traces = (struct traces){ 0 };
 	memset(window->losses, 0, sizeof(window->losses));
 }

@@ -2,7 +2,7 @@
 /* When and how a profile's counts were taken. */
 #pragma once
 
-#include "books.h"
+#include "counters.h"
 #include "lib/profile/process.h"
 #include "traces.h"
 
@@ -23,7 +23,7 @@ struct counter_names {
 };
 
 /* A change in any of this closes a window. Empty and 0 mean unknown. It has no padding. */
-struct recipe {
+struct sampling_config {
 	char source[48];
 	char event[192];    /* or the probe */
 	char counters[192]; /* the names of the branch counters, with commas */
@@ -39,17 +39,18 @@ struct recipe {
 	uint32_t predicted; /* the branches were worked out, not recorded */
 };
 
-struct counter_names recipe_counters(const struct recipe *recipe);
+struct counter_names sampling_config_counters(const struct sampling_config *sampling_config);
 
-static inline bool same_recipe(const struct recipe *a, const struct recipe *b)
+static inline bool same_sampling_config(const struct sampling_config *a,
+					const struct sampling_config *b)
 {
 	return memcmp(a, b, sizeof(*a)) == 0;
 }
 
 /* How many samples at the full rate one of its samples stands for. */
-static inline uint64_t recipe_weight(const struct recipe *recipe)
+static inline uint64_t sampling_config_weight(const struct sampling_config *sampling_config)
 {
-	return recipe->slowdown ?: 1;
+	return sampling_config->slowdown ?: 1;
 }
 
 /* What was lost, or held back, outside any process's books. */
@@ -93,7 +94,7 @@ struct traces traces_scaled(struct traces traces, uint64_t weight);
 #define RECORDING_SEQUENCE (1ULL << 62)
 
 struct window {
-	struct recipe recipe;
+	struct sampling_config sampling_config;
 	char reason[REASON_SIZE]; /* why better sources were passed over, a line each */
 
 	/* These three identify a stored window. A sum of several keeps what they agree on. */
@@ -108,7 +109,7 @@ struct window {
 
 	bool scaled; /* it is a sum, in which slowed windows were scaled to the full rate */
 
-	struct books unattributed;
+	struct counters unattributed;
 	uint64_t losses[LOSS_COUNT];
 	struct traces traces;
 };

@@ -8,9 +8,9 @@ struct ranked_block {
 	uint64_t cycles, count;
 };
 
-static uint64_t weight_of(const struct survey *survey, const struct hot_block *block)
+static uint64_t weight_of(const struct code_index *code_index, const struct hot_block *block)
 {
-	return survey_has(survey, HAS_CYCLES) ? block->counts.cycles : block->counts.count;
+	return code_index_has(code_index, HAS_CYCLES) ? block->counts.cycles : block->counts.count;
 }
 
 static int block_order(const void *left, const void *right)
@@ -23,22 +23,22 @@ static int block_order(const void *left, const void *right)
 
 static struct findings find_blocks(struct report *report)
 {
-	const struct survey *survey = report->survey;
+	const struct code_index *code_index = report->code_index;
 	struct findings findings = { DICT_OF(struct ranked_block) };
 
-	FOR_EACH(const struct hot_block, block, &survey->blocks) {
+	FOR_EACH(const struct hot_block, block, &code_index->blocks) {
 		*(struct ranked_block *)dict_put(&findings.items, &block) =
 			(struct ranked_block){ block, block->counts.cycles, block->counts.count };
-		findings.total += weight_of(survey, block);
+		findings.total += weight_of(code_index, block);
 	}
 	dict_sort(&findings.items, block_order);
 	return findings;
 }
 
-static struct cell bounded_mean(const struct survey *survey, uint64_t sum, uint64_t count,
+static struct cell bounded_mean(const struct code_index *code_index, uint64_t sum, uint64_t count,
 				uint64_t saturated)
 {
-	struct cell cell = cell_of_ratio(survey, sum, count);
+	struct cell cell = cell_of_ratio(code_index, sum, count);
 
 	cell.marks |= saturated ? MARK_SATURATED : 0;
 	return cell;
@@ -47,20 +47,22 @@ static struct cell bounded_mean(const struct survey *survey, uint64_t sum, uint6
 static void describe_block(const struct report *report, const void *item, uint64_t total,
 			   struct row *row)
 {
-	const struct survey *survey = report->survey;
+	const struct code_index *code_index = report->code_index;
 	const struct hot_block *block = ((const struct ranked_block *)item)->key;
 	const struct range_counts *counts = &block->counts;
-	size_t counters = recipe_counters(&survey->profile->window.recipe).count;
+	size_t counters =
+		sampling_config_counters(&code_index->profile->window.sampling_config).count;
 
 	row->cells[FIELD_SHARE] =
-		cell_of_share(survey, weight_of(survey, block), total, counts->count);
+		cell_of_share(code_index, weight_of(code_index, block), total, counts->count);
 	row->cells[FIELD_CYCLES] = cell_of_count(counts->cycles);
 	row->cells[FIELD_CYCLES].whole = range_timed(counts) > 0;
 	row->cells[FIELD_COUNT] = cell_of_count(counts->count);
-	row->cells[FIELD_MEAN_CYCLES] = bounded_mean(survey, counts->cycles, range_timed(counts),
-						     counts->histogram[BUCKET_SATURATED]);
+	row->cells[FIELD_MEAN_CYCLES] =
+		bounded_mean(code_index, counts->cycles, range_timed(counts),
+			     counts->histogram[BUCKET_SATURATED]);
 	for (size_t i = 0; i < counters; i++)
-		row->cells[FIELD_COUNTER + i] = bounded_mean(survey, counts->occurrences[i],
+		row->cells[FIELD_COUNTER + i] = bounded_mean(code_index, counts->occurrences[i],
 							     counts->counted, counts->saturated[i]);
 	row_set_places(row, FIELD_START, &block->start, &block->end);
 }
@@ -96,8 +98,8 @@ static int loop_order(const void *left, const void *right)
 
 static struct findings find_hot_loops(struct report *report)
 {
-	struct findings findings = { hot_loops(report->survey),
-				     report->survey->totals.count[COUNT_SAMPLES] };
+	struct findings findings = { hot_loops(report->code_index),
+				     report->code_index->totals.count[COUNT_SAMPLES] };
 
 	dict_sort(&findings.items, loop_order);
 	return findings;
@@ -109,8 +111,8 @@ static void describe_loop(const struct report *report, const void *item, uint64_
 	const struct hot_loop *hot = item;
 
 	row->cells[FIELD_SHARE] =
-		cell_of_share(report->survey, hot->loop.samples, total, hot->loop.samples);
-	row_set_loop(row, report->survey, &hot->loop);
+		cell_of_share(report->code_index, hot->loop.samples, total, hot->loop.samples);
+	row_set_loop(row, report->code_index, &hot->loop);
 	row_set_places(row, FIELD_START, &hot->header, &hot->test);
 	row->cells[FIELD_LINE] = cell_of_place(&hot->test);
 }

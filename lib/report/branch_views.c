@@ -19,10 +19,10 @@ static int rank_order(const void *left, const void *right)
 static struct findings rank_branches(struct report *report,
 				     uint64_t (*rank_of)(const struct hot_branch *))
 {
-	const struct survey *survey = report->survey;
+	const struct code_index *code_index = report->code_index;
 	struct findings findings = { DICT_OF(struct ranked_branch) };
 
-	FOR_EACH(const struct hot_branch, branch, &survey->branches) {
+	FOR_EACH(const struct hot_branch, branch, &code_index->branches) {
 		uint64_t rank = rank_of(branch);
 
 		findings.total += rank;
@@ -31,8 +31,8 @@ static struct findings rank_branches(struct report *report,
 	}
 	dict_sort(&findings.items, rank_order);
 
-	if (findings.total && !report->callers.count && survey_has(survey, HAS_CALLERS))
-		report->callers = hot_callers(survey->profile, report->settings->callers ?: 1);
+	if (findings.total && !report->callers.count && code_index_has(code_index, HAS_CALLERS))
+		report->callers = hot_callers(code_index->profile, report->settings->callers ?: 1);
 	return findings;
 }
 
@@ -107,7 +107,8 @@ static const struct symbol *calling_function(const struct report *report,
 {
 	const struct chain_key *link = process_chain(caller->process, caller->callers);
 
-	return link ? profile_locate(report->survey->profile, caller->process, link->place).symbol
+	return link ? profile_locate(report->code_index->profile, caller->process, link->place)
+			       .symbol
 		    : NULL;
 }
 
@@ -135,10 +136,11 @@ static void describe_branch(const struct report *report, const void *item, uint6
 	const struct ranked_branch *ranked = item;
 	const struct hot_branch *branch = ranked->key;
 
-	row->cells[FIELD_SHARE] = cell_of_share(report->survey, ranked->rank, total, ranked->rank);
-	row_set_edge_counts(row, report->survey, &branch->counts);
+	row->cells[FIELD_SHARE] =
+		cell_of_share(report->code_index, ranked->rank, total, ranked->rank);
+	row_set_edge_counts(row, report->code_index, &branch->counts);
 	if (may_be_conditional(branch))
-		row_set_outcomes(row, report->survey, branch->outcomes);
+		row_set_outcomes(row, report->code_index, branch->outcomes);
 	if (branch->counts.aborted || branch->counts.in_transaction) {
 		row->cells[FIELD_ABORTED] = cell_of_count(branch->counts.aborted);
 		row->cells[FIELD_IN_TRANSACTION] = cell_of_count(branch->counts.in_transaction);
@@ -161,9 +163,9 @@ static void divide_by_caller(const struct report *report, const void *item, stru
 
 		if (!row)
 			continue;
-		row_set_edge_counts(row, report->survey, &callers[i].counts);
+		row_set_edge_counts(row, report->code_index, &callers[i].counts);
 		if (may_be_conditional(branch))
-			row_set_outcomes(row, report->survey, callers[i].outcomes);
+			row_set_outcomes(row, report->code_index, callers[i].outcomes);
 		row->cells[FIELD_CALLERS] = cell_of_callers(&callers[i], report->settings->callers);
 	}
 }

@@ -3,12 +3,12 @@
 
 #include <ctype.h>
 
-#include "lib/export/names.h"
+#include "lib/analysis/names.h"
 
 /* After a name they hold its arguments. Others, as in "(anonymous namespace)", are a name. */
 static bool opens_arguments(const char *name, const char *at)
 {
-	if ((*at != '(' && *at != '<') || at == name || after_prefix(at, "()("))
+	if ((*at != '(' && *at != '<') || at == name || startswith(at, "()("))
 		return false;
 	return isalnum((unsigned char)at[-1]) || strchr("_>)]", at[-1]);
 }
@@ -33,7 +33,7 @@ static char *shorten(const struct location *location, char *name)
 	AUTO_FREE char *brief = allocate(strlen(name) + 1, 1);
 	char *out = brief;
 
-	if (!location->symbol || !after_prefix(location->symbol->name, "_Z"))
+	if (!location->symbol || !startswith(location->symbol->name, "_Z"))
 		return name;
 
 	for (const char *next = name; *next;) {
@@ -44,7 +44,7 @@ static char *shorten(const struct location *location, char *name)
 		next = skip_brackets(next);
 		if (!next)
 			return name;
-		next = after_prefix(next, " const") ?: next;
+		next = startswith(next, " const") ?: next;
 	}
 	free(name);
 	return TAKE(brief);

@@ -4,9 +4,9 @@
 #include <inttypes.h>
 
 #include "lib/analysis/inlined.h"
+#include "lib/analysis/names.h"
 #include "lib/base/text.h"
-#include "lib/export/names.h"
-#include "lib/export/objects.h"
+#include "lib/json/objects.h"
 #include "lib/report/brief.h"
 
 #define HOT_SHARE 0.10
@@ -43,9 +43,9 @@ char *name_line(const struct position_frame *frame)
 	AUTO_FREE char *file = NULL;
 
 	if (!frame || !frame->file || !frame->line)
-		return copy_text("");
+		return xstrdup("");
 	file = text_printable(base_name(frame->file));
-	return format_text("%s:%u", file, frame->line);
+	return xasprintf("%s:%u", file, frame->line);
 }
 
 static char *text_of_figure(enum cell_type type, const struct cell *cell)
@@ -53,13 +53,13 @@ static char *text_of_figure(enum cell_type type, const struct cell *cell)
 	const char *before = cell->marks & MARK_THIN ? "~" : "";
 
 	if (!cell->whole)
-		return copy_text("-");
+		return xstrdup("-");
 	if (type == CELL_COUNT)
-		return copy_text(GROUPED(cell->part));
+		return xstrdup(GROUPED(cell->part));
 	if (type == CELL_RATE)
-		return format_text("%s%.1f%%", before, 100 * cell_value(cell));
-	return format_text("%s%.1f%s", before, cell_value(cell),
-			   cell->marks & MARK_SATURATED ? "+" : "");
+		return xasprintf("%s%.1f%%", before, 100 * cell_value(cell));
+	return xasprintf("%s%.1f%s", before, cell_value(cell),
+			 cell->marks & MARK_SATURATED ? "+" : "");
 }
 
 static char *text_of_type(const struct cell *cell)
@@ -71,7 +71,7 @@ static char *text_of_type(const struct cell *cell)
 		[BRANCH_RETURN] = "ret",
 	};
 
-	return format_text("%s%s", brief[cell->part] ?: branch_type_names[cell->part] ?: "",
+	return xasprintf("%s%s", brief[cell->part] ?: branch_type_names[cell->part] ?: "",
 			   cell->marks & MARK_INFERRED ? "?" : "");
 }
 
@@ -80,50 +80,50 @@ static char *text_of_place(const struct cell *cell)
 	const struct symbol *symbol = cell->location.symbol;
 
 	if (cell->beside)
-		return format_text("+0x%" PRIx64,
-				   cell->location.offset - (symbol ? symbol->offset : 0));
+		return xasprintf("+0x%" PRIx64,
+				 cell->location.offset - (symbol ? symbol->offset : 0));
 	return brief_address(&cell->location);
 }
 
-static char *text_of_line(const struct survey *survey, const struct location *location)
+static char *text_of_line(const struct code_index *code_index, const struct location *location)
 {
-	struct location resolved = code_reader_resolve(survey->reader, location);
+	struct location resolved = code_reader_resolve(code_index->reader, location);
 	const struct position *position = location_position(&resolved);
 
 	return name_line(position ? position->frames : NULL);
 }
 
 /* Call sites of one function differ by their line, or failing that by their offset. */
-static char *name_call_site(const struct survey *survey, const struct location *location)
+static char *name_call_site(const struct code_index *code_index, const struct location *location)
 {
-	AUTO_FREE char *line = text_of_line(survey, location);
+	AUTO_FREE char *line = text_of_line(code_index, location);
 	AUTO_FREE char *function = brief_function(location);
 
-	return *line ? format_text("%s (%s)", function, line) : brief_address(location);
+	return *line ? xasprintf("%s (%s)", function, line) : brief_address(location);
 }
 
 /* With a depth of 0 it is a summary: the function, and its share unless it is the only one. */
-static char *text_of_callers(const struct survey *survey, const struct cell *cell)
+static char *text_of_callers(const struct code_index *code_index, const struct cell *cell)
 {
 	size_t room = cell->depth ?: 1;
 	char *text = NULL;
 
 	CHAIN_FOR_EACH(link, cell->process, cell->number) {
 		struct location location =
-			profile_locate(survey->profile, cell->process, link->place);
+			profile_locate(code_index->profile, cell->process, link->place);
 
 		if (room-- == 0)
 			break;
 		text_extend(&text, " < ",
-			    cell->depth ? name_call_site(survey, &location)
+			    cell->depth ? name_call_site(code_index, &location)
 					: brief_function(&location));
 	}
 	if (text && cell->part < cell->whole)
-		text_extend(&text, " ", format_text("%d%%", (int)(100 * cell_value(cell))));
-	return text ?: copy_text(cell->depth ? "[unknown]" : "");
+		text_extend(&text, " ", xasprintf("%d%%", (int)(100 * cell_value(cell))));
+	return text ?: xstrdup(cell->depth ? "[unknown]" : "");
 }
 
-static char *text_of_stack(const struct survey *survey, const struct cell *cell)
+static char *text_of_stack(const struct code_index *code_index, const struct cell *cell)
 {
 	size_t room = cell->depth;
 	bool more = cell->cut;
@@ -131,20 +131,20 @@ static char *text_of_stack(const struct survey *survey, const struct cell *cell)
 
 	CHAIN_FOR_EACH(link, cell->process, cell->number) {
 		struct location location =
-			profile_locate(survey->profile, cell->process, link->place);
+			profile_locate(code_index->profile, cell->process, link->place);
 
 		more |= room == 0;
 		if (room-- == 0)
 			break;
 		for (size_t i = 0; i < location_inlined(&location); i++) {
 			text_extend(&text, " < ", name_inlined(&location, i));
-			text_extend(&text, " ", copy_text("(inlined)"));
+			text_extend(&text, " ", xstrdup("(inlined)"));
 		}
 		text_extend(&text, " < ", brief_function(&location));
 	}
 	if (more)
-		text_extend(&text, " < ", copy_text("..."));
-	return text ?: copy_text("");
+		text_extend(&text, " < ", xstrdup("..."));
+	return text ?: xstrdup("");
 }
 
 /* NULL for a register that was always 0. */
@@ -165,18 +165,18 @@ static char *text_of_registers(const struct cell *cell)
 
 		if (values)
 			text_extend(&text, " ",
-				    format_text("%s=0x%llx", register_names[number],
-						(unsigned long long)values->min));
+				    xasprintf("%s=0x%llx", register_names[number],
+					      (unsigned long long)values->min));
 		if (values && values->max != values->min)
-			text_extend(&text, "..", format_text("0x%" PRIx64, (uint64_t)values->max));
+			text_extend(&text, "..", xasprintf("0x%" PRIx64, (uint64_t)values->max));
 	}
-	return text ?: copy_text("");
+	return text ?: xstrdup("");
 }
 
-char *cell_text(const struct survey *survey, enum field field, const struct cell *cell)
+char *cell_text(const struct code_index *code_index, enum field field, const struct cell *cell)
 {
 	if (!cell->filled)
-		return copy_text("");
+		return xstrdup("");
 
 	switch (fields[field].type) {
 	case CELL_BRANCH_TYPE:
@@ -186,15 +186,15 @@ char *cell_text(const struct survey *survey, enum field field, const struct cell
 	case CELL_PLACE:
 		return text_of_place(cell);
 	case CELL_LINE:
-		return text_of_line(survey, &cell->location);
+		return text_of_line(code_index, &cell->location);
 	case CELL_BINARY:
 		return name_binary(&cell->location);
 	case CELL_CALLERS:
-		return text_of_callers(survey, cell);
+		return text_of_callers(code_index, cell);
 	case CELL_COMMAND:
 		return name_process(cell->process);
 	case CELL_STACK:
-		return text_of_stack(survey, cell);
+		return text_of_stack(code_index, cell);
 	case CELL_REGISTERS:
 		return text_of_registers(cell);
 	default:
@@ -215,24 +215,24 @@ enum style cell_style(enum field field, const struct cell *cell)
 	return cell_value(cell) >= WARM_SHARE ? STYLE_YELLOW : STYLE_PLAIN;
 }
 
-static json *json_of_resolved(const struct survey *survey, const struct location *location)
+static json *json_of_resolved(const struct code_index *code_index, const struct location *location)
 {
-	struct location resolved = code_reader_resolve(survey->reader, location);
+	struct location resolved = code_reader_resolve(code_index->reader, location);
 
 	return json_of_place(&resolved);
 }
 
-static json *json_of_chain(const struct survey *survey, const struct cell *cell)
+static json *json_of_chain(const struct code_index *code_index, const struct cell *cell)
 {
 	json *list = json_new_list();
 
 	CHAIN_FOR_EACH(link, cell->process, cell->number) {
 		struct location location =
-			profile_locate(survey->profile, cell->process, link->place);
+			profile_locate(code_index->profile, cell->process, link->place);
 
 		if (json_object_array_length(list) == cell->depth)
 			break;
-		json_append(list, json_of_resolved(survey, &location));
+		json_append(list, json_of_resolved(code_index, &location));
 	}
 	return list;
 }
@@ -270,11 +270,11 @@ json *json_of_figure(enum field field, const struct cell *cell)
 
 	if (fields[field].type == CELL_COUNT)
 		return json_object_new_uint64(cell->part);
-	text = format_text("%.6g", cell_value(cell));
+	text = xasprintf("%.6g", cell_value(cell));
 	return json_object_new_double_s(cell_value(cell), text);
 }
 
-static void add_cell(json *object, const struct survey *survey, enum field field,
+static void add_cell(json *object, const struct code_index *code_index, enum field field,
 		     const struct cell *cell)
 {
 	const struct field_spec *spec = &fields[field];
@@ -287,12 +287,12 @@ static void add_cell(json *object, const struct survey *survey, enum field field
 		add_function(object, &cell->location);
 		break;
 	case CELL_PLACE:
-		json_set(object, spec->key, json_of_resolved(survey, &cell->location));
+		json_set(object, spec->key, json_of_resolved(code_index, &cell->location));
 		break;
 	case CELL_CALLERS:
 	case CELL_STACK:
 		if (cell->depth)
-			json_set(object, spec->key, json_of_chain(survey, cell));
+			json_set(object, spec->key, json_of_chain(code_index, cell));
 		json_set_flag(object, "truncated", cell->cut);
 		break;
 	case CELL_COMMAND:
@@ -307,14 +307,14 @@ static void add_cell(json *object, const struct survey *survey, enum field field
 	}
 }
 
-json *json_of_row(const struct survey *survey, const struct row *row)
+json *json_of_row(const struct code_index *code_index, const struct row *row)
 {
 	json *object = json_new();
 
 	for (enum field field = 0; field < FIELD_LIMIT; field++)
 		if (row->cells[field].filled && fields[field].key &&
-		    survey_has(survey, fields[field].needs))
-			add_cell(object, survey, field, &row->cells[field]);
+		    code_index_has(code_index, fields[field].needs))
+			add_cell(object, code_index, field, &row->cells[field]);
 
 	for (size_t i = 0; i < LENGTH(marks); i++) {
 		json *keys = NULL;

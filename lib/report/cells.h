@@ -7,14 +7,14 @@
 #include "lib/report/terminal.h"
 
 /* Printable, with its marks, to free. Empty for a cell that is not filled; "-" if unknown. */
-char *cell_text(const struct survey *survey, enum field field, const struct cell *cell);
+char *cell_text(const struct code_index *code_index, enum field field, const struct cell *cell);
 enum style cell_style(enum field field, const struct cell *cell);
 
 /* The cell must have a value. A rate is a fraction of 1. */
 json *json_of_figure(enum field field, const struct cell *cell);
 
 /* The row's known cells by their keys, and a list of the keys that have each mark. */
-json *json_of_row(const struct survey *survey, const struct row *row);
+json *json_of_row(const struct code_index *code_index, const struct row *row);
 
 /* The sentence that explains one mark. */
 const char *mark_meaning(enum mark mark);

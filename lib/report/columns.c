@@ -29,19 +29,18 @@ void columns_take(struct columns *table, char *cell)
 
 void columns_add_count(struct columns *table, uint64_t count)
 {
-	columns_take(table, copy_text(GROUPED(count)));
+	columns_take(table, xstrdup(GROUPED(count)));
 }
 
 void columns_add_percent(struct columns *table, uint64_t part, uint64_t whole)
 {
-	columns_take(table, whole ? format_text("%.1f%%", 100.0 * (double)part / (double)whole)
-				  : copy_text("-"));
+	columns_take(table, whole ? xasprintf("%.1f%%", 100.0 * (double)part / (double)whole)
+				  : xstrdup("-"));
 }
 
 void columns_add_mean(struct columns *table, uint64_t sum, uint64_t count)
 {
-	columns_take(table,
-		     count ? format_text("%.1f", (double)sum / (double)count) : copy_text("-"));
+	columns_take(table, count ? xasprintf("%.1f", (double)sum / (double)count) : xstrdup("-"));
 }
 
 void columns_style(struct columns *table, enum style style)
@@ -53,7 +52,7 @@ void columns_take_line(struct columns *table, size_t column, enum style style, c
 {
 	for (size_t i = 0; i < table->count; i++)
 		*APPEND(table->cells, table->cell_count) =
-			(struct column_cell){ i == column ? line : copy_text(""), style, true };
+			(struct column_cell){ i == column ? line : xstrdup(""), style, true };
 }
 
 static size_t natural_width(const struct columns *table, size_t column, size_t widest)
@@ -64,14 +63,14 @@ static size_t natural_width(const struct columns *table, size_t column, size_t w
 		return 0;
 	for (size_t i = column; i < table->cell_count; i += table->count)
 		if (!table->cells[i].is_line)
-			width = most(width, least(text_width(table->cells[i].text), widest));
-	return width || !table->cell_count ? most(width, text_width(table->columns[column].title))
+			width = max(width, min(text_width(table->cells[i].text), widest));
+	return width || !table->cell_count ? max(width, text_width(table->columns[column].title))
 					   : 0;
 }
 
 static size_t narrowest_width(const struct column *column, size_t width)
 {
-	return column->left ? least(width, column->narrowest ?: USUAL_NARROWEST) : width;
+	return column->left ? min(width, column->narrowest ?: USUAL_NARROWEST) : width;
 }
 
 static size_t total_width(const struct columns *table, const struct layout *layout, bool narrowest)
@@ -126,7 +125,7 @@ static struct layout lay_out(const struct columns *table, size_t room)
 	struct layout layout = { .room = room };
 
 	for (size_t i = 0; i < table->count; i++)
-		layout.widths[i] = natural_width(table, i, room ? most(room, 32) : WIDEST_COLUMN);
+		layout.widths[i] = natural_width(table, i, room ? max(room, 32) : WIDEST_COLUMN);
 	while (room && total_width(table, &layout, true) > room && give_up_column(table, &layout))
 		;
 	while (room && total_width(table, &layout, false) > room && narrow_column(table, &layout))
@@ -164,8 +163,8 @@ static void print_row(const struct columns *table, const struct layout *layout,
 		if (!width)
 			continue;
 		text = text_fit(cells[i].text, layout->room ? width : SIZE_MAX,
-				column->cut_end ? 0 : least(width / 2, 10));
-		padding = width - least(text_width(text), width);
+				column->cut_end ? 0 : min(width / 2, 10));
+		padding = width - min(text_width(text), width);
 		owed += GAP + (column->left ? 0 : padding);
 		if (*text) {
 			fprintf(out, "%*s", (int)owed, "");
@@ -184,8 +183,8 @@ static void print_given_up(const struct columns *table, const struct layout *lay
 	for (size_t i = 0; i < table->count; i++)
 		if (layout->given_up[i])
 			text_extend(&note, ", ",
-				    format_text("%s%s", note ? "" : "No room for: ",
-						table->columns[i].title));
+				    xasprintf("%s%s", note ? "" : "No room for: ",
+					      table->columns[i].title));
 	if (note)
 		print_wrapped(out, layout->room, STYLE_FAINT, note);
 }

@@ -3,9 +3,9 @@
 
 #include <inttypes.h>
 
+#include "lib/analysis/names.h"
 #include "lib/base/text.h"
-#include "lib/export/names.h"
-#include "lib/export/objects.h"
+#include "lib/json/objects.h"
 #include "lib/report/columns.h"
 #include "lib/report/summary.h"
 
@@ -45,15 +45,18 @@ char *change_name(const struct change *change)
 static void print_side(FILE *out, const char *title, const char *label,
 		       const struct profile *profile)
 {
-	const struct recipe *recipe = &profile->window.recipe;
-	struct books totals = profile_totals(profile);
-	AUTO_FREE char *rate =
-		recipe->frequency ? format_text(" at %" PRIu64 " Hz", recipe->frequency) : NULL;
-	AUTO_FREE char *depth = recipe->depth ? format_text(", depth %u", recipe->depth) : NULL;
+	const struct sampling_config *sampling_config = &profile->window.sampling_config;
+	struct counters totals = profile_totals(profile);
+	AUTO_FREE char *rate = sampling_config->frequency
+				       ? xasprintf(" at %" PRIu64 " Hz", sampling_config->frequency)
+				       : NULL;
+	AUTO_FREE char *depth =
+		sampling_config->depth ? xasprintf(", depth %u", sampling_config->depth) : NULL;
 
 	print_field(out, title, "%s: %s samples, %s %sbranches; %s%s%s", label,
 		    GROUPED(totals.count[COUNT_SAMPLES]), GROUPED(totals.count[COUNT_BRANCHES]),
-		    recipe->predicted ? "predicted " : "", recipe->source, rate ?: "", depth ?: "");
+		    sampling_config->predicted ? "predicted " : "", sampling_config->source,
+		    rate ?: "", depth ?: "");
 }
 
 static const char *remark_on(const struct change *change)
@@ -77,15 +80,15 @@ static void add_row(struct columns *table, const struct change *change)
 
 	for (enum side side = 0; side < SIDE_COUNT; side++)
 		columns_add_percent(table, change->figures[side].part, change->figures[side].whole);
-	columns_take(table, format_text("%+.1f", change_points(change)));
+	columns_take(table, xasprintf("%+.1f", change_points(change)));
 	columns_style(table, change->kind == CHANGE_DIRECTION ? STYLE_YELLOW
 			     : harms                          ? STYLE_RED
 							      : STYLE_GREEN);
 	columns_add_count(table, change->figures[AFTER].whole);
 	columns_take(table, change_name(change));
-	columns_take(table, change->to.place ? name_place(&change->to) : copy_text(""));
+	columns_take(table, change->to.place ? name_place(&change->to) : xstrdup(""));
 	columns_take(table, name_binary(&change->place));
-	columns_take(table, copy_text(remark_on(change)));
+	columns_take(table, xstrdup(remark_on(change)));
 }
 
 static void print_kind(FILE *out, const struct change *changes, size_t count, uint64_t limit)
@@ -106,7 +109,7 @@ static void print_kind(FILE *out, const struct change *changes, size_t count, ui
 	fputc('\n', out);
 	print_styled(out, STYLE_BOLD, kind->title);
 	fputc('\n', out);
-	for (size_t i = 0; i < least(count, limit); i++)
+	for (size_t i = 0; i < min(count, limit); i++)
 		add_row(&table, &changes[i]);
 	columns_print(&table, out);
 	if (count > limit)
@@ -117,7 +120,7 @@ static void print_notes(const struct diff *diff, FILE *out)
 {
 	double unmatched = fraction_value((struct fraction){
 		diff->unmatched, profile_totals(diff->profiles[AFTER]).count[COUNT_BRANCHES] });
-	AUTO_FREE char *text = format_text(
+	AUTO_FREE char *text = xasprintf(
 		"%.0f%% of the branches are not compared: their code has no name, or was rebuilt "
 		"and could not be matched. --symbols DIR with both builds' debug files helps.",
 		100 * unmatched);
@@ -147,11 +150,11 @@ void diff_print(const struct diff *diff, const struct diff_settings *settings, F
 
 static json *json_of_side(const char *label, const struct profile *profile)
 {
-	struct books totals = profile_totals(profile);
+	struct counters totals = profile_totals(profile);
 	json *object = json_new();
 
 	json_set_text(object, "input", label);
-	json_add_recipe(object, &profile->window);
+	json_add_sampling_config(object, &profile->window);
 	json_set(object, "totals", json_of_totals(&totals, profile->window.losses));
 	return object;
 }

@@ -2,7 +2,7 @@
 /* A diff, for people and for programs. */
 #pragma once
 
-#include "lib/analysis/diff.h"
+#include "lib/diff/diff.h"
 
 struct diff_settings {
 	const char *labels[SIDE_COUNT]; /* what the user called the sides */

@@ -5,7 +5,7 @@
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "lib/export/objects.h"
+#include "lib/json/objects.h"
 
 #define VALUES_NAMED 6
 
@@ -50,7 +50,7 @@ char *filter_options_given(const struct filter *filter)
 
 	for (size_t i = 0; i < LENGTH(parts); i++)
 		if (is_given(filter, &parts[i]))
-			text_extend(&options, " and ", copy_text(parts[i].option));
+			text_extend(&options, " and ", xstrdup(parts[i].option));
 	return options;
 }
 
@@ -61,11 +61,11 @@ static char *describe_times(const struct window *window)
 	struct tm local;
 
 	if (!window->start)
-		return copy_text("the profile has no date");
+		return xstrdup("the profile has no date");
 	for (size_t i = 0; i < LENGTH(times); i++)
 		if (localtime_r(&times[i], &local))
 			strftime(texts[i], sizeof(texts[i]), "%F %T", &local);
-	return format_text("there are samples from %s to %s", texts[0], texts[1]);
+	return xasprintf("there are samples from %s to %s", texts[0], texts[1]);
 }
 
 /* The values that would have matched, the most sampled first. */
@@ -78,27 +78,27 @@ static char *describe_values(const struct profile *profile, const struct part *p
 
 	for (uint32_t i = 0; i < profile->processes.count && seen.count <= VALUES_NAMED; i++) {
 		AUTO_FREE char *value = part->label == LABEL_COUNT
-						? format_text("%d", processes[i]->key.pid)
-						: copy_text(processes[i]->labels[part->label]);
+						? xasprintf("%d", processes[i]->key.pid)
+						: xstrdup(processes[i]->labels[part->label]);
 		struct digest key = { 0 };
 
 		digest_text(&key, value);
 		if (!value || dict_find(&seen, &key) != NO_ROW)
 			continue;
 		dict_add(&seen, &key);
-		text_extend(&list, ", ", copy_text(seen.count > VALUES_NAMED ? "..." : value));
+		text_extend(&list, ", ", xstrdup(seen.count > VALUES_NAMED ? "..." : value));
 	}
-	return list ? format_text("there are samples of %s", list)
-		    : format_text("no process has a known %s", label_names[part->label]);
+	return list ? xasprintf("there are samples of %s", list)
+		    : xasprintf("no process has a known %s", label_names[part->label]);
 }
 
 static char *describe_instead(const struct profile *profile, const struct part *part)
 {
 	if (!profile || !profile->processes.count)
 		return NULL;
-	if (same_text(part->option, "--since") || same_text(part->option, "--until"))
+	if (streq(part->option, "--since") || streq(part->option, "--until"))
 		return describe_times(&profile->window);
-	if (part->label != LABEL_COUNT || same_text(part->option, "--pid"))
+	if (part->label != LABEL_COUNT || streq(part->option, "--pid"))
 		return describe_values(profile, part);
 	return NULL;
 }
@@ -110,9 +110,9 @@ static void blame(const struct filter *filter, const struct part *part, const ch
 	AUTO_FREE char *value = NULL;
 
 	if (part->size == OPTION_TEXT_SIZE)
-		value = format_text(" '%s'", value_in(filter, part));
-	else if (same_text(part->option, "--pid"))
-		value = format_text(" %d", filter->pid.value);
+		value = xasprintf(" '%s'", value_in(filter, part));
+	else if (streq(part->option, "--pid"))
+		value = xasprintf(" %d", filter->pid.value);
 	log_warning("no sample matches %s%s%s%s%s%s", part->option, value ?: "",
 		    earlier ? " among those that match " : "", earlier ?: "", instead ? "; " : "",
 		    instead ?: "");
@@ -141,6 +141,6 @@ void explain_empty_selection(const struct filter *filter, selection_reader *read
 		selection_clear(&before);
 		before = after;
 		after = (struct selection){ 0 };
-		text_extend(&earlier, " and ", copy_text(part->option));
+		text_extend(&earlier, " and ", xstrdup(part->option));
 	}
 }

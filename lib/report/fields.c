@@ -63,12 +63,12 @@ struct cell cell_of_place(const struct location *location)
 	return (struct cell){ .filled = true, .location = *location };
 }
 
-struct cell cell_of_share(const struct survey *survey, uint64_t part, uint64_t whole,
+struct cell cell_of_share(const struct code_index *code_index, uint64_t part, uint64_t whole,
 			  uint64_t observations)
 {
 	return (struct cell){
 		.filled = true,
-		.marks = whole && survey_is_thin(survey, part ? observations : UINT64_MAX)
+		.marks = whole && code_index_is_thin(code_index, part ? observations : UINT64_MAX)
 				 ? MARK_THIN
 				 : 0,
 		.part = part,
@@ -76,11 +76,11 @@ struct cell cell_of_share(const struct survey *survey, uint64_t part, uint64_t w
 	};
 }
 
-struct cell cell_of_ratio(const struct survey *survey, uint64_t part, uint64_t whole)
+struct cell cell_of_ratio(const struct code_index *code_index, uint64_t part, uint64_t whole)
 {
-	struct cell cell = cell_of_share(survey, part, whole, whole);
+	struct cell cell = cell_of_share(code_index, part, whole, whole);
 
-	cell.marks = whole && survey_is_thin(survey, whole) ? MARK_THIN : 0;
+	cell.marks = whole && code_index_is_thin(code_index, whole) ? MARK_THIN : 0;
 	return cell;
 }
 
@@ -98,7 +98,7 @@ void row_set_places(struct row *row, enum field field, const struct location *fi
 				       !(second->place->flags & PLACE_HIDDEN);
 }
 
-static void set_mispredictions(struct row *row, const struct survey *survey,
+static void set_mispredictions(struct row *row, const struct code_index *code_index,
 			       const struct edge_counts *counts)
 {
 	uint64_t reported = counts->mispredicted + counts->predicted;
@@ -106,63 +106,65 @@ static void set_mispredictions(struct row *row, const struct survey *survey,
 	row->cells[FIELD_MISPREDICTED] = cell_of_count(counts->mispredicted);
 	row->cells[FIELD_MISPREDICTED].whole = reported > 0;
 	row->cells[FIELD_MISPREDICTION_RATE] =
-		cell_of_ratio(survey, counts->mispredicted, reported);
+		cell_of_ratio(code_index, counts->mispredicted, reported);
 }
 
-void row_set_edge_counts(struct row *row, const struct survey *survey,
+void row_set_edge_counts(struct row *row, const struct code_index *code_index,
 			 const struct edge_counts *counts)
 {
 	row->cells[FIELD_COUNT] = cell_of_count(counts->count);
-	set_mispredictions(row, survey, counts);
-	row->cells[FIELD_MEAN_CYCLES] = cell_of_ratio(survey, counts->cycles, counts->timed);
+	set_mispredictions(row, code_index, counts);
+	row->cells[FIELD_MEAN_CYCLES] = cell_of_ratio(code_index, counts->cycles, counts->timed);
 }
 
-void row_set_outcomes(struct row *row, const struct survey *survey, struct outcomes outcomes)
+void row_set_outcomes(struct row *row, const struct code_index *code_index,
+		      struct outcomes outcomes)
 {
 	row->cells[FIELD_NOT_TAKEN] = cell_of_count(outcomes.not_taken);
 	row->cells[FIELD_NOT_TAKEN].whole = outcomes_total(outcomes) > 0;
 	row->cells[FIELD_TAKEN_RATE] =
-		cell_of_ratio(survey, outcomes.taken, outcomes_total(outcomes));
+		cell_of_ratio(code_index, outcomes.taken, outcomes_total(outcomes));
 }
 
-void row_set_loop(struct row *row, const struct survey *survey, const struct flow_loop *loop)
+void row_set_loop(struct row *row, const struct code_index *code_index,
+		  const struct flow_loop *loop)
 {
 	struct trips trips = loop_trips(loop);
 
 	row->cells[FIELD_SAMPLES] = cell_of_count(loop->samples);
 	row->cells[FIELD_ITERATIONS] = cell_of_count(loop->repeats + loop->exits);
-	row->cells[FIELD_TRIPS] = cell_of_ratio(survey, trips.iterations, trips.visits);
-	if (trips.visits && survey_is_thin(survey, most(loop->entries, loop->exits)))
+	row->cells[FIELD_TRIPS] = cell_of_ratio(code_index, trips.iterations, trips.visits);
+	if (trips.visits && code_index_is_thin(code_index, max(loop->entries, loop->exits)))
 		row->cells[FIELD_TRIPS].marks = MARK_THIN;
 	row->cells[FIELD_DEPTH] = cell_of_count(loop->depth);
 }
 
-void row_set_function(struct row *row, const struct survey *survey,
+void row_set_function(struct row *row, const struct code_index *code_index,
 		      const struct hot_function *function)
 {
-	uint64_t total = survey->totals.count[COUNT_SAMPLES];
+	uint64_t total = code_index->totals.count[COUNT_SAMPLES];
 
-	row->cells[FIELD_SHARE] = cell_of_share(survey, function->self, total, function->self);
+	row->cells[FIELD_SHARE] = cell_of_share(code_index, function->self, total, function->self);
 	row->cells[FIELD_TOTAL_SHARE] =
-		cell_of_share(survey, function->total, total, function->total);
+		cell_of_share(code_index, function->total, total, function->total);
 	row->cells[FIELD_SAMPLES] = cell_of_count(function->self);
 	row->cells[FIELD_BRANCHES] = cell_of_count(function->edges.count);
-	set_mispredictions(row, survey, &function->edges);
+	set_mispredictions(row, code_index, &function->edges);
 	/* Look-ahead cannot see the kernel's branches. */
-	if (survey->profile->window.recipe.predicted &&
+	if (code_index->profile->window.sampling_config.predicted &&
 	    function->location.place->context != CONTEXT_USER)
 		row->cells[FIELD_BRANCHES].whole = 0;
 	row->cells[FIELD_FUNCTION] = row->cells[FIELD_BINARY] = cell_of_place(&function->location);
 }
 
-void row_set_target(struct row *row, const struct survey *survey,
+void row_set_target(struct row *row, const struct code_index *code_index,
 		    const struct departures *departures, size_t index)
 {
 	const struct hot_branch *branch = &departures->items[index];
 
-	row_set_edge_counts(row, survey, &branch->counts);
+	row_set_edge_counts(row, code_index, &branch->counts);
 	row->cells[FIELD_TARGET_SHARE] =
-		cell_of_ratio(survey, branch->counts.count, departures->sum.count);
+		cell_of_ratio(code_index, branch->counts.count, departures->sum.count);
 	row->cells[FIELD_TO] = row->cells[FIELD_LINE] = cell_of_place(&branch->to);
 	row->cells[FIELD_TO].beside = branch->to.symbol &&
 				      branch->to.symbol == branch->from.symbol &&

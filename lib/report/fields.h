@@ -113,8 +113,8 @@ struct cell cell_of_count(uint64_t count);
 struct cell cell_of_place(const struct location *location);
 
 /* A rate or a mean. It is as thin as its whole; a share is as thin as its part. */
-struct cell cell_of_ratio(const struct survey *survey, uint64_t part, uint64_t whole);
-struct cell cell_of_share(const struct survey *survey, uint64_t part, uint64_t whole,
+struct cell cell_of_ratio(const struct code_index *code_index, uint64_t part, uint64_t whole);
+struct cell cell_of_share(const struct code_index *code_index, uint64_t part, uint64_t whole,
 			  uint64_t observations);
 
 /* Fills in a pair of places, and the line and binary of the first. `second` may be NULL. */
@@ -122,14 +122,16 @@ void row_set_places(struct row *row, enum field field, const struct location *fi
 		    const struct location *second);
 
 /* The count, mispredictions and cycles; and for a branch that may be conditional, its outcomes. */
-void row_set_edge_counts(struct row *row, const struct survey *survey,
+void row_set_edge_counts(struct row *row, const struct code_index *code_index,
 			 const struct edge_counts *counts);
-void row_set_outcomes(struct row *row, const struct survey *survey, struct outcomes outcomes);
+void row_set_outcomes(struct row *row, const struct code_index *code_index,
+		      struct outcomes outcomes);
 
-void row_set_loop(struct row *row, const struct survey *survey, const struct flow_loop *loop);
-void row_set_function(struct row *row, const struct survey *survey,
+void row_set_loop(struct row *row, const struct code_index *code_index,
+		  const struct flow_loop *loop);
+void row_set_function(struct row *row, const struct code_index *code_index,
 		      const struct hot_function *function);
 
 /* One of the places that an indirect branch led to. */
-void row_set_target(struct row *row, const struct survey *survey,
+void row_set_target(struct row *row, const struct code_index *code_index,
 		    const struct departures *departures, size_t index);

@@ -21,7 +21,7 @@ static struct findings find_indirect(struct report *report)
 {
 	struct findings findings = { DICT_OF(struct indirect) };
 
-	FOR_EACH(const struct hot_branch, branch, &report->survey->branches) {
+	FOR_EACH(const struct hot_branch, branch, &report->code_index->branches) {
 		struct indirect *indirect;
 
 		if (branch->type != BRANCH_INDIRECT_JUMP && branch->type != BRANCH_INDIRECT_CALL)
@@ -29,7 +29,7 @@ static struct findings find_indirect(struct report *report)
 		indirect = dict_put(&findings.items, &branch->key.from);
 		if (indirect->departures.count)
 			continue;
-		indirect->departures = survey_departures(report->survey, &branch->key.from);
+		indirect->departures = code_index_departures(report->code_index, &branch->key.from);
 		findings.total += indirect->departures.sum.count;
 	}
 	dict_sort(&findings.items, indirect_order);
@@ -42,8 +42,8 @@ static void describe_indirect(const struct report *report, const void *item, uin
 	const struct departures *departures = &((const struct indirect *)item)->departures;
 	uint64_t count = departures->sum.count;
 
-	row->cells[FIELD_SHARE] = cell_of_share(report->survey, count, total, count);
-	row_set_edge_counts(row, report->survey, &departures->sum);
+	row->cells[FIELD_SHARE] = cell_of_share(report->code_index, count, total, count);
+	row_set_edge_counts(row, report->code_index, &departures->sum);
 	row->cells[FIELD_TARGET_COUNT] = cell_of_count(departures->count);
 	row->cells[FIELD_TYPE] = cell_of_count(departures->items->type);
 	row->cells[FIELD_TYPE].marks = departures->items->type_inferred ? MARK_INFERRED : 0;
@@ -58,7 +58,7 @@ static void divide_by_target(const struct report *report, const void *item, stru
 		struct row *row = details_add(details);
 
 		if (row)
-			row_set_target(row, report->survey, departures, i);
+			row_set_target(row, report->code_index, departures, i);
 	}
 }
 

@@ -5,45 +5,48 @@
 
 static void add(json *list, const char *what, const char *why)
 {
-	AUTO_FREE char *sentence = format_text("%s, as %s", what, why);
+	AUTO_FREE char *sentence = xasprintf("%s, as %s", what, why);
 
 	json_append(list, json_new_text(sentence));
 }
 
-static void add_measurements(json *list, const struct recipe *recipe, unsigned int missing)
+static void add_measurements(json *list, const struct sampling_config *sampling_config,
+			     unsigned int missing)
 {
 	const char *what = !(missing & HAS_CYCLES)        ? "mispredictions"
 			   : !(missing & HAS_PREDICTIONS) ? "cycles"
 							  : "mispredictions and cycles";
 
 	add(list, what,
-	    recipe->predicted ? "only branch hardware measures them"
-			      : "the branch records do not report them");
+	    sampling_config->predicted ? "only branch hardware measures them"
+				       : "the branch records do not report them");
 }
 
-static const char *why_no_ranges(const struct recipe *recipe)
+static const char *why_no_ranges(const struct sampling_config *sampling_config)
 {
-	if (recipe->mode == MODE_CALL_STACK)
+	if (sampling_config->mode == MODE_CALL_STACK)
 		return "the records hold call stacks, not a history of branches";
-	if (*recipe->filter && !strstr(recipe->filter, "any,") && !same_text(recipe->filter, "any"))
+	if (*sampling_config->filter && !strstr(sampling_config->filter, "any,") &&
+	    !streq(sampling_config->filter, "any"))
 		return "they need every branch, and the branch filter kept only some";
 	return "no two successive branches were recorded in one known mapping";
 }
 
-json *json_of_omissions(const struct survey *survey, unsigned int wanted)
+json *json_of_omissions(const struct code_index *code_index, unsigned int wanted)
 {
-	const struct recipe *recipe = &survey->profile->window.recipe;
-	unsigned int missing = wanted & ~survey->features;
+	const struct sampling_config *sampling_config =
+		&code_index->profile->window.sampling_config;
+	unsigned int missing = wanted & ~code_index->features;
 	json *list = json_new_list();
 
-	if (missing && !survey_has(survey, HAS_BRANCHES)) {
+	if (missing && !code_index_has(code_index, HAS_BRANCHES)) {
 		add(list, "all about branches", "the samples hold call stacks only");
 		return list;
 	}
 	if (missing & (HAS_PREDICTIONS | HAS_CYCLES))
-		add_measurements(list, recipe, missing);
+		add_measurements(list, sampling_config, missing);
 	if (missing & HAS_RANGES)
-		add(list, "not-taken counts, blocks and loops", why_no_ranges(recipe));
+		add(list, "not-taken counts, blocks and loops", why_no_ranges(sampling_config));
 	if (missing & HAS_CALLERS)
 		add(list, "callers", "none were recorded");
 	return list;

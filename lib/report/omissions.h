@@ -6,7 +6,7 @@
 #include "lib/report/views.h"
 
 /* A list of sentences: one for each reason that some of these features are missing. */
-json *json_of_omissions(const struct survey *survey, unsigned int wanted);
+json *json_of_omissions(const struct code_index *code_index, unsigned int wanted);
 void print_omissions(FILE *out, json *list);
 
 /* All that a view and its columns need. */

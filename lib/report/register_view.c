@@ -20,7 +20,7 @@ static int instruction_order(const void *left, const void *right)
 
 static struct findings find_instructions(struct report *report)
 {
-	const struct profile *profile = report->survey->profile;
+	const struct profile *profile = report->code_index->profile;
 	struct dict instructions = DICT_OF(struct sampled);
 
 	FOR_EACH(const struct process, process, &profile->processes) {
@@ -28,7 +28,7 @@ static struct findings find_instructions(struct report *report)
 			struct sampled *instruction = dict_put(
 				&instructions, &(struct sampled_key){ process, values->key.place });
 
-			instruction->samples = most(instruction->samples, values->summary.samples);
+			instruction->samples = max(instruction->samples, values->summary.samples);
 		}
 	}
 	dict_sort(&instructions, instruction_order);
@@ -41,7 +41,7 @@ static void describe_instruction(const struct report *report, const void *item, 
 	const struct sampled *instruction = item;
 	const struct sampled_key *key = &instruction->key;
 	struct location location =
-		profile_locate(report->survey->profile, key->process, key->place);
+		profile_locate(report->code_index->profile, key->process, key->place);
 
 	(void)total;
 	row->cells[FIELD_SAMPLES] = cell_of_count(instruction->samples);

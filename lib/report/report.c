@@ -3,7 +3,7 @@
 
 #include "lib/base/parse.h"
 #include "lib/base/text.h"
-#include "lib/export/objects.h"
+#include "lib/json/objects.h"
 #include "lib/report/cells.h"
 #include "lib/report/omissions.h"
 #include "lib/report/summary.h"
@@ -95,7 +95,7 @@ static unsigned int add_row(struct columns *text, const struct table *table, con
 	for (size_t i = 0; i < table->column_count; i++) {
 		enum field field = table->columns[i].field;
 
-		columns_take(text, cell_text(table->report->survey, field, &row->cells[field]));
+		columns_take(text, cell_text(table->report->code_index, field, &row->cells[field]));
 		columns_style(text, cell_style(field, &row->cells[field]));
 		marks |= row->cells[field].marks;
 	}
@@ -122,7 +122,7 @@ static unsigned int print_rows(const struct table *table, FILE *out)
 		if (details.found > details.count)
 			columns_take_line(
 				&text, 1, STYLE_FAINT,
-				format_text("and %s more", GROUPED(details.found - details.count)));
+				xasprintf("and %s more", GROUPED(details.found - details.count)));
 		free(details.rows);
 	}
 	columns_print(&text, out);
@@ -130,21 +130,23 @@ static unsigned int print_rows(const struct table *table, FILE *out)
 }
 
 /* Look-ahead knows of no transactions, as it knows of no mispredictions. */
-static bool can_report(const struct survey *survey, const struct view_spec *view)
+static bool can_report(const struct code_index *code_index, const struct view_spec *view)
 {
-	return !(view->needs & ~survey->features) &&
-	       !(view == &transactions_view && survey->profile->window.recipe.predicted);
+	return !(view->needs & ~code_index->features) &&
+	       !(view == &transactions_view &&
+		 code_index->profile->window.sampling_config.predicted);
 }
 
-static void print_absence(const struct table *table, const struct survey *survey, FILE *out)
+static void print_absence(const struct table *table, const struct code_index *code_index, FILE *out)
 {
-	const char *claim = can_report(survey, table->view) ? "This profile has no"
-							    : "This profile's source reports no";
+	const char *claim = can_report(code_index, table->view)
+				    ? "This profile has no"
+				    : "This profile's source reports no";
 	AUTO_FREE char *sentence =
 		table->emptied_by
-			? format_text("%s: none of %s is left by %s.", table->view->title,
-				      GROUPED(table->findings.items.count), table->emptied_by)
-			: format_text("%s %s.", claim, table->view->absent);
+			? xasprintf("%s: none of %s is left by %s.", table->view->title,
+				    GROUPED(table->findings.items.count), table->emptied_by)
+			: xasprintf("%s %s.", claim, table->view->absent);
 
 	fputc('\n', out);
 	print_labelled(out, terminal_width(out), "", 0, sentence);
@@ -156,7 +158,7 @@ static unsigned int print_view(struct report *report, const struct view_spec *vi
 
 	if (!table.shown) {
 		if (table.emptied_by || report->settings->view != REPORT_ALL)
-			print_absence(&table, report->survey, out);
+			print_absence(&table, report->code_index, out);
 		return 0;
 	}
 
@@ -187,15 +189,15 @@ void report_print_summary(const struct selection *selection, FILE *out)
 static bool is_worth_the_room(const struct report *report, enum report_view view)
 {
 	return view != REPORT_BLOCKS || report->settings->view == REPORT_BLOCKS ||
-	       survey_has(report->survey, HAS_CYCLES) ||
-	       *report->survey->profile->window.recipe.counters;
+	       code_index_has(report->code_index, HAS_CYCLES) ||
+	       *report->code_index->profile->window.sampling_config.counters;
 }
 
 static void print_views(struct report *report, FILE *out)
 {
 	unsigned int wanted = features_wanted(report->settings), marks = 0;
-	bool has_rates = wanted & report->survey->features & HAS_PREDICTIONS;
-	AUTO_JSON json *omissions = json_of_omissions(report->survey, wanted);
+	bool has_rates = wanted & report->code_index->features & HAS_PREDICTIONS;
+	AUTO_JSON json *omissions = json_of_omissions(report->code_index, wanted);
 
 	print_omissions(out, omissions);
 	for (enum report_view view = 0; view < REPORT_VIEW_COUNT; view++)
@@ -225,10 +227,10 @@ static json *json_of_view(struct report *report, const struct view_spec *view)
 		json *item, *parts;
 
 		table_row(&table, i, &row);
-		item = json_append(rows, json_of_row(report->survey, &row));
+		item = json_append(rows, json_of_row(report->code_index, &row));
 		parts = details.count ? json_set(item, view->details_key, json_new_list()) : NULL;
 		for (size_t j = 0; j < details.count; j++)
-			json_append(parts, json_of_row(report->survey, &details.rows[j]));
+			json_append(parts, json_of_row(report->code_index, &details.rows[j]));
 		free(details.rows);
 	}
 	return object;
@@ -240,7 +242,7 @@ static void write_json(struct report *report, const struct selection *selection,
 	json *views;
 
 	json_set(document, "left_out",
-		 json_of_omissions(report->survey, features_wanted(report->settings)));
+		 json_of_omissions(report->code_index, features_wanted(report->settings)));
 	views = json_set(document, "views", json_new());
 	for (enum report_view view = 0; view < REPORT_VIEW_COUNT; view++)
 		if (includes(report->settings->view, view))
@@ -249,16 +251,16 @@ static void write_json(struct report *report, const struct selection *selection,
 	fprintf(out, "%s\n", json_line(document));
 }
 
-void report_write(const struct selection *selection, const struct survey *survey,
+void report_write(const struct selection *selection, const struct code_index *code_index,
 		  const struct report_settings *settings, FILE *out)
 {
-	struct report report = { .survey = survey, .settings = settings };
+	struct report report = { .code_index = code_index, .settings = settings };
 
 	if (settings->json) {
 		write_json(&report, selection, out);
 	} else {
 		report_print_summary(selection, out);
-		if (survey->totals.count[COUNT_SAMPLES])
+		if (code_index->totals.count[COUNT_SAMPLES])
 			print_views(&report, out);
 	}
 	dict_clear(&report.callers);

@@ -2,7 +2,7 @@
 /* `brprof report`: a summary and views of a profile, as text or JSON. */
 #pragma once
 
-#include "lib/base/options.h"
+#include "lib/options/options.h"
 #include "lib/profile/selection.h"
 #include "lib/report/fields.h"
 
@@ -43,5 +43,5 @@ int report_find_sort(enum report_view view, const char *key, enum field *field);
 void report_print_summary(const struct selection *selection, FILE *out);
 
 /* The survey is that of the selection's sum. */
-void report_write(const struct selection *selection, const struct survey *survey,
+void report_write(const struct selection *selection, const struct code_index *code_index,
 		  const struct report_settings *settings, FILE *out);

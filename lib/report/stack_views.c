@@ -7,15 +7,15 @@
 
 static struct findings find_functions(struct report *report)
 {
-	return (struct findings){ hot_functions(report->survey->profile),
-				  report->survey->totals.count[COUNT_SAMPLES] };
+	return (struct findings){ hot_functions(report->code_index->profile),
+				  report->code_index->totals.count[COUNT_SAMPLES] };
 }
 
 static void describe_function(const struct report *report, const void *item, uint64_t total,
 			      struct row *row)
 {
 	(void)total;
-	row_set_function(row, report->survey, item);
+	row_set_function(row, report->code_index, item);
 }
 
 const struct view_spec functions_view = {
@@ -34,8 +34,8 @@ const struct view_spec functions_view = {
 
 static struct findings find_stacks(struct report *report)
 {
-	return (struct findings){ hot_stacks(report->survey->profile),
-				  report->survey->totals.count[COUNT_SAMPLES] };
+	return (struct findings){ hot_stacks(report->code_index->profile),
+				  report->code_index->totals.count[COUNT_SAMPLES] };
 }
 
 static void describe_stack(const struct report *report, const void *item, uint64_t total,
@@ -45,7 +45,7 @@ static void describe_stack(const struct report *report, const void *item, uint64
 	bool brief = report->settings->view == REPORT_ALL && !report->settings->json;
 
 	row->cells[FIELD_SHARE] =
-		cell_of_share(report->survey, stack->samples, total, stack->samples);
+		cell_of_share(report->code_index, stack->samples, total, stack->samples);
 	row->cells[FIELD_SAMPLES] = cell_of_count(stack->samples);
 	row->cells[FIELD_COMMAND] = (struct cell){ .filled = true, .process = stack->process };
 	row->cells[FIELD_FRAMES] = (struct cell){

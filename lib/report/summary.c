@@ -27,15 +27,15 @@ void print_field(FILE *out, const char *label, const char *format, ...)
 static char *describe_rate(json *window)
 {
 	if (json_get_number(window, "frequency"))
-		return format_text(" at %" PRIu64 " Hz", json_get_number(window, "frequency"));
+		return xasprintf(" at %" PRIu64 " Hz", json_get_number(window, "frequency"));
 	if (json_get_number(window, "period"))
-		return format_text(" every %s", GROUPED(json_get_number(window, "period")));
-	return copy_text("");
+		return xasprintf(" every %s", GROUPED(json_get_number(window, "period")));
+	return xstrdup("");
 }
 
 void print_source(FILE *out, json *window)
 {
-	AUTO_FREE char *reasons = copy_text(json_get_text(window, "reason"));
+	AUTO_FREE char *reasons = xstrdup(json_get_text(window, "reason"));
 	AUTO_FREE char *rate = describe_rate(window);
 	const char *event = json_get_text(window, "event");
 	const char *filter = json_get_text(window, "filter");
@@ -57,10 +57,10 @@ void print_source(FILE *out, json *window)
 static const char *meaning_of(const char *name)
 {
 	for (size_t i = 0; i < COUNTER_COUNT; i++)
-		if (counter_losses[i] && same_text(name, counter_names[i]))
+		if (counter_losses[i] && streq(name, counter_names[i]))
 			return counter_losses[i];
 	for (size_t i = 0; i < LOSS_COUNT; i++)
-		if (same_text(name, loss_kinds[i].name))
+		if (streq(name, loss_kinds[i].name))
 			return loss_kinds[i].meaning;
 	return name;
 }
@@ -80,7 +80,7 @@ static void print_counters(FILE *out, const char *label, json *counters, const c
 /* Such as "97.0% user, 3.0% kernel", to free. */
 static char *shares_of(json *counts)
 {
-	char *text = copy_text("");
+	char *text = xstrdup("");
 	uint64_t total = 0;
 
 	if (!json_object_is_type(counts, json_type_object))
@@ -93,9 +93,9 @@ static char *shares_of(json *counts)
 	json_object_object_foreach(counts, name, value) {
 		AUTO_FREE char *before = text;
 
-		text = format_text("%s%s%.1f%% %s", before, *before ? ", " : "",
-				   100.0 * json_object_get_double(value) / (double)most(total, 1),
-				   name);
+		text = xasprintf("%s%s%.1f%% %s", before, *before ? ", " : "",
+				 100.0 * json_object_get_double(value) / (double)max(total, 1),
+				 name);
 	}
 	return text;
 }
@@ -108,7 +108,7 @@ static void print_traces(FILE *out, json *traces)
 	if (!traces)
 		return;
 	print_field(out, "Traces", "%s, of %.1f branches on average", GROUPED(count),
-		    (double)json_get_number(traces, "branches") / (double)most(count, 1));
+		    (double)json_get_number(traces, "branches") / (double)max(count, 1));
 	print_field(out, "", "samples ended as: %s", ends);
 }
 

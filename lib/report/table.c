@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/report/table.h"
 
+#include "lib/analysis/names.h"
 #include "lib/base/text.h"
-#include "lib/export/names.h"
 
 /* A rate of one in one would top any ranking, so thin figures follow the others. */
 enum standing {
@@ -29,21 +29,19 @@ static bool name_matches(const struct location *location, const char *text)
 {
 	AUTO_FREE char *name = name_function(location);
 
-	return strcasestr(name, text) ||
-	       (location->symbol && same_text(location->symbol->name, text));
+	return strcasestr(name, text) || (location->symbol && streq(location->symbol->name, text));
 }
 
 bool binary_matches(const struct location *location, const char *text)
 {
 	AUTO_FREE char *name = name_binary(location);
 
-	return strcasestr(name, text) ||
-	       (location->binary && same_text(location->binary->path, text));
+	return strcasestr(name, text) || (location->binary && streq(location->binary->path, text));
 }
 
 /* Whether either end of the row matches, or any frame of its stack. */
-static bool row_matches(const struct survey *survey, const struct row *row, const char *text,
-			bool (*matches)(const struct location *, const char *))
+static bool row_matches(const struct code_index *code_index, const struct row *row,
+			const char *text, bool (*matches)(const struct location *, const char *))
 {
 	const struct cell *stack = &row->cells[FIELD_FRAMES];
 
@@ -52,7 +50,7 @@ static bool row_matches(const struct survey *survey, const struct row *row, cons
 			return true;
 	CHAIN_FOR_EACH(link, stack->process, stack->filled ? stack->number : NO_ROW) {
 		struct location location =
-			profile_locate(survey->profile, stack->process, link->place);
+			profile_locate(code_index->profile, stack->process, link->place);
 
 		if (matches(&location, text))
 			return true;
@@ -74,10 +72,10 @@ static size_t filters_passed(const struct report *report, const struct row *row)
 	const struct report_settings *settings = report->settings;
 
 	if (*settings->binary &&
-	    !row_matches(report->survey, row, settings->binary, binary_matches))
+	    !row_matches(report->code_index, row, settings->binary, binary_matches))
 		return 0;
 	if (*settings->function &&
-	    !row_matches(report->survey, row, settings->function, name_matches))
+	    !row_matches(report->code_index, row, settings->function, name_matches))
 		return 1;
 	return times_seen(row) < settings->min_count ? 2 : 3;
 }
@@ -128,7 +126,7 @@ static void select_rows(struct table *table)
 		if (inspect)
 			describe(table, i, &row);
 		passed = filters_passed(table->report, &row);
-		furthest = most(furthest, passed);
+		furthest = max(furthest, passed);
 		if (passed == LENGTH(filter_names))
 			*APPEND(table->rows, table->matched) =
 				rank(i, &row.cells[sort], settings->reverse);
@@ -137,20 +135,21 @@ static void select_rows(struct table *table)
 		sort_array(table->rows, table->matched, sizeof(*table->rows), ranked_order);
 	if (table->findings.items.count && !table->matched)
 		table->emptied_by = filter_names[furthest];
-	table->shown = least(table->matched, settings->limit);
+	table->shown = min(table->matched, settings->limit);
 }
 
 static void choose_columns(struct table *table)
 {
-	const struct survey *survey = table->report->survey;
-	struct counter_names counters = recipe_counters(&survey->profile->window.recipe);
+	const struct code_index *code_index = table->report->code_index;
+	struct counter_names counters =
+		sampling_config_counters(&code_index->profile->window.sampling_config);
 
 	for (const struct view_column *column = table->view->columns; column->field; column++) {
 		const char *title = column->title ?: fields[column->field].title;
 
 		if (column->field >= FIELD_COUNTER && column->field <= FIELD_LAST_COUNTER)
 			title = counters.items[column->field - FIELD_COUNTER];
-		if (*title && survey_has(survey, fields[column->field].needs))
+		if (*title && code_index_has(code_index, fields[column->field].needs))
 			table->columns[table->column_count++] =
 				(struct view_column){ column->field, column->spare,
 						      text_printable(title) };
@@ -161,7 +160,7 @@ struct table table_of(struct report *report, const struct view_spec *view)
 {
 	struct table table = { .report = report, .view = view };
 
-	if (survey_has(report->survey, view->needs))
+	if (code_index_has(report->code_index, view->needs))
 		table.findings = view->find(report);
 	select_rows(&table);
 	choose_columns(&table);

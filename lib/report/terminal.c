@@ -36,7 +36,7 @@ bool terminal_has_colour(FILE *out)
 {
 	const char *refusal = getenv("NO_COLOR");
 
-	return !(refusal && *refusal) && !same_text(getenv("TERM"), "dumb") && isatty(fileno(out));
+	return !(refusal && *refusal) && !streq(getenv("TERM"), "dumb") && isatty(fileno(out));
 }
 
 void print_styled(FILE *out, enum style style, const char *text)
@@ -103,17 +103,17 @@ static const char *end_of_width(const char *text, size_t width)
 
 char *text_fit(const char *text, size_t width, size_t tail)
 {
-	size_t left = text_width(text), room = width - least(width, strlen(CUT_MARK));
+	size_t left = text_width(text), room = width - min(width, strlen(CUT_MARK));
 	const char *rest = text;
 
 	if (left <= width)
-		return copy_text(text);
+		return xstrdup(text);
 
-	tail = least(tail, room);
+	tail = min(tail, room);
 	while (left > tail)
 		left -= take_character(&rest);
-	return format_text("%.*s%.*s%s", (int)(end_of_width(text, room - tail) - text), text,
-			   (int)(width - room), CUT_MARK, rest);
+	return xasprintf("%.*s%.*s%s", (int)(end_of_width(text, room - tail) - text), text,
+			 (int)(width - room), CUT_MARK, rest);
 }
 
 static const char *end_of_line(const char *text, size_t width)
@@ -128,7 +128,7 @@ static const char *end_of_line(const char *text, size_t width)
 static const char *print_one_line(FILE *out, size_t width, size_t indent, enum style style,
 				  const char *text)
 {
-	const char *end = end_of_line(text, width ? most(width, indent + 2) - indent : SIZE_MAX);
+	const char *end = end_of_line(text, width ? max(width, indent + 2) - indent : SIZE_MAX);
 	AUTO_FREE char *line = must(strndup(text, end - text));
 
 	print_styled(out, style, line);
@@ -148,7 +148,7 @@ void print_labelled(FILE *out, size_t width, const char *label, size_t indent, c
 {
 	do {
 		print_styled(out, *label ? STYLE_BOLD : STYLE_PLAIN, label);
-		fprintf(out, "%*s", (int)(indent - least(text_width(label), indent)), "");
+		fprintf(out, "%*s", (int)(indent - min(text_width(label), indent)), "");
 		text = print_one_line(out, width, indent, STYLE_PLAIN, text);
 		label = "";
 	} while (*text);

@@ -7,7 +7,7 @@
 #include "lib/report/report.h"
 
 struct report {
-	const struct survey *survey;
+	const struct code_index *code_index;
 	const struct report_settings *settings;
 	struct dict callers; /* hot_callers, once a view has needed them */
 };

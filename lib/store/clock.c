@@ -9,7 +9,7 @@ static uint64_t latest_stored_at(struct store *store)
 
 uint64_t store_set_clock(struct store *store, uint64_t now)
 {
-	store->now = most(now, latest_stored_at(store));
+	store->now = max(now, latest_stored_at(store));
 	return store->now;
 }
 
@@ -23,7 +23,7 @@ int store_follow_uptime(struct store *store, const char *boot_id, uint64_t uptim
 	uint64_t latest = latest_stored_at(store);
 
 	if (sql_next(store, row)) {
-		store->now = most(uptime + column_number(row, 0), latest);
+		store->now = max(uptime + column_number(row, 0), latest);
 		return sql_result(store, "read");
 	}
 

@@ -23,13 +23,13 @@ struct group {
 	uint64_t count;
 	struct window sum;
 	struct parts parts;
-	struct books books;
+	struct counters counters;
 };
 
 static bool may_join(const struct window *sum, const struct window *window)
 {
-	return same_text(sum->host, window->host) && same_text(sum->boot_id, window->boot_id) &&
-	       same_recipe(&sum->recipe, &window->recipe);
+	return streq(sum->host, window->host) && streq(sum->boot_id, window->boot_id) &&
+	       same_sampling_config(&sum->sampling_config, &window->sampling_config);
 }
 
 /* The id of a window in a span that is due, or 0. */
@@ -38,7 +38,7 @@ static uint64_t find_due(struct store *store, uint64_t span, uint64_t age)
 	return SQL_RUN(store,
 		       "SELECT min(id) FROM windows WHERE grain < ?1 AND NOT pinned AND start_time"
 		       " GROUP BY start_time / ?1 HAVING max(stored_at) < ?2 ORDER BY 1 LIMIT 1",
-		       number(span), number(store->now - least(store->now, age)));
+		       number(span), number(store->now - min(store->now, age)));
 }
 
 /* A sum stands for a span of time, so it ends before a window that must stay apart. */
@@ -84,9 +84,9 @@ static void emit(struct store *store, struct group *group, uint64_t id, struct p
 	FOR_EACH(const struct mapping_key, mapping, &process->mappings)
 		mapping_ids[dict_number(&process->mappings, mapping)] = mapping->offset;
 	insert_counts(store, group->id, id, process, mapping_ids);
-	books_add(&group->books, &process->books);
+	counters_add(&group->counters, &process->counters);
 	process_clear(process);
-	process->books = (struct books){ 0 };
+	process->counters = (struct counters){ 0 };
 }
 
 static void merge_counts(struct store *store, struct group *group)
@@ -116,14 +116,14 @@ static void merge_windows(struct store *store, struct group *group)
 	const struct window *sum = &group->sum;
 	sqlite3_stmt *row;
 
-	books_add(&group->books, &sum->unattributed);
+	counters_add(&group->counters, &sum->unattributed);
 	SQL_RUN(store,
 		"UPDATE windows SET start_time = ?, end_time = ?, duration = ?, mean_period = ?,"
 		" (stored_at, summed) ="
 		" (SELECT max(stored_at), max(summed) FROM windows WHERE id IN merged)"
 		" WHERE id = ?",
 		number(sum->start), number(sum->end), number_or_null(sum->duration),
-		number_or_null(books_mean_period(&group->books)), number(group->id));
+		number_or_null(counters_mean_period(&group->counters)), number(group->id));
 	set_window_parts(store, group->id, &group->parts);
 
 	row = SQL(store, "SELECT window FROM merged WHERE window != ?", number(group->id));

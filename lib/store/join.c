@@ -25,8 +25,8 @@ struct join {
 
 struct joined_window {
 	uint64_t id;
-	struct digest boot;   /* with the host */
-	struct digest recipe; /* without the number of a capture */
+	struct digest boot;            /* with the host */
+	struct digest sampling_config; /* without the number of a capture */
 	struct parts parts;
 	uint64_t start, end, duration, capture;
 	bool summed;
@@ -80,7 +80,7 @@ int join_add(struct join *join, struct store *from, const struct filter *filter)
 		return r;
 
 	*APPEND(join->files, join->file_count) =
-		(struct joined_file){ copy_text(from->name),
+		(struct joined_file){ xstrdup(from->name),
 				      SQL_RUN(join->store, "SELECT max(id) FROM windows") };
 	return sql_result(join->store, "read");
 }
@@ -114,10 +114,11 @@ static void list_windows(struct store *store, struct joined_windows *windows)
 						  .start = window.start,
 						  .end = window.end,
 						  .duration = window.duration,
-						  .capture = window.recipe.capture,
+						  .capture = window.sampling_config.capture,
 						  .summed = window.summed };
-		window.recipe.capture = 0;
-		digest_bytes(&joined->recipe, &window.recipe, sizeof(window.recipe));
+		window.sampling_config.capture = 0;
+		digest_bytes(&joined->sampling_config, &window.sampling_config,
+			     sizeof(window.sampling_config));
 		digest_text(&joined->boot, window.host);
 		digest_text(&joined->boot, window.boot_id);
 	}
@@ -158,7 +159,7 @@ static int window_order(const void *left, const void *right)
 static enum overlap overlap_of(const struct joined_window *outer, const struct joined_window *inner)
 {
 	return parts_overlap(&outer->parts, &inner->parts,
-			     same_digest(outer->recipe, inner->recipe) &&
+			     same_digest(outer->sampling_config, inner->sampling_config) &&
 				     outer->capture == inner->capture);
 }
 
@@ -247,8 +248,8 @@ static void absorb_counts(struct store *store, const struct joined_window *kept,
 static void absorb_copy(struct store *store, const struct joined_window *kept,
 			const struct joined_window *copy)
 {
-	uint64_t whole = most(stored_samples(store, kept) + damaged_samples(store, kept),
-			      stored_samples(store, copy) + damaged_samples(store, copy));
+	uint64_t whole = max(stored_samples(store, kept) + damaged_samples(store, kept),
+			     stored_samples(store, copy) + damaged_samples(store, copy));
 	struct window lost = { 0 };
 
 	if (kept->parts.count == 1) {
@@ -264,7 +265,7 @@ static void absorb_copy(struct store *store, const struct joined_window *kept,
 			" checksum = checksum_of(?1, name, value) WHERE window = ?2",
 			number(kept->id), number(copy->id));
 
-	lost.losses[LOSS_DAMAGED] = whole - least(whole, stored_samples(store, kept));
+	lost.losses[LOSS_DAMAGED] = whole - min(whole, stored_samples(store, kept));
 	write_window_counters(store, kept->id, lost);
 	seal_window(store, kept->id);
 }
@@ -340,7 +341,7 @@ static int take_repeats(const struct join *join, const struct joined_window *kep
 /* A window's start is worked out from two clocks, so it may seem to overlap the one before. */
 static bool overlap_in_time(const struct joined_window *a, const struct joined_window *b)
 {
-	return most(a->start, b->start) + MILLISECOND < least(a->end, b->end);
+	return max(a->start, b->start) + MILLISECOND < min(a->end, b->end);
 }
 
 /* A sum has the identity of its first window, so only its time tells which others it may hold. */
@@ -354,7 +355,8 @@ static int check_sum(const struct join *join, const struct joined_windows *windo
 
 			if (!same_digest(other->boot, sum->boot))
 				break;
-			if (other->repeated || !same_digest(other->recipe, sum->recipe) ||
+			if (other->repeated ||
+			    !same_digest(other->sampling_config, sum->sampling_config) ||
 			    !overlap_in_time(sum, other))
 				continue;
 			if (SQL_RUN(join->store,

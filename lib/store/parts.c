@@ -66,7 +66,8 @@ static const struct part *find_from(const struct parts *parts, uint64_t sequence
 	return low < parts->count ? &parts->items[low] : NULL;
 }
 
-static enum overlap part_overlap(const struct parts *outer, struct part part, bool same_recipe)
+static enum overlap part_overlap(const struct parts *outer, struct part part,
+				 bool same_sampling_config)
 {
 	const struct part *found = find_from(outer, part.first);
 
@@ -74,17 +75,18 @@ static enum overlap part_overlap(const struct parts *outer, struct part part, bo
 		return OVERLAP_NONE;
 	if (found->first == part.first && (found->last == part.last || part.first == part.last))
 		return OVERLAP_ALL;
-	if (!same_recipe)
+	if (!same_sampling_config)
 		return OVERLAP_NONE;
 	return found->first <= part.first && found->last >= part.last ? OVERLAP_ALL : OVERLAP_SOME;
 }
 
-enum overlap parts_overlap(const struct parts *outer, const struct parts *inner, bool same_recipe)
+enum overlap parts_overlap(const struct parts *outer, const struct parts *inner,
+			   bool same_sampling_config)
 {
 	size_t inside = 0;
 
 	for (size_t i = 0; i < inner->count; i++) {
-		enum overlap overlap = part_overlap(outer, inner->items[i], same_recipe);
+		enum overlap overlap = part_overlap(outer, inner->items[i], same_sampling_config);
 
 		if (overlap == OVERLAP_SOME)
 			return OVERLAP_SOME;

@@ -38,4 +38,5 @@ enum overlap {
 };
 
 /* How much of `inner` is in `outer`. `same_recipe` is about the two windows that have them. */
-enum overlap parts_overlap(const struct parts *outer, const struct parts *inner, bool same_recipe);
+enum overlap parts_overlap(const struct parts *outer, const struct parts *inner,
+			   bool same_sampling_config);

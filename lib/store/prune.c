@@ -52,7 +52,7 @@ static int prune_window(struct store *store, uint64_t id, uint64_t *count, struc
 	++*count;
 	upkeep->unsent += queued;
 	upkeep->deleted_samples += samples;
-	upkeep->deleted_until = most(upkeep->deleted_until, end);
+	upkeep->deleted_until = max(upkeep->deleted_until, end);
 	return 0;
 }
 
@@ -64,8 +64,8 @@ static uint64_t find_expired(struct store *store, uint64_t max_age)
 	return SQL_RUN(store,
 		       "SELECT min(id) FROM windows WHERE stored_at < ?"
 		       " AND coalesce(end_time NOT BETWEEN ? AND ?, 1)",
-		       number(store->now - least(store->now, max_age)),
-		       number(date - least(date, max_age)), number(date));
+		       number(store->now - min(store->now, max_age)),
+		       number(date - min(date, max_age)), number(date));
 }
 
 static uint64_t free_pages(struct store *store)

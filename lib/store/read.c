@@ -196,7 +196,7 @@ void read_window_contents(struct store *store, sqlite3_stmt *row, struct window 
 		uint64_t *value;
 
 		for (size_t i = 0; (value = window_counter(window, i, name)); i++)
-			if (same_text(column_text(counter, 0), name))
+			if (streq(column_text(counter, 0), name))
 				*value = column_number(counter, 1);
 		contents += column_number(counter, 2);
 	}
@@ -219,26 +219,26 @@ struct window window_of(struct store *store, sqlite3_stmt *row)
 		.end = column_number(row, 5),
 		.duration = column_number(row, 6),
 		.summed = column_number(row, 25) != 0,
-		.recipe = { .mode = mode < 0 ? 0 : mode,
-			    .predicted = column_number(row, 10) != 0,
-			    .depth = column_number(row, 13),
-			    .callers = column_number(row, 14),
-			    .frequency = column_number(row, 15),
-			    .period = column_number(row, 16),
-			    .capture = column_number(row, 19),
-			    .slowdown = column_number(row, 20) },
+		.sampling_config = { .mode = mode < 0 ? 0 : mode,
+				     .predicted = column_number(row, 10) != 0,
+				     .depth = column_number(row, 13),
+				     .callers = column_number(row, 14),
+				     .frequency = column_number(row, 15),
+				     .period = column_number(row, 16),
+				     .capture = column_number(row, 19),
+				     .slowdown = column_number(row, 20) },
 	};
 
 	if (mode < 0)
 		sql_damaged(store, error_text(mode));
 	READ_TEXT(window.host, row, 1);
 	READ_TEXT(window.boot_id, row, 2);
-	READ_TEXT(window.recipe.source, row, 7);
+	READ_TEXT(window.sampling_config.source, row, 7);
 	READ_TEXT(window.reason, row, 8);
-	READ_TEXT(window.recipe.event, row, 11);
-	READ_TEXT(window.recipe.filter, row, 12);
-	READ_TEXT(window.recipe.cpu_model, row, 17);
-	READ_TEXT(window.recipe.counters, row, 18);
+	READ_TEXT(window.sampling_config.event, row, 11);
+	READ_TEXT(window.sampling_config.filter, row, 12);
+	READ_TEXT(window.sampling_config.cpu_model, row, 17);
+	READ_TEXT(window.sampling_config.counters, row, 18);
 	return window;
 }
 
@@ -271,7 +271,9 @@ uint64_t find_window(struct store *store, const struct window *window)
 		AUTO_PARTS struct parts parts = parts_of(store, row);
 		struct window stored = window_of(store, row);
 
-		if (parts_overlap(&parts, &wanted, same_recipe(&stored.recipe, &window->recipe)))
+		if (parts_overlap(&parts, &wanted,
+				  same_sampling_config(&stored.sampling_config,
+						       &window->sampling_config)))
 			return column_number(row, WINDOW_ID);
 	}
 	return 0;

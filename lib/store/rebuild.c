@@ -59,13 +59,13 @@ static sqlite3_stmt *prepare_scan(struct store *store, const struct table *table
 {
 	const char *checked =
 		store->version == 1 && table->format_1 ? table->format_1 : table->checked;
-	AUTO_FREE char *checksum = format_text("checksum_of(%s)", checked);
+	AUTO_FREE char *checksum = xasprintf("checksum_of(%s)", checked);
 	AUTO_FREE char *sound =
-		store->is_unchecked ? copy_text("1") : format_text("checksum IS %s", checksum);
+		store->is_unchecked ? xstrdup("1") : xasprintf("checksum IS %s", checksum);
 	AUTO_FREE char *query =
-		format_text("SELECT %s, %s, %s, %s%s FROM %s WHERE %s %s ? ORDER BY 1 %s",
-			    table->key, sound, checksum, checked, table->unchecked, table->name,
-			    table->key, direction > 0 ? ">=" : "<=", direction > 0 ? "" : "DESC");
+		xasprintf("SELECT %s, %s, %s, %s%s FROM %s WHERE %s %s ? ORDER BY 1 %s", table->key,
+			  sound, checksum, checked, table->unchecked, table->name, table->key,
+			  direction > 0 ? ">=" : "<=", direction > 0 ? "" : "DESC");
 	sqlite3_stmt *rows = NULL;
 
 	sqlite3_prepare_v2(store->database, query, -1, &rows, NULL);
@@ -78,9 +78,9 @@ static sqlite3_stmt *prepare_insert(struct store *copy, const struct table *tabl
 	sqlite3_stmt *insert = NULL;
 
 	for (int i = 0; i < columns; i++)
-		text_extend(&values, ", ", copy_text("?"));
-	statement = format_text("INSERT OR IGNORE INTO %s (checksum, %s%s) VALUES (%s)",
-				table->name, table->checked, table->unchecked, values);
+		text_extend(&values, ", ", xstrdup("?"));
+	statement = xasprintf("INSERT OR IGNORE INTO %s (checksum, %s%s) VALUES (%s)", table->name,
+			      table->checked, table->unchecked, values);
 	sql_check(copy, sqlite3_prepare_v2(copy->database, statement, -1, &insert, NULL));
 	return insert;
 }
@@ -253,7 +253,7 @@ int rebuild(struct store *store, bool salvage)
 	if (r < 0)
 		return r;
 	free(copy->name);
-	copy->name = format_text("a temporary copy of %s", store->name);
+	copy->name = xasprintf("a temporary copy of %s", store->name);
 
 	r = copy_store(store, copy, salvage, &store->damage);
 	if (r < 0) {
@@ -271,7 +271,7 @@ int rebuild(struct store *store, bool salvage)
 /* If nothing can be salvaged, the damage that was met first says best what is wrong. */
 int store_salvage(struct store *store)
 {
-	AUTO_FREE char *first = copy_text(store->error_message ?: "it is damaged");
+	AUTO_FREE char *first = xstrdup(store->error_message ?: "it is damaged");
 	int r = rebuild(store, true);
 
 	return r == -EBADMSG ? fail(r, "cannot read %s: %s", store->name, first) : r;
@@ -302,18 +302,18 @@ char *damage_describe(const struct damage *damage)
 	char *lost = NULL;
 
 	if (damage->rows)
-		lost = format_text("%s row%s could not be read", GROUPED(damage->rows),
-				   damage->rows == 1 ? "" : "s");
+		lost = xasprintf("%s row%s could not be read", GROUPED(damage->rows),
+				 damage->rows == 1 ? "" : "s");
 	if (damage->structural)
-		text_extend(&lost, ", ", copy_text("its structure is broken"));
+		text_extend(&lost, ", ", xstrdup("its structure is broken"));
 	if (!lost)
-		lost = copy_text("its rows did not agree with each other");
+		lost = xstrdup("its rows did not agree with each other");
 	if (damage->samples)
 		text_extend(&lost, ", and ",
-			    format_text("%s%s sample%s lost", damage->structural ? "at least " : "",
-					GROUPED(damage->samples),
-					damage->samples == 1 ? " is" : "s are"));
+			    xasprintf("%s%s sample%s lost", damage->structural ? "at least " : "",
+				      GROUPED(damage->samples),
+				      damage->samples == 1 ? " is" : "s are"));
 	else if (!damage->structural)
-		text_extend(&lost, ", and ", copy_text("no process has lost a sample"));
+		text_extend(&lost, ", and ", xstrdup("no process has lost a sample"));
 	return lost;
 }

@@ -118,7 +118,7 @@ static void stop_resolving_links(void)
 
 int store_open_recording(int directory, const char *path, struct store **result)
 {
-	AUTO_FREE char *pinned = format_text("/proc/self/fd/%d/%s", directory, base_name(path));
+	AUTO_FREE char *pinned = xasprintf("/proc/self/fd/%d/%s", directory, base_name(path));
 	CLEANUP(store_close) struct store *store = NULL;
 	int r;
 

@@ -2,7 +2,7 @@
 /* Rows as structs, for the files of this folder. */
 #pragma once
 
-#include "lib/store/codec.h"
+#include "lib/codec/codec.h"
 #include "lib/store/parts.h"
 #include "lib/store/schema.h"
 

@@ -78,9 +78,9 @@ int schema_check(struct store *store)
 {
 	uint64_t application = SQL_RUN(store, "PRAGMA application_id");
 	uint64_t version = SQL_RUN(store, "PRAGMA user_version");
-	AUTO_FREE char *newer = format_text("it has format %" PRIu64
-					    ", and this brprof reads up to %d; upgrade brprof",
-					    version, FORMAT_VERSION);
+	AUTO_FREE char *newer = xasprintf("it has format %" PRIu64
+					  ", and this brprof reads up to %d; upgrade brprof",
+					  version, FORMAT_VERSION);
 
 	store->version = application == APPLICATION_ID ? version : 0;
 	if (!store->version)

@@ -29,7 +29,7 @@ static char *uri_of(const char *path, const char *parameters)
 		sqlite3_str_appendf(uri, strchr("%?#", *next) ? "%%%02x" : "%c", *next);
 	sqlite3_str_appendf(uri, "?%s", parameters);
 	whole = must(sqlite3_str_finish(uri));
-	copy = copy_text(whole);
+	copy = xstrdup(whole);
 	sqlite3_free(whole);
 	return copy;
 }
@@ -77,7 +77,7 @@ static bool is_empty(struct store *store)
 static int attach_to_read(struct store *store, const char *path)
 {
 	AUTO_FREE char *real = realpath(path, NULL);
-	AUTO_FREE char *log = format_text("%s-wal", real ?: path);
+	AUTO_FREE char *log = xasprintf("%s-wal", real ?: path);
 	struct stat status;
 	int r;
 
@@ -109,7 +109,7 @@ static bool is_perf_data(const char *path)
 	AUTO_FCLOSE FILE *file = fopen(path, "re");
 	char magic[sizeof("PERFILE2")] = "";
 
-	return file && fgets(magic, sizeof(magic), file) && same_text(magic, "PERFILE2");
+	return file && fgets(magic, sizeof(magic), file) && streq(magic, "PERFILE2");
 }
 
 int store_open_file(const char *path, struct store **result)
@@ -138,7 +138,7 @@ int store_open_image(const struct buffer *image, struct store **result)
 	CLEANUP(store_close) struct store *store = NEW(struct store);
 	int r;
 
-	store->name = copy_text("the profile");
+	store->name = xstrdup("the profile");
 	r = sql_attach(store, ":memory:", SQLITE_OPEN_READWRITE);
 	if (r < 0)
 		return r;
@@ -349,7 +349,7 @@ static int open_empty(const char *location, struct store **result)
 	CLEANUP(store_close) struct store *store = NEW(struct store);
 	int r;
 
-	store->name = copy_text("the profile");
+	store->name = xstrdup("the profile");
 	r = sql_attach(store, location, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
 	if (r < 0)
 		return r;

@@ -10,8 +10,8 @@ static struct sql_value text_or_null(const char *value)
 static uint64_t insert_window(struct store *store, const struct profile *profile)
 {
 	const struct window *window = &profile->window;
-	const struct recipe *recipe = &window->recipe;
-	struct books totals = profile_totals(profile);
+	const struct sampling_config *sampling_config = &window->sampling_config;
+	struct counters totals = profile_totals(profile);
 	uint64_t id = SQL_RUN(
 		store,
 		"INSERT INTO windows (" WINDOW_DESCRIPTION
@@ -19,15 +19,16 @@ static uint64_t insert_window(struct store *store, const struct profile *profile
 		" ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?3, ?, ?, ?, ?) RETURNING id",
 		text(window->host), text(window->boot_id), number(window->sequence),
 		number_or_null(window->start), number_or_null(window->end),
-		number_or_null(window->duration), text(recipe->source),
-		text_or_null(window->reason), text(mode_names[recipe->mode]),
-		number(recipe->predicted), text_or_null(recipe->event),
-		text_or_null(recipe->filter), number_or_null(recipe->depth),
-		number(recipe->callers), number_or_null(recipe->frequency),
-		number_or_null(recipe->period), text_or_null(recipe->cpu_model),
-		text_or_null(recipe->counters), number_or_null(recipe->capture),
-		number_or_null(recipe->slowdown), number_or_null(books_mean_period(&totals)),
-		number(store->now), number(window->summed), number(store->queueing));
+		number_or_null(window->duration), text(sampling_config->source),
+		text_or_null(window->reason), text(mode_names[sampling_config->mode]),
+		number(sampling_config->predicted), text_or_null(sampling_config->event),
+		text_or_null(sampling_config->filter), number_or_null(sampling_config->depth),
+		number(sampling_config->callers), number_or_null(sampling_config->frequency),
+		number_or_null(sampling_config->period), text_or_null(sampling_config->cpu_model),
+		text_or_null(sampling_config->counters), number_or_null(sampling_config->capture),
+		number_or_null(sampling_config->slowdown),
+		number_or_null(counters_mean_period(&totals)), number(store->now),
+		number(window->summed), number(store->queueing));
 
 	SQL_RUN(store, "UPDATE head SET contents = contents + ?", number(id));
 	return id;
@@ -209,8 +210,8 @@ void insert_counts(struct store *store, uint64_t window, uint64_t process_id,
 
 	counts_encode(process, mapping_ids, &data);
 	SQL_RUN(store, "INSERT INTO counts VALUES (?, ?, ?, ?, checksum_of(?1, ?2, ?3, ?4), ?5)",
-		number(window), number(process_id), number(process->books.count[COUNT_SAMPLES]),
-		number(process->books.count[COUNT_BRANCHES]), blob(&data));
+		number(window), number(process_id), number(process->counters.count[COUNT_SAMPLES]),
+		number(process->counters.count[COUNT_BRANCHES]), blob(&data));
 }
 
 static void write_counts(struct store *store, uint64_t window, const struct process *process,

@@ -13,13 +13,13 @@ char *debug_file_path(int place, const char *binary_path, const char *build_id,
 	int directory = (int)(base_name(binary_path) - binary_path);
 
 	if (place == 0 && strlen(build_id) > 2)
-		return format_text(DEBUG_ROOT "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
+		return xasprintf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
 	if (place == 0 || !debuglink || !*debuglink || *binary_path != '/')
 		return NULL;
-	if (place == 1 && same_text(debuglink, base_name(binary_path)))
+	if (place == 1 && streq(debuglink, base_name(binary_path)))
 		return NULL;
-	return format_text("%s%.*s%s%s", place == 3 ? DEBUG_ROOT : "", directory, binary_path,
-			   place == 2 ? ".debug/" : "", debuglink);
+	return xasprintf("%s%.*s%s%s", place == 3 ? DEBUG_ROOT : "", directory, binary_path,
+			 place == 2 ? ".debug/" : "", debuglink);
 }
 
 static uint32_t checksum(const struct elf_file *file)
@@ -47,7 +47,7 @@ static bool same_layout(const struct elf_file *a, const struct elf_file *b)
 /* The checksum reads the whole file, so it is used only where the build id does not decide. */
 bool debug_file_matches(const struct elf_file *debug, const struct elf_file *binary)
 {
-	if (!same_text(debug->build_id, binary->build_id))
+	if (!streq(debug->build_id, binary->build_id))
 		return false;
 	if (debug->has_code)
 		return elf_file_fingerprint(debug) == elf_file_fingerprint(binary);

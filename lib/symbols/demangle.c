@@ -45,11 +45,11 @@ char *demangle(const char *name)
 	AUTO_FREE char *mangled = NULL;
 	struct sink sink;
 
-	if (!after_prefix(name, "_Z") && !after_prefix(name, "_R"))
-		return copy_text(name);
+	if (!startswith(name, "_Z") && !startswith(name, "_R"))
+		return xstrdup(name);
 
 	mangled = must(strndup(name, suffix - name));
 	if (!run_demanglers(mangled, &sink))
-		return copy_text(name);
-	return format_text("%.*s%s", (int)sink.length, sink.text, suffix);
+		return xstrdup(name);
+	return xasprintf("%.*s%s", (int)sink.length, sink.text, suffix);
 }

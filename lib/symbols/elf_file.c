@@ -21,7 +21,7 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Sh
 		return NULL;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
 		if (gelf_getshdr(section, header) &&
-		    same_text(elf_strptr(file->elf, names, header->sh_name), name))
+		    streq(elf_strptr(file->elf, names, header->sh_name), name))
 			return section;
 	return NULL;
 }
@@ -101,7 +101,7 @@ static uint64_t headers_within(const struct elf_file *file, const struct elf_seg
 	end = header.e_phoff + (uint64_t)header.e_phnum * header.e_phentsize;
 	if (header.e_phoff >= segment->offset && end - segment->offset <= segment->size)
 		return end - segment->offset;
-	return segment->offset ? 0 : least(header.e_ehsize, segment->size);
+	return segment->offset ? 0 : min(header.e_ehsize, segment->size);
 }
 
 uint64_t elf_file_fingerprint(const struct elf_file *file)
@@ -119,7 +119,7 @@ uint64_t elf_file_fingerprint(const struct elf_file *file)
 		digest_bytes(&digest, &segment->size, sizeof(segment->size));
 		for (uint64_t at = headers_within(file, segment); at < segment->size;
 		     at += stride) {
-			ssize_t size = pread(file->fd, piece, least(PIECE_SIZE, segment->size - at),
+			ssize_t size = pread(file->fd, piece, min(PIECE_SIZE, segment->size - at),
 					     (off_t)(segment->offset + at));
 
 			if (size <= 0)

@@ -103,7 +103,7 @@ static const char *name_of(const struct table_entry *entry)
 /* Leaves off a version, as in memcpy@GLIBC_2.2.5. */
 static char *copy_name(const char *name)
 {
-	return must(strndup(name, least(strcspn(name, "@"), MAX_NAME_LENGTH)));
+	return must(strndup(name, min(strcspn(name, "@"), MAX_NAME_LENGTH)));
 }
 
 /* Among aliases, the name that a programmer would have written comes first. */

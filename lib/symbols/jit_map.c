@@ -28,7 +28,7 @@ static bool parse_line(char *line, struct function *function)
 
 static void stake(struct claim *claim, const struct function *function, bool settled)
 {
-	if (claim->function.name && !settled && !same_text(claim->function.name, function->name))
+	if (claim->function.name && !settled && !streq(claim->function.name, function->name))
 		claim->disputed = true;
 	claim->function.address = function->address;
 	claim->function.size = function->size;
@@ -62,7 +62,7 @@ static struct functions gather(struct claim *claims, const uint64_t *addresses, 
 		if (!function->name || claims[i].disputed ||
 		    (last && last->address == function->address &&
 		     addresses[i] - last->address < last->size &&
-		     same_text(last->name, function->name))) {
+		     streq(last->name, function->name))) {
 			free(function->name);
 			continue;
 		}

@@ -70,34 +70,34 @@ static struct kernel_part *part_named(struct kallsyms *kallsyms, const char *mod
 	struct kernel_part *part;
 
 	for (size_t i = kallsyms->part_count; i-- > 0;)
-		if (same_text(kallsyms->parts[i].module, module))
+		if (streq(kallsyms->parts[i].module, module))
 			return &kallsyms->parts[i];
 
 	part = APPEND(kallsyms->parts, kallsyms->part_count);
-	*part = (struct kernel_part){ copy_text(module), UINT64_MAX, 0 };
+	*part = (struct kernel_part){ xstrdup(module), UINT64_MAX, 0 };
 	return part;
 }
 
 /* These come and go between the modules, with no size, so their bounds cannot be known here. */
 static bool is_generated(const char *module)
 {
-	return same_text(module, "[bpf]") || after_prefix(module, "[__builtin__");
+	return streq(module, "[bpf]") || startswith(module, "[__builtin__");
 }
 
 /* A module's last function has no known end, but the rest of its page is the module's. */
 static void widen_module(struct kernel_part *part, uint64_t address)
 {
-	part->start = least(part->start, address);
-	part->end = most(part->end, (address | (sysconf(_SC_PAGESIZE) - 1)) + 1);
+	part->start = min(part->start, address);
+	part->end = max(part->end, (address | (sysconf(_SC_PAGESIZE) - 1)) + 1);
 }
 
 static void bound_kernel(struct kallsyms *kallsyms, const struct kallsyms_line *line)
 {
-	if (same_text(line->name, "_text") || same_text(line->name, "_stext")) {
+	if (streq(line->name, "_text") || streq(line->name, "_stext")) {
 		struct kernel_part *part = part_named(kallsyms, NULL);
 
-		part->start = least(part->start, line->address);
-	} else if (same_text(line->name, "_etext")) {
+		part->start = min(part->start, line->address);
+	} else if (streq(line->name, "_etext")) {
 		part_named(kallsyms, NULL)->end = line->address;
 	}
 }
@@ -138,7 +138,7 @@ static bool take_line(const struct kallsyms_line *line, void *context)
 
 	if (line->module && !is_generated(line->module))
 		widen_module(part_named(reader->kallsyms, line->module), line->address);
-	if (*line->name != '$' && !(*line->name == '_' && after_prefix(line->name, "__pfx_")))
+	if (*line->name != '$' && !(*line->name == '_' && startswith(line->name, "__pfx_")))
 		add_function(reader, line);
 	return true;
 }
@@ -157,7 +157,7 @@ static void sort_entries(struct kallsyms *kallsyms, size_t sorted)
 	uint64_t lowest = UINT64_MAX;
 
 	for (size_t i = sorted; i < kallsyms->entry_count; i++)
-		lowest = least(lowest, entries[i].address);
+		lowest = min(lowest, entries[i].address);
 	while (sorted && entries[sorted - 1].address >= lowest)
 		sorted--;
 	if (sorted < kallsyms->entry_count)
@@ -205,7 +205,7 @@ const char *kallsyms_find(const struct kallsyms *kallsyms, const struct kernel_p
 		return NULL;
 
 	*start = kallsyms->entries[low - 1].address;
-	*end = low < kallsyms->entry_count ? least(kallsyms->entries[low].address, part->end)
+	*end = low < kallsyms->entry_count ? min(kallsyms->entries[low].address, part->end)
 					   : part->end;
 	return kallsyms->names + kallsyms->entries[low - 1].name;
 }

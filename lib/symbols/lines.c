@@ -266,7 +266,7 @@ void lines_visit(struct lines *lines, uint64_t start, uint64_t end, line_row_vis
 		dwarf_lineno(row, &line);
 		if (!ends_sequence)
 			visit(&(struct line_row){ row_address(rows, i),
-						  least(row_address(rows, i + 1), end),
+						  min(row_address(rows, i + 1), end),
 						  dwarf_linesrc(row, NULL, NULL), line, statement },
 			      context);
 	}

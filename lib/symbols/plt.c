@@ -40,7 +40,7 @@ static size_t stub_size_of(const char *name, const Elf_Data *code)
 {
 	const uint8_t *bytes = code->d_buf;
 
-	if (same_text(name, ".plt.got") && code->d_size >= SHORT_STUB_SIZE &&
+	if (streq(name, ".plt.got") && code->d_size >= SHORT_STUB_SIZE &&
 	    memcmp(bytes, jump_opcode, sizeof(jump_opcode)) == 0 &&
 	    (code->d_size < STUB_SIZE ||
 	     memcmp(bytes + SHORT_STUB_SIZE, jump_opcode, sizeof(jump_opcode)) == 0))
@@ -151,9 +151,9 @@ static char *name_stub(struct plt *plt, const uint8_t *code, const struct functi
 		memcpy(&distance, code + at + sizeof(jump_opcode), sizeof(distance));
 		target = target_of(plt, stub->address + at + JUMP_SIZE + distance);
 		if (target && *target)
-			return format_text("%.4096s@plt", target);
+			return xasprintf("%.4096s@plt", target);
 	}
-	return copy_text("");
+	return xstrdup("");
 }
 
 bool plt_stub_at(struct plt *plt, uint64_t address, struct function *stub)
@@ -166,7 +166,7 @@ bool plt_stub_at(struct plt *plt, uint64_t address, struct function *stub)
 			continue;
 		at -= at % table->stub_size;
 		stub->address = table->address + at;
-		stub->size = least(table->stub_size, table->size - at);
+		stub->size = min(table->stub_size, table->size - at);
 		stub->name = name_stub(plt, table->code + at, stub);
 		return true;
 	}

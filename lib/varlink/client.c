@@ -55,7 +55,7 @@ static int receive(int fd, struct buffer *in, json **reply)
 	*reply = frame_parse((char *)in->data, strlen((char *)in->data));
 	if (!*reply)
 		return fail(-EBADMSG, "what answers on the socket does not speak varlink");
-	buffer_consume(in, least(strlen((char *)in->data) + 1, in->size));
+	buffer_consume(in, min(strlen((char *)in->data) + 1, in->size));
 	return 0;
 }
 
@@ -64,7 +64,7 @@ static int refusal(json *reply)
 	json *parameters = json_get(reply, "parameters");
 	const char *detail = json_get_text(parameters, "reason");
 
-	if (same_text(json_get_text(reply, "error"), "org.varlink.service.PermissionDenied"))
+	if (streq(json_get_text(reply, "error"), "org.varlink.service.PermissionDenied"))
 		return fail(
 			-EACCES,
 			"the daemon allows that only to root and, without a probe, to its group");

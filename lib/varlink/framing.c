@@ -30,7 +30,7 @@ static const char *line_end(const char *text, size_t size)
 	if (!newline || *text != '{' || text + 1 + strspn(text + 1, " \t\r") != newline)
 		return newline;
 
-	closing = memmem(text, least(size, PRETTY_LIMIT), "\n}", strlen("\n}"));
+	closing = memmem(text, min(size, PRETTY_LIMIT), "\n}", strlen("\n}"));
 	if (closing)
 		return strchr(closing + 1, '\n');
 	return size > PRETTY_LIMIT ? newline : NULL;

@@ -8,8 +8,8 @@
 #include <sys/mman.h>
 #include <time.h>
 
+#include "lib/aggregate/aggregator.h"
 #include "lib/base/log.h"
-#include "lib/collect/aggregator.h"
 #include "lib/import/perf_file.h"
 #include "lib/import/sample_record.h"
 #include "ring.h"

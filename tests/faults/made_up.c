@@ -60,14 +60,14 @@ static void add_random_counts(struct profile *profile, struct process *process)
 	process_add_register(process,
 			     &(struct register_values){ { step.key.from, 1 },
 							register_summary_of(random_below(99)) });
-	process->books.count[COUNT_SAMPLES] += stack.samples;
-	process->books.count[COUNT_BRANCHES] += step.count;
+	process->counters.count[COUNT_SAMPLES] += stack.samples;
+	process->counters.count[COUNT_BRANCHES] += step.count;
 }
 
 struct profile *random_profile(void)
 {
-	struct profile *profile = profile_new(
-		&(struct window){ .recipe.source = "stacks", .host = "host", .boot_id = "boot" });
+	struct profile *profile = profile_new(&(struct window){
+		.sampling_config.source = "stacks", .host = "host", .boot_id = "boot" });
 
 	for (uint32_t left = random_below(40); left; left--) {
 		struct process_id id = { .pid = (int32_t)random_below(4) };
@@ -120,7 +120,7 @@ static uint64_t weigh(struct digest digest, const void *counts, size_t count)
 static uint64_t checksum_of_process(const struct profile *profile, const struct process *process)
 {
 	struct digest own = { (uint64_t)process->key.pid }, digest;
-	uint64_t sum = weigh(own, process->books.count, COUNTER_COUNT);
+	uint64_t sum = weigh(own, process->counters.count, COUNTER_COUNT);
 
 	FOR_EACH(const struct stack, stack, &process->stacks) {
 		digest = own;

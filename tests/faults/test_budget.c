@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The budget's control of a simulated machine, on which a sample has a known cost. */
 #include "lib/collect/budget.h"
-#include "lib/collect/plan.h"
+#include "lib/source/plan.h"
 #include "tests/faults/made_up.h"
 #include "tests/unit/unit.h"
 
@@ -19,7 +19,7 @@ static struct machine *machine_at(uint64_t frequency, bool timer)
 	struct machine *machine = NEW(struct machine);
 	struct perf_event_attr *attributes = &machine->plan.event.attributes;
 
-	machine->plan.recipe.frequency = frequency;
+	machine->plan.sampling_config.frequency = frequency;
 	attributes->freq = !timer;
 	attributes->sample_period = timer ? SECOND / frequency : frequency;
 	machine->slowdown = 1;

@@ -2,7 +2,7 @@
 /* The real aggregator gives the same counts whenever it is drained. */
 #include <unistd.h>
 
-#include "lib/collect/drain.h"
+#include "lib/aggregate/drain.h"
 #include "tests/faults/made_up.h"
 #include "tests/unit/unit.h"
 
@@ -35,19 +35,20 @@ static void make_up_sample(struct sample *sample, uint64_t time)
 static struct tracker *mapped_processes(void)
 {
 	struct tracker *tracker = tracker_new(TRACK_RECORDING);
-	struct notices notices = { 0 };
+	struct side_band_events events = { 0 };
 
 	for (int32_t pid = 1; pid <= 4; pid++)
-		*APPEND(notices.items, notices.count) = (struct notice){
-			.kind = NOTICE_MAP, .pid = pid, .region = { .start = 0x1000, .end = 0x2000 }
-		};
-	tracker_apply(tracker, &notices);
+		*APPEND(events.items, events.count) =
+			(struct side_band_event){ .kind = SIDE_BAND_MAP,
+						  .pid = pid,
+						  .region = { .start = 0x1000, .end = 0x2000 } };
+	tracker_apply(tracker, &events);
 	return tracker;
 }
 
 /* Drains after at most `stride` samples, each time into a profile of its own. */
 static uint64_t count_in_strides(struct aggregator *aggregator, uint32_t stride,
-				 struct books *books)
+				 struct counters *counters)
 {
 	struct tracker *tracker = mapped_processes();
 	uint64_t sum = 0;
@@ -55,9 +56,9 @@ static uint64_t count_in_strides(struct aggregator *aggregator, uint32_t stride,
 	for (uint32_t next = 0; next < SAMPLES;) {
 		CLEANUP(profile_free) struct profile *profile = profile_new(&(struct window){ 0 });
 		uint32_t length = stride < SAMPLES ? random_below(stride + 1) : stride;
-		int reached = aggregator_replay(aggregator, next, least(next + length, SAMPLES));
+		int reached = aggregator_replay(aggregator, next, min(next + length, SAMPLES));
 		struct quiet_table table;
-		struct books totals;
+		struct counters totals;
 
 		assert_in_range(reached, next, SAMPLES);
 		next = reached;
@@ -68,7 +69,7 @@ static uint64_t count_in_strides(struct aggregator *aggregator, uint32_t stride,
 
 		sum += checksum(profile);
 		totals = profile_totals(profile);
-		books_add(books, &totals);
+		counters_add(counters, &totals);
 	}
 	tracker_free(tracker);
 	return sum;
@@ -88,7 +89,7 @@ TEST(draining_at_any_moment_gives_the_same_counts)
 
 	for (int round = 0; round < ROUNDS; round++) {
 		struct sample *batch = aggregator_batch(aggregator);
-		struct books once = { 0 }, often = { 0 };
+		struct counters once = { 0 }, often = { 0 };
 		uint64_t entries = 0;
 
 		for (uint32_t i = 0; i < SAMPLES; i++) {

@@ -27,7 +27,7 @@ struct daemon_model {
 	char path[32];
 	struct store *history;
 	struct unwritten unwritten;
-	struct recipe recipe;
+	struct sampling_config sampling_config;
 	uint64_t capture; /* that is running, or 0 */
 };
 
@@ -55,29 +55,32 @@ static struct filter *new_filter(void)
 }
 
 /* Each change is to one field, and is often undone later. */
-static void change_settings(struct recipe *recipe)
+static void change_settings(struct sampling_config *sampling_config)
 {
 	switch (random_below(7)) {
 	case 0:
-		fill_text(recipe->event, sizeof(recipe->event), random_below(2) ? "cpu" : "task");
+		fill_text(sampling_config->event, sizeof(sampling_config->event),
+			  random_below(2) ? "cpu" : "task");
 		break;
 	case 1:
-		fill_text(recipe->filter, sizeof(recipe->filter), random_below(2) ? "any" : "cond");
+		fill_text(sampling_config->filter, sizeof(sampling_config->filter),
+			  random_below(2) ? "any" : "cond");
 		break;
 	case 2:
-		fill_text(recipe->counters, sizeof(recipe->counters), random_below(2) ? "a" : "");
+		fill_text(sampling_config->counters, sizeof(sampling_config->counters),
+			  random_below(2) ? "a" : "");
 		break;
 	case 3:
-		recipe->period = random_below(2);
+		sampling_config->period = random_below(2);
 		break;
 	case 4:
-		recipe->mode = random_below(2);
+		sampling_config->mode = random_below(2);
 		break;
 	case 5:
-		recipe->slowdown = 2ULL * random_below(2);
+		sampling_config->slowdown = 2ULL * random_below(2);
 		break;
 	default:
-		recipe->frequency = random_below(2);
+		sampling_config->frequency = random_below(2);
 	}
 }
 
@@ -97,7 +100,7 @@ static void add_piece(struct world *world, struct profile *drained, const struct
 	stack.key.frames = dict_add(
 		&process->chains, &(struct chain_key){ dict_add(&process->places, &mark), NO_ROW });
 	process_add_stack(process, &stack);
-	process->books.count[COUNT_SAMPLES]++;
+	process->counters.count[COUNT_SAMPLES]++;
 
 	world->pieces[world->piece_count++] = checksum(piece);
 	profile_merge(drained, piece, NULL);
@@ -108,8 +111,8 @@ static void drain(struct world *world, struct daemon_model *daemon)
 	CLEANUP(profile_free) struct profile *drawn = random_profile();
 	CLEANUP(profile_free) struct profile *drained = NULL;
 
-	drawn->window.recipe = daemon->recipe;
-	drawn->window.recipe.capture = random_below(2) ? daemon->capture : 0;
+	drawn->window.sampling_config = daemon->sampling_config;
+	drawn->window.sampling_config.capture = random_below(2) ? daemon->capture : 0;
 	drained = profile_new(&drawn->window);
 	for (int32_t pid = 0; pid < PIDS; pid++)
 		if (random_below(4))
@@ -174,7 +177,7 @@ static void live(struct world *world)
 		struct daemon_model *daemon = &world->daemons[random_below(4) == 0];
 
 		if (random_below(5) == 0)
-			change_settings(&daemon->recipe);
+			change_settings(&daemon->sampling_config);
 		if (random_below(8) == 0)
 			daemon->capture = random_below(2) ? world->now : 0;
 		drain(world, daemon);
@@ -301,7 +304,8 @@ static struct world *world_new(void)
 	world->now = EPOCH;
 	for (struct daemon_model *daemon = world->daemons; daemon < world->daemons + DAEMONS;
 	     daemon++) {
-		fill_text(daemon->recipe.source, sizeof(daemon->recipe.source), "stacks");
+		fill_text(daemon->sampling_config.source, sizeof(daemon->sampling_config.source),
+			  "stacks");
 		fill_text(daemon->path, sizeof(daemon->path), "/dev/shm/brprof-test-XXXXXX");
 		close(mkstemp(daemon->path));
 		assert_int_equal(store_open_history(daemon->path, &daemon->history), 0);

@@ -3,9 +3,9 @@
 #include "daemon/allowances.h"
 #include "daemon/unwritten.h"
 #include "lib/base/limit.h"
-#include "lib/base/loop.h"
-#include "lib/collect/namer.h"
-#include "lib/collect/shunned.h"
+#include "lib/naming/failed_files.h"
+#include "lib/naming/namer.h"
+#include "lib/worker/loop.h"
 #include "tests/unit/unit.h"
 
 static struct profile *one_sample_each(int32_t processes)
@@ -14,7 +14,7 @@ static struct profile *one_sample_each(int32_t processes)
 
 	for (int32_t pid = 1; pid <= processes; pid++)
 		processes_put(&profile->processes, &(struct process_id){ .pid = pid })
-			->books.count[COUNT_SAMPLES] = 1;
+			->counters.count[COUNT_SAMPLES] = 1;
 	return profile;
 }
 
@@ -64,14 +64,14 @@ TEST(past_a_million_unwritten_rows_samples_are_discarded_and_counted_until_a_wri
 
 TEST(past_1024_shunned_files_all_are_tried_again)
 {
-	AUTO_DICT struct dict shunned = DICT_OF(struct shunned);
+	AUTO_DICT struct dict failed_files = DICT_OF(struct failed_file);
 	const struct binary first = { .key.low = 1 };
 
 	for (uint64_t number = 1; number <= 1024; number++)
-		shun(&shunned, &(struct binary){ .key.low = number }, false);
-	assert_true(is_shunned(&shunned, &first));
-	shun(&shunned, &(struct binary){ .key.low = 1025 }, false);
-	assert_false(is_shunned(&shunned, &first));
+		failed_files_add(&failed_files, &(struct binary){ .key.low = number }, false);
+	assert_true(failed_files_has(&failed_files, &first));
+	failed_files_add(&failed_files, &(struct binary){ .key.low = 1025 }, false);
+	assert_false(failed_files_has(&failed_files, &first));
 	assert_int_equal(limit_count(LIMIT_SHUNNED_FILES), 1);
 }
 

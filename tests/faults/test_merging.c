@@ -66,7 +66,7 @@ TEST(sum_scales_each_part_by_its_slowdown_and_leaves_the_parts_raw)
 			CLEANUP(profile_free) struct profile *profile = random_profile();
 			uint64_t factor = 1 + random_below(3);
 
-			profile->window.recipe.slowdown = factor > 1 ? factor : 0;
+			profile->window.sampling_config.slowdown = factor > 1 ? factor : 0;
 			raw += checksum(profile);
 			scaled += factor * checksum(profile);
 			profiles_merge(&selection.parts, profile, NULL);
@@ -111,7 +111,7 @@ static void write_window(struct bench *bench, uint64_t length, uint64_t slowdown
 	struct profile *profile = random_profile();
 	struct window *window = &profile->window;
 
-	window->recipe.slowdown = slowdown;
+	window->sampling_config.slowdown = slowdown;
 	window->sequence = window->start = bench->now;
 	window->duration = length;
 	window->end = bench->now += length;

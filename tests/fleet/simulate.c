@@ -57,7 +57,7 @@ static void disguise(struct profile *profile, const struct settings *settings, u
 	window->end = window->start + MINUTE;
 	window->duration = MINUTE;
 	window->sequence = window->start;
-	window->recipe.slowdown = settings->slowdown;
+	window->sampling_config.slowdown = settings->slowdown;
 	snprintf(window->host, sizeof(window->host), "machine%05" PRIu64, machine);
 	FOR_EACH(struct process, process, &profile->processes)
 		fill_text(process->key.host, sizeof(process->key.host), window->host);
@@ -71,7 +71,7 @@ static int upload(const struct settings *settings, const struct profiles *pool, 
 	CLEANUP(clickhouse_close) struct clickhouse *server = NULL;
 	CLEANUP(batch_free) struct batch *batch = batch_new();
 
-	for (uint64_t i = first; i < least(first + settings->together, settings->windows); i++) {
+	for (uint64_t i = first; i < min(first + settings->together, settings->windows); i++) {
 		struct profile *profile = pool->items[(machine + i) % pool->count];
 
 		disguise(profile, settings, machine, i);

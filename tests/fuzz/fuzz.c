@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "lib/analysis/hot.h"
-#include "lib/export/objects.h"
+#include "lib/json/objects.h"
 #include "lib/profile/merge.h"
 
 /* libFuzzer keeps the input of an abort, and not that of an _exit. */
@@ -37,7 +37,7 @@ void use_profile(const struct profile *profile)
 {
 	CLEANUP(profile_free) struct profile *copy = profile_new(&profile->window);
 	AUTO_DICT struct dict branches = hot_branches_with_outcomes(profile);
-	struct books before = profile_totals(profile), after;
+	struct counters before = profile_totals(profile), after;
 
 	profile_merge(copy, profile, NULL);
 	after = profile_totals(copy);

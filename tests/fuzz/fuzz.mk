@@ -11,13 +11,14 @@ FUZZERS    := $(patsubst tests/fuzz/%.c,$(FUZZ_OUT)/%,$(wildcard tests/fuzz/fuzz
 FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 # The parsers and what they fill. Whatever else they call comes from the ordinary library.
-FUZZ_SOURCES := tests/fuzz/fuzz.c $(wildcard lib/profile/*.c lib/store/*.c) \
-	$(addprefix lib/base/,base.c bytes.c dict.c json.c options.c parse.c text.c) \
+FUZZ_SOURCES := tests/fuzz/fuzz.c $(wildcard $(patsubst %,lib/%/*.c,profile store codec options)) \
+	$(addprefix lib/base/,base.c bytes.c dict.c json.c parse.c parse_time.c text.c) \
 	$(addprefix lib/import/,perf_file.c recording.c sample_record.c stream.c) \
-	$(addprefix lib/collect/,exclusion.c filters.c notice.c sampling.c space.c tracker.c) \
+	$(addprefix lib/process/,side_band_event.c space.c tracker.c) \
+	$(wildcard lib/aggregate/exclusion*.c) lib/kernel/filters.c lib/source/sampling.c \
 	$(addprefix lib/fleet/,choice.c clickhouse.c filler.c list.c spot.c upkeep.c) \
 	$(wildcard lib/fleet/read*.c) \
-	$(addprefix daemon/,call.c config.c ini_file.c listeners.c) \
+	$(addprefix daemon/,call.c config.c listeners.c) \
 	lib/symbols/jit_map.c lib/varlink/framing.c bpf/lookahead/decode.bpf.c \
 	bpf/lookahead/prefixes.bpf.c
 

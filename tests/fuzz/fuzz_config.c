@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	int r = config_load(LENGTH(arguments) - 1, arguments, &config);
 
 	if (r < 0)
-		require(!same_text(error_text(r), strerror(-r)));
+		require(!streq(error_text(r), strerror(-r)));
 	else
 		require(config.sampling.frequency && config_drain_interval(&config) &&
 			config.overhead_budget >= 0 && config.overhead_budget <= 1);

@@ -2,7 +2,7 @@
 /* What a profile file's blob holds once it is unpacked. */
 #include <zstd.h>
 
-#include "lib/store/codec.h"
+#include "lib/codec/codec.h"
 #include "tests/fuzz/fuzz.h"
 
 #define MAPPINGS 64

@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct instruction first = { 0 }, second = { 0 };
 	struct code code = { 0 };
 
-	memcpy(code.bytes, data, least(size, sizeof(code.bytes)));
+	memcpy(code.bytes, data, min(size, sizeof(code.bytes)));
 	lookahead_decode(&code, &first);
 	if (first.operation == OP_UNSUPPORTED)
 		return 0;

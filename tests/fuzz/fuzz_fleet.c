@@ -8,10 +8,10 @@
 #include <curl/curl.h>
 #include <stdarg.h>
 
-#include "lib/export/objects.h"
 #include "lib/fleet/list.h"
 #include "lib/fleet/read.h"
 #include "lib/fleet/upkeep.h"
+#include "lib/json/objects.h"
 #include "tests/fuzz/fuzz.h"
 
 #define SEPARATOR "<next>"

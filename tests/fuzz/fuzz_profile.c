@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* A profile file. Its blobs have checksums, so what is in them has a target of its own. */
-#include "lib/export/objects.h"
+#include "lib/json/objects.h"
 #include "lib/store/store.h"
 #include "tests/fuzz/fuzz.h"
 

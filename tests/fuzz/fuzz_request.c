@@ -27,9 +27,9 @@ const struct method *method_find(struct call *call, const char *name)
 	static const struct method capture = { .answer = take_sampling };
 	static const struct method query = { .query = never_run, .ranks = true };
 
-	if (same_text(name, "io.brprof.Capture"))
+	if (streq(name, "io.brprof.Capture"))
 		return &capture;
-	if (after_prefix(name, "io.brprof."))
+	if (startswith(name, "io.brprof."))
 		return &query;
 	call_fail(call, "org.varlink.service.MethodNotFound", "method", name);
 	return NULL;

@@ -7,7 +7,7 @@
 #include "bpf/lookahead/form.h"
 
 /* What tells one instruction from another, short of its operands. */
-struct recipe {
+struct sampling_config {
 	enum encoding encoding;
 	__u8 map;    /* 0 for the one-byte opcodes */
 	__u8 prefix; /* enum mandatory_prefix */
@@ -16,15 +16,16 @@ struct recipe {
 };
 
 /* Moves to the next recipe, and gives false after the last. Start from FIRST_RECIPE. */
-bool next_recipe(struct recipe *recipe);
-#define FIRST_RECIPE ((struct recipe){ .encoding = LEGACY })
+bool next_sampling_config(struct sampling_config *sampling_config);
+#define FIRST_SAMPLING_CONFIG ((struct sampling_config){ .encoding = LEGACY })
 
 /* With no optional prefix and no register beyond the ModRM byte's. `shape` holds W and L. */
-void assemble_plainly(const struct recipe *recipe, __u32 shape, struct code *code);
+void assemble_plainly(const struct sampling_config *sampling_config, __u32 shape,
+		      struct code *code);
 #define SHAPE_COUNT 6
 
 /* With every other field random. The result may be invalid, or another member of a group. */
-void assemble_randomly(const struct recipe *recipe, struct code *code);
+void assemble_randomly(const struct sampling_config *sampling_config, struct code *code);
 
 struct reference {
 	ZydisDecodedInstruction instruction;

@@ -18,7 +18,7 @@
 /* The record of one form in one encoding. */
 static struct trial {
 	bool found;
-	struct recipe recipe;
+	struct sampling_config sampling_config;
 	unsigned int compared;
 	unsigned int fully_known; /* cases that left no register or memory unknown */
 	unsigned int illegal;     /* cases that Zydis accepts and this CPU does not */
@@ -169,7 +169,7 @@ static void run_trial(struct trial *trial, __u32 row)
 		struct reference reference;
 		struct code code;
 
-		assemble_randomly(&trial->recipe, &code);
+		assemble_randomly(&trial->sampling_config, &code);
 		lookahead_decode(&code, &instruction);
 		if (instruction.form == row && instruction.operation > OP_TRAP &&
 		    reference_decode(&code, &reference) && scene_set(&scene, &code, &reference))
@@ -178,9 +178,9 @@ static void run_trial(struct trial *trial, __u32 row)
 }
 
 /* Finds a valid instruction for each form, by trying every opcode. */
-static void find_recipes(void)
+static void find_sampling_configs(void)
 {
-	struct recipe recipe = FIRST_RECIPE;
+	struct sampling_config sampling_config = FIRST_SAMPLING_CONFIG;
 
 	do {
 		for (__u32 shape = 0; shape < SHAPE_COUNT; shape++) {
@@ -189,20 +189,21 @@ static void find_recipes(void)
 			struct trial *trial;
 			struct code code;
 
-			assemble_plainly(&recipe, shape, &code);
+			assemble_plainly(&sampling_config, shape, &code);
 			lookahead_decode(&code, &instruction);
 			if (instruction.operation <= OP_TRAP)
 				break;
-			trial = &trials[instruction.form][recipe.encoding];
+			trial = &trials[instruction.form][sampling_config.encoding];
 			if (trial->found)
 				break;
 			/* Without a map, a prefix or an escape would pass for the opcode. */
-			if (instruction.opcode == recipe.opcode &&
+			if (instruction.opcode == sampling_config.opcode &&
 			    reference_decode(&code, &reference) &&
-			    reference.instruction.opcode_map == recipe.map)
-				*trial = (struct trial){ .found = true, .recipe = recipe };
+			    reference.instruction.opcode_map == sampling_config.map)
+				*trial = (struct trial){ .found = true,
+							 .sampling_config = sampling_config };
 		}
-	} while (next_recipe(&recipe));
+	} while (next_sampling_config(&sampling_config));
 }
 
 #define FOR_EACH(row, encoding)                                                                    \
@@ -216,7 +217,7 @@ static void all_that_is_known_agrees_with_the_cpu(void **state)
 
 	(void)state;
 	scene_map(&scene);
-	find_recipes();
+	find_sampling_configs();
 	FOR_EACH(row, encoding) {
 		struct trial *trial = &trials[row][encoding];
 
@@ -236,11 +237,11 @@ static bool cpu_lacks(const struct trial *trial)
 
 static void name_form(const char *problem, __u32 row, __u32 encoding)
 {
-	const struct recipe *recipe = &trials[row][encoding].recipe;
+	const struct sampling_config *sampling_config = &trials[row][encoding].sampling_config;
 
 	print_message("%s: row %#x, encoding %u (map %u, prefix %u, opcode %#x, ModRM %#x)\n",
-		      problem, row, encoding, recipe->map, recipe->prefix, recipe->opcode,
-		      recipe->modrm);
+		      problem, row, encoding, sampling_config->map, sampling_config->prefix,
+		      sampling_config->opcode, sampling_config->modrm);
 }
 
 /* An interpreter that knew nothing would agree with any CPU. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/codec/codec.h"
 #include "lib/profile/merge.h"
-#include "lib/store/codec.h"
 #include "tests/unit/unit.h"
 
 #define LARGE (1ULL << 40)
@@ -31,7 +31,7 @@ static struct profile *one_step(uint64_t first, uint32_t owner)
 	step.key.from = add_place(process, 0x2000);
 	step.key.to = add_place(process, 0x1000);
 	process_add_step(process, &step);
-	process->books.count[COUNT_BRANCHES] = LARGE;
+	process->counters.count[COUNT_BRANCHES] = LARGE;
 	process->owner = (struct owner){ owner, owner };
 	return profile;
 }
@@ -45,7 +45,7 @@ static void expect_step(const struct process *process, uint64_t times)
 	assert_int_equal(process_place(process, step->key.to)->address, 0x1000);
 	assert_int_equal(step->count, times * LARGE);
 	assert_int_equal(step->cycles, times * 3);
-	assert_int_equal(process->books.count[COUNT_BRANCHES], times * LARGE);
+	assert_int_equal(process->counters.count[COUNT_BRANCHES], times * LARGE);
 }
 
 static uint32_t no_mapping(uint64_t id, void *context)

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Drains of tables that are laid out by hand, for moments that no real sample can be aimed at. */
+#include "lib/aggregate/drain.h"
 #include "lib/base/limit.h"
-#include "lib/collect/drain.h"
-#include "lib/collect/labels.h"
+#include "lib/process/labels.h"
 #include "lib/profile/merge.h"
 #include "lib/store/store.h"
 #include "tests/unit/unit.h"
@@ -19,19 +19,19 @@ struct table {
 static struct tracker *two_programs(void)
 {
 	struct tracker *tracker = tracker_new(TRACK_MACHINE);
-	struct notices notices = { 0 };
+	struct side_band_events events = { 0 };
 
 	for (uint64_t time = 10; time <= 20; time += 10) {
 		struct mapped_file *file = mapped_file_new(time == 10 ? "/bin/old" : "/bin/new");
-		struct notice *exec = APPEND(notices.items, notices.count);
+		struct side_band_event *exec = APPEND(events.items, events.count);
 
-		*exec = (struct notice){ NOTICE_EXEC, time, .pid = PID };
+		*exec = (struct side_band_event){ SIDE_BAND_EXEC, time, .pid = PID };
 		fill_text(exec->comm, sizeof(exec->comm), base_name(file->path));
-		*APPEND(notices.items, notices.count) =
-			(struct notice){ NOTICE_MAP, time + 1, .pid = PID,
-					 .region = { 1, 2, .file = file } };
+		*APPEND(events.items, events.count) =
+			(struct side_band_event){ SIDE_BAND_MAP, time + 1, .pid = PID,
+						  .region = { 1, 2, .file = file } };
 	}
-	tracker_apply(tracker, &notices);
+	tracker_apply(tracker, &events);
 	return tracker;
 }
 
@@ -39,7 +39,7 @@ static struct tracker *two_programs(void)
 	{                                                                                          \
 		.record = { .size = sizeof(struct process_record), .kind = RECORD_PROCESS },       \
 		.key = { .pid = PID, .in_exec = (owner) == OWNER_UNKNOWN, .owner_uid = (owner) },  \
-		.comm = { name }, .first_time = (time), .books.count[COUNT_SAMPLES] = 1            \
+		.comm = { name }, .first_time = (time), .counters.count[COUNT_SAMPLES] = 1         \
 	}
 
 /* The kernel renames a process, and reports its exec, before it changes the exec's number. */
@@ -83,7 +83,7 @@ static void assert_old_program(const struct profile *profile)
 {
 	const struct process *process = dict_row(&profile->processes, 0);
 
-	assert_int_equal(process->books.count[COUNT_SAMPLES], 2);
+	assert_int_equal(process->counters.count[COUNT_SAMPLES], 2);
 	assert_string_equal(process->labels[LABEL_COMM], "old");
 	assert_string_equal(process->labels[LABEL_EXE], "/bin/old");
 }
@@ -146,17 +146,16 @@ TEST(past_256_cgroups_a_process_has_none_until_the_next_hour_and_keeps_its_name)
 	CLEANUP(profile_free) struct profile *profile = profile_new(&(struct window){ 0 });
 	struct tracker *tracker = two_programs();
 	struct process_record record = SAMPLE("new", 25, 1000);
-	struct life *life = labels_find_life(tracker, &record);
+	struct process_image *image = labels_find_process_image(tracker, &record);
 
 	for (int i = 0; i < 400; i++) {
-		AUTO_FREE char *path = format_text("/%d", i);
+		AUTO_FREE char *path = xasprintf("/%d", i);
 		struct process *process;
 
 		record.first_time = i < 300 ? 25 : HOUR;
-		process = labels_put_process(profile, &record, life, path);
+		process = labels_put_process(profile, &record, image, path);
 		assert_string_equal(process->labels[LABEL_COMM], "new");
-		assert_true(same_text(process->labels[LABEL_CGROUP], path) ==
-			    (i < 256 || i >= 300));
+		assert_true(streq(process->labels[LABEL_CGROUP], path) == (i < 256 || i >= 300));
 	}
 	assert_int_equal(profile->processes.count, 256 + 1 + 100);
 	assert_int_equal(limit_count(LIMIT_PROCESS_LABELS), 300 - 256);
@@ -166,15 +165,15 @@ TEST(past_256_cgroups_a_process_has_none_until_the_next_hour_and_keeps_its_name)
 static struct tracker *after_many_renames(void)
 {
 	struct tracker *tracker = two_programs();
-	struct notices notices = { 0 };
+	struct side_band_events events = { 0 };
 
 	for (int i = 0; i < 100000; i++) {
-		struct notice *rename = APPEND(notices.items, notices.count);
+		struct side_band_event *rename = APPEND(events.items, events.count);
 
-		*rename = (struct notice){ NOTICE_RENAME, 100 + i, .pid = PID };
+		*rename = (struct side_band_event){ SIDE_BAND_RENAME, 100 + i, .pid = PID };
 		snprintf(rename->comm, sizeof(rename->comm), "%d", i);
 	}
-	tracker_apply(tracker, &notices);
+	tracker_apply(tracker, &events);
 	return tracker;
 }
 
@@ -183,7 +182,8 @@ TEST(renames_take_a_live_tracker_no_more_memory_after_the_first_few)
 	struct tracker *tracker = after_many_renames();
 
 	assert_in_range(tracker->size, 1, 4 * KIB);
-	assert_string_equal(life_comm_at(tracker_find(tracker, PID, 100), 100 + 99998), "99998");
+	assert_string_equal(process_image_comm_at(tracker_find(tracker, PID, 100), 100 + 99998),
+			    "99998");
 	tracker_free(tracker);
 }
 

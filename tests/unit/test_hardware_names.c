@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Recognizing branch hardware in /proc/cpuinfo, and events by their names. */
-#include "lib/collect/event_names.h"
-#include "lib/collect/facility.h"
+#include "lib/kernel/branch_hardware.h"
+#include "lib/kernel/event_names.h"
 #include "tests/unit/unit.h"
 
 #define X86(vendor, flags)                                                                         \
@@ -9,7 +9,7 @@
 	"\nbugs\t\t: spectre_v1 spectre_v2\n"
 #define POWER(cpu) "processor\t: 0\ncpu\t\t: " cpu ", altivec supported\nplatform\t: pSeries\n"
 
-TEST(cpuinfo_names_the_facility)
+TEST(cpuinfo_names_the_branch_hardware)
 {
 	static const char *const machines[][2] = {
 		{ X86("GenuineIntel", "arch_perfmon pebs bts ibrs ibpb"), "Intel LBR" },
@@ -27,7 +27,7 @@ TEST(cpuinfo_names_the_facility)
 	};
 
 	for (size_t i = 0; i < LENGTH(machines); i++)
-		assert_string_equal(facility_find(machines[i][0])->name, machines[i][1]);
+		assert_string_equal(branch_hardware_find(machines[i][0])->name, machines[i][1]);
 }
 
 /* The kernel refuses a mask with any other: these are from its asm/perf_regs.h. */
@@ -36,10 +36,10 @@ TEST(power_has_the_registers_of_its_generation)
 	const int sier = 43;
 	const uint64_t base = 3ULL << sier;
 
-	assert_int_equal(facility_find(POWER("POWER8"))->registers, 0);
-	assert_int_equal(facility_find(POWER("POWER9"))->registers << sier,
+	assert_int_equal(branch_hardware_find(POWER("POWER8"))->registers, 0);
+	assert_int_equal(branch_hardware_find(POWER("POWER9"))->registers << sier,
 			 base | 0x07f8e00000000000);
-	assert_int_equal(facility_find(POWER("POWER10"))->registers << sier,
+	assert_int_equal(branch_hardware_find(POWER("POWER10"))->registers << sier,
 			 base | 0x07ffe00000000000);
 }
 
@@ -83,7 +83,7 @@ TEST(other_names_are_refused)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(cpuinfo_names_the_facility),
+		cmocka_unit_test(cpuinfo_names_the_branch_hardware),
 		cmocka_unit_test(power_has_the_registers_of_its_generation),
 		cmocka_unit_test(events_are_known_by_generic_raw_and_vendor_names),
 		cmocka_unit_test(other_names_are_refused),

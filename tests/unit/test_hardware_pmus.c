@@ -3,7 +3,7 @@
 #include <ftw.h>
 
 #include "lib/base/files.h"
-#include "lib/collect/facility.h"
+#include "lib/kernel/branch_hardware.h"
 #include "tests/unit/unit.h"
 
 #define CORE_TYPE 4
@@ -47,7 +47,7 @@ static struct pmus scan(const char *const files[][2])
 
 	assert_non_null(mkdtemp(directory));
 	for (size_t i = 0; files[i][0]; i++) {
-		AUTO_FREE char *path = format_text("%s/%s", directory, files[i][0]);
+		AUTO_FREE char *path = xasprintf("%s/%s", directory, files[i][0]);
 		AUTO_FCLOSE FILE *file = NULL;
 
 		make_parents(path);
@@ -103,13 +103,14 @@ TEST(hybrid_events_name_their_pmu)
 
 TEST(each_kind_of_core_has_its_own_event_for_taken_branches)
 {
-	const struct facility *intel = facility_find("vendor_id\t: GenuineIntel\n");
+	const struct branch_hardware *intel = branch_hardware_find("vendor_id\t: GenuineIntel\n");
 	struct pmus hybrid = scan(hybrid_files), plain = scan(plain_files);
 
-	assert_int_equal(facility_taken_branches(intel, pmus_of_cpu(&hybrid, 0)), 0x20c4);
-	assert_int_equal(facility_taken_branches(intel, pmus_of_cpu(&hybrid, 8)), 0xc0c4);
-	assert_int_equal(facility_taken_branches(intel, pmus_of_cpu(&plain, 0)), 0x80c4);
-	assert_int_equal(facility_taken_branches(intel, &(struct pmu){ .model = "unheard_of" }), 0);
+	assert_int_equal(branch_hardware_taken_branches(intel, pmus_of_cpu(&hybrid, 0)), 0x20c4);
+	assert_int_equal(branch_hardware_taken_branches(intel, pmus_of_cpu(&hybrid, 8)), 0xc0c4);
+	assert_int_equal(branch_hardware_taken_branches(intel, pmus_of_cpu(&plain, 0)), 0x80c4);
+	assert_int_equal(
+		branch_hardware_taken_branches(intel, &(struct pmu){ .model = "unheard_of" }), 0);
 }
 
 TEST(single_pmu_serves_every_cpu_with_events_unchanged)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/base/limit.h"
-#include "lib/collect/name_cache.h"
+#include "lib/naming/name_cache.h"
 #include "tests/unit/unit.h"
 
 #define AUTO_CACHE __attribute__((cleanup(name_cache_clear)))
@@ -19,7 +19,7 @@ static struct binary file(uint64_t number)
 
 static void learn(struct dict *cache, uint64_t number)
 {
-	struct reading reading = { .contents.fingerprint = number };
+	struct file_names reading = { .contents.fingerprint = number };
 	struct binary binary = file(number);
 	char name[NAME_LENGTH + 1] = "";
 

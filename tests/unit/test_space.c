@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "lib/collect/space.h"
+#include "lib/process/space.h"
 #include "tests/unit/unit.h"
 
 static bool map(struct space **space, const char *path, uint64_t start, uint64_t end, uint64_t time)

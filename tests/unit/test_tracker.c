@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "lib/base/limit.h"
-#include "lib/collect/tracker.h"
+#include "lib/process/tracker.h"
 #include "tests/unit/unit.h"
 
 /* Above the kernel's limit, so /proc knows none of them. */
@@ -13,12 +13,12 @@ enum {
 	STRANGER
 };
 
-static void apply(struct tracker *tracker, struct notice notice)
+static void apply(struct tracker *tracker, struct side_band_event event)
 {
-	struct notices notices = { 0 };
+	struct side_band_events events = { 0 };
 
-	*APPEND(notices.items, notices.count) = notice;
-	tracker_apply(tracker, &notices);
+	*APPEND(events.items, events.count) = event;
+	tracker_apply(tracker, &events);
 }
 
 /* The parent runs a program from time 10 on, and forks at 20. */
@@ -27,24 +27,28 @@ static struct tracker *family(void)
 	const struct region code = { .start = 0x1000, .end = 0x2000, .since = 11, .certain = 11 };
 	struct tracker *tracker = tracker_new(TRACK_MACHINE);
 
-	apply(tracker, (struct notice){ .kind = NOTICE_EXEC, .time = 10, .pid = PARENT });
 	apply(tracker,
-	      (struct notice){ .kind = NOTICE_MAP, .time = 11, .pid = PARENT, .region = code });
+	      (struct side_band_event){ .kind = SIDE_BAND_EXEC, .time = 10, .pid = PARENT });
+	apply(tracker, (struct side_band_event){
+			       .kind = SIDE_BAND_MAP, .time = 11, .pid = PARENT, .region = code });
 	apply(tracker,
-	      (struct notice){ .kind = NOTICE_FORK, .time = 20, .pid = CHILD, .parent = PARENT });
+	      (struct side_band_event){
+		      .kind = SIDE_BAND_FORK, .time = 20, .pid = CHILD, .parent = PARENT });
 	return tracker;
 }
 
 static bool has_code(struct tracker *tracker, int32_t pid, uint64_t time)
 {
-	return life_region(tracker_find(tracker, pid, time), 0x1000, (struct span){ time, time });
+	return process_image_region(tracker_find(tracker, pid, time), 0x1000,
+				    (struct span){ time, time });
 }
 
 TEST(child_has_its_parents_code_from_its_fork_to_its_exec)
 {
 	struct tracker *tracker = family();
 
-	apply(tracker, (struct notice){ .kind = NOTICE_EXEC, .time = 30, .pid = CHILD });
+	apply(tracker,
+	      (struct side_band_event){ .kind = SIDE_BAND_EXEC, .time = 30, .pid = CHILD });
 	assert_false(has_code(tracker, CHILD, 19));
 	assert_true(has_code(tracker, CHILD, 29));
 	assert_false(has_code(tracker, CHILD, 31));
@@ -56,7 +60,8 @@ TEST(mappings_are_not_trusted_once_notices_were_lost)
 {
 	struct tracker *tracker = family();
 
-	apply(tracker, (struct notice){ .kind = NOTICE_LOST, .time = 50, .region.since = 40 });
+	apply(tracker,
+	      (struct side_band_event){ .kind = SIDE_BAND_LOST, .time = 50, .region.since = 40 });
 	assert_true(has_code(tracker, PARENT, 39));
 	assert_false(has_code(tracker, PARENT, 41));
 	tracker_free(tracker);
@@ -78,14 +83,15 @@ static void map_file(struct tracker *tracker, int32_t pid, uint64_t start, const
 {
 	struct region code = { start, start + 0x1000, 0, time, time, mapped_file_new(path) };
 
-	apply(tracker,
-	      (struct notice){ .kind = NOTICE_MAP, .time = time, .pid = pid, .region = code });
+	apply(tracker, (struct side_band_event){
+			       .kind = SIDE_BAND_MAP, .time = time, .pid = pid, .region = code });
 }
 
 static const struct region *code_at(struct tracker *tracker, int32_t pid, uint64_t address,
 				    uint64_t time)
 {
-	return life_region(tracker_find(tracker, pid, time), address, (struct span){ time, time });
+	return process_image_region(tracker_find(tracker, pid, time), address,
+				    (struct span){ time, time });
 }
 
 static void fill_space(struct tracker *tracker, int32_t pid)
@@ -139,7 +145,8 @@ TEST(full_tracker_forgets_the_largest_processes_and_keeps_the_others)
 
 	memset(path, '/', sizeof(path) - 1);
 	for (int32_t pid = STRANGER; pid < STRANGER + 192; pid++) {
-		apply(tracker, (struct notice){ .kind = NOTICE_EXEC, .time = 30, .pid = pid });
+		apply(tracker,
+		      (struct side_band_event){ .kind = SIDE_BAND_EXEC, .time = 30, .pid = pid });
 		for (uint64_t i = 1; i <= 128; i++)
 			map_file(tracker, pid, i * 0x1000, path, 30);
 		assert_true(heap_in_use() < before + TRACKER_MEMORY + TRACKER_MEMORY / 16);
@@ -158,8 +165,9 @@ TEST(storm_of_forks_is_bounded_and_a_process_that_was_forgotten_is_read_again)
 
 	tracker_scan(tracker, getpid());
 	while (limit_count(LIMIT_TRACKER_MEMORY) == before && pid < STRANGER + 1000000)
-		apply(tracker, (struct notice){ NOTICE_FORK, 30, .pid = pid++, .parent = PARENT });
-	assert_true(tracker->pids.count < TRACKER_MEMORY / sizeof(struct life));
+		apply(tracker, (struct side_band_event){ SIDE_BAND_FORK, 30, .pid = pid++,
+							 .parent = PARENT });
+	assert_true(tracker->pids.count < TRACKER_MEMORY / sizeof(struct process_image));
 	assert_null(dict_get(&tracker->pids, &(int32_t){ getpid() }));
 	assert_non_null(code_at(tracker, getpid(), (uintptr_t)family, monotonic_now()));
 	tracker_free(tracker);
@@ -171,10 +179,12 @@ TEST(oldest_bpf_functions_give_way_and_the_kernel_itself_stays)
 	const uint64_t last = SPACE_MAX_REGIONS + 1;
 	const struct span now = { 10, 10 };
 
-	apply(tracker, (struct notice){ NOTICE_KERNEL_MAP,
+	apply(tracker,
+	      (struct side_band_event){ SIDE_BAND_KERNEL_MAP,
 					.region = { 0, 1, .file = mapped_file_new(KERNEL_PATH) } });
 	for (uint64_t at = 1; at <= last; at++)
-		apply(tracker, (struct notice){ NOTICE_BPF, .region = bpf_region(at, 1, "f") });
+		apply(tracker,
+		      (struct side_band_event){ SIDE_BAND_BPF, .region = bpf_region(at, 1, "f") });
 	tracker_sweep(tracker, 5);
 	assert_true(tracker->kernel->count < SPACE_MAX_REGIONS);
 	assert_non_null(space_find(tracker->kernel, 0, now));

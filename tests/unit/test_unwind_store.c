@@ -3,7 +3,7 @@
 #include <bpf/bpf.h>
 
 #include "lib/base/limit.h"
-#include "lib/collect/unwind_store.h"
+#include "lib/unwind/unwind_store.h"
 #include "tests/unit/unit.h"
 
 #define PAGES_EACH 2

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "lib/base/worker.h"
+#include "lib/worker/worker.h"
 
 static void report(const char *attempt, long result)
 {

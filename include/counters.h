@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The counters that say where every sample and entry went. Shared by BPF and user space. */
+#pragma once
+
+#include <linux/types.h>
+
+/* Profile files hold these by position: add at the end only. */
+enum counter {
+	COUNT_SAMPLES,
+	COUNT_ENTRIES, /* always branches plus the five drops */
+	COUNT_BRANCHES,
+	DROP_EMPTY,
+	DROP_WRONG_PATH,
+	DROP_PRIVILEGED,
+	DROP_DUPLICATE,
+	DROP_TABLE_FULL,
+	COUNT_MISPREDICTED,
+	COUNT_PREDICTED,
+	COUNT_CYCLES,
+	COUNT_PERIOD,      /* the sum of the samples' periods */
+	COUNT_APPROXIMATE, /* samples whose callers are only the sampled stack */
+	COUNT_STACKS_LOST,
+	COUNT_STACKS_CUT,
+	COUNT_RANGES,          /* kept by the drain */
+	COUNT_RANGES_REJECTED, /* backwards, or not within one mapping */
+	COUNT_REGISTERS_LOST,
+	COUNT_CUT_NO_TABLE, /* from here: stacks cut for other reasons than their depth */
+	COUNT_CUT_UNSUPPORTED,
+	COUNT_CUT_UNREADABLE,
+	COUNT_CUT_NO_CALLER,
+	COUNT_CUT_DEVICE,
+	COUNT_CUT_TIME,
+	COUNTER_COUNT,
+};
+
+#define DROP_FIRST DROP_EMPTY
+#define DROP_LAST DROP_TABLE_FULL
+
+struct counters {
+	__u64 count[COUNTER_COUNT];
+};

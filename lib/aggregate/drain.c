@@ -1,0 +1,419 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/aggregate/drain.h"
+
+#include "lib/base/limit.h"
+#include "lib/naming/name_copies.h"
+#include "lib/process/labels.h"
+
+/* Where the records of one process record go. */
+struct destination {
+	uint32_t key; /* the process record's offset */
+	uint32_t process;
+	struct profile *profile;
+	int32_t pid;
+	uint32_t uid, gid;
+	uint64_t first_time;
+	const struct process_image *image;
+};
+
+/* The number that a region has among a process's mappings. */
+struct known_region {
+	struct region_key {
+		const struct region *region;
+		uint64_t destination;
+	} key;
+	uint32_t mapping;
+};
+
+struct drain {
+	const struct quiet_table *table;
+	const struct drain_target *target;
+	struct dict cgroups;
+	struct dict destinations;
+	struct dict regions;
+	struct known_region *last_region; /* saves most searches of those */
+
+	/* Of the record being read. */
+	const struct destination *destination;
+	struct process *process;
+	struct span span;
+	uint32_t flags;
+};
+
+static const void *record_at(const struct drain *drain, uint32_t offset)
+{
+	return drain->table->base + offset;
+}
+
+static void read_cgroup(struct drain *drain, const struct cgroup_record *record)
+{
+	struct sampled_cgroup *cgroup = dict_put(&drain->cgroups, &record->id);
+
+	cgroup->record = record;
+}
+
+static void read_process(struct drain *drain, const struct process_record *record)
+{
+	const struct drain_target *target = drain->target;
+	struct profile *profile = target->profiles[record->key.event % target->profile_count];
+	AUTO_FREE char *cgroup =
+		cgroups_path(target->cgroups, &drain->cgroups, record->key.cgroup_id);
+	struct process_image *image = labels_find_process_image(target->tracker, record);
+	struct process *process = labels_put_process(profile, record, image, cgroup);
+	uint32_t offset = (const uint8_t *)record - drain->table->base;
+	struct destination *destination = dict_put(&drain->destinations, &offset);
+
+	destination->profile = profile;
+	destination->process = dict_number(&profile->processes, process);
+	destination->pid = process->key.pid;
+	destination->uid = process->uid = record->key.uid;
+	destination->gid = record->key.gid;
+	destination->first_time = record->first_time;
+	destination->image = image;
+
+	owner_merge(&process->owner,
+		    (struct owner){ record->key.owner_uid, record->key.owner_gid });
+	counters_add(&process->counters, &record->counters);
+}
+
+static uint32_t add_binary(const struct drain *drain, const struct region *region)
+{
+	const struct destination *user = drain->destination;
+	struct mapping_process mapper = { user->pid,
+					  region->start,
+					  region->end,
+					  region->certain,
+					  user->image ? user->image->parent : 0,
+					  user->uid,
+					  user->gid };
+	struct dict *binaries = &drain->destination->profile->binaries;
+	struct mapped_file *file = region->file ?: region->original;
+	struct binary identity = {
+		.path = file->path,
+		.origin = { file->device, file->inode, file->generation, mapper, mapper },
+	};
+	struct binary *binary;
+
+	if (!region->file)
+		copy_describe(region, &identity.origin);
+	memcpy(identity.build_id, file->build_id, sizeof(identity.build_id));
+	binary = dict_row(binaries, binaries_add(binaries, &identity));
+	if (mapper.since < binary->origin.earliest.since)
+		binary->origin.earliest = mapper;
+	if (mapper.since >= binary->origin.latest.since)
+		binary->origin.latest = mapper;
+	return dict_number(binaries, binary);
+}
+
+static uint32_t add_mapping(struct drain *drain, const struct region *region)
+{
+	struct region_key key = { region, drain->destination->key };
+	struct mapping_key mapping = { region->start, region->end, 0, NO_ROW };
+	struct known_region *known = drain->last_region;
+
+	if (!known || known->key.region != region || known->key.destination != key.destination)
+		known = drain->last_region = dict_get(&drain->regions, &key);
+	if (known)
+		return known->mapping;
+
+	if (region->file || region->original) {
+		mapping.offset = region->offset;
+		mapping.binary = add_binary(drain, region);
+	}
+	known = dict_put(&drain->regions, &key);
+	return known->mapping = dict_add(&drain->process->mappings, &mapping);
+}
+
+static enum context context_of(const struct drain *drain, uint64_t address)
+{
+	bool kernel = address >= drain->target->kernel_start;
+
+	if (drain->flags & SAMPLE_GUEST)
+		return kernel ? CONTEXT_GUEST_KERNEL : CONTEXT_GUEST_USER;
+	return kernel ? CONTEXT_KERNEL : CONTEXT_USER;
+}
+
+static const struct region *region_of(const struct drain *drain, uint64_t address,
+				      enum context context)
+{
+	if (context == CONTEXT_USER)
+		return process_image_region(drain->destination->image, address, drain->span);
+	if (context == CONTEXT_KERNEL)
+		return space_find(drain->target->tracker->kernel, address, drain->span);
+	return NULL;
+}
+
+static uint32_t add_place_in(struct drain *drain, struct place_key place,
+			     const struct region *region)
+{
+	place.mapping = region ? add_mapping(drain, region) : NO_ROW;
+	return dict_add(&drain->process->places, &place);
+}
+
+static uint32_t add_place(struct drain *drain, uint64_t address, enum context context,
+			  uint16_t flags)
+{
+	uint64_t named_at = address - (flags & PLACE_RETURN ? 1 : 0);
+
+	return add_place_in(drain, (struct place_key){ address, NO_ROW, context, flags },
+			    region_of(drain, named_at, context));
+}
+
+/* Call-stack mode gives user frames as the call instructions themselves. */
+static uint32_t add_caller(struct drain *drain, uint64_t address, enum context context,
+			   uint32_t outer)
+{
+	bool call_site = (drain->flags & SAMPLE_CALL_STACK) && context == CONTEXT_USER;
+	uint32_t place = add_place(drain, address, context, call_site ? 0 : PLACE_RETURN);
+
+	return dict_add(&drain->process->chains, &(struct chain_key){ place, outer });
+}
+
+static uint32_t add_callers(struct drain *drain, uint32_t offset)
+{
+	const struct callers_record *record = record_at(drain, offset);
+	size_t count = offset ? (record->record.size - sizeof(*record)) / sizeof(__u64) : 0;
+	uint32_t chain = NO_ROW;
+
+	while (count-- > 0)
+		chain = add_caller(drain, record->frames[count],
+				   context_of(drain, record->frames[count]), chain);
+	return chain;
+}
+
+static void read_stack(struct drain *drain, const struct stack_record *record)
+{
+	size_t frame = (record->record.size - sizeof(*record)) / sizeof(__u64);
+	struct stack stack = {
+		.key = { NO_ROW, drain->flags & SAMPLE_STACK_CUT ? STACK_CUT : 0 },
+		.samples = record->samples,
+		.branches = record->branches,
+		.mispredicted = record->mispredicted,
+		.predicted = record->predicted,
+		.cycles = record->cycles,
+	};
+	uint32_t *chain = &stack.key.frames;
+
+	drain->span = record->seen;
+	for (int context = CONTEXT_COUNT - 1; context >= 0; context--) {
+		struct chain_key leaf;
+
+		if (!record->depth[context])
+			continue;
+		for (size_t i = 1; i < record->depth[context]; i++)
+			*chain = add_caller(drain, record->frames[--frame], context, *chain);
+
+		leaf.place = add_place(drain, record->frames[--frame], context, 0);
+		leaf.outer = *chain;
+		*chain = dict_add(&drain->process->chains, &leaf);
+	}
+	process_add_stack(drain->process, &stack);
+}
+
+/* Entries that the hardware or the kernel left out leave no mark, so a range must make sense. */
+static void add_range(struct drain *drain, const struct step_record *record,
+		      const struct region *start, struct step *step)
+{
+	enum context context = context_of(drain, record->next_from);
+	const struct region *end = region_of(drain, record->next_from, context);
+
+	if (record->to > record->next_from || !start || !end ||
+	    (start != end && !(start->file && regions_agree(start, end)))) {
+		drain->process->counters.count[COUNT_RANGES_REJECTED] += record->count;
+		step->key.traits &= ~TRAITS_OF_RANGE;
+		return;
+	}
+
+	drain->process->counters.count[COUNT_RANGES] += record->count;
+	step->key.next_from = add_place_in(
+		drain, (struct place_key){ record->next_from, NO_ROW, context, 0 }, end);
+	step->key.range_callers = record->range_callers == record->callers
+					  ? step->key.callers
+					  : add_callers(drain, record->range_callers);
+	step->range_cycles = record->range_cycles;
+}
+
+static void read_step(struct drain *drain, const struct step_record *record)
+{
+	enum context context = context_of(drain, record->to);
+	const struct region *target;
+	struct step step = {
+		.key = { .next_from = NO_ROW, .range_callers = NO_ROW, .traits = record->traits },
+		.count = record->count,
+		.cycles = record->cycles,
+	};
+
+	drain->span = record->seen;
+	target = region_of(drain, record->to, context);
+	step.key.from = add_place(drain, record->from, context_of(drain, record->from), 0);
+	step.key.to =
+		add_place_in(drain, (struct place_key){ record->to, NO_ROW, context, 0 }, target);
+	step.key.callers = add_callers(drain, record->callers);
+	if (record->next_from)
+		add_range(drain, record, target, &step);
+	process_add_step(drain->process, &step);
+}
+
+static void add_register(struct drain *drain, uint64_t address, uint32_t number,
+			 struct register_summary summary)
+{
+	uint32_t place = add_place(drain, address, context_of(drain, address), 0);
+
+	process_add_register(drain->process,
+			     &(struct register_values){ { place, number }, summary });
+}
+
+static void turn_to(struct drain *drain, const struct destination *destination)
+{
+	drain->destination = destination;
+	drain->process = dict_row(&destination->profile->processes, destination->process);
+}
+
+static void read_counts(struct drain *drain, const struct record *record)
+{
+	const struct register_record *values = (const void *)record;
+
+	if (!drain->destination || drain->destination->key != record->process)
+		turn_to(drain, must(dict_get(&drain->destinations, &record->process)));
+	drain->flags = record->flags;
+
+	if (record->kind == RECORD_STEP) {
+		read_step(drain, (const struct step_record *)record);
+	} else if (record->kind == RECORD_STACK) {
+		read_stack(drain, (const struct stack_record *)record);
+	} else {
+		drain->span = values->seen;
+		add_register(drain, values->address, values->number, values->summary);
+	}
+}
+
+/* A process may have records under several labels: this is the last that began by that time. */
+static const struct destination *destination_of(const struct drain *drain,
+						const struct ring_sample *sample)
+{
+	const struct destination *found = NULL;
+
+	FOR_EACH(const struct destination, destination, &drain->destinations) {
+		const struct process_image *image = destination->image;
+
+		if (destination->pid != sample->pid ||
+		    (image && (sample->time < image->since ||
+			       (image->ended && sample->time > image->ended))))
+			continue;
+		if (!found || (destination->first_time <= sample->time &&
+			       (destination->first_time > found->first_time ||
+				found->first_time > sample->time)))
+			found = destination;
+	}
+	return found;
+}
+
+/* Gives false if the table has no sample of that process. */
+static bool read_ring_sample(struct drain *drain, const struct ring_sample *sample)
+{
+	const struct destination *destination = destination_of(drain, sample);
+
+	if (!destination)
+		return false;
+
+	turn_to(drain, destination);
+	drain->flags = 0;
+	drain->span = (struct span){ sample->time, sample->time };
+	for (uint32_t number = 0; number < REGISTER_COUNT; number++)
+		if (sample->mask >> number & 1)
+			add_register(drain, sample->address, number,
+				     register_summary_of(sample->registers[number]));
+	return true;
+}
+
+/* A sample that came after the swap may have its process in the next table. */
+static void read_ring_samples(struct drain *drain, struct ring_batch *batch)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < batch->sample_count; i++) {
+		struct ring_sample sample = batch->samples[i];
+
+		if (read_ring_sample(drain, &sample))
+			continue;
+		batch->losses[LOSS_RING_REGISTERS] += sample.waited;
+		batch->samples[kept] = sample;
+		batch->samples[kept].waited = true;
+		kept += !sample.waited;
+	}
+	batch->sample_count = kept;
+}
+
+/* The last append of a full table leaves a gap, which reads as the end. */
+static const struct record *next_record(const struct drain *drain, uint32_t *offset)
+{
+	const struct record *record = record_at(drain, *offset);
+
+	if (*offset + sizeof(*record) > drain->table->records_end || record->kind == RECORD_NONE)
+		return NULL;
+	*offset += record->size;
+	return record;
+}
+
+static void read_processes(struct drain *drain)
+{
+	AUTO_FREE const struct process_record **records = NULL;
+	const struct record *record;
+	size_t count = 0;
+
+	for (uint32_t offset = drain->table->records_at; (record = next_record(drain, &offset));)
+		if (record->kind == RECORD_CGROUP)
+			read_cgroup(drain, (const void *)record);
+		else if (record->kind == RECORD_PROCESS)
+			*APPEND(records, count) = (const void *)record;
+
+	for (size_t i = 0; i < count; i++)
+		if (!records[i]->key.in_exec)
+			read_process(drain, records[i]);
+	for (size_t i = 0; i < count; i++)
+		if (records[i]->key.in_exec)
+			read_process(drain, records[i]);
+}
+
+static bool holds_counts(const struct record *record)
+{
+	return record->kind == RECORD_STEP || record->kind == RECORD_STACK ||
+	       record->kind == RECORD_REGISTER;
+}
+
+static void count_limits(const struct quiet_table *table)
+{
+	const struct table_head *head = (const void *)table->base;
+
+	if (table->records_at + head->used > table->records_end)
+		limit_reached(LIMIT_TABLES);
+	if (head->over_share)
+		limit_reached(LIMIT_PROCESS_SHARE);
+}
+
+void drain_table(const struct quiet_table *table, const struct drain_target *target)
+{
+	struct drain drain = {
+		.table = table,
+		.target = target,
+		.cgroups = DICT_OF(struct sampled_cgroup),
+		.destinations = DICT_OF(struct destination),
+		.regions = DICT_OF(struct known_region),
+	};
+	const struct record *record;
+
+	/* Processes first: looking one up can change the tracker, and adding one moves the rest. */
+	read_processes(&drain);
+
+	for (uint32_t offset = table->records_at; (record = next_record(&drain, &offset));)
+		if (holds_counts(record))
+			read_counts(&drain, record);
+	if (target->batch)
+		read_ring_samples(&drain, target->batch);
+
+	counters_add(&target->profiles[0]->window.unattributed, table->unattributed);
+	count_limits(table);
+	dict_clear(&drain.cgroups);
+	dict_clear(&drain.destinations);
+	dict_clear(&drain.regions);
+}

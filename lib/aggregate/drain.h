@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Reads a quiet table into profiles, giving each address the mapping that it lay in. */
+#pragma once
+
+#include "lib/aggregate/aggregator.h"
+#include "lib/process/cgroups.h"
+#include "lib/process/ring.h"
+#include "lib/process/tracker.h"
+#include "lib/profile/profile.h"
+
+struct drain_target {
+	struct profile **profiles; /* by the samples' `event`; at least one */
+	size_t profile_count;
+	struct tracker *tracker;
+	struct cgroups *cgroups; /* NULL for a recording */
+	uint64_t kernel_start;
+	struct ring_batch *batch; /* whose samples it uses up; NULL for a recording */
+};
+
+/* The tracker must have had every notice up to the table's last sample. */
+void drain_table(const struct quiet_table *table, const struct drain_target *target);

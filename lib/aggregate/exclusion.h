@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The CPUs, cgroups and units that are left alone. */
+#pragma once
+
+#include "lib/aggregate/exclusion_entry.h"
+#include "lib/options/options.h"
+#include "live.h"
+
+#define EXCLUSION_MAX_ENTRIES 32
+
+struct exclusion_list {
+	struct exclusion_entry entries[EXCLUSION_MAX_ENTRIES];
+	size_t count;
+};
+
+/* Plain data. Zeroed, it excludes nothing. */
+struct exclusion_settings {
+	struct exclusion_list cgroups;
+	struct exclusion_list units;
+	char cpus[OPTION_TEXT_SIZE]; /* as the user wrote them */
+	bool isolated;               /* isolcpus and nohz_full */
+};
+
+extern const struct option_spec exclusion_options[];
+
+/* What BPF needs, in a zeroed struct. A cgroup or unit need not exist yet. */
+int exclusions_compile(const struct exclusion_settings *settings, struct exclusions *result);

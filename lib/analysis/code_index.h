@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A profile's counts laid out along its code, which is what control flow is worked out from. */
+#pragma once
+
+#include "lib/analysis/hot.h"
+#include "lib/code/code_reader.h"
+#include "lib/profile/selection.h"
+
+/* A figure that rests on fewer observations than this is marked as thin. */
+#define THIN_BELOW 30
+
+/* What a source may or may not give. */
+enum feature {
+	HAS_BRANCHES = 1 << 0,
+	HAS_RANGES = 1 << 1,
+	HAS_PREDICTIONS = 1 << 2,
+	HAS_CYCLES = 1 << 3,
+	HAS_CALLERS = 1 << 4,
+};
+
+struct code_index {
+	const struct profile *profile;
+	struct code_reader *reader;
+	struct counters totals;
+	uint64_t samples_taken; /* as in the selection */
+	uint64_t thin_below;    /* THIN_BELOW, in counts that may be scaled */
+	unsigned int features;
+	struct dict coverage;
+	struct dict
+		branches;   /* hot_branch by `from`, then most taken first; typed where possible */
+	struct dict blocks; /* hot_block by `start` */
+};
+
+/* Of the selection's sum. The last three arguments are those of code_reader_new. */
+int code_index_new(const struct selection *selection, const char *symbols, bool att_syntax,
+		   struct code_index **result);
+void code_index_free(struct code_index *code_index);
+DEFINE_CLEANUP(struct code_index *, code_index_free);
+
+static inline bool code_index_has(const struct code_index *code_index, unsigned int features)
+{
+	return (code_index->features & features) == features;
+}
+
+/* One sample of a tight loop holds the same branch many times, so few samples make all thin. */
+static inline bool code_index_is_thin(const struct code_index *code_index, uint64_t observations)
+{
+	return observations < code_index->thin_below || code_index->samples_taken < THIN_BELOW;
+}
+
+/* The edges that leave from one instruction, and their sum. */
+struct departures {
+	const struct hot_branch *items;
+	size_t count;
+	struct edge_counts sum;
+};
+
+struct departures code_index_departures(const struct code_index *code_index,
+					const struct site *from);
+
+/* Whether it is a call, or a jump to the start of another function. */
+bool branch_enters_function(const struct hot_branch *branch);
+
+/* Also where its type is not known for sure. */
+bool may_be_conditional(const struct hot_branch *branch);

@@ -1,0 +1,271 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/annotate/annotation.h"
+
+#include <inttypes.h>
+
+#include "lib/code/resolve.h"
+#include "lib/report/brief.h"
+#include "lib/symbols/functions.h"
+
+/* Instructions in a row that may go unseen and still be shown. Samples alone leave wide gaps. */
+#define LONGEST_GAP_IN_RANGES 4
+#define LONGEST_GAP_IN_SAMPLES 40
+
+static int number_order(const void *left, const void *right)
+{
+	return compare_numbers(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+/* The profile names only what was sampled, and most of what a function calls was not. */
+static struct functions find_targets(const struct annotation *annotation)
+{
+	const struct binary *binary = annotation->function->location.binary;
+	const struct instructions *instructions = &annotation->flow.instructions;
+	const struct binary_files *files =
+		code_reader_files(annotation->code_index->reader, binary);
+	AUTO_FREE uint64_t *addresses = NULL;
+	size_t count = 0;
+	uint64_t address;
+
+	for (size_t i = 0; i < instructions->count; i++)
+		if (instructions->items[i].has_target &&
+		    binary_address_of(binary, instructions->items[i].target, &address))
+			*APPEND(addresses, count) = address;
+	sort_array(addresses, count, sizeof(*addresses), number_order);
+	return count ? functions_find(files->code, files->debug, addresses, count)
+		     : (struct functions){ 0 };
+}
+
+static char *name_target(const struct annotation *annotation, const struct functions *known,
+			 uint64_t offset)
+{
+	struct location target = annotation->function->location;
+	const struct symbol *own = target.symbol;
+	struct symbol found;
+	uint64_t address;
+
+	if (offset > own->offset && offset - own->offset < own->size)
+		return xasprintf("+0x%" PRIx64, offset - own->offset);
+
+	target.offset = offset;
+	target.symbol = binary_symbol_at(target.binary, offset);
+	if (target.symbol || !binary_address_of(target.binary, offset, &address))
+		return brief_address(&target);
+	for (size_t i = 0; i < known->count; i++) {
+		const struct function *function = &known->items[i];
+
+		if (address - function->address < function->size) {
+			found = (struct symbol){ offset - (address - function->address),
+						 function->size, function->name };
+			target.symbol = &found;
+		}
+	}
+	return brief_address(&target);
+}
+
+/* Without the code, all that is known of a branch is where it went. */
+static char *describe_observed(const struct annotation *annotation, size_t index)
+{
+	const struct departures *departures = &annotation->flow.counts[index].departures;
+	const struct hot_branch *branch = departures->items;
+	const struct symbol *own = annotation->function->location.symbol;
+	AUTO_FREE char *target = NULL;
+
+	if (!departures->count)
+		return xstrdup("");
+	if (departures->count == 1 && !is_return(branch->type))
+		target = branch->to.symbol == own && branch->to.offset != own->offset
+				 ? xasprintf("+0x%" PRIx64, branch->to.offset - own->offset)
+				 : brief_address(&branch->to);
+	return xasprintf("(%s%s)%s%s", branch_type_names[branch->type] ?: "branch",
+			 branch->type_inferred ? "?" : "", target ? " " : "", target ?: "");
+}
+
+static void describe_instructions(struct annotation *annotation)
+{
+	AUTO_FUNCTIONS struct functions known = find_targets(annotation);
+
+	for (size_t i = 0; i < annotation->flow.instructions.count; i++) {
+		const struct instruction *instruction = &annotation->flow.instructions.items[i];
+		char **text = &annotation->instructions[i].text;
+		AUTO_FREE char *target = NULL;
+
+		if (instruction->has_target)
+			target = name_target(annotation, &known, instruction->target);
+		if (!instruction->text)
+			*text = describe_observed(annotation, i);
+		else
+			*text = target ? xasprintf("%s %s", instruction->text, target)
+				       : xstrdup(instruction->text);
+	}
+}
+
+static bool was_seen(const struct flow *flow, const struct flow_block *block)
+{
+	for (uint32_t i = block->first; i <= block->last; i++)
+		if (flow->counts[i].point)
+			return true;
+	return block->runs;
+}
+
+static void fold_gaps(struct annotation *annotation)
+{
+	const struct flow *flow = &annotation->flow;
+	size_t longest = annotation->has_ranges ? LONGEST_GAP_IN_RANGES : LONGEST_GAP_IN_SAMPLES;
+
+	for (size_t first = 0, next; first < flow->block_count; first = next + 1) {
+		for (next = first;
+		     next < flow->block_count && !was_seen(flow, &flow->blocks[next]);)
+			next++;
+		if (next > first &&
+		    flow->blocks[next - 1].last - flow->blocks[first].first >= longest)
+			memset(&annotation->folded[first], true, next - first);
+	}
+}
+
+/* Without the code, a block's instructions cannot be counted. */
+static bool is_weighed_by_samples(const struct annotation *annotation)
+{
+	return !annotation->has_ranges || (!annotation->flow.disassembled &&
+					   !code_index_has(annotation->code_index, HAS_CYCLES));
+}
+
+const char *annotation_measure(const struct annotation *annotation)
+{
+	if (is_weighed_by_samples(annotation))
+		return "samples";
+	return code_index_has(annotation->code_index, HAS_CYCLES) ? "cycles"
+								  : "executed instructions";
+}
+
+static double weight_of(const struct annotation *annotation, const struct flow_block *block)
+{
+	if (is_weighed_by_samples(annotation))
+		return (double)block->samples;
+	return code_index_has(annotation->code_index, HAS_CYCLES) ? block->cycles
+								  : (double)block->executed;
+}
+
+static void note_missing_code(struct annotation *annotation)
+{
+	const struct location *location = &annotation->function->location;
+	const struct binary_files *files =
+		code_reader_files(annotation->code_index->reader, location->binary);
+	const char *why = "the binary was not found, or has changed; --symbols says where it is";
+	AUTO_FREE char *note = NULL;
+
+	if (!binary_has_file(location->binary) || streq(location->binary->path, VDSO_PATH))
+		why = "this code is in no file";
+	else if (files->code && location->symbol->size > MAX_FUNCTION_SIZE)
+		why = "the function is over 2 MiB";
+	else if (files->code)
+		why = "the binary is not for x86-64, arm64 or ppc64";
+	note = xasprintf("disassembly, as %s", why);
+	json_append(annotation->notes, json_new_text(note));
+}
+
+struct annotation annotate(const struct code_index *code_index, struct sources *sources,
+			   const struct hot_function *function, bool all)
+{
+	struct annotation annotation = {
+		.code_index = code_index,
+		.function = function,
+		.flow = flow_of_function(code_index, function->location.binary,
+					 function->location.symbol),
+		.lines = DICT_OF(struct annotated_line),
+		.notes = json_new_list(),
+	};
+
+	annotation.instructions =
+		allocate(annotation.flow.instructions.count + 1, sizeof(*annotation.instructions));
+	annotation.folded = allocate(annotation.flow.block_count + 1, sizeof(bool));
+	for (size_t i = 0; i < annotation.flow.block_count; i++)
+		annotation.has_ranges |= annotation.flow.blocks[i].runs > 0;
+	for (size_t i = 0; i < annotation.flow.block_count; i++)
+		annotation.total_weight += weight_of(&annotation, &annotation.flow.blocks[i]);
+	if (!all)
+		fold_gaps(&annotation);
+	if (!annotation.flow.disassembled)
+		note_missing_code(&annotation);
+	describe_instructions(&annotation);
+	annotate_lines(&annotation, sources);
+	return annotation;
+}
+
+void annotation_clear(struct annotation *annotation)
+{
+	for (size_t i = 0; i < annotation->flow.instructions.count; i++)
+		free(annotation->instructions[i].text);
+	FOR_EACH(struct annotated_line, line, &annotation->lines)
+		free(line->branches);
+	dict_clear(&annotation->lines);
+	flow_clear(&annotation->flow);
+	json_object_put(annotation->notes);
+	free(annotation->instructions);
+	free(annotation->folded);
+	free(annotation->files);
+}
+
+void annotation_function_row(const struct annotation *annotation, struct row *row)
+{
+	*row = (struct row){ 0 };
+	row_set_function(row, annotation->code_index, annotation->function);
+}
+
+/* Cells hold integers, so estimates are kept in thousandths. */
+static struct cell cell_of_estimate(const struct code_index *code_index, double part, double whole,
+				    uint64_t observations)
+{
+	return cell_of_share(code_index, (uint64_t)(1000 * part + 0.5),
+			     (uint64_t)(1000 * whole + 0.5), observations);
+}
+
+void annotation_block_row(const struct annotation *annotation, size_t index, struct row *row)
+{
+	const struct flow_block *block = &annotation->flow.blocks[index];
+	const struct code_index *code_index = annotation->code_index;
+
+	*row = (struct row){ 0 };
+	if (!was_seen(&annotation->flow, block))
+		return;
+
+	row->cells[FIELD_SHARE] =
+		cell_of_estimate(code_index, weight_of(annotation, block), annotation->total_weight,
+				 is_weighed_by_samples(annotation) ? block->samples : block->runs);
+	row->cells[FIELD_SAMPLES] = cell_of_count(block->samples);
+	if (annotation->has_ranges)
+		row->cells[FIELD_COUNT] = cell_of_count(block->runs);
+	row->cells[FIELD_MEAN_CYCLES] =
+		cell_of_estimate(code_index, block->mean_cycles, block->cycles > 0, block->runs);
+}
+
+void annotation_branch_row(const struct annotation *annotation, size_t index, struct row *row)
+{
+	const struct instruction_counts *counts = &annotation->flow.counts[index];
+	enum branch_type type = annotation->flow.instructions.items[index].type;
+	bool conditional = is_conditional(type) ||
+			   (!annotation->flow.disassembled && counts->departures.count &&
+			    may_be_conditional(counts->departures.items));
+
+	*row = (struct row){ 0 };
+	if (type)
+		row->cells[FIELD_TYPE] = cell_of_count(type);
+	if (counts->departures.count || (conditional && counts->outcomes.not_taken))
+		row_set_edge_counts(row, annotation->code_index, &counts->departures.sum);
+	if (conditional && outcomes_total(counts->outcomes))
+		row_set_outcomes(row, annotation->code_index, counts->outcomes);
+}
+
+bool annotation_target_row(const struct annotation *annotation, size_t index, size_t target,
+			   struct row *row)
+{
+	const struct departures *departures = &annotation->flow.counts[index].departures;
+	enum branch_type type = annotation->flow.instructions.items[index].type;
+
+	*row = (struct row){ 0 };
+	if (target >= departures->count ||
+	    (type != BRANCH_INDIRECT_CALL && type != BRANCH_INDIRECT_JUMP))
+		return false;
+	row_set_target(row, annotation->code_index, departures, target);
+	return true;
+}

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* One function's control flow, joined with its names and source, ready to be shown in any form. */
+#pragma once
+
+#include "lib/base/json.h"
+#include "lib/code/source_files.h"
+#include "lib/report/fields.h"
+
+#define ANNOTATION_WANTS (HAS_BRANCHES | HAS_RANGES | HAS_PREDICTIONS | HAS_CYCLES)
+
+struct annotated_instruction {
+	char *text;                         /* printable; a target is given by name */
+	const struct position_frame *frame; /* its innermost line; or NULL */
+	const struct source_file *file;     /* NULL only if that is */
+};
+
+/* A line's counts include those of what was inlined at it. */
+struct annotated_line {
+	struct annotated_line_key {
+		uint32_t file; /* an index into the annotation's */
+		uint32_t number;
+	} key;
+	bool has_code; /* and is not just near a line that has */
+	uint64_t runs;
+	uint64_t samples;
+	uint32_t *branches; /* instructions */
+	size_t branch_count;
+	uint32_t last_counted; /* instruction, plus one */
+};
+
+struct annotation {
+	const struct code_index *code_index;
+	const struct hot_function *function;
+	struct flow flow;
+	struct annotated_instruction *instructions; /* one for each of the flow's */
+	bool *folded;    /* by block: in a long stretch that was not seen */
+	bool has_ranges; /* in this function; if not, runs are unknown and not 0 */
+	double total_weight;
+	const struct source_file **files; /* the function's own first */
+	size_t file_count;
+	struct dict lines; /* by file and number */
+	json *notes;       /* sentences on what is missing, and why */
+};
+
+#define AUTO_ANNOTATION __attribute__((cleanup(annotation_clear)))
+
+/* The function must have a symbol. With `all`, nothing is folded. */
+struct annotation annotate(const struct code_index *code_index, struct sources *sources,
+			   const struct hot_function *function, bool all);
+void annotation_clear(struct annotation *annotation);
+
+/* What a block's share is of: "cycles", "executed instructions" or "samples". */
+const char *annotation_measure(const struct annotation *annotation);
+
+/* The figures of its parts. The last is empty but for a branch that was seen. */
+void annotation_function_row(const struct annotation *annotation, struct row *row);
+void annotation_block_row(const struct annotation *annotation, size_t block, struct row *row);
+void annotation_branch_row(const struct annotation *annotation, size_t instruction,
+			   struct row *row);
+
+/* For an indirect branch, its targets with their shares. Gives false after the last. */
+bool annotation_target_row(const struct annotation *annotation, size_t instruction, size_t target,
+			   struct row *row);
+
+/* annotation_lines.c */
+void annotate_lines(struct annotation *annotation, struct sources *sources);
+
+/* annotation_json.c and annotation_text.c */
+json *json_of_annotation(const struct annotation *annotation);
+void print_annotation(const struct annotation *annotation, bool by_line, FILE *out);

@@ -1,0 +1,316 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* An annotation for a terminal: by instruction with the source beside it, or by line. */
+#include <inttypes.h>
+
+#include "lib/analysis/names.h"
+#include "lib/annotate/annotation.h"
+#include "lib/base/text.h"
+#include "lib/report/cells.h"
+#include "lib/report/columns.h"
+#include "lib/report/omissions.h"
+#include "lib/report/summary.h"
+
+/* On a narrower terminal, source goes above its instructions. */
+#define SIDE_BY_SIDE_WIDTH 120
+#define TARGETS_SHOWN 8
+#define DEEPEST_BARS 4
+
+enum {
+	COLUMN_OFFSET = 4,
+	COLUMN_INSTRUCTION,
+};
+
+struct printer {
+	const struct annotation *annotation;
+	struct columns table;
+	bool side_by_side;
+	const struct position_frame *last_frame;
+	unsigned int marks;
+};
+
+static void add_text(struct printer *printer, const char *text)
+{
+	columns_take(&printer->table, xstrdup(text));
+}
+
+/* A listing has so many unknowns that they are left blank. */
+static void add_figure(struct printer *printer, const struct row *row, enum field field)
+{
+	const struct cell *cell = &row->cells[field];
+
+	if (!cell_has_value(cell) ||
+	    !code_index_has(printer->annotation->code_index, fields[field].needs)) {
+		add_text(printer, "");
+		return;
+	}
+	columns_take(&printer->table, cell_text(printer->annotation->code_index, field, cell));
+	columns_style(&printer->table, cell_style(field, cell));
+	printer->marks |= cell->marks;
+}
+
+static void add_samples(struct printer *printer, uint64_t samples)
+{
+	add_text(printer, samples ? GROUPED(samples) : "");
+}
+
+/* One for each loop that the block is in. */
+static const char *bars_of(const struct flow *flow, const struct flow_block *block)
+{
+	static const char bars[2 * DEEPEST_BARS + 1] = "| | | | ";
+	size_t depth = block->loop == NO_ROW ? 0 : flow->loops[block->loop].depth;
+
+	return bars + 2 * (DEEPEST_BARS - min(depth, DEEPEST_BARS));
+}
+
+static bool starts_line(struct printer *printer, const struct position_frame *frame)
+{
+	const struct position_frame *last = printer->last_frame;
+
+	if (!frame || (last && last->line == frame->line && streq(last->file, frame->file)))
+		return false;
+	printer->last_frame = frame;
+	return true;
+}
+
+static void add_instruction(struct printer *printer, uint32_t index, const struct row *block_row)
+{
+	const struct flow *flow = &printer->annotation->flow;
+	const struct annotated_instruction *annotated = &printer->annotation->instructions[index];
+	const struct flow_block *block = &flow->blocks[flow->counts[index].block];
+	const struct position_frame *frame =
+		starts_line(printer, annotated->frame) ? annotated->frame : NULL;
+	AUTO_FREE char *whole = frame ? source_line(annotated->file, frame->line) : NULL;
+	AUTO_FREE char *line = name_line(frame);
+	const char *source = whole ? whole + strspn(whole, " ") : "";
+	bool above = *source && !printer->side_by_side;
+	struct row row;
+
+	if (above)
+		columns_take_line(&printer->table, COLUMN_OFFSET, STYLE_CYAN,
+				  xasprintf("%s  %s", line, source));
+	add_figure(printer, block_row, FIELD_SHARE);
+	add_figure(printer, block_row, FIELD_COUNT);
+	add_figure(printer, block_row, FIELD_MEAN_CYCLES);
+	add_samples(printer, flow->counts[index].samples);
+	columns_take(&printer->table,
+		     xasprintf("+0x%" PRIx64,
+			       flow->instructions.items[index].offset - flow->start.offset));
+	columns_take(&printer->table, xasprintf("%s%s", bars_of(flow, block), annotated->text));
+	if (!block->runs && !block->samples)
+		columns_style(&printer->table, STYLE_FAINT);
+
+	annotation_branch_row(printer->annotation, index, &row);
+	add_figure(printer, &row, FIELD_TAKEN_RATE);
+	add_figure(printer, &row, FIELD_MISPREDICTION_RATE);
+	add_text(printer, above ? "" : line);
+	add_text(printer, above ? "" : source);
+}
+
+static void add_targets(struct printer *printer, uint32_t index, const char *bars)
+{
+	const struct code_index *code_index = printer->annotation->code_index;
+	size_t count = 0;
+	struct row row;
+
+	for (; annotation_target_row(printer->annotation, index, count, &row); count++) {
+		AUTO_FREE char *share =
+			cell_text(code_index, FIELD_TARGET_SHARE, &row.cells[FIELD_TARGET_SHARE]);
+		AUTO_FREE char *target = cell_text(code_index, FIELD_TO, &row.cells[FIELD_TO]);
+
+		printer->marks |= row.cells[FIELD_TARGET_SHARE].marks;
+		if (count < TARGETS_SHOWN)
+			columns_take_line(&printer->table, COLUMN_INSTRUCTION, STYLE_GREEN,
+					  xasprintf("%s  %6s to %s", bars, share, target));
+	}
+	if (count > TARGETS_SHOWN)
+		columns_take_line(&printer->table, COLUMN_INSTRUCTION, STYLE_FAINT,
+				  xasprintf("%s  and %zu more", bars, count - TARGETS_SHOWN));
+}
+
+static void add_loop(struct printer *printer, const struct flow_loop *loop, const char *bars)
+{
+	struct row row = { 0 };
+	AUTO_FREE char *trips = NULL;
+
+	row_set_loop(&row, printer->annotation->code_index, loop);
+	trips = cell_text(printer->annotation->code_index, FIELD_TRIPS, &row.cells[FIELD_TRIPS]);
+	printer->marks |= row.cells[FIELD_TRIPS].marks;
+	columns_take_line(&printer->table, COLUMN_INSTRUCTION, STYLE_GREEN,
+			  cell_has_value(&row.cells[FIELD_TRIPS])
+				  ? xasprintf("%sloop of %s trips", bars, trips)
+				  : xasprintf("%sloop that was not seen to end", bars));
+}
+
+static void add_block(struct printer *printer, uint32_t index)
+{
+	const struct flow *flow = &printer->annotation->flow;
+	const struct flow_block *block = &flow->blocks[index];
+	struct row row;
+
+	if (block->loop != NO_ROW && flow->loops[block->loop].header == index)
+		add_loop(printer, &flow->loops[block->loop], bars_of(flow, block));
+	annotation_block_row(printer->annotation, index, &row);
+	for (uint32_t i = block->first; i <= block->last; i++) {
+		add_instruction(printer, i, &row);
+		add_targets(printer, i, bars_of(flow, block));
+		row = (struct row){ 0 };
+	}
+}
+
+static void add_blocks(struct printer *printer)
+{
+	const struct flow *flow = &printer->annotation->flow;
+	const bool *folded = printer->annotation->folded;
+
+	for (uint32_t i = 0; i < flow->block_count; i++) {
+		uint32_t first = flow->blocks[i].first;
+
+		if (i)
+			columns_take_line(&printer->table, 0, STYLE_PLAIN, xstrdup(""));
+		if (!folded[i]) {
+			add_block(printer, i);
+			continue;
+		}
+		while (folded[i + 1])
+			i++;
+		columns_take_line(&printer->table, COLUMN_OFFSET, STYLE_FAINT,
+				  xasprintf("... %s instructions that were not seen to run",
+					    GROUPED(flow->blocks[i].last - first + 1)));
+	}
+}
+
+static unsigned int print_by_instruction(const struct annotation *annotation, FILE *out)
+{
+	static const struct column columns[] = {
+		{ .title = "Share" },
+		{ .title = "Runs", .spare = 2 },
+		{ .title = "Cycles", .spare = 1 },
+		{ .title = "Samples", .spare = 3 },
+		{ .title = "Offset", .style = STYLE_FAINT },
+		{ .title = "Instruction", .left = true, .cut_end = true, .narrowest = 30 },
+		{ .title = "Taken %" },
+		{ .title = "Mispredicted" },
+		{ .title = "Line", .left = true, .narrowest = 14, .spare = 4, .style = STYLE_CYAN },
+		{ .title = "Source",
+		  .left = true,
+		  .cut_end = true,
+		  .narrowest = 24,
+		  .style = STYLE_CYAN },
+	};
+	struct printer printer = {
+		.annotation = annotation,
+		.table = { .columns = columns, .count = LENGTH(columns) },
+		.side_by_side = !terminal_width(out) || terminal_width(out) >= SIDE_BY_SIDE_WIDTH,
+	};
+
+	add_blocks(&printer);
+	columns_print(&printer.table, out);
+	return printer.marks;
+}
+
+/* A line with several branches takes a row for each. */
+static void add_line(struct printer *printer, const struct annotated_line *line)
+{
+	const struct annotation *annotation = printer->annotation;
+	AUTO_FREE char *text = source_line(annotation->files[line->key.file], line->key.number);
+
+	for (size_t i = 0; i < max(line->branch_count, 1); i++) {
+		struct row row = { 0 };
+
+		if (i < line->branch_count)
+			annotation_branch_row(annotation, line->branches[i], &row);
+		if (i == 0 && line->has_code && annotation->has_ranges)
+			row.cells[FIELD_COUNT] = cell_of_count(line->runs);
+		else
+			row.cells[FIELD_COUNT] = (struct cell){ 0 };
+		add_samples(printer, i ? 0 : line->samples);
+		add_figure(printer, &row, FIELD_COUNT);
+		add_figure(printer, &row, FIELD_TAKEN_RATE);
+		add_figure(printer, &row, FIELD_MISPREDICTION_RATE);
+		columns_take(&printer->table, i ? xstrdup("") : xasprintf("%u", line->key.number));
+		add_text(printer, text && !i ? text : "");
+	}
+}
+
+static unsigned int print_by_line(const struct annotation *annotation, FILE *out)
+{
+	static const struct column columns[] = {
+		{ .title = "Samples" },
+		{ .title = "Runs", .spare = 1 },
+		{ .title = "Taken %" },
+		{ .title = "Mispredicted" },
+		{ .title = "Line", .style = STYLE_FAINT },
+		{ .title = "Source", .left = true, .cut_end = true, .narrowest = 30 },
+	};
+	struct printer printer = { annotation, { .columns = columns, .count = LENGTH(columns) } };
+	const struct annotated_line *last = NULL;
+
+	FOR_EACH(const struct annotated_line, line, &annotation->lines) {
+		const struct source_file *file = annotation->files[line->key.file];
+
+		if (!last || last->key.file != line->key.file)
+			columns_take_line(&printer.table, 0, STYLE_CYAN,
+					  text_printable(file->path));
+		else if (file->text && last->key.number + 1 != line->key.number)
+			columns_take_line(&printer.table, LENGTH(columns) - 1, STYLE_FAINT,
+					  xstrdup("..."));
+		add_line(&printer, line);
+		last = line;
+	}
+	columns_print(&printer.table, out);
+	return printer.marks;
+}
+
+static unsigned int print_heading(const struct annotation *annotation, FILE *out)
+{
+	const struct hot_function *function = annotation->function;
+	AUTO_FREE char *name = name_function(&function->location);
+	AUTO_FREE char *share = NULL;
+	struct row row;
+
+	annotation_function_row(annotation, &row);
+	share = cell_text(annotation->code_index, FIELD_SHARE, &row.cells[FIELD_SHARE]);
+	print_field(out, "Function", "%s", name);
+	print_field(out, "Binary", "%s", function->location.binary->path);
+	print_field(out, "Samples", "%s, which is %s of all", GROUPED(function->self), share);
+	if (annotation->code_index->profile->window.sampling_config.predicted)
+		print_field(out, "Branches", "predicted, not recorded");
+	for (size_t i = 0; i < annotation->file_count; i++)
+		if (annotation->files[i]->newer)
+			print_field(out, "Warning",
+				    "%s is newer than the binary, so lines may have moved",
+				    annotation->files[i]->path);
+	return row.cells[FIELD_SHARE].marks;
+}
+
+static void print_legend(const struct annotation *annotation, FILE *out)
+{
+	AUTO_FREE char *legend = xasprintf(
+		"Share is a block's part of the function's %s.%s", annotation_measure(annotation),
+		code_index_has(annotation->code_index, HAS_CYCLES | HAS_RANGES)
+			? " Cycles are an estimate for one run: "
+			  "hardware times from one taken branch "
+			  "to the next."
+			: "");
+
+	print_wrapped(out, terminal_width(out), STYLE_FAINT, legend);
+}
+
+void print_annotation(const struct annotation *annotation, bool by_line, FILE *out)
+{
+	AUTO_JSON json *omissions = json_of_omissions(annotation->code_index, ANNOTATION_WANTS);
+	unsigned int marks = print_heading(annotation, out);
+
+	for (size_t i = 0; i < json_object_array_length(annotation->notes); i++)
+		json_append(omissions,
+			    json_object_get(json_object_array_get_idx(annotation->notes, i)));
+	print_omissions(out, omissions);
+	fputc('\n', out);
+
+	by_line &= annotation->lines.count > 0;
+	marks |= by_line ? print_by_line(annotation, out) : print_by_instruction(annotation, out);
+	fputc('\n', out);
+	if (!by_line)
+		print_legend(annotation, out);
+	print_mark_meanings(out, marks);
+}

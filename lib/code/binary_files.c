@@ -1,0 +1,256 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/code/binary_files.h"
+
+#include <elfutils/debuginfod.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/base/text.h"
+#include "lib/symbols/debug_file.h"
+
+struct listed_file {
+	char *path;
+	char build_id[BUILD_ID_TEXT_SIZE];
+};
+
+struct finder {
+	struct listed_file *listed;
+	size_t count;
+	debuginfod_client *client;
+};
+
+struct hunt {
+	struct binary *binary;
+	bool wants_dwarf;
+	struct binary_files files;
+};
+
+/* Here a file owns its descriptor. */
+static void close_file(struct elf_file *file)
+{
+	int fd = file ? file->fd : -1;
+
+	elf_file_free(file);
+	close_descriptor(&fd);
+}
+DEFINE_CLEANUP(struct elf_file *, close_file);
+
+void binary_files_close(struct binary_files *files)
+{
+	if (files->debug != files->code)
+		close_file(files->debug);
+	close_file(files->code);
+	*files = (struct binary_files){ 0 };
+}
+
+static struct elf_file *adopt(int fd)
+{
+	struct elf_file *file = NULL;
+
+	if (fd >= 0 && elf_file_open(fd, &file) < 0)
+		close(fd);
+	return file;
+}
+
+/* A profile from elsewhere can name any path, and opening a device would do something. */
+static struct elf_file *open_file(const char *path)
+{
+	struct stat status;
+
+	if (!path || stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+		return NULL;
+	return adopt(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+}
+
+static void list_file(struct finder *finder, const char *path)
+{
+	CLEANUP(close_file) struct elf_file *file = open_file(path);
+	struct listed_file *listed;
+
+	if (!file)
+		return;
+	listed = APPEND(finder->listed, finder->count);
+	listed->path = xstrdup(path);
+	fill_text(listed->build_id, sizeof(listed->build_id), file->build_id);
+}
+
+static int list_directory(struct finder *finder, const char *directory)
+{
+	char *roots[] = { (char *)directory, NULL };
+	FTS *tree = access(directory, R_OK) == 0
+			    ? fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL)
+			    : NULL;
+
+	if (!tree)
+		return fail_errno("cannot search %s for symbols", directory);
+	for (FTSENT *entry; (entry = fts_read(tree));)
+		if (entry->fts_info == FTS_F || entry->fts_info == FTS_SL)
+			list_file(finder, entry->fts_path);
+	fts_close(tree);
+	return 0;
+}
+
+bool finder_has_servers(void)
+{
+	const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR);
+
+	return urls && urls[strspn(urls, " ")];
+}
+
+int finder_new(const char *directory, struct finder **result)
+{
+	CLEANUP(finder_free) struct finder *finder = NEW(struct finder);
+	int r = directory ? list_directory(finder, directory) : 0;
+
+	if (r < 0)
+		return r;
+	if (finder_has_servers())
+		finder->client = debuginfod_begin();
+	*result = TAKE(finder);
+	return 0;
+}
+
+void finder_free(struct finder *finder)
+{
+	if (!finder)
+		return;
+
+	for (size_t i = 0; i < finder->count; i++)
+		free(finder->listed[i].path);
+	free(finder->listed);
+	if (finder->client)
+		debuginfod_end(finder->client);
+	free(finder);
+}
+
+static bool has_build_id(const struct binary *binary, const char *build_id)
+{
+	return *binary->build_id ? build_id_completes(build_id, binary->build_id) : !*build_id;
+}
+
+static bool is_the_code(const struct binary *binary, const struct elf_file *file)
+{
+	if (!file->has_code || !has_build_id(binary, file->build_id))
+		return false;
+	if (binary->fingerprint)
+		return elf_file_fingerprint(file) == binary->fingerprint;
+	return *binary->build_id && !file->rewritten;
+}
+
+static bool has_its_layout(const struct binary *binary, const struct elf_file *file)
+{
+	for (size_t i = 0; i < binary->segment_count && i < file->segment_count; i++) {
+		uint64_t offset;
+
+		if (!binary_offset_of(binary, file->segments[i].address, &offset) ||
+		    binary->segments[i].size != file->segments[i].size)
+			return false;
+	}
+	return binary->segment_count == file->segment_count;
+}
+
+static bool is_its_debug_file(const struct hunt *hunt, const struct elf_file *file)
+{
+	const struct binary *binary = hunt->binary;
+
+	if (hunt->files.code)
+		return debug_file_matches(file, hunt->files.code);
+	return !file->has_code && !file->rewritten && *binary->build_id &&
+	       has_build_id(binary, file->build_id) && has_its_layout(binary, file);
+}
+
+static bool is_rich_enough(const struct hunt *hunt, const struct elf_file *file)
+{
+	return file && (hunt->wants_dwarf ? file->has_dwarf : file->has_symtab);
+}
+
+static bool needs_debug_file(const struct hunt *hunt)
+{
+	return !is_rich_enough(hunt, hunt->files.debug);
+}
+
+/* These two take over the file. */
+static void offer_code(struct hunt *hunt, struct elf_file *file)
+{
+	if (!file || !is_the_code(hunt->binary, file)) {
+		close_file(file);
+		return;
+	}
+
+	hunt->files.code = file;
+	if (needs_debug_file(hunt) && is_rich_enough(hunt, file)) {
+		close_file(hunt->files.debug);
+		hunt->files.debug = file;
+	}
+	for (size_t i = 0; i < file->segment_count; i++) {
+		const struct elf_segment *segment = &file->segments[i];
+
+		binary_add_segment(
+			hunt->binary,
+			&(struct segment){ segment->offset, segment->address, segment->size });
+	}
+}
+
+/* Until one with DWARF turns up, one with only symbols is better than none. */
+static void offer_debug(struct hunt *hunt, struct elf_file *file)
+{
+	if (file && (is_rich_enough(hunt, file) || (file->has_symtab && !hunt->files.debug)) &&
+	    is_its_debug_file(hunt, file)) {
+		close_file(hunt->files.debug);
+		hunt->files.debug = file;
+	} else {
+		close_file(file);
+	}
+}
+
+static void search_disk(const struct finder *finder, struct hunt *hunt)
+{
+	const struct binary *binary = hunt->binary;
+	const struct elf_file *code;
+
+	if (*binary->path == '/')
+		offer_code(hunt, open_file(binary->path));
+	for (size_t i = 0; i < finder->count && !hunt->files.code; i++)
+		if (has_build_id(binary, finder->listed[i].build_id))
+			offer_code(hunt, open_file(finder->listed[i].path));
+	for (size_t i = 0; i < finder->count && needs_debug_file(hunt); i++)
+		if (has_build_id(binary, finder->listed[i].build_id))
+			offer_debug(hunt, open_file(finder->listed[i].path));
+
+	code = hunt->files.code;
+	for (int place = 0; place < DEBUG_PLACES && needs_debug_file(hunt); place++) {
+		AUTO_FREE char *path = debug_file_path(place, binary->path, binary->build_id,
+						       code ? code->debuglink : NULL);
+
+		offer_debug(hunt, open_file(path));
+	}
+}
+
+/* The executable is fetched only where the debug file is no use without it. */
+static void ask_servers(debuginfod_client *client, struct hunt *hunt)
+{
+	uint8_t id[BUILD_ID_MAX_SIZE];
+	int size = hex_decode(hunt->binary->build_id, id, sizeof(id));
+
+	if (size <= 0)
+		return;
+	if (!hunt->binary->segment_count)
+		offer_code(hunt, adopt(debuginfod_find_executable(client, id, size, NULL)));
+	if (hunt->binary->segment_count && needs_debug_file(hunt))
+		offer_debug(hunt, adopt(debuginfod_find_debuginfo(client, id, size, NULL)));
+}
+
+struct binary_files finder_find(struct finder *finder, struct binary *binary, bool wants_dwarf)
+{
+	struct hunt hunt = { .binary = binary, .wants_dwarf = wants_dwarf };
+
+	if (!binary->fingerprint && !*binary->build_id)
+		return hunt.files;
+
+	search_disk(finder, &hunt);
+	if (finder->client && needs_debug_file(&hunt))
+		ask_servers(finder->client, &hunt);
+	return hunt.files;
+}

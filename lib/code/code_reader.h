@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Reads the code and lines of a profile's binaries when they are asked for. A report shows a few
+ * rows of very many, and only those are worth the time that DWARF takes.
+ */
+#pragma once
+
+#include "lib/code/binary_files.h"
+#include "lib/code/disassembler.h"
+
+struct code_reader;
+
+/* `symbols` is a directory as finder_new takes it, or empty. The profile must outlast the result.
+ */
+int code_reader_new(struct profile *profile, const char *symbols, bool att_syntax,
+		    struct code_reader **result);
+void code_reader_free(struct code_reader *reader);
+DEFINE_CLEANUP(struct code_reader *, code_reader_free);
+
+/* These two last until the reader is asked about another binary. The second may be NULL. */
+const struct binary_files *code_reader_files(struct code_reader *reader,
+					     const struct binary *binary);
+struct disassembler *code_reader_disassembler(struct code_reader *reader,
+					      const struct binary *binary);
+
+/* NULL if it is unknown. It lasts as long as the reader. */
+const struct position_frame *code_reader_frames(struct code_reader *reader,
+						const struct binary *binary, uint64_t offset,
+						size_t *count);
+
+/*
+ * The location, for which location_position now answers if it can. Its binary is the reader's own
+ * copy, so the result is for naming only.
+ */
+struct location code_reader_resolve(struct code_reader *reader, const struct location *location);

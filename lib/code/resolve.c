@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/code/resolve.h"
+
+#include "lib/symbols/functions.h"
+
+static char *full_path(const struct line_frame *frame)
+{
+	if (!frame->file || *frame->file == '/' || !frame->directory ||
+	    (*frame->directory != '/' && startswith(frame->file, frame->directory)))
+		return xstrdup(frame->file);
+	return xasprintf("%s/%s", frame->directory, frame->file);
+}
+
+static void add_position(struct binary *binary, uint64_t offset, const struct line_frame *frames,
+			 size_t count)
+{
+	struct position *position = dict_put(&binary->positions, &offset);
+
+	position->frames = allocate(count, sizeof(*position->frames));
+	position->count = count;
+	for (size_t i = 0; i < count; i++)
+		position->frames[i] = (struct position_frame){
+			.function = xstrdup(frames[i].function),
+			.file = full_path(&frames[i]),
+			.line = frames[i].line,
+			.column = frames[i].column,
+			.discriminator = frames[i].discriminator,
+			.function_line = frames[i].function_line,
+		};
+}
+
+void resolve_position(struct binary *binary, struct lines *lines, uint64_t offset)
+{
+	struct line_frame frames[MAX_LINE_FRAMES];
+	uint64_t address;
+	size_t count;
+
+	if (binary_position_at(binary, offset) || !binary_address_of(binary, offset, &address))
+		return;
+	count = lines_at(lines, address, frames);
+	if (count)
+		add_position(binary, offset, frames, count);
+}
+
+void resolve_positions(struct binary *binary, const struct elf_file *debug,
+		       const struct offsets *offsets)
+{
+	CLEANUP(lines_free) struct lines *lines = lines_open(debug);
+
+	for (size_t i = 0; lines && i < offsets->count; i++)
+		resolve_position(binary, lines, offsets->items[i]);
+}
+
+static bool lacks_names(const struct binary *binary, const struct offsets *offsets)
+{
+	for (size_t i = 0; i < offsets->count; i++) {
+		const struct symbol *symbol = binary_symbol_at(binary, offsets->items[i]);
+
+		if (!symbol || !*symbol->name)
+			return true;
+	}
+	return false;
+}
+
+static void resolve_names(struct binary *binary, const struct binary_files *files,
+			  const struct offsets *offsets)
+{
+	struct offsets addresses = offsets_to_addresses(offsets, binary);
+	AUTO_FUNCTIONS struct functions found =
+		functions_find(files->code, files->debug, addresses.items, addresses.count);
+	uint64_t offset;
+
+	for (size_t i = 0; i < found.count; i++)
+		if (binary_offset_of(binary, found.items[i].address, &offset))
+			binary_add_symbol(binary, offset, found.items[i].size, found.items[i].name);
+	free(addresses.items);
+}
+
+static void resolve_binary(struct binary *binary, const struct offsets *offsets,
+			   struct finder *finder, bool lines)
+{
+	AUTO_BINARY_FILES struct binary_files files = { 0 };
+	bool names = lacks_names(binary, offsets);
+
+	if (!offsets->count || !(names || lines) || !binary_has_file(binary))
+		return;
+
+	files = finder_find(finder, binary, lines);
+	if (names)
+		resolve_names(binary, &files, offsets);
+	if (lines && files.debug)
+		resolve_positions(binary, files.debug, offsets);
+}
+
+void resolve_profile(struct profile *profile, struct finder *finder, bool lines)
+{
+	CLEANUP(offsets_free) struct offsets *offsets = profile_offsets(profile);
+
+	for (uint32_t i = 0; i < profile->binaries.count; i++)
+		resolve_binary(dict_row(&profile->binaries, i), &offsets[i], finder, lines);
+}

@@ -1,0 +1,222 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Writes a process's blob of counts. Its lists are sorted, so what they refer to is renumbered. */
+#include <zstd.h>
+
+#include "lib/codec/blob.h"
+#include "lib/codec/codec.h"
+
+#define COMPRESSION_LEVEL 3
+
+/* A block of zstd has codes of its own, which pay off from about this size. */
+#define SMALLEST_BLOCK 256
+
+struct encoder {
+	const struct process *process;
+	uint32_t *places; /* the reference to each in the blob, as is the next */
+	uint32_t *chains;
+	struct grid_output out;
+};
+
+/* What is sorted to find a place's or a chain's position. */
+struct position {
+	uint64_t key[3];
+	uint32_t row;
+};
+
+static int position_order(const void *left, const void *right)
+{
+	const uint64_t *a = left, *b = right;
+
+	return compare_numbers(a[0], b[0]) ?: compare_numbers(a[1], b[1]) ?: compare_numbers(a[2], b[2]);
+}
+
+static uint64_t reference(const uint32_t *references, uint32_t row)
+{
+	return row == NO_ROW ? 0 : references[row];
+}
+
+static void encode_places(struct encoder *encoder)
+{
+	const struct process *process = encoder->process;
+	AUTO_FREE struct position *order = allocate(process->places.count, sizeof(*order));
+	AUTO_GRID struct grid grid = grid_new(place_layout, process->places.count);
+
+	for (uint32_t row = 0; row < grid.rows; row++) {
+		const struct place_key *place = process_place(process, row);
+
+		order[row] =
+			(struct position){ { (uint32_t)(place->mapping + 1),
+					     place->address - place_base(process, place->mapping),
+					     place->flags << CONTEXT_BITS | place->context },
+					   row };
+	}
+	sort_array(order, grid.rows, sizeof(*order), position_order);
+	for (uint32_t i = 0; i < grid.rows; i++) {
+		memcpy(grid_row(&grid, i), order[i].key, sizeof(order[i].key));
+		encoder->places[order[i].row] = i + 1;
+	}
+	grid_write(&grid, &encoder->out);
+}
+
+/* Sorts the chains of one depth, whose outer parts have their references by now. */
+static void encode_level(struct encoder *encoder, struct position *order, uint32_t first,
+			 uint32_t end, struct grid *grid)
+{
+	for (uint32_t i = first; i < end; i++) {
+		const struct chain_key *link = process_chain(encoder->process, order[i].row);
+
+		order[i].key[1] = reference(encoder->chains, link->outer);
+		order[i].key[2] = reference(encoder->places, link->place);
+	}
+	sort_array(order + first, end - first, sizeof(*order), position_order);
+	for (uint32_t i = first; i < end; i++) {
+		memcpy(grid_row(grid, i), &order[i].key[1], 2 * sizeof(uint64_t));
+		encoder->chains[order[i].row] = i + 1;
+	}
+}
+
+/* A chain's outer part has a lower row, and so has its depth first. */
+static void encode_chains(struct encoder *encoder)
+{
+	const struct process *process = encoder->process;
+	AUTO_FREE struct position *order = allocate(process->chains.count, sizeof(*order));
+	AUTO_GRID struct grid grid = grid_new(chain_layout, process->chains.count);
+
+	for (uint32_t row = 0; row < grid.rows; row++) {
+		uint32_t outer = process_chain(process, row)->outer;
+
+		order[row] =
+			(struct position){ { outer == NO_ROW ? 0 : order[outer].key[0] + 1 }, row };
+	}
+	sort_array(order, grid.rows, sizeof(*order), position_order);
+	for (uint32_t first = 0, end = 0; first < grid.rows; first = end) {
+		while (end < grid.rows && order[end].key[0] == order[first].key[0])
+			end++;
+		encode_level(encoder, order, first, end, &grid);
+	}
+	grid_write(&grid, &encoder->out);
+}
+
+static void fill_stack(const struct encoder *encoder, const void *item, uint64_t *row)
+{
+	const struct stack *stack = item;
+	const uint64_t cells[] = {
+		reference(encoder->chains, stack->key.frames),
+		stack->key.flags,
+		stack->samples,
+		stack->branches,
+		stack->mispredicted,
+		stack->predicted,
+		stack->cycles,
+	};
+
+	memcpy(row, cells, sizeof(cells));
+}
+
+static void fill_step(const struct encoder *encoder, const void *item, uint64_t *row)
+{
+	const struct step *step = item;
+	const uint64_t cells[] = {
+		reference(encoder->places, step->key.from),
+		reference(encoder->places, step->key.to),
+		reference(encoder->places, step->key.next_from),
+		reference(encoder->chains, step->key.callers),
+		reference(encoder->chains, step->key.range_callers),
+		step->key.traits,
+		step->count,
+		step->cycles,
+		step->range_cycles,
+	};
+
+	memcpy(row, cells, sizeof(cells));
+}
+
+static void fill_register(const struct encoder *encoder, const void *item, uint64_t *row)
+{
+	const struct register_values *values = item;
+	const uint64_t cells[] = {
+		reference(encoder->places, values->key.place),
+		values->key.number,
+		values->summary.samples,
+		values->summary.min,
+		values->summary.max,
+		values->summary.ever_set,
+		values->summary.always_set,
+	};
+
+	memcpy(row, cells, sizeof(cells));
+}
+
+static void encode_list(struct encoder *encoder, const struct dict *items,
+			const enum grid_base *layout,
+			void (*fill)(const struct encoder *, const void *, uint64_t *))
+{
+	AUTO_GRID struct grid grid = grid_new(layout, items->count);
+
+	for (uint32_t i = 0; i < items->count; i++)
+		fill(encoder, dict_row(items, i), grid_row(&grid, i));
+	grid_sort(&grid);
+	grid_write(&grid, &encoder->out);
+}
+
+DEFINE_CLEANUP(ZSTD_CCtx *, ZSTD_freeCCtx);
+
+static void pack_block(ZSTD_CCtx *packer, ZSTD_inBuffer in, ZSTD_EndDirective ending,
+		       struct buffer *out)
+{
+	size_t room = ZSTD_compressBound(in.size), unwritten;
+
+	do {
+		ZSTD_outBuffer packed = { buffer_reserve(out, room), room, 0 };
+
+		/* Only a want of memory can make it fail. */
+		unwritten = ZSTD_compressStream2(packer, &packed, &in, ending);
+		must(ZSTD_isError(unwritten) ? NULL : out);
+		buffer_commit(out, packed.pos);
+	} while (unwritten);
+}
+
+/* With a checksum, since SQLite does not notice damage within a blob. */
+static void pack(const struct grid_output *plain, struct buffer *out)
+{
+	CLEANUP(ZSTD_freeCCtx) ZSTD_CCtx *packer = must(ZSTD_createCCtx());
+	const uint8_t *bytes = plain->bytes.data;
+	size_t done = 0;
+
+	ZSTD_CCtx_setParameter(packer, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+	ZSTD_CCtx_setParameter(packer, ZSTD_c_checksumFlag, true);
+	ZSTD_CCtx_setPledgedSrcSize(packer, plain->bytes.size);
+	for (size_t i = 0; i < plain->end_count; i++) {
+		if (plain->ends[i] - done < SMALLEST_BLOCK)
+			continue;
+		pack_block(packer, (ZSTD_inBuffer){ bytes + done, plain->ends[i] - done },
+			   ZSTD_e_flush, out);
+		done = plain->ends[i];
+	}
+	pack_block(packer, (ZSTD_inBuffer){ bytes + done, plain->bytes.size - done }, ZSTD_e_end,
+		   out);
+}
+
+void counts_encode(const struct process *process, const uint64_t *mapping_ids, struct buffer *out)
+{
+	AUTO_FREE uint32_t *places = allocate(process->places.count, sizeof(*places));
+	AUTO_FREE uint32_t *chains = allocate(process->chains.count, sizeof(*chains));
+	struct encoder encoder = { process, places, chains };
+	struct buffer *plain = &encoder.out.bytes;
+
+	put_number(plain, COUNTER_COUNT);
+	for (size_t i = 0; i < COUNTER_COUNT; i++)
+		put_number(plain, process->counters.count[i]);
+	put_number(plain, process->mappings.count);
+	for (size_t i = 0; i < process->mappings.count; i++)
+		put_number(plain, mapping_ids[i]);
+
+	encode_places(&encoder);
+	encode_chains(&encoder);
+	encode_list(&encoder, &process->stacks, stack_layout, fill_stack);
+	encode_list(&encoder, &process->steps, step_layout, fill_step);
+	encode_list(&encoder, &process->registers, register_layout, fill_register);
+	pack(&encoder.out, out);
+	buffer_clear(plain);
+	free(encoder.out.ends);
+}

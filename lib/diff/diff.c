@@ -1,0 +1,209 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/diff/diff.h"
+
+#include <math.h>
+
+#include "lib/diff/diff_candidates.h"
+#include "lib/diff/repeats.h"
+
+/*
+ * Two runs of one program really differ: other work on the machine moves its time about, and with
+ * that the places where traces start. Enough samples would prove any such drift, so a change must
+ * be sure to exceed these. Those for shares are in parts of the share.
+ */
+#define LEAST_TURN 0.03
+#define LEAST_TURN_OF_UNLIKE_TRACES 0.10
+#define LEAST_MISPREDICTIONS 0.02
+#define LEAST_FUNCTION_GROWTH 0.20
+#define LEAST_FREQUENCY_GROWTH 0.50
+#define LEAST_SHARE 0.002
+
+/* What tells chance from change on one side. */
+struct judge {
+	const struct profile *profile;
+	uint64_t weight;         /* the most that a sample taken at a lowered rate was scaled by */
+	struct repeats *repeats; /* made when first needed */
+};
+
+double change_points(const struct change *change)
+{
+	return 100 *
+	       (fraction_value(change->figures[AFTER]) - fraction_value(change->figures[BEFORE]));
+}
+
+double change_harm(const struct change *change)
+{
+	double points = change_points(change);
+
+	return change->kind == CHANGE_DIRECTION ? fabs(points) : fmax(points, 0);
+}
+
+static double least_change(const struct comparison *comparison, const struct change *change)
+{
+	double a = fraction_value(change->figures[BEFORE]),
+	       b = fraction_value(change->figures[AFTER]);
+	double room = fmin(a * (1 - a), b * (1 - b));
+
+	switch (change->kind) {
+	case CHANGE_DIRECTION:
+		return comparison->alike_traces ? LEAST_TURN : LEAST_TURN_OF_UNLIKE_TRACES;
+	case CHANGE_MISPREDICTIONS:
+		return comparison->alike_traces ? LEAST_MISPREDICTIONS
+						: LEAST_TURN_OF_UNLIKE_TRACES;
+	case CHANGE_FUNCTION:
+		return LEAST_SHARE + LEAST_FUNCTION_GROWTH * room;
+	default:
+		return LEAST_SHARE + LEAST_FREQUENCY_GROWTH * room;
+	}
+}
+
+static uint32_t repeats_of(struct judge *judges, const struct candidate *candidate, enum side side)
+{
+	/* A side that never ran the branch cannot tell how it would repeat. */
+	enum side mapper = candidate->has_site[side] ? side : !side;
+
+	if (!judges[mapper].repeats)
+		judges[mapper].repeats = repeats_new(judges[mapper].profile);
+	return repeats_at(judges[mapper].repeats, &candidate->sites[mapper]);
+}
+
+static bool is_real(const struct comparison *comparison, struct judge *judges,
+		    const struct candidate *candidate)
+{
+	const struct change *change = &candidate->change;
+	struct estimate before = { change->figures[BEFORE], judges[BEFORE].weight };
+	struct estimate after = { change->figures[AFTER], judges[AFTER].weight };
+	double evidence = noise_evidence_needed(comparison->count);
+	double needed = least_change(comparison, change);
+
+	/* Most fail even with every entry taken as independent, which spares the search. */
+	if (fabs(change_points(change)) / 100 <= needed ||
+	    noise_sure_difference(before, after, evidence) <= needed)
+		return false;
+	if (change->kind == CHANGE_FUNCTION)
+		return true;
+
+	before.repeats *= repeats_of(judges, candidate, BEFORE);
+	after.repeats *= repeats_of(judges, candidate, AFTER);
+	return noise_sure_difference(before, after, evidence) > needed;
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+	const struct change *a = left, *b = right;
+	bool a_harms = change_harm(a) > 0, b_harms = change_harm(b) > 0;
+
+	if (a->kind != b->kind)
+		return compare_numbers(a->kind, b->kind);
+	if (a_harms != b_harms)
+		return b_harms - a_harms;
+	return ((a->impact < b->impact) - (a->impact > b->impact))
+		       ?: compare_numbers(a->place.offset, b->place.offset);
+}
+
+/* A branch's count is no news if it follows from its direction, or from its function's share. */
+static void keep_real_changes(const struct comparison *comparison, struct judge *judges,
+			      struct diff *diff)
+{
+	const struct candidate *last_function = NULL, *last_turn = NULL;
+
+	for (size_t i = 0; i < comparison->count; i++) {
+		const struct candidate *candidate = &comparison->candidates[i];
+		const struct change *change = &candidate->change;
+		bool follows_turn =
+			last_turn && last_turn->change.place.place == change->place.place;
+		bool follows_function =
+			last_function && last_function->function == candidate->function &&
+			(change_points(&last_function->change) > 0) == (change_points(change) > 0);
+
+		if ((change->kind == CHANGE_FREQUENCY && (follows_turn || follows_function)) ||
+		    !is_real(comparison, judges, candidate))
+			continue;
+		last_function = change->kind == CHANGE_FUNCTION ? candidate : last_function;
+		last_turn = change->kind == CHANGE_DIRECTION ? candidate : last_turn;
+		*APPEND(diff->changes, diff->count) = *change;
+	}
+	sort_array(diff->changes, diff->count, sizeof(*diff->changes), compare_changes);
+}
+
+static bool reports_mispredictions(const struct counters *counters)
+{
+	return counters->count[COUNT_MISPREDICTED] || counters->count[COUNT_PREDICTED];
+}
+
+static void note(struct diff *diff, const char *text)
+{
+	*APPEND(diff->notes, diff->note_count) = text;
+}
+
+static void judge_sampling_configs(struct comparison *comparison, struct diff *diff)
+{
+	const struct sampling_config *a = &diff->profiles[BEFORE]->window.sampling_config;
+	const struct sampling_config *b = &diff->profiles[AFTER]->window.sampling_config;
+	const struct counters *before = &comparison->totals[BEFORE],
+			      *after = &comparison->totals[AFTER];
+
+	comparison->both_have_branches =
+		before->count[COUNT_BRANCHES] && after->count[COUNT_BRANCHES];
+	comparison->alike_samples = streq(a->event, b->event);
+	comparison->alike_traces = comparison->alike_samples && a->depth == b->depth &&
+				   a->predicted == b->predicted && streq(a->filter, b->filter);
+
+	if (!comparison->alike_samples)
+		note(diff, "The events differ, so shares of samples are not compared.");
+	if (!comparison->both_have_branches) {
+		note(diff, "Branches are not compared, as not both sides have any.");
+		return;
+	}
+	if (!comparison->alike_traces)
+		note(diff,
+		     "The traces differ in depth, event, filter or kind, so shares of branches "
+		     "are not compared, and no branch counts as new or gone.");
+	if (!before->count[COUNT_RANGES] || !after->count[COUNT_RANGES])
+		note(diff, "Directions are not compared, as that needs unfiltered branch history.");
+	if (!reports_mispredictions(before) || !reports_mispredictions(after))
+		note(diff, "Mispredictions are not compared, as not both sources report them.");
+}
+
+int diff_profiles(struct selection *before, struct selection *after, struct diff *result)
+{
+	struct profile *const sums[SIDE_COUNT] = { before->sum, after->sum };
+	enum mode modes[] = { before->sum->window.sampling_config.mode,
+			      after->sum->window.sampling_config.mode };
+	struct judge judges[SIDE_COUNT] = { { before->sum, before->weight },
+					    { after->sum, after->weight } };
+	struct comparison comparison = {
+		.totals = { profile_totals(before->sum), profile_totals(after->sum) },
+	};
+	struct diff diff = { .profiles = { before->sum, after->sum },
+			     .samples_taken = { before->samples_taken, after->samples_taken } };
+
+	if (modes[BEFORE] != modes[AFTER])
+		return fail(-EINVAL, "cannot compare entries of the mode %s with those of %s",
+			    mode_names[modes[BEFORE]], mode_names[modes[AFTER]]);
+
+	judge_sampling_configs(&comparison, &diff);
+	comparison.sides = diff_sides_of(sums);
+	diff_find_candidates(&comparison);
+	keep_real_changes(&comparison, judges, &diff);
+
+	diff.comparisons = comparison.count;
+	if (comparison.both_have_branches)
+		diff.unmatched =
+			comparison.totals[AFTER].count[COUNT_BRANCHES] -
+			min(comparison.compared, comparison.totals[AFTER].count[COUNT_BRANCHES]);
+	*result = diff;
+
+	diff_sides_clear(&comparison.sides);
+	free(comparison.candidates);
+	repeats_free(judges[BEFORE].repeats);
+	repeats_free(judges[AFTER].repeats);
+	return 0;
+}
+
+void diff_clear(struct diff *diff)
+{
+	free(diff->changes);
+	free(diff->notes);
+	*diff = (struct diff){ 0 };
+}

@@ -1,0 +1,254 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A process's edges, ranges and stacks as JSON objects. */
+#include "lib/json/objects.h"
+
+struct lister {
+	const struct profile *profile;
+	const struct process *process;
+	json **made; /* by place: each is made once, and then shared */
+	size_t places;
+	item_visitor *visit;
+	void *context;
+	struct counter_names counters;
+};
+
+/* How to list edges or ranges. Their rows both begin with a struct view_key. */
+struct view_kind {
+	struct dict (*view)(const struct process *process, enum view view);
+	const char *first, *second;
+	void (*add_counts)(const struct lister *lister, json *object, const void *row,
+			   bool in_full);
+};
+
+static json *place(struct lister *lister, uint32_t number)
+{
+	if (!lister->made[number]) {
+		struct location location = profile_locate(lister->profile, lister->process, number);
+
+		lister->made[number] = json_of_place(&location);
+	}
+	lister->places++;
+	return json_object_get(lister->made[number]);
+}
+
+static json *chain(struct lister *lister, uint32_t number)
+{
+	json *list = json_new_list();
+
+	CHAIN_FOR_EACH(link, lister->process, number)
+		json_append(list, place(lister, link->place));
+	return list;
+}
+
+static int hand_over(struct lister *lister, json *item)
+{
+	size_t places = lister->places;
+
+	lister->places = 0;
+	return lister->visit(item, places, lister->context);
+}
+
+static void add_edge_counts(const struct lister *lister, json *object, const void *row,
+			    bool in_full)
+{
+	const struct edge *edge = row;
+
+	(void)lister;
+	json_add_edge_counts(object, in_full ? edge->type : BRANCH_UNKNOWN, &edge->counts);
+}
+
+static void add_counters(const struct lister *lister, json *object,
+			 const struct range_counts *range)
+{
+	json *list;
+
+	if (!range->counted || !lister->counters.count)
+		return;
+
+	json_set_number(object, "counted", range->counted);
+	list = json_set(object, "counters", json_new_list());
+	for (size_t i = 0; i < lister->counters.count; i++) {
+		json *counter = json_append(list, json_new());
+
+		json_set_text(counter, "event", lister->counters.items[i]);
+		json_set_number(counter, "occurrences", range->occurrences[i]);
+		json_set_number(counter, "saturated", range->saturated[i]);
+	}
+}
+
+static void add_range_counts(const struct lister *lister, json *object, const void *row,
+			     bool in_full)
+{
+	const struct range_counts *range = &((const struct range *)row)->counts;
+	uint64_t timed = range_timed(range);
+	json *histogram;
+
+	json_set_number(object, "count", range->count);
+	json_set_nonzero(object, "cycles", range->cycles);
+	json_set_nonzero(object, "timed", timed);
+	json_set_nonzero(object, "saturated", range->histogram[BUCKET_SATURATED]);
+	add_counters(lister, object, range);
+	if (!timed || !in_full)
+		return;
+
+	histogram = json_set(object, "histogram", json_new_list());
+	for (int bucket = 1; bucket < BUCKET_SATURATED; bucket++) {
+		json *bar = range->histogram[bucket] ? json_append(histogram, json_new()) : NULL;
+
+		if (!bar)
+			continue;
+		json_set_number(bar, "min", 1U << (bucket - 1));
+		json_set_number(bar, "max", bucket_limit(bucket));
+		json_set_number(bar, "count", range->histogram[bucket]);
+	}
+}
+
+static json *callers_of(struct lister *lister, const struct view_kind *kind,
+			const struct dict *by_caller, const struct view_key *flat)
+{
+	json *list = json_new_list();
+
+	for (uint32_t i = view_first_caller(by_caller, flat); i < by_caller->count; i++) {
+		const struct view_key *row = dict_row(by_caller, i);
+		json *item;
+
+		if (!view_same_places(row, flat))
+			break;
+		item = json_append(list, json_new());
+		json_set(item, "callers", chain(lister, row->callers));
+		kind->add_counts(lister, item, row, false);
+	}
+	return list;
+}
+
+static int list_view(struct lister *lister, const struct view_kind *kind)
+{
+	AUTO_DICT struct dict flat = kind->view(lister->process, VIEW_FLAT);
+	AUTO_DICT struct dict by_caller = kind->view(lister->process, VIEW_BY_CALLER);
+	int r = 0;
+
+	for (uint32_t i = 0; i < flat.count && r >= 0; i++) {
+		const struct view_key *row = dict_row(&flat, i);
+		json *item = json_new();
+
+		json_set(item, kind->first, place(lister, row->first));
+		json_set(item, kind->second, place(lister, row->second));
+		kind->add_counts(lister, item, row, true);
+		if (lister->profile->window.sampling_config.callers)
+			json_set(item, "by_caller", callers_of(lister, kind, &by_caller, row));
+		r = hand_over(lister, item);
+	}
+	return r;
+}
+
+static int stack_order(const void *left, const void *right)
+{
+	const struct stack *a = left, *b = right;
+
+	return compare_numbers(b->samples, a->samples) ?: memcmp(a, b, sizeof(a->key));
+}
+
+static json *frames_by_context(const struct process *process, uint32_t frames)
+{
+	uint64_t depths[CONTEXT_COUNT] = { 0 };
+
+	CHAIN_FOR_EACH(link, process, frames)
+		depths[process_place(process, link->place)->context]++;
+	return json_by_context(depths);
+}
+
+static json *json_of_stack(struct lister *lister, const struct stack *stack)
+{
+	json *item = json_new();
+
+	json_set(item, "frames", chain(lister, stack->key.frames));
+	json_set(item, "contexts", frames_by_context(lister->process, stack->key.frames));
+	json_set_number(item, "samples", stack->samples);
+	json_set_flag(item, "truncated", stack->key.flags & STACK_CUT);
+	if (lister->process->counters.count[COUNT_ENTRIES])
+		json_set_number(item, "branches", stack->branches);
+	json_add_predictions(item, stack->mispredicted, stack->predicted);
+	json_set_nonzero(item, "cycles", stack->cycles);
+	return item;
+}
+
+static int list_stacks(struct lister *lister)
+{
+	const struct dict *stacks = &lister->process->stacks;
+	AUTO_FREE struct stack *sorted = allocate(stacks->count, sizeof(*sorted));
+	int r = 0;
+
+	FOR_EACH(const struct stack, stack, stacks)
+		sorted[dict_number(stacks, stack)] = *stack;
+	sort_array(sorted, stacks->count, sizeof(*sorted), stack_order);
+
+	for (uint32_t i = 0; i < stacks->count && r >= 0; i++)
+		r = hand_over(lister, json_of_stack(lister, &sorted[i]));
+	return r;
+}
+
+static json *json_of_register(const struct register_summary *summary)
+{
+	json *object = json_new();
+
+	json_set_number(object, "samples", summary->samples);
+	json_set_hex(object, "min", summary->min);
+	json_set_hex(object, "max", summary->max);
+	json_set_hex(object, "ever_set", summary->ever_set);
+	json_set_hex(object, "always_set", summary->always_set);
+	return object;
+}
+
+/* One item for each sampled instruction that has any. */
+static int list_registers(struct lister *lister)
+{
+	const struct process *process = lister->process;
+	int r = 0;
+
+	for (uint32_t at = 0; process->registers.count && at < process->places.count && r >= 0;
+	     at++) {
+		json *item = NULL;
+
+		for (uint32_t number = 0; number < REGISTER_COUNT; number++) {
+			const struct register_values *values =
+				dict_get(&process->registers, &(struct register_key){ at, number });
+
+			if (values && !item)
+				json_set(item = json_new(), "at", place(lister, at));
+			if (values)
+				json_set(item, register_names[number],
+					 json_of_register(&values->summary));
+		}
+		r = item ? hand_over(lister, item) : 0;
+	}
+	return r;
+}
+
+int json_visit_list(const struct profile *profile, const struct process *process, enum list list,
+		    item_visitor *visit, void *context)
+{
+	static const struct view_kind kinds[] = {
+		[LIST_EDGES] = { process_edges, "from", "to", add_edge_counts },
+		[LIST_RANGES] = { process_ranges, "start", "end", add_range_counts },
+	};
+	AUTO_FREE json **made = allocate(process->places.count, sizeof(json *));
+	struct lister lister = { profile,
+				 process,
+				 made,
+				 0,
+				 visit,
+				 context,
+				 sampling_config_counters(&profile->window.sampling_config) };
+	int r;
+
+	if (list == LIST_STACKS)
+		r = list_stacks(&lister);
+	else if (list == LIST_REGISTERS)
+		r = list_registers(&lister);
+	else
+		r = list_view(&lister, &kinds[list]);
+
+	for (uint32_t i = 0; i < process->places.count; i++)
+		json_object_put(made[i]);
+	return r;
+}

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A profile's parts as JSON objects, which the export and the socket share. See docs/json.md. */
+#pragma once
+
+#include "lib/base/json.h"
+#include "lib/profile/selection.h"
+#include "lib/profile/views.h"
+
+#define JSON_VERSION 1
+
+json *json_of_place(const struct location *location);
+json *json_of_totals(const struct counters *counters,
+		     const uint64_t losses[LOSS_COUNT] /* or NULL */);
+json *json_by_context(const uint64_t counts[CONTEXT_COUNT]);
+
+/* These add fields to an object. */
+void json_add_edge_counts(json *object, enum branch_type type, const struct edge_counts *counts);
+void json_add_predictions(json *object, uint64_t mispredicted, uint64_t predicted);
+void json_add_traces(json *object, const struct traces *traces);
+void json_add_contexts(json *object, const struct context_counts *counts);
+void json_add_sampling_config(json *object, const struct window *window);
+
+/* The top-level object, without its processes; a process, without its lists. */
+json *json_of_selection(const struct selection *selection);
+json *json_of_process(const struct process *process);
+
+enum list {
+	LIST_EDGES,
+	LIST_RANGES,
+	LIST_STACKS,
+	LIST_REGISTERS,
+	LIST_COUNT,
+};
+
+extern const char *const list_names[LIST_COUNT];
+
+static inline bool process_has_list(const struct process *process, enum list list)
+{
+	return list != LIST_REGISTERS || process->registers.count;
+}
+
+/* Takes over the item. `places` is the number in it, as a measure of its size. */
+typedef int item_visitor(json *item, size_t places, void *context);
+
+/* Makes one item at a time, the most frequent first: a whole list can be very large. */
+int json_visit_list(const struct profile *profile, const struct process *process, enum list list,
+		    item_visitor *visit, void *context);
+
+/* The processes, those with the most samples first, to free. */
+const struct process **processes_by_samples(const struct profile *profile);

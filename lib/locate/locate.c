@@ -1,0 +1,274 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/locate/locate.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <link.h>
+#include <linux/magic.h>
+#include <signal.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <time.h>
+
+#include "lib/base/files.h"
+#include "lib/locate/as_user.h"
+#include "lib/locate/private_mount.h"
+#include "lib/process/procfs.h"
+
+#define ANY_TIME UINT64_MAX
+
+/* A recording is read with the rights of whoever imports it, which the kernel sees to. */
+static const struct mapping_process importer;
+
+/* All 64-bit processes have the same vDSO. */
+static int copy_own_vdso(void)
+{
+	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+	AUTO_CLOSE int fd = header ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+
+	if (fd < 0 ||
+	    write_all(fd, header, header->e_shoff + header->e_shnum * header->e_shentsize) < 0)
+		return -1;
+	return take_fd(&fd);
+}
+
+/* On these file systems, stat and the side band give one file different devices. */
+static bool has_devices_of_its_own(int fd)
+{
+	struct statfs status;
+
+	return fstatfs(fd, &status) == 0 &&
+	       (status.f_type == OVERLAYFS_SUPER_MAGIC || status.f_type == BTRFS_SUPER_MAGIC);
+}
+
+static uint64_t nanoseconds(struct timespec time)
+{
+	return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+static bool is_regular(int name, struct stat *status)
+{
+	return name >= 0 && fstat(name, status) == 0 && S_ISREG(status->st_mode);
+}
+
+/* Only the name is opened at first, since opening a FIFO or a device would do something. */
+static int open_for(const struct mapping_process *user, int name, const struct stat *status)
+{
+	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", name);
+
+	return user_may_read(user, name, status) ? open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+						 : -1;
+}
+
+static int open_name(const char *path, const struct mapping_process *user)
+{
+	return user == &importer ? open(path, O_PATH | O_CLOEXEC)
+				 : open_on_private_mount(path, user);
+}
+
+/* Replaces an O_PATH descriptor by one that keeps no mount busy. */
+static void leave_mount(int *name, const struct mapping_process *user)
+{
+	AUTO_CLOSE int original = take_fd(name);
+	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", original);
+
+	if (original >= 0)
+		*name = open_name(link, user);
+}
+
+static int open_if_same(const char *path, const struct origin *origin,
+			const struct mapping_process *user, uint64_t unchanged_since)
+{
+	AUTO_CLOSE int name = open_name(path, user);
+	struct stat status;
+
+	if (!is_regular(name, &status) || nanoseconds(status.st_ctim) > unchanged_since)
+		return -1;
+	if (origin && (status.st_ino != origin->inode ||
+		       (status.st_dev != origin->device && !has_devices_of_its_own(name))))
+		return -1;
+	return open_for(user, name, &status);
+}
+
+static char *mapping_link(const struct mapping_process *mapper)
+{
+	AUTO_FREE char *process = procfs_live_directory((int32_t)mapper->pid);
+
+	return process ? xasprintf("%s/map_files/%" PRIx64 "-%" PRIx64, process, mapper->start,
+				   mapper->end)
+		       : NULL;
+}
+
+static char *path_in_root(uint32_t pid, const char *path)
+{
+	AUTO_FREE char *process = procfs_live_directory((int32_t)pid);
+
+	return process ? xasprintf("%s/root%s", process, path) : NULL;
+}
+
+static int open_mapped(const struct binary *binary, const struct mapping_process *mapper,
+		       uint64_t unchanged_since)
+{
+	AUTO_FREE char *path = mapping_link(mapper);
+
+	return path ? open_if_same(path, &binary->origin, mapper, unchanged_since) : -1;
+}
+
+static int open_in_root(const struct binary *binary, uint32_t pid, uint64_t unchanged_since)
+{
+	AUTO_FREE char *path = path_in_root(pid, binary->path);
+
+	return path ? open_if_same(path, &binary->origin, &binary->origin.latest, unchanged_since)
+		    : -1;
+}
+
+/*
+ * An inode can be written over, or used again, once nothing maps it. So a file counts only if its
+ * first mapping still exists, or if it has not changed since that was made.
+ */
+static int locate_live(const struct binary *binary)
+{
+	const struct origin *origin = &binary->origin;
+	uint64_t mapped_at = wall_now() - (monotonic_now() - origin->earliest.since);
+	int fd = open_mapped(binary, &origin->earliest, ANY_TIME);
+
+	if (fd < 0)
+		fd = open_mapped(binary, &origin->latest, mapped_at);
+	if (fd < 0)
+		fd = open_in_root(binary, origin->latest.pid, mapped_at);
+	if (fd < 0)
+		fd = open_in_root(binary, origin->latest.parent, mapped_at);
+	return fd >= 0 ? fd : open_if_same(binary->path, origin, &origin->latest, mapped_at);
+}
+
+int locate_binary(const struct binary *binary, uint64_t recorded_at)
+{
+	bool live = recorded_at == LOCATE_LIVE;
+
+	if (streq(binary->path, VDSO_PATH))
+		return (live ? binary->origin.earliest.start > UINT32_MAX : *binary->build_id)
+			       ? copy_own_vdso()
+			       : -1;
+	if (*binary->path != '/')
+		return -1;
+	if (live)
+		return locate_live(binary);
+	if (*binary->build_id)
+		return open_if_same(binary->path, NULL, &importer, ANY_TIME);
+	return open_if_same(binary->path, &binary->origin, &importer, recorded_at);
+}
+
+/* Takes over an O_PATH descriptor. */
+static int open_if_regular(int name, const struct mapping_process *user)
+{
+	struct stat status;
+	int fd;
+
+	leave_mount(&name, user);
+	fd = is_regular(name, &status) ? open_for(user, name, &status) : -1;
+	close_descriptor(&name);
+	return fd;
+}
+
+/* Whether the path leads to the binary, on the mount that the debug file is on. */
+static bool shares_mount(const char *path, int binary, int debug)
+{
+	const unsigned int wanted = STATX_INO | STATX_MNT_ID;
+	struct statx of_path, of_binary, of_debug;
+
+	if (!path || statx(AT_FDCWD, path, AT_NO_AUTOMOUNT, wanted, &of_path) < 0 ||
+	    statx(binary, "", AT_EMPTY_PATH, wanted, &of_binary) < 0 ||
+	    statx(debug, "", AT_EMPTY_PATH, wanted, &of_debug) < 0)
+		return false;
+	return of_path.stx_ino == of_binary.stx_ino &&
+	       of_path.stx_dev_major == of_binary.stx_dev_major &&
+	       of_path.stx_dev_minor == of_binary.stx_dev_minor &&
+	       of_path.stx_mnt_id == of_debug.stx_mnt_id;
+}
+
+/* A container's root can mount what it likes next to a binary of the host. */
+static int open_debug_file_of_process(const struct binary *binary, int binary_fd, const char *path)
+{
+	const struct mapping_process *user = &binary->origin.latest;
+	AUTO_FREE char *root = path_in_root(user->pid, "");
+	AUTO_FREE char *mapped = mapping_link(user), *named = path_in_root(user->pid, binary->path);
+	AUTO_CLOSE int name = root ? user_resolve(user, root, path, true) : -1;
+
+	if (name < 0 ||
+	    !(shares_mount(mapped, binary_fd, name) || shares_mount(named, binary_fd, name)))
+		return -1;
+	return open_if_regular(take_fd(&name), user);
+}
+
+/* Few exist, and one call finds that out without holding the mounts on the way for long. */
+static int open_own_debug_file(const char *path, const struct mapping_process *user)
+{
+	struct stat status;
+
+	if (lstat(path, &status) < 0)
+		return -1;
+	return open_if_regular(user_resolve(user, "/", path, true), user);
+}
+
+/* Anyone else could have made it up, and its names are shown for all who run the binary. */
+static int keep_if_same_keeper(int debug, int binary)
+{
+	struct stat of_debug, of_binary;
+
+	if (debug >= 0 && (fstat(debug, &of_debug) < 0 || fstat(binary, &of_binary) < 0 ||
+			   (of_debug.st_uid != 0 && of_debug.st_uid != of_binary.st_uid)))
+		close_descriptor(&debug);
+	return debug;
+}
+
+int locate_debug_file(const struct binary *binary, int binary_fd, uint64_t recorded_at,
+		      const char *path)
+{
+	int fd;
+
+	if (recorded_at != LOCATE_LIVE)
+		return open_own_debug_file(path, &importer);
+
+	fd = keep_if_same_keeper(open_debug_file_of_process(binary, binary_fd, path), binary_fd);
+	if (fd >= 0)
+		return fd;
+	return keep_if_same_keeper(open_own_debug_file(path, &binary->origin.latest), binary_fd);
+}
+
+static uint64_t wall_time_of(uint64_t time_after_boot)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_BOOTTIME, &now);
+	return wall_now() - (nanoseconds(now) - time_after_boot);
+}
+
+/*
+ * Anyone can put a file of this name in /tmp, and an earlier process with the pid may have left
+ * one. Once the process has gone, its file can be found only if it shared our namespaces.
+ */
+int locate_jit_map(const struct binary *binary)
+{
+	const struct mapping_process *user = &binary->origin.latest;
+	uint64_t start_time = binary->origin.generation;
+	int32_t pid = (int32_t)user->pid, inner_pid = procfs_inner_pid(pid, start_time);
+	AUTO_FREE char *process = inner_pid > 0 ? procfs_live_directory(pid) : NULL;
+	AUTO_FREE char *root = process ? xasprintf("%s/root", process) : xstrdup("/");
+	AUTO_FREE char *path = xasprintf("/tmp/perf-%d.map", process ? inner_pid : pid);
+	AUTO_CLOSE int name = -1;
+	struct stat status;
+
+	if (inner_pid < 0 && (kill(pid, 0) == 0 || errno != ESRCH))
+		return -1; /* the pid has a new owner */
+
+	name = user_resolve(user, root, path, false);
+	leave_mount(&name, user);
+	if (!is_regular(name, &status) || (status.st_uid != user->uid && status.st_uid != 0) ||
+	    status.st_nlink != 1 ||
+	    nanoseconds(status.st_mtim) + STAMP_LAG < wall_time_of(start_time))
+		return -1;
+	return open_for(user, name, &status);
+}

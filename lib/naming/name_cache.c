@@ -1,0 +1,201 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/naming/name_cache.h"
+
+#include "lib/base/limit.h"
+
+#define SIZE_LIMIT (4 * MIB)
+
+/* A debug file that is installed later is found after this long. */
+#define MAX_AGE HOUR
+
+/* With the allocator's and the dict's share. */
+#define SYMBOL_COST (2 * sizeof(struct symbol))
+#define OFFSET_COST (3 * sizeof(uint64_t))
+#define FILE_COST (3 * sizeof(struct known_file))
+
+struct nameless {
+	uint64_t key;
+};
+
+static void forget(struct known_file *known)
+{
+	reading_clear(&known->reading);
+	dict_clear(&known->nameless);
+}
+
+void name_cache_clear(struct dict *cache)
+{
+	FOR_EACH(struct known_file, known, cache)
+		forget(known);
+	dict_clear(cache);
+}
+
+bool known_file_answers(const struct known_file *known, uint64_t offset)
+{
+	return binary_symbol_at(&known->reading.contents, offset) ||
+	       dict_get(&known->nameless, &offset);
+}
+
+static bool vouches_for(const struct known_file *known, const struct binary *binary)
+{
+	return known && known->from <= binary->origin.earliest.since &&
+	       binary->origin.latest.since <= known->until;
+}
+
+bool name_cache_answers(const struct dict *cache, const struct binary *binary,
+			const struct offsets *offsets)
+{
+	const struct known_file *known = dict_get(cache, &binary->key);
+
+	if (!vouches_for(known, binary))
+		return false;
+	for (size_t i = 0; i < offsets->count; i++)
+		if (!known_file_answers(known, offsets->items[i]))
+			return false;
+	return true;
+}
+
+static bool same_symbol(const struct symbol *a, const struct symbol *b)
+{
+	return a && b ? a->offset == b->offset && a->size == b->size && streq(a->name, b->name)
+		      : a == b;
+}
+
+static bool starts_within_other(const struct binary *a, const struct binary *b)
+{
+	for (size_t i = 0; i < a->symbol_count; i++) {
+		const struct symbol *other = binary_symbol_at(b, a->symbols[i].offset);
+
+		if (other && !same_symbol(other, &a->symbols[i]))
+			return true;
+	}
+	return false;
+}
+
+/* Whether merging the two would rename any address that was ever sampled. */
+static bool contradicts(const struct known_file *known, const struct binary *fresh,
+			const struct offsets *offsets)
+{
+	const struct binary *old = &known->reading.contents;
+
+	for (size_t i = 0; i < offsets->count; i++)
+		if (binary_symbol_at(old, offsets->items[i]) &&
+		    !binary_symbol_at(fresh, offsets->items[i]))
+			return true;
+	FOR_EACH(const struct nameless, offset, &known->nameless)
+		if (binary_symbol_at(fresh, offset->key))
+			return true;
+	return starts_within_other(old, fresh) || starts_within_other(fresh, old);
+}
+
+static void copy_identity(struct binary *into, const struct binary *from)
+{
+	fill_text(into->build_id, sizeof(into->build_id), from->build_id);
+	into->fingerprint = from->fingerprint;
+	for (size_t i = 0; i < from->segment_count; i++)
+		binary_add_segment(into, &from->segments[i]);
+}
+
+/* A JIT that reuses addresses gets a new identity, so that earlier samples keep their names. */
+static void renew(struct known_file *known, const struct binary *binary,
+		  const struct file_names *reading)
+{
+	struct digest unique = binary->key;
+
+	forget(known);
+	*known = (struct known_file){
+		.key = binary->key,
+		.reading.debuglink = xstrdup(reading->debuglink),
+		.nameless = DICT_OF(struct nameless),
+		.from = UINT64_MAX,
+		.created_at = monotonic_now(),
+		.size = FILE_COST,
+	};
+	copy_identity(&known->reading.contents, &reading->contents);
+	digest_bytes(&unique, &known->created_at, sizeof(known->created_at));
+	if (streq(binary->path, JIT_PATH))
+		known->reading.contents.fingerprint = unique.low ?: 1;
+}
+
+void name_cache_learn(struct dict *cache, const struct binary *binary,
+		      const struct offsets *offsets, const struct file_names *reading,
+		      uint64_t read_at)
+{
+	struct known_file *known = dict_put(cache, &binary->key);
+	struct binary *contents = &known->reading.contents;
+
+	if (!known->created_at ||
+	    (streq(binary->path, JIT_PATH) ? contradicts(known, &reading->contents, offsets)
+					   : known->reading.stamp != reading->stamp))
+		renew(known, binary, reading);
+
+	known->reading.stamp = reading->stamp;
+	known->from = min(known->from, binary->origin.earliest.since);
+	known->until = max(read_at, binary->origin.latest.since);
+	for (size_t i = 0; i < reading->contents.symbol_count; i++) {
+		const struct symbol *symbol = &reading->contents.symbols[i];
+		size_t before = contents->symbol_count;
+
+		binary_add_symbol(contents, symbol->offset, symbol->size, symbol->name);
+		known->size +=
+			(contents->symbol_count - before) * (SYMBOL_COST + strlen(symbol->name));
+	}
+
+	for (size_t i = 0; i < offsets->count && !reading->unfinished; i++) {
+		if (known_file_answers(known, offsets->items[i]))
+			continue;
+		dict_add(&known->nameless, &offsets->items[i]);
+		known->size += OFFSET_COST;
+	}
+}
+
+void name_cache_lend(struct dict *cache, struct binary *binary, const struct offsets *offsets)
+{
+	struct known_file *known = dict_get(cache, &binary->key);
+	const struct symbol *last = NULL;
+
+	if (!vouches_for(known, binary))
+		return;
+
+	known->used_at = monotonic_now();
+	if (known->reading.contents.fingerprint)
+		copy_identity(binary, &known->reading.contents);
+	for (size_t i = 0; i < offsets->count; i++) {
+		const struct symbol *symbol =
+			binary_symbol_at(&known->reading.contents, offsets->items[i]);
+
+		if (symbol && symbol != last)
+			binary_add_symbol(binary, symbol->offset, symbol->size, symbol->name);
+		last = symbol;
+	}
+}
+
+static int recency_order(const void *left, const void *right)
+{
+	return compare_numbers(((const struct known_file *)right)->used_at,
+			       ((const struct known_file *)left)->used_at);
+}
+
+static bool still_fits(void *row, void *context)
+{
+	struct known_file *known = row;
+	size_t *room = context;
+
+	limit_reached_times(LIMIT_NAME_CACHE, known->size > *room);
+	if (known->size > *room || monotonic_now() - known->created_at > MAX_AGE) {
+		forget(known);
+		return false;
+	}
+	*room -= known->size;
+	return true;
+}
+
+void name_cache_trim(struct dict *cache)
+{
+	size_t room = SIZE_LIMIT;
+
+	if (!cache->count)
+		return;
+	dict_sort(cache, recency_order);
+	dict_filter(cache, still_fits, &room);
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * What workers have read from files, so that a drain of code seen before reads nothing. It holds
+ * only the functions that were sampled. Nothing here touches a file system.
+ */
+#pragma once
+
+#include "lib/naming/file_names.h"
+
+struct known_file {
+	struct digest key; /* the binary's, as it was drained */
+	struct file_names reading;
+	struct dict nameless; /* offsets that were looked up in vain */
+	uint64_t from, until; /* mappings that were made in this time had these contents */
+	uint64_t created_at, used_at;
+	size_t size;
+};
+
+/* A cache is a dict of struct known_file. */
+void name_cache_clear(struct dict *cache);
+
+/* Whether the offset has been looked up. */
+bool known_file_answers(const struct known_file *known, uint64_t offset);
+
+/* Whether opening the file could add nothing. */
+bool name_cache_answers(const struct dict *cache, const struct binary *binary,
+			const struct offsets *offsets);
+
+/* Takes in what was read, no earlier than `read_at`, for these offsets. */
+void name_cache_learn(struct dict *cache, const struct binary *binary,
+		      const struct offsets *offsets, const struct file_names *reading,
+		      uint64_t read_at);
+
+/* Gives the binary what is known of it, if that is sure to be of the contents that it ran. */
+void name_cache_lend(struct dict *cache, struct binary *binary, const struct offsets *offsets);
+
+/* Forgets what is old, and keeps the rest within a few megabytes. */
+void name_cache_trim(struct dict *cache);

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Programs copy their code onto anonymous huge pages, at the addresses where it was. The drain
+ * makes each suspected copy a binary of its own, which stays only if the memory holds the file's
+ * bytes.
+ */
+#pragma once
+
+#include "lib/process/space.h"
+#include "lib/profile/profile.h"
+
+/* Turns the origin of a region's original into that of this one copy. */
+void copy_describe(const struct region *region, struct origin *origin);
+
+bool profile_has_copies(const struct profile *profile);
+
+/* In a worker: whether the process still runs, and has the bytes of the open file there. */
+bool copy_is_faithful(const struct binary *binary, int fd);

@@ -1,0 +1,405 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/naming/namer.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "lib/base/limit.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/naming/failed_files.h"
+#include "lib/naming/jit.h"
+#include "lib/naming/name_copies.h"
+#include "lib/naming/name_job.h"
+#include "lib/process/procfs.h"
+#include "lib/worker/loop.h"
+#include "lib/worker/worker.h"
+
+/* Enough for the drains that arrive during a few stalls. */
+#define MAX_BACKLOG 64
+#define STALL_TIME (5 * SECOND)
+#define REPORT_LIMIT (64 * MIB)
+#define READ_SIZE (64 * KIB)
+
+struct waiting {
+	struct profile *profile;
+	uint64_t recorded_at;
+	struct offsets *offsets; /* by binary, as is the next */
+	enum progress *progress;
+	bool has_copies; /* until they are judged, it is not known which code is a JIT's */
+};
+
+struct namer {
+	sd_event *loop;
+	named_callback *named;
+	void *context;
+	struct waiting queue[MAX_BACKLOG];
+	size_t backlog;
+	struct dict failed_files;
+	struct dict cache;
+	struct symbol_tables *tables;
+
+	/* The worker, which reads binaries of queue[0]. */
+	struct name_job job;
+	pid_t pid;
+	int fd;
+	struct buffer report;
+	uint64_t heard_at;
+	sd_event_source *input, *timer;
+};
+
+static void advance(struct namer *namer);
+
+static void blame(struct namer *namer, uint32_t number, bool stalled)
+{
+	struct waiting *first = &namer->queue[0];
+	const struct binary *binary = dict_row(&first->profile->binaries, number);
+	AUTO_FREE char *path = text_printable(binary->path);
+
+	log_warning("cannot read %s: it %s the reader, and goes without names", path,
+		    stalled ? "stalled" : "crashed");
+	failed_files_add(&namer->failed_files, binary, stalled);
+	first->profile->window.losses[LOSS_UNREAD_BINARIES]++;
+	first->progress[number] = PROGRESS_DONE;
+}
+
+/* Takes what the worker reported. Gives the binary that it did not get past, or NO_ROW. */
+static uint32_t end_worker(struct namer *namer)
+{
+	size_t reached;
+
+	if (namer->fd < 0)
+		return NO_ROW;
+
+	namer->input = sd_event_source_disable_unref(namer->input);
+	sd_event_source_set_enabled(namer->timer, SD_EVENT_OFF);
+	close_descriptor(&namer->fd);
+	worker_abandon(namer->pid);
+
+	reached = name_job_apply(&namer->job, cursor_over(namer->report.data, namer->report.size));
+	buffer_clear(&namer->report);
+	return reached < namer->job.count ? namer->job.binaries[reached] : NO_ROW;
+}
+
+static void next_worker(struct namer *namer, bool stalled)
+{
+	uint32_t culprit = end_worker(namer);
+
+	if (culprit != NO_ROW)
+		blame(namer, culprit, stalled);
+	advance(namer);
+}
+
+static void keep_waiting(struct namer *namer)
+{
+	namer->heard_at = monotonic_now();
+	timer_set(namer->timer, STALL_TIME);
+}
+
+static void listen_to_worker(struct namer *namer)
+{
+	ssize_t size = read(namer->fd, buffer_reserve(&namer->report, READ_SIZE), READ_SIZE);
+
+	if (size <= 0 || namer->report.size > REPORT_LIMIT) {
+		next_worker(namer, false);
+		return;
+	}
+	buffer_commit(&namer->report, size);
+	keep_waiting(namer);
+}
+
+static int on_input(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+	(void)source, (void)fd, (void)events;
+	listen_to_worker(context);
+	return 0;
+}
+
+static bool has_news(const struct namer *namer, uint64_t wait)
+{
+	return poll(&(struct pollfd){ namer->fd, POLLIN, 0 }, 1, (int)(wait / MILLISECOND)) > 0;
+}
+
+/* A busy machine can keep a worker from the CPU for long, through no fault of the file. */
+static bool is_starved(pid_t worker)
+{
+	struct timespec used;
+	clockid_t clock;
+
+	return procfs_is_runnable(worker) && clock_getcpuclockid(worker, &clock) == 0 &&
+	       clock_gettime(clock, &used) == 0 && used.tv_sec * SECOND < STALL_TIME;
+}
+
+/* It may be this process that was held up, and not the worker. */
+static void judge_silence(struct namer *namer)
+{
+	if (is_starved(namer->pid))
+		keep_waiting(namer);
+	else if (has_news(namer, 0))
+		listen_to_worker(namer);
+	else
+		next_worker(namer, true);
+}
+
+static int on_stall(sd_event_source *source, uint64_t time, void *context)
+{
+	(void)source, (void)time;
+	judge_silence(context);
+	return 0;
+}
+
+static int start_worker(struct namer *namer)
+{
+	AUTO_CLOSE int reader = -1, writer = -1;
+	int ends[2], r;
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return fail_errno("cannot make a pipe");
+	reader = ends[0];
+	writer = ends[1];
+
+	namer->pid = worker_start(writer, name_job_run, &namer->job);
+	if (namer->pid < 0)
+		return namer->pid;
+
+	r = sd_event_add_io(namer->loop, &namer->input, reader, EPOLLIN, on_input, namer);
+	if (r < 0) {
+		worker_abandon(namer->pid);
+		return r;
+	}
+	namer->fd = take_fd(&reader);
+	keep_waiting(namer);
+	return 0;
+}
+
+static bool needs_reading(const struct namer *namer, uint32_t number)
+{
+	const struct waiting *first = &namer->queue[0];
+	const struct binary *binary = dict_row(&first->profile->binaries, number);
+
+	return first->progress[number] != PROGRESS_DONE &&
+	       (*binary->path == '/' || streq(binary->path, VDSO_PATH) ||
+		streq(binary->path, JIT_PATH)) &&
+	       !failed_files_has(&namer->failed_files, binary) &&
+	       !name_cache_answers(&namer->cache, binary, &first->offsets[number]);
+}
+
+/* Names the first profile's binaries from their tables. Gives false if one is still awaited. */
+static bool use_tables(struct namer *namer)
+{
+	struct waiting *first = &namer->queue[0];
+	bool complete = true;
+
+	FOR_EACH(const struct binary, binary, &first->profile->binaries) {
+		uint32_t number = dict_number(&first->profile->binaries, binary);
+		const struct offsets *offsets = &first->offsets[number];
+		AUTO_READING struct file_names reading = { 0 };
+
+		if (first->progress[number] == PROGRESS_DONE ||
+		    name_cache_answers(&namer->cache, binary, offsets))
+			continue;
+		if (symbol_tables_look_up(namer->tables, binary, offsets, &reading)) {
+			reading.unfinished = false;
+			name_cache_learn(&namer->cache, binary, offsets, &reading, 0);
+			first->progress[number] = PROGRESS_DONE;
+		} else if (symbol_tables_awaited(namer->tables, binary)) {
+			complete = false;
+		}
+	}
+	return complete;
+}
+
+static bool plan_job(struct namer *namer)
+{
+	const struct waiting *first = &namer->queue[0];
+	struct name_job *job = &namer->job;
+
+	*job = (struct name_job){
+		.profile = first->profile,
+		.offsets = first->offsets,
+		.progress = first->progress,
+		.cache = &namer->cache,
+		.recorded_at = first->recorded_at,
+		.started_at = monotonic_now(),
+	};
+	for (uint32_t i = 0; i < job->profile->binaries.count && job->count < NAME_JOB_BINARIES;
+	     i++)
+		if (needs_reading(namer, i))
+			job->binaries[job->count++] = i;
+	return job->count > 0;
+}
+
+static void lend_names(struct namer *namer, const struct waiting *waiting, bool to_copies_only)
+{
+	FOR_EACH(struct binary, binary, &waiting->profile->binaries)
+		if (binary->origin.copied || !to_copies_only)
+			name_cache_lend(&namer->cache, binary,
+					&waiting->offsets[dict_number(&waiting->profile->binaries,
+								      binary)]);
+	jit_detach_unread(waiting->profile);
+}
+
+/* What was not found to be a copy may still be in a JIT's map. */
+static void settle_copies(struct namer *namer, struct waiting *waiting)
+{
+	struct profile *profile = waiting->profile;
+	uint32_t settled = profile->binaries.count;
+
+	lend_names(namer, waiting, true);
+	jit_attach(profile);
+	offsets_free(waiting->offsets);
+	free(waiting->progress);
+
+	waiting->has_copies = false;
+	waiting->offsets = profile_offsets(profile);
+	waiting->progress = allocate(profile->binaries.count, sizeof(enum progress));
+	for (uint32_t i = 0; i < settled; i++)
+		waiting->progress[i] = PROGRESS_DONE;
+}
+
+/* With the origins gone, binaries are the same if their contents are. */
+static void deliver_first(struct namer *namer)
+{
+	struct waiting first = namer->queue[0];
+
+	memmove(namer->queue, namer->queue + 1, --namer->backlog * sizeof(first));
+	lend_names(namer, &first, false);
+	FOR_EACH(struct binary, binary, &first.profile->binaries)
+		binary->origin = (struct origin){ 0 };
+	name_cache_trim(&namer->cache);
+	if (!namer->backlog)
+		symbol_tables_expire(namer->tables);
+	offsets_free(first.offsets);
+	free(first.progress);
+	namer->named(first.profile, namer->context);
+}
+
+static void give_up_first(struct namer *namer)
+{
+	end_worker(namer);
+	use_tables(namer);
+	if (plan_job(namer))
+		namer->queue[0].profile->window.losses[LOSS_UNREAD_BINARIES] += namer->job.count;
+	deliver_first(namer);
+}
+
+static void advance(struct namer *namer)
+{
+	while (namer->backlog && namer->fd < 0) {
+		int r;
+
+		if (!use_tables(namer))
+			return;
+		if (!plan_job(namer)) {
+			if (namer->queue[0].has_copies)
+				settle_copies(namer, &namer->queue[0]);
+			else
+				deliver_first(namer);
+			continue;
+		}
+		r = start_worker(namer);
+		if (r < 0) {
+			log_warning("functions go without names: %s", error_text(r));
+			give_up_first(namer);
+		}
+	}
+}
+
+static void on_table_settled(void *context)
+{
+	advance(context);
+}
+
+int namer_new(sd_event *loop, named_callback *named, void *context, struct namer **result)
+{
+	CLEANUP(namer_free) struct namer *namer = NEW(struct namer);
+	int r;
+
+	namer->loop = loop;
+	namer->named = named;
+	namer->context = context;
+	namer->failed_files = DICT_OF(struct failed_file);
+	namer->cache = DICT_OF(struct known_file);
+	namer->fd = -1;
+
+	r = timer_add(loop, &namer->timer, on_stall, namer);
+	if (r < 0)
+		return r;
+
+	r = symbol_tables_new(loop, on_table_settled, namer, &namer->tables);
+	if (r < 0)
+		return r;
+
+	*result = TAKE(namer);
+	return 0;
+}
+
+void namer_free(struct namer *namer)
+{
+	if (!namer)
+		return;
+
+	end_worker(namer);
+	for (size_t i = 0; i < namer->backlog; i++) {
+		profile_free(namer->queue[i].profile);
+		offsets_free(namer->queue[i].offsets);
+		free(namer->queue[i].progress);
+	}
+	sd_event_source_disable_unref(namer->timer);
+	symbol_tables_free(namer->tables);
+	dict_clear(&namer->failed_files);
+	name_cache_clear(&namer->cache);
+	free(namer);
+}
+
+void namer_submit(struct namer *namer, struct profile *profile, uint64_t recorded_at)
+{
+	bool has_copies = profile_has_copies(profile);
+
+	if (namer->backlog == MAX_BACKLOG) {
+		limit_reached(LIMIT_NAMING_QUEUE);
+		give_up_first(namer);
+	}
+
+	if (recorded_at == LOCATE_LIVE && !has_copies)
+		jit_attach(profile);
+	namer->queue[namer->backlog++] = (struct waiting){
+		.profile = profile,
+		.recorded_at = recorded_at,
+		.offsets = profile_offsets(profile),
+		.progress = allocate(profile->binaries.count, sizeof(enum progress)),
+		.has_copies = has_copies,
+	};
+	advance(namer);
+}
+
+struct symbol_tables *namer_tables(const struct namer *namer)
+{
+	return namer->tables;
+}
+
+size_t namer_backlog(const struct namer *namer)
+{
+	return namer->backlog;
+}
+
+void namer_finish(struct namer *namer, uint64_t patience)
+{
+	uint64_t deadline = monotonic_now() + patience;
+
+	while (namer->backlog) {
+		uint64_t now = monotonic_now(), stalled_at = namer->heard_at + STALL_TIME;
+
+		if (now >= deadline)
+			give_up_first(namer);
+		else if (namer->fd < 0)
+			symbol_tables_poll(namer->tables);
+		else if (has_news(namer, min(deadline, max(stalled_at, now)) - now))
+			listen_to_worker(namer);
+		else if (monotonic_now() >= stalled_at)
+			judge_silence(namer);
+	}
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Gives drained profiles their binaries' identities, program headers and function names. They come
+ * from the symbol tables that were read at each file's first sample. A file that has none is read
+ * now, in a worker; one that crashes or stalls that worker goes without names.
+ */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "lib/locate/locate.h"
+#include "lib/naming/symbol_tables.h"
+#include "lib/profile/profile.h"
+
+struct namer;
+
+/* Takes over the profile. Profiles come back in the order they were submitted. */
+typedef void named_callback(struct profile *profile, void *context);
+
+int namer_new(sd_event *loop, named_callback *named, void *context, struct namer **result);
+void namer_free(struct namer *namer);
+DEFINE_CLEANUP(struct namer *, namer_free);
+
+/* Takes over the profile. `recorded_at` is as for locate_binary. */
+void namer_submit(struct namer *namer, struct profile *profile, uint64_t recorded_at);
+
+/* For a collector, which fills them as it samples. */
+struct symbol_tables *namer_tables(const struct namer *namer);
+
+size_t namer_backlog(const struct namer *namer);
+
+/* Returns when all have come back, without running the loop. After `patience`, they do unnamed. */
+void namer_finish(struct namer *namer, uint64_t patience);

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Hears from BPF which files are sampled, and has their symbol tables read at once. */
+#pragma once
+
+#include "lib/naming/symbol_tables.h"
+#include "lib/process/tracker.h"
+
+struct brprof_bpf;
+struct sampled_files;
+
+/* The three that are given must outlive it. */
+int sampled_files_open(struct brprof_bpf *bpf, struct tracker *tracker,
+		       struct symbol_tables *tables, struct sampled_files **result);
+void sampled_files_free(struct sampled_files *files);
+
+/* Readable when there are new files. */
+int sampled_files_fd(const struct sampled_files *files);
+
+/*
+ * Taking in new files has two steps. The caller brings the tracker up to date between them, so that
+ * it knows the mappings of all that was read.
+ */
+void sampled_files_read(struct sampled_files *files);
+void sampled_files_request(struct sampled_files *files);
+
+/* Before a drain is named: tells the tables how long each file was seen unchanged. */
+void sampled_files_confirm(struct sampled_files *files);

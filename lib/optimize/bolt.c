@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* BOLT's pre-aggregated profile, in the letters B, F and f, which versions 19 to 22 all take. */
+#include <inttypes.h>
+
+#include "lib/base/log.h"
+#include "lib/optimize/optimizer.h"
+
+#define LAYOUT_OPTIONS "-reorder-blocks=ext-tsp -split-functions -split-all-cold --enable-bat"
+
+/* BOLT ignores the id before a colon, and would take X:1850 for this binary's 0x1850. */
+static void write_address(FILE *out, uint64_t address)
+{
+	if (address == ELSEWHERE)
+		fputs(" X:0", out);
+	else
+		fprintf(out, " %" PRIx64, address);
+}
+
+/* BOLT 19 has no graph of a stub, and would report its ranges as mismatches. */
+static bool is_in_stub(const struct subject *subject, uint64_t address)
+{
+	const char *name = subject_function_at(subject, address).name;
+
+	return name && strstr(name, "@plt");
+}
+
+/* Only from an f does BOLT count the edge from a call to the block after it. */
+static int write_profile(const struct optimizer_input *input, FILE *out)
+{
+	FOR_EACH(const struct weighted_edges_count, edge, &input->weighted->edges) {
+		fputc('B', out);
+		write_address(out, edge->key.first);
+		write_address(out, edge->key.second);
+		fprintf(out, " %" PRIu64 " %" PRIu64 "\n", weighted_edges_round(edge->count),
+			weighted_edges_round(edge->mispredicted));
+	}
+	FOR_EACH(const struct weighted_edges_count, range, &input->weighted->ranges)
+		if (!is_in_stub(input->subject, range->key.first))
+			fprintf(out, "%c %" PRIx64 " %" PRIx64 " %" PRIu64 "\n",
+				range->key.arrival == ARRIVAL_RETURN ? 'f' : 'F', range->key.first,
+				range->key.second, weighted_edges_round(range->count));
+	return 0;
+}
+
+static void advise(const struct optimizer_input *input, const struct optimizer_files *files)
+{
+	const struct subject *subject = input->subject;
+	bool rewritten = subject->files.code->rewritten;
+	bool movable = rewritten || subject_has_section(subject, ".rela.text");
+	const char *binary = subject->files.code->has_symtab ? files->binary : "UNSTRIPPED";
+	const char *original = rewritten ? "ORIGINAL" : binary;
+
+	if (!input->weighted->has_mispredictions)
+		log_info("the source reports no mispredictions; the format has them as 0");
+	if (!subject->files.code->has_symtab)
+		log_warning("%s is stripped, and BOLT needs its UNSTRIPPED twin", subject->path);
+	else if (!movable)
+		log_info("BOLT could reorder functions too, if it were linked with "
+			 "-Wl,--emit-relocs");
+	if (rewritten)
+		log_info("it is a BOLT output; ORIGINAL is the binary that it was made from");
+
+	log_info("next: perf2bolt %s --pa -p %s -o %s.fdata", binary, files->output, files->output);
+	log_info("then: llvm-bolt %s -data=%s.fdata -o %s.bolt " LAYOUT_OPTIONS "%s%s", original,
+		 files->output, original, movable ? " -reorder-functions=cdsort" : "",
+		 subject->files.code->has_dwarf ? " --update-debug-sections" : "");
+}
+
+const struct optimizer bolt_optimizer = {
+	.format = "bolt",
+	.write = write_profile,
+	.advise = advise,
+};

@@ -1,0 +1,264 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/optimize/weighted_edges.h"
+
+#include <math.h>
+
+#include "lib/code/instruction.h"
+#include "lib/optimize/branch_types.h"
+
+/* BOLT reads counts as signed, and adds them. */
+#define COUNT_LIMIT 0x1p53
+
+/* Interrupts leave from any instruction, so even the right file has some such sources. */
+#define MAX_STRAY_SHARE 0.2
+
+struct builder {
+	struct weighted_edges *weighted;
+	const struct subject *subject;
+	struct branch_types *types;
+	const struct run *run;
+	uint32_t *chains; /* the traffic's number for each of the process's */
+};
+
+uint64_t weighted_edges_round(double count)
+{
+	return count > 0 ? max(llround(fmin(count, COUNT_LIMIT)), 1) : 0;
+}
+
+void weighted_edges_clear(struct weighted_edges *weighted)
+{
+	dict_clear(&weighted->edges);
+	dict_clear(&weighted->ranges);
+	dict_clear(&weighted->callers);
+}
+
+static int address_order(const void *left, const void *right)
+{
+	return compare_numbers(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static void name_places(struct subject *subject, const struct runs *runs)
+{
+	AUTO_DICT struct dict addresses = DICT_OF(struct { uint64_t key; });
+
+	for (const struct run *run = runs->items; run < runs->items + runs->count; run++)
+		for (uint32_t place = 0; place < run->process->places.count; place++)
+			if (run->addresses[place])
+				dict_add(&addresses, &run->addresses[place]);
+	dict_sort(&addresses, address_order);
+	subject_name(subject, &(struct offsets){ addresses.rows, addresses.count });
+}
+
+static uint32_t *translate_chains(struct weighted_edges *weighted, const struct run *run)
+{
+	const struct dict *chains = &run->process->chains;
+	uint32_t *numbers = allocate(chains->count, sizeof(*numbers));
+
+	for (uint32_t i = 0; i < chains->count; i++) {
+		const struct chain_key *link = dict_row(chains, i);
+		struct weighted_edges_caller_key key = {
+			.address = run->addresses[link->place],
+			.outer = link->outer == NO_ROW ? NO_ROW : numbers[link->outer],
+		};
+
+		numbers[i] = key.address ? dict_add(&weighted->callers, &key) : NO_ROW;
+	}
+	return numbers;
+}
+
+static uint32_t callers_of(const struct builder *builder, uint32_t chain)
+{
+	return builder->chains && chain != NO_ROW ? builder->chains[chain] : NO_ROW;
+}
+
+/* Older hardware gives no type, and then the code tells. */
+static enum branch_type type_of(const struct builder *builder, const struct step *step)
+{
+	const struct process *process = builder->run->process;
+	const uint64_t *addresses = builder->run->addresses;
+	enum branch_type type = step->key.traits & TRAIT_TYPE_MASK;
+
+	if (type != BRANCH_UNKNOWN)
+		return type;
+	if (process_place(process, step->key.from)->context !=
+	    process_place(process, step->key.to)->context)
+		return BRANCH_INTERRUPT;
+	if (addresses[step->key.from])
+		return branch_type_at(builder->types, addresses[step->key.from]);
+	return follows_a_call(builder->types, addresses[step->key.to]) ? BRANCH_RETURN : type;
+}
+
+static enum arrival arrival_by(enum branch_type type)
+{
+	if (is_return(type))
+		return ARRIVAL_RETURN;
+	if (type == BRANCH_INDIRECT_CALL || type == BRANCH_INDIRECT_JUMP)
+		return ARRIVAL_INDIRECT;
+	return is_jump(type) ? ARRIVAL_JUMP : ARRIVAL_OTHER;
+}
+
+/* Traps, their returns and aborts are no edges of the program's own control flow. */
+static bool is_control_flow(enum branch_type type, const struct step *step)
+{
+	return !(step->key.traits & TRAIT_ABORTED) &&
+	       (type == BRANCH_UNKNOWN || is_jump(type) || is_call(type) || is_return(type));
+}
+
+static struct weighted_edges_count *add_count(const struct builder *builder, struct dict *counts,
+					      const struct weighted_edges_key *key,
+					      const struct step *step)
+{
+	struct weighted_edges_count *row = dict_put(counts, key);
+
+	row->count += builder->run->weight * (double)step->count;
+	row->seen += step->count;
+	return row;
+}
+
+static void add_edge(const struct builder *builder, const struct step *step, enum arrival arrival)
+{
+	const uint64_t *addresses = builder->run->addresses;
+	struct weighted_edges_key key = { addresses[step->key.from], addresses[step->key.to],
+					  callers_of(builder, step->key.callers), arrival };
+	struct weighted_edges_count *edge =
+		add_count(builder, &builder->weighted->edges, &key, step);
+
+	if (step->key.traits & TRAIT_MISPREDICTED)
+		edge->mispredicted += builder->run->weight * (double)step->count;
+	if (step->key.traits & (TRAIT_MISPREDICTED | TRAIT_PREDICTED))
+		builder->weighted->has_mispredictions = true;
+}
+
+static void add_range(const struct builder *builder, const struct step *step, enum arrival arrival)
+{
+	const uint64_t *addresses = builder->run->addresses;
+	struct weighted_edges_key key = { addresses[step->key.to], addresses[step->key.next_from],
+					  callers_of(builder, step->key.range_callers),
+					  arrival == ARRIVAL_RETURN ? arrival : ARRIVAL_OTHER };
+
+	if (!key.first)
+		return;
+	if (key.first <= key.second &&
+	    subject_function_at(builder->subject, key.first).address ==
+		    subject_function_at(builder->subject, key.second).address)
+		add_count(builder, &builder->weighted->ranges, &key, step);
+	else
+		builder->weighted->impossible += step->count;
+}
+
+static void add_run(struct builder builder, bool by_caller)
+{
+	AUTO_FREE uint32_t *chains =
+		by_caller ? translate_chains(builder.weighted, builder.run) : NULL;
+	const uint64_t *addresses = builder.run->addresses;
+
+	builder.chains = chains;
+	FOR_EACH(const struct step, step, &builder.run->process->steps) {
+		enum branch_type type;
+
+		if (!addresses[step->key.from] && !addresses[step->key.to])
+			continue;
+		type = type_of(&builder, step);
+		if (is_control_flow(type, step))
+			add_edge(&builder, step, arrival_by(type));
+		if (step->key.next_from != NO_ROW)
+			add_range(&builder, step, arrival_by(type));
+	}
+}
+
+static int count_order(const void *left, const void *right)
+{
+	const struct weighted_edges_key *a = left, *b = right;
+	int order = compare_numbers(a->first, b->first) ?: compare_numbers(a->second, b->second);
+
+	return order ?: compare_numbers(a->arrival, b->arrival) ?:
+			compare_numbers(a->callers, b->callers);
+}
+
+/* Without a fingerprint of what ran, the branches themselves show whether this is its code. */
+static int verify(const struct weighted_edges *weighted, const struct subject *subject,
+		  struct branch_types *types)
+{
+	double sources = 0, strays = 0;
+
+	FOR_EACH(const struct weighted_edges_count, edge, &weighted->edges) {
+		if (!edge->key.first)
+			continue;
+		sources += edge->count;
+		if (branch_type_at(types, edge->key.first) == BRANCH_UNKNOWN)
+			strays += edge->count;
+	}
+	if (strays <= MAX_STRAY_SHARE * sources)
+		return 0;
+	return fail(-ESTALE,
+		    "the code of %s differs from what ran: %.0f%% of the recorded branches leave "
+		    "from no branch instruction of it; give the build that ran",
+		    subject->path, 100 * strays / sources);
+}
+
+int weighted_edges_build(struct weighted_edges *weighted, struct subject *subject,
+			 const struct runs *runs, bool by_caller)
+{
+	CLEANUP(branch_types_free) struct branch_types *types = branch_types_new(subject);
+
+	*weighted = (struct weighted_edges){ .edges = DICT_OF(struct weighted_edges_count),
+					     .ranges = DICT_OF(struct weighted_edges_count),
+					     .callers = DICT_OF(struct weighted_edges_caller) };
+	name_places(subject, runs);
+	for (size_t i = 0; i < runs->count; i++)
+		add_run((struct builder){ weighted, subject, types, &runs->items[i] }, by_caller);
+	dict_sort(&weighted->edges, count_order);
+	dict_sort(&weighted->ranges, count_order);
+	return runs->unverified ? verify(weighted, subject, types) : 0;
+}
+
+struct dict weighted_edges_functions(const struct weighted_edges *weighted,
+				     const struct subject *subject)
+{
+	struct dict functions = DICT_OF(struct weighted_edges_function);
+
+	FOR_EACH(const struct weighted_edges_count, range, &weighted->ranges) {
+		struct function function = subject_function_at(subject, range->key.first);
+		struct weighted_edges_function *row =
+			function.size ? dict_put(&functions, &function.address) : NULL;
+
+		if (row)
+			row->function = function;
+	}
+	return functions;
+}
+
+/* The sums are whole numbers, so they come back to exactly 0 between ranges. */
+struct dict weighted_edges_levels(const struct weighted_edges *weighted)
+{
+	struct dict levels = DICT_OF(struct weighted_edges_level);
+	double count = 0;
+
+	FOR_EACH(const struct weighted_edges_count, range, &weighted->ranges) {
+		double rounded = (double)weighted_edges_round(range->count);
+		uint64_t after = range->key.second + 1;
+
+		((struct weighted_edges_level *)dict_put(&levels, &range->key.first))->count +=
+			rounded;
+		((struct weighted_edges_level *)dict_put(&levels, &after))->count -= rounded;
+	}
+	dict_sort(&levels, address_order);
+	FOR_EACH(struct weighted_edges_level, level, &levels)
+		level->count = count += level->count;
+	return levels;
+}
+
+size_t first_row_above(const struct dict *rows, uint64_t address)
+{
+	size_t low = 0, high = rows->count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (*(const uint64_t *)dict_row(rows, middle) <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}

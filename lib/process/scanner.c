@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/process/scanner.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "lib/base/limit.h"
+#include "lib/process/procfs.h"
+
+#define MAX_STALLED 16
+#define PATIENCE (250 * MILLISECOND)
+
+/* One stalled file system can hold many processes, and their waits would add up. */
+#define PATIENCE_AFTER_A_STALL (25 * MILLISECOND)
+
+/* A thread's work. A worker process could be killed, but its fork costs more than most reads. */
+struct scan {
+	int32_t pid;
+	pthread_t thread;
+	_Atomic pid_t thread_id;
+	sem_t done; /* ThreadSanitizer does not know the join that takes a monotonic deadline */
+	int result;
+	struct space *space;
+	char *exe;
+};
+
+/* Such a thread outlasts any tracker. The loop and the loader's thread both scan. */
+static pthread_mutex_t stalled_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct scan **stalled;
+static size_t stalled_count;
+
+static void *run(void *context)
+{
+	struct scan *scan = context;
+
+	scan->thread_id = gettid();
+	scan->result = procfs_read_space(scan->pid, &scan->space, &scan->exe);
+	sem_post(&scan->done);
+	return NULL;
+}
+
+static void scan_free(struct scan *scan)
+{
+	space_release(scan->space);
+	free(scan->exe);
+	sem_destroy(&scan->done);
+	free(scan);
+}
+
+/* What they have read by now may be of any age. The caller holds the lock. */
+static void discard_finished(void)
+{
+	for (size_t i = stalled_count; i-- > 0;) {
+		if (pthread_tryjoin_np(stalled[i]->thread, NULL) != 0)
+			continue;
+		scan_free(stalled[i]);
+		stalled[i] = stalled[--stalled_count];
+	}
+}
+
+/* How long to wait for a scan of this process; 0 if none may start. */
+static uint64_t patience_for(int32_t pid)
+{
+	uint64_t patience;
+
+	pthread_mutex_lock(&stalled_lock);
+	discard_finished();
+	patience = stalled_count ? PATIENCE_AFTER_A_STALL : PATIENCE;
+	if (stalled_count >= MAX_STALLED)
+		patience = 0;
+	for (size_t i = 0; i < stalled_count; i++)
+		if (stalled[i]->pid == pid)
+			patience = 0;
+	pthread_mutex_unlock(&stalled_lock);
+	return patience;
+}
+
+/* No lock is held during a scan, so two callers may both have found the last place free. */
+static void add_stalled(struct scan *scan)
+{
+	pthread_mutex_lock(&stalled_lock);
+	*APPEND(stalled, stalled_count) = scan;
+	pthread_mutex_unlock(&stalled_lock);
+}
+
+static bool start(struct scan *scan)
+{
+	sigset_t all, before;
+	int error;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	error = pthread_create(&scan->thread, NULL, run, scan);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return error == 0;
+}
+
+static uint64_t time_used(const struct scan *scan)
+{
+	struct timespec used = { 0 };
+	clockid_t clock;
+
+	if (pthread_getcpuclockid(scan->thread, &clock) == 0)
+		clock_gettime(clock, &used);
+	return used.tv_sec * SECOND + used.tv_nsec;
+}
+
+static bool ends_within(struct scan *scan, uint64_t time)
+{
+	uint64_t end = monotonic_now() + time;
+	struct timespec deadline = { (time_t)(end / SECOND), (long)(end % SECOND) };
+
+	while (sem_clockwait(&scan->done, CLOCK_MONOTONIC, &deadline) < 0)
+		if (errno != EINTR)
+			return false;
+	pthread_join(scan->thread, NULL);
+	return true;
+}
+
+/* A thread that works, or that a busy machine keeps from the CPU, has not stalled. */
+static bool finishes(struct scan *scan, uint64_t patience)
+{
+	uint64_t used = 0;
+
+	while (!ends_within(scan, patience)) {
+		uint64_t before = used;
+
+		used = time_used(scan);
+		if (used == before && scan->thread_id && !procfs_is_runnable(scan->thread_id))
+			return ends_within(scan, 0);
+	}
+	return true;
+}
+
+int scanner_read_space(int32_t pid, struct space **space, char **exe)
+{
+	uint64_t patience = patience_for(pid);
+	struct scan *scan;
+	int r;
+
+	if (!patience) {
+		limit_reached(LIMIT_STALLED_SCANS);
+		return -EAGAIN;
+	}
+
+	scan = NEW(struct scan);
+	scan->pid = pid;
+	sem_init(&scan->done, 0, 0);
+	if (!start(scan)) {
+		run(scan);
+	} else if (!finishes(scan, patience)) {
+		add_stalled(scan);
+		limit_reached(LIMIT_STALLED_SCANS);
+		return -EAGAIN;
+	}
+
+	r = scan->result;
+	*space = TAKE(scan->space);
+	*exe = TAKE(scan->exe);
+	scan_free(scan);
+	return r;
+}

@@ -1,0 +1,402 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/process/tracker.h"
+
+#include <signal.h>
+
+#include "lib/base/limit.h"
+#include "lib/process/scanner.h"
+#include "lib/process/tracker_rows.h"
+
+#define BUSY_TIME MINUTE
+#define RENEWAL_GAP MINUTE
+
+/* Live samples carry their names, and only those within an exec need the tracker's. */
+#define LIVE_PAST_COMMS 8
+
+struct tracker *tracker_new(enum tracking tracking)
+{
+	struct tracker *tracker = NEW(struct tracker);
+
+	tracker->tracking = tracking;
+	tracker->pids = DICT_OF(struct pid_row);
+	return tracker;
+}
+
+void tracker_free(struct tracker *tracker)
+{
+	if (!tracker)
+		return;
+
+	FOR_EACH(struct pid_row, row, &tracker->pids)
+		free_process_images(row->newest);
+	dict_clear(&tracker->pids);
+	space_release(tracker->kernel);
+	free(tracker);
+}
+
+static bool is_live(const struct tracker *tracker)
+{
+	return tracker->tracking == TRACK_MACHINE || tracker->tracking == TRACK_FAMILIES;
+}
+
+/* To first change a shared space is to copy it. */
+static size_t own_size_of(const struct space *space)
+{
+	return space && space->references == 1 ? space->size : 0;
+}
+
+static struct process_image *current_process_image(const struct tracker *tracker, int32_t pid)
+{
+	const struct pid_row *row = dict_get(&tracker->pids, &pid);
+
+	return row && !row->newest->ended ? row->newest : NULL;
+}
+
+static struct process_image *begin_process_image(struct tracker *tracker, int32_t pid,
+						 uint64_t time)
+{
+	struct pid_row *row = dict_put(&tracker->pids, &pid);
+	struct process_image *image = NEW(struct process_image);
+
+	*image = (struct process_image){ .earlier = row->newest,
+					 .since = time,
+					 .doubted = NO_DOUBT };
+	tracker->size += process_image_size(image);
+	if (image->earlier && !image->earlier->ended)
+		image->earlier->ended = max(time, 1);
+	return row->newest = image;
+}
+
+static void inherit(struct tracker *tracker, struct process_image *image,
+		    const struct process_image *from)
+{
+	memcpy(image->comm, from->comm, sizeof(image->comm));
+	image->exe = xstrdup(from->exe);
+	image->space = space_share(from->space);
+	image->doubted = from->doubted;
+	tracker->size += image->exe ? strlen(image->exe) : 0;
+}
+
+static void apply_fork(struct tracker *tracker, const struct side_band_event *event)
+{
+	const struct process_image *parent = current_process_image(tracker, event->parent);
+	struct process_image *image = current_process_image(tracker, event->pid);
+
+	/* Older versions of perf make up forks for running processes, and do not mark them. */
+	if (!is_live(tracker) && event->time == 0)
+		return;
+
+	if (!parent && tracker->tracking == TRACK_FAMILIES) {
+		if (image)
+			image->ended = event->time;
+		return;
+	}
+
+	image = begin_process_image(tracker, event->pid, event->time);
+	image->forked = event->time;
+	image->parent = event->parent;
+	if (parent)
+		inherit(tracker, image, parent);
+	else if (is_live(tracker))
+		image->doubted = 0;
+}
+
+static struct process_image *apply_exec(struct tracker *tracker,
+					const struct side_band_event *event)
+{
+	const struct process_image *before = current_process_image(tracker, event->pid);
+	struct process_image *image;
+
+	if (!before && tracker->tracking == TRACK_FAMILIES)
+		return NULL;
+
+	image = begin_process_image(tracker, event->pid, event->time);
+	image->forked = before ? before->forked : 0;
+	image->parent = before ? before->parent : 0;
+	image->execs = before ? before->execs + 1 : 1;
+	memcpy(image->comm, event->comm, sizeof(image->comm));
+	return image;
+}
+
+/* In a recording, the first that is heard of a process may be any notice. */
+static struct process_image *process_image_for(struct tracker *tracker, int32_t pid)
+{
+	return current_process_image(tracker, pid)
+		       ?: is_live(tracker) ? NULL
+					   : begin_process_image(tracker, pid, 0);
+}
+
+static void retire_comm(struct tracker *tracker, struct process_image *image, uint64_t time)
+{
+	struct past_comm *past;
+
+	if (is_live(tracker) && image->past_comm_count == LIVE_PAST_COMMS) {
+		image->comms_since = image->past_comms[0].until;
+		image->past_comm_count--;
+		memmove(image->past_comms, image->past_comms + 1,
+			image->past_comm_count * sizeof(*past));
+	} else {
+		tracker->size += sizeof(*past);
+	}
+
+	past = APPEND(image->past_comms, image->past_comm_count);
+	past->until = time;
+	memcpy(past->comm, image->comm, COMM_SIZE);
+}
+
+static void apply_rename(struct tracker *tracker, const struct side_band_event *event)
+{
+	struct process_image *image = process_image_for(tracker, event->pid);
+
+	if (!image)
+		return;
+
+	if (*image->comm && event->time && tracker->tracking == TRACK_OLD_RECORDING) {
+		image = apply_exec(tracker, event);
+		image->space = space_share(image->earlier->space);
+	} else if (!streq(image->comm, event->comm)) {
+		retire_comm(tracker, image, event->time);
+		memcpy(image->comm, event->comm, sizeof(image->comm));
+	}
+}
+
+/* The kernel maps a program before its interpreter. */
+static void guess_exe(const struct tracker *tracker, struct process_image *image, const char *path)
+{
+	if (image->exe || *path != '/' || image->doubted != NO_DOUBT)
+		return;
+	if (tracker->tracking == TRACK_OLD_RECORDING || !image->execs
+		    ? *image->comm && startswith(base_name(path), image->comm)
+		    : !image->space)
+		image->exe = xstrdup(path);
+}
+
+static bool apply_map(struct tracker *tracker, const struct side_band_event *event)
+{
+	struct process_image *image = process_image_for(tracker, event->pid);
+	bool replaced;
+
+	if (!image)
+		return false;
+	if (event->region.file)
+		guess_exe(tracker, image, event->region.file->path);
+
+	/* A recording has no memory to check a copy against. */
+	if (!is_live(tracker))
+		return space_map(&image->space, &event->region);
+
+	tracker->size -= min(tracker->size, own_size_of(image->space));
+	replaced = space_map_or_copy(&image->space, &event->region);
+	tracker->size += own_size_of(image->space);
+	return replaced;
+}
+
+static void apply_loss(struct tracker *tracker, uint64_t since, uint64_t until)
+{
+	tracker->lost_until = max(tracker->lost_until, until);
+	FOR_EACH(struct pid_row, row, &tracker->pids)
+		for (struct process_image *image = row->newest; image; image = image->earlier)
+			if (!image->ended || image->ended > since)
+				image->doubted = min(image->doubted, since);
+}
+
+bool tracker_apply(struct tracker *tracker, struct side_band_events *events)
+{
+	bool replaced = false;
+
+	side_band_events_sort(events);
+	for (size_t i = 0; i < events->count; i++) {
+		const struct side_band_event *event = &events->items[i];
+
+		/* Every process outside our pid namespace is reported as 0. */
+		if (is_live(tracker) && !event->pid && event->kind < SIDE_BAND_KERNEL_MAP)
+			continue;
+
+		switch (event->kind) {
+		case SIDE_BAND_FORK:
+			apply_fork(tracker, event);
+			break;
+		case SIDE_BAND_EXEC:
+			apply_exec(tracker, event);
+			break;
+		case SIDE_BAND_RENAME:
+			apply_rename(tracker, event);
+			break;
+		case SIDE_BAND_MAP:
+			replaced |= apply_map(tracker, event);
+			break;
+		case SIDE_BAND_KERNEL_MAP:
+			replaced |= space_map(&tracker->kernel, &event->region);
+			break;
+		case SIDE_BAND_BPF:
+			space_map(&tracker->kernel, &event->region);
+			break;
+		case SIDE_BAND_LOST:
+			apply_loss(tracker, event->region.since, event->time);
+			break;
+		}
+		if (is_live(tracker))
+			tracker_make_room(tracker);
+	}
+	side_band_events_clear(events);
+	return replaced;
+}
+
+/* During a gap, anything may have come and gone where the new code now is. */
+static void obscure_new_code(struct process_image *image, const struct space *found)
+{
+	struct span now = { monotonic_now(), monotonic_now() };
+
+	for (size_t i = 0; found && i < found->count; i++) {
+		const struct region *new = &found->regions[i];
+
+		if (!space_find(image->space, new->start, now))
+			space_map(&image->space, &(struct region){ .start = new->start,
+								   .end = new->end,
+								   .since = image->doubted,
+								   .certain = image->doubted });
+	}
+}
+
+/* A drain holds on to lives while it scans, so no room can be made here. */
+static void scan(struct tracker *tracker, int32_t pid, bool after_gap)
+{
+	CLEANUP(space_release) struct space *found = NULL;
+	struct process_image *image = current_process_image(tracker, pid);
+	char *exe;
+
+	if (tracker->size >= TRACKER_MEMORY || (image && space_is_full(image->space)) ||
+	    scanner_read_space(pid, &found, &exe) < 0)
+		return;
+
+	if (!image) {
+		const struct pid_row *row = dict_get(&tracker->pids, &pid);
+
+		image = begin_process_image(tracker, pid, row ? row->newest->ended : 0);
+		image->doubted = 0;
+	}
+	tracker->size -= min(tracker->size, own_size_of(image->space));
+	if (after_gap)
+		obscure_new_code(image, found);
+	space_resynchronize(&image->space, found, image->doubted, monotonic_now());
+	tracker->size += own_size_of(image->space);
+	image->doubted = NO_DOUBT;
+	free(image->exe);
+	image->exe = exe;
+}
+
+void tracker_scan(struct tracker *tracker, int32_t pid)
+{
+	scan(tracker, pid, false);
+
+	/* Even if /proc is no help, its children and its next program can be followed. */
+	if (tracker->tracking == TRACK_FAMILIES && !current_process_image(tracker, pid) &&
+	    kill(pid, 0) == 0)
+		begin_process_image(tracker, pid, 0)->doubted = 0;
+}
+
+static struct process_image *process_image_at(const struct tracker *tracker, int32_t pid,
+					      uint64_t time)
+{
+	const struct pid_row *row = dict_get(&tracker->pids, &pid);
+	struct process_image *image = row ? row->newest : NULL;
+
+	while (image && image->since > time && image->earlier)
+		image = image->earlier;
+	return image;
+}
+
+struct process_image *tracker_find(struct tracker *tracker, int32_t pid, uint64_t time)
+{
+	struct process_image *image = process_image_at(tracker, pid, time);
+
+	/* In a recording, clocks of different CPUs may put a sample just before its fork. */
+	if (!is_live(tracker))
+		return image;
+
+	if (pid && (!image || (image->ended ? image->ended < time : image->doubted != NO_DOUBT))) {
+		scan(tracker, pid, time < tracker->lost_until);
+		image = process_image_at(tracker, pid, time);
+	}
+	if (image)
+		((struct pid_row *)dict_put(&tracker->pids, &pid))->sampled_at = time;
+	return image && image->since <= time && (!image->ended || image->ended >= time) ? image
+											: NULL;
+}
+
+char *process_image_comm_at(struct process_image *image, uint64_t time)
+{
+	size_t low = 0, high = image->past_comm_count;
+
+	if (time < image->comms_since)
+		return NULL;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (image->past_comms[middle].until <= time)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < image->past_comm_count ? image->past_comms[low].comm : image->comm;
+}
+
+const struct region *process_image_region(const struct process_image *image, uint64_t address,
+					  struct span span)
+{
+	return image && span.last < image->doubted ? space_find(image->space, address, span) : NULL;
+}
+
+/* No notice tells of an unmapping, so much of a full space may be gone. */
+static void renew(struct process_image *image, int32_t pid, uint64_t time)
+{
+	CLEANUP(space_release) struct space *found = NULL;
+	AUTO_FREE char *exe = NULL;
+
+	if (image->ended || !space_is_full(image->space) ||
+	    (image->renewed && time - image->renewed < RENEWAL_GAP))
+		return;
+
+	image->renewed = time;
+	if (scanner_read_space(pid, &found, &exe) < 0 ||
+	    (space_is_full(found) && image->doubted == NO_DOUBT))
+		return;
+
+	space_release(TAKE(image->space));
+	space_resynchronize(&image->space, found, time, monotonic_now());
+	image->doubted = NO_DOUBT;
+}
+
+/* Asking the kernel, rather than waiting for a notice, means that no exit can be missed. */
+static bool sweep_pid(void *pointer, void *context)
+{
+	struct pid_row *row = pointer;
+	uint64_t time = *(const uint64_t *)context;
+	struct process_image **link = &row->newest;
+
+	if (!row->newest->ended && kill(row->key, 0) < 0 && errno == ESRCH)
+		row->newest->ended = monotonic_now();
+	if (row->sampled_at + BUSY_TIME < time)
+		row->sampled_at = 0;
+	renew(row->newest, row->key, time);
+	space_forget(&row->newest->space, time);
+
+	while (*link && (!(*link)->ended || (*link)->ended >= time))
+		link = &(*link)->earlier;
+	free_process_images(TAKE(*link));
+	return row->newest != NULL;
+}
+
+void tracker_sweep(struct tracker *tracker, uint64_t time)
+{
+	dict_filter(&tracker->pids, sweep_pid, &time);
+	tracker_make_room(tracker);
+	tracker_measure(tracker);
+
+	if (space_is_full(tracker->kernel)) {
+		limit_reached(LIMIT_MAPPINGS);
+		space_drop_oldest(&tracker->kernel, BPF_PREFIX,
+				  tracker->kernel->count - SPACE_MAX_REGIONS / 4 * 3);
+	}
+}

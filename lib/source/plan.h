@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* How a source will be run: its BPF program, its perf events, and how its windows are described. */
+#pragma once
+
+#include "lib/aggregate/aggregator.h"
+#include "lib/kernel/branch_hardware.h"
+#include "lib/profile/window.h"
+#include "lib/source/sampling.h"
+
+struct planned_event {
+	struct perf_event_attr attributes;
+	bool taken_branches; /* its config is looked up for each PMU */
+};
+
+struct plan {
+	struct aggregator_settings bpf;
+	struct planned_event event;
+	struct planned_event counters[MAX_COUNTERS]; /* in its group */
+	size_t counter_count;
+	const struct branch_hardware *hardware;
+	struct pmus pmus;
+
+	bool per_task;      /* one inherited event a thread, and not one a CPU */
+	bool varies_period; /* so that periodic work does not alias */
+	bool probed;        /* the program runs at a probe, and the event only counts */
+
+	uint64_t full_rate; /* the event's period or frequency, once it has been slowed */
+
+	struct sampling_config sampling_config;
+	char reason[REASON_SIZE];
+	const char *warning;
+};
+
+/* Sets the event by name, and its rate and contexts from the settings. */
+int plan_event(struct plan *plan, const struct sampling *sampling, const char *name);
+int plan_encode(const struct plan *plan, const char *name, struct planned_event *event);
+
+/* An event's descriptor, then its counters'. */
+struct event_group {
+	int fds[1 + MAX_COUNTERS];
+	size_t count;
+};
+
+#define AUTO_EVENT_GROUP __attribute__((cleanup(event_group_close)))
+
+/* Opens the plan's events, disabled, with pid and cpu as for perf_event_open. */
+int plan_open(const struct plan *plan, const struct pmu *pmu, int pid, int cpu,
+	      struct event_group *group);
+void event_group_close(struct event_group *group);
+
+/* Opens and closes them on this CPU. */
+int plan_try(const struct plan *plan);
+
+/*
+ * Divides the planned rate by about this much, and gives the factor that it took. That is a whole
+ * number, so that scaled counts are exact, and the rate stays at 1 Hz or more.
+ */
+uint64_t plan_slow(struct plan *plan, uint64_t wanted);
+
+/* What the plan sets the branch hardware to; 0 if it uses none. Two settings cannot run at once. */
+uint64_t plan_branch_setting(const struct plan *plan);
+
+static inline bool plan_uses_pmu(const struct plan *plan)
+{
+	return plan->event.attributes.type != PERF_TYPE_SOFTWARE;
+}

@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the user asks of sampling, as `brprof record` and the daemon share it. */
+#pragma once
+
+#include "lib/aggregate/exclusion.h"
+#include "lib/options/options.h"
+
+enum source {
+	SOURCE_AUTO,
+	SOURCE_HARDWARE,
+	SOURCE_CALL_STACK,
+	SOURCE_LOOKAHEAD,
+	SOURCE_STACKS,
+	SOURCE_SNAPSHOT,
+	SOURCE_COUNT,
+};
+
+extern const char *const source_names[SOURCE_COUNT + 1];
+
+/* On a function's return value. */
+struct condition {
+	int64_t value;
+	uint64_t relations; /* enum relation; 0 for no condition */
+};
+
+/* Plain data that starts zeroed, so that a reload can compare old and new as bytes. */
+struct sampling {
+	uint64_t frequency;
+	uint64_t depth; /* 0: the source's own */
+	uint64_t callers;
+	uint64_t memory;
+	uint64_t unwind_memory;
+	uint64_t period; /* 0: follow the frequency */
+	uint64_t filter; /* PERF_SAMPLE_BRANCH_* bits; 0: any */
+	struct condition returns;
+	char event[OPTION_TEXT_SIZE];
+	char counters[OPTION_TEXT_SIZE];
+	char at[OPTION_TEXT_SIZE];
+	int source;
+	bool user; /* neither or both: everything */
+	bool kernel;
+};
+
+/* Whose samples are wanted. */
+struct target {
+	uint64_t pid; /* with its descendants */
+	bool after_exec;
+	char cgroup[OPTION_TEXT_SIZE];
+	struct exclusion_settings excluded;
+};
+
+#define MAX_FREQUENCY 100000
+
+/* All but the frequency, whose default is each program's own. */
+extern const struct option_spec sampling_options[];
+
+/* Only the callers, which is all that concerns a recording. */
+extern const struct option_spec counting_options[];
+
+#define FREQUENCY_OPTION(at, initial_text)                                                         \
+	{                                                                                          \
+		"frequency", "HZ", "samples a second on each CPU", OPTION_NUMBER, (at),            \
+			(initial_text), 1, MAX_FREQUENCY, .letter = 'F'                            \
+	}
+
+/* Fails if the options contradict each other. */
+int sampling_check(const struct sampling *sampling);
+
+/* The source that was named, or that the other options imply. */
+enum source sampling_source(const struct sampling *sampling);
+
+/* Such as "<0", to free. */
+char *condition_text(struct condition condition);
+
+static inline bool sampling_equal(const struct sampling *a, const struct sampling *b)
+{
+	return memcmp((const char *)a, (const char *)b, sizeof(*a)) == 0;
+}
+
+static inline enum scope target_scope(const struct target *target)
+{
+	if (target->pid)
+		return SCOPE_TREE;
+	return *target->cgroup ? SCOPE_CGROUP : SCOPE_MACHINE;
+}

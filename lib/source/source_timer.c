@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The sources that need no branch hardware: look-ahead, and stacks alone. */
+#include "lib/kernel/event_names.h"
+#include "lib/kernel/privileges.h"
+#include "lib/source/source.h"
+
+static int plan_start(const struct sampling *sampling, struct plan *plan)
+{
+	int r = plan_event(plan, sampling, *sampling->event ? sampling->event : TIMER_EVENT);
+
+	if (r < 0)
+		return r;
+
+	/* A new period discards the count so far, and only a timer's is known to last a short
+	 * while. */
+	plan->varies_period = strcasecmp(plan->sampling_config.event, TIMER_EVENT) == 0;
+
+	r = plan_try(plan);
+	if (r < 0 && r != -EACCES && plan_uses_pmu(plan) && !plan->pmus.count)
+		return fail(-ENODEV,
+			    "the event %s needs the CPU's performance counters, which are not "
+			    "available here; leave --event out to use a timer",
+			    sampling->event);
+	return r < 0 ? explain_perf_failure(r, plan->sampling_config.event) : 0;
+}
+
+int plan_lookahead(const struct sampling *sampling, struct plan *plan)
+{
+	int r;
+
+	if (!plan->bpf.guarded)
+		return fail(-EOPNOTSUPP, "it interprets x86-64 code only");
+	if (sampling->kernel && !sampling->user)
+		return fail(-EOPNOTSUPP, "it sees only user space");
+
+	plan->bpf.program = "sample_lookahead";
+	plan->bpf.source.flags = SAMPLE_PREDICTED;
+	plan->bpf.source.depth = plan->sampling_config.depth =
+		sampling->depth ?: LOOKAHEAD_DEFAULT_DEPTH;
+	plan->sampling_config.predicted = true;
+
+	r = plan_start(sampling, plan);
+	if (r >= 0 && plan_uses_pmu(plan))
+		plan->warning =
+			"on a hardware event, look-ahead runs in an NMI, and its cost can make the "
+			"kernel lower kernel.perf_event_max_sample_rate for the whole machine";
+	return r;
+}
+
+int plan_stacks(const struct sampling *sampling, struct plan *plan)
+{
+	plan->bpf.program = "sample_stacks";
+	return plan_start(sampling, plan);
+}

@@ -1,9 +1,0 @@
-/* SPDX-License-Identifier: BSD-2-Clause */
-/* Reads a file's .eh_frame. The file may be hostile, so the daemon does this only in a worker. */
-#pragma once
-
-#include "lib/symbols/elf_file.h"
-#include "lib/symbols/unwind_rows.h"
-
-/* Adds rows for all of the file's code. It adds none unless that code is for x86-64. */
-void cfi_read(const struct elf_file *file, struct unwind_rows *rows);

@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/unwind/unwind_rows.h"
+
+struct known_rule {
+	struct unwind_rule key;
+};
+
+/* These have their numbers from the start. */
+enum {
+	RULE_UNDESCRIBED,
+	RULE_UNSUPPORTED,
+};
+
+static void append(struct unwind_rows *rows, uint32_t start, uint16_t rule_number)
+{
+	size_t count = rows->count;
+
+	*APPEND(rows->starts, count) = start;
+	*APPEND(rows->rule_numbers, rows->count) = rule_number;
+}
+
+struct unwind_rows *unwind_rows_new(void)
+{
+	struct unwind_rows *rows = NEW(struct unwind_rows);
+
+	rows->rules = DICT_OF(struct known_rule);
+	dict_add(&rows->rules, &(struct unwind_rule){ .kind = UNWIND_UNDESCRIBED });
+	dict_add(&rows->rules, &(struct unwind_rule){ .kind = UNWIND_UNSUPPORTED });
+	append(rows, 0, RULE_UNDESCRIBED);
+	return rows;
+}
+
+void unwind_rows_free(struct unwind_rows *rows)
+{
+	if (!rows)
+		return;
+
+	free(rows->starts);
+	free(rows->rule_numbers);
+	dict_clear(&rows->rules);
+	free(rows);
+}
+
+static uint16_t number_rule(struct unwind_rows *rows, const struct unwind_rule *rule)
+{
+	uint32_t number = rows->rules.count <= UINT16_MAX ? dict_add(&rows->rules, rule)
+							  : dict_find(&rows->rules, rule);
+
+	return number == NO_ROW ? RULE_UNSUPPORTED : number;
+}
+
+void unwind_rows_add(struct unwind_rows *rows, uint64_t start, const struct unwind_rule *rule)
+{
+	size_t last = rows->count - 1;
+	uint16_t number;
+
+	if (start < rows->starts[last] || start >= UNWIND_NO_ROW)
+		return;
+
+	number = number_rule(rows, rule);
+	if (start == rows->starts[last])
+		rows->rule_numbers[last] = number;
+	else if (number != rows->rule_numbers[last])
+		append(rows, start, number);
+}
+
+static size_t pages_for(size_t count, size_t each)
+{
+	return (count + each - 1) / each;
+}
+
+/* Each entry of the level stands for `stride` rows. */
+static void pack_level(const struct unwind_rows *rows, size_t stride, struct buffer *into)
+{
+	for (size_t row = 0; row < rows->count;) {
+		struct unwind_page page = { 0 };
+
+		for (size_t i = 0; i < UNWIND_PAGE_ROWS; i++, row += stride) {
+			page.starts[i] = row < rows->count ? rows->starts[row] : UNWIND_NO_ROW;
+			page.rule_numbers[i] = row < rows->count ? rows->rule_numbers[row] : 0;
+		}
+		put_bytes(into, &page, sizeof(page));
+	}
+}
+
+static void pack_rules(const struct dict *rules, struct buffer *into)
+{
+	for (size_t first = 0; first < rules->count; first += UNWIND_PAGE_RULES) {
+		struct unwind_page page = { 0 };
+
+		memcpy(page.rules, dict_row(rules, first),
+		       min(rules->count - first, UNWIND_PAGE_RULES) * sizeof(page.rules[0]));
+		put_bytes(into, &page, sizeof(page));
+	}
+}
+
+void unwind_rows_pack(const struct unwind_rows *rows, struct buffer *into)
+{
+	struct unwind_shape shape = { 0 };
+	size_t root_stride = 1;
+
+	if (rows->count == 1 && rows->rule_numbers[0] == RULE_UNDESCRIBED) {
+		put_bytes(into, &shape, sizeof(shape));
+		return;
+	}
+
+	for (int level = 1; level < UNWIND_MAX_HEIGHT; level++)
+		if (root_stride * UNWIND_PAGE_ROWS < rows->count)
+			root_stride *= UNWIND_PAGE_ROWS;
+	for (size_t stride = root_stride; stride; stride /= UNWIND_PAGE_ROWS) {
+		shape.pages += pages_for(rows->count, stride * UNWIND_PAGE_ROWS);
+		shape.after_level[shape.height++] = shape.pages;
+	}
+	shape.pages += pages_for(rows->rules.count, UNWIND_PAGE_RULES);
+
+	put_bytes(into, &shape, sizeof(shape));
+	for (size_t stride = root_stride; stride; stride /= UNWIND_PAGE_ROWS)
+		pack_level(rows, stride, into);
+	pack_rules(&rows->rules, into);
+}

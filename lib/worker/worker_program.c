@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/worker/worker_program.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/base/files.h"
+#include "lib/base/log.h"
+
+/* These decide how the executable is loaded. No other variable reaches a worker program. */
+static const char *const kept_variables[] = {
+	"LD_LIBRARY_PATH=", "LD_PRELOAD=",   "ASAN_OPTIONS=",
+	"UBSAN_OPTIONS=",   "TSAN_OPTIONS=", "BRPROF_DEBUG=",
+};
+
+void put_descriptor(struct buffer *input, int fd)
+{
+	if (fd >= 0)
+		fcntl(fd, F_SETFD, 0);
+	put_number(input, fd < 0 ? 0 : (uint64_t)fd + 1);
+}
+
+int take_descriptor(struct cursor *input)
+{
+	return (int)take_number(input) - 1;
+}
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SANITIZED true
+#else
+#define SANITIZED false
+#endif
+
+/* Standard error may be a terminal, which can also be read. Only a developer's worker keeps it. */
+static void leave_standard_streams(void)
+{
+	AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	int last = SANITIZED || log_debugging() ? STDOUT_FILENO : STDERR_FILENO;
+
+	for (int fd = STDIN_FILENO; fd <= last; fd++)
+		if (null < 0 || dup2(null, fd) < 0)
+			close(fd);
+}
+
+static int run_sealed(const struct worker_program *program)
+{
+	AUTO_BUFFER struct buffer input = { 0 };
+	int r;
+
+	prctl(PR_SET_NAME, WORKER_NAME);
+	r = read_rest(STDIN_FILENO, &input, program->memory);
+	if (r < 0)
+		return r;
+
+	if (chdir("/") < 0)
+		return fail_errno("cannot leave the working directory");
+	leave_standard_streams();
+	r = worker_confine(program->memory, program->cpu_seconds, true);
+	if (r < 0)
+		return r;
+
+	return program->run(cursor_over(input.data, input.size));
+}
+
+void worker_program_enter(const struct worker_program *program, int argc, char **argv)
+{
+	if (argc == 2 && streq(argv[0], WORKER_NAME) && streq(argv[1], program->name))
+		worker_exit(run_sealed(program));
+}
+
+static int give_input(const struct buffer *input)
+{
+	AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);
+
+	if (fd < 0 || write_all(fd, input->data, input->size) < 0 || lseek(fd, 0, SEEK_SET) < 0 ||
+	    dup2(fd, STDIN_FILENO) < 0)
+		return fail_errno("cannot give a worker its input");
+	return 0;
+}
+
+static char *find_variable(const char *prefix)
+{
+	for (char **variable = environ; *variable; variable++)
+		if (startswith(*variable, prefix))
+			return *variable;
+	return NULL;
+}
+
+/* /proc/self/exe leads to the file that is running, also after an upgrade has replaced it. */
+int worker_program_exec(const struct worker_program *program, const struct buffer *input)
+{
+	char *arguments[] = { (char *)WORKER_NAME, (char *)program->name, NULL };
+	char *environment[LENGTH(kept_variables) + 1] = { 0 };
+	AUTO_CLOSE int executable = -1;
+	size_t count = 0;
+	int r;
+
+	for (size_t i = 0; i < LENGTH(kept_variables); i++) {
+		environment[count] = find_variable(kept_variables[i]);
+		count += environment[count] != NULL;
+	}
+
+	r = give_input(input);
+	if (r < 0)
+		return r;
+
+	executable = open("/proc/self/exe", O_PATH | O_CLOEXEC);
+	if (executable >= 0)
+		fexecve(executable, arguments, environment);
+	return fail_errno("cannot execute /proc/self/exe as a worker");
+}
+
+int worker_program_run(const struct worker_program *program, const struct buffer *input,
+		       struct buffer *answer, size_t limit)
+{
+	AUTO_CLOSE int reader = -1, writer = -1;
+	int ends[2], status = -1, r;
+	pid_t pid;
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return fail_errno("cannot make a pipe");
+	reader = ends[0];
+	writer = ends[1];
+
+	pid = worker_fork(writer);
+	if (pid < 0)
+		return pid;
+	if (pid == 0)
+		worker_exit(worker_program_exec(program, input));
+
+	close_descriptor(&writer);
+	r = read_rest(reader, answer, limit);
+	if (r < 0)
+		kill(pid, SIGKILL);
+	waitpid(pid, &status, 0);
+	if (r < 0)
+		return r;
+	return status == 0 ? 0 : fail(-EIO, "the worker %s crashed", program->name);
+}
