@@ -90,14 +90,21 @@ struct traces traces_scaled(struct traces traces, uint64_t weight);
 
 #define REASON_SIZE 512
 
-/* Set in the sequence of a recording, which is thus in no span that a daemon has merged. */
+/*
+ * `brprof record` numbers its windows from here up, and the daemon stays below. So a recorded
+ * window never falls between the first and last sequence of a window that the daemon has merged.
+ */
 #define RECORDING_SEQUENCE (1ULL << 62)
 
 struct window {
 	struct sampling_config sampling_config;
 	char reason[REASON_SIZE]; /* why better sources were passed over, a line each */
 
-	/* These three identify a stored window. A sum of several keeps what they agree on. */
+	/*
+	 * These three identify a stored window. Whoever stores it chooses the sequence: a number
+	 * that rises from each window to the next, and is no time. A sum of windows keeps the host
+	 * and the boot id if they all agree.
+	 */
 	char host[HOST_SIZE];
 	char boot_id[BOOT_ID_SIZE];
 	uint64_t sequence;
@@ -106,6 +113,9 @@ struct window {
 	uint64_t start; /* nanoseconds since 1970; 0 if unknown */
 	uint64_t end;
 	uint64_t duration; /* of sampling, without gaps */
+
+	/* `start` on the monotonic clock. Only a live drain sets it, and it is not stored. */
+	uint64_t monotonic_start;
 
 	bool scaled; /* it is a sum, in which slowed windows were scaled to the full rate */
 
