@@ -82,7 +82,8 @@ THREADS_PYTEST  = BRPROF_BUILD=$(abspath $(THREADS_OUT)) TSAN_OPTIONS=report_thr
 
 test-threads: $(SKELETON) $(PPROF_CODE).h
 	$(MAKE) SANITIZE= OUT=$(THREADS_OUT) CFLAGS='-O1 -g -fsanitize=thread' all
-	$(THREADS_PYTEST) tests/system -k 'test_threads or reload or (test_captures and not who_may)'
+	$(THREADS_PYTEST) $(patsubst %,tests/system/test_%.py,threads configuration captures) \
+		-k 'test_threads or reload or (test_captures and not who_may)'
 	$(THREADS_PYTEST) tests/faults -k 'slow_reload or still_loading or reload_excludes'
 
 test-vm: all

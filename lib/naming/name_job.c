@@ -21,6 +21,14 @@ static void open_jit_map(const struct binary *binary, const struct known_file *k
 		subject->stamp = known->reading.stamp;
 }
 
+static bool was_written_after(int fd, uint64_t time)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 &&
+	       status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec > time;
+}
+
 /* The worker's exit or exec frees what this gives the subject. */
 static void open_subject(const struct name_job *job, uint32_t number, struct subject *subject)
 {
@@ -52,6 +60,7 @@ static void open_subject(const struct name_job *job, uint32_t number, struct sub
 			*APPEND(subject->wanted.items, subject->wanted.count) = offsets->items[i];
 	if (unchanged && !subject->wanted.count)
 		subject->kind = SUBJECT_KNOWN;
+	subject->newer = was_written_after(subject->fd, job->recorded_at);
 	subject->fingerprint = unchanged ? known->reading.contents.fingerprint : 0;
 	subject->may_ask_again = !unchanged && job->progress[number] == PROGRESS_NONE;
 	if (known && subject->wanted.count)

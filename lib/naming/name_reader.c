@@ -53,6 +53,10 @@ static void read_elf(const struct subject *subject, struct file_names *reading)
 	    (*expected && !build_id_completes(file->build_id, expected)))
 		return;
 
+	/* BOLT's outputs share a build id, so another one may have stood at this path. */
+	if (subject->newer && file->rewritten)
+		return;
+
 	fill_text(contents->build_id, sizeof(contents->build_id), file->build_id);
 	contents->fingerprint = subject->fingerprint ?: elf_file_fingerprint(file);
 	for (size_t i = 0; i < file->segment_count; i++) {
@@ -134,6 +138,7 @@ static void put_subject(struct buffer *input, const struct subject *subject)
 	put_number(input, subject->stamp);
 	put_number(input, subject->fingerprint);
 	put_number(input, subject->may_ask_again);
+	put_number(input, subject->newer);
 	put_number(input, subject->wanted.count);
 	for (size_t i = 0; i < subject->wanted.count; i++)
 		put_number(input, subject->wanted.items[i]);
@@ -149,6 +154,7 @@ static void take_subject(struct cursor *input, struct subject *subject)
 	subject->stamp = take_number(input);
 	subject->fingerprint = take_number(input);
 	subject->may_ask_again = take_number(input);
+	subject->newer = take_number(input);
 	for (uint64_t count = take_number(input); count > 0 && input->left; count--)
 		*APPEND(subject->wanted.items, subject->wanted.count) = take_number(input);
 }

@@ -22,6 +22,7 @@ struct subject {
 	uint64_t stamp;
 	uint64_t fingerprint; /* 0 unless it is known already */
 	bool may_ask_again;   /* a stripped file can be read again, with its debug files */
+	bool newer;           /* it was written after the recording that names it */
 	struct offsets wanted;
 };
 

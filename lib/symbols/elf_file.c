@@ -51,14 +51,14 @@ static void read_sections(struct elf_file *file)
 			  elf_file_section(file, ".bolt.org.text", &header);
 }
 
-int elf_file_open(int fd, struct elf_file **result)
+static int begin(int fd, Elf_Cmd command, struct elf_file **result)
 {
 	CLEANUP(elf_file_free) struct elf_file *file = NEW(struct elf_file);
 	size_t count;
 
 	elf_version(EV_CURRENT);
 	file->fd = fd;
-	file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	file->elf = elf_begin(fd, command, NULL);
 	if (!file->elf || elf_kind(file->elf) != ELF_K_ELF || elf_getphdrnum(file->elf, &count) < 0)
 		return fail(-ENOEXEC, "not an ELF file");
 
@@ -78,6 +78,22 @@ int elf_file_open(int fd, struct elf_file **result)
 
 	*result = TAKE(file);
 	return 0;
+}
+
+int elf_file_open(int fd, struct elf_file **result)
+{
+	return begin(fd, ELF_C_READ_MMAP, result);
+}
+
+int elf_file_open_unmapped(int fd, struct elf_file **result)
+{
+	return begin(fd, ELF_C_READ, result);
+}
+
+void elf_file_close(struct elf_file *file)
+{
+	elf_cntl(file->elf, ELF_C_FDDONE);
+	close_descriptor(&file->fd);
 }
 
 void elf_file_free(struct elf_file *file)

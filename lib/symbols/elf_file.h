@@ -32,6 +32,14 @@ struct elf_file {
 
 /* The descriptor stays the caller's, and must stay open. */
 int elf_file_open(int fd, struct elf_file **result);
+
+/*
+ * The same, but each part is copied into memory when it is first used. elf_file_close can then
+ * close the descriptor, and leaves those parts usable.
+ */
+int elf_file_open_unmapped(int fd, struct elf_file **result);
+void elf_file_close(struct elf_file *file);
+
 void elf_file_free(struct elf_file *file);
 DEFINE_CLEANUP(struct elf_file *, elf_file_free);
 

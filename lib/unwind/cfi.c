@@ -163,7 +163,7 @@ static void read_segment(const struct reader *reader)
 	add_row(reader, end, (struct unwind_rule){ .kind = UNWIND_UNDESCRIBED });
 }
 
-void cfi_read(const struct elf_file *file, struct unwind_rows *rows)
+void cfi_read(struct elf_file *file, struct unwind_rows *rows)
 {
 	CLEANUP(dwarf_cfi_end) Dwarf_CFI *cfi = dwarf_getcfi_elf(file->elf);
 	struct reader reader = { .cfi = cfi, .rows = rows };
@@ -176,6 +176,7 @@ void cfi_read(const struct elf_file *file, struct unwind_rows *rows)
 	reader.entry_point = header.e_entry ?: UINT64_MAX;
 	find_index(&reader, file->elf);
 	find_plts(&reader, file->elf);
+	elf_file_close(file);
 	for (size_t i = 0; i < file->segment_count; i++) {
 		reader.segment = &file->segments[i];
 		read_segment(&reader);

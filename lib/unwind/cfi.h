@@ -6,4 +6,5 @@
 #include "lib/unwind/unwind_rows.h"
 
 /* Adds rows for all of the file's code. It adds none unless that code is for x86-64. */
-void cfi_read(const struct elf_file *file, struct unwind_rows *rows);
+/* The file must be unmapped. It is closed before the long part of the work, to free its device. */
+void cfi_read(struct elf_file *file, struct unwind_rows *rows);

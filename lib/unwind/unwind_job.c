@@ -121,7 +121,7 @@ static int make_unwind_table(struct cursor input)
 	CLEANUP(elf_file_free) struct elf_file *file = NULL;
 	AUTO_BUFFER struct buffer table = { 0 };
 
-	if (elf_file_open(take_descriptor(&input), &file) >= 0)
+	if (elf_file_open_unmapped(take_descriptor(&input), &file) >= 0)
 		cfi_read(file, rows);
 	unwind_rows_pack(rows, &table);
 	return write_all(WORKER_FD, table.data, table.size);

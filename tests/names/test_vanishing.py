@@ -1,13 +1,15 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """A file is read as soon as it is sampled, and then let go."""
 
+import os
 import shutil
 
 import pytest
 
 from harness.waiting import wait_for
 from harness.workloads import output_of
-from subjects import DAEMON_OPTIONS, build_library, build_work, called, leaves, share, step
+from subjects import (DAEMON_OPTIONS, Probe, build_library, build_work, called, functions, leaves,
+                      share, step)
 
 # With it, a daemon says when it has read a file.
 DEBUG = {"BRPROF_DEBUG": "1"}
@@ -117,3 +119,16 @@ def test_job_can_unmount_what_it_ran_from_at_once(tools, daemon, shared):
     step(job, "over")
     assert job.stdout.count("unmounted") == 5
     assert names_of(daemon, "cc1")
+
+
+def test_import_takes_no_names_from_a_later_bolt_output_at_the_same_path(tools):
+    """To brprof, it is the note that makes a file one of BOLT's."""
+    program = build_work(tools.directory / "app", function="alpha")
+    tools.write("note", "bolt")
+    tools.check("objcopy", "--add-section", ".note.bolt_info=note", program)
+    start = functions(program)["alpha"].start
+    assert Probe(tools, program, [start]).names() == {start: "alpha"}
+
+    recording = tools.directory / "perf.data"
+    os.utime(program, (0, recording.stat().st_mtime + 1))
+    assert set(leaves(*tools.replay(recording).processes)) == {None}

@@ -118,12 +118,12 @@ def test_a_full_budget_evicts_only_a_table_that_is_not_in_use(tools, daemon):
     assert evicted in daemon.process.stderr
 
 
-def confined_reader(daemon, program):
-    """The worker that holds the program open and has no capability, if there is one."""
+def confined_reader(daemon):
+    """A worker that makes a table and has no capability, if there is one."""
     pid = daemon.process.pid
     for worker in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
         with suppress(FileNotFoundError, ProcessLookupError):
-            if (program in [fd.readlink() for fd in Path(f"/proc/{worker}/fd").iterdir()] and
+            if ("make_unwind_table" in Path(f"/proc/{worker}/cmdline").read_text() and
                     re.search(r"CapPrm:\s+0+\n", Path(f"/proc/{worker}/status").read_text())):
                 return int(worker)
 
@@ -135,8 +135,8 @@ def test_a_slow_table_holds_up_neither_drains_nor_other_tables(tools, daemon, su
     workers = []
 
     def same_reader_for_long():
-        """The worker that reads names has the file too, but only for a moment."""
-        workers.append(confined_reader(daemon, slow))
+        """The other files' tables take only a moment."""
+        workers.append(confined_reader(daemon))
         return workers[-30:] == [workers[-1]] * 30 and workers[-1]
 
     worker = wait_for(same_reader_for_long, "the table's worker")

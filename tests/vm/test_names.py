@@ -79,7 +79,7 @@ def test_daemon_that_cannot_change_its_user_names_only_what_a_units_user_may_rea
     built = build(guest, "work", PROGRAMS / "work.c", PROGRAMS / "busy.c")
     guest.check(f"install -m 755 {built} /var/tmp/open; install -m 711 {built} /var/tmp/closed;"
                 f"install -m 755 {BUILD}/brprofd /var/tmp/brprofd")
-    confinement = re.findall(r"^(?:\w*Capabilit|SystemCall|NoNew|Restrict).*",
+    confinement = re.findall(r"^(?:\w*Capabilit|SystemCall|NoNew|Restrict|ProtectSystem).*",
                              (ROOT / "systemd/brprofd.service.in").read_text(), re.M)
     units = {
         "names-daemon": ["Type=notify", "User=daemon", "RuntimeDirectory=names", *confinement,
@@ -95,10 +95,16 @@ def test_daemon_that_cannot_change_its_user_names_only_what_a_units_user_may_rea
     try:
         guest.check(f"systemctl start names-daemon && systemctl start {WORK}")
         processes = wait_for_programs(guest, {"open", "closed"}, *query)
+        # The daemon has a mount namespace of its own, and still reads the file at the umount.
+        guest.check("mkdir -p /run/scratch && mount -t tmpfs none /run/scratch && "
+                    "cp /var/tmp/open /run/scratch/brief && /run/scratch/brief spin=1000 && "
+                    "umount /run/scratch")
+        brief = wait_for_programs(guest, {"brief"}, *query[:2])["brief"]
     finally:
         guest.run(f"systemctl stop {WORK} names-daemon; rm /run/systemd/system/names-*;"
                   "rm /var/tmp/open /var/tmp/closed /var/tmp/brprofd")
 
+    assert "busy" in {stack["frames"][0].get("symbol") for stack in brief["stacks"]}
     for comm, expected in ("open", "busy"), ("closed", None):
         names = Counter()
         for stack in processes[comm]["stacks"]:
