@@ -44,7 +44,7 @@ X86_BPF        := bpf/lookahead.bpf.c bpf/snapshot.bpf.c \
 BPF_SOURCES    := $(filter-out $(X86_BPF),$(wildcard bpf/*.bpf.c bpf/*/*.bpf.c)) \
 	$(if $(filter x86,$(BPF_ARCH)),$(X86_BPF))
 LIB_SOURCES    := $(wildcard lib/*/*.c lib/*/*/*.c)
-CLI_SOURCES    := $(wildcard cli/*.c)
+CLI_SOURCES    := $(wildcard cli/*.c cli/*/*.c)
 DAEMON_SOURCES := $(wildcard daemon/*.c daemon/*/*.c)
 SKELETON       := $(BUILD)/brprof.skel.h
 PPROF_CODE     := $(BUILD)/lib/export/pprof.pb-c

@@ -4,7 +4,7 @@
 #include <signal.h>
 
 #include "cli/commands.h"
-#include "cli/profile_file.h"
+#include "cli/output/profile_file.h"
 #include "cli/remote.h"
 #include "lib/base/log.h"
 #include "lib/source/sampling.h"

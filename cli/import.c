@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "cli/commands.h"
-#include "cli/profile_file.h"
+#include "cli/output/profile_file.h"
 #include "lib/base/log.h"
 #include "lib/base/progress.h"
 #include "lib/import/perf_file.h"

@@ -5,7 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/input.h"
-#include "cli/profile_file.h"
+#include "cli/output/profile_file.h"
 #include "lib/base/log.h"
 #include "lib/base/progress.h"
 #include "lib/base/text.h"

@@ -7,8 +7,8 @@
 
 #include "cli/child.h"
 #include "cli/commands.h"
-#include "cli/profile_file.h"
-#include "cli/recording_writer.h"
+#include "cli/output/profile_file.h"
+#include "cli/output/recording_writer.h"
 #include "lib/base/log.h"
 #include "lib/base/progress.h"
 #include "lib/base/text.h"

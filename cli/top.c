@@ -7,7 +7,7 @@
 
 #include "cli/commands.h"
 #include "cli/input.h"
-#include "cli/top_screen.h"
+#include "cli/top/screen.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/report/empty.h"

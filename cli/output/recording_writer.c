@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "cli/recording_writer.h"
+#include "cli/output/recording_writer.h"
 
 #include <pthread.h>
 #include <signal.h>
 
-#include "cli/profile_file.h"
-#include "cli/recording_file.h"
+#include "cli/output/profile_file.h"
+#include "cli/output/recording_file.h"
 #include "lib/base/log.h"
 #include "lib/base/progress.h"
 #include "lib/base/text.h"

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "cli/profile_file.h"
+#include "cli/output/profile_file.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/previous_profile.h"
+#include "cli/output/previous_profile.h"
 #include "lib/base/log.h"
 #include "lib/base/progress.h"
 #include "lib/base/text.h"

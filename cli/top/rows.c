@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "cli/top_rows.h"
+#include "cli/top/rows.h"
 
 #include <inttypes.h>
 

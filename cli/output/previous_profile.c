@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "cli/previous_profile.h"
+#include "cli/output/previous_profile.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

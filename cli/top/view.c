@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "cli/top_view.h"
+#include "cli/top/view.h"
 
 void top_view_clear(struct top_view *view)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "cli/top_table.h"
+#include "cli/top/table.h"
 
 #include "lib/base/text.h"
 #include "lib/report/columns.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "cli/top_screen.h"
+#include "cli/top/screen.h"
 
 #include <curses.h>
 #include <locale.h>

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "cli/recording_file.h"
+#include "cli/output/recording_file.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/previous_profile.h"
+#include "cli/output/previous_profile.h"
 #include "lib/base/log.h"
 #include "lib/store/recording.h"
 

@@ -2,7 +2,7 @@
 /* The columns of each of `top`'s lists: how they sort it, and the lines that they make of it. */
 #pragma once
 
-#include "cli/top_rows.h"
+#include "cli/top/rows.h"
 
 #define BAR_WHOLE "━"
 #define BAR_HALF "╸"

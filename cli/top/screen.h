@@ -2,7 +2,7 @@
 /* The screen and keys of `top`, which is all that knows ncurses. */
 #pragma once
 
-#include "cli/top_view.h"
+#include "cli/top/view.h"
 
 /* Starts zeroed, but for `file`, `span` and `nothing`. */
 struct top_screen {

@@ -2,7 +2,7 @@
 /* Where the user of `top` is: which list is open, in what order, and which row is chosen. */
 #pragma once
 
-#include "cli/top_table.h"
+#include "cli/top/table.h"
 
 #define TOP_SEARCH_SIZE 64
 
