@@ -23,9 +23,12 @@ static volatile struct {
 
 __attribute__((constructor)) static void map_knobs(void)
 {
-	int fd = open(getenv("MEDDLE_FILE") ?: "", O_RDWR);
+	/* A worker that is executed afresh keeps LD_PRELOAD, but not this variable. */
+	const char *path = getenv("MEDDLE_FILE");
+	int fd = path ? open(path, O_RDWR) : -1;
 
-	knobs = mmap(NULL, sizeof(*knobs), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	knobs = mmap(NULL, sizeof(*knobs), PROT_READ | PROT_WRITE,
+		     path ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, fd, 0);
 	if (knobs == MAP_FAILED)
 		abort();
 	close(fd);
