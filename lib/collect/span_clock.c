@@ -31,6 +31,7 @@ void span_clock_lap(struct span_clock *clock, uint64_t now, bool sampled, struct
 	if (asleep < (int64_t)SHORTEST_SLEEP)
 		asleep = 0;
 
+	window->monotonic_start = clock->began;
 	window->sequence = clock->began;
 	window->end = wall_now() - (monotonic_now() - now);
 	window->start = window->end - min(awake + asleep, window->end - 1);

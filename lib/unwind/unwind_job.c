@@ -12,6 +12,7 @@
 #include "lib/locate/locate.h"
 #include "lib/process/procfs.h"
 #include "lib/unwind/cfi.h"
+#include "lib/worker/job.h"
 #include "lib/worker/worker_program.h"
 
 #define KERNEL_MINOR_BITS 20
@@ -163,14 +164,6 @@ int unwind_job_start(struct unwind_job *job, const struct unwind_request *reques
 
 	*job = (struct unwind_job){ .request = *request, .pid = pid, .fd = take_fd(&reader) };
 	return 0;
-}
-
-static bool take_message(struct cursor *unread, void *message, size_t size)
-{
-	if (unread->left < size)
-		return false;
-	memcpy(message, take_bytes(unread, size), size);
-	return true;
 }
 
 /* BPF checks every index that it reads from a table, so only the number of pages matters here. */

@@ -2,11 +2,8 @@
 #include "lib/worker/worker.h"
 
 #include <fcntl.h>
-#include <grp.h>
 #include <poll.h>
-#include <seccomp.h>
 #include <signal.h>
-#include <sys/capability.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -16,64 +13,12 @@
 #include "lib/base/files.h"
 #include "lib/base/log.h"
 
-#define NOBODY 65534
-
-/* All that a sealed worker may do: compute, and use the descriptors that it has. */
-static const int sealed_calls[] = {
-	SCMP_SYS(read),
-	SCMP_SYS(pread64),
-	SCMP_SYS(write),
-	SCMP_SYS(pwrite64),
-	SCMP_SYS(writev),
-	SCMP_SYS(lseek),
-	SCMP_SYS(close),
-	SCMP_SYS(fstat),
-	SCMP_SYS(newfstatat),
-	SCMP_SYS(recvmsg),
-	SCMP_SYS(recvfrom),
-	SCMP_SYS(sendmsg),
-	SCMP_SYS(sendto),
-	SCMP_SYS(mmap),
-	SCMP_SYS(munmap),
-	SCMP_SYS(mremap),
-	SCMP_SYS(mprotect),
-	SCMP_SYS(madvise),
-	SCMP_SYS(brk),
-	SCMP_SYS(futex),
-	SCMP_SYS(getrandom),
-	SCMP_SYS(sysinfo),
-	SCMP_SYS(getpid),
-	SCMP_SYS(gettid),
-	SCMP_SYS(clock_gettime),
-	SCMP_SYS(clock_nanosleep),
-	SCMP_SYS(rt_sigaction),
-	SCMP_SYS(rt_sigprocmask),
-	SCMP_SYS(rt_sigreturn),
-	SCMP_SYS(sigaltstack),
-	SCMP_SYS(restart_syscall),
-	SCMP_SYS(exit),
-	SCMP_SYS(exit_group),
-};
-
-/* Other commands of fcntl can have signals sent to any process of the worker's user. */
-static const int sealed_fcntl_commands[] = { F_GETFD, F_SETFD, F_GETFL };
-
-static pid_t *abandoned;
-static size_t abandoned_count;
-
-static void reap_abandoned(void)
-{
-	for (size_t i = abandoned_count; i-- > 0;)
-		if (waitpid(abandoned[i], NULL, WNOHANG) != 0)
-			abandoned[i] = abandoned[--abandoned_count];
-}
-
-void worker_abandon(pid_t pid)
-{
-	kill(pid, SIGKILL);
-	*APPEND(abandoned, abandoned_count) = pid;
-	reap_abandoned();
-}
+/* Workers that were killed and have not been reaped yet. */
+static struct killed_worker {
+	pid_t pid;
+	uint64_t *cpu_time;
+} * killed;
+static size_t killed_count;
 
 static uint64_t time_in(const struct rusage *usage)
 {
@@ -81,13 +26,40 @@ static uint64_t time_in(const struct rusage *usage)
 	       (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * MICROSECOND;
 }
 
-int worker_reap(pid_t pid, uint64_t *cpu_time)
+static pid_t reap(pid_t pid, int flags, int *status, uint64_t *cpu_time)
 {
 	struct rusage usage = { 0 };
+	pid_t reaped = wait4(pid, status, flags, &usage);
+
+	if (reaped > 0 && cpu_time)
+		*cpu_time += time_in(&usage);
+	return reaped;
+}
+
+static void reap_killed(void)
+{
+	for (size_t i = killed_count; i-- > 0;)
+		if (reap(killed[i].pid, WNOHANG, NULL, killed[i].cpu_time) != 0)
+			killed[i] = killed[--killed_count];
+}
+
+void worker_kill(pid_t pid, uint64_t *cpu_time)
+{
+	kill(pid, SIGKILL);
+	*APPEND(killed, killed_count) = (struct killed_worker){ pid, cpu_time };
+	reap_killed();
+}
+
+void worker_abandon(pid_t pid)
+{
+	worker_kill(pid, NULL);
+}
+
+int worker_reap(pid_t pid, uint64_t *cpu_time)
+{
 	int status = -1;
 
-	wait4(pid, &status, 0, &usage);
-	*cpu_time += time_in(&usage);
+	reap(pid, 0, &status, cpu_time);
 	return status;
 }
 
@@ -101,7 +73,7 @@ static uint64_t time_used(int who)
 
 uint64_t cpu_time_with_workers(void)
 {
-	reap_abandoned();
+	reap_killed();
 	return time_used(RUSAGE_SELF) + time_used(RUSAGE_CHILDREN);
 }
 
@@ -134,6 +106,18 @@ static void unmap_bpf_maps(void)
 	}
 }
 
+int worker_pipe(int *reader, int *writer)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return fail_errno("cannot make a pipe");
+
+	*reader = ends[0];
+	*writer = ends[1];
+	return 0;
+}
+
 pid_t worker_fork(int fd)
 {
 	pid_t parent = getpid(), pid = fork();
@@ -158,7 +142,7 @@ pid_t worker_start(int fd, int (*work)(void *context), void *context)
 {
 	pid_t pid;
 
-	reap_abandoned();
+	reap_killed();
 	pid = worker_fork(fd);
 	if (pid != 0)
 		return pid;
@@ -196,84 +180,4 @@ bool worker_wait(int reports, uint64_t deadline)
 			 (int)((deadline - now) / MILLISECOND) + 1) > 0)
 			return true;
 	return false;
-}
-
-static int limit(int resource, rlim_t value)
-{
-	struct rlimit now;
-
-	if (getrlimit(resource, &now) < 0)
-		return -1;
-	value = min(value, now.rlim_max);
-	return setrlimit(resource, &(struct rlimit){ value, value });
-}
-
-/* The limit is on top of what the parent had mapped, which under a sanitizer is terabytes. */
-static int limit_memory(uint64_t memory)
-{
-	uint64_t mapped = read_integer("/proc/self/statm", 0) * sysconf(_SC_PAGESIZE);
-
-	return limit(RLIMIT_AS, mapped + memory);
-}
-
-static int seal(void)
-{
-	/* Without CAP_SETUID the id stays, and the limits below still leave it nothing to open. */
-	if (geteuid() == 0 && setgroups(0, NULL) == 0 && setresgid(NOBODY, NOBODY, NOBODY) == 0 &&
-	    setresuid(NOBODY, NOBODY, NOBODY) == 0)
-		prctl(PR_SET_PDEATHSIG, SIGKILL); /* a change of user clears it */
-
-	if (limit(RLIMIT_NOFILE, 0) < 0 || limit(RLIMIT_NPROC, 0) < 0)
-		return -1;
-	return 0;
-}
-
-DEFINE_CLEANUP(scmp_filter_ctx, seccomp_release);
-
-/* A refused call fails with EPERM, since the C library tries calls that it can do without. */
-static int filter_calls(void)
-{
-	CLEANUP(seccomp_release)
-	scmp_filter_ctx filter = must(seccomp_init(SCMP_ACT_ERRNO(EPERM)));
-	int r;
-
-	for (size_t i = 0; i < LENGTH(sealed_calls); i++) {
-		r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, sealed_calls[i], 0);
-		if (r < 0)
-			return r;
-	}
-	for (size_t i = 0; i < LENGTH(sealed_fcntl_commands); i++) {
-		r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1,
-				     SCMP_A1(SCMP_CMP_EQ, sealed_fcntl_commands[i]));
-		if (r < 0)
-			return r;
-	}
-
-	/* EINVAL is a kernel without seccomp, where the other limits have to do. */
-	seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1);
-	r = seccomp_load(filter);
-	return r == -EINVAL ? 0 : r;
-}
-
-static int drop_capabilities(void)
-{
-	cap_t none = must(cap_init());
-	int r = cap_set_proc(none);
-
-	cap_free(none);
-	return r;
-}
-
-int worker_confine(uint64_t memory, unsigned int cpu_seconds, bool sealed)
-{
-	int r;
-
-	if (limit_memory(memory) < 0 || limit(RLIMIT_CPU, cpu_seconds) < 0 ||
-	    limit(RLIMIT_CORE, 0) < 0 || (sealed && seal() < 0) ||
-	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || drop_capabilities() < 0 ||
-	    prctl(PR_SET_DUMPABLE, 0) < 0)
-		return fail_errno("cannot confine a worker");
-
-	r = sealed ? filter_calls() : 0;
-	return r < 0 ? fail(r, "cannot filter a worker's system calls: %s", strerror(-r)) : 0;
 }

@@ -8,7 +8,7 @@
 
 #include <sys/types.h>
 
-#include "lib/base/base.h"
+#include "lib/worker/sandbox.h"
 
 /* The descriptor that a worker was given. */
 #define WORKER_FD 3
@@ -30,14 +30,10 @@ void worker_exit(int result) __attribute__((noreturn));
 /* Whether the end of a worker's pipe can be read before this time on the monotonic clock. */
 bool worker_wait(int reports, uint64_t deadline);
 
-/*
- * In a worker: gives up every capability for good, and takes limits on CPU time and on further
- * memory. With `sealed` it also leaves root's user id, and a seccomp filter leaves it nothing
- * but memory and the descriptors that it has.
- */
-int worker_confine(uint64_t memory, unsigned int cpu_seconds, bool sealed);
+int worker_pipe(int *reader, int *writer);
 
-/* Ends a worker without waiting for it: it may be stuck in a file system. */
+/* Kills a worker without waiting. When it is reaped, its CPU time is added to `*cpu_time`. */
+void worker_kill(pid_t pid, uint64_t *cpu_time);
 void worker_abandon(pid_t pid);
 
 /* Reaps a worker that has ended. Gives its status as waitpid does, and adds its CPU time. */
