@@ -1,38 +1,42 @@
 # SPDX-License-Identifier: BSD-2-Clause
-# Tests, benchmarks and linters. A folder with rules of its own adds its targets to these lists.
+# The test suites. README.md in this folder describes them.
 
-QUICK_TESTS := check-unit check-system
+# Folders of tests/system. The core ones run together, and under the sanitizers; each of the others
+# has a target test-FOLDER. Debian has ClickHouse for few architectures, and the rest of
+# X86_FEATURES is about x86-64 code.
+CORE_FOLDERS := $(addprefix tests/system/,commands daemon importing profiles record)
+X86_FEATURES := fleet optimize unwind
+FEATURES     := accuracy diff faults monitoring names pprof terminal views $(X86_FEATURES)
+UNAVAILABLE  := $(if $(filter x86,$(BPF_ARCH)),,$(X86_FEATURES:%=test-%) check-unwind)
+
+QUICK_TESTS := $(filter-out $(UNAVAILABLE),check-unit check-system check-properties check-unwind \
+	check-lookahead)
 GUEST_TESTS := test-vm-6.12 test-vm-6.1 test-vm-others
 FULL_TESTS  := $(GUEST_TESTS) test-sanitized test-threads check-unit \
-	$(if $(BRPROF_THOROUGH),check-system)
-BENCHMARKS  :=
-LINTERS     := lint-format lint-tidy lint-scripts
-
-# The full analysis of a function can take clang-tidy seconds, which CI has no time for.
-TIDY_FLAGS := -fno-caret-diagnostics \
-	$(if $(BRPROF_THOROUGH),,-Xclang -analyzer-config -Xclang max-nodes=15000)
-
-# One cache spares each folder the reading of the standard library's types, so they take turns.
-MYPY = flock $(abspath $(BUILD))/mypy.lock $(PYTHON) -m mypy --strict \
-	--cache-dir=$(abspath $(BUILD))/mypy
-
-include $(wildcard tests/*/*.mk)
-
-QUICK_TESTS += check-lookahead
-FULL_TESTS  += test-lookahead
-BENCHMARKS  += bench-lookahead
-LINTERS     += lint-vm
-TEST_SKELETONS += $(LOOKAHEAD_OUT)/probe.skel.h
-
-UNIT_TESTS := $(patsubst %.c,$(OUT)/%,$(wildcard tests/unit/test_*.c))
-PYTEST     := $(PYTHON) -B -m pytest -q -rfEs -p no:cacheprovider
+	$(if $(BRPROF_THOROUGH),check-system) $(filter-out $(UNAVAILABLE),$(FEATURES:%=test-%)) \
+	check-properties test-fuzz test-package test-lookahead
 
 # These start first, longest first, so that no core is idle while the last suite ends.
 LONGEST_TESTS := test-sanitized test-vm-6.12 test-vm-6.1 test-vm-others test-faults test-names
 ORDERED_TESTS  = $(LONGEST_TESTS) $(filter-out $(LONGEST_TESTS),$(FULL_TESTS))
 
-.PHONY: check check-all thorough bench lint lint-inputs unit-tests check-unit check-system \
-	test-sanitized test-threads test-vm $(GUEST_TESTS) lint-format lint-tidy lint-scripts
+# $(call pytest,DIRECTORY) tests the programs that were built into DIRECTORY.
+test_environment = env BRPROF_BUILD=$(abspath $(1)) LOOKAHEAD_OUT=$(abspath $(LOOKAHEAD_OUT))
+pytest = $(call test_environment,$(1)) $(PYTHON) -B -m pytest -q -rfEs -p no:cacheprovider
+PYTEST = $(call pytest,$(OUT))
+
+UNIT_TESTS  := $(patsubst %.c,$(OUT)/%,$(wildcard tests/unit/test_*.c))
+PROPERTIES  := $(patsubst %.c,$(OUT)/%,$(wildcard tests/unit/properties/test_*.c))
+SIMULATE    := $(OUT)/tests/programs/simulate
+PACK_PUBLIC := $(OUT)/tests/programs/pack_public
+TEST_DEB    := $(BUILD)/tests/package/brprof.deb
+
+SOAK_SECONDS ?= 1200
+
+include tests/unit/lookahead/lookahead.mk tests/fuzz/fuzz.mk tests/bench/bench.mk tests/lint.mk
+
+.PHONY: check check-all thorough unit-tests check-system test-vm soak deb-for-tests \
+	$(QUICK_TESTS) $(FULL_TESTS)
 
 # One suite for each CPU: a guest runs on one thread, and drowns in its own timer with much less.
 SIDE_BY_SIDE = $(MAKE) -j$$(nproc) --keep-going --output-sync=target
@@ -50,25 +54,37 @@ thorough:
 	BRPROF_THOROUGH=1 $(MAKE) lint
 	BRPROF_THOROUGH=1 $(MAKE) check-all
 
-bench: all
-	set -e; for target in $(BENCHMARKS); do $(MAKE) $$target; done
-
-# With these made, lint and the tests can run at the same time.
-lint-inputs: all $(TEST_SKELETONS)
-
-lint: lint-inputs
-	$(SIDE_BY_SIDE) $(LINTERS)
-
 unit-tests: $(UNIT_TESTS)
 
-$(UNIT_TESTS): %: %.o $(OUT)/libbrprof.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) $(call libs,cmocka) -o $@
+$(UNIT_TESTS) $(PROPERTIES): %: %.o $(OUT)/libbrprof.a
+	$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LIBS) $(call libs,cmocka) -o $@
+
+$(PROPERTIES): $(OUT)/tests/unit/properties/made_up.o
+$(OUT)/tests/unit/properties/test_limits: $(call objects,daemon/allowances.c daemon/unwritten.c)
+$(OUT)/tests/unit/properties/test_joining: $(call objects,daemon/unwritten.c)
+
+$(SIMULATE) $(PACK_PUBLIC): %: %.o $(OUT)/libbrprof.a
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
 check-unit: $(UNIT_TESTS)
+check-properties: $(PROPERTIES)
+check-unit check-properties:
 	set -e; for test in $^; do $$test; done
 
 check-system: all
-	BRPROF_BUILD=$(abspath $(OUT)) $(PYTEST) tests/system
+	$(PYTEST) $(CORE_FOLDERS)
+
+check-unwind: all
+	$(PYTEST) tests/system/unwind/test_frames.py
+
+$(FEATURES:%=test-%): test-%: all
+	$(PYTEST) tests/system/$*
+
+test-fleet: $(SIMULATE)
+test-pprof: $(PACK_PUBLIC)
+
+soak: all
+	SOAK_SECONDS=$(SOAK_SECONDS) $(PYTEST) -s tests/system/faults/soak.py
 
 test-sanitized: $(SKELETON) $(PPROF_CODE).h
 	$(MAKE) SANITIZE=1 check-unit check-system
@@ -77,14 +93,14 @@ test-sanitized: $(SKELETON) $(PPROF_CODE).h
 # - gcc's ThreadSanitizer fails to start where the kernel spreads mappings widely, hence setarch.
 # - It takes a finished thread of the daemon for a leak of each forked worker.
 THREADS_OUT    := $(BUILD)/threads
-THREADS_PYTEST  = BRPROF_BUILD=$(abspath $(THREADS_OUT)) TSAN_OPTIONS=report_thread_leaks=0 \
-	setarch --addr-no-randomize $(PYTEST)
+THREADS_PYTEST  = TSAN_OPTIONS=report_thread_leaks=0 \
+	setarch --addr-no-randomize $(call pytest,$(THREADS_OUT))
 
 test-threads: $(SKELETON) $(PPROF_CODE).h
 	$(MAKE) SANITIZE= OUT=$(THREADS_OUT) CFLAGS='-O1 -g -fsanitize=thread' all
-	$(THREADS_PYTEST) $(patsubst %,tests/system/test_%.py,threads configuration captures) \
+	$(THREADS_PYTEST) $(patsubst %,tests/system/daemon/test_%.py,threads configuration captures) \
 		-k 'test_threads or reload or (test_captures and not who_may)'
-	$(THREADS_PYTEST) tests/faults -k 'slow_reload or still_loading or reload_excludes'
+	$(THREADS_PYTEST) tests/system/faults -k 'slow_reload or still_loading or reload_excludes'
 
 test-vm: all
 	$(SIDE_BY_SIDE) $(GUEST_TESTS)
@@ -93,21 +109,18 @@ test-vm-6.12:   SELECTION = 6.12
 test-vm-6.1:    SELECTION = 6.1 and not 6.12
 test-vm-others: SELECTION = not 6.1
 $(GUEST_TESTS): all
-	BRPROF_BUILD=$(abspath $(OUT)) LOOKAHEAD_OUT=$(abspath $(LOOKAHEAD_OUT)) \
-		$(PYTEST) tests/vm -k '$(SELECTION)'
+	$(PYTEST) tests/vm -k '$(SELECTION)'
 
-C_FILES    := $(shell find bpf cli daemon include lib tests -name '*.[ch]')
-TIDY_FILES := $(filter-out tests/vm/%,$(filter %.c,$(C_FILES)))
-TIDY       := xargs -P $$(nproc) -I {} clang-tidy --quiet {} --
+# It reuses the build's objects, unless the run is thorough. mawk is what a new Debian has.
+$(TEST_DEB): $(BUILD)/brprof $(BUILD)/brprofd Makefile README.md \
+		$(wildcard $(addsuffix /*,completion config debian docs man packaging systemd))
+	AWK=mawk DEB_BUILD_OPTIONS=noautodbgsym DPKG_DEB_COMPRESSOR_LEVEL=1 \
+		$(MAKE) deb BUILD=$(@D) DEB_OBJECTS=$(if $(BRPROF_THOROUGH),,$(BUILD))
+	cp $(@D)/deb/brprof_*.deb $@
 
-lint-format:
-	clang-format --dry-run --Werror $(C_FILES)
+# This suite and a guest test share the package, and may ask for it at the same time.
+deb-for-tests:
+	flock $(BUILD)/package.lock $(MAKE) $(TEST_DEB)
 
-lint-tidy: $(SKELETON) $(PPROF_CODE).h $(TEST_SKELETONS)
-	printf '%s\n' $(filter %.bpf.c,$(TIDY_FILES)) | $(TIDY) $(BPF_FLAGS) $(TIDY_FLAGS)
-	printf '%s\n' $(filter-out %.bpf.c,$(TIDY_FILES)) | $(TIDY) $(BASE_FLAGS) -w \
-		$(addprefix -isystem ,$(dir $(TEST_SKELETONS))) $(TIDY_FLAGS)
-
-lint-scripts:
-	flake8 tests
-	shellcheck bootstrap .ci/run
+test-package: all
+	$(call pytest,$(BUILD)) tests/package

@@ -1,15 +1,22 @@
 # SPDX-License-Identifier: BSD-2-Clause
-# The figures of docs/performance.md. BENCH_ONLY=memory picks the benchmarks with that in their name.
-BENCHMARKS := bench-cost $(BENCHMARKS)
-LINTERS    += lint-bench
+# Every benchmark.
 
+BENCHMARKS := bench-cost bench-accuracy bench-diff bench-names bench-views bench-lookahead \
+	$(if $(filter x86,$(BPF_ARCH)),bench-fleet bench-unwind)
+
+# BENCH_ONLY=memory picks those parts of bench-cost that have "memory" in their name.
+# FLEET passes options to bench-fleet, as in FLEET='--machines 50'.
+# PGO names a part of bench-pgo, as in PGO='lua bolt'.
 BENCH_ONLY ?=
 BENCH_OUT  := $(BUILD)/tests/bench
-BENCH_PATH := $(subst $() ,:,$(addprefix $(CURDIR)/tests/,system vm lookahead))
+RUN_MODULE  = cd tests && $(call test_environment,$(OUT)) $(PYTHON) -B -m
 
 TEST_SKELETONS += $(BENCH_OUT)/ring.skel.h
 
-.PHONY: bench-cost lint-bench
+.PHONY: bench bench-pgo $(BENCHMARKS)
+
+bench: all
+	set -e; for target in $(BENCHMARKS); do $(MAKE) $$target; done
 
 $(BENCH_OUT)/ring.skel.h: tests/bench/ring.bpf.c tests/bench/ring.h $(wildcard include/*.h)
 	@mkdir -p $(@D)
@@ -22,8 +29,21 @@ $(BENCH_OUT)/aggregate: $(BENCH_OUT)/aggregate.o $(BUILD)/libbrprof.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
 bench-cost: all $(BENCH_OUT)/aggregate
-	BRPROF_BUILD=$(abspath $(BUILD)) PYTHONPATH=$(BENCH_PATH) $(PYTEST) -s tests/bench \
+	$(call pytest,$(BUILD)) -s tests/bench \
 		-o 'python_files=bench_*.py' -o 'python_functions=bench_*' -k '$(BENCH_ONLY)'
 
-lint-bench: $(BENCH_OUT)/aggregate
-	cd tests/bench && MYPYPATH=$(BENCH_PATH) $(MYPY) *.py
+bench-accuracy bench-unwind: bench-%: all
+	$(RUN_MODULE) bench.$*
+
+bench-diff bench-names bench-views: bench-%: all
+	$(RUN_MODULE) bench.$* $(abspath $(OUT))
+
+bench-lookahead: $(LOOKAHEAD_OUT)/sampler
+	$(RUN_MODULE) bench.lookahead
+
+bench-fleet: all $(SIMULATE)
+	$(RUN_MODULE) bench.fleet $(abspath $(OUT)) $(FLEET)
+
+bench-pgo: export BRPROF_VM_CACHE = $(abspath $(BUILD))/pgo
+bench-pgo: all
+	$(RUN_MODULE) bench.pgo $(abspath $(OUT))/brprof $(PGO)

@@ -1,14 +1,13 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """The aggregator alone, beside copying the samples out and counting them in user space."""
 
-import os
 from pathlib import Path
 
 from harness.model import run_program
+from harness.paths import BUILD
 from harness.recording import Context, running_app
 from harness.tools import Tools
-
-from figures import heading, row, spread
+from .figures import heading, row, spread
 
 DEPTH = 32
 RECORDINGS = ("skx-lbr32-user", "skl-lbr32-kernel-user", "snb-lbr16-callchain-3.4",
@@ -26,7 +25,7 @@ def typed_recording(tools: Tools) -> Path:
 
 
 def bench_aggregating(tools: Tools, recordings: Path) -> None:
-    program = Path(os.environ["BRPROF_BUILD"], "tests/bench/aggregate")
+    program = BUILD / "tests/bench/aggregate"
     heading("Aggregating a sample, in ns", "no callers", "2 callers", "ring buffer")
     for path in (*(recordings / f"{name}.data" for name in RECORDINGS), typed_recording(tools)):
         lines = tools.check(program, path).stdout.splitlines()

@@ -6,13 +6,13 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon
 from harness.tools import Tools
-
-from figures import MB, heading, row, spread
-from profilers import DEFAULT_RATE, Brprofd
-from subjects import start_services
+from .figures import MB, heading, row, spread
+from .profilers import DEFAULT_RATE, Brprofd
+from .subjects import start_services
 
 SPEED = 200
 HOURS = float(os.environ.get("BENCH_HOURS", 24))

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
+
 from harness.recording import Entry, Recording
 from harness.tools import Tools
-
-from figures import MB, heading, number, row, spread
-from usage import Run, run_measured
+from .figures import MB, heading, number, row, spread
+from .usage import Run, run_measured
 
 SAMPLES = 300_000
 ROUNDS = 5

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from contextlib import closing
 
 import pytest
+
 from harness.cgroup import Cgroup
 from harness.tools import Tools
-
-from figures import MB, heading, number, row, spread
-from profilers import DEFAULT_RATE, Brprofd, LibbpfProfile, Perf
-from subjects import LARGE_PROGRAMS, SERVICES, start_services
-from usage import Memory, bpf_objects, memory_of
+from .figures import MB, heading, number, row, spread
+from .profilers import DEFAULT_RATE, Brprofd, LibbpfProfile, Perf
+from .subjects import LARGE_PROGRAMS, SERVICES, start_services
+from .usage import Memory, bpf_objects, memory_of
 
 MINUTES = 2 * int(os.environ.get("BENCH_MINUTES", 2))
 PEER_SECONDS = 20

@@ -8,14 +8,14 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+
 from harness.cgroup import Cgroup
 from harness.tools import Tools
-
-import profilers
-from figures import heading, row, spread
-from profilers import DEFAULT_RATE, Brprofd, BrprofdStacks, LibbpfProfile, Perf, sampling
-from subjects import Felt, start_services
-from usage import run_measured
+from . import profilers
+from .figures import heading, row, spread
+from .profilers import DEFAULT_RATE, Brprofd, BrprofdStacks, LibbpfProfile, Perf, sampling
+from .subjects import Felt, start_services
+from .usage import run_measured
 
 MINUTES = int(os.environ.get("BENCH_MINUTES", 2))
 WARM_UP = 15

@@ -9,15 +9,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from guests.cache import cached
-from guests.debian import open_archive
+
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon
+from harness.guests.cache import cached
+from harness.guests.debian import open_archive
 from harness.process import Process
 from harness.tools import Tools
 from harness.waiting import wait_for
-
-from usage import cpu_seconds
+from .usage import cpu_seconds
 
 DEFAULT_RATE = 49
 PROFILE_MAX_PIDS = 30

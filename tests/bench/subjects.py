@@ -5,8 +5,8 @@ import os
 import shlex
 import time
 
-import workloads
 from harness.cgroup import Cgroup
+from harness.lookahead import workloads
 from harness.process import Process
 from harness.tools import Tools
 

@@ -7,13 +7,13 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from harness.fleet.nodes import IN_MEMORY, start_nodes
+from harness.fleet.proxy import Reply, Request, forward
+from harness.fleet.rig import Fleet
 from harness.process import Word
 from harness.recording import Context, Entry, Recording, Type
 from harness.tools import Tools
 from harness.workloads import build_id
-from nodes import IN_MEMORY, start_nodes
-from proxy import Reply, Request, forward
-from rig import Fleet
 
 SEPARATOR = b"<next>"
 HEADERS = b"HTTP/1.1 200 OK\nTransfer-Encoding: chunked\n\n"

@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-FULL_TESTS += test-fuzz
-LINTERS    += lint-fuzz
+# libFuzzer on each parser.
 
 # For each target. test-fuzz makes a fixed number of runs from a fixed seed instead.
 FUZZ_SECONDS ?= 600
@@ -22,7 +21,7 @@ FUZZ_SOURCES := tests/fuzz/fuzz.c $(wildcard $(patsubst %,lib/%/*.c,profile stor
 	lib/symbols/jit_map.c lib/varlink/framing.c bpf/lookahead/decode.bpf.c \
 	bpf/lookahead/prefixes.bpf.c
 
-.PHONY: fuzz test-fuzz lint-fuzz
+.PHONY: fuzz test-fuzz
 
 $(FUZZ_OUT)/%.o: %.c | $(SKELETON)
 	@mkdir -p $(@D)
@@ -36,14 +35,9 @@ $(FUZZERS): $(FUZZ_OUT)/%: $(FUZZ_OUT)/tests/fuzz/%.o $(FUZZ_OUT)/parsers.a $(BU
 		$(LIBS) $(call libs,inih) -o $@
 
 test-fuzz: all $(FUZZERS)
-	BRPROF_BUILD=$(abspath $(BUILD)) $(PYTEST) tests/fuzz
+	$(call pytest,$(BUILD)) tests/fuzz
 
 fuzz: all $(FUZZERS)
-	BRPROF_BUILD=$(abspath $(BUILD)) FUZZ_SECONDS=$(FUZZ_SECONDS) \
-		nice $(PYTEST) -s tests/fuzz -k '$(FUZZ_ONLY)'
-
-lint-fuzz:
-	flake8 tests/fuzz
-	cd tests/fuzz && MYPYPATH=../system:../fleet $(MYPY) clickhouse_seeds.py
+	FUZZ_SECONDS=$(FUZZ_SECONDS) nice $(call pytest,$(BUILD)) -s tests/fuzz -k '$(FUZZ_ONLY)'
 
 -include $(wildcard $(FUZZ_OUT)/*/*.d $(FUZZ_OUT)/*/*/*.d)

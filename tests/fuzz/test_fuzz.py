@@ -10,18 +10,17 @@ import re
 import sqlite3
 import subprocess
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
-from clickhouse_seeds import real_answers
+from harness.fleet.nodes import SERVER
+from harness.paths import BUILD, CHECKOUT
 from harness.perf_file import as_file, as_pipe
 from harness.recording import KERNEL, Context, Entry, Event, Filter, Type, running_app
 from harness.varlink import request
-from nodes import SERVER
+from .clickhouse_seeds import real_answers
 
-CHECKOUT = Path(__file__).parents[2]
-FUZZERS = Path(os.environ.get("BRPROF_BUILD", CHECKOUT / "build")) / "fuzz"
+FUZZERS = BUILD / "fuzz"
 SECONDS = os.environ.get("FUZZ_SECONDS")
 
 

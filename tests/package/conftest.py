@@ -1,21 +1,14 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""The fixtures of tests/system, whose README describes them, and the Debian package."""
+"""The Debian package, packed and unpacked."""
 
-import runpy
 import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
-SYSTEM = Path(__file__).parents[1] / "system"
-sys.path.insert(0, str(SYSTEM))
-SHARED = runpy.run_path(str(SYSTEM / "conftest.py"))
-globals().update({name: SHARED[name] for name in ("pytest_configure", "pytest_runtest_setup",
-                                                  "programs", "spin", "tools", "module_tools")})
-
-from builds import build_package  # noqa: E402
+from harness.builds import build_package
+from harness.tools import public_directory
 
 
 @pytest.fixture(scope="session")
@@ -26,6 +19,6 @@ def package() -> Path:
 @pytest.fixture(scope="session")
 def unpacked(package: Path) -> Iterator[Path]:
     """The package's files, away from the checkout."""
-    with SHARED["public_directory"]() as directory:
+    with public_directory() as directory:
         subprocess.run(["dpkg-deb", "--extract", package, directory], check=True)
         yield directory

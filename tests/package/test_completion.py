@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from help_text import read_helps
-from shells import Shell
+from .help_text import read_helps
+from .shells import Shell
 
 pytestmark = pytest.mark.unprivileged
 

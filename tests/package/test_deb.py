@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from builds import CHECKOUT, run
+from harness.builds import run
+from harness.paths import CHECKOUT
 
 
 @pytest.mark.unprivileged

@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from builds import CHECKOUT, commit, copy_sources, lend_objects, run
+from harness.builds import commit, copy_sources, lend_objects, run
+from harness.paths import CHECKOUT
 
 pytestmark = pytest.mark.unprivileged
 

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from builds import CHECKOUT
-from help_text import read_helps
+from harness.paths import CHECKOUT
+from .help_text import read_helps
 
 pytestmark = pytest.mark.unprivileged
 

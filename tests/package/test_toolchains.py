@@ -8,7 +8,8 @@ import subprocess
 
 import pytest
 
-from builds import CHECKOUT, ENVIRONMENT, run
+from harness.builds import ENVIRONMENT, run
+from harness.paths import CHECKOUT
 
 BUILD_DEPENDENCIES = [line.split()[0] for line in (CHECKOUT / "packages/build.txt").open()
                       if not line.startswith("#")]

@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 from _pytest.terminal import TerminalReporter
 
-from guests.cross import fetch_sysroot
-from guests.guest import Guest
-from guests.kernel import X86_SERIES
-from guests.limits import Limits
-from guests.machine import Machine, x86_machine
-from guests.pmu import Pmu
-from guests.pool import Pool
-from guests.power import power_machine
+from harness.guests.cross import fetch_sysroot
+from harness.guests.guest import Guest
+from harness.guests.kernel import X86_SERIES
+from harness.guests.limits import Limits
+from harness.guests.machine import Machine, x86_machine
+from harness.guests.pmu import Pmu
+from harness.guests.pool import Pool
+from harness.guests.power import power_machine
 
 POOL = Pool()
 
@@ -23,8 +23,6 @@ SYSTEMD_KERNEL = "6.1"
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "kernels(*series): the test is about these kernels only")
-    config.addinivalue_line("markers", "any_kernel(series): one kernel is enough, unless thorough")
     config.add_cleanup(POOL.close)
 
 

@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from guests.cache import cached
-from guests.guest import Guest
-from guests.host import SOURCES, run_tool
-from guests.pmu import Event, Pmu
-from guests.process import Process
-from guests.script import Sample
-from served import BRPROF, START_TIMEOUT
+from harness.guests.cache import cached
+from harness.guests.guest import Guest
+from harness.guests.host import SOURCES, run_tool
+from harness.guests.pmu import Event, Pmu
+from harness.guests.process import Process
+from harness.guests.script import Sample
+from .served import BRPROF, START_TIMEOUT
 
 Json = dict[str, Any]
 

@@ -2,14 +2,12 @@
 """A daemon that samples a whole guest."""
 
 import json
-import os
 import time
-from pathlib import Path
 from typing import Any
 
-from guests.guest import Guest
+from harness.guests.guest import Guest
+from harness.paths import BUILD
 
-BUILD = Path(os.environ.get("BRPROF_BUILD", Path(__file__).parents[2] / "build"))
 BRPROF = BUILD / "brprof"
 START_TIMEOUT = 180
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from guests.cache import cached
+from harness.guests.cache import cached
 
 
 @pytest.fixture(autouse=True)

@@ -6,9 +6,9 @@ import signal
 
 import pytest
 
-from guests.host import run_tool
-from guests.script import Branch, BranchType, Sample
-from served import BRPROF, START_TIMEOUT, Served
+from harness.guests.host import run_tool
+from harness.guests.script import Branch, BranchType, Sample
+from .served import BRPROF, START_TIMEOUT, Served
 
 ANY, COND, CALL_STACK = 1 << 3, 1 << 10, 1 << 11
 CALL = Branch(0x2010, 0x3000, type=BranchType.CALL)

@@ -3,9 +3,9 @@
 
 import pytest
 
-from scripted import TYPE_RAW
-from served import BRPROF, START_TIMEOUT, Served
-from test_service import export, service, status  # noqa: F401
+from .scripted import TYPE_RAW
+from .served import BRPROF, START_TIMEOUT, Served
+from .test_service import export, service, status  # noqa: F401
 
 
 def test_service_has_its_limits_excludes_a_unit_and_backs_off(service):  # noqa: F811

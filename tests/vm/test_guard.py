@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""A process that maps a device is never read. subjects/reader.c counts the reads.
+"""A process that maps a device is never read. programs/reader.c counts the reads.
 
 Readers are stopped between short runs. Being niced would not keep them from starving the daemon,
 since each command has a session, and so a scheduling group, of its own.
@@ -11,9 +11,9 @@ import time
 
 import pytest
 
-from guests.host import SOURCES, run_tool
-from guests.script import Branch, Sample
-from served import BRPROF, Served
+from harness.guests.host import SOURCES, run_tool
+from harness.guests.script import Branch, Sample
+from .served import BRPROF, Served
 
 DEVICE = ("/dev/mem", "0xa0000")
 MEMORY = ("-", "0")
@@ -36,7 +36,7 @@ class Reader:
         program = guest.shared / "reader"
         if not program.exists():
             run_tool("cc", "-O1", "-Wall", "-Wextra", "-Werror", "-o", program,
-                     SOURCES / "subjects/reader.c")
+                     SOURCES / "programs/reader.c")
         self._process = guest.start(f"echo $$ > {CGROUP}/cgroup.procs && exec {program} "
                                     + " ".join(arguments))
         self._process.wait_for_output("\n")
@@ -141,7 +141,7 @@ def test_a_process_whose_mark_does_not_fit_is_not_read(guest, scope):
 
     filler = guest.shared / "filler"
     run_tool("cc", "-O1", "-Wall", "-Wextra", "-Werror", "-o", filler,
-             SOURCES / "subjects/filler.c", "-lbpf")
+             SOURCES / "programs/filler.c", "-lbpf")
     guest.start([filler, str(room["id"])]).wait_for_output("full")
     reader = Reader(guest, *DEVICE)
 
@@ -156,7 +156,7 @@ def test_a_process_whose_mark_does_not_fit_is_not_read(guest, scope):
 @pytest.mark.kernels("6.1")
 def test_a_32_bit_program_gets_stacks_by_frame_pointer_and_no_branches(guest):
     program, output = guest.shared / "loop32", guest.shared / "loop32.brprof"
-    run_tool("cc", "-m32", "-nostdlib", "-static", "-o", program, SOURCES / "subjects/loop32.s")
+    run_tool("cc", "-m32", "-nostdlib", "-static", "-o", program, SOURCES / "programs/loop32.s")
     guest.run([BRPROF, "record", *LOOKAHEAD, "-o", output, "--", "prlimit", "--cpu=2", program],
               180)
 

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from guests.host import CHECKOUT, SOURCES, GuestError
-from guests.process import GuestTimeout, Result
+from harness.guests.host import SOURCES, GuestError
+from harness.guests.process import GuestTimeout, Result
+from harness.paths import CHECKOUT
 
 
 def test_guest_runs_the_named_kernel_on_two_cpus(guest, kernel):

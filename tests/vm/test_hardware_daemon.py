@@ -3,10 +3,10 @@
 
 import pytest
 
-from guests.script import Branch, Sample
-from scripted import (ARENA as A, COND, KERNEL, LISTEN, ROUNDS, TYPE_RAW, TYPE_SAVE, USER_BIT,
-                      install_subject, metrics, play)
-from served import Served
+from harness.guests.script import Branch, Sample
+from .scripted import (ARENA as A, COND, KERNEL, LISTEN, ROUNDS, TYPE_RAW, TYPE_SAVE, USER_BIT,
+                       install_subject, metrics, play)
+from .served import Served
 
 ONLINE = "/sys/devices/system/cpu/cpu1/online"
 

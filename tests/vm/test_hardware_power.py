@@ -5,9 +5,9 @@ from collections import Counter
 
 import pytest
 
-from guests.cross import cross_build, cross_compiler, fetch_sysroot
-from scripted import Recorded, install_subject
-from served import START_TIMEOUT
+from harness.guests.cross import cross_build, cross_compiler, fetch_sysroot
+from .scripted import Recorded, install_subject
+from .served import START_TIMEOUT
 
 CGROUP = "/sys/fs/cgroup/subject"
 EM_AARCH64 = 183

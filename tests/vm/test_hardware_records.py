@@ -3,13 +3,13 @@
 
 import pytest
 
-from guests.host import run_tool
-from guests.perf import fetch_perf
-from guests.script import Branch, BranchType, Sample
-from scripted import (ANY, ARENA as A, BRANCH_MISSES, CALL_STACK, COND, COUNTERS, KERNEL,
-                      KERNEL_BIT, NO_CYCLES, NO_FLAGS, ROUNDS, TYPE_HARDWARE, TYPE_RAW, TYPE_SAVE,
-                      USER_BIT, Recorded, install_subject, play, record_script, refusal)
-from served import BRPROF
+from harness.guests.host import run_tool
+from harness.guests.perf import fetch_perf
+from harness.guests.script import Branch, BranchType, Sample
+from .scripted import (ANY, ARENA as A, BRANCH_MISSES, CALL_STACK, COND, COUNTERS, KERNEL,
+                       KERNEL_BIT, NO_CYCLES, NO_FLAGS, ROUNDS, TYPE_HARDWARE, TYPE_RAW, TYPE_SAVE,
+                       USER_BIT, Recorded, install_subject, play, record_script, refusal)
+from .served import BRPROF
 
 SATURATED = 65535
 LOOP, SKIP, ABORT, ENTER = [(A + source, A + target) for source, target in

@@ -5,10 +5,10 @@ import math
 
 import pytest
 
-from guests.script import Branch
-from scripted import (ANY, ARENA as A, KERNEL, KERNEL_BIT, LISTEN, ROUNDS, USER_BIT, Profile,
-                      finish_recording, install_subject, metrics, start_recording)
-from served import Served
+from harness.guests.script import Branch
+from .scripted import (ANY, ARENA as A, KERNEL, KERNEL_BIT, LISTEN, ROUNDS, USER_BIT, Profile,
+                       finish_recording, install_subject, metrics, start_recording)
+from .served import Served
 
 # In each round the subject calls it three times, and two of the calls fail.
 FUNCTION = "__x64_sys_getpgid"

@@ -5,10 +5,10 @@ import signal
 
 import pytest
 
-from guests.script import Branch, BranchType, Sample
-from scripted import (ANY, ARENA as A, CYCLES, FREQUENCY, KERNEL_BIT, ROUNDS, TYPE_HARDWARE,
-                      TYPE_RAW, TYPE_SAVE, USER_BIT, finish_recording, install_subject,
-                      record_script, refusal, start_recording)
+from harness.guests.script import Branch, BranchType, Sample
+from .scripted import (ANY, ARENA as A, CYCLES, FREQUENCY, KERNEL_BIT, ROUNDS, TYPE_HARDWARE,
+                       TYPE_RAW, TYPE_SAVE, USER_BIT, finish_recording, install_subject,
+                       record_script, refusal, start_recording)
 
 EVERYTHING = ANY | USER_BIT | KERNEL_BIT
 RIGHT, WRONG = (A + 0x40, A + 0x10), (A + 0x80, A + 0x20)

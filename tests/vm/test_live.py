@@ -2,17 +2,15 @@
 """The live hardware source counts exactly what the test PMU gave to its program."""
 
 import json
-import os
 import re
 import signal
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
-from guests.script import Branch, BranchType, Sample
+from harness.guests.script import Branch, BranchType, Sample
+from harness.paths import BUILD
 
-BUILD = Path(os.environ.get("BRPROF_BUILD", Path(__file__).parents[2] / "build"))
 VERIFIER_LIMIT = 1_000_000
 KERNEL = 0xffffffff81000000
 LOAD_ON_BOTH_CPUS = "taskset 1 yes >/dev/null & taskset 2 yes >/dev/null & wait"

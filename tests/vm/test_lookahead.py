@@ -1,17 +1,11 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """The look-ahead interpreter's own tests, under the stricter verifiers of Debian's kernels."""
 
-import sys
-from pathlib import Path
-
 import pytest
 
-from served import START_TIMEOUT
-
-sys.path.append(str(Path(__file__).parents[1] / "lookahead"))
-pytest.register_assert_rewrite("traces")
-from test_in_kernel import *  # noqa: E402, F401, F403
-from traces import THOROUGH, Sampler  # noqa: E402
+from harness.lookahead.traces import THOROUGH, Sampler
+from system.lookahead.test_in_kernel import *  # noqa: F401, F403
+from .served import START_TIMEOUT
 
 
 class GuestSampler(Sampler):

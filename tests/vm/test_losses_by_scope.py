@@ -3,9 +3,9 @@
 
 import pytest
 
-from guests.script import Branch, Sample
-from served import Served
-from test_pmu_bpf import event, observer, programs  # noqa: F401
+from harness.guests.script import Branch, Sample
+from .served import Served
+from .test_pmu_bpf import event, observer, programs  # noqa: F401
 
 CGROUP = "/sys/fs/cgroup/losses"
 HARDWARE = ("--source", "hardware", "--event", "r20c4", "--period", "10000019",

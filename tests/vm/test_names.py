@@ -2,18 +2,16 @@
 """Names that need a machine of their own: modules, older kernels' BPF, and a confined service."""
 
 import json
-import os
 import re
 import subprocess
 import time
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
-BUILD = Path(os.environ.get("BRPROF_BUILD", ROOT / "build"))
-PROGRAMS = ROOT / "tests/names/programs"
+from harness.names import PROGRAMS
+from harness.paths import BUILD, CHECKOUT
+
 CONTAINER = "0123456789abcdef" * 4
 WORK = f"names-{CONTAINER}"
 ENOUGH_SAMPLES = 10
@@ -80,7 +78,7 @@ def test_daemon_that_cannot_change_its_user_names_only_what_a_units_user_may_rea
     guest.check(f"install -m 755 {built} /var/tmp/open; install -m 711 {built} /var/tmp/closed;"
                 f"install -m 755 {BUILD}/brprofd /var/tmp/brprofd")
     confinement = re.findall(r"^(?:\w*Capabilit|SystemCall|NoNew|Restrict|ProtectSystem).*",
-                             (ROOT / "systemd/brprofd.service.in").read_text(), re.M)
+                             (CHECKOUT / "systemd/brprofd.service.in").read_text(), re.M)
     units = {
         "names-daemon": ["Type=notify", "User=daemon", "RuntimeDirectory=names", *confinement,
                          "ExecStart=/var/tmp/brprofd --source stacks --listen off "

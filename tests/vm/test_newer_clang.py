@@ -7,9 +7,10 @@ import re
 
 import pytest
 
-from guests.host import CHECKOUT, run_tool
-from served import START_TIMEOUT
-from test_replay import by_caller, imported, write_recording
+from harness.guests.host import run_tool
+from harness.paths import CHECKOUT
+from .served import START_TIMEOUT
+from .test_replay import by_caller, imported, write_recording
 
 BUILD = CHECKOUT / "build" / "clang-19"
 BRPROF = BUILD / "brprof"

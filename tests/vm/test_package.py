@@ -4,16 +4,11 @@
 import json
 import re
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-from test_service import status
-
-sys.path.append(str(Path(__file__).parents[1] / "package"))
-
-from builds import build_package, run  # noqa: E402
+from harness.builds import build_package, run
+from .test_service import status
 
 CONFIGURATION = "/etc/brprof/brprofd.conf"
 HISTORY = "/var/lib/brprof/history.db"

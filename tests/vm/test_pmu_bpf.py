@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from guests.host import SOURCES, run_tool
-from guests.script import Branch, BranchType, Sample
+from harness.guests.host import SOURCES, run_tool
+from harness.guests.script import Branch, BranchType, Sample
 
 # From linux/perf_event.h.
 HARDWARE, RAW = 0, 4

@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from guests.host import run_tool
-from guests.script import Branch, BranchType, Sample
+from harness.guests.host import run_tool
+from harness.guests.script import Branch, BranchType, Sample
 
 KERNEL = 0xffffffff81000000
 PERIOD = 1000003

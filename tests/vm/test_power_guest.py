@@ -2,8 +2,8 @@
 
 import pytest
 
-from guests.cross import cross_compiler, cross_pkg_config
-from guests.host import SOURCES, run_tool
+from harness.guests.cross import cross_compiler, cross_pkg_config
+from harness.guests.host import SOURCES, run_tool
 
 USES_A_LIBRARY = b"""
 #include <sqlite3.h>

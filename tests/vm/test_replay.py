@@ -2,19 +2,14 @@
 """Older verifiers, and POWER's, accept the replay program, and it counts exactly there."""
 
 import json
-import sys
-from pathlib import Path
 
 import pytest
 
-from guests.cross import cross_build
-from served import BRPROF, START_TIMEOUT, Served
-
-sys.path.append(str(Path(__file__).parents[1] / "system"))
-
-from harness.model import sampled_program  # noqa: E402
-from harness.perf_file import as_file  # noqa: E402
-from harness.profile import Profile  # noqa: E402
+from harness.guests.cross import cross_build
+from harness.model import sampled_program
+from harness.perf_file import as_file
+from harness.profile import Profile
+from .served import BRPROF, START_TIMEOUT, Served
 
 RECORDING = "/tmp/perf.data"
 

@@ -5,12 +5,11 @@ import json
 import os
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
-CHECKOUT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("BRPROF_BUILD", CHECKOUT / "build"))
+from harness.paths import BUILD, CHECKOUT
+
 AS_STRANGER = "setpriv --reuid 64001 --regid 64001 --clear-groups"
 CAP_DAC_READ_SEARCH, CAP_SYS_CHROOT, CAP_SYS_PTRACE, CAP_SYS_ADMIN, CAP_SYSLOG = 2, 18, 19, 21, 34
 

@@ -2,16 +2,13 @@
 """The unwinder under Debian's kernels, whose verifiers and structures differ from newer ones."""
 
 import json
-import sys
 from pathlib import Path
 
 import pytest
 
-from guests.script import Branch, Sample
-from served import BRPROF, Served
-
-sys.path.append(str(Path(__file__).parents[1] / "unwind"))
-import subjects  # noqa: E402
+from harness import unwind
+from harness.guests.script import Branch, Sample
+from .served import BRPROF, Served
 
 PROFILE = Path("/tmp/unwind.brprof")
 LAYERS = Path("/tmp/unwind-layers")
@@ -20,7 +17,7 @@ UNTIL_KILLED = 600000
 
 @pytest.fixture
 def subject(guest):
-    return subjects.build(guest.shared / "subject")
+    return unwind.build(guest.shared / "subject")
 
 
 def exported(guest):
@@ -54,13 +51,13 @@ def test_look_ahead_has_whole_stacks_within_half_the_verifiers_limit(guest, on_o
     verified = max(map(int, counts.split()))
     print(f"verified {verified} instructions")
     assert verified < 500000
-    found = subjects.paths(exported(guest), on_overlay, lambda leaf: True)
-    assert found.most_common(1)[0][0] == f"call_kernel {subjects.START}"
+    found = unwind.paths(exported(guest), on_overlay, lambda leaf: True)
+    assert found.most_common(1)[0][0] == f"call_kernel {unwind.START}"
 
 
 @pytest.mark.any_kernel("6.1")
 def test_hardware_samples_are_unwound_only_as_far_as_an_nmi_has_time(guest, pmu, limits, subject):
-    whole = f"spin {'descend ' * 100}{subjects.START}"
+    whole = f"spin {'descend ' * 100}{unwind.START}"
     played = [Sample(0, [Branch(0x1010, 0x1000)])]
 
     def allow(rate, share_taken):
@@ -72,7 +69,7 @@ def test_hardware_samples_are_unwound_only_as_far_as_an_nmi_has_time(guest, pmu,
         pmu.play(played, comm="subject")
 
     def stacks():
-        return set(subjects.paths_to(daemon.profile(), subject))
+        return set(unwind.paths_to(daemon.profile(), subject))
 
     process = guest.start(["nice", "-n", 19, subject, "descend", UNTIL_KILLED, 100])
     limits.set(rate=100, percent=25)
@@ -80,13 +77,13 @@ def test_hardware_samples_are_unwound_only_as_far_as_an_nmi_has_time(guest, pmu,
     assert {event.exclude_callchain_user for event in pmu.events()} == {1}
 
     allow(rate=100, share_taken=0.95)
-    pmu.wait_until(lambda: subjects.lost(daemon.status(), "stacks_cut_time") >= 10)
-    assert pmu.wait_until(stacks) == {f"spin {subjects.CUT}"}
+    pmu.wait_until(lambda: unwind.lost(daemon.status(), "stacks_cut_time") >= 10)
+    assert pmu.wait_until(stacks) == {f"spin {unwind.CUT}"}
     daemon.process.wait_for_output("lower kernel.perf_event_max_sample_rate")
 
     # An emulator gets through only some of a hundred frames in the 300 us that this leaves.
     allow(rate=100000, share_taken=0)
-    pmu.wait_until(lambda: any(path.endswith(f"descend {subjects.CUT}") for path in stacks()))
+    pmu.wait_until(lambda: any(path.endswith(f"descend {unwind.CUT}") for path in stacks()))
 
     allow(rate=100, share_taken=0.5)
     pmu.wait_until(lambda: whole in stacks())

@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""How far look-ahead's profiles of real programs are from callgrind's exact counts."""
+
+import tempfile
+from pathlib import Path
+from statistics import mean
+
+from harness.accuracy import measure
+from harness.lookahead import workloads
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        results = [measure(name, Path(folder), 0.4, 8) for name in workloads.INTEGER]
+    print(f"mean: off by {mean(result.error for result in results):.1f} points, "
+          f"overlap {mean(result.overlap for result in results):.1f}%")
+
+
+if __name__ == "__main__":
+    main()

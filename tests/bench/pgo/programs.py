@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""The programs that the benchmark optimizes: their sources, and their two workloads."""
+
+import hashlib
+import tarfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.guests.cache import cached
+from harness.guests.debian import HOST_SUITE, find_mirror
+from harness.guests.host import run_tool
+
+HERE = Path(__file__).parent
+
+SQLITE_PATH = "pool/main/s/sqlite3/sqlite3_3.40.1.orig.tar.xz"
+SQLITE_SHA256 = "aaa776260ab4dc976db34aa7891819484c8676b5b2783123ebc6301e2ca5d655"
+LUA_PATH = "pool/main/l/lua5.4/lua5.4_5.4.4.orig.tar.gz"
+LUA_SHA256 = "164c7849653b80ae67bec4b7473b884bf5cc8d2dca05653475ec2ed27b9ebf61"
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    build: list[str]  # the compiler's arguments
+    train: list[str]  # the program's arguments, for some seconds
+    count: list[str]  # another workload, short enough for callgrind
+    time: list[str]  # the same, for about a second
+
+
+def unpack_from_debian(path: str, sha256: str, folder: Path) -> None:
+    archive = folder / Path(path).name
+    run_tool("curl", "-sSfo", archive, find_mirror(HOST_SUITE) + path)
+    if hashlib.sha256(archive.read_bytes()).hexdigest() != sha256:
+        raise ValueError(f"{archive.name} has the wrong checksum")
+    with tarfile.open(archive) as tar:
+        tar.extractall(folder)
+
+
+def workload(name: str, scale: int) -> list[str]:
+    return [str(HERE / "workloads" / name), str(scale)]
+
+
+def sqlite() -> Program:
+    def fetch(folder: Path) -> None:
+        unpack_from_debian(SQLITE_PATH, SQLITE_SHA256, folder)
+        run_tool(next(folder.glob("*/configure")), cwd=folder)
+        run_tool("make", "sqlite3.c", cwd=folder)
+
+    source = cached("sqlite", [SQLITE_SHA256], fetch)
+    return Program(
+        "sqlite", ["-DSQLITE_THREADSAFE=0", "-DSQLITE_OMIT_LOAD_EXTENSION", f"-I{source}",
+                   str(source / "sqlite3.c"), str(HERE / "run_sql.c")],
+        workload("train.sql", 100), workload("measure.sql", 1), workload("measure.sql", 30))
+
+
+def lua() -> Program:
+    def fetch(folder: Path) -> None:
+        unpack_from_debian(LUA_PATH, LUA_SHA256, folder)
+
+    source = next(cached("lua", [LUA_SHA256], fetch).glob("lua-*/src"))
+    files = sorted(str(file) for file in source.glob("*.c") if file.name != "luac.c")
+    repeatable = ["-Dluai_makeseed(L)=0", "-Dl_randomizePivot()=0"]
+    return Program("lua", ["-DLUA_USE_POSIX", *repeatable, *files, "-lm"],
+                   workload("train.lua", 200), workload("measure.lua", 1),
+                   workload("measure.lua", 60))
+
+
+PROGRAMS: dict[str, Callable[[], Program]] = {"sqlite": sqlite, "lua": lua}

@@ -1,0 +1,137 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""Limits that only a running daemon can reach. tests/unit has the others."""
+
+import os
+import signal
+import sys
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
+
+import pytest
+
+from harness.paths import PROGRAMS
+from harness.waiting import PATIENCE, wait_for
+from harness.workloads import compile_c
+from .rig import (STACKS, Worker, limits, recording_of, settled_samples, stopped, stored_samples,
+                  wait_for_history)
+
+needs_x86 = pytest.mark.skipif(os.uname().machine != "x86_64", reason="it needs look-ahead")
+
+# Each child tries to map a device, which marks it whether or not that works.
+MAP_DEVICES = """
+import contextlib, mmap, os, sys
+for _ in range(260):
+    if not os.fork():
+        with contextlib.suppress(OSError):
+            mmap.mmap(os.open(os.devnull, os.O_RDWR), 4096)
+        os.write(1, b"tried\\n")
+        os.read(0, 1)
+        os._exit(0)
+os.read(0, 1)
+"""
+
+MAP_CODE = """
+import mmap, sys
+for number in range(300):
+    with open(f"{sys.argv[1]}/code{number}", "w+b") as file:
+        file.truncate(4096)
+        mmap.mmap(file.fileno(), 4096, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_EXEC)
+"""
+
+MAP_MUCH = """
+import mmap
+pages = [mmap.mmap(-1, 4096, prot=mmap.PROT_READ | mmap.PROT_EXEC) for _ in range(9000)]
+print("mapped", flush=True)
+while True:
+    pass
+"""
+
+
+@pytest.fixture(scope="module")
+def excess(programs):
+    return compile_c(PROGRAMS / "excess.c", programs / "excess", "-O0")
+
+
+def test_process_with_too_many_mappings_is_counted_in_full(daemon, cgroup):
+    daemon.start("--cgroup", cgroup.path, *STACKS)
+    process = cgroup.start("many", sys.executable, "-S", "-c", MAP_MUCH)
+    process.wait_for_output("mapped")
+    daemon.wait_for_samples(daemon.status()["totals"]["samples"] + 100)
+    process.stop(signal.SIGKILL)
+    samples = settled_samples(daemon)
+    wait_for_history(daemon, samples)
+    assert daemon.profile().stacks().total() == samples
+    assert limits(daemon)["mappings"] >= 9000 - 8192
+
+
+def test_17th_large_request_and_one_that_is_too_large_are_refused_and_counted(daemon):
+    daemon.replay(recording_of(1))
+    with ExitStack() as stack:
+        for _ in range(17):
+            stack.enter_context(daemon.connect()).socket.sendall(b"x" * (33 << 10))
+        wait_for(lambda: limits(daemon)["large_requests"], "a refusal")
+    wait_for(lambda: daemon.metrics()["brprof_socket_connections"] == 0, "the hang-ups")
+    with daemon.connect() as client:
+        assert client.exchange(b"x" * (2 << 20))["error"] == "io.brprof.BadRequest"
+    assert daemon.status()["limits_reached"] == {"large_requests": 1, "request_size": 1}
+
+
+@needs_x86
+def test_processes_with_a_device_are_listed_up_to_256(daemon, cgroup):
+    daemon.start("--cgroup", cgroup.path, "--source", "lookahead")
+    cgroup.start("many", sys.executable, "-S", "-c", MAP_DEVICES).wait_for_output("tried", 260)
+    wait_for(lambda: limits(daemon)["guard_names"] == 260 - 256, "the notices")
+    assert len(daemon.status()["excluded"]) == 256
+
+
+@needs_x86
+def test_requests_for_unwind_tables_that_find_no_room_are_counted(daemon, tools, cgroup):
+    daemon.start("--cgroup", cgroup.path, "--source", "lookahead")
+    with stopped(daemon):
+        assert cgroup.start("many", sys.executable, "-S", "-c", MAP_CODE,
+                            tools.directory).wait().status == 0
+    wait_for(lambda: "unwind_queue" in daemon.status()["limits_reached"], "a drain")
+
+
+@needs_x86
+def test_processes_that_find_no_room_to_wait_for_vetting_are_counted(daemon, cgroup, excess):
+    """Their parent is older than the daemon, so nothing is known of what they map."""
+    parent = Worker(cgroup.start("many", excess, "processes"))
+    daemon.start("--cgroup", cgroup.path, "--source", "lookahead", "-F", 9999)
+    with stopped(daemon):
+        parent.work()
+    wait_for(lambda: limits(daemon)["guard_queue"], "the notices")
+
+
+def test_writer_that_is_stuck_is_ended_and_the_next_one_writes_all(daemon, spin, tools, meddler):
+    """Opening a FIFO takes for ever."""
+    target = Worker.start(tools, spin)
+    meddler.knobs[meddler.HURRY] = 300
+    daemon.start("--pid", target.pid, *STACKS, "--flush-interval", "100ms", env=meddler.env)
+    os.mkfifo(daemon.state / "fifo")
+    (daemon.state / "fifo").replace(daemon.state / "reserve")
+    target.work()
+    samples = settled_samples(daemon)
+    wait_for(lambda: limits(daemon)["writer_time"], "the writer's end")
+    daemon.process.wait_for_output("the history's writer stalled")
+
+    # With both ends open, no writer waits on it any more, and a sound one may take its time.
+    with open(daemon.state / "reserve", "r+b", buffering=0):
+        (daemon.state / "reserve").unlink()
+        meddler.knobs[meddler.HURRY] = 0
+        daemon.process.wait_for_output("the history is being written again")
+        wait_for(lambda: stored_samples(daemon) == samples, "the counts")
+
+
+def test_pprof_window_of_a_million_rows_is_refused_and_counted(daemon, tools, excess):
+    """A step gives 2,000 stacks, each with over 100 frames that no other has."""
+    target = Worker(tools.start(excess, "stacks"))
+    daemon.start("--pid", target.pid, "--source", "stacks", "-F", 19999, "--drain-interval", "50ms",
+                 "--pprof")
+    with closing(HTTPConnection(daemon.status()["listen"], timeout=PATIENCE)) as client:
+        client.request("GET", "/debug/pprof/profile?seconds=300")
+        wait_for(lambda: target.work() or settled_samples(daemon) and limits(daemon)["pprof_rows"],
+                 "a million rows")
+        response = client.getresponse()
+        assert response.status == 503 and b"too many stacks" in response.read()
+    daemon.process.kill()  # writing all that would take seconds

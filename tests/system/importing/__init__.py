@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""brprof import, and the counting that it shares with live sampling."""

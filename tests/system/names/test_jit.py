@@ -1,0 +1,107 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""Generated code is named from its process's perf-PID.map, and from nothing planted there."""
+
+import os
+
+import pytest
+
+from harness.names import follow, leaves, profile_with, record, share, step
+from harness.users import ALICE, BOB
+
+LINE = "10000000 6 planted\n"
+
+# The map of a process that is run so can be reached only through its namespaces.
+PRIVATE_TMP = ("unshare", "-m", "sh", "-c",
+               'exec 3<"$0"; mount -t tmpfs x /tmp && cat <&3 >/tmp/app && chmod 755 /tmp/app && '
+               'exec "$@"')
+
+
+def as_alice(program, *steps):
+    return (*PRIVATE_TMP, program, "setpriv", f"--reuid={ALICE.uid}", f"--regid={ALICE.gid}",
+            "--clear-groups", "/tmp/app", *steps)
+
+
+def test_map_is_read_after_a_brief_command_has_ended(tools, alpha):
+    profile = record(tools, alpha, "announce=LazyCompile:*fib app.js:1", "generated=100")
+    os.unlink(f"/tmp/perf-{profile.process(comm='alpha')['pid']}.map")
+    assert share("LazyCompile:*fib app.js:1", *profile.processes) > 0.9
+
+
+def test_one_map_serves_a_process_under_all_of_its_names(tools, alpha):
+    profile = record(tools, alpha, "announce=fib", "generated=100", "name=worker", "generated=100")
+    os.unlink(f"/tmp/perf-{profile.process(comm='worker')['pid']}.map")
+    for comm in "alpha", "worker":
+        assert share("fib", profile.process(comm=comm)) > 0.9
+
+
+def test_code_without_a_map_has_no_file(tools, alpha):
+    stacks = record(tools, alpha, "generated=50").all("stacks")
+    assert {tuple(stack["frames"][0]) for stack in stacks
+            if stack["frames"][0]["address"].startswith("0x1000000")} == {("address", "context")}
+
+
+def test_map_is_found_by_the_inner_pid_in_the_inner_tmp(tools, daemon, alpha):
+    process = follow(tools, daemon, "unshare", "-pf",
+                     *as_alice(alpha, "wait=ready", "announce=inner", "generated=100", "wait=done"))
+    step(process, "done")
+    assert share("inner", *profile_with(daemon, "inner").processes) > 0.9
+
+
+def test_reused_address_keeps_old_names_and_gets_the_new_one_once_that_is_sure(tools, daemon,
+                                                                               alpha):
+    process = follow(tools, daemon, *as_alice(
+        alpha, "wait=ready", "announce=old", "generated=100", "wait=first", "generated=50",
+        "announce=new", "generated=50", "wait=second", "generated=100", "wait=third"))
+    counts = []
+    for word, name in ("first", "old"), ("second", None), ("third", "new"):
+        step(process, word)
+        counts.append(leaves(*profile_with(daemon, name).processes))
+    assert counts[0]["old"] == counts[1]["old"] == counts[2]["old"]
+    assert counts[1]["new"] == 0
+    assert counts[2][None] >= counts[1][None]
+
+
+def owned_by(user, mode=0o644):
+    def plant(path):
+        with open(path, "w") as file:
+            file.write(LINE)
+        os.chown(path, user, user)
+        os.chmod(path, mode)
+
+    return plant
+
+
+def link(path):
+    owned_by(ALICE.uid)(f"{path}.target")
+    os.symlink(f"{os.path.basename(path)}.target", path)
+
+
+def stale(path):
+    owned_by(ALICE.uid)(path)
+    os.utime(path, (1, 1))
+
+
+def huge(path):
+    owned_by(ALICE.uid)(path)
+    os.truncate(path, 1 << 40)
+
+
+def noise(path):
+    owned_by(ALICE.uid)(path)
+    with open(path, "wb") as file:
+        file.write(b"10000000\n10000000 6\nzz\n" + b"x" * 10**6 + b"\n\xff\n10000000 6 unfinished")
+
+
+@pytest.mark.parametrize("plant, name", [
+    (owned_by(ALICE.uid), "planted"), (owned_by(BOB.uid), None), (owned_by(0, 0o600), None),
+    (os.mkfifo, None), (link, None), (stale, None), (huge, None), (noise, None),
+], ids=["own", "foreign", "secret", "fifo", "link", "stale", "huge", "noise"])
+def test_only_a_plain_fresh_file_of_the_user_is_believed(tools, daemon, alpha, plant, name):
+    process = follow(tools, daemon,
+                     *as_alice(alpha, "wait=ready", "generated=100", "spin=50", "wait=done"))
+    plant(f"/proc/{process.pid}/root/tmp/perf-{process.pid}.map")
+    step(process, "done")
+    profile = profile_with(daemon, "alpha", samples=10)
+    assert {stack["frames"][0].get("symbol") for stack in profile.all("stacks")
+            if stack["frames"][0]["address"].startswith("0x1000000")} == {name}
+    assert "cannot read" not in daemon.process.stderr

@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""An optimizer's export replaces an earlier one, and nothing else in a build directory."""
+
+from .builds import record
+
+
+def test_an_export_can_be_written_again_but_not_over_a_source(tools, app):
+    record(tools, app.program, options=("--callers=4",))
+    source = tools.write("main.c", "int main(void) {}\n")
+    for kind in "bolt", "llvm", "llvm-cs", "gcc":
+        command = ("export", "-f", kind, "--binary", app.binary, "-i", tools.profile_path, "-o")
+        tools.brprof(*command, kind)
+        tools.brprof(*command, kind)
+        assert "will not replace" in tools.try_brprof(*command, source).complaint()
+    assert source.read_text() == "int main(void) {}\n"
