@@ -15,7 +15,7 @@ struct settings {
 	bool by_line, all, att_syntax, json;
 	uint64_t limit;
 	uint64_t width;
-	struct source_settings sources;
+	struct source_file_settings source_files;
 };
 
 #define AT(field) offsetof(struct settings, field)
@@ -73,7 +73,7 @@ static int choose_functions(const struct settings *settings, struct dict *functi
 }
 
 static void write_functions(const struct settings *settings, const struct selection *selection,
-			    const struct code_index *code_index, struct sources *sources,
+			    const struct code_index *code_index, struct source_cache *cache,
 			    const struct dict *functions)
 {
 	AUTO_JSON json *document = json_of_selection(selection);
@@ -81,9 +81,8 @@ static void write_functions(const struct settings *settings, const struct select
 
 	json_set(document, "left_out", json_of_omissions(code_index, ANNOTATION_WANTS));
 	for (uint32_t i = 0; i < min(functions->count, settings->limit); i++) {
-		AUTO_ANNOTATION struct annotation annotation =
-			annotate(code_index, sources, dict_row(functions, i),
-				 settings->all || settings->json);
+		AUTO_ANNOTATION struct annotation annotation = annotate(
+			code_index, cache, dict_row(functions, i), settings->all || settings->json);
 
 		if (settings->json) {
 			json_append(list, json_of_annotation(&annotation));
@@ -100,22 +99,26 @@ static int run(const struct settings *settings, const struct input *input)
 {
 	AUTO_SELECTION struct selection selection = { 0 };
 	CLEANUP(code_index_free) struct code_index *code_index = NULL;
-	CLEANUP(sources_free) struct sources *sources = NULL;
+	CLEANUP(source_cache_free) struct source_cache *cache = NULL;
 	AUTO_DICT struct dict functions = { 0 };
 	int r;
 
-	r = sources_new(&settings->sources, &sources) ?: input_load(input, &selection);
+	r = source_cache_new(&settings->source_files, &cache);
+	if (r < 0)
+		return r;
+	r = input_load(input, &selection);
 	if (r < 0)
 		return r;
 
 	functions = hot_functions(selection.sum);
-	r = choose_functions(settings, &functions)
-		    ?: code_index_new(&selection, input->symbols, settings->att_syntax,
-				      &code_index);
+	r = choose_functions(settings, &functions);
+	if (r < 0)
+		return r;
+	r = code_index_new(&selection, input->symbols, settings->att_syntax, &code_index);
 	if (r < 0)
 		return r;
 
-	write_functions(settings, &selection, code_index, sources, &functions);
+	write_functions(settings, &selection, code_index, cache, &functions);
 	return 0;
 }
 
@@ -125,13 +128,13 @@ int command_annotate(int argc, char **argv)
 	struct input input = { 0 };
 	const struct option_group groups[] = {
 		{ .specs = options, .settings = &settings },
-		{ .specs = source_options, .settings = &settings.sources },
+		{ .specs = source_file_options, .settings = &settings.source_files },
 		INPUT_GROUPS(&input),
 		{ 0 },
 	};
 	int r;
 
-	settings.function = input_parse_with_operand(&usage, groups, &input, argc, argv);
+	input_parse(&usage, groups, &input, argc, argv, &settings.function);
 	if (settings.function && !*settings.function)
 		usage_error(&usage, "the function's name is empty");
 	terminal_force_width(settings.width);

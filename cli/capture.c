@@ -10,7 +10,7 @@
 #include "lib/source/sampling.h"
 #include "lib/store/store.h"
 
-/* The daemon waits a few seconds at each, if it is still reading the binaries. */
+/* At each attempt the daemon waits a few seconds, if it is still reading the binaries. */
 #define FETCH_ATTEMPTS 20
 
 struct settings {
@@ -19,9 +19,9 @@ struct settings {
 	uint64_t pid;
 	char output[OPTION_TEXT_SIZE];
 	char socket[OPTION_TEXT_SIZE];
-	json *parameters; /* the options that are the daemon's business, as they were typed */
+	json *parameters; /* the options for the daemon, as they were typed */
 	uint64_t id;
-	uint64_t samples; /* 0 if it was ended by hanging up */
+	uint64_t samples; /* 0 if the capture was ended by hanging up */
 };
 
 #define AT(field) offsetof(struct settings, field)
@@ -64,7 +64,7 @@ static int take_reply(json *reply, void *context)
 	return 0;
 }
 
-/* Hanging up is what ends a capture early. */
+/* Waits for the capture to end. A signal closes the connection, which ends it early. */
 static int run_capture(struct settings *settings)
 {
 	struct sigaction once = { .sa_handler = on_signal, .sa_flags = SA_RESETHAND };
@@ -95,15 +95,11 @@ static int sum_counters(const struct buffer *image, struct counters *totals)
 		return r;
 
 	*totals = (struct counters){ 0 };
-	for (size_t i = 0; i < profiles.count; i++) {
-		struct counters counters = profile_totals(profiles.items[i]);
-
-		counters_add(totals, &counters);
-	}
+	add_profile_totals(totals, &profiles);
 	return 0;
 }
 
-/* The file has the capture's windows as the history has them, so the two can be merged. */
+/* Downloads the capture's windows as the history has them, so that the two can be merged. */
 static int fetch(const struct settings *settings, struct buffer *image, struct counters *totals)
 {
 	for (int attempt = 0; attempt < FETCH_ATTEMPTS; attempt++) {

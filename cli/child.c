@@ -29,7 +29,7 @@ int child_prepare(struct child *child, char **argv, int out)
 	ours = ends[0];
 	theirs = ends[1];
 
-	/* If this is ignored, as a parent may have left it, the exit status is thrown away. */
+	/* If SIGCHLD is ignored, as a parent may have left it, the exit status is thrown away. */
 	signal(SIGCHLD, SIG_DFL);
 	pid = fork();
 	if (pid < 0)
@@ -65,7 +65,7 @@ int child_wait(struct child *child)
 	return WIFSIGNALED(status) ? SIGNAL_STATUS_BASE + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-void child_dismiss(struct child *child)
+void child_cancel(struct child *child)
 {
 	if (!child->pid || child->channel < 0)
 		return;

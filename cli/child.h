@@ -13,16 +13,16 @@ struct child {
 };
 
 /*
- * Call it before anything changes this process's signal mask or limits. The command's standard
- * output is `out`.
+ * Forks the child, with `out` as its standard output. Call it before anything changes this
+ * process's signal mask or limits.
  */
 int child_prepare(struct child *child, char **argv, int out);
 
-/* Returns when the command is running, or has failed to. */
+/* Lets the child exec, and returns when the command is running or has failed to start. */
 int child_release(struct child *child);
 
-/* Waits for its end, and gives the exit status that a shell would. */
+/* Waits for the child to end, and gives the exit status that a shell would. */
 int child_wait(struct child *child);
 
 /* Ends a child that was never released. */
-void child_dismiss(struct child *child);
+void child_cancel(struct child *child);

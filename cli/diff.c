@@ -34,16 +34,17 @@ static int parse_range(const char *text, void *field)
 	const char *mark = strstr(text, RANGE_MARK);
 	struct time_range range = { .text = text };
 	AUTO_FREE char *since = NULL;
-	int r = 0;
+	int r;
 
 	if (!mark || streq(text, RANGE_MARK))
 		return fail(-EINVAL, "'%s' is not a range of time such as 2h..1h or 1h..", text);
 
 	since = must(strndup(text, mark - text));
-	if (*since)
-		r = parse_time(since, &range.since);
-	if (r >= 0 && mark[strlen(RANGE_MARK)])
-		r = parse_time(mark + strlen(RANGE_MARK), &range.until);
+	mark += strlen(RANGE_MARK);
+	r = *since ? parse_time(since, &range.since) : 0;
+	if (r < 0)
+		return r;
+	r = *mark ? parse_time(mark, &range.until) : 0;
 	if (r < 0)
 		return r;
 	if (range.until && range.since >= range.until)
@@ -166,7 +167,7 @@ static int leave_out_shared_windows(const struct input *input, const struct time
 	return 0;
 }
 
-/* A check must not pass because it could not have failed. */
+/* Fails if --fail-above has too little to judge by, so that it cannot pass for lack of data. */
 static int check_evidence(const struct diff *diff, const char *const *labels)
 {
 	struct counters totals[SIDE_COUNT];
@@ -185,7 +186,7 @@ static int check_evidence(const struct diff *diff, const char *const *labels)
 	return 0;
 }
 
-static int judge(const struct diff *diff, double allowed)
+static int check_limit(const struct diff *diff, double allowed)
 {
 	const struct change *worst = NULL;
 	AUTO_FREE char *name = NULL;
@@ -202,26 +203,37 @@ static int judge(const struct diff *diff, double allowed)
 	return EXIT_FAILURE;
 }
 
+static int load_sides(const struct settings *settings, const struct input *input, char **files,
+		      struct selection **selections)
+{
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		int r = load_side(input, *files ? files[side] : NULL, &settings->ranges[side],
+				  selections[side]);
+
+		if (r < 0)
+			return r;
+	}
+	return *files ? 0 : leave_out_shared_windows(input, settings->ranges, selections);
+}
+
 static int run(const struct settings *settings, const struct input *input, char **files)
 {
 	AUTO_SELECTION struct selection before = { 0 }, after = { 0 };
 	struct selection *selections[] = { &before, &after };
 	struct diff_settings output = { .limit = settings->limit };
 	AUTO_DIFF struct diff diff = { 0 };
-	int r = 0;
+	int r;
 
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		output.labels[side] = *files ? files[side] : settings->ranges[side].text;
 	progress_start(PROGRESS_OWN_LINE);
-	for (enum side side = 0; side < SIDE_COUNT && r >= 0; side++) {
-		const char *file = *files ? files[side] : NULL;
-
-		output.labels[side] = file ?: settings->ranges[side].text;
-		r = load_side(input, file, &settings->ranges[side], selections[side]);
+	r = load_sides(settings, input, files, selections);
+	if (r < 0) {
+		progress_stop();
+		return log_failure(r);
 	}
-	if (r >= 0 && !*files)
-		r = leave_out_shared_windows(input, settings->ranges, selections);
 	progress_stage(0, "comparing");
-	if (r >= 0)
-		r = diff_profiles(&before, &after, &diff);
+	r = diff_profiles(&before, &after, &diff);
 	progress_stop();
 	if (r < 0)
 		return log_failure(r);
@@ -229,7 +241,7 @@ static int run(const struct settings *settings, const struct input *input, char 
 	(settings->json ? diff_print_json : diff_print)(&diff, &output, stdout);
 	fflush(stdout);
 	r = settings->fail_above < 0 ? 0 : check_evidence(&diff, output.labels);
-	return r < 0 ? log_failure(r) : judge(&diff, settings->fail_above);
+	return r < 0 ? log_failure(r) : check_limit(&diff, settings->fail_above);
 }
 
 int command_diff(int argc, char **argv)

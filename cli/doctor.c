@@ -66,11 +66,14 @@ static int try_source(enum source source)
 	struct sampling sampling = { .frequency = DAEMON_FREQUENCY, .callers = 2, .memory = MIB };
 	CLEANUP(aggregator_free) struct aggregator *aggregator = NULL;
 	struct plan plan;
+	int r;
 
 	if (source == SOURCE_SNAPSHOT)
 		fill_text(sampling.at, sizeof(sampling.at), "tracepoint:sched_switch");
-	return source_probe(source, &sampling, SCOPE_TREE, &plan)
-		       ?: aggregator_open(&plan.bpf, &aggregator);
+	r = source_probe(source, &sampling, SCOPE_TREE, &plan);
+	if (r < 0)
+		return r;
+	return aggregator_open(&plan.bpf, &aggregator);
 }
 
 static void advise(enum source source)
@@ -94,7 +97,7 @@ static const char *remark(enum source source, bool best)
 	return best && source != SOURCE_SNAPSHOT ? ", and auto picks it" : "";
 }
 
-/* Gives whether any works. */
+/* Prints a line for each branch source, and gives whether any works. */
 static bool print_sources(void)
 {
 	bool any = false;
@@ -129,6 +132,13 @@ static void print_names(void)
 	kallsyms_free(symbols);
 }
 
+static int check_privileges(void)
+{
+	int r = check_bpf_privileges();
+
+	return r < 0 ? r : check_perf_privileges();
+}
+
 int command_doctor(int argc, char **argv)
 {
 	bool works;
@@ -138,7 +148,7 @@ int command_doctor(int argc, char **argv)
 	print_machine();
 	putchar('\n');
 
-	r = check_bpf_privileges() ?: check_perf_privileges();
+	r = check_privileges();
 	if (r < 0) {
 		print_field(stdout, "Sources", "none can be tried: %s", error_text(r));
 		return EXIT_FAILURE;

@@ -15,7 +15,7 @@ struct settings {
 	char output[OPTION_TEXT_SIZE];
 	char binary[OPTION_TEXT_SIZE];
 	char event[OPTION_TEXT_SIZE];
-	struct source_settings sources;
+	struct source_file_settings source_files;
 };
 
 static int parse_format(const char *text, void *field)
@@ -65,10 +65,13 @@ static int export_selection(const struct settings *settings, const struct input 
 			    struct output *output)
 {
 	AUTO_SELECTION struct selection selection = { 0 };
-	struct export_request request = { &selection, *input->symbols ? input->symbols : NULL,
-					  output->stream, &settings->sources };
-	int r = load(input, &selection, NULL, false, output->stream)
-			?: settings->format->write(&request);
+	struct export_request request = { &selection, input->symbols, output->stream,
+					  &settings->source_files };
+	int r = load(input, &selection, NULL, false, output->stream);
+
+	if (r < 0)
+		return r;
+	r = settings->format->write(&request);
 
 	return r < 0 ? r : output_commit(output);
 }
@@ -82,10 +85,13 @@ static int export_binary(const struct settings *settings, const struct input *in
 	struct optimizer_request request = { &selection.parts, &subject, settings->event, output };
 	int r;
 
-	r = subject_open(&subject, settings->binary, *input->symbols ? input->symbols : NULL,
-			 optimizer->needs_dwarf);
-	r = r ?: load(input, &selection, &subject, optimizer->by_caller, output->stream);
-	return r ?: optimizer_export(optimizer, &request);
+	r = subject_open(&subject, settings->binary, input->symbols, optimizer->needs_dwarf);
+	if (r < 0)
+		return r;
+	r = load(input, &selection, &subject, optimizer->by_caller, output->stream);
+	if (r < 0)
+		return r;
+	return optimizer_export(optimizer, &request);
 }
 
 static int check_previous(const struct output *output)
@@ -145,13 +151,13 @@ int command_export(int argc, char **argv)
 	struct input input = { 0 };
 	const struct option_group groups[] = {
 		{ .specs = options, .settings = &settings },
-		{ .specs = source_options, .settings = &settings.sources },
+		{ .specs = source_file_options, .settings = &settings.source_files },
 		INPUT_GROUPS(&input),
 		{ 0 },
 	};
 	int r;
 
-	input_parse(&usage, groups, &input, argc, argv);
+	input_parse(&usage, groups, &input, argc, argv, NULL);
 	check_settings(&settings, &input);
 
 	r = export(&settings, &input);

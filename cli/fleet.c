@@ -32,7 +32,7 @@ struct action {
 	const char *name;
 	struct usage usage;
 	const struct option_spec *options;
-	bool reads; /* so it takes filters, and one URL */
+	bool reads; /* it takes filters, and only one URL */
 	int (*run)(struct settings *settings, const struct usage *usage);
 };
 
@@ -43,19 +43,21 @@ static int add_url(const char *text, void *field)
 	return fleet_parse_url(text, APPEND(settings->urls, settings->url_count));
 }
 
+/* Connects to one of the nodes that were given, and closes the previous connection. */
 static int open_node(const struct settings *settings, size_t number, struct clickhouse **server)
 {
 	struct fleet_address address = settings->address;
 
+	clickhouse_close(TAKE(*server));
 	address.url = settings->urls[number];
-	return clickhouse_open(&address, FLEET_PATIENCE, server);
+	return clickhouse_open(&address, FLEET_TIMEOUT, server);
 }
 
 static int run_init(struct settings *settings, const struct usage *usage)
 {
 	const char *cluster = *settings->cluster ? settings->cluster : NULL;
 	CLEANUP(clickhouse_close) struct clickhouse *server = NULL;
-	int r = 0;
+	int r;
 
 	if (cluster && !fleet_is_identifier(cluster))
 		usage_error(usage, "--cluster: a name has up to %d letters, digits, _ and -",
@@ -63,19 +65,18 @@ static int run_init(struct settings *settings, const struct usage *usage)
 	if (!cluster && settings->url_count > 1)
 		usage_error(usage, "several nodes need --cluster");
 
-	for (size_t i = 0; i < settings->url_count && r >= 0; i++) {
+	for (size_t i = 0; i < settings->url_count; i++) {
 		const struct fleet_url *url = &settings->urls[i];
 
-		clickhouse_close(TAKE(server));
-		r = open_node(settings, i, &server)
-			    ?: fleet_create_tables(server, url->database, cluster);
-		if (r >= 0)
-			log_info("the database %s at %s has its tables", url->database, url->base);
+		r = open_node(settings, i, &server);
+		if (r < 0)
+			return r;
+		r = fleet_create_tables(server, url->database, cluster);
+		if (r < 0)
+			return r;
+		log_info("the database %s at %s has its tables", url->database, url->base);
 	}
-	if (r < 0 || !cluster)
-		return r;
-
-	r = fleet_check_tables(server);
+	r = cluster ? fleet_check_tables(server) : 0;
 	if (r < 0)
 		log_warning("the cluster is not ready until this has been run for each node: %s",
 			    error_text(r));
@@ -88,16 +89,20 @@ static int run_expire(struct settings *settings, const struct usage *usage)
 	uint64_t first_kept = settings->before / DAY, deleted = 0, left = 0;
 	time_t midnight = (time_t)(first_kept * (DAY / SECOND));
 	char date[sizeof("2026-01-31")] = "";
-	int r = 0;
+	int r;
 
 	if (!settings->before)
 		usage_error(usage, "give --before");
 
-	for (size_t i = 0; i < settings->url_count && r >= 0; i++) {
-		clickhouse_close(TAKE(server));
-		r = open_node(settings, i, &server) ?: fleet_expire(server, first_kept, &deleted);
+	for (size_t i = 0; i < settings->url_count; i++) {
+		r = open_node(settings, i, &server);
+		if (r < 0)
+			return r;
+		r = fleet_expire(server, first_kept, &deleted);
+		if (r < 0)
+			return r;
 	}
-	r = r ?: fleet_count_before(server, first_kept, &left);
+	r = fleet_count_before(server, first_kept, &left);
 	if (r < 0)
 		return r;
 
@@ -157,8 +162,12 @@ static int run_list(struct settings *settings, const struct usage *usage)
 	/* The entries of different modes are never added. */
 	settings->filter.mode = settings->filter.mode ?: MODE_HISTORY + 1;
 	r = open_node(settings, 0, &server);
-	r = r ?: choice_make(&choice, server, &settings->filter, &settings->scope);
-	r = r ?: fleet_list_binaries(&choice, &binaries, &count);
+	if (r < 0)
+		return r;
+	r = choice_make(&choice, server, &settings->filter, &settings->scope);
+	if (r < 0)
+		return r;
+	r = fleet_list_binaries(&choice, &binaries, &count);
 	if (r < 0)
 		return r;
 
@@ -169,7 +178,7 @@ static int run_list(struct settings *settings, const struct usage *usage)
 	return 0;
 }
 
-/* Whole days are deleted, so nobody means minutes by "6m". */
+/* Refuses "6m" as ambiguous: only whole days are deleted, so nobody means minutes by it. */
 static int parse_expiry(const char *text, void *field)
 {
 	int count_length = 0, length = 0;
@@ -220,8 +229,8 @@ static const struct action actions[] = {
 	  { "brprof fleet list", "URL [FILTER...]", "Shows the binaries with the most samples.",
 	    "  brprof fleet list http://localhost:8123 --since 24h --label env=prod\n" },
 	  list_options,
-	  true,
-	  run_list },
+	  .reads = true,
+	  .run = run_list },
 	{ "expire",
 	  { "brprof fleet expire", "--before T URL...",
 	    "Deletes old days for good. For a cluster, give the URL of each node.",

@@ -21,7 +21,10 @@ static const struct usage usage = {
 	.reads_files = true,
 };
 
-/* If neither file is what it should be, the two may have been swapped, and the input says more. */
+/*
+ * Opens the output. If that is refused and the input is no recording, the two may have been
+ * swapped, so the input's error is the one reported.
+ */
 static int open_output(struct output *output, const char *path, const char *input)
 {
 	CLEANUP(perf_file_free) struct perf_file *file = NULL;
@@ -61,9 +64,11 @@ int command_import(int argc, char **argv)
 
 	progress_start(PROGRESS_OWN_LINE);
 	r = open_output(&output, path, argv[first]);
-	if (r >= 0)
-		r = import_recording(argv[first], sampling.callers, &profiles);
-	if (r >= 0)
-		r = profile_file_write(&output, &profiles);
+	if (r < 0)
+		return log_failure(r);
+	r = import_recording(argv[first], sampling.callers, &profiles);
+	if (r < 0)
+		return log_failure(r);
+	r = profile_file_write(&output, &profiles);
 	return r < 0 ? log_failure(r) : EXIT_SUCCESS;
 }

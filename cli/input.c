@@ -61,33 +61,19 @@ void input_check(const struct usage *usage, const struct input *input)
 		usage_error(usage, "--since is later than --until");
 }
 
-static void check(const struct usage *usage, const struct input *input, const char *surplus)
-{
-	if (surplus)
-		usage_error(usage, "unexpected argument '%s'; a profile file is given with -i",
-			    surplus);
-	input_check(usage, input);
-}
-
 void input_parse(const struct usage *usage, const struct option_group *groups,
-		 const struct input *input, int argc, char **argv)
+		 const struct input *input, int argc, char **argv, const char **operand)
 {
-	int first;
+	char **rest;
 
 	options_reset(groups);
-	first = options_parse(usage, groups, argc, argv);
-	check(usage, input, argv[first]);
-}
-
-const char *input_parse_with_operand(const struct usage *usage, const struct option_group *groups,
-				     const struct input *input, int argc, char **argv)
-{
-	int first;
-
-	options_reset(groups);
-	first = options_parse(usage, groups, argc, argv);
-	check(usage, input, first < argc ? argv[first + 1] : NULL);
-	return argv[first];
+	rest = argv + options_parse(usage, groups, argc, argv);
+	if (operand)
+		*operand = *rest ? *rest++ : NULL;
+	if (*rest)
+		usage_error(usage, "unexpected argument '%s'; a profile file is given with -i",
+			    *rest);
+	input_check(usage, input);
 }
 
 static void set_time(json *object, const char *key, uint64_t time)
@@ -98,7 +84,7 @@ static void set_time(json *object, const char *key, uint64_t time)
 		json_set_text(object, key, text);
 }
 
-/* JSON cannot carry bytes that are not UTF-8, so those are left to the filter at this end. */
+/* JSON cannot carry a name that is not UTF-8, so such a name is filtered by the client alone. */
 static void set_name(json *object, const char *key, const char *name)
 {
 	AUTO_FREE char *valid = text_valid(name);
@@ -141,7 +127,7 @@ static int open_input(const struct input *input, const struct filter *filter, st
 	return r < 0 ? r : store_open_image(image, store);
 }
 
-/* Unless the user asks for more, a profile reads the same on every machine. */
+/* Looks up names and lines only on request, so that a profile reads the same on every machine. */
 static int resolve(const struct input *input, struct selection *selection)
 {
 	CLEANUP(finder_free) struct finder *finder = NULL;
@@ -150,7 +136,7 @@ static int resolve(const struct input *input, struct selection *selection)
 	if (!input->lines && !*input->symbols && !finder_has_servers())
 		return 0;
 
-	r = finder_new(*input->symbols ? input->symbols : NULL, &finder);
+	r = finder_new(input->symbols, &finder);
 	if (r < 0)
 		return r;
 
@@ -210,10 +196,13 @@ static int read_fleet(const struct input *input, const struct filter *filter,
 		      const struct fleet_focus *focus, struct profiles *parts)
 {
 	CLEANUP(clickhouse_close) struct clickhouse *server = NULL;
+	int r;
 
 	progress_stage(0, "asking the fleet");
-	return clickhouse_open(&input->fleet, FLEET_PATIENCE, &server)
-		       ?: fleet_read(server, filter, &input->scope, focus, parts);
+	r = clickhouse_open(&input->fleet, FLEET_TIMEOUT, &server);
+	if (r < 0)
+		return r;
+	return fleet_read(server, filter, &input->scope, focus, parts);
 }
 
 static int read_selection(const void *context, const struct filter *filter,
@@ -224,12 +213,13 @@ static int read_selection(const void *context, const struct filter *filter,
 				: read_store(input, filter, &selection->parts);
 
 	selection->of_fleet = is_fleet(input);
-	if (r >= 0)
-		selection_sum(selection);
-	return r;
+	if (r < 0)
+		return r;
+	selection_sum(selection);
+	return 0;
 }
 
-/* Trying the filters one by one would have a fleet sum far more than was asked for. */
+/* Names all the filters, as trying them one by one would have the fleet sum far too much. */
 static void explain_empty_fleet(const struct input *input)
 {
 	AUTO_FREE char *given = filter_options_given(&input->filter);
@@ -270,7 +260,7 @@ int input_load(const struct input *input, struct selection *selection)
 
 static bool is_subject(const struct binary *binary, const void *subject)
 {
-	return kinship_of(subject, binary) >= KIN_LIKELY;
+	return relation_of(subject, binary) >= RELATION_LIKELY;
 }
 
 int input_load_binary(const struct input *input, const struct subject *subject, bool by_caller,

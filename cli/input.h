@@ -9,14 +9,14 @@
 #define INPUT_SYNOPSIS "[-i FILE | --socket PATH | --fleet URL] [FILTER...]"
 
 /* How long a command waits for each of a fleet's answers. */
-#define FLEET_PATIENCE (30 * MINUTE)
+#define FLEET_TIMEOUT (30 * MINUTE)
 
 struct input {
 	char file[OPTION_TEXT_SIZE];
 	char socket[OPTION_TEXT_SIZE];
 	char symbols[OPTION_TEXT_SIZE];
 	bool lines;        /* a command that always needs lines sets this before input_load */
-	bool may_be_empty; /* so that no further query is made to explain that */
+	bool may_be_empty; /* skips the further queries that explain an empty selection */
 	struct filter filter;
 	struct fleet_address fleet;
 	struct fleet_scope scope;
@@ -40,24 +40,23 @@ extern const struct option_spec scope_options[]; /* for a struct fleet_scope */
 	{ .specs = fleet_access_options, .settings = &(input)->fleet }
 /* clang-format on */
 
-/* Exits if its options contradict each other. */
+/* Exits with a usage error if the input's options contradict each other. */
 void input_check(const struct usage *usage, const struct input *input);
 
-/* Parses a command that takes options only, and checks the input's. Exits on a mistake. */
+/*
+ * Parses a command line and checks the input's options; a mistake exits. If `operand` is not NULL,
+ * one operand is allowed, and it is stored there, or NULL if there is none.
+ */
 void input_parse(const struct usage *usage, const struct option_group *groups,
-		 const struct input *input, int argc, char **argv);
+		 const struct input *input, int argc, char **argv, const char **operand);
 
-/* Likewise, but there may be one operand. Gives it, or NULL. */
-const char *input_parse_with_operand(const struct usage *usage, const struct option_group *groups,
-				     const struct input *input, int argc, char **argv);
-
-/* If the filters leave nothing, a warning says which of them did it. */
+/* Reads the selection. If the filters leave nothing, a warning says which of them did it. */
 int input_load(const struct input *input, struct selection *selection);
 
-/* The same for an optimizer: what does not concern the subject, and the sum, may be left out. */
+/* Like input_load, for an optimizer. It may leave out other binaries, and the selection's sum. */
 int input_load_binary(const struct input *input, const struct subject *subject, bool by_caller,
 		      struct selection *selection);
 
-/* Says what a reading had to leave out of the file, if it met damage. */
+/* Warns of what had to be left out of the file, if reading it met damage. */
 struct store;
 void warn_of_damage(const struct store *store, const char *path);

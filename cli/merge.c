@@ -57,7 +57,7 @@ static int join_files(char **inputs, const struct filter *filter, struct joined 
 	return join_finish(join, joined, image);
 }
 
-/* A mistyped name should not cost the time that the files before it take. */
+/* Checks all names first, so that a mistyped one does not fail only after a long merge. */
 static int check_readable(char **inputs)
 {
 	for (; *inputs; inputs++)
@@ -124,7 +124,7 @@ int command_merge(int argc, char **argv)
 	if (first == argc)
 		usage_error(&usage, "give the files to merge");
 
-	/* Adding to a file loses nothing, as it is replaced only at the end. */
+	/* The output may be an input, as it is replaced only at the end. */
 	for (int i = first; i < argc; i++)
 		is_an_input |= same_file_at(path, argv[i]);
 	if (is_an_input && (filter_picks_processes(&filter) || filter.since || filter.until ||

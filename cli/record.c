@@ -16,9 +16,9 @@
 #include "lib/naming/namer.h"
 #include "lib/worker/loop.h"
 
-/* Short, so that files are read while a brief process still has them. */
+/* Drains are frequent, so that a short-lived process's files are read while it has them. */
 #define DRAIN_INTERVAL (500 * MILLISECOND)
-#define NAMING_PATIENCE MINUTE
+#define NAMING_TIMEOUT MINUTE
 
 struct settings {
 	struct collector_settings collector;
@@ -73,7 +73,7 @@ static void recorder_clear(struct recorder *recorder)
 	sd_event_source_unref(recorder->deadline);
 	sd_event_unref(recorder->loop);
 	close_descriptor(&recorder->target_fd);
-	child_dismiss(&recorder->child);
+	child_cancel(&recorder->child);
 	recording_writer_free(recorder->writer);
 }
 
@@ -129,19 +129,22 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *sig
 
 static int watch_for_end(struct recorder *recorder, const struct settings *settings)
 {
+	static const int signals[] = { SIGINT, SIGTERM, SIGHUP };
 	pid_t pid = (pid_t)settings->collector.target.pid;
 	int r = timer_add(recorder->loop, &recorder->deadline, on_deadline, recorder);
 
-	if (r >= 0)
-		r = loop_on_signal(recorder->loop, SIGINT, on_signal, recorder);
-	if (r >= 0)
-		r = loop_on_signal(recorder->loop, SIGTERM, on_signal, recorder);
-	/* The loop would hear of it even under nohup. */
-	if (r >= 0 && !signal_is_ignored(SIGHUP))
-		r = loop_on_signal(recorder->loop, SIGHUP, on_signal, recorder);
-	if (r < 0 || !pid)
+	if (r < 0)
 		return r;
-
+	for (size_t i = 0; i < LENGTH(signals); i++) {
+		/* Under nohup SIGHUP is ignored, but the loop would still hear of it. */
+		if (signals[i] == SIGHUP && signal_is_ignored(SIGHUP))
+			continue;
+		r = loop_on_signal(recorder->loop, signals[i], on_signal, recorder);
+		if (r < 0)
+			return r;
+	}
+	if (!pid)
+		return 0;
 	recorder->target_fd = (int)syscall(SYS_pidfd_open, pid, 0);
 	if (recorder->target_fd < 0)
 		return fail_errno("cannot follow process %d", pid);
@@ -192,8 +195,9 @@ static int prepare(struct recorder *recorder, struct settings *settings, char **
 	collector->context = recorder;
 
 	r = loop_new(&recorder->loop);
-	if (r >= 0)
-		r = namer_new(recorder->loop, on_named, recorder, &recorder->namer);
+	if (r < 0)
+		return r;
+	r = namer_new(recorder->loop, on_named, recorder, &recorder->namer);
 	if (r < 0)
 		return r;
 
@@ -232,7 +236,7 @@ static int run(struct recorder *recorder, const struct settings *settings)
 	status = r < 0 ? log_failure(r) : recorder->status;
 
 	progress_stage(0, "reading names");
-	namer_finish(recorder->namer, NAMING_PATIENCE);
+	namer_finish(recorder->namer, NAMING_TIMEOUT);
 	progress_stage(0, "writing the profile");
 	r = recording_writer_finish(recorder->writer, status && !recorder->interrupted);
 	return r < 0 ? log_failure(r) : status;

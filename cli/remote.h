@@ -5,8 +5,8 @@
 #include "lib/options/options.h"
 #include "lib/varlink/client.h"
 
-/* For a char[OPTION_TEXT_SIZE]. */
+/* The option --socket, whose settings are a char[OPTION_TEXT_SIZE]. */
 extern const struct option_spec socket_options[];
 
-/* The bytes of a profile file with what the filter, which it takes over, selects. */
+/* Downloads what the filter selects, as the bytes of a profile file. It takes over the filter. */
 int remote_download(const char *socket, json *filter, struct buffer *image);

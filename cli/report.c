@@ -84,10 +84,12 @@ int command_report(int argc, char **argv)
 	};
 	int r;
 
-	input_parse(&usage, groups, &input, argc, argv);
+	input_parse(&usage, groups, &input, argc, argv, NULL);
 	complete(&settings);
-	r = input_load(&input, &selection)
-		    ?: code_index_new(&selection, input.symbols, false, &code_index);
+	r = input_load(&input, &selection);
+	if (r < 0)
+		return log_failure(r);
+	r = code_index_new(&selection, input.symbols, false, &code_index);
 	if (r < 0)
 		return log_failure(r);
 

@@ -153,7 +153,7 @@ static void print_status(json *status)
 		    real_of(status, "uptime"));
 	print_field(stdout, "Scope", "%s", json_get_text(status, "scope") ?: "");
 	print_exclusions(json_get(status, "exclusions"));
-	print_source(stdout, status);
+	print_branch_source(stdout, status);
 	if (json_get_text(status, "suspended"))
 		print_field(stdout, "", "suspended for a %s", json_get_text(status, "suspended"));
 	if (json_get_number(status, "captures"))

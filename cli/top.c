@@ -57,7 +57,7 @@ static void on_signal(int number)
 	stopped = number;
 }
 
-/* The screen is the parent's, and so are the handlers with which ncurses tends it. */
+/* Detaches a worker from the screen, and from the signal handlers that ncurses installed. */
 static void leave_terminal(void)
 {
 	int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -80,12 +80,13 @@ static int query(void *context, struct buffer *rows)
 		filter->since = wall_now() - top->screen.span;
 
 	r = input_load(&top->input, &selection);
-	if (r >= 0)
-		top_rows_write(&selection, rows);
-	return r;
+	if (r < 0)
+		return r;
+	top_rows_write(&selection, rows);
+	return 0;
 }
 
-/* Only the first query's failure is the end: later, the daemon may be starting anew. */
+/* Only a failure of the first query ends top. Later, the daemon may just be restarting. */
 static int finish_query(struct top *top, int r)
 {
 	uint64_t now = monotonic_now(), took = now - top->asked_at;
@@ -99,7 +100,9 @@ static int finish_query(struct top *top, int r)
 	free(top->screen.error);
 	top->screen.error = r < 0 ? text_printable(error_text(r)) : NULL;
 
-	/* It rests as long as it worked, so that on a large machine it takes no whole CPU. */
+	/*
+	 * Pause for as long as the query took, so that on a large machine top takes no whole CPU.
+	 */
 	top->due_at = max(top->asked_at + top->settings.interval, r < 0 ? now : now + took);
 	if (top->screen.file)
 		top->due_at = UINT64_MAX;
@@ -144,22 +147,22 @@ static int tend_query(struct top *top)
 
 static int run(struct top *top)
 {
-	int r = 0;
+	int r = top_screen_open(&top->screen);
 
 	while (!stopped && r >= 0 && (r = tend_query(top)) >= 0) {
-		struct pollfd sources[] = { { STDIN_FILENO, POLLIN, 0 },
-					    { top->query.pid ? top->query.fd : -1, POLLIN, 0 } };
-		enum top_wish wish;
+		struct pollfd fds[] = { { STDIN_FILENO, POLLIN, 0 },
+					{ top->query.pid ? top->query.fd : -1, POLLIN, 0 } };
+		enum top_action action;
 
 		top_screen_draw(&top->screen);
-		poll(sources, LENGTH(sources), TICK_MILLISECONDS);
-		if (sources[1].revents)
+		poll(fds, LENGTH(fds), TICK_MILLISECONDS);
+		if (fds[1].revents)
 			r = hear_query(top);
 
-		wish = top_screen_take_keys(&top->screen);
-		if (wish == WISH_QUIT || sources[0].revents & (POLLHUP | POLLERR))
+		action = top_screen_take_keys(&top->screen);
+		if (action == ACTION_QUIT || fds[0].revents & (POLLHUP | POLLERR))
 			break;
-		if (wish == WISH_OTHER_SPAN)
+		if (action == ACTION_NEXT_SPAN)
 			change_span(top);
 	}
 	return r;
@@ -185,7 +188,7 @@ int command_top(int argc, char **argv)
 	AUTO_FREE char *nothing = NULL;
 	int r;
 
-	input_parse(&usage, groups, &top.input, argc, argv);
+	input_parse(&usage, groups, &top.input, argc, argv, NULL);
 	top.input.may_be_empty = true;
 	top.screen.file = *top.input.file ? top.input.file : NULL;
 	if (!top.screen.file && !filter->since && !filter->until && !filter->capture)
@@ -195,7 +198,7 @@ int command_top(int argc, char **argv)
 	signal(SIGINT, on_signal);
 	signal(SIGTERM, on_signal);
 
-	r = top_screen_open(&top.screen) ?: run(&top);
+	r = run(&top);
 	top_screen_close(&top.screen);
 	errand_clear(&top.query);
 	top_view_clear(&top.screen.view);

@@ -6,13 +6,13 @@ interface Report {
   source?: string;
   predicted?: boolean;
   process_count: number;
-  /** Then each process is a sum: a program. */
+  /** In a fleet's report, each process stands for a program on all machines. */
   of_fleet?: boolean;
   totals: { samples: number; branches: number; mispredicted?: number; predicted?: number };
   summary: string;
   left_out: string[];
   thin_below: number;
-  /** Each begins with the sign that it explains. */
+  /** The notes on marks. Each begins with the sign that it explains. */
   marks: string[];
   functions: Annotation[];
   tables: Table[];
@@ -54,7 +54,7 @@ interface FlameData {
   frames: Frame[];
   parents: number[];
   node_frames: number[];
-  /** By name; each includes the node's children. */
+  /** The weights by their name. A node's weight includes its children's. */
   weights: Record<string, number[]>;
   left_out?: number;
 }
@@ -66,12 +66,12 @@ interface Frame {
   function?: number;
 }
 
-/** The keys of those of its figures that are thinly sampled. */
+/** An object with figures lists the keys of those that are thinly sampled. */
 interface Marked {
   thin?: string[];
 }
 
-/** As `brprof annotate --json` writes it, with printable names added. */
+/** A function as `brprof annotate --json` writes it, with printable names added. */
 interface Annotation extends Marked {
   function: string;
   name: string;
@@ -86,7 +86,7 @@ interface Annotation extends Marked {
   sources: SourceFile[];
 }
 
-/** One that is folded has only the number of its instructions. */
+/** A folded block has only the number of its instructions. */
 interface Block extends Marked {
   folded?: number;
   offset?: string;

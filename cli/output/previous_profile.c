@@ -12,10 +12,10 @@
 #define OLD_SUFFIX ".old"
 #define FAILED_ATTRIBUTE "user.brprof.failed"
 
-/* Five seconds at the default rate. A command that fails later has still been profiled. */
+/* This is 5 s at the default rate. A failed command with more samples is no false start. */
 #define MAX_FALSE_START_SAMPLES 5000
 
-/* The name with a suffix, beside an output. It borrows the directory, and has no stream. */
+/* A sibling is an output's name plus a suffix. It borrows the directory, and has no stream. */
 #define AUTO_SIBLING __attribute__((cleanup(sibling_clear)))
 
 static struct output sibling_of(const struct output *output, const char *suffix)
@@ -30,7 +30,9 @@ static void sibling_clear(struct output *sibling)
 	free(sibling->path);
 }
 
-/* The path that was typed may no longer lead to the directory. */
+/*
+ * Reads the file through the open directory, as the path that was typed may no longer lead there.
+ */
 static int summarize(const struct output *output, struct store_summary *summary)
 {
 	AUTO_FREE char *path =
@@ -127,7 +129,10 @@ static bool is_marked_failed(const struct output *output)
 	return fd >= 0 && fgetxattr(fd, FAILED_ATTRIBUTE, NULL, 0) >= 0;
 }
 
-/* A command that fails each time, as a test suite may, still leaves profiles of a like size. */
+/*
+ * Whether the previous profile is of a run that failed early or was empty. One much smaller than
+ * FILE.old is, but not one of a command that fails each time, as a test suite may.
+ */
 static bool is_false_start(const struct output *output, const struct output *old)
 {
 	struct store_summary previous, older;

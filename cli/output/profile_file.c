@@ -75,7 +75,7 @@ int profile_file_commit(struct output *output, const struct buffer *image, char 
 	if (r < 0)
 		return r;
 
-	/* Typing a mistaken command again must not cost what the first try kept. */
+	/* If a mistaken command is repeated, FILE.old must keep what the first try moved there. */
 	if (!is_among(output->path, inputs) && !repeats_previous(output, image)) {
 		r = previous_profile_keep(output);
 		if (r < 0)
@@ -83,6 +83,15 @@ int profile_file_commit(struct output *output, const struct buffer *image, char 
 	}
 	previous_profile_remove_log(output);
 	return output_commit(output);
+}
+
+void add_profile_totals(struct counters *sum, const struct profiles *profiles)
+{
+	for (size_t i = 0; i < profiles->count; i++) {
+		struct counters counters = profile_totals(profiles->items[i]);
+
+		counters_add(sum, &counters);
+	}
 }
 
 void profile_file_announce(const char *path, const struct counters *totals)
@@ -107,11 +116,7 @@ int profile_file_write(struct output *output, const struct profiles *profiles)
 	if (r < 0)
 		return r;
 
-	for (size_t i = 0; i < profiles->count; i++) {
-		struct counters counters = profile_totals(profiles->items[i]);
-
-		counters_add(&totals, &counters);
-	}
+	add_profile_totals(&totals, profiles);
 	profile_file_announce(output->path, &totals);
 	return 0;
 }

@@ -6,10 +6,10 @@
 #include "lib/options/options.h"
 #include "lib/profile/profile.h"
 
-/* For a char[OPTION_TEXT_SIZE]. */
+/* The option -o, whose settings are a char[OPTION_TEXT_SIZE]. */
 extern const struct option_spec profile_file_options[];
 
-/* Call it before the work, so that a path that cannot or must not be written costs none. */
+/* Opens the output. Call it before the work, so that a bad path is refused at once. */
 int profile_file_open(struct output *output, const char *path);
 
 /*
@@ -22,3 +22,4 @@ int profile_file_commit(struct output *output, const struct buffer *image, char 
 int profile_file_write(struct output *output, const struct profiles *profiles);
 
 void profile_file_announce(const char *path, const struct counters *totals);
+void add_profile_totals(struct counters *sum, const struct profiles *profiles);

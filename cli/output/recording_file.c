@@ -25,7 +25,7 @@ struct recording_file {
 	bool displaced;
 	bool has_previous; /* the name was in use at the start, and has not been taken over yet */
 
-	/* From the first window on. Closing one of these descriptors would drop SQLite's locks. */
+	/* Open from the first window on. Closing any of the three would drop SQLite's locks. */
 	struct output database;
 	int log_fd;
 	int index_fd;
@@ -56,7 +56,9 @@ static int set_temporary_path(struct recording_file *file)
 	return set_path(file, path);
 }
 
-/* A directory that was removed is made as the output's own was. */
+/*
+ * Opens a directory. If it was removed, it is made again with the owner and mode of the output's.
+ */
 static int enter(const struct recording_file *file, int parent, const char *name)
 {
 	const struct stat *like = &file->directory_status;
@@ -73,7 +75,7 @@ static int enter(const struct recording_file *file, int parent, const char *name
 	return fd;
 }
 
-/* It follows no link: whoever owns a directory on the way could point root at any other. */
+/* Opens the file's directory without following links, by which a user could misdirect root. */
 static int open_directory(const struct recording_file *file)
 {
 	AUTO_FREE char *names = xstrdup(file->directory_path);
@@ -137,7 +139,7 @@ static void close_files(struct recording_file *file)
 	close_descriptor(&file->index_fd);
 }
 
-/* If SQLite created it, it would also take a file that another user had put there first. */
+/* Creates SQLite's log or index. SQLite itself would accept a file planted by another user. */
 static int create_companion(const struct output *database, const char *suffix)
 {
 	AUTO_FREE char *path = xasprintf("%s%s", database->path, suffix);
@@ -224,7 +226,7 @@ static int free_name(struct recording_file *file, struct output *database)
 }
 
 /* Makes the file anew at its path: from an image if there is one, or else as a copy of itself. */
-static int place(struct recording_file *file, const struct buffer *image)
+static int recreate(struct recording_file *file, const struct buffer *image)
 {
 	AUTO_CLOSE int directory = open_directory(file);
 	AUTO_OUTPUT struct output database = { 0 };
@@ -252,7 +254,7 @@ static int place(struct recording_file *file, const struct buffer *image)
 	return publish(file, &database);
 }
 
-/* Whatever SQLite has opened by name must be the files that were made here. */
+/* SQLite opens files by name, so this checks that it got the very ones that were made here. */
 static int open_store(struct recording_file *file)
 {
 	int r = store_open_recording(file->database.directory, file->path, &file->store);
@@ -279,7 +281,7 @@ static int restore(struct recording_file *file)
 		return 0;
 
 	if (!is_in_place(file)) {
-		r = place(file, NULL);
+		r = recreate(file, NULL);
 		if (r < 0)
 			return r;
 		log_info("the recording lost its name, and was written again to %s", file->path);
@@ -301,7 +303,7 @@ static int write_first(struct recording_file *file, const struct profiles *profi
 	r = store_make_recording_image(profiles, &image);
 	if (r < 0)
 		return r;
-	r = place(file, &image);
+	r = recreate(file, &image);
 	if (r < 0)
 		return r;
 
@@ -379,12 +381,12 @@ static int prepare_file(struct recording_file *file)
 
 static int prepare_stream(struct recording_file *file)
 {
-	AUTO_OUTPUT struct output trial = { 0 };
+	AUTO_OUTPUT struct output probe = { 0 };
 	int r = set_temporary_path(file);
 
-	if (r >= 0)
-		r = output_open(&trial, file->path);
-	return r < 0 ? fail(r, "%s (see TMPDIR)", error_text(r)) : 0;
+	if (r < 0)
+		return r;
+	return output_open(&probe, file->path);
 }
 
 int recording_file_new(struct output *output, struct recording_file **result)
@@ -396,12 +398,12 @@ int recording_file_new(struct output *output, struct recording_file **result)
 	*output = (struct output){ 0 };
 	file->log_fd = file->index_fd = -1;
 
-	/* A merged window stands for a span of sequences, which no other recording may share. */
+	/* A merged window stands for a span of sequence numbers, so each recording has its own. */
 	file->next_sequence = RECORDING_SEQUENCE + draw_below(RECORDING_SEQUENCE / 2);
 
 	r = file->requested.is_file ? prepare_file(file) : prepare_stream(file);
 	if (r < 0)
-		return r;
+		return file->requested.is_file ? r : fail(r, "%s (see TMPDIR)", error_text(r));
 
 	*result = TAKE(file);
 	return 0;
@@ -437,7 +439,7 @@ void recording_file_prepare_end(struct recording_file *file)
 	}
 }
 
-/* A copy under the same name shakes off a reader that keeps the file from being sealed. */
+/* If a reader keeps the file from being sealed, a copy takes its name and is sealed next time. */
 static int seal_once(struct recording_file *file)
 {
 	int r = restore(file);
@@ -450,7 +452,7 @@ static int seal_once(struct recording_file *file)
 
 	r = store_seal(file->store);
 	if (r == -EBUSY) {
-		r = place(file, NULL);
+		r = recreate(file, NULL);
 		return r < 0 ? r : -EAGAIN;
 	}
 	if (r < 0)

@@ -11,21 +11,21 @@
 #include "lib/base/text.h"
 #include "lib/profile/merge.h"
 
-/* About 100 MB, or 400 MB for a disk that works but is slow. */
+/* The items that may wait: about 100 MB while writes fail, and 400 MB while they are slow. */
 #define MAX_ITEMS_WHILE_FAILING 1000000
 #define MAX_ITEMS 4000000
 
 /* A process with no counts takes as much room as this many items. */
 #define ITEMS_A_PROCESS 50
 
-/* Attempts that fail take at most this fraction of the time. */
+/* Failed writes take at most a tenth of the time. */
 #define RETRY_PAUSE_FACTOR 10
 
 struct recording_writer {
 	pthread_t thread;
 	bool running;
 
-	/* The thread's own, while it runs. */
+	/* Only the thread uses these three while it runs. */
 	struct recording_file *file;
 	struct counters written;
 	uint64_t retry_at;
@@ -33,10 +33,10 @@ struct recording_writer {
 	_Atomic bool failing;
 	_Atomic uint64_t dropped_samples;
 
-	pthread_mutex_t lock; /* for all that follows */
+	pthread_mutex_t lock; /* guards the fields below */
 	pthread_cond_t woken;
 	struct profiles waiting;
-	bool has_news;
+	bool has_new_profiles;
 	bool stopping;
 };
 
@@ -80,7 +80,7 @@ void recording_writer_add(struct recording_writer *writer, const struct profile 
 {
 	pthread_mutex_lock(&writer->lock);
 	keep_or_drop(writer, profile);
-	writer->has_news = true;
+	writer->has_new_profiles = true;
 	pthread_cond_signal(&writer->woken);
 	pthread_mutex_unlock(&writer->lock);
 }
@@ -111,16 +111,12 @@ static int write_batch(struct recording_writer *writer, struct profiles *batch)
 	r = recording_file_write(writer->file, batch);
 	if (r < 0)
 		return r;
-	for (size_t i = 0; i < batch->count; i++) {
-		struct counters counters = profile_totals(batch->items[i]);
-
-		counters_add(&writer->written, &counters);
-	}
+	add_profile_totals(&writer->written, batch);
 	profiles_clear(batch);
 	return 0;
 }
 
-/* Leaves the batch as it is if it could not be written. */
+/* Tries to write the batch, and leaves it as it is on failure. */
 static void attempt(struct recording_writer *writer, struct profiles *batch)
 {
 	uint64_t began = monotonic_now();
@@ -135,7 +131,7 @@ static void attempt(struct recording_writer *writer, struct profiles *batch)
 	writer->failing = r < 0;
 }
 
-/* It is called with the lock held, and lets go of it for the write. */
+/* Writes what is waiting. The caller holds the lock, which is released during the write. */
 static void write_waiting(struct recording_writer *writer)
 {
 	AUTO_PROFILES struct profiles newer = { 0 };
@@ -158,11 +154,11 @@ static void *keep_writing(void *context)
 
 	pthread_mutex_lock(&writer->lock);
 	while (!writer->stopping) {
-		if (!writer->has_news) {
+		if (!writer->has_new_profiles) {
 			pthread_cond_wait(&writer->woken, &writer->lock);
 			continue;
 		}
-		writer->has_news = false;
+		writer->has_new_profiles = false;
 		if (monotonic_now() >= writer->retry_at)
 			write_waiting(writer);
 	}
@@ -232,7 +228,7 @@ void recording_writer_free(struct recording_writer *writer)
 	free(writer);
 }
 
-/* If the samples do not fit, the count of them still may. */
+/* Writes the last batch. If its samples do not fit, it tries to record just their number. */
 static void write_rest(struct recording_writer *writer)
 {
 	AUTO_PROFILES struct profiles unwritten = { 0 };

@@ -19,8 +19,8 @@ struct branch_list {
 static void put_row(struct buffer *into, const struct top_row *row, const struct buffer *children)
 {
 	put_number(into, row->id);
-	for (size_t i = 0; i < FIELD_COUNT; i++)
-		put_text(into, row->fields[i] ?: "");
+	for (size_t i = 0; i < TEXT_COUNT; i++)
+		put_text(into, row->texts[i] ?: "");
 	for (size_t i = 0; i < FIGURE_COUNT; i++)
 		put_number(into, row->figures[i]);
 	put_number(into, children ? children->size : 0);
@@ -31,15 +31,15 @@ static void put_row(struct buffer *into, const struct top_row *row, const struct
 bool top_row_take(struct cursor *list, struct top_row *row)
 {
 	row->id = take_number(list);
-	for (size_t i = 0; i < FIELD_COUNT; i++)
-		row->fields[i] = take_text(list);
+	for (size_t i = 0; i < TEXT_COUNT; i++)
+		row->texts[i] = take_text(list);
 	for (size_t i = 0; i < FIGURE_COUNT; i++)
 		row->figures[i] = take_number(list);
 	row->children = take_cursor(list, take_number(list));
 	return !list->overrun;
 }
 
-/* Unlike a site, it does not depend on the order in which a profile met its binaries. */
+/* Adds code to a row's id. Unlike a site, this does not depend on the order of the binaries. */
 static void digest_code(struct digest *id, const struct location *location, uint64_t offset)
 {
 	if (location->binary)
@@ -64,10 +64,10 @@ static char *name_within(const struct location *location, const struct symbol *f
 	AUTO_FREE char *name = NULL;
 
 	if (!function || location->symbol != function)
-		return name_place(location);
+		return name_location(location);
 
 	bare.symbol = &nameless;
-	name = name_place(&bare);
+	name = name_location(&bare);
 	return xasprintf("%s%s", name[1] == '+' ? "" : "+0x0", name + 1);
 }
 
@@ -75,7 +75,7 @@ static void put_branch(struct buffer *into, const struct hot_branch *branch)
 {
 	AUTO_FREE char *from = name_within(&branch->from, branch->from.symbol);
 	AUTO_FREE char *to = name_within(&branch->to, branch->from.symbol);
-	struct top_row row = { .fields = { from, to, branch_type_names[branch->type] } };
+	struct top_row row = { .texts = { from, to, branch_type_names[branch->type] } };
 	struct digest id = { 0 };
 
 	digest_code(&id, &branch->from, branch->key.from.offset);
@@ -96,7 +96,7 @@ static void put_function(struct buffer *into, const struct hot_function *functio
 	AUTO_FREE char *name = name_function(&function->location);
 	AUTO_FREE char *binary = name_binary(&function->location);
 	struct top_row row = {
-		.fields = { name, binary },
+		.texts = { name, binary },
 		.figures = { [FIGURE_SAMPLES] = function->self,
 			     [FIGURE_WITH_CALLEES] = function->total,
 			     [FIGURE_UNSEEN] = predicted &&
@@ -164,26 +164,25 @@ static void put_process(struct buffer *into, const struct profile *profile, stru
 	struct profile alone = *profile;
 	struct digest id = { 0 };
 
-	/* Rankings only walk the processes, so they can be shown one without a copy of it. */
+	/* Rankings only iterate over the processes, so a shallow copy with one process will do. */
 	alone.processes.rows = process;
 	alone.processes.count = 1;
 	put_functions(&functions, &alone);
 
 	digest_bytes(&id, &process->key, sizeof(process->key));
 	row.id = id.low;
-	row.fields[FIELD_NAME] = name;
-	row.fields[FIELD_DETAIL] = group;
-	row.fields[FIELD_KIND] = pid;
+	row.texts[TEXT_NAME] = name;
+	row.texts[TEXT_DETAIL] = group;
+	row.texts[TEXT_KIND] = pid;
 	put_row(into, &row, &functions);
 }
 
-static char *describe_source(const struct sampling_config *sampling_config)
+static char *describe_source(const struct sampling_config *config)
 {
-	AUTO_FREE char *rate = sampling_config->frequency
-				       ? xasprintf(" at %" PRIu64 " Hz", sampling_config->frequency)
-				       : NULL;
-	AUTO_FREE char *text = xasprintf("%s%s%s", sampling_config->source, rate ?: "",
-					 sampling_config->predicted ? ", predicted branches" : "");
+	AUTO_FREE char *rate =
+		config->frequency ? xasprintf(" at %" PRIu64 " Hz", config->frequency) : NULL;
+	AUTO_FREE char *text = xasprintf("%s%s%s", config->source, rate ?: "",
+					 config->predicted ? ", predicted branches" : "");
 
 	return text_printable(text);
 }
@@ -196,7 +195,7 @@ void top_rows_write(const struct selection *selection, struct buffer *into)
 	struct counters totals = profile_totals(profile);
 	struct top_row all = row_of_counters(&totals, &profile->window);
 
-	all.fields[FIELD_NAME] = "(all processes)";
+	all.texts[TEXT_NAME] = "(all processes)";
 	if (profile->processes.count > 1) {
 		put_functions(&functions, profile);
 		put_row(&processes, &all, &functions);
@@ -204,7 +203,7 @@ void top_rows_write(const struct selection *selection, struct buffer *into)
 	FOR_EACH(struct process, process, &profile->processes)
 		put_process(&processes, profile, process);
 
-	all.fields[FIELD_DETAIL] = source;
+	all.texts[TEXT_DETAIL] = source;
 	all.figures[FIGURE_WEIGHT] = selection->weight;
 	put_row(into, &all, &processes);
 }

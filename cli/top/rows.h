@@ -15,7 +15,7 @@ enum level {
 	LEVEL_COUNT,
 };
 
-/* 0 where it is unknown, or means nothing at the row's level. */
+/* A row's numbers. Each is 0 if it is unknown, or means nothing at the row's level. */
 enum figure {
 	FIGURE_NONE,
 	FIGURE_SAMPLES,
@@ -24,28 +24,28 @@ enum figure {
 	FIGURE_DURATION,
 	FIGURE_BRANCHES,
 	FIGURE_MISPREDICTED,
-	FIGURE_JUDGED, /* branches that were said to be predicted, or not */
+	FIGURE_JUDGED, /* branches whose prediction was reported, right or wrong */
 	FIGURE_TAKEN,
 	FIGURE_RUNS,
 	FIGURE_CYCLES,
 	FIGURE_TIMED,
-	FIGURE_UNSEEN, /* 1 where the source cannot see the branches: look-ahead, in the kernel */
+	FIGURE_UNSEEN, /* 1 if branches cannot be seen there: look-ahead, in the kernel */
 	FIGURE_WEIGHT, /* the selection's, in the row for the whole profile */
 	FIGURE_COUNT,
 };
 
-/* Printable, and never NULL. */
-enum field {
-	FIELD_NAME,
-	FIELD_DETAIL, /* the source of the counts; a unit; a binary; a target */
-	FIELD_KIND,   /* a pid; a type of branch */
-	FIELD_COUNT,
+/* A row's texts, which are printable and never NULL. */
+enum top_text {
+	TEXT_NAME,
+	TEXT_DETAIL, /* the branch source, a unit, a binary or a target */
+	TEXT_KIND,   /* a pid or a type of branch */
+	TEXT_COUNT,
 };
 
-/* It points into the bytes that it was read from. */
+/* A row of a list. It points into the bytes that it was read from. */
 struct top_row {
 	uint64_t id; /* the same in each refresh; 0 is the row for all processes */
-	const char *fields[FIELD_COUNT];
+	const char *texts[TEXT_COUNT];
 	uint64_t figures[FIGURE_COUNT];
 	struct cursor children;
 };
@@ -53,5 +53,5 @@ struct top_row {
 /* Appends one row for the whole profile, whose children are the processes. */
 void top_rows_write(const struct selection *selection, struct buffer *into);
 
-/* False at the end of the list. */
+/* Reads the next row of a list. Gives false at the end. */
 bool top_row_take(struct cursor *list, struct top_row *row);

@@ -140,7 +140,7 @@ static void draw_title(const struct top_screen *screen)
 
 	if (file)
 		column = put(LINE_TITLE, column, end, A_NORMAL, file) + 2;
-	put(LINE_TITLE, column, end, A_DIM, screen->view.whole.fields[FIELD_DETAIL] ?: "");
+	put(LINE_TITLE, column, end, A_DIM, screen->view.whole.texts[TEXT_DETAIL] ?: "");
 }
 
 static char *describe_duration(uint64_t duration)
@@ -235,7 +235,7 @@ static void draw_rows(struct top_screen *screen)
 	}
 }
 
-/* Those that do something here, the most needed first. */
+/* Lists the keys that do something at this level, the most needed first. */
 static void draw_keys(struct top_screen *screen)
 {
 	enum level level = screen->view.table.level;
@@ -291,7 +291,7 @@ static bool is_backspace(int key)
 	return key == KEY_BACKSPACE || key == KEY_RUBOUT || key == '\b';
 }
 
-/* False for a key that ends the typing, and still has its usual meaning. */
+/* Edits the search text. Gives false for a key that ends the typing and has its usual meaning. */
 static bool type_key(struct top_screen *screen, int key)
 {
 	const char *search = top_view_position(&screen->view)->search;
@@ -336,17 +336,17 @@ static void go_back(struct top_view *view)
 		top_view_close(view);
 }
 
-static enum top_wish take_key(struct top_screen *screen, int key)
+static enum top_action take_key(struct top_screen *screen, int key)
 {
 	struct top_view *view = &screen->view;
 
 	if (screen->typing && type_key(screen, key))
-		return WISH_NONE;
+		return ACTION_NONE;
 
 	if (key == 'q')
-		return WISH_QUIT;
+		return ACTION_QUIT;
 	if (key == 't' && screen->span)
-		return WISH_OTHER_SPAN;
+		return ACTION_NEXT_SPAN;
 	if (rows_to_move(key))
 		top_view_move(view, rows_to_move(key));
 	else if (key == '\n' || key == KEY_ENTER || key == KEY_RIGHT || key == 'l')
@@ -361,14 +361,14 @@ static enum top_wish take_key(struct top_screen *screen, int key)
 		screen->paused = !screen->paused;
 	else if (key == KEY_CONTROL('L'))
 		clearok(curscr, true);
-	return WISH_NONE;
+	return ACTION_NONE;
 }
 
-enum top_wish top_screen_take_keys(struct top_screen *screen)
+enum top_action top_screen_take_keys(struct top_screen *screen)
 {
-	enum top_wish wish = WISH_NONE;
+	enum top_action action = ACTION_NONE;
 
-	for (int key; wish == WISH_NONE && (key = getch()) != ERR;)
-		wish = take_key(screen, key);
-	return wish;
+	for (int key; action == ACTION_NONE && (key = getch()) != ERR;)
+		action = take_key(screen, key);
+	return action;
 }

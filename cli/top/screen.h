@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The screen and keys of `top`, which is all that knows ncurses. */
+/* The screen and keys of `top`. No other file knows ncurses. */
 #pragma once
 
 #include "cli/top/view.h"
 
-/* Starts zeroed, but for `file`, `span` and `nothing`. */
+/* The caller zeroes this, and sets `file`, `span` and `nothing`. */
 struct top_screen {
 	struct top_view view;
 	const char *file;    /* NULL for the daemon */
@@ -17,10 +17,10 @@ struct top_screen {
 	void *terminal;
 };
 
-enum top_wish {
-	WISH_NONE,
-	WISH_QUIT,
-	WISH_OTHER_SPAN,
+enum top_action {
+	ACTION_NONE,
+	ACTION_QUIT,
+	ACTION_NEXT_SPAN,
 };
 
 int top_screen_open(struct top_screen *screen);
@@ -28,4 +28,4 @@ void top_screen_close(struct top_screen *screen);
 void top_screen_draw(struct top_screen *screen);
 
 /* Acts on the keys that have been pressed, without waiting for any. */
-enum top_wish top_screen_take_keys(struct top_screen *screen);
+enum top_action top_screen_take_keys(struct top_screen *screen);

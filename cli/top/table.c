@@ -6,12 +6,12 @@
 
 #define BAR_CELLS 10
 #define HALVES 2
-#define THIN 30 /* a rate of fewer is marked */
+#define THIN 30 /* a rate of fewer observations is marked as thin */
 #define SORT_MARK "▼"
 
 enum form {
 	FORM_SHARE, /* of the parent's figure */
-	FORM_BAR,   /* the same, for the column that sorts */
+	FORM_BAR,   /* a share as a bar, for the column that sorts */
 	FORM_COUNT,
 	FORM_RATE, /* of the row's own `whole`, as are the next two */
 	FORM_LOAD,
@@ -22,7 +22,7 @@ enum form {
 struct top_column {
 	struct column column;
 	enum form form;
-	int source; /* a figure, or for text a field */
+	int value; /* an enum figure, or for FORM_TEXT an enum top_text */
 	enum figure whole;
 	enum figure needs; /* it is shown if the parent has this */
 	bool sorts;
@@ -43,7 +43,7 @@ struct top_column {
 			FIGURE_JUDGED                                                              \
 	}
 
-/* Each ends with a column that has no title. */
+/* The columns of each level. Each list ends with a column that has no title. */
 static const struct top_column layouts[LEVEL_COUNT][MAX_COLUMNS] = {
 	[LEVEL_PROCESSES] = {
 		{ { "Share" }, FORM_SHARE, FIGURE_SAMPLES, FIGURE_SAMPLES, .sorts = true },
@@ -53,9 +53,9 @@ static const struct top_column layouts[LEVEL_COUNT][MAX_COLUMNS] = {
 		{ { "Branches", .spare = 3 }, FORM_COUNT, FIGURE_BRANCHES, .needs = FIGURE_BRANCHES,
 		  .sorts = true },
 		MISSES(5),
-		{ { "PID" }, FORM_TEXT, FIELD_KIND },
-		{ { "Command", true }, FORM_TEXT, FIELD_NAME, .sorts = true },
-		{ { "Unit", true, .spare = 4 }, FORM_TEXT, FIELD_DETAIL },
+		{ { "PID" }, FORM_TEXT, TEXT_KIND },
+		{ { "Command", true }, FORM_TEXT, TEXT_NAME, .sorts = true },
+		{ { "Unit", true, .spare = 4 }, FORM_TEXT, TEXT_DETAIL },
 	},
 	[LEVEL_FUNCTIONS] = {
 		{ { "Self" }, FORM_SHARE, FIGURE_SAMPLES, FIGURE_SAMPLES, .sorts = true },
@@ -63,10 +63,10 @@ static const struct top_column layouts[LEVEL_COUNT][MAX_COLUMNS] = {
 		{ { "Total", .spare = 2 }, FORM_SHARE, FIGURE_WITH_CALLEES, FIGURE_SAMPLES,
 		  .sorts = true },
 		{ { "Branches", .spare = 3 }, FORM_SHARE, FIGURE_BRANCHES, FIGURE_BRANCHES,
-		  FIGURE_BRANCHES, true },
+		  .needs = FIGURE_BRANCHES, .sorts = true },
 		MISSES(5),
-		{ { "Function", true, .narrowest = 24 }, FORM_TEXT, FIELD_NAME, .sorts = true },
-		{ { "Binary", true, .spare = 4, .narrowest = 12 }, FORM_TEXT, FIELD_DETAIL },
+		{ { "Function", true, .narrowest = 24 }, FORM_TEXT, TEXT_NAME, .sorts = true },
+		{ { "Binary", true, .spare = 4, .narrowest = 12 }, FORM_TEXT, TEXT_DETAIL },
 	},
 	[LEVEL_BRANCHES] = {
 		{ { "Share" }, FORM_SHARE, FIGURE_BRANCHES, FIGURE_BRANCHES, .sorts = true },
@@ -75,9 +75,9 @@ static const struct top_column layouts[LEVEL_COUNT][MAX_COLUMNS] = {
 		{ { "Taken" }, FORM_RATE, FIGURE_TAKEN, FIGURE_RUNS },
 		MISSES(5),
 		{ { "Cycles", .spare = 3 }, FORM_MEAN, FIGURE_CYCLES, FIGURE_TIMED, FIGURE_TIMED },
-		{ { "Type", true, .spare = 6 }, FORM_TEXT, FIELD_KIND },
-		{ { "From", true, .narrowest = 22 }, FORM_TEXT, FIELD_NAME, .sorts = true },
-		{ { "To", true, .spare = 2, .narrowest = 22 }, FORM_TEXT, FIELD_DETAIL },
+		{ { "Type", true, .spare = 6 }, FORM_TEXT, TEXT_KIND },
+		{ { "From", true, .narrowest = 22 }, FORM_TEXT, TEXT_NAME, .sorts = true },
+		{ { "To", true, .spare = 2, .narrowest = 22 }, FORM_TEXT, TEXT_DETAIL },
 	},
 };
 
@@ -103,18 +103,17 @@ static int compare_rows(const void *left, const void *right, void *context)
 
 	if (!a->id || !b->id)
 		return compare_numbers(a->id, b->id);
-	if (by->form != FORM_TEXT && a->figures[by->source] != b->figures[by->source])
-		return compare_numbers(b->figures[by->source], a->figures[by->source]);
+	if (by->form != FORM_TEXT && a->figures[by->value] != b->figures[by->value])
+		return compare_numbers(b->figures[by->value], a->figures[by->value]);
 	if (by->form != FORM_TEXT && a->figures[FIGURE_BRANCHES] != b->figures[FIGURE_BRANCHES])
 		return compare_numbers(b->figures[FIGURE_BRANCHES], a->figures[FIGURE_BRANCHES]);
 
-	/* Offsets are in order only if the shorter come first. */
-	if (*a->fields[FIELD_NAME] == '+' && *b->fields[FIELD_NAME] == '+')
-		return compare_numbers(strtoull(a->fields[FIELD_NAME], NULL, 16),
-				       strtoull(b->fields[FIELD_NAME], NULL, 16))
+	/* Offsets are compared as numbers, so that +0x9 comes before +0x10. */
+	if (*a->texts[TEXT_NAME] == '+' && *b->texts[TEXT_NAME] == '+')
+		return compare_numbers(strtoull(a->texts[TEXT_NAME], NULL, 16),
+				       strtoull(b->texts[TEXT_NAME], NULL, 16))
 			       ?: compare_numbers(a->id, b->id);
-	return strcmp(a->fields[FIELD_NAME], b->fields[FIELD_NAME])
-		       ?: compare_numbers(a->id, b->id);
+	return strcmp(a->texts[TEXT_NAME], b->texts[TEXT_NAME]) ?: compare_numbers(a->id, b->id);
 }
 
 void top_table_sort(struct top_table *table)
@@ -124,16 +123,16 @@ void top_table_sort(struct top_table *table)
 			(void *)&layouts[table->level][table->sort]);
 }
 
-/* It keeps its full width, so that the columns after it hold still. */
+/* Draws a row's bar, padded to its full width so that the columns after it hold still. */
 static char *draw_bar(const struct top_table *table, const struct top_row *row)
 {
 	static const char *const pieces[HALVES + 1] = { " ", BAR_HALF, BAR_WHOLE };
 	const struct top_column *layout = layouts[table->level];
 	const struct top_column *by =
 		layout[table->sort].form == FORM_TEXT ? layout : &layout[table->sort];
-	uint64_t whole = table->parent.figures[by->whole ? (int)by->whole : by->source];
+	uint64_t whole = table->parent.figures[by->whole ? (int)by->whole : by->value];
 	uint64_t left =
-		(unsigned __int128)row->figures[by->source] * BAR_CELLS * HALVES / max(whole, 1);
+		(unsigned __int128)row->figures[by->value] * BAR_CELLS * HALVES / max(whole, 1);
 	char *bar = allocate(BAR_CELLS + 1, strlen(BAR_WHOLE)), *end = bar;
 
 	for (int i = 0; i < BAR_CELLS; i++) {
@@ -148,20 +147,20 @@ static char *cell_of(const struct top_table *table, const struct top_column *col
 {
 	const struct top_row *owner = column->form == FORM_SHARE ? &table->parent : row;
 	uint64_t whole = owner->figures[column->whole];
-	double ratio = whole ? (double)row->figures[column->source] / (double)whole : 0;
+	double ratio = whole ? (double)row->figures[column->value] / (double)whole : 0;
 	bool thin = column->form == FORM_RATE && whole < THIN * table->weight;
 
 	switch (column->form) {
 	case FORM_BAR:
 		return draw_bar(table, row);
 	case FORM_TEXT:
-		return xstrdup(row->fields[column->source]);
+		return xstrdup(row->texts[column->value]);
 	case FORM_COUNT:
-		return xstrdup(GROUPED(row->figures[column->source]));
+		return xstrdup(GROUPED(row->figures[column->value]));
 	case FORM_MEAN:
 		return whole ? xasprintf("%.1f", ratio) : xstrdup("");
 	default:
-		if (!whole || (column->source == FIGURE_BRANCHES && row->figures[FIGURE_UNSEEN]))
+		if (!whole || (column->value == FIGURE_BRANCHES && row->figures[FIGURE_UNSEEN]))
 			return xstrdup("");
 		return xasprintf("%s%.1f%%", thin ? "~" : "", 100 * ratio);
 	}

@@ -20,5 +20,5 @@ struct top_table {
 size_t top_table_next_sort(const struct top_table *table);
 void top_table_sort(struct top_table *table);
 
-/* The titles, and then a line for each row, to free. */
+/* Gives the table as text to free: the titles, and then a line for each row. */
 char *top_table_text(const struct top_table *table, size_t width);

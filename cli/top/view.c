@@ -11,7 +11,7 @@ void top_view_clear(struct top_view *view)
 	free(view->lines);
 }
 
-/* One that has had no sample of late is there no more, and is taken as empty. */
+/* Finds a child by its id. One that has no recent sample is gone, and gives an empty row. */
 static struct top_row find_child(const struct top_row *parent, uint64_t id)
 {
 	struct cursor list = parent->children;
@@ -23,10 +23,10 @@ static struct top_row find_child(const struct top_row *parent, uint64_t id)
 	return (struct top_row){ 0 };
 }
 
-static bool is_sought(const struct top_row *row, const char *text)
+static bool matches_search(const struct top_row *row, const char *text)
 {
-	for (size_t i = 0; i < FIELD_COUNT; i++)
-		if (strcasestr(row->fields[i], text))
+	for (size_t i = 0; i < TEXT_COUNT; i++)
+		if (strcasestr(row->texts[i], text))
 			return true;
 	return false;
 }
@@ -47,7 +47,7 @@ static void rebuild(struct top_view *view)
 	free_pointer(&table->rows);
 	table->count = 0;
 	for (list = table->parent.children; top_row_take(&list, &row);)
-		if (is_sought(&row, position->search))
+		if (matches_search(&row, position->search))
 			*APPEND(table->rows, table->count) = row;
 	table->sort = position->sort;
 	top_table_sort(table);
@@ -94,9 +94,9 @@ void top_view_open(struct top_view *view)
 	top_view_move(view, 0);
 	row = &view->table.rows[position->chosen];
 	free(position->name);
-	position->name = *row->fields[FIELD_KIND] ? xasprintf("%s (%s)", row->fields[FIELD_NAME],
-							      row->fields[FIELD_KIND])
-						  : xstrdup(row->fields[FIELD_NAME]);
+	position->name = *row->texts[TEXT_KIND] ? xasprintf("%s (%s)", row->texts[TEXT_NAME],
+							    row->texts[TEXT_KIND])
+						: xstrdup(row->texts[TEXT_NAME]);
 	view->table.level++;
 	top_view_search(view, "");
 }

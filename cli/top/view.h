@@ -11,13 +11,13 @@ struct top_position {
 	size_t chosen;
 	size_t first; /* on the screen */
 	size_t sort;
-	bool follows; /* the choice moves with the row that has this id, and not with the rank */
+	bool follows; /* the choice follows the row with `id`, and not the rank */
 	uint64_t id;
 	char *name; /* of the row that was opened */
 	char search[TOP_SEARCH_SIZE];
 };
 
-/* Starts zeroed. */
+/* The state of all levels. A zeroed struct is an empty view. */
 struct top_view {
 	struct buffer data;
 	struct top_row whole;
@@ -31,7 +31,7 @@ struct top_view {
 
 void top_view_clear(struct top_view *view);
 
-/* Takes over what top_rows_write wrote. */
+/* Shows new data, which top_rows_write wrote. It takes over the buffer. */
 void top_view_replace(struct top_view *view, struct buffer *data);
 
 static inline struct top_position *top_view_position(struct top_view *view)
@@ -44,8 +44,8 @@ void top_view_open(struct top_view *view);
 void top_view_close(struct top_view *view);
 void top_view_sort(struct top_view *view);
 
-/* Shows only the rows that have this in their text. */
+/* Shows only the rows that hold this text. */
 void top_view_search(struct top_view *view, const char *text);
 
-/* The titles, and then one for each of the table's rows. */
+/* Gives the lines to draw: the titles, and then one for each of the table's rows. */
 char *const *top_view_lines(struct top_view *view, size_t width);

@@ -56,7 +56,7 @@ static bool closes_range(const struct code_index *code_index, const struct hot_b
 	return dict_find(&code_index->blocks, key) != NO_ROW;
 }
 
-/* Whether a range of its function starts right after the branch, as one does after a call. */
+/* Whether a range starts right after the branch in its function, as one does after a call. */
 static bool is_returned_to(const struct code_index *code_index, const struct hot_branch *branch)
 {
 	const struct symbol *symbol = branch->from.symbol;
@@ -69,7 +69,9 @@ static bool is_returned_to(const struct code_index *code_index, const struct hot
 	       first_at_site(&code_index->blocks, &after);
 }
 
-/* With neither a type nor the code. A call cannot be told from a tail call this way. */
+/*
+ * Guesses a branch's type when neither the record nor the code tells. Tail calls look like calls.
+ */
 static enum branch_type infer_type(const struct code_index *code_index,
 				   const struct hot_branch *branch, bool several_targets)
 {
@@ -109,7 +111,7 @@ static void give_type(const struct code_index *code_index, struct hot_branch *br
 	}
 }
 
-/* A source that was also seen to return is no indirect jump or call, wherever else it led. */
+/* An instruction that was also seen to return is a return, wherever else it led. */
 static void settle_returns(struct hot_branch *branches, size_t count)
 {
 	bool returns = false;
@@ -173,8 +175,8 @@ int code_index_new(const struct selection *selection, const char *symbols, bool 
 	code_index->samples_taken = selection->samples_taken;
 	code_index->thin_below = THIN_BELOW * selection->weight;
 	code_index->coverage = coverage_of(profile, 0);
-	code_index->branches = tally_branches(profile, BY_COUNT);
-	code_index->blocks = tally_blocks(profile);
+	code_index->branches = sum_branches(profile, BY_COUNT);
+	code_index->blocks = sum_blocks(profile);
 	dict_sort(&code_index->branches, branch_position_order);
 	dict_sort(&code_index->blocks, block_position_order);
 	find_outcomes(&code_index->branches, &code_index->coverage);

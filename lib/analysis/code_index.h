@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A profile's counts laid out along its code, which is what control flow is worked out from. */
+/* A profile's counts, indexed by position in the code. Control flow is worked out from it. */
 #pragma once
 
 #include "lib/analysis/hot.h"
@@ -9,7 +9,7 @@
 /* A figure that rests on fewer observations than this is marked as thin. */
 #define THIN_BELOW 30
 
-/* What a source may or may not give. */
+/* The kinds of data that a profile may have or lack, depending on its branch source. */
 enum feature {
 	HAS_BRANCHES = 1 << 0,
 	HAS_RANGES = 1 << 1,
@@ -22,16 +22,15 @@ struct code_index {
 	const struct profile *profile;
 	struct code_reader *reader;
 	struct counters totals;
-	uint64_t samples_taken; /* as in the selection */
-	uint64_t thin_below;    /* THIN_BELOW, in counts that may be scaled */
+	uint64_t samples_taken; /* copied from the selection */
+	uint64_t thin_below;    /* THIN_BELOW, scaled as the counts are */
 	unsigned int features;
 	struct dict coverage;
-	struct dict
-		branches;   /* hot_branch by `from`, then most taken first; typed where possible */
-	struct dict blocks; /* hot_block by `start` */
+	struct dict branches; /* hot_branch by `from`, most taken first; typed if possible */
+	struct dict blocks;   /* hot_block by `start` */
 };
 
-/* Of the selection's sum. The last three arguments are those of code_reader_new. */
+/* Indexes the selection's sum. `symbols` and `att_syntax` are passed to code_reader_new. */
 int code_index_new(const struct selection *selection, const char *symbols, bool att_syntax,
 		   struct code_index **result);
 void code_index_free(struct code_index *code_index);
@@ -42,7 +41,9 @@ static inline bool code_index_has(const struct code_index *code_index, unsigned 
 	return (code_index->features & features) == features;
 }
 
-/* One sample of a tight loop holds the same branch many times, so few samples make all thin. */
+/*
+ * One sample of a tight loop holds a branch many times, so with few samples every figure is thin.
+ */
 static inline bool code_index_is_thin(const struct code_index *code_index, uint64_t observations)
 {
 	return observations < code_index->thin_below || code_index->samples_taken < THIN_BELOW;
@@ -58,8 +59,8 @@ struct departures {
 struct departures code_index_departures(const struct code_index *code_index,
 					const struct site *from);
 
-/* Whether it is a call, or a jump to the start of another function. */
+/* Whether the branch is a call, or a jump to the start of another function. */
 bool branch_enters_function(const struct hot_branch *branch);
 
-/* Also where its type is not known for sure. */
+/* Whether the branch is conditional, or its type is too uncertain to rule that out. */
 bool may_be_conditional(const struct hot_branch *branch);

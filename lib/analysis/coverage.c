@@ -20,7 +20,9 @@ static struct point *put_point(struct dict *points, const struct process *proces
 	return point;
 }
 
-/* The drain sees to this, but a file can hold anything. */
+/*
+ * Whether the step has a valid range. A drain makes only valid ones, but a file can hold anything.
+ */
 static bool has_range(const struct process *process, const struct step *step)
 {
 	struct site start, end;
@@ -74,7 +76,7 @@ struct dict coverage_of(const struct profile *profile, size_t depth)
 	}
 	dict_sort(&points, point_order);
 
-	/* Each range ends in the space that it starts in, so between spaces this is back at 0. */
+	/* A range ends in the binary that it starts in, so `running` is 0 between binaries. */
 	FOR_EACH(struct point, point, &points) {
 		running += point->started - point->outcomes.taken;
 		point->outcomes.not_taken = running;
@@ -84,22 +86,10 @@ struct dict coverage_of(const struct profile *profile, size_t depth)
 
 struct outcomes coverage_at(const struct dict *coverage, const struct point_key *key)
 {
-	uint32_t low = 0, high = coverage->count;
-	const struct point *before;
+	const struct point *points = coverage->rows;
+	size_t next = lower_bound(points, coverage->count, sizeof(*points), key, point_order);
 
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (point_order(dict_row(coverage, middle), key) <= 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low == 0)
-		return (struct outcomes){ 0 };
-
-	before = dict_row(coverage, low - 1);
-	return point_order(before, key) == 0
-		       ? before->outcomes
-		       : (struct outcomes){ .not_taken = before->outcomes.not_taken };
+	if (next < coverage->count && point_order(&points[next], key) == 0)
+		return points[next].outcomes;
+	return (struct outcomes){ .not_taken = next ? points[next - 1].outcomes.not_taken : 0 };
 }

@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * How often the ranges ran over each instruction. Hardware records taken branches only, so this is
- * the one witness of a branch that was not taken. It needs no binary.
+ * How often the ranges ran over each instruction. Hardware records only taken branches, so this is
+ * the only evidence of a branch that was not taken. It needs no binary.
  */
 #pragma once
 
 #include "lib/analysis/site.h"
 
 /*
- * Of the ranges that reached an instruction, those that ended there and those that ran on. A
- * probability takes both from here: a record's oldest edge has no range before it, so edges would
- * overstate it.
+ * Of the ranges that reached an instruction, how many ended there and how many ran on. A
+ * probability takes both from here: a record's oldest edge has no range before it, so counting
+ * edges would overstate it.
  */
 struct outcomes {
 	uint64_t taken;
@@ -28,15 +28,15 @@ struct point {
 		struct site site;
 		struct digest callers;
 	} key;
-	const struct process *process; /* one that ran it, and its place there */
+	const struct process *process; /* a process that ran it; `place` is in that process */
 	uint32_t place;
 	uint64_t started;
 	struct outcomes outcomes;
-	uint64_t samples; /* only where callers are not told apart */
+	uint64_t samples; /* counted only at a depth of 0 */
 };
 
-/* A dict of points, by callers and then by site, to clear. A depth of 0 tells no callers apart. */
+/* Gives a dict of points to clear, ordered by their innermost `depth` callers and then by site. */
 struct dict coverage_of(const struct profile *profile, size_t depth);
 
-/* For any instruction, be it a point or not. */
+/* The outcomes at any instruction, whether or not it is one of the points. */
 struct outcomes coverage_at(const struct dict *coverage, const struct point_key *key);

@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/analysis/flow.h"
 
-#include "lib/analysis/loops.h"
-
-/* The taken branches that a way through a function's cold part is followed for. */
+/* A path through a function's cold part is followed for at most this many taken branches. */
 #define MAX_DETOUR 32
 
 void flow_clear(struct flow *flow)
@@ -51,9 +49,9 @@ static const struct hot_branch *usual_next_branch(const struct code_index *code_
 }
 
 /*
- * The instruction that a jump leads to. One that leaves the code, as for the function's cold part,
- * is followed along its usual way, over calls, to where it comes back. NO_ROW if it does not, or
- * only by a tail call.
+ * Finds the instruction that a jump leads to. A jump out of the flow's code, as into the function's
+ * cold part, is followed along its most frequent path, over calls, to where it comes back. Gives
+ * NO_ROW if it never comes back, or only by a tail call.
  */
 static uint32_t follow_jump(const struct flow *flow, const struct code_index *code_index,
 			    const struct hot_branch *branch)
@@ -176,7 +174,7 @@ static struct flow_edge *add_edge(struct flow *flow, uint32_t from, uint32_t tar
 	struct flow_edge *edge = APPEND(flow->edges, flow->edge_count);
 	uint32_t to = block_of(flow, target);
 
-	*edge = (struct flow_edge){ from, to, to, taken, count };
+	*edge = (struct flow_edge){ from, to, .reaches = to, .taken = taken, .count = count };
 	flow->blocks[from].edge_count++;
 	return edge;
 }
@@ -204,7 +202,7 @@ static void add_taken_edges(struct flow *flow, const struct code_index *code_ind
 		add_edge(flow, from, static_target(flow, last), true, 0);
 }
 
-/* No range runs over a call. What comes back from one is what starts after it. */
+/* Counts the fall-throughs. No range runs over a call, so those that start after it are added. */
 static uint64_t count_falls(const struct flow *flow, uint32_t last)
 {
 	const struct instruction_counts *counts = &flow->counts[last];
@@ -237,8 +235,6 @@ static struct flow connect(struct flow flow, const struct code_index *code_index
 	spread_cycles(&flow, code_index);
 	find_blocks(&flow, code_index);
 	find_edges(&flow, code_index);
-	if (code_index_has(code_index, HAS_RANGES))
-		find_loops(&flow);
 	return flow;
 }
 
@@ -295,7 +291,9 @@ struct flow flow_of_function(const struct code_index *code_index, const struct b
 {
 	struct site start = { symbol->offset, dict_number(&code_index->profile->binaries, binary),
 			      NO_ROW };
-	struct flow flow = { start, true, read_function(code_index, start, binary, symbol) };
+	struct flow flow = { .start = start,
+			     .disassembled = true,
+			     .instructions = read_function(code_index, start, binary, symbol) };
 
 	return flow.instructions.count
 		       ? connect(flow, code_index)

@@ -18,17 +18,16 @@ struct instruction_counts {
 	uint64_t samples;
 	uint32_t block;
 
-	/* Hardware times whole ranges. Each range's cycles are spread evenly over its instructions.
-	 */
+	/* Hardware times whole ranges, so a range's cycles are spread over its instructions. */
 	double cycles;
 	uint64_t timed;
 };
 
-/* A call does not end a block. */
+/* A basic block. A call does not end one. */
 struct flow_block {
 	uint32_t first, last; /* instructions */
 	uint32_t first_edge, edge_count;
-	uint32_t loop; /* the innermost that it is in */
+	uint32_t loop; /* the innermost loop that holds the block */
 	uint64_t runs;
 	uint64_t executed; /* instructions, in all runs */
 	uint64_t samples;
@@ -39,8 +38,8 @@ struct flow_block {
 struct flow_edge {
 	uint32_t from, to; /* blocks; `to` is none for a jump that leaves this code */
 	uint32_t reaches;  /* `to`, or the block at which such a jump was seen to come back */
-	bool taken;        /* and not a fall into the next block */
-	uint64_t count;    /* from ranges if there are any, so that both kinds are comparable */
+	bool taken;        /* false for a fall-through into the next block */
+	uint64_t count;    /* from ranges if there are any, so that all edges are comparable */
 };
 
 /* A cycle of edges that were seen to run. Its counts include those of the loops in it. */
@@ -49,9 +48,9 @@ struct flow_loop {
 	uint32_t latch;  /* the edge that leads back to it most */
 	uint32_t parent;
 	uint32_t depth;   /* from 1 */
-	uint64_t repeats; /* of all edges back to the header */
+	uint64_t repeats; /* the count of all edges back to the header */
 	uint64_t entries, exits;
-	bool entered_by_call; /* so that `entries` lacks some */
+	bool entered_by_call; /* then `entries` misses the calls */
 	uint64_t samples;
 };
 
@@ -62,16 +61,16 @@ struct flow {
 	struct instruction_counts *counts; /* one for each instruction */
 	struct flow_block *blocks;
 	struct flow_edge *edges;
-	struct flow_loop *loops; /* outer ones before those in them */
+	struct flow_loop *loops; /* outer loops first; find_loops fills them in */
 	size_t block_count, edge_count, loop_count;
 };
 
 void flow_clear(struct flow *flow);
 #define AUTO_FLOW __attribute__((cleanup(flow_clear)))
 
-/* From the profile alone: its only instructions are the points from `start` to before `end`. */
+/* Builds a flow without the binary: its instructions are the points in [start, end). */
 struct flow flow_observed(const struct code_index *code_index, struct site start, uint64_t end);
 
-/* From the disassembly if the binary is at hand, and otherwise as observed. */
+/* Builds a function's flow from its disassembly, or as flow_observed if the code is not found. */
 struct flow flow_of_function(const struct code_index *code_index, const struct binary *binary,
 			     const struct symbol *symbol);

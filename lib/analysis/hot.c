@@ -47,7 +47,7 @@ static bool give_rank(void *row, void *context)
 	return branch->process && branch->rank;
 }
 
-struct dict tally_branches(const struct profile *profile, enum branch_order order)
+struct dict sum_branches(const struct profile *profile, enum branch_order order)
 {
 	struct dict branches = DICT_OF(struct hot_branch);
 
@@ -59,7 +59,7 @@ struct dict tally_branches(const struct profile *profile, enum branch_order orde
 
 struct dict hot_branches(const struct profile *profile, enum branch_order order)
 {
-	struct dict branches = tally_branches(profile, order);
+	struct dict branches = sum_branches(profile, order);
 
 	dict_sort(&branches, compare_branches);
 	return branches;
@@ -94,7 +94,7 @@ static void add_block(struct dict *blocks, const struct profile *profile,
 	range_counts_add_step(&block->counts, step);
 }
 
-struct dict tally_blocks(const struct profile *profile)
+struct dict sum_blocks(const struct profile *profile)
 {
 	struct dict blocks = DICT_OF(struct hot_block);
 

@@ -9,15 +9,14 @@ struct hot_branch {
 	struct {
 		struct site from, to;
 	} key;
-	const struct process *process; /* the one that took it most; the places are its */
+	const struct process *process; /* the one that took it most; `from` and `to` are in it */
 	struct location from, to;
 	uint64_t process_count;
 	uint64_t rank; /* the figure that it is ordered by */
 	enum branch_type type;
-	bool type_inferred; /* by a survey, from neither the record nor the code */
+	bool type_inferred; /* guessed by the code index, without a recorded type or the code */
 	struct edge_counts counts;
-	struct outcomes
-		outcomes; /* of the instruction at `from`; both 0 where there are no ranges */
+	struct outcomes outcomes; /* at `from`; both 0 if there are no ranges */
 };
 
 /* The part of a branch that ran under one list of callers. */
@@ -27,7 +26,7 @@ struct hot_caller {
 		struct digest callers;
 	} key;
 	const struct process *process;
-	uint32_t callers; /* a chain of that process, which may go further; NO_ROW if unknown */
+	uint32_t callers; /* a chain of that process, maybe longer than the key's; or NO_ROW */
 	struct edge_counts counts;
 	struct outcomes outcomes;
 };
@@ -57,35 +56,35 @@ struct hot_stack {
 	uint32_t frames; /* a chain of that process */
 	uint32_t flags;
 	uint64_t samples;
-	uint64_t branches; /* this and the next two are those seen in its samples */
+	uint64_t branches; /* this and the next two count what its samples held */
 	uint64_t mispredicted;
 	uint64_t cycles;
 };
 
 enum branch_order {
 	BY_COUNT,
-	BY_MISPREDICTIONS, /* this and the next leave out the branches that have none */
+	BY_MISPREDICTIONS, /* this order and the next leave out branches with a count of 0 */
 	BY_ABORTS,
 	BRANCH_ORDER_COUNT,
 };
 
 extern const char *const branch_order_names[BRANCH_ORDER_COUNT + 1];
 
-/* Dicts, hottest first, to clear. They point into the profile. */
+/* These give dicts to clear, hottest first. Their rows point into the profile. */
 struct dict hot_branches(const struct profile *profile, enum branch_order order);
 struct dict hot_functions(const struct profile *profile);
 struct dict hot_stacks(const struct profile *profile); /* by command name and functions */
 
-/* These are in no order. */
-struct dict tally_branches(const struct profile *profile, enum branch_order order);
-struct dict tally_blocks(const struct profile *profile);
+/* These give dicts of hot_branch and hot_block to clear, in no order. */
+struct dict sum_branches(const struct profile *profile, enum branch_order order);
+struct dict sum_blocks(const struct profile *profile);
 
-/* Those leave a branch's outcomes at 0, as the coverage that gives them takes long to find. */
+/* Fills in the branches' outcomes. That is a step of its own, as coverage is slow to compute. */
 void find_outcomes(const struct dict *branches, const struct dict *coverage);
 struct dict hot_branches_with_outcomes(const struct profile *profile); /* by count */
 
 /*
- * Each branch by its innermost `depth` callers, ordered by `from`, `to` and then most runs first.
- * Callers under which it was reached and never taken are there too.
+ * Splits each branch by its innermost `depth` callers. The rows are ordered by `from`, `to` and
+ * then most runs first, and include callers under which it was reached but never taken.
  */
 struct dict hot_callers(const struct profile *profile, size_t depth);

@@ -2,7 +2,7 @@
 /* Branches, split by the callers that they ran under. */
 #include "lib/analysis/hot.h"
 
-/* Of a branch, without callers. */
+/* The two ends of a branch, without its callers. */
 struct ends {
 	struct {
 		struct site from, to;
@@ -37,7 +37,7 @@ static void add_taken(struct dict *callers, struct dict *branches, const struct 
 	}
 }
 
-/* A caller under which a branch is never taken has no edge, and is the most telling of all. */
+/* Adds the callers under which a branch was reached but never taken, which have no edge. */
 static void add_passed(struct dict *callers, const struct dict *branches,
 		       const struct process *process, size_t depth)
 {

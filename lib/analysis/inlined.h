@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What resolve_profile found out about a place. Without it, no place has a position. */
+/* The source positions that resolve_profile adds to locations. Without it there are none. */
 #pragma once
 
 #include "lib/profile/profile.h"
@@ -11,7 +11,7 @@ static inline const struct position *location_position(const struct location *lo
 		       : NULL;
 }
 
-/* How many of its position's frames are of functions that were inlined into the symbol's. */
+/* The number of functions that were inlined at a location, within the symbol's function. */
 static inline size_t location_inlined(const struct location *location)
 {
 	const struct position *position = location_position(location);
@@ -19,7 +19,7 @@ static inline size_t location_inlined(const struct location *location)
 	return position ? position->count - 1 : 0;
 }
 
-/* Adds those functions to the key of a stack. */
+/* Adds the functions that were inlined at a location to the key of a stack. */
 static inline void digest_inlined(struct digest *digest, const struct location *location)
 {
 	for (size_t i = 0; i < location_inlined(location); i++)

@@ -22,7 +22,9 @@ struct candidate {
 	size_t likeness;
 };
 
-/* Of a compiler's clone or part. Go and Java have other dots in their names. */
+/*
+ * Whether a compiler's suffix for a clone or part begins here. Go and Java names have other dots.
+ */
 static bool begins_suffix(const char *text)
 {
 	static const char *const words[] = { "cold",     "part",       "isra", "constprop",
@@ -37,7 +39,7 @@ static bool begins_suffix(const char *text)
 	return *text == '.' && isdigit((unsigned char)text[1]);
 }
 
-/* Not Go's "pkg.(*Type).Method", nor the first pair of "operator()(int)". */
+/* Whether parameters begin here; not so in "pkg.(*Type).Method", or first in "operator()(int)". */
 static bool begins_parameters(const char *text, const char *stem)
 {
 	size_t length = strlen(stem), word = strlen("operator");
@@ -70,7 +72,7 @@ static char *stem_of(const char *name)
 	return stem;
 }
 
-/* The stem is "int ns::Box::area"; the name may start at any of its words. */
+/* Whether a stem such as "int ns::Box::area" ends with the name, at the start of a word. */
 static bool ends_with_name(const char *stem, const char *name)
 {
 	size_t before = strlen(stem) - min(strlen(name), strlen(stem));

@@ -5,8 +5,8 @@
 #include "lib/analysis/hot.h"
 
 /*
- * Keeps those of hot_functions that have this name. If none has it in full, it may lack scopes,
- * parameters and a compiler's suffix: "area" finds "Box::area() const" and "area.part.0". NULL is
- * the hottest. Fails with the nearest names, and then leaves the dict as it was.
+ * Keeps the rows of hot_functions that have this name. If none has it in full, the name may lack
+ * scopes, parameters and a compiler's suffix: "area" finds "Box::area() const" and "area.part.0". A
+ * NULL name keeps the hottest. A failure suggests similar names, and leaves the dict unchanged.
  */
 int functions_keep_named(struct dict *functions, const char *name);

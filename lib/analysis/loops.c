@@ -9,12 +9,12 @@
 /* Threaded interpreters would nest once for each of their handlers. */
 #define MAX_LOOP_DEPTH 16
 
-/* One level of nesting at a time: the search stays within each loop of the level before. */
+/* Finds the loops of one nesting level, staying within each loop of the level before. */
 struct search {
 	struct flow *flow;
 	uint32_t depth;
-	uint32_t *first_arrival; /* by block, of the edges that lead to it; */
-	uint32_t *next_arrival;  /* the rest, by edge */
+	uint32_t *first_arrival; /* by block: the first edge that leads to it */
+	uint32_t *next_arrival;  /* by edge: the next edge that leads to the same block */
 	uint32_t *order;         /* blocks as their visits finish */
 	size_t ordered;
 	uint32_t *edges_tried; /* by block, plus one; 0 before its visit */
@@ -59,7 +59,7 @@ static void order_from(struct search *search, uint32_t root)
 	}
 }
 
-/* Leaves the set in `pending`. Gives its size, or 0 if it holds no cycle. */
+/* Puts the root's strongly connected set in `pending`. Gives its size, or 0 if it has no cycle. */
 static size_t gather_component(struct search *search, uint32_t root)
 {
 	bool cyclic = false;
@@ -161,7 +161,7 @@ static bool search_level(struct search *search)
 	return search->flow->loop_count > before;
 }
 
-void find_loops(struct flow *flow)
+void find_loops(struct flow *flow, const struct code_index *code_index)
 {
 	size_t blocks = flow->block_count;
 	AUTO_FREE uint32_t *room = allocate(5 * blocks + flow->edge_count, sizeof(uint32_t));
@@ -175,6 +175,8 @@ void find_loops(struct flow *flow)
 		.next_arrival = room + 5 * blocks,
 	};
 
+	if (!blocks || !code_index_has(code_index, HAS_RANGES))
+		return;
 	memset(search.first_arrival, 0xff, blocks * sizeof(uint32_t));
 	for (uint32_t i = 0; i < flow->edge_count; i++) {
 		if (flow->edges[i].reaches == NO_ROW)
@@ -208,6 +210,7 @@ static void add_loops(struct dict *loops, const struct code_index *code_index, s
 {
 	AUTO_FLOW struct flow flow = flow_observed(code_index, start, end);
 
+	find_loops(&flow, code_index);
 	for (size_t i = 0; i < flow.loop_count; i++) {
 		uint32_t last = flow.blocks[flow.edges[flow.loops[i].latch].from].last;
 		uint32_t first = flow.blocks[flow.loops[i].header].first;
@@ -226,7 +229,7 @@ static const struct symbol *symbol_of(const struct code_index *code_index,
 	return profile_locate(code_index->profile, point->process, point->place).symbol;
 }
 
-/* A function at a time; code without names counts as one from each name to the next. */
+/* Searches a function at a time. Unnamed code between two symbols counts as one function. */
 struct dict hot_loops(const struct code_index *code_index)
 {
 	const struct point *points = code_index->coverage.rows;

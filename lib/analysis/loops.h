@@ -4,8 +4,8 @@
 
 #include "lib/analysis/flow.h"
 
-/* Fills in the loops of a flow that has its blocks and edges. */
-void find_loops(struct flow *flow);
+/* Fills in the flow's loops. It finds none in a profile without ranges. */
+void find_loops(struct flow *flow, const struct code_index *code_index);
 
 /*
  * The mean trip count is iterations / visits. No record holds a long loop from entry to exit, but
@@ -21,9 +21,9 @@ struct trips loop_trips(const struct flow_loop *loop);
 struct hot_loop {
 	struct site key;
 	struct location header;
-	struct location test; /* where it decides to repeat, which has the loop's line of source */
+	struct location test; /* the branch that repeats the loop, and has its source line */
 	struct flow_loop loop;
 };
 
-/* A dict of all the profile's loops, to clear. It needs no binary. */
+/* Gives a dict of all the profile's loops, to clear. It needs no binary. */
 struct dict hot_loops(const struct code_index *code_index);

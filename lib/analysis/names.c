@@ -54,16 +54,23 @@ char *name_address(const struct location *location)
 	return offset || !location->symbol ? xasprintf("%s+0x%" PRIx64, name, offset) : TAKE(name);
 }
 
-char *name_place(const struct location *location)
+char *name_line(const struct position_frame *frame)
+{
+	AUTO_FREE char *file = NULL;
+
+	if (!frame || !frame->file || !frame->line)
+		return xstrdup("");
+	file = text_printable(base_name(frame->file));
+	return xasprintf("%s:%u", file, frame->line);
+}
+
+char *name_location(const struct location *location)
 {
 	const struct position *position = location_position(location);
 	AUTO_FREE char *address = name_address(location);
-	AUTO_FREE char *file = NULL;
+	AUTO_FREE char *line = name_line(position ? position->frames : NULL);
 
-	if (!position || !position->frames[0].file || !position->frames[0].line)
-		return TAKE(address);
-	file = text_printable(base_name(position->frames[0].file));
-	return xasprintf("%s (%s:%u)", address, file, position->frames[0].line);
+	return *line ? xasprintf("%s (%s)", address, line) : TAKE(address);
 }
 
 char *name_inlined(const struct location *location, size_t index)

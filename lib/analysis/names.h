@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What to call a place, for people. The results are printable, and the caller's to free. */
+/* Names of locations and processes. They are the caller's to free, and printable unless noted. */
 #pragma once
 
 #include "lib/base/json.h"
@@ -11,21 +11,24 @@
  */
 char *name_symbol(const struct location *location);
 
-/* As name_symbol; without a symbol "[gzip]"; without a file "[unknown]" or "[kernel]". */
+/* The symbol's name; or "[gzip]" without a symbol, and "[unknown]" or "[kernel]" without a file. */
 char *name_function(const struct location *location);
 
-/* "deflate+0x1c", "gzip+0x4a10" or "0x7f3a10". */
+/* An address such as "deflate+0x1c", "gzip+0x4a10" or "0x7f3a10". */
 char *name_address(const struct location *location);
 
-/* As name_address; then " (deflate.c:12)" if that is known. */
-char *name_place(const struct location *location);
+/* A source line such as "deflate.c:12", or "" if it is unknown; to free. */
+char *name_line(const struct position_frame *frame);
 
-/* "gzip", "[kernel]", or "" if there is none. */
+/* The result of name_address, followed by " (deflate.c:12)" if the line is known. */
+char *name_location(const struct location *location);
+
+/* A short name such as "gzip" or "[kernel]", or "" if the location has no binary. */
 char *name_binary(const struct location *location);
 
 char *name_process(const struct process *process);
 
-/* One of the location_inlined functions, counting from the innermost. */
+/* The name of a function that was inlined at the location; index 0 is the innermost. */
 char *name_inlined(const struct location *location, size_t index);
 
 /* Adds "symbol", and where they are known "linkage_name" and "lines", to a place's object. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/analysis/site.h"
 
-/* Done for every step, so without the search for a symbol that profile_locate makes. */
+/* This runs for every step, so it avoids the search for a symbol that profile_locate makes. */
 struct site site_of_place(const struct process *process, uint32_t place)
 {
 	const struct place_key *key = process_place(process, place);
@@ -39,15 +39,5 @@ struct digest digest_of_callers(const struct process *process, uint32_t chain, s
 
 uint32_t first_at_site(const struct dict *rows, const struct site *site)
 {
-	uint32_t low = 0, high = rows->count;
-
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (compare_sites(dict_row(rows, middle), site) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return lower_bound(rows->rows, rows->count, rows->row_size, site, site_order);
 }

@@ -1,10 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Keys under which the same code counts together, wherever it was mapped. */
+/*
+ * Three words describe an address. A place is an address in one process. A location is a place
+ * whose binary, offset and symbol have been looked up. A site is the key under which the same code
+ * counts together in all processes, wherever it was mapped.
+ */
 #pragma once
 
+#include "lib/code/search.h"
 #include "lib/profile/profile.h"
 
-/* Code by binary and offset; code with no binary by process and address. It has no padding. */
+/* A binary and an offset; or, for code with no binary, a process and an address. No padding. */
 struct site {
 	uint64_t offset;
 	uint32_t binary;
@@ -32,11 +37,19 @@ static inline int compare_sites(const struct site *a, const struct site *b)
 	return order ?: compare_numbers(a->offset, b->offset);
 }
 
+/* Orders rows that begin with a site. */
+static inline int site_order(const void *left, const void *right)
+{
+	return compare_sites(left, right);
+}
+
 static inline struct site site_moved(struct site site, uint64_t offset)
 {
 	site.offset = offset;
 	return site;
 }
 
-/* In a dict whose rows begin with a site and are sorted by it, the first that is not below this. */
+/*
+ * In a dict whose rows begin with a site and are sorted by it, finds the first at or after `site`.
+ */
 uint32_t first_at_site(const struct dict *rows, const struct site *site);

@@ -1,35 +1,33 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/analysis/weight.h"
 
-/* The name may have modifiers and a PMU around it, as "cpu-clock:u" and "cpu_core/cycles/" do. */
-static bool is_timer(const struct sampling_config *sampling_config)
+/* An event's name may have modifiers and a PMU around it: "cpu-clock:u", "cpu_core/cycles/". */
+static bool is_timer(const struct sampling_config *config)
 {
-	return strstr(sampling_config->event, "cpu-clock") ||
-	       strstr(sampling_config->event, "task-clock");
+	return strstr(config->event, "cpu-clock") || strstr(config->event, "task-clock");
 }
 
-/* The kernel then tunes the period so that each sample stands for the same time. */
-static bool is_cycles_at_a_rate(const struct sampling_config *sampling_config)
+/* For cycles at a frequency, the kernel tunes the period so that samples stand for equal times. */
+static bool is_cycles_at_a_rate(const struct sampling_config *config)
 {
-	const char *name = strchr(sampling_config->event, '/');
+	const char *name = strchr(config->event, '/');
 
-	name = name ? name + 1 : sampling_config->event;
-	return sampling_config->frequency && sampling_config->mode != MODE_SNAPSHOT &&
+	name = name ? name + 1 : config->event;
+	return config->frequency && config->mode != MODE_SNAPSHOT &&
 	       (startswith(name, "cycles") || startswith(name, "cpu-cycles"));
 }
 
-bool sampling_config_weighs_time(const struct sampling_config *sampling_config)
+bool sampling_config_weighs_time(const struct sampling_config *config)
 {
-	return is_timer(sampling_config) || is_cycles_at_a_rate(sampling_config);
+	return is_timer(config) || is_cycles_at_a_rate(config);
 }
 
-uint64_t counters_weight(const struct counters *counters,
-			 const struct sampling_config *sampling_config)
+uint64_t counters_weight(const struct counters *counters, const struct sampling_config *config)
 {
-	if (is_cycles_at_a_rate(sampling_config))
+	if (is_cycles_at_a_rate(config))
 		return (unsigned __int128)counters->count[COUNT_SAMPLES] * SECOND /
-		       sampling_config->frequency;
+		       config->frequency;
 
 	/* A sum of several events names none, and their periods cannot be added. */
-	return *sampling_config->event ? counters->count[COUNT_PERIOD] : 0;
+	return *config->event ? counters->count[COUNT_PERIOD] : 0;
 }

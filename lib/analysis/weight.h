@@ -4,8 +4,7 @@
 
 #include "lib/profile/window.h"
 
-bool sampling_config_weighs_time(const struct sampling_config *sampling_config);
+bool sampling_config_weighs_time(const struct sampling_config *config);
 
-/* In nanoseconds or in events; 0 if it is unknown. */
-uint64_t counters_weight(const struct counters *counters,
-			 const struct sampling_config *sampling_config);
+/* What the counted samples stand for, in nanoseconds or in events; 0 if that is unknown. */
+uint64_t counters_weight(const struct counters *counters, const struct sampling_config *config);

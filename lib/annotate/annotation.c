@@ -7,16 +7,13 @@
 #include "lib/report/brief.h"
 #include "lib/symbols/functions.h"
 
-/* Instructions in a row that may go unseen and still be shown. Samples alone leave wide gaps. */
+/*
+ * Longer stretches of unseen instructions are folded. Samples alone leave wider gaps than ranges.
+ */
 #define LONGEST_GAP_IN_RANGES 4
 #define LONGEST_GAP_IN_SAMPLES 40
 
-static int number_order(const void *left, const void *right)
-{
-	return compare_numbers(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
-/* The profile names only what was sampled, and most of what a function calls was not. */
+/* Looks up the branch targets in the binary, as the profile names only what was sampled. */
 static struct functions find_targets(const struct annotation *annotation)
 {
 	const struct binary *binary = annotation->function->location.binary;
@@ -31,7 +28,7 @@ static struct functions find_targets(const struct annotation *annotation)
 		if (instructions->items[i].has_target &&
 		    binary_address_of(binary, instructions->items[i].target, &address))
 			*APPEND(addresses, count) = address;
-	sort_array(addresses, count, sizeof(*addresses), number_order);
+	sort_array(addresses, count, sizeof(*addresses), address_order);
 	return count ? functions_find(files->code, files->debug, addresses, count)
 		     : (struct functions){ 0 };
 }
@@ -164,7 +161,7 @@ static void note_missing_code(struct annotation *annotation)
 	json_append(annotation->notes, json_new_text(note));
 }
 
-struct annotation annotate(const struct code_index *code_index, struct sources *sources,
+struct annotation annotate(const struct code_index *code_index, struct source_cache *cache,
 			   const struct hot_function *function, bool all)
 {
 	struct annotation annotation = {
@@ -176,6 +173,7 @@ struct annotation annotate(const struct code_index *code_index, struct sources *
 		.notes = json_new_list(),
 	};
 
+	find_loops(&annotation.flow, code_index);
 	annotation.instructions =
 		allocate(annotation.flow.instructions.count + 1, sizeof(*annotation.instructions));
 	annotation.folded = allocate(annotation.flow.block_count + 1, sizeof(bool));
@@ -188,7 +186,7 @@ struct annotation annotate(const struct code_index *code_index, struct sources *
 	if (!annotation.flow.disassembled)
 		note_missing_code(&annotation);
 	describe_instructions(&annotation);
-	annotate_lines(&annotation, sources);
+	annotate_lines(&annotation, cache);
 	return annotation;
 }
 

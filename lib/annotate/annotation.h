@@ -11,21 +11,21 @@
 struct annotated_instruction {
 	char *text;                         /* printable; a target is given by name */
 	const struct position_frame *frame; /* its innermost line; or NULL */
-	const struct source_file *file;     /* NULL only if that is */
+	const struct source_file *file;     /* NULL only if `frame` is */
 };
 
 /* A line's counts include those of what was inlined at it. */
 struct annotated_line {
 	struct annotated_line_key {
-		uint32_t file; /* an index into the annotation's */
+		uint32_t file; /* an index into the annotation's files */
 		uint32_t number;
 	} key;
-	bool has_code; /* and is not just near a line that has */
+	bool has_code; /* false for a line that is shown only as context */
 	uint64_t runs;
 	uint64_t samples;
-	uint32_t *branches; /* instructions */
+	uint32_t *branches; /* indices of instructions */
 	size_t branch_count;
-	uint32_t last_counted; /* instruction, plus one */
+	uint32_t last_counted; /* the index of the last instruction counted, plus one */
 };
 
 struct annotation {
@@ -33,8 +33,8 @@ struct annotation {
 	const struct hot_function *function;
 	struct flow flow;
 	struct annotated_instruction *instructions; /* one for each of the flow's */
-	bool *folded;    /* by block: in a long stretch that was not seen */
-	bool has_ranges; /* in this function; if not, runs are unknown and not 0 */
+	bool *folded;    /* by block: it is in a long stretch that was not seen */
+	bool has_ranges; /* if this function has none, its runs are unknown and not 0 */
 	double total_weight;
 	const struct source_file **files; /* the function's own first */
 	size_t file_count;
@@ -45,26 +45,25 @@ struct annotation {
 #define AUTO_ANNOTATION __attribute__((cleanup(annotation_clear)))
 
 /* The function must have a symbol. With `all`, nothing is folded. */
-struct annotation annotate(const struct code_index *code_index, struct sources *sources,
+struct annotation annotate(const struct code_index *code_index, struct source_cache *cache,
 			   const struct hot_function *function, bool all);
 void annotation_clear(struct annotation *annotation);
 
 /* What a block's share is of: "cycles", "executed instructions" or "samples". */
 const char *annotation_measure(const struct annotation *annotation);
 
-/* The figures of its parts. The last is empty but for a branch that was seen. */
+/* These fill a row with figures. A branch's row has figures only if the branch was seen. */
 void annotation_function_row(const struct annotation *annotation, struct row *row);
 void annotation_block_row(const struct annotation *annotation, size_t block, struct row *row);
 void annotation_branch_row(const struct annotation *annotation, size_t instruction,
 			   struct row *row);
 
-/* For an indirect branch, its targets with their shares. Gives false after the last. */
+/* Fills a row for one target of an indirect branch. Gives false after the last target. */
 bool annotation_target_row(const struct annotation *annotation, size_t instruction, size_t target,
 			   struct row *row);
 
-/* annotation_lines.c */
-void annotate_lines(struct annotation *annotation, struct sources *sources);
+/* Adds source lines to an annotation; only annotate() calls it. */
+void annotate_lines(struct annotation *annotation, struct source_cache *cache);
 
-/* annotation_json.c and annotation_text.c */
 json *json_of_annotation(const struct annotation *annotation);
 void print_annotation(const struct annotation *annotation, bool by_line, FILE *out);

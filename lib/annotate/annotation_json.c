@@ -98,7 +98,8 @@ static json *json_of_loop(const struct annotation *annotation, const struct flow
 
 static json *json_of_line(const struct annotation *annotation, const struct annotated_line *line)
 {
-	AUTO_FREE char *text = source_line(annotation->files[line->key.file], line->key.number);
+	AUTO_FREE char *text =
+		source_file_line(annotation->files[line->key.file], line->key.number);
 	json *object = json_new(), *branches = NULL;
 
 	json_set_number(object, "line", line->key.number);
@@ -113,7 +114,7 @@ static json *json_of_line(const struct annotation *annotation, const struct anno
 	return object;
 }
 
-static json *json_of_sources(const struct annotation *annotation)
+static json *json_of_source_files(const struct annotation *annotation)
 {
 	json *files = json_new_list();
 
@@ -151,6 +152,6 @@ json *json_of_annotation(const struct annotation *annotation)
 	list = json_set(object, "loops", json_new_list());
 	for (size_t i = 0; i < flow->loop_count; i++)
 		json_append(list, json_of_loop(annotation, &flow->loops[i]));
-	json_set(object, "sources", json_of_sources(annotation));
+	json_set(object, "sources", json_of_source_files(annotation));
 	return object;
 }

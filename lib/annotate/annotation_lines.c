@@ -5,18 +5,19 @@
 /* Lines shown before and after each that has code. */
 #define CONTEXT 3
 
-/* Inlined code can come from dozens of headers, all missing for the same reason. */
+/* Missing files that are named. Inlined code can come from dozens, all missing for one reason. */
 #define FILES_NOTED 2
 
-static uint32_t add_file(struct annotation *annotation, struct sources *sources, const char *path)
+static uint32_t add_file(struct annotation *annotation, struct source_cache *cache,
+			 const char *path)
 {
 	const struct binary *binary = annotation->function->location.binary;
 
 	for (uint32_t i = 0; i < annotation->file_count; i++)
 		if (streq(annotation->files[i]->path, path))
 			return i;
-	*APPEND(annotation->files, annotation->file_count) = sources_read(
-		sources, path, code_reader_files(annotation->code_index->reader, binary)->debug);
+	*APPEND(annotation->files, annotation->file_count) = source_cache_read(
+		cache, path, code_reader_files(annotation->code_index->reader, binary)->debug);
 	return annotation->file_count - 1;
 }
 
@@ -38,20 +39,21 @@ static void count_line(struct annotation *annotation, struct annotated_line_key 
 	line->samples += counts->samples;
 }
 
-static void add_instruction(struct annotation *annotation, struct sources *sources, uint32_t index)
+static void add_instruction(struct annotation *annotation, struct source_cache *cache,
+			    uint32_t index)
 {
 	size_t count;
 	const struct position_frame *frames = code_reader_frames(
 		annotation->code_index->reader, annotation->function->location.binary,
 		annotation->flow.instructions.items[index].offset, &count);
 
-	/* From the outermost, so that the function's own file comes first. */
+	/* The outermost frame goes first, so that the function's own file does too. */
 	for (size_t i = count; i-- > 0;) {
 		struct annotated_line_key key = { .number = frames[i].line };
 
 		if (!frames[i].file || !*frames[i].file || !frames[i].line)
 			continue;
-		key.file = add_file(annotation, sources, frames[i].file);
+		key.file = add_file(annotation, cache, frames[i].file);
 		count_line(annotation, key, index, i == 0);
 		annotation->instructions[index].frame = &frames[i];
 		annotation->instructions[index].file = annotation->files[key.file];
@@ -86,10 +88,10 @@ static void note_files(struct annotation *annotation)
 		const struct source_file *file = annotation->files[i];
 		AUTO_FREE char *note = NULL;
 
-		if (file->problem && missing++ < FILES_NOTED)
-			note = xasprintf("source, as %s %s", file->path, file->problem);
-		if (note)
-			json_append(annotation->notes, json_new_text(note));
+		if (!file->problem || missing++ >= FILES_NOTED)
+			continue;
+		note = xasprintf("source, as %s %s", file->path, file->problem);
+		json_append(annotation->notes, json_new_text(note));
 	}
 	if (missing > FILES_NOTED) {
 		AUTO_FREE char *note =
@@ -104,11 +106,11 @@ static void note_files(struct annotation *annotation)
 				    "give --symbols"));
 }
 
-void annotate_lines(struct annotation *annotation, struct sources *sources)
+void annotate_lines(struct annotation *annotation, struct source_cache *cache)
 {
 	for (uint32_t i = 0; i < annotation->flow.instructions.count; i++)
 		if (!annotation->folded[annotation->flow.counts[i].block])
-			add_instruction(annotation, sources, i);
+			add_instruction(annotation, cache, i);
 	add_context(annotation);
 	dict_sort(&annotation->lines, line_order);
 	note_files(annotation);

@@ -33,7 +33,7 @@ static void add_text(struct printer *printer, const char *text)
 	columns_take(&printer->table, xstrdup(text));
 }
 
-/* A listing has so many unknowns that they are left blank. */
+/* Adds a figure. Unknown ones are left blank, as a listing has so many. */
 static void add_figure(struct printer *printer, const struct row *row, enum field field)
 {
 	const struct cell *cell = &row->cells[field];
@@ -53,7 +53,7 @@ static void add_samples(struct printer *printer, uint64_t samples)
 	add_text(printer, samples ? GROUPED(samples) : "");
 }
 
-/* One for each loop that the block is in. */
+/* The indent of a block: one bar for each loop that it is in. */
 static const char *bars_of(const struct flow *flow, const struct flow_block *block)
 {
 	static const char bars[2 * DEEPEST_BARS + 1] = "| | | | ";
@@ -79,7 +79,7 @@ static void add_instruction(struct printer *printer, uint32_t index, const struc
 	const struct flow_block *block = &flow->blocks[flow->counts[index].block];
 	const struct position_frame *frame =
 		starts_line(printer, annotated->frame) ? annotated->frame : NULL;
-	AUTO_FREE char *whole = frame ? source_line(annotated->file, frame->line) : NULL;
+	AUTO_FREE char *whole = frame ? source_file_line(annotated->file, frame->line) : NULL;
 	AUTO_FREE char *line = name_line(frame);
 	const char *source = whole ? whole + strspn(whole, " ") : "";
 	bool above = *source && !printer->side_by_side;
@@ -212,7 +212,8 @@ static unsigned int print_by_instruction(const struct annotation *annotation, FI
 static void add_line(struct printer *printer, const struct annotated_line *line)
 {
 	const struct annotation *annotation = printer->annotation;
-	AUTO_FREE char *text = source_line(annotation->files[line->key.file], line->key.number);
+	AUTO_FREE char *text =
+		source_file_line(annotation->files[line->key.file], line->key.number);
 
 	for (size_t i = 0; i < max(line->branch_count, 1); i++) {
 		struct row row = { 0 };

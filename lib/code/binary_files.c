@@ -21,13 +21,13 @@ struct finder {
 	debuginfod_client *client;
 };
 
-struct hunt {
+struct search {
 	struct binary *binary;
 	bool wants_dwarf;
 	struct binary_files files;
 };
 
-/* Here a file owns its descriptor. */
+/* Frees the file and closes its descriptor, which elf_file_free leaves open. */
 static void close_file(struct elf_file *file)
 {
 	int fd = file ? file->fd : -1;
@@ -54,7 +54,7 @@ static struct elf_file *adopt(int fd)
 	return file;
 }
 
-/* A profile from elsewhere can name any path, and opening a device would do something. */
+/* Opens regular files only: a profile can name any path, and opening a device has side effects. */
 static struct elf_file *open_file(const char *path)
 {
 	struct stat status;
@@ -102,7 +102,7 @@ bool finder_has_servers(void)
 int finder_new(const char *directory, struct finder **result)
 {
 	CLEANUP(finder_free) struct finder *finder = NEW(struct finder);
-	int r = directory ? list_directory(finder, directory) : 0;
+	int r = *directory ? list_directory(finder, directory) : 0;
 
 	if (r < 0)
 		return r;
@@ -151,106 +151,106 @@ static bool has_its_layout(const struct binary *binary, const struct elf_file *f
 	return binary->segment_count == file->segment_count;
 }
 
-static bool is_its_debug_file(const struct hunt *hunt, const struct elf_file *file)
+static bool is_its_debug_file(const struct search *search, const struct elf_file *file)
 {
-	const struct binary *binary = hunt->binary;
+	const struct binary *binary = search->binary;
 
-	if (hunt->files.code)
-		return debug_file_matches(file, hunt->files.code);
+	if (search->files.code)
+		return debug_file_matches(file, search->files.code);
 	return !file->has_code && !file->rewritten && *binary->build_id &&
 	       has_build_id(binary, file->build_id) && has_its_layout(binary, file);
 }
 
-static bool is_rich_enough(const struct hunt *hunt, const struct elf_file *file)
+static bool is_rich_enough(const struct search *search, const struct elf_file *file)
 {
-	return file && (hunt->wants_dwarf ? file->has_dwarf : file->has_symtab);
+	return file && (search->wants_dwarf ? file->has_dwarf : file->has_symtab);
 }
 
-static bool needs_debug_file(const struct hunt *hunt)
+static bool needs_debug_file(const struct search *search)
 {
-	return !is_rich_enough(hunt, hunt->files.debug);
+	return !is_rich_enough(search, search->files.debug);
 }
 
-/* These two take over the file. */
-static void offer_code(struct hunt *hunt, struct elf_file *file)
+/* Takes over the file, and keeps it if it is the binary's code. */
+static void offer_code(struct search *search, struct elf_file *file)
 {
-	if (!file || !is_the_code(hunt->binary, file)) {
+	if (!file || !is_the_code(search->binary, file)) {
 		close_file(file);
 		return;
 	}
 
-	hunt->files.code = file;
-	if (needs_debug_file(hunt) && is_rich_enough(hunt, file)) {
-		close_file(hunt->files.debug);
-		hunt->files.debug = file;
+	search->files.code = file;
+	if (needs_debug_file(search) && is_rich_enough(search, file)) {
+		close_file(search->files.debug);
+		search->files.debug = file;
 	}
 	for (size_t i = 0; i < file->segment_count; i++) {
 		const struct elf_segment *segment = &file->segments[i];
 
 		binary_add_segment(
-			hunt->binary,
+			search->binary,
 			&(struct segment){ segment->offset, segment->address, segment->size });
 	}
 }
 
-/* Until one with DWARF turns up, one with only symbols is better than none. */
-static void offer_debug(struct hunt *hunt, struct elf_file *file)
+/* Takes over the file. One with only symbols is kept until one with DWARF turns up. */
+static void offer_debug(struct search *search, struct elf_file *file)
 {
-	if (file && (is_rich_enough(hunt, file) || (file->has_symtab && !hunt->files.debug)) &&
-	    is_its_debug_file(hunt, file)) {
-		close_file(hunt->files.debug);
-		hunt->files.debug = file;
+	if (file && (is_rich_enough(search, file) || (file->has_symtab && !search->files.debug)) &&
+	    is_its_debug_file(search, file)) {
+		close_file(search->files.debug);
+		search->files.debug = file;
 	} else {
 		close_file(file);
 	}
 }
 
-static void search_disk(const struct finder *finder, struct hunt *hunt)
+static void search_disk(const struct finder *finder, struct search *search)
 {
-	const struct binary *binary = hunt->binary;
+	const struct binary *binary = search->binary;
 	const struct elf_file *code;
 
 	if (*binary->path == '/')
-		offer_code(hunt, open_file(binary->path));
-	for (size_t i = 0; i < finder->count && !hunt->files.code; i++)
+		offer_code(search, open_file(binary->path));
+	for (size_t i = 0; i < finder->count && !search->files.code; i++)
 		if (has_build_id(binary, finder->listed[i].build_id))
-			offer_code(hunt, open_file(finder->listed[i].path));
-	for (size_t i = 0; i < finder->count && needs_debug_file(hunt); i++)
+			offer_code(search, open_file(finder->listed[i].path));
+	for (size_t i = 0; i < finder->count && needs_debug_file(search); i++)
 		if (has_build_id(binary, finder->listed[i].build_id))
-			offer_debug(hunt, open_file(finder->listed[i].path));
+			offer_debug(search, open_file(finder->listed[i].path));
 
-	code = hunt->files.code;
-	for (int place = 0; place < DEBUG_PLACES && needs_debug_file(hunt); place++) {
-		AUTO_FREE char *path = debug_file_path(place, binary->path, binary->build_id,
+	code = search->files.code;
+	for (int i = 0; i < DEBUG_PLACES && needs_debug_file(search); i++) {
+		AUTO_FREE char *path = debug_file_path(i, binary->path, binary->build_id,
 						       code ? code->debuglink : NULL);
 
-		offer_debug(hunt, open_file(path));
+		offer_debug(search, open_file(path));
 	}
 }
 
-/* The executable is fetched only where the debug file is no use without it. */
-static void ask_servers(debuginfod_client *client, struct hunt *hunt)
+/* Asks debuginfod. The executable is fetched only if the binary's segments are unknown. */
+static void ask_servers(debuginfod_client *client, struct search *search)
 {
 	uint8_t id[BUILD_ID_MAX_SIZE];
-	int size = hex_decode(hunt->binary->build_id, id, sizeof(id));
+	int size = hex_decode(search->binary->build_id, id, sizeof(id));
 
 	if (size <= 0)
 		return;
-	if (!hunt->binary->segment_count)
-		offer_code(hunt, adopt(debuginfod_find_executable(client, id, size, NULL)));
-	if (hunt->binary->segment_count && needs_debug_file(hunt))
-		offer_debug(hunt, adopt(debuginfod_find_debuginfo(client, id, size, NULL)));
+	if (!search->binary->segment_count)
+		offer_code(search, adopt(debuginfod_find_executable(client, id, size, NULL)));
+	if (search->binary->segment_count && needs_debug_file(search))
+		offer_debug(search, adopt(debuginfod_find_debuginfo(client, id, size, NULL)));
 }
 
 struct binary_files finder_find(struct finder *finder, struct binary *binary, bool wants_dwarf)
 {
-	struct hunt hunt = { .binary = binary, .wants_dwarf = wants_dwarf };
+	struct search search = { .binary = binary, .wants_dwarf = wants_dwarf };
 
 	if (!binary->fingerprint && !*binary->build_id)
-		return hunt.files;
+		return search.files;
 
-	search_disk(finder, &hunt);
-	if (finder->client && needs_debug_file(&hunt))
-		ask_servers(finder->client, &hunt);
-	return hunt.files;
+	search_disk(finder, &search);
+	if (finder->client && needs_debug_file(&search))
+		ask_servers(finder->client, &search);
+	return search.files;
 }

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Finds the files of a profile's binary again, later or on another machine, and only if they are
- * the very ones. It reads them in this process, so it is for the command line, not for the daemon.
+ * Finds the files of a profile's binary, later or on another machine, by build id or fingerprint.
+ * It parses them in this process, so it is for the command line and not for the daemon.
  */
 #pragma once
 
 #include "lib/profile/binary.h"
 #include "lib/symbols/elf_file.h"
 
-/* Either may be NULL, and both may be one file. */
+/* A binary's open files. Either may be NULL, and both may be the same file. */
 struct binary_files {
 	struct elf_file *code;
 	struct elf_file *debug; /* has a symbol table, or DWARF if that was asked for */
@@ -20,12 +20,12 @@ void binary_files_close(struct binary_files *files);
 
 struct finder;
 
-/* `directory`, which may be NULL or a single file, is searched to any depth. */
+/* `directory` is searched to any depth. It may also be a single file, or empty for none. */
 int finder_new(const char *directory, struct finder **result);
 void finder_free(struct finder *finder);
 DEFINE_CLEANUP(struct finder *, finder_free);
 
-/* Whether the user has named debuginfod servers. Without that, none is ever asked. */
+/* Whether DEBUGINFOD_URLS names any server. No server is asked otherwise. */
 bool finder_has_servers(void);
 
 /*

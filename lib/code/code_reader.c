@@ -3,11 +3,11 @@
 
 #include "lib/code/resolve.h"
 
-/* Each takes up to two descriptors, and a whole machine runs more binaries than those allow. */
+/* An open binary takes up to two descriptors, and a machine runs too many to keep all open. */
 #define MAX_OPEN_BINARIES 128
 
 struct opened {
-	struct binary copy; /* it shares all with the profile's, but for the positions */
+	struct binary copy; /* shares all but its positions with the profile's binary */
 	bool searched;
 	bool tried_lines;
 	struct binary_files files;
@@ -19,7 +19,7 @@ struct code_reader {
 	struct profile *profile;
 	struct finder *finder;
 	bool att_syntax;
-	struct opened *binaries; /* one for each of the profile's */
+	struct opened *binaries; /* one for each binary of the profile */
 	size_t open_count;
 };
 
@@ -30,7 +30,7 @@ int code_reader_new(struct profile *profile, const char *symbols, bool att_synta
 	struct finder *finder;
 	int r;
 
-	r = finder_new(*symbols ? symbols : NULL, &finder);
+	r = finder_new(symbols, &finder);
 	if (r < 0)
 		return r;
 

@@ -10,26 +10,28 @@
 
 struct code_reader;
 
-/* `symbols` is a directory as finder_new takes it, or empty. The profile must outlast the result.
- */
+/* `symbols` is the directory for finder_new. The profile must outlast the reader. */
 int code_reader_new(struct profile *profile, const char *symbols, bool att_syntax,
 		    struct code_reader **result);
 void code_reader_free(struct code_reader *reader);
 DEFINE_CLEANUP(struct code_reader *, code_reader_free);
 
-/* These two last until the reader is asked about another binary. The second may be NULL. */
+/*
+ * These two results last until the reader is asked about another binary. The disassembler is NULL
+ * if the code was not found.
+ */
 const struct binary_files *code_reader_files(struct code_reader *reader,
 					     const struct binary *binary);
 struct disassembler *code_reader_disassembler(struct code_reader *reader,
 					      const struct binary *binary);
 
-/* NULL if it is unknown. It lasts as long as the reader. */
+/* The source frames at an offset, or NULL if unknown. They last as long as the reader. */
 const struct position_frame *code_reader_frames(struct code_reader *reader,
 						const struct binary *binary, uint64_t offset,
 						size_t *count);
 
 /*
- * The location, for which location_position now answers if it can. Its binary is the reader's own
- * copy, so the result is for naming only.
+ * Gives a copy of the location for which location_position answers, if there is DWARF. The copy
+ * points to the reader's own copy of the binary, so use it only for naming.
  */
 struct location code_reader_resolve(struct code_reader *reader, const struct location *location);

@@ -6,17 +6,7 @@
 #include "lib/base/text.h"
 #include "lib/code/machines.h"
 
-static const struct machine {
-	uint16_t number;
-	cs_arch architecture;
-	cs_mode mode;
-	effect_finder *find_effect;
-	size_t alignment;
-} machines[] = {
-	{ EM_X86_64, CS_ARCH_X86, CS_MODE_64, x86_effect, 1 },
-	{ EM_AARCH64, CS_ARCH_ARM64, CS_MODE_ARM, arm64_effect, 4 },
-	{ EM_PPC64, CS_ARCH_PPC, CS_MODE_64, power_effect, 4 },
-};
+static const struct machine *const machines[] = { &x86_machine, &arm64_machine, &power_machine };
 
 struct disassembler {
 	const struct machine *machine;
@@ -29,8 +19,8 @@ struct disassembler {
 static const struct machine *find_machine(uint16_t number)
 {
 	for (size_t i = 0; i < LENGTH(machines); i++)
-		if (machines[i].number == number)
-			return &machines[i];
+		if (machines[i]->number == number)
+			return machines[i];
 	return NULL;
 }
 
@@ -51,11 +41,8 @@ struct disassembler *disassembler_new(const struct elf_file *file, bool att_synt
 	if (cs_open(machine->architecture, machine->mode | (big_endian ? CS_MODE_BIG_ENDIAN : 0),
 		    &handle) != CS_ERR_OK)
 		return NULL;
-	if (machine->number == EM_X86_64) {
-		cs_option(handle, CS_OPT_DETAIL, CS_OPT_ON);
-		cs_option(handle, CS_OPT_SYNTAX,
-			  att_syntax ? CS_OPT_SYNTAX_ATT : CS_OPT_SYNTAX_INTEL);
-	}
+	if (machine->configure)
+		machine->configure(handle, att_syntax);
 
 	disassembler = NEW(struct disassembler);
 	*disassembler = (struct disassembler){
@@ -95,7 +82,7 @@ static char *text_of(const cs_insn *decoded, bool without_target)
 	return xasprintf("%s%s%.*s", decoded->mnemonic, length ? " " : "", (int)length, operands);
 }
 
-/* Takes at least one byte, and none past the cursor's end. */
+/* Decodes one instruction. It consumes at least one byte, and none past the cursor's end. */
 static struct instruction take_instruction(struct disassembler *disassembler, struct cursor *code,
 					   uint64_t offset, uint64_t address)
 {

@@ -8,16 +8,16 @@
 
 struct disassembler;
 
-/* NULL for another machine than x86-64, arm64 or ppc64. The file must outlast the result. */
+/* Gives NULL unless the file is for x86-64, arm64 or ppc64. The file must outlast the result. */
 struct disassembler *disassembler_new(const struct elf_file *file, bool att_syntax);
 void disassembler_free(struct disassembler *disassembler);
 
 /*
- * Every byte of the span that the file has is in exactly one instruction, undecoded if need be.
- * `starts` are offsets at which one is known to begin, so that data cannot lead it astray for long.
+ * Every byte of the span that the file has ends up in exactly one instruction, undecoded if need
+ * be. `starts` are offsets of known instructions, where decoding recovers after data in the code.
  */
 struct instructions disassemble(struct disassembler *disassembler, const struct segment *span,
 				const struct offsets *starts);
 
-/* Of the instruction at this offset. False if that cannot be told. */
+/* Finds the branch type of the instruction at an offset. Gives false if it cannot be told. */
 bool disassemble_type(struct disassembler *disassembler, uint64_t offset, enum branch_type *type);

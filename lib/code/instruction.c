@@ -11,15 +11,6 @@ void instructions_clear(struct instructions *instructions)
 
 size_t instructions_from(const struct instructions *instructions, uint64_t offset)
 {
-	size_t low = 0, high = instructions->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (instructions->items[middle].offset < offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return lower_bound(instructions->items, instructions->count, sizeof(struct instruction),
+			   &offset, address_order);
 }

@@ -1,23 +1,24 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* One machine instruction, as far as control flow and people care. */
+/* A machine instruction: its text, and what it does to control flow. */
 #pragma once
 
+#include "lib/code/search.h"
 #include "lib/profile/process.h"
 
 #define MAX_INSTRUCTION_SIZE 15
 
 struct instruction {
-	uint64_t offset;       /* in its binary */
+	uint64_t offset;       /* in its binary; it comes first, for address_order */
 	uint64_t target;       /* of a direct branch, as an offset */
-	char *text;            /* or NULL; a direct branch's lacks its last operand, the target */
-	enum branch_type type; /* unknown for all that is no branch */
+	char *text;            /* or NULL; a direct branch's text omits the target */
+	enum branch_type type; /* BRANCH_UNKNOWN if it is no branch */
 	uint8_t size;          /* 0 if the code was not seen */
 	bool has_target;
-	bool stops;     /* control never passes on to the next one */
-	bool undecoded; /* the text is its bytes */
+	bool stops;     /* control never falls through to the next instruction */
+	bool undecoded; /* `text` shows only its bytes */
 };
 
-/* By offset. Starts zeroed. */
+/* Instructions in order of offset. A zeroed struct is an empty list. */
 struct instructions {
 	struct instruction *items;
 	size_t count;
@@ -25,7 +26,7 @@ struct instructions {
 
 void instructions_clear(struct instructions *instructions);
 
-/* The index of the first that is not below this offset. */
+/* The index of the first instruction at or after this offset. */
 size_t instructions_from(const struct instructions *instructions, uint64_t offset);
 
 static inline bool is_call(enum branch_type type)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Branches of arm64 and POWER, from their bits. They have few forms, and Capstone 4 does not know
- * all of them: it lacks those with pointer authentication, for one.
+ * Decodes the branches of arm64 and POWER from their bits. They have few forms, and Capstone 4
+ * lacks some, such as those with pointer authentication.
  */
 #include "lib/code/machines.h"
 
@@ -12,7 +12,7 @@ static uint32_t bits(uint32_t word, int lowest, int count)
 	return word >> lowest & ((1U << count) - 1);
 }
 
-/* A branch whose distance, in words and with a sign, is in these bits. */
+/* The effect of a direct branch whose signed distance, in words, is in these bits. */
 static struct effect direct(enum branch_type type, uint32_t word, int lowest, int count)
 {
 	int64_t sign = 1L << (count - 1), words = (bits(word, lowest, count) ^ sign) - sign;
@@ -30,7 +30,7 @@ static enum branch_type arm64_register_branch(uint32_t word)
 	return by_operation[bits(word, 21, 3)];
 }
 
-struct effect arm64_effect(struct cursor code, const cs_insn *decoded)
+static struct effect arm64_effect(struct cursor code, const cs_insn *decoded)
 {
 	uint32_t word = take_u32(&code);
 
@@ -39,7 +39,7 @@ struct effect arm64_effect(struct cursor code, const cs_insn *decoded)
 		return (struct effect){ 0 };
 	if (bits(word, 26, 5) == 0x05) /* b, bl */
 		return direct(word >> 31 ? BRANCH_CALL : BRANCH_JUMP, word, 0, 26);
-	if (bits(word, 24, 8) == 0x54) /* b.cond, of which the last two always hold */
+	if (bits(word, 24, 8) == 0x54) /* b.cond; the conditions AL and NV always hold */
 		return direct(bits(word, 1, 3) == 7 ? BRANCH_JUMP : BRANCH_CONDITIONAL, word, 5,
 			      19);
 	if (bits(word, 25, 6) == 0x1a) /* cbz, cbnz */
@@ -80,7 +80,7 @@ static enum branch_type power_register_branch(uint32_t word, bool always, bool l
 	return always ? BRANCH_INDIRECT_JUMP : BRANCH_CONDITIONAL;
 }
 
-struct effect power_effect(struct cursor code, const cs_insn *decoded)
+static struct effect power_effect(struct cursor code, const cs_insn *decoded)
 {
 	uint32_t word = take_u32(&code);
 	bool always = (bits(word, 21, 5) & 0x14) == 0x14, links = word & 1, absolute = word & 2;
@@ -109,3 +109,6 @@ struct effect power_effect(struct cursor code, const cs_insn *decoded)
 	effect.direct &= !absolute;
 	return effect;
 }
+
+const struct machine arm64_machine = { EM_AARCH64, CS_ARCH_ARM64, CS_MODE_ARM, WORD, arm64_effect };
+const struct machine power_machine = { EM_PPC64, CS_ARCH_PPC, CS_MODE_64, WORD, power_effect };

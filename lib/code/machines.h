@@ -3,20 +3,28 @@
 #pragma once
 
 #include <capstone/capstone.h>
+#include <elf.h>
 
 #include "lib/base/bytes.h"
 #include "lib/code/instruction.h"
 
 /* What an instruction does to control flow. */
 struct effect {
-	size_t size; /* 0 if it is cut short */
+	size_t size; /* 0 if the instruction is cut short */
 	enum branch_type type;
 	bool stops;
 	bool direct;
 	int64_t distance; /* from its own first byte to its target */
 };
 
-/* `decoded` is NULL where Capstone failed; `code` begins with the instruction. */
-typedef struct effect effect_finder(struct cursor code, const cs_insn *decoded);
+struct machine {
+	uint16_t number; /* in an ELF header */
+	cs_arch architecture;
+	cs_mode mode;
+	size_t alignment;
+	/* `code` begins with the instruction. `decoded` is NULL if Capstone could not decode it. */
+	struct effect (*find_effect)(struct cursor code, const cs_insn *decoded);
+	void (*configure)(csh handle, bool att_syntax); /* may be NULL */
+};
 
-effect_finder x86_effect, arm64_effect, power_effect;
+extern const struct machine x86_machine, arm64_machine, power_machine;

@@ -42,8 +42,8 @@ void resolve_position(struct binary *binary, struct lines *lines, uint64_t offse
 		add_position(binary, offset, frames, count);
 }
 
-void resolve_positions(struct binary *binary, const struct elf_file *debug,
-		       const struct offsets *offsets)
+static void resolve_positions(struct binary *binary, const struct elf_file *debug,
+			      const struct offsets *offsets)
 {
 	CLEANUP(lines_free) struct lines *lines = lines_open(debug);
 
@@ -62,18 +62,16 @@ static bool lacks_names(const struct binary *binary, const struct offsets *offse
 	return false;
 }
 
-static void resolve_names(struct binary *binary, const struct binary_files *files,
-			  const struct offsets *offsets)
+void resolve_names(struct binary *binary, const struct binary_files *files,
+		   const struct offsets *addresses)
 {
-	struct offsets addresses = offsets_to_addresses(offsets, binary);
 	AUTO_FUNCTIONS struct functions found =
-		functions_find(files->code, files->debug, addresses.items, addresses.count);
+		functions_find(files->code, files->debug, addresses->items, addresses->count);
 	uint64_t offset;
 
 	for (size_t i = 0; i < found.count; i++)
 		if (binary_offset_of(binary, found.items[i].address, &offset))
 			binary_add_symbol(binary, offset, found.items[i].size, found.items[i].name);
-	free(addresses.items);
 }
 
 static void resolve_binary(struct binary *binary, const struct offsets *offsets,
@@ -86,8 +84,12 @@ static void resolve_binary(struct binary *binary, const struct offsets *offsets,
 		return;
 
 	files = finder_find(finder, binary, lines);
-	if (names)
-		resolve_names(binary, &files, offsets);
+	if (names) {
+		struct offsets addresses = offsets_to_addresses(offsets, binary);
+
+		resolve_names(binary, &files, &addresses);
+		free(addresses.items);
+	}
 	if (lines && files.debug)
 		resolve_positions(binary, files.debug, offsets);
 }

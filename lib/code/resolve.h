@@ -6,19 +6,21 @@
 #include "lib/profile/offsets.h"
 #include "lib/symbols/lines.h"
 
-/* The kernel's offsets are not those of any file, nor are those of generated code. */
+/* False for the kernel and for generated code, whose offsets are not those of any file. */
 static inline bool binary_has_file(const struct binary *binary)
 {
 	return *binary->path == '/' || streq(binary->path, VDSO_PATH);
 }
 
 /*
- * Names what it can of the places that have no name. With `lines`, binary_position_at then answers
- * for each place's location_named_offset, if its binary has DWARF.
+ * Names the places that have no name yet, where their files can be found. With `lines`,
+ * binary_position_at then answers for each place's location_named_offset, if there is DWARF.
  */
 void resolve_profile(struct profile *profile, struct finder *finder, bool lines);
 
-/* Makes binary_position_at answer for any other offsets too, such as each instruction's. */
-void resolve_positions(struct binary *binary, const struct elf_file *debug,
-		       const struct offsets *offsets);
+/* Makes binary_position_at answer for one more offset, such as that of an instruction. */
 void resolve_position(struct binary *binary, struct lines *lines, uint64_t offset);
+
+/* Adds symbols to the binary for the functions at these addresses, which are in ascending order. */
+void resolve_names(struct binary *binary, const struct binary_files *files,
+		   const struct offsets *addresses);

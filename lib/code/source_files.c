@@ -14,26 +14,26 @@
 #define LONGEST_LINE 300
 #define TAB_WIDTH 4
 
-const struct option_spec source_options[] = {
+const struct option_spec source_file_options[] = {
 	{ "source-dir", "DIR", "look here first for source files", OPTION_TEXT,
-	  .offset = offsetof(struct source_settings, directory) },
+	  .offset = offsetof(struct source_file_settings, directory) },
 	{ "no-source", NULL, "show no source text", OPTION_FLAG,
-	  .offset = offsetof(struct source_settings, none) },
+	  .offset = offsetof(struct source_file_settings, none) },
 	{ 0 },
 };
 
 struct known_file {
-	struct digest key; /* of the path, and of who named it */
+	struct digest key; /* of the path, and of the owner and date of the binary that names it */
 	struct source_file *file;
 };
 
-struct sources {
-	const struct source_settings *settings;
+struct source_cache {
+	const struct source_file_settings *settings;
 	struct dict files;
 	uint64_t total_size;
 };
 
-int sources_new(const struct source_settings *settings, struct sources **result)
+int source_cache_new(const struct source_file_settings *settings, struct source_cache **result)
 {
 	AUTO_CLOSE int fd = -1;
 
@@ -42,27 +42,27 @@ int sources_new(const struct source_settings *settings, struct sources **result)
 		if (fd < 0)
 			return fail_errno("cannot search %s for sources", settings->directory);
 	}
-	*result = NEW(struct sources);
-	**result = (struct sources){ settings, DICT_OF(struct known_file) };
+	*result = NEW(struct source_cache);
+	**result = (struct source_cache){ settings, DICT_OF(struct known_file) };
 	return 0;
 }
 
-void sources_free(struct sources *sources)
+void source_cache_free(struct source_cache *cache)
 {
-	if (!sources)
+	if (!cache)
 		return;
 
-	FOR_EACH(struct known_file, known, &sources->files) {
+	FOR_EACH(struct known_file, known, &cache->files) {
 		free((char *)known->file->path);
 		free(known->file->text);
 		free(known->file->starts);
 		free(known->file);
 	}
-	dict_clear(&sources->files);
-	free(sources);
+	dict_clear(&cache->files);
+	free(cache);
 }
 
-/* Below the directory, ever shorter ends of the path are tried; and then the path itself. */
+/* Tries ever shorter tails of the path below the directory, and then the path itself. */
 static char *find_file(const char *directory, const char *path, struct stat *status)
 {
 	for (const char *rest = path; *directory && *rest; rest = strchrnul(rest + 1, '/')) {
@@ -75,7 +75,7 @@ static char *find_file(const char *directory, const char *path, struct stat *sta
 }
 
 /* Another user's binary could name /etc/shadow as its source, for root to pass on in a report. */
-static const char *check_file(const struct sources *sources, const struct stat *file,
+static const char *check_file(const struct source_cache *cache, const struct stat *file,
 			      const struct stat *binary)
 {
 	bool trusted = binary->st_uid == 0 || binary->st_uid == geteuid();
@@ -84,7 +84,7 @@ static const char *check_file(const struct sources *sources, const struct stat *
 		return "is not a regular file";
 	if ((uint64_t)file->st_size > MAX_FILE_SIZE)
 		return "is over 16 MiB";
-	if (sources->total_size + file->st_size > MAX_TOTAL_SIZE)
+	if (cache->total_size + file->st_size > MAX_TOTAL_SIZE)
 		return "would make over 256 MiB of source";
 	if (!trusted && !(file->st_mode & S_IROTH) && file->st_uid != binary->st_uid)
 		return "is private to another user than the binary's owner";
@@ -102,15 +102,15 @@ static void split_lines(struct source_file *file, size_t size)
 	}
 }
 
-/* It is checked before it is opened, as opening a device does something, and again after. */
-static const char *read_file(struct sources *sources, struct source_file *file,
+/* The file is checked before it is opened, as opening a device has side effects, and after. */
+static const char *read_file(struct source_cache *cache, struct source_file *file,
 			     const struct stat *binary)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
 	AUTO_CLOSE int fd = -1;
 	struct stat status;
-	AUTO_FREE char *path = find_file(sources->settings->directory, file->path, &status);
-	const char *problem = path ? check_file(sources, &status, binary)
+	AUTO_FREE char *path = find_file(cache->settings->directory, file->path, &status);
+	const char *problem = path ? check_file(cache, &status, binary)
 				   : "was not found; --source-dir says where to look";
 
 	if (problem)
@@ -118,26 +118,25 @@ static const char *read_file(struct sources *sources, struct source_file *file,
 	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return "cannot be opened";
-	problem = check_file(sources, &status, binary);
+	problem = check_file(cache, &status, binary);
 	if (problem)
 		return problem;
 
-	/* Files in /proc claim to be regular and empty, and reading some of them takes data away.
-	 */
+	/* Files in /proc look regular and empty, and reading some of them consumes data. */
 	if (!status.st_size || read_rest(fd, &text, status.st_size + 1) < 0 || !text.size)
 		return "is empty, or cannot be read";
 	if (memchr(text.data, '\0', text.size))
 		return "is not text";
 
-	sources->total_size += text.size;
+	cache->total_size += text.size;
 	file->newer = status.st_mtime > binary->st_mtime;
 	file->text = (char *)TAKE(text.data);
 	split_lines(file, text.size);
 	return NULL;
 }
 
-const struct source_file *sources_read(struct sources *sources, const char *path,
-				       const struct elf_file *debug)
+const struct source_file *source_cache_read(struct source_cache *cache, const char *path,
+					    const struct elf_file *debug)
 {
 	struct stat binary = { .st_uid = -1 };
 	struct known_file *known;
@@ -147,18 +146,18 @@ const struct source_file *sources_read(struct sources *sources, const char *path
 		fstat(debug->fd, &binary);
 	key = (struct digest){ binary.st_uid, binary.st_mtime };
 	digest_text(&key, path);
-	known = dict_put(&sources->files, &key);
+	known = dict_put(&cache->files, &key);
 	if (known->file)
 		return known->file;
 
 	known->file = NEW(struct source_file);
 	known->file->path = xstrdup(path);
-	if (!sources->settings->none)
-		known->file->problem = read_file(sources, known->file, &binary);
+	if (!cache->settings->none)
+		known->file->problem = read_file(cache, known->file, &binary);
 	return known->file;
 }
 
-char *source_line(const struct source_file *file, uint32_t number)
+char *source_file_line(const struct source_file *file, uint32_t number)
 {
 	char line[LONGEST_LINE + TAB_WIDTH + sizeof("..")];
 	const char *next;

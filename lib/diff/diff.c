@@ -7,38 +7,25 @@
 #include "lib/diff/repeats.h"
 
 /*
- * Two runs of one program really differ: other work on the machine moves its time about, and with
- * that the places where traces start. Enough samples would prove any such drift, so a change must
- * be sure to exceed these. Those for shares are in parts of the share.
+ * Two runs of one program really differ: other work on the machine shifts its time, and with that
+ * the places where traces start. Enough samples would prove any such drift, so a change must be
+ * sure to exceed these minimums. The two for growth are fractions of the share itself.
  */
-#define LEAST_TURN 0.03
-#define LEAST_TURN_OF_UNLIKE_TRACES 0.10
-#define LEAST_MISPREDICTIONS 0.02
-#define LEAST_FUNCTION_GROWTH 0.20
-#define LEAST_FREQUENCY_GROWTH 0.50
-#define LEAST_SHARE 0.002
+#define MIN_TURN 0.03
+#define MIN_TURN_OF_UNLIKE_TRACES 0.10
+#define MIN_MISPREDICTIONS 0.02
+#define MIN_FUNCTION_GROWTH 0.20
+#define MIN_FREQUENCY_GROWTH 0.50
+#define MIN_SHARE 0.002
 
-/* What tells chance from change on one side. */
-struct judge {
+/* What is needed to estimate the sampling noise of one side. */
+struct side_noise {
 	const struct profile *profile;
 	uint64_t weight;         /* the most that a sample taken at a lowered rate was scaled by */
 	struct repeats *repeats; /* made when first needed */
 };
 
-double change_points(const struct change *change)
-{
-	return 100 *
-	       (fraction_value(change->figures[AFTER]) - fraction_value(change->figures[BEFORE]));
-}
-
-double change_harm(const struct change *change)
-{
-	double points = change_points(change);
-
-	return change->kind == CHANGE_DIRECTION ? fabs(points) : fmax(points, 0);
-}
-
-static double least_change(const struct comparison *comparison, const struct change *change)
+static double min_change(const struct comparison *comparison, const struct change *change)
 {
 	double a = fraction_value(change->figures[BEFORE]),
 	       b = fraction_value(change->figures[AFTER]);
@@ -46,45 +33,48 @@ static double least_change(const struct comparison *comparison, const struct cha
 
 	switch (change->kind) {
 	case CHANGE_DIRECTION:
-		return comparison->alike_traces ? LEAST_TURN : LEAST_TURN_OF_UNLIKE_TRACES;
+		return comparison->alike_traces ? MIN_TURN : MIN_TURN_OF_UNLIKE_TRACES;
 	case CHANGE_MISPREDICTIONS:
-		return comparison->alike_traces ? LEAST_MISPREDICTIONS
-						: LEAST_TURN_OF_UNLIKE_TRACES;
+		return comparison->alike_traces ? MIN_MISPREDICTIONS : MIN_TURN_OF_UNLIKE_TRACES;
 	case CHANGE_FUNCTION:
-		return LEAST_SHARE + LEAST_FUNCTION_GROWTH * room;
+		return MIN_SHARE + MIN_FUNCTION_GROWTH * room;
 	default:
-		return LEAST_SHARE + LEAST_FREQUENCY_GROWTH * room;
+		return MIN_SHARE + MIN_FREQUENCY_GROWTH * room;
 	}
 }
 
-static uint32_t repeats_of(struct judge *judges, const struct candidate *candidate, enum side side)
+static uint32_t repeats_of(struct side_noise *noise, const struct candidate *candidate,
+			   enum side side)
 {
 	/* A side that never ran the branch cannot tell how it would repeat. */
 	enum side mapper = candidate->has_site[side] ? side : !side;
 
-	if (!judges[mapper].repeats)
-		judges[mapper].repeats = repeats_new(judges[mapper].profile);
-	return repeats_at(judges[mapper].repeats, &candidate->sites[mapper]);
+	if (!noise[mapper].repeats)
+		noise[mapper].repeats = repeats_new(noise[mapper].profile);
+	return repeats_at(noise[mapper].repeats, &candidate->sites[mapper]);
 }
 
-static bool is_real(const struct comparison *comparison, struct judge *judges,
+static bool is_real(const struct comparison *comparison, struct side_noise *noise,
 		    const struct candidate *candidate)
 {
 	const struct change *change = &candidate->change;
-	struct estimate before = { change->figures[BEFORE], judges[BEFORE].weight };
-	struct estimate after = { change->figures[AFTER], judges[AFTER].weight };
+	struct estimate before = { change->figures[BEFORE], noise[BEFORE].weight };
+	struct estimate after = { change->figures[AFTER], noise[AFTER].weight };
 	double evidence = noise_evidence_needed(comparison->count);
-	double needed = least_change(comparison, change);
+	double needed = min_change(comparison, change);
 
-	/* Most fail even with every entry taken as independent, which spares the search. */
+	/*
+	 * Most candidates fail even if all entries are taken as independent; that spares the
+	 * search.
+	 */
 	if (fabs(change_points(change)) / 100 <= needed ||
 	    noise_sure_difference(before, after, evidence) <= needed)
 		return false;
 	if (change->kind == CHANGE_FUNCTION)
 		return true;
 
-	before.repeats *= repeats_of(judges, candidate, BEFORE);
-	after.repeats *= repeats_of(judges, candidate, AFTER);
+	before.repeats *= repeats_of(noise, candidate, BEFORE);
+	after.repeats *= repeats_of(noise, candidate, AFTER);
 	return noise_sure_difference(before, after, evidence) > needed;
 }
 
@@ -98,11 +88,11 @@ static int compare_changes(const void *left, const void *right)
 	if (a_harms != b_harms)
 		return b_harms - a_harms;
 	return ((a->impact < b->impact) - (a->impact > b->impact))
-		       ?: compare_numbers(a->place.offset, b->place.offset);
+		       ?: compare_numbers(a->location.offset, b->location.offset);
 }
 
 /* A branch's count is no news if it follows from its direction, or from its function's share. */
-static void keep_real_changes(const struct comparison *comparison, struct judge *judges,
+static void keep_real_changes(const struct comparison *comparison, struct side_noise *noise,
 			      struct diff *diff)
 {
 	const struct candidate *last_function = NULL, *last_turn = NULL;
@@ -111,13 +101,13 @@ static void keep_real_changes(const struct comparison *comparison, struct judge 
 		const struct candidate *candidate = &comparison->candidates[i];
 		const struct change *change = &candidate->change;
 		bool follows_turn =
-			last_turn && last_turn->change.place.place == change->place.place;
+			last_turn && last_turn->change.location.place == change->location.place;
 		bool follows_function =
 			last_function && last_function->function == candidate->function &&
 			(change_points(&last_function->change) > 0) == (change_points(change) > 0);
 
 		if ((change->kind == CHANGE_FREQUENCY && (follows_turn || follows_function)) ||
-		    !is_real(comparison, judges, candidate))
+		    !is_real(comparison, noise, candidate))
 			continue;
 		last_function = change->kind == CHANGE_FUNCTION ? candidate : last_function;
 		last_turn = change->kind == CHANGE_DIRECTION ? candidate : last_turn;
@@ -136,7 +126,7 @@ static void note(struct diff *diff, const char *text)
 	*APPEND(diff->notes, diff->note_count) = text;
 }
 
-static void judge_sampling_configs(struct comparison *comparison, struct diff *diff)
+static void compare_configs(struct comparison *comparison, struct diff *diff)
 {
 	const struct sampling_config *a = &diff->profiles[BEFORE]->window.sampling_config;
 	const struct sampling_config *b = &diff->profiles[AFTER]->window.sampling_config;
@@ -170,8 +160,8 @@ int diff_profiles(struct selection *before, struct selection *after, struct diff
 	struct profile *const sums[SIDE_COUNT] = { before->sum, after->sum };
 	enum mode modes[] = { before->sum->window.sampling_config.mode,
 			      after->sum->window.sampling_config.mode };
-	struct judge judges[SIDE_COUNT] = { { before->sum, before->weight },
-					    { after->sum, after->weight } };
+	struct side_noise noise[SIDE_COUNT] = { { before->sum, before->weight },
+						{ after->sum, after->weight } };
 	struct comparison comparison = {
 		.totals = { profile_totals(before->sum), profile_totals(after->sum) },
 	};
@@ -182,10 +172,10 @@ int diff_profiles(struct selection *before, struct selection *after, struct diff
 		return fail(-EINVAL, "cannot compare entries of the mode %s with those of %s",
 			    mode_names[modes[BEFORE]], mode_names[modes[AFTER]]);
 
-	judge_sampling_configs(&comparison, &diff);
+	compare_configs(&comparison, &diff);
 	comparison.sides = diff_sides_of(sums);
 	diff_find_candidates(&comparison);
-	keep_real_changes(&comparison, judges, &diff);
+	keep_real_changes(&comparison, noise, &diff);
 
 	diff.comparisons = comparison.count;
 	if (comparison.both_have_branches)
@@ -196,8 +186,8 @@ int diff_profiles(struct selection *before, struct selection *after, struct diff
 
 	diff_sides_clear(&comparison.sides);
 	free(comparison.candidates);
-	repeats_free(judges[BEFORE].repeats);
-	repeats_free(judges[AFTER].repeats);
+	repeats_free(noise[BEFORE].repeats);
+	repeats_free(noise[AFTER].repeats);
 	return 0;
 }
 

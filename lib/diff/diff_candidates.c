@@ -54,7 +54,10 @@ static bool look_inverted(struct fraction before, struct fraction after)
 	return before.whole && after.whole && fabs(1 - a - b) < fabs(a - b) / 2;
 }
 
-/* One of the two may never have been taken. Where a function has copies, counts are no `whole`. */
+/*
+ * One of the two branches may never have been taken. `whole` is false if the function has several
+ * copies, as the counts of one copy cannot then be compared.
+ */
 static void compare_branches(struct comparison *comparison, const struct diff_function *function,
 			     const struct diff_branch *before, const struct diff_branch *after,
 			     bool whole)
@@ -62,7 +65,7 @@ static void compare_branches(struct comparison *comparison, const struct diff_fu
 	const struct diff_branch *seen = after->counts.count ? after : before;
 	struct fraction earlier = taken_of(before), later = taken_of(after);
 	struct candidate candidate = {
-		.change = { .place = seen->from, .to = seen->to, .match = seen->match },
+		.change = { .location = seen->from, .to = seen->to, .match = seen->match },
 		.function = function,
 		.sites = { before->site, after->site },
 		.has_site = { before->counts.count || earlier.whole,
@@ -88,7 +91,7 @@ static void compare_branches(struct comparison *comparison, const struct diff_fu
 			share_of(comparison, AFTER, after));
 }
 
-/* The same instruction in a body that is laid out alike, where it was never taken. */
+/* Makes the partner of a branch in a body that is laid out alike, but never took it. */
 static struct diff_branch untaken_in(const struct diff_side *side, const struct diff_body *body,
 				     const struct diff_branch *branch)
 {
@@ -128,7 +131,10 @@ static void compare_bodies(struct comparison *comparison, const struct diff_func
 	}
 }
 
-/* Static functions can share a name, and a history can hold several builds. */
+/*
+ * Finds the body to compare with. Static functions can share a name, and a history can hold several
+ * builds, so there may be several.
+ */
 static struct diff_body *find_counterpart(const struct diff_function *function,
 					  const struct diff_body *after)
 {
@@ -157,7 +163,7 @@ static void compare_function(struct comparison *comparison, const struct diff_fu
 	struct diff_body *before = function->bodies[BEFORE], *after = function->bodies[AFTER];
 	bool whole = !(before && before->next) && !(after && after->next);
 	struct candidate candidate = {
-		.change = { .place = function->location, .pooled = function->pooled },
+		.change = { .location = function->location, .pooled = function->pooled },
 		.function = function,
 	};
 

@@ -2,7 +2,7 @@
 /* Every pair of figures that can be compared between two sides, before chance is ruled out. */
 #pragma once
 
-#include "lib/diff/diff.h"
+#include "lib/diff/change.h"
 
 struct candidate {
 	struct change change;
@@ -14,14 +14,14 @@ struct candidate {
 struct comparison {
 	struct diff_sides sides;
 	struct counters totals[SIDE_COUNT];
-	bool alike_samples; /* they were started by the same event */
-	bool alike_traces;  /* and they are as long, and hold the same branches */
+	bool alike_samples; /* both sides were sampled on the same event */
+	bool alike_traces;  /* they also have the same depth, filter and kind of branches */
 	bool both_have_branches;
 
-	/* The results. Those of a function are together, and so are those of a branch. */
+	/* The results. A function's candidates are adjacent, and so are a branch's. */
 	struct candidate *candidates;
 	size_t count;
-	uint64_t compared; /* of the taken branches after */
+	uint64_t compared; /* taken branches of the side AFTER that were compared */
 };
 
 void diff_find_candidates(struct comparison *comparison);

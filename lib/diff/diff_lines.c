@@ -8,8 +8,8 @@
 
 #define LONGEST_EDIT 100
 
-/* A single branch can fit another line by chance. */
-#define LEAST_GAIN 2
+/* An edit must line up this many more branches, as a single one can fit a line by chance. */
+#define MIN_GAIN 2
 
 /* A kind of branch on a line. */
 struct mark {
@@ -20,7 +20,9 @@ struct mark {
 	} key;
 };
 
-/* Lines before `first` stayed, and those from `sure` on moved. Those between fit either way. */
+/*
+ * Lines before `first` stayed, and lines from `sure` on moved by `lines`. Those between may have.
+ */
 struct edit {
 	int64_t lines;
 	int64_t first;
@@ -79,8 +81,8 @@ static long fits(const struct dict *after, struct mark_key mark, int64_t lines)
 	return dict_find(after, &mark) != NO_ROW;
 }
 
-/* Tries each place for it, from the end of the function up. */
-static struct edit place_edit(const struct dict *before, const struct dict *after, int64_t lines)
+/* Finds the best position for an edit of so many lines, from the end of the function up. */
+static struct edit best_edit(const struct dict *before, const struct dict *after, int64_t lines)
 {
 	struct edit edit = { .lines = lines };
 	long gain = 0;
@@ -116,11 +118,11 @@ void diff_number_lines(struct diff_body *const bodies[SIDE_COUNT])
 
 	for (int64_t length = 1; length <= LONGEST_EDIT; length++)
 		for (int sign = -1; sign <= 1; sign += 2) {
-			struct edit edit = place_edit(&before, &after, sign * length);
+			struct edit edit = best_edit(&before, &after, sign * length);
 
 			best = edit.gain > best.gain ? edit : best;
 		}
-	if (best.gain < LEAST_GAIN)
+	if (best.gain < MIN_GAIN)
 		return;
 
 	FOR_EACH_BRANCH(branch, bodies[BEFORE]) {

@@ -6,11 +6,11 @@
 #include "lib/analysis/inlined.h"
 #include "lib/diff/diff_sides.h"
 
-/* What a key is made of. */
+/* The properties of a branch that a key for matching can be made of. */
 enum clue {
 	CLUE_FROM_START = 1 << 0,
 	CLUE_FROM_END = 1 << 1,
-	CLUE_REACH = 1 << 2, /* where it leads, from itself */
+	CLUE_REACH = 1 << 2, /* the distance to its target */
 	CLUE_LINE = 1 << 3,
 	CLUE_COLUMN = 1 << 4,
 	CLUE_TARGET_LINE = 1 << 5,
@@ -123,7 +123,7 @@ static const struct group *group_of(const struct dict *groups, const struct diff
 	return dict_get(groups, &key);
 }
 
-/* In two builds: the same size, and most branches at the same offsets with the same targets. */
+/* Whether two bodies have the same size, and most branches at the same offsets and targets. */
 static bool laid_out_alike(struct diff_body *const bodies[SIDE_COUNT], const struct dict *by_offset)
 {
 	const struct location *before = &bodies[BEFORE]->hot->location;
@@ -168,7 +168,7 @@ static bool on_one_line(const struct diff_branch *branch)
 	return memcmp(&from, &to, sizeof(from)) == 0;
 }
 
-/* A compiler may turn a condition round, and only the target tells that it has not. */
+/* A compiler may invert a condition, and only the target's line shows that it has not. */
 static void match_by_lines(struct diff_body *const bodies[SIDE_COUNT])
 {
 	static const unsigned int rounds[] = {
@@ -197,7 +197,7 @@ static void match_by_lines(struct diff_body *const bodies[SIDE_COUNT])
 				sure && !group_of(&by_line, branch, CLUE_LINE)->counts[!side];
 }
 
-/* What lies before an edit keeps its distance from the start, and what follows it, from the end. */
+/* Code before an edit keeps its distance from the start; code after it, from the end. */
 static void match_by_ends(struct diff_body *const bodies[SIDE_COUNT])
 {
 	static const unsigned int clues[] = { CLUE_FROM_START | CLUE_REACH,
@@ -210,14 +210,14 @@ static void match_by_ends(struct diff_body *const bodies[SIDE_COUNT])
 		FOR_EACH(const struct group, group, groups[end]) {
 			struct diff_branch *a = group->last[BEFORE], *b = group->last[AFTER];
 
-			/* In code that repeats, the other end has another candidate. */
+			/* In repetitive code, the other end suggests another partner. */
 			if (is_pair(group) && !is_pair(group_of(groups[!end], a, clues[!end])) &&
 			    !is_pair(group_of(groups[!end], b, clues[!end])))
 				join(a, b, MATCH_OFFSET, false);
 		}
 }
 
-/* How many of the body's branches lie before the target; SIZE_MAX if that is elsewhere. */
+/* How many of the body's branches lie before a branch's target; SIZE_MAX if it leaves the body. */
 static size_t rank_of_target(const struct diff_body *body, const struct diff_branch *branch)
 {
 	size_t low = 0, high = body->count;

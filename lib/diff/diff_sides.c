@@ -6,11 +6,11 @@
 #include "lib/symbols/demangle.h"
 
 /* How one side's binary relates to the other side's. */
-struct kinship {
+struct pairing {
 	struct digest family; /* the builds of one program or library share it */
 	const struct binary *twin;
-	bool has_kin;
-	bool pooled; /* its kin has names and it has none, or the other way round */
+	bool is_paired;
+	bool pooled; /* only one of the two builds has names */
 };
 
 struct name_owner {
@@ -42,7 +42,7 @@ static struct digest family_of(const struct binary *binary)
 	return family;
 }
 
-/* Demangling drops Rust's hashes, and compilers number their clones anew: "parse.isra.3". */
+/* Digests a name without what changes between builds: Rust's hash, and the 3 in "parse.isra.3". */
 static void digest_name(struct digest *digest, const char *linkage_name)
 {
 	AUTO_FREE char *name = demangle(linkage_name);
@@ -71,18 +71,18 @@ static bool is_stripped(const struct binary *binary)
 	return 2 * count_names(binary) <= binary->symbol_count;
 }
 
-static void lend_symbols(struct binary *into, const struct binary *binary)
+static void copy_symbols(struct binary *into, const struct binary *binary)
 {
 	for (size_t i = 0; i < binary->symbol_count; i++)
 		binary_add_symbol(into, binary->symbols[i].offset, binary->symbols[i].size,
 				  binary->symbols[i].name);
 }
 
-static void relate(struct kinship *of_before, struct binary *before, struct kinship *of_after,
+static void relate(struct pairing *of_before, struct binary *before, struct pairing *of_after,
 		   struct binary *after)
 {
 	of_after->family = of_before->family;
-	of_before->has_kin = of_after->has_kin = true;
+	of_before->is_paired = of_after->is_paired = true;
 	if (!diff_same_binary(before, after)) {
 		of_before->pooled |= is_stripped(before) != is_stripped(after);
 		of_after->pooled |= is_stripped(before) != is_stripped(after);
@@ -92,8 +92,8 @@ static void relate(struct kinship *of_before, struct binary *before, struct kins
 	of_before->twin = after;
 	of_after->twin = before;
 	if (*before->path == '/' && *after->path == '/') {
-		lend_symbols(before, after);
-		lend_symbols(after, before);
+		copy_symbols(before, after);
+		copy_symbols(after, before);
 	}
 }
 
@@ -105,9 +105,9 @@ static struct digest digest_of_symbol(const struct symbol *symbol)
 	return digest;
 }
 
-/* The binary that has most of this one's names, if the two have most of them in common. */
-static uint32_t find_namesake(const struct dict *owners, const struct dict *binaries,
-			      const struct binary *binary)
+/* Finds the binary that has most of this one's names, if the two have most names in common. */
+static uint32_t find_by_symbols(const struct dict *owners, const struct dict *binaries,
+				const struct binary *binary)
 {
 	AUTO_FREE size_t *votes = allocate(binaries->count, sizeof(*votes));
 	uint32_t best = NO_ROW;
@@ -128,16 +128,17 @@ static uint32_t find_namesake(const struct dict *owners, const struct dict *bina
 	return best;
 }
 
-/* Such as "app-old" and "app-new". */
+/* Pairs binaries that were renamed, such as "app-old" and "app-new", by their symbols. */
 static void relate_renamed(struct dict *before, struct dict *after,
-			   struct kinship *const kinships[SIDE_COUNT])
+			   struct pairing *const pairings[SIDE_COUNT])
 {
 	AUTO_DICT struct dict owners = DICT_OF(struct name_owner);
 
 	for (uint32_t i = 0; i < before->count; i++) {
 		const struct binary *binary = dict_row(before, i);
 
-		for (size_t j = 0; j < binary->symbol_count && !kinships[BEFORE][i].has_kin; j++) {
+		for (size_t j = 0; j < binary->symbol_count && !pairings[BEFORE][i].is_paired;
+		     j++) {
 			struct digest key = digest_of_symbol(&binary->symbols[j]);
 
 			((struct name_owner *)dict_put(&owners, &key))->binary = i;
@@ -145,35 +146,35 @@ static void relate_renamed(struct dict *before, struct dict *after,
 	}
 
 	for (uint32_t i = 0; i < after->count; i++) {
-		uint32_t found = kinships[AFTER][i].has_kin
+		uint32_t found = pairings[AFTER][i].is_paired
 					 ? NO_ROW
-					 : find_namesake(&owners, before, dict_row(after, i));
+					 : find_by_symbols(&owners, before, dict_row(after, i));
 
 		if (found != NO_ROW)
-			relate(&kinships[BEFORE][found], dict_row(before, found),
-			       &kinships[AFTER][i], dict_row(after, i));
+			relate(&pairings[BEFORE][found], dict_row(before, found),
+			       &pairings[AFTER][i], dict_row(after, i));
 	}
 }
 
 static void relate_binaries(struct dict *before, struct dict *after,
-			    struct kinship *const kinships[SIDE_COUNT])
+			    struct pairing *const pairings[SIDE_COUNT])
 {
 	for (uint32_t i = 0; i < before->count; i++)
-		kinships[BEFORE][i].family = family_of(dict_row(before, i));
+		pairings[BEFORE][i].family = family_of(dict_row(before, i));
 
 	for (uint32_t i = 0; i < after->count; i++) {
-		struct digest family = kinships[AFTER][i].family = family_of(dict_row(after, i));
+		struct digest family = pairings[AFTER][i].family = family_of(dict_row(after, i));
 
 		for (uint32_t j = 0; j < before->count; j++)
-			if (memcmp(&kinships[BEFORE][j].family, &family, sizeof(family)) == 0)
-				relate(&kinships[BEFORE][j], dict_row(before, j),
-				       &kinships[AFTER][i], dict_row(after, i));
-		for (uint32_t j = 0; j < before->count && !kinships[AFTER][i].has_kin; j++)
+			if (memcmp(&pairings[BEFORE][j].family, &family, sizeof(family)) == 0)
+				relate(&pairings[BEFORE][j], dict_row(before, j),
+				       &pairings[AFTER][i], dict_row(after, i));
+		for (uint32_t j = 0; j < before->count && !pairings[AFTER][i].is_paired; j++)
 			if (diff_same_binary(dict_row(before, j), dict_row(after, i)))
-				relate(&kinships[BEFORE][j], dict_row(before, j),
-				       &kinships[AFTER][i], dict_row(after, i));
+				relate(&pairings[BEFORE][j], dict_row(before, j),
+				       &pairings[AFTER][i], dict_row(after, i));
 	}
-	relate_renamed(before, after, kinships);
+	relate_renamed(before, after, pairings);
 }
 
 static int compare_branches(const void *left, const void *right)
@@ -214,17 +215,17 @@ static struct dict branches_of(const struct profile *profile)
 
 /* Code without a name is known by its offset, which means nothing in another build. */
 static struct diff_function *function_of(struct dict *functions, const struct hot_function *hot,
-					 const struct kinship *kinships)
+					 const struct pairing *pairings)
 {
-	const struct kinship *kinship = hot->location.binary ? &kinships[hot->key.binary] : NULL;
+	const struct pairing *pairing = hot->location.binary ? &pairings[hot->key.binary] : NULL;
 	const struct symbol *symbol = hot->location.symbol;
-	struct digest key = kinship ? kinship->family : (struct digest){ hot->key.offset, 0 };
+	struct digest key = pairing ? pairing->family : (struct digest){ hot->key.offset, 0 };
 	struct diff_function *function;
 	bool pooled = false;
 
-	if (kinship && symbol && *symbol->name && (kinship->twin || !kinship->pooled))
+	if (pairing && symbol && *symbol->name && (pairing->twin || !pairing->pooled))
 		digest_name(&key, symbol->name);
-	else if (kinship && (kinship->twin || !kinship->has_kin))
+	else if (pairing && (pairing->twin || !pairing->is_paired))
 		digest_bytes(&key, &hot->key.offset, sizeof(hot->key.offset));
 	else
 		pooled = true;
@@ -235,7 +236,7 @@ static struct diff_function *function_of(struct dict *functions, const struct ho
 }
 
 static void add_side(struct diff_sides *sides, enum side which, const struct profile *profile,
-		     const struct kinship *kinships)
+		     const struct pairing *pairings)
 {
 	struct diff_side *side = &sides->sides[which];
 
@@ -247,7 +248,7 @@ static void add_side(struct diff_sides *sides, enum side which, const struct pro
 
 	for (uint32_t i = side->functions.count; i-- > 0;) {
 		const struct hot_function *hot = dict_row(&side->functions, i);
-		struct diff_function *function = function_of(&sides->functions, hot, kinships);
+		struct diff_function *function = function_of(&sides->functions, hot, pairings);
 		uint32_t first = first_at_site(&side->branches, &hot->key), end = first;
 
 		while (end < side->branches.count &&
@@ -268,11 +269,11 @@ static void add_side(struct diff_sides *sides, enum side which, const struct pro
 struct diff_sides diff_sides_of(struct profile *const profiles[SIDE_COUNT])
 {
 	struct dict *before = &profiles[BEFORE]->binaries, *after = &profiles[AFTER]->binaries;
-	AUTO_FREE struct kinship *of_before = allocate(before->count, sizeof(*of_before));
-	AUTO_FREE struct kinship *of_after = allocate(after->count, sizeof(*of_after));
+	AUTO_FREE struct pairing *of_before = allocate(before->count, sizeof(*of_before));
+	AUTO_FREE struct pairing *of_after = allocate(after->count, sizeof(*of_after));
 	struct diff_sides sides = { .functions = DICT_OF(struct diff_function) };
 
-	relate_binaries(before, after, (struct kinship *[]){ of_before, of_after });
+	relate_binaries(before, after, (struct pairing *[]){ of_before, of_after });
 	add_side(&sides, BEFORE, profiles[BEFORE], of_before);
 	add_side(&sides, AFTER, profiles[AFTER], of_after);
 	return sides;

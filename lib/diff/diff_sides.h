@@ -22,7 +22,7 @@ enum match {
 	MATCH_COUNT,
 };
 
-/* One instruction, whatever its targets. */
+/* One branch instruction, with all its targets. */
 struct diff_branch {
 	struct {
 		struct site function;
@@ -36,11 +36,11 @@ struct diff_branch {
 	struct outcomes outcomes;
 
 	/* What the last diff_match_branches found. */
-	int64_t line, target_line; /* from the function's first, as they are after; or NO_LINE */
+	int64_t line, target_line; /* from the function's first line, as on AFTER; or NO_LINE */
 	struct diff_branch *partner;
 	enum match match;
-	bool may_be_inverted; /* so that taken on one side may mean not taken on the other */
-	bool alone;           /* it has no partner, and it is sure that none was seen taken */
+	bool may_be_inverted; /* taken on one side may mean not taken on the other */
+	bool alone;           /* the other side surely never took this branch */
 };
 
 /* One copy of a function's code. */
@@ -48,7 +48,7 @@ struct diff_body {
 	const struct hot_function *hot;
 	struct diff_branch *branches; /* by offset */
 	size_t count;
-	struct diff_body *next; /* of the same function, and less hot */
+	struct diff_body *next; /* the next hottest body of the same function */
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `branch` is being declared */
@@ -57,11 +57,11 @@ struct diff_body {
 	     branch && branch < (body)->branches + (body)->count; branch++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* What goes by one name in a family of binaries. */
+/* All the code that has one name in the builds of one binary. */
 struct diff_function {
 	struct digest key;
 	bool pooled; /* all of a binary's code that cannot be told apart across the builds */
-	struct location location; /* in its hottest body after, or failing that before */
+	struct location location; /* in its hottest body of AFTER, or else of BEFORE */
 	struct diff_body *bodies[SIDE_COUNT];
 	uint64_t samples[SIDE_COUNT];
 };
@@ -79,11 +79,11 @@ struct diff_sides {
 	struct dict functions;
 };
 
-/* A binary that both have gets, on each side, the names that only the other had. */
+/* Indexes both profiles. Where both have a binary, each gains the names that only the other had. */
 struct diff_sides diff_sides_of(struct profile *const profiles[SIDE_COUNT]);
 void diff_sides_clear(struct diff_sides *sides);
 
-/* Whether both hold the same code. Either may be NULL. */
+/* Whether two binaries hold the same code. Either may be NULL. */
 bool diff_same_binary(const struct binary *a, const struct binary *b);
 
 bool diff_has_lines(const struct diff_body *body);
@@ -91,5 +91,5 @@ bool diff_has_lines(const struct diff_body *body);
 /* Sets the lines of both bodies' branches. */
 void diff_number_lines(struct diff_body *const bodies[SIDE_COUNT]);
 
-/* Sets the partners of both bodies' branches. True if the two are laid out alike. */
+/* Sets the partners of both bodies' branches. Gives whether the bodies are laid out alike. */
 bool diff_match_branches(struct diff_body *const bodies[SIDE_COUNT]);

@@ -39,7 +39,7 @@ static double reach(struct estimate estimate, double end, double evidence)
 	return fabs(far - seen);
 }
 
-/* The two errors are independent, so they add as squares. */
+/* The errors of the two sides are independent, so they add as squares. */
 double noise_sure_difference(struct estimate a, struct estimate b, double evidence)
 {
 	double rise = fraction_value(b.fraction) - fraction_value(a.fraction);

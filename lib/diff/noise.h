@@ -15,16 +15,16 @@ static inline double fraction_value(struct fraction fraction)
 }
 
 /*
- * Samples are independent, and the entries within one are not: a trace can hold one loop's branch
- * 128 times, all going the same way. So `repeats`, the most that one sample can add, count as one.
+ * Samples are independent, but the entries within one are not: a trace can hold a loop's branch 128
+ * times, all going the same way. So `repeats` entries, the most from one sample, count as one.
  */
 struct estimate {
 	struct fraction fraction;
 	uint64_t repeats;
 };
 
-/* The evidence that each of so many comparisons needs, for chance to pass any in 1 of 20 diffs. */
+/* The evidence that each comparison needs, so that only 1 diff in 20 has a false alarm. */
 double noise_evidence_needed(size_t comparisons);
 
-/* The least that the true fractions differ by, in the direction seen. It may be negative. */
+/* A lower bound on how much the true fractions differ in the direction seen. It may be negative. */
 double noise_sure_difference(struct estimate a, struct estimate b, double evidence);

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/diff/repeats.h"
 
-/* A search that is cut off has still shown that no cycle is shorter than it got. */
+/*
+ * The arcs that one search may visit. One that is cut off still gives a lower bound on the cycle.
+ */
 #define SEARCH_BUDGET 20000
 
 /* A taken branch, and the straight run after it. */
@@ -10,7 +12,7 @@ struct arc {
 		struct site from, start, end;
 	} key;
 	uint32_t next;   /* the first arc that leaves from `end`, or NO_ROW */
-	uint32_t search; /* the last one that reached this arc */
+	uint32_t search; /* the last search that reached this arc */
 };
 
 struct repeats {
@@ -29,16 +31,6 @@ struct run {
 	} key;
 	uint32_t next;
 };
-
-uint32_t repeats_limit(const struct profile *profile)
-{
-	return min(profile->window.sampling_config.depth ?: SAMPLE_MAX_ENTRIES, SAMPLE_MAX_ENTRIES);
-}
-
-static int compare_first_sites(const void *a, const void *b)
-{
-	return compare_sites(a, b);
-}
 
 static bool leaves_from(const struct repeats *repeats, uint32_t arc, const struct site *site)
 {
@@ -60,7 +52,8 @@ struct repeats *repeats_new(const struct profile *profile)
 	struct repeats *repeats = NEW(struct repeats);
 	struct counters totals = profile_totals(profile);
 
-	repeats->depth = repeats_limit(profile);
+	repeats->depth = min(profile->window.sampling_config.depth ?: SAMPLE_MAX_ENTRIES,
+			     SAMPLE_MAX_ENTRIES);
 	repeats->arcs = DICT_OF(struct arc);
 	repeats->runs = DICT_OF(struct run);
 
@@ -68,7 +61,7 @@ struct repeats *repeats_new(const struct profile *profile)
 	if (totals.count[COUNT_RANGES] >= totals.count[COUNT_BRANCHES] / 4 * 3)
 		FOR_EACH(const struct process, process, &profile->processes)
 			add_arcs(repeats, process);
-	dict_sort(&repeats->arcs, compare_first_sites);
+	dict_sort(&repeats->arcs, site_order);
 
 	FOR_EACH(struct arc, arc, &repeats->arcs) {
 		struct run *run =
@@ -79,7 +72,7 @@ struct repeats *repeats_new(const struct profile *profile)
 		repeats->longest =
 			max(repeats->longest, arc->key.end.offset - arc->key.start.offset);
 	}
-	dict_sort(&repeats->runs, compare_first_sites);
+	dict_sort(&repeats->runs, site_order);
 	repeats->queue = allocate(repeats->arcs.count, sizeof(*repeats->queue));
 	return repeats;
 }
@@ -113,7 +106,7 @@ static bool covers(const struct site *start, const struct site *end, const struc
 	return compare_sites(start, site) <= 0 && compare_sites(site, end) <= 0;
 }
 
-/* Queues what follows each run over the site. False if there is no such run. */
+/* Queues the arcs that follow each run over the site. Gives false if there is no such run. */
 static bool begin_search(struct repeats *repeats, const struct site *site)
 {
 	bool found = false;
@@ -134,7 +127,7 @@ static bool begin_search(struct repeats *repeats, const struct site *site)
 	return found;
 }
 
-/* In taken branches, breadth first. */
+/* The length of the shortest cycle through the site, in taken branches; searched breadth first. */
 static uint32_t shortest_cycle(struct repeats *repeats, const struct site *site)
 {
 	uint32_t length = 1, taken = 0;

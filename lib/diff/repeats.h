@@ -12,8 +12,5 @@ struct repeats;
 struct repeats *repeats_new(const struct profile *profile);
 void repeats_free(struct repeats *repeats);
 
-/* From 1 to repeats_limit. */
+/* The most times that one sample can have run the site: from 1 to the depth of a sample. */
 uint32_t repeats_at(struct repeats *repeats, const struct site *site);
-
-/* The most entries that a sample has. */
-uint32_t repeats_limit(const struct profile *profile);

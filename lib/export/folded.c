@@ -7,7 +7,7 @@
 #include "lib/analysis/names.h"
 #include "lib/export/formats.h"
 
-/* The format has no way to quote its separator. */
+/* Writes a name and frees it. The format cannot quote its separator, so ";" becomes ":". */
 static void write_name(FILE *out, char *name)
 {
 	for (const char *next = name; *next; next++)

@@ -8,12 +8,12 @@
 
 struct export_request {
 	const struct selection *selection;
-	const char *symbols; /* where else to look for binaries, or NULL */
+	const char *symbols; /* where else to look for binaries; may be empty */
 	FILE *out;           /* the caller checks it for errors */
-	const struct source_settings *sources;
+	const struct source_file_settings *source_files;
 };
 
-/* It is either of a whole selection, or an optimizer's, of one binary. */
+/* A format has either `write`, for a whole selection, or `optimizer`, for one binary. */
 struct export_format {
 	const char *name;
 	int (*write)(const struct export_request *request);
@@ -23,7 +23,7 @@ struct export_format {
 
 const char *export_format_name(size_t index); /* NULL after the last */
 
-/* Fails with the list of names. */
+/* Finds a format by its name. A failure lists the names. */
 int export_format_find(const char *name, const struct export_format **format);
 
 int export_json(const struct export_request *request);

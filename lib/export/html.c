@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* One HTML file that needs no network: the page that the build made, with a profile's data in it.
- */
+/* The HTML report: one file that needs no network, made of the built page and a profile's data. */
 #include "lib/export/html.h"
 
 #include "lib/analysis/names.h"
@@ -9,8 +8,9 @@
 #include "lib/json/objects.h"
 #include "lib/report/cells.h"
 #include "lib/report/omissions.h"
+#include "lib/report/report.h"
 
-/* These keep the page small enough to open at once. */
+/* These limits keep the page small enough to open at once. */
 #define MAX_ANNOTATED 100
 #define MAX_INSTRUCTIONS 40000
 #define FUNCTIONS_AS_TEXT 20
@@ -19,21 +19,6 @@
 #define DATA_MARKER "<!--DATA-->"
 
 EMBED_TEXT(html_template, "page.html");
-
-void html_set_name(json *object, const char *key, char *name)
-{
-	json_set(object, key, json_new_text(name));
-	free(name);
-}
-
-void html_link_function(const struct html_page *page, json *object, const struct location *location)
-{
-	struct site key = site_of_function(page->code_index->profile, location);
-	uint32_t number = dict_find(&page->annotated, &key);
-
-	if (number != NO_ROW)
-		json_set_number(object, "function", number);
-}
 
 static size_t count_shown(const struct annotation *annotation)
 {
@@ -44,7 +29,7 @@ static size_t count_shown(const struct annotation *annotation)
 	return count;
 }
 
-static json *annotate_hottest(struct html_page *page, struct sources *sources)
+static json *annotate_hottest(struct html_page *page, struct source_cache *cache)
 {
 	AUTO_DICT struct dict functions = hot_functions(page->code_index->profile);
 	json *list = json_new_list();
@@ -59,7 +44,7 @@ static json *annotate_hottest(struct html_page *page, struct sources *sources)
 		if (!function->location.symbol || (!function->self && !function->edges.count))
 			continue;
 
-		annotation = annotate(page->code_index, sources, function, false);
+		annotation = annotate(page->code_index, cache, function, false);
 		instructions += count_shown(&annotation);
 		object = json_append(list, json_of_annotation(&annotation));
 		html_set_name(object, "name", name_function(&function->location));
@@ -69,7 +54,7 @@ static json *annotate_hottest(struct html_page *page, struct sources *sources)
 	return list;
 }
 
-/* What the terminal would show: the summary, and with settings a view too. To free. */
+/* Gives the text that the terminal would show, to free: the summary, and with `settings` a view. */
 static char *text_of_report(const struct selection *selection, const struct code_index *code_index,
 			    const struct report_settings *settings)
 {
@@ -86,7 +71,7 @@ static char *text_of_report(const struct selection *selection, const struct code
 }
 
 static json *json_of_page(struct html_page *page, const struct selection *selection,
-			  struct sources *sources)
+			  struct source_cache *cache)
 {
 	AUTO_FREE const struct process **processes = processes_by_samples(selection->sum);
 	uint32_t process_count = processes_count(&selection->sum->processes);
@@ -105,7 +90,7 @@ static json *json_of_page(struct html_page *page, const struct selection *select
 	for (enum mark mark = MARK_THIN; mark <= MARK_INFERRED; mark <<= 1)
 		json_append(marks, json_new_text(mark_meaning(mark)));
 
-	json_set(data, "functions", annotate_hottest(page, sources));
+	json_set(data, "functions", annotate_hottest(page, cache));
 	json_set(data, "tables", html_tables(page));
 	json_set(data, "flame", html_flame(page));
 	return data;
@@ -140,25 +125,25 @@ static void write_page(FILE *out, const char *text, json *data)
 int export_html(const struct export_request *request)
 {
 	const struct selection *selection = request->selection;
-	CLEANUP(sources_free) struct sources *sources = NULL;
+	CLEANUP(source_cache_free) struct source_cache *cache = NULL;
 	CLEANUP(code_index_free) struct code_index *code_index = NULL;
-	struct html_page page = { .annotated = { .row_size = sizeof(struct site),
-						 .key_size = sizeof(struct site) } };
+	struct html_page page = { .annotated = DICT_OF(struct { struct site key; }) };
 	AUTO_FREE char *text = NULL;
 	AUTO_JSON json *data = NULL;
 	int r;
 
-	r = sources_new(request->sources, &sources);
+	r = source_cache_new(request->source_files, &cache);
 	if (r < 0)
 		return r;
-	r = code_index_new(selection, request->symbols ?: "", false, &code_index);
+	r = code_index_new(selection, request->symbols, false, &code_index);
 	if (r < 0)
 		return r;
 
 	page.code_index = code_index;
-	data = json_of_page(&page, selection, sources);
-	text = text_of_report(selection, code_index,
-			      &(struct report_settings){ REPORT_FUNCTIONS, FUNCTIONS_AS_TEXT });
+	data = json_of_page(&page, selection, cache);
+	text = text_of_report(
+		selection, code_index,
+		&(struct report_settings){ .view = REPORT_FUNCTIONS, .limit = FUNCTIONS_AS_TEXT });
 	write_page(request->out, text, data);
 	dict_clear(&page.annotated);
 	return 0;

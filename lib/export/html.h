@@ -10,12 +10,23 @@ struct html_page {
 	struct dict annotated; /* the keys of the functions that have a page, in their order */
 };
 
-/* Takes over the name. */
-void html_set_name(json *object, const char *key, char *name);
+/* Sets a member to the name, and frees the name. */
+static inline void html_set_name(json *object, const char *key, char *name)
+{
+	json_set(object, key, json_new_text(name));
+	free(name);
+}
 
-/* Sets "function", if the location's has a page. */
-void html_link_function(const struct html_page *page, json *object,
-			const struct location *location);
+/* Sets the member "function" to the number of the location's function, if that has a page. */
+static inline void html_link_function(const struct html_page *page, json *object,
+				      const struct location *location)
+{
+	struct site key = site_of_function(page->code_index->profile, location);
+	uint32_t number = dict_find(&page->annotated, &key);
+
+	if (number != NO_ROW)
+		json_set_number(object, "function", number);
+}
 
 json *html_tables(const struct html_page *page);
 json *html_flame(const struct html_page *page);

@@ -4,12 +4,9 @@
 #include "lib/analysis/names.h"
 #include "lib/export/html.h"
 
-/* Past this the thinnest are left out. Their weight stays in their callers'. */
+/* Beyond this many nodes, the narrowest are left out. Their weight stays in their callers. */
 #define MAX_NODES 100000
-
-enum {
-	WEIGHT_COUNT = 4
-};
+#define WEIGHT_COUNT 4
 
 static const char *const weight_names[WEIGHT_COUNT] = { "samples", "branches", "mispredictions",
 							"cycles" };
@@ -28,8 +25,8 @@ struct flame {
 	struct dict frame_keys; /* digests, numbered as `frames` are */
 	json *frames;
 	struct dict nodes;              /* the root is the first */
-	uint64_t weights[WEIGHT_COUNT]; /* of the stack that is being added, */
-	uint32_t current;               /* and how far down it is */
+	uint64_t weights[WEIGHT_COUNT]; /* of the stack that is being added */
+	uint32_t current;               /* the node that this stack has reached */
 };
 
 static void add_weights(struct flame *flame, uint32_t parent, uint32_t frame)
@@ -70,7 +67,7 @@ static void descend_to_label(struct flame *flame, char *label)
 	free(label);
 }
 
-static void descend_to_place(struct flame *flame, const struct location *location)
+static void descend_to_location(struct flame *flame, const struct location *location)
 {
 	struct site function = site_of_function(flame->page->code_index->profile, location);
 	struct digest key = { 0 };
@@ -113,12 +110,12 @@ static void add_stack(struct flame *flame, const struct hot_stack *stack)
 		struct location location = profile_locate(flame->page->code_index->profile,
 							  stack->process, places[count]);
 
-		descend_to_place(flame, &location);
+		descend_to_location(flame, &location);
 	}
 }
 
-/* A node that is wide enough has parents that are. */
-static size_t number_nodes(struct flame *flame, double least_share)
+/* Numbers the nodes that are wide enough, and counts them. Such a node's parents are wide too. */
+static size_t number_nodes(struct flame *flame, double min_share)
 {
 	const struct node *root = flame->nodes.rows;
 	uint32_t count = 0;
@@ -127,7 +124,7 @@ static size_t number_nodes(struct flame *flame, double least_share)
 		bool wide = node == root;
 
 		for (size_t i = 0; i < WEIGHT_COUNT; i++)
-			wide |= (double)node->weights[i] > least_share * (double)root->weights[i];
+			wide |= (double)node->weights[i] > min_share * (double)root->weights[i];
 		node->number = wide ? count++ : NO_ROW;
 	}
 	return count;
@@ -163,18 +160,17 @@ json *html_flame(const struct html_page *page)
 	json *object = json_new();
 	struct flame flame = {
 		.page = page,
-		.frame_keys = { .row_size = sizeof(struct digest),
-				.key_size = sizeof(struct digest) },
+		.frame_keys = DICT_OF(struct { struct digest key; }),
 		.frames = json_set(object, "frames", json_new_list()),
 		.nodes = DICT_OF(struct node),
 	};
-	double least_share = 0;
+	double min_share = 0;
 	size_t count;
 
 	FOR_EACH(const struct hot_stack, stack, &stacks)
 		add_stack(&flame, stack);
-	while ((count = number_nodes(&flame, least_share)) > MAX_NODES)
-		least_share = least_share > 0 ? 2 * least_share : 1.0 / (10 * MAX_NODES);
+	while ((count = number_nodes(&flame, min_share)) > MAX_NODES)
+		min_share = min_share > 0 ? 2 * min_share : 1.0 / (10 * MAX_NODES);
 
 	json_set_nonzero(object, "left_out", flame.nodes.count - count);
 	write_nodes(&flame, object);

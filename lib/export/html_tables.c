@@ -2,6 +2,7 @@
 /* The report's views as tables of text, with the numbers that they are sorted by. */
 #include "lib/export/html.h"
 #include "lib/report/cells.h"
+#include "lib/report/report.h"
 #include "lib/report/table.h"
 
 #define MAX_ROWS 500
@@ -16,9 +17,9 @@ static json *json_of_cell(const struct html_page *page, enum field field, const 
 	json_set_flag(object, "thin", cell->marks & MARK_THIN);
 	if (field_is_figure(field) && cell_has_value(cell))
 		json_set(object, "value", json_of_figure(field, cell));
-	if (cell->filled && (type == CELL_FUNCTION || type == CELL_PLACE))
+	if (cell->filled && (type == CELL_FUNCTION || type == CELL_LOCATION))
 		html_link_function(page, object, &cell->location);
-	if (type == CELL_PLACE && json_get(object, "function"))
+	if (type == CELL_LOCATION && json_get(object, "function"))
 		json_set_hex(object, "offset", cell->location.offset);
 	return object;
 }
@@ -94,7 +95,7 @@ json *html_tables(const struct html_page *page)
 	for (enum report_view view = REPORT_ALL + 1; view < REPORT_VIEW_COUNT; view++) {
 		AUTO_TABLE struct table table = { 0 };
 
-		/* The flame graph shows those. */
+		/* The flame graph shows the stacks. */
 		if (view == REPORT_STACKS)
 			continue;
 		table = table_of(&report, report_views[view]);

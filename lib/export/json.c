@@ -8,7 +8,7 @@ struct writer {
 	bool first;
 };
 
-/* Writes an object but for its closing brace, so that more members can follow. */
+/* Writes an object without its closing brace, so that more members can follow. */
 static void write_unclosed(FILE *out, json *object)
 {
 	const char *line = json_line(object);

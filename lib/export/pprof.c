@@ -23,7 +23,7 @@ enum measure {
 /* What becomes one of pprof's samples. */
 struct row {
 	struct digest key;
-	const struct process *process; /* one of those that it stands for, or NULL */
+	const struct process *process; /* one of the processes that it stands for, or NULL */
 	uint32_t frames;
 	bool innermost_only;
 	const char *root; /* a marker outside the frames, or NULL */
@@ -40,20 +40,20 @@ struct writer {
 
 static void choose_measures(struct writer *writer)
 {
-	const struct sampling_config *sampling_config = &writer->profile->window.sampling_config;
+	const struct sampling_config *config = &writer->profile->window.sampling_config;
 	struct counters totals = profile_totals(writer->profile);
 	const __u64 *count = totals.count;
 
-	writer->weighs_time = sampling_config_weighs_time(sampling_config);
+	writer->weighs_time = sampling_config_weighs_time(config);
 	writer->has[MEASURE_SAMPLES] = true;
-	writer->has[MEASURE_WEIGHT] = (writer->weighs_time && !count[COUNT_SAMPLES]) ||
-				      counters_weight(&totals, sampling_config);
-	writer->has[MEASURE_BRANCHES] = sampling_config->depth || count[COUNT_BRANCHES];
+	writer->has[MEASURE_WEIGHT] =
+		(writer->weighs_time && !count[COUNT_SAMPLES]) || counters_weight(&totals, config);
+	writer->has[MEASURE_BRANCHES] = config->depth || count[COUNT_BRANCHES];
 	writer->has[MEASURE_MISPREDICTIONS] = count[COUNT_MISPREDICTED] || count[COUNT_PREDICTED];
 	writer->has[MEASURE_CYCLES] = count[COUNT_CYCLES];
 }
 
-/* Adds to the row that a reader could not tell from this one. */
+/* Adds a row's values to the row that looks the same in pprof, which may be a new one. */
 static void add_row(const struct writer *writer, struct dict *rows, const struct row *row)
 {
 	const struct process *process = row->process;
@@ -82,7 +82,7 @@ static void add_row(const struct writer *writer, struct dict *rows, const struct
 		sum->values[i] += row->values[i];
 }
 
-/* What the books have beyond the stacks gets a row of its own, so that the totals hold. */
+/* Samples that the counters have and the stacks lack get a row "[lost]", so that totals hold. */
 static void add_process(struct writer *writer, const struct process *process,
 			const struct counters *counters)
 {
@@ -138,8 +138,8 @@ static void gather(struct writer *writer)
 }
 
 /*
- * At most `limit` rows. The most sampled stay whole; a quarter of the room is for the innermost
- * functions of the next ones; and one row takes the rest.
+ * Reduces the rows to at most `limit`. The most sampled stay whole, a quarter of the room is for
+ * the innermost functions of the next ones, and one row takes the rest.
  */
 static struct dict fold(const struct writer *writer, size_t limit)
 {
@@ -173,13 +173,13 @@ static void describe(const struct writer *writer, struct pprof_message *message)
 {
 	static const char *const names[MEASURE_COUNT] = { "samples", "events", "branches",
 							  "mispredictions", "cycles" };
-	const struct sampling_config *sampling_config = &writer->profile->window.sampling_config;
+	const struct sampling_config *config = &writer->profile->window.sampling_config;
 	struct counters totals = profile_totals(writer->profile);
 	uint64_t samples = totals.count[COUNT_SAMPLES];
-	AUTO_FREE char *comment = xasprintf(
-		"brprof %s, source %s%s%s%s", brprof_version, sampling_config->source,
-		*sampling_config->event ? ", event " : "", sampling_config->event,
-		sampling_config->predicted ? "; the branches are predicted from the code" : "");
+	AUTO_FREE char *comment =
+		xasprintf("brprof %s, source %s%s%s%s", brprof_version, config->source,
+			  *config->event ? ", event " : "", config->event,
+			  config->predicted ? "; the branches are predicted from the code" : "");
 
 	for (size_t i = 0; i < MEASURE_COUNT; i++) {
 		bool is_time = i == MEASURE_WEIGHT && writer->weighs_time;
@@ -191,12 +191,12 @@ static void describe(const struct writer *writer, struct pprof_message *message)
 
 	if (!writer->has[MEASURE_WEIGHT])
 		pprof_set_period(message, MEASURE_SAMPLES, 1);
-	else if (writer->weighs_time && sampling_config->frequency)
-		pprof_set_period(message, MEASURE_WEIGHT, SECOND / sampling_config->frequency);
+	else if (writer->weighs_time && config->frequency)
+		pprof_set_period(message, MEASURE_WEIGHT, SECOND / config->frequency);
 	else
 		pprof_set_period(message, MEASURE_WEIGHT,
-				 samples ? counters_weight(&totals, sampling_config) / samples
-					 : sampling_config->period);
+				 samples ? counters_weight(&totals, config) / samples
+					 : config->period);
 	pprof_add_comment(message, comment);
 }
 
@@ -285,7 +285,8 @@ int export_pprof(const struct export_request *request)
 	dict_clear(&writer.rows);
 
 	r = pprof_message_pack(message, &packed);
-	if (r >= 0)
-		fwrite(packed.data, 1, packed.size, request->out);
-	return r;
+	if (r < 0)
+		return r;
+	fwrite(packed.data, 1, packed.size, request->out);
+	return 0;
 }

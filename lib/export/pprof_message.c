@@ -14,7 +14,7 @@
 #define ADDRESS_DIGITS 6
 #define BARE_ADDRESS_DIGITS 8 /* with no 0x before them */
 
-/* A key's row number in one of the dicts is its index in the profile's table. */
+/* A row's number in one of the message's dicts is its index in the pprof table of that name. */
 struct known {
 	struct digest key;
 };
@@ -104,8 +104,8 @@ void pprof_add_comment(struct pprof_message *message, const char *text)
 }
 
 /*
- * Some runtimes put addresses in their names, as the JVM does in "Lambda$1/0x00007f31c8001000".
- * What follows `end`, unless that is NULL, is kept.
+ * Blanks out addresses in a name, up to `end` unless that is NULL. Some runtimes put them there, as
+ * the JVM does in "Lambda$1/0x00007f31c8001000".
  */
 static void strike_addresses(char *name, const char *end)
 {
@@ -188,7 +188,7 @@ void pprof_add_sample(struct pprof_message *message, const struct process *proce
 		add_label(message, sample, "pid", NULL, process->key.pid);
 }
 
-/* `frame` gives the linkage name and the source, as far as they are known. */
+/* Adds a line to a location. `frame` gives the linkage name, file and line, where known. */
 static void add_line(struct pprof_message *message, Pprof__Location *location, const char *name,
 		     const struct position_frame *frame)
 {
@@ -244,7 +244,9 @@ void pprof_add_marker(struct pprof_message *message, const char *name)
 		add_line(message, location, name, &(struct position_frame){ 0 });
 }
 
-/* A function without a name is called by its offset, which only in a file is no address. */
+/*
+ * A function's name without addresses. An unnamed one keeps its offset only if that is in a file.
+ */
 static char *name_in_public(const struct location *location)
 {
 	char *name = name_function(location);

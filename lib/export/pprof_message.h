@@ -13,7 +13,7 @@ static const enum label pprof_labels[] = { LABEL_COMM, LABEL_UNIT, LABEL_CONTAIN
 /* Frames with the same digest become one location. */
 void pprof_digest_frame(struct digest *key, const struct location *location, bool public);
 
-/* A `public` one has no address, pid or directory, and one location for each function. */
+/* A `public` message has no address, pid or directory, and one location for each function. */
 struct pprof_message *pprof_message_new(const struct window *window, bool public);
 void pprof_message_free(struct pprof_message *message);
 DEFINE_CLEANUP(struct pprof_message *, pprof_message_free);
@@ -23,7 +23,7 @@ void pprof_add_measure(struct pprof_message *message, const char *name, const ch
 void pprof_set_period(struct pprof_message *message, size_t measure, uint64_t period);
 void pprof_add_comment(struct pprof_message *message, const char *text);
 
-/* Gives its id. Viewers take the first mapping for the main program. */
+/* Adds a mapping and gives its id. Viewers take the first mapping for the main program. */
 uint64_t pprof_add_mapping(struct pprof_message *message, const struct mapping_key *mapping,
 			   const struct binary *binary);
 
@@ -37,5 +37,5 @@ void pprof_add_marker(struct pprof_message *message, const char *name); /* a fra
 /* The size before compression, which is the one that servers limit. */
 size_t pprof_message_size(const struct pprof_message *message);
 
-/* Appends it as gzip. */
+/* Appends the message to the buffer, gzipped. */
 int pprof_message_pack(const struct pprof_message *message, struct buffer *into);

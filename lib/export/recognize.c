@@ -6,13 +6,13 @@
 
 #include "lib/base/gzip.h"
 
-/* Enough for the longest line: a deep stack of C++ names. */
+/* The bytes that are examined. The longest line must fit: a deep stack of C++ names. */
 #define HEAD_SIZE (256 * KIB)
 
 #define HEX "[0-9a-f]+"
 #define LLVM_LINE "([0-9]+|" HEX "->?" HEX ":[0-9]+|\\[.*\\])"
 
-/* The formats that are text. Some have no header, so each of their lines must have a pattern. */
+/* Patterns for the text formats. Some have no header, so each of their lines must match too. */
 static const struct signature {
 	const char *start;
 	const char *line; /* or NULL */
@@ -68,7 +68,7 @@ static bool is_text_export(const char *text)
 	return false;
 }
 
-/* The first field is a measure, whose name and unit are the first strings after the empty one. */
+/* An export begins with a measure, whose name and unit are the strings number 1 and 2. */
 static bool is_pprof(const char *head, size_t size)
 {
 	static const uint8_t expected[] = { 0x0a, 0x04, 0x08, 0x01, 0x10, 0x02 };
@@ -78,7 +78,7 @@ static bool is_pprof(const char *head, size_t size)
 	       memcmp(start, expected, sizeof(start)) == 0;
 }
 
-/* The counts of -fprofile-generate have the same magic, but no table of names after the header. */
+/* Files of -fprofile-generate have the same magic, but no table of names after the header. */
 static bool is_autofdo(const char *head)
 {
 	return memcmp(head, "adcg", 4) == 0 && memcmp(head + 8, "\0\0\0\0\0\0\0\xaa", 8) == 0;

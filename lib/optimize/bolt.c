@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* BOLT's pre-aggregated profile, in the letters B, F and f, which versions 19 to 22 all take. */
+/* BOLT's pre-aggregated profile, with B, F and f records, which BOLT 19 to 22 all read. */
 #include <inttypes.h>
 
 #include "lib/base/log.h"
@@ -24,21 +24,21 @@ static bool is_in_stub(const struct subject *subject, uint64_t address)
 	return name && strstr(name, "@plt");
 }
 
-/* Only from an f does BOLT count the edge from a call to the block after it. */
+/* Only for an "f" record does BOLT count the edge from a call to the block after it. */
 static int write_profile(const struct optimizer_input *input, FILE *out)
 {
-	FOR_EACH(const struct weighted_edges_count, edge, &input->weighted->edges) {
+	FOR_EACH(const struct weighted_count, edge, &input->weighted->edges) {
 		fputc('B', out);
 		write_address(out, edge->key.first);
 		write_address(out, edge->key.second);
-		fprintf(out, " %" PRIu64 " %" PRIu64 "\n", weighted_edges_round(edge->count),
-			weighted_edges_round(edge->mispredicted));
+		fprintf(out, " %" PRIu64 " %" PRIu64 "\n", round_count(edge->count),
+			round_count(edge->mispredicted));
 	}
-	FOR_EACH(const struct weighted_edges_count, range, &input->weighted->ranges)
+	FOR_EACH(const struct weighted_count, range, &input->weighted->ranges)
 		if (!is_in_stub(input->subject, range->key.first))
 			fprintf(out, "%c %" PRIx64 " %" PRIx64 " %" PRIu64 "\n",
 				range->key.arrival == ARRIVAL_RETURN ? 'f' : 'F', range->key.first,
-				range->key.second, weighted_edges_round(range->count));
+				range->key.second, round_count(range->count));
 	return 0;
 }
 

@@ -58,7 +58,7 @@ enum branch_type branch_type_at(struct branch_types *types, uint64_t address)
 	return branch->type;
 }
 
-/* x86 code cannot be read backwards, so the whole function is read. */
+/* Disassembles the whole function, as variable-length code cannot be read backwards. */
 bool follows_a_call(struct branch_types *types, uint64_t address)
 {
 	struct function function = subject_function_at(types->subject, address);

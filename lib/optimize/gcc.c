@@ -26,7 +26,7 @@ struct children {
 struct writer {
 	const struct line_tree *tree;
 	struct children *children; /* by instance; and last, those of the file itself */
-	struct dict names;         /* of the origins' functions; the file's numbers are one more */
+	struct dict names; /* the functions named; each one's number in the file is its row + 1 */
 	FILE *out;
 };
 
@@ -42,7 +42,7 @@ static void write_counter(const struct writer *writer, uint64_t counter)
 	write_word(writer, counter >> 32);
 }
 
-/* gcc skips a section's length. */
+/* The section's length is written as 0, as gcc skips it. */
 static void begin_section(const struct writer *writer, uint32_t tag, uint32_t count)
 {
 	write_word(writer, tag);
@@ -62,7 +62,7 @@ static uint32_t name_number(const struct writer *writer, uint32_t function)
 	return dict_find(&writer->names, &function) + 1;
 }
 
-/* Gives the row after the line's targets. */
+/* Writes a line with its indirect targets, and gives the row after them. */
 static uint32_t write_line(const struct writer *writer, uint32_t row)
 {
 	const struct line_count *lines = writer->tree->lines.rows, *line = &lines[row];
@@ -73,11 +73,11 @@ static uint32_t write_line(const struct writer *writer, uint32_t row)
 
 	write_word(writer, line->key.line << LINE_SHIFT);
 	write_word(writer, end - row - 1);
-	write_counter(writer, weighted_edges_round(line->count));
+	write_counter(writer, round_count(line->count));
 	for (const struct line_count *target = line + 1; target < lines + end; target++) {
 		write_word(writer, INDIRECT_CALL_HISTOGRAM);
 		write_counter(writer, name_number(writer, target->key.target));
-		write_counter(writer, weighted_edges_round(target->count));
+		write_counter(writer, round_count(target->count));
 	}
 	return end;
 }
@@ -92,7 +92,7 @@ static void write_instances(const struct writer *writer, const struct children *
 		const struct children *children = &writer->children[number];
 
 		if (instance->key.outer == NO_ROW)
-			write_counter(writer, weighted_edges_round(instance->entries));
+			write_counter(writer, round_count(instance->entries));
 		else
 			write_word(writer, instance->key.line << LINE_SHIFT);
 		write_word(writer, name_number(writer, instance->key.function));
@@ -142,7 +142,8 @@ static int write_profile(const struct optimizer_input *input, FILE *out)
 	AUTO_LINE_TREE struct line_tree tree =
 		line_tree_of(input->subject, input->weighted, input->origins);
 	AUTO_FREE struct children *children = allocate(tree.instances.count + 1, sizeof(*children));
-	struct writer writer = { &tree, children, DICT_OF(struct { uint32_t key; }), out };
+	struct writer writer = { &tree, children, .names = DICT_OF(struct { uint32_t key; }),
+				 .out = out };
 
 	if (!tree.lines.count)
 		return fail(-ENODATA,

@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/optimize/line_tree.h"
 
+#include "lib/code/search.h"
+
 #include <math.h>
 
 /*
- * Of its line's count. Below that, an earlier round has probably made the usual target a direct
- * call, and gcc would take the usual one of the rest for it.
+ * An indirect call's targets are written only if it has this share of its line's count. Below that,
+ * an earlier build has probably made the usual target a direct call, and gcc would mistake the most
+ * frequent of the rest for it.
  */
 #define MIN_INDIRECT_SHARE 0.5
 
@@ -13,7 +16,7 @@ struct builder {
 	const struct subject *subject;
 	struct origins *origins;
 	struct dict levels;
-	struct dict entries; /* of struct traffic_level, by function address */
+	struct dict entries; /* of struct range_level, by function address */
 	struct line_tree sum;
 };
 
@@ -53,11 +56,17 @@ static uint32_t instance_of(struct line_tree *tree, const struct origins *origin
 	return dict_add(&tree->instances, &key);
 }
 
+/* In a dict that is sorted by the address that its rows begin with, the first at or after one. */
+static size_t first_row_from(const struct dict *rows, uint64_t address)
+{
+	return lower_bound(rows->rows, rows->count, rows->row_size, &address, address_order);
+}
+
 /* The highest level within a stretch, or at an empty one. */
 static double level_in(const struct dict *levels, const struct stretch *stretch)
 {
-	const struct weighted_edges_level *level = levels->rows;
-	size_t next = first_row_above(levels, stretch->start);
+	const struct range_level *level = levels->rows;
+	size_t next = first_row_from(levels, stretch->start + 1);
 	double count = next ? level[next - 1].count : 0;
 
 	for (; next < levels->count && level[next].key < stretch->end; next++)
@@ -76,8 +85,7 @@ static struct line_count *line_of(struct line_tree *tree, const struct origins *
 
 /*
  * A line ran as often as its most frequent statement. Its other instructions may have been hoisted
- * out of a rare block, and count only if it has no statement. Lines that never ran are kept, with
- * 0.
+ * out of a rare block, and count only if it has no statement. A line that never ran gets a 0.
  */
 static void count_lines(const struct builder *builder, const struct function *function,
 			struct line_tree *tree)
@@ -112,8 +120,7 @@ static uint32_t function_at(struct origins *origins, uint64_t address)
 	return function;
 }
 
-static bool enters_a_function(const struct subject *subject,
-			      const struct weighted_edges_count *edge)
+static bool enters_a_function(const struct subject *subject, const struct weighted_count *edge)
 {
 	uint64_t to = edge->key.second;
 
@@ -123,10 +130,10 @@ static bool enters_a_function(const struct subject *subject,
 
 static double calls_from(const struct dict *edges, uint64_t address)
 {
-	const struct weighted_edges_count *edge = edges->rows;
+	const struct weighted_count *edge = edges->rows;
 	double count = 0;
 
-	for (size_t i = first_row_above(edges, address - 1);
+	for (size_t i = first_row_from(edges, address);
 	     i < edges->count && edge[i].key.first == address; i++)
 		count += edge[i].count;
 	return count;
@@ -135,9 +142,9 @@ static double calls_from(const struct dict *edges, uint64_t address)
 static void count_targets(const struct builder *builder, const struct dict *edges,
 			  const struct function *function, struct line_tree *tree)
 {
-	const struct weighted_edges_count *edge = edges->rows;
+	const struct weighted_count *edge = edges->rows;
 
-	for (size_t i = first_row_above(edges, function->address - 1);
+	for (size_t i = first_row_from(edges, function->address);
 	     i < edges->count && edge[i].key.first - function->address < function->size; i++) {
 		const struct line_count *line;
 		uint32_t origin, target;
@@ -157,7 +164,9 @@ static void count_targets(const struct builder *builder, const struct dict *edge
 	}
 }
 
-/* No branch marks the entry of an inlined copy. Its first line stands in, from the inside out. */
+/*
+ * No branch marks the entry of an inlined copy, so its first line's count is used, innermost first.
+ */
 static void estimate_entries(struct line_tree *tree)
 {
 	AUTO_FREE uint32_t *first = allocate(tree->instances.count, sizeof(*first));
@@ -198,8 +207,8 @@ static uint32_t graft(struct line_tree *sum, const struct line_tree *tree, uint3
 }
 
 /*
- * Which instances count as functions of their own. Not one that never ran, as gcc would take all
- * zeros for a cold function; and no inlined copy whose name does not say which function it is.
+ * Chooses the instances that count as functions of their own. One that never ran does not, as gcc
+ * would take all zeros for a cold function. Nor does an inlined copy whose name is ambiguous.
  */
 static bool *choose_tops(const struct line_tree *tree, const struct origins *origins)
 {
@@ -238,14 +247,13 @@ static void add_tree(struct line_tree *sum, const struct line_tree *tree,
 /* A part that the compiler or BOLT split off is entered from the rest of its function. */
 static double entries_of(const struct builder *builder, const struct function *function)
 {
-	const struct weighted_edges_level *entries =
-		dict_get(&builder->entries, &function->address);
+	const struct range_level *entries = dict_get(&builder->entries, &function->address);
 	bool is_part = strstr(function->name, ".cold") || strstr(function->name, ".part.");
 
 	return entries && !is_part ? entries->count : 0;
 }
 
-/* Clones of one function add up. */
+/* Adds one function's counts to the sum, in which the clones of a function add up. */
 static void add_function(struct builder *builder, const struct weighted_edges *weighted,
 			 const struct function *function)
 {
@@ -264,14 +272,14 @@ static void add_function(struct builder *builder, const struct weighted_edges *w
 static struct dict count_entries(const struct subject *subject,
 				 const struct weighted_edges *weighted)
 {
-	struct dict entries = DICT_OF(struct weighted_edges_level);
+	struct dict entries = DICT_OF(struct range_level);
 
-	FOR_EACH(const struct weighted_edges_count, edge, &weighted->edges)
+	FOR_EACH(const struct weighted_count, edge, &weighted->edges)
 		if (enters_a_function(subject, edge) &&
 		    (edge->key.arrival != ARRIVAL_JUMP ||
 		     subject_function_at(subject, edge->key.first).address != edge->key.second))
-			((struct weighted_edges_level *)dict_put(&entries, &edge->key.second))
-				->count += edge->count;
+			((struct range_level *)dict_put(&entries, &edge->key.second))->count +=
+				edge->count;
 	return entries;
 }
 
@@ -279,13 +287,14 @@ struct line_tree line_tree_of(const struct subject *subject, const struct weight
 			      struct origins *origins)
 {
 	AUTO_DICT struct dict functions = weighted_edges_functions(weighted, subject);
-	struct builder builder = { subject, origins, weighted_edges_levels(weighted),
-				   count_entries(subject, weighted), empty_tree() };
+	struct builder builder = { subject, origins, .levels = weighted_edges_levels(weighted),
+				   .entries = count_entries(subject, weighted),
+				   .sum = empty_tree() };
 
 	/* The first pass meets all names, to learn which are shared. */
-	FOR_EACH(const struct weighted_edges_function, row, &functions)
+	FOR_EACH(const struct covered_function, row, &functions)
 		origins_stretches(origins, &row->function);
-	FOR_EACH(const struct weighted_edges_function, row, &functions)
+	FOR_EACH(const struct covered_function, row, &functions)
 		add_function(&builder, weighted, &row->function);
 	dict_clear(&builder.levels);
 	dict_clear(&builder.entries);

@@ -15,8 +15,7 @@ struct instance {
 	double entries;
 };
 
-/* A line's executions if `target` is NO_ROW; else, beside those, its indirect calls to a function.
- */
+/* How often a line ran if `target` is NO_ROW; otherwise how often it called `target` indirectly. */
 struct line_count {
 	struct line_count_key {
 		uint32_t instance;

@@ -7,15 +7,15 @@
 #include "lib/base/log.h"
 #include "lib/optimize/optimizer.h"
 
-void llvm_write_ranges(FILE *out, const struct weighted_edges_count *ranges, size_t count)
+void llvm_write_ranges(FILE *out, const struct weighted_count *ranges, size_t count)
 {
 	fprintf(out, "%zu\n", count);
 	for (size_t i = 0; i < count; i++)
 		fprintf(out, "%" PRIx64 "-%" PRIx64 ":%" PRIu64 "\n", ranges[i].key.first,
-			ranges[i].key.second, weighted_edges_round(ranges[i].count));
+			ranges[i].key.second, round_count(ranges[i].count));
 }
 
-void llvm_write_edges(FILE *out, const struct weighted_edges_count *edges, size_t count)
+void llvm_write_edges(FILE *out, const struct weighted_count *edges, size_t count)
 {
 	size_t inward = 0;
 
@@ -27,7 +27,7 @@ void llvm_write_edges(FILE *out, const struct weighted_edges_count *edges, size_
 		if (edges[i].key.second != ELSEWHERE)
 			fprintf(out, "%" PRIx64 "->%" PRIx64 ":%" PRIu64 "\n",
 				edges[i].key.first ?: LLVM_ELSEWHERE, edges[i].key.second,
-				weighted_edges_round(edges[i].count));
+				round_count(edges[i].count));
 }
 
 bool llvm_has_probes(const struct subject *subject)

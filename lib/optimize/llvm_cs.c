@@ -20,13 +20,12 @@ struct writer {
 	struct origins *origins;
 	bool flow_sensitive; /* clang's -enable-fs-discriminator */
 	struct dict contexts;
-	uint32_t *callers; /* the context of each of the traffic's callers */
-	struct dict
-		ranges; /* of struct traffic_count, whose `callers` is a context; as is the next */
+	uint32_t *callers;  /* the context of each caller of the weighted edges */
+	struct dict ranges; /* of weighted_count, with a context in `callers`; as are the edges */
 	struct dict edges;
 };
 
-/* A discriminator also encodes how often its code was copied. */
+/* Decodes the base of a discriminator, which also encodes how often its code was copied. */
 static uint32_t base_discriminator(const struct writer *writer, uint32_t encoded)
 {
 	if (writer->flow_sensitive)
@@ -37,13 +36,13 @@ static uint32_t base_discriminator(const struct writer *writer, uint32_t encoded
 	return (encoded & 0x1f) | (encoded & 0x20 ? (encoded >> 1) & 0xfe0 : 0);
 }
 
-/* These would be read as the header's own syntax. */
+/* Whether a name is free of the characters that would be read as a header's own syntax. */
 static bool is_writable(const char *name)
 {
 	return *name && !strpbrk(name, ":[] \n\r");
 }
 
-/* From the innermost outward, to free. */
+/* Gives the frames of a context, from the innermost outward, to free. */
 static struct origin_key *frames_of(const struct writer *writer, uint32_t context, size_t *count)
 {
 	struct origin_key *frames = NULL;
@@ -63,7 +62,9 @@ static bool same_calls(const struct origin_key *a, const struct origin_key *b, s
 	return true;
 }
 
-/* A run of calls that repeats the one before it is dropped: llvm-profgen would loop for ever. */
+/*
+ * Drops a run of calls that repeats the one before it, on which llvm-profgen would loop for ever.
+ */
 static uint32_t fold_recursion(const struct writer *writer, uint32_t context)
 {
 	size_t count;
@@ -114,15 +115,15 @@ static uint32_t context_of_callers(const struct writer *writer, uint64_t callers
 
 static void add_callers(struct writer *writer, const struct dict *callers)
 {
-	FOR_EACH(const struct weighted_edges_caller, caller, callers)
+	FOR_EACH(const struct return_chain, caller, callers)
 		writer->callers[dict_number(callers, caller)] =
 			extend(writer, context_of_callers(writer, caller->key.outer),
 			       origin_at(writer->origins, caller->key.address - 1), false);
 }
 
-static void add_count(struct dict *counts, struct weighted_edges_key key, double count)
+static void add_count(struct dict *counts, struct weighted_key key, double count)
 {
-	((struct weighted_edges_count *)dict_put(counts, &key))->count += count;
+	((struct weighted_count *)dict_put(counts, &key))->count += count;
 }
 
 static bool same_instance(const struct origins *origins, uint32_t origin, uint32_t other)
@@ -132,7 +133,7 @@ static bool same_instance(const struct origins *origins, uint32_t origin, uint32
 	return a.outer == b.outer && a.function == b.function;
 }
 
-/* The origins at which code was inlined, to clear. */
+/* Gives a dict, to clear, of the origins at which code was inlined. */
 static struct dict inlined_calls(const struct origins *origins, const struct stretches *stretches)
 {
 	struct dict calls = DICT_OF(struct { uint32_t key; });
@@ -145,9 +146,8 @@ static struct dict inlined_calls(const struct origins *origins, const struct str
 }
 
 /*
- * The stretches of a function, with neighbours joined that differ only in their lines. The tool
- * adds an inlined callee's entries to the line of its call, so that line's own code would count
- * twice.
+ * Gives a function's stretches, joining neighbours that differ only in their lines. llvm-profgen
+ * adds an inlined callee's entries to the line of its call, so that line's own code is left out.
  */
 static struct stretches pieces_of(struct origins *origins, const struct function *function)
 {
@@ -170,15 +170,15 @@ static struct stretches pieces_of(struct origins *origins, const struct function
 	return pieces;
 }
 
-static void add_pieces(struct writer *writer, const struct weighted_edges_count *range,
+static void add_pieces(struct writer *writer, const struct weighted_count *range,
 		       const struct stretch *piece, const struct stretch *end)
 {
 	uint32_t callers = context_of_callers(writer, range->key.callers);
 
 	for (; piece < end && piece->start <= range->key.second; piece++) {
-		struct weighted_edges_key key = { max(piece->start, range->key.first),
-						  min(piece->end - 1, range->key.second),
-						  extend(writer, callers, piece->origin, true) };
+		struct weighted_key key = { max(piece->start, range->key.first),
+					    min(piece->end - 1, range->key.second),
+					    extend(writer, callers, piece->origin, true) };
 
 		if (key.callers != NO_ROW)
 			add_count(&writer->ranges, key, range->count);
@@ -191,7 +191,7 @@ static void add_ranges(struct writer *writer, const struct dict *ranges)
 	uint64_t current = 0;
 	size_t passed = 0;
 
-	FOR_EACH(const struct weighted_edges_count, range, ranges) {
+	FOR_EACH(const struct weighted_count, range, ranges) {
 		struct function function = subject_function_at(writer->subject, range->key.first);
 
 		if (function.address != current) {
@@ -209,11 +209,11 @@ static void add_ranges(struct writer *writer, const struct dict *ranges)
 	free(pieces.items);
 }
 
-/* Only an edge into a function tells the tool anything. One from elsewhere has the header []. */
+/* llvm-profgen uses only edges into a function. One from another binary has the header []. */
 static void add_edges(struct writer *writer, const struct dict *edges)
 {
-	FOR_EACH(const struct weighted_edges_count, edge, edges) {
-		struct weighted_edges_key key = { edge->key.first, edge->key.second, NO_ROW };
+	FOR_EACH(const struct weighted_count, edge, edges) {
+		struct weighted_key key = { edge->key.first, edge->key.second, NO_ROW };
 
 		if (!key.second ||
 		    subject_function_at(writer->subject, key.second).address != key.second)
@@ -243,7 +243,7 @@ static void write_header(const struct writer *writer, uint32_t context, FILE *ou
 
 static int context_order(const void *left, const void *right)
 {
-	const struct weighted_edges_key *a = left, *b = right;
+	const struct weighted_key *a = left, *b = right;
 	int order = compare_numbers(a->callers, b->callers);
 
 	return order ?: compare_numbers(a->first, b->first) ?: compare_numbers(a->second, b->second);
@@ -251,7 +251,7 @@ static int context_order(const void *left, const void *right)
 
 /* The part of a sorted list that is still to be written. */
 struct rest {
-	const struct weighted_edges_count *next;
+	const struct weighted_count *next;
 	size_t left;
 };
 
@@ -261,7 +261,7 @@ static uint32_t next_context(const struct rest *rest)
 }
 
 static void write_list(struct rest *rest, uint32_t context, FILE *out,
-		       void (*write)(FILE *, const struct weighted_edges_count *, size_t))
+		       void (*write)(FILE *, const struct weighted_count *, size_t))
 {
 	size_t count = 0;
 
@@ -326,8 +326,8 @@ static int write_profile(const struct optimizer_input *input, FILE *out)
 		.flow_sensitive = subject_symbol(input->subject, "__llvm_fs_discriminator__"),
 		.contexts = DICT_OF(struct header_frame),
 		.callers = callers,
-		.ranges = DICT_OF(struct weighted_edges_count),
-		.edges = DICT_OF(struct weighted_edges_count),
+		.ranges = DICT_OF(struct weighted_count),
+		.edges = DICT_OF(struct weighted_count),
 	};
 	int r = check(input);
 
@@ -345,8 +345,7 @@ static int write_profile(const struct optimizer_input *input, FILE *out)
 	return 0;
 }
 
-/* By default the tool plans inlining across files, and without LTO those callees lose their counts.
- */
+/* By default llvm-profgen plans inlining across files. Without LTO, those callees lose counts. */
 static void advise(const struct optimizer_input *input, const struct optimizer_files *files)
 {
 	llvm_advise(input, files, " --csspgo-preinliner=0 --gen-cs-nested-profile=0");

@@ -28,24 +28,24 @@ static bool share_a_name(const struct subject *subject, const struct binary *bin
 	       streq(name, base_name(subject->binary.path));
 }
 
-enum kinship kinship_of(const struct subject *subject, const struct binary *binary)
+enum relation relation_of(const struct subject *subject, const struct binary *binary)
 {
 	const struct binary *own = &subject->binary;
 	bool named = share_a_name(subject, binary);
 
 	if (*binary->build_id && build_id_completes(own->build_id, binary->build_id)) {
 		if (binary->fingerprint)
-			return binary->fingerprint == own->fingerprint ? KIN_SAME
-								       : KIN_OTHER_LAYOUT;
-		return subject->files.code->rewritten ? KIN_LIKELY : KIN_SAME;
+			return binary->fingerprint == own->fingerprint ? RELATION_SAME
+								       : RELATION_OTHER_LAYOUT;
+		return subject->files.code->rewritten ? RELATION_LIKELY : RELATION_SAME;
 	}
 	if (differ_in_last_bit(own->build_id, binary->build_id))
-		return KIN_BOLT;
+		return RELATION_BOLT;
 	if (!*binary->build_id && !*own->build_id && binary->fingerprint == own->fingerprint)
-		return KIN_SAME;
+		return RELATION_SAME;
 	if (!*binary->build_id && !binary->fingerprint && named)
-		return KIN_LIKELY;
-	return named ? KIN_OTHER_BUILD : KIN_NONE;
+		return RELATION_LIKELY;
+	return named ? RELATION_OTHER_BUILD : RELATION_NONE;
 }
 
 /* Offsets count from _text or from _stext, which differ on arm64. A stored name tells which. */
@@ -61,22 +61,22 @@ static uint64_t anchor_kernel(const struct subject *subject, const struct binary
 	return subject->kernel_text;
 }
 
-struct match *match_binaries(const struct subject *subject, const struct profile *profile)
+struct binary_match *match_binaries(const struct subject *subject, const struct profile *profile)
 {
-	struct match *matches = allocate(profile->binaries.count, sizeof(*matches));
+	struct binary_match *matches = allocate(profile->binaries.count, sizeof(*matches));
 
 	FOR_EACH(const struct binary, binary, &profile->binaries) {
-		struct match *match = &matches[dict_number(&profile->binaries, binary)];
+		struct binary_match *match = &matches[dict_number(&profile->binaries, binary)];
 
-		match->kinship = kinship_of(subject, binary);
-		if (match->kinship >= KIN_LIKELY && streq(binary->path, KERNEL_PATH))
+		match->relation = relation_of(subject, binary);
+		if (match->relation >= RELATION_LIKELY && streq(binary->path, KERNEL_PATH))
 			match->kernel_text = anchor_kernel(subject, binary);
 	}
 	return matches;
 }
 
-/* strip may move a segment within the file, so the headers of what ran come first. */
-static uint64_t address_of(const struct subject *subject, const struct match *match,
+/* Uses the segments of the file that ran if they are known, as strip may have moved them. */
+static uint64_t address_of(const struct subject *subject, const struct binary_match *match,
 			   const struct location *location)
 {
 	const struct binary *headers =
@@ -89,18 +89,18 @@ static uint64_t address_of(const struct subject *subject, const struct match *ma
 }
 
 uint64_t *match_places(const struct subject *subject, const struct profile *profile,
-		       const struct match *matches, const struct process *process)
+		       const struct binary_match *matches, const struct process *process)
 {
 	uint64_t *addresses = allocate(process->places.count, sizeof(*addresses));
 
 	for (uint32_t place = 0; place < process->places.count; place++) {
 		struct location location = profile_locate(profile, process, place);
-		const struct match *match;
+		const struct binary_match *match;
 
 		if (!location.binary)
 			continue;
 		match = &matches[dict_number(&profile->binaries, location.binary)];
-		if (match->kinship >= KIN_LIKELY)
+		if (match->relation >= RELATION_LIKELY)
 			addresses[place] = address_of(subject, match, &location);
 	}
 	return addresses;
@@ -111,26 +111,26 @@ static const char *id_text(const struct binary *binary)
 	return *binary->build_id ? binary->build_id : "none";
 }
 
-static int explain(const struct subject *subject, enum kinship kinship, const struct binary *ran)
+static int explain(const struct subject *subject, enum relation relation, const struct binary *ran)
 {
 	const char *path = subject->path;
 
-	if (kinship == KIN_NONE)
+	if (relation == RELATION_NONE)
 		return fail(-ENOENT,
 			    "%s was not sampled: no process in this profile ran its code; see the "
 			    "filters, and 'brprof report' for what did run",
 			    path);
-	if (kinship == KIN_OTHER_BUILD && (*ran->build_id || *subject->binary.build_id))
+	if (relation == RELATION_OTHER_BUILD && (*ran->build_id || *subject->binary.build_id))
 		return fail(-ESTALE,
 			    "the build id of %s (%s) differs from what ran (%s, as %s); give that "
 			    "build, or profile this one",
 			    path, id_text(&subject->binary), id_text(ran), ran->path);
-	if (kinship == KIN_OTHER_BUILD)
+	if (relation == RELATION_OTHER_BUILD)
 		return fail(-ESTALE,
 			    "the code of %s differs from what ran as %s, and neither has a build "
 			    "id; give that build, or profile this one",
 			    path, ran->path);
-	if (kinship == KIN_OTHER_LAYOUT)
+	if (relation == RELATION_OTHER_LAYOUT)
 		return fail(-ESTALE,
 			    "%s has the build id of what ran as %s, but other code, as two BOLT "
 			    "outputs of one input do; give the one that ran",
@@ -149,17 +149,17 @@ static int explain(const struct subject *subject, enum kinship kinship, const st
 int match_require(const struct subject *subject, const struct profiles *profiles)
 {
 	const struct binary *nearest = NULL;
-	enum kinship best = KIN_NONE;
+	enum relation best = RELATION_NONE;
 
 	for (size_t i = 0; i < profiles->count; i++) {
 		FOR_EACH(const struct binary, binary, &profiles->items[i]->binaries) {
-			enum kinship kinship = kinship_of(subject, binary);
+			enum relation relation = relation_of(subject, binary);
 
-			if (kinship >= best) {
-				best = kinship;
+			if (relation >= best) {
+				best = relation;
 				nearest = binary;
 			}
 		}
 	}
-	return best >= KIN_LIKELY ? 0 : explain(subject, best, nearest);
+	return best >= RELATION_LIKELY ? 0 : explain(subject, best, nearest);
 }

@@ -5,32 +5,32 @@
 #include "lib/optimize/subject.h"
 #include "lib/profile/profile.h"
 
-/* From the farthest to the nearest. */
-enum kinship {
-	KIN_NONE,
-	KIN_OTHER_BUILD,  /* the same name */
-	KIN_OTHER_LAYOUT, /* the same build id */
-	KIN_BOLT,         /* BOLT made one of the other */
-	KIN_LIKELY,       /* the file that ran was not seen, and what is known of it agrees */
-	KIN_SAME,
+/* How a binary in a profile relates to the subject, from the farthest to the nearest. */
+enum relation {
+	RELATION_NONE,
+	RELATION_OTHER_BUILD,  /* the same name */
+	RELATION_OTHER_LAYOUT, /* the same build id */
+	RELATION_BOLT,         /* BOLT made one of the other */
+	RELATION_LIKELY,       /* the file that ran was not seen, and what is known of it agrees */
+	RELATION_SAME,
 };
 
-struct match {
-	enum kinship kinship;
+struct binary_match {
+	enum relation relation;
 	uint64_t kernel_text; /* the subject's address for a kernel's offset 0 */
 };
 
 /* The address of a place that is not in the subject. */
 #define ELSEWHERE 0
 
-enum kinship kinship_of(const struct subject *subject, const struct binary *binary);
+enum relation relation_of(const struct subject *subject, const struct binary *binary);
 
-/* One for each of the profile's binaries, to free. */
-struct match *match_binaries(const struct subject *subject, const struct profile *profile);
+/* Gives an array to free, with a match for each of the profile's binaries. */
+struct binary_match *match_binaries(const struct subject *subject, const struct profile *profile);
 
-/* The subject's own address for each of a process's places, to free. */
+/* Gives an array to free, with the address in the subject of each of a process's places. */
 uint64_t *match_places(const struct subject *subject, const struct profile *profile,
-		       const struct match *matches, const struct process *process);
+		       const struct binary_match *matches, const struct process *process);
 
 /* Fails with the reason unless the subject ran in one of these profiles. */
 int match_require(const struct subject *subject, const struct profiles *profiles);

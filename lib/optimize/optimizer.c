@@ -6,12 +6,13 @@
 #include "lib/base/bytes.h"
 #include "lib/base/log.h"
 #include "lib/optimize/summary.h"
+#include "lib/optimize/weights.h"
 
-/* Of the executed ranges, the share that must have source lines, and that should. */
+/* The share of executed ranges that must have source lines, and the share below which to warn. */
 #define NEEDED_LINES 0.05
 #define EXPECTED_LINES 0.9
 
-/* BOLT maps its output back through a table of its own; compilers do through DWARF. */
+/* Checks that a BOLT output can be mapped back: by BOLT's own table, or for a compiler by DWARF. */
 static int check_rewritten(const struct optimizer *optimizer, const struct subject *subject)
 {
 	if (!subject->files.code->rewritten)
@@ -34,7 +35,7 @@ static double share_with_lines(const struct optimizer_input *input)
 {
 	double all = 0, with_lines = 0;
 
-	FOR_EACH(const struct weighted_edges_count, range, &input->weighted->ranges) {
+	FOR_EACH(const struct weighted_count, range, &input->weighted->ranges) {
 		all += range->count;
 		if (origin_at(input->origins, range->key.second) != NO_ROW)
 			with_lines += range->count;
@@ -96,7 +97,7 @@ static void advise(const struct optimizer *optimizer, const struct optimizer_req
 	AUTO_FREE char *output =
 		shell_word(request->output->stream == stdout ? "PROFILE" : request->output->path);
 
-	log_weighted_edges_summary(input->subject, input->runs, input->weighted);
+	log_optimizer_summary(input->subject, input->runs, input->weighted);
 	optimizer->advise(input, &(struct optimizer_files){ binary, debug, output });
 }
 
@@ -110,8 +111,15 @@ int optimizer_export(const struct optimizer *optimizer, const struct optimizer_r
 	int r;
 
 	r = runs_find(&runs, subject, request->profiles, request->event);
-	r = r ?: check_rewritten(optimizer, subject);
-	r = r ?: weighted_edges_build(&weighted, subject, &runs, optimizer->by_caller);
+	if (r < 0)
+		return r;
+	r = runs_weigh(&runs);
+	if (r < 0)
+		return r;
+	r = check_rewritten(optimizer, subject);
+	if (r < 0)
+		return r;
+	r = weighted_edges_build(&weighted, subject, &runs, optimizer->by_caller);
 	if (r < 0)
 		return r;
 	if (!weighted.ranges.count)
@@ -124,10 +132,15 @@ int optimizer_export(const struct optimizer *optimizer, const struct optimizer_r
 		origins = origins_open(subject);
 		input.origins = origins;
 		r = check_lines(optimizer, &input);
+		if (r < 0)
+			return r;
 	}
-	r = r ?: optimizer->write(&input, request->output->stream);
-	r = r ?: output_commit(request->output);
-	if (r >= 0)
-		advise(optimizer, request, &input);
-	return r;
+	r = optimizer->write(&input, request->output->stream);
+	if (r < 0)
+		return r;
+	r = output_commit(request->output);
+	if (r < 0)
+		return r;
+	advise(optimizer, request, &input);
+	return 0;
 }

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What the optimizers' formats share: from a selection to a checked traffic, and what is said of
- * it. */
+/* What the optimizers' formats share: checking a selection, weighing its edges, and advice. */
 #pragma once
 
 #include "lib/base/output.h"
@@ -22,7 +21,7 @@ struct optimizer_input {
 	struct origins *origins; /* for a format that needs DWARF */
 };
 
-/* Words for a shell. */
+/* The paths that advice mentions, quoted for a shell. */
 struct optimizer_files {
 	const char *binary;
 	const char *debug; /* or NULL */
@@ -32,10 +31,10 @@ struct optimizer_files {
 struct optimizer {
 	const char *format;
 	bool needs_dwarf;
-	bool reads_packages; /* its consumer does the reading, and that of a .dwp file too */
+	bool reads_packages; /* the tool that reads the format also reads .dwp files */
 	bool by_caller;
 
-	/* It fails, if at all, before it writes. */
+	/* If writing fails, it does so before any output. */
 	int (*write)(const struct optimizer_input *input, FILE *out);
 	void (*advise)(const struct optimizer_input *input, const struct optimizer_files *files);
 };

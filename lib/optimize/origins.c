@@ -144,7 +144,7 @@ uint32_t origin_at(struct origins *origins, uint64_t address)
 	return add_origin(origins, 0, origins->frames[0].line);
 }
 
-/* An empty row does not say whose it is: the nearest function declared above it in its file. */
+/* Guesses an empty row's function: the nearest one that is declared above it in its file. */
 static uint32_t origin_of_empty_row(struct origins *origins, const struct line_row *row)
 {
 	const struct line_frame *frames = origins->frames;

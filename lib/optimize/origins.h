@@ -17,10 +17,10 @@ struct stretch {
 	uint64_t start;
 	uint64_t end;
 	uint32_t origin;
-	bool statement; /* one begins here */
+	bool statement; /* a statement begins here */
 };
 
-/* By address. Starts zeroed. */
+/* Stretches in order of address. A zeroed struct is an empty list. */
 struct stretches {
 	struct stretch *items;
 	size_t count;
@@ -28,7 +28,7 @@ struct stretches {
 
 struct origins;
 
-/* NULL if the subject, which must outlast the result, has no DWARF. */
+/* Gives NULL if the subject has no DWARF. The subject must outlast the result. */
 struct origins *origins_open(const struct subject *subject);
 void origins_free(struct origins *origins);
 DEFINE_CLEANUP(struct origins *, origins_free);
@@ -36,7 +36,7 @@ DEFINE_CLEANUP(struct origins *, origins_free);
 /* The origin of an instruction, or NO_ROW. */
 uint32_t origin_at(struct origins *origins, uint64_t address);
 
-/* Valid until the next call. Code of unknown origin is left out. */
+/* Gives a function's stretches, valid until the next call. Code of unknown origin is left out. */
 const struct stretches *origins_stretches(struct origins *origins, const struct function *function);
 
 struct origin_key origin_get(const struct origins *origins, uint32_t origin);

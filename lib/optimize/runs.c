@@ -1,7 +1,33 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/optimize/runs.h"
 
-#include "lib/optimize/weights.h"
+static const char *const synonyms[][2] = {
+	{ "cpu-cycles", "cycles" },
+	{ "task-clock", "cpu-clock" },
+	{ "branch-instructions", "branches" },
+};
+
+/* Strips an event's PMU and modifiers: "cpu_core/cycles/ppp" and "cycles:u" are both "cycles". */
+static char *plain_event(const char *name)
+{
+	const char *slash = strchr(name, '/');
+	char *plain = slash ? must(strndup(slash + 1, strcspn(slash + 1, "/"))) : xstrdup(name);
+	char *colon = strrchr(plain, ':');
+
+	if (colon && !colon[1 + strspn(colon + 1, "ukhpPGHISDWe")])
+		*colon = '\0';
+	for (size_t i = 0; i < LENGTH(synonyms); i++)
+		if (streq(plain, synonyms[i][0]))
+			replace_text(&plain, synonyms[i][1]);
+	return plain;
+}
+
+bool same_event(const char *name, const char *other)
+{
+	AUTO_FREE char *a = plain_event(name), *b = plain_event(other);
+
+	return streq(a, b);
+}
 
 void runs_clear(struct runs *runs)
 {
@@ -11,23 +37,23 @@ void runs_clear(struct runs *runs)
 	*runs = (struct runs){ 0 };
 }
 
-static bool is_in_other_build(const struct profile *profile, const struct match *matches,
+static bool is_in_other_build(const struct profile *profile, const struct binary_match *matches,
 			      const struct process *process, uint32_t place)
 {
 	const struct binary *binary = profile_locate(profile, process, place).binary;
-	enum kinship kinship =
-		binary ? matches[dict_number(&profile->binaries, binary)].kinship : KIN_NONE;
+	enum relation relation =
+		binary ? matches[dict_number(&profile->binaries, binary)].relation : RELATION_NONE;
 
-	return kinship > KIN_NONE && kinship < KIN_LIKELY;
+	return relation > RELATION_NONE && relation < RELATION_LIKELY;
 }
 
 static void add_runs(struct runs *runs, const struct subject *subject,
 		     const struct profile *profile)
 {
-	AUTO_FREE struct match *matches = match_binaries(subject, profile);
+	AUTO_FREE struct binary_match *matches = match_binaries(subject, profile);
 
 	for (uint32_t i = 0; i < profile->binaries.count; i++)
-		runs->unverified |= matches[i].kinship == KIN_LIKELY;
+		runs->unverified |= matches[i].relation == RELATION_LIKELY;
 
 	FOR_EACH(const struct process, process, &profile->processes) {
 		AUTO_FREE uint64_t *addresses = match_places(subject, profile, matches, process);
@@ -41,7 +67,7 @@ static void add_runs(struct runs *runs, const struct subject *subject,
 		if (branches)
 			*APPEND(runs->items, runs->count) =
 				(struct run){ &profile->window, process, TAKE(addresses), branches,
-					      1 };
+					      .weight = 1 };
 	}
 }
 
@@ -52,12 +78,11 @@ static int explain_none(const struct subject *subject, const struct profiles *pr
 	bool has_event = !*event;
 
 	for (size_t i = 0; i < profiles->count; i++) {
-		const struct sampling_config *sampling_config =
-			&profiles->items[i]->window.sampling_config;
+		const struct sampling_config *config = &profiles->items[i]->window.sampling_config;
 
 		if (profile_totals(profiles->items[i]).count[COUNT_BRANCHES]) {
-			source = sampling_config->source;
-			has_event |= same_event(sampling_config->event, event);
+			source = config->source;
+			has_event |= same_event(config->event, event);
 		}
 	}
 
@@ -89,5 +114,5 @@ int runs_find(struct runs *runs, const struct subject *subject, const struct pro
 	for (size_t i = 0; i < profiles->count; i++)
 		if (!*event || same_event(profiles->items[i]->window.sampling_config.event, event))
 			add_runs(runs, subject, profiles->items[i]);
-	return runs->count ? runs_weigh(runs) : explain_none(subject, profiles, event);
+	return runs->count ? 0 : explain_none(subject, profiles, event);
 }

@@ -4,30 +4,33 @@
 
 #include "lib/optimize/match.h"
 
-/* One process, under one recipe. */
+/* One process, under one sampling configuration. */
 struct run {
 	const struct window *window;
 	const struct process *process;
 	uint64_t *addresses; /* by place */
-	uint64_t branches;   /* with an end in the subject */
+	uint64_t branches;   /* taken branches with an end in the subject */
 	double weight;
 };
 
-/* Starts zeroed. The profiles must outlast it. */
+/* A zeroed struct is an empty list. The profiles must outlast the runs. */
 struct runs {
 	struct run *items;
 	size_t count;
 	bool unverified; /* it is only likely that the subject is what ran */
 	bool reweighed;
-	uint64_t other_builds; /* branches that were left out, of files that resemble it */
+	uint64_t other_builds; /* branches left out, as they ran in other builds of the subject */
 };
 
 #define AUTO_RUNS __attribute__((cleanup(runs_clear)))
 
 /*
- * Fails with the reason if there is none, or if their windows cannot be summed. `event`, unless it
- * is empty, keeps the windows that sampled on it.
+ * Finds the runs, each with a weight of 1, or fails with the reason why there is none. Unless
+ * `event` is empty, only windows that were sampled on that event are used.
  */
 int runs_find(struct runs *runs, const struct subject *subject, const struct profiles *profiles,
 	      const char *event);
 void runs_clear(struct runs *runs);
+
+/* Whether two names mean one event, apart from their PMUs and modifiers. */
+bool same_event(const char *name, const char *other);

@@ -64,7 +64,10 @@ int subject_open(struct subject *subject, const char *path, const char *symbols,
 	int r;
 
 	subject->path = path;
-	r = identify(&subject->binary, path) ?: finder_new(symbols, &finder);
+	r = identify(&subject->binary, path);
+	if (r < 0)
+		return r;
+	r = finder_new(symbols, &finder);
 	if (r < 0)
 		return r;
 
@@ -117,7 +120,7 @@ bool subject_mentions_compiler(const struct subject *subject, const char *text)
 	return data && data->d_buf && memmem(data->d_buf, data->d_size, text, strlen(text));
 }
 
-/* As LLVM reads them: one dash or two, and perhaps a value. */
+/* Whether a word turns on a boolean option of LLVM: one dash or two, and perhaps a value. */
 static bool sets_option(const char *word, const char *option)
 {
 	const char *rest = *word == '-' ? startswith(word + strspn(word, "-"), option) : NULL;
@@ -125,7 +128,7 @@ static bool sets_option(const char *word, const char *option)
 	return rest && (!*rest || (*rest == '=' && rest[1] && strchr("1tT", rest[1])));
 }
 
-/* BOLT's note holds its command line. */
+/* BOLT stores its command line in a note. */
 bool subject_bolted_with(const struct subject *subject, const char *option)
 {
 	GElf_Shdr header;
@@ -169,18 +172,6 @@ char *subject_debug_path(const struct subject *subject)
 	if (!debug || debug == subject->files.code)
 		return NULL;
 	return read_link("/proc/self/fd/%d", debug->fd);
-}
-
-void subject_name(struct subject *subject, const struct offsets *addresses)
-{
-	AUTO_FUNCTIONS struct functions found = functions_find(
-		subject->files.code, subject->files.debug, addresses->items, addresses->count);
-	uint64_t offset;
-
-	for (size_t i = 0; i < found.count; i++)
-		if (binary_offset_of(&subject->binary, found.items[i].address, &offset))
-			binary_add_symbol(&subject->binary, offset, found.items[i].size,
-					  found.items[i].name);
 }
 
 struct function subject_function_at(const struct subject *subject, uint64_t address)

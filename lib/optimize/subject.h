@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The binary that an optimizer's profile is for: the file that the user names. */
+/* The subject is the binary to be optimized: the file that the user names with --binary. */
 #pragma once
 
-#include "lib/code/binary_files.h"
-#include "lib/profile/offsets.h"
+#include "lib/code/resolve.h"
 #include "lib/symbols/functions.h"
 
 struct subject {
@@ -15,7 +14,7 @@ struct subject {
 
 #define AUTO_SUBJECT __attribute__((cleanup(subject_close)))
 
-/* `symbols`, which may be NULL, is one more place to look for its debug file. */
+/* `symbols` is one more directory to search for the debug file. It may be empty. */
 int subject_open(struct subject *subject, const char *path, const char *symbols, bool wants_dwarf);
 void subject_close(struct subject *subject);
 
@@ -24,7 +23,7 @@ uint64_t subject_symbol(const struct subject *subject, const char *name);
 
 bool subject_has_section(const struct subject *subject, const char *name);
 
-/* Whether it names this text among its compilers; false if it names none. */
+/* Whether the subject's .comment section, which names its compilers, holds this text. */
 bool subject_mentions_compiler(const struct subject *subject, const char *text);
 
 /* Whether BOLT wrote the file, and had this boolean option set. */
@@ -32,11 +31,8 @@ bool subject_bolted_with(const struct subject *subject, const char *option);
 
 uint64_t subject_code_size(const struct subject *subject);
 
-/* The path of its DWARF, to free, if that is in a file of its own; else NULL. */
+/* The path of the subject's DWARF, to free, if that is in a separate file; otherwise NULL. */
 char *subject_debug_path(const struct subject *subject);
 
-/* Makes subject_function_at answer for these addresses. */
-void subject_name(struct subject *subject, const struct offsets *addresses);
-
-/* The size is 0 if none is known. The name stays the subject's. */
+/* Finds the function at an address; its size is 0 if none is known. The subject owns the name. */
 struct function subject_function_at(const struct subject *subject, uint64_t address);

@@ -4,22 +4,22 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 
-/* docs/optimizing.md says how these were found. */
+/* The thresholds for the verdict; the manual's page on optimizing explains them. */
 #define ENOUGH_SAMPLES 1000
 #define THIN_COUNT 10
 #define MAX_THIN_SHARE 0.01
 
-struct tally {
+struct totals {
 	uint64_t samples;
 	uint64_t branches;
 	size_t processes;
 };
 
 /* A process's samples count by the share of its branches that touch the subject. */
-static struct tally tally_runs(const struct runs *runs)
+static struct totals sum_runs(const struct runs *runs)
 {
 	AUTO_DICT struct dict processes = DICT_OF(struct { struct process_id key; });
-	struct tally tally = { 0 };
+	struct totals totals = { 0 };
 	double samples = 0;
 
 	for (const struct run *run = runs->items; run < runs->items + runs->count; run++) {
@@ -28,18 +28,18 @@ static struct tally tally_runs(const struct runs *runs)
 
 		samples += (double)counters->count[COUNT_SAMPLES] * (double)run->branches /
 			   (double)max(counters->count[COUNT_BRANCHES], run->branches);
-		tally.branches += run->branches;
+		totals.branches += run->branches;
 		dict_add(&processes, &id);
 	}
-	tally.samples = weighted_edges_round(samples);
-	tally.processes = processes.count;
-	return tally;
+	totals.samples = round_count(samples);
+	totals.processes = processes.count;
+	return totals;
 }
 
 static uint64_t bytes_covered(const struct weighted_edges *weighted)
 {
 	AUTO_DICT struct dict levels = weighted_edges_levels(weighted);
-	const struct weighted_edges_level *level = levels.rows;
+	const struct range_level *level = levels.rows;
 	uint64_t bytes = 0;
 
 	for (uint32_t i = 0; i + 1 < levels.count; i++)
@@ -51,7 +51,7 @@ static uint64_t bytes_covered(const struct weighted_edges *weighted)
 /* The share of all executions that fell on edges which were hardly ever seen. */
 static double thin_share(const struct weighted_edges *weighted)
 {
-	const struct weighted_edges_count *edges = weighted->edges.rows;
+	const struct weighted_count *edges = weighted->edges.rows;
 	uint64_t all = 0, thin = 0, seen = 0;
 
 	for (uint32_t i = 0; i < weighted->edges.count; i++) {
@@ -83,19 +83,19 @@ static void log_verdict(uint64_t samples, double thin)
 			100 * (1 - thin), THIN_COUNT);
 }
 
-void log_weighted_edges_summary(const struct subject *subject, const struct runs *runs,
-				const struct weighted_edges *weighted)
+void log_optimizer_summary(const struct subject *subject, const struct runs *runs,
+			   const struct weighted_edges *weighted)
 {
 	AUTO_DICT struct dict functions = weighted_edges_functions(weighted, subject);
 	uint64_t covered = bytes_covered(weighted), size = max(subject_code_size(subject), covered);
-	struct tally tally = tally_runs(runs);
+	struct totals totals = sum_runs(runs);
 	AUTO_FREE char *origin = runs->items[0].process->key.pid == PID_OF_SUM
 					 ? xstrdup("the fleet")
-					 : xasprintf("%s process%s", GROUPED(tally.processes),
-						     tally.processes == 1 ? "" : "es");
+					 : xasprintf("%s process%s", GROUPED(totals.processes),
+						     totals.processes == 1 ? "" : "es");
 
-	log_info("used %s samples with %s %s branches of %s, from %s%s", GROUPED(tally.samples),
-		 GROUPED(tally.branches),
+	log_info("used %s samples with %s %s branches of %s, from %s%s", GROUPED(totals.samples),
+		 GROUPED(totals.branches),
 		 runs->items[0].window->sampling_config.predicted ? "predicted" : "recorded",
 		 subject->path, origin,
 		 runs->reweighed ? ", weighed by their rates and depths" : "");
@@ -111,5 +111,5 @@ void log_weighted_edges_summary(const struct subject *subject, const struct runs
 	log_info("they cover %s of its %s bytes of code (%.1f%%), in %s function%s",
 		 GROUPED(covered), GROUPED(size), 100 * (double)covered / (double)size,
 		 GROUPED(functions.count), functions.count == 1 ? "" : "s");
-	log_verdict(tally.samples, thin_share(weighted));
+	log_verdict(totals.samples, thin_share(weighted));
 }

@@ -4,5 +4,5 @@
 
 #include "lib/optimize/weighted_edges.h"
 
-void log_weighted_edges_summary(const struct subject *subject, const struct runs *runs,
-				const struct weighted_edges *weighted);
+void log_optimizer_summary(const struct subject *subject, const struct runs *runs,
+			   const struct weighted_edges *weighted);

@@ -9,7 +9,7 @@
 /* BOLT reads counts as signed, and adds them. */
 #define COUNT_LIMIT 0x1p53
 
-/* Interrupts leave from any instruction, so even the right file has some such sources. */
+/* Interrupts leave from any instruction, so some branches do even in the right file. */
 #define MAX_STRAY_SHARE 0.2
 
 struct builder {
@@ -17,10 +17,10 @@ struct builder {
 	const struct subject *subject;
 	struct branch_types *types;
 	const struct run *run;
-	uint32_t *chains; /* the traffic's number for each of the process's */
+	uint32_t *chains; /* for each of the process's chains, its row in weighted->callers */
 };
 
-uint64_t weighted_edges_round(double count)
+uint64_t round_count(double count)
 {
 	return count > 0 ? max(llround(fmin(count, COUNT_LIMIT)), 1) : 0;
 }
@@ -32,11 +32,6 @@ void weighted_edges_clear(struct weighted_edges *weighted)
 	dict_clear(&weighted->callers);
 }
 
-static int address_order(const void *left, const void *right)
-{
-	return compare_numbers(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 static void name_places(struct subject *subject, const struct runs *runs)
 {
 	AUTO_DICT struct dict addresses = DICT_OF(struct { uint64_t key; });
@@ -46,7 +41,8 @@ static void name_places(struct subject *subject, const struct runs *runs)
 			if (run->addresses[place])
 				dict_add(&addresses, &run->addresses[place]);
 	dict_sort(&addresses, address_order);
-	subject_name(subject, &(struct offsets){ addresses.rows, addresses.count });
+	resolve_names(&subject->binary, &subject->files,
+		      &(struct offsets){ addresses.rows, addresses.count });
 }
 
 static uint32_t *translate_chains(struct weighted_edges *weighted, const struct run *run)
@@ -56,7 +52,7 @@ static uint32_t *translate_chains(struct weighted_edges *weighted, const struct 
 
 	for (uint32_t i = 0; i < chains->count; i++) {
 		const struct chain_key *link = dict_row(chains, i);
-		struct weighted_edges_caller_key key = {
+		struct return_chain_key key = {
 			.address = run->addresses[link->place],
 			.outer = link->outer == NO_ROW ? NO_ROW : numbers[link->outer],
 		};
@@ -71,7 +67,7 @@ static uint32_t callers_of(const struct builder *builder, uint32_t chain)
 	return builder->chains && chain != NO_ROW ? builder->chains[chain] : NO_ROW;
 }
 
-/* Older hardware gives no type, and then the code tells. */
+/* Older hardware records no type, which is then read from the code. */
 static enum branch_type type_of(const struct builder *builder, const struct step *step)
 {
 	const struct process *process = builder->run->process;
@@ -104,11 +100,10 @@ static bool is_control_flow(enum branch_type type, const struct step *step)
 	       (type == BRANCH_UNKNOWN || is_jump(type) || is_call(type) || is_return(type));
 }
 
-static struct weighted_edges_count *add_count(const struct builder *builder, struct dict *counts,
-					      const struct weighted_edges_key *key,
-					      const struct step *step)
+static struct weighted_count *add_count(const struct builder *builder, struct dict *counts,
+					const struct weighted_key *key, const struct step *step)
 {
-	struct weighted_edges_count *row = dict_put(counts, key);
+	struct weighted_count *row = dict_put(counts, key);
 
 	row->count += builder->run->weight * (double)step->count;
 	row->seen += step->count;
@@ -118,10 +113,9 @@ static struct weighted_edges_count *add_count(const struct builder *builder, str
 static void add_edge(const struct builder *builder, const struct step *step, enum arrival arrival)
 {
 	const uint64_t *addresses = builder->run->addresses;
-	struct weighted_edges_key key = { addresses[step->key.from], addresses[step->key.to],
-					  callers_of(builder, step->key.callers), arrival };
-	struct weighted_edges_count *edge =
-		add_count(builder, &builder->weighted->edges, &key, step);
+	struct weighted_key key = { addresses[step->key.from], addresses[step->key.to],
+				    callers_of(builder, step->key.callers), arrival };
+	struct weighted_count *edge = add_count(builder, &builder->weighted->edges, &key, step);
 
 	if (step->key.traits & TRAIT_MISPREDICTED)
 		edge->mispredicted += builder->run->weight * (double)step->count;
@@ -132,9 +126,9 @@ static void add_edge(const struct builder *builder, const struct step *step, enu
 static void add_range(const struct builder *builder, const struct step *step, enum arrival arrival)
 {
 	const uint64_t *addresses = builder->run->addresses;
-	struct weighted_edges_key key = { addresses[step->key.to], addresses[step->key.next_from],
-					  callers_of(builder, step->key.range_callers),
-					  arrival == ARRIVAL_RETURN ? arrival : ARRIVAL_OTHER };
+	struct weighted_key key = { addresses[step->key.to], addresses[step->key.next_from],
+				    callers_of(builder, step->key.range_callers),
+				    arrival == ARRIVAL_RETURN ? arrival : ARRIVAL_OTHER };
 
 	if (!key.first)
 		return;
@@ -168,7 +162,7 @@ static void add_run(struct builder builder, bool by_caller)
 
 static int count_order(const void *left, const void *right)
 {
-	const struct weighted_edges_key *a = left, *b = right;
+	const struct weighted_key *a = left, *b = right;
 	int order = compare_numbers(a->first, b->first) ?: compare_numbers(a->second, b->second);
 
 	return order ?: compare_numbers(a->arrival, b->arrival) ?:
@@ -179,21 +173,21 @@ static int count_order(const void *left, const void *right)
 static int verify(const struct weighted_edges *weighted, const struct subject *subject,
 		  struct branch_types *types)
 {
-	double sources = 0, strays = 0;
+	double all = 0, strays = 0;
 
-	FOR_EACH(const struct weighted_edges_count, edge, &weighted->edges) {
+	FOR_EACH(const struct weighted_count, edge, &weighted->edges) {
 		if (!edge->key.first)
 			continue;
-		sources += edge->count;
+		all += edge->count;
 		if (branch_type_at(types, edge->key.first) == BRANCH_UNKNOWN)
 			strays += edge->count;
 	}
-	if (strays <= MAX_STRAY_SHARE * sources)
+	if (strays <= MAX_STRAY_SHARE * all)
 		return 0;
 	return fail(-ESTALE,
 		    "the code of %s differs from what ran: %.0f%% of the recorded branches leave "
 		    "from no branch instruction of it; give the build that ran",
-		    subject->path, 100 * strays / sources);
+		    subject->path, 100 * strays / all);
 }
 
 int weighted_edges_build(struct weighted_edges *weighted, struct subject *subject,
@@ -201,9 +195,9 @@ int weighted_edges_build(struct weighted_edges *weighted, struct subject *subjec
 {
 	CLEANUP(branch_types_free) struct branch_types *types = branch_types_new(subject);
 
-	*weighted = (struct weighted_edges){ .edges = DICT_OF(struct weighted_edges_count),
-					     .ranges = DICT_OF(struct weighted_edges_count),
-					     .callers = DICT_OF(struct weighted_edges_caller) };
+	*weighted = (struct weighted_edges){ .edges = DICT_OF(struct weighted_count),
+					     .ranges = DICT_OF(struct weighted_count),
+					     .callers = DICT_OF(struct return_chain) };
 	name_places(subject, runs);
 	for (size_t i = 0; i < runs->count; i++)
 		add_run((struct builder){ weighted, subject, types, &runs->items[i] }, by_caller);
@@ -215,11 +209,11 @@ int weighted_edges_build(struct weighted_edges *weighted, struct subject *subjec
 struct dict weighted_edges_functions(const struct weighted_edges *weighted,
 				     const struct subject *subject)
 {
-	struct dict functions = DICT_OF(struct weighted_edges_function);
+	struct dict functions = DICT_OF(struct covered_function);
 
-	FOR_EACH(const struct weighted_edges_count, range, &weighted->ranges) {
+	FOR_EACH(const struct weighted_count, range, &weighted->ranges) {
 		struct function function = subject_function_at(subject, range->key.first);
-		struct weighted_edges_function *row =
+		struct covered_function *row =
 			function.size ? dict_put(&functions, &function.address) : NULL;
 
 		if (row)
@@ -228,37 +222,21 @@ struct dict weighted_edges_functions(const struct weighted_edges *weighted,
 	return functions;
 }
 
-/* The sums are whole numbers, so they come back to exactly 0 between ranges. */
+/* The counts are rounded first, so that the running sum is exactly 0 between ranges. */
 struct dict weighted_edges_levels(const struct weighted_edges *weighted)
 {
-	struct dict levels = DICT_OF(struct weighted_edges_level);
+	struct dict levels = DICT_OF(struct range_level);
 	double count = 0;
 
-	FOR_EACH(const struct weighted_edges_count, range, &weighted->ranges) {
-		double rounded = (double)weighted_edges_round(range->count);
+	FOR_EACH(const struct weighted_count, range, &weighted->ranges) {
+		double rounded = (double)round_count(range->count);
 		uint64_t after = range->key.second + 1;
 
-		((struct weighted_edges_level *)dict_put(&levels, &range->key.first))->count +=
-			rounded;
-		((struct weighted_edges_level *)dict_put(&levels, &after))->count -= rounded;
+		((struct range_level *)dict_put(&levels, &range->key.first))->count += rounded;
+		((struct range_level *)dict_put(&levels, &after))->count -= rounded;
 	}
 	dict_sort(&levels, address_order);
-	FOR_EACH(struct weighted_edges_level, level, &levels)
+	FOR_EACH(struct range_level, level, &levels)
 		level->count = count += level->count;
 	return levels;
-}
-
-size_t first_row_above(const struct dict *rows, uint64_t address)
-{
-	size_t low = 0, high = rows->count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (*(const uint64_t *)dict_row(rows, middle) <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
 }

@@ -5,8 +5,8 @@
 #include "lib/optimize/runs.h"
 
 /* Return addresses in the subject, from the innermost outward, up to the first that is not. */
-struct weighted_edges_caller {
-	struct weighted_edges_caller_key {
+struct return_chain {
+	struct return_chain_key {
 		uint64_t address;
 		uint64_t outer; /* or NO_ROW */
 	} key;
@@ -21,8 +21,8 @@ enum arrival {
 };
 
 /* An edge, one of whose ends may be ELSEWHERE; or a range, with the branch that ends it. */
-struct weighted_edges_count {
-	struct weighted_edges_key {
+struct weighted_count {
+	struct weighted_key {
 		uint64_t first;
 		uint64_t second;
 		uint32_t callers; /* or NO_ROW */
@@ -34,7 +34,7 @@ struct weighted_edges_count {
 };
 
 struct weighted_edges {
-	struct dict edges;  /* by address, as are the next */
+	struct dict edges;  /* sorted by address, as are the ranges */
 	struct dict ranges; /* each lies within one function */
 	struct dict callers;
 	bool has_mispredictions;
@@ -43,17 +43,16 @@ struct weighted_edges {
 
 #define AUTO_WEIGHTED_EDGES __attribute__((cleanup(weighted_edges_clear)))
 
-/* Afterwards the subject knows the function at each of the traffic's addresses. */
+/* Afterwards subject_function_at answers for every address of the edges and ranges. */
 int weighted_edges_build(struct weighted_edges *weighted, struct subject *subject,
 			 const struct runs *runs, bool by_caller);
 void weighted_edges_clear(struct weighted_edges *weighted);
 
-/* As a whole number. What was seen never becomes 0, which would tell an optimizer that it is cold.
- */
-uint64_t weighted_edges_round(double count);
+/* Rounds a count. One above 0 stays so, as 0 would tell an optimizer that the code is cold. */
+uint64_t round_count(double count);
 
-/* The functions that hold a range, as a dict of struct traffic_function by address, to clear. */
-struct weighted_edges_function {
+/* A function that holds a range. weighted_edges_functions gives a dict of them, to clear. */
+struct covered_function {
 	uint64_t key; /* its address */
 	struct function function;
 };
@@ -62,13 +61,10 @@ struct dict weighted_edges_functions(const struct weighted_edges *weighted,
 				     const struct subject *subject);
 
 /* How often the ranges ran over the bytes from `key` up to the next row's. */
-struct weighted_edges_level {
+struct range_level {
 	uint64_t key;
 	double count;
 };
 
-/* A dict of those by address, to clear. */
+/* Gives a dict of struct range_level by address, to clear. */
 struct dict weighted_edges_levels(const struct weighted_edges *weighted);
-
-/* In a dict whose rows begin with an address and ascend by it, the first row above this one. */
-size_t first_row_above(const struct dict *rows, uint64_t address);

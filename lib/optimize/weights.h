@@ -7,11 +7,8 @@
 
 #include "lib/optimize/runs.h"
 
-/* Whether two names mean one event, apart from their PMUs and modifiers. */
-bool same_event(const char *name, const char *other);
-
 /*
- * The weights leave the total of all branches as it is, so they are 1 where the runs were sampled
+ * Sets the runs' weights. They keep the total of all branches, and so are 1 if all were sampled
  * alike. Fails, naming them, on windows that no optimizer can use or that cannot be summed.
  */
 int runs_weigh(struct runs *runs);

@@ -4,7 +4,7 @@
 #include "lib/report/views.h"
 
 struct ranked_block {
-	const struct hot_block *key; /* the survey's */
+	const struct hot_block *key; /* a row of the code index */
 	uint64_t cycles, count;
 };
 
@@ -64,7 +64,7 @@ static void describe_block(const struct report *report, const void *item, uint64
 	for (size_t i = 0; i < counters; i++)
 		row->cells[FIELD_COUNTER + i] = bounded_mean(code_index, counts->occurrences[i],
 							     counts->counted, counts->saturated[i]);
-	row_set_places(row, FIELD_START, &block->start, &block->end);
+	row_set_locations(row, FIELD_START, &block->start, &block->end);
 }
 
 const struct view_spec blocks_view = {
@@ -113,8 +113,8 @@ static void describe_loop(const struct report *report, const void *item, uint64_
 	row->cells[FIELD_SHARE] =
 		cell_of_share(report->code_index, hot->loop.samples, total, hot->loop.samples);
 	row_set_loop(row, report->code_index, &hot->loop);
-	row_set_places(row, FIELD_START, &hot->header, &hot->test);
-	row->cells[FIELD_LINE] = cell_of_place(&hot->test);
+	row_set_locations(row, FIELD_START, &hot->header, &hot->test);
+	row->cells[FIELD_LINE] = cell_of_location(&hot->test);
 }
 
 const struct view_spec loops_view = {

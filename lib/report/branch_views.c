@@ -2,9 +2,9 @@
 /* The views whose rows are edges: all of them, the mispredicted, the aborted, and calls. */
 #include "lib/report/views.h"
 
-/* An item of these views. */
+/* An item of the branch views: a branch, and the figure that it is ranked by. */
 struct ranked_branch {
-	const struct hot_branch *key; /* the survey's */
+	const struct hot_branch *key; /* a row of the code index */
 	uint64_t rank;
 };
 
@@ -15,7 +15,7 @@ static int rank_order(const void *left, const void *right)
 	return compare_numbers(b->rank, a->rank) ?: (a->key > b->key) - (a->key < b->key);
 }
 
-/* Those with a rank of 0 are left out. */
+/* Ranks the branches by `rank_of`, and leaves out those for which it gives 0. */
 static struct findings rank_branches(struct report *report,
 				     uint64_t (*rank_of)(const struct hot_branch *))
 {
@@ -76,7 +76,7 @@ static struct findings find_calls(struct report *report)
 	return rank_branches(report, times_called);
 }
 
-/* Gives their number. */
+/* Finds a branch's rows in the report's callers, and gives their number. */
 static size_t callers_of(const struct report *report, const struct hot_branch *branch,
 			 const struct hot_caller **first)
 {
@@ -147,7 +147,7 @@ static void describe_branch(const struct report *report, const void *item, uint6
 	}
 	row->cells[FIELD_TYPE] = cell_of_count(branch->type);
 	row->cells[FIELD_TYPE].marks = branch->type_inferred ? MARK_INFERRED : 0;
-	row_set_places(row, FIELD_FROM, &branch->from, &branch->to);
+	row_set_locations(row, FIELD_FROM, &branch->from, &branch->to);
 	row->cells[FIELD_TO].beside &= !branch_enters_function(branch);
 	row->cells[FIELD_CALLERS] = summarize_callers(report, branch);
 }

@@ -5,7 +5,7 @@
 
 #include "lib/analysis/names.h"
 
-/* After a name they hold its arguments. Others, as in "(anonymous namespace)", are a name. */
+/* Whether a bracket opens arguments, as it does after a name but not in "(anonymous namespace)". */
 static bool opens_arguments(const char *name, const char *at)
 {
 	if ((*at != '(' && *at != '<') || at == name || startswith(at, "()("))
@@ -13,7 +13,7 @@ static bool opens_arguments(const char *name, const char *at)
 	return isalnum((unsigned char)at[-1]) || strchr("_>)]", at[-1]);
 }
 
-/* NULL if the brackets do not pair, as those of "operator<" do not. */
+/* Gives the text after the brackets, or NULL if they do not pair, as in "operator<". */
 static const char *skip_brackets(const char *at)
 {
 	size_t depth = 0;
@@ -27,7 +27,7 @@ static const char *skip_brackets(const char *at)
 	return at;
 }
 
-/* Takes over the name. */
+/* Drops the arguments from a C++ name. It takes over the name. */
 static char *shorten(const struct location *location, char *name)
 {
 	AUTO_FREE char *brief = allocate(strlen(name) + 1, 1);

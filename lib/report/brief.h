@@ -4,6 +4,6 @@
 
 #include "lib/profile/profile.h"
 
-/* As name_function and name_address, without parameters and template arguments. To free. */
+/* These are name_function and name_address without parameters and template arguments. */
 char *brief_function(const struct location *location);
 char *brief_address(const struct location *location);

@@ -38,16 +38,6 @@ void print_mark_meanings(FILE *out, unsigned int used)
 			print_wrapped(out, terminal_width(out), STYLE_FAINT, marks[i].meaning);
 }
 
-char *name_line(const struct position_frame *frame)
-{
-	AUTO_FREE char *file = NULL;
-
-	if (!frame || !frame->file || !frame->line)
-		return xstrdup("");
-	file = text_printable(base_name(frame->file));
-	return xasprintf("%s:%u", file, frame->line);
-}
-
 static char *text_of_figure(enum cell_type type, const struct cell *cell)
 {
 	const char *before = cell->marks & MARK_THIN ? "~" : "";
@@ -75,7 +65,7 @@ static char *text_of_type(const struct cell *cell)
 			   cell->marks & MARK_INFERRED ? "?" : "");
 }
 
-static char *text_of_place(const struct cell *cell)
+static char *text_of_location(const struct cell *cell)
 {
 	const struct symbol *symbol = cell->location.symbol;
 
@@ -102,7 +92,7 @@ static char *name_call_site(const struct code_index *code_index, const struct lo
 	return *line ? xasprintf("%s (%s)", function, line) : brief_address(location);
 }
 
-/* With a depth of 0 it is a summary: the function, and its share unless it is the only one. */
+/* At a depth of 0, the cell shows only the main caller, with its share if there are others. */
 static char *text_of_callers(const struct code_index *code_index, const struct cell *cell)
 {
 	size_t room = cell->depth ?: 1;
@@ -147,7 +137,7 @@ static char *text_of_stack(const struct code_index *code_index, const struct cel
 	return text ?: xstrdup("");
 }
 
-/* NULL for a register that was always 0. */
+/* The values that a register had at the cell's place, or NULL if it was always 0. */
 static const struct register_summary *register_of(const struct cell *cell, uint32_t number)
 {
 	const struct register_values *values =
@@ -183,8 +173,8 @@ char *cell_text(const struct code_index *code_index, enum field field, const str
 		return text_of_type(cell);
 	case CELL_FUNCTION:
 		return name_function(&cell->location);
-	case CELL_PLACE:
-		return text_of_place(cell);
+	case CELL_LOCATION:
+		return text_of_location(cell);
 	case CELL_LINE:
 		return text_of_line(code_index, &cell->location);
 	case CELL_BINARY:
@@ -286,7 +276,7 @@ static void add_cell(json *object, const struct code_index *code_index, enum fie
 	case CELL_FUNCTION:
 		add_function(object, &cell->location);
 		break;
-	case CELL_PLACE:
+	case CELL_LOCATION:
 		json_set(object, spec->key, json_of_resolved(code_index, &cell->location));
 		break;
 	case CELL_CALLERS:

@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A cell as text and as JSON. Only here are names and lines looked up, so only for rows shown. */
+/* Writes cells as text and JSON. Names and lines are looked up here, so only for rows shown. */
 #pragma once
 
 #include "lib/base/json.h"
 #include "lib/report/fields.h"
 #include "lib/report/terminal.h"
 
-/* Printable, with its marks, to free. Empty for a cell that is not filled; "-" if unknown. */
+/* The cell's printable text with its marks, to free: "" if it is not filled, "-" if unknown. */
 char *cell_text(const struct code_index *code_index, enum field field, const struct cell *cell);
 enum style cell_style(enum field field, const struct cell *cell);
 
-/* The cell must have a value. A rate is a fraction of 1. */
+/* Gives the value of a cell, which must have one. A rate is a fraction of 1. */
 json *json_of_figure(enum field field, const struct cell *cell);
 
 /* The row's known cells by their keys, and a list of the keys that have each mark. */
@@ -19,6 +19,3 @@ json *json_of_row(const struct code_index *code_index, const struct row *row);
 /* The sentence that explains one mark. */
 const char *mark_meaning(enum mark mark);
 void print_mark_meanings(FILE *out, unsigned int marks);
-
-/* "deflate.c:12", or empty; to free. */
-char *name_line(const struct position_frame *frame);

@@ -3,7 +3,7 @@
 
 #include "lib/base/text.h"
 
-/* With no width to fit, a longer cell pushes the rest of its own row along, and not every row's. */
+/* With no width to fit, a cell wider than this pushes only the rest of its own row along. */
 #define WIDEST_COLUMN 44
 #define USUAL_NARROWEST 16
 #define GAP 2
@@ -36,11 +36,6 @@ void columns_add_percent(struct columns *table, uint64_t part, uint64_t whole)
 {
 	columns_take(table, whole ? xasprintf("%.1f%%", 100.0 * (double)part / (double)whole)
 				  : xstrdup("-"));
-}
-
-void columns_add_mean(struct columns *table, uint64_t sum, uint64_t count)
-{
-	columns_take(table, count ? xasprintf("%.1f", (double)sum / (double)count) : xstrdup("-"));
 }
 
 void columns_style(struct columns *table, enum style style)
@@ -102,7 +97,9 @@ static bool give_up_column(const struct columns *table, struct layout *layout)
 	return highest;
 }
 
-/* Takes a cell from the text that is furthest above its narrowest, down to a last few. */
+/*
+ * Takes one character from the text column that is widest for its `narrowest`, if any can spare it.
+ */
 static bool narrow_column(const struct columns *table, struct layout *layout)
 {
 	size_t chosen = 0, highest = 0;

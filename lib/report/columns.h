@@ -8,11 +8,11 @@
 
 struct column {
 	const char *title;
-	bool left;    /* aligned as text, and not as a number; only text is ever cut */
-	bool hidden;  /* its cells are taken and thrown away, as are those of an empty column */
-	bool cut_end; /* and not the middle, which keeps a name's offset or line */
-	uint8_t narrowest; /* that text is cut to before a column is given up; 0 for the usual */
-	uint8_t spare;     /* where room is short the highest is given up first; 0 never is */
+	bool left;         /* for text, which is aligned left and may be cut */
+	bool hidden;       /* its cells are accepted and not shown */
+	bool cut_end;      /* cut the end; by default the middle goes, so an offset stays */
+	uint8_t narrowest; /* the width to cut to before columns are dropped; 0 for the default */
+	uint8_t spare;     /* the highest is dropped first when room is short; 0 never is */
 	enum style style;
 };
 
@@ -20,7 +20,7 @@ struct column {
 struct columns {
 	const struct column *columns;
 	size_t count;
-	size_t width; /* to fit, if not the terminal's */
+	size_t width; /* the width to fit; 0 for the terminal's */
 	struct column_cell *cells;
 	size_t cell_count;
 };
@@ -28,15 +28,14 @@ struct columns {
 void columns_take(struct columns *table, char *cell);
 void columns_add_count(struct columns *table, uint64_t count);
 
-/* These two leave the cell as "-" where the denominator is 0. */
+/* Adds a percentage, or "-" if `whole` is 0. */
 void columns_add_percent(struct columns *table, uint64_t part, uint64_t whole);
-void columns_add_mean(struct columns *table, uint64_t sum, uint64_t count);
 
 /* Gives the last cell another style than its column's. */
 void columns_style(struct columns *table, enum style style);
 
-/* Between two rows: a line that starts under that column and runs across the rest. */
+/* Adds a line between two rows, which starts under `column` and runs across the rest. */
 void columns_take_line(struct columns *table, size_t column, enum style style, char *line);
 
-/* Also frees the cells. A last line names the columns that had to be given up. */
+/* Prints the table and frees its cells. A last line names the columns that did not fit. */
 void columns_print(struct columns *table, FILE *out);

@@ -9,7 +9,7 @@
 #include "lib/report/columns.h"
 #include "lib/report/summary.h"
 
-/* Less than this share of the branches is not worth a line. */
+/* Unmatched branches are mentioned only if they are at least this share of all. */
 #define UNMATCHED_TO_MENTION 0.01
 
 static const struct kind {
@@ -34,36 +34,33 @@ static const char *const match_names[MATCH_COUNT] = { NULL, "code", "line", "off
 
 char *change_name(const struct change *change)
 {
-	struct location whole_binary = change->place;
+	struct location whole_binary = change->location;
 
 	if (change->kind != CHANGE_FUNCTION)
-		return name_place(&change->place);
+		return name_location(&change->location);
 	whole_binary.symbol = NULL;
-	return name_function(change->pooled ? &whole_binary : &change->place);
+	return name_function(change->pooled ? &whole_binary : &change->location);
 }
 
 static void print_side(FILE *out, const char *title, const char *label,
 		       const struct profile *profile)
 {
-	const struct sampling_config *sampling_config = &profile->window.sampling_config;
+	const struct sampling_config *config = &profile->window.sampling_config;
 	struct counters totals = profile_totals(profile);
-	AUTO_FREE char *rate = sampling_config->frequency
-				       ? xasprintf(" at %" PRIu64 " Hz", sampling_config->frequency)
-				       : NULL;
-	AUTO_FREE char *depth =
-		sampling_config->depth ? xasprintf(", depth %u", sampling_config->depth) : NULL;
+	AUTO_FREE char *rate =
+		config->frequency ? xasprintf(" at %" PRIu64 " Hz", config->frequency) : NULL;
+	AUTO_FREE char *depth = config->depth ? xasprintf(", depth %u", config->depth) : NULL;
 
 	print_field(out, title, "%s: %s samples, %s %sbranches; %s%s%s", label,
 		    GROUPED(totals.count[COUNT_SAMPLES]), GROUPED(totals.count[COUNT_BRANCHES]),
-		    sampling_config->predicted ? "predicted " : "", sampling_config->source,
-		    rate ?: "", depth ?: "");
+		    config->predicted ? "predicted " : "", config->source, rate ?: "", depth ?: "");
 }
 
 static const char *remark_on(const struct change *change)
 {
 	double before = fraction_value(change->figures[BEFORE]);
 	double after = fraction_value(change->figures[AFTER]);
-	bool even = after > 0.4 && after<0.6, was_even = before> 0.4 && before < 0.6;
+	bool even = 0.4 < after && after < 0.6, was_even = 0.4 < before && before < 0.6;
 
 	if (change->kind != CHANGE_DIRECTION)
 		return "";
@@ -86,8 +83,8 @@ static void add_row(struct columns *table, const struct change *change)
 							      : STYLE_GREEN);
 	columns_add_count(table, change->figures[AFTER].whole);
 	columns_take(table, change_name(change));
-	columns_take(table, change->to.place ? name_place(&change->to) : xstrdup(""));
-	columns_take(table, name_binary(&change->place));
+	columns_take(table, change->to.place ? name_location(&change->to) : xstrdup(""));
+	columns_take(table, name_binary(&change->location));
 	columns_take(table, xstrdup(remark_on(change)));
 }
 
@@ -161,7 +158,7 @@ static json *json_of_side(const char *label, const struct profile *profile)
 
 static json *json_of_change(const struct change *change)
 {
-	struct location function = change->place;
+	struct location function = change->location;
 	AUTO_FREE char *name = NULL;
 	json *object = json_new();
 
@@ -171,7 +168,7 @@ static json *json_of_change(const struct change *change)
 	json_set_text(object, "function", name);
 	json_set_text(object, "file", function.binary ? function.binary->path : NULL);
 	if (change->kind != CHANGE_FUNCTION) {
-		json_set(object, "from", json_of_place(&change->place));
+		json_set(object, "from", json_of_place(&change->location));
 		json_set(object, "to", json_of_place(&change->to));
 	}
 

@@ -12,5 +12,5 @@ struct diff_settings {
 void diff_print(const struct diff *diff, const struct diff_settings *settings, FILE *out);
 void diff_print_json(const struct diff *diff, const struct diff_settings *settings, FILE *out);
 
-/* What the change is about, printable and to free. */
+/* The name of the function or branch that changed, printable and to free. */
 char *change_name(const struct change *change);

@@ -14,11 +14,11 @@
 		name, offsetof(struct filter, field), sizeof(((struct filter *)0)->field), label   \
 	}
 
-/* Times come early, as they keep the later readings short. */
+/* The filters in the order they are tried. Times come early, as they keep later reads short. */
 static const struct part {
 	const char *option;
 	size_t offset, size;
-	enum label label; /* that it compares; LABEL_COUNT for none */
+	enum label label; /* the label that it compares, or LABEL_COUNT */
 } parts[] = {
 	PART("--capture", capture, LABEL_COUNT),
 	PART("--since", since, LABEL_COUNT),
@@ -68,13 +68,12 @@ static char *describe_times(const struct window *window)
 	return xasprintf("there are samples from %s to %s", texts[0], texts[1]);
 }
 
-/* The values that would have matched, the most sampled first. */
+/* Lists the values that would have matched the filter, the most sampled first. */
 static char *describe_values(const struct profile *profile, const struct part *part)
 {
 	AUTO_FREE const struct process **processes = processes_by_samples(profile);
 	AUTO_FREE char *list = NULL;
-	AUTO_DICT struct dict seen = { .row_size = sizeof(struct digest),
-				       .key_size = sizeof(struct digest) };
+	AUTO_DICT struct dict seen = DICT_OF(struct { struct digest key; });
 
 	for (uint32_t i = 0; i < profile->processes.count && seen.count <= VALUES_NAMED; i++) {
 		AUTO_FREE char *value = part->label == LABEL_COUNT

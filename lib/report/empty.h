@@ -15,5 +15,5 @@ typedef int selection_reader(const void *context, const struct filter *filter,
 void explain_empty_selection(const struct filter *filter, selection_reader *read,
 			     const void *context, bool may_read_all);
 
-/* Such as "--pid and --comm", to free; NULL if the filter takes everything. */
+/* Lists the filters given, as "--pid and --comm", to free. Gives NULL if there are none. */
 char *filter_options_given(const struct filter *filter);

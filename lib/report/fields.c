@@ -39,11 +39,11 @@ const struct field_spec fields[FIELD_LIMIT] = {
 	[FIELD_DEPTH] = { "depth", "Depth", CELL_COUNT, 0, "1 for a function's outermost loop" },
 	[FIELD_TYPE] = { "type", "Type", CELL_BRANCH_TYPE },
 	[FIELD_FUNCTION] = { "function", "Function", CELL_FUNCTION },
-	[FIELD_FROM] = { "from", "From", CELL_PLACE },
-	[FIELD_TO] = { "to", "To", CELL_PLACE },
-	[FIELD_START] = { "start", "Start", CELL_PLACE },
-	[FIELD_END] = { "end", "End", CELL_PLACE },
-	[FIELD_AT] = { "at", "At", CELL_PLACE },
+	[FIELD_FROM] = { "from", "From", CELL_LOCATION },
+	[FIELD_TO] = { "to", "To", CELL_LOCATION },
+	[FIELD_START] = { "start", "Start", CELL_LOCATION },
+	[FIELD_END] = { "end", "End", CELL_LOCATION },
+	[FIELD_AT] = { "at", "At", CELL_LOCATION },
 	[FIELD_LINE] = { NULL, "Line", CELL_LINE },
 	[FIELD_BINARY] = { NULL, "Binary", CELL_BINARY },
 	[FIELD_CALLERS] = { "callers", "Caller", CELL_CALLERS, HAS_CALLERS,
@@ -58,7 +58,7 @@ struct cell cell_of_count(uint64_t count)
 	return (struct cell){ .filled = true, .part = count, .whole = 1 };
 }
 
-struct cell cell_of_place(const struct location *location)
+struct cell cell_of_location(const struct location *location)
 {
 	return (struct cell){ .filled = true, .location = *location };
 }
@@ -84,15 +84,15 @@ struct cell cell_of_ratio(const struct code_index *code_index, uint64_t part, ui
 	return cell;
 }
 
-void row_set_places(struct row *row, enum field field, const struct location *first,
-		    const struct location *second)
+void row_set_locations(struct row *row, enum field field, const struct location *first,
+		       const struct location *second)
 {
 	row->cells[field] = row->cells[FIELD_LINE] = row->cells[FIELD_BINARY] =
-		cell_of_place(first);
+		cell_of_location(first);
 	if (!second)
 		return;
 
-	row->cells[field + 1] = cell_of_place(second);
+	row->cells[field + 1] = cell_of_location(second);
 	row->cells[field + 1].beside = first->binary && first->binary == second->binary &&
 				       first->symbol == second->symbol &&
 				       !(second->place->flags & PLACE_HIDDEN);
@@ -154,7 +154,8 @@ void row_set_function(struct row *row, const struct code_index *code_index,
 	if (code_index->profile->window.sampling_config.predicted &&
 	    function->location.place->context != CONTEXT_USER)
 		row->cells[FIELD_BRANCHES].whole = 0;
-	row->cells[FIELD_FUNCTION] = row->cells[FIELD_BINARY] = cell_of_place(&function->location);
+	row->cells[FIELD_FUNCTION] = row->cells[FIELD_BINARY] =
+		cell_of_location(&function->location);
 }
 
 void row_set_target(struct row *row, const struct code_index *code_index,
@@ -165,7 +166,7 @@ void row_set_target(struct row *row, const struct code_index *code_index,
 	row_set_edge_counts(row, code_index, &branch->counts);
 	row->cells[FIELD_TARGET_SHARE] =
 		cell_of_ratio(code_index, branch->counts.count, departures->sum.count);
-	row->cells[FIELD_TO] = row->cells[FIELD_LINE] = cell_of_place(&branch->to);
+	row->cells[FIELD_TO] = row->cells[FIELD_LINE] = cell_of_location(&branch->to);
 	row->cells[FIELD_TO].beside = branch->to.symbol &&
 				      branch->to.symbol == branch->from.symbol &&
 				      !branch_enters_function(branch);

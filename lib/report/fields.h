@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * All that a row of any view can hold. Views fill rows with figures and places; sorting, the
- * terminal, JSON and HTML each read them by their type, and so know no view.
+ * The fields that a row of any view can hold. Views fill rows with figures and locations. Sorting,
+ * the terminal, JSON and HTML read them by their type alone, and so know no view.
  */
 #pragma once
 
@@ -51,7 +51,7 @@ enum cell_type {
 	CELL_MEAN,
 	CELL_BRANCH_TYPE, /* this and those below are text */
 	CELL_FUNCTION,
-	CELL_PLACE,
+	CELL_LOCATION,
 	CELL_LINE,
 	CELL_BINARY,
 	CELL_CALLERS,
@@ -62,10 +62,10 @@ enum cell_type {
 };
 
 struct field_spec {
-	const char *key; /* in JSON, and for --sort; NULL if a place says it already */
+	const char *key; /* in JSON and for --sort; NULL if the JSON of a place has it already */
 	const char *title;
 	enum cell_type type;
-	unsigned int needs; /* features */
+	unsigned int needs; /* a mask of enum feature */
 	const char *meaning;
 };
 
@@ -85,7 +85,7 @@ enum mark {
 
 struct cell {
 	bool filled;
-	bool beside; /* a place in the same function as the row's first, so its offset will do */
+	bool beside; /* a location in the row's own function, shown by its offset alone */
 	uint8_t marks;
 	uint32_t number;      /* in `process`: a chain, or the place that has the registers */
 	uint64_t part, whole; /* a count or a type is `part`; a `whole` of 0 means unknown */
@@ -110,18 +110,18 @@ static inline double cell_value(const struct cell *cell)
 }
 
 struct cell cell_of_count(uint64_t count);
-struct cell cell_of_place(const struct location *location);
+struct cell cell_of_location(const struct location *location);
 
-/* A rate or a mean. It is as thin as its whole; a share is as thin as its part. */
+/* Make a rate or a mean. A ratio is thin if `whole` is small; a share, if `observations` is. */
 struct cell cell_of_ratio(const struct code_index *code_index, uint64_t part, uint64_t whole);
 struct cell cell_of_share(const struct code_index *code_index, uint64_t part, uint64_t whole,
 			  uint64_t observations);
 
-/* Fills in a pair of places, and the line and binary of the first. `second` may be NULL. */
-void row_set_places(struct row *row, enum field field, const struct location *first,
-		    const struct location *second);
+/* Fills in `field` and the next, and the first location's line and binary. `second` may be NULL. */
+void row_set_locations(struct row *row, enum field field, const struct location *first,
+		       const struct location *second);
 
-/* The count, mispredictions and cycles; and for a branch that may be conditional, its outcomes. */
+/* The first fills in count, mispredictions and cycles; the second, taken and not taken. */
 void row_set_edge_counts(struct row *row, const struct code_index *code_index,
 			 const struct edge_counts *counts);
 void row_set_outcomes(struct row *row, const struct code_index *code_index,
@@ -132,6 +132,6 @@ void row_set_loop(struct row *row, const struct code_index *code_index,
 void row_set_function(struct row *row, const struct code_index *code_index,
 		      const struct hot_function *function);
 
-/* One of the places that an indirect branch led to. */
+/* Fills in a row for one of the targets of an indirect branch. */
 void row_set_target(struct row *row, const struct code_index *code_index,
 		    const struct departures *departures, size_t index);

@@ -7,7 +7,7 @@ struct indirect {
 	struct departures departures;
 };
 
-/* Every call into a library passes a stub with one target, and those would fill the view. */
+/* Branches with one target come last: every library call passes such a stub, filling the view. */
 static int indirect_order(const void *left, const void *right)
 {
 	const struct indirect *a = left, *b = right;
@@ -47,7 +47,7 @@ static void describe_indirect(const struct report *report, const void *item, uin
 	row->cells[FIELD_TARGET_COUNT] = cell_of_count(departures->count);
 	row->cells[FIELD_TYPE] = cell_of_count(departures->items->type);
 	row->cells[FIELD_TYPE].marks = departures->items->type_inferred ? MARK_INFERRED : 0;
-	row_set_places(row, FIELD_FROM, &departures->items->from, NULL);
+	row_set_locations(row, FIELD_FROM, &departures->items->from, NULL);
 }
 
 static void divide_by_target(const struct report *report, const void *item, struct details *details)

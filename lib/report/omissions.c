@@ -10,32 +10,29 @@ static void add(json *list, const char *what, const char *why)
 	json_append(list, json_new_text(sentence));
 }
 
-static void add_measurements(json *list, const struct sampling_config *sampling_config,
-			     unsigned int missing)
+static void add_measurements(json *list, const struct sampling_config *config, unsigned int missing)
 {
 	const char *what = !(missing & HAS_CYCLES)        ? "mispredictions"
 			   : !(missing & HAS_PREDICTIONS) ? "cycles"
 							  : "mispredictions and cycles";
 
 	add(list, what,
-	    sampling_config->predicted ? "only branch hardware measures them"
-				       : "the branch records do not report them");
+	    config->predicted ? "only branch hardware measures them"
+			      : "the branch records do not report them");
 }
 
-static const char *why_no_ranges(const struct sampling_config *sampling_config)
+static const char *why_no_ranges(const struct sampling_config *config)
 {
-	if (sampling_config->mode == MODE_CALL_STACK)
+	if (config->mode == MODE_CALL_STACK)
 		return "the records hold call stacks, not a history of branches";
-	if (*sampling_config->filter && !strstr(sampling_config->filter, "any,") &&
-	    !streq(sampling_config->filter, "any"))
+	if (*config->filter && !strstr(config->filter, "any,") && !streq(config->filter, "any"))
 		return "they need every branch, and the branch filter kept only some";
 	return "no two successive branches were recorded in one known mapping";
 }
 
 json *json_of_omissions(const struct code_index *code_index, unsigned int wanted)
 {
-	const struct sampling_config *sampling_config =
-		&code_index->profile->window.sampling_config;
+	const struct sampling_config *config = &code_index->profile->window.sampling_config;
 	unsigned int missing = wanted & ~code_index->features;
 	json *list = json_new_list();
 
@@ -44,9 +41,9 @@ json *json_of_omissions(const struct code_index *code_index, unsigned int wanted
 		return list;
 	}
 	if (missing & (HAS_PREDICTIONS | HAS_CYCLES))
-		add_measurements(list, sampling_config, missing);
+		add_measurements(list, config, missing);
 	if (missing & HAS_RANGES)
-		add(list, "not-taken counts, blocks and loops", why_no_ranges(sampling_config));
+		add(list, "not-taken counts, blocks and loops", why_no_ranges(config));
 	if (missing & HAS_CALLERS)
 		add(list, "callers", "none were recorded");
 	return list;

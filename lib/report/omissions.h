@@ -5,9 +5,9 @@
 #include "lib/base/json.h"
 #include "lib/report/views.h"
 
-/* A list of sentences: one for each reason that some of these features are missing. */
+/* Lists a sentence for each reason why some of the wanted features are missing. */
 json *json_of_omissions(const struct code_index *code_index, unsigned int wanted);
 void print_omissions(FILE *out, json *list);
 
-/* All that a view and its columns need. */
+/* The features that a view and its columns need, as a mask of enum feature. */
 unsigned int view_wants(const struct view_spec *view);

@@ -45,7 +45,7 @@ static void describe_instruction(const struct report *report, const void *item, 
 
 	(void)total;
 	row->cells[FIELD_SAMPLES] = cell_of_count(instruction->samples);
-	row_set_places(row, FIELD_AT, &location, NULL);
+	row_set_locations(row, FIELD_AT, &location, NULL);
 	row->cells[FIELD_REGISTERS] =
 		(struct cell){ .filled = true, .process = key->process, .number = key->place };
 }

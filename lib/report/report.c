@@ -70,8 +70,9 @@ static unsigned int features_wanted(const struct report_settings *settings)
 static struct column column_of(const struct table *table, const struct view_column *chosen)
 {
 	static const uint8_t narrowest[CELL_TYPE_COUNT] = {
-		[CELL_FUNCTION] = 28, [CELL_PLACE] = 20, [CELL_LINE] = 14,      [CELL_BINARY] = 10,
-		[CELL_CALLERS] = 14,  [CELL_STACK] = 48, [CELL_REGISTERS] = 48, [CELL_COMMAND] = 10,
+		[CELL_FUNCTION] = 28,  [CELL_LOCATION] = 20, [CELL_LINE] = 14,
+		[CELL_BINARY] = 10,    [CELL_CALLERS] = 14,  [CELL_STACK] = 48,
+		[CELL_REGISTERS] = 48, [CELL_COMMAND] = 10,
 	};
 	enum cell_type type = fields[chosen->field].type;
 	bool asked_for = (type == CELL_CALLERS && table->report->settings->callers) ||
@@ -87,7 +88,7 @@ static struct column column_of(const struct table *table, const struct view_colu
 	};
 }
 
-/* Gives the marks that it has. */
+/* Adds a row to the text, and gives the marks that its cells have. */
 static unsigned int add_row(struct columns *text, const struct table *table, const struct row *row)
 {
 	unsigned int marks = 0;
@@ -129,7 +130,7 @@ static unsigned int print_rows(const struct table *table, FILE *out)
 	return marks;
 }
 
-/* Look-ahead knows of no transactions, as it knows of no mispredictions. */
+/* Whether the profile's branch source can fill the view. Look-ahead sees no transactions. */
 static bool can_report(const struct code_index *code_index, const struct view_spec *view)
 {
 	return !(view->needs & ~code_index->features) &&
@@ -176,7 +177,7 @@ void report_print_summary(const struct selection *selection, FILE *out)
 	bool of_many = selection->of_fleet && !*profile->window.host;
 
 	for (size_t i = 0; i < json_object_array_length(windows); i++)
-		print_source(out, json_object_array_get_idx(windows, i));
+		print_branch_source(out, json_object_array_get_idx(windows, i));
 	if (profile->window.duration)
 		print_field(out, "Duration", "%.2f s%s", (double)profile->window.duration / SECOND,
 			    of_many ? ", summed over the machines" : "");
@@ -185,7 +186,7 @@ void report_print_summary(const struct selection *selection, FILE *out)
 	print_totals(out, summary);
 }
 
-/* By runs alone, blocks would say little more than the branches do. */
+/* Without cycles or counters, blocks say little more than branches, so they must be asked for. */
 static bool is_worth_the_room(const struct report *report, enum report_view view)
 {
 	return view != REPORT_BLOCKS || report->settings->view == REPORT_BLOCKS ||

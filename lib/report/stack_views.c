@@ -2,7 +2,7 @@
 /* The views that are made of samples: functions and stacks. */
 #include "lib/report/views.h"
 
-/* Of each stack, when all views share the screen. */
+/* The frames that are shown of each stack when all views share the screen. */
 #define BRIEF_FRAMES 6
 
 static struct findings find_functions(struct report *report)

@@ -33,7 +33,7 @@ static char *describe_rate(json *window)
 	return xstrdup("");
 }
 
-void print_source(FILE *out, json *window)
+void print_branch_source(FILE *out, json *window)
 {
 	AUTO_FREE char *reasons = xstrdup(json_get_text(window, "reason"));
 	AUTO_FREE char *rate = describe_rate(window);
@@ -77,7 +77,7 @@ static void print_counters(FILE *out, const char *label, json *counters, const c
 	}
 }
 
-/* Such as "97.0% user, 3.0% kernel", to free. */
+/* Gives text such as "97.0% user, 3.0% kernel", to free. */
 static char *shares_of(json *counts)
 {
 	char *text = xstrdup("");

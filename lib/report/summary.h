@@ -5,10 +5,10 @@
 #include "lib/base/json.h"
 
 /*
- * Both take the JSON form, which is all that a client has of the daemon's status: an object with
- * the fields of a window, and one with "totals", "contexts" and "traces".
+ * These two take JSON, which is all that a client has of the daemon's status. `window` has the
+ * fields of a window, and `counts` has "totals", "contexts" and "traces".
  */
-void print_source(FILE *out, json *window);
+void print_branch_source(FILE *out, json *window);
 void print_totals(FILE *out, json *counts);
 
 /* A line of the summary: a label, and printable text beside it. */

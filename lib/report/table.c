@@ -66,7 +66,7 @@ static uint64_t times_seen(const struct row *row)
 
 static const char *const filter_names[] = { "--binary", "--function", "--min-count" };
 
-/* How many of those filters it passes, in their order. */
+/* How many of the filters in filter_names the row passes, in their order. */
 static size_t filters_passed(const struct report *report, const struct row *row)
 {
 	const struct report_settings *settings = report->settings;

@@ -28,5 +28,5 @@ struct details table_details(const struct table *table, size_t index); /* free i
 
 bool view_has_field(const struct view_spec *view, enum field field);
 
-/* The rule of --binary. */
+/* Whether --binary with this text selects the location. */
 bool binary_matches(const struct location *location, const char *text);

@@ -124,7 +124,7 @@ static const char *end_of_line(const char *text, size_t width)
 	return space && space > text ? space : end;
 }
 
-/* Gives the rest. */
+/* Prints as much of the text as fits on a line, and gives the rest. */
 static const char *print_one_line(FILE *out, size_t width, size_t indent, enum style style,
 				  const char *text)
 {

@@ -15,25 +15,25 @@ enum style {
 	STYLE_COUNT,
 };
 
-/* COLUMNS or else the terminal's own; 0 for a pipe or a file, where nothing is cut. */
+/* Gives $COLUMNS or the terminal's width; or 0 for a pipe or a file, where nothing is cut. */
 size_t terminal_width(FILE *out);
 
-/* For --width: from now on this is the answer, whatever the output is. 0 changes nothing. */
+/* Makes terminal_width give this width for any output, for --width. 0 changes nothing. */
 void terminal_force_width(size_t width);
 
-/* Only on a terminal, and not under NO_COLOR or TERM=dumb. */
+/* Colour is used only on a terminal, and not under NO_COLOR or TERM=dumb. */
 bool terminal_has_colour(FILE *out);
 
 void print_styled(FILE *out, enum style style, const char *text);
 
-/* A paragraph, indented by two, broken at spaces to fit `width` unless that is 0. */
+/* Prints a paragraph, indented by two and broken at spaces to fit `width`, unless that is 0. */
 void print_wrapped(FILE *out, size_t width, enum style style, const char *text);
 
-/* Likewise, with `label` in the first line's indent. */
+/* Prints a wrapped paragraph, with `label` in the indent of its first line. */
 void print_labelled(FILE *out, size_t width, const char *label, size_t indent, const char *text);
 
-/* In a terminal's cells: some characters take two, and some none. */
+/* The width of text in terminal cells: some characters take two, and some none. */
 size_t text_width(const char *text);
 
-/* The text within `width` cells, to free. ".." stands for what is cut before its last `tail`. */
+/* Cuts text to `width` cells, to free. ".." replaces the cut, and the last `tail` cells stay. */
 char *text_fit(const char *text, size_t width, size_t tail);

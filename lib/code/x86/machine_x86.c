@@ -22,7 +22,7 @@ static bool is_prefix(uint8_t byte)
 	return (byte & 0xf0) == 0x40 || memchr(legacy, byte, sizeof(legacy));
 }
 
-/* Steps over all that precedes the opcode. Gives 0 for the map of one-byte opcodes. */
+/* Skips the prefixes and escape bytes, and gives the opcode map; 0 is the one-byte map. */
 static int take_map(struct cursor *code, bool *vector)
 {
 	uint8_t first = take_byte(code);
@@ -117,13 +117,13 @@ static enum branch_type type_of(const cs_insn *decoded, bool direct)
 	}
 }
 
-struct effect x86_effect(struct cursor code, const cs_insn *decoded)
+static struct effect x86_effect(struct cursor code, const cs_insn *decoded)
 {
 	const cs_x86 *details = decoded ? &decoded->detail->x86 : NULL;
 	bool vector;
 	struct effect effect = { .size = regular_size(code, &vector) };
 
-	/* It also gets the length of a few vector instructions wrong. None of them branches. */
+	/* Capstone also gets the length of a few vector instructions wrong. None branches. */
 	if (!decoded || vector)
 		return effect;
 
@@ -136,3 +136,11 @@ struct effect x86_effect(struct cursor code, const cs_insn *decoded)
 		effect.distance = (int64_t)(details->operands[0].imm - decoded->address);
 	return effect;
 }
+
+static void configure(csh handle, bool att_syntax)
+{
+	cs_option(handle, CS_OPT_DETAIL, CS_OPT_ON);
+	cs_option(handle, CS_OPT_SYNTAX, att_syntax ? CS_OPT_SYNTAX_ATT : CS_OPT_SYNTAX_INTEL);
+}
+
+const struct machine x86_machine = { EM_X86_64, CS_ARCH_X86, CS_MODE_64, 1, x86_effect, configure };
