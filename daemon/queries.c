@@ -137,9 +137,12 @@ static int begin_piece(struct streamer *streamer)
 	streamer->piece = json_append(json_get(streamer->reply, "processes"),
 				      json_of_process(streamer->process));
 	json_set_number(streamer->piece, "index", streamer->index);
-	for (enum list list = 0; list < LIST_COUNT && process_has_list(streamer->process, list);
-	     list++)
-		json_set(streamer->piece, list_names[list], json_new_list());
+	for (enum list list = 0; list < LIST_COUNT; list++) {
+		const char *name = json_list_name(streamer->process, list);
+
+		if (name)
+			json_set(streamer->piece, name, json_new_list());
+	}
 	return 0;
 }
 
@@ -157,7 +160,8 @@ static int stream_item(json *item, size_t places, void *context)
 		return r;
 	}
 
-	json_append(json_get(streamer->piece, list_names[streamer->list]), item);
+	json_append(json_get(streamer->piece, json_list_name(streamer->process, streamer->list)),
+		    item);
 	streamer->places += places;
 	return 0;
 }

@@ -77,7 +77,7 @@ void fill_text(char *field, size_t size, const char *text)
 	memset(field + length, 0, size - length);
 }
 
-/* The room is the count rounded up to a power of two, so it need not be stored. */
+/* An array's capacity is its count rounded up to a power of two, so it need not be stored. */
 void *grow_array(void *array, size_t count, size_t size)
 {
 	if ((count & (count - 1)) == 0)
@@ -111,13 +111,19 @@ void set_error(int error, const char *format, ...)
 	last_failure.error = error;
 }
 
+void forget_error(int error)
+{
+	if (error == last_failure.error)
+		last_failure.error = 0;
+}
+
 const char *error_text(int error)
 {
 	if (error != last_failure.error)
 		return strerror(-error);
 
 	/* A later failure with the same number must not inherit this text. */
-	last_failure.error = 0;
+	forget_error(error);
 	return last_failure.text;
 }
 

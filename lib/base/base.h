@@ -13,7 +13,7 @@
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF(format_at, first) __attribute__((format(printf, format_at, first)))
 
-/* A file's text, as of the build. The object that uses this must depend on the file. */
+/* Embeds a file's text in the program. The Makefile must make the object depend on that file. */
 #define EMBED_TEXT(name, path)                                                                     \
 	__asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection");    \
 	extern const char name[] __attribute__((visibility("hidden"))) /* NOLINT */
@@ -30,7 +30,7 @@
 
 #define EXIT_USAGE 2
 
-/* CLEANUP(f) calls f on a pointer when it goes out of scope. DEFINE_CLEANUP allows that for f. */
+/* CLEANUP(f) calls f on a pointer that goes out of scope. f needs a DEFINE_CLEANUP first. */
 #define CLEANUP(function) __attribute__((cleanup(function##_cleanup)))
 #define DEFINE_CLEANUP(type, function)                                                             \
 	static inline void function##_cleanup(__typeof__(type) *pointer)                           \
@@ -50,7 +50,7 @@ DEFINE_CLEANUP(FILE *, fclose);
 void free_pointer(void *pointer);
 void close_descriptor(int *fd);
 
-/* Hands on what a cleanup would otherwise release. */
+/* Gives a pointer's value and sets it to NULL, so that its cleanup does not release it. */
 #define TAKE(pointer)                                                                              \
 	({                                                                                         \
 		__typeof__(pointer) taken_ = (pointer);                                            \
@@ -85,7 +85,7 @@ static inline int compare_numbers(uint64_t a, uint64_t b)
  * Allocation does not fail: out of memory, the process says so and exits. Whatever can grow with
  * other people's input either has a limit or runs in a worker.
  */
-extern void (*before_dying_of_memory)(void); /* may be set; must not allocate */
+extern void (*before_dying_of_memory)(void); /* an optional hook, which must not allocate */
 void *must(void *allocated) __attribute__((returns_nonnull));
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull)); /* zeroed */
 char *xasprintf(const char *format, ...) PRINTF(1, 2) __attribute__((returns_nonnull));
@@ -100,7 +100,7 @@ void fill_text(char *field, size_t size, const char *text); /* cuts, and pads wi
 	((array) = grow_array((array), (count), sizeof(__typeof__(*(array)))), &(array)[(count)++])
 void *grow_array(void *array, size_t count, size_t size) __attribute__((returns_nonnull));
 
-/* qsort, for arrays that are NULL while empty. */
+/* Sorts as qsort does, but accepts an empty array that is NULL. */
 void sort_array(void *array, size_t count, size_t size, int (*compare)(const void *, const void *));
 
 static inline bool streq(const char *a, const char *b)
@@ -108,7 +108,7 @@ static inline bool streq(const char *a, const char *b)
 	return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
-/* What follows the prefix, or NULL. */
+/* Gives the text after the prefix, or NULL if the text does not start with it. */
 static inline const char *startswith(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
@@ -117,8 +117,9 @@ static inline const char *startswith(const char *text, const char *prefix)
 const char *base_name(const char *path);
 
 /*
- * Functions return a negative errno. One that knows more says so with `return fail(r, ...)`, and
- * whoever reports the failure asks error_text(r), which may itself be an argument of fail().
+ * A function that fails returns a negative errno. It can add a message with `return fail(r, ...)`.
+ * Whoever reports the failure gets that from error_text(r), which may be an argument of fail().
+ * Each thread keeps only its last message, and gives it out once; after that comes strerror's text.
  */
 void set_error(int error, const char *format, ...) PRINTF(2, 3);
 const char *error_text(int error);
@@ -130,22 +131,28 @@ const char *error_text(int error);
 		error_;                                                                            \
 	})
 
+/* Drops the text that was kept for this error number, if there is one. */
+void forget_error(int error);
+
+/* Gives errno as a result. That is a new failure, so it must not inherit an ignored one's text. */
 static inline int negative_errno(void)
 {
 	int error = -errno;
 
-	return error < 0 ? error : -EIO;
+	error = error < 0 ? error : -EIO;
+	forget_error(error);
+	return error;
 }
 
-/* As fail(), for a call that set errno; the message gets errno's text added. */
+/* Fails with the errno that a call has just set, and adds errno's text to the message. */
 #define fail_errno(format, ...)                                                                    \
 	fail(negative_errno(), format ": %s", ##__VA_ARGS__, strerror(errno))
 
 bool signal_is_ignored(int number);
 
-uint64_t draw_below(uint64_t limit); /* at random; 0 if the limit is */
+uint64_t draw_below(uint64_t limit); /* a random number below the limit; 0 if that is 0 */
 
-/* Nanoseconds. The monotonic clock is the one that BPF and the side band use. */
+/* These give nanoseconds. BPF and perf's side-band events use the monotonic clock. */
 uint64_t monotonic_now(void);
-uint64_t boot_now(void); /* which also runs while the machine sleeps */
+uint64_t boot_now(void); /* this clock also runs while the machine sleeps */
 uint64_t wall_now(void);

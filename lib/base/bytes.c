@@ -54,7 +54,7 @@ void put_text(struct buffer *buffer, const char *text)
 	put_bytes(buffer, text, strlen(text) + 1);
 }
 
-uint64_t take_number(struct cursor *cursor)
+uint64_t take_long_number(struct cursor *cursor)
 {
 	uint64_t number = 0;
 

@@ -4,7 +4,7 @@
 
 #include "lib/base/base.h"
 
-/* Starts zeroed. A NUL follows the data, so a buffer of text is a string. */
+/* A growing array of bytes, which starts zeroed. A NUL follows the data, so text is a string. */
 struct buffer {
 	uint8_t *data;
 	size_t size;
@@ -15,10 +15,10 @@ struct buffer {
 
 void buffer_clear(struct buffer *buffer);
 
-/* Where `size` more bytes can be written; buffer_commit then takes those that were. */
+/* Gives room to write `size` more bytes. buffer_commit then adds those that were written. */
 uint8_t *buffer_reserve(struct buffer *buffer, size_t size);
 void buffer_commit(struct buffer *buffer, size_t size);
-void buffer_consume(struct buffer *buffer, size_t size); /* from the front */
+void buffer_consume(struct buffer *buffer, size_t size); /* removes bytes from the front */
 
 void put_bytes(struct buffer *buffer, const void *bytes, size_t size);
 void put_number(struct buffer *buffer, uint64_t number); /* LEB128 */
@@ -37,7 +37,7 @@ static inline struct cursor cursor_over(const void *bytes, size_t size)
 	return (struct cursor){ .next = bytes, .left = size };
 }
 
-/* NULL on overrun. */
+/* Gives the next `size` bytes and moves past them, or gives NULL on overrun. */
 static inline const uint8_t *take_bytes(struct cursor *cursor, uint64_t size)
 {
 	const uint8_t *bytes = cursor->next;
@@ -57,7 +57,7 @@ static inline const uint8_t *take_array(struct cursor *cursor, uint64_t count, s
 	return take_bytes(cursor, count > cursor->left ? UINT64_MAX : count * size);
 }
 
-/* A cursor over the next `size` bytes. */
+/* Gives a cursor over the next `size` bytes, and moves past them. */
 static inline struct cursor take_cursor(struct cursor *cursor, uint64_t size)
 {
 	const uint8_t *bytes = take_bytes(cursor, size);
@@ -80,7 +80,16 @@ DEFINE_TAKE(16)
 DEFINE_TAKE(32)
 DEFINE_TAKE(64)
 
-uint64_t take_number(struct cursor *cursor);
+/* These read what put_number wrote. Most numbers fit one byte, and that case needs no call. */
+uint64_t take_long_number(struct cursor *cursor);
 
-/* A NUL-ended string in place; "" on overrun. */
+static inline uint64_t take_number(struct cursor *cursor)
+{
+	if (!cursor->left || !cursor->next || *cursor->next >= 0x80)
+		return take_long_number(cursor);
+	cursor->left--;
+	return *cursor->next++;
+}
+
+/* Gives the NUL-terminated string at the cursor without copying it, or "" on overrun. */
 const char *take_text(struct cursor *cursor);

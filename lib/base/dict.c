@@ -26,7 +26,7 @@ static uint64_t hash_of(const struct dict *dict, const void *key)
 	return XXH3_64bits(key, dict->key_size);
 }
 
-/* The slot that holds the key, or the empty one where it belongs. NULL is a key that is absent. */
+/* Finds the key's slot, or the empty one where it belongs. A NULL key matches no row. */
 static uint32_t *probe(const struct dict *dict, const void *key, uint64_t hash)
 {
 	uint32_t mask = dict->slot_count - 1, tag = tag_of(dict, hash);
@@ -41,7 +41,7 @@ static uint32_t *probe(const struct dict *dict, const void *key, uint64_t hash)
 	}
 }
 
-/* The slots of a large dict are in no cache, so each is asked for some rows ahead. */
+/* Rebuilds the slots. Those of a large dict miss the CPU's cache, so they are prefetched. */
 static void reindex(struct dict *dict)
 {
 	uint64_t hashes[ROWS_AHEAD];

@@ -19,7 +19,7 @@ struct dict {
 	uint16_t key_size;
 };
 
-/* An empty dict of a struct whose first member is `key`. */
+/* Makes an empty dict whose rows are of this struct type. Its first member must be `key`. */
 #define DICT_OF(type)                                                                              \
 	((struct dict){ .row_size = sizeof(type),                                                  \
 			.key_size = sizeof(__typeof__(((type *)0)->key)) })
@@ -29,7 +29,7 @@ struct dict {
 	for (type *row = (dict)->rows; row && row < (type *)(dict)->rows + (dict)->count; row++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* The number of the row with this key; a new one is zeroed past the key. Adding moves the rows. */
+/* Gives the number of the row with this key. A new row is zeroed, and adding it moves the rows. */
 uint32_t dict_add(struct dict *dict, const void *key);
 uint32_t dict_find(const struct dict *dict, const void *key); /* or NO_ROW */
 
@@ -47,7 +47,7 @@ static inline uint32_t dict_number(const struct dict *dict, const void *row)
 	return ((const char *)row - (const char *)dict->rows) / dict->row_size;
 }
 
-/* dict_add and dict_find, giving the row itself. */
+/* These are dict_add and dict_find, but give the row itself. dict_get gives NULL for none. */
 void *dict_put(struct dict *dict, const void *key) __attribute__((returns_nonnull));
 void *dict_get(const struct dict *dict, const void *key);
 
@@ -57,7 +57,7 @@ void dict_sort(struct dict *dict, int (*compare)(const void *, const void *));
 /* Removes the rows that `keep` refuses, which renumbers the others. */
 void dict_filter(struct dict *dict, bool (*keep)(void *row, void *context), void *context);
 
-/* A key for things of any length: feed it their parts. */
+/* A 128-bit hash, which serves as a key for things of any length. Feed it their parts in turn. */
 struct digest {
 	uint64_t low, high;
 };

@@ -4,14 +4,14 @@
 
 #include "lib/base/bytes.h"
 
-/* Appends what is left of the file; -EFBIG if the buffer would pass `limit`. */
+/* Appends the rest of the file to the buffer. Gives -EFBIG if the buffer grows beyond `limit`. */
 int read_rest(int fd, struct buffer *into, size_t limit);
 
-/* The text of a file in /proc or /sys without its last newline, to free; NULL and errno if not. */
+/* Reads a file in /proc or /sys without its last newline. Free the text. NULL leaves errno set. */
 char *read_text(const char *format, ...) PRINTF(1, 2);
 long read_integer(const char *path, long fallback);
 
-/* A symbolic link's target, to free, or NULL. */
+/* Gives a symbolic link's target, which the caller frees, or NULL. */
 char *read_link(const char *format, ...) PRINTF(1, 2);
 
 /* Whether both paths lead to one existing file. */
@@ -21,13 +21,13 @@ bool same_open_file(int fd, int other);
 /* Whether the name in this directory is that of the open file itself, and not a link to it. */
 bool file_has_name(int fd, int directory, const char *name);
 
-/* All of a path before its base name, to free. It ends with a slash. */
+/* Gives the part of a path before its base name, with the last slash. The caller frees it. */
 char *directory_name(const char *path);
 
-/* Makes the directories above a path, open to all. Using the path shows whether that worked. */
+/* Makes a path's parent directories with mode 0755. A failure shows only when the path is used. */
 void make_parents(const char *path);
 
 int write_all(int fd, const void *bytes, size_t size);
 
-/* Writes all of the file `from`, whose offset stays as it is. */
+/* Copies the whole file `from` to `to`, without changing the offset of `from`. */
 int copy_whole_file(int from, int to);

@@ -3,7 +3,7 @@
 
 #include "lib/base/bytes.h"
 
-/* zlib's levels. */
+/* These values are zlib's compression levels. */
 enum gzip_effort {
 	GZIP_QUICK = 1,
 	GZIP_USUAL = 6,
@@ -12,5 +12,5 @@ enum gzip_effort {
 /* Appends up to 2 GiB as one gzip stream. */
 int put_gzip(struct buffer *into, const void *bytes, size_t size, enum gzip_effort effort);
 
-/* Unpacks as much of a gzip stream's start as fits, and gives how much that was; 0 for no gzip. */
+/* Unpacks as much of a gzip stream as fits, and gives that size, or 0 if the bytes are no gzip. */
 size_t peek_gzip(const void *bytes, size_t size, void *into, size_t room);

@@ -76,7 +76,7 @@ const char *json_line(json *object)
 	const char *line = must((char *)json_object_to_json_string_ext(object, flags));
 	char *escaped = text_escaped_json(line);
 
-	/* Like the plain line, it lasts as long as the object. */
+	/* The object owns the escaped line, as it does the plain one. */
 	if (escaped)
 		json_object_set_userdata(object, escaped, json_object_free_userdata);
 	return escaped ?: line;

@@ -26,10 +26,10 @@ void json_set_real(json *object, const char *key, double number);
 void json_set_flag(json *object, const char *key, bool flag); /* only if true */
 void json_set_hex(json *object, const char *key, uint64_t number);
 
-/* One line, which lives as long as the object is unchanged. */
+/* Gives the object as one line of text, which is valid until the object is changed or freed. */
 const char *json_line(json *object);
 
-/* NULL and 0 for what is missing or of another type. */
+/* These give NULL or 0 for a key that is missing, and the last two also for another type. */
 json *json_get(json *object, const char *key);
 const char *json_get_text(json *object, const char *key);
 uint64_t json_get_number(json *object, const char *key);

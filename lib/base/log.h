@@ -21,5 +21,5 @@ int log_failure(int error);
 /* From now on, writes to the journal directly if that is where standard error leads. */
 void log_prefer_journal(void);
 
-/* For a worker, which has closed the journal's socket. */
+/* Goes back to standard error. A worker calls this, as it has closed the journal's socket. */
 void log_to_stderr(void);

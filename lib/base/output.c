@@ -12,7 +12,7 @@
 #define PRIVATE_MODE 0600
 #define MAX_LINKS 40 /* as in the kernel */
 
-/* A file system without owners refuses this, and the result is still worth having. */
+/* A file system without owners refuses this. The output is still useful, so callers go on. */
 static bool give_to_sudo_user(int fd)
 {
 	const char *uid = getenv("SUDO_UID"), *gid = getenv("SUDO_GID");
@@ -35,7 +35,7 @@ int output_create_at(int directory, const char *name)
 	return create(directory, name, O_CREAT | O_EXCL);
 }
 
-/* A name that is needed for a moment. Signals wait until it is gone, so only SIGKILL leaves it. */
+/* A short-lived file name. Signals are blocked while it exists, so only SIGKILL can leave it. */
 struct temporary_name {
 	char text[32];
 	int directory;
@@ -107,7 +107,7 @@ static int open_file(struct output *output, const char *path)
 	return output_open_in(output, directory, path);
 }
 
-/* What lies on the way from a path to its file. */
+/* The kinds of symbolic link that were met on the way from a path to its file. */
 struct links {
 	bool to_descriptor; /* a link in /proc, as for /dev/stdout and /dev/fd/3 */
 	bool foreign;       /* a link that another user made */

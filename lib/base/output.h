@@ -13,12 +13,12 @@ struct output {
 	FILE *stream;
 	char *path;
 	bool is_file;  /* false for standard output, a pipe or a device */
-	int directory; /* that holds the file */
+	int directory; /* a descriptor of the directory that holds the file */
 };
 
 #define AUTO_OUTPUT __attribute__((cleanup(output_discard)))
 
-/* "-" is standard output. */
+/* Opens an output at this path. The path "-" means standard output. */
 int output_open(struct output *output, const char *path);
 
 /* Opens a file that is to have the base name of `path` in this directory. */
@@ -27,7 +27,7 @@ int output_open_in(struct output *output, int directory, const char *path);
 /* Opens the file that output_commit would replace, to read. Gives -ENOENT if none has contents. */
 int output_open_previous(const struct output *output);
 
-/* Returns when all that was written is on the disk. */
+/* Flushes the output, and waits until a file's contents are on the disk. */
 int output_flush(struct output *output);
 
 /* Flushes the file and gives it its name. Afterwards, `stream` is open on the named file. */

@@ -63,7 +63,7 @@ int parse_number(const char *text, uint64_t low, uint64_t high, uint64_t *result
 	return 0;
 }
 
-/* 0 if there is no such unit. */
+/* Gives the factor of the unit with this name, or 0 if there is no such unit. */
 static uint64_t find_factor(const struct unit *units, const char *name,
 			    int (*compare)(const char *, const char *))
 {
@@ -86,7 +86,7 @@ static bool take_term(const char **rest, const struct quantity *quantity, bool f
 	char *end;
 	long double value = strtold(number, &end);
 
-	/* "7D" is plain enough, but the M of "1H30M" would be read as months. */
+	/* Case is ignored only for a lone unit: "7D" is clear, but the M of "1H30M" is months. */
 	if (!factor && first && !after[strlen(name)])
 		factor = find_factor(quantity->units, name, strcasecmp);
 	if (first && !*after)

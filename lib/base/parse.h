@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Values as people type them. A failure says what was expected, and leaves the result alone. */
+/* Parses values as people type them. A failure says what was expected, and changes no result. */
 #pragma once
 
 #include "lib/base/base.h"
@@ -9,22 +9,22 @@
 int parse_number(const char *text, uint64_t low, uint64_t high, uint64_t *result);
 
 /*
- * A span as systemd.time(7) has it: "250ms", "1.5s", "1h30m", "1 week". "m" is minutes and "M" is
- * months; a lone unit may be in any letter case. A bare number is seconds. Gives nanoseconds.
+ * Parses a duration as systemd.time(7) has it: "250ms", "1.5s", "1h30m", "1 week". "m" is minutes
+ * and "M" months; a lone unit may be in any case. A bare number is seconds. Gives nanoseconds.
  */
 int parse_duration(const char *text, uint64_t low, uint64_t high, uint64_t *result);
 
-/* "512K", "32m", "1 GB", "2Gi", in powers of 1024; a bare number is bytes. */
+/* Parses a size such as "512K", "32m", "1 GB" or "2Gi", in powers of 1024, or in bare bytes. */
 int parse_size(const char *text, uint64_t low, uint64_t high, uint64_t *result);
 
 /*
- * For a span or a size whose misreading would delete data. Refuses a bare number, and one such as
+ * Checks a duration or a size whose misreading would delete data. It refuses a bare number, and
  * "1.500 MB", which is 1500 in much of the world. `example_unit` is for the message.
  */
 int check_unambiguous(const char *text, const char *example_unit);
 
-/* The index of the word, in any letter case, in a list that ends with NULL. */
+/* Gives the index of the word, in any letter case, in a list that ends with NULL. */
 int parse_choice(const char *text, const char *const *choices);
 
-/* The CPUs of a kernel list such as "0-3,8", as flags. Those from `count` on are left out. */
+/* Sets a flag for each CPU in a list such as "0-3,8". CPUs from `count` on are left out. */
 void parse_cpu_list(const char *text, bool *cpus, size_t count);

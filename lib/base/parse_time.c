@@ -91,7 +91,7 @@ static bool take_compact_day(const char **rest, struct tm *tm)
 	return true;
 }
 
-/* The date starts out as today's. */
+/* Reads the day. `written` holds today's date at first, which "yesterday" is relative to. */
 static bool take_day(const char **rest, struct written *written)
 {
 	static const char *const words[] = { "yesterday", "today", "tomorrow" };
@@ -134,7 +134,7 @@ static bool take_clock(const char **rest, bool may_be_compact, struct written *w
 	       (may_be_compact && digits == strlen("hhmm") && take_format(rest, "%H%M", tm));
 }
 
-/* Go writes both an offset and a name, and the offset then decides. */
+/* Reads the zone. Go's logs have both an offset and a name, and the offset then decides. */
 static void take_zone(const char **rest, struct written *written)
 {
 	struct tm tm = written->tm;
@@ -176,13 +176,13 @@ static bool read_date(const char *text, time_t now, struct written *written)
 		rest = clock;
 	take_zone(&rest, written);
 
-	/* `date` puts the year last. */
+	/* The output of date(1) has the year after the zone. */
 	if (!written->has_year)
 		written->has_year = take_format(&rest, " %Y", &written->tm);
 	return (has_day || written->has_clock) && !*skip_blanks(rest);
 }
 
-/* The seconds that the date would be in UTC. Without a year, as in syslog, it is the latest. */
+/* Converts the date as if it were UTC. One without a year, as in syslog, is the most recent. */
 static int count_seconds(const char *text, const struct written *written, time_t now,
 			 time_t *result)
 {
@@ -226,7 +226,10 @@ static char *offset_text(long offset)
 			 labs(offset) / 60 % 60);
 }
 
-/* mktime would guess where the clocks change. A day without a clock begins as early as it can. */
+/*
+ * Finds the UTC offset of a local time, and refuses one that a change of the clocks makes
+ * ambiguous, where mktime would guess. A day without a time begins as early as it can.
+ */
 static int find_local_offset(const char *text, const struct written *written, time_t shown,
 			     long *result)
 {
@@ -295,7 +298,7 @@ static bool is_bare_number(const char *text)
 	return *text && !text[strspn(text, "+-." DIGITS BLANKS)] && !strchr(text + 1, '-');
 }
 
-/* "24h", "-24h", "now-24h" or "24h ago". */
+/* Reads an age: "24h", "-24h", "now-24h" or "24h ago". */
 static bool read_age(const char *text, uint64_t *result)
 {
 	const char *ago = strcasestr(text, " ago");

@@ -35,7 +35,7 @@ static struct {
 	int column; /* where the line on the screen begins, from 1; 0 if there is none */
 } progress;
 
-/* A pager, an editor or a prompt for a password has changed these modes. */
+/* The terminal is not free if a pager, an editor or a password prompt has changed its modes. */
 static bool terminal_is_free(void)
 {
 	pid_t foreground = tcgetpgrp(STDERR_FILENO);

@@ -12,15 +12,15 @@ enum progress_place {
 	PROGRESS_MARGIN, /* at the right, with the cursor left alone: another program also writes */
 };
 
-/* Only on a terminal, only in the foreground, and only once the work has taken a second. */
+/* Starts the line. It shows only on a terminal, in the foreground, and after the first second. */
 void progress_start(enum progress_place place);
 
-/* Erases the line. It also runs at exit. */
+/* Erases the line and ends its thread. This also runs at exit. */
 void progress_stop(void);
 
 /* `total` is what the stage's progress_advance calls will add up to, or 0 if that is unknown. */
 void progress_stage(uint64_t total, const char *format, ...) PRINTF(2, 3);
 void progress_advance(uint64_t amount);
 
-/* Makes way for a message. Hold flockfile(stderr) from before this until that is written. */
+/* Erases the line for a message. Hold flockfile(stderr) until the message is written. */
 void progress_erase(void);

@@ -27,7 +27,7 @@ static size_t decode(const unsigned char *text, uint32_t *point)
 	return length;
 }
 
-/* Control characters, line separators, and the marks that reorder what follows them. */
+/* Whether this is a control character, a line separator, or a mark that reorders later text. */
 static bool steers(uint32_t point)
 {
 	return point < 0x20 || (point >= 0x7f && point < 0xa0) ||

@@ -4,25 +4,25 @@
 
 #include "lib/base/base.h"
 
-/* Valid UTF-8: each byte that is not becomes U+FFFD. */
+/* Makes the text valid UTF-8: each invalid byte becomes U+FFFD. */
 char *text_valid(const char *text);
 
-/* Valid UTF-8 in which nothing steers a terminal or ends a line: such bytes become \xNN. */
+/* Makes the text safe for one line of a terminal: control and invalid bytes become \xNN. */
 char *text_printable(const char *text);
 
-/* A line of JSON, with the characters that steer a terminal as \uXXXX. NULL if it has none. */
+/* Escapes a JSON line's terminal control characters as \uXXXX. Gives NULL if it has none. */
 char *text_escaped_json(const char *line);
 
 /* `text` needs room for 2 * size + 1 characters. */
 void hex_encode(const void *bytes, size_t size, char *text);
 
-/* The number of bytes, or -EINVAL. */
+/* Gives the number of bytes decoded, or -EINVAL if the text is no hexadecimal or does not fit. */
 int hex_decode(const char *text, void *bytes, size_t room);
 
-/* 1234567 as "1,234,567". Use it as GROUPED(n) within one statement. */
+/* Formats 1234567 as "1,234,567". Use the result of GROUPED(n) within one statement. */
 #define GROUPED_SIZE 27
 #define GROUPED(number) text_grouped(number, (char[GROUPED_SIZE]){ 0 })
 const char *text_grouped(uint64_t number, char buffer[GROUPED_SIZE]);
 
-/* Adds `more`, and frees it. The text may start as NULL, and then gets no separator. */
+/* Appends the separator and `more`, and frees `more`. A text that is NULL gets no separator. */
 void text_extend(char **text, const char *separator, char *more);

@@ -7,26 +7,35 @@
 
 #define CONTEXT_BITS 3
 
-/* A reference is a position in its list plus one, or 0 for none. */
+/* In a blob, a reference to a row is its position in its list plus one, or 0 for none. */
 
-/* mapping; address less the mapping's start; flags and context */
+/* A place's columns: its mapping, its address less the mapping's start, its flags and context. */
 static const enum grid_base place_layout[] = { BASE_ABOVE, BASE_ABOVE, BASE_NONE, 0 };
 
-/* outer chain; place */
+/* A chain's columns: its outer chain, and its place. */
 static const enum grid_base chain_layout[] = { BASE_ABOVE, BASE_ABOVE, 0 };
 
-/* chain; flags; samples; branches; mispredicted; predicted; cycles */
-static const enum grid_base stack_layout[] = { BASE_ABOVE, BASE_NONE, BASE_NONE, BASE_NONE,
-					       BASE_NONE,  BASE_NONE, BASE_NONE, 0 };
+_Static_assert(MAX_RECORD_FIELDS <= GRID_MAX_COLUMNS, "a grid has a column for each field");
 
-/* from; to; next from; callers; the range's callers; traits; count; cycles; the range's cycles */
-static const enum grid_base step_layout[] = { BASE_ABOVE, BASE_LEFT, BASE_LEFT, BASE_ABOVE,
-					      BASE_LEFT,  BASE_NONE, BASE_NONE, BASE_NONE,
-					      BASE_NONE,  0 };
+/*
+ * A record's columns are its fields. A reference is stored as its difference from the field before
+ * it, if that refers to the same list, and otherwise from the same field of the row before.
+ */
+static inline void record_columns(const struct record_layout *layout,
+				  enum grid_base columns[GRID_MAX_COLUMNS + 1])
+{
+	size_t count = layout->key_count + layout->value_count;
 
-/* place; number; samples; min; max; bits ever set; bits always set */
-static const enum grid_base register_layout[] = { BASE_ABOVE, BASE_NONE, BASE_NONE, BASE_NONE,
-						  BASE_NONE,  BASE_NONE, BASE_NONE, 0 };
+	for (size_t i = 0; i < count; i++) {
+		if (i >= layout->key_count || layout->key[i].target == TARGET_NOTHING)
+			columns[i] = BASE_NONE;
+		else if (i && layout->key[i].target == layout->key[i - 1].target)
+			columns[i] = BASE_LEFT;
+		else
+			columns[i] = BASE_ABOVE;
+	}
+	columns[count] = 0;
+}
 
 static inline uint64_t place_base(const struct process *process, uint32_t mapping)
 {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * One process's counts in one window, as bytes. They are a blob, and not rows, because a row costs
+ * Encodes one process's counts in one window. They are stored as a blob because SQL rows would cost
  * several times the space and time, and nothing ever reads less than a whole process.
  */
 #pragma once

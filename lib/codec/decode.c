@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Reads a process's blob of counts, which may hold anything. */
+/* Reads a process's blob of counts. The blob is not trusted, so every reference is checked. */
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -8,16 +8,17 @@
 
 #define UNPACKED_LIMIT GIB
 
-/* The process's numbers for the rows that have been read so far. */
+/* For each row of a list that has been read so far, the row number that it got in the process. */
 struct numbers {
 	uint32_t *items;
 	size_t count;
 };
 
 struct decoder {
-	struct cursor in; /* its `overrun` stands for any damage */
+	struct cursor in; /* its `overrun` flag is set for any kind of damage */
 	struct process *process;
 	struct numbers mappings, places, chains;
+	enum profile_records kind; /* of the list that is being read */
 };
 
 static void reject(struct decoder *decoder)
@@ -31,18 +32,6 @@ static uint32_t optional_row(struct decoder *decoder, const struct numbers *numb
 	if (reference > numbers->count)
 		reject(decoder);
 	return reference && reference <= numbers->count ? numbers->items[reference - 1] : NO_ROW;
-}
-
-static uint32_t place_row(struct decoder *decoder, uint64_t reference)
-{
-	if (!reference)
-		reject(decoder);
-	return optional_row(decoder, &decoder->places, reference);
-}
-
-static uint32_t chain_row(struct decoder *decoder, uint64_t reference)
-{
-	return optional_row(decoder, &decoder->chains, reference);
 }
 
 static void decode_place(struct decoder *decoder, const uint64_t *row)
@@ -67,63 +56,36 @@ static void decode_place(struct decoder *decoder, const uint64_t *row)
 
 static void decode_chain(struct decoder *decoder, const uint64_t *row)
 {
-	struct chain_key link = { place_row(decoder, row[1]), chain_row(decoder, row[0]) };
+	struct chain_key link = { .place = optional_row(decoder, &decoder->places, row[1]),
+				  .outer = optional_row(decoder, &decoder->chains, row[0]) };
 
+	if (link.place == NO_ROW)
+		reject(decoder);
 	if (!decoder->in.overrun)
 		*APPEND(decoder->chains.items, decoder->chains.count) =
 			dict_add(&decoder->process->chains, &link);
 }
 
-static void decode_stack(struct decoder *decoder, const uint64_t *row)
+static void decode_record(struct decoder *decoder, const uint64_t *row)
 {
-	struct stack stack = {
-		.key = { .frames = chain_row(decoder, row[0]), .flags = row[1] },
-		.samples = row[2],
-		.branches = row[3],
-		.mispredicted = row[4],
-		.predicted = row[5],
-		.cycles = row[6],
-	};
+	const struct record_layout *layout = &record_layouts[decoder->kind];
+	uint32_t key[MAX_KEY_FIELDS];
 
-	if (!decoder->in.overrun)
-		process_add_stack(decoder->process, &stack);
-}
-
-static void decode_step(struct decoder *decoder, const uint64_t *row)
-{
-	struct step step = {
-		.key = { .from = place_row(decoder, row[0]),
-			 .to = place_row(decoder, row[1]),
-			 .next_from = optional_row(decoder, &decoder->places, row[2]),
-			 .callers = chain_row(decoder, row[3]),
-			 .range_callers = chain_row(decoder, row[4]),
-			 .traits = row[5] },
-		.count = row[6],
-		.cycles = row[7],
-		.range_cycles = row[8],
-	};
-
-	if (TRAIT_BUCKET(step.key.traits) >= BUCKET_COUNT)
+	for (size_t i = 0; i < layout->key_count; i++) {
+		if (layout->key[i].target == TARGET_PLACE)
+			key[i] = optional_row(decoder, &decoder->places, row[i]);
+		else if (layout->key[i].target == TARGET_CHAIN)
+			key[i] = optional_row(decoder, &decoder->chains, row[i]);
+		else
+			key[i] = row[i];
+		if (!row[i] && layout->key[i].required)
+			reject(decoder);
+	}
+	if (layout->is_valid && !layout->is_valid(key))
 		reject(decoder);
 	if (!decoder->in.overrun)
-		process_add_step(decoder->process, &step);
-}
-
-static void decode_register(struct decoder *decoder, const uint64_t *row)
-{
-	struct register_values values = {
-		.key = { .place = place_row(decoder, row[0]), .number = row[1] },
-		.summary = { .samples = row[2],
-			     .min = row[3],
-			     .max = row[4],
-			     .ever_set = row[5],
-			     .always_set = row[6] },
-	};
-
-	if (values.key.number >= REGISTER_COUNT)
-		reject(decoder);
-	if (!decoder->in.overrun)
-		process_add_register(decoder->process, &values);
+		process_add_record(decoder->process, decoder->kind, key, row + layout->key_count,
+				   1);
 }
 
 static void decode_list(struct decoder *decoder, const enum grid_base *layout,
@@ -179,9 +141,12 @@ bool counts_decode(struct cursor packed, struct process *process, mapping_finder
 	decode_head(&decoder, find, context);
 	decode_list(&decoder, place_layout, decode_place);
 	decode_list(&decoder, chain_layout, decode_chain);
-	decode_list(&decoder, stack_layout, decode_stack);
-	decode_list(&decoder, step_layout, decode_step);
-	decode_list(&decoder, register_layout, decode_register);
+	for (; decoder.kind < PROFILE_RECORD_KINDS; decoder.kind++) {
+		enum grid_base columns[GRID_MAX_COLUMNS + 1];
+
+		record_columns(&record_layouts[decoder.kind], columns);
+		decode_list(&decoder, columns, decode_record);
+	}
 
 	free(decoder.mappings.items);
 	free(decoder.places.items);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Writes a process's blob of counts. Its lists are sorted, so what they refer to is renumbered. */
+/* Writes a process's blob of counts. Its lists are sorted, so references have to be renumbered. */
 #include <zstd.h>
 
 #include "lib/codec/blob.h"
@@ -7,17 +7,17 @@
 
 #define COMPRESSION_LEVEL 3
 
-/* A block of zstd has codes of its own, which pay off from about this size. */
+/* Each zstd block has its own entropy tables, which pay off from about this many bytes. */
 #define SMALLEST_BLOCK 256
 
 struct encoder {
 	const struct process *process;
-	uint32_t *places; /* the reference to each in the blob, as is the next */
+	uint32_t *places; /* for each place and chain of the process, its reference in the blob */
 	uint32_t *chains;
 	struct grid_output out;
 };
 
-/* What is sorted to find a place's or a chain's position. */
+/* A place or a chain, with the key by which its list in the blob is sorted. */
 struct position {
 	uint64_t key[3];
 	uint32_t row;
@@ -58,7 +58,7 @@ static void encode_places(struct encoder *encoder)
 	grid_write(&grid, &encoder->out);
 }
 
-/* Sorts the chains of one depth, whose outer parts have their references by now. */
+/* Sorts the chains of one depth. Their outer chains must already have their references. */
 static void encode_level(struct encoder *encoder, struct position *order, uint32_t first,
 			 uint32_t end, struct grid *grid)
 {
@@ -75,7 +75,7 @@ static void encode_level(struct encoder *encoder, struct position *order, uint32
 	}
 }
 
-/* A chain's outer part has a lower row, and so has its depth first. */
+/* Chains are sorted by depth first. An outer chain has a lower row, so its depth is known. */
 static void encode_chains(struct encoder *encoder)
 {
 	const struct process *process = encoder->process;
@@ -97,64 +97,30 @@ static void encode_chains(struct encoder *encoder)
 	grid_write(&grid, &encoder->out);
 }
 
-static void fill_stack(const struct encoder *encoder, const void *item, uint64_t *row)
+static void encode_records(struct encoder *encoder, enum profile_records kind)
 {
-	const struct stack *stack = item;
-	const uint64_t cells[] = {
-		reference(encoder->chains, stack->key.frames),
-		stack->key.flags,
-		stack->samples,
-		stack->branches,
-		stack->mispredicted,
-		stack->predicted,
-		stack->cycles,
+	const struct record_layout *layout = &record_layouts[kind];
+	const struct dict *records = &encoder->process->records[kind];
+	const uint32_t *lists[TARGET_COUNT] = {
+		[TARGET_PLACE] = encoder->places, [TARGET_CHAIN] = encoder->chains
 	};
+	enum grid_base columns[GRID_MAX_COLUMNS + 1];
+	AUTO_GRID struct grid grid = { 0 };
 
-	memcpy(row, cells, sizeof(cells));
-}
+	record_columns(layout, columns);
+	grid = grid_new(columns, records->count);
+	for (uint32_t row = 0; row < records->count; row++) {
+		const uint32_t *record = dict_row(records, row);
+		uint64_t *cells = grid_row(&grid, row);
 
-static void fill_step(const struct encoder *encoder, const void *item, uint64_t *row)
-{
-	const struct step *step = item;
-	const uint64_t cells[] = {
-		reference(encoder->places, step->key.from),
-		reference(encoder->places, step->key.to),
-		reference(encoder->places, step->key.next_from),
-		reference(encoder->chains, step->key.callers),
-		reference(encoder->chains, step->key.range_callers),
-		step->key.traits,
-		step->count,
-		step->cycles,
-		step->range_cycles,
-	};
+		for (size_t i = 0; i < layout->key_count; i++) {
+			const uint32_t *references = lists[layout->key[i].target];
 
-	memcpy(row, cells, sizeof(cells));
-}
-
-static void fill_register(const struct encoder *encoder, const void *item, uint64_t *row)
-{
-	const struct register_values *values = item;
-	const uint64_t cells[] = {
-		reference(encoder->places, values->key.place),
-		values->key.number,
-		values->summary.samples,
-		values->summary.min,
-		values->summary.max,
-		values->summary.ever_set,
-		values->summary.always_set,
-	};
-
-	memcpy(row, cells, sizeof(cells));
-}
-
-static void encode_list(struct encoder *encoder, const struct dict *items,
-			const enum grid_base *layout,
-			void (*fill)(const struct encoder *, const void *, uint64_t *))
-{
-	AUTO_GRID struct grid grid = grid_new(layout, items->count);
-
-	for (uint32_t i = 0; i < items->count; i++)
-		fill(encoder, dict_row(items, i), grid_row(&grid, i));
+			cells[i] = references ? reference(references, record[i]) : record[i];
+		}
+		memcpy(cells + layout->key_count, record_values(records, record),
+		       layout->value_count * sizeof(*cells));
+	}
 	grid_sort(&grid);
 	grid_write(&grid, &encoder->out);
 }
@@ -169,14 +135,14 @@ static void pack_block(ZSTD_CCtx *packer, ZSTD_inBuffer in, ZSTD_EndDirective en
 	do {
 		ZSTD_outBuffer packed = { buffer_reserve(out, room), room, 0 };
 
-		/* Only a want of memory can make it fail. */
+		/* Compression can fail only for lack of memory. */
 		unwritten = ZSTD_compressStream2(packer, &packed, &in, ending);
 		must(ZSTD_isError(unwritten) ? NULL : out);
 		buffer_commit(out, packed.pos);
 	} while (unwritten);
 }
 
-/* With a checksum, since SQLite does not notice damage within a blob. */
+/* Compresses the blob and adds a checksum, since SQLite does not notice damage within a blob. */
 static void pack(const struct grid_output *plain, struct buffer *out)
 {
 	CLEANUP(ZSTD_freeCCtx) ZSTD_CCtx *packer = must(ZSTD_createCCtx());
@@ -201,7 +167,7 @@ void counts_encode(const struct process *process, const uint64_t *mapping_ids, s
 {
 	AUTO_FREE uint32_t *places = allocate(process->places.count, sizeof(*places));
 	AUTO_FREE uint32_t *chains = allocate(process->chains.count, sizeof(*chains));
-	struct encoder encoder = { process, places, chains };
+	struct encoder encoder = { .process = process, .places = places, .chains = chains };
 	struct buffer *plain = &encoder.out.bytes;
 
 	put_number(plain, COUNTER_COUNT);
@@ -213,9 +179,8 @@ void counts_encode(const struct process *process, const uint64_t *mapping_ids, s
 
 	encode_places(&encoder);
 	encode_chains(&encoder);
-	encode_list(&encoder, &process->stacks, stack_layout, fill_stack);
-	encode_list(&encoder, &process->steps, step_layout, fill_step);
-	encode_list(&encoder, &process->registers, register_layout, fill_register);
+	for (enum profile_records kind = 0; kind < PROFILE_RECORD_KINDS; kind++)
+		encode_records(&encoder, kind);
 	pack(&encoder.out, out);
 	buffer_clear(plain);
 	free(encoder.out.ends);

@@ -1,18 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/codec/grid.h"
 
-static size_t width_of(const enum grid_base *layout)
-{
-	size_t width = 0;
-
-	while (layout[width])
-		width++;
-	return width;
-}
-
 struct grid grid_new(const enum grid_base *layout, size_t rows)
 {
-	return (struct grid){ layout, allocate(rows, width_of(layout) * sizeof(uint64_t)), rows };
+	struct grid grid = { .layout = layout, .rows = rows };
+
+	while (layout[grid.width])
+		grid.width++;
+	grid.cells = allocate(rows, grid.width * sizeof(uint64_t));
+	return grid;
 }
 
 void grid_clear(struct grid *grid)
@@ -22,7 +18,7 @@ void grid_clear(struct grid *grid)
 
 uint64_t *grid_row(const struct grid *grid, size_t row)
 {
-	return &grid->cells[row * width_of(grid->layout)];
+	return &grid->cells[row * grid->width];
 }
 
 static int row_order(const void *left, const void *right, void *width)
@@ -37,13 +33,12 @@ static int row_order(const void *left, const void *right, void *width)
 
 void grid_sort(struct grid *grid)
 {
-	size_t width = width_of(grid->layout);
-
 	if (grid->rows)
-		qsort_r(grid->cells, grid->rows, width * sizeof(uint64_t), row_order, &width);
+		qsort_r(grid->cells, grid->rows, grid->width * sizeof(uint64_t), row_order,
+			&grid->width);
 }
 
-/* 0, -1, 1, -2, ... become 0, 1, 2, 3, ... */
+/* Zigzag encoding keeps small differences short: 0, -1, 1, -2, ... become 0, 1, 2, 3, ... */
 static uint64_t fold_sign(uint64_t difference)
 {
 	return difference << 1 ^ (0 - (difference >> 63));
@@ -56,12 +51,11 @@ static uint64_t unfold_sign(uint64_t number)
 
 static void put_column(const struct grid *grid, size_t column, struct buffer *out)
 {
-	size_t width = width_of(grid->layout);
 	enum grid_base base = grid->layout[column];
 	uint64_t above = 0;
 
 	for (size_t row = 0; row < grid->rows; row++) {
-		const uint64_t *cell = &grid->cells[row * width + column];
+		const uint64_t *cell = &grid->cells[row * grid->width + column];
 
 		if (base == BASE_NONE)
 			put_number(out, *cell);

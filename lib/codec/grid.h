@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A list of rows of numbers, stored a column at a time. A column of sorted rows, each number
- * given as its difference from a like one, compresses to half of what the rows would.
+ * A table of numbers that is stored a column at a time. When the rows are sorted, and each number
+ * is stored as its difference from a similar one, it compresses to half the size of plain rows.
  */
 #pragma once
 
@@ -9,21 +9,21 @@
 
 #define GRID_MAX_COLUMNS 9
 
-/* What a column's numbers are the differences from. */
+/* What is subtracted from each number of a column before it is stored. */
 enum grid_base {
 	BASE_NONE = 1,
 	BASE_ABOVE, /* the same column of the row before */
 	BASE_LEFT,  /* the column before, in the same row */
 };
 
-/* A layout is a list of those, ended by 0. */
+/* `layout` has one base for each column, and ends with 0. */
 struct grid {
 	const enum grid_base *layout;
 	uint64_t *cells;
-	size_t rows;
+	size_t rows, width;
 };
 
-/* A grid of zeros, to clear. */
+/* Makes a grid of zeros, which the caller clears. The layout must outlive it. */
 struct grid grid_new(const enum grid_base *layout, size_t rows);
 void grid_clear(struct grid *grid);
 #define AUTO_GRID __attribute__((cleanup(grid_clear)))
@@ -33,7 +33,7 @@ uint64_t *grid_row(const struct grid *grid, size_t row);
 /* Orders the rows by their first column, then their second, and so on. */
 void grid_sort(struct grid *grid);
 
-/* Where the columns end in `bytes`, so that a compressor can take each on its own. */
+/* Written grids, with the offset where each column ends, so that each can be compressed alone. */
 struct grid_output {
 	struct buffer bytes;
 	size_t *ends;
@@ -51,8 +51,8 @@ struct grid_reader {
 
 struct grid_reader grid_open(const enum grid_base *layout, struct cursor *in);
 
-/* Fills `row`. Gives false at the end, or at damage. */
+/* Reads the next row into reader->row. Gives false at the end, and if the data is damaged. */
 bool grid_next(struct grid_reader *reader);
 
-/* Whether all rows have been read, and were all that the columns held. */
+/* Whether all rows have been read, and no column has bytes left over. */
 bool grid_was_whole(const struct grid_reader *reader);

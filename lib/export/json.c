@@ -31,8 +31,12 @@ static int write_item(json *item, size_t places, void *context)
 static void write_process(FILE *out, const struct profile *profile, const struct process *process)
 {
 	write_unclosed(out, json_of_process(process));
-	for (enum list list = 0; list < LIST_COUNT && process_has_list(process, list); list++) {
-		fprintf(out, ",\n \"%s\":[", list_names[list]);
+	for (enum list list = 0; list < LIST_COUNT; list++) {
+		const char *name = json_list_name(process, list);
+
+		if (!name)
+			continue;
+		fprintf(out, ",\n \"%s\":[", name);
 		json_visit_list(profile, process, list, write_item, &(struct writer){ out, true });
 		fputc(']', out);
 	}

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A process's edges, ranges and stacks as JSON objects. */
+/* A process's lists in JSON. Each list is one function here, and one row of the table `lists`. */
 #include "lib/json/objects.h"
 
 struct lister {
 	const struct profile *profile;
 	const struct process *process;
-	json **made; /* by place: each is made once, and then shared */
+	json **made; /* each place's object, which is made once and then shared */
 	size_t places;
 	item_visitor *visit;
 	void *context;
@@ -125,9 +125,9 @@ static int list_view(struct lister *lister, const struct view_kind *kind)
 {
 	AUTO_DICT struct dict flat = kind->view(lister->process, VIEW_FLAT);
 	AUTO_DICT struct dict by_caller = kind->view(lister->process, VIEW_BY_CALLER);
-	int r = 0;
+	int r;
 
-	for (uint32_t i = 0; i < flat.count && r >= 0; i++) {
+	for (uint32_t i = 0; i < flat.count; i++) {
 		const struct view_key *row = dict_row(&flat, i);
 		json *item = json_new();
 
@@ -137,8 +137,10 @@ static int list_view(struct lister *lister, const struct view_kind *kind)
 		if (lister->profile->window.sampling_config.callers)
 			json_set(item, "by_caller", callers_of(lister, kind, &by_caller, row));
 		r = hand_over(lister, item);
+		if (r < 0)
+			return r;
 	}
-	return r;
+	return 0;
 }
 
 static int stack_order(const void *left, const void *right)
@@ -176,15 +178,18 @@ static int list_stacks(struct lister *lister)
 {
 	const struct dict *stacks = &lister->process->stacks;
 	AUTO_FREE struct stack *sorted = allocate(stacks->count, sizeof(*sorted));
-	int r = 0;
 
 	FOR_EACH(const struct stack, stack, stacks)
 		sorted[dict_number(stacks, stack)] = *stack;
 	sort_array(sorted, stacks->count, sizeof(*sorted), stack_order);
 
-	for (uint32_t i = 0; i < stacks->count && r >= 0; i++)
-		r = hand_over(lister, json_of_stack(lister, &sorted[i]));
-	return r;
+	for (uint32_t i = 0; i < stacks->count; i++) {
+		int r = hand_over(lister, json_of_stack(lister, &sorted[i]));
+
+		if (r < 0)
+			return r;
+	}
+	return 0;
 }
 
 static json *json_of_register(const struct register_summary *summary)
@@ -199,14 +204,13 @@ static json *json_of_register(const struct register_summary *summary)
 	return object;
 }
 
-/* One item for each sampled instruction that has any. */
+/* Makes one item for each sampled instruction that has the value of any register. */
 static int list_registers(struct lister *lister)
 {
 	const struct process *process = lister->process;
-	int r = 0;
+	int r;
 
-	for (uint32_t at = 0; process->registers.count && at < process->places.count && r >= 0;
-	     at++) {
+	for (uint32_t at = 0; process->registers.count && at < process->places.count; at++) {
 		json *item = NULL;
 
 		for (uint32_t number = 0; number < REGISTER_COUNT; number++) {
@@ -220,33 +224,56 @@ static int list_registers(struct lister *lister)
 					 json_of_register(&values->summary));
 		}
 		r = item ? hand_over(lister, item) : 0;
+		if (r < 0)
+			return r;
 	}
-	return r;
+	return 0;
+}
+
+static int list_edges(struct lister *lister)
+{
+	return list_view(lister,
+			 &(struct view_kind){ process_edges, "from", "to", add_edge_counts });
+}
+
+static int list_ranges(struct lister *lister)
+{
+	return list_view(lister,
+			 &(struct view_kind){ process_ranges, "start", "end", add_range_counts });
+}
+
+static const struct {
+	const char *name;
+	int (*visit_items)(struct lister *lister);
+	enum profile_records source;
+	bool optional; /* a process that has no such records gets no list, and not an empty one */
+} lists[LIST_COUNT] = {
+	[LIST_EDGES] = { "edges", list_edges, PROFILE_STEPS },
+	[LIST_RANGES] = { "ranges", list_ranges, PROFILE_STEPS },
+	[LIST_STACKS] = { "stacks", list_stacks, PROFILE_STACKS },
+	[LIST_REGISTERS] = { "registers", list_registers, PROFILE_REGISTERS, .optional = true },
+};
+
+const char *json_list_name(const struct process *process, enum list list)
+{
+	if (lists[list].optional && !process->records[lists[list].source].count)
+		return NULL;
+	return lists[list].name;
 }
 
 int json_visit_list(const struct profile *profile, const struct process *process, enum list list,
 		    item_visitor *visit, void *context)
 {
-	static const struct view_kind kinds[] = {
-		[LIST_EDGES] = { process_edges, "from", "to", add_edge_counts },
-		[LIST_RANGES] = { process_ranges, "start", "end", add_range_counts },
-	};
 	AUTO_FREE json **made = allocate(process->places.count, sizeof(json *));
-	struct lister lister = { profile,
-				 process,
-				 made,
-				 0,
-				 visit,
-				 context,
-				 sampling_config_counters(&profile->window.sampling_config) };
-	int r;
-
-	if (list == LIST_STACKS)
-		r = list_stacks(&lister);
-	else if (list == LIST_REGISTERS)
-		r = list_registers(&lister);
-	else
-		r = list_view(&lister, &kinds[list]);
+	struct lister lister = {
+		.profile = profile,
+		.process = process,
+		.made = made,
+		.visit = visit,
+		.context = context,
+		.counters = sampling_config_counters(&profile->window.sampling_config),
+	};
+	int r = lists[list].visit_items(&lister);
 
 	for (uint32_t i = 0; i < process->places.count; i++)
 		json_object_put(made[i]);

@@ -3,8 +3,6 @@
 
 #include "lib/analysis/names.h"
 
-const char *const list_names[LIST_COUNT] = { "edges", "ranges", "stacks", "registers" };
-
 json *json_of_place(const struct location *location)
 {
 	json *object = json_new();

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A profile's parts as JSON objects, which the export and the socket share. See docs/json.md. */
+/* A profile's parts as JSON objects, for both the export and the socket. See docs/json.md. */
 #pragma once
 
 #include "lib/base/json.h"
@@ -20,10 +20,11 @@ void json_add_traces(json *object, const struct traces *traces);
 void json_add_contexts(json *object, const struct context_counts *counts);
 void json_add_sampling_config(json *object, const struct window *window);
 
-/* The top-level object, without its processes; a process, without its lists. */
+/* These make the top-level object without its processes, and a process without its lists. */
 json *json_of_selection(const struct selection *selection);
 json *json_of_process(const struct process *process);
 
+/* A process's lists, in the order of output. Each has a row in the table in lists.c. */
 enum list {
 	LIST_EDGES,
 	LIST_RANGES,
@@ -32,19 +33,15 @@ enum list {
 	LIST_COUNT,
 };
 
-extern const char *const list_names[LIST_COUNT];
+/* Gives the key under which the process has this list, or NULL if the list is to be left out. */
+const char *json_list_name(const struct process *process, enum list list);
 
-static inline bool process_has_list(const struct process *process, enum list list)
-{
-	return list != LIST_REGISTERS || process->registers.count;
-}
-
-/* Takes over the item. `places` is the number in it, as a measure of its size. */
+/* A visitor owns the item that it is given. `places` counts the places in it, to tell its size. */
 typedef int item_visitor(json *item, size_t places, void *context);
 
-/* Makes one item at a time, the most frequent first: a whole list can be very large. */
+/* Visits a list one item at a time, the most frequent first, as a whole list can be very large. */
 int json_visit_list(const struct profile *profile, const struct process *process, enum list list,
 		    item_visitor *visit, void *context);
 
-/* The processes, those with the most samples first, to free. */
+/* Gives the profile's processes, those with the most samples first. The caller frees the array. */
 const struct process **processes_by_samples(const struct profile *profile);

@@ -26,7 +26,7 @@ struct reader {
 	char *error;
 };
 
-/* Takes over the message. Gives what inih takes for a failure. */
+/* Keeps the message, which it now owns, and gives 0, which inih takes for a failure. */
 static int refuse(struct reader *reader, char *message)
 {
 	reader->error = message;
@@ -38,7 +38,7 @@ static bool is_comment_or_end(const char *text)
 	return strchr("#;", text[strspn(text, BLANKS)]) != NULL;
 }
 
-/* Text that was copied from a web page has them for blanks. Within quotes they stay. */
+/* Text copied from a web page may have no-break spaces for blanks. Those within quotes stay. */
 static void replace_no_break_spaces(char *line)
 {
 	const char *quoted = line + strcspn(line, "\"'");
@@ -79,7 +79,7 @@ static char *next_line(char *line, int room, void *context)
 	return line;
 }
 
-/* To free: in lower case, with no blanks around it, and with - for _. */
+/* Gives a copy of the name in lower case, with no blanks around it, and with - for _. */
 static char *plain_name(const char *name)
 {
 	char *plain = xstrdup(name + strspn(name, BLANKS));
@@ -92,7 +92,7 @@ static char *plain_name(const char *name)
 	return plain;
 }
 
-/* To free: without quotes, or a comment after it. NULL if its quotes are curly or unpaired. */
+/* Gives a copy without quotes or a trailing comment, or NULL if quotes are curly or unpaired. */
 static char *plain_value(const char *value)
 {
 	size_t length = 0;
@@ -182,7 +182,7 @@ int ini_file_read(const char *path, const struct option_group *groups)
 	if (r < 0)
 		return r;
 
-	/* Any line fits. inih's comments after a value are off, as they would cut a quoted one. */
+	/* Let any line fit. inih's trailing comments are off, as they would cut a quoted value. */
 	ini_use_stack = false;
 	ini_initial_alloc = ini_max_line = (int)text.size + 1;
 	ini_allow_inline_comments = false;

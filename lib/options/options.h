@@ -9,7 +9,7 @@
 enum option_type {
 	OPTION_FLAG,     /* bool */
 	OPTION_TEXT,     /* char[OPTION_TEXT_SIZE], so that settings can be copied and compared */
-	OPTION_NUMBER,   /* uint64_t, as are the next three */
+	OPTION_NUMBER,   /* uint64_t, as are a duration, a size and a time */
 	OPTION_DURATION, /* nanoseconds */
 	OPTION_SIZE,
 	OPTION_TIME,
@@ -20,7 +20,7 @@ enum option_type {
 /* A table ends with a row that has no name. */
 struct option_spec {
 	const char *name;
-	const char *value; /* how the help calls it */
+	const char *value; /* the value's name in the help */
 	const char *help;
 	enum option_type type;
 	size_t offset;       /* of its field in the settings */
@@ -30,10 +30,10 @@ struct option_spec {
 	int (*parse)(const char *text, void *field);
 	char letter;
 
-	/* Where a misread span or size would delete data: the unit to suggest for a bare number. */
+	/* If set, a bare number is refused and this unit suggested: a misreading loses data. */
 	const char *needs_unit;
 
-	bool once; /* a list, of which a second on the command line would replace the first */
+	bool once; /* refuse a second use, which would silently replace the first list */
 
 	/* The words that `parse` takes, for the shells to complete; NULL after the last. */
 	const char *(*name_choice)(size_t index);
@@ -54,7 +54,7 @@ struct usage {
 	bool runs_command; /* the first operand ends the options */
 	bool reads_files;  /* the operands name files */
 
-	/* If set, it hears of each option as it was typed; `text` is NULL for a flag. */
+	/* An optional callback for each option as it was typed. `text` is NULL for a flag. */
 	void (*given)(const struct option_spec *spec, const char *text, void *context);
 	void *context;
 };
@@ -74,7 +74,7 @@ void options_reset(const struct option_group *groups); /* to the initial values 
 int options_parse(const struct usage *usage, const struct option_group *groups, int argc,
 		  char **argv);
 
-/* The same, for a command that takes no operand. */
+/* Parses as options_parse does, for a command that takes no operand. */
 void options_parse_all(const struct usage *usage, const struct option_group *groups, int argc,
 		       char **argv);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A file that code ran from, and what is known about its inside. */
+/* A file that code ran from, with its segments, its sampled symbols and their source lines. */
 #pragma once
 
 #include "lib/base/dict.h"
@@ -10,9 +10,9 @@
 #define KERNEL_PATH "[kernel.kallsyms]"
 #define VDSO_PATH "[vdso]"
 #define JIT_PATH "[jit]"    /* one process's generated code; its offsets are addresses */
-#define BPF_PREFIX "[bpf]/" /* and the name of one function, which holds the program's tag */
+#define BPF_PREFIX "[bpf]/" /* followed by a function's name, with its program's tag */
 
-/* An executable PT_LOAD. */
+/* An executable segment of an ELF file, as its PT_LOAD header describes it. */
 struct segment {
 	uint64_t offset;
 	uint64_t address;
@@ -38,7 +38,7 @@ struct position_frame {
 
 /* The line of an instruction, and then the calls that it was inlined at, from the innermost. */
 struct position {
-	uint64_t key; /* the offset */
+	uint64_t key; /* the instruction's offset in the file */
 	struct position_frame *frames;
 	size_t count;
 };
@@ -49,25 +49,24 @@ struct mapping_process {
 	uint64_t start;
 	uint64_t end;
 	uint64_t since;  /* on the monotonic clock */
-	uint32_t parent; /* likely to have the same root, and to last longer */
+	uint32_t parent; /* it is likely to have the same root directory, and to live longer */
 	uint32_t uid;
 	uint32_t gid;
 };
 
-/* How to find the file. It lasts from the drain until the file has been read, and is not stored. */
+/* How to find a binary's file. It is kept from the drain until the file is read, and not stored. */
 struct origin {
 	uint64_t device;
 	uint64_t inode;
 	uint64_t generation;
 	struct mapping_process earliest;
 	struct mapping_process latest;
-	bool copied; /* the witness's range is anonymous, and only thought to hold the file's code
-		      */
-	uint64_t offset; /* of that code in the file */
+	bool copied;     /* the processes map anonymous memory that is thought to copy the file */
+	uint64_t offset; /* where the copied code lies in the file */
 };
 
 struct binary {
-	struct digest key; /* of the next three, and of the origin's inode */
+	struct digest key; /* of the path, the build id, the fingerprint and the origin's inode */
 	char *path;
 	char build_id[BUILD_ID_TEXT_SIZE]; /* hex; empty if unknown */
 	uint64_t fingerprint;              /* of its code; 0 if the file was not seen */
@@ -84,21 +83,21 @@ uint32_t binaries_add(struct dict *binaries, const struct binary *identity);
 
 void binary_clear(struct binary *binary);
 
-/* Adding a segment or symbol that is already there changes nothing, but to give it a name. */
+/* Adding a segment or symbol twice changes nothing, except that a nameless symbol gets the name. */
 void binary_add_segment(struct binary *binary, const struct segment *segment);
 void binary_add_symbol(struct binary *binary, uint64_t offset, uint64_t size, const char *name);
 
 const struct symbol *binary_symbol_at(const struct binary *binary, uint64_t offset);
 
-/* NULL unless it has been resolved. */
+/* Gives the source position of the instruction at this offset, or NULL if it was not resolved. */
 const struct position *binary_position_at(const struct binary *binary, uint64_t offset);
 
-/* Between offsets and the addresses that the file itself uses. False outside its code. */
+/* These convert between file offsets and the file's own addresses. They fail outside its code. */
 bool binary_address_of(const struct binary *binary, uint64_t offset, uint64_t *address);
 bool binary_offset_of(const struct binary *binary, uint64_t address, uint64_t *offset);
 
 /* Whether a file's build id is the one that perf recorded, which may have been cut short. */
 bool build_id_completes(const char *build_id, const char *recorded);
 
-/* Whether the text, which may be cut short, names this build id. */
+/* Whether `text` is this build id or the start of it, in any letter case. */
 bool build_id_matches(const char *build_id, const char *text);

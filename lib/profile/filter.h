@@ -11,7 +11,7 @@ struct viewer {
 	char boot_id[BOOT_ID_SIZE];
 };
 
-/* As a filter's `capture`: the continuous source and all captures. */
+/* A filter whose `capture` has this value takes the continuous source and all captures. */
 #define ANY_CAPTURE UINT64_MAX
 
 /* A zeroed filter takes everything. */
@@ -27,8 +27,8 @@ struct filter {
 	char build_id[OPTION_TEXT_SIZE];
 	uint64_t since; /* nanoseconds since 1970 */
 	uint64_t until;
-	uint64_t capture; /* 0: what was not a temporary capture */
-	int mode;         /* an enum mode plus one */
+	uint64_t capture; /* a capture's number, ANY_CAPTURE, or 0 for the continuous source */
+	int mode;         /* an enum mode plus one; 0 takes every mode */
 	const struct viewer *viewer;
 };
 
@@ -37,12 +37,12 @@ extern const struct option_spec filter_options[];
 /* A window counts as a whole if any part of it lies in the filter's time. */
 bool filter_takes_window(const struct filter *filter, const struct window *window);
 
-/* Judges by id, labels and owner, which are known before the counts are read. */
+/* Tests a process by its id, labels and owner, which are known before its counts are read. */
 bool filter_takes_process(const struct filter *filter, const struct process *process);
 
-/* Judges by what the process ran. */
+/* Tests whether a process ran the binary that the filter names, which needs its mappings. */
 bool filter_takes_code(const struct filter *filter, const struct profile *profile,
 		       const struct process *process);
 
-/* Whether it can leave out processes, so that counters outside any process do not apply. */
+/* Whether the filter can leave out processes. If so, the window's own counters do not apply. */
 bool filter_picks_processes(const struct filter *filter);

@@ -10,7 +10,7 @@ struct transfer {
 	bool hide_kernel;
 	bool stacks_only;
 	uint64_t weight;
-	uint32_t *binaries; /* plus one; 0 until a binary is needed */
+	uint32_t *binaries; /* each binary's new number plus one; 0 until it is needed */
 	uint32_t *places;
 	uint32_t *chains;
 	const struct symbol *last_symbol;
@@ -21,7 +21,7 @@ static uint32_t renumber(const uint32_t *numbers, uint32_t number)
 	return number == NO_ROW ? NO_ROW : numbers[number];
 }
 
-/* Only what is used comes along: a binary's name alone can tell a reader too much. */
+/* A binary is copied only if a place needs it, as even its name may be private to another user. */
 static uint32_t transfer_binary(struct transfer *transfer, uint32_t number)
 {
 	const struct binary *binary = dict_row(&transfer->profile->binaries, number);
@@ -69,49 +69,33 @@ static uint32_t transfer_place(struct transfer *transfer, uint32_t number)
 	return dict_add(&transfer->into->places, &place);
 }
 
-static void transfer_stacks(const struct transfer *transfer)
+static void transfer_records(const struct transfer *transfer, enum profile_records kind)
 {
-	FOR_EACH(const struct stack, original, &transfer->process->stacks) {
-		struct stack stack = *original;
+	const struct record_layout *layout = &record_layouts[kind];
+	const struct dict *records = &transfer->process->records[kind];
+	const uint32_t *numbers[TARGET_COUNT] = {
+		[TARGET_PLACE] = transfer->places, [TARGET_CHAIN] = transfer->chains
+	};
 
-		stack.key.frames = renumber(transfer->chains, stack.key.frames);
-		stack.samples *= transfer->weight;
-		stack.branches *= transfer->weight;
-		stack.mispredicted *= transfer->weight;
-		stack.predicted *= transfer->weight;
-		stack.cycles *= transfer->weight;
-		process_add_stack(transfer->into, &stack);
+	if ((transfer->stacks_only && kind != PROFILE_STACKS) ||
+	    (transfer->hide_kernel && layout->privileged))
+		return;
+
+	for (uint32_t row = 0; row < records->count; row++) {
+		const uint32_t *record = dict_row(records, row);
+		uint32_t key[MAX_KEY_FIELDS];
+
+		for (size_t i = 0; i < layout->key_count; i++) {
+			const uint32_t *new_numbers = numbers[layout->key[i].target];
+
+			key[i] = new_numbers ? renumber(new_numbers, record[i]) : record[i];
+		}
+		process_add_record(transfer->into, kind, key, record_values(records, record),
+				   transfer->weight);
 	}
 }
 
-static void transfer_steps_and_registers(const struct transfer *transfer)
-{
-	FOR_EACH(const struct step, original, &transfer->process->steps) {
-		struct step step = *original;
-
-		step.key.from = transfer->places[step.key.from];
-		step.key.to = transfer->places[step.key.to];
-		step.key.next_from = renumber(transfer->places, step.key.next_from);
-		step.key.callers = renumber(transfer->chains, step.key.callers);
-		step.key.range_callers = renumber(transfer->chains, step.key.range_callers);
-		step.count *= transfer->weight;
-		step.cycles *= transfer->weight;
-		step.range_cycles *= transfer->weight;
-		process_add_step(transfer->into, &step);
-	}
-
-	/* Even in a sample of user code, some of them can hold a kernel address. */
-	FOR_EACH(const struct register_values, original, &transfer->process->registers) {
-		struct register_values values = *original;
-
-		values.key.place = transfer->places[values.key.place];
-		values.summary.samples *= transfer->weight;
-		if (!transfer->hide_kernel)
-			process_add_register(transfer->into, &values);
-	}
-}
-
-/* Leaves NO_ROW for the places and chains that no stack has. */
+/* Sets the new number to NO_ROW for each place and chain that no stack uses, so it is skipped. */
 static void mark_stackless(const struct transfer *transfer)
 {
 	const struct process *process = transfer->process;
@@ -152,9 +136,8 @@ static void transfer_process(struct transfer *transfer, const struct process *pr
 		if (chains[i] != NO_ROW)
 			chains[i] = dict_add(&into->chains, &key);
 	}
-	transfer_stacks(transfer);
-	if (!transfer->stacks_only)
-		transfer_steps_and_registers(transfer);
+	for (enum profile_records kind = 0; kind < PROFILE_RECORD_KINDS; kind++)
+		transfer_records(transfer, kind);
 }
 
 static void merge(struct profile *into, const struct profile *profile, const struct filter *filter,

@@ -5,15 +5,15 @@
 #include "lib/profile/filter.h"
 
 /*
- * Adds what the filter takes of `profile`, or with no filter all of it. `into` must have the same
- * slowdown, or none: then the counts are scaled to the full rate.
+ * Adds what the filter takes of `profile`, or all of it if the filter is NULL. `into` must have
+ * either the same slowdown or none. If it has none, the counts are scaled to the full rate.
  */
 void profile_merge(struct profile *into, const struct profile *profile,
 		   const struct filter *filter);
 
-/* Adds the books and the stacks, and none of the steps and registers. */
+/* Adds a profile's counters and stacks, and none of its other records. */
 void profile_merge_stacks(struct profile *into, const struct profile *profile);
 
-/* Adds it to the profile with the same recipe. */
+/* Adds `profile` to the one in `into` that has the same sampling configuration. */
 void profiles_merge(struct profiles *into, const struct profile *profile,
 		    const struct filter *filter);

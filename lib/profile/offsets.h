@@ -4,16 +4,16 @@
 
 #include "lib/profile/profile.h"
 
-/* Ascending, with none twice. */
+/* A list of offsets in ascending order, without duplicates. */
 struct offsets {
 	uint64_t *items;
 	size_t count;
 };
 
-/* One for each of the profile's binaries, and then one more, to end the list. */
+/* Gives an array with one list for each of the profile's binaries, followed by an end marker. */
 struct offsets *profile_offsets(const struct profile *profile);
 void offsets_free(struct offsets *all);
 DEFINE_CLEANUP(struct offsets *, offsets_free);
 
-/* The file's own addresses for those that lie in its code, likewise. Free the items. */
+/* Converts the offsets that lie in the binary's code to its own addresses. Free the items. */
 struct offsets offsets_to_addresses(const struct offsets *offsets, const struct binary *binary);

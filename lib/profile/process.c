@@ -100,16 +100,21 @@ struct process *processes_put(struct dict *processes, const struct process_id *i
 {
 	struct process *process = dict_put(processes, id);
 
-	if (!process->steps.row_size) {
-		process->whole_hash = hash_whole(process);
-		process->owner = (struct owner){ OWNER_UNKNOWN, OWNER_NONE };
-		process->uid = OWNER_UNKNOWN;
-		process->mappings = DICT_OF(struct mapping);
-		process->places = DICT_OF(struct place);
-		process->chains = DICT_OF(struct chain);
-		process->stacks = DICT_OF(struct stack);
-		process->steps = DICT_OF(struct step);
-		process->registers = DICT_OF(struct register_values);
+	if (process->places.row_size)
+		return process;
+
+	process->whole_hash = hash_whole(process);
+	process->owner = (struct owner){ OWNER_UNKNOWN, OWNER_NONE };
+	process->uid = OWNER_UNKNOWN;
+	process->mappings = DICT_OF(struct mapping);
+	process->places = DICT_OF(struct place);
+	process->chains = DICT_OF(struct chain);
+	for (size_t kind = 0; kind < PROFILE_RECORD_KINDS; kind++) {
+		struct dict *records = &process->records[kind];
+
+		records->key_size = record_layouts[kind].key_count * sizeof(uint32_t);
+		records->row_size =
+			records->key_size + record_layouts[kind].value_count * sizeof(uint64_t);
 	}
 	return process;
 }
@@ -152,9 +157,8 @@ void process_clear(struct process *process)
 	dict_clear(&process->mappings);
 	dict_clear(&process->places);
 	dict_clear(&process->chains);
-	dict_clear(&process->stacks);
-	dict_clear(&process->steps);
-	dict_clear(&process->registers);
+	for (size_t kind = 0; kind < PROFILE_RECORD_KINDS; kind++)
+		dict_clear(&process->records[kind]);
 }
 
 void owner_merge(struct owner *into, struct owner seen)
@@ -167,7 +171,7 @@ void owner_merge(struct owner *into, struct owner seen)
 
 void process_describe(struct process *process, const struct process *seen)
 {
-	/* Seen only within an exec, it may have had the next program's names. */
+	/* A process that was seen only during an exec may have had the next program's names. */
 	bool settled = seen->owner.uid != OWNER_UNKNOWN;
 
 	for (size_t i = 0; i < LABEL_COUNT; i++)
@@ -177,31 +181,14 @@ void process_describe(struct process *process, const struct process *seen)
 	process->uid = seen->uid;
 }
 
-void process_add_stack(struct process *process, const struct stack *stack)
+size_t process_items(const struct process *process)
 {
-	struct stack *sum = dict_put(&process->stacks, &stack->key);
+	size_t items =
+		(size_t)process->mappings.count + process->places.count + process->chains.count;
 
-	sum->samples += stack->samples;
-	sum->branches += stack->branches;
-	sum->mispredicted += stack->mispredicted;
-	sum->predicted += stack->predicted;
-	sum->cycles += stack->cycles;
-}
-
-void process_add_step(struct process *process, const struct step *step)
-{
-	struct step *sum = dict_put(&process->steps, &step->key);
-
-	sum->count += step->count;
-	sum->cycles += step->cycles;
-	sum->range_cycles += step->range_cycles;
-}
-
-void process_add_register(struct process *process, const struct register_values *values)
-{
-	struct register_values *sum = dict_put(&process->registers, &values->key);
-
-	register_summary_add(&sum->summary, values->summary);
+	for (size_t kind = 0; kind < PROFILE_RECORD_KINDS; kind++)
+		items += process->records[kind].count;
+	return items;
 }
 
 void counters_add(struct counters *into, const struct counters *counters)
@@ -210,7 +197,7 @@ void counters_add(struct counters *into, const struct counters *counters)
 		into->count[i] += counters->count[i];
 }
 
-/* At a lower rate each period is longer, so their sum needs no weight. */
+/* Sampling at a lower rate makes each period longer, so the sum of the periods is not scaled. */
 struct counters counters_scaled(struct counters counters, uint64_t weight)
 {
 	for (size_t i = 0; i < COUNTER_COUNT; i++)

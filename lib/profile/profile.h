@@ -13,15 +13,15 @@ struct profile {
 	struct dict processes;
 };
 
-/* An empty profile, with this window's description but none of its times or counters. */
+/* Makes an empty profile that has this window's description, but none of its times or counters. */
 struct profile *profile_new(const struct window *like);
 void profile_free(struct profile *profile);
 DEFINE_CLEANUP(struct profile *, profile_free);
 
-/* All processes' books, and those of the samples that have no process. */
+/* Sums the counters of all processes, and those of the samples that have no process. */
 struct counters profile_totals(const struct profile *profile);
 
-/* What can be said about a place. Each pointer may be NULL. */
+/* A place, with the binary and the symbol that it lies in. Each pointer may be NULL. */
 struct location {
 	const struct place_key *place;
 	const struct binary *binary;
@@ -38,7 +38,7 @@ static inline uint64_t location_named_offset(const struct location *location)
 	return location->offset - (location->place->flags & PLACE_RETURN ? 1 : 0);
 }
 
-/* Profiles whose recipes differ, so that each can still be weighed on its own. Starts zeroed. */
+/* One profile for each sampling configuration, so that each keeps its own weight. Starts zeroed. */
 struct profiles {
 	struct profile **items;
 	size_t count;
@@ -48,5 +48,5 @@ struct profiles {
 
 void profiles_clear(struct profiles *profiles);
 
-/* The profile with this window's recipe, which is added, empty, if there is none. */
+/* Gives the profile with this window's sampling configuration, and adds an empty one if need be. */
 struct profile *profiles_like(struct profiles *profiles, const struct window *window);

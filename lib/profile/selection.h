@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What a query found: its profiles by recipe, and their sum. This is what outputs are made from. */
+/* What a query found, and what outputs are made from: profiles by configuration, and their sum. */
 #pragma once
 
 #include "lib/profile/profile.h"
@@ -8,17 +8,17 @@
 struct selection {
 	struct profiles parts;
 	struct profile *sum;
-	uint64_t samples_taken; /* the sum's, before any scaling */
-	uint64_t weight;        /* the most that one of those was scaled by; at least 1 */
+	uint64_t samples_taken; /* the samples in `sum`, before any scaling */
+	uint64_t weight;        /* the largest factor that a sample was scaled by; at least 1 */
 	uint64_t left_out;      /* samples of another mode, which are in `parts` only */
-	bool of_fleet;          /* so its processes are sums: programs */
+	bool of_fleet;          /* each process is the sum of all runs of one program */
 };
 
 #define AUTO_SELECTION __attribute__((cleanup(selection_clear)))
 
-/* Branch history, unless only another mode has entries. */
+/* Chooses the mode to show: branch history, unless only another mode has entries. */
 enum mode profiles_usual_mode(const struct profiles *profiles);
 
-/* Sums those of the usual mode, with slowed ones scaled to the full rate. The parts stay raw. */
+/* Sums the parts of the usual mode, scaled to the full rate. The parts themselves stay raw. */
 void selection_sum(struct selection *selection);
 void selection_clear(struct selection *selection);

@@ -80,19 +80,6 @@ struct dict process_edges(const struct process *process, enum view view)
 	return edges;
 }
 
-void range_counts_add(struct range_counts *into, const struct range_counts *counts)
-{
-	into->count += counts->count;
-	into->cycles += counts->cycles;
-	into->counted += counts->counted;
-	for (size_t i = 0; i < BUCKET_COUNT; i++)
-		into->histogram[i] += counts->histogram[i];
-	for (size_t i = 0; i < MAX_COUNTERS; i++) {
-		into->occurrences[i] += counts->occurrences[i];
-		into->saturated[i] += counts->saturated[i];
-	}
-}
-
 void range_counts_add_step(struct range_counts *into, const struct step *step)
 {
 	uint32_t values = step->key.traits >> TRAIT_COUNTERS_SHIFT;

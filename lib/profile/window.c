@@ -110,7 +110,7 @@ static void merge_sampling_config(struct sampling_config *into,
 
 void window_merge(struct window *into, const struct window *window)
 {
-	/* The events of one recording ran side by side. */
+	/* The events of one recording ran side by side, so their durations do not add up. */
 	bool concurrent = strcmp(into->boot_id, window->boot_id) == 0 &&
 			  into->start == window->start && into->end == window->end &&
 			  into->duration == window->duration;

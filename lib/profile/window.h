@@ -16,27 +16,30 @@ enum mode {
 
 extern const char *const mode_names[MODE_COUNT + 1];
 
-/* The names of a recipe's branch counters. */
+/* The names of the branch counters in a sampling configuration. */
 struct counter_names {
 	char items[MAX_COUNTERS][192];
 	size_t count;
 };
 
-/* A change in any of this closes a window. Empty and 0 mean unknown. It has no padding. */
+/*
+ * How samples were taken. A change in any field closes the window. An empty text or 0 means
+ * unknown. The struct is compared and hashed as bytes, so it must have no padding.
+ */
 struct sampling_config {
 	char source[48];
-	char event[192];    /* or the probe */
+	char event[192];    /* the event that was sampled, or the probe */
 	char counters[192]; /* the names of the branch counters, with commas */
 	char filter[96];
 	char cpu_model[96];
-	uint64_t frequency; /* samples a second, or */
-	uint64_t period;    /* events a sample */
+	uint64_t frequency; /* samples a second; 0 if there is a period */
+	uint64_t period;    /* events a sample; 0 if there is a frequency */
 	uint64_t capture;   /* the number of a temporary capture; 0 for the continuous source */
-	uint64_t slowdown;  /* the budget divided that rate by this; 0 if it did not */
+	uint64_t slowdown;  /* the overhead budget divided the rate by this; 0 if it did not */
 	uint32_t depth;     /* entries a sample, at most */
 	uint32_t callers;
 	uint32_t mode;
-	uint32_t predicted; /* the branches were worked out, not recorded */
+	uint32_t predicted; /* the branches come from look-ahead, and not from hardware */
 };
 
 struct counter_names sampling_config_counters(const struct sampling_config *sampling_config);
@@ -47,13 +50,13 @@ static inline bool same_sampling_config(const struct sampling_config *a,
 	return memcmp(a, b, sizeof(*a)) == 0;
 }
 
-/* How many samples at the full rate one of its samples stands for. */
+/* Gives how many samples at the full rate one sample of this configuration stands for. */
 static inline uint64_t sampling_config_weight(const struct sampling_config *sampling_config)
 {
 	return sampling_config->slowdown ?: 1;
 }
 
-/* What was lost, or held back, outside any process's books. */
+/* What was lost or held back, and cannot be charged to any one process. */
 enum loss {
 	LOSS_KERNEL_ESTIMATE,
 	LOSS_RECORDED,
@@ -79,13 +82,13 @@ struct described {
 extern const struct described loss_kinds[LOSS_COUNT];
 extern const struct described trace_ends[TRACE_END_COUNT];
 
-/* The longest trace that a bucket of struct traces holds. */
+/* Gives the length of the longest trace that falls in this bucket of struct traces. */
 uint64_t trace_bucket_limit(int bucket);
 
 void traces_add(struct traces *into, const struct traces *traces);
 struct traces traces_scaled(struct traces traces, uint64_t weight);
 
-/* What `counters` becomes in a sum of windows that counted different events. */
+/* A sum of windows that had different branch counters has this as its `counters`. */
 #define MIXED_COUNTERS ","
 
 #define REASON_SIZE 512
@@ -108,7 +111,7 @@ struct window {
 	char host[HOST_SIZE];
 	char boot_id[BOOT_ID_SIZE];
 	uint64_t sequence;
-	bool summed; /* it may hold later windows too, besides the one that it is identified as */
+	bool summed; /* it may hold later windows, besides the one that identifies it */
 
 	uint64_t start; /* nanoseconds since 1970; 0 if unknown */
 	uint64_t end;
@@ -117,19 +120,19 @@ struct window {
 	/* `start` on the monotonic clock. Only a live drain sets it, and it is not stored. */
 	uint64_t monotonic_start;
 
-	bool scaled; /* it is a sum, in which slowed windows were scaled to the full rate */
+	bool scaled; /* it is a sum in which slowed windows were scaled to the full rate */
 
 	struct counters unattributed;
 	uint64_t losses[LOSS_COUNT];
 	struct traces traces;
 };
 
-/* Adds a window's times and counters, and keeps what the two recipes agree on. */
+/* Adds a window's times and counters, and keeps what the two configurations agree on. */
 void window_merge(struct window *into, const struct window *window);
 
-/* Leaves only what describes a window: for a part of it, which its losses may not concern. */
+/* Zeroes a window's own counters and losses, which do not apply to a subset of its processes. */
 void window_forget_counters(struct window *window);
 
-/* Each of a window's counters in turn, with the name that it is stored under; then NULL. */
+/* Gives the window's counter at this index, and its stored name. Gives NULL after the last. */
 #define COUNTER_NAME_SIZE 48
 uint64_t *window_counter(struct window *window, size_t index, char name[COUNTER_NAME_SIZE]);

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/profile/process.h"
+
+static bool step_is_valid(const void *key)
+{
+	struct step_key step;
+
+	memcpy(&step, key, sizeof(step));
+	return TRAIT_BUCKET(step.traits) < BUCKET_COUNT;
+}
+
+static bool register_is_valid(const void *key)
+{
+	struct register_key wanted;
+
+	memcpy(&wanted, key, sizeof(wanted));
+	return wanted.number < REGISTER_COUNT;
+}
+
+static void combine_registers(void *sums, const void *values, uint64_t weight)
+{
+	struct register_summary summary;
+
+	memcpy(&summary, values, sizeof(summary));
+	summary.samples *= weight;
+	register_summary_add(sums, summary);
+}
+
+/* clang-format off */
+#define KEY_SIZE(type) sizeof(((type *)0)->key)
+#define FIELDS_OF(type) .key_count = KEY_SIZE(type) / sizeof(uint32_t), \
+			.value_count = (sizeof(type) - KEY_SIZE(type)) / sizeof(uint64_t)
+#define PLACE { TARGET_PLACE, .required = true }
+#define OPTIONAL_PLACE { TARGET_PLACE }
+#define CHAIN { TARGET_CHAIN }
+#define NUMBER { TARGET_NOTHING }
+
+const struct record_layout record_layouts[PROFILE_RECORD_KINDS] = {
+	[PROFILE_STACKS] = { FIELDS_OF(struct stack), .key = { CHAIN, NUMBER } },
+	[PROFILE_STEPS] = { FIELDS_OF(struct step), .is_valid = step_is_valid,
+			    .key = { PLACE, PLACE, OPTIONAL_PLACE, CHAIN, CHAIN, NUMBER } },
+
+	/* Even in a sample of user code, some registers can hold a kernel address. */
+	[PROFILE_REGISTERS] = { FIELDS_OF(struct register_values), .key = { PLACE, NUMBER },
+				.is_valid = register_is_valid, .combine = combine_registers,
+				.privileged = true },
+};
+/* clang-format on */
+
+/* This is inlined so that a caller with a constant kind gets code without the table and the loop.
+ */
+static inline __attribute__((always_inline)) void add(struct process *process,
+						      enum profile_records kind, const void *key,
+						      const uint64_t *values, uint64_t weight)
+{
+	const struct record_layout *layout = &record_layouts[kind];
+	struct dict *records = &process->records[kind];
+	uint64_t *sums = (uint64_t *)record_values(records, dict_put(records, key));
+
+	if (layout->combine)
+		layout->combine(sums, values, weight);
+	else
+		for (size_t i = 0; i < layout->value_count; i++)
+			sums[i] += values[i] * weight;
+}
+
+void process_add_record(struct process *process, enum profile_records kind, const void *key,
+			const uint64_t *values, uint64_t weight)
+{
+	add(process, kind, key, values, weight);
+}
+
+void process_add_stack(struct process *process, const struct stack *stack)
+{
+	add(process, PROFILE_STACKS, stack, record_values(&process->stacks, stack), 1);
+}
+
+void process_add_step(struct process *process, const struct step *step)
+{
+	add(process, PROFILE_STEPS, step, record_values(&process->steps, step), 1);
+}
+
+void process_add_register(struct process *process, const struct register_values *values)
+{
+	add(process, PROFILE_REGISTERS, values, record_values(&process->registers, values), 1);
+}
