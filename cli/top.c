@@ -11,7 +11,7 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/report/empty.h"
-#include "lib/worker/errand.h"
+#include "lib/worker/job.h"
 
 #define TICK_MILLISECONDS 200
 #define SLOW_QUERY (2 * SECOND)
@@ -26,7 +26,8 @@ struct top {
 	struct input input;
 	struct top_screen screen;
 
-	struct errand query;
+	struct job query;
+	int error; /* of the first query, which ends top */
 	uint64_t asked_at;
 	uint64_t due_at;
 };
@@ -87,33 +88,25 @@ static int query(void *context, struct buffer *rows)
 }
 
 /* Only a failure of the first query ends top. Later, the daemon may just be restarting. */
-static int finish_query(struct top *top, int r)
+static void finish_query(void *context, int r, struct buffer *rows)
 {
+	struct top *top = context;
 	uint64_t now = monotonic_now(), took = now - top->asked_at;
 
+	if (r < 0 && !top->screen.view.data.size) {
+		top->error = r;
+		return;
+	}
 	if (r >= 0)
-		top_view_replace(&top->screen.view, &top->query.result);
-	errand_clear(&top->query);
-	if (r < 0 && !top->screen.view.data.size)
-		return r;
+		top_view_replace(&top->screen.view, rows);
 
 	free(top->screen.error);
 	top->screen.error = r < 0 ? text_printable(error_text(r)) : NULL;
 
-	/*
-	 * Pause for as long as the query took, so that on a large machine top takes no whole CPU.
-	 */
+	/* Pausing as long as the query took keeps top from using a whole CPU on a large machine. */
 	top->due_at = max(top->asked_at + top->settings.interval, r < 0 ? now : now + took);
 	if (top->screen.file)
 		top->due_at = UINT64_MAX;
-	return 0;
-}
-
-static int hear_query(struct top *top)
-{
-	int r = errand_read(&top->query);
-
-	return r ? finish_query(top, r) : 0;
 }
 
 static void change_span(struct top *top)
@@ -126,46 +119,50 @@ static void change_span(struct top *top)
 	top->screen.span = spans[next % LENGTH(spans)];
 	top->screen.paused = false;
 	top->due_at = 0;
-	errand_clear(&top->query);
+	job_cancel(&top->query);
 }
 
-static int tend_query(struct top *top)
+static void tend_query(struct top *top)
 {
 	uint64_t now = monotonic_now();
 	int r = 0;
 
 	if (top->screen.paused) {
-		errand_clear(&top->query);
+		job_cancel(&top->query);
 		top->due_at = 0;
 	} else if (!top->query.pid && now >= top->due_at) {
 		top->asked_at = now;
-		r = errand_start(&top->query, query, top);
+		r = job_start_answer(&top->query, query, top);
 	}
 	top->screen.waiting = top->query.pid && now - top->asked_at > SLOW_QUERY;
-	return r < 0 ? finish_query(top, r) : 0;
+	if (r < 0)
+		finish_query(top, r, NULL);
 }
 
 static int run(struct top *top)
 {
 	int r = top_screen_open(&top->screen);
 
-	while (!stopped && r >= 0 && (r = tend_query(top)) >= 0) {
-		struct pollfd fds[] = { { STDIN_FILENO, POLLIN, 0 },
-					{ top->query.pid ? top->query.fd : -1, POLLIN, 0 } };
+	if (r < 0)
+		return r;
+	while (!stopped && !top->error) {
+		struct pollfd fds[] = { { STDIN_FILENO, POLLIN, 0 }, { -1, POLLIN, 0 } };
 		enum top_action action;
 
+		tend_query(top);
+		if (job_is_running(&top->query))
+			fds[1].fd = top->query.fd;
 		top_screen_draw(&top->screen);
 		poll(fds, LENGTH(fds), TICK_MILLISECONDS);
 		if (fds[1].revents)
-			r = hear_query(top);
-
+			job_read(&top->query);
 		action = top_screen_take_keys(&top->screen);
 		if (action == ACTION_QUIT || fds[0].revents & (POLLHUP | POLLERR))
 			break;
 		if (action == ACTION_NEXT_SPAN)
 			change_span(top);
 	}
-	return r;
+	return top->error;
 }
 
 static char *describe_nothing(const struct filter *filter, bool has_span)
@@ -178,7 +175,8 @@ static char *describe_nothing(const struct filter *filter, bool has_span)
 
 int command_top(int argc, char **argv)
 {
-	struct top top = { 0 };
+	struct top top = { .query = {
+				   .what = "the query", .done = finish_query, .context = &top } };
 	const struct filter *filter = &top.input.filter;
 	const struct option_group groups[] = {
 		{ .specs = options, .settings = &top.settings },
@@ -200,7 +198,7 @@ int command_top(int argc, char **argv)
 
 	r = run(&top);
 	top_screen_close(&top.screen);
-	errand_clear(&top.query);
+	job_cancel(&top.query);
 	top_view_clear(&top.screen.view);
 	free(top.screen.error);
 	return r < 0 ? log_failure(r) : EXIT_SUCCESS;
