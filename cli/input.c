@@ -260,7 +260,7 @@ int input_load(const struct input *input, struct selection *selection)
 
 static bool is_subject(const struct binary *binary, const void *subject)
 {
-	return relation_of(subject, binary) >= RELATION_LIKELY;
+	return resemblance_of(subject, binary) >= BINARY_LIKELY_SAME;
 }
 
 int input_load_binary(const struct input *input, const struct subject *subject, bool by_caller,

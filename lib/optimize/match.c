@@ -28,24 +28,24 @@ static bool share_a_name(const struct subject *subject, const struct binary *bin
 	       streq(name, base_name(subject->binary.path));
 }
 
-enum relation relation_of(const struct subject *subject, const struct binary *binary)
+enum resemblance resemblance_of(const struct subject *subject, const struct binary *binary)
 {
 	const struct binary *own = &subject->binary;
 	bool named = share_a_name(subject, binary);
 
 	if (*binary->build_id && build_id_completes(own->build_id, binary->build_id)) {
 		if (binary->fingerprint)
-			return binary->fingerprint == own->fingerprint ? RELATION_SAME
-								       : RELATION_OTHER_LAYOUT;
-		return subject->files.code->rewritten ? RELATION_LIKELY : RELATION_SAME;
+			return binary->fingerprint == own->fingerprint ? BINARY_SAME
+								       : BINARY_OTHER_LAYOUT;
+		return subject->files.code->rewritten ? BINARY_LIKELY_SAME : BINARY_SAME;
 	}
 	if (differ_in_last_bit(own->build_id, binary->build_id))
-		return RELATION_BOLT;
+		return BINARY_BOLTED;
 	if (!*binary->build_id && !*own->build_id && binary->fingerprint == own->fingerprint)
-		return RELATION_SAME;
+		return BINARY_SAME;
 	if (!*binary->build_id && !binary->fingerprint && named)
-		return RELATION_LIKELY;
-	return named ? RELATION_OTHER_BUILD : RELATION_NONE;
+		return BINARY_LIKELY_SAME;
+	return named ? BINARY_OTHER_BUILD : BINARY_UNRELATED;
 }
 
 /* Offsets count from _text or from _stext, which differ on arm64. A stored name tells which. */
@@ -68,8 +68,8 @@ struct binary_match *match_binaries(const struct subject *subject, const struct 
 	FOR_EACH(const struct binary, binary, &profile->binaries) {
 		struct binary_match *match = &matches[dict_number(&profile->binaries, binary)];
 
-		match->relation = relation_of(subject, binary);
-		if (match->relation >= RELATION_LIKELY && streq(binary->path, KERNEL_PATH))
+		match->resemblance = resemblance_of(subject, binary);
+		if (match->resemblance >= BINARY_LIKELY_SAME && streq(binary->path, KERNEL_PATH))
 			match->kernel_text = anchor_kernel(subject, binary);
 	}
 	return matches;
@@ -100,7 +100,7 @@ uint64_t *match_places(const struct subject *subject, const struct profile *prof
 		if (!location.binary)
 			continue;
 		match = &matches[dict_number(&profile->binaries, location.binary)];
-		if (match->relation >= RELATION_LIKELY)
+		if (match->resemblance >= BINARY_LIKELY_SAME)
 			addresses[place] = address_of(subject, match, &location);
 	}
 	return addresses;
@@ -111,26 +111,27 @@ static const char *id_text(const struct binary *binary)
 	return *binary->build_id ? binary->build_id : "none";
 }
 
-static int explain(const struct subject *subject, enum relation relation, const struct binary *ran)
+static int explain(const struct subject *subject, enum resemblance resemblance,
+		   const struct binary *ran)
 {
 	const char *path = subject->path;
 
-	if (relation == RELATION_NONE)
+	if (resemblance == BINARY_UNRELATED)
 		return fail(-ENOENT,
 			    "%s was not sampled: no process in this profile ran its code; see the "
 			    "filters, and 'brprof report' for what did run",
 			    path);
-	if (relation == RELATION_OTHER_BUILD && (*ran->build_id || *subject->binary.build_id))
+	if (resemblance == BINARY_OTHER_BUILD && (*ran->build_id || *subject->binary.build_id))
 		return fail(-ESTALE,
 			    "the build id of %s (%s) differs from what ran (%s, as %s); give that "
 			    "build, or profile this one",
 			    path, id_text(&subject->binary), id_text(ran), ran->path);
-	if (relation == RELATION_OTHER_BUILD)
+	if (resemblance == BINARY_OTHER_BUILD)
 		return fail(-ESTALE,
 			    "the code of %s differs from what ran as %s, and neither has a build "
 			    "id; give that build, or profile this one",
 			    path, ran->path);
-	if (relation == RELATION_OTHER_LAYOUT)
+	if (resemblance == BINARY_OTHER_LAYOUT)
 		return fail(-ESTALE,
 			    "%s has the build id of what ran as %s, but other code, as two BOLT "
 			    "outputs of one input do; give the one that ran",
@@ -149,17 +150,17 @@ static int explain(const struct subject *subject, enum relation relation, const 
 int match_require(const struct subject *subject, const struct profiles *profiles)
 {
 	const struct binary *nearest = NULL;
-	enum relation best = RELATION_NONE;
+	enum resemblance best = BINARY_UNRELATED;
 
 	for (size_t i = 0; i < profiles->count; i++) {
 		FOR_EACH(const struct binary, binary, &profiles->items[i]->binaries) {
-			enum relation relation = relation_of(subject, binary);
+			enum resemblance resemblance = resemblance_of(subject, binary);
 
-			if (relation >= best) {
-				best = relation;
+			if (resemblance >= best) {
+				best = resemblance;
 				nearest = binary;
 			}
 		}
 	}
-	return best >= RELATION_LIKELY ? 0 : explain(subject, best, nearest);
+	return best >= BINARY_LIKELY_SAME ? 0 : explain(subject, best, nearest);
 }

@@ -6,24 +6,24 @@
 #include "lib/profile/profile.h"
 
 /* How a binary in a profile relates to the subject, from the farthest to the nearest. */
-enum relation {
-	RELATION_NONE,
-	RELATION_OTHER_BUILD,  /* the same name */
-	RELATION_OTHER_LAYOUT, /* the same build id */
-	RELATION_BOLT,         /* BOLT made one of the other */
-	RELATION_LIKELY,       /* the file that ran was not seen, and what is known of it agrees */
-	RELATION_SAME,
+enum resemblance {
+	BINARY_UNRELATED,
+	BINARY_OTHER_BUILD,  /* the same name */
+	BINARY_OTHER_LAYOUT, /* the same build id */
+	BINARY_BOLTED,       /* BOLT made one of the other */
+	BINARY_LIKELY_SAME,  /* the file that ran was not seen, and what is known of it agrees */
+	BINARY_SAME,
 };
 
 struct binary_match {
-	enum relation relation;
+	enum resemblance resemblance;
 	uint64_t kernel_text; /* the subject's address for a kernel's offset 0 */
 };
 
 /* The address of a place that is not in the subject. */
 #define ELSEWHERE 0
 
-enum relation relation_of(const struct subject *subject, const struct binary *binary);
+enum resemblance resemblance_of(const struct subject *subject, const struct binary *binary);
 
 /* Gives an array to free, with a match for each of the profile's binaries. */
 struct binary_match *match_binaries(const struct subject *subject, const struct profile *profile);

@@ -41,10 +41,11 @@ static bool is_in_other_build(const struct profile *profile, const struct binary
 			      const struct process *process, uint32_t place)
 {
 	const struct binary *binary = profile_locate(profile, process, place).binary;
-	enum relation relation =
-		binary ? matches[dict_number(&profile->binaries, binary)].relation : RELATION_NONE;
+	enum resemblance resemblance =
+		binary ? matches[dict_number(&profile->binaries, binary)].resemblance
+		       : BINARY_UNRELATED;
 
-	return relation > RELATION_NONE && relation < RELATION_LIKELY;
+	return resemblance > BINARY_UNRELATED && resemblance < BINARY_LIKELY_SAME;
 }
 
 static void add_runs(struct runs *runs, const struct subject *subject,
@@ -53,7 +54,7 @@ static void add_runs(struct runs *runs, const struct subject *subject,
 	AUTO_FREE struct binary_match *matches = match_binaries(subject, profile);
 
 	for (uint32_t i = 0; i < profile->binaries.count; i++)
-		runs->unverified |= matches[i].relation == RELATION_LIKELY;
+		runs->unverified |= matches[i].resemblance == BINARY_LIKELY_SAME;
 
 	FOR_EACH(const struct process, process, &profile->processes) {
 		AUTO_FREE uint64_t *addresses = match_places(subject, profile, matches, process);
