@@ -10,8 +10,8 @@
 #include "lib/base/log.h"
 #include "lib/base/parse_time.h"
 #include "lib/base/text.h"
+#include "lib/fleet/admin.h"
 #include "lib/fleet/list.h"
-#include "lib/fleet/upkeep.h"
 
 #define BUILD_ID_SHOWN 16
 
@@ -151,7 +151,7 @@ static void print_table(const struct listed_binary *binaries, size_t count)
 static int run_list(struct settings *settings, const struct usage *usage)
 {
 	CLEANUP(clickhouse_close) struct clickhouse *server = NULL;
-	AUTO_CHOICE struct choice choice = { 0 };
+	AUTO_WINDOW_SET struct window_set chosen = { 0 };
 	AUTO_FREE struct listed_binary *binaries = NULL;
 	size_t count = 0;
 	int r;
@@ -164,10 +164,10 @@ static int run_list(struct settings *settings, const struct usage *usage)
 	r = open_node(settings, 0, &server);
 	if (r < 0)
 		return r;
-	r = choice_make(&choice, server, &settings->filter, &settings->scope);
+	r = window_set_choose(&chosen, server, &settings->filter, &settings->scope);
 	if (r < 0)
 		return r;
-	r = fleet_list_binaries(&choice, &binaries, &count);
+	r = fleet_list_binaries(&chosen, &binaries, &count);
 	if (r < 0)
 		return r;
 

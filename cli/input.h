@@ -2,7 +2,7 @@
 /* The INPUT of the commands that read a profile: a file, the daemon or a fleet, and a filter. */
 #pragma once
 
-#include "lib/fleet/choice.h"
+#include "lib/fleet/window_set.h"
 #include "lib/optimize/subject.h"
 #include "lib/profile/selection.h"
 

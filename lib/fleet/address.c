@@ -37,7 +37,7 @@ int fleet_parse_url(const char *text, void *field)
 	const char *database = *query ? startswith(query, "?database=") : DEFAULT_DATABASE;
 	struct fleet_url *url = field;
 
-	/* A password may hold any character, so the sign is looked for everywhere. */
+	/* A password may hold any character, so an @ anywhere in the URL may follow one. */
 	if (strchr(text, '@'))
 		return fail(-EINVAL, "the URL must hold no user or password, which others could "
 				     "read; put them in a credentials file");
@@ -55,7 +55,7 @@ int fleet_parse_url(const char *text, void *field)
 	return 0;
 }
 
-/* To free. */
+/* Gives a copy of the first `length` bytes, without the blanks around them. */
 static char *trimmed(const char *text, size_t length)
 {
 	for (; length && isblank((unsigned char)*text); length--)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Where a fleet's ClickHouse is, and how to be let in. */
+/* The address of a fleet's ClickHouse server, and the options for logging in to it. */
 #pragma once
 
 #include "lib/options/options.h"
@@ -7,7 +7,7 @@
 #define FLEET_DATABASE_SIZE 65
 #define FLEET_LIST_SIZE OPTION_TEXT_SIZE
 
-/* It holds no secret, so it may be shown. */
+/* A fleet's URL never holds a secret, so it may be shown in messages. */
 struct fleet_url {
 	char base[OPTION_TEXT_SIZE]; /* without the query; empty if there is no fleet */
 	char database[FLEET_DATABASE_SIZE];
@@ -19,16 +19,16 @@ struct fleet_address {
 	char ca_file[OPTION_TEXT_SIZE];
 };
 
-/* For a struct fleet_address: all but its URL, for which each program has its own name. */
+/* The options of a struct fleet_address, except the URL, which each program names differently. */
 extern const struct option_spec fleet_access_options[];
 
-/* Into a struct fleet_url. A failure never repeats the text, which may hold a password. */
+/* Parses into a struct fleet_url. A failure never repeats the text, which may hold a password. */
 int fleet_parse_url(const char *text, void *field);
 
 /* Whether the text can stand in SQL as the name of a database or a cluster. */
 bool fleet_is_identifier(const char *text);
 
-/* Texts, each with its NUL, and then an empty one. Starts zeroed. */
+/* A list of NUL-terminated texts, which ends with an empty one. It starts zeroed. */
 struct fleet_list {
 	char texts[FLEET_LIST_SIZE];
 };
@@ -38,6 +38,6 @@ struct fleet_list {
 	for (const char *text = (list)->texts; *text; text += strlen(text) + 1)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* These add what the text has between its commas to a struct fleet_list. A label is KEY=VALUE. */
+/* These add the text's comma-separated items to a struct fleet_list. A label is KEY=VALUE. */
 int fleet_add_hosts(const char *text, void *field);
 int fleet_add_labels(const char *text, void *field);

@@ -6,7 +6,7 @@
 #include "lib/base/version.h"
 #include "lib/fleet/rows.h"
 
-/* Processes are summed only if their mean periods lie in one of so many parts of an octave. */
+/* Each doubling of the mean period is cut into this many classes, which are never summed. */
 #define PERIOD_CLASSES 8
 
 /* A binary or a symbol that the batch has a row for. Names expire by the day, as counts do. */
@@ -36,7 +36,7 @@ struct addition {
 	struct batch *batch;
 	const struct profile *profile;
 	uint64_t *binary_ids;
-	uint64_t sampling_config;
+	uint64_t config_id; /* a digest of the sampling configuration: the column "recipe" */
 	struct row_head head;
 };
 
@@ -111,42 +111,44 @@ static void put_symbol(struct addition *addition, uint64_t binary, const struct 
 	block_number(block, *symbol->name != '\0');
 }
 
-/* One for each place, to free. Their binaries and names are added on the way. */
-static struct spot *find_spots(struct addition *addition, const struct process *process)
+/* Gives an array with each place's file_place, to be freed, and adds its binaries and symbols. */
+static struct file_place *find_file_places(struct addition *addition, const struct process *process)
 {
 	const struct profile *profile = addition->profile;
-	struct spot *spots = allocate(process->places.count, sizeof(*spots));
+	struct file_place *file_places = allocate(process->places.count, sizeof(*file_places));
 	struct location last = { 0 };
 
 	for (uint32_t i = 0; i < process->places.count; i++) {
 		struct location at = profile_locate(profile, process, i);
 
-		spots[i].kind = at.place->flags << KIND_FLAGS_SHIFT | at.place->context;
-		spots[i].offset = at.binary ? at.offset : at.place->address;
+		file_places[i].kind = at.place->flags << KIND_FLAGS_SHIFT | at.place->context;
+		file_places[i].offset = at.binary ? at.offset : at.place->address;
 		if (!at.binary)
 			continue;
 
-		spots[i].binary = addition->binary_ids[dict_number(&profile->binaries, at.binary)];
+		file_places[i].binary =
+			addition->binary_ids[dict_number(&profile->binaries, at.binary)];
 		if (at.binary != last.binary)
-			put_binary(addition, spots[i].binary, at.binary);
+			put_binary(addition, file_places[i].binary, at.binary);
 		if (at.symbol && at.symbol != last.symbol)
-			put_symbol(addition, spots[i].binary, at.symbol);
+			put_symbol(addition, file_places[i].binary, at.symbol);
 		last = at;
 	}
-	return spots;
+	return file_places;
 }
 
 /* A sample belongs to the binary that it landed in, and a branch to the one that it left. */
-static void put_shares(struct block *block, const struct process *process, const struct spot *spots)
+static void put_shares(struct block *block, const struct process *process,
+		       const struct file_place *file_places)
 {
 	AUTO_DICT struct dict shares = DICT_OF(struct share);
 	AUTO_FREE uint32_t *numbers = allocate(process->places.count, sizeof(*numbers));
 	struct share *rows;
 
 	for (uint32_t i = 0; i < process->places.count; i++)
-		numbers[i] = i && spots[i].binary == spots[i - 1].binary
+		numbers[i] = i && file_places[i].binary == file_places[i - 1].binary
 				     ? numbers[i - 1]
-				     : dict_add(&shares, &spots[i].binary);
+				     : dict_add(&shares, &file_places[i].binary);
 
 	rows = shares.rows;
 	FOR_EACH(const struct stack, stack, &process->stacks)
@@ -166,11 +168,14 @@ static void put_shares(struct block *block, const struct process *process, const
 	block_end_arrays(block, 3);
 }
 
-/* An optimizer's profile weighs each process by its mean period, which a sum must not blur. */
+/*
+ * Hashes what processes must share to be summed. That includes their class of mean period, because
+ * an optimizer's profile weighs each process by its mean period.
+ */
 static uint64_t series_of(const struct addition *addition, const struct process *process)
 {
 	uint64_t period = counters_mean_period(&process->counters), period_class = 0;
-	struct digest digest = { addition->sampling_config };
+	struct digest digest = { addition->config_id };
 
 	if (period && sampling_config_period_varies(&addition->profile->window.sampling_config))
 		period_class = (uint64_t)(PERIOD_CLASSES * log2((double)period));
@@ -184,16 +189,16 @@ static uint64_t series_of(const struct addition *addition, const struct process 
 static void put_process(struct addition *addition, const struct process *process)
 {
 	struct block *block = &addition->batch->blocks[TABLE_PROCESSES];
-	AUTO_FREE struct spot *spots = find_spots(addition, process);
-	struct digest id = { addition->sampling_config };
+	AUTO_FREE struct file_place *file_places = find_file_places(addition, process);
+	struct digest id = { addition->config_id };
 
 	digest_bytes(&id, &process->key, sizeof(process->key));
 	addition->head.process = id.low;
 	addition->head.series = series_of(addition, process);
-	put_counts(addition->batch->blocks, &addition->head, process, spots);
+	put_counts(addition->batch->blocks, &addition->head, process, file_places);
 
 	put_process_head(block, &addition->head);
-	block_number(block, addition->sampling_config);
+	block_number(block, addition->config_id);
 	block_text(block, process->key.host);
 	block_number(block, process->key.pid);
 	block_number(block, process->key.start_time);
@@ -204,27 +209,27 @@ static void put_process(struct addition *addition, const struct process *process
 	for (size_t i = 0; i < COUNTER_COUNT; i++)
 		block_add_number(block, 0, process->counters.count[i]);
 	block_end_arrays(block, 1);
-	put_shares(block, process, spots);
+	put_shares(block, process, file_places);
 }
 
 static void put_sampling_config(struct block *block, const struct window *window)
 {
-	const struct sampling_config *sampling_config = &window->sampling_config;
+	const struct sampling_config *config = &window->sampling_config;
 
-	block_text(block, sampling_config->source);
-	block_text(block, sampling_config->event);
-	block_text(block, sampling_config->counters);
-	block_text(block, sampling_config->filter);
-	block_text(block, sampling_config->cpu_model);
+	block_text(block, config->source);
+	block_text(block, config->event);
+	block_text(block, config->counters);
+	block_text(block, config->filter);
+	block_text(block, config->cpu_model);
 	block_text(block, window->reason);
-	block_number(block, sampling_config->frequency);
-	block_number(block, sampling_config->period);
-	block_number(block, sampling_config->capture);
-	block_number(block, sampling_config->slowdown);
-	block_number(block, sampling_config->depth);
-	block_number(block, sampling_config->callers);
-	block_number(block, sampling_config->predicted);
-	block_text(block, mode_names[sampling_config->mode]);
+	block_number(block, config->frequency);
+	block_number(block, config->period);
+	block_number(block, config->capture);
+	block_number(block, config->slowdown);
+	block_number(block, config->depth);
+	block_number(block, config->callers);
+	block_number(block, config->predicted);
+	block_text(block, mode_names[config->mode]);
 }
 
 static void put_window(struct addition *addition, const struct fleet_list *labels)
@@ -244,7 +249,7 @@ static void put_window(struct addition *addition, const struct fleet_list *label
 	block_number(block, window.start);
 	block_number(block, window.end);
 	block_number(block, window.duration);
-	block_number(block, addition->sampling_config);
+	block_number(block, addition->config_id);
 	put_sampling_config(block, &window);
 
 	for (size_t i = 0; (value = window_counter(&window, i, name)); i++) {
@@ -276,20 +281,20 @@ static void digest_process(struct digest *digest, const struct addition *additio
 	}
 	digest_rows(digest, &process->places);
 	digest_rows(digest, &process->chains);
-	digest_rows(digest, &process->stacks);
-	digest_rows(digest, &process->steps);
-	digest_rows(digest, &process->registers);
+	for (size_t kind = 0; kind < PROFILE_RECORD_KINDS; kind++)
+		digest_rows(digest, &process->records[kind]);
 }
 
 /*
- * Between two tries, a process may have been renamed, or brprof upgraded. The rows then differ, and
- * so must their keys, or a reader could get some of each.
+ * Hashes all that is sent for a window. Between two tries, a process may have been renamed or
+ * brprof upgraded. The rows then differ, and so must their keys, or a reader could get some of
+ * each.
  */
 static uint64_t upload_of(const struct addition *addition, const struct fleet_list *labels)
 {
 	const struct window *window = &addition->profile->window;
 	uint64_t numbers[] = { window->sequence, window->start, window->end };
-	struct digest digest = { addition->sampling_config };
+	struct digest digest = { addition->config_id };
 
 	digest_text(&digest, brprof_version);
 	digest_text(&digest, window->host);
@@ -306,16 +311,18 @@ void batch_add(struct batch *batch, const struct profile *profile, const struct 
 {
 	const struct window *window = &profile->window;
 	AUTO_FREE uint64_t *binary_ids = allocate(profile->binaries.count, sizeof(*binary_ids));
-	struct addition addition = { batch, profile, binary_ids };
+	struct addition addition = { .batch = batch, .profile = profile, .binary_ids = binary_ids };
 	struct digest sampling_config = { 0 }, machine = { 0 };
 
 	for (uint32_t i = 0; i < profile->binaries.count; i++)
 		binary_ids[i] = binary_fleet_id(dict_row(&profile->binaries, i));
 	digest_bytes(&sampling_config, &window->sampling_config, sizeof(window->sampling_config));
 	digest_text(&machine, window->host);
-	addition.sampling_config = sampling_config.low;
-	addition.head = (struct row_head){ window->end / DAY, machine.low, window->end / SECOND,
-					   upload_of(&addition, labels) };
+	addition.config_id = sampling_config.low;
+	addition.head = (struct row_head){ .day = window->end / DAY,
+					   .machine = machine.low,
+					   .time = window->end / SECOND,
+					   .upload = upload_of(&addition, labels) };
 
 	FOR_EACH(const struct process, process, &profile->processes)
 		put_process(&addition, process);
@@ -342,10 +349,11 @@ static int send_block(const struct block *block, struct clickhouse *server, uint
 
 int batch_send(const struct batch *batch, struct clickhouse *server, uint64_t *sent)
 {
-	int r = 0;
+	for (size_t i = 0; i < TABLE_COUNT; i++) {
+		int r = batch->blocks[i].rows ? send_block(&batch->blocks[i], server, sent) : 0;
 
-	for (size_t i = 0; i < TABLE_COUNT && r >= 0; i++)
-		if (batch->blocks[i].rows)
-			r = send_block(&batch->blocks[i], server, sent);
-	return r;
+		if (r < 0)
+			return r;
+	}
+	return 0;
 }

@@ -11,11 +11,11 @@ struct batch *batch_new(void);
 void batch_free(struct batch *batch);
 DEFINE_CLEANUP(struct batch *, batch_free);
 
-/* The profile must be one closed window. */
+/* Adds the rows of a profile, which must be exactly one closed window. */
 void batch_add(struct batch *batch, const struct profile *profile, const struct fleet_list *labels);
 
-/* In bytes, before compression. */
+/* Gives the size of the batch's rows in bytes, before compression. */
 size_t batch_size(const struct batch *batch);
 
-/* No reader sees any of a window unless all of it has arrived. Adds its bytes to `sent`. */
+/* Sends the batch, and adds its bytes to `sent`. Readers see a window only once all has arrived. */
 int batch_send(const struct batch *batch, struct clickhouse *server, uint64_t *sent);

@@ -97,8 +97,8 @@ static void put_string(struct buffer *out, const char *text)
 }
 
 /*
- * The server takes a body that is cut off for a whole one if what it lacks is all the items of a
- * last array. So the columns go backwards, and end with the day.
+ * The server does not notice a truncated body if all that is missing is the items of an array in
+ * the last column. So the columns are written in reverse, and end with the day, which is no array.
  */
 void block_serialize(const struct block *block, struct buffer *out)
 {

@@ -7,15 +7,15 @@
 
 struct block_column {
 	struct buffer values;
-	struct buffer ends; /* of each row's array */
+	struct buffer ends; /* for an array column, where each row's array ends */
 	uint64_t count;
 };
 
-/* Starts zeroed but for its table. */
+/* A block starts zeroed, except for its `table`. */
 struct block {
 	const struct table_schema *table;
 	struct block_column columns[MAX_TABLE_COLUMNS];
-	size_t next; /* column */
+	size_t next; /* the column to be filled next */
 	uint64_t rows;
 };
 
@@ -26,15 +26,15 @@ void block_number(struct block *block, uint64_t value);
 void block_bytes(struct block *block, const void *bytes, size_t size);
 void block_text(struct block *block, const char *text); /* NULL is empty */
 
-/* These add to the array in a column, counted from the next one. */
+/* These add an item to the array in the column that is `ahead` places after the next one. */
 void block_add_number(struct block *block, size_t ahead, uint64_t value);
 void block_add_bytes(struct block *block, size_t ahead, const void *bytes, size_t size);
 
-/* Ends the arrays of the next so many columns. */
+/* Ends the arrays in the next `count` columns, and moves past those columns. */
 void block_end_arrays(struct block *block, size_t count);
 
 size_t block_size(const struct block *block);
 void block_serialize(const struct block *block, struct buffer *out);
 
-/* The INSERT that takes those bytes, to free. */
+/* Gives the INSERT statement for what block_serialize writes. The caller frees it. */
 char *block_statement(const struct block *block);

@@ -8,13 +8,13 @@
 #include "lib/base/version.h"
 #include "lib/fleet/credentials.h"
 
-#define CONNECT_PATIENCE (10 * SECOND)
+#define CONNECT_TIMEOUT (10 * SECOND)
 #define ANSWER_LIMIT (2 * GIB)
-#define COMPLAINT_LIMIT (64 * KIB)
-#define COMPLAINT_SHOWN 400
+#define MESSAGE_LIMIT (64 * KIB)
+#define MESSAGE_SHOWN 400
 #define HTTP_OK 200
 
-/* Each row of an answer begins with this, which the text of a late error does not. */
+/* Each row of an answer begins with this byte, which tells it from an error's text after it. */
 #define ROW_MARK 0xfe
 
 /* Whatever a user's profile says, an answer is whole or it is an error. */
@@ -28,7 +28,7 @@
 struct clickhouse {
 	struct fleet_address address;
 	char *credentials;
-	uint64_t patience;
+	uint64_t timeout;
 	CURL *curl;
 	char error[CURL_ERROR_SIZE];
 };
@@ -43,7 +43,7 @@ struct answer {
 	struct buffer body;
 	size_t limit;
 	bool too_large;
-	bool framed; /* so that one that is cut short can be told from a whole one */
+	bool framed; /* it has a length or chunks, so truncation would have been noticed */
 };
 
 DEFINE_CLEANUP(char *, curl_free);
@@ -60,7 +60,7 @@ void clickhouse_close(struct clickhouse *server)
 	free(server);
 }
 
-int clickhouse_open(const struct fleet_address *address, uint64_t patience,
+int clickhouse_open(const struct fleet_address *address, uint64_t timeout,
 		    struct clickhouse **result)
 {
 	CLEANUP(clickhouse_close) struct clickhouse *server = NEW(struct clickhouse);
@@ -70,7 +70,7 @@ int clickhouse_open(const struct fleet_address *address, uint64_t patience,
 		return r;
 
 	server->address = *address;
-	server->patience = patience;
+	server->timeout = timeout;
 	server->curl = curl_easy_init();
 	if (!server->curl)
 		return fail(-EIO, "cannot start libcurl");
@@ -113,8 +113,8 @@ static void prepare(struct clickhouse *server, struct answer *answer)
 	curl_easy_setopt(curl, CURLOPT_USERAGENT, agent);
 	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
 	curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
-	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)(CONNECT_PATIENCE / MILLISECOND));
-	curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(server->patience / MILLISECOND));
+	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)(CONNECT_TIMEOUT / MILLISECOND));
+	curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(server->timeout / MILLISECOND));
 	curl_easy_setopt(curl, CURLOPT_USERPWD, server->credentials);
 	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, server->error);
 	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
@@ -128,10 +128,10 @@ static void prepare(struct clickhouse *server, struct answer *answer)
 }
 
 /*
- * To free; NULL if the bytes hold no error of ClickHouse's. Nothing else is repeated, since a
- * proxy's page may quote the request's headers.
+ * Extracts ClickHouse's error message from an answer, to be freed, or gives NULL if there is none.
+ * Nothing else is repeated, since a proxy's error page may quote the request's headers.
  */
-static char *complaint_in(const struct clickhouse *server, const void *bytes, size_t size)
+static char *error_message_in(const struct clickhouse *server, const void *bytes, size_t size)
 {
 	const char *password = server->credentials ? strchr(server->credentials, ':') + 1 : "";
 	const char *start = size ? memmem(bytes, size, "Code: ", strlen("Code: ")) : NULL;
@@ -140,17 +140,17 @@ static char *complaint_in(const struct clickhouse *server, const void *bytes, si
 	if (!start)
 		return NULL;
 
-	text = must(strndup(start, min(size - (start - (const char *)bytes), COMPLAINT_LIMIT)));
+	text = must(strndup(start, min(size - (start - (const char *)bytes), MESSAGE_LIMIT)));
 	for (char *found = text; *password && (found = strstr(found, password));
 	     found += strlen(password))
 		memset(found, '*', strlen(password));
-	text[min(strcspn(text, "\r\n"), COMPLAINT_SHOWN)] = '\0';
+	text[min(strcspn(text, "\r\n"), MESSAGE_SHOWN)] = '\0';
 	return text_printable(text);
 }
 
-static const char *advice_for(long status, const char *complaint)
+static const char *advice_for(long status, const char *message)
 {
-	long code = complaint ? strtol(complaint + strlen("Code: "), NULL, 10) : 0;
+	long code = message ? strtol(message + strlen("Code: "), NULL, 10) : 0;
 
 	if (code == 60 || code == 81) /* UNKNOWN_TABLE, UNKNOWN_DATABASE */
 		return "; 'brprof fleet init' makes the tables";
@@ -163,43 +163,45 @@ static const char *advice_for(long status, const char *complaint)
 	return status / 100 == 3 ? "; a redirect is not followed" : "";
 }
 
-static int refusal(const struct clickhouse *server, long status, const void *bytes, size_t size)
+static int fail_with_answer(const struct clickhouse *server, long status, const void *bytes,
+			    size_t size)
 {
-	AUTO_FREE char *complaint = complaint_in(server, bytes, size);
-	const char *url = server->address.url.base, *advice = advice_for(status, complaint);
+	AUTO_FREE char *message = error_message_in(server, bytes, size);
+	const char *url = server->address.url.base, *advice = advice_for(status, message);
 
-	if (complaint)
-		return fail(-EREMOTEIO, "%s answered: %s%s", url, complaint, advice);
+	if (message)
+		return fail(-EREMOTEIO, "%s answered: %s%s", url, message, advice);
 	if (status == HTTP_OK)
 		return fail(-EREMOTEIO, "the answer of %s is cut short, or is not ClickHouse's",
 			    url);
 	return fail(-EREMOTEIO, "%s answered with HTTP status %ld%s", url, status, advice);
 }
 
-static int judge(const struct clickhouse *server, CURLcode code, const struct answer *answer)
+static int check_answer(const struct clickhouse *server, CURLcode code, const struct answer *answer)
 {
 	const char *reason = *server->error ? server->error : curl_easy_strerror(code);
 	const char *url = server->address.url.base;
 	const struct buffer *body = &answer->body;
-	size_t tail = min(body->size, COMPLAINT_LIMIT);
+	size_t tail = min(body->size, MESSAGE_LIMIT);
 	long status = 0, sent = 0;
 
 	curl_easy_getinfo(server->curl, CURLINFO_RESPONSE_CODE, &status);
 	curl_easy_getinfo(server->curl, CURLINFO_REQUEST_SIZE, &sent);
 	if (status >= HTTP_OK && status != HTTP_OK)
-		return refusal(server, status, body->data, body->size);
+		return fail_with_answer(server, status, body->data, body->size);
 	if (answer->too_large && answer->limit == ANSWER_LIMIT)
 		return fail(-EFBIG, "the answer of %s is over 2 GiB; narrow it with filters", url);
 	if (code == CURLE_OK && (answer->framed || (!body->size && answer->limit != ANSWER_LIMIT)))
 		return 0;
 	if (status == HTTP_OK && code != CURLE_OPERATION_TIMEDOUT)
-		return refusal(server, status, tail ? body->data + body->size - tail : NULL, tail);
+		return fail_with_answer(server, status,
+					tail ? body->data + body->size - tail : NULL, tail);
 	if (!sent)
 		return fail(-EHOSTUNREACH, "cannot reach %s: %s", url, reason);
 	return fail(-EIO, "%s gave no answer: %s", url, reason);
 }
 
-/* The body has been set. The server holds its answer back, so that an error shows in its status. */
+/* Posts the body that was set. The server buffers its answer, so any error shows in the status. */
 static int post(struct clickhouse *server, const char *parameters, struct answer *answer)
 {
 	AUTO_FREE char *url =
@@ -209,7 +211,7 @@ static int post(struct clickhouse *server, const char *parameters, struct answer
 	*server->error = '\0';
 	prepare(server, answer);
 	curl_easy_setopt(server->curl, CURLOPT_URL, url);
-	r = judge(server, curl_easy_perform(server->curl), answer);
+	r = check_answer(server, curl_easy_perform(server->curl), answer);
 	curl_easy_reset(server->curl);
 	return r;
 }
@@ -230,18 +232,18 @@ static int post_bytes(struct clickhouse *server, const char *parameters, struct 
 	return post(server, parameters, answer);
 }
 
-static int post_for_silence(struct clickhouse *server, const char *parameters, struct body body)
+static int post_statement(struct clickhouse *server, const char *parameters, struct body body)
 {
-	struct answer answer = { .limit = COMPLAINT_LIMIT };
+	struct answer answer = { .limit = MESSAGE_LIMIT };
 	int r = post_bytes(server, parameters, body, &answer);
 
 	if (r >= 0 && answer.body.size)
-		r = refusal(server, HTTP_OK, answer.body.data, answer.body.size);
+		r = fail_with_answer(server, HTTP_OK, answer.body.data, answer.body.size);
 	buffer_clear(&answer.body);
 	return r;
 }
 
-/* To free. */
+/* Gives the URL parameters that carry a statement. The caller frees them. */
 static char *parameters_for(const struct clickhouse *server, const char *statement,
 			    const char *settings)
 {
@@ -255,8 +257,8 @@ int clickhouse_run(struct clickhouse *server, const char *statement, bool in_dat
 {
 	AUTO_FREE char *database = xasprintf("&database=%s", server->address.url.database);
 
-	return post_for_silence(server, in_database ? database : "",
-				(struct body){ statement, strlen(statement) });
+	return post_statement(server, in_database ? database : "",
+			      (struct body){ statement, strlen(statement) });
 }
 
 int clickhouse_insert(struct clickhouse *server, const char *statement, const struct buffer *rows,
@@ -270,8 +272,8 @@ int clickhouse_insert(struct clickhouse *server, const char *statement, const st
 		return r;
 
 	*sent += packed.size;
-	return post_for_silence(server, parameters,
-				(struct body){ packed.data, packed.size, .gzipped = true });
+	return post_statement(server, parameters,
+			      (struct body){ packed.data, packed.size, .gzipped = true });
 }
 
 void id_set_clear(struct id_set *set)
@@ -326,7 +328,7 @@ int clickhouse_select(struct clickhouse *server, const struct query *query, row_
 		if (marked)
 			visit(&rows, context);
 		if (!marked || rows.overrun)
-			r = refusal(server, HTTP_OK, before.next, before.left);
+			r = fail_with_answer(server, HTTP_OK, before.next, before.left);
 	}
 	buffer_clear(&answer.body);
 	return r;

@@ -10,18 +10,18 @@
 
 struct clickhouse;
 
-/* Reads the credentials, and connects only later. `patience` bounds each request. */
-int clickhouse_open(const struct fleet_address *address, uint64_t patience,
+/* Reads the credentials, and connects only later. `timeout` bounds each request. */
+int clickhouse_open(const struct fleet_address *address, uint64_t timeout,
 		    struct clickhouse **result);
 void clickhouse_close(struct clickhouse *server);
 DEFINE_CLEANUP(struct clickhouse *, clickhouse_close);
 
-/* A statement that answers nothing. Unless `in_database`, the database need not exist. */
+/* Runs a statement that has no result. Unless `in_database`, the database need not exist. */
 int clickhouse_run(struct clickhouse *server, const char *statement, bool in_database);
 
 /*
- * It succeeds only once every shard concerned has stored its rows. They travel compressed, and
- * that size is added to `sent`.
+ * Inserts rows, and succeeds only once every shard concerned has stored its share. The rows are
+ * sent compressed, and that size is added to `sent`.
  */
 int clickhouse_insert(struct clickhouse *server, const char *statement, const struct buffer *rows,
 		      uint64_t *sent);
@@ -36,7 +36,7 @@ struct id_set {
 #define AUTO_ID_SET __attribute__((cleanup(id_set_clear)))
 void id_set_clear(struct id_set *set);
 
-/* It must take every column of the row. One that is cut short reads as zeros. */
+/* A visitor must take every column of its row. A row that is cut short reads as zeros. */
 typedef void row_visitor(struct cursor *row, void *context);
 
 struct query {
@@ -46,14 +46,14 @@ struct query {
 	bool wide; /* the table's rows are large, so few of them should be read at a time */
 };
 
-/* After a failure, forget what the visitor was given. */
+/* Runs a SELECT and visits its rows. After a failure, discard what the visitor was given. */
 int clickhouse_select(struct clickhouse *server, const struct query *query, row_visitor *visit,
 		      void *context);
 
-/* The columns of a row, beside take_u64 and its like. Arrays begin with take_number. */
+/* These read a row's columns, as do take_u32 and take_u64. take_number reads an array's length. */
 uint8_t take_u8(struct cursor *row);
-char *take_string(struct cursor *row); /* to free */
+char *take_string(struct cursor *row); /* the caller frees the text */
 void take_string_into(struct cursor *row, char *field, size_t size);
 
-/* An expression for this text, to free. It is hexadecimal, so no text can be taken for SQL. */
+/* Gives an SQL expression for the text, to be freed. It is in hex, so no text can pass as SQL. */
 char *sql_string(const char *text);

@@ -5,7 +5,7 @@
 #include "lib/base/base.h"
 
 /*
- * Gives USER:PASSWORD, to free, from the file at `path`. With an empty path it is the systemd
- * credential "fleet", or NULL if there is none.
+ * Reads USER:PASSWORD from the file at `path`; the caller frees it. An empty path means the systemd
+ * credential "fleet", and the result is NULL if there is none.
  */
 int credentials_read(const char *path, char **result);

@@ -1,57 +1,50 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A fleet's windows and processes. Their counts are left to read_counts.c. */
+/* Reads a fleet's windows and processes. Each kind of record is read by a file of its own. */
 #include "lib/base/parse.h"
-#include "lib/fleet/reading.h"
-#include "lib/fleet/spot.h"
+#include "lib/fleet/file_place.h"
+#include "lib/fleet/reader.h"
 
-/* Up to this many, processes whose weights could differ are read one by one for an optimizer. */
+/* An optimizer weighs each process, so up to this many are read apart if their weights differ. */
 #define MAX_PROCESSES_APART 64
 
 #define IF_AGREED(column, otherwise)                                                               \
 	"if(min(" column ") = max(" column "), min(" column "), " otherwise ")"
 
-struct known_sampling_config {
+struct known_config {
 	uint64_t key;
 	struct profile *profile;
 };
 
-struct reader {
-	struct reading reading;
-	uint64_t windows;
-	struct dict sampling_configs;
-	struct dict programs; /* numbers them, so that one has the same id under every recipe */
-};
-
 #define TAKE_STRING(row, field) take_string_into(row, field, sizeof(field))
 
-static void take_sampling_config(struct cursor *row, struct sampling_config *sampling_config)
+static void take_sampling_config(struct cursor *row, struct sampling_config *config)
 {
 	AUTO_FREE char *mode_name = NULL;
 	int mode;
 
-	TAKE_STRING(row, sampling_config->source);
-	TAKE_STRING(row, sampling_config->event);
-	TAKE_STRING(row, sampling_config->counters);
-	TAKE_STRING(row, sampling_config->filter);
-	TAKE_STRING(row, sampling_config->cpu_model);
-	sampling_config->frequency = take_u64(row);
-	sampling_config->period = take_u64(row);
-	sampling_config->capture = take_u64(row);
-	sampling_config->slowdown = take_u64(row);
-	sampling_config->depth = take_u32(row);
-	sampling_config->callers = take_u32(row);
-	sampling_config->predicted = take_u32(row) != 0;
+	TAKE_STRING(row, config->source);
+	TAKE_STRING(row, config->event);
+	TAKE_STRING(row, config->counters);
+	TAKE_STRING(row, config->filter);
+	TAKE_STRING(row, config->cpu_model);
+	config->frequency = take_u64(row);
+	config->period = take_u64(row);
+	config->capture = take_u64(row);
+	config->slowdown = take_u64(row);
+	config->depth = take_u32(row);
+	config->callers = take_u32(row);
+	config->predicted = take_u32(row) != 0;
 	mode_name = take_string(row);
 	mode = parse_choice(mode_name, mode_names);
-	sampling_config->mode = mode < 0 ? 0 : mode;
+	config->mode = mode < 0 ? 0 : mode;
 	row->overrun |= mode < 0;
 }
 
 static void take_windows(struct cursor *row, void *context)
 {
-	struct reader *reader = context;
+	struct fleet_reader *reader = context;
 	uint64_t id = take_u64(row);
-	struct known_sampling_config *known = dict_put(&reader->sampling_configs, &id);
+	struct known_config *known = dict_put(&reader->configs, &id);
 	struct window sum = { 0 };
 
 	take_sampling_config(row, &sum.sampling_config);
@@ -62,14 +55,14 @@ static void take_windows(struct cursor *row, void *context)
 	sum.end = take_u64(row);
 	sum.duration = take_u64(row);
 	reader->windows += take_u64(row);
-	known->profile = profiles_like(reader->reading.profiles, &sum);
+	known->profile = profiles_like(reader->profiles, &sum);
 	window_merge(&known->profile->window, &sum);
 }
 
-static int read_windows(struct reader *reader)
+static int read_windows(struct fleet_reader *reader)
 {
 	/* clang-format off */
-	static const struct chosen_query query = {
+	static const struct window_query query = {
 		"recipe, any(source), any(event), any(counters), any(branch_filter), any(cpu_model),"
 		" any(frequency), any(period), any(capture), any(slowdown), any(depth), any(callers),"
 		" any(predicted), any(mode), max(reason), " IF_AGREED("host", "''") ", "
@@ -78,17 +71,18 @@ static int read_windows(struct reader *reader)
 		"windows", .rest = "GROUP BY recipe ORDER BY min(start_time), recipe", .sums = true,
 	};
 	/* clang-format on */
-	int r = choice_select(&reader->reading.choice, &query, take_windows, reader);
+	int r = window_set_select(&reader->chosen, &query, take_windows, reader);
 
-	return r >= 0 && reader->windows != reader->reading.choice.uploads.count ? fail_unbalanced()
-										 : r;
+	if (r < 0)
+		return r;
+	return reader->windows == reader->chosen.uploads.count ? 0 : fail_unbalanced();
 }
 
-/* An answer that names a recipe of no chosen window makes no sense. */
-static struct profile *take_profile(struct reader *reader, struct cursor *row)
+/* Reads a configuration's id and gives its profile. An unknown id makes the row malformed. */
+static struct profile *take_profile(struct fleet_reader *reader, struct cursor *row)
 {
 	uint64_t id = take_u64(row);
-	const struct known_sampling_config *known = dict_get(&reader->sampling_configs, &id);
+	const struct known_config *known = dict_get(&reader->configs, &id);
 
 	row->overrun |= !known;
 	return known ? known->profile : NULL;
@@ -106,23 +100,23 @@ static void take_counter(struct cursor *row, void *context)
 			*value += sum;
 }
 
-static int read_counters(struct reader *reader)
+static int read_counters(struct fleet_reader *reader)
 {
-	static const struct chosen_query query = {
-		"recipe, counter_names, sum(counter_values)",
-		"windows",
-		"counter_names, counter_values",
+	static const struct window_query query = {
+		.columns = "recipe, counter_names, sum(counter_values)",
+		.table = "windows",
+		.arrays = "counter_names, counter_values",
 		.rest = "GROUP BY recipe, counter_names",
 		.sums = true,
 	};
 
-	return choice_select(&reader->reading.choice, &query, take_counter, reader);
+	return window_set_select(&reader->chosen, &query, take_counter, reader);
 }
 
 /* For an optimizer, each group stays a process of its own, as it has a weight of its own. */
-static struct process_id id_of(struct reader *reader, uint64_t group, char *const *labels)
+static struct process_id id_of(struct fleet_reader *reader, uint64_t group, char *const *labels)
 {
-	struct digest program = { reader->reading.focus ? group : 0 };
+	struct digest program = { reader->focus ? group : 0 };
 
 	digest_text(&program, labels[LABEL_COMM]);
 	digest_text(&program, labels[LABEL_EXE]);
@@ -131,7 +125,7 @@ static struct process_id id_of(struct reader *reader, uint64_t group, char *cons
 				    .exec_id = dict_add(&reader->programs, &program) };
 }
 
-/* A sum keeps what its parts agree on. */
+/* A sum of processes keeps only the labels and the uid that they all agree on. */
 static void describe(struct process *process, const struct process *seen, bool first)
 {
 	if (first)
@@ -143,13 +137,13 @@ static void describe(struct process *process, const struct process *seen, bool f
 		process->uid = OWNER_UNKNOWN;
 }
 
-static void add_group(struct reader *reader, uint64_t group, struct profile *profile,
+static void add_group(struct fleet_reader *reader, uint64_t group, struct profile *profile,
 		      const struct process *seen)
 {
 	struct process_id id = id_of(reader, group, seen->labels);
 	bool first = !dict_get(&profile->processes, &id);
 	struct process *process = processes_put(&profile->processes, &id);
-	struct target_process *target = dict_put(&reader->reading.targets, &group);
+	struct target_process *target = dict_put(&reader->targets, &group);
 
 	describe(process, seen, first);
 	counters_add(&process->counters, &seen->counters);
@@ -185,70 +179,75 @@ static void take_group(struct cursor *row, void *context)
 	process_clear(&seen);
 }
 
-static int read_processes(struct reader *reader)
+static int read_processes(struct fleet_reader *reader)
 {
-	const char *group = reader->reading.group;
+	const char *group = reader->group;
 	/* clang-format off */
 	AUTO_FREE char *columns = xasprintf(
 		"%s, any(recipe), max(comm), max(exe), " IF_AGREED("cgroup", "''") ", max(unit), "
 		IF_AGREED("container", "''") ", min(uid), max(uid), sumForEach(books)", group);
 	/* clang-format on */
 	AUTO_FREE char *rest = xasprintf("GROUP BY %s ORDER BY %s", group, group);
-	struct chosen_query query = { columns, "processes", .rest = rest, .sums = true };
+	struct window_query query = { columns, "processes", .rest = rest, .sums = true };
 
-	return choice_select(&reader->reading.choice, &query, take_group, reader);
+	return window_set_select(&reader->chosen, &query, take_group, reader);
 }
 
-/* With these, the optimizer can say what ran in the subject's stead. */
-static void add_all_binaries(const struct choice *choice, struct profile *profile)
+/*
+ * Reads processes apart if their weights can differ. A weight depends on the process's mean period
+ * and, where branch records differ in length, on its stacks, which tell that length.
+ */
+static int plan_weighing(struct fleet_reader *reader)
 {
-	FOR_EACH(const struct known_binary, known, &choice->binaries)
-		binaries_add(&profile->binaries, &known->binary);
-}
-
-static int find_subjects(struct reading *reading)
-{
-	struct id_set *subjects = &reading->subjects;
-
-	FOR_EACH(const struct known_binary, known, &reading->choice.binaries)
-		if (reading->focus->is_subject(&known->binary, reading->focus->context))
-			*APPEND(subjects->ids, subjects->count) = known->key;
-	if (reading->profiles->count)
-		add_all_binaries(&reading->choice, reading->profiles->items[0]);
-	return choice_narrow(&reading->choice, subjects);
-}
-
-/* A process weighs by its mean period, and by the length of records, which its stacks tell. */
-static int plan_weighing(struct reading *reading)
-{
-	static const struct chosen_query query = { "uniqExact(process)", "processes" };
+	static const struct window_query query = { "uniqExact(process)", "processes" };
 	AUTO_ID_SET struct id_set count = { 0 };
+	struct profile **profiles = reader->profiles->items;
 	bool periods_vary = false;
 	int r;
 
-	reading->wants_stacks = false;
-	for (size_t i = 0; i < reading->profiles->count; i++) {
-		const struct sampling_config *first =
-			&reading->profiles->items[0]->window.sampling_config;
-		const struct sampling_config *sampling_config =
-			&reading->profiles->items[i]->window.sampling_config;
+	reader->wants_stacks = false;
+	for (size_t i = 0; i < reader->profiles->count; i++) {
+		const struct sampling_config *first = &profiles[0]->window.sampling_config;
+		const struct sampling_config *config = &profiles[i]->window.sampling_config;
 
-		periods_vary |= sampling_config_period_varies(sampling_config);
-		reading->wants_stacks |= sampling_config->depth != first->depth ||
-					 sampling_config->predicted != first->predicted;
+		periods_vary |= sampling_config_period_varies(config);
+		reader->wants_stacks |=
+			config->depth != first->depth || config->predicted != first->predicted;
 	}
-	if (!periods_vary && !reading->wants_stacks)
+	if (!periods_vary && !reader->wants_stacks)
 		return 0;
 
-	r = choice_select(&reading->choice, &query, collect_id, &count);
-	if (r >= 0 && count.count && count.ids[0] <= MAX_PROCESSES_APART)
-		reading->group = "process";
-	return r;
+	r = window_set_select(&reader->chosen, &query, collect_id, &count);
+	if (r < 0)
+		return r;
+	if (count.count && count.ids[0] <= MAX_PROCESSES_APART)
+		reader->group = "process";
+	return 0;
 }
 
-static int check_counters(const struct reader *reader)
+/* Leaves only the processes that ran a subject, which is a binary that the optimizer asks for. */
+static int apply_focus(struct fleet_reader *reader)
 {
-	FOR_EACH(const struct target_process, target, &reader->reading.targets) {
+	struct id_set *subjects = &reader->subjects;
+	int r;
+
+	FOR_EACH(const struct known_binary, known, &reader->chosen.binaries) {
+		if (reader->focus->is_subject(&known->binary, reader->focus->context))
+			*APPEND(subjects->ids, subjects->count) = known->key;
+
+		/* Given all binaries, the optimizer can say what ran instead of its subject. */
+		if (reader->profiles->count)
+			binaries_add(&reader->profiles->items[0]->binaries, &known->binary);
+	}
+	r = window_set_narrow(&reader->chosen, subjects);
+	if (r < 0)
+		return r;
+	return plan_weighing(reader);
+}
+
+static int check_counters(const struct fleet_reader *reader)
+{
+	FOR_EACH(const struct target_process, target, &reader->targets) {
 		const struct process *process =
 			dict_row(&target->profile->processes, target->number);
 		uint64_t branches = 0;
@@ -261,46 +260,53 @@ static int check_counters(const struct reader *reader)
 	return 0;
 }
 
-static int read_chosen(struct reader *reader)
+static int read_chosen(struct fleet_reader *reader)
 {
-	struct reading *reading = &reader->reading;
 	int r = read_windows(reader);
 
-	if (r >= 0 && reading->focus)
-		r = find_subjects(reading) ?: plan_weighing(reading);
-	if (r >= 0 && !reading->choice.picked)
-		r = read_counters(reader);
-	r = r ?: read_processes(reader);
-	if (r < 0 || !reading->targets.count)
+	if (r < 0)
 		return r;
+	r = reader->focus ? apply_focus(reader) : 0;
+	if (r < 0)
+		return r;
+	r = reader->chosen.picked ? 0 : read_counters(reader);
+	if (r < 0)
+		return r;
+	r = read_processes(reader);
+	if (r < 0 || !reader->targets.count)
+		return r;
+	r = read_fleet_counts(reader);
+	if (r < 0 || reader->focus)
+		return r;
+	return check_counters(reader);
+}
 
-	r = read_fleet_counts(reading);
-	return r < 0 || reading->focus ? r : check_counters(reader);
+static void reader_clear(struct fleet_reader *reader)
+{
+	window_set_clear(&reader->chosen);
+	id_set_clear(&reader->subjects);
+	dict_clear(&reader->targets);
+	dict_clear(&reader->configs);
+	dict_clear(&reader->programs);
 }
 
 int fleet_read(struct clickhouse *server, const struct filter *filter,
 	       const struct fleet_scope *scope, const struct fleet_focus *focus,
 	       struct profiles *into)
 {
-	struct reader reader = {
-		.reading = { .profiles = into,
-			     .focus = focus,
-			     .subjects = WANTED_SET,
-			     .group = "series",
-			     .targets = DICT_OF(struct target_process),
-			     .wants_stacks = true },
-		.sampling_configs = DICT_OF(struct known_sampling_config),
+	__attribute__((cleanup(reader_clear))) struct fleet_reader reader = {
+		.profiles = into,
+		.focus = focus,
+		.subjects = WANTED_SET,
+		.group = "series",
+		.targets = DICT_OF(struct target_process),
+		.wants_stacks = true,
+		.configs = DICT_OF(struct known_config),
 		.programs = DICT_OF(struct { struct digest key; }),
 	};
-	int r = choice_make(&reader.reading.choice, server, filter, scope);
+	int r = window_set_choose(&reader.chosen, server, filter, scope);
 
-	if (r >= 0 && reader.reading.choice.uploads.count)
-		r = read_chosen(&reader);
-
-	choice_clear(&reader.reading.choice);
-	id_set_clear(&reader.reading.subjects);
-	dict_clear(&reader.reading.targets);
-	dict_clear(&reader.sampling_configs);
-	dict_clear(&reader.programs);
-	return r;
+	if (r < 0 || !reader.chosen.uploads.count)
+		return r;
+	return read_chosen(&reader);
 }

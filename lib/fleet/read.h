@@ -2,9 +2,9 @@
 /* A fleet's profiles, summed by the server. */
 #pragma once
 
-#include "lib/fleet/choice.h"
+#include "lib/fleet/window_set.h"
 
-/* For an optimizer, which needs only the steps in one binary, and only some of their traits. */
+/* Narrows a read to what an optimizer needs: some traits of the steps in its subject binaries. */
 struct fleet_focus {
 	bool (*is_subject)(const struct binary *binary, const void *context);
 	const void *context;
@@ -12,8 +12,8 @@ struct fleet_focus {
 };
 
 /*
- * Adds a profile for each recipe. Its processes are sums, with PID_OF_SUM: one for each command,
- * executable and unit. Its addresses are the files' own. `focus` may be NULL.
+ * Adds a profile for each sampling configuration. Its processes have PID_OF_SUM, and each sums one
+ * command, executable and unit. Its addresses are the files' own. `focus` may be NULL.
  */
 int fleet_read(struct clickhouse *server, const struct filter *filter,
 	       const struct fleet_scope *scope, const struct fleet_focus *focus,

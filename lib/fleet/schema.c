@@ -14,9 +14,10 @@ static const struct column_type strings = { "Array(String)", 0 };
 #define OF_PROCESS OF_WINDOW, { "process", &u64 }, { "series", &u64 }
 
 /*
- * A row of counts has arrays of them, since the server's work of sorting, merging and removing
- * repeats goes by rows. Its key holds `upload`, a digest of all that was sent for the window, so
- * rows that share a key are the same. `machine`, a digest of the host, chooses the shard.
+ * A row of steps or stacks holds arrays of them, since the server's cost of sorting, merging and
+ * removing duplicates is per row. Its key holds `upload`, a digest of all that was sent for the
+ * window, so rows that share a key are equal. `machine`, a digest of the host, chooses the shard.
+ * `recipe` identifies a sampling configuration, and `books` holds a process's counters.
  */
 const struct table_schema fleet_tables[TABLE_COUNT] = {
 	[TABLE_BINARIES] = { "binaries", {
@@ -37,19 +38,21 @@ const struct table_schema fleet_tables[TABLE_COUNT] = {
 		{ "from_offsets", &u32s }, { "to_offsets", &u32s }, { "end_offsets", &u32s },
 		{ "traits", &u32s }, { "callers", &strings }, { "range_callers", &strings },
 		{ "counts", &u64s }, { "cycles", &u64s }, { "range_cycles", &u64s },
-	}, "from_binary, to_binary, time, upload, process, route, piece", "", 256 },
+	}, "from_binary, to_binary, time, upload, process, route, piece", "", 256,
+	   fleet_put_steps, fleet_read_steps },
 
 	[TABLE_STACKS] = { "stacks", {
 		OF_PROCESS, { "piece", &u32 }, { "frames", &strings }, { "flags", &u32s },
 		{ "samples", &u64s }, { "branches", &u64s }, { "mispredicted", &u64s },
 		{ "predicted", &u64s }, { "cycles", &u64s },
-	}, "series, time, upload, process, piece", "", 256 },
+	}, "series, time, upload, process, piece", "", 256, fleet_put_stacks, fleet_read_stacks },
 
 	[TABLE_REGISTERS] = { "registers", {
 		OF_PROCESS, { "piece", &u32 }, { "place", &string }, { "register", &u32 },
 		{ "samples", &u64 }, { "lowest", &u64 }, { "highest", &u64 }, { "ever_set", &u64 },
 		{ "always_set", &u64 },
-	}, "series, time, upload, process, piece", "", 8192 },
+	}, "series, time, upload, process, piece", "", 8192,
+	   fleet_put_registers, fleet_read_registers },
 
 	[TABLE_PROCESSES] = { "processes", {
 		OF_PROCESS, { "recipe", &u64 }, { "host", &string }, { "pid", &i32 },

@@ -5,7 +5,7 @@
 #include "lib/base/base.h"
 #include "traits.h"
 
-/* In the order of inserting. A window counts once its row in the last one is there. */
+/* The tables in the order of inserting. A window counts once its row in the last one is there. */
 enum fleet_table {
 	TABLE_BINARIES,
 	TABLE_SYMBOLS,
@@ -21,7 +21,7 @@ enum fleet_table {
 
 struct column_type {
 	const char *name;
-	size_t width; /* of a number; 0 for a string */
+	size_t width; /* of a number, in bytes; 0 for a string */
 };
 
 struct table_column {
@@ -29,13 +29,28 @@ struct table_column {
 	const struct column_type *type;
 };
 
+struct profile_builder;
+struct row_writer;
+
 struct table_schema {
 	const char *name;
 	struct table_column columns[MAX_TABLE_COLUMNS];
-	const char *key;     /* rows that agree in this are one row */
-	const char *version; /* which of them stays; empty if they are the same */
+	const char *key;     /* rows that agree in these columns are duplicates */
+	const char *version; /* the column that chooses among duplicates; empty if they are equal */
 	unsigned int granularity;
+
+	/* A table that holds a kind of record has these two, from the file that is named after it.
+	 */
+	void (*put_records)(struct row_writer *writer);
+	int (*read_records)(struct profile_builder *builder);
 };
+
+void fleet_put_steps(struct row_writer *writer);
+int fleet_read_steps(struct profile_builder *builder);
+void fleet_put_stacks(struct row_writer *writer);
+int fleet_read_stacks(struct profile_builder *builder);
+void fleet_put_registers(struct row_writer *writer);
+int fleet_read_registers(struct profile_builder *builder);
 
 extern const struct table_schema fleet_tables[TABLE_COUNT];
 
@@ -45,7 +60,7 @@ extern const struct table_schema fleet_tables[TABLE_COUNT];
 /* Set in a step's traits if it has a range. */
 #define TRAIT_HAS_RANGE (1U << 31)
 
-/* Those that an optimizer's format has a use for. Cycles would split each step into many. */
+/* The traits that an optimizer's format can use. Cycles would split each step into many. */
 #define OPTIMIZER_TRAITS                                                                           \
 	(TRAIT_HAS_RANGE | TRAIT_TYPE_MASK | TRAIT_MISPREDICTED | TRAIT_PREDICTED | TRAIT_ABORTED)
 

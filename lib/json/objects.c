@@ -109,24 +109,23 @@ void json_add_traces(json *object, const struct traces *traces)
 
 void json_add_sampling_config(json *object, const struct window *window)
 {
-	const struct sampling_config *sampling_config = &window->sampling_config;
+	const struct sampling_config *config = &window->sampling_config;
 
-	json_set_text(object, "source", sampling_config->source);
+	json_set_text(object, "source", config->source);
 	json_set_text(object, "reason", window->reason);
-	json_set_flag(object, "predicted", sampling_config->predicted);
-	json_set_text(object, "mode", mode_names[sampling_config->mode]);
-	json_set_text(object, "event", sampling_config->event);
-	json_set_text(object, "filter", sampling_config->filter);
+	json_set_flag(object, "predicted", config->predicted);
+	json_set_text(object, "mode", mode_names[config->mode]);
+	json_set_text(object, "event", config->event);
+	json_set_text(object, "filter", config->filter);
 	json_set_text(object, "counters",
-		      sampling_config_counters(sampling_config).count ? sampling_config->counters
-								      : NULL);
-	json_set_nonzero(object, "capture", sampling_config->capture);
-	json_set_nonzero(object, "frequency", sampling_config->frequency);
-	json_set_nonzero(object, "period", sampling_config->period);
-	json_set_nonzero(object, "slowdown", sampling_config->slowdown);
-	json_set_nonzero(object, "depth", sampling_config->depth);
-	json_set_number(object, "callers", sampling_config->callers);
-	json_set_text(object, "cpu_model", sampling_config->cpu_model);
+		      sampling_config_counters(config).count ? config->counters : NULL);
+	json_set_nonzero(object, "capture", config->capture);
+	json_set_nonzero(object, "frequency", config->frequency);
+	json_set_nonzero(object, "period", config->period);
+	json_set_nonzero(object, "slowdown", config->slowdown);
+	json_set_nonzero(object, "depth", config->depth);
+	json_set_number(object, "callers", config->callers);
+	json_set_text(object, "cpu_model", config->cpu_model);
 	json_set_text(object, "host", window->host);
 }
 

@@ -33,9 +33,10 @@ static int set_choice(const char *text, const char *const *choices, int *field)
 {
 	int choice = parse_choice(text, choices);
 
-	if (choice >= 0)
-		*field = choice;
-	return choice < 0 ? choice : 0;
+	if (choice < 0)
+		return choice;
+	*field = choice;
+	return 0;
 }
 
 static int set_flag(const char *text, bool *field)
@@ -43,9 +44,10 @@ static int set_flag(const char *text, bool *field)
 	static const char *const words[] = { "no", "yes", "false", "true", "off", "on", NULL };
 	int choice = text ? parse_choice(text, words) : 1;
 
-	if (choice >= 0)
-		*field = choice % 2;
-	return choice < 0 ? choice : 0;
+	if (choice < 0)
+		return choice;
+	*field = choice % 2;
+	return 0;
 }
 
 int option_set(const struct option_spec *spec, void *settings, const char *text)
@@ -228,10 +230,7 @@ int options_parse(const struct usage *usage, const struct option_group *groups, 
 			usage_error(usage, "%s needs a value", argv[optind - 1]);
 		if (code == '?' && optopt > 0 && optopt < CODE_VERSION)
 			usage_error(usage, "unknown option -%c", optopt);
-		if (code == '?')
-			usage_error(usage, "unknown option %s", argv[optind - 1]);
-
-		if (code == 'h' && optarg && !streq(optarg, "table"))
+		if (code == '?' || (code == 'h' && optarg && !streq(optarg, "table")))
 			usage_error(usage, "unknown option %s", argv[optind - 1]);
 
 		if (code == 'h' && optarg)

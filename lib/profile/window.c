@@ -36,11 +36,11 @@ const struct described loss_kinds[LOSS_COUNT] = {
 const struct described trace_ends[TRACE_END_COUNT] = { LOOKAHEAD_STOPS(DESCRIBE)
 							       TRACE_SKIPS(DESCRIBE) };
 
-struct counter_names sampling_config_counters(const struct sampling_config *sampling_config)
+struct counter_names sampling_config_counters(const struct sampling_config *config)
 {
 	struct counter_names names = { 0 };
 
-	for (const char *rest = sampling_config->counters;
+	for (const char *rest = config->counters;
 	     names.count < MAX_COUNTERS && *rest && *rest != ',';) {
 		size_t length = strcspn(rest, ",");
 
@@ -81,31 +81,30 @@ struct traces traces_scaled(struct traces traces, uint64_t weight)
 	} while (0)
 
 /* Every profile names its source, so a sum names them all. */
-static void merge_source(struct sampling_config *into,
-			 const struct sampling_config *sampling_config)
+static void merge_source(struct sampling_config *into, const struct sampling_config *config)
 {
-	AUTO_FREE char *both = xasprintf("%s+%s", into->source, sampling_config->source);
+	AUTO_FREE char *both = xasprintf("%s+%s", into->source, config->source);
 
-	if (!strstr(into->source, sampling_config->source))
+	if (!strstr(into->source, config->source))
 		fill_text(into->source, sizeof(into->source), both);
 }
 
 static void merge_sampling_config(struct sampling_config *into,
-				  const struct sampling_config *sampling_config)
+				  const struct sampling_config *config)
 {
-	merge_source(into, sampling_config);
-	if (*sampling_config->counters && !streq(into->counters, sampling_config->counters))
+	merge_source(into, config);
+	if (*config->counters && !streq(into->counters, config->counters))
 		fill_text(into->counters, sizeof(into->counters),
-			  *into->counters ? MIXED_COUNTERS : sampling_config->counters);
-	KEEP_IF_SAME(into, sampling_config, capture);
-	KEEP_IF_SAME(into, sampling_config, event);
-	KEEP_IF_SAME(into, sampling_config, filter);
-	KEEP_IF_SAME(into, sampling_config, cpu_model);
-	KEEP_IF_SAME(into, sampling_config, frequency);
-	KEEP_IF_SAME(into, sampling_config, period);
-	into->depth = max(into->depth, sampling_config->depth);
-	into->callers = max(into->callers, sampling_config->callers);
-	into->predicted |= sampling_config->predicted;
+			  *into->counters ? MIXED_COUNTERS : config->counters);
+	KEEP_IF_SAME(into, config, capture);
+	KEEP_IF_SAME(into, config, event);
+	KEEP_IF_SAME(into, config, filter);
+	KEEP_IF_SAME(into, config, cpu_model);
+	KEEP_IF_SAME(into, config, frequency);
+	KEEP_IF_SAME(into, config, period);
+	into->depth = max(into->depth, config->depth);
+	into->callers = max(into->callers, config->callers);
+	into->predicted |= config->predicted;
 }
 
 void window_merge(struct window *into, const struct window *window)

@@ -16,7 +16,7 @@ static uint32_t find_mapping(uint64_t id, void *context)
 		     " AND (binary = 0 OR binary IN (SELECT id FROM binaries))",
 		     number(id)))
 		return NO_ROW;
-	return dict_add(&checker->process->mappings, &(struct mapping_key){ .offset = id });
+	return stand_in_for_mapping(id, checker->process);
 }
 
 static void check_windows(struct store *store)

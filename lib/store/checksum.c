@@ -5,7 +5,7 @@
 
 #include "lib/store/schema.h"
 
-/* This many bits take four bytes in a row. */
+/* A checksum has 31 bits, which SQLite stores in four bytes. */
 #define CHECKSUM_MASK 0x7fffffff
 
 static uint64_t hash_value(sqlite3_value *value, uint64_t seed)

@@ -3,15 +3,15 @@
  * Merges old windows into coarser ones. A steady program takes the same branches in each window,
  * so the sum is little larger than one of its parts, and as quick to read.
  *
- * Only windows of one host, boot and recipe are merged, and none that is pinned. Each merge is one
- * transaction, and holds one process in memory at a time.
+ * Only windows of one host, boot and sampling configuration are merged, and none that waits for
+ * upload. Each merge is one transaction, and holds one process in memory at a time.
  */
 #include "lib/store/rows.h"
 
 /* A process that outgrows this gets a further row in the same window. */
 #define MAX_ITEMS_A_ROW 250000
 
-/* In units of `merge_after`, the coarsest first. A span is over before its windows are that old. */
+/* Windows older than `age` are merged into spans of `span`, both in units of `merge_after`. */
 static const struct tier {
 	uint64_t span;
 	uint64_t age;
@@ -32,7 +32,7 @@ static bool may_join(const struct window *sum, const struct window *window)
 	       same_sampling_config(&sum->sampling_config, &window->sampling_config);
 }
 
-/* The id of a window in a span that is due, or 0. */
+/* Gives the id of the first window in a span that is due for merging, or 0. */
 static uint64_t find_due(struct store *store, uint64_t span, uint64_t age)
 {
 	return SQL_RUN(store,
@@ -41,7 +41,7 @@ static uint64_t find_due(struct store *store, uint64_t span, uint64_t age)
 		       number(span), number(store->now - min(store->now, age)));
 }
 
-/* A sum stands for a span of time, so it ends before a window that must stay apart. */
+/* Collects the group. A sum covers a span of time, so it ends at a window that must stay apart. */
 static void gather(struct store *store, uint64_t span, struct group *group)
 {
 	sqlite3_stmt *row =
@@ -67,14 +67,6 @@ static void gather(struct store *store, uint64_t span, struct group *group)
 			group->sum = window;
 		SQL_RUN(store, "INSERT INTO merged VALUES (?)", number(column_number(row, 0)));
 	}
-}
-
-/* Places are stored relative to their mapping, so a mapping's id is all that is needed of it. */
-static uint32_t stand_in_for_mapping(uint64_t id, void *context)
-{
-	struct process *process = context;
-
-	return dict_add(&process->mappings, &(struct mapping_key){ .offset = id });
 }
 
 static void emit(struct store *store, struct group *group, uint64_t id, struct process *process)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Copying a selection of one store's windows into another, each under its own identity. */
+/* Copies a selection of one store's windows into another. Each window keeps its identity. */
 #include "lib/profile/merge.h"
 #include "lib/store/rows.h"
 
@@ -81,7 +81,10 @@ static int copy_windows(struct store *from, void *context)
 int store_copy(struct store *into, struct store *from, const struct filter *filter,
 	       const struct profiles *pending)
 {
-	struct copier copier = { into, filter, pending, DICT_OF(struct selected_process) };
+	struct copier copier = { .into = into,
+				 .filter = filter,
+				 .pending = pending,
+				 .in_binary = DICT_OF(struct selected_process) };
 	int r = read_or_salvage(from, copy_windows, &copier);
 
 	dict_clear(&copier.in_binary);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * SQLite says that it is out of memory when a damaged file gives it an impossible size, too.
- * Watching its allocations tells the two apart.
+ * SQLite also reports that it is out of memory when a damaged file gives it an impossible size.
+ * Watching its allocations tells that from a real lack of memory.
  */
 #pragma once
 

@@ -25,7 +25,7 @@ struct join {
 
 struct joined_window {
 	uint64_t id;
-	struct digest boot;            /* with the host */
+	struct digest boot;            /* of the host and the boot id */
 	struct digest sampling_config; /* without the number of a capture */
 	struct parts parts;
 	uint64_t start, end, duration, capture;
@@ -134,7 +134,7 @@ static uint64_t last_sequence(const struct joined_window *window)
 	return window->parts.items[window->parts.count - 1].last;
 }
 
-/* A window comes after those that can hold it. Of its copies, the best description comes first. */
+/* Sorts a window after those that can hold it. Of its copies, the most complete comes first. */
 static int window_order(const void *left, const void *right)
 {
 	const struct joined_window *a = left, *b = right;
@@ -177,7 +177,7 @@ static uint64_t stored_samples(struct store *store, const struct joined_window *
 		       number(window->id));
 }
 
-/* A filter by process leaves a window none. */
+/* Whether a window has counters of its own. One that was filtered by process has none. */
 static bool has_counters(struct store *store, const struct joined_window *window)
 {
 	return SQL_RUN(store,
@@ -194,7 +194,7 @@ static bool has_other_processes(struct store *store, const struct joined_window 
 		       number(window->id), number(than->id));
 }
 
-/* Such a process may be any of those that another copy of the window has. */
+/* Whether a window has a stand-in for a damaged process, which may be any that another copy has. */
 static bool has_unknown_process(struct store *store, const struct joined_window *window)
 {
 	return SQL_RUN(store,
@@ -244,7 +244,7 @@ static void absorb_counts(struct store *store, const struct joined_window *kept,
 		number(kept->id), number(copy->id));
 }
 
-/* What damage took from one copy is not lost if another has it. */
+/* Merges two copies of a window. What damage took from one is not lost if the other has it. */
 static void absorb_copy(struct store *store, const struct joined_window *kept,
 			const struct joined_window *copy)
 {
@@ -306,7 +306,7 @@ static int take_finer(const struct join *join, const struct joined_window *kept,
 		      "their processes; give all files the same filter");
 }
 
-/* Takes out the later windows that repeat this one, which itself repeats none. */
+/* Deletes the later windows that repeat `kept`, which must not itself be a repeat. */
 static int take_repeats(const struct join *join, const struct joined_window *kept,
 			struct joined_window *end)
 {
@@ -360,10 +360,9 @@ static int check_sum(const struct join *join, const struct joined_windows *windo
 			    !overlap_in_time(sum, other))
 				continue;
 			if (SQL_RUN(join->store,
-				    "SELECT 1 FROM counts AS own WHERE window = ? AND EXISTS "
-				    "(SELECT 1"
-				    " FROM counts WHERE window = ? AND process = own.process) "
-				    "LIMIT 1",
+				    "SELECT 1 FROM counts AS own WHERE window = ? AND EXISTS"
+				    " (SELECT 1 FROM counts WHERE window = ?"
+				    " AND process = own.process) LIMIT 1",
 				    number(sum->id), number(other->id)))
 				return refuse(join, sum, other, WHY_SUMMED);
 		}

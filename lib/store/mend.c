@@ -22,7 +22,7 @@ static uint32_t find_or_add_mapping(uint64_t id, void *context)
 		" SELECT *, checksum_of(?1, ?2, 0, 0, ?1, ?3, latest)"
 		" FROM (SELECT ?1, ?2, 0, 0, ?1, ?3, max(id) AS latest FROM windows)",
 		number(id), number(mender->process_id), number(LOST_BINARY));
-	return dict_add(&mender->process->mappings, &(struct mapping_key){ .offset = id });
+	return stand_in_for_mapping(id, mender->process);
 }
 
 static void drop_unreadable_counts(struct store *store, struct damage *damage)
@@ -85,7 +85,7 @@ static void seal_binaries(struct store *store)
 			  "DELETE FROM symbols WHERE binary NOT IN (SELECT id FROM binaries)");
 }
 
-/* A window says how many samples it had, so it can go on saying how many it has lost. */
+/* A window records its total of samples, so those that its counts now lack are counted as lost. */
 static void seal_windows(struct store *store, struct damage *damage)
 {
 	sqlite3_stmt *row = SQL(store, "SELECT id, samples - (SELECT coalesce(sum(samples), 0)"

@@ -50,7 +50,7 @@ bool parts_decode(struct cursor in, struct parts *parts)
 	return parts->count && !in.overrun;
 }
 
-/* The first part that ends at or after the sequence number, or NULL. */
+/* Gives the first part that ends at or after the sequence number, or NULL. */
 static const struct part *find_from(const struct parts *parts, uint64_t sequence)
 {
 	size_t low = 0, high = parts->count;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Which of a daemon's original windows a stored window is the sum of. With its host and boot, this
- * tells whether two stored windows hold the same samples.
+ * Lists which of a daemon's original windows a stored window is the sum of. Together with the host
+ * and the boot id, this tells whether two stored windows hold the same samples.
  */
 #pragma once
 
@@ -9,14 +9,14 @@
 
 /*
  * A part is the window with one sequence number. Format 1 kept only the first and last number of a
- * merged window, so a wider part stands for all windows of the same recipe between the two.
+ * merged window, so a wider part stands for all windows between the two that were sampled alike.
  */
 struct part {
 	uint64_t first;
 	uint64_t last;
 };
 
-/* In ascending order, and without overlap. Starts zeroed. */
+/* A list of parts in ascending order, without overlap. It starts zeroed. */
 struct parts {
 	struct part *items;
 	size_t count;
@@ -37,6 +37,6 @@ enum overlap {
 	OVERLAP_ALL,
 };
 
-/* How much of `inner` is in `outer`. `same_recipe` is about the two windows that have them. */
+/* Tells how much of `inner` is in `outer`. The flag says if their windows were sampled alike. */
 enum overlap parts_overlap(const struct parts *outer, const struct parts *inner,
 			   bool same_sampling_config);

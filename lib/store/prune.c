@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Deleting old windows. Even that needs room in the log, and the disk may be full, so it goes in
- * small steps, and each empties the log for the next.
+ * Deletes old windows. Even that needs room in the write-ahead log, and the disk may be full, so it
+ * goes in small steps, and each empties the log for the next.
  */
 #include "lib/store/rows.h"
 
-/* A merged window has the lowest id of its parts, so no window is above a mapping's last. */
+/* A merged window keeps the lowest id of its parts, so none above `last_window` uses a mapping. */
 static const char delete_orphans[] =
 	"DELETE FROM processes WHERE NOT EXISTS (SELECT 1 FROM counts WHERE process = id);"
 	"DELETE FROM mappings WHERE process NOT IN (SELECT id FROM processes)"
@@ -18,9 +18,10 @@ static int end_step(struct store *store)
 {
 	int r = sql_result(store, "prune");
 
-	if (r >= 0)
-		sqlite3_wal_checkpoint(store->database, NULL);
-	return r;
+	if (r < 0)
+		return r;
+	sqlite3_wal_checkpoint(store->database, NULL);
+	return 0;
 }
 
 /* The row is verified first, since a damaged one may only seem to be old. */
@@ -56,7 +57,7 @@ static int prune_window(struct store *store, uint64_t id, uint64_t *count, struc
 	return 0;
 }
 
-/* Its date has to agree that a window is old, unless that date is still to come. */
+/* Finds a window that is old by the store's clock and also by its date, or dated in the future. */
 static uint64_t find_expired(struct store *store, uint64_t max_age)
 {
 	uint64_t date = wall_now();
@@ -73,7 +74,7 @@ static uint64_t free_pages(struct store *store)
 	return SQL_RUN(store, "PRAGMA freelist_count");
 }
 
-/* The newest window stays, however large it is. */
+/* Gives the oldest window if the store is too large. The newest stays, however large it is. */
 static uint64_t find_surplus(struct store *store, uint64_t max_size)
 {
 	uint64_t pages = SQL_RUN(store, "PRAGMA page_count") - free_pages(store);
@@ -87,24 +88,31 @@ static uint64_t find_surplus(struct store *store, uint64_t max_size)
 int store_prune(struct store *store, const struct retention *retention, struct upkeep *upkeep)
 {
 	uint64_t id;
-	int r = 0;
+	int r;
 
-	while (r >= 0 && (id = find_expired(store, retention->max_age)))
+	while ((id = find_expired(store, retention->max_age))) {
 		r = prune_window(store, id, &upkeep->expired, upkeep);
-	while (r >= 0 && (id = find_surplus(store, retention->max_size)))
+		if (r < 0)
+			return r;
+	}
+	while ((id = find_surplus(store, retention->max_size))) {
 		r = prune_window(store, id, &upkeep->evicted, upkeep);
-	return r ?: sql_result(store, "prune");
+		if (r < 0)
+			return r;
+	}
+	return sql_result(store, "prune");
 }
 
 int store_shrink(struct store *store)
 {
-	uint64_t before = UINT64_MAX, left;
-	int r = 0;
+	for (uint64_t before = UINT64_MAX, left; (left = free_pages(store)) && left < before;
+	     before = left) {
+		int r;
 
-	while (r >= 0 && (left = free_pages(store)) && left < before) {
-		before = left;
 		sql_script(store, "PRAGMA incremental_vacuum(64)");
 		r = end_step(store);
+		if (r < 0)
+			return r;
 	}
-	return r ?: sql_result(store, "prune");
+	return sql_result(store, "prune");
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The windows that wait for upload. `pinned` is 1 in them, plus how often each was refused. */
+/* The windows that wait for upload. A queued window's `pinned` is 1 plus its count of refusals. */
 #include "lib/store/rows.h"
 
 #define OF_WINDOW " WHERE host = ? AND boot_id = ? AND sequence = ? AND pinned"
@@ -13,7 +13,7 @@ int store_count_queue(struct store *store, struct queue_length *length)
 {
 	sqlite3_stmt *row;
 
-	/* The lock makes the order of the times the order of the changes. */
+	/* With the write lock held, the count with the later time is also the more recent one. */
 	sql_script(store, "BEGIN IMMEDIATE");
 	row = SQL(store, "SELECT count(*), total(pinned > 1) FROM windows WHERE pinned");
 	while (sql_next(store, row))
@@ -46,7 +46,7 @@ int store_settle_queued(struct store *store, const struct window *windows, size_
 			number(window->sequence));
 	r = sql_result(store, "write");
 
-	/* This may be the last that is done to the history, which should then be one whole file. */
+	/* Nothing may write to the history after this, so move the log's contents into the file. */
 	sqlite3_wal_checkpoint(store->database, NULL);
 	return r;
 }

@@ -19,7 +19,7 @@ struct reader {
 	const struct profiles *pending;
 	struct dict binaries;
 	struct dict owners;      /* of the pending windows' processes */
-	struct profile *profile; /* being added to, as is the next */
+	struct profile *profile; /* the profile and the process that are being added to */
 	struct process *process;
 };
 
@@ -105,6 +105,13 @@ static uint32_t find_mapping(uint64_t id, void *context)
 	return dict_add(&reader->process->mappings, &mapping);
 }
 
+uint32_t stand_in_for_mapping(uint64_t id, void *context)
+{
+	struct process *process = context;
+
+	return dict_add(&process->mappings, &(struct mapping_key){ .offset = id });
+}
+
 void read_counts(struct store *store, uint64_t id, struct process *process, mapping_finder *find,
 		 void *context)
 {
@@ -117,11 +124,9 @@ void read_counts(struct store *store, uint64_t id, struct process *process, mapp
 		sql_damaged(store, "it is damaged: a process's counts cannot be read");
 }
 
-enum {
-	FIRST_LABEL_COLUMN = 8
-};
+#define FIRST_LABEL_COLUMN 8
 
-/* The labels last until the next process is read. */
+/* Reads a process's row into `seen`. Its labels are valid until the next process is read. */
 static bool read_process(struct store *store, uint64_t id, struct process *seen)
 {
 	sqlite3_stmt *row = SQL(store,
@@ -347,7 +352,10 @@ static int sum_windows(struct store *store, void *context)
 {
 	struct summing *summing = context;
 	const struct profiles *pending = summing->pending;
-	struct reader reader = { store, &summing->filter, pending, DICT_OF(struct known_binary) };
+	struct reader reader = { .store = store,
+				 .filter = &summing->filter,
+				 .pending = pending,
+				 .binaries = DICT_OF(struct known_binary) };
 
 	profiles_clear(&summing->sums);
 	sql_script(store, "BEGIN");
@@ -370,7 +378,7 @@ int store_read(struct store *store, const struct filter *filter, const struct pr
 	if (r < 0)
 		return r;
 
-	/* What depends on the counts themselves is left to the merge. */
+	/* Filtering by build id and hiding the kernel need decoded counts, so a merge does them. */
 	if (into->count || filter->viewer || *filter->build_id) {
 		for (size_t i = 0; i < sums.count; i++)
 			profiles_merge(into, sums.items[i], &summing.filter);
@@ -410,7 +418,10 @@ void read_each_window(struct store *store, const struct filter *filter,
 		      const struct profiles *pending, window_visitor *visit, void *context)
 {
 	CLEANUP(profile_free) struct profile *profile = profile_new(&(struct window){ 0 });
-	struct reader reader = { store, filter, pending, DICT_OF(struct known_binary),
+	struct reader reader = { .store = store,
+				 .filter = filter,
+				 .pending = pending,
+				 .binaries = DICT_OF(struct known_binary),
 				 .profile = profile };
 
 	scan_windows(&reader, visit_window, &(struct visit){ visit, context });
@@ -423,7 +434,9 @@ void read_each_window(struct store *store, const struct filter *filter,
 int store_read_queue(struct store *store, queue_visitor *visit, void *context)
 {
 	CLEANUP(profile_free) struct profile *profile = profile_new(&(struct window){ 0 });
-	struct reader reader = { store, &(struct filter){ 0 }, NULL, DICT_OF(struct known_binary),
+	struct reader reader = { .store = store,
+				 .filter = &(struct filter){ 0 },
+				 .binaries = DICT_OF(struct known_binary),
 				 .profile = profile };
 	sqlite3_stmt *row;
 

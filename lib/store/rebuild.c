@@ -22,7 +22,7 @@
 #define PAGE_COUNTS_AT 28
 #define PAGE_COUNTS_SIZE 12
 
-/* Format 1 did not mark a sum of windows, which a download was. Only a history is free of them. */
+/* Format 1 did not mark summed windows, which downloads had. Only a history surely has none. */
 #define MAY_BE_SUMMED "stored_at = 0 AND sequence = last_sequence AND sequence >> 62 = 0"
 
 static const struct table {
@@ -30,7 +30,7 @@ static const struct table {
 	const char *key;       /* the integer by which it is ordered first */
 	const char *checked;   /* the columns that the checksum covers */
 	const char *unchecked; /* the others, each after a comma */
-	const char *format_1;  /* what gives the checked columns there, if that differs */
+	const char *format_1;  /* the SQL for the checked columns in format 1, if it differs */
 } tables[] = {
 	{ "windows", "id", WINDOW_COLUMNS, ", grain, pinned",
 	  WINDOW_DESCRIPTION ", NULL, " MAY_BE_SUMMED ", NULL, NULL" },
@@ -115,7 +115,7 @@ static bool scan_from(struct scan *scan, int64_t *key)
 	return code == SQLITE_DONE || scan->copy->error;
 }
 
-/* Gives the number of rows that fail their checksum. */
+/* Copies a table's sound rows, and gives the number of rows that fail their checksum. */
 static uint64_t scan_table(struct store *store, struct store *copy, const struct table *table,
 			   int direction, struct damage *damage)
 {
@@ -150,7 +150,7 @@ static void copy_tables(struct store *store, struct store *copy, struct damage *
 	}
 }
 
-/* VACUUM gives the tables each other's first pages, so only the sum of those counts. */
+/* Hashes the schema. VACUUM may swap the tables' root pages, so those are summed in any order. */
 static uint64_t schema_checksum(struct store *store)
 {
 	uint64_t checksum = SQL_RUN(store, "SELECT sum(checksum_of(type, name, tbl_name, sql) +"

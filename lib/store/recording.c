@@ -7,7 +7,7 @@
 #include "lib/store/heap.h"
 #include "lib/store/sql.h"
 
-/* From https://sqlite.org/fileformat2.html and walformat.html. */
+/* These are from https://sqlite.org/fileformat2.html and walformat.html. */
 #define HEADER_SIZE 100
 #define DATABASE_MAGIC "SQLite format 3"
 #define WRITE_VERSION_AT 18
@@ -20,8 +20,8 @@
 #define APPLICATION "brpp"
 
 /*
- * SQLite keeps the page at 1 GiB for locks, and uses its first 512 bytes. On a network file system,
- * flock would lock those too.
+ * The byte that is locked to mark a file as in use. SQLite keeps the page at 1 GiB for locks, and
+ * uses its first 512 bytes. flock will not do: on a network file system it would lock those too.
  */
 #define IN_USE_BYTE (GIB + 512)
 
@@ -83,7 +83,7 @@ int store_summarize(const char *path, struct store_summary *summary)
 	return 0;
 }
 
-/* SQLite would make this change under a rollback journal, which a kill could leave behind. */
+/* Patches the header to use a log. SQLite would do so under a journal, which a kill could leave. */
 int store_make_recording_image(const struct profiles *profiles, struct buffer *image)
 {
 	int r = store_make_image(profiles, image);
@@ -146,7 +146,7 @@ int store_checkpoint(struct store *store)
 	return sql_result(store, "write");
 }
 
-/* At the end of time, every window is old enough for the coarsest span, of over a century. */
+/* With the clock at its maximum, every window is due for the coarsest span, of over a century. */
 int store_sum_windows(struct store *store)
 {
 	const struct retention retention = { .merge_after = 365 * DAY };
@@ -162,7 +162,7 @@ int store_sum_windows(struct store *store)
 	return store_shrink(store);
 }
 
-/* With its journal in memory, the change is one write of the first page, and leaves no file. */
+/* With the journal in memory, sealing is one write of the first page, and leaves no other file. */
 int store_seal(struct store *store)
 {
 	sql_script(store, "PRAGMA journal_mode = MEMORY");

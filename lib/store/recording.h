@@ -45,8 +45,8 @@ int store_open_recording(int directory, const char *path, struct store **result)
 /* Moves the log's contents into the file, unless a reader still needs the file as it is. */
 int store_checkpoint(struct store *store);
 
-/* Merges all windows of each recipe into one. Write nothing afterwards. */
+/* Merges all windows of each sampling configuration into one. Write nothing afterwards. */
 int store_sum_windows(struct store *store);
 
-/* Leaves one file without a log. Gives -EBUSY if a reader has it open. */
+/* Makes the recording one file without a log. Gives -EBUSY if a reader has it open. */
 int store_seal(struct store *store);

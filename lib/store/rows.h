@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Rows as structs, for the files of this folder. */
+/* Reads and writes a store's rows as structs. Only the files of this folder use these. */
 #pragma once
 
 #include "lib/codec/codec.h"
@@ -15,7 +15,7 @@ enum {
 	WINDOW_COLUMN_COUNT,
 };
 
-/* The start of a query for the three functions below. */
+/* The start of a query whose rows suit window_of, parts_of and read_window_contents. */
 #define SELECT_WINDOWS "SELECT " WINDOW_COLUMNS " FROM windows WHERE" WINDOW_VERIFIED
 
 struct window window_of(struct store *store, sqlite3_stmt *row);
@@ -24,25 +24,31 @@ struct parts parts_of(struct store *store, sqlite3_stmt *row);
 /* Adds the window's counters, and verifies that none of its rows is damaged or missing. */
 void read_window_contents(struct store *store, sqlite3_stmt *row, struct window *window);
 
-/* Verifies that a scan of all windows, whose ids had this sum, has missed none. */
+/* Verifies that a scan of all windows has missed none, given the sum of the ids that it saw. */
 void verify_window_ids(struct store *store, uint64_t sum);
 
-/* The id of the stored window that is this one or has it as a part, or 0. */
+/* Gives the id of the stored window that is this window or has it as a part, or 0. */
 uint64_t find_window(struct store *store, const struct window *window);
 
-/* A condition for the rows of one process, which has one for each set of labels; and its values. */
+/* OF_PROCESS selects all rows of a process, one for each set of labels. PROCESS_OF binds it. */
 #define OF_PROCESS                                                                                 \
 	" WHERE pid = ?1 AND start_time = ?2 AND exec_id = ?3 AND boot_id = ?4 AND host = ?5"
 #define PROCESS_OF(key)                                                                            \
 	number((key)->pid), number((key)->start_time), number((key)->exec_id),                     \
 		text((key)->boot_id), text((key)->host)
 
-/* All rows of a process have the same owner. It is unknown if there are none. */
+/* Gives the owner that all stored rows of a process share, or OWNER_UNKNOWN if it has none. */
 struct owner read_owner(struct store *store, const struct process_id *key);
 
 /* Adds the row of `counts` with this rowid to the process. */
 void read_counts(struct store *store, uint64_t id, struct process *process, mapping_finder *find,
 		 void *context);
+
+/*
+ * A mapping_finder for counts that are only decoded or encoded again; `context` is their process.
+ * Places are stored relative to their mapping, so a stand-in that has the id as its offset will do.
+ */
+uint32_t stand_in_for_mapping(uint64_t id, void *context);
 
 /* Gives the binary its segments and symbols, and verifies them against its row's `contents`. */
 void read_binary_contents(struct store *store, uint64_t id, uint64_t contents,
@@ -77,9 +83,9 @@ void read_each_window(struct store *store, const struct filter *filter,
  */
 int rebuild(struct store *store, bool salvage);
 
-/* The last step of rebuilding: makes the rows that were copied agree with each other. */
+/* The last step of rebuild: makes the copied rows agree. With `decode`, it checks each blob too. */
 void mend(struct store *copy, bool decode, struct damage *damage);
 
-/* Runs a reading of the store. If that meets damage, it runs again on what can be salvaged. */
+/* Calls `read` on the store. If that meets damage, it calls it again on what can be salvaged. */
 int read_or_salvage(struct store *store, int (*read)(struct store *store, void *context),
 		    void *context);

@@ -8,12 +8,12 @@
 #define TEXT_OF_(number) #number
 #define TEXT_OF(number) TEXT_OF_(number)
 
-/* brprof runs no triggers, so these tell a change that another program made from damage. */
+/* Triggers are off in brprof, so these fire only for other programs, and tell edits from damage. */
 #define NOTE_EDITS(table)                                                                          \
 	"CREATE TRIGGER " table "_edited AFTER UPDATE ON " table                                   \
 	" BEGIN UPDATE head SET edited = 1; END;"
 
-/* It has to fit the file's first page, which a salvage replaces if the schema is damaged. */
+/* The schema must fit the file's first page, which a salvage replaces if the schema is damaged. */
 /* clang-format off */
 static const char schema[] =
 	"PRAGMA auto_vacuum = INCREMENTAL;"

@@ -12,7 +12,7 @@
 
 #define FORMAT_VERSION 2
 
-/* What window_of reads, in its order. */
+/* The columns that window_of reads, in the order that it expects. */
 #define WINDOW_DESCRIPTION                                                                         \
 	"id, host, boot_id, sequence, start_time, end_time, duration, source, reason, mode,"       \
 	" predicted, event, filter, depth, callers, frequency, period, cpu_model, counters,"       \
@@ -29,7 +29,7 @@
 	" unit, container, uid"
 #define PROCESS_COLUMNS PROCESS_DESCRIPTION ", label_set"
 
-/* The blob is left out, since it has a checksum of its own and is read only when it is wanted. */
+/* A row's checksum omits the blob, which has its own and is read only when it is wanted. */
 #define COUNTS_COLUMNS "window, process, samples, branches"
 
 /* In SQL: the checksum that a row should have. */

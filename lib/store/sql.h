@@ -15,11 +15,11 @@ struct store {
 	struct dict statements; /* prepared ones, by the address of their text */
 	uint64_t now;           /* see store_set_clock */
 	bool queueing;          /* see store_set_queueing */
-	bool is_file;           /* `name` is its path */
+	bool is_file;           /* it is a file, and `name` is its path */
 	uint64_t version;       /* of its format; 0 if it is no profile */
 	bool is_unchecked;      /* it has no checksums, or another program has edited it */
-	bool copy_to_memory;    /* and not to a temporary file, if it has to be rebuilt */
-	struct damage damage;   /* that was left out when it was rebuilt */
+	bool copy_to_memory;    /* a rebuild copies it to memory, and not to a temporary file */
+	struct damage damage;   /* what was left out when it was rebuilt */
 	int error;
 	char *error_message;
 };
@@ -60,7 +60,7 @@ static inline struct sql_value blob(const struct buffer *value)
 /* Opens a database for the store, in place of any that it had. Nothing in it is trusted. */
 int sql_attach(struct store *store, const char *location, int flags);
 
-/* The text must be a literal. Read the rows with sql_next, before the same text is used again. */
+/* Starts a statement, which must be a literal. Read its rows with sql_next before it is reused. */
 #define SQL(store, statement, ...)                                                                 \
 	sql_start(store, statement,                                                                \
 		  (const struct sql_value[]){ { SQL_END }, ##__VA_ARGS__, { SQL_END } } + 1)
@@ -73,13 +73,13 @@ uint64_t sql_finish(struct store *store, sqlite3_stmt *rows);
 
 void sql_script(struct store *store, const char *statements);
 
-/* For the result of a call of SQLite. Gives false if the store has failed, now or before. */
+/* Records the result of a call of SQLite. Gives false if the store has failed, now or before. */
 bool sql_check(struct store *store, int code);
 
-/* For a result that is otherwise ignored. */
+/* Exits if this result means a real lack of memory. Use it where a result is otherwise ignored. */
 void sql_die_if_out_of_memory(int code);
 
-/* For what is wrong with the contents. */
+/* Fails the store with -EBADMSG and this description of the damage, unless it has failed before. */
 void sql_damaged(struct store *store, const char *what);
 
 /* Frees the statements that were prepared. */

@@ -18,7 +18,7 @@ void store_close(struct store *store)
 	free(store);
 }
 
-/* A URI, as SQLite gives some plain names a meaning, and takes its parameters only in this way. */
+/* Makes a URI of a path: SQLite gives some plain names a meaning, and only a URI has parameters. */
 static char *uri_of(const char *path, const char *parameters)
 {
 	sqlite3_str *uri = sqlite3_str_new(NULL);
@@ -34,7 +34,7 @@ static char *uri_of(const char *path, const char *parameters)
 	return copy;
 }
 
-/* SQLite says little about why it cannot open a file. */
+/* Opens a file, after checks of its own, as SQLite says little about why it cannot open one. */
 static int attach_file(struct store *store, const char *path, int flags, const char *parameters)
 {
 	AUTO_FREE char *uri = NULL;
@@ -52,7 +52,7 @@ static int attach_file(struct store *store, const char *path, int flags, const c
 	return sql_attach(store, uri, flags | SQLITE_OPEN_URI);
 }
 
-/* Leaves the store with checksums that hold, which for an older or a damaged one takes a copy. */
+/* Makes sure that the store has valid checksums. An older or a damaged one is copied for that. */
 static int prepare_to_read(struct store *store)
 {
 	int r = schema_check(store);
@@ -87,8 +87,10 @@ static int attach_to_read(struct store *store, const char *path)
 
 	is_empty(store);
 	r = sql_result(store, "read");
-	if (r >= 0 || r == -EBADMSG || r == -EBUSY)
-		return r == -EBUSY ? r : 0;
+	if (r == -EBUSY)
+		return r;
+	if (r >= 0 || r == -EBADMSG)
+		return 0;
 
 	if (stat(log, &status) < 0 || status.st_size == 0)
 		return attach_file(store, path, SQLITE_OPEN_READONLY, "immutable=1");
@@ -240,7 +242,7 @@ int store_open_live(const char *path, struct store **result)
 	return 0;
 }
 
-/* It waits for the network with the file open, so it must never have the file to itself. */
+/* The uploader waits for the network with the file open, so it must never lock it exclusively. */
 int store_open_queue(const char *path, struct store **result)
 {
 	CLEANUP(store_close) struct store *store = NEW(struct store);
@@ -267,7 +269,7 @@ int store_open_queue(const char *path, struct store **result)
 	return 0;
 }
 
-/* Closing a descriptor of the file would drop SQLite's locks, so this comes before opening it. */
+/* The file is created before SQLite opens it, as closing a descriptor would drop SQLite's locks. */
 static int attach_or_create(struct store *store, const char *path)
 {
 	int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600), r;
@@ -283,7 +285,7 @@ static int attach_or_create(struct store *store, const char *path)
 	return create_if_empty(store);
 }
 
-/* It is one transaction, so after a kill or on a full disk the history is as it was. */
+/* The restore is one transaction, so after a kill or on a full disk the history is as it was. */
 int store_restore(struct store *copy, const char *path)
 {
 	CLEANUP(store_close) struct store *store = NEW(struct store);
@@ -329,8 +331,10 @@ int store_open_history(const char *path, struct store **result)
 		return r;
 
 	r = schema_check(store);
-	if (r >= 0 && store->is_unchecked)
-		r = upgrade_history(store, path);
+	if (r < 0)
+		return r;
+
+	r = store->is_unchecked ? upgrade_history(store, path) : 0;
 	if (r < 0)
 		return r;
 

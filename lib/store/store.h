@@ -11,40 +11,41 @@
 struct store;
 
 /*
- * To read only. It needs no privilege, and trusts nothing in the file. A file of an older format,
- * and one in which a reading meets damage, is read through a temporary copy and left as it is.
+ * Opens a file to read, without privilege and trusting nothing in it. One of an older format,
+ * or in which a read meets damage, is read through a temporary copy and left as it is.
  */
 int store_open_file(const char *path, struct store **result);
-int store_open_image(const struct buffer *image, struct store **result); /* which must outlive it */
+
+/* Opens the bytes of a profile file in the same way. The image must outlive the store. */
+int store_open_image(const struct buffer *image, struct store **result);
 
 /*
- * To add to. It is made if it does not exist, and upgraded if it has an older format. Readers do
- * not hold up its writer. This and the functions that write give -EBADMSG for a store that is
- * damaged, foreign or of a newer format.
+ * Opens a history to write. It is made if it does not exist, and upgraded if it has an older
+ * format. Readers do not hold up its writer. This and the functions that write give -EBADMSG for a
+ * store that is damaged, foreign or of a newer format.
  */
 int store_open_history(const char *path, struct store **result);
 
-/* As store_open_file, but beside that writer, and with no need of the disk. It may be empty. */
+/* Opens a history to read while it is written, even on a full disk. A missing one is empty. */
 int store_open_live(const char *path, struct store **result);
 
-/* To add to a store that exists, with no checkpoint at the end. The result is NULL if it does not.
- */
+/* Opens an existing store to write, with no checkpoint on closing. Gives NULL if there is none. */
 int store_visit_history(const char *path, struct store **result);
 
 void store_close(struct store *store);
 DEFINE_CLEANUP(struct store *, store_close);
 
-/* Adds each profile as one window, all or none. One already there only takes the new date. */
+/* Adds each profile as one window, all or none. A window that is already stored is only redated. */
 int store_write(struct store *store, const struct profiles *profiles);
 
-/* The bytes of a profile file that holds these profiles. */
+/* Makes the bytes of a profile file that holds these profiles. */
 int store_make_image(const struct profiles *profiles, struct buffer *image);
 
-/* The same in steps: an empty store, to add to; and its bytes. */
+/* These make such an image in steps: open an empty store in memory, add to it, and serialize it. */
 int store_open_memory(struct store **result);
 void store_serialize(struct store *store, struct buffer *image);
 
-/* An empty store in a file without a name, which lies in $TMPDIR unless a directory was set. */
+/* Opens an empty store in a file without a name, in $TMPDIR unless a directory was set. */
 int store_open_temporary(struct store **result);
 void store_set_temporary_directory(const char *directory);
 
@@ -56,9 +57,9 @@ struct damage {
 	uint64_t samples;
 };
 
-/* NULL unless the store has been salvaged. */
+/* Gives what a salvage of the store had to leave out, or NULL if it was never salvaged. */
 const struct damage *store_damage(const struct store *store);
-char *damage_describe(const struct damage *damage); /* to free */
+char *damage_describe(const struct damage *damage); /* the caller frees the text */
 
 /* Turns a store that is open to read into a temporary copy of all its sound rows. */
 int store_salvage(struct store *store);
@@ -87,13 +88,13 @@ int join_add(struct join *join, struct store *from, const struct filter *filter)
 int join_finish(struct join *join, struct joined *joined, struct buffer *image);
 
 /*
- * Adds what the filter takes, summed by recipe. `pending`, which may be NULL, has windows that are
- * on their way into the store: each is added unless it has arrived.
+ * Adds what the filter takes, summed by sampling configuration. `pending`, which may be NULL, has
+ * windows that are on their way into the store: each is added unless it has arrived.
  */
 int store_read(struct store *store, const struct filter *filter, const struct profiles *pending,
 	       struct profiles *into);
 
-/* Takes the same counts as store_read, and adds them to a store as the windows that they are. */
+/* Selects the same counts as store_read, but adds them to another store as separate windows. */
 int store_copy(struct store *into, struct store *from, const struct filter *filter,
 	       const struct profiles *pending);
 
@@ -103,7 +104,7 @@ int store_copy(struct store *into, struct store *from, const struct filter *filt
  */
 uint64_t store_set_clock(struct store *store, uint64_t now);
 
-/* Sets that clock so that it advances with the time since boot, and stands still between boots. */
+/* Sets the store's clock to advance with the time since boot, and to stand still between boots. */
 int store_follow_uptime(struct store *store, const char *boot_id, uint64_t uptime);
 
 struct retention {
@@ -112,14 +113,14 @@ struct retention {
 	uint64_t merge_after;
 };
 
-/* How many windows went, and why. */
+/* Counts the windows that were removed from a history, by the reason for it. */
 struct upkeep {
 	uint64_t expired;
-	uint64_t evicted;         /* for room */
-	uint64_t merged;          /* into others */
+	uint64_t evicted;         /* deleted to keep the history within its size */
+	uint64_t merged;          /* merged into other windows */
 	uint64_t unsent;          /* left the queue without having been uploaded */
 	uint64_t deleted_samples; /* in those that expired or were evicted */
-	uint64_t deleted_until;   /* the latest date in them */
+	uint64_t deleted_until;   /* the latest end of those windows */
 };
 
 /* Deletes old windows, then the oldest until the size is within limit. Adds to `upkeep`. */
@@ -131,27 +132,27 @@ int store_coarsen(struct store *store, const struct retention *retention, struct
 /* Gives free pages back to the file system. */
 int store_shrink(struct store *store);
 
-/* Reads all of it. */
+/* Reads and verifies the whole store. Gives -EBADMSG if anything in it is damaged. */
 int store_check(struct store *store);
 
 /*
- * The queue for a fleet. While this is set, each window that is written joins it. It is not merged
- * until it leaves, but it is pruned like any other.
+ * While queueing is on, each window that is written joins the queue for upload to a fleet. A queued
+ * window is not merged, but it is pruned like any other.
  */
 void store_set_queueing(struct store *store, bool queueing);
 
-/* To work on the queue beside the history's writer. */
+/* Opens a history to work on its upload queue, while its writer may have it open too. */
 int store_open_queue(const char *path, struct store **result);
 
 struct queue_length {
 	uint64_t windows;
-	uint64_t refused;    /* of those, at least once */
+	uint64_t refused;    /* those of them that the server has refused at least once */
 	uint64_t counted_at; /* on the monotonic clock; the later of two counts is the true one */
 };
 
 int store_count_queue(struct store *store, struct queue_length *length);
 
-/* Visits its windows until told to stop: the least often refused first, and of those the oldest. */
+/* Visits queued windows until given false: the least often refused first, then the oldest. */
 typedef bool queue_visitor(const struct profile *profile, bool refused, void *context);
 int store_read_queue(struct store *store, queue_visitor *visit, void *context);
 
@@ -159,5 +160,5 @@ int store_read_queue(struct store *store, queue_visitor *visit, void *context);
 int store_settle_queued(struct store *store, const struct window *windows, size_t count,
 			bool confirmed);
 
-/* Empties it, and adds to `upkeep`. */
+/* Empties the upload queue without uploading, and counts its windows in upkeep->unsent. */
 int store_abandon_queue(struct store *store, struct upkeep *upkeep);

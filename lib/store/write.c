@@ -10,7 +10,7 @@ static struct sql_value text_or_null(const char *value)
 static uint64_t insert_window(struct store *store, const struct profile *profile)
 {
 	const struct window *window = &profile->window;
-	const struct sampling_config *sampling_config = &window->sampling_config;
+	const struct sampling_config *config = &window->sampling_config;
 	struct counters totals = profile_totals(profile);
 	uint64_t id = SQL_RUN(
 		store,
@@ -19,16 +19,15 @@ static uint64_t insert_window(struct store *store, const struct profile *profile
 		" ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?3, ?, ?, ?, ?) RETURNING id",
 		text(window->host), text(window->boot_id), number(window->sequence),
 		number_or_null(window->start), number_or_null(window->end),
-		number_or_null(window->duration), text(sampling_config->source),
-		text_or_null(window->reason), text(mode_names[sampling_config->mode]),
-		number(sampling_config->predicted), text_or_null(sampling_config->event),
-		text_or_null(sampling_config->filter), number_or_null(sampling_config->depth),
-		number(sampling_config->callers), number_or_null(sampling_config->frequency),
-		number_or_null(sampling_config->period), text_or_null(sampling_config->cpu_model),
-		text_or_null(sampling_config->counters), number_or_null(sampling_config->capture),
-		number_or_null(sampling_config->slowdown),
-		number_or_null(counters_mean_period(&totals)), number(store->now),
-		number(window->summed), number(store->queueing));
+		number_or_null(window->duration), text(config->source),
+		text_or_null(window->reason), text(mode_names[config->mode]),
+		number(config->predicted), text_or_null(config->event),
+		text_or_null(config->filter), number_or_null(config->depth),
+		number(config->callers), number_or_null(config->frequency),
+		number_or_null(config->period), text_or_null(config->cpu_model),
+		text_or_null(config->counters), number_or_null(config->capture),
+		number_or_null(config->slowdown), number_or_null(counters_mean_period(&totals)),
+		number(store->now), number(window->summed), number(store->queueing));
 
 	SQL_RUN(store, "UPDATE head SET contents = contents + ?", number(id));
 	return id;
@@ -242,7 +241,7 @@ void write_window(struct store *store, const struct profile *profile, const stru
 	seal_window(store, id);
 }
 
-/* A window that has been merged keeps the date of the whole. */
+/* Updates the dates of a window that is written again. A merged window keeps its own. */
 static void redate(struct store *store, uint64_t id, const struct window *window)
 {
 	SQL_RUN(store,

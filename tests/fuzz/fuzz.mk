@@ -15,8 +15,7 @@ FUZZ_SOURCES := tests/fuzz/fuzz.c $(wildcard $(patsubst %,lib/%/*.c,profile stor
 	$(addprefix lib/import/,perf_file.c recording.c sample_record.c stream.c) \
 	$(addprefix lib/process/,side_band_event.c space.c tracker.c) \
 	$(wildcard lib/aggregate/exclusion*.c) lib/kernel/filters.c lib/source/sampling.c \
-	$(addprefix lib/fleet/,choice.c clickhouse.c filler.c list.c spot.c upkeep.c) \
-	$(wildcard lib/fleet/read*.c) \
+	$(wildcard lib/fleet/*.c) \
 	$(addprefix daemon/,call.c config.c listeners.c) \
 	lib/symbols/jit_map.c lib/varlink/framing.c bpf/lookahead/decode.bpf.c \
 	bpf/lookahead/prefixes.bpf.c

@@ -8,9 +8,9 @@
 #include <curl/curl.h>
 #include <stdarg.h>
 
+#include "lib/fleet/admin.h"
 #include "lib/fleet/list.h"
 #include "lib/fleet/read.h"
-#include "lib/fleet/upkeep.h"
 #include "lib/json/objects.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -125,12 +125,13 @@ static int export_by_caller(struct clickhouse *server)
 
 static int list(struct clickhouse *server)
 {
-	AUTO_CHOICE struct choice choice = { 0 };
+	AUTO_WINDOW_SET struct window_set chosen = { 0 };
 	AUTO_FREE struct listed_binary *binaries = NULL;
 	size_t count = 0;
-	int r = choice_make(&choice, server, &(struct filter){ 0 }, &(struct fleet_scope){ 0 });
+	int r = window_set_choose(&chosen, server, &(struct filter){ 0 },
+				  &(struct fleet_scope){ 0 });
 
-	r = r ?: fleet_list_binaries(&choice, &binaries, &count);
+	r = r ?: fleet_list_binaries(&chosen, &binaries, &count);
 	for (size_t i = 0; i < count; i++)
 		require(binaries[i].binary->path);
 	return r;

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "lib/fleet/upkeep.h"
+#include "lib/fleet/admin.h"
 
 #include <inttypes.h>
 
 #include "lib/base/text.h"
-#include "lib/fleet/choice.h"
 #include "lib/fleet/schema.h"
+#include "lib/fleet/window_set.h"
 
 #define OWN_TABLES "system.tables WHERE database = currentDatabase()"
 #define WINDOW_COUNT "uniqExact(host, boot_id, sequence)"
@@ -17,9 +17,10 @@ static int select_number(struct clickhouse *server, const char *column, const ch
 	AUTO_ID_SET struct id_set numbers = { 0 };
 	int r = clickhouse_select(server, &(struct query){ column, source }, collect_id, &numbers);
 
-	if (r >= 0)
-		*number = numbers.count ? numbers.ids[0] : 0;
-	return r;
+	if (r < 0)
+		return r;
+	*number = numbers.count ? numbers.ids[0] : 0;
+	return 0;
 }
 
 static int is_shard(struct clickhouse *server, uint64_t *result)
@@ -36,7 +37,7 @@ static int run_and_free(struct clickhouse *server, char *statement)
 	return r;
 }
 
-/* To free. */
+/* Gives a table's columns as CREATE TABLE lists them. The caller frees the text. */
 static char *columns_of(const struct table_schema *table)
 {
 	char *columns = NULL;
@@ -71,20 +72,22 @@ static int check_cluster(struct clickhouse *server, const char *cluster)
 	uint64_t replicas = 0;
 	int r = select_number(server, "toUInt64(max(replica_num))", source, &replicas);
 
-	if (r >= 0 && !replicas)
+	if (r < 0)
+		return r;
+	if (!replicas)
 		return fail(-ENOENT, "the server's remote_servers has no cluster '%s'", cluster);
 
 	/* The tables do not replicate themselves, so a reader might find a part of an upload. */
-	if (r >= 0 && replicas > 1)
+	if (replicas > 1)
 		return fail(
 			-EINVAL,
 			"the cluster '%s' has replicas; add one to remote_servers in which each "
 			"node is a shard",
 			cluster);
-	return r;
+	return 0;
 }
 
-/* Tables of the other layout would be kept without a word. */
+/* IF NOT EXISTS would silently keep a single node's tables for a cluster, or the reverse. */
 static int check_layout(struct clickhouse *server, const char *database, const char *cluster)
 {
 	uint64_t plain = 0, local = 0;
@@ -92,22 +95,30 @@ static int check_layout(struct clickhouse *server, const char *database, const c
 			      OWN_TABLES " AND name = 'binaries' AND engine != 'Distributed'",
 			      &plain);
 
-	r = r ?: is_shard(server, &local);
-	if (r >= 0 && (cluster ? plain : local))
+	if (r < 0)
+		return r;
+	r = is_shard(server, &local);
+	if (r < 0)
+		return r;
+	if (cluster ? plain : local)
 		return fail(
 			-EEXIST,
 			"the database %s has the tables for %s; choose another with ?database=NAME",
 			database, cluster ? "one node" : "a cluster");
-	return r;
+	return 0;
 }
 
 int fleet_create_tables(struct clickhouse *server, const char *database, const char *cluster)
 {
 	AUTO_FREE char *creation = xasprintf("CREATE DATABASE IF NOT EXISTS `%s`", database);
-	int r = clickhouse_run(server, creation, false) ?: check_layout(server, database, cluster);
+	int r = clickhouse_run(server, creation, false);
 
-	if (r >= 0 && cluster)
-		r = check_cluster(server, cluster);
+	if (r < 0)
+		return r;
+	r = check_layout(server, database, cluster);
+	if (r < 0)
+		return r;
+	r = cluster ? check_cluster(server, cluster) : 0;
 	for (size_t i = 0; i < TABLE_COUNT && r >= 0; i++)
 		r = create_table(server, &fleet_tables[i], database, cluster);
 	return r;
@@ -120,7 +131,7 @@ int fleet_count_before(struct clickhouse *server, uint64_t first_kept, uint64_t 
 	return select_number(server, WINDOW_COUNT, source, windows);
 }
 
-/* The windows' table is made last. */
+/* The table of windows is created last, so if it can be read, all the others exist. */
 int fleet_check_tables(struct clickhouse *server)
 {
 	return fleet_count_before(server, 1, &(uint64_t){ 0 });
@@ -140,15 +151,17 @@ static int expire_table(struct clickhouse *server, const char *table, uint64_t f
 	return r;
 }
 
-/* The windows go first, which hides the rest from readers. */
+/* The table of windows is expired first, which hides the other tables' rows from readers. */
 int fleet_expire(struct clickhouse *server, uint64_t first_kept, uint64_t *windows)
 {
 	AUTO_FREE char *source = NULL;
 	uint64_t local = 0, count = 0;
 	int r = is_shard(server, &local);
 
+	if (r < 0)
+		return r;
 	source = xasprintf("windows%s WHERE " BEFORE_DAY, local ? LOCAL_SUFFIX : "", first_kept);
-	r = r ?: select_number(server, WINDOW_COUNT, source, &count);
+	r = select_number(server, WINDOW_COUNT, source, &count);
 	for (size_t i = TABLE_COUNT; r >= 0 && i-- > 0;) {
 		AUTO_FREE char *table =
 			xasprintf("%s%s", fleet_tables[i].name, local ? LOCAL_SUFFIX : "");

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "lib/fleet/choice.h"
+#include "lib/fleet/window_set.h"
 
 #include <inttypes.h>
 
@@ -8,41 +8,41 @@
 #define SECONDS_A_DAY (DAY / SECOND)
 #define PROCESS_KEY "bitXor(upload, process)"
 
-/* No query gives a column an alias, whose meaning differs between versions. */
-int choice_select(const struct choice *choice, const struct chosen_query *query, row_visitor *visit,
-		  void *context)
+/* No query gives a column an alias, as ClickHouse's versions differ in what an alias means. */
+int window_set_select(const struct window_set *chosen, const struct window_query *query,
+		      row_visitor *visit, void *context)
 {
-	bool by_process = choice->picked && !streq(query->table, "windows");
+	bool by_process = chosen->picked && !streq(query->table, "windows");
 	AUTO_FREE char *source = xasprintf(
 		"%s%s%s%s PREWHERE time >= toDateTime(%" PRIu64 ") AND time <= toDateTime(%" PRIu64
 		") AND %s%s%s %s",
 		query->table, query->sums ? " FINAL" : "", query->arrays ? " ARRAY JOIN " : "",
-		query->arrays ?: "", choice->first_time, choice->last_time,
+		query->arrays ?: "", chosen->first_time, chosen->last_time,
 		by_process ? PROCESS_KEY " IN picked" : "upload IN uploads",
 		query->condition ? " AND " : "", query->condition ?: "", query->rest ?: "");
 	struct query whole = {
 		query->columns,
 		source,
-		{ by_process ? &choice->processes : &choice->uploads, query->wanted,
-		  query->witnesses },
+		{ by_process ? &chosen->processes : &chosen->uploads, query->wanted,
+		  query->examples },
 		.wide = streq(query->table, "steps") || streq(query->table, "stacks"),
 	};
 
-	return clickhouse_select(choice->server, &whole, visit, context);
+	return clickhouse_select(chosen->server, &whole, visit, context);
 }
 
-int choice_select_names(const struct choice *choice, const struct chosen_query *query,
-			row_visitor *visit, void *context)
+int window_set_select_names(const struct window_set *chosen, const struct window_query *query,
+			    row_visitor *visit, void *context)
 {
 	AUTO_FREE char *source =
 		xasprintf("%s WHERE day >= toDate(toUInt16(%llu)) AND day <= toDate(toUInt16(%llu))"
 			  " AND binary_id IN wanted %s",
-			  query->table, choice->first_time / SECONDS_A_DAY,
-			  choice->last_time / SECONDS_A_DAY, query->rest);
+			  query->table, chosen->first_time / SECONDS_A_DAY,
+			  chosen->last_time / SECONDS_A_DAY, query->rest);
 
 	if (!query->wanted->count)
 		return 0;
-	return clickhouse_select(choice->server,
+	return clickhouse_select(chosen->server,
 				 &(struct query){ query->columns, source, { query->wanted } },
 				 visit, context);
 }
@@ -54,7 +54,7 @@ void collect_id(struct cursor *row, void *context)
 	*APPEND(set->ids, set->count) = take_u64(row);
 }
 
-/* Adds "BEFORE text AFTER". */
+/* Appends a condition made of `before`, the text as an SQL string, and `after`. */
 static void add_test(char **tests, const char *joint, const char *before, const char *text,
 		     const char *after)
 {
@@ -63,7 +63,7 @@ static void add_test(char **tests, const char *joint, const char *before, const 
 	text_extend(tests, joint, xasprintf("%s%s%s", before, value, after));
 }
 
-/* To free. It is filter_takes_window in SQL, and the scope. */
+/* Gives filter_takes_window and the scope as an SQL condition, which the caller frees. */
 static char *window_tests(const struct filter *filter, const struct fleet_scope *scope)
 {
 	char *tests = xasprintf("capture = %" PRIu64, filter->capture);
@@ -88,29 +88,29 @@ static char *window_tests(const struct filter *filter, const struct fleet_scope 
 
 static void take_window(struct cursor *row, void *context)
 {
-	struct choice *choice = context;
+	struct window_set *chosen = context;
 	uint64_t time;
 
-	collect_id(row, &choice->uploads);
+	collect_id(row, &chosen->uploads);
 	time = take_u32(row);
-	choice->first_time = min(choice->first_time, time);
-	choice->last_time = max(choice->last_time, time);
+	chosen->first_time = min(chosen->first_time, time);
+	chosen->last_time = max(chosen->last_time, time);
 }
 
-/* Of the uploads of one window, of which there may be several, one counts. */
-static int choose_windows(struct choice *choice, const struct filter *filter,
+/* A window may have been uploaded several times with different rows. Only one upload counts. */
+static int choose_windows(struct window_set *chosen, const struct filter *filter,
 			  const struct fleet_scope *scope)
 {
 	AUTO_FREE char *tests = window_tests(filter, scope);
 	AUTO_FREE char *source =
 		xasprintf("windows WHERE %s GROUP BY host, boot_id, sequence", tests);
 
-	return clickhouse_select(choice->server,
+	return clickhouse_select(chosen->server,
 				 &(struct query){ "max(upload), argMax(time, upload)", source },
-				 take_window, choice);
+				 take_window, chosen);
 }
 
-/* To free; NULL if there are none. It is filter_takes_process in SQL. */
+/* Gives filter_takes_process as an SQL condition, to be freed, or NULL if it takes all. */
 static char *process_tests(const struct filter *filter)
 {
 	AUTO_FREE char *comm = must(strndup(filter->comm, COMM_SIZE - 1));
@@ -133,37 +133,38 @@ static char *process_tests(const struct filter *filter)
 	return tests;
 }
 
-static int pick(struct choice *choice, const char *arrays, const char *tests,
+static int pick(struct window_set *chosen, const char *arrays, const char *tests,
 		const struct id_set *wanted)
 {
 	AUTO_FREE char *rest = xasprintf("WHERE %s GROUP BY " PROCESS_KEY, tests);
-	struct chosen_query query = { PROCESS_KEY, "processes", arrays, NULL, rest, wanted };
+	struct window_query query = { PROCESS_KEY, "processes", .arrays = arrays, .rest = rest,
+				      .wanted = wanted };
 	struct id_set picked = { "picked" };
-	int r = choice_select(choice, &query, collect_id, &picked);
+	int r = window_set_select(chosen, &query, collect_id, &picked);
 
-	id_set_clear(&choice->processes);
-	choice->processes = picked;
-	choice->picked = true;
+	id_set_clear(&chosen->processes);
+	chosen->processes = picked;
+	chosen->picked = true;
 	return r;
 }
 
-int choice_narrow(struct choice *choice, const struct id_set *wanted)
+int window_set_narrow(struct window_set *chosen, const struct id_set *wanted)
 {
-	return pick(choice, "binary_ids", "binary_ids IN wanted", wanted);
+	return pick(chosen, "binary_ids", "binary_ids IN wanted", wanted);
 }
 
 static void take_binary(struct cursor *row, void *context)
 {
-	struct choice *choice = context;
+	struct window_set *chosen = context;
 	uint64_t id = take_u64(row);
-	struct binary *binary = &((struct known_binary *)dict_put(&choice->binaries, &id))->binary;
+	struct binary *binary = &((struct known_binary *)dict_put(&chosen->binaries, &id))->binary;
 	struct cursor lists[3];
 
 	binary_clear(binary);
 	binary->path = take_string(row);
 	take_string_into(row, binary->build_id, sizeof(binary->build_id));
 	binary->fingerprint = take_u64(row);
-	binary->origin.inode = id; /* which keeps it apart from a twin with other segments */
+	binary->origin.inode = id; /* keeps apart binaries that differ only in their segments */
 	for (size_t i = 0; i < LENGTH(lists); i++)
 		lists[i] = take_cursor(row, min(take_number(row), UINT32_MAX) * sizeof(uint64_t));
 	while (lists[0].left)
@@ -172,56 +173,67 @@ static void take_binary(struct cursor *row, void *context)
 						      take_u64(&lists[2]) });
 }
 
-static int find_binaries(struct choice *choice)
+static int find_binaries(struct window_set *chosen)
 {
 	AUTO_ID_SET struct id_set seen = WANTED_SET;
-	struct chosen_query ids = { "binary_ids", "processes", "binary_ids",
+	struct window_query ids = { "binary_ids", "processes", "binary_ids",
 				    .rest = "GROUP BY binary_ids" };
-	struct chosen_query binaries = {
+	struct window_query binaries = {
 		"binary_id, min(path), any(build_id), any(fingerprint), any(segment_offsets),"
 		" any(segment_addresses), any(segment_sizes)",
 		"binaries", .rest = "GROUP BY binary_id", .wanted = &seen
 	};
-	int r = choice_select(choice, &ids, collect_id, &seen)
-			?: choice_select_names(choice, &binaries, take_binary, choice);
+	int r = window_set_select(chosen, &ids, collect_id, &seen);
 
-	if (r >= 0 && choice->binaries.count != seen.count)
+	if (r < 0)
+		return r;
+	r = window_set_select_names(chosen, &binaries, take_binary, chosen);
+	if (r < 0)
+		return r;
+	if (chosen->binaries.count != seen.count)
 		return fail(-EIO, "the fleet lacks binaries that its windows name; if old data was "
 				  "being expired, try again");
-	return r;
+	return 0;
 }
 
-static int narrow_to_build_id(struct choice *choice, const char *build_id)
+static int narrow_to_build_id(struct window_set *chosen, const char *build_id)
 {
 	AUTO_ID_SET struct id_set wanted = WANTED_SET;
 
-	FOR_EACH(const struct known_binary, known, &choice->binaries)
+	FOR_EACH(const struct known_binary, known, &chosen->binaries)
 		if (build_id_matches(known->binary.build_id, build_id))
 			*APPEND(wanted.ids, wanted.count) = known->key;
-	return choice_narrow(choice, &wanted);
+	return window_set_narrow(chosen, &wanted);
 }
 
-int choice_make(struct choice *choice, struct clickhouse *server, const struct filter *filter,
-		const struct fleet_scope *scope)
+int window_set_choose(struct window_set *chosen, struct clickhouse *server,
+		      const struct filter *filter, const struct fleet_scope *scope)
 {
 	AUTO_FREE char *tests = process_tests(filter);
 	int r;
 
-	*choice = (struct choice){ server, UINT32_MAX, .uploads = { "uploads" },
-				   .binaries = DICT_OF(struct known_binary) };
-	r = choose_windows(choice, filter, scope);
-	if (r < 0 || !choice->uploads.count)
+	*chosen = (struct window_set){ .server = server,
+				       .first_time = UINT32_MAX,
+				       .uploads = { "uploads" },
+				       .binaries = DICT_OF(struct known_binary) };
+	r = choose_windows(chosen, filter, scope);
+	if (r < 0 || !chosen->uploads.count)
 		return r;
 
-	r = (tests ? pick(choice, NULL, tests, NULL) : 0) ?: find_binaries(choice);
-	return r >= 0 && *filter->build_id ? narrow_to_build_id(choice, filter->build_id) : r;
+	r = tests ? pick(chosen, NULL, tests, NULL) : 0;
+	if (r < 0)
+		return r;
+	r = find_binaries(chosen);
+	if (r < 0 || !*filter->build_id)
+		return r;
+	return narrow_to_build_id(chosen, filter->build_id);
 }
 
-void choice_clear(struct choice *choice)
+void window_set_clear(struct window_set *chosen)
 {
-	id_set_clear(&choice->uploads);
-	id_set_clear(&choice->processes);
-	FOR_EACH(struct known_binary, known, &choice->binaries)
+	id_set_clear(&chosen->uploads);
+	id_set_clear(&chosen->processes);
+	FOR_EACH(struct known_binary, known, &chosen->binaries)
 		binary_clear(&known->binary);
-	dict_clear(&choice->binaries);
+	dict_clear(&chosen->binaries);
 }

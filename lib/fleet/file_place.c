@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "lib/fleet/spot.h"
+#include "lib/fleet/file_place.h"
 
 #include <xxhash.h>
 
@@ -21,34 +21,33 @@ uint64_t binary_fleet_id(const struct binary *binary)
 	return digest.low ?: 1;
 }
 
-uint64_t flat_step_id(uint64_t route, const struct flat_step *step)
+uint64_t flat_step_id(uint64_t pair_id, const struct flat_step *step)
 {
-	return XXH3_64bits_withSeed(step, sizeof(*step), route);
+	return XXH3_64bits_withSeed(step, sizeof(*step), pair_id);
 }
 
-void put_spot(struct buffer *out, const struct spot *spot, uint64_t *binary)
+void put_file_place(struct buffer *out, const struct file_place *file_place, uint64_t *binary)
 {
-	uint8_t head = spot->kind | (spot->binary == *binary ? 0 : BINARY_FOLLOWS);
+	uint8_t head = file_place->kind | (file_place->binary == *binary ? 0 : BINARY_FOLLOWS);
 
 	put_bytes(out, &head, sizeof(head));
 	if (head & BINARY_FOLLOWS)
-		put_bytes(out, &spot->binary, sizeof(spot->binary));
-	put_number(out, spot->offset);
-	*binary = spot->binary;
+		put_bytes(out, &file_place->binary, sizeof(file_place->binary));
+	put_number(out, file_place->offset);
+	*binary = file_place->binary;
 }
 
-struct spot take_spot(struct cursor *frames, uint64_t *binary)
+struct file_place take_file_place(struct cursor *frames, uint64_t *binary)
 {
 	uint8_t head = take_u8(frames);
 
 	if (head & BINARY_FOLLOWS)
 		*binary = take_u64(frames);
-	return (struct spot){ *binary, take_number(frames), head & ~BINARY_FOLLOWS };
+	return (struct file_place){ *binary, take_number(frames), head & ~BINARY_FOLLOWS };
 }
 
-bool sampling_config_period_varies(const struct sampling_config *sampling_config)
+bool sampling_config_period_varies(const struct sampling_config *config)
 {
-	return !sampling_config->period &&
-	       !(sampling_config->frequency && (strstr(sampling_config->event, "cpu-clock") ||
-						strstr(sampling_config->event, "task-clock")));
+	return !config->period && !(config->frequency && (strstr(config->event, "cpu-clock") ||
+							  strstr(config->event, "task-clock")));
 }

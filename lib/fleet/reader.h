@@ -11,20 +11,23 @@ struct target_process {
 	uint32_t number;
 };
 
-struct reading {
-	struct choice choice;
+struct fleet_reader {
+	struct window_set chosen;
 	struct profiles *profiles;
 	const struct fleet_focus *focus;
 	struct id_set subjects; /* the focus's binaries */
-	const char *group;      /* the column to sum by */
+	const char *group;      /* the column to sum by: "series" or "process" */
 	struct dict targets;
 	bool wants_stacks;
+	uint64_t windows;     /* that the answer on windows has summed */
+	struct dict configs;  /* the profile of each sampling configuration */
+	struct dict programs; /* numbers them, so that each has the same id in every profile */
 };
 
-/* Adds the steps, stacks and registers to the targets, and names their functions. */
-int read_fleet_counts(struct reading *reading);
+/* Adds the records of every kind to the targets, and then the symbols that they lie in. */
+int read_fleet_counts(struct fleet_reader *reader);
 
-/* Only a server that has lost rows, or that holds some on two shards, gives cause for this. */
+/* Sums fail to balance only if the server has lost rows, or holds some on two shards. */
 static inline int fail_unbalanced(void)
 {
 	return fail(-EIO,

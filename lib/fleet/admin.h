@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Making a fleet's tables, and deleting from them. Both are done on each node, so that a cluster
- * needs no ZooKeeper. Both can be repeated. */
+/*
+ * Creates a fleet's tables and expires their rows. Both are done on each node, so that a cluster
+ * needs no ZooKeeper, and both are safe to repeat.
+ */
 #pragma once
 
 #include "lib/fleet/clickhouse.h"
@@ -14,5 +16,5 @@ int fleet_check_tables(struct clickhouse *server);
 /* Deletes the node's days before this one, counted from 1970 in UTC, and adds up their windows. */
 int fleet_expire(struct clickhouse *server, uint64_t first_kept, uint64_t *windows);
 
-/* How many windows of such days all the shards hold. */
+/* Counts the windows from before the day `first_kept`, on all shards together. */
 int fleet_count_before(struct clickhouse *server, uint64_t first_kept, uint64_t *windows);

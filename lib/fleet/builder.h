@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Builds profiles from the server's answers: adds each row's places and frames to its process. */
+#pragma once
+
+#include "lib/fleet/file_place.h"
+#include "lib/fleet/reader.h"
+
+struct profile_builder {
+	const struct fleet_reader *reader;
+	struct dict *held;  /* the binaries that have been added to each profile */
+	struct cursor *row; /* the row being read, which is added to `process` in `profile` */
+	struct profile *profile;
+	struct process *process;
+};
+
+/* Marks the row as malformed unless `holds`, which fails the query. Gives whether it is sound. */
+bool builder_expect(struct profile_builder *builder, bool holds);
+
+/* Reads a row's group, and gives the process that it is summed into, or NULL if there is none. */
+const struct target_process *take_target(const struct profile_builder *builder, struct cursor *row);
+
+/* Directs a row to the target's process. A NULL target makes the row malformed, and gives false. */
+bool builder_start_row(struct profile_builder *builder, struct cursor *row,
+		       const struct target_process *target);
+
+uint32_t builder_add_place(struct profile_builder *builder, struct file_place file_place);
+
+/* Adds a list of frames as a chain. A first frame that names no binary is in `binary`. */
+uint32_t builder_add_chain(struct profile_builder *builder, struct cursor frames, uint64_t binary);
+
+static inline struct cursor take_frames(struct cursor *row)
+{
+	return take_cursor(row, take_number(row));
+}
+
+/* Visits a table's rows summed by group and `key`. Each has the group, the key, and the sums. */
+int builder_read_sums(struct profile_builder *builder, struct window_query query, const char *key,
+		      row_visitor *visit);
