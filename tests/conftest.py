@@ -14,6 +14,7 @@ pytest.register_assert_rewrite("harness")
 from harness.cgroup import Cgroup, own_cgroup  # noqa: E402
 from harness.daemon import Daemon  # noqa: E402
 from harness.paths import BUILD, CHECKOUT, PROGRAMS  # noqa: E402
+from harness.real_recordings import Recordings  # noqa: E402
 from harness.tools import Tools, public_directory  # noqa: E402
 from harness.workloads import compile_c  # noqa: E402
 
@@ -44,12 +45,8 @@ def spin(programs: Path) -> Path:
 
 
 @pytest.fixture(scope="session")
-def recordings() -> Path:
-    """The directory of real perf.data files."""
-    directory = os.environ.get("BRPROF_RECORDINGS")
-    if not directory:
-        pytest.skip("BRPROF_RECORDINGS does not name a directory of recordings")
-    return Path(directory).resolve()
+def recordings() -> Recordings:
+    return Recordings()
 
 
 @pytest.fixture

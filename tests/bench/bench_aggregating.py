@@ -5,6 +5,7 @@ from pathlib import Path
 
 from harness.model import run_program
 from harness.paths import BUILD
+from harness.real_recordings import Recordings
 from harness.recording import Context, running_app
 from harness.tools import Tools
 from .figures import heading, row, spread
@@ -24,7 +25,7 @@ def typed_recording(tools: Tools) -> Path:
     return tools.write("made-up-32-calls-returns.data", recording)
 
 
-def bench_aggregating(tools: Tools, recordings: Path) -> None:
+def bench_aggregating(tools: Tools, recordings: Recordings) -> None:
     program = BUILD / "tests/bench/aggregate"
     heading("Aggregating a sample, in ns", "no callers", "2 callers", "ring buffer")
     for path in (*(recordings / f"{name}.data" for name in RECORDINGS), typed_recording(tools)):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.real_recordings import Recordings
 from harness.recording import Entry, Recording
 from harness.tools import Tools
 from .figures import MB, heading, number, row, spread
@@ -80,7 +81,7 @@ def compare(tools: Tools, label: str, recording: Path, rounds: int) -> None:
 
 
 @pytest.mark.parametrize("name", ["skx-lbr32-user", "snb-lbr16-syswide-3.8"])
-def bench_importing(tools: Tools, recordings: Path, name: str) -> None:
+def bench_importing(tools: Tools, recordings: Recordings, name: str) -> None:
     heading(f"The samples of {name}, repeated", "import and report", "perf report -b")
     original = (recordings / f"{name}.data").read_bytes()
     for samples in (SAMPLES // 10, SAMPLES):

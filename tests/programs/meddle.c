@@ -2,10 +2,12 @@
 /* Preloaded into a daemon, so that a test can move its clocks, and hold up or burden its work. */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/timerfd.h>
 #include <systemd/sd-event.h>
 #include <time.h>
 #include <unistd.h>
@@ -19,6 +21,7 @@ static volatile struct {
 	int64_t burden;   /* milliseconds of CPU time for each worker, and for the next drain */
 	int64_t hurry;    /* a timer of ten minutes takes this many milliseconds */
 	int64_t cpu_step; /* seconds that a thread seems to use between two looks at its clock */
+	int64_t skipped;  /* milliseconds by which the monotonic clocks are ahead */
 } * knobs;
 
 __attribute__((constructor)) static void map_knobs(void)
@@ -34,6 +37,16 @@ __attribute__((constructor)) static void map_knobs(void)
 	close(fd);
 }
 
+static void add_milliseconds(struct timespec *time, int64_t milliseconds)
+{
+	int64_t sum = time->tv_sec * 1000000000 + time->tv_nsec + milliseconds * 1000000;
+
+	/* To a timer, a time of 0 means never. */
+	if (sum < 1)
+		sum = 1;
+	*time = (struct timespec){ .tv_sec = sum / 1000000000, .tv_nsec = sum % 1000000000 };
+}
+
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int clock_gettime(clockid_t clock, struct timespec *time)
 {
@@ -42,6 +55,9 @@ int clock_gettime(clockid_t clock, struct timespec *time)
 
 	if (knobs && clock == CLOCK_REALTIME)
 		time->tv_sec += knobs->date_shift + knobs->slept;
+	if (knobs && (clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_COARSE ||
+		      clock == CLOCK_BOOTTIME))
+		add_milliseconds(time, knobs->skipped);
 	if (knobs && clock == CLOCK_BOOTTIME)
 		time->tv_sec += knobs->slept;
 	if (knobs && clock == CLOCK_THREAD_CPUTIME_ID)
@@ -109,4 +125,29 @@ int sd_event_source_set_time(sd_event_source *timer, uint64_t time)
 	if (knobs->hurry && seconds > 590 && seconds <= 600)
 		time = now + knobs->hurry * 1000;
 	return set(timer, time);
+}
+
+/* The event loop sets its timers by the clock that is ahead, and the kernel knows the true one. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+int timerfd_settime(int fd, int flags, const struct itimerspec *wanted, struct itimerspec *old)
+{
+	struct itimerspec time = *wanted;
+
+	if (knobs->skipped && (flags & TFD_TIMER_ABSTIME) && time.it_value.tv_sec)
+		add_milliseconds(&time.it_value, -knobs->skipped);
+	return (int)syscall(SYS_timerfd_settime, fd, flags, &time, old);
+}
+
+/* Waits in short turns, so that time which is skipped meanwhile counts towards the timeout. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+int poll(struct pollfd *fds, nfds_t count, int timeout)
+{
+	int64_t deadline = microseconds_on(CLOCK_MONOTONIC) + (int64_t)timeout * 1000;
+	struct timespec turn = { .tv_nsec = (timeout < 10 ? timeout : 10) * 1000000 };
+	int ready;
+
+	do
+		ready = ppoll(fds, count, timeout < 0 ? NULL : &turn, NULL);
+	while (ready == 0 && microseconds_on(CLOCK_MONOTONIC) < deadline);
+	return ready;
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The budget against a model of perf_sample_event_took(), at the kernel's default allowance. */
+/*
+ * How the budget is shared among stacks, in a model of perf_sample_event_took() at the kernel's
+ * default allowance. tests/vm/test_unwind.py has real kernels judge the same arithmetic.
+ */
 #include "lib/base/base.h"
 #include "nmi_budget.h"
 #include "tests/unit/unit.h"

@@ -1,28 +1,17 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Every BPF program, as Debian 13's clang builds it, passes the older verifiers and runs."""
 
-import json
 import os
-import re
 
 import pytest
 
 from harness.guests.host import run_tool
 from harness.paths import CHECKOUT
-from .served import START_TIMEOUT
 from .test_replay import by_caller, imported, write_recording
+from .test_verifier import programs_never_loaded_live
 
 BUILD = CHECKOUT / "build" / "clang-19"
 BRPROF = BUILD / "brprof"
-
-# Each run loads only the programs that it needs. Between them, these need all but replay's.
-RUNS = [
-    ([], ["--source", "lookahead"]),
-    (["BRPROF_NO_FENTRY=1"], ["--source", "stacks"]),
-    ([], ["--source", "hardware"]),
-    ([], ["--at", "kprobe:__x64_sys_bpf"]),
-    ([], ["--at", "tracepoint:sys_enter"]),
-]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -35,16 +24,7 @@ def build():
 
 
 def test_every_live_program_loads(guest, pmu):
-    pmu.act_as("intel-lbr")
-    loaded = set()
-    for environment, options in RUNS:
-        listing = guest.check(["env", *environment, BRPROF, "record", "-o", "/tmp/clang-19.brprof",
-                               "-F", 20, *options, "--", "/usr/sbin/bpftool", "--json", "prog"],
-                              START_TIMEOUT)
-        loaded |= {program.get("name") for program in json.loads(listing)}
-
-    built = set(re.findall(r"struct bpf_program \*(\w+);", (BUILD / "brprof.skel.h").read_text()))
-    assert built - loaded == {"replay"}
+    assert programs_never_loaded_live(guest, pmu, BUILD) == {"replay"}
 
 
 def test_replay_counts_each_step_under_its_true_callers(guest):

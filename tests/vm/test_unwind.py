@@ -8,6 +8,8 @@ import pytest
 
 from harness import unwind
 from harness.guests.script import Branch, Sample
+from harness.paths import CHECKOUT, PROGRAMS
+from harness.workloads import compile_c, output_of
 from .served import BRPROF, Served
 
 PROFILE = Path("/tmp/unwind.brprof")
@@ -88,3 +90,22 @@ def test_hardware_samples_are_unwound_only_as_far_as_an_nmi_has_time(guest, pmu,
     allow(rate=100, share_taken=0.5)
     pmu.wait_until(lambda: whole in stacks())
     daemon.stop()
+
+
+def test_kernel_tolerates_what_the_nmi_budget_allows_and_lowers_the_rate_where_it_predicts(
+        guest, pmu, limits, tmp_path):
+    rate, percent = 100000, 25
+    allowance = 10**9 // rate * percent // 100
+
+    # The kernel's sum loses a 128th at each handler, rounded down, so it falls no lower than 127.
+    limits.set(rate=100, percent=99)
+    pmu.report_handler_time(1000)
+    pmu.report_handler_time(0)
+    model = compile_c(PROGRAMS / "nmi_handlers.c", tmp_path / "model", f"-I{CHECKOUT}/include")
+    allowed, at_limit, over_limit = output_of(model, str(allowance), "127").splitlines()
+
+    limits.set(rate=rate, percent=percent)
+    pmu.report_handlers(allowed.split() + at_limit.split())
+    assert limits.rate() == rate
+    pmu.report_handlers(over_limit.split())
+    assert limits.rate() < rate

@@ -130,6 +130,11 @@ class Pmu:
         """Make this the kernel's average for an interrupt, by which it limits the sampling rate."""
         self._guest.write(CONTROL / "handler_time", str(nanoseconds))
 
+    def report_handlers(self, nanoseconds: Sequence[str]) -> None:
+        """Report one interrupt for each of these times."""
+        self._guest.check(f"for time in {' '.join(nanoseconds)}; do "
+                          f"echo $time > {CONTROL}/one_handler || exit; done")
+
     def stop(self) -> Tallies:
         """End the samples, and return their final tallies."""
         self._guest.write(CONTROL / "stop", "1")

@@ -281,20 +281,12 @@ def test_http_does_not_rest_while_its_queue_of_connections_fills(daemon, recorde
         assert b"\nbrprof_samples_total 210\n" in read_all(client)
 
 
-def debtor(daemon):
-    """A connection whose user has spent the allowance."""
-    client = daemon.connect(ALICE)
-    while not limits(daemon)["allowance"]:
-        assert "error" in client.exchange(b"[" + b"{}," * 5000 + b"0]")
-    return client
-
-
-def test_stalled_clients_are_dropped_after_30_seconds_and_idle_ones_stay(daemon, recorded, crowd):
-    """One of them trickles a request, and is made to rest after each byte."""
-    served = daemon.replay(recorded, "--overhead-budget", "0.001%")
-    trickling = crowd(debtor(served))
+def test_stalled_clients_are_dropped_after_30_seconds_and_idle_ones_stay(daemon, recorded, crowd,
+                                                                         meddler):
+    """One of them trickles a request. The daemon's clock skips ahead, half a second at a time."""
+    served = daemon.start("--replay", recorded, env=meddler.env)
     began = time.monotonic()
-    idle, half, deaf, flooding = (crowd(served.connect()) for _ in range(4))
+    idle, half, deaf, flooding, trickling = (crowd(served.connect()) for _ in range(5))
     half.socket.sendall(STATUS[:9])
     deaf.send(request("GetProfile", more=True))
     flooding.socket.sendall(STATUS * 1000)
@@ -308,8 +300,10 @@ def test_stalled_clients_are_dropped_after_30_seconds_and_idle_ones_stay(daemon,
         assert time.monotonic() - began < PATIENCE
         with suppress(ConnectionError):
             trickling.socket.send(b"x")
-        for fd, _ in hang_ups.poll(500):
-            assert time.monotonic() - began > 29
+        served.metrics()  # wakes the daemon, which then looks at its timers
+        meddler.knobs[meddler.SKIPPED] += 500
+        for fd, _ in hang_ups.poll(10):
+            assert time.monotonic() - began + meddler.knobs[meddler.SKIPPED] / 1000 > 29
             hang_ups.unregister(fd)
             left -= 1
     assert idle.call("Status")["limits_reached"]["client_time"] == 5

@@ -1,31 +1,24 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Recordings from real hardware give the counts that two other readers find."""
 
-import csv
-import os
+import hashlib
 import re
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
 from harness.model import Counts
 from harness.profile import address
+from harness.real_recordings import CATALOGUE
 from harness.recording import Entry
 
 REASONS = ("empty", "wrong_path", "privileged", "duplicate")
+COLUMNS = ("samples", "entries", "branches", *REASONS, "distinct_edges", "mispredicted", "cycles")
+ROWS = [{"file": name, **dict.fromkeys(COLUMNS, 0), **entry["counts"]}
+        for name, entry in CATALOGUE.items()]
 
-
-def expected_rows():
-    directory = os.environ.get("BRPROF_RECORDINGS")
-    if not directory:
-        return [{"file": "none"}]
-    with open(Path(directory) / "expected.tsv") as table:
-        return [{name: value if name == "file" else int(value) for name, value in row.items()}
-                for row in csv.DictReader(table, delimiter="\t")]
-
-
-ROWS = expected_rows()
+# perf 6.1 refuses this file's attributes, which are longer than its own.
+TOO_NEW_FOR_PERF = "simpleperf-lbr32-attr136.data"
 
 
 @pytest.fixture(scope="module")
@@ -69,6 +62,15 @@ def edges_by_perf(script, rules):
                     for ends, count in counts.edges["count"].items()})
 
 
+@pytest.mark.unprivileged
+@pytest.mark.parametrize("name", CATALOGUE)
+def test_recording_is_the_listed_file(recordings, name):
+    content, entry = (recordings / name).read_bytes(), CATALOGUE[name]
+    assert len(content) == entry["bytes"]
+    if not entry.get("names_blanked"):
+        assert hashlib.sha256(content).hexdigest() == entry["sha256"]
+
+
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row["file"])
 def test_recording_gives_its_expected_row(imported, row):
     profile = imported(row)
@@ -85,11 +87,12 @@ def test_recording_gives_its_expected_row(imported, row):
     assert sum(stack["samples"] for stack in profile.all("stacks")) == row["samples"]
 
 
-@pytest.mark.parametrize("row", [row for row in ROWS if row.get("entries") != 0],
+@pytest.mark.parametrize("row", [row for row in ROWS if row["entries"]],
                          ids=lambda row: row["file"])
 def test_edges_agree_with_perf_script(tools, recordings, imported, row):
     path = recordings / row["file"]
     script = tools.run("perf", "script", "--force", "--no-itrace", "-F", "pid,brstack", "-i", path)
-    if script.status != 0:
+    if row["file"] == TOO_NEW_FOR_PERF and "incompatible file format" in script.stderr:
         pytest.skip(f"this perf cannot read {row['file']}")
+    assert script.status == 0, script.stderr
     assert edges_by_pid(imported(row)) == edges_by_perf(script.stdout, rules_of(tools, path))

@@ -130,7 +130,8 @@ def test_a_running_process_is_vetted_and_its_traces_are_served(tools, daemon, pa
     assert "complete" in tools.brprof("status", "--socket", daemon.socket).stdout
 
 
-def test_the_period_of_another_event_than_the_timer_is_kept_to(tools, paths):
-    profile = tools.record(*LOOKAHEAD, "-e", "page-faults", "--period", "100000", "--",
-                           paths, "ratio", "300")
-    assert profile.totals["samples"] == 0
+def test_the_period_of_another_event_than_the_timer_is_kept_to(tools):
+    """The margin is for other processes' faults, which the same counters may count."""
+    program = compile_c(PROGRAMS / "page_faults.c", tools.directory / "page_faults")
+    profile = tools.record(*LOOKAHEAD, "-e", "page-faults", "--period", 1000, "--", program, 400000)
+    assert profile.totals["samples"] == pytest.approx(400000 / 1000, rel=0.15)

@@ -7,6 +7,8 @@
  *   stop     write anything to end the samples; when the call returns, their tallies are final
  *   tallies  the number of snapshots, then for each sample "delivered reached_program"
  *   events   the open events
+ *   handler_time  write nanoseconds, to make them the kernel's average for a handler
+ *   one_handler   write nanoseconds, to report one handler that took so long on each CPU
  */
 #include <linux/debugfs.h>
 #include <linux/slab.h>
@@ -126,26 +128,32 @@ static ssize_t vendor_write(struct file *file, const char __user *data, size_t s
 	return r < 0 ? r : (ssize_t)size;
 }
 
+static void report_handler(void *nanoseconds)
+{
+	kernel_symbols.perf_sample_event_took(*(u64 *)nanoseconds);
+}
+
 /* So many that the kernel's running average forgets all before them. */
 #define HANDLERS_REPORTED 4096
 
 static void report_handlers(void *nanoseconds)
 {
 	for (int i = 0; i < HANDLERS_REPORTED; i++)
-		kernel_symbols.perf_sample_event_took(*(u64 *)nanoseconds);
+		report_handler(nanoseconds);
 }
 
 /* Tells the kernel how long handlers have been taking, as a real driver does after each NMI. */
 static ssize_t handler_time_write(struct file *file, const char __user *data, size_t size,
 				  loff_t *at)
 {
+	smp_call_func_t report = file_inode(file)->i_private;
 	u64 nanoseconds;
 	int r = kstrtou64_from_user(data, size, 10, &nanoseconds);
 
 	if (r < 0)
 		return r;
 
-	on_each_cpu(report_handlers, &nanoseconds, true);
+	on_each_cpu(report, &nanoseconds, true);
 	return size;
 }
 
@@ -177,7 +185,8 @@ void control_init(void)
 	debugfs_create_file("vendor", 0200, directory, NULL, &vendor_fops);
 	debugfs_create_file("script", 0200, directory, NULL, &script_fops);
 	debugfs_create_file("stop", 0200, directory, NULL, &stop_fops);
-	debugfs_create_file("handler_time", 0200, directory, NULL, &handler_time_fops);
+	debugfs_create_file("handler_time", 0200, directory, report_handlers, &handler_time_fops);
+	debugfs_create_file("one_handler", 0200, directory, report_handler, &handler_time_fops);
 	debugfs_create_file("tallies", 0400, directory, NULL, &tallies_fops);
 	debugfs_create_file("events", 0400, directory, NULL, &events_fops);
 }
