@@ -5,7 +5,6 @@
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "lib/base/log.h"
-#include "lib/report/terminal.h"
 
 #define ROWS_OF_ALL_VIEWS 10
 #define ROWS_OF_ONE_VIEW 30

@@ -30,9 +30,7 @@ static void sibling_clear(struct output *sibling)
 	free(sibling->path);
 }
 
-/*
- * Reads the file through the open directory, as the path that was typed may no longer lead there.
- */
+/* Reads the file through the open directory, as the path typed may no longer lead there. */
 static int summarize(const struct output *output, struct store_summary *summary)
 {
 	AUTO_FREE char *path =

@@ -56,9 +56,7 @@ static int set_temporary_path(struct recording_file *file)
 	return set_path(file, path);
 }
 
-/*
- * Opens a directory. If it was removed, it is made again with the owner and mode of the output's.
- */
+/* Opens a directory. A removed one is made again, with the owner and mode of the output's. */
 static int enter(const struct recording_file *file, int parent, const char *name)
 {
 	const struct stat *like = &file->directory_status;

@@ -97,7 +97,7 @@ static int put(int line, int column, int end, attr_t look, const char *text)
 	return column + (int)text_width(fitting);
 }
 
-/* Gives the column before which other text must end. */
+/* Writes text at the right edge, and gives the column before which other text must end. */
 static int put_right(int line, attr_t look, const char *text)
 {
 	int column = COLS - 1 - (int)text_width(text);

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "cli/top/table.h"
 
+#include "lib/analysis/code_index.h"
 #include "lib/base/text.h"
 #include "lib/report/columns.h"
 
 #define BAR_CELLS 10
 #define HALVES 2
-#define THIN 30 /* a rate of fewer observations is marked as thin */
 #define SORT_MARK "▼"
 
 enum form {
@@ -148,7 +148,7 @@ static char *cell_of(const struct top_table *table, const struct top_column *col
 	const struct top_row *owner = column->form == FORM_SHARE ? &table->parent : row;
 	uint64_t whole = owner->figures[column->whole];
 	double ratio = whole ? (double)row->figures[column->value] / (double)whole : 0;
-	bool thin = column->form == FORM_RATE && whole < THIN * table->weight;
+	bool thin = column->form == FORM_RATE && whole < THIN_BELOW * table->weight;
 
 	switch (column->form) {
 	case FORM_BAR:

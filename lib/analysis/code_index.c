@@ -9,14 +9,6 @@ static int branch_position_order(const void *left, const void *right)
 	return order ?: compare_numbers(b->rank, a->rank) ?: compare_sites(&a->key.to, &b->key.to);
 }
 
-static int block_position_order(const void *left, const void *right)
-{
-	const struct hot_block *a = left, *b = right;
-
-	return compare_sites(&a->key.start, &b->key.start)
-		       ?: compare_sites(&a->key.end, &b->key.end);
-}
-
 struct departures code_index_departures(const struct code_index *code_index,
 					const struct site *from)
 {
@@ -69,9 +61,7 @@ static bool is_returned_to(const struct code_index *code_index, const struct hot
 	       first_at_site(&code_index->blocks, &after);
 }
 
-/*
- * Guesses a branch's type when neither the record nor the code tells. Tail calls look like calls.
- */
+/* Guesses a branch's type without a recorded type or the code. Tail calls look like calls. */
 static enum branch_type infer_type(const struct code_index *code_index,
 				   const struct hot_branch *branch, bool several_targets)
 {
@@ -178,7 +168,7 @@ int code_index_new(const struct selection *selection, const char *symbols, bool 
 	code_index->branches = sum_branches(profile, BY_COUNT);
 	code_index->blocks = sum_blocks(profile);
 	dict_sort(&code_index->branches, branch_position_order);
-	dict_sort(&code_index->blocks, block_position_order);
+	dict_sort(&code_index->blocks, site_pair_order);
 	find_outcomes(&code_index->branches, &code_index->coverage);
 	code_index->features = find_features(code_index);
 	give_types(code_index);

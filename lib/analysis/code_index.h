@@ -41,9 +41,7 @@ static inline bool code_index_has(const struct code_index *code_index, unsigned 
 	return (code_index->features & features) == features;
 }
 
-/*
- * One sample of a tight loop holds a branch many times, so with few samples every figure is thin.
- */
+/* One sample of a tight loop holds a branch many times, so few samples make any figure thin. */
 static inline bool code_index_is_thin(const struct code_index *code_index, uint64_t observations)
 {
 	return observations < code_index->thin_below || code_index->samples_taken < THIN_BELOW;

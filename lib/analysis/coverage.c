@@ -20,9 +20,7 @@ static struct point *put_point(struct dict *points, const struct process *proces
 	return point;
 }
 
-/*
- * Whether the step has a valid range. A drain makes only valid ones, but a file can hold anything.
- */
+/* Whether the step has a valid range. Drains make only valid ones; a file can hold anything. */
 static bool has_range(const struct process *process, const struct step *step)
 {
 	struct site start, end;

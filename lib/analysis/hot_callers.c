@@ -63,17 +63,10 @@ static void add_passed(struct dict *callers, const struct dict *branches,
 	}
 }
 
-static int ends_order(const void *left, const void *right)
-{
-	const struct ends *a = left, *b = right;
-
-	return compare_sites(&a->key.from, &b->key.from) ?: compare_sites(&a->key.to, &b->key.to);
-}
-
 static int caller_order(const void *left, const void *right)
 {
 	const struct hot_caller *a = left, *b = right;
-	int order = ends_order(left, right)
+	int order = site_pair_order(left, right)
 			    ?: compare_numbers(b->counts.count + b->outcomes.not_taken,
 					       a->counts.count + a->outcomes.not_taken);
 
@@ -88,7 +81,7 @@ struct dict hot_callers(const struct profile *profile, size_t depth)
 
 	FOR_EACH(const struct process, process, &profile->processes)
 		add_taken(&callers, &branches, process, depth);
-	dict_sort(&branches, ends_order);
+	dict_sort(&branches, site_pair_order);
 	FOR_EACH(const struct process, process, &profile->processes)
 		add_passed(&callers, &branches, process, depth);
 

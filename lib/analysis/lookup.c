@@ -22,9 +22,7 @@ struct candidate {
 	size_t likeness;
 };
 
-/*
- * Whether a compiler's suffix for a clone or part begins here. Go and Java names have other dots.
- */
+/* Whether a compiler's suffix, such as ".isra", begins here. Go and Java names have other dots. */
 static bool begins_suffix(const char *text)
 {
 	static const char *const words[] = { "cold",     "part",       "isra", "constprop",

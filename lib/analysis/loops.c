@@ -197,11 +197,8 @@ struct trips loop_trips(const struct flow_loop *loop)
 	return (struct trips){ ways * loop->repeats + visits, visits };
 }
 
-static struct location locate(const struct code_index *code_index, const struct flow *flow,
-			      uint32_t index)
+static struct location locate(const struct code_index *code_index, const struct point *point)
 {
-	const struct point *point = flow->counts[index].point;
-
 	return profile_locate(code_index->profile, point->process, point->place);
 }
 
@@ -214,19 +211,13 @@ static void add_loops(struct dict *loops, const struct code_index *code_index, s
 	for (size_t i = 0; i < flow.loop_count; i++) {
 		uint32_t last = flow.blocks[flow.edges[flow.loops[i].latch].from].last;
 		uint32_t first = flow.blocks[flow.loops[i].header].first;
+		uint32_t test = is_jump(flow.instructions.items[last].type) ? last : first;
 		struct hot_loop *hot = dict_put(loops, &flow.counts[first].point->key.site);
 
-		hot->header = locate(code_index, &flow, first);
-		hot->test = locate(code_index, &flow,
-				   is_jump(flow.instructions.items[last].type) ? last : first);
+		hot->header = locate(code_index, flow.counts[first].point);
+		hot->test = locate(code_index, flow.counts[test].point);
 		hot->loop = flow.loops[i];
 	}
-}
-
-static const struct symbol *symbol_of(const struct code_index *code_index,
-				      const struct point *point)
-{
-	return profile_locate(code_index->profile, point->process, point->place).symbol;
 }
 
 /* Searches a function at a time. Unnamed code between two symbols counts as one function. */
@@ -236,11 +227,11 @@ struct dict hot_loops(const struct code_index *code_index)
 	struct dict loops = DICT_OF(struct hot_loop);
 
 	for (uint32_t first = 0, next; first < code_index->coverage.count; first = next) {
-		const struct symbol *symbol = symbol_of(code_index, &points[first]);
+		const struct symbol *symbol = locate(code_index, &points[first]).symbol;
 
 		for (next = first + 1; next < code_index->coverage.count; next++)
 			if (!sites_share_space(&points[next].key.site, &points[first].key.site) ||
-			    symbol_of(code_index, &points[next]) != symbol)
+			    locate(code_index, &points[next]).symbol != symbol)
 				break;
 		add_loops(&loops, code_index, points[first].key.site,
 			  points[next - 1].key.site.offset + 1);

@@ -43,13 +43,19 @@ static inline int site_order(const void *left, const void *right)
 	return compare_sites(left, right);
 }
 
+/* Orders rows that begin with two sites. */
+static inline int site_pair_order(const void *left, const void *right)
+{
+	const struct site *a = left, *b = right;
+
+	return compare_sites(a, b) ?: compare_sites(a + 1, b + 1);
+}
+
 static inline struct site site_moved(struct site site, uint64_t offset)
 {
 	site.offset = offset;
 	return site;
 }
 
-/*
- * In a dict whose rows begin with a site and are sorted by it, finds the first at or after `site`.
- */
+/* In a dict sorted by the site that its rows begin with, finds the first at or after `site`. */
 uint32_t first_at_site(const struct dict *rows, const struct site *site);

@@ -7,9 +7,7 @@
 #include "lib/report/brief.h"
 #include "lib/symbols/functions.h"
 
-/*
- * Longer stretches of unseen instructions are folded. Samples alone leave wider gaps than ranges.
- */
+/* Longer stretches of unseen instructions are folded. Samples leave wider gaps than ranges. */
 #define LONGEST_GAP_IN_RANGES 4
 #define LONGEST_GAP_IN_SAMPLES 40
 

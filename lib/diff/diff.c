@@ -63,10 +63,7 @@ static bool is_real(const struct comparison *comparison, struct side_noise *nois
 	double evidence = noise_evidence_needed(comparison->count);
 	double needed = min_change(comparison, change);
 
-	/*
-	 * Most candidates fail even if all entries are taken as independent; that spares the
-	 * search.
-	 */
+	/* Most candidates fail even with entries taken as independent, which spares the search. */
 	if (fabs(change_points(change)) / 100 <= needed ||
 	    noise_sure_difference(before, after, evidence) <= needed)
 		return false;

@@ -20,9 +20,7 @@ struct mark {
 	} key;
 };
 
-/*
- * Lines before `first` stayed, and lines from `sure` on moved by `lines`. Those between may have.
- */
+/* Lines before `first` stayed, those from `sure` on moved, and those between fit either way. */
 struct edit {
 	int64_t lines;
 	int64_t first;

@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/diff/repeats.h"
 
-/*
- * The arcs that one search may visit. One that is cut off still gives a lower bound on the cycle.
- */
+/* The arcs that one search may visit. One that is cut off still bounds the cycle from below. */
 #define SEARCH_BUDGET 20000
 
 /* A taken branch, and the straight run after it. */

@@ -244,9 +244,7 @@ void pprof_add_marker(struct pprof_message *message, const char *name)
 		add_line(message, location, name, &(struct position_frame){ 0 });
 }
 
-/*
- * A function's name without addresses. An unnamed one keeps its offset only if that is in a file.
- */
+/* A function's name without addresses. An unnamed one keeps its offset only if it is in a file. */
 static char *name_in_public(const struct location *location)
 {
 	char *name = name_function(location);

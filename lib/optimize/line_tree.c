@@ -164,9 +164,7 @@ static void count_targets(const struct builder *builder, const struct dict *edge
 	}
 }
 
-/*
- * No branch marks the entry of an inlined copy, so its first line's count is used, innermost first.
- */
+/* No branch marks an inlined copy's entry, so its first line stands in, from the inside out. */
 static void estimate_entries(struct line_tree *tree)
 {
 	AUTO_FREE uint32_t *first = allocate(tree->instances.count, sizeof(*first));

@@ -5,7 +5,6 @@
 #include <inttypes.h>
 
 #include "lib/base/log.h"
-#include "lib/optimize/optimizer.h"
 
 void llvm_write_ranges(FILE *out, const struct weighted_count *ranges, size_t count)
 {

@@ -6,7 +6,6 @@
  */
 #include "lib/base/log.h"
 #include "lib/optimize/llvm.h"
-#include "lib/optimize/optimizer.h"
 
 #define NO_LINE UINT32_MAX /* of the last frame of a header */
 
@@ -62,9 +61,7 @@ static bool same_calls(const struct origin_key *a, const struct origin_key *b, s
 	return true;
 }
 
-/*
- * Drops a run of calls that repeats the one before it, on which llvm-profgen would loop for ever.
- */
+/* Drops a run of calls that repeats the one before it, as llvm-profgen would loop for ever. */
 static uint32_t fold_recursion(const struct writer *writer, uint32_t context)
 {
 	size_t count;

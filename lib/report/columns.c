@@ -97,9 +97,7 @@ static bool give_up_column(const struct columns *table, struct layout *layout)
 	return highest;
 }
 
-/*
- * Takes one character from the text column that is widest for its `narrowest`, if any can spare it.
- */
+/* Narrows by one the text column that is widest for its `narrowest`, if any can spare it. */
 static bool narrow_column(const struct columns *table, struct layout *layout)
 {
 	size_t chosen = 0, highest = 0;
