@@ -9,8 +9,8 @@ X86_FEATURES := fleet optimize unwind
 FEATURES     := accuracy diff faults monitoring names pprof terminal views $(X86_FEATURES)
 UNAVAILABLE  := $(if $(filter x86,$(BPF_ARCH)),,$(X86_FEATURES:%=test-%) check-unwind)
 
-QUICK_TESTS := $(filter-out $(UNAVAILABLE),check-unit check-system check-properties check-unwind \
-	check-lookahead)
+QUICK_TESTS := $(filter-out $(UNAVAILABLE),check-quick-system check-verifier check-lookahead \
+	check-unwind check-properties check-unit)
 GUEST_TESTS := test-vm-6.12 test-vm-6.1 test-vm-others
 FULL_TESTS  := $(GUEST_TESTS) test-sanitized test-threads check-unit \
 	$(if $(BRPROF_THOROUGH),check-system) $(filter-out $(UNAVAILABLE),$(FEATURES:%=test-%)) \
@@ -73,6 +73,12 @@ check-unit check-properties:
 
 check-system: all
 	$(PYTEST) $(CORE_FOLDERS)
+
+check-quick-system: all
+	$(PYTEST) $(CORE_FOLDERS) -m 'not slow'
+
+check-verifier: all
+	$(PYTEST) tests/vm/test_verifier.py
 
 check-unwind: all
 	$(PYTEST) tests/system/unwind/test_frames.py
