@@ -5,6 +5,7 @@
 #include <bpf/libbpf.h>
 #include <sampled_files.h>
 
+#include "lib/base/files.h"
 #include "lib/base/limit.h"
 #include "lib/kernel/skeleton.h"
 
@@ -25,6 +26,7 @@ struct sampled_files {
 	struct ring_buffer *ring;
 	struct tracker *tracker;
 	struct symbol_tables *tables;
+	char *own_program;
 	struct dict entries;
 	struct file_sample *unrequested;
 	size_t unrequested_count;
@@ -56,6 +58,11 @@ static bool request_table(struct sampled_files *files, const struct file_sample 
 	struct mapping_process mapper;
 
 	if (!file || *file->path != '/')
+		return false;
+
+	/* A worker touches each of its libraries as it starts, and each would take another worker.
+	 */
+	if (image->exe && streq(image->exe, files->own_program))
 		return false;
 
 	mapper = (struct mapping_process){ sample->pid,     region->start, region->end,
@@ -123,6 +130,7 @@ int sampled_files_open(struct brprof_bpf *bpf, struct tracker *tracker,
 	files->ring_fd = bpf_map__fd(bpf->maps.file_samples);
 	files->tracker = tracker;
 	files->tables = tables;
+	files->own_program = read_link("/proc/self/exe");
 	files->entries = DICT_OF(struct map_entry);
 	files->ring = ring_buffer__new(files->ring_fd, take_sample, files, NULL);
 	if (!files->ring)
@@ -140,6 +148,7 @@ void sampled_files_free(struct sampled_files *files)
 	ring_buffer__free(files->ring);
 	dict_clear(&files->entries);
 	free(files->unrequested);
+	free(files->own_program);
 	free(files);
 }
 

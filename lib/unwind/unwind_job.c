@@ -130,9 +130,18 @@ static int make_unwind_table(struct cursor input)
 
 WORKER_PROGRAM(table_maker, make_unwind_table, WORKER_MEMORY, WORKER_CPU_SECONDS);
 
-static int work(void *request)
+/* It touches each of its libraries as it starts, and each would take another worker. */
+static bool is_worker_program(uint64_t pid)
 {
-	AUTO_CLOSE int fd = open_once_mapped(request);
+	AUTO_FREE char *first_argument = read_text("/proc/%d/cmdline", (int)pid);
+
+	return streq(first_argument, WORKER_NAME);
+}
+
+static int work(void *context)
+{
+	const struct unwind_request *request = context;
+	AUTO_CLOSE int fd = is_worker_program(request->pid) ? -1 : open_once_mapped(request);
 	AUTO_BUFFER struct buffer input = { 0 };
 	int r;
 
