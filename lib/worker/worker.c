@@ -120,8 +120,11 @@ int worker_pipe(int *reader, int *writer)
 
 pid_t worker_fork(int fd)
 {
-	pid_t parent = getpid(), pid = fork();
+	pid_t parent = getpid(), pid;
 
+	/* This process may have inherited SIG_IGN, with which the kernel discards exit statuses. */
+	signal(SIGCHLD, SIG_DFL);
+	pid = fork();
 	if (pid != 0)
 		return pid < 0 ? fail_errno("cannot start a worker") : pid;
 
