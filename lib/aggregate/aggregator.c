@@ -2,27 +2,12 @@
 #include "lib/aggregate/aggregator.h"
 
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
-#include <linux/perf_event.h>
 #include <sys/mman.h>
-#include <sys/random.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "lib/aggregate/guard.h"
-#include "lib/base/files.h"
-#include "lib/base/log.h"
-#include "lib/kernel/kernel_types.h"
-#include "lib/kernel/privileges.h"
-#include "lib/kernel/skeleton.h"
-#include "lib/unwind/unwinder.h"
-
-/* The indexes get at most this part of a table. */
+/* The hash indexes get at most one part in this many of a table. */
 #define INDEX_SHARE 8
 
 #define SMALL_BUDGET (8 * MIB)
-
-#define FIRST_PID_NAMESPACE 0xeffffffcU
 
 struct mapped {
 	void *data;
@@ -30,29 +15,21 @@ struct mapped {
 };
 
 struct aggregator {
-	struct brprof_bpf *bpf;
-	struct bpf_program *program;
+	struct programs *programs;
 	struct ring_buffer *requests;
 	struct table_layout layout;
 	struct mapped tables, stats, batch;
+	int generation_fds[GENERATIONS]; /* maps that each hold one table's number */
 	uint32_t shards;
 	uint32_t generation;
 	bool replays;
 };
 
-static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
-	PRINTF(2, 0);
-
-static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
-{
-	return level != LIBBPF_DEBUG && log_debugging() ? vfprintf(stderr, format, arguments) : 0;
-}
-
 /*
  * A table is drained when half full, and the other half is for a drain that comes late. Where that
  * is less than the budget, up to half of the budget is left unused.
  */
-static uint64_t memory_needed(const struct aggregator_settings *settings, uint32_t shards)
+static uint64_t memory_needed(const struct program_settings *settings, uint32_t shards)
 {
 	uint64_t records = min(settings->records_a_drain, UINT32_MAX) * shards;
 	uint64_t needed = GENERATIONS * 2 * records * sizeof(struct step_record);
@@ -64,7 +41,7 @@ static uint64_t memory_needed(const struct aggregator_settings *settings, uint32
 }
 
 /* An index that is larger than its records need only adds cache misses. */
-static struct table_layout plan_layout(const struct aggregator_settings *settings, uint32_t shards)
+static struct table_layout plan_layout(const struct program_settings *settings, uint32_t shards)
 {
 	struct table_layout layout = {
 		.size = memory_needed(settings, shards) / GENERATIONS / 64 * 64, .buckets = 1
@@ -78,75 +55,6 @@ static struct table_layout plan_layout(const struct aggregator_settings *setting
 	layout.records_at = sizeof(struct table_head) + layout.buckets * bucket_row;
 	layout.watermark = (layout.size - min(layout.records_at, layout.size)) / 2;
 	return layout;
-}
-
-static uint32_t own_pid_namespace(void)
-{
-	struct stat status;
-
-	if (stat("/proc/self/ns/pid", &status) < 0 || status.st_ino == FIRST_PID_NAMESPACE)
-		return 0;
-	return status.st_ino;
-}
-
-static int set_constants(struct aggregator *aggregator, const struct aggregator_settings *settings)
-{
-	struct brprof_bpf__rodata *constants = aggregator->bpf->rodata;
-
-	constants->layout = aggregator->layout;
-	constants->kernel_start = settings->kernel_start;
-	constants->caller_limit = settings->callers;
-	constants->source = settings->source;
-	constants->probe = settings->probe;
-	constants->scope = settings->scope;
-	constants->pid_namespace = own_pid_namespace();
-	constants->kernel_frame_limit =
-		read_integer("/proc/sys/kernel/perf_event_max_stack", PERF_MAX_STACK_DEPTH);
-
-	if (getrandom(&constants->hash_seed, sizeof(constants->hash_seed), GRND_INSECURE) < 0 ||
-	    getrandom(constants->step_factors, sizeof(constants->step_factors), GRND_INSECURE) < 0)
-		return fail_errno("cannot get random bytes");
-	return 0;
-}
-
-static bool is_needed(const char *name, const struct aggregator_settings *settings,
-		      const char *guard_hook)
-{
-	if (startswith(name, "tree_"))
-		return settings->scope == SCOPE_TREE;
-	if (streq(name, GUARD_FENTRY_HOOK) || streq(name, GUARD_SYSCALL_HOOK))
-		return streq(name, guard_hook);
-	if (startswith(name, "guard_"))
-		return guard_hook != NULL;
-	return streq(name, settings->program);
-}
-
-/* Loads, and gives memory to, only what this run needs. */
-static int choose_parts(struct aggregator *aggregator, const struct aggregator_settings *settings,
-			const struct btf *kernel)
-{
-	const char *guard_hook = settings->guarded ? guard_choose_hook(kernel) : NULL;
-	struct brprof_bpf *bpf = aggregator->bpf;
-	struct bpf_program *program;
-
-	bpf_object__for_each_program(program, bpf->obj)
-		bpf_program__set_autoload(
-			program, is_needed(bpf_program__name(program), settings, guard_hook));
-	aggregator->program = bpf_object__find_program_by_name(bpf->obj, settings->program);
-	if (!aggregator->program)
-		return fail(-EOPNOTSUPP, "this build has no program %s", settings->program);
-
-	unwinder_configure(bpf, settings->unwind_memory);
-	bpf_map__set_value_size(bpf->maps.tables, aggregator->layout.size);
-	if (aggregator->replays)
-		bpf_map__set_max_entries(bpf->maps.tables, 1);
-	bpf_map__set_max_entries(bpf->maps.source_stats, aggregator->shards);
-	bpf_map__set_autocreate(bpf->maps.replay_batch, aggregator->replays);
-	if (settings->scope != SCOPE_TREE)
-		bpf_map__set_max_entries(bpf->maps.tree, 1);
-	if (!guard_hook)
-		bpf_map__set_max_entries(bpf->maps.guard_spaces, 1);
-	return 0;
 }
 
 static int map_array(const struct bpf_map *map, struct mapped *mapped)
@@ -170,74 +78,30 @@ static int ignore_request(void *context, void *data, size_t size)
 
 static int connect_maps(struct aggregator *aggregator)
 {
-	struct brprof_bpf *bpf = aggregator->bpf;
+	const struct programs *programs = aggregator->programs;
 	const uint32_t zero = 0, one = 1;
 	int r;
 
-	r = bpf_map_update_elem(bpf_map__fd(bpf->maps.generation_1), &zero, &one, BPF_ANY);
+	aggregator->generation_fds[0] = programs_map_fd(programs, "generation_0");
+	aggregator->generation_fds[1] = programs_map_fd(programs, "generation_1");
+	r = bpf_map_update_elem(aggregator->generation_fds[1], &zero, &one, BPF_ANY);
 	if (r < 0)
 		return fail(r, "cannot number the tables: %s", strerror(-r));
 
-	r = map_array(bpf->maps.tables, &aggregator->tables);
+	r = map_array(programs_map(programs, "tables"), &aggregator->tables);
 	if (r < 0)
 		return r;
 	if (aggregator->replays)
-		return map_array(bpf->maps.replay_batch, &aggregator->batch);
+		return map_array(programs_map(programs, "replay_batch"), &aggregator->batch);
 
 	aggregator->requests =
-		ring_buffer__new(bpf_map__fd(bpf->maps.drain_requests), ignore_request, NULL, NULL);
+		ring_buffer__new(aggregator_request_fd(aggregator), ignore_request, NULL, NULL);
 	if (!aggregator->requests)
 		return fail_errno("cannot map the BPF ring buffer");
-	return map_array(bpf->maps.source_stats, &aggregator->stats);
+	return map_array(programs_map(programs, "source_stats"), &aggregator->stats);
 }
 
-/* The programs say which types they need only once they are open, so the file starts empty. */
-static int open_programs(struct aggregator *aggregator, const struct btf *kernel, int types)
-{
-	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", types);
-	struct bpf_object_open_opts options = { .sz = sizeof(options) };
-
-	/* Without the kernel's types, libbpf is left to find that out and to say so. */
-	if (types >= 0 && (kernel || aggregator->replays) && access(path, R_OK) == 0)
-		options.btf_custom_path = path;
-
-	aggregator->bpf = brprof_bpf__open_opts(&options);
-	if (!aggregator->bpf)
-		return fail_errno("cannot open the BPF programs");
-	if (!options.btf_custom_path)
-		return 0;
-	return kernel_types_write(types, kernel, bpf_object__btf(aggregator->bpf->obj));
-}
-
-static int load(struct aggregator *aggregator, const struct aggregator_settings *settings)
-{
-	AUTO_CLOSE int types = memfd_create("kernel types", MFD_CLOEXEC);
-	CLEANUP(btf__free) struct btf *kernel = NULL;
-	int r;
-
-	libbpf_set_print(print_libbpf);
-	if (!aggregator->replays)
-		kernel = btf__load_vmlinux_btf();
-
-	r = open_programs(aggregator, kernel, types);
-	if (r >= 0)
-		r = set_constants(aggregator, settings);
-	if (r >= 0)
-		r = choose_parts(aggregator, settings, kernel);
-	if (r < 0)
-		return r;
-
-	r = brprof_bpf__load(aggregator->bpf);
-	if (r < 0)
-		return explain_bpf_failure(r);
-
-	r = brprof_bpf__attach(aggregator->bpf);
-	if (r < 0)
-		return fail(r, "cannot attach to the kernel's tracepoints: %s", strerror(-r));
-	return connect_maps(aggregator);
-}
-
-int aggregator_open(const struct aggregator_settings *settings, struct aggregator **result)
+int aggregator_open(const struct program_settings *settings, struct aggregator **result)
 {
 	CLEANUP(aggregator_free) struct aggregator *aggregator = NEW(struct aggregator);
 	int r;
@@ -252,7 +116,11 @@ int aggregator_open(const struct aggregator_settings *settings, struct aggregato
 	if (aggregator->layout.watermark < aggregator->layout.size / 4)
 		return fail(-ENOSPC, "the tables' memory is too small for %d CPUs", r);
 
-	r = load(aggregator, settings);
+	r = programs_load(settings, &aggregator->layout, aggregator->shards, &aggregator->programs);
+	if (r < 0)
+		return r;
+
+	r = connect_maps(aggregator);
 	if (r < 0)
 		return r;
 
@@ -275,18 +143,13 @@ void aggregator_free(struct aggregator *aggregator)
 	unmap(&aggregator->stats);
 	unmap(&aggregator->batch);
 	ring_buffer__free(aggregator->requests);
-	brprof_bpf__destroy(aggregator->bpf);
+	programs_free(aggregator->programs);
 	free(aggregator);
 }
 
-struct bpf_program *aggregator_program(const struct aggregator *aggregator)
+const struct programs *aggregator_programs(const struct aggregator *aggregator)
 {
-	return aggregator->program;
-}
-
-struct brprof_bpf *aggregator_bpf(const struct aggregator *aggregator)
-{
-	return aggregator->bpf;
+	return aggregator->programs;
 }
 
 static struct table_head *table(const struct aggregator *aggregator, uint32_t generation)
@@ -301,15 +164,14 @@ static uint32_t records_end(const struct aggregator *aggregator, uint32_t genera
 	return min(aggregator->layout.records_at + used, aggregator->layout.size);
 }
 
-static int turn(struct aggregator *aggregator)
+static int switch_generation(struct aggregator *aggregator)
 {
-	struct brprof_bpf *bpf = aggregator->bpf;
-	int next = bpf_map__fd(aggregator->generation ? bpf->maps.generation_0
-						      : bpf->maps.generation_1);
+	int current = programs_map_fd(aggregator->programs, "current_generation");
+	int next = aggregator->generation_fds[!aggregator->generation];
 	const uint32_t zero = 0;
 	int r;
 
-	r = bpf_map_update_elem(bpf_map__fd(bpf->maps.current_generation), &zero, &next, BPF_ANY);
+	r = bpf_map_update_elem(current, &zero, &next, BPF_ANY);
 	if (r < 0)
 		return fail(r, "cannot swap the tables: %s", strerror(-r));
 	aggregator->generation = !aggregator->generation;
@@ -324,7 +186,7 @@ static uint32_t quiet_generation(const struct aggregator *aggregator)
 
 int aggregator_swap(struct aggregator *aggregator, struct quiet_table *quiet)
 {
-	int r = aggregator->replays ? 0 : turn(aggregator);
+	int r = aggregator->replays ? 0 : switch_generation(aggregator);
 	const struct table_head *head = table(aggregator, quiet_generation(aggregator));
 
 	if (r < 0)
@@ -349,7 +211,7 @@ void aggregator_recycle(struct aggregator *aggregator)
 
 int aggregator_request_fd(const struct aggregator *aggregator)
 {
-	return bpf_map__fd(aggregator->bpf->maps.drain_requests);
+	return programs_map_fd(aggregator->programs, "drain_requests");
 }
 
 bool aggregator_take_request(struct aggregator *aggregator)
@@ -382,28 +244,6 @@ struct source_stats aggregator_stats(const struct aggregator *aggregator)
 	return sum;
 }
 
-void aggregator_arm(struct aggregator *aggregator, bool armed)
-{
-	aggregator->bpf->bss->probe_armed = armed;
-}
-
-int aggregator_add_member(struct aggregator *aggregator, uint32_t pid, enum membership membership)
-{
-	int r = bpf_map_update_elem(bpf_map__fd(aggregator->bpf->maps.tree), &pid, &membership, 0);
-
-	if (r == -E2BIG)
-		return fail(r, "the process tree has more than %d processes", TREE_MAX_PROCESSES);
-	return r < 0 ? fail(r, "cannot follow process %u: %s", pid, strerror(-r)) : 0;
-}
-
-int aggregator_set_cgroup(struct aggregator *aggregator, int cgroup_fd)
-{
-	const uint32_t zero = 0;
-
-	return bpf_map_update_elem(bpf_map__fd(aggregator->bpf->maps.scope_cgroup), &zero,
-				   &cgroup_fd, BPF_ANY);
-}
-
 struct sample *aggregator_batch(struct aggregator *aggregator)
 {
 	return aggregator->batch.data;
@@ -412,12 +252,8 @@ struct sample *aggregator_batch(struct aggregator *aggregator)
 int aggregator_replay(struct aggregator *aggregator, uint32_t first, uint32_t end)
 {
 	uint64_t arguments[] = { first, end - first };
-	struct bpf_test_run_opts run = {
-		.sz = sizeof(run),
-		.ctx_in = arguments,
-		.ctx_size_in = sizeof(arguments),
-	};
-	int r = bpf_prog_test_run_opts(bpf_program__fd(aggregator->program), &run);
+	int fd = bpf_program__fd(programs_entry(aggregator->programs));
+	int r = program_call(fd, arguments, LENGTH(arguments));
 
-	return r < 0 ? fail(r, "cannot run the replay program: %s", strerror(-r)) : (int)run.retval;
+	return r < 0 ? fail(r, "cannot run the replay program: %s", strerror(-r)) : r;
 }

@@ -2,7 +2,6 @@
 #include "lib/aggregate/drain.h"
 
 #include "lib/base/limit.h"
-#include "lib/naming/name_copies.h"
 #include "lib/process/labels.h"
 
 /* Where the records of one process record go. */
@@ -79,29 +78,23 @@ static void read_process(struct drain *drain, const struct process_record *recor
 static uint32_t add_binary(const struct drain *drain, const struct region *region)
 {
 	const struct destination *user = drain->destination;
-	struct mapping_process mapper = { user->pid,
-					  region->start,
-					  region->end,
-					  region->certain,
-					  user->image ? user->image->parent : 0,
-					  user->uid,
-					  user->gid };
-	struct dict *binaries = &drain->destination->profile->binaries;
+	struct dict *binaries = &user->profile->binaries;
 	struct mapped_file *file = region->file ?: region->original;
-	struct binary identity = {
-		.path = file->path,
-		.origin = { file->device, file->inode, file->generation, mapper, mapper },
+	struct mapping_process mapper = {
+		.pid = user->pid,
+		.parent = user->image ? user->image->parent : 0,
+		.uid = user->uid,
+		.gid = user->gid,
 	};
+	struct binary identity = { .path = file->path, .origin = region_origin(region, mapper) };
 	struct binary *binary;
 
-	if (!region->file)
-		copy_describe(region, &identity.origin);
 	memcpy(identity.build_id, file->build_id, sizeof(identity.build_id));
 	binary = dict_row(binaries, binaries_add(binaries, &identity));
-	if (mapper.since < binary->origin.earliest.since)
-		binary->origin.earliest = mapper;
-	if (mapper.since >= binary->origin.latest.since)
-		binary->origin.latest = mapper;
+	if (region->certain < binary->origin.earliest.since)
+		binary->origin.earliest = identity.origin.earliest;
+	if (region->certain >= binary->origin.latest.since)
+		binary->origin.latest = identity.origin.latest;
 	return dict_number(binaries, binary);
 }
 
@@ -181,8 +174,9 @@ static uint32_t add_callers(struct drain *drain, uint32_t offset)
 	return chain;
 }
 
-static void read_stack(struct drain *drain, const struct stack_record *record)
+static void read_stack(struct drain *drain, const struct record *header)
 {
+	const struct stack_record *record = (const void *)header;
 	size_t frame = (record->record.size - sizeof(*record)) / sizeof(__u64);
 	struct stack stack = {
 		.key = { NO_ROW, drain->flags & SAMPLE_STACK_CUT ? STACK_CUT : 0 },
@@ -233,8 +227,9 @@ static void add_range(struct drain *drain, const struct step_record *record,
 	step->range_cycles = record->range_cycles;
 }
 
-static void read_step(struct drain *drain, const struct step_record *record)
+static void read_step(struct drain *drain, const struct record *header)
 {
+	const struct step_record *record = (const void *)header;
 	enum context context = context_of(drain, record->to);
 	const struct region *target;
 	struct step step = {
@@ -263,6 +258,21 @@ static void add_register(struct drain *drain, uint64_t address, uint32_t number,
 			     &(struct register_values){ { place, number }, summary });
 }
 
+static void read_register(struct drain *drain, const struct record *header)
+{
+	const struct register_record *record = (const void *)header;
+
+	drain->span = record->seen;
+	add_register(drain, record->address, record->number, record->summary);
+}
+
+/* Each kind of record that holds counts has a row here. */
+static void (*const count_readers[])(struct drain *drain, const struct record *header) = {
+	[RECORD_STACK] = read_stack,
+	[RECORD_STEP] = read_step,
+	[RECORD_REGISTER] = read_register,
+};
+
 static void turn_to(struct drain *drain, const struct destination *destination)
 {
 	drain->destination = destination;
@@ -271,20 +281,13 @@ static void turn_to(struct drain *drain, const struct destination *destination)
 
 static void read_counts(struct drain *drain, const struct record *record)
 {
-	const struct register_record *values = (const void *)record;
+	if (record->kind >= LENGTH(count_readers) || !count_readers[record->kind])
+		return;
 
 	if (!drain->destination || drain->destination->key != record->process)
 		turn_to(drain, must(dict_get(&drain->destinations, &record->process)));
 	drain->flags = record->flags;
-
-	if (record->kind == RECORD_STEP) {
-		read_step(drain, (const struct step_record *)record);
-	} else if (record->kind == RECORD_STACK) {
-		read_stack(drain, (const struct stack_record *)record);
-	} else {
-		drain->span = values->seen;
-		add_register(drain, values->address, values->number, values->summary);
-	}
+	count_readers[record->kind](drain, record);
 }
 
 /* A process may have records under several labels: this is the last that began by that time. */
@@ -375,12 +378,6 @@ static void read_processes(struct drain *drain)
 			read_process(drain, records[i]);
 }
 
-static bool holds_counts(const struct record *record)
-{
-	return record->kind == RECORD_STEP || record->kind == RECORD_STACK ||
-	       record->kind == RECORD_REGISTER;
-}
-
 static void count_limits(const struct quiet_table *table)
 {
 	const struct table_head *head = (const void *)table->base;
@@ -406,8 +403,7 @@ void drain_table(const struct quiet_table *table, const struct drain_target *tar
 	read_processes(&drain);
 
 	for (uint32_t offset = table->records_at; (record = next_record(&drain, &offset));)
-		if (holds_counts(record))
-			read_counts(&drain, record);
+		read_counts(&drain, record);
 	if (target->batch)
 		read_ring_samples(&drain, target->batch);
 

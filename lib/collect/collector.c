@@ -1,15 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/collect/collector.h"
 
-#include <bpf/libbpf.h>
-#include <sys/epoll.h>
-
 #include "lib/aggregate/drain.h"
 #include "lib/base/log.h"
 #include "lib/collect/counter_deltas.h"
 #include "lib/collect/span_clock.h"
 #include "lib/collect/targets.h"
-#include "lib/kernel/skeleton.h"
 #include "lib/naming/sampled_files.h"
 #include "lib/process/kernel_code.h"
 #include "lib/source/probe.h"
@@ -33,6 +29,7 @@ struct collector {
 	struct plan plan;
 	struct window window; /* its counters are those since the last drain */
 	struct aggregator *aggregator;
+	const struct programs *programs; /* the aggregator's */
 	struct guard *guard;
 	struct side_band *side_band;
 	struct samplers *samplers;
@@ -84,7 +81,8 @@ static void tend_events(struct collector *collector)
 		log_warning("%s", error_text(r));
 	if (collector->guard)
 		guard_audit(collector->guard);
-	unwinder_tend(collector->unwinder);
+	if (collector->unwinder)
+		unwinder_update(collector->unwinder);
 }
 
 static void close_window(struct collector *collector, uint64_t now, struct window *window)
@@ -115,9 +113,14 @@ int collector_drain(struct collector *collector)
 	kernel_code_update(collector->kernel, &collector->tracker->kernel);
 
 	profile = profile_new(&collector->window);
-	drain_table(&table,
-		    &(struct drain_target){ &profile, 1, collector->tracker, collector->cgroups,
-					    KERNEL_START_64, &collector->batch });
+	drain_table(&table, &(struct drain_target){
+				    .profiles = &profile,
+				    .profile_count = 1,
+				    .tracker = collector->tracker,
+				    .cgroups = collector->cgroups,
+				    .kernel_start = KERNEL_START_64,
+				    .batch = &collector->batch,
+			    });
 	aggregator_recycle(collector->aggregator);
 	tracker_sweep(collector->tracker, now);
 	kernel_code_name(collector->kernel, profile);
@@ -212,18 +215,25 @@ static int open_source(struct collector *collector)
 
 	plan->bpf.records_a_drain = records_a_drain(plan, settings->drain_interval);
 	r = aggregator_open(&plan->bpf, &collector->aggregator);
-	if (r >= 0)
-		r = side_band_open(plan->event.attributes.sample_regs_intr >>
-					   PERF_FIRST_PMU_REGISTER,
-				   &collector->side_band);
+	if (r < 0)
+		return r;
+	r = side_band_open(plan->event.attributes.sample_regs_intr >> PERF_FIRST_PMU_REGISTER,
+			   &collector->side_band);
 	if (r < 0)
 		return r;
 
-	aggregator_bpf(collector->aggregator)->bss->exclusions = collector->exclusions;
+	collector->programs = aggregator_programs(collector->aggregator);
+	*programs_variables(collector->programs).exclusions = collector->exclusions;
 	collector->samplers = samplers_new(
-		plan, bpf_program__fd(aggregator_program(collector->aggregator)),
+		plan, bpf_program__fd(programs_entry(collector->programs)),
 		(int32_t)settings->target.pid, collector->side_band, &collector->exclusions);
-	return samplers_open(collector->samplers);
+	r = samplers_open(collector->samplers);
+	if (r < 0)
+		return r;
+
+	return plan->probed
+		       ? probe_attach(&settings->sampling, collector->programs, &collector->probe)
+		       : 0;
 }
 
 static int join_loop(struct collector *collector, sd_event *loop)
@@ -231,26 +241,21 @@ static int join_loop(struct collector *collector, sd_event *loop)
 	int r;
 
 	r = timer_add(loop, &collector->timer, on_timer, collector);
-	if (r >= 0)
-		r = timer_add(loop, &collector->variation, on_variation, collector);
-	if (r >= 0)
-		r = sd_event_add_io(loop, &collector->request,
-				    aggregator_request_fd(collector->aggregator), EPOLLIN,
-				    on_request, collector);
-	if (r >= 0)
-		r = sd_event_add_io(loop, &collector->events, side_band_fd(collector->side_band),
-				    EPOLLIN, on_side_band_events, collector);
-	if (r >= 0 && collector->plan.bpf.guarded)
-		r = guard_open(loop, aggregator_bpf(collector->aggregator), &collector->guard);
-	return r < 0 ? fail(r, "cannot wait for samples: %s", error_text(r)) : 0;
-}
-
-static int attach_probe(struct collector *collector)
-{
-	if (!collector->plan.probed)
-		return 0;
-	return probe_attach(&collector->settings.sampling, collector->aggregator,
-			    &collector->probe);
+	if (r < 0)
+		return r;
+	r = timer_add(loop, &collector->variation, on_variation, collector);
+	if (r < 0)
+		return r;
+	r = loop_on_input(loop, &collector->request, aggregator_request_fd(collector->aggregator),
+			  on_request, collector);
+	if (r < 0)
+		return r;
+	r = loop_on_input(loop, &collector->events, side_band_fd(collector->side_band),
+			  on_side_band_events, collector);
+	if (r < 0)
+		return r;
+	return loop_on_input(loop, &collector->new_files, sampled_files_fd(collector->files),
+			     on_side_band_events, collector);
 }
 
 static void detach_probe(struct collector *collector)
@@ -268,12 +273,15 @@ int collector_load(const struct collector_settings *settings, struct collector *
 	collector->kernel = kernel_code_new();
 
 	r = procfs_check_process((int32_t)settings->target.pid);
-	if (r >= 0)
-		r = exclusions_compile(&settings->target.excluded, &collector->exclusions);
-	if (r >= 0)
-		r = open_source(collector) ?: attach_probe(collector);
-	if (r >= 0)
-		r = targets_find(&settings->target, collector->aggregator, &collector->tracker);
+	if (r < 0)
+		return r;
+	r = exclusions_compile(&settings->target.excluded, &collector->exclusions);
+	if (r < 0)
+		return r;
+	r = open_source(collector);
+	if (r < 0)
+		return r;
+	r = targets_find(&settings->target, collector->programs, &collector->tracker);
 	if (r < 0)
 		return r;
 
@@ -281,34 +289,28 @@ int collector_load(const struct collector_settings *settings, struct collector *
 	return 0;
 }
 
-static int watch_files(struct collector *collector, sd_event *loop)
-{
-	int r = sampled_files_open(aggregator_bpf(collector->aggregator), collector->tracker,
-				   collector->settings.symbol_tables, &collector->files);
-
-	if (r < 0)
-		return r;
-
-	r = sd_event_add_io(loop, &collector->new_files, sampled_files_fd(collector->files),
-			    EPOLLIN, on_side_band_events, collector);
-	return r < 0 ? fail(r, "cannot wait for sampled files: %s", strerror(-r)) : 0;
-}
-
 int collector_join(struct collector *collector, sd_event *loop)
 {
-	int r = join_loop(collector, loop);
+	const struct programs *programs = collector->programs;
+	int r;
 
-	if (r >= 0)
-		r = watch_files(collector, loop);
-	if (r >= 0)
-		r = unwinder_open(loop, aggregator_bpf(collector->aggregator),
-				  &collector->unwinder);
+	r = sampled_files_open(programs, collector->tracker, collector->settings.symbol_tables,
+			       &collector->files);
+	if (r < 0)
+		return r;
+	r = join_loop(collector, loop);
+	if (r < 0)
+		return r;
+	r = collector->plan.bpf.guarded ? guard_open(loop, programs, &collector->guard) : 0;
+	if (r < 0)
+		return r;
+	r = HAS_UNWINDER ? unwinder_open(loop, programs, &collector->unwinder) : 0;
 	if (r < 0)
 		return r;
 
 	settle(collector);
 	if (collector->settings.command && collector->plan.bpf.guarded)
-		unwinder_foresee(collector->unwinder, collector->settings.command);
+		unwinder_prepare(collector->unwinder, collector->settings.command);
 	return 0;
 }
 
@@ -316,10 +318,15 @@ int collector_open(sd_event *loop, const struct collector_settings *settings,
 		   struct collector **result)
 {
 	CLEANUP(collector_free) struct collector *collector = NULL;
-	int r = collector_load(settings, &collector) ?: collector_join(collector, loop);
+	int r;
 
+	r = collector_load(settings, &collector);
 	if (r < 0)
 		return r;
+	r = collector_join(collector, loop);
+	if (r < 0)
+		return r;
+
 	*result = TAKE(collector);
 	return 0;
 }
@@ -368,12 +375,12 @@ static void begin_sampling(struct collector *collector)
 	if (collector->plan.varies_period)
 		vary_period(collector);
 	samplers_enable(collector->samplers);
-	aggregator_arm(collector->aggregator, true);
+	*programs_variables(collector->programs).probe_armed = true;
 }
 
 static void end_sampling(struct collector *collector)
 {
-	aggregator_arm(collector->aggregator, false);
+	*programs_variables(collector->programs).probe_armed = false;
 	settle(collector);
 	samplers_close(collector->samplers);
 	sd_event_source_set_enabled(collector->variation, SD_EVENT_OFF);

@@ -4,7 +4,7 @@
 
 #include <systemd/sd-event.h>
 
-#include "lib/aggregate/guard.h"
+#include "lib/aggregate/device_guard.h"
 #include "lib/profile/profile.h"
 #include "lib/source/plan.h"
 

@@ -221,7 +221,7 @@ static int take_sample(const struct perf_event_header *header, struct cursor bod
 
 static int replay(struct import *import, uint32_t callers)
 {
-	struct aggregator_settings settings = {
+	struct program_settings settings = {
 		.program = REPLAY_PROGRAM,
 		.memory = REPLAY_MEMORY,
 		.kernel_start = import->target.kernel_start,

@@ -9,19 +9,6 @@
 /* It has to be compared well within the time after which a worker counts as stalled. */
 #define LARGEST_COPY (1 * GIB)
 
-/* Forks share what was mapped before them, so they share its verdict too. */
-void copy_describe(const struct region *region, struct origin *origin)
-{
-	uint64_t parts[] = { origin->generation, region->start, region->end, region->offset,
-			     region->certain };
-	struct digest unique = { 0 };
-
-	digest_bytes(&unique, parts, sizeof(parts));
-	origin->generation = unique.low;
-	origin->copied = true;
-	origin->offset = region->offset;
-}
-
 bool profile_has_copies(const struct profile *profile)
 {
 	FOR_EACH(const struct binary, binary, &profile->binaries)

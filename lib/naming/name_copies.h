@@ -6,11 +6,7 @@
  */
 #pragma once
 
-#include "lib/process/space.h"
 #include "lib/profile/profile.h"
-
-/* Turns the origin of a region's original into that of this one copy. */
-void copy_describe(const struct region *region, struct origin *origin);
 
 bool profile_has_copies(const struct profile *profile);
 

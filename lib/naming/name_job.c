@@ -7,6 +7,7 @@
 #include "lib/naming/name_reader.h"
 
 #define JIT_MAP_LIMIT (256 * MIB)
+#define SYMBOL_TABLE_LIMIT (16 * MIB)
 
 static void open_jit_map(const struct binary *binary, const struct known_file *known,
 			 struct subject *subject)
@@ -97,8 +98,9 @@ static bool apply_reading(const struct name_job *job, uint32_t number, struct cu
 }
 
 /* Each binary is answered once and in order, so every worker that finishes makes progress. */
-size_t name_job_apply(const struct name_job *job, struct cursor report)
+size_t name_job_apply(const struct name_job *job, const struct buffer *bytes)
 {
+	struct cursor report = cursor_over(bytes->data, bytes->size);
 	size_t index = 0, answered = 0;
 
 	while (report.left && answered < job->count) {
@@ -119,4 +121,45 @@ size_t name_job_apply(const struct name_job *job, struct cursor report)
 		}
 	}
 	return max(index, answered);
+}
+
+/* `identity` gets all that the table says about the file but its functions. */
+static int read_table(const struct subject *subject, struct buffer *table,
+		      struct file_names *identity)
+{
+	int r = name_reader_read(subject, table, SYMBOL_TABLE_LIMIT);
+	struct cursor bytes = cursor_over(table->data, table->size);
+
+	if (r == -EFBIG)
+		return fail(r, "it has too many names");
+	if (r < 0 || !take_reading(&bytes, &(struct offsets){ 0 }, identity))
+		return fail(-EBADMSG, "it crashed the reader");
+	return 0;
+}
+
+/* Few stripped files have a debug file, so most are read only once. */
+int name_job_read_table(void *binary, struct buffer *table)
+{
+	AUTO_SUBJECT struct subject subject =
+		subject_of(binary, locate_binary(binary, LOCATE_LIVE));
+	AUTO_READING struct file_names identity = { 0 };
+	int r;
+
+	if (subject.fd < 0)
+		return fail(-ESRCH, "it cannot be opened");
+
+	subject.kind = SUBJECT_WHOLE_FILE;
+	subject.may_ask_again = true;
+	r = read_table(&subject, table, &identity);
+	if (r < 0)
+		return r;
+	if (!identity.unfinished ||
+	    !subject_open_debug_files(&subject, binary, LOCATE_LIVE, &identity))
+		return 0;
+
+	subject.may_ask_again = false;
+	subject.fingerprint = identity.contents.fingerprint;
+	buffer_clear(table);
+	reading_clear(&identity);
+	return read_table(&subject, table, &identity);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Both ends of the worker that reads a profile's binaries: what it does, and what it reports. */
+/* The forked workers that open files for name_reader.h, and the handling of their reports. */
 #pragma once
 
 #include "lib/base/bytes.h"
@@ -33,4 +33,10 @@ int name_job_run(void *job);
  * Takes a worker's report into the cache and the progress, trusting none of it. Gives the index in
  * the job of the binary that the worker did not get past, or the job's count if it finished.
  */
-size_t name_job_apply(const struct name_job *job, struct cursor report);
+size_t name_job_apply(const struct name_job *job, const struct buffer *report);
+
+/*
+ * For job_start_answer: reads all the functions of one binary, into bytes for take_reading. Fails
+ * with -ESRCH if the file cannot be opened, and with -EFBIG if it has too many names.
+ */
+int name_job_read_table(void *binary, struct buffer *table);

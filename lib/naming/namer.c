@@ -1,11 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/naming/namer.h"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <sys/epoll.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "lib/base/limit.h"
 #include "lib/base/log.h"
@@ -15,14 +11,12 @@
 #include "lib/naming/name_copies.h"
 #include "lib/naming/name_job.h"
 #include "lib/process/procfs.h"
-#include "lib/worker/loop.h"
-#include "lib/worker/worker.h"
+#include "lib/worker/job.h"
 
 /* Enough for the drains that arrive during a few stalls. */
 #define MAX_BACKLOG 64
 #define STALL_TIME (5 * SECOND)
 #define REPORT_LIMIT (64 * MIB)
-#define READ_SIZE (64 * KIB)
 
 struct waiting {
 	struct profile *profile;
@@ -33,7 +27,6 @@ struct waiting {
 };
 
 struct namer {
-	sd_event *loop;
 	named_callback *named;
 	void *context;
 	struct waiting queue[MAX_BACKLOG];
@@ -42,13 +35,9 @@ struct namer {
 	struct dict cache;
 	struct symbol_tables *tables;
 
-	/* The worker, which reads binaries of queue[0]. */
+	/* The worker reads those binaries of queue[0] that `job` lists. */
 	struct name_job job;
-	pid_t pid;
-	int fd;
-	struct buffer report;
-	uint64_t heard_at;
-	sd_event_source *input, *timer;
+	struct job worker;
 };
 
 static void advance(struct namer *namer);
@@ -66,61 +55,24 @@ static void blame(struct namer *namer, uint32_t number, bool stalled)
 	first->progress[number] = PROGRESS_DONE;
 }
 
-/* Takes what the worker reported. Gives the binary that it did not get past, or NO_ROW. */
-static uint32_t end_worker(struct namer *namer)
+/* Takes what the worker reported, and blames the first binary that it did not get past. */
+static void on_worker_done(void *context, int result, struct buffer *report)
 {
-	size_t reached;
+	struct namer *namer = context;
+	size_t reached = name_job_apply(&namer->job, report);
 
-	if (namer->fd < 0)
-		return NO_ROW;
-
-	namer->input = sd_event_source_disable_unref(namer->input);
-	sd_event_source_set_enabled(namer->timer, SD_EVENT_OFF);
-	close_descriptor(&namer->fd);
-	worker_abandon(namer->pid);
-
-	reached = name_job_apply(&namer->job, cursor_over(namer->report.data, namer->report.size));
-	buffer_clear(&namer->report);
-	return reached < namer->job.count ? namer->job.binaries[reached] : NO_ROW;
-}
-
-static void next_worker(struct namer *namer, bool stalled)
-{
-	uint32_t culprit = end_worker(namer);
-
-	if (culprit != NO_ROW)
-		blame(namer, culprit, stalled);
+	if (reached < namer->job.count)
+		blame(namer, namer->job.binaries[reached], result == -ETIMEDOUT);
 	advance(namer);
 }
 
-static void keep_waiting(struct namer *namer)
+/* The report is parsed only at its end. Until then, each piece shows that the work goes on. */
+static int on_report(void *context, struct cursor *unread)
 {
-	namer->heard_at = monotonic_now();
-	timer_set(namer->timer, STALL_TIME);
-}
+	struct namer *namer = context;
 
-static void listen_to_worker(struct namer *namer)
-{
-	ssize_t size = read(namer->fd, buffer_reserve(&namer->report, READ_SIZE), READ_SIZE);
-
-	if (size <= 0 || namer->report.size > REPORT_LIMIT) {
-		next_worker(namer, false);
-		return;
-	}
-	buffer_commit(&namer->report, size);
-	keep_waiting(namer);
-}
-
-static int on_input(sd_event_source *source, int fd, uint32_t events, void *context)
-{
-	(void)source, (void)fd, (void)events;
-	listen_to_worker(context);
-	return 0;
-}
-
-static bool has_news(const struct namer *namer, uint64_t wait)
-{
-	return poll(&(struct pollfd){ namer->fd, POLLIN, 0 }, 1, (int)(wait / MILLISECOND)) > 0;
+	job_extend(&namer->worker);
+	return unread->left > REPORT_LIMIT ? -EFBIG : 0;
 }
 
 /* A busy machine can keep a worker from the CPU for long, through no fault of the file. */
@@ -133,46 +85,12 @@ static bool is_starved(pid_t worker)
 	       clock_gettime(clock, &used) == 0 && used.tv_sec * SECOND < STALL_TIME;
 }
 
-/* It may be this process that was held up, and not the worker. */
-static void judge_silence(struct namer *namer)
+/* Unread output means that this process was held up, and not the worker. */
+static bool is_stalled(void *context)
 {
-	if (is_starved(namer->pid))
-		keep_waiting(namer);
-	else if (has_news(namer, 0))
-		listen_to_worker(namer);
-	else
-		next_worker(namer, true);
-}
+	const struct namer *namer = context;
 
-static int on_stall(sd_event_source *source, uint64_t time, void *context)
-{
-	(void)source, (void)time;
-	judge_silence(context);
-	return 0;
-}
-
-static int start_worker(struct namer *namer)
-{
-	AUTO_CLOSE int reader = -1, writer = -1;
-	int ends[2], r;
-
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return fail_errno("cannot make a pipe");
-	reader = ends[0];
-	writer = ends[1];
-
-	namer->pid = worker_start(writer, name_job_run, &namer->job);
-	if (namer->pid < 0)
-		return namer->pid;
-
-	r = sd_event_add_io(namer->loop, &namer->input, reader, EPOLLIN, on_input, namer);
-	if (r < 0) {
-		worker_abandon(namer->pid);
-		return r;
-	}
-	namer->fd = take_fd(&reader);
-	keep_waiting(namer);
-	return 0;
+	return !is_starved(namer->worker.pid) && !job_is_readable(&namer->worker);
 }
 
 static bool needs_reading(const struct namer *namer, uint32_t number)
@@ -279,7 +197,9 @@ static void deliver_first(struct namer *namer)
 
 static void give_up_first(struct namer *namer)
 {
-	end_worker(namer);
+	if (job_is_running(&namer->worker))
+		name_job_apply(&namer->job, &namer->worker.output);
+	job_cancel(&namer->worker);
 	use_tables(namer);
 	if (plan_job(namer))
 		namer->queue[0].profile->window.losses[LOSS_UNREAD_BINARIES] += namer->job.count;
@@ -288,7 +208,7 @@ static void give_up_first(struct namer *namer)
 
 static void advance(struct namer *namer)
 {
-	while (namer->backlog && namer->fd < 0) {
+	while (namer->backlog && !job_is_running(&namer->worker)) {
 		int r;
 
 		if (!use_tables(namer))
@@ -300,7 +220,7 @@ static void advance(struct namer *namer)
 				deliver_first(namer);
 			continue;
 		}
-		r = start_worker(namer);
+		r = job_start(&namer->worker, name_job_run, &namer->job);
 		if (r < 0) {
 			log_warning("functions go without names: %s", error_text(r));
 			give_up_first(namer);
@@ -318,16 +238,19 @@ int namer_new(sd_event *loop, named_callback *named, void *context, struct namer
 	CLEANUP(namer_free) struct namer *namer = NEW(struct namer);
 	int r;
 
-	namer->loop = loop;
 	namer->named = named;
 	namer->context = context;
 	namer->failed_files = DICT_OF(struct failed_file);
 	namer->cache = DICT_OF(struct known_file);
-	namer->fd = -1;
-
-	r = timer_add(loop, &namer->timer, on_stall, namer);
-	if (r < 0)
-		return r;
+	namer->worker = (struct job){
+		.what = "the reader of names",
+		.loop = loop,
+		.timeout = STALL_TIME,
+		.context = namer,
+		.done = on_worker_done,
+		.receive = on_report,
+		.is_stalled = is_stalled,
+	};
 
 	r = symbol_tables_new(loop, on_table_settled, namer, &namer->tables);
 	if (r < 0)
@@ -342,13 +265,12 @@ void namer_free(struct namer *namer)
 	if (!namer)
 		return;
 
-	end_worker(namer);
+	job_cancel(&namer->worker);
 	for (size_t i = 0; i < namer->backlog; i++) {
 		profile_free(namer->queue[i].profile);
 		offsets_free(namer->queue[i].offsets);
 		free(namer->queue[i].progress);
 	}
-	sd_event_source_disable_unref(namer->timer);
 	symbol_tables_free(namer->tables);
 	dict_clear(&namer->failed_files);
 	name_cache_clear(&namer->cache);
@@ -391,15 +313,11 @@ void namer_finish(struct namer *namer, uint64_t patience)
 	uint64_t deadline = monotonic_now() + patience;
 
 	while (namer->backlog) {
-		uint64_t now = monotonic_now(), stalled_at = namer->heard_at + STALL_TIME;
-
-		if (now >= deadline)
+		if (monotonic_now() >= deadline)
 			give_up_first(namer);
-		else if (namer->fd < 0)
+		else if (job_is_running(&namer->worker))
+			job_wait(&namer->worker, deadline);
+		else
 			symbol_tables_poll(namer->tables);
-		else if (has_news(namer, min(deadline, max(stalled_at, now)) - now))
-			listen_to_worker(namer);
-		else if (monotonic_now() >= stalled_at)
-			judge_silence(namer);
 	}
 }

@@ -2,12 +2,10 @@
 #include "lib/naming/sampled_files.h"
 
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <sampled_files.h>
 
 #include "lib/base/files.h"
 #include "lib/base/limit.h"
-#include "lib/kernel/skeleton.h"
 
 #define IDLE_TIME MINUTE
 
@@ -55,22 +53,19 @@ static bool request_table(struct sampled_files *files, const struct file_sample 
 		image, sample->address, (struct span){ sample->time, sample->time });
 	struct mapped_file *file = region ? region->file : NULL;
 	struct binary binary = { 0 };
-	struct mapping_process mapper;
 
 	if (!file || *file->path != '/')
 		return false;
 
-	/* A worker touches each of its libraries as it starts, and each would take another worker.
-	 */
+	/* A worker touches each of its libraries as it starts, and each would need a new worker. */
 	if (image->exe && streq(image->exe, files->own_program))
 		return false;
 
-	mapper = (struct mapping_process){ sample->pid,     region->start, region->end,
-					   region->certain, image->parent, sample->uid,
-					   sample->gid };
 	binary.path = file->path;
-	binary.origin =
-		(struct origin){ file->device, file->inode, file->generation, mapper, mapper };
+	binary.origin = region_origin(region, (struct mapping_process){ .pid = sample->pid,
+									.parent = image->parent,
+									.uid = sample->uid,
+									.gid = sample->gid });
 	*key = symbol_tables_request(files->tables, &binary, &sample->file.contents);
 	return true;
 }
@@ -121,13 +116,13 @@ void sampled_files_confirm(struct sampled_files *files)
 
 DEFINE_CLEANUP(struct sampled_files *, sampled_files_free);
 
-int sampled_files_open(struct brprof_bpf *bpf, struct tracker *tracker,
+int sampled_files_open(const struct programs *programs, struct tracker *tracker,
 		       struct symbol_tables *tables, struct sampled_files **result)
 {
 	CLEANUP(sampled_files_free) struct sampled_files *files = NEW(struct sampled_files);
 
-	files->map_fd = bpf_map__fd(bpf->maps.sampled_files);
-	files->ring_fd = bpf_map__fd(bpf->maps.file_samples);
+	files->map_fd = programs_map_fd(programs, "sampled_files");
+	files->ring_fd = programs_map_fd(programs, "file_samples");
 	files->tracker = tracker;
 	files->tables = tables;
 	files->own_program = read_link("/proc/self/exe");

@@ -2,14 +2,14 @@
 /* Hears from BPF which files are sampled, and has their symbol tables read at once. */
 #pragma once
 
+#include "lib/kernel/programs.h"
 #include "lib/naming/symbol_tables.h"
 #include "lib/process/tracker.h"
 
-struct brprof_bpf;
 struct sampled_files;
 
-/* The three that are given must outlive it. */
-int sampled_files_open(struct brprof_bpf *bpf, struct tracker *tracker,
+/* The programs, the tracker and the tables must outlive the result. */
+int sampled_files_open(const struct programs *programs, struct tracker *tracker,
 		       struct symbol_tables *tables, struct sampled_files **result);
 void sampled_files_free(struct sampled_files *files);
 

@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/naming/symbol_tables.h"
 
-#include <poll.h>
-#include <sys/epoll.h>
-
 #include "lib/base/limit.h"
 #include "lib/base/log.h"
 #include "lib/locate/locate.h"
-#include "lib/naming/symbol_table_job.h"
+#include "lib/naming/name_job.h"
+#include "lib/worker/job.h"
 #include "lib/worker/loop.h"
 
 #define MAX_TABLES 4096
@@ -19,7 +17,7 @@
 #define READING_TIME MINUTE
 #define AWAITED_TIME (5 * SECOND)
 #define CHECK_INTERVAL SECOND
-#define POLL_MILLISECONDS 100
+#define POLL_TIME (100 * MILLISECOND)
 
 #define IDLE_TIME (10 * MINUTE)
 
@@ -54,13 +52,10 @@ struct table {
 struct reader {
 	struct symbol_tables *tables;
 	struct symbol_table_key key;
-	struct symbol_table_job job;
-	uint64_t started_at;
-	sd_event_source *input;
+	struct job job;
 };
 
 struct symbol_tables {
-	sd_event *loop;
 	void (*settled)(void *context);
 	void *context;
 	struct dict all; /* of struct table, oldest first */
@@ -115,65 +110,45 @@ static void keep(struct symbol_tables *tables, struct table *table, struct buffe
 	tables->size += table->size;
 }
 
-static void stop_reader(struct reader *reader)
-{
-	reader->input = sd_event_source_disable_unref(reader->input);
-	symbol_table_job_end(&reader->job);
-}
-
 static struct table *table_of(const struct reader *reader)
 {
 	return must(dict_get(&reader->tables->all, &reader->key));
 }
 
-static void conclude(struct reader *reader, int result)
+static void give_up(struct table *table, int error)
 {
-	struct table *table = table_of(reader);
-
-	if (result < 0) {
-		log_debug("no symbol table of %s: %s", table->path, error_text(result));
-		table->state = result == -ESRCH ? STATE_UNOPENED : STATE_WITHOUT_TABLE;
-	} else {
-		log_debug("read the symbol table of %s, of %zu bytes", table->path,
-			  reader->job.table.size);
-		keep(reader->tables, table, &reader->job.table);
-	}
-	stop_reader(reader);
+	log_debug("no symbol table of %s: %s", table->path, error_text(error));
+	limit_reached_times(LIMIT_NAME_CACHE, error == -EFBIG);
+	table->state = error == -ESRCH ? STATE_UNOPENED : STATE_WITHOUT_TABLE;
 }
 
 static void dispatch(struct symbol_tables *tables);
 
-static void listen_to(struct reader *reader)
+static void on_reader_done(void *context, int result, struct buffer *bytes)
 {
-	int r = symbol_table_job_receive(&reader->job);
+	struct reader *reader = context;
+	struct symbol_tables *tables = reader->tables;
+	struct table *table = table_of(reader);
 
-	if (r == 0)
-		return;
-	conclude(reader, r);
-	dispatch(reader->tables);
-	reader->tables->settled(reader->tables->context);
+	if (result < 0) {
+		give_up(table, result);
+	} else {
+		log_debug("read the symbol table of %s, of %zu bytes", table->path, bytes->size);
+		keep(tables, table, bytes);
+	}
+	dispatch(tables);
+	tables->settled(tables->context);
 }
 
-static int on_input(sd_event_source *source, int fd, uint32_t events, void *context)
+static void start_reader(struct reader *reader, struct table *table)
 {
-	(void)source, (void)fd, (void)events;
-	listen_to(context);
-	return 0;
-}
+	struct binary binary = { .path = table->path, .origin = table->origin };
+	int r = job_start_answer(&reader->job, name_job_read_table, &binary);
 
-static int start_reader(struct reader *reader, struct table *table)
-{
-	int r;
-
-	table->state = STATE_READING;
 	reader->key = table->key;
-	reader->started_at = monotonic_now();
-	r = symbol_table_job_start(
-		&reader->job, &(struct binary){ .path = table->path, .origin = table->origin });
+	table->state = STATE_READING;
 	if (r < 0)
-		return r;
-	return sd_event_add_io(reader->tables->loop, &reader->input, reader->job.fd, EPOLLIN,
-			       on_input, reader);
+		give_up(table, r);
 }
 
 static bool may_stall_together(const struct origin *a, const struct origin *b)
@@ -186,7 +161,7 @@ static bool may_start(const struct symbol_tables *tables, const struct table *ta
 	size_t alike = 0;
 
 	for (size_t i = 0; i < READERS; i++)
-		alike += tables->readers[i].job.pid &&
+		alike += job_is_running(&tables->readers[i].job) &&
 			 may_stall_together(&table_of(&tables->readers[i])->origin, &table->origin);
 	return alike < READERS / 2;
 }
@@ -209,50 +184,33 @@ static void dispatch(struct symbol_tables *tables)
 		struct reader *reader = &tables->readers[i];
 		struct table *table;
 
-		while (!reader->job.pid && (table = next_queued(tables))) {
-			int r = start_reader(reader, table);
-
-			if (r < 0)
-				conclude(reader, r);
-		}
-		if (reader->job.pid && sd_event_source_get_enabled(tables->timer, NULL) == 0)
+		while (!job_is_running(&reader->job) && (table = next_queued(tables)))
+			start_reader(reader, table);
+		if (job_is_running(&reader->job) &&
+		    sd_event_source_get_enabled(tables->timer, NULL) == 0)
 			timer_set(tables->timer, CHECK_INTERVAL);
 	}
 }
 
-static void check_readers(struct symbol_tables *tables)
-{
-	for (size_t i = 0; i < READERS; i++) {
-		struct reader *reader = &tables->readers[i];
-
-		if (reader->job.pid && monotonic_now() - reader->started_at > READING_TIME)
-			conclude(reader, fail(-ETIMEDOUT, "it stalled the reader"));
-	}
-	dispatch(tables);
-	tables->settled(tables->context);
-}
-
+/* A table that takes long is no longer awaited, though its reader goes on. */
 static int on_timer(sd_event_source *source, uint64_t time, void *context)
 {
+	struct symbol_tables *tables = context;
+
 	(void)source, (void)time;
-	check_readers(context);
+	dispatch(tables);
+	tables->settled(tables->context);
 	return 0;
 }
 
 void symbol_tables_poll(struct symbol_tables *tables)
 {
-	struct pollfd fds[READERS];
+	struct job *jobs[READERS];
 
-	for (size_t i = 0; i < READERS; i++) {
-		const struct symbol_table_job *job = &tables->readers[i].job;
-
-		fds[i] = (struct pollfd){ job->pid ? job->fd : -1, POLLIN, 0 };
-	}
-	if (poll(fds, READERS, POLL_MILLISECONDS) <= 0)
-		check_readers(tables);
 	for (size_t i = 0; i < READERS; i++)
-		if (fds[i].revents)
-			listen_to(&tables->readers[i]);
+		jobs[i] = &tables->readers[i].job;
+	if (!job_wait_any(jobs, READERS, monotonic_now() + POLL_TIME))
+		tables->settled(tables->context);
 }
 
 DEFINE_CLEANUP(struct symbol_tables *, symbol_tables_free);
@@ -263,9 +221,19 @@ int symbol_tables_new(sd_event *loop, void (*settled)(void *context), void *cont
 	CLEANUP(symbol_tables_free) struct symbol_tables *tables = NEW(struct symbol_tables);
 	int r;
 
-	*tables = (struct symbol_tables){ loop, settled, context, DICT_OF(struct table) };
-	for (size_t i = 0; i < READERS; i++)
+	tables->settled = settled;
+	tables->context = context;
+	tables->all = DICT_OF(struct table);
+	for (size_t i = 0; i < READERS; i++) {
 		tables->readers[i].tables = tables;
+		tables->readers[i].job = (struct job){
+			.what = "reading it",
+			.loop = loop,
+			.timeout = READING_TIME,
+			.context = &tables->readers[i],
+			.done = on_reader_done,
+		};
+	}
 
 	r = timer_add(loop, &tables->timer, on_timer, tables);
 	if (r < 0)
@@ -281,7 +249,7 @@ void symbol_tables_free(struct symbol_tables *tables)
 		return;
 
 	for (size_t i = 0; i < READERS; i++)
-		stop_reader(&tables->readers[i]);
+		job_cancel(&tables->readers[i].job);
 	FOR_EACH(struct table, table, &tables->all) {
 		free(table->path);
 		free(table->bytes);

@@ -95,6 +95,32 @@ bool regions_agree(const struct region *a, const struct region *b)
 	       (!a->file || a->start - a->offset == b->start - b->offset);
 }
 
+struct origin region_origin(const struct region *region, struct mapping_process mapper)
+{
+	const struct mapped_file *file = region->file ?: region->original;
+	struct origin origin = { .device = file->device,
+				 .inode = file->inode,
+				 .generation = file->generation };
+
+	mapper.start = region->start;
+	mapper.end = region->end;
+	mapper.since = region->certain;
+	origin.earliest = origin.latest = mapper;
+
+	/* Each copy is a binary of its own. Forks that share the mapping also share its verdict. */
+	if (!region->file) {
+		uint64_t parts[] = { file->generation, region->start, region->end, region->offset,
+				     region->certain };
+		struct digest unique = { 0 };
+
+		digest_bytes(&unique, parts, sizeof(parts));
+		origin.generation = unique.low;
+		origin.copied = true;
+		origin.offset = region->offset;
+	}
+	return origin;
+}
+
 static bool overlap(const struct region *a, const struct region *b)
 {
 	return a->start < b->end && b->start < a->end;

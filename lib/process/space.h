@@ -87,5 +87,11 @@ void space_forget(struct space **space, uint64_t time);
 /* Drops up to `count` of the oldest regions whose files' paths begin so. */
 void space_drop_oldest(struct space **space, const char *prefix, size_t count);
 
-/* Whether both put the same bytes at any address that they share. */
+/*
+ * Says how to find the file of a region, or the file that it may be a copy of. `mapper` gives the
+ * process; its range and time are taken from the region.
+ */
+struct origin region_origin(const struct region *region, struct mapping_process mapper);
+
+/* Whether two regions put the same bytes at any address that they share. */
 bool regions_agree(const struct region *a, const struct region *b);

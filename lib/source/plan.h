@@ -13,7 +13,7 @@ struct planned_event {
 };
 
 struct plan {
-	struct aggregator_settings bpf;
+	struct program_settings bpf;
 	struct planned_event event;
 	struct planned_event counters[MAX_COUNTERS]; /* in its group */
 	size_t counter_count;

@@ -2,11 +2,9 @@
 #include "lib/source/probe.h"
 
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <unistd.h>
 
 #include "lib/kernel/kernel_features.h"
-#include "lib/kernel/skeleton.h"
 
 struct extent {
 	const char *name;
@@ -96,40 +94,38 @@ static void add_gate(uint64_t address, const char *name, void *context)
 }
 
 /* Both sched:sched_switch and sched_switch will do. */
-static struct bpf_link *attach_tracepoint(const char *name, struct aggregator *aggregator)
+static struct bpf_link *attach_tracepoint(const char *name, const struct programs *programs)
 {
-	int gates =
-		bpf_object__find_map_fd_by_name(aggregator_bpf(aggregator)->obj, "snapshot_gates");
+	int gates = programs_map_fd(programs, "snapshot_gates");
 	size_t category = strcspn(name, ":/");
 
 	kernel_visit_functions(add_gate, &gates);
-	return bpf_program__attach_raw_tracepoint(aggregator_program(aggregator),
+	return bpf_program__attach_raw_tracepoint(programs_entry(programs),
 						  name[category] ? name + category + 1 : name);
 }
 
-static struct bpf_link *attach_uprobe(const char *place, struct aggregator *aggregator)
+static struct bpf_link *attach_uprobe(const char *place, const struct programs *programs)
 {
 	const char *colon = strrchr(place, ':');
 	AUTO_FREE char *path = must(strndup(place, colon - place));
 	struct bpf_uprobe_opts options = { .sz = sizeof(options), .func_name = colon + 1 };
 
-	return bpf_program__attach_uprobe_opts(aggregator_program(aggregator), -1, path, 0,
-					       &options);
+	return bpf_program__attach_uprobe_opts(programs_entry(programs), -1, path, 0, &options);
 }
 
-int probe_attach(const struct sampling *sampling, struct aggregator *aggregator,
+int probe_attach(const struct sampling *sampling, const struct programs *programs,
 		 struct bpf_link **result)
 {
 	const char *name = strchr(sampling->at, ':') + 1;
 	struct bpf_link *link;
 
 	if (startswith(sampling->at, "kprobe:"))
-		link = bpf_program__attach_kprobe(aggregator_program(aggregator),
+		link = bpf_program__attach_kprobe(programs_entry(programs),
 						  sampling->returns.relations, name);
 	else if (startswith(sampling->at, "tracepoint:"))
-		link = attach_tracepoint(name, aggregator);
+		link = attach_tracepoint(name, programs);
 	else
-		link = attach_uprobe(name, aggregator);
+		link = attach_uprobe(name, programs);
 
 	if (!link && errno == ENOENT)
 		return fail(

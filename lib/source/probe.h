@@ -4,11 +4,9 @@
 
 #include "lib/source/plan.h"
 
-struct bpf_link;
-
 /* Fills in the plan's program, probe settings and event name from `sampling->at`. */
 int probe_plan(const struct sampling *sampling, struct plan *plan);
 
 /* The link is the caller's to destroy. */
-int probe_attach(const struct sampling *sampling, struct aggregator *aggregator,
+int probe_attach(const struct sampling *sampling, const struct programs *programs,
 		 struct bpf_link **link);

@@ -6,7 +6,6 @@
 #include "lib/aggregate/aggregator.h"
 #include "lib/base/parse.h"
 #include "lib/kernel/filters.h"
-#include "lib/unwind/unwinder.h"
 
 #define MIN_PERIOD 1000
 

@@ -4,12 +4,6 @@
 #include "lib/base/files.h"
 #include "lib/kernel/privileges.h"
 
-#ifdef __x86_64__
-#define READS_USER_MEMORY true
-#else
-#define READS_USER_MEMORY false
-#endif
-
 static const struct {
 	int (*plan)(const struct sampling *sampling, struct plan *plan);
 	const char *instead; /* the nearest thing, where it does not work */
@@ -32,13 +26,13 @@ int source_probe(enum source source, const struct sampling *sampling, enum scope
 	memset(plan, 0, sizeof(*plan));
 	plan->hardware = branch_hardware_of_machine();
 	pmus_scan(&plan->pmus, PMU_DIRECTORY);
-	plan->bpf = (struct aggregator_settings){
+	plan->bpf = (struct program_settings){
 		.memory = sampling->memory,
 		.unwind_memory = sampling->unwind_memory,
 		.kernel_start = KERNEL_START_64,
 		.callers = source == SOURCE_STACKS ? 0 : sampling->callers,
 		.scope = scope,
-		.guarded = READS_USER_MEMORY,
+		.guarded = HAS_UNWINDER,
 	};
 	plan->sampling_config.callers = plan->bpf.callers;
 	fill_text(plan->sampling_config.source, sizeof(plan->sampling_config.source),
@@ -79,7 +73,13 @@ int source_choose(const struct sampling *sampling, enum scope scope, struct plan
 	enum source source = sampling_source(sampling);
 	int r;
 
-	r = sampling_check(sampling) ?: check_bpf_privileges() ?: check_perf_privileges();
+	r = sampling_check(sampling);
+	if (r < 0)
+		return r;
+	r = check_bpf_privileges();
+	if (r < 0)
+		return r;
+	r = check_perf_privileges();
 	if (r < 0)
 		return r;
 	if (!sampling->period && source != SOURCE_SNAPSHOT &&

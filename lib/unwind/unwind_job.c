@@ -20,10 +20,7 @@
 #define WORKER_MEMORY (2 * GIB)
 #define WORKER_CPU_SECONDS 60
 
-/* This much is stored at a time, which is all that a drain can have to wait for. */
-#define READ_SIZE (64 * KIB)
-
-/* A request can be here before the mapping that it is about. */
+/* A request can arrive before /proc shows the mapping that it is about. */
 #define MAPPING_ATTEMPTS 8
 #define FIRST_MAPPING_WAIT_MICROSECONDS 500
 
@@ -33,8 +30,12 @@
 static int open_region(const struct region *region, const struct unwind_request *request)
 {
 	struct mapping_process mapper = {
-		request->pid,    region->start,       region->end,
-		monotonic_now(), .uid = request->uid, .gid = request->gid
+		.pid = request->pid,
+		.start = region->start,
+		.end = region->end,
+		.since = monotonic_now(),
+		.uid = request->uid,
+		.gid = request->gid,
 	};
 	struct binary binary = {
 		.path = region->file->path,
@@ -47,7 +48,7 @@ static int open_region(const struct region *region, const struct unwind_request 
 	return locate_binary(&binary, LOCATE_LIVE);
 }
 
-/* BPF sees the inode below an overlay, which has only its size and times in common with this. */
+/* On an overlay, BPF sees the underlying inode, which shares only its size and times with `fd`. */
 static bool may_be_inode(int fd, const struct mapped_file *mapped, const struct unwind_file *file)
 {
 	struct statfs system;
@@ -130,7 +131,7 @@ static int make_unwind_table(struct cursor input)
 
 WORKER_PROGRAM(table_maker, make_unwind_table, WORKER_MEMORY, WORKER_CPU_SECONDS);
 
-/* It touches each of its libraries as it starts, and each would take another worker. */
+/* A worker touches each of its libraries as it starts, and each would need a new worker. */
 static bool is_worker_program(uint64_t pid)
 {
 	AUTO_FREE char *first_argument = read_text("/proc/%d/cmdline", (int)pid);
@@ -138,7 +139,7 @@ static bool is_worker_program(uint64_t pid)
 	return streq(first_argument, WORKER_NAME);
 }
 
-static int work(void *context)
+int unwind_job_run(void *context)
 {
 	const struct unwind_request *request = context;
 	AUTO_CLOSE int fd = is_worker_program(request->pid) ? -1 : open_once_mapped(request);
@@ -156,33 +157,14 @@ static int work(void *context)
 	return worker_program_exec(&table_maker, &input);
 }
 
-int unwind_job_start(struct unwind_job *job, const struct unwind_request *request)
-{
-	AUTO_CLOSE int reader = -1, writer = -1;
-	int ends[2];
-	pid_t pid;
-
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return fail_errno("cannot make a pipe");
-	reader = ends[0];
-	writer = ends[1];
-
-	pid = worker_start(writer, work, (void *)request);
-	if (pid < 0)
-		return pid;
-
-	*job = (struct unwind_job){ .request = *request, .pid = pid, .fd = take_fd(&reader) };
-	return 0;
-}
-
 /* BPF checks every index that it reads from a table, so only the number of pages matters here. */
-static int store_messages(struct unwind_job *job, struct unwind_store *store, struct cursor *unread)
+int unwind_job_receive(struct unwind_job *job, struct unwind_store *store, struct cursor *unread)
 {
 	const struct unwind_file *file = &job->request.file;
 	struct unwind_shape shape;
 	struct unwind_page page;
 	uint8_t greeting;
-	int r = 0;
+	int r;
 
 	if (!job->opened)
 		job->opened = take_message(unread, &greeting, sizeof(greeting));
@@ -190,40 +172,16 @@ static int store_messages(struct unwind_job *job, struct unwind_store *store, st
 		if (!take_message(unread, &shape, sizeof(shape)))
 			return 0;
 		r = unwind_store_reserve(store, file, &shape);
+		if (r < 0)
+			return r;
 		job->reserved = true;
 		job->pages = shape.pages;
 	}
 
-	while (r >= 0 && job->pages_stored < job->pages &&
-	       take_message(unread, &page, sizeof(page)))
+	while (job->pages_stored < job->pages && take_message(unread, &page, sizeof(page))) {
 		r = unwind_store_put(store, file, job->pages_stored++, &page);
-	return r < 0 ? r : job->pages_stored == job->pages;
-}
-
-int unwind_job_receive(struct unwind_job *job, struct unwind_store *store)
-{
-	ssize_t size = read(job->fd, buffer_reserve(&job->unread, READ_SIZE), READ_SIZE);
-	struct cursor unread;
-	int r;
-
-	if (size <= 0)
-		return job->opened ? fail(-EBADMSG, "it crashed the reader")
-				   : fail(-ESRCH, "its file cannot be opened");
-
-	buffer_commit(&job->unread, size);
-	unread = cursor_over(job->unread.data, job->unread.size);
-	r = store_messages(job, store, &unread);
-	buffer_consume(&job->unread, job->unread.size - unread.left);
-	return r;
-}
-
-void unwind_job_end(struct unwind_job *job)
-{
-	if (!job->pid)
-		return;
-
-	worker_abandon(job->pid);
-	close(job->fd);
-	buffer_clear(&job->unread);
-	*job = (struct unwind_job){ 0 };
+		if (r < 0)
+			return r;
+	}
+	return job->pages_stored == job->pages;
 }

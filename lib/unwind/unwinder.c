@@ -1,30 +1,27 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/unwind/unwinder.h"
 
-#ifdef __x86_64__
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/auxv.h>
-#include <sys/epoll.h>
 #include <sys/mman.h>
 
 #include "lib/base/limit.h"
 #include "lib/base/log.h"
-#include "lib/kernel/skeleton.h"
 #include "lib/process/procfs.h"
 #include "lib/unwind/unwind_budget.h"
 #include "lib/unwind/unwind_command.h"
 #include "lib/unwind/unwind_job.h"
+#include "lib/worker/job.h"
 #include "lib/worker/loop.h"
 
-/* More than one, so that a large file does not hold up a process that is about to end. */
+/* Several tables are built at once, so that a large file does not hold up a brief process. */
 #define BUILDERS 6
 #define MAX_WAITING 512
 
-/* One file system gets only this part of both, as it may stall; so does one user, who can mount
- * many. */
+/*
+ * One file system gets only one part in this many of the builders and of the queue, as it may
+ * stall. The same goes for one user, who can mount many file systems.
+ */
 #define SHARES 2
 
 #define OPENING_TIME (2 * SECOND)
@@ -41,13 +38,12 @@
 struct builder {
 	struct unwinder *unwinder;
 	struct unwind_job job;
-	uint64_t started_at;
-	sd_event_source *input, *deadline;
+	struct job worker;
 };
 
 struct unwinder {
 	sd_event *loop;
-	struct brprof_bpf *bpf;
+	const struct programs *programs;
 	struct unwind_store *store;
 	struct ring_buffer *requests;
 	sd_event_source *input, *sweep;
@@ -57,12 +53,6 @@ struct unwinder {
 	bool warned_of_room;
 	bool warned_of_time;
 };
-
-void unwinder_configure(struct brprof_bpf *bpf, uint64_t memory)
-{
-	bpf_map__set_max_entries(bpf->maps.unwind_pages, max(memory / UNWIND_PAGE_COST, 1));
-	bpf_program__set_autoload(bpf->progs.unwind_foresee, memory > 0);
-}
 
 static void give_up(struct unwinder *unwinder, const struct unwind_request *request, int error)
 {
@@ -77,79 +67,62 @@ static void give_up(struct unwinder *unwinder, const struct unwind_request *requ
 			     error == -ESRCH ? LONGEST_DELAY_UNOPENED : UINT64_MAX);
 }
 
-static void stop_builder(struct builder *builder)
-{
-	builder->input = sd_event_source_disable_unref(builder->input);
-	if (builder->deadline)
-		sd_event_source_set_enabled(builder->deadline, SD_EVENT_OFF);
-	unwind_job_end(&builder->job);
-}
-
 static void dispatch(struct unwinder *unwinder);
 
-static void conclude(struct builder *builder, int result)
+static int explain_failure(const struct unwind_job *job, int error)
 {
+	if (error == -ETIMEDOUT)
+		return fail(error, "its file %s",
+			    job->opened ? "stalled the reader" : "did not open in time");
+	if (error == -EPIPE)
+		return job->opened ? fail(-EBADMSG, "it crashed the reader")
+				   : fail(-ESRCH, "its file cannot be opened");
+	return error;
+}
+
+static void on_built(void *context, int result, struct buffer *output)
+{
+	struct builder *builder = context;
 	const struct unwind_request *request = &builder->job.request;
 
+	(void)output;
 	if (result < 0) {
-		give_up(builder->unwinder, request, result);
+		give_up(builder->unwinder, request, explain_failure(&builder->job, result));
 	} else {
 		log_debug("made the unwind table of inode %llu, of %u pages", request->file.inode,
 			  builder->job.pages);
 		unwind_store_publish(builder->unwinder->store, &request->file);
 	}
-	stop_builder(builder);
 	dispatch(builder->unwinder);
 }
 
-static int on_output(sd_event_source *source, int fd, uint32_t events, void *context)
-{
-	struct builder *builder = context;
-	int r = unwind_job_receive(&builder->job, builder->unwinder->store);
-
-	(void)source, (void)fd, (void)events;
-	if (r != 0)
-		conclude(builder, r);
-	return 0;
-}
-
-static bool has_output(const struct builder *builder)
-{
-	return poll(&(struct pollfd){ builder->job.fd, POLLIN, 0 }, 1, 0) > 0;
-}
-
-/* On a busy machine, it may be the CPU that the worker or this process has been waiting for. */
-static int on_deadline(sd_event_source *source, uint64_t time, void *context)
+static int on_output(void *context, struct cursor *unread)
 {
 	struct builder *builder = context;
 
-	(void)time;
-	if (monotonic_now() - builder->started_at >= BUILD_TIME)
-		conclude(builder, fail(-ETIMEDOUT, "its file stalled the reader"));
-	else if (builder->job.opened || procfs_is_runnable(builder->job.pid) || has_output(builder))
-		timer_set(source, OPENING_TIME);
-	else
-		conclude(builder, fail(-ETIMEDOUT, "its file did not open in time"));
-	return 0;
+	return unwind_job_receive(&builder->job, builder->unwinder->store, unread);
 }
 
-static int start_builder(struct builder *builder, const struct unwind_request *request)
+/* On a busy machine, the worker or this process may only have been waiting for a CPU. */
+static bool is_stalled(void *context)
 {
-	int r = unwind_job_start(&builder->job, request);
+	const struct builder *builder = context;
+	const struct job *worker = &builder->worker;
 
+	if (monotonic_now() - worker->started_at >= BUILD_TIME)
+		return true;
+	return !builder->job.opened && !procfs_is_runnable(worker->pid) && !job_is_readable(worker);
+}
+
+static void start_builder(struct builder *builder, struct unwind_request *request)
+{
+	int r = job_start(&builder->worker, unwind_job_run, request);
+
+	builder->job = (struct unwind_job){ .request = *request };
 	if (r < 0)
-		return r;
-
-	r = sd_event_add_io(builder->unwinder->loop, &builder->input, builder->job.fd, EPOLLIN,
-			    on_output, builder);
-	if (r < 0) {
-		stop_builder(builder);
-		return fail(r, "cannot wait for a worker: %s", strerror(-r));
-	}
-	log_debug("making the unwind table of inode %llu", request->file.inode);
-	builder->started_at = monotonic_now();
-	timer_set(builder->deadline, OPENING_TIME);
-	return 0;
+		give_up(builder->unwinder, request, r);
+	else
+		log_debug("making the unwind table of inode %llu", request->file.inode);
 }
 
 static bool may_stall_together(const struct unwind_request *a, const struct unwind_request *b)
@@ -162,7 +135,7 @@ static bool may_build(const struct unwinder *unwinder, const struct unwind_reque
 	size_t alike = 0;
 
 	for (size_t i = 0; i < BUILDERS; i++)
-		alike += unwinder->builders[i].job.pid &&
+		alike += job_is_running(&unwinder->builders[i].worker) &&
 			 may_stall_together(&unwinder->builders[i].job.request, request);
 	return alike < BUILDERS / SHARES;
 }
@@ -194,14 +167,10 @@ static void dispatch(struct unwinder *unwinder)
 {
 	struct unwind_request request;
 
-	for (size_t i = 0; i < BUILDERS; i++) {
-		while (!unwinder->builders[i].job.pid && take_next(unwinder, &request)) {
-			int r = start_builder(&unwinder->builders[i], &request);
-
-			if (r < 0)
-				give_up(unwinder, &request, r);
-		}
-	}
+	for (size_t i = 0; i < BUILDERS; i++)
+		while (!job_is_running(&unwinder->builders[i].worker) &&
+		       take_next(unwinder, &request))
+			start_builder(&unwinder->builders[i], &request);
 }
 
 static int take_request(void *context, void *data, size_t size)
@@ -244,35 +213,43 @@ static int on_sweep(sd_event_source *source, uint64_t time, void *context)
 
 static int join_loop(struct unwinder *unwinder, int requests_fd)
 {
-	int r = timer_add(unwinder->loop, &unwinder->sweep, on_sweep, unwinder);
+	int r;
 
-	for (size_t i = 0; i < BUILDERS && r >= 0; i++) {
-		struct builder *builder = &unwinder->builders[i];
-
-		builder->unwinder = unwinder;
-		r = timer_add(unwinder->loop, &builder->deadline, on_deadline, builder);
+	for (size_t i = 0; i < BUILDERS; i++) {
+		unwinder->builders[i].unwinder = unwinder;
+		unwinder->builders[i].worker = (struct job){
+			.what = "the maker of an unwind table",
+			.loop = unwinder->loop,
+			.timeout = OPENING_TIME,
+			.context = &unwinder->builders[i],
+			.done = on_built,
+			.receive = on_output,
+			.is_stalled = is_stalled,
+		};
 	}
-	if (r >= 0)
-		r = sd_event_add_io(unwinder->loop, &unwinder->input, requests_fd, EPOLLIN,
-				    on_requests, unwinder);
+
+	r = loop_on_input(unwinder->loop, &unwinder->input, requests_fd, on_requests, unwinder);
 	if (r < 0)
-		return fail(r, "cannot wait for requests for unwind tables: %s", strerror(-r));
+		return r;
+	r = timer_add(unwinder->loop, &unwinder->sweep, on_sweep, unwinder);
+	if (r < 0)
+		return r;
 
 	timer_set(unwinder->sweep, SWEEP_INTERVAL);
 	return 0;
 }
 
-int unwinder_open(sd_event *loop, struct brprof_bpf *bpf, struct unwinder **result)
+int unwinder_open(sd_event *loop, const struct programs *programs, struct unwinder **result)
 {
 	CLEANUP(unwinder_free) struct unwinder *unwinder = NEW(struct unwinder);
-	int requests_fd = bpf_map__fd(bpf->maps.unwind_requests);
+	const struct bpf_map *pages = programs_map(programs, "unwind_pages");
+	int requests_fd = programs_map_fd(programs, "unwind_requests");
 	int r;
 
 	unwinder->loop = loop;
-	unwinder->bpf = bpf;
-	unwinder->store = unwind_store_new(bpf_map__fd(bpf->maps.unwind_files),
-					   bpf_map__fd(bpf->maps.unwind_pages),
-					   bpf_map__max_entries(bpf->maps.unwind_pages));
+	unwinder->programs = programs;
+	unwinder->store = unwind_store_new(programs_map_fd(programs, "unwind_files"),
+					   bpf_map__fd(pages), bpf_map__max_entries(pages));
 	unwinder->requests = ring_buffer__new(requests_fd, take_request, unwinder, NULL);
 	if (!unwinder->requests)
 		return fail_errno("cannot map the BPF ring buffer");
@@ -281,27 +258,27 @@ int unwinder_open(sd_event *loop, struct brprof_bpf *bpf, struct unwinder **resu
 	if (r < 0)
 		return r;
 
-	unwinder_tend(unwinder);
+	unwinder_update(unwinder);
 	*result = TAKE(unwinder);
 	return 0;
 }
 
-void unwinder_tend(struct unwinder *unwinder)
+void unwinder_update(struct unwinder *unwinder)
 {
-	struct brprof_bpf *bpf = unwinder->bpf;
+	struct program_variables variables = programs_variables(unwinder->programs);
 
-	limit_reached_times(LIMIT_UNWIND_QUEUE, __atomic_exchange_n(&bpf->bss->unwind_requests_full,
+	limit_reached_times(LIMIT_UNWIND_QUEUE, __atomic_exchange_n(variables.unwind_requests_full,
 								    0, __ATOMIC_RELAXED));
-	if (!bpf->rodata->source.in_nmi)
+	if (!variables.nmi_budget)
 		return;
 
-	nmi_budget_update(&bpf->bss->nmi_budget);
-	if (bpf->bss->nmi_budget_ran_out && !unwinder->warned_of_time) {
+	nmi_budget_update(variables.nmi_budget);
+	if (*variables.nmi_budget_ran_out && !unwinder->warned_of_time) {
 		log_warning(
 			"some stacks are cut, as the kernel allows a sample %.1f us on average; "
 			"for more time, lower kernel.perf_event_max_sample_rate or raise "
 			"kernel.perf_cpu_time_max_percent",
-			(double)bpf->bss->nmi_budget.allowance / MICROSECOND);
+			(double)variables.nmi_budget->allowance / MICROSECOND);
 		unwinder->warned_of_time = true;
 	}
 }
@@ -311,10 +288,8 @@ void unwinder_free(struct unwinder *unwinder)
 	if (!unwinder)
 		return;
 
-	for (size_t i = 0; i < BUILDERS; i++) {
-		stop_builder(&unwinder->builders[i]);
-		sd_event_source_disable_unref(unwinder->builders[i].deadline);
-	}
+	for (size_t i = 0; i < BUILDERS; i++)
+		job_cancel(&unwinder->builders[i].worker);
 	sd_event_source_disable_unref(unwinder->input);
 	sd_event_source_disable_unref(unwinder->sweep);
 	ring_buffer__free(unwinder->requests);
@@ -325,13 +300,7 @@ void unwinder_free(struct unwinder *unwinder)
 /* Only BPF can say how it identifies a file, so it is shown one that this process has mapped. */
 static void request_own(struct unwinder *unwinder, uint64_t address)
 {
-	struct bpf_test_run_opts run = {
-		.sz = sizeof(run),
-		.ctx_in = &address,
-		.ctx_size_in = sizeof(address),
-	};
-
-	bpf_prog_test_run_opts(bpf_program__fd(unwinder->bpf->progs.unwind_foresee), &run);
+	program_call(programs_program_fd(unwinder->programs, "unwind_foresee"), &address, 1);
 	take_requests(unwinder);
 }
 
@@ -345,12 +314,12 @@ static void *map_as_code(const char *path)
 static bool is_building(const struct unwinder *unwinder)
 {
 	for (size_t i = 0; i < BUILDERS; i++)
-		if (unwinder->builders[i].job.pid)
+		if (job_is_running(&unwinder->builders[i].worker))
 			return true;
 	return false;
 }
 
-void unwinder_foresee(struct unwinder *unwinder, const char *command)
+void unwinder_prepare(struct unwinder *unwinder, const char *command)
 {
 	uint64_t deadline = monotonic_now() + BUILD_TIME;
 	AUTO_PATHS struct paths paths = { 0 };
@@ -373,31 +342,3 @@ void unwinder_foresee(struct unwinder *unwinder, const char *command)
 		if (mappings[i] != MAP_FAILED)
 			munmap(mappings[i], 1);
 }
-#else
-void unwinder_configure(struct brprof_bpf *bpf, uint64_t memory)
-{
-	(void)bpf, (void)memory;
-}
-
-void unwinder_tend(struct unwinder *unwinder)
-{
-	(void)unwinder;
-}
-
-int unwinder_open(sd_event *loop, struct brprof_bpf *bpf, struct unwinder **result)
-{
-	(void)loop, (void)bpf;
-	*result = NULL;
-	return 0;
-}
-
-void unwinder_free(struct unwinder *unwinder)
-{
-	(void)unwinder;
-}
-
-void unwinder_foresee(struct unwinder *unwinder, const char *command)
-{
-	(void)unwinder, (void)command;
-}
-#endif

@@ -2,7 +2,6 @@
 #include "lib/worker/job.h"
 
 #include <poll.h>
-#include <sys/epoll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -139,10 +138,10 @@ static int on_timer(sd_event_source *source, uint64_t time, void *job)
 
 static int join_loop(struct job *job)
 {
-	int r = sd_event_add_io(job->loop, &job->input, job->fd, EPOLLIN, on_input, job);
+	int r = loop_on_input(job->loop, &job->input, job->fd, on_input, job);
 
 	if (r < 0)
-		return fail(r, "cannot wait for a worker: %s", strerror(-r));
+		return r;
 	return job->timeout ? timer_add(job->loop, &job->timer, on_timer, job) : 0;
 }
 

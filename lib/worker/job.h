@@ -40,10 +40,11 @@ struct job {
 	uint64_t *cpu_time;
 
 	/* The owner may read these. */
-	pid_t pid;           /* 0 while no worker runs */
-	int fd;              /* while a worker runs: readable when job_read has work to do */
-	uint64_t started_at; /* on the monotonic clock */
-	int status;          /* after job_start_on: how the worker ended, as from waitpid */
+	pid_t pid;            /* 0 while no worker runs */
+	int fd;               /* while a worker runs: readable when job_read has work to do */
+	uint64_t started_at;  /* on the monotonic clock */
+	int status;           /* after job_start_on: how the worker ended, as from waitpid */
+	struct buffer output; /* what has arrived and has not been taken */
 
 	enum {
 		JOB_STREAM,
@@ -51,7 +52,6 @@ struct job {
 		JOB_EXIT
 	} kind;
 	uint64_t deadline;
-	struct buffer output;
 	sd_event_source *input, *timer;
 };
 

@@ -2,6 +2,7 @@
 #include "lib/worker/loop.h"
 
 #include <signal.h>
+#include <sys/epoll.h>
 #include <sys/resource.h>
 
 #define TIMER_ACCURACY MILLISECOND
@@ -40,6 +41,14 @@ int loop_on_signal(sd_event *loop, int signal, sd_event_signal_handler_t handler
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	r = sd_event_add_signal(loop, NULL, signal, handler, context);
 	return r < 0 ? fail(r, "cannot wait for signal %d: %s", signal, strerror(-r)) : 0;
+}
+
+int loop_on_input(sd_event *loop, sd_event_source **source, int fd, sd_event_io_handler_t handler,
+		  void *context)
+{
+	int r = sd_event_add_io(loop, source, fd, EPOLLIN, handler, context);
+
+	return r < 0 ? fail(r, "cannot wait for a descriptor: %s", strerror(-r)) : 0;
 }
 
 int timer_add(sd_event *loop, sd_event_source **timer, sd_event_time_handler_t handler,

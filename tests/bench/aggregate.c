@@ -115,7 +115,7 @@ static void count_in_kernel(const struct way *way)
 
 static struct way open_aggregator(uint32_t callers)
 {
-	const struct aggregator_settings settings = {
+	const struct program_settings settings = {
 		.program = REPLAY_PROGRAM,
 		.memory = DEFAULT_MEMORY,
 		.kernel_start = KERNEL_START_64,

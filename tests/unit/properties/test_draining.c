@@ -77,10 +77,10 @@ static uint64_t count_in_strides(struct aggregator *aggregator, uint32_t stride,
 
 TEST(draining_at_any_moment_gives_the_same_counts)
 {
-	const struct aggregator_settings settings = { .program = REPLAY_PROGRAM,
-						      .memory = 16 * MIB,
-						      .kernel_start = KERNEL_START_64,
-						      .callers = 2 };
+	const struct program_settings settings = { .program = REPLAY_PROGRAM,
+						   .memory = 16 * MIB,
+						   .kernel_start = KERNEL_START_64,
+						   .callers = 2 };
 	CLEANUP(aggregator_free) struct aggregator *aggregator = NULL;
 
 	if (geteuid() != 0)

@@ -1,26 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "lib/aggregate/guard.h"
+#include "lib/aggregate/device_guard.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
-#include <bpf/libbpf.h>
 #include <ctype.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/epoll.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/files.h"
 #include "lib/base/limit.h"
-#include "lib/base/log.h"
-#include "lib/kernel/skeleton.h"
 #include "lib/process/procfs.h"
+#include "lib/worker/job.h"
 #include "lib/worker/loop.h"
 #include "lib/worker/worker_program.h"
 
 #define MAX_WAITING 1024
-#define WORKER_POLL (5 * MILLISECOND)
 #define WORKER_PATIENCE (30 * SECOND)
 #define WORKER_MEMORY (64 * MIB)
 
@@ -34,41 +28,17 @@ enum verdict {
 };
 
 struct guard {
-	struct brprof_bpf *bpf;
+	const struct programs *programs;
+	struct program_variables variables;
 	struct ring_buffer *notices;
-	sd_event_source *input, *timer;
+	sd_event_source *input;
 	struct guard_notice waiting[MAX_WAITING];
 	size_t waiting_count;
 	struct guard_notice excluded[GUARD_MAX_NAMED];
 	size_t excluded_count;
-	pid_t worker;
-	uint64_t worker_since;
+	struct job job;
 	uint64_t misses;
 };
-
-/* Some kernels load such a program and then cannot attach it, so this does both. */
-static bool has_fentry(const struct btf *kernel)
-{
-	const struct bpf_insn give_zero[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
-					      { .code = BPF_JMP | BPF_EXIT } };
-	int function = btf__find_by_name_kind(kernel, "security_mmap_file", BTF_KIND_FUNC);
-	struct bpf_prog_load_opts options = { .sz = sizeof(options),
-					      .expected_attach_type = BPF_TRACE_FENTRY,
-					      .attach_btf_id = function };
-	AUTO_CLOSE int program =
-		function <= 0 ? -1
-			      : bpf_prog_load(BPF_PROG_TYPE_TRACING, NULL, "Dual BSD/GPL",
-					      give_zero, LENGTH(give_zero), &options);
-	AUTO_CLOSE int link = program < 0 ? -1 : bpf_raw_tracepoint_open(NULL, program);
-
-	return link >= 0;
-}
-
-const char *guard_choose_hook(const struct btf *kernel)
-{
-	return kernel && !getenv("BRPROF_NO_FENTRY") && has_fentry(kernel) ? GUARD_FENTRY_HOOK
-									   : GUARD_SYSCALL_HOOK;
-}
 
 /* The kernel's own pages and rings have the flags of a device, and are plain memory. */
 static bool is_harmless(const char *mapping)
@@ -117,7 +87,7 @@ static enum verdict inspect(int fd)
 	return clean ? VERDICT_CLEAN : VERDICT_DEVICE;
 }
 
-/* Answers each descriptor with a byte, which is an enum verdict. */
+/* The worker program: writes one byte, an enum verdict, for each descriptor in its input. */
 static int inspect_mappings(struct cursor input)
 {
 	AUTO_BUFFER struct buffer verdicts = { 0 };
@@ -129,7 +99,7 @@ static int inspect_mappings(struct cursor input)
 
 WORKER_PROGRAM(inspector, inspect_mappings, WORKER_MEMORY, WORKER_PATIENCE / SECOND);
 
-/* The kernel checks the right to read the file when it is opened, and not later. */
+/* The kernel checks the right to read smaps only at the open, so a sealed worker can read on. */
 static int open_smaps(uint32_t pid)
 {
 	AUTO_FREE char *process = procfs_live_directory((int32_t)pid);
@@ -141,13 +111,9 @@ static int open_smaps(uint32_t pid)
 static int tell_verdict(const struct guard_notice *notice, bool clean)
 {
 	uint64_t arguments[] = { notice->space, notice->entry.since, clean };
-	struct bpf_test_run_opts run = { .sz = sizeof(run),
-					 .ctx_in = arguments,
-					 .ctx_size_in = sizeof(arguments) };
+	int r = program_call(WORKER_FD, arguments, LENGTH(arguments));
 
-	if (bpf_prog_test_run_opts(WORKER_FD, &run) < 0)
-		return fail_errno("cannot tell BPF that a process was vetted");
-	return 0;
+	return r < 0 ? fail(r, "cannot tell BPF that a process was vetted: %s", strerror(-r)) : 0;
 }
 
 static int vet_batch(const struct guard_notice *notices, size_t count)
@@ -172,7 +138,7 @@ static int vet_batch(const struct guard_notice *notices, size_t count)
 	return 0;
 }
 
-/* In a worker, since reading smaps walks a process's page tables and waits for its locks. */
+/* This runs in a worker, since reading smaps walks page tables and waits for a process's locks. */
 static int vet(void *context)
 {
 	const struct guard *guard = context;
@@ -186,32 +152,29 @@ static int vet(void *context)
 	return 0;
 }
 
-/* What is left unvetted here is asked for again by BPF. */
-static void tend_worker(struct guard *guard)
+/* A worker's failure needs no handling: BPF asks again about each process that stays unvetted. */
+static void vet_waiting(struct guard *guard)
 {
-	if (guard->worker > 0 && waitpid(guard->worker, NULL, WNOHANG) != 0) {
-		guard->worker = 0;
-	} else if (guard->worker > 0 && monotonic_now() - guard->worker_since > WORKER_PATIENCE) {
-		worker_abandon(guard->worker);
-		guard->worker = 0;
-	}
+	if (job_is_running(&guard->job) || !guard->waiting_count)
+		return;
 
-	if (guard->worker <= 0 && guard->waiting_count) {
-		guard->worker =
-			worker_start(bpf_program__fd(guard->bpf->progs.guard_verdict), vet, guard);
-		guard->worker_since = monotonic_now();
-		guard->waiting_count = 0;
-	}
-	if (guard->worker > 0)
-		timer_set(guard->timer, WORKER_POLL + (monotonic_now() - guard->worker_since) / 4);
+	job_start_on(&guard->job, programs_program_fd(guard->programs, "guard_verdict"), vet,
+		     guard);
+	guard->waiting_count = 0;
+}
+
+static void on_vetted(void *guard, int result, struct buffer *output)
+{
+	(void)result, (void)output;
+	vet_waiting(guard);
 }
 
 static bool is_still_excluded(const struct guard *guard, const struct guard_notice *process)
 {
 	struct guard_entry entry;
 
-	return bpf_map_lookup_elem(bpf_map__fd(guard->bpf->maps.guard_spaces), &process->space,
-				   &entry) == 0 &&
+	return bpf_map_lookup_elem(programs_map_fd(guard->programs, "guard_spaces"),
+				   &process->space, &entry) == 0 &&
 	       entry.state == GUARD_DEVICE &&
 	       (kill((pid_t)process->entry.pid, 0) == 0 || errno != ESRCH);
 }
@@ -263,69 +226,51 @@ static int on_input(sd_event_source *source, int fd, uint32_t events, void *cont
 
 	(void)source, (void)fd, (void)events;
 	ring_buffer__consume(guard->notices);
-	tend_worker(guard);
+	vet_waiting(guard);
 	return 0;
 }
 
-static int on_timer(sd_event_source *source, uint64_t time, void *context)
-{
-	(void)source, (void)time;
-	tend_worker(context);
-	return 0;
-}
-
-static void count_limits(struct guard *guard)
-{
-	struct brprof_bpf__bss *counts = guard->bpf->bss;
-
-	limit_reached_times(LIMIT_GUARD_SPACES,
-			    __atomic_exchange_n(&counts->guard_spaces_full, 0, __ATOMIC_RELAXED));
-	limit_reached_times(LIMIT_GUARD_QUEUE,
-			    __atomic_exchange_n(&counts->guard_notices_full, 0, __ATOMIC_RELAXED));
-}
-
-/* The kernel skips a program that is already running on that CPU, as after a preemption. */
 void guard_audit(struct guard *guard)
 {
+	const struct program_variables *variables = &guard->variables;
+	uint64_t misses = programs_guard_misses(guard->programs);
 	const struct guard_notice *unused;
-	struct bpf_program *program;
-	uint64_t misses = 0;
-
-	bpf_object__for_each_program(program, guard->bpf->obj) {
-		struct bpf_prog_info info = { 0 };
-		uint32_t size = sizeof(info);
-
-		if (bpf_program__autoload(program) &&
-		    startswith(bpf_program__name(program), "guard_") &&
-		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
-			misses += info.recursion_misses;
-	}
 
 	if (misses != guard->misses)
-		guard->bpf->bss->guard_valid_from = monotonic_now();
+		*variables->guard_valid_from = monotonic_now();
 	guard->misses = misses;
 	guard_excluded(guard, &unused);
-	count_limits(guard);
+	limit_reached_times(LIMIT_GUARD_SPACES,
+			    __atomic_exchange_n(variables->guard_spaces_full, 0, __ATOMIC_RELAXED));
+	limit_reached_times(LIMIT_GUARD_QUEUE, __atomic_exchange_n(variables->guard_notices_full, 0,
+								   __ATOMIC_RELAXED));
 }
 
 DEFINE_CLEANUP(struct guard *, guard_free);
 
-int guard_open(sd_event *loop, struct brprof_bpf *bpf, struct guard **result)
+int guard_open(sd_event *loop, const struct programs *programs, struct guard **result)
 {
 	CLEANUP(guard_free) struct guard *guard = NEW(struct guard);
-	int fd = bpf_map__fd(bpf->maps.guard_notices);
+	int fd = programs_map_fd(programs, "guard_notices");
 	int r;
 
-	/* The hooks were attached one by one, so what they saw before now may be a part only. */
-	bpf->bss->guard_valid_from = monotonic_now();
-	guard->bpf = bpf;
+	guard->programs = programs;
+	guard->variables = programs_variables(programs);
+	guard->job = (struct job){
+		.what = "vetting processes",
+		.loop = loop,
+		.timeout = WORKER_PATIENCE,
+		.context = guard,
+		.done = on_vetted,
+	};
+
+	/* The hooks were attached one by one, so what they saw before now may be incomplete. */
+	*guard->variables.guard_valid_from = monotonic_now();
 	guard->notices = ring_buffer__new(fd, take_notice, guard, NULL);
 	if (!guard->notices)
 		return fail_errno("cannot map the device guard's ring buffer");
 
-	r = timer_add(loop, &guard->timer, on_timer, guard);
-	if (r >= 0)
-		r = sd_event_add_io(loop, &guard->input, fd, EPOLLIN, on_input, guard);
+	r = loop_on_input(loop, &guard->input, fd, on_input, guard);
 	if (r < 0)
 		return r;
 
@@ -338,10 +283,8 @@ void guard_free(struct guard *guard)
 	if (!guard)
 		return;
 
-	if (guard->worker > 0)
-		worker_abandon(guard->worker);
+	job_cancel(&guard->job);
 	sd_event_source_disable_unref(guard->input);
-	sd_event_source_disable_unref(guard->timer);
 	ring_buffer__free(guard->notices);
 	free(guard);
 }

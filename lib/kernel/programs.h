@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The BPF loader. It loads and attaches the programs that one run needs, and is the only user of
+ * the generated skeleton: other modules get their maps, programs and variables from here.
+ */
+#pragma once
+
+#include <bpf/libbpf.h>
+
+#include "lib/base/base.h"
+#include "live.h"
+#include "nmi_budget.h"
+#include "table.h"
+
+/* Only x86-64 has the programs that read processes' memory: the unwinder and look-ahead. */
+#ifdef __x86_64__
+#define HAS_UNWINDER 1
+#else
+#define HAS_UNWINDER 0
+#endif
+
+#define UNWIND_MIN_MEMORY (64 * KIB)
+#define UNWIND_MAX_MEMORY (4 * GIB)
+
+#define REPLAY_PROGRAM "replay"
+
+struct program_settings {
+	const char *program;      /* the source's entry program */
+	uint64_t memory;          /* the most for both tables together */
+	uint64_t records_a_drain; /* about the most that one CPU adds in a drain; 0 if unknown */
+	uint64_t unwind_memory;   /* 0 for a run that takes no live stacks */
+	uint64_t kernel_start;
+	uint32_t callers;
+	struct source_settings source;
+	struct probe_settings probe;
+	enum scope scope;
+	bool guarded; /* the program reads processes' memory, so the device guard must run */
+};
+
+/* The variables that user space shares with the loaded programs. */
+struct program_variables {
+	struct exclusions *exclusions;
+	__u32 *probe_armed; /* a probe takes snapshots only while this is set */
+	__u64 *guard_valid_from;
+	__u64 *guard_spaces_full;
+	__u64 *guard_notices_full;
+	__u64 *unwind_requests_full;   /* NULL without an unwinder */
+	struct nmi_budget *nmi_budget; /* NULL unless the unwinder runs in an NMI, as is the next */
+	__u32 *nmi_budget_ran_out;
+};
+
+struct programs;
+
+/* `shards` is the number of CPUs that count into each table. */
+int programs_load(const struct program_settings *settings, const struct table_layout *layout,
+		  uint32_t shards, struct programs **result);
+void programs_free(struct programs *programs);
+
+/* All that these return belongs to `programs`. Names are those in bpf/, and must exist. */
+struct bpf_program *programs_entry(const struct programs *programs);
+int programs_program_fd(const struct programs *programs, const char *name);
+struct bpf_map *programs_map(const struct programs *programs, const char *name);
+int programs_map_fd(const struct programs *programs, const char *name);
+struct program_variables programs_variables(const struct programs *programs);
+
+/* How often the kernel skipped a hook of the device guard that was already running on the CPU. */
+uint64_t programs_guard_misses(const struct programs *programs);
+
+/* Calls a program with these arguments. Returns its result, or a negative errno. */
+int program_call(int fd, const uint64_t *arguments, size_t count);
