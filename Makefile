@@ -38,11 +38,10 @@ BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -I. -Iinclud
 	-idirafter $(SYSROOT)/usr/include/$(subst -unknown,,$(subst -pc-,-,$(TRIPLET))) \
 	-fdebug-compilation-dir=. -Wall -Wextra $(WERROR)
 
-# The folders under bpf/ hold code for x86-64, but for the search of mappings; so do these sources.
-X86_BPF        := bpf/lookahead.bpf.c bpf/snapshot.bpf.c \
-	$(filter-out %/mappings.bpf.c,$(wildcard bpf/*/*.bpf.c))
-BPF_SOURCES    := $(filter-out $(X86_BPF),$(wildcard bpf/*.bpf.c bpf/*/*.bpf.c)) \
-	$(if $(filter x86,$(BPF_ARCH)),$(X86_BPF))
+# The unwinder and the interpreter are built only for an architecture that has a folder in them.
+BPF_UNPORTED   := $(foreach part,bpf/unwind bpf/lookahead,\
+	$(if $(wildcard $(part)/$(BPF_ARCH)),,$(part)/%))
+BPF_SOURCES    := $(filter-out $(BPF_UNPORTED),$(wildcard bpf/*/*.bpf.c bpf/*/$(BPF_ARCH)/*.bpf.c))
 LIB_SOURCES    := $(wildcard lib/*/*.c lib/*/*/*.c)
 CLI_SOURCES    := $(wildcard cli/*.c cli/*/*.c)
 DAEMON_SOURCES := $(wildcard daemon/*.c daemon/*/*.c)

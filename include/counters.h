@@ -4,10 +4,10 @@
 
 #include <linux/types.h>
 
-/* Profile files hold these by position: add at the end only. */
+/* Profile files store the counters by position, so add new ones at the end only. */
 enum counter {
 	COUNT_SAMPLES,
-	COUNT_ENTRIES, /* always branches plus the five drops */
+	COUNT_ENTRIES, /* always COUNT_BRANCHES plus the five DROP_* counters */
 	COUNT_BRANCHES,
 	DROP_EMPTY,
 	DROP_WRONG_PATH,
@@ -21,10 +21,10 @@ enum counter {
 	COUNT_APPROXIMATE, /* samples whose callers are only the sampled stack */
 	COUNT_STACKS_LOST,
 	COUNT_STACKS_CUT,
-	COUNT_RANGES,          /* kept by the drain */
+	COUNT_RANGES,          /* counted by the drain, and not in BPF */
 	COUNT_RANGES_REJECTED, /* backwards, or not within one mapping */
 	COUNT_REGISTERS_LOST,
-	COUNT_CUT_NO_TABLE, /* from here: stacks cut for other reasons than their depth */
+	COUNT_CUT_NO_TABLE, /* this and the rest: stacks cut for another reason than depth */
 	COUNT_CUT_UNSUPPORTED,
 	COUNT_CUT_UNREADABLE,
 	COUNT_CUT_NO_CALLER,

@@ -20,14 +20,14 @@ enum membership {
 };
 
 struct source_settings {
-	__u32 flags; /* for each sample */
+	__u32 flags; /* the enum sample_flag bits that every sample gets */
 	__u32 depth;
 	__u32 counters;       /* whether the entries have branch counters */
 	__u32 ring_registers; /* whether the kernel should write each sample to the ring as well */
 	__u32 kernel_only;
 	__u32 user_only;
 	__u32 in_nmi;
-	__u32 has_call_chain; /* the event comes with one, so that asking for it walks nothing */
+	__u32 has_call_chain; /* the event records one anyway, so no stack is walked */
 };
 
 enum probe_kind {
@@ -50,15 +50,15 @@ struct probe_settings {
 	__u64 end;
 	__u64 rate; /* snapshots a second on each CPU, at most */
 	__s64 value;
-	__u32 relations;   /* that a returned value must have to `value` */
+	__u32 relations;   /* which enum relation a return value may have to `value` */
 	__u32 value_shift; /* the bits of the register that the function's type leaves undefined */
 	__u32 value_is_signed;
 	__u32 kind;
 };
 
-/* One per CPU, written by that CPU alone and never reset. */
+/* Each CPU has its own statistics, which it alone writes, and which are never reset. */
 struct source_stats {
-	__u64 runs;      /* in scope or not */
+	__u64 runs;      /* of the program, whether the task was in scope or not */
 	__u64 throttles; /* the samples after which the kernel held the event back */
 	__u64 time;      /* nanoseconds spent on the samples in scope */
 	__u64 tree_full;
@@ -70,7 +70,10 @@ struct source_stats {
 #define EXCLUSION_MAX_CPUS 8192
 #define EXCLUSION_MAX_KEYS 192
 
-/* While anything is excluded, so is a cgroup this deep: its ancestors are not all looked at. */
+/*
+ * While anything is excluded, so is every cgroup deeper than this, since not all of its ancestors
+ * are looked at.
+ */
 #define EXCLUSION_MAX_DEPTH 64
 
 /* Cgroups are known by the hashes of their names, as a unit gets a new cgroup at each start. */

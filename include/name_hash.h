@@ -17,7 +17,7 @@ enum name_escape {
 	ESCAPE_SECOND_DIGIT,
 };
 
-/* Starts zeroed. */
+/* The hash of a name so far. It must start zeroed. */
 struct name_hash {
 	__u64 whole;
 	__u64 template; /* for db@1.service, the hash of db@.service; 0 without an @ */

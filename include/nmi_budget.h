@@ -12,10 +12,13 @@
 
 #define NMI_HANDLERS_SUMMED 128
 
-/* This part of the ceiling is left for the rest of the handler, and for its bad luck. */
+/* One part in this many of the ceiling is left for the rest of the handler, and for delays. */
 #define NMI_RESERVE_PART 16
 
-/* With less than this part no stack is begun: some whole ones tell more than many stumps. */
+/*
+ * No stack is begun with less than one part in this many of the ceiling left: a few whole stacks
+ * tell more than many that are cut short.
+ */
 #define NMI_START_PART 32
 
 struct nmi_budget {
@@ -38,7 +41,7 @@ static inline __u64 nmi_usual_sum(__u64 allowance)
 	return allowance * NMI_HANDLERS_SUMMED / 5 * 4;
 }
 
-/* Nanoseconds for this sample, or 0 if its stack has to be left out. */
+/* Returns the nanoseconds that this sample's stack may take, or 0 if it has to be left out. */
 static inline __u64 nmi_time_left(__u64 allowance, __u64 sum)
 {
 	__u64 ceiling = allowance * NMI_HANDLERS_SUMMED;

@@ -4,7 +4,7 @@
 
 #include <linux/types.h>
 
-/* In the order of perf's sample_regs_intr, from this bit on. */
+/* perf's sample_regs_intr has the registers in the order of enum pmu_register, from this bit on. */
 #define PERF_FIRST_PMU_REGISTER 43
 
 enum pmu_register {
@@ -22,7 +22,7 @@ enum pmu_register {
 	REGISTER_COUNT,
 };
 
-/* The others are read only as the kernel writes a sample to a perf ring. */
+/* BPF can read only these registers. The kernel reads the others as it writes to a perf ring. */
 #define REGISTERS_IN_BPF (1U << REGISTER_SIER | 1U << REGISTER_MMCRA)
 
 /* A register's values over some samples. Bounds suit a counter, and bits a set of flags. */
@@ -37,7 +37,9 @@ struct register_summary {
 static inline __attribute__((always_inline)) struct register_summary
 register_summary_of(__u64 value)
 {
-	return (struct register_summary){ 1, value, value, value, value };
+	return (struct register_summary){
+		.samples = 1, .min = value, .max = value, .ever_set = value, .always_set = value
+	};
 }
 
 static inline __attribute__((always_inline)) void

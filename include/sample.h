@@ -83,26 +83,26 @@ enum sample_flag {
 	SAMPLE_COUNTERS = 1 << 6,
 };
 
-/* Nobody but root could have ptraced the process. */
+/* The owner of a process that nobody but root could have ptraced. */
 #define OWNER_NONE ((__u32)-1)
-/* The sample cannot tell: the task has no address space, or is between two programs. */
+/* The owner is unknown if the task has no address space, or is between two programs. */
 #define OWNER_UNKNOWN ((__u32)-2)
 
 /* Each hierarchy numbers its own cgroups, so the ids of version 1 are marked. */
 #define CGROUP_ID_VERSION_1 (1ULL << 63)
 
-/* Samples are counted together only if all of this agrees, and their comm. It has no padding. */
+/* Samples are counted together only if their keys and comms agree. The key has no padding. */
 struct process_key {
 	__u64 start_time; /* nanoseconds after boot; 0 if unknown */
 	__u64 cgroup_id;  /* 0 if unknown */
-	__u64 in_exec;    /* or perhaps ended by one, so that the comm may be another program's */
+	__u64 in_exec;    /* in an exec, or perhaps ended by one: the comm may be another's */
 	__u32 pid;
 	__u32 exec_id;
 	__u32 epoch; /* changes when code is mapped over other code */
 	__u32 event; /* which of a recording's events took the sample */
 	__u32 owner_uid;
 	__u32 owner_gid;
-	__u32 uid; /* effective, as is the next */
+	__u32 uid; /* the effective uid and gid */
 	__u32 gid;
 };
 
@@ -110,7 +110,7 @@ struct sample {
 	struct process_key process;
 	char comm[COMM_SIZE];
 	__u64 cgroup_address; /* in the kernel; read only if there is a cgroup_id */
-	__u64 time;           /* on the clock of the side band */
+	__u64 time;           /* on the clock of perf's mmap and fork records */
 	__u64 period;
 	__u32 flags;
 	__u32 cut_reason; /* under SAMPLE_STACK_CUT, an enum counter; 0 for too many frames */

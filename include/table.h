@@ -22,7 +22,7 @@
 #define GENERATIONS 2
 #define CALLERS_ALL (SAMPLE_MAX_FRAMES - 1)
 
-/* Enough to spread the cost of a system call, and few enough to stay in the CPU's cache. */
+/* A batch has enough samples to spread a system call's cost, and few enough to stay in cache. */
 #define REPLAY_BATCH 128
 
 /* An index slot is a record's offset in words, under a few bits of its hash. */
@@ -43,7 +43,7 @@ struct table_layout {
 	__u32 watermark; /* the bytes of records at which a drain is asked for */
 };
 
-/* Processes are spread over these by a hash of their pid, which changes with each run. */
+/* Processes are spread over this many accounts by a hash of their pid, seeded anew in each run. */
 #define TABLE_ACCOUNTS 256
 
 struct table_head {
@@ -113,7 +113,7 @@ struct stack_record {
 	__u64 frames[];
 };
 
-/* What changes comes first, so that counting touches fewer cache lines. */
+/* The fields that change come first, so that counting touches fewer cache lines. */
 struct step_record {
 	struct record record;
 	struct span seen;

@@ -11,7 +11,7 @@
 	X(DEVICE, "device", "the process maps a device")                                           \
 	X(UNVETTED, "unvetted", "the process is not yet known to map no device")
 
-/* The values of enum lookahead_stop, and then these. */
+/* How a sample's trace ended: one of enum lookahead_stop, or one of TRACE_SKIPS. */
 enum trace_end {
 	TRACE_LAST_STOP = LOOKAHEAD_STOP_COUNT - 1,
 #define TRACE_SKIP_CONSTANT(constant, name, description) TRACE_##constant,

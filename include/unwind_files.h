@@ -20,12 +20,12 @@ struct unwind_file {
 struct unwind_entry {
 	__u32 table; /* never used twice; 0 while the file has none */
 	__u32 failures;
-	__u64 ask_after; /* while it has none */
+	__u64 ask_after; /* when BPF may next ask for the missing table */
 	__u64 used_at;   /* written by BPF, to within UNWIND_USE_GRAIN */
 	struct unwind_shape shape;
 };
 
-/* Coarse, so that CPUs seldom write to an entry that they all read. */
+/* `used_at` is coarse, so that CPUs seldom write to an entry that they all read. */
 #define UNWIND_USE_GRAIN 250000000ULL
 
 struct unwind_page_key {
@@ -33,7 +33,7 @@ struct unwind_page_key {
 	__u32 page;
 };
 
-/* In a request: the mapping is still being made. */
+/* The address in a request for a file whose mapping is still being made. */
 #define UNWIND_ANY_ADDRESS 0
 
 /* A file that needs a table, and a process that has it mapped. */
@@ -41,6 +41,6 @@ struct unwind_request {
 	struct unwind_file file;
 	__u64 address;
 	__u64 pid;
-	__u32 uid; /* effective, as is the next: a file that they cannot read gets no table */
+	__u32 uid; /* the effective uid and gid: a file that they cannot read gets no table */
 	__u32 gid;
 };

@@ -10,13 +10,13 @@
 
 #include <linux/types.h>
 
-/* With the kernel's header for a map element, a page just fits this allocation. */
+/* The bytes that one page costs: with the kernel's header for a map element, it just fits. */
 #define UNWIND_PAGE_COST 4096
 #define UNWIND_PAGE_ROWS 640
 #define UNWIND_PAGE_RULES 120
 #define UNWIND_MAX_HEIGHT 3
 
-/* Fills the last page of a level. */
+/* This value fills the unused rows of a level's last page. */
 #define UNWIND_NO_ROW 0xffffffffU
 
 /* DWARF's numbers for x86-64, and the canonical frame address as if it were one more register. */
@@ -31,11 +31,12 @@ enum unwind_register {
 	UNWIND_RSP,
 	UNWIND_R8,
 	UNWIND_RIP = 16,
+	UNWIND_PC = UNWIND_RIP, /* its name in portable code */
 	UNWIND_CFA,
 	UNWIND_NO_REGISTER, /* never has a value */
 };
 
-/* base + offset; or, with `load`, the word at that address plus the addend. */
+/* A value is base + offset; or, with `load`, the word at that address plus the addend. */
 struct unwind_value {
 	__s32 offset;
 	__s16 addend;

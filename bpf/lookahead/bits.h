@@ -2,7 +2,7 @@
 /* Arithmetic on words. A size is in bytes, from 1 to 8 unless it says otherwise. */
 #pragma once
 
-#include "host.h"
+#include "bpf/lookahead/host.h"
 
 #define EVERY_BYTE 0x0101010101010101ULL
 
@@ -38,7 +38,7 @@ INLINE __u64 is_zero(__u64 bits)
 {
 	__u64 below = bits - 1;
 
-	OPAQUE(below);
+	pin(below);
 	return (below & ~bits) >> 63;
 }
 

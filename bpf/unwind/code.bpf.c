@@ -3,48 +3,12 @@
  * Finds the table for an address through the kernel's own mappings. Tables belong to files, so
  * nothing is kept for a process, and a fork, an exec or a dlopen needs no help from user space.
  */
-#include "code.h"
+#include "bpf/unwind/code.h"
+#include "bpf/common/inode.h"
+#include "bpf/common/vma.h"
+#include "bpf/unwind/expect.h"
 
-#include "bpf/inode.h"
-#include "bpf/lookahead/host.h"
-#include "bpf/task.h"
-#include "expect.h"
-
-#define VM_EXEC 0x4
-#define VM_SHARED 0x8
 #define PAGE_SHIFT 12
-
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-
-struct file___unwind {
-	struct inode___contents *f_inode;
-};
-
-struct mm_struct___unwind {
-	struct {
-		__u64 ctx_id;
-		void *vdso;
-	} context;
-	struct file___unwind *exe_file;
-	int mm_lock_seq; /* from 6.4 */
-};
-
-struct mm_struct___seqcount {
-	struct {
-		unsigned int sequence;
-	} mm_lock_seq; /* from 6.14 */
-};
-
-struct vm_area_struct___unwind {
-	unsigned long vm_start;
-	unsigned long vm_end;
-	unsigned long vm_flags;
-	unsigned long vm_pgoff;
-	struct file___unwind *vm_file;
-	struct mm_struct___unwind *vm_mm;
-};
-
-#pragma clang attribute pop
 
 /* Only user space adds and removes entries. */
 struct {
@@ -63,7 +27,7 @@ struct {
 
 __u64 unwind_requests_full = 0;
 
-static __always_inline void ask(struct unwind_request *request)
+INLINE void ask(struct unwind_request *request)
 {
 	const struct cred *cred = ((struct task_struct *)bpf_get_current_task_btf())->real_cred;
 
@@ -74,7 +38,7 @@ static __always_inline void ask(struct unwind_request *request)
 		__sync_fetch_and_add(&unwind_requests_full, 1);
 }
 
-static __always_inline void find_table(struct unwind_request *request, __u64 now, struct code *code)
+INLINE void find_table(struct unwind_request *request, __u64 now, struct code *code)
 {
 	struct unwind_entry *entry = bpf_map_lookup_elem(&unwind_files, &request->file);
 
@@ -91,9 +55,9 @@ static __always_inline void find_table(struct unwind_request *request, __u64 now
 		ask(request);
 }
 
-__noinline int unwind_find_code(__u64 address, __u64 now, struct code *code)
+GLOBAL int unwind_find_code(__u64 address, __u64 now, struct code *code)
 {
-	const struct vm_area_struct___unwind *area = (void *)lookahead_find_area(address);
+	const struct vm_area_struct___unwind *area = (void *)vma_find(address);
 	struct unwind_request request = { .address = address };
 	const struct file___unwind *file;
 	__u64 flags;
@@ -119,7 +83,7 @@ __noinline int unwind_find_code(__u64 address, __u64 now, struct code *code)
 	return true;
 }
 
-__noinline int unwind_expect(__u64 inode_address)
+GLOBAL int unwind_expect(__u64 inode_address)
 {
 	struct unwind_request request = { .address = UNWIND_ANY_ADDRESS };
 
@@ -132,29 +96,17 @@ __noinline int unwind_expect(__u64 inode_address)
 	return 0;
 }
 
-/* The kernel maps a program without a system call. */
-__noinline int unwind_expect_program(void)
+/* An exec asks for the program's table itself, since the kernel maps that without a system call. */
+GLOBAL int unwind_expect_program(void)
 {
 	const struct mm_struct___unwind *mm = (void *)bpf_get_current_task_btf()->mm;
 
 	return unwind_expect((__u64)BPF_CORE_READ(mm, exe_file, f_inode));
 }
 
-__noinline __u64 unwind_mappings_version(void)
-{
-	const struct mm_struct___unwind *mm = (void *)bpf_get_current_task_btf()->mm;
-	const struct mm_struct___seqcount *newer = (const void *)mm;
-
-	if (!mm)
-		return 0;
-	if (bpf_core_field_exists(mm->mm_lock_seq))
-		return mm->context.ctx_id << 32 | (__u32)mm->mm_lock_seq;
-	if (bpf_core_field_exists(newer->mm_lock_seq.sequence))
-		return mm->context.ctx_id << 32 | newer->mm_lock_seq.sequence;
-	return 0;
-}
-
-/* Run by user space on a file that it has mapped, to have its table before any sample needs it. */
+/*
+ * User space runs this on a file that it has mapped, to get its table before any sample needs it.
+ */
 SEC("raw_tp")
 int unwind_foresee(struct bpf_raw_tracepoint_args *context)
 {

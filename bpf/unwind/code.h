@@ -2,8 +2,40 @@
 /* From an address in the current process to the rule for unwinding it. */
 #pragma once
 
-#include "bpf/kernel.h"
+#include "bpf/common/inode.h"
 #include "unwind_files.h"
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct file___unwind {
+	struct inode___contents *f_inode;
+};
+
+struct mm_struct___unwind {
+	struct {
+		__u64 ctx_id;
+		void *vdso;
+	} context;
+	struct file___unwind *exe_file;
+	int mm_lock_seq; /* from 6.4 */
+};
+
+struct mm_struct___seqcount {
+	struct {
+		unsigned int sequence;
+	} mm_lock_seq; /* from 6.14 */
+};
+
+struct vm_area_struct___unwind {
+	unsigned long vm_start;
+	unsigned long vm_end;
+	unsigned long vm_flags;
+	unsigned long vm_pgoff;
+	struct file___unwind *vm_file;
+	struct mm_struct___unwind *vm_mm;
+};
+
+#pragma clang attribute pop
 
 /* A mapping, and the table of its file. */
 struct code {
@@ -15,14 +47,10 @@ struct code {
 	struct unwind_shape shape;
 };
 
-/* Gives false unless the address is executable. It asks user space for a table that is missing. */
+/*
+ * Returns false unless the address is executable. It asks user space for a table that is missing.
+ */
 int unwind_find_code(__u64 address, __u64 now, struct code *code);
 
-/* Differs between address spaces, and after any change to one. 0 if the kernel cannot tell. */
-__u64 unwind_mappings_version(void);
-
-/* For an offset in a file whose table has a height. Gives false if the table is gone. */
+/* Finds the rule for an offset, in a table that has pages. Returns false if the table is gone. */
 int unwind_find_rule(const struct code *code, __u32 offset, struct unwind_rule *rule);
-
-/* The rule for undescribed code. `exact`: the code was interrupted there, and made no call. */
-int unwind_infer_rule(__u64 address, int exact, struct unwind_rule *rule);

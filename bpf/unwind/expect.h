@@ -2,18 +2,19 @@
 /* Asks for an unwind table as its file is mapped, ahead of the samples that will need it. */
 #pragma once
 
-#include "bpf/task.h"
+#include "bpf/common/arch.h"
+#include "bpf/scope/task.h"
 
 /*
  * Most code on a whole machine is never sampled, so there a table waits for its first sample. The
  * hooks ask this themselves, as finding the scope takes six of the eight call frames.
  */
-static __always_inline bool unwind_expects_tables(void)
+INLINE bool unwind_expects_tables(void)
 {
 	return scope != SCOPE_MACHINE && task_in_scope();
 }
 
-#ifdef __TARGET_ARCH_x86
+#ifdef HAS_UNWINDER
 /* The current process is about to map this inode as code. A file is asked for only once. */
 int unwind_expect(__u64 inode_address);
 

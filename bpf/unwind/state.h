@@ -2,22 +2,23 @@
 /* A walk in progress: the registers of its current frame, and what this CPU has looked up. */
 #pragma once
 
-#include "code.h"
+#include <linux/bpf_perf_event.h>
+
+#include "bpf/unwind/code.h"
 #include "counters.h"
 
 #define REGISTER_SLOTS 32
-#define BIT(number) (1U << ((number) % REGISTER_SLOTS))
 
-/* Stacks go back and forth between a few files. */
+/* A walk remembers this many mappings, since stacks go back and forth between a few files. */
 #define REMEMBERED_MAPPINGS 8
 
-/* The outer frames of one sample are mostly those of the last. */
+/* Rules are cached for each CPU, since one sample's outer frames are mostly those of the last. */
 #define REMEMBERED_RULE_BITS 8
 
-/* A read of user memory costs as much as copying some hundred bytes more. */
-#define WINDOW_SIZE 512
+/* The stack is read in pieces of this size: a read costs as much as copying some hundred bytes. */
+#define STACK_COPY_SIZE 512
 
-/* A step gives one of these, or the counter for the reason why the stack stops. */
+/* A step up the stack returns one of these, or the enum counter that says why the stack stops. */
 enum {
 	STEP_ON = COUNTER_COUNT,
 	STEP_WHOLE,
@@ -34,30 +35,41 @@ struct unwinding {
 	__u32 exact;    /* the frame was interrupted, so rip is no return address */
 	__u32 chained;  /* rbp was reached through a frame pointer */
 	__u32 outcome;
-	__u32 segment;
+	__u32 mode; /* MODE_USER_64, MODE_USER_32, or one that cannot be unwound */
 	__u32 mappings_found;
 	__u64 mappings_version;
 	__u64 mappings_since;
 	__u64 began;
 	__u64 time_limit;
 	__u64 time_sum; /* of this CPU's walks, decaying as the kernel's sum does */
-	__u64 window_start;
-	__u64 window_size;
+	__u64 copy_start;
+	__u64 copy_size;
 	struct unwind_rule rule;
 	__u64 registers[REGISTER_SLOTS];
 	struct code mappings[REMEMBERED_MAPPINGS];
-	__u64 window[WINDOW_SIZE / sizeof(__u64)];
+	__u64 stack_copy[STACK_COPY_SIZE / sizeof(__u64)];
 	struct remembered_rule rules[1 << REMEMBERED_RULE_BITS];
 };
 
 /* A call can be a function's last instruction, so its return address may lie in the next. */
-static __always_inline __u64 own_address(const struct unwinding *state)
+INLINE __u64 own_address(const struct unwinding *state)
 {
-	return state->registers[UNWIND_RIP] - !state->exact;
+	return state->registers[UNWIND_PC] - !state->exact;
 }
+
+/* An architecture's folder, such as x86/, defines the four functions below. */
+
+/* Takes the user registers and the mode of the interrupted thread. */
+int unwind_begin(struct bpf_perf_event_data *context, struct unwinding *state);
+
+/*
+ * Returns a number that differs between address spaces, and after any change to the current one. It
+ * is 0 if the kernel cannot tell.
+ */
+__u64 unwind_mappings_version(void);
 
 /* Replaces the registers by those of the caller. The frame's own code is in `code`. */
 int unwind_step(struct unwinding *state, const struct code *code);
 
-/* The same for 32-bit code, by its frame pointer alone. */
+/* Replaces the registers of 32-bit code by those of its caller, by the frame pointer alone. */
 int unwind_step_32(struct unwinding *state);

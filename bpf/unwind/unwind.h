@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The user-stack unwinder for x86-64, as capture sees it. */
+/* The user-stack unwinder as the sources see it. */
 #pragma once
 
 #include <linux/bpf_perf_event.h>
 
-#include "bpf/kernel.h"
+#include "bpf/common/kernel.h"
 #include "sample.h"
 
 /*

@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include <guard.h>
 #include <systemd/sd-event.h>
 
+#include "guard_entry.h"
 #include "lib/kernel/programs.h"
 
 /* At most this many excluded processes are named. */

@@ -2,8 +2,8 @@
 #include "lib/naming/sampled_files.h"
 
 #include <bpf/bpf.h>
-#include <sampled_files.h>
 
+#include "file_sample.h"
 #include "lib/base/files.h"
 #include "lib/base/limit.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The aggregator's peer: it copies each sample of a batch to a ring buffer, and counts nothing. */
 #include "ring.h"
-#include "bpf/kernel.h"
+#include "bpf/common/verifier.h"
 #include "table.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -17,8 +17,8 @@ FUZZ_SOURCES := tests/fuzz/fuzz.c $(wildcard $(patsubst %,lib/%/*.c,profile stor
 	$(wildcard lib/aggregate/exclusion*.c) lib/kernel/filters.c lib/source/sampling.c \
 	$(wildcard lib/fleet/*.c) \
 	$(addprefix daemon/,call.c config.c listeners.c) \
-	lib/symbols/jit_map.c lib/varlink/framing.c bpf/lookahead/decode.bpf.c \
-	bpf/lookahead/prefixes.bpf.c
+	lib/symbols/jit_map.c lib/varlink/framing.c bpf/lookahead/x86/decode.bpf.c \
+	bpf/lookahead/x86/prefixes.bpf.c
 
 .PHONY: fuzz test-fuzz
 

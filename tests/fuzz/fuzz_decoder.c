@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The x86 decoder, built for this machine. */
-#include "bpf/lookahead/instruction.h"
+#include "bpf/lookahead/x86/decode.h"
 
 #include "tests/fuzz/fuzz.h"
 

@@ -38,7 +38,7 @@ def make_with_a_warning(tmp_path, target, *arguments):
 
 @pytest.mark.unprivileged
 def test_warning_does_not_stop_a_users_build(tmp_path):
-    result = make_with_a_warning(tmp_path, tmp_path / "bpf/stacks.bpf.o")
+    result = make_with_a_warning(tmp_path, tmp_path / "bpf/sources/stacks.bpf.o")
     assert result.returncode == 0 and "a new warning" in result.stderr
 
 

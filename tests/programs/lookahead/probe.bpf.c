@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Runs and times the interpreter at each sample, and can stop the thread where it was sampled. */
 #include "probe.h"
-#include "bpf/lookahead/lookahead.h"
+#include "bpf/lookahead/trace.h"
+#include "bpf/lookahead/x86/start.h"
 
 #define SIGSTOP 19
 #define USER_64_BIT_CODE 0x33

@@ -4,7 +4,7 @@
 
 #include <Zydis/Zydis.h>
 
-#include "bpf/lookahead/form.h"
+#include "bpf/lookahead/x86/form.h"
 
 /* What tells one instruction from another, short of its operands. */
 struct sampling_config {

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "bpf/lookahead/machine.h"
+#include "bpf/lookahead/x86/machine.h"
 
 struct cpu {
 	struct lookahead_start general; /* its fs base is always this thread's own */

@@ -29,7 +29,7 @@ bool host_read(void *into, __u32 size, __u64 address)
 	return process_vm_readv(getpid(), &local, 1, &remote, 1, 0) == (ssize_t)size;
 }
 
-int lookahead_find_code(__u64 address, struct code_mapping *mapping)
+int host_find_code(__u64 address, struct code_mapping *mapping)
 {
 	FILE *maps = fopen("/proc/self/maps", "re");
 	char *line = NULL, *rest;

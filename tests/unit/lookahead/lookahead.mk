@@ -10,9 +10,10 @@ LOOKAHEAD_CFLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra $(WERROR) -Wsh
 	-isystem $(LOOKAHEAD_OUT)
 LOOKAHEAD_SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 
-LOOKAHEAD_SOURCES := $(wildcard bpf/lookahead/*.bpf.c)
+LOOKAHEAD_SOURCES := $(wildcard bpf/lookahead/*.bpf.c bpf/lookahead/x86/*.bpf.c) \
+	bpf/common/vma.bpf.c
 # A native build gets its mappings and its memory from host.c.
-LOOKAHEAD_NATIVE  := $(filter-out %/mappings.bpf.c,$(LOOKAHEAD_SOURCES)) \
+LOOKAHEAD_NATIVE  := $(filter-out %/host.bpf.c %/vma.bpf.c,$(LOOKAHEAD_SOURCES)) \
 	$(addprefix tests/unit/lookahead/,assembler.c chance.c cpu.c host.c scene.c)
 
 # $(call LOOKAHEAD_OBJECTS,BUILD KIND,SOURCES)

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "bpf/lookahead/memory.h"
+#include "bpf/lookahead/x86/memory.h"
 #include "chance.h"
 
 /* Operands lie this far from the ends of the page, which the longest repeat cannot cover. */

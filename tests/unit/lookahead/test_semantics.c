@@ -7,8 +7,8 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "bpf/lookahead/execute.h"
-#include "bpf/lookahead/forms.h"
+#include "bpf/lookahead/x86/execute.h"
+#include "bpf/lookahead/x86/forms.h"
 #include "chance.h"
 #include "scene.h"
 

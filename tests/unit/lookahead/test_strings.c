@@ -6,8 +6,8 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "bpf/lookahead/execute.h"
-#include "bpf/lookahead/fetch.h"
+#include "bpf/lookahead/x86/execute.h"
+#include "bpf/lookahead/x86/fetch.h"
 #include "chance.h"
 #include "native.h"
 

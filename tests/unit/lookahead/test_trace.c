@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "bpf/lookahead/lookahead.h"
+#include "bpf/lookahead/trace.h"
 #include "native.h"
 
 #define RSP 4

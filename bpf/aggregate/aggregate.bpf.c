@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The one aggregator, which every source calls with a filled struct sample.
+ *
+ * It counts the sample's entries as steps under their callers, the sample under its stack, and
+ * accounts for every entry as a branch or as a drop. It reads nothing but the sample, so a
+ * recording takes the same path as an interrupt. It takes no lock and calls no helper that could
+ * fail in an NMI, apart from the request for an early drain.
+ */
+#include "bpf/aggregate/callers.h"
+#include "bpf/aggregate/stages.h"
+
+struct register_pass {
+	struct sample *sample;
+	struct sample_state *state;
+};
+
+/* Sets state->process, unless there is no room. */
+GLOBAL int claim_process(struct sample *sample, struct sample_state *state)
+{
+	void *table = state ? table_of(state) : NULL;
+	struct process_record *process;
+	__u32 offset;
+	__u64 hash;
+
+	if (!sample || !table)
+		return 0;
+
+	hash = hash_start(state, RECORD_PROCESS);
+#pragma unroll
+	for (unsigned int i = 0; i < sizeof(sample->process) / sizeof(__u64); i++)
+		hash = hash_add(hash, ((const __u64 *)&sample->process)[i]);
+#pragma unroll
+	for (unsigned int i = 0; i < sizeof(sample->comm) / sizeof(__u64); i++)
+		hash = hash_add(hash, ((const __u64 *)sample->comm)[i]);
+
+	offset = record_find(table, state, hash);
+	if (!offset)
+		offset = record_append(state, hash, RECORD_PROCESS, sizeof(*process));
+	process = TABLE_AT(table, offset, struct process_record);
+	if (!offset || !process)
+		return 0;
+
+	if (!process->counters.count[COUNT_SAMPLES]) {
+		process->key = sample->process;
+		process->first_time = sample->time;
+		__builtin_memcpy(process->comm, sample->comm, sizeof(process->comm));
+	}
+	state->process = offset;
+	return 0;
+}
+
+GLOBAL int close_counters(struct sample_state *state)
+{
+	struct table_head *head = state ? table_of(state) : NULL;
+	struct process_record *process;
+
+	if (!head)
+		return 0;
+
+	state->counters.count[COUNT_APPROXIMATE] = state->approximate;
+	process = TABLE_AT(head, state->process, struct process_record);
+	if (state->process && process) {
+#pragma unroll
+		for (int i = 0; i < COUNTER_COUNT; i++)
+			process->counters.count[i] += state->counters.count[i];
+	} else {
+#pragma unroll
+		for (int i = 0; i < COUNTER_COUNT; i++)
+			__sync_fetch_and_add(&head->unattributed.count[i],
+					     state->counters.count[i]);
+	}
+	return 0;
+}
+
+INLINE void open_counters(const struct sample *sample, struct sample_state *state)
+{
+	state->counters = (struct counters){};
+	state->counters.count[COUNT_SAMPLES] = 1;
+	state->counters.count[COUNT_PERIOD] = sample->period;
+	state->counters.count[COUNT_ENTRIES] = (__u64)sample->entry_count + sample->surplus_entries;
+	state->counters.count[DROP_TABLE_FULL] = sample->surplus_entries;
+	state->flags = sample->flags & ~SAMPLE_STACK_CUT;
+	state->approximate = false;
+}
+
+static long next_register(__u32 number, struct register_pass *pass)
+{
+	count_register(pass->sample, pass->state, number);
+	return LOOP_NEXT;
+}
+
+GLOBAL int aggregate_begin(struct sample *sample, struct sample_state *state, __u32 shard)
+{
+	if (!sample || !state)
+		return 0;
+
+	state->generation = table_generation();
+	state->index_at =
+		sizeof(struct table_head) + shard * layout.buckets * sizeof(struct bucket);
+	state->bucket_mask = (layout.buckets - 1) * sizeof(struct bucket);
+	state->account = hash_add(hash_seed, sample->process.pid);
+	state->process = 0;
+	open_counters(sample, state);
+	return 0;
+}
+
+GLOBAL int aggregate_sample(struct sample *sample, struct sample_state *state)
+{
+	struct register_pass pass = { sample, state };
+
+	if (!sample || !state)
+		return 0;
+
+	claim_process(sample, state);
+	if (sample->flags & SAMPLE_CALL_STACK)
+		frames_from_entries(sample);
+	if (caller_limit)
+		callers_begin(sample, state);
+	count_entries(sample, state);
+
+	state->flags = sample->flags;
+	count_stack(sample, state);
+	if (sample->register_mask)
+		bpf_loop(REGISTER_COUNT, next_register, &pass, 0);
+	close_counters(state);
+	return 0;
+}

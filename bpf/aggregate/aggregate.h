@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The aggregator, as the sources see it. */
+#pragma once
+
+#include "bpf/common/kernel.h"
+#include "table.h"
+
+/*
+ * The return addresses of one context at some point of a branch record: those pushed while
+ * replaying the record, then what is left of the sampled stack. Nothing is copied.
+ */
+struct call_stack {
+	__u32 next_frame;
+	__u32 end_frame;
+	__u32 pushed_count;
+	__u32 record; /* of its innermost callers, or CALLERS_UNKNOWN */
+	__u64 pushed[SAMPLE_MAX_ENTRIES];
+	__u32 covered[SAMPLE_MAX_ENTRIES]; /* what `record` was before each push */
+};
+
+/* Longer runs spread the cost of a callback, but the verifier checks each entry of a run apart. */
+#define RUN_LENGTH 16
+
+/* Entries that are counted together; see runs.bpf.c. */
+struct run {
+	__u64 seed; /* a hash of what they have in common */
+	__u32 planned;
+	__u32 sum;
+	__u64 hashes[RUN_LENGTH];
+	__u32 slots[RUN_LENGTH];
+};
+
+/* The aggregator's state for one sample. Each entry program has its own, in per-CPU memory. */
+struct sample_state {
+	__u32 generation;
+	__u32 index_at;
+	__u32 bucket_mask; /* takes a bucket's offset in the index from a hash */
+	__u32 process;
+	__u32 account;
+	__u32 flags;
+	__u32 position; /* of the entry to count next */
+	bool has_range; /* whether a range leads from that entry to the one before it */
+	__u32 callers;  /* the records of callers for that entry's edge and range */
+	__u32 range_callers;
+	__u64 step_seed;             /* a hash of the process and the flags */
+	__u64 factors[STEP_FACTORS]; /* a copy of step_factors, which takes no register */
+	struct run run;
+	bool approximate;
+	struct counters counters;
+	struct call_stack user;
+	struct call_stack kernel;
+};
+
+/* The per-CPU memory in which a live source builds and counts a sample. */
+struct scratch {
+	struct sample sample;
+	struct sample_state state;
+};
+
+extern const volatile __u64 kernel_start;
+
+/* Chooses the table for a sample. No two samples of one shard may overlap: live, it is the CPU. */
+int aggregate_begin(struct sample *sample, struct sample_state *state, __u32 shard);
+
+/* Counts a sample, after aggregate_begin(). */
+int aggregate_sample(struct sample *sample, struct sample_state *state);
+
+/* Whether the table that is counted into has passed its watermark. */
+int table_wants_drain(void);

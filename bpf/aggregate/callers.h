@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Who called the code that each entry of a branch record ran in. */
+#pragma once
+
+#include "bpf/aggregate/records.h"
+
+#define CALLERS_NO_ROOM (-1)
+#define CALLERS_UNKNOWN ((__u32)-2)
+
+extern const volatile __u32 caller_limit;
+
+/* Sets the state's call stacks to what they were just after the sample's newest entry. */
+int callers_begin(struct sample *sample, struct sample_state *state);
+
+/* Returns the offset of the record of the innermost callers, 0 for none, or CALLERS_NO_ROOM. */
+int callers_intern(struct sample *sample, struct sample_state *state, struct call_stack *stack);
+
+INLINE bool is_call(__u32 type)
+{
+	return type == BRANCH_CALL || type == BRANCH_INDIRECT_CALL ||
+	       type == BRANCH_CONDITIONAL_CALL;
+}
+
+INLINE bool is_return(__u32 type)
+{
+	return type == BRANCH_RETURN || type == BRANCH_CONDITIONAL_RETURN;
+}
+
+/* A context's first frame is where it was interrupted, which is no caller. */
+INLINE void stack_reset(struct call_stack *stack, __u32 first, __u32 depth)
+{
+	stack->next_frame = depth ? first + 1 : first;
+	stack->end_frame = first + depth;
+	stack->pushed_count = 0;
+	stack->record = CALLERS_UNKNOWN;
+}
+
+/* A push keeps the record that it covers, so the pop that undoes it need not search again. */
+INLINE void stack_push(struct call_stack *stack, __u64 address)
+{
+	BOUNDED(stack->pushed, stack->pushed_count) = address;
+	BOUNDED(stack->covered, stack->pushed_count) = stack->record;
+	stack->pushed_count++;
+	stack->record = CALLERS_UNKNOWN;
+}
+
+INLINE void stack_pop(struct call_stack *stack)
+{
+	stack->record = CALLERS_UNKNOWN;
+	if (stack->pushed_count) {
+		stack->pushed_count--;
+		stack->record = BOUNDED(stack->covered, stack->pushed_count);
+	} else if (stack->next_frame < stack->end_frame) {
+		stack->next_frame++;
+	}
+}
+
+INLINE struct call_stack *stack_at(struct sample_state *state, __u64 address)
+{
+	return address >= kernel_start ? &state->kernel : &state->user;
+}
+
+INLINE int callers_at(struct sample *sample, struct sample_state *state, __u64 address)
+{
+	struct call_stack *stack = stack_at(state, address);
+
+	return stack->record != CALLERS_UNKNOWN ? (int)stack->record
+						: callers_intern(sample, state, stack);
+}
+
+/* Takes the call stacks back to what they were just before this entry. */
+INLINE void callers_undo(struct sample_state *state, const struct entry *entry)
+{
+	struct call_stack *stack = stack_at(state, entry->from);
+
+	if (state->flags & SAMPLE_CALL_STACK) {
+		stack_pop(stack);
+		return;
+	}
+
+	/* A filter hides calls or returns, so those that it shows cannot be replayed either. */
+	if (entry->type == BRANCH_UNKNOWN || (state->flags & SAMPLE_FILTERED)) {
+		state->approximate = true;
+	} else if (stack != stack_at(state, entry->to)) {
+		stack_reset(&state->kernel, 0, 0); /* each visit to the kernel has its own stack */
+	} else if (is_call(entry->type)) {
+		stack_pop(stack);
+	} else if (is_return(entry->type)) {
+		stack_push(stack, entry->to);
+	}
+}

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What the two ways of counting a step share: entry by entry, and in runs. */
+#pragma once
+
+#include "bpf/aggregate/stages.h"
+#include "traits.h"
+
+#define STEP_COUNT_FULL ((__u32)-1)
+
+/* The bit fields of an entry as one word, which takes fewer instructions than clang's access. */
+enum {
+	WORD_MISPREDICTED = 1 << 0,
+	WORD_PREDICTED = 1 << 1,
+	WORD_FLAGS = 0xf, /* from `mispredicted` to `aborted`, in the traits' order */
+	WORD_CYCLES_SHIFT = 4,
+	WORD_CYCLES = 0xffff << WORD_CYCLES_SHIFT,
+	WORD_TYPE_SHIFT = 20,
+	WORD_TYPE = 0xf << WORD_TYPE_SHIFT,
+	WORD_SPEC = 0x3 << 24,
+};
+
+/*
+ * `timings` maps cycles to traits: TRAIT_TIMED for an entry's edge, and the bucket for the range
+ * that leads up to it.
+ */
+#define TIMINGS 1024
+extern const __u16 timings[TIMINGS];
+
+/* Judges and counts the entry at state->position, whatever it is, and moves on. */
+int count_entry(struct sample *sample, struct sample_state *state);
+
+INLINE __u32 word_of(const struct entry *entry)
+{
+	return *(const __u32 __attribute__((may_alias)) *)(&entry->to + 1);
+}
+
+/*
+ * A product carries a difference only upwards, so in a sum of two products, differences in the top
+ * bits could cancel. Scrambling brings them down, and is done to all of a step's addresses but one.
+ */
+INLINE __u64 scramble(const struct sample_state *state, __u64 address)
+{
+	return __builtin_bswap64(address * state->factors[4]);
+}
+
+/*
+ * A step's hash is a sum of products with random odd factors, which the CPU can work on all at
+ * once. `timing` has the edge's TRAIT_TIMED and the range's bucket. `from` and `next_from` are
+ * scrambled.
+ */
+INLINE __u64 step_hash(const struct sample_state *state, __u64 seed, const struct entry *entry,
+		       __u32 timing, __u64 from, __u64 next_from)
+{
+	__u32 key = (word_of(entry) & (WORD_FLAGS | WORD_TYPE | WORD_SPEC)) | timing;
+
+	return __builtin_bswap64(seed + key * state->factors[0] + from * state->factors[1] +
+				 entry->to * state->factors[2] + next_from * state->factors[3]);
+}

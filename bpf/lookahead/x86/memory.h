@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Loads and stores of 1 to 8 bytes, on the trace's private copy of memory. */
+#pragma once
+
+#include "bpf/lookahead/x86/machine.h"
+
+/* These handle every load, into SLOT_MEMORY, and every store. load() and store() are faster. */
+int lookahead_load(struct machine *machine, __u64 address, __u64 size);
+int lookahead_store(struct machine *machine, __u64 address, __u64 size, __u64 bits, __u64 unknown);
+
+INLINE struct line *newest_in_bucket(struct memory *memory, __u64 address)
+{
+	struct line *line = &memory->lines[BOUNDED(memory->buckets, address / LINE_SIZE)];
+
+	pin(line);
+	return line;
+}
+
+/* Neighbouring lines never share a bucket, so this also fails for an access that spans two. */
+INLINE bool holds_last_byte(const struct line *line, __u64 address, __u64 size)
+{
+	return line->address == line_start(address + size - 1);
+}
+
+/* Loads into SLOT_MEMORY, whose bytes past `size` mean nothing. */
+INLINE int load(struct machine *machine, struct value address, __u64 size)
+{
+	const struct line *line = newest_in_bucket(&machine->memory, address.bits);
+
+	if (unlikely(address.unknown))
+		machine->slots[SLOT_MEMORY] = unknown_value();
+	else if (likely(holds_last_byte(line, address.bits, size)))
+		machine->slots[SLOT_MEMORY] = line_load(line, address.bits);
+	else
+		return lookahead_load(machine, address.bits, size);
+	return GO_ON;
+}
+
+INLINE int store(struct machine *machine, struct value address, __u64 size, struct value value)
+{
+	struct line *line = newest_in_bucket(&machine->memory, address.bits);
+
+	/* A store to an unknown address could overwrite anything. */
+	if (unlikely(address.unknown))
+		return LOOKAHEAD_UNKNOWN_ADDRESS;
+	if (unlikely(!holds_last_byte(line, address.bits, size)))
+		return lookahead_store(machine, address.bits, size, value.bits, value.unknown);
+	line_store(line, address.bits, size, value);
+	return GO_ON;
+}

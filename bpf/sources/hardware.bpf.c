@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The hardware and call-stack sources: the branch record that the PMU took with the sample, and
+ * what else it offers. It runs in an NMI.
+ */
+#include <linux/perf_event.h>
+
+#include "bpf/sources/capture.h"
+
+_Static_assert(sizeof(struct entry) == sizeof(struct perf_branch_entry), "filled in place");
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct perf_sample_data {
+	__u64 *br_stack_cntr;
+};
+
+/* What the program's context really points at. */
+struct bpf_perf_event_data_kern {
+	struct perf_sample_data *data;
+};
+
+#pragma clang attribute pop
+
+PER_CPU(hardware_scratch, struct scratch);
+
+struct counter_words {
+	struct sample *sample;
+	const __u64 *words;
+};
+
+static long take_counter_word(__u32 index, void *context)
+{
+	struct counter_words *counters = context;
+	__u64 word = 0;
+
+	bpf_probe_read_kernel(&word, sizeof(word), counters->words + index);
+	BOUNDED(counters->sample->entries, index).counters = word;
+	return LOOP_NEXT;
+}
+
+/* bpf_read_branch_records() omits the branch counters. Their pointer is set only with entries. */
+INLINE void take_counters(struct bpf_perf_event_data *context, struct sample *sample)
+{
+	struct bpf_perf_event_data_kern *kernel = (void *)context;
+	struct counter_words counters = { .sample = sample };
+
+	if (!sample->entry_count || !bpf_core_field_exists(kernel->data->br_stack_cntr))
+		return;
+
+	counters.words = BPF_CORE_READ(kernel, data, br_stack_cntr);
+	if (!counters.words)
+		return;
+	bpf_loop(sample->entry_count, take_counter_word, &counters, 0);
+	sample->flags |= SAMPLE_COUNTERS;
+}
+
+/* POWER's interrupt handler keeps SIER and MMCRA in slots that a PMU interrupt does not use. */
+INLINE void take_registers(struct bpf_perf_event_data *context, struct sample *sample)
+{
+#if defined(__TARGET_ARCH_powerpc)
+	sample->registers[REGISTER_SIER] = *(const volatile __u64 *)&context->regs.dar;
+	sample->registers[REGISTER_MMCRA] = *(const volatile __u64 *)&context->regs.dsisr;
+	sample->register_mask = REGISTERS_IN_BPF;
+#else
+	(void)context, (void)sample;
+#endif
+}
+
+SEC("perf_event")
+int sample_hardware(struct bpf_perf_event_data *context)
+{
+	struct scratch *scratch = capture(context, &hardware_scratch);
+	struct sample *sample;
+	long size;
+
+	if (!scratch)
+		return 0;
+
+	sample = &scratch->sample;
+	size = bpf_read_branch_records(context, sample->entries,
+				       source.depth * sizeof(struct entry), 0);
+	if (size > 0)
+		sample->entry_count = size / sizeof(struct entry);
+	if (source.counters)
+		take_counters(context, sample);
+	take_registers(context, sample);
+
+	/* A full record of calls may have lost its outer ones. */
+	if (source.flags & SAMPLE_CALL_STACK) {
+		sample->flags &= ~SAMPLE_STACK_CUT;
+		sample->flags |= sample->entry_count >= source.depth ? SAMPLE_STACK_CUT : 0;
+	}
+
+	submit(scratch);
+	return source.ring_registers;
+}

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The look-ahead source: the branches that the sampled thread is about to take. x86-64 only. */
+#include "bpf/common/arch.h"
+#include "bpf/lookahead/trace.h"
+#include "bpf/lookahead/x86/start.h"
+#include "bpf/scope/address_spaces.h"
+#include "bpf/sources/capture.h"
+
+PER_CPU(lookahead_scratch, struct scratch);
+
+PER_CPU(lookahead_starts, struct lookahead_start);
+
+/* Fills the sample's entries if the thread may be traced. Returns an enum trace_end. */
+INLINE int trace(struct bpf_perf_event_data *context, struct sample *sample)
+{
+	__u16 segment = LOOKAHEAD_REGISTER(context, cs);
+	struct lookahead_start *start;
+	const __u32 zero = 0;
+
+	if (!IS_USER_MODE(segment))
+		return TRACE_KERNEL_MODE;
+	if (segment != MODE_USER_64)
+		return TRACE_NOT_64_BIT;
+
+	switch (guard_state()) {
+	case GUARD_CLEAN:
+		break;
+	case GUARD_DEVICE:
+		return TRACE_DEVICE;
+	default:
+		return TRACE_UNVETTED;
+	}
+
+	start = bpf_map_lookup_elem(&lookahead_starts, &zero);
+	if (!start)
+		return LOOKAHEAD_INTERNAL;
+	lookahead_start_from(start, context, source.depth);
+	return lookahead_trace(start, sample);
+}
+
+GLOBAL int count_trace(__u64 end, __u32 length)
+{
+	struct source_stats *stats = own_stats();
+	__u32 bucket = 0;
+
+	pin(end);
+	if (!stats || end >= TRACE_END_COUNT)
+		return 0;
+
+	stats->traces.ends[end]++;
+	if (end >= LOOKAHEAD_STOP_COUNT)
+		return 0;
+
+	while (bucket < TRACE_LENGTH_BUCKETS - 1 && length >> bucket)
+		bucket++;
+	stats->traces.lengths[bucket]++;
+	stats->traces.branches += length;
+	return 0;
+}
+
+SEC("perf_event")
+int sample_lookahead(struct bpf_perf_event_data *context)
+{
+	struct scratch *scratch = capture(context, &lookahead_scratch);
+	__u32 end;
+
+	if (!scratch)
+		return 0;
+
+	end = trace(context, &scratch->sample);
+	count_trace(end, scratch->sample.entry_count);
+	return submit(scratch);
+}

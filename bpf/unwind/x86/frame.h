@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What the files of the x86-64 unwinder share. */
+#pragma once
+
+#include "bpf/unwind/state.h"
+
+/* A register's bit in `known` and `deferred`. */
+#define BIT(number) (1U << ((number) % REGISTER_SLOTS))
+
+/* Infers a rule for code with no table. `exact` says that the address is no return address. */
+int unwind_infer_rule(__u64 address, int exact, struct unwind_rule *rule);
