@@ -9,7 +9,8 @@ void buffer_clear(struct buffer *buffer)
 	*buffer = (struct buffer){ 0 };
 }
 
-uint8_t *buffer_reserve(struct buffer *buffer, size_t size)
+/* This is inline for put_number, which runs for every field of every stored record. */
+inline uint8_t *buffer_reserve(struct buffer *buffer, size_t size)
 {
 	if (!buffer->data || buffer->size + size >= buffer->room) {
 		buffer->room = max(2 * buffer->room, buffer->size + size + 1);
