@@ -383,8 +383,8 @@ int store_read(struct store *store, const struct filter *filter, const struct pr
 		for (size_t i = 0; i < sums.count; i++)
 			profiles_merge(into, sums.items[i], &summing.filter);
 	} else {
-		*into = sums;
-		sums = (struct profiles){ 0 };
+		*into = (struct profiles){ TAKE(sums.items), sums.count };
+		sums.count = 0;
 	}
 	return 0;
 }
