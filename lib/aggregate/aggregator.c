@@ -26,8 +26,8 @@ struct aggregator {
 };
 
 /*
- * A table is drained when half full, and the other half is for a drain that comes late. Where that
- * is less than the budget, up to half of the budget is left unused.
+ * A table is drained when half full, and the other half is for a drain that comes late. If that
+ * needs less than the allowed memory, up to half of the allowed memory is left unused.
  */
 static uint64_t memory_needed(const struct program_settings *settings, uint32_t shards)
 {

@@ -53,5 +53,5 @@ struct source_stats aggregator_stats(const struct aggregator *aggregator);
 /* For replay: returns room for REPLAY_BATCH samples. */
 struct sample *aggregator_batch(struct aggregator *aggregator);
 
-/* Counts the batch from `first` up to `end`, or until a drain is due. Gives where it stopped. */
+/* Counts the batch from `first` up to `end`, or until a drain is due. Returns where it stopped. */
 int aggregator_replay(struct aggregator *aggregator, uint32_t first, uint32_t end);

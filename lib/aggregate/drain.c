@@ -4,7 +4,7 @@
 #include "lib/base/limit.h"
 #include "lib/process/labels.h"
 
-/* Where the records of one process record go. */
+/* The profile and process that get the counts under one process record. */
 struct destination {
 	uint32_t key; /* the process record's offset */
 	uint32_t process;
@@ -30,9 +30,9 @@ struct drain {
 	struct dict cgroups;
 	struct dict destinations;
 	struct dict regions;
-	struct known_region *last_region; /* saves most searches of those */
+	struct known_region *last_region; /* saves most searches of `regions` */
 
-	/* Of the record being read. */
+	/* These describe the record that is being read. */
 	const struct destination *destination;
 	struct process *process;
 	struct span span;
@@ -290,7 +290,9 @@ static void read_counts(struct drain *drain, const struct record *record)
 	count_readers[record->kind](drain, record);
 }
 
-/* A process may have records under several labels: this is the last that began by that time. */
+/*
+ * A process may have records under several labels. Returns the last that began before the sample.
+ */
 static const struct destination *destination_of(const struct drain *drain,
 						const struct ring_sample *sample)
 {
@@ -311,7 +313,7 @@ static const struct destination *destination_of(const struct drain *drain,
 	return found;
 }
 
-/* Gives false if the table has no sample of that process. */
+/* Returns false if the table has no sample of that process. */
 static bool read_ring_sample(struct drain *drain, const struct ring_sample *sample)
 {
 	const struct destination *destination = destination_of(drain, sample);
@@ -399,7 +401,7 @@ void drain_table(const struct quiet_table *table, const struct drain_target *tar
 	};
 	const struct record *record;
 
-	/* Processes first: looking one up can change the tracker, and adding one moves the rest. */
+	/* Processes go first: a lookup can change the tracker, and adding one moves the others. */
 	read_processes(&drain);
 
 	for (uint32_t offset = table->records_at; (record = next_record(&drain, &offset));)

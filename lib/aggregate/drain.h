@@ -9,13 +9,13 @@
 #include "lib/profile/profile.h"
 
 struct drain_target {
-	struct profile **profiles; /* by the samples' `event`; at least one */
+	struct profile **profiles; /* indexed by the samples' `event`; at least one */
 	size_t profile_count;
 	struct tracker *tracker;
 	struct cgroups *cgroups; /* NULL for a recording */
 	uint64_t kernel_start;
-	struct ring_batch *batch; /* whose samples it uses up; NULL for a recording */
+	struct ring_batch *batch; /* its samples are used up; NULL for a recording */
 };
 
-/* The tracker must have had every notice up to the table's last sample. */
+/* The tracker must have had every side-band event up to the table's last sample. */
 void drain_table(const struct quiet_table *table, const struct drain_target *target);

@@ -23,5 +23,5 @@ struct exclusion_settings {
 
 extern const struct option_spec exclusion_options[];
 
-/* What BPF needs, in a zeroed struct. A cgroup or unit need not exist yet. */
+/* Fills a zeroed `result` with what BPF needs. A cgroup or unit need not exist yet. */
 int exclusions_compile(const struct exclusion_settings *settings, struct exclusions *result);

@@ -90,7 +90,7 @@ static int check_spelling(const char *text)
 	return check_escapes(text);
 }
 
-/* Gives a path with one slash before each name and one at its end, to free. */
+/* Rewrites a path with one slash before each name and one at its end. The caller frees it. */
 static int clean_path(const char *text, char **result)
 {
 	const char *unified = startswith(text, "0::");
@@ -181,7 +181,10 @@ static int check_unit(const char *text, const char *name)
 	return 0;
 }
 
-/* A cgroup has the unit's own name: on Debian, sshd.service runs in ssh.service. To free. */
+/*
+ * Returns the unit that `name` is an alias of, to free, or NULL. A cgroup has the unit's real name:
+ * on Debian, sshd.service runs in ssh.service.
+ */
 static char *resolve_alias(const char *name)
 {
 	for (size_t i = 0; i < LENGTH(unit_directories); i++) {
@@ -191,8 +194,7 @@ static char *resolve_alias(const char *name)
 		if (!file)
 			continue;
 
-		/* A masked unit leads to /dev/null, and one instance to the template of them all.
-		 */
+		/* A masked unit leads to /dev/null, and an instance to its template. */
 		if (!has_type(file, types_with_cgroup) ||
 		    (strstr(file, "@.") && !strstr(name, "@.")))
 			return NULL;

@@ -5,17 +5,18 @@
 #include "lib/base/base.h"
 
 #define EXCLUSION_ENTRY_SIZE 512
-#define EXCLUSION_ENTRY_KEYS                                                                       \
-	3 /* a unit's own, its instances', and that of the unit it is an alias of */
+
+/* A unit can have three keys: its own, its instances', and that of the unit it is an alias of. */
+#define EXCLUSION_ENTRY_KEYS 3
 
 struct exclusion_entry {
 	char text[EXCLUSION_ENTRY_SIZE];     /* as the user wrote it */
 	uint64_t keys[EXCLUSION_ENTRY_KEYS]; /* for BPF; a 0 ends them */
 };
 
-/* These fill a zeroed entry. What could match no cgroup is refused, with the way to write it. */
+/* Both fill a zeroed entry. Text that could match no cgroup is refused, with advice. */
 int exclusion_entry_of_cgroup(const char *text, struct exclusion_entry *entry);
 int exclusion_entry_of_unit(const char *text, struct exclusion_entry *entry);
 
-/* Whether it names the cgroup with this path from the root, by the rules that BPF follows. */
+/* Whether the entry matches the cgroup with this path from the root, by BPF's rules. */
 bool exclusion_entry_matches(const struct exclusion_entry *entry, const char *path);

@@ -48,7 +48,9 @@ struct collector {
 	sd_event_source *timer, *request, *events, *new_files, *variation;
 };
 
-/* Also has the newly sampled files read. Gives true if code was mapped over other code. */
+/*
+ * Also requests the newly sampled files' symbols. Returns true if code was mapped over other code.
+ */
 static bool read_side_band(struct collector *collector)
 {
 	bool replaced;
@@ -60,22 +62,22 @@ static bool read_side_band(struct collector *collector)
 	return replaced;
 }
 
-static void settle(struct collector *collector)
+static void update_counters(struct collector *collector)
 {
 	uint64_t time_before = collector->deltas.stats.time;
 
-	counter_deltas_settle(&collector->deltas, collector->samplers, collector->aggregator,
-			      &collector->window);
+	counter_deltas_add(&collector->deltas, collector->samplers, collector->aggregator,
+			   &collector->window);
 	collector->settings.effort->bpf_time += collector->deltas.stats.time - time_before;
 }
 
 /* A CPU that came or returned is sampled from here on. */
-static void tend_events(struct collector *collector)
+static void check_events(struct collector *collector)
 {
 	int r;
 
-	settle(collector);
-	side_band_tend(collector->side_band, &collector->batch, &collector->exclusions);
+	update_counters(collector);
+	side_band_reopen(collector->side_band, &collector->batch, &collector->exclusions);
 	r = collector->suspended || collector->stopped ? 0 : samplers_open(collector->samplers);
 	if (r < 0)
 		log_warning("%s", error_text(r));
@@ -107,7 +109,7 @@ int collector_drain(struct collector *collector)
 	if (r < 0)
 		return r;
 
-	tend_events(collector);
+	check_events(collector);
 	read_side_band(collector);
 	sampled_files_confirm(collector->files);
 	kernel_code_update(collector->kernel, &collector->tracker->kernel);
@@ -187,7 +189,7 @@ static int on_variation(sd_event_source *source, uint64_t time, void *context)
 	return 0;
 }
 
-/* Each entry may be a new step, and a third of them under new callers. */
+/* Estimates one CPU's records: each entry may be a new step, a third of them under new callers. */
 static uint64_t records_a_drain(const struct plan *plan, uint64_t interval)
 {
 	uint64_t samples = plan->sampling_config.frequency * ((interval + SECOND - 1) / SECOND);
@@ -308,7 +310,7 @@ int collector_join(struct collector *collector, sd_event *loop)
 	if (r < 0)
 		return r;
 
-	settle(collector);
+	update_counters(collector);
 	if (collector->settings.command && collector->plan.bpf.guarded)
 		unwinder_prepare(collector->unwinder, collector->settings.command);
 	return 0;
@@ -381,7 +383,7 @@ static void begin_sampling(struct collector *collector)
 static void end_sampling(struct collector *collector)
 {
 	*programs_variables(collector->programs).probe_armed = false;
-	settle(collector);
+	update_counters(collector);
 	samplers_close(collector->samplers);
 	sd_event_source_set_enabled(collector->variation, SD_EVENT_OFF);
 }
@@ -393,7 +395,7 @@ void collector_start(struct collector *collector)
 	begin_sampling(collector);
 }
 
-/* A drain on either side keeps the gap apart from the time that was sampled. */
+/* The drain at a suspension or a resumption keeps the gap apart from the time that was sampled. */
 void collector_suspend(struct collector *collector, bool suspend)
 {
 	if (suspend == collector->suspended)
@@ -404,7 +406,7 @@ void collector_suspend(struct collector *collector, bool suspend)
 	if (suspend) {
 		end_sampling(collector);
 	} else {
-		tend_events(collector);
+		check_events(collector);
 		begin_sampling(collector);
 	}
 }

@@ -24,8 +24,8 @@ struct collector_settings {
 	struct target target;
 	const char *command; /* that the target is about to run, or NULL */
 	uint64_t drain_interval;
-	uint64_t capture;                    /* for its recipe */
-	struct effort *effort;               /* added to, so that it can outlast a collector */
+	uint64_t capture;                    /* for its sampling_config */
+	struct effort *effort;               /* is added to, and can outlive the collector */
 	struct symbol_tables *symbol_tables; /* those of the namer that the profiles go to */
 
 	/* Takes over each drain's profile. Its kernel code is named; its files are not yet read. */
@@ -46,14 +46,17 @@ struct collector_status {
 int collector_open(sd_event *loop, const struct collector_settings *settings,
 		   struct collector **result);
 
-/* The same in two halves. The first is slow, as it loads BPF, and may run in another thread. */
+/*
+ * These are the two halves of collector_open. The first is slow, as it loads BPF, and may run in
+ * another thread.
+ */
 int collector_load(const struct collector_settings *settings, struct collector **result);
 int collector_join(struct collector *collector, sd_event *loop);
 
 void collector_free(struct collector *collector);
 DEFINE_CLEANUP(struct collector *, collector_free);
 
-/* Says which source it uses, and why no better one. */
+/* Logs which source the collector uses, and why it uses no better one. */
 void collector_log_source(const struct collector *collector);
 
 void collector_start(struct collector *collector);
@@ -64,17 +67,17 @@ int collector_drain(struct collector *collector);
 /* Gives the PMU up, and takes it again. The time between is counted as a gap. */
 void collector_suspend(struct collector *collector, bool suspend);
 
-/* As plan_slow, from a new window on. */
+/* Lowers the rate as plan_slow does, from a new window on. */
 void collector_slow(struct collector *collector, uint64_t factor);
 
-/* Ends sampling, and drains for the last time. Free it before the loop runs again. */
+/* Ends sampling, and drains for the last time. Free the collector before the loop runs again. */
 int collector_stop(struct collector *collector);
 
-/* How its profiles are described. */
+/* Returns the window that each of the collector's profiles begins as a copy of. */
 const struct window *collector_window(const struct collector *collector);
 const struct plan *collector_plan(const struct collector *collector);
 
-/* As guard_excluded. */
+/* Lists the processes that the device guard excludes, as guard_excluded does. */
 size_t collector_excluded(struct collector *collector, const struct guard_notice **processes);
 
 struct collector_status collector_status(const struct collector *collector);

@@ -5,7 +5,7 @@
 #include "lib/base/log.h"
 #include "lib/kernel/privileges.h"
 
-/* For a total that is only nearly monotonic. */
+/* Returns how far the total has passed what was reported. The total may also fall a little. */
 static uint64_t take_growth(uint64_t *reported, uint64_t total)
 {
 	uint64_t growth = total - min(total, *reported);
@@ -14,8 +14,8 @@ static uint64_t take_growth(uint64_t *reported, uint64_t total)
 	return growth;
 }
 
-static void settle_stats(struct source_stats *reported, const struct source_stats *stats,
-			 struct window *window)
+static void add_stats(struct source_stats *reported, const struct source_stats *stats,
+		      struct window *window)
 {
 	struct traces *traces = &window->traces;
 
@@ -46,8 +46,8 @@ static void watch_max_rate(struct counter_deltas *deltas)
  * The samples that the events' counts imply, less those that reached BPF, are those that the
  * kernel dropped. The counts are read first, so that a sample in between is not taken for one.
  */
-void counter_deltas_settle(struct counter_deltas *deltas, struct samplers *samplers,
-			   struct aggregator *aggregator, struct window *window)
+void counter_deltas_add(struct counter_deltas *deltas, struct samplers *samplers,
+			struct aggregator *aggregator, struct window *window)
 {
 	struct samplers_reading reading = samplers_read(samplers);
 	struct source_stats stats = aggregator_stats(aggregator);
@@ -59,6 +59,6 @@ void counter_deltas_settle(struct counter_deltas *deltas, struct samplers *sampl
 		take_growth(&deltas->sidelined_milliseconds, reading.sidelined / MILLISECOND);
 	deltas->samplers = reading.open;
 
-	settle_stats(&deltas->stats, &stats, window);
+	add_stats(&deltas->stats, &stats, window);
 	watch_max_rate(deltas);
 }

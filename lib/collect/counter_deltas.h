@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Turns a live run's ever-growing counters into what each window has to answer for. */
+/* Turns a live run's ever-growing counters into each window's share of them. */
 #pragma once
 
 #include "lib/collect/samplers.h"
 
-/* What earlier windows have had. Starts zeroed. */
+/* The totals that have been added to earlier windows. Starts zeroed. */
 struct counter_deltas {
 	struct source_stats stats;
 	uint64_t dropped;
@@ -14,5 +14,5 @@ struct counter_deltas {
 };
 
 /* Adds what is new to the window, and warns if the kernel has lowered its highest rate. */
-void counter_deltas_settle(struct counter_deltas *deltas, struct samplers *samplers,
-			   struct aggregator *aggregator, struct window *window);
+void counter_deltas_add(struct counter_deltas *deltas, struct samplers *samplers,
+			struct aggregator *aggregator, struct window *window);

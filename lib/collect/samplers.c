@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/collect/samplers.h"
 
-#include <glob.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -9,7 +8,7 @@
 #include "lib/kernel/privileges.h"
 #include "lib/process/procfs.h"
 
-/* A varied period is within this part of the plan's, either way. */
+/* A varied period differs from the plan's by at most one part in this many. */
 #define VARIATION 8
 
 /* An event that has waited this long for the PMU shares it with another tool. */
@@ -40,8 +39,11 @@ struct samplers *samplers_new(const struct plan *plan, int program_fd, int32_t r
 {
 	struct samplers *samplers = NEW(struct samplers);
 
-	*samplers =
-		(struct samplers){ plan, side_band, exclusions, program_fd, .root_pid = root_pid };
+	samplers->plan = plan;
+	samplers->side_band = side_band;
+	samplers->exclusions = exclusions;
+	samplers->program_fd = program_fd;
+	samplers->root_pid = root_pid;
 	return samplers;
 }
 
@@ -78,36 +80,25 @@ static int open_sampler(struct samplers *samplers, struct sampler *sampler, cons
 
 static int open_on_cpus(struct samplers *samplers)
 {
-	int r = 0;
-
 	while (samplers->count < (size_t)side_band_cpu_count(samplers->side_band))
 		(void)APPEND(samplers->items, samplers->count);
 
-	for (int cpu = 0; (size_t)cpu < samplers->count && r >= 0; cpu++) {
+	for (int cpu = 0; (size_t)cpu < samplers->count; cpu++) {
 		const struct ring *ring = side_band_ring(samplers->side_band, cpu);
 		struct sampler *sampler = &samplers->items[cpu];
+		int r;
 
 		if (!ring || ring->opened_at != sampler->ring_opened_at)
 			event_group_close(&sampler->group);
-		if (ring && !sampler->group.count &&
-		    !samplers->exclusions->cpus[cpu % EXCLUSION_MAX_CPUS])
-			r = open_sampler(samplers, sampler, pmus_of_cpu(&samplers->plan->pmus, cpu),
-					 -1, cpu);
+		if (!ring || sampler->group.count ||
+		    samplers->exclusions->cpus[cpu % EXCLUSION_MAX_CPUS])
+			continue;
+		r = open_sampler(samplers, sampler, pmus_of_cpu(&samplers->plan->pmus, cpu), -1,
+				 cpu);
+		if (r < 0)
+			return r;
 	}
-	return r;
-}
-
-static void list_threads(int32_t pid, struct pid_list *threads)
-{
-	AUTO_FREE char *pattern = xasprintf("/proc/%d/task/*", pid);
-	glob_t found;
-
-	if (glob(pattern, GLOB_NOSORT, NULL, &found) != 0)
-		return;
-	for (size_t i = 0; i < found.gl_pathc; i++)
-		*APPEND(threads->pids, threads->count) =
-			strtol(base_name(found.gl_pathv[i]), NULL, 10);
-	globfree(&found);
+	return 0;
 }
 
 /* Later threads and children inherit the events. All are listed first, so that none gets two. */
@@ -115,19 +106,23 @@ static int open_on_threads(struct samplers *samplers)
 {
 	AUTO_PID_LIST struct pid_list processes = { 0 }, threads = { 0 };
 	const struct pmus *pmus = &samplers->plan->pmus;
-	int r = 0;
 
 	if (samplers->count)
 		return 0;
 
 	procfs_list_tree(samplers->root_pid, &processes);
 	for (size_t i = 0; i < processes.count; i++)
-		list_threads(processes.pids[i], &threads);
+		procfs_list_threads(processes.pids[i], &threads);
 
-	for (size_t i = 0; i < threads.count * pmus->count && r >= 0; i++)
-		r = open_sampler(samplers, APPEND(samplers->items, samplers->count),
-				 &pmus->items[i % pmus->count], threads.pids[i / pmus->count], -1);
-	return r;
+	for (size_t i = 0; i < threads.count * pmus->count; i++) {
+		int r = open_sampler(samplers, APPEND(samplers->items, samplers->count),
+				     &pmus->items[i % pmus->count], threads.pids[i / pmus->count],
+				     -1);
+
+		if (r < 0)
+			return r;
+	}
+	return 0;
 }
 
 int samplers_open(struct samplers *samplers)
@@ -191,7 +186,10 @@ static uint64_t time_waiting(const struct event_reading *reading)
 	return reading->time_enabled - reading->time_running;
 }
 
-/* Nothing says who ran while a CPU's event waited, so a part of the machine gets only a warning. */
+/*
+ * Nothing says who ran while a CPU's event waited for the PMU. So if only some tasks are in scope,
+ * the time is not counted, and there is only a warning.
+ */
 static void add_sidelined_time(struct samplers *samplers, const struct event_reading *last,
 			       const struct event_reading *now)
 {

@@ -7,25 +7,25 @@
 
 struct samplers;
 
-/* None is open yet. All three must outlive them. */
+/* Opens no event yet. The plan, the side band and the exclusions must outlive the samplers. */
 struct samplers *samplers_new(const struct plan *plan, int program_fd, int32_t root_pid,
 			      const struct side_band *side_band,
 			      const struct exclusions *exclusions);
 void samplers_free(struct samplers *samplers);
 
-/* Opens those that are missing, as after a CPU's return. They run once enabled. */
+/* Opens the events that are missing, as after a CPU's return. They run once they are enabled. */
 int samplers_open(struct samplers *samplers);
 void samplers_enable(struct samplers *samplers);
 
 /* Closing, and not disabling, is what frees the PMU for others. */
 void samplers_close(struct samplers *samplers);
 
-/* Gives each a new period near the plan's. */
+/* Gives each event a new random period near the plan's. */
 void samplers_vary(struct samplers *samplers);
 
-/* Since they were made. Both counts leave out what cannot be put down to the scope. */
+/* Totals since samplers_new. Both leave out what cannot be attributed to the scope. */
 struct samplers_reading {
-	uint64_t samples;   /* that their counts imply */
+	uint64_t samples;   /* how many the events' counts imply */
 	uint64_t sidelined; /* nanoseconds in which other events had the PMU, over all of them */
 	unsigned int open;
 };

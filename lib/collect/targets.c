@@ -14,7 +14,7 @@ static int add_member(const struct programs *programs, uint32_t pid, enum member
 	return r < 0 ? fail(r, "cannot follow process %u: %s", pid, strerror(-r)) : 0;
 }
 
-/* Forks are followed from the moment a process is a member, so a second look finds the rest. */
+/* BPF follows a member's forks, so a second look finds the children born during the first. */
 static int join_tree(const struct target *target, const struct programs *programs,
 		     struct pid_list *members)
 {

@@ -6,6 +6,6 @@
 #include "lib/process/tracker.h"
 #include "lib/source/sampling.h"
 
-/* Makes the tracker. The side band must be on already, so that nothing falls between the two. */
+/* Also makes the tracker. The side band must be on already, so that no process is missed. */
 int targets_find(const struct target *target, const struct programs *programs,
 		 struct tracker **tracker);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * A recording is in order of time only within each CPU's share of it, and a sample needs all the
- * notices before it. So it is read twice, first for the notices and then for the samples, rather
- * than sorted: memory does not grow with the number of samples.
+ * side-band events before it. So it is read twice, first for those events and then for the samples,
+ * rather than sorted: memory does not grow with the number of samples.
  */
 #include "lib/import/import.h"
 
@@ -227,6 +227,7 @@ static int replay(struct import *import, uint32_t callers)
 		.kernel_start = import->target.kernel_start,
 		.callers = callers,
 	};
+	int r;
 
 	for (size_t i = 0; i < import->recording->event_count; i++)
 		add_profile(import, &import->recording->events[i], callers);
@@ -235,10 +236,16 @@ static int replay(struct import *import, uint32_t callers)
 	import->samples = (struct span){ UINT64_MAX, 0 };
 	import->clock = 0;
 
-	return aggregator_open(&settings, &import->aggregator) ?:
-		       perf_file_walk(import->file, take_sample, import) ?:
-		       replay_batch(import)				 ?:
-									   drain(import);
+	r = aggregator_open(&settings, &import->aggregator);
+	if (r < 0)
+		return r;
+	r = perf_file_walk(import->file, take_sample, import);
+	if (r < 0)
+		return r;
+	r = replay_batch(import);
+	if (r < 0)
+		return r;
+	return drain(import);
 }
 
 /* perf does not note the sizes of the parts, so a missing one may or may not have been empty. */
@@ -305,7 +312,10 @@ static int deliver(struct import *import, struct profiles *into)
 	bool first = true, empty = import->samples.first > import->samples.last;
 	int r;
 
-	r = loop_new(&loop) ?: namer_new(loop, keep, into, &namer);
+	r = loop_new(&loop);
+	if (r < 0)
+		return r;
+	r = namer_new(loop, keep, into, &namer);
 	if (r < 0)
 		return r;
 
@@ -334,26 +344,38 @@ static void begin_pass(const struct perf_file *file, const char *stage)
 	progress_stage(size, "%s", stage);
 }
 
+static int read_recording(struct import *import, const char *path, uint32_t callers)
+{
+	int r;
+
+	r = perf_file_open(path, &import->file);
+	if (r < 0)
+		return r;
+	r = check_bpf_privileges();
+	if (r < 0)
+		return r;
+
+	import->recording = &import->file->recording;
+	begin_pass(import->file, "reading processes and mappings");
+	r = perf_file_walk(import->file, take_side_band_event, import);
+	if (r < 0)
+		return r;
+	if (!import->recording->event_count)
+		return fail(-EBADMSG, "it describes no event");
+
+	recording_settle(import->recording);
+	build_tracker(import);
+	begin_pass(import->file, "counting samples");
+	return replay(import, callers);
+}
+
 int import_recording(const char *path, uint32_t callers, struct profiles *into)
 {
 	__attribute__((cleanup(import_clear))) struct import import = { 0 };
 	const char *name = streq(path, "-") ? "standard input" : path;
 	int r;
 
-	r = perf_file_open(path, &import.file) ?: check_bpf_privileges();
-	if (r >= 0) {
-		import.recording = &import.file->recording;
-		begin_pass(import.file, "reading processes and mappings");
-		r = perf_file_walk(import.file, take_side_band_event, &import);
-	}
-	if (r >= 0 && !import.recording->event_count)
-		r = fail(-EBADMSG, "it describes no event");
-	if (r >= 0) {
-		recording_settle(import.recording);
-		build_tracker(&import);
-		begin_pass(import.file, "counting samples");
-		r = replay(&import, callers);
-	}
+	r = read_recording(&import, path, callers);
 	if (r < 0)
 		return fail(r, "cannot import %s: %s", name, error_text(r));
 

@@ -37,7 +37,7 @@ static struct section take_section(struct cursor *in)
 	return section;
 }
 
-/* A cursor over as much of the section as the file has. It has overrun if that is not all. */
+/* Returns a cursor over as much of the section as the file has, with `overrun` set if cut short. */
 static struct cursor load(const struct stream *stream, struct section section, struct buffer *into)
 {
 	size_t wanted = min(section.size, min(stream->end, SECTION_LIMIT));
@@ -71,7 +71,7 @@ static void let_writer_finish(int number)
 	(void)number;
 }
 
-/* What is no recording is refused at its first bytes, however long it would go on. */
+/* Copies a pipe to a temporary file. Input that is no recording is refused at its first bytes. */
 static int spool(int input)
 {
 	const char *directory = getenv("TMPDIR") ?: "/var/tmp";
@@ -150,7 +150,7 @@ static int read_events(struct perf_file *file, struct section section, uint64_t 
 	return 0;
 }
 
-/* Gives the offset at which the last feature ends. */
+/* Returns the offset at which the last feature ends. */
 static uint64_t read_features(struct perf_file *file, struct cursor present, uint64_t table_at)
 {
 	AUTO_BUFFER struct buffer table_bytes = { 0 };
@@ -202,8 +202,7 @@ static int read_file_header(struct perf_file *file, struct cursor header, bool h
 	features = header;
 	file->has_parts = has_features && take_u64(&features) >> FEATURE_DIRECTORY_FORMAT & 1;
 
-	/* perf fills in the size and the features' contents last, so a killed one leaves neither.
-	 */
+	/* perf writes the data's size and the features last, so a killed perf leaves neither. */
 	stream->start = min(data.offset, stream->end);
 	if (!data.size || data.size > stream->end - stream->start) {
 		file->cut_short = true;
@@ -267,7 +266,9 @@ static bool parse_part_name(const char *name, uint64_t *number)
 	return digits && parse_number(digits, 0, INT32_MAX, number) >= 0;
 }
 
-/* Call it in the order of the numbers. An empty part is counted, but needs no stream. */
+/*
+ * Parts must be added in the order of their numbers. An empty one is counted, but gets no stream.
+ */
 static int add_part(struct perf_file *file, int directory, const char *name)
 {
 	struct stat status;

@@ -80,7 +80,7 @@ static struct perf_event_attr parse_attributes(const struct recording *recording
 	return attributes;
 }
 
-/* Until the recording names it. */
+/* Gives an event a name that serves until the recording supplies one. */
 static void name_by_number(struct recorded_event *event)
 {
 	const struct perf_event_attr *attributes = &event->attributes;
@@ -244,7 +244,10 @@ static bool is_counter(const struct recorded_event *event)
 	return event->attributes.branch_sample_type & BRANCH_COUNTERS_BIT;
 }
 
-/* They follow if any member of the group logs. AMD takes the flag, and writes none. */
+/*
+ * Branch counters follow a sample's entries if any event of its group logs them. AMD accepts the
+ * flag but writes none, which the PMU's capabilities show.
+ */
 void recording_settle(struct recording *recording)
 {
 	struct recorded_event *events = recording->events;
@@ -271,7 +274,7 @@ void recording_counters(const struct recording *recording, const struct recorded
 		snprintf(sampling_config->counters + used, sizeof(sampling_config->counters) - used,
 			 "%s%s", used ? "," : "", recording->events[i].name);
 
-		/* As in cpu/event=0xc5,branch_type=counter/. */
+		/* A name such as cpu/event=0xc5,branch_type=counter/ has commas of its own. */
 		for (char *comma = sampling_config->counters + used + !!used;
 		     (comma = strchr(comma, ','));)
 			*comma = ' ';

@@ -14,7 +14,7 @@ struct recorded_event {
 	struct perf_event_attr attributes; /* only the fields that reading needs */
 	char name[64];
 	uint32_t leader;      /* of its group; itself if it has none */
-	bool counters_follow; /* its entries, in its samples */
+	bool counters_follow; /* its samples have branch counters after their entries */
 };
 
 /* Starts as RECORDING_EMPTY. */
@@ -27,7 +27,7 @@ struct recording {
 	char host[HOST_SIZE];
 	char cpu_model[96];
 	char architecture[32];
-	bool has_capabilities; /* of its PMUs, which the next two are from */
+	bool has_capabilities; /* it lists its PMUs' capabilities, which give the next two */
 	uint32_t depth;
 	uint32_t branch_counters;
 	uint64_t wall_minus_clock; /* 0 if the samples' clock is not tied to the date */
@@ -62,12 +62,12 @@ void recording_add_feature(struct recording *recording, uint64_t feature, struct
 int recording_add_record(struct recording *recording, const struct perf_event_header *header,
 			 struct cursor body);
 
-/* Call it when all has been added. */
+/* Call this once all events and features have been added. */
 void recording_settle(struct recording *recording);
 
-/* The names of the branch counters in an event's samples, with commas. */
+/* Sets the configuration's `counters` to the names of the branch counters in an event's samples. */
 void recording_counters(const struct recording *recording, const struct recorded_event *event,
 			struct sampling_config *sampling_config);
 
-/* NULL if the recording gives none, or more than one. */
+/* Returns a path's build id, or NULL if the recording gives none or more than one. */
 const char *recording_build_id(const struct recording *recording, const char *path);

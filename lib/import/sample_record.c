@@ -101,7 +101,10 @@ static enum context context_of_mode(uint16_t misc)
 	}
 }
 
-/* CONTEXT_COUNT for any other, such as that of deferred unwinding, after which no frame comes. */
+/*
+ * Returns CONTEXT_COUNT for an unknown marker, such as deferred unwinding's, which no frame
+ * follows.
+ */
 static enum context context_of_marker(uint64_t marker)
 {
 	static const uint64_t markers[CONTEXT_COUNT] = {
@@ -133,7 +136,7 @@ static void add_frame(struct sample *sample, size_t count, enum context context,
 	sample->depth[context]++;
 }
 
-/* Gives the number of frames. */
+/* Returns the number of frames. */
 static size_t take_frames(struct cursor *body, enum context context, struct sample *sample)
 {
 	uint64_t length = take_u64(body);
@@ -233,7 +236,7 @@ static void take_power_registers(struct cursor *body, const struct perf_event_at
 	}
 }
 
-/* Gives the sampled address. */
+/* Returns the sampled address. */
 static uint64_t take_head(struct cursor *body, const struct perf_event_attr *attributes,
 			  struct sample *sample)
 {

@@ -8,7 +8,7 @@
 
 /*
  * Fills a sample from a PERF_RECORD_SAMPLE: its pid, event, time (or NO_TIME), period, flags,
- * frames and entries. Gives -EBADMSG if it is malformed, or of an event that was not announced.
+ * frames and entries. Returns -EBADMSG if it is malformed, or of an event that was not announced.
  */
 int sample_record_parse(const struct recording *recording, uint16_t misc, struct cursor body,
 			struct sample *sample);

@@ -17,5 +17,5 @@ struct stream {
 typedef int record_visitor(const struct perf_event_header *header, struct cursor body,
 			   void *context);
 
-/* Gives 0 for a whole stream, and 1 for one that breaks off, after visiting what was whole. */
+/* Returns 0 for a whole stream, and 1 for one that breaks off, after visiting what was whole. */
 int stream_walk(const struct stream *stream, record_visitor *visit, void *context);

@@ -13,10 +13,10 @@
 
 #define AMD_TAKEN 0xc4
 #define POWER_TAKEN 0x200fa
-#define ARM_RETIRED 0x21 /* it counts those that were not taken too */
+#define ARM_RETIRED 0x21 /* this also counts branches that were not taken */
 
 /* No event here is precise: AMD would turn it into IBS, and Intel could into large PEBS. */
-static const struct branch_hardware facilities[] = {
+static const struct branch_hardware kinds[] = {
 	{ "Intel architectural LBR", "arch_lbr", "cycles", .rich_flags = TYPES,
 	  .snapshot_function = "intel_pmu_snapshot_arch_branch_stack", .call_stacks = true },
 	{ "Intel LBR", "GenuineIntel", "cycles", .rich_flags = TYPES,
@@ -37,7 +37,10 @@ static const struct branch_hardware facilities[] = {
 	{ "an unknown CPU", "", "cycles", .rich_flags = TYPES },
 };
 
-/* By the driver's name for the core; a row with a PMU's name is for that part of a hybrid. */
+/*
+ * Intel's event for taken branches, by the driver's name for the core. A row with a PMU's name is
+ * for that part of a hybrid CPU.
+ */
 static const struct {
 	const char *model;
 	const char *pmu;
@@ -60,7 +63,7 @@ static const struct {
 	{ "goldmont_plus", NULL, 0x80c4 },
 };
 
-/* "ibrs" is not "brs", but "POWER8E" is a "POWER8". */
+/* A mark must begin a word: "ibrs" is not "brs", but "POWER8E" is a "POWER8". */
 static bool has_mark(const char *text, const char *mark)
 {
 	for (const char *at = text; (at = strstr(at, mark)); at++)
@@ -71,7 +74,7 @@ static bool has_mark(const char *text, const char *mark)
 
 const struct branch_hardware *branch_hardware_find(const char *cpuinfo)
 {
-	const struct branch_hardware *hardware = facilities;
+	const struct branch_hardware *hardware = kinds;
 
 	while (!has_mark(cpuinfo, hardware->cpu_mark))
 		hardware++;

@@ -12,14 +12,14 @@ struct branch_hardware {
 	/* For a driver that takes no frequency: about how many events a busy second has. */
 	uint64_t events_a_second;
 
-	uint64_t rich_flags;           /* worth having, and dropped if they are refused */
+	uint64_t rich_flags;           /* branch flags that are dropped if refused */
 	uint64_t taken_branches;       /* the raw event; 0 if it depends on the model */
 	uint64_t registers;            /* bits of enum pmu_register */
-	const char *snapshot_function; /* that the kernel has if it can take snapshots */
+	const char *snapshot_function; /* the kernel has it if it can take snapshots */
 	bool call_stacks;
 };
 
-/* The first that fits this text of /proc/cpuinfo. The last row fits any. */
+/* Returns the first kind that matches this text of /proc/cpuinfo. The last kind matches any. */
 const struct branch_hardware *branch_hardware_find(const char *cpuinfo);
 const struct branch_hardware *branch_hardware_of_machine(void);
 

@@ -8,11 +8,11 @@
 
 #define TIMER_EVENT "cpu-clock"
 
-/* Its encoding depends on the PMU, so event_encode leaves `config` for the caller to fill. */
+/* This event's encoding depends on the PMU, so event_encode leaves `config` to the caller. */
 #define TAKEN_BRANCHES_EVENT "taken-branches"
 
-/* A generic name, a raw event such as r20c4, or any that libpfm4 knows for this CPU. */
+/* Encodes a generic name, a raw event such as r20c4, or any that libpfm4 knows for this CPU. */
 int event_encode(const char *name, struct perf_event_attr *attributes);
 
-/* Whether it is generic or raw, and so does not rest on libpfm4's idea of the one CPU model. */
+/* Whether the event is generic or raw, and so does not depend on libpfm4's one CPU model. */
 bool event_is_portable(const char *name);

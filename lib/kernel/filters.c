@@ -6,12 +6,12 @@
 	 PERF_SAMPLE_BRANCH_IND_CALL | PERF_SAMPLE_BRANCH_COND | PERF_SAMPLE_BRANCH_IND_JUMP |     \
 	 PERF_SAMPLE_BRANCH_CALL)
 
-/* These leave branches out even beside "any". */
+/* These bits leave branches out even when "any" is set too. */
 #define EXCLUDING_BITS                                                                             \
 	(PERF_SAMPLE_BRANCH_ABORT_TX | PERF_SAMPLE_BRANCH_IN_TX | PERF_SAMPLE_BRANCH_NO_TX |       \
 	 PERF_SAMPLE_BRANCH_CALL_STACK)
 
-/* By bit number. */
+/* perf's words for the bits of a branch filter, by bit number. */
 static const char *const filter_words[] = {
 	"u",        "k",         "hv",        "any",      "any_call", "any_ret", "ind_call",
 	"abort_tx", "in_tx",     "no_tx",     "cond",     "stack",    "ind_jmp", "call",

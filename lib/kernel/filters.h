@@ -6,16 +6,18 @@
 
 #include "lib/profile/window.h"
 
-/* Newer than the oldest headers that this builds with. */
+/* This is PERF_SAMPLE_BRANCH_COUNTERS, which the oldest supported kernel headers lack. */
 #define BRANCH_COUNTERS_BIT (1ULL << 19)
 
 /* The enum sample_flag bits that the counting rules need. */
 uint32_t filter_sample_flags(const struct perf_event_attr *attributes);
 
-/* Sets the recipe's mode, and its filter in perf's words, such as "any,u,save_type". */
+/* Sets the configuration's mode, and its filter in perf's words, such as "any,u,save_type". */
 void filter_describe(const struct perf_event_attr *attributes,
 		     struct sampling_config *sampling_config);
 
-/* Kinds of branch in perf's words, with commas. Privilege and call stacks have their own options.
+/*
+ * Parses kinds of branch in perf's words, separated by commas. Privilege levels and call stacks are
+ * refused, as they have options of their own.
  */
 int filter_parse(const char *text, uint64_t *bits);

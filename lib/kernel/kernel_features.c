@@ -40,7 +40,7 @@ bool kernel_has_function(const char *name)
 	return !name;
 }
 
-/* The function that came with it may have been inlined, so the version counts too. */
+/* The function that came with this feature may have been inlined, so the version counts too. */
 bool kernel_keeps_call_stacks(void)
 {
 	struct utsname system = { 0 };

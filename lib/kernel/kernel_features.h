@@ -4,7 +4,9 @@
 
 #include "lib/base/base.h"
 
-/* Gets each function of /proc/kallsyms, in its order. The address is 0 without CAP_SYSLOG. */
+/*
+ * The visitor gets each function of /proc/kallsyms in order. The address is 0 without CAP_SYSLOG.
+ */
 typedef void function_visitor(uint64_t address, const char *name, void *context);
 void kernel_visit_functions(function_visitor *visit, void *context);
 

@@ -29,7 +29,7 @@ static void names_clear(struct names *names)
 	free(names->items);
 }
 
-/* NULL unless the type is one that a relocation can start from. */
+/* Returns the type's name, or NULL if no relocation can start from such a type. */
 static const char *root_name(const struct btf *btf, uint32_t id)
 {
 	const struct btf_type *type = btf__type_by_id(btf, id);
@@ -64,7 +64,10 @@ static uint32_t copy_type(struct extract *extract, uint32_t id)
 	return extract->copied_as[id] = added > 0 ? added : 0;
 }
 
-/* Adding a type moves the others, so this is asked anew for each reference. NULL after the last. */
+/*
+ * Returns where a type refers to another, or NULL after its last reference. Adding a type moves the
+ * others, so the result must not be kept.
+ */
 static uint32_t *reference(const struct btf *btf, uint32_t id, uint32_t number)
 {
 	struct btf_type *type = (struct btf_type *)btf__type_by_id(btf, id);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* libpfm4, on its own: its header has a copy of the kernel's, so no file can include both. */
+/* libpfm4 has a file of its own because its header clashes with <linux/perf_event.h>. */
 #pragma once
 
 #include <stdbool.h>

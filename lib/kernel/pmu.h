@@ -25,13 +25,13 @@ struct pmus {
 
 void pmus_scan(struct pmus *pmus, const char *directory);
 
-/* The deepest branch record of any; 0 if none says. */
+/* Returns the depth of the deepest branch record of any PMU, or 0 if none reports one. */
 uint32_t pmus_depth(const struct pmus *pmus);
 
-/* How many branch counters every one of them has. */
+/* Returns how many branch counters every one of the PMUs has. */
 uint32_t pmus_branch_counters(const struct pmus *pmus);
 
-/* The one that serves this CPU, or NULL. */
+/* Returns the PMU that serves this CPU, or NULL. */
 const struct pmu *pmus_of_cpu(const struct pmus *pmus, int cpu);
 
 /* Points an event at one of several PMUs. Where there is only one, the kernel finds it. */

@@ -6,7 +6,7 @@
 
 #include "lib/base/files.h"
 
-/* A level that only Debian's and Ubuntu's kernels know. */
+/* Only Debian's and Ubuntu's kernels know this level of kernel.perf_event_paranoid. */
 #define PARANOID_ADMIN_ONLY 3
 
 bool has_capability(int capability)

@@ -18,7 +18,7 @@ static bool has_access_list(int name)
 	       getxattr(link, "system.nfs4_acl", NULL, 0) > 0;
 }
 
-/* `wanted` is the bit that others would need. */
+/* `wanted` is S_IROTH or S_IXOTH, and is shifted for the group. */
 static bool permits(const struct mapping_process *user, int name, const struct stat *status,
 		    mode_t wanted)
 {
@@ -50,7 +50,7 @@ struct walk {
 	unsigned int depth;
 	unsigned int links;
 	char *path;
-	char *rest; /* of the path */
+	char *rest; /* what is left of `path` */
 };
 
 static void walk_clear(struct walk *walk)
@@ -60,7 +60,7 @@ static void walk_clear(struct walk *walk)
 	free(walk->path);
 }
 
-/* Takes over the path. */
+/* Continues the walk along another path, which it takes over. */
 static void take_path(struct walk *walk, char *path)
 {
 	free(walk->path);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Opens only what a process's user could open. The service may not change its user id, and can read
- * everything, so the kernel's rules are applied here. Where that takes more than the mode bits say,
- * as with an access control list, the answer is no.
+ * Opens only what a process's user could open. This is security-critical: the service can read
+ * everything and may not change its user id, so the kernel's permission rules are applied here.
+ * Where the mode bits do not decide, as with an access control list, access is refused.
  */
 #pragma once
 
@@ -14,8 +14,9 @@
 bool user_may_read(const struct mapping_process *user, int name, const struct stat *status);
 
 /*
- * An O_PATH descriptor for the path, or -1, as the user would get it in a chroot to `root`. The
- * links of /proc have no magic here. Without `follow`, a last part that is a link stays one.
+ * Returns an O_PATH descriptor for the path as the user would get it in a chroot to `root`, or -1.
+ * The links of /proc count as plain symbolic links. Without `follow`, a link at the end of the path
+ * is not followed.
  */
 int user_resolve(const struct mapping_process *user, const char *root, const char *path,
 		 bool follow);

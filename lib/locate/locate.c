@@ -11,7 +11,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
-#include <time.h>
 
 #include "lib/base/files.h"
 #include "lib/locate/as_user.h"
@@ -20,7 +19,7 @@
 
 #define ANY_TIME UINT64_MAX
 
-/* A recording is read with the rights of whoever imports it, which the kernel sees to. */
+/* This stands for whoever imports a recording. The kernel itself enforces that user's rights. */
 static const struct mapping_process importer;
 
 /* All 64-bit processes have the same vDSO. */
@@ -54,7 +53,10 @@ static bool is_regular(int name, struct stat *status)
 	return name >= 0 && fstat(name, status) == 0 && S_ISREG(status->st_mode);
 }
 
-/* Only the name is opened at first, since opening a FIFO or a device would do something. */
+/*
+ * Opens an O_PATH descriptor's file for reading. Callers first check through that descriptor that
+ * the file is regular, since opening a FIFO or a device has side effects.
+ */
 static int open_for(const struct mapping_process *user, int name, const struct stat *status)
 {
 	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", name);
@@ -161,7 +163,7 @@ int locate_binary(const struct binary *binary, uint64_t recorded_at)
 	return open_if_same(binary->path, &binary->origin, &importer, recorded_at);
 }
 
-/* Takes over an O_PATH descriptor. */
+/* Opens the file of an O_PATH descriptor for reading, and closes that descriptor. */
 static int open_if_regular(int name, const struct mapping_process *user)
 {
 	struct stat status;
@@ -203,7 +205,7 @@ static int open_debug_file_of_process(const struct binary *binary, int binary_fd
 	return open_if_regular(take_fd(&name), user);
 }
 
-/* Few exist, and one call finds that out without holding the mounts on the way for long. */
+/* Few debug files exist, and lstat finds that out without keeping the path's mounts busy. */
 static int open_own_debug_file(const char *path, const struct mapping_process *user)
 {
 	struct stat status;
@@ -213,8 +215,11 @@ static int open_own_debug_file(const char *path, const struct mapping_process *u
 	return open_if_regular(user_resolve(user, "/", path, true), user);
 }
 
-/* Anyone else could have made it up, and its names are shown for all who run the binary. */
-static int keep_if_same_keeper(int debug, int binary)
+/*
+ * A debug file must belong to root or to the binary's owner. Anyone else could have forged it, and
+ * its names are shown to all who run the binary.
+ */
+static int keep_if_trusted(int debug, int binary)
 {
 	struct stat of_debug, of_binary;
 
@@ -232,18 +237,15 @@ int locate_debug_file(const struct binary *binary, int binary_fd, uint64_t recor
 	if (recorded_at != LOCATE_LIVE)
 		return open_own_debug_file(path, &importer);
 
-	fd = keep_if_same_keeper(open_debug_file_of_process(binary, binary_fd, path), binary_fd);
+	fd = keep_if_trusted(open_debug_file_of_process(binary, binary_fd, path), binary_fd);
 	if (fd >= 0)
 		return fd;
-	return keep_if_same_keeper(open_own_debug_file(path, &binary->origin.latest), binary_fd);
+	return keep_if_trusted(open_own_debug_file(path, &binary->origin.latest), binary_fd);
 }
 
 static uint64_t wall_time_of(uint64_t time_after_boot)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_BOOTTIME, &now);
-	return wall_now() - (nanoseconds(now) - time_after_boot);
+	return wall_now() - (boot_now() - time_after_boot);
 }
 
 /*

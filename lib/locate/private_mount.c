@@ -9,7 +9,7 @@
 #include "lib/process/procfs.h"
 #include "lib/worker/worker.h"
 
-/* Gives -EINVAL if the mount is not in this process's namespace. */
+/* Returns -EINVAL if the mount is not in this process's namespace. */
 static int copy_mount(int root, const char *path)
 {
 	int fd = open_tree(root, path + strspn(path, "/"),
@@ -38,7 +38,7 @@ static int copy_mount_of(uint32_t pid, int root, const char *path)
 
 	fd = copy_mount(root, path);
 
-	/* An exec in their root would load their libraries. */
+	/* If the worker stayed in the other root, its exec would load that root's libraries. */
 	if (setns(ours, CLONE_NEWNS) < 0 || fchdir(root) < 0 || chroot(".") < 0)
 		worker_exit(
 			fail_errno("cannot return from the mount namespace of process %u", pid));

@@ -9,9 +9,10 @@
 #include "lib/profile/binary.h"
 
 /*
- * An O_PATH descriptor for an absolute path that leads to a file of the witness, or -1. It is on a
- * mount that is attached nowhere, and the original is in use only within one system call. Where the
- * kernel copies no mount, as without CAP_SYS_ADMIN or for a memfd, it is an ordinary descriptor.
+ * Returns an O_PATH descriptor for an absolute path that leads to a file of `mapper`, or -1. It is
+ * on a mount that is attached nowhere, and the original is in use only within one system call.
+ * Where the kernel copies no mount, as without CAP_SYS_ADMIN or for a memfd, it is an ordinary
+ * descriptor.
  *
  * Only for forked workers: it enters other mount namespaces, and exits if it cannot return.
  */

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Each stall holds up everyone's names, and a stalled file system can have any number of files. So
- * a second stall there shuns them all, but only for the user whose process led to it: nobody can
- * cost another user names this way.
+ * after a second stall on one device, all its files are skipped. That applies only to the user
+ * whose process led to the stalls, so that nobody can cost another user names this way.
  */
 #include "lib/naming/failed_files.h"
 
@@ -13,7 +13,7 @@
 #define STALL_TIME (10 * MINUTE)
 #define DEVICE_STRIKES 2
 
-/* JIT maps are found by path, on no known device, so they count as one. */
+/* JIT maps are found by path, on no known device, so they all count as one device. */
 static struct digest device_key(const struct binary *binary)
 {
 	return (struct digest){ streq(binary->path, JIT_PATH) ? UINT64_MAX : binary->origin.device,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The files that are not worth another worker for a while, having crashed or stalled one. */
+/* Files that crashed or stalled a worker, and are not read again for a while. */
 #pragma once
 
 #include "lib/profile/binary.h"
@@ -10,6 +10,6 @@ struct failed_file {
 	unsigned int strikes;
 };
 
-/* These take a dict of struct shunned, and binaries as they were drained. */
+/* Both functions take a dict of struct failed_file, and a binary as it was drained. */
 void failed_files_add(struct dict *failed_files, const struct binary *binary, bool stalled);
 bool failed_files_has(const struct dict *failed_files, const struct binary *binary);

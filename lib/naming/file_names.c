@@ -10,21 +10,21 @@
 #define SYMBOLS_AN_OFFSET 8
 #define SPARE_SYMBOLS 1024
 
-void reading_clear(struct file_names *reading)
+void file_names_clear(struct file_names *names)
 {
-	binary_clear(&reading->contents);
-	free(reading->debuglink);
-	*reading = (struct file_names){ 0 };
+	binary_clear(&names->contents);
+	free(names->debuglink);
+	*names = (struct file_names){ 0 };
 }
 
-void put_reading(struct buffer *report, const struct file_names *reading)
+void put_file_names(struct buffer *report, const struct file_names *names)
 {
-	const struct binary *contents = &reading->contents;
+	const struct binary *contents = &names->contents;
 	uint64_t last = 0;
 
-	put_number(report, reading->stamp);
-	put_number(report, reading->unfinished);
-	put_text(report, reading->debuglink ?: "");
+	put_number(report, names->stamp);
+	put_number(report, names->unfinished);
+	put_text(report, names->debuglink ?: "");
 	put_text(report, contents->build_id);
 	put_number(report, contents->fingerprint);
 
@@ -90,22 +90,22 @@ static bool take_symbols(struct cursor *report, const struct offsets *wanted,
 }
 
 /* The build id and the debuglink become parts of paths, which the next worker opens. */
-bool take_reading(struct cursor *report, const struct offsets *wanted, struct file_names *reading)
+bool take_file_names(struct cursor *report, const struct offsets *wanted, struct file_names *names)
 {
 	uint8_t bytes[BUILD_ID_MAX_SIZE];
 	const char *debuglink, *build_id;
 
-	reading->stamp = take_number(report);
-	reading->unfinished = take_number(report);
+	names->stamp = take_number(report);
+	names->unfinished = take_number(report);
 	debuglink = take_text(report);
 	build_id = take_text(report);
-	reading->contents.fingerprint = take_number(report);
+	names->contents.fingerprint = take_number(report);
 	if (strchr(debuglink, '/') || strlen(debuglink) > NAME_MAX ||
 	    hex_decode(build_id, bytes, sizeof(bytes)) < 0)
 		return false;
 
-	reading->debuglink = xstrdup(debuglink);
-	fill_text(reading->contents.build_id, sizeof(reading->contents.build_id), build_id);
-	return take_segments(report, &reading->contents) &&
-	       take_symbols(report, wanted, &reading->contents);
+	names->debuglink = xstrdup(debuglink);
+	fill_text(names->contents.build_id, sizeof(names->contents.build_id), build_id);
+	return take_segments(report, &names->contents) &&
+	       take_symbols(report, wanted, &names->contents);
 }

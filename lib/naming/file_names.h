@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What a worker found in one file, and the bytes in which it says so. */
+/* What a worker found in one file, and the encoding in which it reports that. */
 #pragma once
 
 #include "lib/base/bytes.h"
@@ -7,18 +7,18 @@
 
 struct file_names {
 	uint64_t stamp;         /* changes when the file does; for a JIT's map, its length */
-	struct binary contents; /* with no fingerprint if it was not the file that was wanted */
+	struct binary contents; /* has no fingerprint if this was not the wanted file */
 	char *debuglink;
-	bool unfinished; /* it is stripped, and a debug file has yet to be sought */
+	bool unfinished; /* the file is stripped, and no debug file has been sought yet */
 };
 
-void reading_clear(struct file_names *reading);
-#define AUTO_READING __attribute__((cleanup(reading_clear)))
+void file_names_clear(struct file_names *names);
+#define AUTO_FILE_NAMES __attribute__((cleanup(file_names_clear)))
 
-void put_reading(struct buffer *report, const struct file_names *reading);
+void put_file_names(struct buffer *report, const struct file_names *names);
 
 /*
- * Trusts none of the bytes. Unless `wanted` is NULL, it keeps only the functions at those offsets,
- * and the functions nested in them.
+ * Decodes a report, trusting none of it; returns false if it is malformed. Unless `wanted` is NULL,
+ * only the functions at those offsets are kept, with the functions nested in them.
  */
-bool take_reading(struct cursor *report, const struct offsets *wanted, struct file_names *reading);
+bool take_file_names(struct cursor *report, const struct offsets *wanted, struct file_names *names);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/naming/jit.h"
 
-/* The keys have changed. The rows keep their numbers, which places refer to. */
+/* Rebuilds the index after keys have changed. Rows keep their numbers, which places refer to. */
 static void reindex(struct dict *mappings)
 {
 	struct dict fresh = DICT_OF(struct mapping);
@@ -12,7 +12,7 @@ static void reindex(struct dict *mappings)
 	*mappings = fresh;
 }
 
-/* The process's identity stands in for an inode's. */
+/* A JIT's code has no inode, so the identity of its process stands in for one. */
 static uint32_t add_binary(struct profile *profile, const struct process *process)
 {
 	const struct process_id *id = &process->key;
@@ -21,7 +21,11 @@ static uint32_t add_binary(struct profile *profile, const struct process *proces
 	};
 	struct binary identity = {
 		.path = (char *)JIT_PATH,
-		.origin = { id->exec_id, id->pid, id->start_time, mapper, mapper },
+		.origin = { .device = id->exec_id,
+			    .inode = id->pid,
+			    .generation = id->start_time,
+			    .earliest = mapper,
+			    .latest = mapper },
 	};
 
 	return binaries_add(&profile->binaries, &identity);

@@ -7,5 +7,8 @@
 /* Gives each process's anonymous mappings a binary of JIT_PATH. */
 void jit_attach(struct profile *profile);
 
-/* Takes it away again where no map was read, as it does the file of a copy that was not proved. */
+/*
+ * Makes mappings anonymous again if their JIT's map was not read, or if they were suspected copies
+ * of a file's code and that was not confirmed.
+ */
 void jit_detach_unread(struct profile *profile);

@@ -8,7 +8,7 @@
 /* A debug file that is installed later is found after this long. */
 #define MAX_AGE HOUR
 
-/* With the allocator's and the dict's share. */
+/* These sizes include the overhead of the allocator and of the dict. */
 #define SYMBOL_COST (2 * sizeof(struct symbol))
 #define OFFSET_COST (3 * sizeof(uint64_t))
 #define FILE_COST (3 * sizeof(struct known_file))
@@ -19,7 +19,7 @@ struct nameless {
 
 static void forget(struct known_file *known)
 {
-	reading_clear(&known->reading);
+	file_names_clear(&known->names);
 	dict_clear(&known->nameless);
 }
 
@@ -32,7 +32,7 @@ void name_cache_clear(struct dict *cache)
 
 bool known_file_answers(const struct known_file *known, uint64_t offset)
 {
-	return binary_symbol_at(&known->reading.contents, offset) ||
+	return binary_symbol_at(&known->names.contents, offset) ||
 	       dict_get(&known->nameless, &offset);
 }
 
@@ -72,11 +72,11 @@ static bool starts_within_other(const struct binary *a, const struct binary *b)
 	return false;
 }
 
-/* Whether merging the two would rename any address that was ever sampled. */
+/* Whether adding the fresh symbols would rename any address that was ever sampled. */
 static bool contradicts(const struct known_file *known, const struct binary *fresh,
 			const struct offsets *offsets)
 {
-	const struct binary *old = &known->reading.contents;
+	const struct binary *old = &known->names.contents;
 
 	for (size_t i = 0; i < offsets->count; i++)
 		if (binary_symbol_at(old, offsets->items[i]) &&
@@ -98,42 +98,42 @@ static void copy_identity(struct binary *into, const struct binary *from)
 
 /* A JIT that reuses addresses gets a new identity, so that earlier samples keep their names. */
 static void renew(struct known_file *known, const struct binary *binary,
-		  const struct file_names *reading)
+		  const struct file_names *names)
 {
 	struct digest unique = binary->key;
 
 	forget(known);
 	*known = (struct known_file){
 		.key = binary->key,
-		.reading.debuglink = xstrdup(reading->debuglink),
+		.names.debuglink = xstrdup(names->debuglink),
 		.nameless = DICT_OF(struct nameless),
 		.from = UINT64_MAX,
 		.created_at = monotonic_now(),
 		.size = FILE_COST,
 	};
-	copy_identity(&known->reading.contents, &reading->contents);
+	copy_identity(&known->names.contents, &names->contents);
 	digest_bytes(&unique, &known->created_at, sizeof(known->created_at));
 	if (streq(binary->path, JIT_PATH))
-		known->reading.contents.fingerprint = unique.low ?: 1;
+		known->names.contents.fingerprint = unique.low ?: 1;
 }
 
 void name_cache_learn(struct dict *cache, const struct binary *binary,
-		      const struct offsets *offsets, const struct file_names *reading,
+		      const struct offsets *offsets, const struct file_names *names,
 		      uint64_t read_at)
 {
 	struct known_file *known = dict_put(cache, &binary->key);
-	struct binary *contents = &known->reading.contents;
+	struct binary *contents = &known->names.contents;
 
 	if (!known->created_at ||
-	    (streq(binary->path, JIT_PATH) ? contradicts(known, &reading->contents, offsets)
-					   : known->reading.stamp != reading->stamp))
-		renew(known, binary, reading);
+	    (streq(binary->path, JIT_PATH) ? contradicts(known, &names->contents, offsets)
+					   : known->names.stamp != names->stamp))
+		renew(known, binary, names);
 
-	known->reading.stamp = reading->stamp;
+	known->names.stamp = names->stamp;
 	known->from = min(known->from, binary->origin.earliest.since);
 	known->until = max(read_at, binary->origin.latest.since);
-	for (size_t i = 0; i < reading->contents.symbol_count; i++) {
-		const struct symbol *symbol = &reading->contents.symbols[i];
+	for (size_t i = 0; i < names->contents.symbol_count; i++) {
+		const struct symbol *symbol = &names->contents.symbols[i];
 		size_t before = contents->symbol_count;
 
 		binary_add_symbol(contents, symbol->offset, symbol->size, symbol->name);
@@ -141,7 +141,7 @@ void name_cache_learn(struct dict *cache, const struct binary *binary,
 			(contents->symbol_count - before) * (SYMBOL_COST + strlen(symbol->name));
 	}
 
-	for (size_t i = 0; i < offsets->count && !reading->unfinished; i++) {
+	for (size_t i = 0; i < offsets->count && !names->unfinished; i++) {
 		if (known_file_answers(known, offsets->items[i]))
 			continue;
 		dict_add(&known->nameless, &offsets->items[i]);
@@ -149,7 +149,7 @@ void name_cache_learn(struct dict *cache, const struct binary *binary,
 	}
 }
 
-void name_cache_lend(struct dict *cache, struct binary *binary, const struct offsets *offsets)
+void name_cache_apply(struct dict *cache, struct binary *binary, const struct offsets *offsets)
 {
 	struct known_file *known = dict_get(cache, &binary->key);
 	const struct symbol *last = NULL;
@@ -158,11 +158,11 @@ void name_cache_lend(struct dict *cache, struct binary *binary, const struct off
 		return;
 
 	known->used_at = monotonic_now();
-	if (known->reading.contents.fingerprint)
-		copy_identity(binary, &known->reading.contents);
+	if (known->names.contents.fingerprint)
+		copy_identity(binary, &known->names.contents);
 	for (size_t i = 0; i < offsets->count; i++) {
 		const struct symbol *symbol =
-			binary_symbol_at(&known->reading.contents, offsets->items[i]);
+			binary_symbol_at(&known->names.contents, offsets->items[i]);
 
 		if (symbol && symbol != last)
 			binary_add_symbol(binary, symbol->offset, symbol->size, symbol->name);

@@ -9,7 +9,7 @@
 
 struct known_file {
 	struct digest key; /* the binary's, as it was drained */
-	struct file_names reading;
+	struct file_names names;
 	struct dict nameless; /* offsets that were looked up in vain */
 	uint64_t from, until; /* mappings that were made in this time had these contents */
 	uint64_t created_at, used_at;
@@ -19,20 +19,20 @@ struct known_file {
 /* A cache is a dict of struct known_file. */
 void name_cache_clear(struct dict *cache);
 
-/* Whether the offset has been looked up. */
+/* Whether the offset has been looked up in this file, with or without success. */
 bool known_file_answers(const struct known_file *known, uint64_t offset);
 
-/* Whether opening the file could add nothing. */
+/* Whether the cache knows all these offsets, so that opening the file could add nothing. */
 bool name_cache_answers(const struct dict *cache, const struct binary *binary,
 			const struct offsets *offsets);
 
-/* Takes in what was read, no earlier than `read_at`, for these offsets. */
+/* Adds what a worker read for these offsets. It read the file no earlier than `read_at`. */
 void name_cache_learn(struct dict *cache, const struct binary *binary,
-		      const struct offsets *offsets, const struct file_names *reading,
+		      const struct offsets *offsets, const struct file_names *names,
 		      uint64_t read_at);
 
-/* Gives the binary what is known of it, if that is sure to be of the contents that it ran. */
-void name_cache_lend(struct dict *cache, struct binary *binary, const struct offsets *offsets);
+/* Gives the binary its identity and names, if the cached ones are surely of the contents it ran. */
+void name_cache_apply(struct dict *cache, struct binary *binary, const struct offsets *offsets);
 
 /* Forgets what is old, and keeps the rest within a few megabytes. */
 void name_cache_trim(struct dict *cache);

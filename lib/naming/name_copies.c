@@ -6,7 +6,7 @@
 
 #define PIECE_SIZE (256 * KIB)
 
-/* It has to be compared well within the time after which a worker counts as stalled. */
+/* A copy has to be compared well within the time after which a worker counts as stalled. */
 #define LARGEST_COPY (1 * GIB)
 
 bool profile_has_copies(const struct profile *profile)

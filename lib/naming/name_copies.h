@@ -10,5 +10,5 @@
 
 bool profile_has_copies(const struct profile *profile);
 
-/* In a worker: whether the process still runs, and has the bytes of the open file there. */
+/* For workers: whether the process still runs, and its copy equals the code in the open file. */
 bool copy_is_faithful(const struct binary *binary, int fd);

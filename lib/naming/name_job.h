@@ -5,10 +5,10 @@
 #include "lib/base/bytes.h"
 #include "lib/naming/name_cache.h"
 
-/* Each is held open, with its debug files, from before the worker gives up its privileges. */
+/* One worker holds this many binaries open, with their debug files, before it is sealed. */
 #define NAME_JOB_BINARIES 128
 
-/* A debug file is sought by what its binary says, so a stripped one takes a second worker. */
+/* A debug file is found by what its binary says, so a stripped binary takes a second worker. */
 enum progress {
 	PROGRESS_NONE,
 	PROGRESS_IDENTIFIED,
@@ -17,7 +17,7 @@ enum progress {
 
 struct name_job {
 	const struct profile *profile;
-	const struct offsets *offsets; /* by binary, as is the next */
+	const struct offsets *offsets; /* indexed by binary, like `progress` */
 	enum progress *progress;
 	struct dict *cache;
 	uint64_t recorded_at; /* as for locate_binary */
@@ -30,13 +30,13 @@ struct name_job {
 int name_job_run(void *job);
 
 /*
- * Takes a worker's report into the cache and the progress, trusting none of it. Gives the index in
- * the job of the binary that the worker did not get past, or the job's count if it finished.
+ * Adds a worker's report to the cache and the progress, trusting none of it. Returns the index in
+ * `binaries` of the one that the worker did not get past, or `count` if it finished.
  */
 size_t name_job_apply(const struct name_job *job, const struct buffer *report);
 
 /*
- * For job_start_answer: reads all the functions of one binary, into bytes for take_reading. Fails
- * with -ESRCH if the file cannot be opened, and with -EFBIG if it has too many names.
+ * For job_start_answer: reads all the functions of one binary, into bytes for take_file_names.
+ * Fails with -ESRCH if the file cannot be opened, and with -EFBIG if it has too many names.
  */
 int name_job_read_table(void *binary, struct buffer *table);

@@ -11,27 +11,27 @@
 #define WORKER_MEMORY (1 * GIB)
 #define WORKER_CPU_SECONDS 120
 
-static struct elf_file *choose_debug_file(const struct subject *subject,
+static struct elf_file *choose_debug_file(const struct name_request *request,
 					  const struct elf_file *file)
 {
 	for (int place = 0; place < DEBUG_PLACES && !file->has_symtab; place++) {
 		CLEANUP(elf_file_free) struct elf_file *debug = NULL;
 
-		if (subject->debug_fds[place] >= 0 &&
-		    elf_file_open(subject->debug_fds[place], &debug) == 0 && debug->has_symtab &&
+		if (request->debug_fds[place] >= 0 &&
+		    elf_file_open(request->debug_fds[place], &debug) == 0 && debug->has_symtab &&
 		    debug_file_matches(debug, file))
 			return TAKE(debug);
 	}
 	return NULL;
 }
 
-static void read_functions(const struct subject *subject, const struct elf_file *file,
+static void read_functions(const struct name_request *request, const struct elf_file *file,
 			   struct binary *contents)
 {
-	CLEANUP(elf_file_free) struct elf_file *debug = choose_debug_file(subject, file);
-	struct offsets addresses = offsets_to_addresses(&subject->wanted, contents);
+	CLEANUP(elf_file_free) struct elf_file *debug = choose_debug_file(request, file);
+	struct offsets addresses = offsets_to_addresses(&request->wanted, contents);
 	AUTO_FUNCTIONS struct functions found =
-		subject->kind == SUBJECT_WHOLE_FILE
+		request->kind == NAME_REQUEST_WHOLE_FILE
 			? functions_list(file, debug)
 			: functions_find(file, debug, addresses.items, addresses.count);
 	uint64_t offset;
@@ -43,22 +43,22 @@ static void read_functions(const struct subject *subject, const struct elf_file 
 	free(addresses.items);
 }
 
-static void read_elf(const struct subject *subject, struct file_names *reading)
+static void read_elf(const struct name_request *request, struct file_names *names)
 {
 	CLEANUP(elf_file_free) struct elf_file *file = NULL;
-	struct binary *contents = &reading->contents;
-	const char *expected = subject->build_id;
+	struct binary *contents = &names->contents;
+	const char *expected = request->build_id;
 
-	if (elf_file_open(subject->fd, &file) < 0 || !file->has_code ||
+	if (elf_file_open(request->fd, &file) < 0 || !file->has_code ||
 	    (*expected && !build_id_completes(file->build_id, expected)))
 		return;
 
 	/* BOLT's outputs share a build id, so another one may have stood at this path. */
-	if (subject->newer && file->rewritten)
+	if (request->newer && file->rewritten)
 		return;
 
 	fill_text(contents->build_id, sizeof(contents->build_id), file->build_id);
-	contents->fingerprint = subject->fingerprint ?: elf_file_fingerprint(file);
+	contents->fingerprint = request->fingerprint ?: elf_file_fingerprint(file);
 	for (size_t i = 0; i < file->segment_count; i++) {
 		const struct elf_segment *segment = &file->segments[i];
 
@@ -66,20 +66,20 @@ static void read_elf(const struct subject *subject, struct file_names *reading)
 								segment->size });
 	}
 
-	reading->debuglink = xstrdup(file->debuglink);
-	reading->unfinished =
-		subject->may_ask_again && !file->has_symtab && (*file->build_id || file->debuglink);
-	if (!reading->unfinished || subject->kind == SUBJECT_WHOLE_FILE)
-		read_functions(subject, file, contents);
+	names->debuglink = xstrdup(file->debuglink);
+	names->unfinished =
+		request->may_ask_again && !file->has_symtab && (*file->build_id || file->debuglink);
+	if (!names->unfinished || request->kind == NAME_REQUEST_WHOLE_FILE)
+		read_functions(request, file, contents);
 }
 
-static void read_jit_map(const struct subject *subject, struct file_names *reading)
+static void read_jit_map(struct name_request *request, struct file_names *names)
 {
 	AUTO_FUNCTIONS struct functions found = jit_map_find(
-		subject->fd, subject->wanted.items, subject->wanted.count, &reading->stamp);
+		take_fd(&request->fd), request->wanted.items, request->wanted.count, &names->stamp);
 
 	for (size_t i = 0; i < found.count; i++)
-		binary_add_symbol(&reading->contents, found.items[i].address, found.items[i].size,
+		binary_add_symbol(&names->contents, found.items[i].address, found.items[i].size,
 				  found.items[i].name);
 }
 
@@ -98,83 +98,83 @@ int name_reader_announce(size_t index)
 	return send_message(MESSAGE_TRYING, &fields);
 }
 
-static bool needs_parsing(const struct subject *subject)
+static bool needs_parsing(const struct name_request *request)
 {
-	return subject->fd >= 0 && subject->kind != SUBJECT_KNOWN;
+	return request->fd >= 0 && request->kind != NAME_REQUEST_KNOWN;
 }
 
-static void read_subject(const struct subject *subject, struct buffer *fields)
+static void read_request(struct name_request *request, struct buffer *fields)
 {
-	AUTO_READING struct file_names reading = { .stamp = subject->stamp };
+	AUTO_FILE_NAMES struct file_names names = { .stamp = request->stamp };
 
-	if (subject->kind == SUBJECT_JIT_MAP)
-		read_jit_map(subject, &reading);
-	else if (needs_parsing(subject))
-		read_elf(subject, &reading);
-	put_reading(fields, &reading);
+	if (request->kind == NAME_REQUEST_JIT_MAP)
+		read_jit_map(request, &names);
+	else if (needs_parsing(request))
+		read_elf(request, &names);
+	put_file_names(fields, &names);
 }
 
-static int report_subject(const struct subject *subject, size_t index)
+static int report_request(struct name_request *request, size_t index)
 {
 	AUTO_BUFFER struct buffer fields = { 0 };
 	int r = name_reader_announce(index);
 
 	if (r < 0)
 		return r;
-	if (subject->fd < 0)
+	if (request->fd < 0)
 		return send_message(MESSAGE_UNOPENED, &fields);
 
-	read_subject(subject, &fields);
-	return send_message(MESSAGE_READING, &fields);
+	read_request(request, &fields);
+	return send_message(MESSAGE_NAMES, &fields);
 }
 
-static void put_subject(struct buffer *input, const struct subject *subject)
+static void put_request(struct buffer *input, const struct name_request *request)
 {
-	put_number(input, subject->kind);
-	put_descriptor(input, subject->fd);
+	put_number(input, request->kind);
+	put_descriptor(input, request->fd);
 	for (int place = 0; place < DEBUG_PLACES; place++)
-		put_descriptor(input, subject->debug_fds[place]);
-	put_text(input, subject->build_id);
-	put_number(input, subject->stamp);
-	put_number(input, subject->fingerprint);
-	put_number(input, subject->may_ask_again);
-	put_number(input, subject->newer);
-	put_number(input, subject->wanted.count);
-	for (size_t i = 0; i < subject->wanted.count; i++)
-		put_number(input, subject->wanted.items[i]);
+		put_descriptor(input, request->debug_fds[place]);
+	put_text(input, request->build_id);
+	put_number(input, request->stamp);
+	put_number(input, request->fingerprint);
+	put_number(input, request->may_ask_again);
+	put_number(input, request->newer);
+	put_number(input, request->wanted.count);
+	for (size_t i = 0; i < request->wanted.count; i++)
+		put_number(input, request->wanted.items[i]);
 }
 
-static void take_subject(struct cursor *input, struct subject *subject)
+static void take_request(struct cursor *input, struct name_request *request)
 {
-	subject->kind = take_number(input);
-	subject->fd = take_descriptor(input);
+	request->kind = take_number(input);
+	request->fd = take_descriptor(input);
 	for (int place = 0; place < DEBUG_PLACES; place++)
-		subject->debug_fds[place] = take_descriptor(input);
-	subject->build_id = take_text(input);
-	subject->stamp = take_number(input);
-	subject->fingerprint = take_number(input);
-	subject->may_ask_again = take_number(input);
-	subject->newer = take_number(input);
+		request->debug_fds[place] = take_descriptor(input);
+	request->build_id = take_text(input);
+	request->stamp = take_number(input);
+	request->fingerprint = take_number(input);
+	request->may_ask_again = take_number(input);
+	request->newer = take_number(input);
 	for (uint64_t count = take_number(input); count > 0 && input->left; count--)
-		*APPEND(subject->wanted.items, subject->wanted.count) = take_number(input);
+		*APPEND(request->wanted.items, request->wanted.count) = take_number(input);
 }
 
-void subject_clear(struct subject *subject)
+void name_request_clear(struct name_request *request)
 {
-	close_descriptor(&subject->fd);
+	close_descriptor(&request->fd);
 	for (int place = 0; place < DEBUG_PLACES; place++)
-		close_descriptor(&subject->debug_fds[place]);
-	free(TAKE(subject->wanted.items));
+		close_descriptor(&request->debug_fds[place]);
+	free(TAKE(request->wanted.items));
 }
 
 static int read_names(struct cursor input)
 {
 	for (size_t index = 0; input.left; index++) {
-		AUTO_SUBJECT struct subject subject = { 0 };
+		AUTO_NAME_REQUEST struct name_request request = { 0 };
 		int r;
 
-		take_subject(&input, &subject);
-		r = report_subject(&subject, index);
+		take_request(&input, &request);
+		r = report_request(&request, index);
 		if (r < 0)
 			return r;
 	}
@@ -183,11 +183,11 @@ static int read_names(struct cursor input)
 
 static int read_one_file(struct cursor input)
 {
-	AUTO_SUBJECT struct subject subject = { 0 };
+	AUTO_NAME_REQUEST struct name_request request = { 0 };
 	AUTO_BUFFER struct buffer fields = { 0 };
 
-	take_subject(&input, &subject);
-	read_subject(&subject, &fields);
+	take_request(&input, &request);
+	read_request(&request, &fields);
 	return write_all(WORKER_FD, fields.data, fields.size);
 }
 
@@ -195,43 +195,43 @@ WORKER_PROGRAM(names_reader, read_names, WORKER_MEMORY, WORKER_CPU_SECONDS);
 WORKER_PROGRAM(file_reader, read_one_file, WORKER_MEMORY, WORKER_CPU_SECONDS);
 
 /* An exec is most of a worker's cost, and none is needed to say that there is nothing to parse. */
-int name_reader_report(const struct subject *subjects, size_t count)
+int name_reader_report(const struct name_request *requests, size_t count)
 {
 	AUTO_BUFFER struct buffer input = { 0 };
 	bool parses = false;
 
 	for (size_t i = 0; i < count; i++) {
-		put_subject(&input, &subjects[i]);
-		parses |= needs_parsing(&subjects[i]);
+		put_request(&input, &requests[i]);
+		parses |= needs_parsing(&requests[i]);
 	}
 	if (parses)
 		return worker_program_exec(&names_reader, &input);
 	return read_names(cursor_over(input.data, input.size));
 }
 
-int name_reader_read(const struct subject *subject, struct buffer *reading, size_t limit)
+int name_reader_read(const struct name_request *request, struct buffer *names, size_t limit)
 {
 	AUTO_BUFFER struct buffer input = { 0 };
 
-	put_subject(&input, subject);
-	return worker_program_run(&file_reader, &input, reading, limit);
+	put_request(&input, request);
+	return worker_program_run(&file_reader, &input, names, limit);
 }
 
-/* The vDSO is a new copy each time, and never changes. */
-struct subject subject_of(const struct binary *binary, int fd)
+/* The vDSO gets no stamp: its descriptor is a new copy each time, yet it never changes. */
+struct name_request name_request_of(const struct binary *binary, int fd)
 {
-	struct subject subject = { .fd = fd, .build_id = binary->build_id };
+	struct name_request request = { .fd = fd, .build_id = binary->build_id };
 	struct stat status;
 
-	memset(subject.debug_fds, -1, sizeof(subject.debug_fds));
+	memset(request.debug_fds, -1, sizeof(request.debug_fds));
 	if (fd >= 0 && !streq(binary->path, VDSO_PATH) && fstat(fd, &status) == 0)
-		subject.stamp =
+		request.stamp =
 			status.st_ctim.tv_sec * SECOND + status.st_ctim.tv_nsec + status.st_size;
-	return subject;
+	return request;
 }
 
-bool subject_open_debug_files(struct subject *subject, const struct binary *binary,
-			      uint64_t recorded_at, const struct file_names *identity)
+bool name_request_open_debug_files(struct name_request *request, const struct binary *binary,
+				   uint64_t recorded_at, const struct file_names *identity)
 {
 	bool found = false;
 
@@ -240,9 +240,9 @@ bool subject_open_debug_files(struct subject *subject, const struct binary *bina
 			place, binary->path, identity->contents.build_id, identity->debuglink);
 
 		if (path)
-			subject->debug_fds[place] =
-				locate_debug_file(binary, subject->fd, recorded_at, path);
-		found |= subject->debug_fds[place] >= 0;
+			request->debug_fds[place] =
+				locate_debug_file(binary, request->fd, recorded_at, path);
+		found |= request->debug_fds[place] >= 0;
 	}
 	return found;
 }

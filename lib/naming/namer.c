@@ -13,7 +13,7 @@
 #include "lib/process/procfs.h"
 #include "lib/worker/job.h"
 
-/* Enough for the drains that arrive during a few stalls. */
+/* The queue has room for the drains that arrive during a few stalls. */
 #define MAX_BACKLOG 64
 #define STALL_TIME (5 * SECOND)
 #define REPORT_LIMIT (64 * MIB)
@@ -21,9 +21,9 @@
 struct waiting {
 	struct profile *profile;
 	uint64_t recorded_at;
-	struct offsets *offsets; /* by binary, as is the next */
+	struct offsets *offsets; /* indexed by binary, like `progress` */
 	enum progress *progress;
-	bool has_copies; /* until they are judged, it is not known which code is a JIT's */
+	bool has_copies; /* until copies are checked, any of them may be a JIT's code */
 };
 
 struct namer {
@@ -105,7 +105,7 @@ static bool needs_reading(const struct namer *namer, uint32_t number)
 	       !name_cache_answers(&namer->cache, binary, &first->offsets[number]);
 }
 
-/* Names the first profile's binaries from their tables. Gives false if one is still awaited. */
+/* Names the first profile's binaries from their tables. Returns false if one is still awaited. */
 static bool use_tables(struct namer *namer)
 {
 	struct waiting *first = &namer->queue[0];
@@ -114,14 +114,14 @@ static bool use_tables(struct namer *namer)
 	FOR_EACH(const struct binary, binary, &first->profile->binaries) {
 		uint32_t number = dict_number(&first->profile->binaries, binary);
 		const struct offsets *offsets = &first->offsets[number];
-		AUTO_READING struct file_names reading = { 0 };
+		AUTO_FILE_NAMES struct file_names names = { 0 };
 
 		if (first->progress[number] == PROGRESS_DONE ||
 		    name_cache_answers(&namer->cache, binary, offsets))
 			continue;
-		if (symbol_tables_look_up(namer->tables, binary, offsets, &reading)) {
-			reading.unfinished = false;
-			name_cache_learn(&namer->cache, binary, offsets, &reading, 0);
+		if (symbol_tables_look_up(namer->tables, binary, offsets, &names)) {
+			names.unfinished = false;
+			name_cache_learn(&namer->cache, binary, offsets, &names, 0);
 			first->progress[number] = PROGRESS_DONE;
 		} else if (symbol_tables_awaited(namer->tables, binary)) {
 			complete = false;
@@ -150,23 +150,23 @@ static bool plan_job(struct namer *namer)
 	return job->count > 0;
 }
 
-static void lend_names(struct namer *namer, const struct waiting *waiting, bool to_copies_only)
+static void apply_names(struct namer *namer, const struct waiting *waiting, bool to_copies_only)
 {
 	FOR_EACH(struct binary, binary, &waiting->profile->binaries)
 		if (binary->origin.copied || !to_copies_only)
-			name_cache_lend(&namer->cache, binary,
-					&waiting->offsets[dict_number(&waiting->profile->binaries,
-								      binary)]);
+			name_cache_apply(&namer->cache, binary,
+					 &waiting->offsets[dict_number(&waiting->profile->binaries,
+								       binary)]);
 	jit_detach_unread(waiting->profile);
 }
 
-/* What was not found to be a copy may still be in a JIT's map. */
-static void settle_copies(struct namer *namer, struct waiting *waiting)
+/* Anonymous code that proved to be no copy of a file may still be in a JIT's map. */
+static void finish_copies(struct namer *namer, struct waiting *waiting)
 {
 	struct profile *profile = waiting->profile;
 	uint32_t settled = profile->binaries.count;
 
-	lend_names(namer, waiting, true);
+	apply_names(namer, waiting, true);
 	jit_attach(profile);
 	offsets_free(waiting->offsets);
 	free(waiting->progress);
@@ -178,13 +178,13 @@ static void settle_copies(struct namer *namer, struct waiting *waiting)
 		waiting->progress[i] = PROGRESS_DONE;
 }
 
-/* With the origins gone, binaries are the same if their contents are. */
+/* The origins are cleared, so that from here on binaries with equal contents are equal. */
 static void deliver_first(struct namer *namer)
 {
 	struct waiting first = namer->queue[0];
 
 	memmove(namer->queue, namer->queue + 1, --namer->backlog * sizeof(first));
-	lend_names(namer, &first, false);
+	apply_names(namer, &first, false);
 	FOR_EACH(struct binary, binary, &first.profile->binaries)
 		binary->origin = (struct origin){ 0 };
 	name_cache_trim(&namer->cache);
@@ -215,7 +215,7 @@ static void advance(struct namer *namer)
 			return;
 		if (!plan_job(namer)) {
 			if (namer->queue[0].has_copies)
-				settle_copies(namer, &namer->queue[0]);
+				finish_copies(namer, &namer->queue[0]);
 			else
 				deliver_first(namer);
 			continue;

@@ -14,7 +14,7 @@
 
 struct namer;
 
-/* Takes over the profile. Profiles come back in the order they were submitted. */
+/* The callback takes over the profile. Profiles come back in the order they were submitted. */
 typedef void named_callback(struct profile *profile, void *context);
 
 int namer_new(sd_event *loop, named_callback *named, void *context, struct namer **result);
@@ -24,10 +24,13 @@ DEFINE_CLEANUP(struct namer *, namer_free);
 /* Takes over the profile. `recorded_at` is as for locate_binary. */
 void namer_submit(struct namer *namer, struct profile *profile, uint64_t recorded_at);
 
-/* For a collector, which fills them as it samples. */
+/* Returns the symbol tables, which a collector fills as it samples. */
 struct symbol_tables *namer_tables(const struct namer *namer);
 
 size_t namer_backlog(const struct namer *namer);
 
-/* Returns when all have come back, without running the loop. After `patience`, they do unnamed. */
+/*
+ * Waits, without running the loop, until every submitted profile has come back. Once `patience`
+ * nanoseconds have passed, the remaining ones come back without further names.
+ */
 void namer_finish(struct namer *namer, uint64_t patience);

@@ -9,10 +9,10 @@
 
 #define IDLE_TIME MINUTE
 
-/* Samples keep coming while the ring is read, and must not hold the loop. */
+/* Samples keep coming while the ring is read, so one turn of the loop takes only this many. */
 #define MAX_UNREQUESTED 1024
 
-/* An entry of BPF's map. While it is there, BPF does not tell of the file again. */
+/* An entry of BPF's map of sampled files. While it exists, BPF does not report the file again. */
 struct map_entry {
 	struct sampled_file key;
 	struct symbol_table_key table; /* all zeros if the tracker did not know the mapping */

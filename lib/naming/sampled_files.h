@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Hears from BPF which files are sampled, and has their symbol tables read at once. */
+/* Learns from BPF which files are being sampled, and has their symbol tables read at once. */
 #pragma once
 
 #include "lib/kernel/programs.h"
@@ -13,7 +13,7 @@ int sampled_files_open(const struct programs *programs, struct tracker *tracker,
 		       struct symbol_tables *tables, struct sampled_files **result);
 void sampled_files_free(struct sampled_files *files);
 
-/* Readable when there are new files. */
+/* The descriptor is readable when BPF has reported new files. */
 int sampled_files_fd(const struct sampled_files *files);
 
 /*
@@ -23,5 +23,5 @@ int sampled_files_fd(const struct sampled_files *files);
 void sampled_files_read(struct sampled_files *files);
 void sampled_files_request(struct sampled_files *files);
 
-/* Before a drain is named: tells the tables how long each file was seen unchanged. */
+/* Call this before a drain is named: it tells the tables how long each file was seen unchanged. */
 void sampled_files_confirm(struct sampled_files *files);

@@ -11,7 +11,7 @@
 #define MAX_TABLES 4096
 #define TABLES_MEMORY (32 * MIB)
 
-/* One file system gets only half of the readers, as it may stall; so does one user. */
+/* One file system gets only half of the readers, as it may stall. The same goes for one user. */
 #define READERS 6
 
 #define READING_TIME MINUTE
@@ -21,7 +21,7 @@
 
 #define IDLE_TIME (10 * MINUTE)
 
-/* A file that got no table is tried again only after a pause, so a full memory causes no churn. */
+/* A file without a table is tried again only after a pause, so that a full cache does not churn. */
 #define IDLE_TIME_WITHOUT_TABLE MINUTE
 
 /* A debug file that is installed later is found after this long. */
@@ -269,7 +269,7 @@ static struct digest name_of(const struct binary *binary)
 	return name;
 }
 
-/* On the monotonic clock. */
+/* Returns the time on the monotonic clock since which the file has had these contents. */
 static uint64_t unchanged_since(const struct unwind_file *contents)
 {
 	uint64_t changed = contents->changed_seconds * SECOND + contents->changed_nanoseconds;
@@ -319,7 +319,10 @@ bool symbol_tables_confirm(struct symbol_tables *tables, const struct symbol_tab
 	return table->state != STATE_UNOPENED;
 }
 
-/* /proc gives no generation. A copy of a file's code has to be compared with the file itself. */
+/*
+ * A generation of 0 matches any, as /proc gives none. A suspected copy of a file's code matches no
+ * table, since it has to be compared with the file itself.
+ */
 static bool is_table_of(const struct table *table, const struct binary *binary, struct digest name)
 {
 	const struct origin *origin = &binary->origin;
@@ -332,7 +335,7 @@ static bool is_table_of(const struct table *table, const struct binary *binary, 
 }
 
 bool symbol_tables_look_up(const struct symbol_tables *tables, const struct binary *binary,
-			   const struct offsets *offsets, struct file_names *reading)
+			   const struct offsets *offsets, struct file_names *names)
 {
 	struct digest name = name_of(binary);
 
@@ -340,7 +343,7 @@ bool symbol_tables_look_up(const struct symbol_tables *tables, const struct bina
 		struct cursor bytes = cursor_over(table->bytes, table->size);
 
 		if (table->state == STATE_READY && is_table_of(table, binary, name))
-			return take_reading(&bytes, offsets, reading);
+			return take_file_names(&bytes, offsets, names);
 	}
 	return false;
 }

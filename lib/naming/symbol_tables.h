@@ -13,7 +13,7 @@
 
 struct symbol_tables;
 
-/* `settled` is called whenever a table that was awaited is no longer. */
+/* `settled` is called whenever the result of symbol_tables_awaited may have become false. */
 int symbol_tables_new(sd_event *loop, void (*settled)(void *context), void *context,
 		      struct symbol_tables **result);
 void symbol_tables_free(struct symbol_tables *tables);
@@ -23,24 +23,26 @@ struct symbol_table_key {
 	struct unwind_file contents;
 };
 
-/* Has the file read, unless that was done. The binary's witness was sampled in these contents. */
+/*
+ * Has the file read, unless that was done. `contents` identifies the version of the file in which
+ * the binary's mapping process was sampled.
+ */
 struct symbol_table_key symbol_tables_request(struct symbol_tables *tables,
 					      const struct binary *binary,
 					      const struct unwind_file *contents);
 
-/* Notes that the contents were sampled at that time. Gives false if they are to be requested anew.
- */
+/* Notes that the file was sampled at that time. Returns false if it has to be requested anew. */
 bool symbol_tables_confirm(struct symbol_tables *tables, const struct symbol_table_key *key,
 			   uint64_t sampled_at);
 
-/* Gives false unless there is a table of the very contents that a drained binary ran. */
+/* Returns false unless there is a table of exactly the contents that a drained binary ran. */
 bool symbol_tables_look_up(const struct symbol_tables *tables, const struct binary *binary,
-			   const struct offsets *offsets, struct file_names *reading);
+			   const struct offsets *offsets, struct file_names *names);
 
-/* Whether such a table is being read, and is worth waiting for. */
+/* Whether the binary's table is being read, and is still worth waiting for. */
 bool symbol_tables_awaited(const struct symbol_tables *tables, const struct binary *binary);
 
-/* For when the loop does not run: hears from the workers, waiting for them briefly. */
+/* Stands in for the loop: waits briefly for the workers, and takes their output. */
 void symbol_tables_poll(struct symbol_tables *tables);
 
 /* Forgets the tables that are old or idle. */

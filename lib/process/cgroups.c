@@ -16,7 +16,10 @@
 
 #define VERSION_1_MOUNT "/sys/fs/cgroup/systemd"
 
-/* The ids of the cgroups that are mounted. In a cgroup namespace, they are not the real roots. */
+/*
+ * The ids of the cgroups that are mounted as roots. In a cgroup namespace, these are not the
+ * machine's real roots.
+ */
 struct cgroups {
 	uint64_t root;
 	uint64_t version_1_root;

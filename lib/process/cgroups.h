@@ -11,7 +11,7 @@ struct cgroups;
 struct cgroups *cgroups_new(void);
 void cgroups_free(struct cgroups *cgroups);
 
-/* A cgroup that a table names. */
+/* A cgroup that has a record in the table that is being drained. */
 struct sampled_cgroup {
 	uint64_t key; /* its id */
 	const struct cgroup_record *record;
@@ -29,5 +29,5 @@ void label_by_cgroup_path(struct process *process, const char *path);
 /* Opens a cgroup v2 directory, given in full or from the root of the hierarchy. */
 int cgroup_open(const char *path);
 
-/* The processes of an open cgroup and of those below it. */
+/* Lists the processes of an open cgroup and of the cgroups below it. */
 void cgroup_list(int fd, struct pid_list *list);

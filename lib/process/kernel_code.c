@@ -65,7 +65,7 @@ static void read_build_id(const char *module, char text[BUILD_ID_TEXT_SIZE])
 	}
 }
 
-/* Only the names and addresses: the use counts change all the time. */
+/* Covers only the modules' names and addresses, since their use counts change all the time. */
 static struct digest digest_modules(void)
 {
 	AUTO_FREE char *text = read_text("/proc/modules");
@@ -107,7 +107,7 @@ static void map_program(const struct kallsyms *symbols, uint32_t id, struct spac
 	}
 }
 
-/* The side band tells of the programs that are loaded later, and those are kept. */
+/* Maps the loaded BPF programs, and keeps those that the side band has reported in `known`. */
 static struct space *programs_of(const struct kallsyms *symbols, const struct space *known)
 {
 	struct space *space = NULL;
@@ -136,7 +136,9 @@ static struct space *space_of(const struct kallsyms *symbols, const struct space
 
 		read_build_id(part->module, file->build_id);
 		if (part->start < part->end)
-			space_map(&space, &(struct region){ part->start, part->end, .file = file });
+			space_map(&space, &(struct region){ .start = part->start,
+							    .end = part->end,
+							    .file = file });
 	}
 	return space;
 }
@@ -169,7 +171,7 @@ static const struct kernel_part *running_part(struct kernel_code *kernel,
 	    strchr(binary->path, '/'))
 		return NULL;
 
-	/* Without build ids, only a live run knows that it saw this very kernel. */
+	/* Without build ids, only a live run knows that its samples are of the running kernel. */
 	read_build_id(module, build_id);
 	if (!streq(build_id, binary->build_id) || (!*build_id && !kernel->checked_at))
 		return NULL;

@@ -5,8 +5,8 @@
 #include "lib/process/cgroups.h"
 
 /*
- * An exec renames the process and is reported a moment before the kernel changes the exec's number.
- * A sample in that moment has the old number, and the new program's name and life.
+ * An exec renames the process and is reported a moment before the kernel changes its exec id. A
+ * sample in that moment has the old exec id, but the new program's name and process image.
  */
 static bool belongs_to_earlier(const struct process_image *image, uint32_t exec_id)
 {
@@ -31,7 +31,7 @@ struct process_image *labels_find_process_image(struct tracker *tracker,
 	if (record->key.in_exec)
 		return belongs_to_earlier(image, record->key.exec_id) ? image->earlier : image;
 
-	/* No notice names a process that was already running, or the child of a named thread. */
+	/* No event names a process that was already running, or the child of a named thread. */
 	comm = process_image_comm_at(image, record->first_time);
 	if (comm)
 		fill_text(comm, COMM_SIZE, record->comm);
@@ -45,13 +45,13 @@ static const char *comm_of(const struct process_record *record, struct process_i
 {
 	const char *known;
 
-	if (!record->key.in_exec || !image || image->doubted <= record->first_time)
+	if (!record->key.in_exec || !image || image->uncertain_since <= record->first_time)
 		return record->comm;
 	known = process_image_comm_at(image, record->first_time);
 	return known && *known ? known : record->comm;
 }
 
-/* Gives the value back, or NULL if the process has had too many others in that hour. */
+/* Returns the value, or NULL if the process has had too many other values in that hour. */
 static const char *admit(struct label_values *values, const char *value, uint64_t time)
 {
 	struct digest digest = { 0 };

@@ -5,16 +5,21 @@
 #include "lib/process/tracker.h"
 #include "lib/profile/profile.h"
 
-/* Of one process in one hour. Samples under further names, or further cgroups, have none. */
+/*
+ * One process may have this many names, and as many cgroups, in one hour. Samples under further
+ * ones go without that label.
+ */
 #define LABEL_VALUES_PER_HOUR 256
 
 /*
- * The life that the samples belong to, or NULL. Records from within an exec are judged by what the
- * others have told of their process, so pass the others first.
+ * Returns the process image that the samples belong to, or NULL. Records from within an exec are
+ * judged by what the others have told of their process, so pass the others first.
  */
 struct process_image *labels_find_process_image(struct tracker *tracker,
 						const struct process_record *record);
 
-/* The record's row in the profile, which is added if need be. `life` and `cgroup` may be NULL. */
+/*
+ * Returns the record's row in the profile, adding it if needed. `image` and `cgroup` may be NULL.
+ */
 struct process *labels_put_process(struct profile *profile, const struct process_record *record,
 				   struct process_image *image, const char *cgroup);

@@ -48,10 +48,17 @@ void procfs_list_all(struct pid_list *list)
 	list_numbers("/proc", list);
 }
 
+void procfs_list_threads(int32_t pid, struct pid_list *list)
+{
+	AUTO_FREE char *tasks = xasprintf("/proc/%d/task", pid);
+
+	list_numbers(tasks, list);
+}
+
 /*
- * "start-end rwxp offset major:minor inode   name". `before` is the previous line's mapping, with a
- * reference to its file unless it is writable. Anonymous code right after it may continue that
- * file.
+ * Parses "start-end rwxp offset major:minor inode name". `before` is the previous line's mapping,
+ * with a reference to its file unless it is writable. Anonymous code right after that mapping may
+ * be a copy of the file's next part.
  */
 static void parse_mapping(char *line, struct region *before, struct space **space)
 {
@@ -97,7 +104,6 @@ static char *directory_if_live(int32_t thread)
 /* Threads have directories in /proc too, though it does not list them. */
 char *procfs_live_directory(int32_t pid)
 {
-	AUTO_FREE char *tasks = xasprintf("/proc/%d/task", pid);
 	AUTO_PID_LIST struct pid_list threads = { 0 };
 	char *directory;
 
@@ -106,7 +112,7 @@ char *procfs_live_directory(int32_t pid)
 
 	directory = directory_if_live(pid);
 	if (!directory)
-		list_numbers(tasks, &threads);
+		procfs_list_threads(pid, &threads);
 	for (size_t i = 0; i < threads.count && !directory; i++)
 		directory = directory_if_live(threads.pids[i]);
 	return directory;
@@ -130,7 +136,7 @@ int procfs_read_space(int32_t pid, struct space **space, char **exe)
 	return 0;
 }
 
-/* The numbers on the line of /proc/PID/status that begins so. */
+/* Lists the numbers on the line of /proc/PID/status that begins with `key`. */
 static void list_status(const char *status, const char *key, struct pid_list *list)
 {
 	const char *line = status ? strstr(status, key) : NULL;
@@ -198,7 +204,7 @@ int procfs_check_process(int32_t pid)
 	return fail(-ESRCH, "there is no process %d", pid);
 }
 
-/* Not from `stat`, which waits for a process that is stuck in an exec. */
+/* This reads `status`, because reading `stat` waits for a process that is stuck in an exec. */
 static int32_t parent_of(int32_t pid)
 {
 	AUTO_FREE char *status = read_text("/proc/%d/status", pid);

@@ -5,7 +5,7 @@
 #include "lib/process/space.h"
 #include "lib/profile/window.h"
 
-/* A process's code mappings, and its executable's path (to free; NULL if it has none). */
+/* Reads a process's code mappings, and its executable's path (to free; NULL if it has none). */
 int procfs_read_space(int32_t pid, struct space **space, char **exe);
 
 /* Fails, with a message, unless the pid is 0 or that of a process. */
@@ -20,7 +20,10 @@ char *procfs_live_directory(int32_t pid);
 /* The pid that a process knows itself by. Fails unless it began at `start_time` after boot. */
 int32_t procfs_inner_pid(int32_t pid, uint64_t start_time);
 
-/* 1 or 0 for one of the supplementary groups; fails unless the process still runs as `uid`. */
+/*
+ * Returns 1 if `gid` is one of the process's supplementary groups, and 0 if not. Fails unless the
+ * process still runs as `uid`.
+ */
 int procfs_in_group(int32_t pid, uint32_t uid, uint32_t gid);
 
 /* Whether the process is on a CPU or waiting for one, rather than for something else. */
@@ -36,8 +39,9 @@ struct pid_list {
 void pid_list_clear(struct pid_list *list);
 
 void procfs_list_all(struct pid_list *list);
+void procfs_list_threads(int32_t pid, struct pid_list *list);
 
-/* The process, and then its descendants, each after its parent. */
+/* Lists the process and then its descendants, each after its parent. */
 void procfs_list_tree(int32_t root, struct pid_list *list);
 
 /* Fills in a window's host, boot id and CPU model. */

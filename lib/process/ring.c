@@ -16,7 +16,7 @@
 
 #define CLOCK_ATTEMPTS 12
 
-/* Words of a sample record, its header being word 0. */
+/* The positions of 64-bit words in a sample record, whose header is word 0. */
 enum {
 	SAMPLE_IP_WORD = 1,
 	SAMPLE_PID_WORD,
@@ -50,8 +50,8 @@ static size_t choose_size(int cpu_count)
 }
 
 /*
- * It asks for inodes rather than build ids: they also tell apart files that have no build id or
- * share one, and the kernel's flag for build ids can leak into other tools' records.
+ * The event asks for inodes rather than build ids: inodes also tell apart files that have no build
+ * id or share one, and the kernel's flag for build ids can leak into other tools' records.
  */
 int ring_open(struct ring *ring, int cpu, int cpu_count)
 {
@@ -82,7 +82,8 @@ int ring_open(struct ring *ring, int cpu, int cpu_count)
 	if (header == MAP_FAILED)
 		return fail_errno("cannot map a perf ring (see kernel.perf_event_mlock_kb)");
 
-	*ring = (struct ring){ take_fd(&fd), header, size, .opened_at = monotonic_now() };
+	*ring = (struct ring){ .fd = take_fd(&fd), .header = header, .data_size = size };
+	ring->opened_at = monotonic_now();
 	ring->last_time = ring->opened_at;
 	return 0;
 }
@@ -94,7 +95,7 @@ void ring_close(struct ring *ring)
 	close_descriptor(&ring->fd);
 }
 
-/* Its clock has then stopped. A coarse clock needs a moment to show that it has not. */
+/* A dead event's enabled time stands still. A coarse clock needs a moment to show that it runs. */
 bool ring_is_alive(const struct ring *ring)
 {
 	struct event_reading first, later;

@@ -22,7 +22,7 @@ struct ring_sample {
 	uint64_t time;
 	int32_t pid;
 	uint32_t mask;
-	bool waited; /* through one drain */
+	bool waited; /* it was kept over from an earlier drain */
 	uint64_t registers[REGISTER_COUNT];
 };
 
@@ -34,7 +34,7 @@ struct ring_batch {
 	uint64_t losses[LOSS_COUNT];
 };
 
-/* What read() gives for the events here. */
+/* What read() returns for a ring's event or a sampler's. */
 struct event_reading {
 	uint64_t count;
 	uint64_t time_enabled;
@@ -56,5 +56,5 @@ void ring_prepare_attributes(struct perf_event_attr *attributes);
  */
 void ring_read(struct ring *ring, uint64_t until, struct ring_batch *batch);
 
-/* The system call; gives a descriptor or a negative errno. */
+/* Calls perf_event_open. Returns a descriptor or a negative errno. */
 int perf_open(struct perf_event_attr *attributes, int pid, int cpu, int group);

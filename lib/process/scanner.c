@@ -15,7 +15,7 @@
 /* One stalled file system can hold many processes, and their waits would add up. */
 #define PATIENCE_AFTER_A_STALL (25 * MILLISECOND)
 
-/* A thread's work. A worker process could be killed, but its fork costs more than most reads. */
+/* One scan, done by a thread. A worker could be killed, but its fork costs more than most scans. */
 struct scan {
 	int32_t pid;
 	pthread_t thread;
@@ -26,7 +26,10 @@ struct scan {
 	char *exe;
 };
 
-/* Such a thread outlasts any tracker. The loop and the loader's thread both scan. */
+/*
+ * Stalled threads cannot be killed and may outlive their tracker, so their list is global. It has a
+ * lock because the loop and the thread that loads a collector both scan.
+ */
 static pthread_mutex_t stalled_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct scan **stalled;
 static size_t stalled_count;
@@ -49,7 +52,9 @@ static void scan_free(struct scan *scan)
 	free(scan);
 }
 
-/* What they have read by now may be of any age. The caller holds the lock. */
+/*
+ * Frees the stalled scans that have ended, as their results are stale. The caller holds the lock.
+ */
 static void discard_finished(void)
 {
 	for (size_t i = stalled_count; i-- > 0;) {
@@ -60,7 +65,7 @@ static void discard_finished(void)
 	}
 }
 
-/* How long to wait for a scan of this process; 0 if none may start. */
+/* Returns how long to wait for a scan of this process, or 0 if none may start. */
 static uint64_t patience_for(int32_t pid)
 {
 	uint64_t patience;

@@ -7,5 +7,8 @@
 
 #include "lib/process/space.h"
 
-/* As procfs_read_space, but gives -EAGAIN soon if that hangs, and at once while it still does. */
+/*
+ * Like procfs_read_space, but returns -EAGAIN soon if the read hangs, and at once while an earlier
+ * read of that process still hangs.
+ */
 int scanner_read_space(int32_t pid, struct space **space, char **exe);

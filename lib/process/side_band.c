@@ -10,13 +10,15 @@
 
 #define READY_BATCH 64
 
-/* Asking whether a ring is alive interrupts its CPU. */
+/*
+ * Asking whether a ring is alive interrupts its CPU, so an excluded CPU is asked only this often.
+ */
 #define EXCLUDED_CPU_REST (10 * MINUTE)
 
 struct side_band {
 	int epoll_fd;
 	uint32_t registers;
-	uint64_t tended_at;
+	uint64_t checked_at;
 	int cpu_count;
 	struct ring *rings;
 };
@@ -38,7 +40,7 @@ static int open_ring(struct side_band *side_band, int cpu)
 	return r;
 }
 
-/* Gives how many it opened. A CPU that is going offline just now is no failure. */
+/* Returns how many rings it opened. A CPU that is going offline just now is no failure. */
 static int open_missing(struct side_band *side_band)
 {
 	AUTO_FREE char *list = read_text("/sys/devices/system/cpu/online");
@@ -65,7 +67,7 @@ int side_band_open(uint32_t registers, struct side_band **result)
 	int r;
 
 	side_band->registers = registers;
-	side_band->tended_at = monotonic_now();
+	side_band->checked_at = monotonic_now();
 	side_band->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (side_band->epoll_fd < 0)
 		return fail_errno("cannot wait for perf events");
@@ -78,8 +80,10 @@ int side_band_open(uint32_t registers, struct side_band **result)
 		side_band->rings[side_band->cpu_count++].fd = -1;
 
 	r = open_missing(side_band);
-	if (r <= 0)
-		return r ?: fail(-ENODEV, "no CPU is online, according to /sys");
+	if (r < 0)
+		return r;
+	if (r == 0)
+		return fail(-ENODEV, "no CPU is online, according to /sys");
 
 	*result = TAKE(side_band);
 	return 0;
@@ -107,7 +111,7 @@ void side_band_read(struct side_band *side_band, struct ring_batch *batch)
 	struct epoll_event ready[READY_BATCH];
 	uint64_t now;
 
-	/* Asking is what makes a ring stop being ready. */
+	/* A perf ring stays readable until it has been polled. */
 	epoll_wait(side_band->epoll_fd, ready, LENGTH(ready), 0);
 
 	now = monotonic_now();
@@ -116,11 +120,11 @@ void side_band_read(struct side_band *side_band, struct ring_batch *batch)
 			ring_read(&side_band->rings[cpu], now, batch);
 }
 
-void side_band_tend(struct side_band *side_band, struct ring_batch *batch,
-		    const struct exclusions *exclusions)
+void side_band_reopen(struct side_band *side_band, struct ring_batch *batch,
+		      const struct exclusions *exclusions)
 {
 	uint64_t now = monotonic_now();
-	bool ask_all = now / EXCLUDED_CPU_REST != side_band->tended_at / EXCLUDED_CPU_REST;
+	bool ask_all = now / EXCLUDED_CPU_REST != side_band->checked_at / EXCLUDED_CPU_REST;
 	int r;
 
 	for (int cpu = 0; cpu < side_band->cpu_count; cpu++) {
@@ -138,8 +142,8 @@ void side_band_tend(struct side_band *side_band, struct ring_batch *batch,
 	if (r < 0)
 		log_warning("a CPU is not sampled: %s", error_text(r));
 	if (r != 0)
-		side_band_events_add_lost(&batch->events, side_band->tended_at, monotonic_now());
-	side_band->tended_at = now;
+		side_band_events_add_lost(&batch->events, side_band->checked_at, monotonic_now());
+	side_band->checked_at = now;
 }
 
 int side_band_cpu_count(const struct side_band *side_band)

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The rings of all CPUs. */
+/*
+ * The side band is the kernel's stream of forks, execs and mappings. It has one ring for each CPU.
+ */
 #pragma once
 
 #include "lib/process/ring.h"
@@ -7,21 +9,22 @@
 
 struct side_band;
 
-/* It starts at once. `registers` is the enum pmu_register bits of the samples that it will carry.
- */
+/* Starts the side band. `registers` has the enum pmu_register bits of the samples in its rings. */
 int side_band_open(uint32_t registers, struct side_band **result);
 void side_band_free(struct side_band *side_band);
 
-/* Readable when a ring should be read. */
+/* The descriptor is readable when a ring should be read. */
 int side_band_fd(const struct side_band *side_band);
 
 /* Takes what has been written up to now. */
 void side_band_read(struct side_band *side_band, struct ring_batch *batch);
 
-/* Opens the rings of CPUs that came online, or went and returned: the kernel does not. */
-void side_band_tend(struct side_band *side_band, struct ring_batch *batch,
-		    const struct exclusions *exclusions);
+/*
+ * Opens the rings of CPUs that came online, or went and returned: the kernel does not revive them.
+ */
+void side_band_reopen(struct side_band *side_band, struct ring_batch *batch,
+		      const struct exclusions *exclusions);
 
-/* The possible CPUs, and for each its ring; NULL while it is offline. */
+/* The number of possible CPUs, and each one's ring, which is NULL while the CPU is offline. */
 int side_band_cpu_count(const struct side_band *side_band);
 const struct ring *side_band_ring(const struct side_band *side_band, int cpu);

@@ -54,7 +54,7 @@ void build_id_from_perf(const uint8_t *bytes, size_t size, char text[BUILD_ID_TE
 	hex_encode(bytes, size, text);
 }
 
-/* The part that MMAP2 adds. Gives false if the mapping is not code. */
+/* Parses the fields that MMAP2 adds to MMAP. Returns false if the mapping is not code. */
 static bool parse_identity(uint16_t misc, struct cursor *body, struct mapped_file *identity)
 {
 	uint32_t protection;
@@ -161,7 +161,8 @@ struct region bpf_region(uint64_t address, uint64_t size, const char *name)
 {
 	AUTO_FREE char *path = xasprintf(BPF_PREFIX "%s", name);
 
-	return (struct region){ address, address + min(size, UINT64_MAX - address),
+	return (struct region){ .start = address,
+				.end = address + min(size, UINT64_MAX - address),
 				.file = mapped_file_new(path) };
 }
 

@@ -14,7 +14,7 @@ enum side_band_event_kind {
 	SIDE_BAND_MAP,
 	SIDE_BAND_KERNEL_MAP,
 	SIDE_BAND_BPF,
-	SIDE_BAND_LOST, /* notices from region.since until `time` may be missing */
+	SIDE_BAND_LOST, /* events from region.since until `time` may be missing */
 };
 
 struct side_band_event {
@@ -27,15 +27,15 @@ struct side_band_event {
 	struct region region; /* holds a reference to its file */
 };
 
-/* Notices that are waiting to be put in order. Starts zeroed. */
+/* Events that are waiting to be put in order. Starts zeroed. */
 struct side_band_events {
 	struct side_band_event *items;
 	size_t count;
 };
 
 /*
- * Adds the notice in this record, if it is one that matters: threads, data mappings and guests do
- * not. `body` follows the record's header. Gives -EBADMSG for a malformed one.
+ * Adds the event in this record, unless it is about a thread, a data mapping or a guest. `body`
+ * follows the record's header. Returns -EBADMSG for a malformed record.
  */
 int side_band_events_parse(struct side_band_events *events, const struct perf_event_header *header,
 			   struct cursor body, uint64_t time);
@@ -44,10 +44,10 @@ void side_band_events_add_lost(struct side_band_events *events, uint64_t since, 
 void side_band_events_sort(struct side_band_events *events);
 void side_band_events_clear(struct side_band_events *events);
 
-/* A file for a mapping that the kernel calls so; NULL if the name means anonymous memory. */
+/* Makes a file from the kernel's name for a mapping; NULL if the name means anonymous memory. */
 struct mapped_file *mapped_file_named(const char *name);
 
-/* perf pads a shorter id to 20 bytes, and only newer files say that it did. */
+/* perf pads a shorter build id to 20 bytes, and only newer recordings give its real size. */
 #define PERF_BUILD_ID_SIZE 20
 void build_id_from_perf(const uint8_t *bytes, size_t size, char text[BUILD_ID_TEXT_SIZE]);
 

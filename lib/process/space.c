@@ -52,7 +52,7 @@ static void append(struct space *space, const struct region *region)
 		region->original->references++;
 }
 
-/* For some of the regions of `before`, which may be NULL. */
+/* Makes an empty space that will take some of the regions of `before`, which may be NULL. */
 static struct space *space_new(const struct space *before)
 {
 	struct space *space = NEW(struct space);
@@ -78,7 +78,7 @@ static struct space *own_copy(struct space *space)
 	return own;
 }
 
-/* /proc does not give an inode's generation, and a file can be renamed between two notices. */
+/* /proc does not give an inode's generation, and a file can be renamed between two events. */
 static bool same_file(const struct mapped_file *a, const struct mapped_file *b)
 {
 	if (!a || !b)
@@ -175,7 +175,9 @@ bool space_map_bounded(struct space **space, const struct region *region)
 	return map(space, region, !*space || (*space)->count < SPACE_MAX_REGIONS);
 }
 
-/* The part of the region that lies over the newest code of a file; with no `original` if none does.
+/*
+ * Returns the part of an anonymous region that lies over the newest code of a file. The result has
+ * no `original` if no part does.
  */
 static struct region suspected_copy(const struct space *space, const struct region *region)
 {
@@ -196,7 +198,7 @@ static struct region suspected_copy(const struct space *space, const struct regi
 }
 
 /* Anonymous memory that is announced again may hold other code, so it is to be compared anew. */
-static void doubt_copies(struct space **space, const struct region *region)
+static void recheck_copies(struct space **space, const struct region *region)
 {
 	*space = own_copy(*space);
 	for (size_t i = 0; i < (*space)->count; i++)
@@ -216,11 +218,11 @@ bool space_map_or_copy(struct space **space, const struct region *region)
 	if ((*space)->count > count)
 		append(*space, &copy);
 	else
-		doubt_copies(space, region);
+		recheck_copies(space, region);
 	return replaced;
 }
 
-/* By a later region, from number `first` on. */
+/* Whether a later region, from number `first` on, wholly covered this one before that time. */
 static bool covered_before(const struct space *space, size_t index, size_t first, uint64_t time)
 {
 	for (size_t i = max(index + 1, first); i < space->count; i++)
@@ -298,7 +300,7 @@ void space_forget(struct space **space, uint64_t time)
 	if (!*space || !(*space)->replacements)
 		return;
 
-	/* Or one replacement would cost the square of all regions. */
+	/* Starting at the first replacement avoids comparing every region with every other. */
 	while (!(*space)->regions[first].replaces)
 		first++;
 

@@ -8,7 +8,7 @@
 #include "lib/profile/binary.h"
 #include "table.h"
 
-/* Counted references, since forks share them. */
+/* A mapped file. Its references are counted, since forks share it. */
 struct mapped_file {
 	unsigned int references;
 	uint64_t device;
@@ -33,17 +33,19 @@ struct region {
 	struct mapped_file *original; /* anonymous code may be a copy of this, from `offset` on */
 };
 
-/* Of a live process. A search takes time in proportion to their number. */
+/*
+ * The most regions that a live process can have. A search takes time in proportion to their number.
+ */
 #define SPACE_MAX_REGIONS 8192
 
-/* What encloses the regions that found no room. From `since` on, any code may lie there. */
+/* The range around the regions that found no room. From `since` on, any code may lie there. */
 struct blind_spot {
 	uint64_t start;
 	uint64_t end;
 	uint64_t since;
 };
 
-/* NULL is an empty space. One is shared between forks until either maps something. */
+/* NULL is an empty space. Forks share one space until either of them maps something. */
 struct space {
 	unsigned int references;
 	size_t replacements;
@@ -57,7 +59,7 @@ struct space *space_share(struct space *space);
 void space_release(struct space *space);
 DEFINE_CLEANUP(struct space *, space_release);
 
-/* Takes its own reference to the file. Gives true if the region covers other code. */
+/* Takes its own reference to the file. Returns true if the region covers other code. */
 bool space_map(struct space **space, const struct region *region);
 
 static inline bool space_is_full(const struct space *space)
@@ -68,7 +70,7 @@ static inline bool space_is_full(const struct space *space)
 /* As space_map, but a region that finds the space full is counted, and left unknown. */
 bool space_map_bounded(struct space **space, const struct region *region);
 
-/* The same, but anonymous code that covers a file's is noted as what may be a copy of it. */
+/* Like space_map_bounded, but notes anonymous code over a file's code as a possible copy of it. */
 bool space_map_or_copy(struct space **space, const struct region *region);
 
 /* Takes over what `found` holds at `now`, after changes that were missed from `since` on. */
@@ -84,7 +86,7 @@ uint32_t space_epoch(const struct space *space, uint64_t time);
 /* Drops the regions that were wholly covered before this time. */
 void space_forget(struct space **space, uint64_t time);
 
-/* Drops up to `count` of the oldest regions whose files' paths begin so. */
+/* Drops up to `count` of the oldest regions whose files' paths begin with the prefix. */
 void space_drop_oldest(struct space **space, const char *prefix, size_t count);
 
 /*

@@ -5,13 +5,100 @@
 
 #include "lib/base/limit.h"
 #include "lib/process/scanner.h"
-#include "lib/process/tracker_rows.h"
 
 #define BUSY_TIME MINUTE
 #define RENEWAL_GAP MINUTE
 
 /* Live samples carry their names, and only those within an exec need the tracker's. */
 #define LIVE_PAST_COMMS 8
+
+/* When memory is short, a recently sampled process counts as this many times smaller. */
+#define BUSY_DISCOUNT 16
+
+struct pid_row {
+	int32_t key;
+	struct process_image *newest;
+	uint64_t sampled_at; /* 0 unless that was within BUSY_TIME */
+	size_t size;         /* as last measured */
+};
+
+/* Frees the earlier images of the same pid too. */
+static void free_process_images(struct process_image *image)
+{
+	while (image) {
+		struct process_image *earlier = image->earlier;
+
+		space_release(image->space);
+		free(image->exe);
+		free(image->past_comms);
+		free(image->comms.hashes);
+		free(image->cgroups.hashes);
+		free(image);
+		image = earlier;
+	}
+}
+
+/* In bytes. Forks that share a space each bear a part of it. */
+static size_t process_image_size(const struct process_image *image)
+{
+	return sizeof(struct pid_row) + sizeof(*image) + (image->exe ? strlen(image->exe) : 0) +
+	       image->past_comm_count * sizeof(struct past_comm) +
+	       (image->comms.count + image->cgroups.count) * sizeof(uint64_t) +
+	       (image->space ? image->space->size / image->space->references : 0);
+}
+
+static void tracker_measure(struct tracker *tracker)
+{
+	tracker->size = 0;
+	FOR_EACH(struct pid_row, row, &tracker->pids) {
+		row->size = 0;
+		for (const struct process_image *image = row->newest; image; image = image->earlier)
+			row->size += process_image_size(image);
+		tracker->size += row->size;
+	}
+}
+
+static size_t burden_of(const struct pid_row *row)
+{
+	return row->sampled_at ? row->size / BUSY_DISCOUNT : row->size;
+}
+
+static int burden_order(const void *left, const void *right)
+{
+	return compare_numbers(burden_of(left), burden_of(right));
+}
+
+static bool still_fits(void *pointer, void *context)
+{
+	struct pid_row *row = pointer;
+	size_t *room = context;
+
+	if (row->size > *room) {
+		free_process_images(row->newest);
+		return false;
+	}
+	*room -= row->size;
+	return true;
+}
+
+/*
+ * If the tracker is full, forgets processes until a quarter of it is free. The largest go first, so
+ * that one process cannot push out many. A forgotten process is read again if it is sampled.
+ */
+static void tracker_make_room(struct tracker *tracker)
+{
+	size_t room = TRACKER_MEMORY - TRACKER_MEMORY / 4;
+
+	if (tracker->size < TRACKER_MEMORY)
+		return;
+
+	limit_reached(LIMIT_TRACKER_MEMORY);
+	tracker_measure(tracker);
+	dict_sort(&tracker->pids, burden_order);
+	dict_filter(&tracker->pids, still_fits, &room);
+	tracker_measure(tracker);
+	tracker->lost_until = max(tracker->lost_until, monotonic_now());
+}
 
 struct tracker *tracker_new(enum tracking tracking)
 {
@@ -39,7 +126,7 @@ static bool is_live(const struct tracker *tracker)
 	return tracker->tracking == TRACK_MACHINE || tracker->tracking == TRACK_FAMILIES;
 }
 
-/* To first change a shared space is to copy it. */
+/* A shared space counts as 0 here: its first change copies it, which adds its whole size. */
 static size_t own_size_of(const struct space *space)
 {
 	return space && space->references == 1 ? space->size : 0;
@@ -60,7 +147,7 @@ static struct process_image *begin_process_image(struct tracker *tracker, int32_
 
 	*image = (struct process_image){ .earlier = row->newest,
 					 .since = time,
-					 .doubted = NO_DOUBT };
+					 .uncertain_since = NEVER_UNCERTAIN };
 	tracker->size += process_image_size(image);
 	if (image->earlier && !image->earlier->ended)
 		image->earlier->ended = max(time, 1);
@@ -73,7 +160,7 @@ static void inherit(struct tracker *tracker, struct process_image *image,
 	memcpy(image->comm, from->comm, sizeof(image->comm));
 	image->exe = xstrdup(from->exe);
 	image->space = space_share(from->space);
-	image->doubted = from->doubted;
+	image->uncertain_since = from->uncertain_since;
 	tracker->size += image->exe ? strlen(image->exe) : 0;
 }
 
@@ -98,7 +185,7 @@ static void apply_fork(struct tracker *tracker, const struct side_band_event *ev
 	if (parent)
 		inherit(tracker, image, parent);
 	else if (is_live(tracker))
-		image->doubted = 0;
+		image->uncertain_since = 0;
 }
 
 static struct process_image *apply_exec(struct tracker *tracker,
@@ -118,12 +205,12 @@ static struct process_image *apply_exec(struct tracker *tracker,
 	return image;
 }
 
-/* In a recording, the first that is heard of a process may be any notice. */
+/* In a recording, any kind of event may be the first that is heard of a process. */
 static struct process_image *process_image_for(struct tracker *tracker, int32_t pid)
 {
-	return current_process_image(tracker, pid)
-		       ?: is_live(tracker) ? NULL
-					   : begin_process_image(tracker, pid, 0);
+	struct process_image *image = current_process_image(tracker, pid);
+
+	return image || is_live(tracker) ? image : begin_process_image(tracker, pid, 0);
 }
 
 static void retire_comm(struct tracker *tracker, struct process_image *image, uint64_t time)
@@ -163,7 +250,7 @@ static void apply_rename(struct tracker *tracker, const struct side_band_event *
 /* The kernel maps a program before its interpreter. */
 static void guess_exe(const struct tracker *tracker, struct process_image *image, const char *path)
 {
-	if (image->exe || *path != '/' || image->doubted != NO_DOUBT)
+	if (image->exe || *path != '/' || image->uncertain_since != NEVER_UNCERTAIN)
 		return;
 	if (tracker->tracking == TRACK_OLD_RECORDING || !image->execs
 		    ? *image->comm && startswith(base_name(path), image->comm)
@@ -197,7 +284,7 @@ static void apply_loss(struct tracker *tracker, uint64_t since, uint64_t until)
 	FOR_EACH(struct pid_row, row, &tracker->pids)
 		for (struct process_image *image = row->newest; image; image = image->earlier)
 			if (!image->ended || image->ended > since)
-				image->doubted = min(image->doubted, since);
+				image->uncertain_since = min(image->uncertain_since, since);
 }
 
 bool tracker_apply(struct tracker *tracker, struct side_band_events *events)
@@ -242,7 +329,7 @@ bool tracker_apply(struct tracker *tracker, struct side_band_events *events)
 	return replaced;
 }
 
-/* During a gap, anything may have come and gone where the new code now is. */
+/* Marks new code as unknown during a gap in the events, when anything may have lain there. */
 static void obscure_new_code(struct process_image *image, const struct space *found)
 {
 	struct span now = { monotonic_now(), monotonic_now() };
@@ -251,14 +338,15 @@ static void obscure_new_code(struct process_image *image, const struct space *fo
 		const struct region *new = &found->regions[i];
 
 		if (!space_find(image->space, new->start, now))
-			space_map(&image->space, &(struct region){ .start = new->start,
-								   .end = new->end,
-								   .since = image->doubted,
-								   .certain = image->doubted });
+			space_map(&image->space,
+				  &(struct region){ .start = new->start,
+						    .end = new->end,
+						    .since = image->uncertain_since,
+						    .certain = image->uncertain_since });
 	}
 }
 
-/* A drain holds on to lives while it scans, so no room can be made here. */
+/* A drain holds pointers to process images while it scans, so none may be evicted here. */
 static void scan(struct tracker *tracker, int32_t pid, bool after_gap)
 {
 	CLEANUP(space_release) struct space *found = NULL;
@@ -273,14 +361,14 @@ static void scan(struct tracker *tracker, int32_t pid, bool after_gap)
 		const struct pid_row *row = dict_get(&tracker->pids, &pid);
 
 		image = begin_process_image(tracker, pid, row ? row->newest->ended : 0);
-		image->doubted = 0;
+		image->uncertain_since = 0;
 	}
 	tracker->size -= min(tracker->size, own_size_of(image->space));
 	if (after_gap)
 		obscure_new_code(image, found);
-	space_resynchronize(&image->space, found, image->doubted, monotonic_now());
+	space_resynchronize(&image->space, found, image->uncertain_since, monotonic_now());
 	tracker->size += own_size_of(image->space);
-	image->doubted = NO_DOUBT;
+	image->uncertain_since = NEVER_UNCERTAIN;
 	free(image->exe);
 	image->exe = exe;
 }
@@ -292,7 +380,7 @@ void tracker_scan(struct tracker *tracker, int32_t pid)
 	/* Even if /proc is no help, its children and its next program can be followed. */
 	if (tracker->tracking == TRACK_FAMILIES && !current_process_image(tracker, pid) &&
 	    kill(pid, 0) == 0)
-		begin_process_image(tracker, pid, 0)->doubted = 0;
+		begin_process_image(tracker, pid, 0)->uncertain_since = 0;
 }
 
 static struct process_image *process_image_at(const struct tracker *tracker, int32_t pid,
@@ -314,7 +402,8 @@ struct process_image *tracker_find(struct tracker *tracker, int32_t pid, uint64_
 	if (!is_live(tracker))
 		return image;
 
-	if (pid && (!image || (image->ended ? image->ended < time : image->doubted != NO_DOUBT))) {
+	if (pid && (!image || (image->ended ? image->ended < time
+					    : image->uncertain_since != NEVER_UNCERTAIN))) {
 		scan(tracker, pid, time < tracker->lost_until);
 		image = process_image_at(tracker, pid, time);
 	}
@@ -345,10 +434,11 @@ char *process_image_comm_at(struct process_image *image, uint64_t time)
 const struct region *process_image_region(const struct process_image *image, uint64_t address,
 					  struct span span)
 {
-	return image && span.last < image->doubted ? space_find(image->space, address, span) : NULL;
+	return image && span.last < image->uncertain_since ? space_find(image->space, address, span)
+							   : NULL;
 }
 
-/* No notice tells of an unmapping, so much of a full space may be gone. */
+/* Reads a full space anew from /proc. No event reports an unmapping, so much of it may be gone. */
 static void renew(struct process_image *image, int32_t pid, uint64_t time)
 {
 	CLEANUP(space_release) struct space *found = NULL;
@@ -360,15 +450,15 @@ static void renew(struct process_image *image, int32_t pid, uint64_t time)
 
 	image->renewed = time;
 	if (scanner_read_space(pid, &found, &exe) < 0 ||
-	    (space_is_full(found) && image->doubted == NO_DOUBT))
+	    (space_is_full(found) && image->uncertain_since == NEVER_UNCERTAIN))
 		return;
 
 	space_release(TAKE(image->space));
 	space_resynchronize(&image->space, found, time, monotonic_now());
-	image->doubted = NO_DOUBT;
+	image->uncertain_since = NEVER_UNCERTAIN;
 }
 
-/* Asking the kernel, rather than waiting for a notice, means that no exit can be missed. */
+/* Asking the kernel, rather than waiting for an event, means that no exit can be missed. */
 static bool sweep_pid(void *pointer, void *context)
 {
 	struct pid_row *row = pointer;

@@ -7,7 +7,7 @@
 
 #include "lib/process/side_band_event.h"
 
-#define NO_DOUBT UINT64_MAX
+#define NEVER_UNCERTAIN UINT64_MAX
 #define TRACKER_MEMORY (64 * MIB)
 
 /* A name that a process has given up. It is empty if unknown. */
@@ -27,10 +27,10 @@ struct label_values {
 struct process_image {
 	struct process_image *earlier; /* with the same pid */
 	uint64_t since;
-	uint64_t forked;  /* 0 if that was before tracking began */
-	uint64_t ended;   /* it was over by then; 0 while it may go on */
-	uint64_t doubted; /* from then on, notices about it may have been missed */
-	uint64_t renewed; /* when its full space was last compared with /proc */
+	uint64_t forked;          /* 0 if that was before tracking began */
+	uint64_t ended;           /* it was over by then; 0 while it may go on */
+	uint64_t uncertain_since; /* from then on, events about it may have been missed */
+	uint64_t renewed;         /* when its full space was last compared with /proc */
 	uint32_t execs;
 	int32_t parent;               /* 0 if unknown */
 	char comm[COMM_SIZE];         /* the latest */
@@ -40,40 +40,42 @@ struct process_image {
 	char *exe;
 	struct space *space;
 
-	/* What its samples have told. */
-	bool sampled;     /* outside an exec */
+	/* The rest is learned from the process's samples. */
+	bool sampled;     /* it has had a sample outside an exec */
 	uint32_t exec_id; /* the kernel's number for it; read only if it was sampled */
 	struct label_values comms, cgroups;
 };
 
 enum tracking {
 	TRACK_MACHINE,  /* asks /proc about what it does not know */
-	TRACK_FAMILIES, /* the same, but it follows only known processes and their children */
+	TRACK_FAMILIES, /* also asks, but follows only known processes and their children */
 	TRACK_RECORDING,
-	TRACK_OLD_RECORDING, /* from a kernel that told an exec from a rename in no way */
+	TRACK_OLD_RECORDING, /* from a kernel that reported an exec like a rename */
 };
 
 struct tracker {
 	enum tracking tracking;
 	struct dict pids;
 	struct space *kernel;
-	uint64_t lost_until; /* the end of the last gap in the notices */
+	uint64_t lost_until; /* the end of the last gap in the events */
 	size_t size;         /* in bytes: as last measured, plus what was added since */
 };
 
 struct tracker *tracker_new(enum tracking tracking);
 void tracker_free(struct tracker *tracker);
 
-/* Applies the notices in order of time. Gives true if code was mapped over other code. */
+/* Applies the events in order of time. Returns true if code was mapped over other code. */
 bool tracker_apply(struct tracker *tracker, struct side_band_events *events);
 
 /* Learns of a running process from /proc. */
 void tracker_scan(struct tracker *tracker, int32_t pid);
 
-/* NULL if nothing is known. The result lasts until the next change to the tracker. */
+/* Returns NULL if nothing is known. The result lasts until the next change to the tracker. */
 struct process_image *tracker_find(struct tracker *tracker, int32_t pid, uint64_t time);
 
-/* The name that it had at that time, in COMM_SIZE bytes: empty if never known, NULL if forgotten.
+/*
+ * Returns the process's name at that time, in COMM_SIZE bytes. It is empty if it was never known,
+ * and NULL if it has been forgotten.
  */
 char *process_image_comm_at(struct process_image *image, uint64_t time);
 

@@ -8,7 +8,7 @@
 
 #define MAX_PERIOD_SLOWDOWN 64
 
-/* A frequency is a whole number, and may be off by this part after dividing. */
+/* A frequency is a whole number, so after dividing it may be off by one part in this many. */
 #define FREQUENCY_TOLERANCE 40
 
 int plan_encode(const struct plan *plan, const char *name, struct planned_event *event)

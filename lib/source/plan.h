@@ -15,16 +15,16 @@ struct planned_event {
 struct plan {
 	struct program_settings bpf;
 	struct planned_event event;
-	struct planned_event counters[MAX_COUNTERS]; /* in its group */
+	struct planned_event counters[MAX_COUNTERS]; /* in the group of `event` */
 	size_t counter_count;
 	const struct branch_hardware *hardware;
 	struct pmus pmus;
 
 	bool per_task;      /* one inherited event a thread, and not one a CPU */
-	bool varies_period; /* so that periodic work does not alias */
+	bool varies_period; /* the period varies, so that periodic work does not alias */
 	bool probed;        /* the program runs at a probe, and the event only counts */
 
-	uint64_t full_rate; /* the event's period or frequency, once it has been slowed */
+	uint64_t full_rate; /* the original period or frequency; 0 until it is slowed */
 
 	struct sampling_config sampling_config;
 	char reason[REASON_SIZE];
@@ -35,7 +35,7 @@ struct plan {
 int plan_event(struct plan *plan, const struct sampling *sampling, const char *name);
 int plan_encode(const struct plan *plan, const char *name, struct planned_event *event);
 
-/* An event's descriptor, then its counters'. */
+/* The descriptor of an event, followed by those of its counters. */
 struct event_group {
 	int fds[1 + MAX_COUNTERS];
 	size_t count;
@@ -48,7 +48,7 @@ int plan_open(const struct plan *plan, const struct pmu *pmu, int pid, int cpu,
 	      struct event_group *group);
 void event_group_close(struct event_group *group);
 
-/* Opens and closes them on this CPU. */
+/* Tests whether the plan's events open, on this CPU. */
 int plan_try(const struct plan *plan);
 
 /*

@@ -93,7 +93,7 @@ static void add_gate(uint64_t address, const char *name, void *context)
 		bpf_map_update_elem(*(const int *)context, &address, &present, BPF_ANY);
 }
 
-/* Both sched:sched_switch and sched_switch will do. */
+/* The name may be given as sched:sched_switch or as sched_switch. */
 static struct bpf_link *attach_tracepoint(const char *name, const struct programs *programs)
 {
 	int gates = programs_map_fd(programs, "snapshot_gates");

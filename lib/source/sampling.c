@@ -28,7 +28,7 @@ static int parse_callers(const char *text, void *field)
 	return 0;
 }
 
-/* Longer signs come before those that they begin with. */
+/* A longer sign comes before any sign that it begins with. */
 static const struct {
 	const char *sign;
 	uint64_t relations;

@@ -17,7 +17,7 @@ enum source {
 
 extern const char *const source_names[SOURCE_COUNT + 1];
 
-/* On a function's return value. */
+/* A condition on a function's return value. */
 struct condition {
 	int64_t value;
 	uint64_t relations; /* enum relation; 0 for no condition */
@@ -51,10 +51,10 @@ struct target {
 
 #define MAX_FREQUENCY 100000
 
-/* All but the frequency, whose default is each program's own. */
+/* These are all the options but the frequency, whose default differs between the programs. */
 extern const struct option_spec sampling_options[];
 
-/* Only the callers, which is all that concerns a recording. */
+/* This has only --callers, the one option that also applies to an import. */
 extern const struct option_spec counting_options[];
 
 #define FREQUENCY_OPTION(at, initial_text)                                                         \
@@ -69,7 +69,7 @@ int sampling_check(const struct sampling *sampling);
 /* The source that was named, or that the other options imply. */
 enum source sampling_source(const struct sampling *sampling);
 
-/* Such as "<0", to free. */
+/* Returns text such as "<0", which the caller frees. */
 char *condition_text(struct condition condition);
 
 static inline bool sampling_equal(const struct sampling *a, const struct sampling *b)

@@ -57,7 +57,7 @@ static uint64_t own_cpu_time(void)
 	return time.tv_sec * SECOND + time.tv_nsec;
 }
 
-/* The limit is in CPU time, so that a busy machine does not end the trial before it has run. */
+/* The limit is in CPU time, so that a busy machine does not end the test before it has run. */
 static struct findings run_until_known(const struct perf_event_mmap_page *ring)
 {
 	uint64_t deadline = own_cpu_time() + SELF_TEST_TIME;
@@ -80,7 +80,7 @@ bool self_test_gets_no_entries(const struct plan *plan)
 	struct findings findings;
 	struct plan test = *plan;
 
-	/* Any branch in user space: a narrower filter may rightly see none. */
+	/* The test asks for any branch in user space, as a narrower filter may rightly see none. */
 	test.counter_count = 0;
 	test.event.attributes.branch_sample_type = PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER;
 	test.event.attributes.exclude_user = 0;

@@ -6,7 +6,7 @@
 
 static const struct {
 	int (*plan)(const struct sampling *sampling, struct plan *plan);
-	const char *instead; /* the nearest thing, where it does not work */
+	const char *instead; /* what to try where it does not work */
 } sources[SOURCE_COUNT] = {
 	[SOURCE_HARDWARE] = { plan_hardware,
 			      "--source lookahead, which needs no hardware on x86-64" },

@@ -8,13 +8,16 @@
 int source_probe(enum source source, const struct sampling *sampling, enum scope scope,
 		 struct plan *plan);
 
-/* As asked; for `auto` the best that works, with a reason for each that was passed over. */
+/*
+ * Plans the requested source. For `auto` that is the best one that works, and the plan gets a
+ * reason for each one that was passed over.
+ */
 int source_choose(const struct sampling *sampling, enum scope scope, struct plan *plan);
 
-/* How many `auto` tries before this one. */
+/* How many sources `auto` tries before the one of this name. */
 size_t sources_better_than(const char *name);
 
-/* The sources. Each fills in a plan that has its facility, PMUs and scope. */
+/* Each source completes a plan that already has its branch hardware, PMUs and scope. */
 int plan_hardware(const struct sampling *sampling, struct plan *plan);
 int plan_call_stacks(const struct sampling *sampling, struct plan *plan);
 int plan_lookahead(const struct sampling *sampling, struct plan *plan);

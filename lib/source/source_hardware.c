@@ -29,7 +29,7 @@ int explain_branch_failure(int error, const struct plan *plan)
 	return explain_perf_failure(error, plan->sampling_config.event);
 }
 
-/* A prime, so that it divides no loop's trip count. */
+/* Returns the next prime. A prime period does not fall into step with a loop's trip count. */
 static uint64_t prime_from(uint64_t number)
 {
 	for (uint64_t divisor = 2; divisor * divisor <= number; divisor++) {
@@ -63,8 +63,7 @@ static int plan_common(const struct sampling *sampling, struct plan *plan)
 	}
 
 	attributes->sample_type = PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_CALLCHAIN;
-	/* Where BPF unwinds user stacks, the kernel's walk would only get round the device guard.
-	 */
+	/* Where BPF unwinds user stacks, the kernel's own walk would bypass the device guard. */
 	attributes->exclude_callchain_user = plan->bpf.guarded;
 	plan->bpf.source.has_call_chain = true;
 	plan->bpf.program = "sample_hardware";
@@ -84,22 +83,22 @@ static int finish(struct plan *plan)
 	return 0;
 }
 
-/* Gives up one wish after another, the least needed first, until the driver agrees. */
+/* Drops the extra branch flags, the exclusion of guests, or both, until the driver accepts. */
 static int try_downward(struct plan *plan, uint64_t filter)
 {
 	struct perf_event_attr *attributes = &plan->event.attributes;
 	int r = -EOPNOTSUPP;
 
-	for (int poverty = 0; poverty < 4 && (r == -EOPNOTSUPP || r == -EINVAL); poverty++) {
+	for (int dropped = 0; dropped < 4 && (r == -EOPNOTSUPP || r == -EINVAL); dropped++) {
 		attributes->branch_sample_type =
-			filter | (poverty & 1 ? 0 : plan->hardware->rich_flags);
-		attributes->exclude_guest = !(poverty & 2);
+			filter | (dropped & 1 ? 0 : plan->hardware->rich_flags);
+		attributes->exclude_guest = !(dropped & 2);
 		r = plan_try(plan);
 	}
 	return r;
 }
 
-/* If what the facility usually takes does open, it was the user's choice that was refused. */
+/* If the hardware's usual event and filter do open, it was the user's choice that was refused. */
 static int explain_refusal(int error, const struct sampling *sampling, const struct plan *plan)
 {
 	struct sampling usual = { .frequency = sampling->frequency };
@@ -151,12 +150,15 @@ static int add_counter(struct plan *plan, const char *name)
 static int plan_counters(const struct sampling *sampling, struct plan *plan)
 {
 	AUTO_FREE char *names = xstrdup(sampling->counters);
-	int r = 0;
+	int r;
 
-	for (char *rest = names, *name; r >= 0 && (name = strtok_r(rest, ", ", &rest));)
+	for (char *rest = names, *name; (name = strtok_r(rest, ", ", &rest));) {
 		r = add_counter(plan, name);
-	if (r < 0 || !plan->counter_count)
-		return r;
+		if (r < 0)
+			return r;
+	}
+	if (!plan->counter_count)
+		return 0;
 
 	plan->bpf.source.counters = true;
 	r = plan_try(plan);
@@ -200,10 +202,15 @@ int plan_hardware(const struct sampling *sampling, struct plan *plan)
 	if (r < 0)
 		return explain_refusal(r, sampling, plan);
 
-	r = plan_counters(sampling, plan) ?: finish(plan);
-	if (r >= 0)
-		plan_registers(plan);
-	return r;
+	r = plan_counters(sampling, plan);
+	if (r < 0)
+		return r;
+	r = finish(plan);
+	if (r < 0)
+		return r;
+
+	plan_registers(plan);
+	return 0;
 }
 
 int plan_call_stacks(const struct sampling *sampling, struct plan *plan)

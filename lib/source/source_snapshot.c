@@ -8,7 +8,9 @@ int plan_snapshots(const struct sampling *sampling, struct plan *plan)
 {
 	int r;
 
-	/* Unfiltered and pinned: a filter, or taking turns, would leave stale entries behind. */
+	/*
+	 * The event is unfiltered and pinned: a filter or multiplexing would leave stale entries.
+	 */
 	plan->event.attributes = (struct perf_event_attr){
 		.type = PERF_TYPE_HARDWARE,
 		.config = PERF_COUNT_HW_CPU_CYCLES,
@@ -37,7 +39,9 @@ int plan_snapshots(const struct sampling *sampling, struct plan *plan)
 	plan->sampling_config.depth = plan->bpf.source.depth;
 	plan->sampling_config.mode = MODE_SNAPSHOT;
 
-	/* There the stack has the probe's frames, or the record its trampoline, among the callers.
+	/*
+	 * Callers would be wrong here: a tracepoint's stack has the probe's own frames, and a
+	 * return probe's record has its trampoline.
 	 */
 	if (startswith(sampling->at, "tracepoint:") || sampling->returns.relations)
 		plan->bpf.callers = plan->sampling_config.callers = 0;

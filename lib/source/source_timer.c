@@ -11,8 +11,7 @@ static int plan_start(const struct sampling *sampling, struct plan *plan)
 	if (r < 0)
 		return r;
 
-	/* A new period discards the count so far, and only a timer's is known to last a short
-	 * while. */
+	/* A new period discards the count so far, which is known to be brief only for a timer. */
 	plan->varies_period = strcasecmp(plan->sampling_config.event, TIMER_EVENT) == 0;
 
 	r = plan_try(plan);
@@ -40,11 +39,14 @@ int plan_lookahead(const struct sampling *sampling, struct plan *plan)
 	plan->sampling_config.predicted = true;
 
 	r = plan_start(sampling, plan);
-	if (r >= 0 && plan_uses_pmu(plan))
+	if (r < 0)
+		return r;
+
+	if (plan_uses_pmu(plan))
 		plan->warning =
 			"on a hardware event, look-ahead runs in an NMI, and its cost can make the "
 			"kernel lower kernel.perf_event_max_sample_rate for the whole machine";
-	return r;
+	return 0;
 }
 
 int plan_stacks(const struct sampling *sampling, struct plan *plan)

@@ -7,8 +7,8 @@
 #define DEBUG_PLACES 4
 
 /*
- * The path of one of the places where a binary's debug file may be, to free; NULL if that place
- * needs a build id or a debuglink that the binary lacks.
+ * Returns the path, to free, of one of the DEBUG_PLACES where a binary's debug file may be. Returns
+ * NULL if that place needs a build id or a debuglink that the binary lacks.
  */
 char *debug_file_path(int place, const char *binary_path, const char *build_id,
 		      const char *debuglink);

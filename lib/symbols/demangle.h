@@ -2,5 +2,7 @@
 /* C++ and Rust linkage names, as their programmers wrote them. */
 #pragma once
 
-/* To free. A name that is not mangled, or that would grow absurdly long, is copied as it is. */
+/*
+ * The caller frees the result. A name that is not mangled, or would grow absurdly long, is copied.
+ */
 char *demangle(const char *name);

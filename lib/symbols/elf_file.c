@@ -8,7 +8,10 @@
 #include "lib/base/dict.h"
 #include "lib/base/text.h"
 
-/* BOLT pads its segment with up to 6 MiB, in which pieces could miss a small program's code. */
+/*
+ * A segment of up to this size is fingerprinted whole. BOLT pads its segment with up to 6 MiB, so
+ * sampled pieces could miss a small program's code.
+ */
 #define READ_WHOLE_SIZE (8 * MIB)
 #define FINGERPRINT_PIECES 64
 #define PIECE_SIZE (4 * KIB)
@@ -106,7 +109,7 @@ void elf_file_free(struct elf_file *file)
 	free(file);
 }
 
-/* strip rewrites the file's headers, which a segment at its start holds too. */
+/* Returns how many bytes at the segment's start are ELF headers, which strip rewrites. */
 static uint64_t headers_within(const struct elf_file *file, const struct elf_segment *segment)
 {
 	GElf_Ehdr header;

@@ -34,8 +34,8 @@ struct elf_file {
 int elf_file_open(int fd, struct elf_file **result);
 
 /*
- * The same, but each part is copied into memory when it is first used. elf_file_close can then
- * close the descriptor, and leaves those parts usable.
+ * Like elf_file_open, but each part is copied into memory when it is first used. elf_file_close can
+ * then close the descriptor, and leaves those parts usable.
  */
 int elf_file_open_unmapped(int fd, struct elf_file **result);
 void elf_file_close(struct elf_file *file);

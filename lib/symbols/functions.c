@@ -160,7 +160,7 @@ static int function_order(const void *left, const void *right)
 	return compare_numbers(a->address, b->address) ?: alias_order(a->name, b->name);
 }
 
-/* One frame description covers a whole table of stubs, so a stub goes before it. */
+/* One frame description covers a whole table of stubs, so a stub takes precedence over it. */
 static void keep_best(struct search *search, const struct elf_file *code)
 {
 	CLEANUP(plt_free) struct plt *plt = code ? plt_new(code) : NULL;

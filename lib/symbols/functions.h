@@ -21,13 +21,13 @@ struct functions {
 void functions_clear(struct functions *functions);
 
 /*
- * Gives the innermost function at each address, and the functions nested in those, so that the
+ * Returns the innermost function at each address, and the functions nested in those, so that the
  * result answers for every address that it covers. The addresses ascend. Either file may be NULL.
  */
 struct functions functions_find(const struct elf_file *code, const struct elf_file *debug,
 				const uint64_t *addresses, size_t count);
 
-/* Gives every function of the file. `debug` may be NULL. */
+/* Returns every function of the file. `debug` may be NULL. */
 struct functions functions_list(const struct elf_file *code, const struct elf_file *debug);
 
 /* The index of the first of some ascending numbers that is not below `number`. */

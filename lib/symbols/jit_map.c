@@ -10,7 +10,7 @@ struct claim {
 	bool disputed;
 };
 
-/* The name stays in the line. */
+/* The function's name points into the line. */
 static bool parse_line(char *line, struct function *function)
 {
 	if (!isxdigit((unsigned char)*line))
@@ -35,7 +35,7 @@ static void stake(struct claim *claim, const struct function *function, bool set
 	replace_text(&claim->function.name, function->name);
 }
 
-/* Cuts a long line short. Gives false at the end, and for a line that is still being written. */
+/* Cuts a long line short. Returns false at the end, and for a line that is still being written. */
 static bool read_line(FILE *map, char line[LINE_SIZE])
 {
 	int next = '\n';
@@ -48,7 +48,7 @@ static bool read_line(FILE *map, char line[LINE_SIZE])
 	return next == '\n';
 }
 
-/* Each name is kept to the addresses that nothing else claims, whatever its line says. */
+/* Limits each function to the addresses that no other claims, whatever size its line gives. */
 static struct functions gather(struct claim *claims, const uint64_t *addresses, size_t count)
 {
 	struct functions found = { 0 };

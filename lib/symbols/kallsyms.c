@@ -21,11 +21,11 @@ struct kallsyms_entry {
 struct reader {
 	struct kallsyms *kallsyms;
 	struct buffer names;
-	size_t sorted_count; /* of the first entries */
+	size_t sorted_count; /* this many of the first entries are in order */
 	bool unsorted;
 };
 
-/* "ffffffffc0a01000 t name\t[module]". There are some 200,000, which makes strtoull too slow. */
+/* Parses "ffffffffc0a01000 t name\t[module]". For some 200,000 lines, strtoull is too slow. */
 static bool parse_line(char *text, size_t length, struct kallsyms_line *line)
 {
 	char *tab;
@@ -78,7 +78,7 @@ static struct kernel_part *part_named(struct kallsyms *kallsyms, const char *mod
 	return part;
 }
 
-/* These come and go between the modules, with no size, so their bounds cannot be known here. */
+/* Generated code comes and goes between the modules and has no size, so its bounds are unknown. */
 static bool is_generated(const char *module)
 {
 	return streq(module, "[bpf]") || startswith(module, "[__builtin__");

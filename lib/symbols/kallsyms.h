@@ -13,7 +13,7 @@ struct kallsyms_line {
 	const char *module; /* "[name]", or NULL */
 };
 
-/* Gets each line in the file's order, until it gives false. */
+/* The visitor gets each line in the file's order, until it returns false. */
 typedef bool kallsyms_visitor(const struct kallsyms_line *line, void *context);
 void kallsyms_visit(const char *path, kallsyms_visitor *visit, void *context);
 

@@ -25,8 +25,8 @@ void lines_free(struct lines *lines);
 DEFINE_CLEANUP(struct lines *, lines_free);
 
 /*
- * Gives how many frames the address has. The first is the instruction's own line; each further one
- * is the call that the one before it was inlined at.
+ * Returns how many frames the address has. The first is the instruction's own line; each further
+ * one is the call that the one before it was inlined at.
  */
 size_t lines_at(struct lines *lines, uint64_t address, struct line_frame frames[MAX_LINE_FRAMES]);
 

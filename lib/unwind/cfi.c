@@ -4,7 +4,7 @@
 #include <dwarf.h>
 #include <gelf.h>
 
-#include "lib/unwind/cfi_rule.h"
+#include "lib/unwind/architecture.h"
 
 /* Undescribed code at the entry point counts as start-up code only if there is this little. */
 #define MAX_START_UP_SIZE 256
@@ -38,7 +38,7 @@ struct index_entry {
 
 static void read_index(struct reader *reader, Elf *elf, const GElf_Phdr *header)
 {
-	/* The version, and the encodings that every linker uses. */
+	/* These are the version and the encodings that every linker uses. */
 	static const uint8_t usual[] = { 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
 					 DW_EH_PE_datarel | DW_EH_PE_sdata4 };
 	Elf_Data *data = elf_getdata_rawchunk(elf, header->p_offset, header->p_filesz, ELF_T_BYTE);
@@ -91,7 +91,7 @@ static uint64_t indexed_function(const struct reader *reader, size_t number)
 	return reader->index_base + entry.function;
 }
 
-/* The next address that may be described. libdw can only be asked about one at a time. */
+/* Returns the next address that may be described. libdw answers for one address at a time. */
 static uint64_t next_candidate(const struct reader *reader, uint64_t address)
 {
 	size_t low = 0, high = reader->index_count;
@@ -117,7 +117,10 @@ static void add_row(const struct reader *reader, uint64_t address, struct unwind
 			&rule);
 }
 
-/* lld and mold do not describe their PLTs, nor glibc the start of its dynamic linker. */
+/*
+ * Fills in code that has no description: lld and mold give none for their PLTs, and glibc gives
+ * none for the start of its dynamic linker.
+ */
 static void add_gap(const struct reader *reader, struct range gap)
 {
 	const struct unwind_rule undescribed = { .kind = UNWIND_UNDESCRIBED };
@@ -169,7 +172,7 @@ void cfi_read(struct elf_file *file, struct unwind_rows *rows)
 	struct reader reader = { .cfi = cfi, .rows = rows };
 	GElf_Ehdr header;
 
-	if (!cfi || !gelf_getehdr(file->elf, &header) || header.e_machine != EM_X86_64)
+	if (!cfi || !gelf_getehdr(file->elf, &header) || header.e_machine != unwind_elf_machine)
 		return;
 
 	/* A library that cannot be run has an entry point of 0. */

@@ -5,6 +5,9 @@
 #include "lib/symbols/elf_file.h"
 #include "lib/unwind/unwind_rows.h"
 
-/* Adds rows for all of the file's code. It adds none unless that code is for x86-64. */
-/* The file must be unmapped. It is closed before the long part of the work, to free its device. */
+/*
+ * Adds rows for all of the file's code, or none if it is for another architecture. The file must
+ * come from elf_file_open_unmapped. It is closed before the long part of the work, so that it does
+ * not keep its device busy.
+ */
 void cfi_read(struct elf_file *file, struct unwind_rows *rows);

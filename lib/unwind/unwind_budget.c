@@ -7,7 +7,9 @@
 
 #define SHARE_PATH "/proc/sys/kernel/perf_cpu_time_max_percent"
 
-/* A share of the time between samples at the highest rate. Shares of 0 and 100 turn the rule off.
+/*
+ * Returns the time that the kernel allows a sample: a percentage of the time between samples at the
+ * highest rate. Percentages of 0 and 100 turn the rule off, and then the result is 0.
  */
 static uint64_t read_allowance(void)
 {

@@ -4,5 +4,5 @@
 
 #include "nmi_budget.h"
 
-/* Call it now and then: both the kernel and its administrator change the allowance. */
+/* Call this regularly: both the kernel and its administrator change the time that is allowed. */
 void nmi_budget_update(struct nmi_budget *budget);

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "lib/base/files.h"
+#include "lib/unwind/architecture.h"
 
-#define DYNAMIC_LINKER "/lib64/ld-linux-x86-64.so.2"
 #define DEFAULT_PATH "/bin:/usr/bin"
 #define LISTING_LIMIT (1 * MIB)
 #define BLANKS " \t\n"
@@ -32,7 +32,7 @@ static bool is_program(const char *path)
 	return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
 }
 
-/* What execvp would run, as an absolute path to free; or NULL. */
+/* Returns what execvp would run, as an absolute path that the caller frees, or NULL. */
 static char *find_program(const char *name)
 {
 	AUTO_FREE char *folders = xstrdup(getenv("PATH") ?: DEFAULT_PATH);
@@ -49,7 +49,7 @@ static char *find_program(const char *name)
 	return NULL;
 }
 
-/* The program that a script names, itself or through env; NULL if the file is no script. */
+/* Returns the program that a script names, directly or through env; NULL if it is no script. */
 static char *find_interpreter(const char *path)
 {
 	AUTO_FCLOSE FILE *file = fopen(path, "re");
@@ -65,7 +65,7 @@ static char *find_interpreter(const char *path)
 	return name ? find_program(name) : NULL;
 }
 
-/* The variables that steer the dynamic linker. Free the list, but not the texts. */
+/* Returns the variables that steer the dynamic linker. Free the list, but not its strings. */
 static char **linker_environment(void)
 {
 	char **kept = NULL;
@@ -81,7 +81,7 @@ static char **linker_environment(void)
 /* Only the dynamic linker knows all of its own search rules. This runs none of the program. */
 static void ask_linker(char *program, struct buffer *listing)
 {
-	char *arguments[] = { (char[]){ DYNAMIC_LINKER }, (char[]){ "--list" }, program, NULL };
+	char *arguments[] = { (char *)unwind_dynamic_linker, (char[]){ "--list" }, program, NULL };
 	AUTO_FREE char **environment = linker_environment();
 	posix_spawn_file_actions_t actions;
 	int ends[2], error;
@@ -95,7 +95,7 @@ static void ask_linker(char *program, struct buffer *listing)
 	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
 	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
 	posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-	error = posix_spawn(&pid, DYNAMIC_LINKER, &actions, NULL, arguments, environment);
+	error = posix_spawn(&pid, unwind_dynamic_linker, &actions, NULL, arguments, environment);
 	posix_spawn_file_actions_destroy(&actions);
 	close(ends[1]);
 

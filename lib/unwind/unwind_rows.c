@@ -5,7 +5,7 @@ struct known_rule {
 	struct unwind_rule key;
 };
 
-/* These have their numbers from the start. */
+/* Every table begins with these two rules. */
 enum {
 	RULE_UNDESCRIBED,
 	RULE_UNSUPPORTED,

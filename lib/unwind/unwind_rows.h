@@ -13,7 +13,7 @@ struct unwind_rows {
 	struct dict rules;
 };
 
-/* It begins with all of the file undescribed. */
+/* In a new table, all of the file is undescribed. */
 struct unwind_rows *unwind_rows_new(void);
 void unwind_rows_free(struct unwind_rows *rows);
 DEFINE_CLEANUP(struct unwind_rows *, unwind_rows_free);

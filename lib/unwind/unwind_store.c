@@ -7,7 +7,7 @@
 #include "lib/base/limit.h"
 #include "lib/base/log.h"
 
-/* A table used this recently gives way to no other: they would only take turns at being built. */
+/* A table used this recently is never evicted, or two tables would take turns at being built. */
 #define IN_USE_TIME (2 * SECOND)
 #define MAX_DELAY (10 * MINUTE)
 #define MAX_DOUBLINGS 16
@@ -15,8 +15,8 @@
 
 struct stored {
 	struct unwind_file key;
-	struct unwind_entry entry; /* as last written, but for a later time of use */
-	uint32_t table;            /* that its pages are under, even before it is published */
+	struct unwind_entry entry; /* as last written; only its time of use may be later */
+	uint32_t table;            /* the key of its pages, set before it is published */
 	bool forgotten;
 };
 
@@ -74,7 +74,7 @@ static bool is_remembered(void *row, void *context)
 	return !((const struct stored *)row)->forgotten;
 }
 
-/* Without its entry, the file is simply asked for again. */
+/* If the entry cannot be written, the file is forgotten, and BPF simply asks for it again. */
 static void write_entry(struct unwind_store *store, struct stored *stored)
 {
 	if (bpf_map_update_elem(store->files_fd, &stored->key, &stored->entry, BPF_ANY) == 0)
@@ -94,7 +94,7 @@ static int use_order(const void *left, const void *right)
 			       ((const struct stored *)right)->entry.used_at);
 }
 
-/* Samples are lost during a map lookup, so it asks only about files that seem idle. */
+/* Samples are lost during a map lookup, so only the files that seem idle are looked up. */
 static void sort_by_use(struct unwind_store *store, uint64_t idle, uint64_t now)
 {
 	FOR_EACH(struct stored, stored, &store->files) {

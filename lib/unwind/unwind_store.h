@@ -14,7 +14,7 @@ struct unwind_store;
 struct unwind_store *unwind_store_new(int files_fd, int pages_fd, uint32_t page_budget);
 void unwind_store_free(struct unwind_store *store);
 
-/* Gives false if the file has a table, is claimed, or failed too recently. */
+/* Returns false if the file has a table, is claimed, or failed too recently. */
 bool unwind_store_claim(struct unwind_store *store, const struct unwind_file *file);
 
 /* Sets aside room for a claimed file's pages, at the cost of tables that are not in use. */

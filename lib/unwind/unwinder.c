@@ -30,9 +30,12 @@
 #define IDLE_TIME (10 * MINUTE)
 #define SWEEP_INTERVAL MINUTE
 
-/* Another process may offer a file that could not be opened; reading one again seldom helps. */
+/*
+ * A file that could not be opened is retried soon, as another process may give access to it. A file
+ * that failed otherwise seldom does better the next time.
+ */
 #define DELAY_UNOPENED (5 * MILLISECOND)
-#define LONGEST_DELAY_UNOPENED (2 * SECOND) /* after brief runs, a long one must not wait */
+#define LONGEST_DELAY_UNOPENED (2 * SECOND) /* so a long run after brief ones is served */
 #define DELAY_FAILED (5 * SECOND)
 
 struct builder {

@@ -17,7 +17,8 @@ typedef int errand_work(void *context, struct buffer *result);
 
 int errand_start(struct errand *errand, errand_work *work, void *context);
 
-/* For when `fd` is readable. Gives 0 if more is to come, 1 once the result is whole, or the error.
+/* For when `fd` is readable. Returns 0 if more is to come, 1 once the result is whole, or the
+ * error.
  */
 int errand_read(struct errand *errand);
 

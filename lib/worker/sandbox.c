@@ -64,7 +64,7 @@ static int limit(int resource, rlim_t value)
 	return setrlimit(resource, &(struct rlimit){ value, value });
 }
 
-/* The limit is on top of what the parent had mapped, which under a sanitizer is terabytes. */
+/* The limit is added to what the parent had mapped, which under a sanitizer is terabytes. */
 static int limit_memory(uint64_t memory)
 {
 	uint64_t mapped = read_integer("/proc/self/statm", 0) * sysconf(_SC_PAGESIZE);
@@ -74,7 +74,7 @@ static int limit_memory(uint64_t memory)
 
 static int seal(void)
 {
-	/* Without CAP_SETUID the id stays, and the limits below still leave it nothing to open. */
+	/* Without CAP_SETUID the worker stays root, but the limits below let it open nothing. */
 	if (geteuid() == 0 && setgroups(0, NULL) == 0 && setresgid(NOBODY, NOBODY, NOBODY) == 0 &&
 	    setresuid(NOBODY, NOBODY, NOBODY) == 0)
 		prctl(PR_SET_PDEATHSIG, SIGKILL); /* a change of user clears it */
@@ -105,7 +105,7 @@ static int filter_calls(void)
 			return r;
 	}
 
-	/* EINVAL is a kernel without seccomp, where the other limits have to do. */
+	/* EINVAL means a kernel without seccomp, where the other limits have to suffice. */
 	seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1);
 	r = seccomp_load(filter);
 	return r == -EINVAL ? 0 : r;

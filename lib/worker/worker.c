@@ -77,7 +77,7 @@ uint64_t cpu_time_with_workers(void)
 	return time_used(RUSAGE_SELF) + time_used(RUSAGE_CHILDREN);
 }
 
-/* If the service's memory runs out, the kernel should end a worker and not its parent. */
+/* If the service's memory runs out, the kernel should kill a worker and not its parent. */
 static void volunteer_for_oom_killer(void)
 {
 	AUTO_CLOSE int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);

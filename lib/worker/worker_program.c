@@ -5,13 +5,13 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/files.h"
 #include "lib/base/log.h"
+#include "lib/worker/sandbox.h"
 
-/* These decide how the executable is loaded. No other variable reaches a worker program. */
+/* These variables decide how the executable is loaded. No other reaches a worker program. */
 static const char *const kept_variables[] = {
 	"LD_LIBRARY_PATH=", "LD_PRELOAD=",   "ASAN_OPTIONS=",
 	"UBSAN_OPTIONS=",   "TSAN_OPTIONS=", "BRPROF_DEBUG=",
@@ -35,7 +35,10 @@ int take_descriptor(struct cursor *input)
 #define SANITIZED false
 #endif
 
-/* Standard error may be a terminal, which can also be read. Only a developer's worker keeps it. */
+/*
+ * Standard error may be a terminal, which a hostile file's code could read from. So a worker keeps
+ * it only for debugging and in sanitizer builds.
+ */
 static void leave_standard_streams(void)
 {
 	AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -118,13 +121,12 @@ int worker_program_run(const struct worker_program *program, const struct buffer
 		       struct buffer *answer, size_t limit)
 {
 	AUTO_CLOSE int reader = -1, writer = -1;
-	int ends[2], status = -1, r;
+	int status, r;
 	pid_t pid;
 
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return fail_errno("cannot make a pipe");
-	reader = ends[0];
-	writer = ends[1];
+	r = worker_pipe(&reader, &writer);
+	if (r < 0)
+		return r;
 
 	pid = worker_fork(writer);
 	if (pid < 0)
@@ -136,7 +138,7 @@ int worker_program_run(const struct worker_program *program, const struct buffer
 	r = read_rest(reader, answer, limit);
 	if (r < 0)
 		kill(pid, SIGKILL);
-	waitpid(pid, &status, 0);
+	status = worker_reap(pid, NULL);
 	if (r < 0)
 		return r;
 	return status == 0 ? 0 : fail(-EIO, "the worker %s crashed", program->name);

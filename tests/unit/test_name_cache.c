@@ -27,7 +27,7 @@ static void learn(struct dict *cache, uint64_t number)
 	for (uint64_t offset = 0; offset < SYMBOLS; offset++)
 		binary_add_symbol(&reading.contents, offset, 1, name);
 	name_cache_learn(cache, &binary, &sampled, &reading, monotonic_now());
-	reading_clear(&reading);
+	file_names_clear(&reading);
 }
 
 /* Gives whether the cache had the name. */
@@ -36,7 +36,7 @@ static bool use(struct dict *cache, uint64_t number)
 	struct binary binary = file(number);
 	bool named;
 
-	name_cache_lend(cache, &binary, &sampled);
+	name_cache_apply(cache, &binary, &sampled);
 	named = binary_symbol_at(&binary, first_offset);
 	assert_int_equal(named, name_cache_answers(cache, &binary, &sampled));
 	binary.path = NULL;

@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "lib/unwind/cfi_rule.h"
+#include "lib/unwind/architecture.h"
 
 #include <dwarf.h>
+#include <elf.h>
 
 #include "lib/base/base.h"
 
-/* What is left of a DWARF expression. */
+const unsigned int unwind_elf_machine = EM_X86_64;
+const char unwind_dynamic_linker[] = "/lib64/ld-linux-x86-64.so.2";
+
+/* The part of a DWARF expression that has not been matched yet. */
 struct expression {
 	Dwarf_Op *next;
 	size_t left;
@@ -30,7 +34,7 @@ static bool set_sum(struct unwind_value *value, uint64_t base, int64_t offset)
 	return base <= UNWIND_CFA && value->offset == offset;
 }
 
-/* A register or the CFA, plus a constant. libdw puts the CFA first even where it goes unused. */
+/* Matches a register or the CFA, plus a constant. libdw puts the CFA first even if it is unused. */
 static bool take_sum(struct expression *expression, struct unwind_value *value)
 {
 	bool from_cfa = take(expression, DW_OP_call_frame_cfa);
@@ -85,8 +89,8 @@ static bool read_cfa(Dwarf_Frame *frame, struct unwind_rule *rule)
 }
 
 /*
- * Where the caller's value of a register is. One that the frame does not mention is unchanged:
- * libdw's "undefined" cannot be trusted to mean more, as it gives that for an untouched rbx.
+ * Returns where the caller's value of a register is. A register that the frame does not mention
+ * counts as unchanged, because libdw also reports an untouched rbx as "undefined".
  */
 static struct unwind_value read_register(Dwarf_Frame *frame, int number)
 {

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What making unwind tables needs of an architecture. x86/architecture.c has it for x86-64. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "unwind_table.h"
+
+extern const unsigned int unwind_elf_machine;
+extern const char unwind_dynamic_linker[];
+
+/*
+ * Reduces what libdw knows about a frame to a rule that BPF can follow. Equal rules are equal as
+ * bytes. A rule that cannot be expressed is UNWIND_UNSUPPORTED.
+ */
+struct unwind_rule cfi_rule_of(Dwarf_Frame *frame);
+
+/* The rule for code that has touched neither the stack nor a saved register since its call. */
+struct unwind_rule cfi_rule_at_entry(void);
