@@ -62,8 +62,9 @@ static void give_up(struct unwinder *unwinder, const struct unwind_request *requ
 	bool warn = error == -ENOSPC && !unwinder->warned_of_room;
 
 	log_line(warn ? LOG_WARNING : LOG_DEBUG,
-		 "no unwind table of inode %llu, in process %llu: %s", request->file.inode,
-		 request->pid, error_text(error));
+		 "no unwind table of inode %llu, in process %llu: %s",
+		 (unsigned long long)request->file.inode, (unsigned long long)request->pid,
+		 error_text(error));
 	unwinder->warned_of_room |= warn;
 	unwind_store_abandon(unwinder->store, &request->file,
 			     error == -ESRCH ? DELAY_UNOPENED : DELAY_FAILED,
@@ -92,8 +93,8 @@ static void on_built(void *context, int result, struct buffer *output)
 	if (result < 0) {
 		give_up(builder->unwinder, request, explain_failure(&builder->job, result));
 	} else {
-		log_debug("made the unwind table of inode %llu, of %u pages", request->file.inode,
-			  builder->job.pages);
+		log_debug("made the unwind table of inode %llu, of %u pages",
+			  (unsigned long long)request->file.inode, builder->job.pages);
 		unwind_store_publish(builder->unwinder->store, &request->file);
 	}
 	dispatch(builder->unwinder);
@@ -125,7 +126,8 @@ static void start_builder(struct builder *builder, struct unwind_request *reques
 	if (r < 0)
 		give_up(builder->unwinder, request, r);
 	else
-		log_debug("making the unwind table of inode %llu", request->file.inode);
+		log_debug("making the unwind table of inode %llu",
+			  (unsigned long long)request->file.inode);
 }
 
 static bool may_stall_together(const struct unwind_request *a, const struct unwind_request *b)
