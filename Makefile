@@ -23,8 +23,10 @@ TRIPLET  := $(shell $(CC) -dumpmachine)
 MACHINE  := $(firstword $(subst -, ,$(TRIPLET)))
 BPF_ARCH := $(patsubst x86_64,x86,$(patsubst aarch64,arm64,$(MACHINE:powerpc64le=powerpc)))
 
-LIBRARIES := libbpf libsystemd json-c libelf libdw liblzma libdebuginfod sqlite3 \
-	libzstd libxxhash libcap libseccomp capstone libprotobuf-c zlib libcurl
+LIBRARIES := libbpf libsystemd json-c libelf libdw liblzma sqlite3 \
+	libzstd libxxhash libcap libseccomp capstone libprotobuf-c zlib
+# The daemon is linked without these. libdebuginfod would bring libcurl with it.
+NETWORK_LIBRARIES := libcurl libdebuginfod
 CLI_LIBRARIES := ncursesw
 DAEMON_LIBRARIES := libmicrohttpd inih
 
@@ -45,6 +47,7 @@ BPF_SOURCES    := $(filter-out $(BPF_UNPORTED),$(wildcard bpf/*/*.bpf.c bpf/*/$(
 LIB_SOURCES    := $(wildcard lib/*/*.c lib/*/*/*.c)
 CLI_SOURCES    := $(wildcard cli/*.c cli/*/*.c)
 DAEMON_SOURCES := $(wildcard daemon/*.c daemon/*/*.c)
+UPLOAD_SOURCES := $(wildcard uploader/*.c)
 SKELETON       := $(BUILD)/brprof.skel.h
 PPROF_CODE     := $(BUILD)/lib/export/pprof.pb-c
 
@@ -52,7 +55,8 @@ PPROF_CODE     := $(BUILD)/lib/export/pprof.pb-c
 OUT     := $(BUILD)$(if $(SANITIZE),/sanitize)
 objects  = $(patsubst %.c,$(OUT)/%.o,$(1))
 libs     = $(shell $(PKG_CONFIG) --libs $(1))
-LIBS     = $(call libs,$(LIBRARIES)) -lpfm -liberty -lm
+CORE_LIBS = $(call libs,$(LIBRARIES)) -lpfm -liberty -lm
+LIBS      = $(CORE_LIBS) $(call libs,$(NETWORK_LIBRARIES))
 ifdef SANITIZE
 override CFLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer
@@ -62,7 +66,7 @@ endif
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(OUT)/brprof $(OUT)/brprofd
+all: $(OUT)/brprof $(OUT)/brprofd $(OUT)/brprofd-upload
 
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
 	@mkdir -p $(@D)
@@ -78,7 +82,7 @@ $(OUT)/%.o: %.c | $(SKELETON)
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
 
-$(OUT)/daemon/methods.o: $(wildcard daemon/*.varlink)
+$(OUT)/daemon/varlink/methods.o: $(wildcard daemon/varlink/*.varlink)
 
 # Files that hold these variables' values, and are written only when those change.
 value_files = $(foreach name,$(1),$(BUILD)/$(name).value$(eval $(BUILD)/$(name).value: \
@@ -89,7 +93,7 @@ $(BUILD)/%.value:
 
 $(OUT)/lib/base/version.o: $(call value_files,VERSION)
 $(OUT)/lib/base/version.o lint-tidy: private BASE_FLAGS += -DVERSION='"$(VERSION)"'
-$(OUT)/daemon/config.o: $(call value_files,SYSCONFDIR)
+$(OUT)/daemon/config/config.o: $(call value_files,SYSCONFDIR)
 
 $(PPROF_CODE).c $(PPROF_CODE).h &: lib/export/pprof.proto
 	@mkdir -p $(@D)
@@ -107,12 +111,15 @@ $(OUT)/brprof: $(call objects,$(CLI_SOURCES)) $(OUT)/libbrprof.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) $(call libs,$(CLI_LIBRARIES)) -o $@
 
 $(OUT)/brprofd: $(call objects,$(DAEMON_SOURCES)) $(OUT)/libbrprof.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) $(call libs,$(DAEMON_LIBRARIES)) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(CORE_LIBS) $(call libs,$(DAEMON_LIBRARIES)) -o $@
+
+$(OUT)/brprofd-upload: $(call objects,$(UPLOAD_SOURCES)) $(OUT)/libbrprof.a
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
 demo: all
-	$(OUT)/brprof record -o $(BUILD)/demo.brprof -- \
-		sh -c 'for i in 1 2 3 4; do cat $(OUT)/brprof $(OUT)/brprofd; done | xz -9 > /dev/null'
-	$(OUT)/brprof report -i $(BUILD)/demo.brprof --limit 10
+	$(CC) -O2 -g docs/visits.c -o $(BUILD)/visits
+	$(OUT)/brprof record --depth 128 -o $(BUILD)/demo.brprof -- $(BUILD)/visits
+	$(OUT)/brprof report -i $(BUILD)/demo.brprof --limit 5
 
 clean:
 	$(RM) -r $(BUILD)

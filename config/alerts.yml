@@ -59,7 +59,7 @@ groups:
         labels: {severity: info}
         annotations:
           summary: brprofd on {{ $labels.instance }} samples at 1/{{ $value }} of its rate
-          description: Lower `frequency` or `depth`, query less, or raise `overhead_budget`.
+          description: Lower `frequency` or `depth`, or raise `overhead_budget`.
 
       - alert: BrprofHistoryFailing
         expr: brprof_history_failing == 1

@@ -13,9 +13,10 @@ deb:
 	$(RM) -r $(BUILD)/deb
 	mkdir -p $(DEB_SOURCE)/build
 	cp -a Makefile README.md LICENSE bpf cli completion config daemon debian docs include lib man \
-		packaging systemd tests web $(DEB_SOURCE)
+		packaging systemd tests uploader web $(DEB_SOURCE)
 	$(if $(DEB_OBJECTS),cd $(DEB_OBJECTS) && \
-		cp -a brprof.bpf.o brprof.skel.h bpf cli daemon lib web $(abspath $(DEB_SOURCE))/build)
+		cp -a brprof.bpf.o brprof.skel.h bpf cli daemon lib uploader web \
+			$(abspath $(DEB_SOURCE))/build)
 	sh packaging/complete-debian.sh '$(VERSION)' $(DEB_SOURCE)/debian
 	cd $(DEB_SOURCE) && env -u MAKEFLAGS -u MAKELEVEL \
 		dpkg-buildpackage --build=binary --no-pre-clean --no-sign

@@ -39,6 +39,7 @@ endef
 define each_file
 $(call $(1),755,$(OUT)/brprof,$(BINDIR)/brprof)
 $(call $(1),755,$(OUT)/brprofd,$(SBINDIR)/brprofd)
+$(call $(1),755,$(OUT)/brprofd-upload,$(SBINDIR)/brprofd-upload)
 $(call $(1),644,systemd/brprof.sysusers,$(SYSUSERDIR)/brprof.conf)
 $(call $(1),644,systemd/brprofd.socket,$(UNITDIR)/brprofd.socket)
 $(call $(1),644,completion/brprof.bash,$(BASHDIR)/brprof)

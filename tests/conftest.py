@@ -33,7 +33,7 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 def programs() -> Iterator[Path]:
     """A directory with brprof and brprofd, from which any user may run them."""
     with public_directory() as directory:
-        for name in ("brprof", "brprofd"):
+        for name in ("brprof", "brprofd", "brprofd-upload"):
             Path(shutil.copy(BUILD / name, directory)).chmod(0o755)
         yield directory
 

@@ -55,7 +55,8 @@ COMPILED_TESTS := $(wildcard tests/unit/*.c tests/unit/properties/*.c) \
 	$(addprefix tests/programs/,excess.c meddle.c pack_public.c simulate.c)
 COMPILED_LOOKAHEAD := $(filter-out %.bpf.c,$(wildcard tests/*/lookahead/*.c))
 
-compile-only: $(call objects,$(LIB_SOURCES) $(CLI_SOURCES) $(DAEMON_SOURCES) $(COMPILED_TESTS)) \
+compile-only: $(call objects,$(LIB_SOURCES) $(CLI_SOURCES) $(DAEMON_SOURCES) $(UPLOAD_SOURCES) \
+	$(COMPILED_TESTS)) \
 	$(call objects,$(wildcard uploader/*.c)) $(BENCH_OUT)/aggregate.o $(LOOKAHEAD_OUT)/probe.bpf.o \
 	$(call LOOKAHEAD_OBJECTS,plain,$(COMPILED_LOOKAHEAD))
 

@@ -60,8 +60,8 @@ $(UNIT_TESTS) $(PROPERTIES): %: %.o $(OUT)/libbrprof.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LIBS) $(call libs,cmocka) -o $@
 
 $(PROPERTIES): $(OUT)/tests/unit/properties/made_up.o
-$(OUT)/tests/unit/properties/test_limits: $(call objects,daemon/allowances.c daemon/unwritten.c)
-$(OUT)/tests/unit/properties/test_joining: $(call objects,daemon/unwritten.c)
+$(OUT)/tests/unit/properties/test_limits: $(call objects,daemon/history/unwritten.c)
+$(OUT)/tests/unit/properties/test_joining: $(call objects,daemon/history/unwritten.c)
 
 $(SIMULATE) $(PACK_PUBLIC): %: %.o $(OUT)/libbrprof.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
@@ -118,7 +118,7 @@ $(GUEST_TESTS): all
 	$(PYTEST) tests/vm -k '$(SELECTION)'
 
 # It reuses the build's objects, unless the run is thorough. mawk is what a new Debian has.
-$(TEST_DEB): $(BUILD)/brprof $(BUILD)/brprofd Makefile README.md \
+$(TEST_DEB): $(BUILD)/brprof $(BUILD)/brprofd $(BUILD)/brprofd-upload Makefile README.md \
 		$(wildcard $(addsuffix /*,completion config debian docs man packaging systemd))
 	AWK=mawk DEB_BUILD_OPTIONS=noautodbgsym DPKG_DEB_COMPRESSOR_LEVEL=1 \
 		$(MAKE) deb BUILD=$(@D) DEB_OBJECTS=$(if $(BRPROF_THOROUGH),,$(BUILD))

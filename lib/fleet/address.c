@@ -2,12 +2,16 @@
 #include "lib/fleet/address.h"
 
 #include <ctype.h>
-#include <curl/curl.h>
+#include <regex.h>
 
 #define DEFAULT_DATABASE "brprof"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 
-DEFINE_CLEANUP(CURLU *, curl_url_cleanup);
+/* The daemon checks URLs and links no libcurl, so its parser cannot be used here. */
+#define URL_PATTERN                                                                                \
+	"^https?://(\\[[0-9a-z:.%_-]+]|[^][/:?#[:space:][:cntrl:]]+)(:([0-9]*))?"                  \
+	"([/?][^#[:space:][:cntrl:]]*)?$"
+#define URL_PORT_GROUP 3
 
 const struct option_spec fleet_access_options[] = {
 	{ "credentials-file", "FILE", "holds USER:PASSWORD for the fleet's ClickHouse", OPTION_TEXT,
@@ -24,11 +28,16 @@ bool fleet_is_identifier(const char *text)
 
 static bool is_http_url(const char *text)
 {
-	CLEANUP(curl_url_cleanup) CURLU *url = must(curl_url());
+	regmatch_t groups[URL_PORT_GROUP + 1], *port = &groups[URL_PORT_GROUP];
+	regex_t pattern;
+	bool matches;
 
-	return (strncasecmp(text, "http://", strlen("http://")) == 0 ||
-		strncasecmp(text, "https://", strlen("https://")) == 0) &&
-	       !strchr(text, '#') && curl_url_set(url, CURLUPART_URL, text, 0) == CURLUE_OK;
+	if (regcomp(&pattern, URL_PATTERN, REG_EXTENDED | REG_ICASE) != 0)
+		return false;
+	matches = regexec(&pattern, text, LENGTH(groups), groups, 0) == 0;
+	regfree(&pattern);
+	return matches &&
+	       (port->rm_so == port->rm_eo || strtoull(text + port->rm_so, NULL, 10) <= UINT16_MAX);
 }
 
 int fleet_parse_url(const char *text, void *field)

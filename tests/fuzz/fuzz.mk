@@ -16,7 +16,7 @@ FUZZ_SOURCES := tests/fuzz/fuzz.c $(wildcard $(patsubst %,lib/%/*.c,profile stor
 	$(addprefix lib/process/,side_band_event.c space.c tracker.c) \
 	$(wildcard lib/aggregate/exclusion*.c) lib/kernel/filters.c lib/source/sampling.c \
 	$(wildcard lib/fleet/*.c) \
-	$(addprefix daemon/,call.c config.c listeners.c) \
+	$(addprefix daemon/,varlink/call.c config/config.c config/listeners.c) \
 	lib/symbols/jit_map.c lib/varlink/framing.c bpf/lookahead/x86/decode.bpf.c \
 	bpf/lookahead/x86/prefixes.bpf.c
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The bytes of a connection: their framing, each request, and its parameters. */
-#include "daemon/daemon.h"
-#include "daemon/methods.h"
+#include "daemon/varlink/call.h"
+#include "lib/source/sampling.h"
 #include "tests/fuzz/fuzz.h"
 
 static void take_sampling(struct call *call, json *parameters)
@@ -15,17 +15,11 @@ static void take_sampling(struct call *call, json *parameters)
 		call_fail(call, ERROR_FAILED, "reason", error_text(-EINVAL));
 }
 
-static int never_run(struct call *call, struct selection *selection)
-{
-	(void)call, (void)selection;
-	abort();
-}
-
 /* The real methods need a running daemon. These take the same parameters. */
-const struct method *method_find(struct call *call, const char *name)
+static const struct method *find_method(struct call *call, const char *name)
 {
 	static const struct method capture = { .answer = take_sampling };
-	static const struct method query = { .query = never_run, .ranks = true };
+	static const struct method query = { .query = QUERY_HOT_BRANCHES };
 
 	if (streq(name, "io.brprof.Capture"))
 		return &capture;
@@ -48,8 +42,7 @@ static void check_reply(struct call *call)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static struct daemon daemon;
-	static struct call call = { .daemon = &daemon };
+	static struct call call;
 	AUTO_BUFFER struct buffer in = { 0 };
 	struct frame frame;
 
@@ -58,7 +51,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		require(frame.consumed && frame.size <= frame.consumed &&
 			frame.consumed <= in.size);
 		call.terminator = frame.terminator;
-		call_take(&call, (char *)in.data, frame.size);
+		call_take(&call, find_method, (char *)in.data, frame.size);
 		if (call.out.size)
 			check_reply(&call);
 		buffer_consume(&in, frame.consumed);

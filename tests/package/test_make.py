@@ -97,6 +97,7 @@ def test_install_keeps_to_its_prefix_and_uninstall_undoes_it(clone, tmp_path):
     assert all(path.startswith("opt/tools/") for path in files(root))
     modes = {path: mode for path, (mode, _) in files(prefix).items() if "neighbour" not in path}
     assert modes.pop("bin/brprof") == modes.pop("sbin/brprofd") == 0o755
+    assert modes.pop("sbin/brprofd-upload") == 0o755
     assert set(modes.values()) == {0o644}
     assert set(modes) >= {
         "lib/systemd/system/brprofd.socket", "lib/sysusers.d/brprof.conf",
@@ -126,7 +127,7 @@ def test_edited_configuration_outlives_install_and_uninstall(clone, tmp_path):
 
 def test_another_prefix_recompiles_the_path_of_the_configuration(clone):
     commands = run(clone, *MAKE, "--dry-run", "install")
-    assert compiled(commands) == ["daemon/config.c"]
+    assert compiled(commands) == ["daemon/config/config.c"]
     assert """-DSYSCONFDIR='"/etc"'""" in commands and "'/usr/local/bin/brprof'" in commands
 
 

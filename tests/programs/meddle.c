@@ -18,10 +18,9 @@ static volatile struct {
 	int64_t slept;
 	int64_t hold_loads;
 	int64_t loads_held;
-	int64_t burden;   /* milliseconds of CPU time for each worker, and for the next drain */
-	int64_t hurry;    /* a timer of ten minutes takes this many milliseconds */
-	int64_t cpu_step; /* seconds that a thread seems to use between two looks at its clock */
-	int64_t skipped;  /* milliseconds by which the monotonic clocks are ahead */
+	int64_t burden;  /* milliseconds of CPU time for each worker, and for the next drain */
+	int64_t hurry;   /* a timer of ten minutes takes this many milliseconds */
+	int64_t skipped; /* milliseconds by which the monotonic clocks are ahead */
 } * knobs;
 
 __attribute__((constructor)) static void map_knobs(void)
@@ -50,7 +49,6 @@ static void add_milliseconds(struct timespec *time, int64_t milliseconds)
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int clock_gettime(clockid_t clock, struct timespec *time)
 {
-	static int64_t cpu_shift;
 	int result = (int)syscall(SYS_clock_gettime, clock, time);
 
 	if (knobs && clock == CLOCK_REALTIME)
@@ -60,8 +58,6 @@ int clock_gettime(clockid_t clock, struct timespec *time)
 		add_milliseconds(time, knobs->skipped);
 	if (knobs && clock == CLOCK_BOOTTIME)
 		time->tv_sec += knobs->slept;
-	if (knobs && clock == CLOCK_THREAD_CPUTIME_ID)
-		time->tv_sec += cpu_shift += knobs->cpu_step;
 	return result;
 }
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""The service's limits, exclusions and back-off under systemd; a real change of date; counters."""
+"""The service's limits, exclusions and restart under systemd; a real change of date; counters."""
 
 import pytest
 
@@ -8,7 +8,7 @@ from .served import BRPROF, START_TIMEOUT, Served
 from .test_service import export, service, status  # noqa: F401
 
 
-def test_service_has_its_limits_excludes_a_unit_and_backs_off(service):  # noqa: F811
+def test_service_has_its_limits_excludes_a_unit_and_restarts(service):  # noqa: F811
     service.write("/etc/brprof/brprofd.conf", "[sampling]\nsource = stacks\nexclude_units = hush\n")
     pid = status(service)["pid"]
     cgroup = "/sys/fs/cgroup/system.slice/brprofd.service"
@@ -27,9 +27,6 @@ def test_service_has_its_limits_excludes_a_unit_and_backs_off(service):  # noqa:
 
     service.check(f"kill -KILL {pid}")
     service.wait_until(f"! kill -0 {pid} && systemctl is-active brprofd", START_TIMEOUT)
-    service.check("systemctl kill --signal KILL brprofd")
-    service.wait_until("journalctl -u brprofd -o cat | grep 'waiting 10 s'", START_TIMEOUT)
-    service.check("systemctl stop brprofd && ! test -e /run/brprofd")
 
 
 @pytest.mark.kernels("6.12")

@@ -242,19 +242,14 @@ def test_each_address_has_a_share_of_the_pprof_requests(daemon, crowd):
     assert limits(daemon)["pprof_requests"] == 8 - 4 + 2
 
 
-def test_flood_on_http_gets_a_tenth_of_a_cpu_and_holds_up_nobody(daemon, tools):
-    """The margin is for the drains, this test's own requests, and a round not yet paid for."""
+def test_flood_on_http_stops_neither_drains_nor_scrapes(daemon, tools):
     daemon.start("--pid", tools.start("cat").pid, *STACKS, "--drain-interval", "100ms")
     tools.start(sys.executable, "-S", "-c", FLOOD, *http_address(daemon))
-    wait_for(lambda: "http_time" in daemon.status()["limits_reached"], "the first rest")
-    first = daemon.status()
+    wait_for(lambda: daemon.metrics()["brprof_http_connections"] > 50, "the flood")
     wait_for_growth(daemon, "brprof_drains_total", 5)
-    last = daemon.status()
-    seconds = last["uptime"] - first["uptime"]
-    assert last["cost"]["cpu_seconds"] - first["cost"]["cpu_seconds"] < 0.15 * seconds + 0.15
 
 
-def test_http_out_of_descriptors_waits_idly_and_then_answers(daemon, recorded):
+def test_http_out_of_descriptors_waits_and_then_answers(daemon, recorded):
     address = http_address(daemon.start("--replay", recorded))
     with daemon.connect() as client:
         client.call("Status")
@@ -264,21 +259,6 @@ def test_http_out_of_descriptors_waits_idly_and_then_answers(daemon, recorded):
             assert not select.select([scraper], [], [], 1)[0]
             resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, usual)
             assert b"\nbrprof_samples_total 210\n" in read_all(scraper)
-        assert "http_time" not in client.call("Status")["limits_reached"]
-
-
-def test_http_does_not_rest_while_its_queue_of_connections_fills(daemon, recorded, meddler):
-    """A round that seems to take an hour earns ten hours' rest."""
-    address = http_address(daemon.start("--replay", recorded, env=meddler.env))
-    meddler.knobs[meddler.CPU_STEP] = 3600
-    dial(address).close()
-    wait_for(lambda: "http_time" in daemon.status()["limits_reached"], "the rest")
-    with dial(address, SCRAPE) as client:
-        daemon.status()
-        assert not select.select([client], [], [], 0)[0]
-        for _ in range(socket.SOMAXCONN):
-            dial(address).close()
-        assert b"\nbrprof_samples_total 210\n" in read_all(client)
 
 
 def test_stalled_clients_are_dropped_after_30_seconds_and_idle_ones_stay(daemon, recorded, crowd,

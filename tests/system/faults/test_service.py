@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""Units and containers, loading BPF while serving, and starting again after failures."""
+"""Units and containers, and loading BPF while serving."""
 
 import re
 import signal
@@ -9,8 +9,7 @@ import pytest
 
 from harness.varlink import request
 from harness.waiting import wait_for
-from .rig import (STACKS, Worker, limits, recording_of, settled_samples, wait_for_growth,
-                  wait_for_history)
+from .rig import STACKS, Worker, limits, settled_samples, wait_for_growth, wait_for_history
 
 CONTAINER = "0123456789abcdef" * 4
 
@@ -92,20 +91,3 @@ def test_capture_that_is_still_loading_holds_up_nothing_and_can_be_called_off(he
         release(meddler)
         wait_for(lambda: "suspended" not in held.status(), "the end of the pause")
         assert paused.exchange(capture)["parameters"]["ended"] == "duration"
-
-
-def test_starts_after_failures_wait_longer_until_a_clean_stop(daemon, tools):
-    env = {"BRPROF_BACKOFF_FILE": str(tools.directory / "backoff")}
-    command = daemon.command("--replay", tools.write("perf.data", recording_of(1)))
-    for _ in range(2):
-        assert "waiting" not in daemon.adopt(tools.start(*command, env=env)).process.stderr
-        daemon.process.stop(signal.SIGKILL)
-    for seconds in 10, 20, 40, 80, 160, 300, 300:
-        process = tools.start(*command, env=env)
-        process.wait_for_output(f"waiting {seconds} s")
-        process.stop(signal.SIGKILL)
-
-    process = tools.start(*command, env=env)
-    process.wait_for_output("waiting")
-    assert process.stop().status == 0
-    assert "waiting" not in daemon.adopt(tools.start(*command, env=env)).process.stderr

@@ -100,7 +100,7 @@ def test_window_that_is_refused_for_good_is_shown_and_holds_up_no_other(fleet, l
     assert "Cannot parse input" in uploads(daemon)["error"]
     assert "1 window is not uploaded" in daemon.stop().stderr
 
-    refused = "SELECT total(samples) FROM counts JOIN windows ON id = window WHERE pinned"
+    refused = "SELECT total(counts.samples) FROM counts JOIN windows ON id = window WHERE pinned"
     assert (fleet.export().totals["samples"]
             == stored_samples(daemon) - ask_history(daemon, refused)[0][0])
 

@@ -108,7 +108,7 @@ tests:
           - exp_labels: {instance: lasting, severity: info}
             exp_annotations:
               summary: brprofd on lasting samples at 1/4 of its rate
-              description: Lower `frequency` or `depth`, query less, or raise `overhead_budget`.
+              description: Lower `frequency` or `depth`, or raise `overhead_budget`.
       - eval_time: 40m
         alertname: BrprofHistoryFailing
         exp_alerts:

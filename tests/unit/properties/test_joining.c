@@ -7,7 +7,7 @@
  */
 #include <unistd.h>
 
-#include "daemon/unwritten.h"
+#include "daemon/history/unwritten.h"
 #include "lib/profile/merge.h"
 #include "lib/store/store.h"
 #include "tests/unit/properties/made_up.h"
@@ -118,7 +118,7 @@ static void drain(struct world *world, struct daemon_model *daemon)
 		if (random_below(4))
 			add_piece(world, drained, drawn, pid);
 
-	drained->window.sequence = drained->window.start = world->now;
+	drained->window.monotonic_start = drained->window.start = world->now;
 	drained->window.duration = MINUTE << random_below(5);
 	drained->window.end = world->now += drained->window.duration;
 	drained->window.losses[LOSS_GAP] = 1;

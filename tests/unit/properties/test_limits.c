@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Tables and queues that are filled to the sizes in docs/operations.md, and then one further. */
-#include "daemon/allowances.h"
-#include "daemon/unwritten.h"
+#include "daemon/history/unwritten.h"
 #include "lib/base/limit.h"
 #include "lib/naming/failed_files.h"
 #include "lib/naming/namer.h"
@@ -102,44 +101,6 @@ TEST(past_64_drains_the_oldest_goes_on_without_names)
 	assert_int_equal(named.items[0]->window.losses[LOSS_UNREAD_BINARIES], 1);
 }
 
-/* 1% of two CPUs is 20 ms a second, and 6 s in five minutes. */
-static const double one_percent = 0.01;
-
-TEST(user_waits_until_the_allowance_has_paid_for_what_was_not_saved_or_for_a_minute)
-{
-	struct allowances allowances = { &one_percent, .cpus = 2 };
-	const struct peer alice = { { 1000 } }, bob = { { 1001 } }, member = { { 1002 }, true };
-	uint64_t began = monotonic_now(), delay;
-
-	allowances_bill(&allowances, &alice, 6 * SECOND);
-	assert_int_equal(allowances_delay(&allowances, &alice), 0);
-	assert_true(allowances_bill(&allowances, &alice, SECOND));
-	delay = allowances_delay(&allowances, &alice);
-	assert_in_range(delay, 50 * SECOND - (monotonic_now() - began), 50 * SECOND);
-
-	assert_false(allowances_bill(&allowances, &alice, HOUR));
-	assert_true(allowances_bill(&allowances, &member, HOUR));
-	assert_in_range(allowances_delay(&allowances, &alice), 1, MINUTE);
-	assert_int_equal(allowances_delay(&allowances, &bob), 0);
-	assert_int_equal(allowances_delay(&allowances, &member), 0);
-
-	allowances_exempt(&allowances, &alice, SECOND);
-	allowances_exempt(&allowances, &member, HOUR);
-	assert_int_equal(allowances.exempt_time, SECOND);
-}
-
-TEST(past_256_users_the_smallest_debt_is_forgotten)
-{
-	struct allowances allowances = { &one_percent, .cpus = 2 };
-	const struct peer greedy = { { 1000 } };
-
-	allowances_bill(&allowances, &greedy, HOUR);
-	for (uint32_t uid = 1; uid <= 256; uid++)
-		allowances_bill(&allowances, &(struct peer){ { uid } }, SECOND);
-	assert_int_equal(limit_count(LIMIT_ALLOWANCE_USERS), 1);
-	assert_true(allowances_delay(&allowances, &greedy) > 0);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -148,9 +109,6 @@ int main(void)
 			past_a_million_unwritten_rows_samples_are_discarded_and_counted_until_a_write),
 		cmocka_unit_test(past_1024_shunned_files_all_are_tried_again),
 		cmocka_unit_test(past_64_drains_the_oldest_goes_on_without_names),
-		cmocka_unit_test(
-			user_waits_until_the_allowance_has_paid_for_what_was_not_saved_or_for_a_minute),
-		cmocka_unit_test(past_256_users_the_smallest_debt_is_forgotten),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * What the daemon has counted: recent windows in memory, and the others on disk. Only workers touch
+ * the disk, one writer at a time.
+ */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "daemon/config/config.h"
+#include "lib/store/store.h"
+
+struct history;
+
+struct history_status {
+	uint64_t size; /* on disk */
+	uint64_t failed_writes;
+	struct upkeep upkeep;
+	struct queue_length queue;
+	uint64_t discarded_samples; /* that could not be written, nor kept any longer */
+	uint64_t files_set_aside;
+	uint64_t repairs;
+	uint64_t damaged_samples; /* that the repairs could not save */
+	const char *repaired;     /* what the last repair found, or NULL */
+	const char *set_aside;    /* why a file was last set aside and where it is, or NULL */
+	const char *error;        /* of the last write; NULL if it went well */
+};
+
+/* Drains before a window is closed. Returns how many profiles are still on their way to it. */
+typedef size_t history_gatherer(void *context);
+
+/* Makes the state directory if need be, and locks it. The settings are read as they change. */
+int history_open(sd_event *loop, const struct history_settings *settings, history_gatherer *gather,
+		 void *context, struct history **result);
+void history_free(struct history *history);
+DEFINE_CLEANUP(struct history *, history_free);
+
+/* Takes over a named profile: a live one, or a recording's. */
+void history_add(struct history *history, struct profile *profile, bool live);
+
+/* Closes the open window, and has it written. If that fails, it is tried again. */
+void history_flush(struct history *history);
+
+/* Waits for the writer without running the loop, for no longer than `patience`. */
+void history_settle(struct history *history, uint64_t patience);
+
+/* Writes all that is left, and waits for that as history_settle does. */
+int history_finish(struct history *history, uint64_t patience);
+
+/* A worker connects, gives up its privileges, and then reads or copies. */
+int history_connect(const struct history *history, struct store **store);
+int history_read(const struct history *history, struct store *store, const struct filter *filter,
+		 struct profiles *into);
+int history_copy(const struct history *history, struct store *store, const struct filter *filter,
+		 struct store *into);
+
+/* Takes the uploader's count of the queue, if it is newer than the writer's. */
+void history_note_queue(struct history *history, const struct queue_length *queue);
+
+/* Has the next writer check the file. It also works from a forked worker. */
+void history_suspect_damage(const struct history *history);
+
+struct history_status history_status(const struct history *history);

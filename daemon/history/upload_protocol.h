@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What brprofd and brprofd-upload say to each other. Both must come from the same build. */
+#pragma once
+
+#include <limits.h>
+
+#include "lib/fleet/address.h"
+#include "lib/store/store.h"
+
+/* The daemon runs the program of this name in its own directory, with its version as argument. */
+#define UPLOADER_NAME "brprofd-upload"
+
+/* The uploader's standard input. Arguments would show the fleet's address to every user. */
+struct uploader_request {
+	char history_path[PATH_MAX];
+	struct fleet_address address;
+	struct fleet_list labels;
+};
+
+/* Written to WORKER_FD after each batch, and once at the end. */
+struct uploader_report {
+	uint64_t windows; /* uploaded since the last report, as are the bytes */
+	uint64_t bytes;
+	struct queue_length queue;
+	bool finished;
+	bool unfinished; /* it ran out of time, and not out of windows */
+	bool met_damage; /* in the history */
+	char error[1024];
+};

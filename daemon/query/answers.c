@@ -1,0 +1,295 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "daemon/query/answers.h"
+
+#include <poll.h>
+#include <sched.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "lib/analysis/hot.h"
+#include "lib/base/text.h"
+#include "lib/json/objects.h"
+#include "lib/worker/sandbox.h"
+#include "lib/worker/worker.h"
+
+#define QUERY_SECONDS 600
+
+/* The sizes of pieces. Common clients take messages of 16 MiB at most. */
+#define PIECE_PLACES 2048
+#define PIECE_PROCESSES 512
+#define PIECE_BYTES (256 * KIB)
+#define SINGLE_REPLY_LIMIT (15 * MIB)
+#define SINGLE_REPLY_PLACES 200000
+
+static int send_output(struct query *query)
+{
+	for (size_t sent = 0; sent < query->out->size;) {
+		ssize_t size = send(WORKER_FD, query->out->data + sent, query->out->size - sent,
+				    MSG_NOSIGNAL);
+
+		if (size >= 0)
+			sent += size;
+		else if (errno != EAGAIN)
+			return -EPIPE;
+		else if (poll(&(struct pollfd){ WORKER_FD, POLLOUT, 0 }, 1,
+			      CLIENT_PATIENCE / MILLISECOND) == 0)
+			_exit(QUERY_EXIT_STALLED);
+	}
+	buffer_consume(query->out, query->out->size);
+	return 0;
+}
+
+static int send_piece(struct query *query, json *piece, bool continues)
+{
+	query->protocol->put_piece(query, piece, continues);
+	if (!query->in_pieces && query->out->size > SINGLE_REPLY_LIMIT)
+		return -EMSGSIZE;
+	return send_output(query);
+}
+
+static int answer_processes(struct query *query, struct selection *selection)
+{
+	AUTO_FREE const struct process **processes = processes_by_samples(selection->sum);
+	size_t count = selection->sum->processes.count, next = 0;
+
+	do {
+		size_t end = query->in_pieces ? min(next + PIECE_PROCESSES, count) : count;
+		json *reply = json_new(), *list = json_set(reply, "processes", json_new_list());
+		int r;
+
+		while (next < end)
+			json_append(list, json_of_process(processes[next++]));
+		r = send_piece(query, reply, next < count);
+		if (r < 0)
+			return r;
+	} while (next < count);
+	return 0;
+}
+
+static int answer_hot_branches(struct query *query, struct selection *selection)
+{
+	const struct profile *profile = selection->sum;
+	AUTO_DICT struct dict branches = hot_branches(profile, query->order);
+	struct counters totals = profile_totals(profile);
+	json *reply = json_new(), *list;
+
+	json_set_text(reply, "source", profile->window.sampling_config.source);
+	json_set_flag(reply, "predicted", profile->window.sampling_config.predicted);
+	json_set_flag(reply, "scaled", profile->window.scaled);
+	json_set(reply, "totals", json_of_totals(&totals, profile->window.losses));
+	list = json_set(reply, "branches", json_new_list());
+
+	for (uint32_t i = 0; i < min(branches.count, query->limit); i++) {
+		const struct hot_branch *branch = dict_row(&branches, i);
+		json *item = json_append(list, json_new());
+
+		json_set(item, "from", json_of_place(&branch->from));
+		json_set(item, "to", json_of_place(&branch->to));
+		json_set(item, "pid", json_object_new_int(branch->process->key.pid));
+		json_set_text(item, "comm", branch->process->labels[LABEL_COMM]);
+		json_add_edge_counts(item, branch->type, &branch->counts);
+	}
+	return send_piece(query, reply, false);
+}
+
+/* A profile on its way to a client. */
+struct streamer {
+	struct query *query;
+	json *reply;
+	json *piece; /* of the process, within the reply */
+	size_t places;
+	const struct process *process;
+	size_t index;
+	enum list list;
+};
+
+static int begin_piece(struct streamer *streamer)
+{
+	if (streamer->query->in_pieces) {
+		int r = send_piece(streamer->query, TAKE(streamer->reply), true);
+
+		if (r < 0)
+			return r;
+		streamer->reply = json_new();
+		json_set(streamer->reply, "processes", json_new_list());
+		streamer->places = 0;
+	}
+
+	streamer->piece = json_append(json_get(streamer->reply, "processes"),
+				      json_of_process(streamer->process));
+	json_set_number(streamer->piece, "index", streamer->index);
+	for (enum list list = 0; list < LIST_COUNT; list++) {
+		const char *name = json_list_name(streamer->process, list);
+
+		if (name)
+			json_set(streamer->piece, name, json_new_list());
+	}
+	return 0;
+}
+
+static int stream_item(json *item, size_t places, void *context)
+{
+	struct streamer *streamer = context;
+	int r = 0;
+
+	if (streamer->query->in_pieces && streamer->places >= PIECE_PLACES)
+		r = begin_piece(streamer);
+	else if (streamer->places >= SINGLE_REPLY_PLACES)
+		r = -EMSGSIZE;
+	if (r < 0) {
+		json_object_put(item);
+		return r;
+	}
+
+	json_append(json_get(streamer->piece, json_list_name(streamer->process, streamer->list)),
+		    item);
+	streamer->places += places;
+	return 0;
+}
+
+static int answer_profile(struct query *query, struct selection *selection)
+{
+	const struct profile *profile = selection->sum;
+	AUTO_FREE const struct process **processes = processes_by_samples(profile);
+	struct streamer streamer = { .query = query, .reply = json_of_selection(selection) };
+	int r = 0;
+
+	json_set(streamer.reply, "processes", json_new_list());
+	for (; streamer.index < profile->processes.count && r >= 0; streamer.index++) {
+		streamer.process = processes[streamer.index];
+		r = begin_piece(&streamer);
+		for (streamer.list = 0; streamer.list < LIST_COUNT && r >= 0; streamer.list++)
+			r = json_visit_list(profile, streamer.process, streamer.list, stream_item,
+					    &streamer);
+	}
+
+	if (r >= 0)
+		return send_piece(query, streamer.reply, false);
+	json_object_put(streamer.reply);
+	return r;
+}
+
+static int send_image(struct query *query, const struct buffer *image)
+{
+	AUTO_FREE char *hex = allocate(2 * PIECE_BYTES + 1, 1);
+
+	for (size_t at = 0; at < image->size; at += PIECE_BYTES) {
+		json *reply = json_new();
+		int r;
+
+		hex_encode(image->data + at, min(PIECE_BYTES, image->size - at), hex);
+		json_set_text(reply, "data", hex);
+		r = send_piece(query, reply, at + PIECE_BYTES < image->size);
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+static int answer_download(struct query *query, struct selection *selection)
+{
+	AUTO_BUFFER struct buffer image = { 0 };
+	int r;
+
+	for (size_t i = 0; i < selection->parts.count; i++)
+		selection->parts.items[i]->window.summed = true;
+	r = store_make_image(&selection->parts, &image);
+	if (r < 0)
+		return r;
+
+	return send_image(query, &image);
+}
+
+static int download_windows(const struct query_task *task, struct store *history)
+{
+	struct query *query = task->query;
+	CLEANUP(store_close) struct store *copy = NULL;
+	AUTO_BUFFER struct buffer image = { 0 };
+	int r;
+
+	r = store_open_memory(&copy);
+	if (r < 0)
+		return r;
+
+	r = history_copy(task->history, history, &query->filter, copy);
+	if (r < 0)
+		return r;
+
+	store_serialize(copy, &image);
+	return send_image(query, &image);
+}
+
+static int (*const answers[])(struct query *query, struct selection *selection) = {
+	[QUERY_PROCESSES] = answer_processes,
+	[QUERY_HOT_BRANCHES] = answer_hot_branches,
+	[QUERY_PROFILE] = answer_profile,
+	[QUERY_DOWNLOAD] = answer_download,
+};
+
+static int answer_from_sums(const struct query_task *task, struct store *history)
+{
+	struct query *query = task->query;
+	AUTO_SELECTION struct selection selection = { 0 };
+	int r;
+
+	r = history_read(task->history, history, &query->filter, &selection.parts);
+	if (r < 0)
+		return r;
+
+	/* A selection with no window at all still names the source. */
+	if (!selection.parts.count && !query->filter.capture)
+		profiles_like(&selection.parts, task->window);
+	selection_sum(&selection);
+	return answers[query->kind](query, &selection);
+}
+
+static int answer(const struct query_task *task)
+{
+	const struct query *query = task->query;
+	CLEANUP(store_close) struct store *history = NULL;
+	int r;
+
+	if (query->kind == QUERY_DOWNLOAD && !query->in_pieces)
+		return -EMSGSIZE;
+
+	r = history_connect(task->history, &history);
+	if (r < 0)
+		return r;
+
+	r = worker_confine(task->memory, QUERY_SECONDS, false);
+	if (r < 0)
+		return r;
+
+	if (query->kind == QUERY_DOWNLOAD && !query->summed)
+		return download_windows(task, history);
+	return answer_from_sums(task, history);
+}
+
+/* No allocation happens while a piece is half sent, so the daemon can add an error of its own. */
+static void exit_for_memory(void)
+{
+	_exit(QUERY_EXIT_MEMORY);
+}
+
+int query_answer(void *context)
+{
+	const struct query_task *task = context;
+	struct query *query = task->query;
+	struct viewer viewer = { .owner = query->peer->owner };
+	int r;
+
+	alarm(QUERY_SECONDS);
+	sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){ 0 });
+	before_dying_of_memory = exit_for_memory;
+
+	memcpy(viewer.boot_id, task->boot_id, sizeof(viewer.boot_id));
+	query->filter.viewer = query->peer->privileged ? NULL : &viewer;
+	r = answer(task);
+	query->filter.viewer = NULL;
+	if (r >= 0 || r == -EPIPE)
+		return r;
+
+	buffer_consume(query->out, query->out->size);
+	query->protocol->put_error(query, r);
+	return send_output(query);
+}

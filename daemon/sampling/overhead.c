@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "daemon/sampling/overhead.h"
+
+#include <inttypes.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "lib/base/limit.h"
+#include "lib/base/log.h"
+#include "lib/worker/loop.h"
+#include "lib/worker/worker.h"
+
+/* BPF's time is known only as of the last drain. */
+#define DRAINS_A_REVIEW 2
+
+uint64_t exempt_cpu_time;
+
+uint64_t thread_cpu_time(void)
+{
+	struct timespec time = { 0 };
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+	return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+void overhead_exempt_turn(struct overhead *overhead)
+{
+	overhead->turn_is_exempt = true;
+}
+
+void overhead_exempt_since(struct overhead *overhead, uint64_t began)
+{
+	if (!overhead->turn_is_exempt)
+		exempt_cpu_time += thread_cpu_time() - began;
+}
+
+/* Whole turns are timed, because the loop's own work is much of the cost of a small request. */
+static int on_turn_end(sd_event_source *source, void *context)
+{
+	struct overhead *overhead = context;
+	uint64_t now = thread_cpu_time();
+
+	(void)source;
+	if (overhead->turn_is_exempt)
+		exempt_cpu_time += now - overhead->turn_began;
+	overhead->turn_began = now;
+	overhead->turn_is_exempt = false;
+	return 0;
+}
+
+/* The terms come from different clocks, so without the max() the result could fall slightly. */
+static uint64_t total_spent(const struct overhead *overhead)
+{
+	uint64_t all = cpu_time_with_workers() + overhead->effort.bpf_time;
+
+	return max(all - min(all, exempt_cpu_time), overhead->spent);
+}
+
+static uint64_t review_interval(const struct overhead *overhead)
+{
+	return DRAINS_A_REVIEW * config_drain_interval(overhead->config);
+}
+
+static uint64_t slowdown_of(const struct overhead *overhead)
+{
+	return sampling_config_weight(&collector_window(overhead->collector)->sampling_config);
+}
+
+bool overhead_has_room(const struct overhead *overhead)
+{
+	double allowed = overhead->config->overhead_budget * (double)review_interval(overhead) *
+			 (double)sysconf(_SC_NPROCESSORS_ONLN);
+
+	return allowed <= 0 || (slowdown_of(overhead) == 1 && !overhead->budget.overspent &&
+				(double)(total_spent(overhead) - overhead->spent) < allowed / 2);
+}
+
+static void begin_period(struct overhead *overhead)
+{
+	overhead->reviewed_at = monotonic_now();
+	overhead->spent = total_spent(overhead);
+	timer_set(overhead->timer, review_interval(overhead));
+}
+
+static void set_slowdown(struct overhead *overhead, uint64_t wanted)
+{
+	uint64_t before = slowdown_of(overhead), after;
+	bool exhausted;
+
+	collector_slow(overhead->collector, wanted);
+	after = slowdown_of(overhead);
+	exhausted = wanted > before && after == before;
+
+	if (after > before)
+		log_warning("profiling took %.3g%% of the machine, over its budget of %g%%; "
+			    "sampling at 1/%" PRIu64 " of the rate, and scaling the counts",
+			    100 * overhead->share, 100 * overhead->config->overhead_budget, after);
+	else if (after < before && after > 1)
+		log_info("sampling at 1/%" PRIu64 " of the rate", after);
+	else if (after < before)
+		log_info("sampling at the full rate again");
+	else if (exhausted && !overhead->exhausted)
+		log_warning("profiling is over its budget, and the rate can go no lower");
+	overhead->exhausted = exhausted;
+	limit_reached_times(LIMIT_OVERHEAD_BUDGET, wanted > before);
+}
+
+static int on_review(sd_event_source *source, uint64_t time, void *context)
+{
+	struct overhead *overhead = context, last = *overhead;
+	double budget = overhead->config->overhead_budget, capacity;
+	uint64_t spent;
+
+	(void)source, (void)time;
+	begin_period(overhead);
+	spent = overhead->spent - last.spent;
+	capacity = (double)(overhead->reviewed_at - last.reviewed_at) *
+		   (double)sysconf(_SC_NPROCESSORS_ONLN);
+	overhead->share = (double)spent / capacity;
+	overhead->measured = true;
+
+	/* A pause costs little, which says nothing about the rate. */
+	if (budget > 0 && !collector_status(overhead->collector).suspended)
+		set_slowdown(overhead,
+			     budget_review(&overhead->budget, spent, (uint64_t)(budget * capacity),
+					   slowdown_of(overhead)));
+	return 0;
+}
+
+void overhead_restart(struct overhead *overhead, struct collector *collector)
+{
+	overhead->collector = collector;
+	if (overhead->config->overhead_budget <= 0)
+		set_slowdown(overhead, 1);
+	overhead->budget = (struct budget){ 0 };
+	begin_period(overhead);
+}
+
+/* The timer is always enabled, so sd-event calls its prepare handler before each wait. */
+int overhead_open(struct overhead *overhead, sd_event *loop, const struct config *config)
+{
+	int r = timer_add(loop, &overhead->timer, on_review, overhead);
+
+	overhead->config = config;
+	return r < 0 ? r : sd_event_source_set_prepare(overhead->timer, on_turn_end);
+}
+
+void overhead_close(struct overhead *overhead)
+{
+	sd_event_source_disable_unref(overhead->timer);
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Measures what the daemon costs, and slows the continuous collector to stay within the budget.
+ * CPU time that serves a reader or an upload is exempt, so that neither can lower the rate.
+ */
+#pragma once
+
+#include "daemon/config/config.h"
+#include "lib/collect/budget.h"
+#include "lib/collect/collector.h"
+
+struct overhead {
+	const struct config *config;
+	struct collector *collector; /* the continuous one */
+	struct effort effort;        /* of all collectors, those of captures included */
+
+	sd_event_source *timer;
+	struct budget budget;
+	uint64_t reviewed_at;
+	uint64_t spent; /* the CPU time that counted against the budget, up to the last review */
+	bool measured;
+	double share;   /* of the machine, between the last two reviews */
+	bool exhausted; /* the cost is over the budget, and the rate can go no lower */
+
+	/* A turn of the loop runs one handler. */
+	uint64_t turn_began; /* on the thread's CPU clock */
+	bool turn_is_exempt;
+};
+
+/* All exempt CPU time so far. A job whose workers are exempt points its `cpu_time` here. */
+extern uint64_t exempt_cpu_time;
+
+/* Prepares a zeroed struct. The configuration is read as it changes. */
+int overhead_open(struct overhead *overhead, sd_event *loop, const struct config *config);
+void overhead_close(struct overhead *overhead);
+
+/* Call this after each start of a collector and each reload, whose own cost is then forgotten. */
+void overhead_restart(struct overhead *overhead, struct collector *collector);
+
+/* Whether optional work may be done: half of the budget since the last review is unspent. */
+bool overhead_has_room(const struct overhead *overhead);
+
+/* Exempts the loop's present turn. Every handler that serves a reader calls this. */
+void overhead_exempt_turn(struct overhead *overhead);
+
+/* Exempts only the part of a turn since `began`, which is a result of thread_cpu_time(). */
+void overhead_exempt_since(struct overhead *overhead, uint64_t began);
+uint64_t thread_cpu_time(void);
