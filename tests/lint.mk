@@ -3,7 +3,7 @@
 
 # The build's own objects may have been made with warnings, so lint-warnings builds again in a
 # folder of its own. CI needs no second build, as it makes the first with WERROR.
-LINTERS := lint-format lint-tidy lint-python lint-scripts lint-web lint-vm \
+LINTERS := lint-format lint-tidy lint-python lint-scripts lint-web lint-vm lint-layers \
 	$(if $(WERROR),,lint-warnings)
 
 # The full analysis of a function can take clang-tidy seconds, which CI has no time for.
@@ -35,6 +35,9 @@ lint-python:
 	flake8 tests
 	cd tests && $(PYTHON) -m mypy --strict --cache-dir=$(abspath $(BUILD))/mypy \
 		$$(find . -name '*.py' ! -name 'test_*')
+
+lint-layers:
+	$(PYTHON) -B tests/check_layers.py
 
 lint-scripts:
 	shellcheck bootstrap .ci/run packaging/*.sh debian/postrm completion/brprof.bash web/bundle.sh \

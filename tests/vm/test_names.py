@@ -106,7 +106,9 @@ def test_daemon_that_cannot_change_its_user_names_only_what_a_units_user_may_rea
     for comm, expected in ("open", "busy"), ("closed", None):
         names = Counter()
         for stack in processes[comm]["stacks"]:
-            names[stack["frames"][0].get("symbol")] += stack["samples"]
+            # In a slow guest, more samples can land in the kernel than in the program.
+            if stack["frames"][0]["context"] == "user":
+                names[stack["frames"][0].get("symbol")] += stack["samples"]
         assert names.most_common(1)[0][0] == expected
         assert processes[comm]["uid"] == 65534
         assert processes[comm]["cgroup"] == f"/system.slice/{WORK}.service"
