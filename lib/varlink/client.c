@@ -83,26 +83,29 @@ int varlink_call(const char *path, const char *method, json *parameters, bool mo
 	AUTO_BUFFER struct buffer out = { 0 }, in = { 0 };
 	AUTO_CLOSE int fd = connect_to(path, more);
 	json *call = json_new();
-	int r = fd;
 
 	json_set_text(call, "method", method);
 	json_set(call, "parameters", parameters ?: json_new());
 	json_set_flag(call, "more", more);
 	frame_put(&out, call, '\0');
+	if (fd < 0)
+		return fd;
 
 	/* A daemon that turns the call away says why and hangs up, so read even if this fails. */
-	if (r >= 0)
-		send(fd, out.data, out.size, MSG_NOSIGNAL);
+	send(fd, out.data, out.size, MSG_NOSIGNAL);
 
-	for (bool continues = true; continues && r >= 0;) {
+	for (bool continues = true; continues;) {
 		AUTO_JSON json *reply = NULL;
+		int r = receive(fd, &in, &reply);
 
-		r = receive(fd, &in, &reply);
 		if (r < 0)
 			return r;
-		r = json_get(reply, "error") ? refusal(reply)
-					     : visit(json_get(reply, "parameters"), context);
+		if (json_get(reply, "error"))
+			return refusal(reply);
+		r = visit(json_get(reply, "parameters"), context);
+		if (r < 0)
+			return r;
 		continues = json_object_get_boolean(json_get(reply, "continues"));
 	}
-	return r;
+	return 0;
 }

@@ -9,7 +9,7 @@
 /* A signal handler sets this to end the call that is waiting. */
 extern volatile sig_atomic_t varlink_cancelled;
 
-/* Gets each reply's parameters, which are its to read and not to keep. */
+/* Is called with each reply's parameters, which it may read but not keep. */
 typedef int reply_visitor(json *parameters, void *context);
 
 /* Takes over `parameters`, which may be NULL. With `more`, there may be several replies. */

@@ -21,7 +21,7 @@ json *frame_parse(const char *bytes, size_t size)
 	return json_object_is_type(value, json_type_object) ? TAKE(value) : NULL;
 }
 
-/* Where a request that a newline ends would end: with its line, or as jq prints objects. */
+/* Finds the newline that ends a request, which is one line or an object as jq prints it. */
 static const char *line_end(const char *text, size_t size)
 {
 	const char *newline = strchr(text, '\n');
@@ -49,11 +49,15 @@ bool frame_find(const char *bytes, size_t size, bool ended, struct frame *frame)
 	const char *end = line_end(bytes + blanks, length - blanks);
 
 	if (end && (length == size || is_request_of_its_own(bytes, end)))
-		*frame = (struct frame){ end - bytes, end - bytes + 1, '\n' };
+		*frame = (struct frame){ .size = end - bytes,
+					 .consumed = end - bytes + 1,
+					 .terminator = '\n' };
 	else if (length < size)
-		*frame = (struct frame){ length, length + 1, '\0' };
+		*frame = (struct frame){ .size = length,
+					 .consumed = length + 1,
+					 .terminator = '\0' };
 	else if (ended && blanks < size)
-		*frame = (struct frame){ size, size, '\n' };
+		*frame = (struct frame){ .size = size, .consumed = size, .terminator = '\n' };
 	else
 		return false;
 	return true;

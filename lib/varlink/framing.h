@@ -15,7 +15,7 @@
 
 struct frame {
 	size_t size;     /* without its terminator */
-	size_t consumed; /* with it */
+	size_t consumed; /* with its terminator */
 	char terminator;
 };
 
@@ -25,10 +25,10 @@ struct frame {
  */
 bool frame_find(const char *bytes, size_t size, bool ended, struct frame *frame);
 
-/* The object, to put; NULL if the bytes are anything but one JSON object. */
+/* Returns an object that the caller must release, or NULL unless the bytes are one JSON object. */
 json *frame_parse(const char *bytes, size_t size);
 
-/* Appends the message, and puts it. */
+/* Appends the message and its terminator, and releases the message. */
 void frame_put(struct buffer *out, json *message, char terminator);
 
 int socket_address(const char *path, struct sockaddr_un *address);
