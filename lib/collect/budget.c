@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/collect/budget.h"
 
-/* In allowances of one review. */
+/* Both are multiples of the CPU time that one interval allows. */
 #define SAVINGS 6
 #define MAX_DEBT 6
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Decides how much sampling is slowed so that its cost stays within an allowance. What is not spent
- * is saved for a while, so a brief expense, such as a query, slows nothing.
+ * Decides how much to slow sampling so that its CPU time stays within a budget. Unused budget
+ * carries over for a while, so a brief expense slows nothing.
  */
 #pragma once
 
@@ -12,5 +12,5 @@ struct budget {
 	uint64_t overspent; /* nanoseconds of CPU time */
 };
 
-/* Gives the factor that should follow `slowdown`, at which this much was spent and allowed. */
+/* Takes the CPU time spent and allowed in one interval at `slowdown`, and returns the next one. */
 uint64_t budget_review(struct budget *budget, uint64_t spent, uint64_t allowed, uint64_t slowdown);

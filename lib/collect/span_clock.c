@@ -32,7 +32,6 @@ void span_clock_lap(struct span_clock *clock, uint64_t now, bool sampled, struct
 		asleep = 0;
 
 	window->monotonic_start = clock->began;
-	window->sequence = clock->began;
 	window->end = wall_now() - (monotonic_now() - now);
 	window->start = window->end - min(awake + asleep, window->end - 1);
 	window->duration = sampled ? awake : 0;

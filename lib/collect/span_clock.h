@@ -11,5 +11,5 @@ struct span_clock {
 
 struct span_clock span_clock_start(void);
 
-/* Ends the span at `now`, gives the window its sequence, times and gap, and begins the next. */
+/* Ends the span at `now`, gives the window its times and its gap, and begins the next. */
 void span_clock_lap(struct span_clock *clock, uint64_t now, bool sampled, struct window *window);

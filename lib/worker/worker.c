@@ -2,7 +2,6 @@
 #include "lib/worker/worker.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -48,11 +47,6 @@ void worker_kill(pid_t pid, uint64_t *cpu_time)
 	kill(pid, SIGKILL);
 	*APPEND(killed, killed_count) = (struct killed_worker){ pid, cpu_time };
 	reap_killed();
-}
-
-void worker_abandon(pid_t pid)
-{
-	worker_kill(pid, NULL);
 }
 
 int worker_reap(pid_t pid, uint64_t *cpu_time)
@@ -157,30 +151,4 @@ pid_t worker_start(int fd, int (*work)(void *context), void *context)
 	prctl(PR_SET_NAME, WORKER_NAME);
 	volunteer_for_oom_killer();
 	worker_exit(work(context));
-}
-
-pid_t worker_start_reporting(int (*work)(void *context), void *context, int *reports)
-{
-	int ends[2];
-	pid_t pid;
-
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return fail_errno("cannot make a pipe");
-
-	pid = worker_start(ends[1], work, context);
-	close(ends[1]);
-	if (pid < 0)
-		close(ends[0]);
-	else
-		*reports = ends[0];
-	return pid;
-}
-
-bool worker_wait(int reports, uint64_t deadline)
-{
-	for (uint64_t now; (now = monotonic_now()) < deadline;)
-		if (poll(&(struct pollfd){ reports, POLLIN, 0 }, 1,
-			 (int)((deadline - now) / MILLISECOND) + 1) > 0)
-			return true;
-	return false;
 }

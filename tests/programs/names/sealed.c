@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "lib/worker/worker.h"
+#include "lib/worker/sandbox.h"
 
 static void report(const char *attempt, long result)
 {
