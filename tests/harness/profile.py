@@ -23,7 +23,7 @@ def symbols(places: Iterable[Json]) -> list[str | None]:
     return [place.get("symbol") for place in places]
 
 
-def check_books(totals: Json) -> None:
+def check_totals(totals: Json) -> None:
     assert totals["entries"] == totals["branches"] + sum(totals["dropped"].values()), totals
 
 
@@ -38,7 +38,7 @@ class Profile:
         self._check_sums()
 
     def _check_sums(self) -> None:
-        check_books(self.totals)
+        check_totals(self.totals)
         assert sum(edge["count"] for edge in self.all("edges")) == self.totals["branches"]
         for item in self.all("edges") + self.all("ranges"):
             if "by_caller" in item:

@@ -39,6 +39,7 @@ def test_a_capture_is_kept_apart_from_the_continuous_counts(live):
     assert [window["frequency"] for window in live.profile().json["windows"]] == [199]
 
 
+@pytest.mark.slow
 def test_hanging_up_ends_a_capture_and_keeps_its_counts(live):
     with live.connect() as client:
         number = begin(client, duration="10m")
@@ -48,6 +49,7 @@ def test_hanging_up_ends_a_capture_and_keeps_its_counts(live):
     assert live.profile(capture=number).samples_in("in_main") >= seen
 
 
+@pytest.mark.slow
 def test_the_command_saves_a_capture_even_after_ctrl_c(tools, live):
     command = tools.start(tools.brprof_path, "capture", "--socket", live.socket, "-d", "10m",
                           "--source", "stacks", "-F", "1234", "-o", tools.profile_path)
@@ -73,11 +75,13 @@ def test_the_command_saves_a_capture_even_after_ctrl_c(tools, live):
     (None, "Capture", {"pid": 1, "duration": "1ms"}, "io.brprof.Failed"),
     (None, "Pause", {}, INVALID),
 ])
+@pytest.mark.slow
 def test_who_may_ask_for_what(live, user, method, parameters, error):
     with live.connect(user) as client:
         assert client.exchange(request(method, **parameters)).get("error") == error
 
 
+@pytest.mark.slow
 def test_a_fifth_capture_is_turned_away(live):
     clients = [live.connect() for _ in range(5)]
     numbers = {begin(client, duration="10m") for client in clients[:4]}
@@ -87,6 +91,7 @@ def test_a_fifth_capture_is_turned_away(live):
     assert live.status()["limits_reached"]["captures"] == 1
 
 
+@pytest.mark.slow
 def test_a_pause_ends_captures_stops_sampling_and_is_recorded_as_a_gap(tools, live):
     def gap():
         return live.status()["totals"].get("lost", {}).get("gap_milliseconds", 0)
@@ -109,6 +114,7 @@ def test_a_pause_ends_captures_stops_sampling_and_is_recorded_as_a_gap(tools, li
     assert live.profile().totals["lost"]["gap_milliseconds"] > 300
 
 
+@pytest.mark.slow
 def test_the_command_survives_being_stopped_and_continued(tools, live):
     command = tools.start(tools.brprof_path, "capture", "--socket", live.socket, "-d", "10m",
                           "--source", "stacks", "-o", tools.profile_path)

@@ -63,6 +63,7 @@ def test_shipped_file_is_valid_with_every_default_spelled_out(daemon, idle):
     assert daemon.start(*idle).status()["frequency"] == 49
 
 
+@pytest.mark.slow
 def test_reload_applies_changes_in_a_new_window_and_keeps_the_counts(daemon, tools, spin):
     daemon.config.write_text(PLAIN)
     daemon.start("--pid", tools.start(spin, "main").pid).wait_for_samples(1)

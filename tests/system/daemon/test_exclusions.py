@@ -39,6 +39,7 @@ def sampled(tools, daemon, cgroup, spin, places, *before):
     return {place for place, process in processes.items() if process.pid in pids}, listed
 
 
+@pytest.mark.slow
 def test_every_spelling_excludes_what_it_names_and_no_more(tools, daemon, cgroup, spin):
     top = path_of(cgroup)
     units = {"Vault": "vault.service", "db@.service": "db@1.2.service", "web@": "web@a@b.service",
@@ -123,6 +124,7 @@ def test_status_shows_root_what_each_entry_matches_now(daemon, tools, cgroup, sp
     assert "hush" not in str(daemon.call("Status", ALICE))
 
 
+@pytest.mark.slow
 def test_status_calls_that_wait_together_are_each_answered_in_order(daemon):
     daemon.start("--pid", os.getpid(), *STACKS, "--exclude-units", "absent")
     daemon.process.signal(signal.SIGSTOP)

@@ -78,6 +78,7 @@ def test_file_that_cannot_be_read_stops_the_start(tools, etc, command):
     assert "cannot read /etc/brprof/brprofd.conf" in tools.run(*command).complaint()
 
 
+@pytest.mark.slow
 def test_capture_ends_only_when_the_exclusions_change(daemon):
     daemon.start("--pid", os.getpid(), "--source", "stacks")
     with daemon.connect() as client:

@@ -3,11 +3,14 @@
 
 import os
 
+import pytest
+
 from harness.waiting import wait_for
 
 IDLE = 8
 
 
+@pytest.mark.slow
 def test_loop_and_loader_scan_at_once_while_scans_stall_and_end(tools, daemon, spin):
     """A FIFO that only the daemon sees stands in for the lock that a stalled process holds."""
     shell = tools.start("sh", "-c", f'"$0" main & echo $!; for i in $(seq {IDLE}); do '

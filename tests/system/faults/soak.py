@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon
-from harness.profile import check_books
+from harness.profile import check_totals
 from harness.tools import Tools
 from harness.workloads import build_id
 from .rig import bpf_objects, bpftool
@@ -58,7 +58,7 @@ def test_use_levels_off(daemon: Daemon, tools: Tools, spin: Path, cgroup: Cgroup
 
     readings, began = [], time.monotonic()
     while (elapsed := time.monotonic() - began) < SECONDS:
-        check_books(daemon.call("HotBranches", since=f"{SECONDS / 10:.1f}")["totals"])
+        check_totals(daemon.call("HotBranches", since=f"{SECONDS / 10:.1f}")["totals"])
         daemon.call("ListProcesses", comm="soak1")
         readings.append(read_use(daemon, tools))
         print(f"{elapsed:6.0f} s", *(f"{name} {use:,.0f}" for name, use in readings[-1].items()),

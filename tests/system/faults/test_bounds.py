@@ -11,7 +11,7 @@ import pytest
 
 from harness.daemon import Daemon
 from harness.paths import CHECKOUT
-from harness.profile import check_books
+from harness.profile import check_totals
 from harness.varlink import request
 from harness.waiting import wait_for
 from .rig import (STACKS, Worker, bpf_objects, bpftool, limits, recording_of, settled_samples,
@@ -167,7 +167,7 @@ def test_tables_a_tenth_of_the_size_needed_balance_and_recover(daemon, spin, cgr
             target.work()
     wait_for_history(daemon, settled_samples(daemon))
     full, profile = daemon.status()["totals"], daemon.profile()
-    check_books(full)
+    check_totals(full)
     assert full["lost"]["stacks_lost"] > 500 and full["dropped"]["table_full"]
     assert full["samples"] == profile.stacks().total() + full["lost"]["stacks_lost"]
 
@@ -179,7 +179,7 @@ def test_tables_a_tenth_of_the_size_needed_balance_and_recover(daemon, spin, cgr
         return totals if totals["branches"] > full["branches"] else None
 
     later = wait_for(after_small_work, "branches")
-    check_books(later)
+    check_totals(later)
     assert later["dropped"] == full["dropped"]
     assert later["lost"]["stacks_lost"] == full["lost"]["stacks_lost"]
 

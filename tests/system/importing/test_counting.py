@@ -150,6 +150,7 @@ def test_random_entries_are_counted_as_the_rules_say(tools, branch_filter):
             assert profile.counts(kind, field) == +sums, (kind, field)
 
 
+@pytest.mark.slow
 def test_import_that_fills_the_tables_several_times_loses_nothing(tools):
     # Each step is new, as no two samples have the same callers: over 20 MB of records in all.
     samples, entries = 2000, [Entry(0x2008 + 16 * n, 0x2000 + 16 * n) for n in range(128)]

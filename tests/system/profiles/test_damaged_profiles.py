@@ -51,6 +51,7 @@ def samples_by_name(document):
             for process in document["processes"]}
 
 
+@pytest.mark.slow
 def test_no_flipped_bit_changes_the_export_silently(tools, sound):
     content = sound.read_bytes()
     expected, _ = export(tools, sound)

@@ -5,6 +5,8 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from harness.recording import Entry, Recording
 from harness.waiting import wait_for
 
@@ -52,6 +54,7 @@ def test_filtered_parts_of_one_window_join_again(tools):
     assert merged(tools, "web", "db", "web").counts("edges") == {LOOP: 3, OTHER: 5}
 
 
+@pytest.mark.slow
 def test_history_before_and_after_its_windows_were_merged_counts_once(tools, daemon, spin):
     def windows(path):
         with closing(sqlite3.connect(path)) as database:

@@ -101,6 +101,7 @@ def test_an_export_to_dev_stdout_adds_to_a_log(tools, profiles):
     assert log.read_text().startswith('before\n{"version"')
 
 
+@pytest.mark.slow
 def test_failed_runs_in_a_row_keep_the_good_profile(tools, spin):
     tools.brprof(*RECORD, "--", spin, "main=200")
     good = tools.profile_path.read_bytes()

@@ -47,6 +47,7 @@ def busy(tools, spin):
     return tools.start(spin, "main")
 
 
+@pytest.mark.slow
 def test_windows_of_a_setting_between_two_of_another_are_all_kept(tools, daemon, busy):
     history = daemon.state / "history.db"
     for event in "cpu-clock", "task-clock", "cpu-clock":
@@ -64,6 +65,7 @@ def test_windows_of_a_setting_between_two_of_another_are_all_kept(tools, daemon,
     assert merge(tools, history) == stored(history) >= 90
 
 
+@pytest.mark.slow
 def test_two_daemons_on_one_machine_add_up(tools, daemon, spin, busy):
     with closing(Daemon(tools, "other")) as other:
         other.start("--pid", tools.start(spin, "main").pid, *BRISK)
@@ -77,6 +79,7 @@ def test_two_daemons_on_one_machine_add_up(tools, daemon, spin, busy):
 
 
 @pytest.mark.parametrize("flush_interval", ["100ms", "1h"])
+@pytest.mark.slow
 def test_downloads_and_their_history_hold_each_sample_once(tools, daemon, busy, flush_interval):
     daemon.start("--pid", busy.pid, *BRISK, "--flush-interval", flush_interval,
                  "--merge-after=300ms")
@@ -94,6 +97,7 @@ def test_downloads_and_their_history_hold_each_sample_once(tools, daemon, busy, 
 
 
 @pytest.mark.parametrize("samples", [200, 20], ids=["many windows", "just begun the second"])
+@pytest.mark.slow
 def test_summed_download_is_read_but_not_merged_with_windows_that_it_may_hold(tools, daemon, busy,
                                                                               samples):
     daemon.start("--pid", busy.pid, *BRISK, "--flush-interval", "100ms" if samples > 20 else "1h")
@@ -111,6 +115,7 @@ def test_summed_download_is_read_but_not_merged_with_windows_that_it_may_hold(to
     assert "cannot be summed exactly" in complaint and "summed download" in complaint
 
 
+@pytest.mark.slow
 def test_ordinary_users_download_has_no_kernel_address_and_gives_way_to_a_whole_one(tools, daemon):
     reader = tools.start("dd", "if=/dev/zero", "of=/dev/null", "bs=1M", user=ALICE)
     daemon.start("--pid", reader.pid, *BRISK)
@@ -128,6 +133,7 @@ def test_ordinary_users_download_has_no_kernel_address_and_gives_way_to_a_whole_
     assert kernel_addresses(tools.profile_path) == kernel_addresses(history)
 
 
+@pytest.mark.slow
 def test_captures_file_keeps_its_number_and_stays_out_of_the_continuous_counts(tools, daemon, busy):
     daemon.start("--pid", busy.pid, *BRISK)
     tools.brprof("capture", "--socket", daemon.socket, "--source=stacks", "-F", 499, "-d", "700ms",

@@ -127,6 +127,7 @@ def test_neither_a_second_recorder_nor_a_reader_disturbs_a_recording(tools, spin
     assert check_finished(tools, path, result.stderr).samples_in("in_thread")
 
 
+@pytest.mark.slow
 def test_recordings_of_one_time_and_an_early_copy_merge_exactly(tools, spin):
     paths = [tools.directory / name for name in ("one", "two")]
     recorders = [start_recording(tools, path, spin, "main=100", "wait", "main=50")
@@ -170,6 +171,7 @@ class Disk:
         return recorder
 
 
+@pytest.mark.slow
 def test_a_disk_that_is_full_for_a_while_costs_nothing(tools, spin):
     disk = Disk(tools)
     recorder = disk.record_until_full(spin, "main=100", "wait", "main=200", "wait")
@@ -184,6 +186,7 @@ def test_a_disk_that_is_full_for_a_while_costs_nothing(tools, spin):
     assert disk.totals()["samples"] == figure("wrote # samples", result.stderr)
 
 
+@pytest.mark.slow
 def test_a_disk_that_stays_full_keeps_the_start_and_counts_the_rest(tools, spin):
     disk = Disk(tools)
     result = disk.record_until_full(spin, "main=100", "wait", *["child=2"] * 400).wait(b"\n")

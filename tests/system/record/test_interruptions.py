@@ -81,6 +81,7 @@ def test_a_second_ctrl_c_of_a_capture_leaves_no_temporary_file(tools):
     assert not list(out.iterdir())
 
 
+@pytest.mark.slow
 def test_running_out_of_memory_leaves_no_temporary_file(tools):
     if "libasan" in tools.check("ldd", tools.brprof_path).stdout:
         pytest.skip("a sanitizer cannot start under a limit on memory")

@@ -145,6 +145,7 @@ def test_process_that_renames_itself_endlessly_has_256_names_and_all_its_samples
         None: 1000 - 256, **{f"job {number}": 1 for number in range(256)}}
 
 
+@pytest.mark.slow
 def test_live_process_that_does_so_keeps_its_unit(tools, relabel, cgroup):
     profile = tools.record("--source", "stacks", "-F", 1999, "--", relabel,
                            move_to(cgroup.path / "a.service"), "renames=600")
@@ -166,6 +167,7 @@ def test_thread_with_a_name_and_a_cgroup_of_its_own_does_not_split_its_process(
     assert_kept_apart(profile, "cgroup", process["cgroup"], process["cgroup"])
 
 
+@pytest.mark.slow
 def test_execs_make_no_process_with_another_programs_name(tools, relabel):
     """Half of the execs are called by a thread with a name of its own."""
     ping, pong = (shutil.copy(relabel, tools.directory / name) for name in ("ping", "pong"))
@@ -217,6 +219,7 @@ def test_namespace_of_the_job_does_not_hide_its_unit(tools, relabel, cgroup):
     assert set(labels_of(profile, "early", "unit")) == {"a.service"}
 
 
+@pytest.mark.slow
 def test_paths_begin_at_the_profilers_namespace_unless_they_lie_outside_it(tools, relabel, cgroup):
     outside = tools.start(relabel, move_to(cgroup.path / "host.service"), "wait", "late=600000")
     outside.wait_for_output("waiting")

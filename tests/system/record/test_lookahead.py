@@ -41,6 +41,7 @@ def test_branches_come_in_the_ratio_of_the_source(tools, paths):
 
 
 @pytest.mark.parametrize("build", BUILDS)
+@pytest.mark.slow
 def test_branches_are_counted_under_their_true_callers(tools, build):
     program = compile_c(PROGRAMS / "paths.c", tools.directory / "paths", *BUILDS[build])
     profile = tools.record(*LOOKAHEAD, "--", program, "callers", "700")
@@ -54,6 +55,7 @@ def test_branches_are_counted_under_their_true_callers(tools, build):
         assert callers[(f"wants_{side}",)] >= 0.99 * callers.total()
 
 
+@pytest.mark.slow
 def test_work_with_the_period_of_the_timer_does_not_alias(tools, paths):
     profile = tools.record(*LOOKAHEAD, "-F", "1000", "--", paths, "phases", "1000")
     left, right = calls_of(profile, "left"), calls_of(profile, "right")
@@ -109,6 +111,7 @@ def test_samples_in_the_kernel_get_stacks_only(tools):
     assert not any(stack.get("branches") for stack in in_kernel)
 
 
+@pytest.mark.slow
 def test_a_running_process_is_vetted_and_its_traces_are_served(tools, daemon, paths):
     program = tools.start(paths, "ratio", FOREVER)
     wait_for(lambda: open(f"/proc/{program.pid}/comm").read() == "paths\n", "the exec")
@@ -130,6 +133,7 @@ def test_a_running_process_is_vetted_and_its_traces_are_served(tools, daemon, pa
     assert "complete" in tools.brprof("status", "--socket", daemon.socket).stdout
 
 
+@pytest.mark.slow
 def test_the_period_of_another_event_than_the_timer_is_kept_to(tools):
     """The margin is for other processes' faults, which the same counters may count."""
     program = compile_c(PROGRAMS / "page_faults.c", tools.directory / "page_faults")

@@ -20,11 +20,13 @@ def losses_of_events(totals):
             if name in LOSSES_OF_EVENTS and count}
 
 
+@pytest.mark.slow
 def test_command_has_none_of_its_neighbours_losses(tools, spin):
     assert losses_of_events(tools.record(*SAMPLING, "--", spin, "main=100").totals) == {}
 
 
 @pytest.mark.parametrize("scope", ["--pid", "--cgroup"])
+@pytest.mark.slow
 def test_daemon_and_its_capture_have_none_of_a_neighbours_losses(daemon, cgroup, spin, scope):
     program = cgroup.start("app.service", spin, "main")
     daemon.start(*SAMPLING, scope, program.pid if scope == "--pid" else cgroup.path)

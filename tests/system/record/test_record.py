@@ -32,6 +32,7 @@ def family(module_tools, spin):
     return profile
 
 
+@pytest.mark.slow
 def test_threads_and_children_are_followed(family):
     parent, child = family.processes
     assert {"in_main", "in_thread"} <= {name for stack in parent["stacks"]
@@ -110,6 +111,7 @@ def test_duration_ends_the_recording_and_leaves_the_process_running(tools, spin)
     assert target.running
 
 
+@pytest.mark.slow
 def test_cgroup_takes_its_members_and_nobody_else(tools, spin, cgroup):
     tools.start(spin, "main")
     recorder = start_recording(tools, "--cgroup", cgroup.path)

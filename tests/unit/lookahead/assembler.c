@@ -23,94 +23,86 @@ struct fields {
 };
 
 /* The ModRM bytes are those for (%rax) with each reg field, and all that name a register. */
-bool next_sampling_config(struct sampling_config *sampling_config)
+bool next_pattern(struct pattern *pattern)
 {
-	sampling_config->modrm += sampling_config->modrm < FIRST_REGISTER_MODRM ? 8 : 1;
-	if (sampling_config->modrm == 0x40)
-		sampling_config->modrm = FIRST_REGISTER_MODRM;
-	if (sampling_config->modrm || ++sampling_config->opcode ||
-	    ++sampling_config->prefix < MANDATORY_PREFIX_COUNT)
+	pattern->modrm += pattern->modrm < FIRST_REGISTER_MODRM ? 8 : 1;
+	if (pattern->modrm == 0x40)
+		pattern->modrm = FIRST_REGISTER_MODRM;
+	if (pattern->modrm || ++pattern->opcode || ++pattern->prefix < MANDATORY_PREFIX_COUNT)
 		return true;
 
-	sampling_config->prefix = NP;
-	if (++sampling_config->map <= MAP_0F3A)
+	pattern->prefix = NP;
+	if (++pattern->map <= MAP_0F3A)
 		return true;
-	sampling_config->map = MAP_0F;
-	sampling_config->encoding <<= 1;
-	return sampling_config->encoding <= EVEX;
+	pattern->map = MAP_0F;
+	pattern->encoding <<= 1;
+	return pattern->encoding <= EVEX;
 }
 
-static __u8 *put_legacy(__u8 *next, const struct sampling_config *sampling_config,
-			const struct fields *fields)
+static __u8 *put_legacy(__u8 *next, const struct pattern *pattern, const struct fields *fields)
 {
 	static const __u8 prefixes[] = { [P66] = 0x66, [PF3] = 0xf3, [PF2] = 0xf2 };
 
-	if (sampling_config->prefix != NP)
-		*next++ = prefixes[sampling_config->prefix];
+	if (pattern->prefix != NP)
+		*next++ = prefixes[pattern->prefix];
 	if (fields->w || fields->rxb || fields->long_form)
 		*next++ = 0x40 | fields->w << 3 | fields->rxb;
-	if (sampling_config->map)
+	if (pattern->map)
 		*next++ = 0x0f;
-	if (sampling_config->map > MAP_0F)
-		*next++ = sampling_config->map == MAP_0F38 ? 0x38 : 0x3a;
+	if (pattern->map > MAP_0F)
+		*next++ = pattern->map == MAP_0F38 ? 0x38 : 0x3a;
 	return next;
 }
 
-static __u8 *put_vex(__u8 *next, const struct sampling_config *sampling_config,
-		     const struct fields *fields)
+static __u8 *put_vex(__u8 *next, const struct pattern *pattern, const struct fields *fields)
 {
-	__u8 last = (~fields->vvvv & 15) << 3 | (fields->length & 1) << 2 | sampling_config->prefix;
+	__u8 last = (~fields->vvvv & 15) << 3 | (fields->length & 1) << 2 | pattern->prefix;
 
-	if (sampling_config->map == MAP_0F && !fields->w && !(fields->rxb & 3) &&
-	    !fields->long_form) {
+	if (pattern->map == MAP_0F && !fields->w && !(fields->rxb & 3) && !fields->long_form) {
 		*next++ = 0xc5;
 		*next++ = (~fields->rxb & 4) << 5 | last;
 		return next;
 	}
 	*next++ = 0xc4;
-	*next++ = (~fields->rxb & 7) << 5 | sampling_config->map;
+	*next++ = (~fields->rxb & 7) << 5 | pattern->map;
 	*next++ = fields->w << 7 | last;
 	return next;
 }
 
-static __u8 *put_evex(__u8 *next, const struct sampling_config *sampling_config,
-		      const struct fields *fields)
+static __u8 *put_evex(__u8 *next, const struct pattern *pattern, const struct fields *fields)
 {
 	*next++ = 0x62;
-	*next++ = (~fields->rxb & 7) << 5 | !fields->high_reg << 4 | sampling_config->map;
-	*next++ = fields->w << 7 | (~fields->vvvv & 15) << 3 | 4 | sampling_config->prefix;
+	*next++ = (~fields->rxb & 7) << 5 | !fields->high_reg << 4 | pattern->map;
+	*next++ = fields->w << 7 | (~fields->vvvv & 15) << 3 | 4 | pattern->prefix;
 	*next++ = fields->zeroing << 7 | fields->length << 5 | fields->broadcast << 4 |
 		  (~fields->vvvv & 16) >> 1 | fields->mask;
 	return next;
 }
 
 /* Gives the place for what follows the ModRM byte. */
-static __u8 *assemble(const struct sampling_config *sampling_config, const struct fields *fields,
-		      struct code *code)
+static __u8 *assemble(const struct pattern *pattern, const struct fields *fields, struct code *code)
 {
 	__u8 *next = code->bytes;
 
 	*code = (struct code){ 0 };
 	if (fields->extra_prefix)
 		*next++ = fields->extra_prefix;
-	if (sampling_config->encoding == LEGACY)
-		next = put_legacy(next, sampling_config, fields);
-	else if (sampling_config->encoding == VEX)
-		next = put_vex(next, sampling_config, fields);
+	if (pattern->encoding == LEGACY)
+		next = put_legacy(next, pattern, fields);
+	else if (pattern->encoding == VEX)
+		next = put_vex(next, pattern, fields);
 	else
-		next = put_evex(next, sampling_config, fields);
-	*next++ = sampling_config->opcode;
+		next = put_evex(next, pattern, fields);
+	*next++ = pattern->opcode;
 	*next++ = fields->modrm;
 	return next;
 }
 
-void assemble_plainly(const struct sampling_config *sampling_config, __u32 shape, struct code *code)
+void assemble_plainly(const struct pattern *pattern, __u32 shape, struct code *code)
 {
-	struct fields fields = { .modrm = sampling_config->modrm,
-				 .w = shape % 2,
-				 .length = shape / 2 };
+	struct fields fields = { .modrm = pattern->modrm, .w = shape % 2, .length = shape / 2 };
 
-	assemble(sampling_config, &fields, code);
+	assemble(pattern, &fields, code);
 }
 
 static __u8 random_modrm(__u8 modrm)
@@ -131,10 +123,10 @@ static __u8 random_modrm(__u8 modrm)
 	}
 }
 
-void assemble_randomly(const struct sampling_config *sampling_config, struct code *code)
+void assemble_randomly(const struct pattern *pattern, struct code *code)
 {
 	static const __u8 extras[] = { 0x66, 0x66, 0x66, 0x67, 0x64, 0x65, 0x2e, 0xf0, 0xf2, 0xf3 };
-	struct fields fields = { .modrm = random_modrm(sampling_config->modrm) };
+	struct fields fields = { .modrm = random_modrm(pattern->modrm) };
 	__u8 *next;
 
 	if (chance_one_in(2))
@@ -154,7 +146,7 @@ void assemble_randomly(const struct sampling_config *sampling_config, struct cod
 	fields.length = chance_below(3);
 	fields.broadcast = chance_one_in(16);
 
-	next = assemble(sampling_config, &fields, code);
+	next = assemble(pattern, &fields, code);
 	while (next < code->bytes + sizeof(code->bytes))
 		*next++ = chance_operand();
 }

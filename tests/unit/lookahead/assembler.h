@@ -7,7 +7,7 @@
 #include "bpf/lookahead/x86/form.h"
 
 /* What tells one instruction from another, short of its operands. */
-struct sampling_config {
+struct pattern {
 	enum encoding encoding;
 	__u8 map;    /* 0 for the one-byte opcodes */
 	__u8 prefix; /* enum mandatory_prefix */
@@ -15,17 +15,16 @@ struct sampling_config {
 	__u8 modrm;
 };
 
-/* Moves to the next recipe, and gives false after the last. Start from FIRST_RECIPE. */
-bool next_sampling_config(struct sampling_config *sampling_config);
-#define FIRST_SAMPLING_CONFIG ((struct sampling_config){ .encoding = LEGACY })
+/* Moves to the next pattern, and gives false after the last. Start from FIRST_PATTERN. */
+bool next_pattern(struct pattern *pattern);
+#define FIRST_PATTERN ((struct pattern){ .encoding = LEGACY })
 
 /* With no optional prefix and no register beyond the ModRM byte's. `shape` holds W and L. */
-void assemble_plainly(const struct sampling_config *sampling_config, __u32 shape,
-		      struct code *code);
+void assemble_plainly(const struct pattern *pattern, __u32 shape, struct code *code);
 #define SHAPE_COUNT 6
 
 /* With every other field random. The result may be invalid, or another member of a group. */
-void assemble_randomly(const struct sampling_config *sampling_config, struct code *code);
+void assemble_randomly(const struct pattern *pattern, struct code *code);
 
 struct reference {
 	ZydisDecodedInstruction instruction;

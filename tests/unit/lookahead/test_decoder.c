@@ -205,17 +205,17 @@ static void real_code_is_decoded_as_zydis_does_and_seldom_stopped_at(void **stat
 
 static void every_opcode_is_decoded_as_zydis_does_or_stopped_at(void **state)
 {
-	struct sampling_config sampling_config = FIRST_SAMPLING_CONFIG;
+	struct pattern pattern = FIRST_PATTERN;
 	struct tally tally = { 0 };
 	struct code code;
 
 	(void)state;
 	do {
-		assemble_plainly(&sampling_config, chance_below(SHAPE_COUNT), &code);
+		assemble_plainly(&pattern, chance_below(SHAPE_COUNT), &code);
 		compare(&code, &tally);
-		assemble_randomly(&sampling_config, &code);
+		assemble_randomly(&pattern, &code);
 		compare(&code, &tally);
-	} while (next_sampling_config(&sampling_config));
+	} while (next_pattern(&pattern));
 	report("every opcode", &tally);
 }
 

@@ -18,7 +18,7 @@
 /* The record of one form in one encoding. */
 static struct trial {
 	bool found;
-	struct sampling_config sampling_config;
+	struct pattern pattern;
 	unsigned int compared;
 	unsigned int fully_known; /* cases that left no register or memory unknown */
 	unsigned int illegal;     /* cases that Zydis accepts and this CPU does not */
@@ -169,7 +169,7 @@ static void run_trial(struct trial *trial, __u32 row)
 		struct reference reference;
 		struct code code;
 
-		assemble_randomly(&trial->sampling_config, &code);
+		assemble_randomly(&trial->pattern, &code);
 		lookahead_decode(&code, &instruction);
 		if (instruction.form == row && instruction.operation > OP_TRAP &&
 		    reference_decode(&code, &reference) && scene_set(&scene, &code, &reference))
@@ -178,9 +178,9 @@ static void run_trial(struct trial *trial, __u32 row)
 }
 
 /* Finds a valid instruction for each form, by trying every opcode. */
-static void find_sampling_configs(void)
+static void find_patterns(void)
 {
-	struct sampling_config sampling_config = FIRST_SAMPLING_CONFIG;
+	struct pattern pattern = FIRST_PATTERN;
 
 	do {
 		for (__u32 shape = 0; shape < SHAPE_COUNT; shape++) {
@@ -189,21 +189,20 @@ static void find_sampling_configs(void)
 			struct trial *trial;
 			struct code code;
 
-			assemble_plainly(&sampling_config, shape, &code);
+			assemble_plainly(&pattern, shape, &code);
 			lookahead_decode(&code, &instruction);
 			if (instruction.operation <= OP_TRAP)
 				break;
-			trial = &trials[instruction.form][sampling_config.encoding];
+			trial = &trials[instruction.form][pattern.encoding];
 			if (trial->found)
 				break;
 			/* Without a map, a prefix or an escape would pass for the opcode. */
-			if (instruction.opcode == sampling_config.opcode &&
+			if (instruction.opcode == pattern.opcode &&
 			    reference_decode(&code, &reference) &&
-			    reference.instruction.opcode_map == sampling_config.map)
-				*trial = (struct trial){ .found = true,
-							 .sampling_config = sampling_config };
+			    reference.instruction.opcode_map == pattern.map)
+				*trial = (struct trial){ .found = true, .pattern = pattern };
 		}
-	} while (next_sampling_config(&sampling_config));
+	} while (next_pattern(&pattern));
 }
 
 #define FOR_EACH(row, encoding)                                                                    \
@@ -217,7 +216,7 @@ static void all_that_is_known_agrees_with_the_cpu(void **state)
 
 	(void)state;
 	scene_map(&scene);
-	find_sampling_configs();
+	find_patterns();
 	FOR_EACH(row, encoding) {
 		struct trial *trial = &trials[row][encoding];
 
@@ -237,11 +236,11 @@ static bool cpu_lacks(const struct trial *trial)
 
 static void name_form(const char *problem, __u32 row, __u32 encoding)
 {
-	const struct sampling_config *sampling_config = &trials[row][encoding].sampling_config;
+	const struct pattern *pattern = &trials[row][encoding].pattern;
 
 	print_message("%s: row %#x, encoding %u (map %u, prefix %u, opcode %#x, ModRM %#x)\n",
-		      problem, row, encoding, sampling_config->map, sampling_config->prefix,
-		      sampling_config->opcode, sampling_config->modrm);
+		      problem, row, encoding, pattern->map, pattern->prefix, pattern->opcode,
+		      pattern->modrm);
 }
 
 /* An interpreter that knew nothing would agree with any CPU. */
