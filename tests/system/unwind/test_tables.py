@@ -135,8 +135,11 @@ def test_a_slow_table_holds_up_neither_drains_nor_other_tables(tools, daemon, su
     workers = []
 
     def same_reader_for_long():
-        """The other files' tables take only a moment."""
-        workers.append(confined_reader(daemon))
+        """On a busy machine the C library's table also takes long, so the others must be done."""
+        log = daemon.process.stderr
+        begun = set(re.findall(r"making the unwind table of inode (\d+)", log))
+        ended = set(re.findall(r"(?:made the|no) unwind table of inode (\d+)", log))
+        workers.append(begun - ended <= {str(slow.stat().st_ino)} and confined_reader(daemon))
         return workers[-30:] == [workers[-1]] * 30 and workers[-1]
 
     worker = wait_for(same_reader_for_long, "the table's worker")
