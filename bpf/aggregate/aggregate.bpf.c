@@ -16,15 +16,15 @@ struct register_pass {
 };
 
 /* Sets state->process, unless there is no room. */
-GLOBAL int claim_process(struct sample *sample, struct sample_state *state)
+INLINE void claim_process(struct sample *sample, struct sample_state *state)
 {
-	void *table = state ? table_of(state) : NULL;
+	void *table = table_of(state);
 	struct process_record *process;
 	__u32 offset;
 	__u64 hash;
 
-	if (!sample || !table)
-		return 0;
+	if (!table)
+		return;
 
 	hash = hash_start(state, RECORD_PROCESS);
 #pragma unroll
@@ -39,7 +39,7 @@ GLOBAL int claim_process(struct sample *sample, struct sample_state *state)
 		offset = record_append(state, hash, RECORD_PROCESS, sizeof(*process));
 	process = TABLE_AT(table, offset, struct process_record);
 	if (!offset || !process)
-		return 0;
+		return;
 
 	if (!process->counters.count[COUNT_SAMPLES]) {
 		process->key = sample->process;
@@ -47,7 +47,6 @@ GLOBAL int claim_process(struct sample *sample, struct sample_state *state)
 		__builtin_memcpy(process->comm, sample->comm, sizeof(process->comm));
 	}
 	state->process = offset;
-	return 0;
 }
 
 GLOBAL int close_counters(struct sample_state *state)
@@ -105,10 +104,8 @@ GLOBAL int aggregate_begin(struct sample *sample, struct sample_state *state, __
 	return 0;
 }
 
-GLOBAL int aggregate_sample(struct sample *sample, struct sample_state *state)
+GLOBAL int aggregate_before_entries(struct sample *sample, struct sample_state *state)
 {
-	struct register_pass pass = { sample, state };
-
 	if (!sample || !state)
 		return 0;
 
@@ -117,7 +114,15 @@ GLOBAL int aggregate_sample(struct sample *sample, struct sample_state *state)
 		frames_from_entries(sample);
 	if (caller_limit)
 		callers_begin(sample, state);
-	count_entries(sample, state);
+	return 0;
+}
+
+GLOBAL int aggregate_after_entries(struct sample *sample, struct sample_state *state)
+{
+	struct register_pass pass = { sample, state };
+
+	if (!sample || !state)
+		return 0;
 
 	state->flags = sample->flags;
 	count_stack(sample, state);

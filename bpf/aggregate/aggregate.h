@@ -62,8 +62,22 @@ extern const volatile __u64 kernel_start;
 /* Chooses the table for a sample. No two samples of one shard may overlap: live, it is the CPU. */
 int aggregate_begin(struct sample *sample, struct sample_state *state, __u32 shard);
 
-/* Counts a sample, after aggregate_begin(). */
-int aggregate_sample(struct sample *sample, struct sample_state *state);
+/* Finds the record of the sample's process, and the callers of its newest entry. */
+int aggregate_before_entries(struct sample *sample, struct sample_state *state);
+
+/* Counts each entry as a step or drops it, and adds it to the sample's counters either way. */
+int count_entries(struct sample *sample, struct sample_state *state);
+
+/* Counts the records of every other kind, and adds the sample's counters to its process. */
+int aggregate_after_entries(struct sample *sample, struct sample_state *state);
+
+/* Counts a sample, after aggregate_begin(). It is inline: count_entries() takes five frames. */
+INLINE void aggregate_sample(struct sample *sample, struct sample_state *state)
+{
+	aggregate_before_entries(sample, state);
+	count_entries(sample, state);
+	aggregate_after_entries(sample, state);
+}
 
 /* Whether the table that is counted into has passed its watermark. */
 int table_wants_drain(void);

@@ -4,9 +4,6 @@
 
 #include "bpf/aggregate/records.h"
 
-/* Counts each entry as a step or drops it, and adds it to the sample's counters either way. */
-int count_entries(struct sample *sample, struct sample_state *state);
-
 /* Counts the sample's stack, with the branches that count_entries() found in the sample. */
 int count_stack(struct sample *sample, struct sample_state *state);
 

@@ -142,20 +142,18 @@ GLOBAL int append_step(struct sample *sample, struct sample_state *state, __u64 
 	return (int)offset;
 }
 
-/* Adds the current entry to the record of its step. Returns 0 if there is no room. */
-GLOBAL int count_step(struct sample *sample, struct sample_state *state)
+/* Adds the current entry to the record of its step. Returns false if there is no room. */
+INLINE bool count_step(struct sample *sample, struct sample_state *state, const struct entry *entry)
 {
-	void *table = state ? table_of(state) : NULL;
-	const struct entry *entry;
+	void *table = table_of(state);
 	struct step_record *step;
 	struct range range;
 	__u32 timing, offset;
 	__u64 hash;
 
-	if (!table || !sample)
-		return 0;
+	if (!table)
+		return false;
 
-	entry = &BOUNDED(sample->entries, state->position);
 	range = range_after(sample, state);
 	timing = (entry->cycles ? TRAIT_TIMED : 0) | (range.traits & TRAIT_BUCKET_MASK);
 	hash = seed_of(state, state->range_callers, range.traits & ~TRAIT_BUCKET_MASK, entry->from,
@@ -169,14 +167,14 @@ GLOBAL int count_step(struct sample *sample, struct sample_state *state)
 		offset = append_step(sample, state, hash);
 		step = TABLE_AT(table, offset, struct step_record);
 		if (!offset || !step)
-			return 0;
+			return false;
 	}
 
 	span_extend(&step->seen, sample->time);
 	step->count++;
 	step->cycles += entry->cycles;
 	step->range_cycles += range.cycles;
-	return 1;
+	return true;
 }
 
 INLINE void drop_entry(struct sample_state *state, const struct entry *entry, enum counter reason)
@@ -212,7 +210,7 @@ GLOBAL int count_entry(struct sample *sample, struct sample_state *state)
 	if (verdict != COUNT_BRANCHES)
 		drop_entry(state, entry, verdict);
 	else if (!state->process || (caller_limit && !find_callers(sample, state, entry)) ||
-		 !count_step(sample, state))
+		 !count_step(sample, state, entry))
 		drop_entry(state, entry, DROP_TABLE_FULL);
 	else
 		keep_entry(state, entry);

@@ -30,14 +30,12 @@ struct node {
 PER_CPU(vma_node, struct node);
 
 /* Returns the child of a node that covers the address, or 0. */
-GLOBAL __u64 vma_child(__u64 pointer, __u64 address)
+INLINE __u64 find_child(struct node *node, __u64 pointer, __u64 address)
 {
 	__u32 pivots = NODE_TYPE(pointer) == NODE_WITH_GAPS ? PIVOTS_WITH_GAPS : MAX_PIVOTS;
-	const __u32 zero = 0;
-	struct node *node = bpf_map_lookup_elem(&vma_node, &zero);
 	__u32 child = 0;
 
-	if (!node || bpf_probe_read_kernel(node, sizeof(*node), (void *)(pointer & ~NODE_TAG_MASK)))
+	if (bpf_probe_read_kernel(node, sizeof(*node), (void *)(pointer & ~NODE_TAG_MASK)))
 		return 0;
 
 	while (child < pivots && node->words[1 + child] < address)
@@ -47,8 +45,14 @@ GLOBAL __u64 vma_child(__u64 pointer, __u64 address)
 
 INLINE const struct vm_area_struct___vma *walk(__u64 pointer, __u64 address)
 {
+	const __u32 zero = 0;
+	struct node *node = bpf_map_lookup_elem(&vma_node, &zero);
+
+	if (!node)
+		return NULL;
+
 	for (__u32 level = 0; level < MAX_HEIGHT && pointer; level++) {
-		__u64 child = vma_child(pointer, address);
+		__u64 child = find_child(node, pointer, address);
 
 		if (NODE_TYPE(pointer) == NODE_LEAF)
 			return (const void *)child;

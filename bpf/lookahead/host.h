@@ -8,17 +8,46 @@
 #include "bpf/common/verifier.h"
 #include "lookahead.h"
 
+/* An executable mapping of the current process. */
+struct code_mapping {
+	__u64 start;
+	__u64 end;
+	bool writable;
+};
+
 #ifdef __bpf__
+#include "bpf/common/vma.h"
+
 /* Reads the process's memory. It fails on a page that is not resident, and causes no fault. */
 INLINE bool host_read(void *into, __u32 size, __u64 address)
 {
 	return bpf_probe_read_user(into, size, (const void *)address) == 0;
 }
 
+/* Returns 1 and fills in the mapping if the address is executable, and otherwise 0. */
+INLINE int host_find_code(__u64 address, struct code_mapping *mapping)
+{
+	const struct vm_area_struct___vma *area = (void *)vma_find(address);
+	__u64 start, end, flags;
+
+	if (!area)
+		return 0;
+
+	start = BPF_CORE_READ(area, vm_start);
+	end = BPF_CORE_READ(area, vm_end);
+	flags = BPF_CORE_READ(area, vm_flags);
+	if (address < start || address >= end || !(flags & VM_EXEC))
+		return 0;
+
+	*mapping = (struct code_mapping){ start, end, flags & VM_WRITE };
+	return 1;
+}
+
 /* Told of the misalignment, clang would move single bytes; x86-64 and its verifier do not mind. */
 typedef __u64 __attribute__((may_alias)) unaligned_word;
 #else
 bool host_read(void *into, __u32 size, __u64 address);
+int host_find_code(__u64 address, struct code_mapping *mapping);
 
 typedef __u64 __attribute__((may_alias, aligned(1))) unaligned_word;
 #endif
@@ -32,13 +61,3 @@ INLINE void put_word(void *to, __u64 word)
 {
 	*(unaligned_word *)to = word;
 }
-
-/* An executable mapping of the current process. */
-struct code_mapping {
-	__u64 start;
-	__u64 end;
-	bool writable;
-};
-
-/* Returns 1 and fills in the mapping if the address is executable, and otherwise 0. */
-int host_find_code(__u64 address, struct code_mapping *mapping);

@@ -28,7 +28,7 @@ INLINE __u32 *own_membership(void)
 	return bpf_map_lookup_elem(&tree, &pid);
 }
 
-INLINE bool is_target(void)
+GLOBAL int task_is_target(void)
 {
 	__u32 *membership;
 
@@ -39,11 +39,6 @@ INLINE bool is_target(void)
 
 	membership = own_membership();
 	return membership && *membership == MEMBER_NOW;
-}
-
-GLOBAL int task_in_scope(void)
-{
-	return is_target() && !task_is_excluded();
 }
 
 SEC("raw_tp/sched_process_fork")

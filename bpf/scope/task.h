@@ -8,11 +8,17 @@
 
 extern const volatile enum scope scope;
 
-/* Whether the current task is one that the user asked for. */
-int task_in_scope(void);
+/* Whether the current task is in the machine, process tree or cgroup that the user asked for. */
+int task_is_target(void);
 
 /* Whether this CPU, or the current task's cgroup or one above it, is excluded. */
 int task_is_excluded(void);
+
+/* Whether the current task is sampled. It is inline: task_is_excluded() takes five frames. */
+INLINE bool task_in_scope(void)
+{
+	return task_is_target() && !task_is_excluded();
+}
 
 /* Fills in the sample's cgroup from the current task. */
 int cgroup_identify(struct sample *sample);

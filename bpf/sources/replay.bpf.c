@@ -23,8 +23,7 @@ struct {
 /*
  * Counts args[1] samples from slot args[0] on, or until a drain is due. Returns the next slot.
  *
- * The aggregator takes seven of the eight frames that Linux 6.1 and 6.12 allow, which leaves none
- * for a callback of bpf_loop.
+ * The loop is a plain one, since a callback of bpf_loop would take one more call frame.
  */
 SEC("raw_tp")
 int replay(struct bpf_raw_tracepoint_args *context)

@@ -7,7 +7,7 @@
 
 /*
  * Most code on a whole machine is never sampled, so there a table waits for its first sample. The
- * hooks ask this themselves, as finding the scope takes six of the eight call frames.
+ * hooks ask this themselves, as finding the scope takes five call frames.
  */
 INLINE bool unwind_expects_tables(void)
 {

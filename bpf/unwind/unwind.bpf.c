@@ -55,7 +55,7 @@ INLINE bool is_overdue(const struct unwinding *state, __u32 depth)
 
 /*
  * Records the frame that the registers describe, and goes on to its caller. It is inline because
- * the search for a mapping takes three of the eight call frames that a program may have.
+ * the search for a mapping takes the last two of the six call frames that a program may use.
  */
 INLINE int take_frame(struct unwinding *state, struct sample *sample, __u32 depth)
 {

@@ -44,14 +44,10 @@ INLINE struct value fill_pattern(const struct machine *machine, __u64 size)
 }
 
 /* Handles one element, or for a copy or a fill as many as make `bytes`. */
-GLOBAL int lookahead_string_step(struct machine *machine, const struct instruction *instruction,
-				 __u64 bytes)
+INLINE int step_string(struct machine *machine, const struct instruction *instruction, __u64 bytes)
 {
 	struct value value;
 	int stop = GO_ON;
-
-	if (!machine || !instruction)
-		return LOOKAHEAD_INTERNAL;
 
 	if (uses_source(instruction)) {
 		stop = load(machine, whole_slot(machine, SLOT_RSI), bytes);
@@ -125,7 +121,7 @@ GLOBAL int lookahead_string(struct machine *machine, const struct instruction *i
 
 	bytes = instruction->size;
 	if (!(instruction->modifiers & MODIFIER_REPEAT))
-		return lookahead_string_step(machine, instruction, bytes);
+		return step_string(machine, instruction, bytes);
 
 	count = whole_slot(machine, SLOT_RCX);
 	if (count.unknown)
@@ -142,6 +138,6 @@ GLOBAL int lookahead_string(struct machine *machine, const struct instruction *i
 		bytes = sizeof(__u64);
 
 	machine->slots[SLOT_RCX].bits -= bytes / instruction->size;
-	stop = lookahead_string_step(machine, instruction, bytes);
+	stop = step_string(machine, instruction, bytes);
 	return stop ? stop : repeat_if_due(machine, instruction);
 }

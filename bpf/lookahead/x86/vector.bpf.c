@@ -30,7 +30,7 @@ INLINE int load_vector(struct machine *machine, struct vector *vector, __u64 siz
 		return GO_ON;
 
 	for (__u64 i = 0; i < VECTOR_WORDS && i * 8 < size; i++) {
-		int stop = lookahead_load(machine, address->bits + i * 8, word_size(size - i * 8));
+		int stop = load_anywhere(machine, address->bits + i * 8, word_size(size - i * 8));
 
 		if (stop)
 			return stop;
@@ -77,8 +77,8 @@ INLINE int store_vector(struct machine *machine, const struct vector *vector, __
 		return LOOKAHEAD_UNKNOWN_ADDRESS;
 
 	for (__u64 i = 0; i < VECTOR_WORDS && i * 8 < size; i++) {
-		int stop = lookahead_store(machine, address->bits + i * 8, word_size(size - i * 8),
-					   vector->words[i], vector->unknown >> i * 8);
+		int stop = store_anywhere(machine, address->bits + i * 8, word_size(size - i * 8),
+					  vector->words[i], vector->unknown >> i * 8);
 
 		if (stop)
 			return stop;
