@@ -405,7 +405,7 @@ static void count_totals(struct store *store, struct joined *joined)
 		SQL_RUN(store, "SELECT sum(value) FROM window_counters WHERE name = 'samples'");
 	joined->branches = SQL_RUN(store, "SELECT sum(branches) FROM counts");
 	joined->captured =
-		SQL_RUN(store, "SELECT sum(samples) FROM windows WHERE capture"
+		SQL_RUN(store, "SELECT sum(total) FROM windows WHERE capture"
 			       " AND EXISTS (SELECT 1 FROM windows WHERE capture IS NULL)");
 }
 

@@ -88,7 +88,7 @@ static void seal_binaries(struct store *store)
 /* A window records its total of samples, so those that its counts now lack are counted as lost. */
 static void seal_windows(struct store *store, struct damage *damage)
 {
-	sqlite3_stmt *row = SQL(store, "SELECT id, samples - (SELECT coalesce(sum(samples), 0)"
+	sqlite3_stmt *row = SQL(store, "SELECT id, total - (SELECT coalesce(sum(samples), 0)"
 				       " FROM counts WHERE window = id) FROM windows");
 
 	while (sql_next(store, row)) {
@@ -116,8 +116,8 @@ void mend(struct store *copy, bool decode, struct damage *damage)
 		sql_script(copy, "DELETE FROM counts AS own WHERE EXISTS (SELECT 1 FROM counts"
 				 " WHERE window = own.window AND process = own.process"
 				 " AND rowid < own.rowid AND data = own.data)");
-	sql_script(copy, "UPDATE windows SET samples = (SELECT sum(samples) FROM counts"
-			 " WHERE window = id) WHERE samples IS NULL");
+	sql_script(copy, "UPDATE windows SET total = (SELECT sum(samples) FROM counts"
+			 " WHERE window = id) WHERE total IS NULL");
 
 	drop_counts_without_window(copy, damage);
 	if (decode)

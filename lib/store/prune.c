@@ -34,7 +34,7 @@ static int prune_window(struct store *store, uint64_t id, uint64_t *count, struc
 
 	sql_script(store, "BEGIN IMMEDIATE");
 	row = SQL(store,
-		  "SELECT samples, end_time, pinned FROM windows"
+		  "SELECT total, end_time, pinned FROM windows"
 		  " WHERE id = ? AND" WINDOW_VERIFIED,
 		  number(id));
 	if (sql_next(store, row)) {

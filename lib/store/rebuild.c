@@ -129,7 +129,8 @@ static uint64_t scan_table(struct store *store, struct store *copy, const struct
 		return 0;
 	}
 
-	scan.insert = insert = prepare_insert(copy, table, sqlite3_column_count(rows) - 2);
+	insert = prepare_insert(copy, table, sqlite3_column_count(rows) - 2);
+	scan.insert = insert;
 	while (!scan_from(&scan, &key) && scan.failures++ < MAX_FAILURES) {
 		int64_t step = direction * (1 + (int64_t)scan.failures / FAILURES_A_STEP);
 

@@ -56,7 +56,7 @@ void set_window_parts(struct store *store, uint64_t id, const struct parts *part
 void seal_window(struct store *store, uint64_t id)
 {
 	SQL_RUN(store,
-		"UPDATE windows SET (samples, contents) ="
+		"UPDATE windows SET (total, contents) ="
 		" (SELECT coalesce(sum(samples), 0), coalesce(sum(checksum), 0) +"
 		"  (SELECT coalesce(sum(checksum), 0) FROM window_counters WHERE window = ?1)"
 		"  FROM counts WHERE window = ?1) WHERE id = ?1",
