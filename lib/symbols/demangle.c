@@ -4,6 +4,8 @@
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 
+#include "lib/base/base.h"
+
 #define OPTIONS (DMGL_PARAMS | DMGL_ANSI)
 #define MAX_LENGTH (16 * KIB)
 

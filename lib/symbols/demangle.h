@@ -2,8 +2,6 @@
 /* C++ and Rust linkage names, as their programmers wrote them. */
 #pragma once
 
-#include "lib/base/base.h"
-
 /*
  * The caller frees the result. A name that is not mangled, or would grow absurdly long, is copied.
  */
