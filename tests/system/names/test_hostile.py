@@ -18,6 +18,7 @@ from harness.recording import Recording
 from harness.users import ALICE, BOB, User
 from harness.waiting import wait_for
 from harness.workloads import build_id, compile_c
+from ..faults.rig import stopped
 
 SECTION_SIZE = 64
 SHT_SYMTAB = 2
@@ -182,8 +183,10 @@ def test_stalled_file_system_costs_only_its_own_processes(tools, daemon, alpha, 
                 sleep 0.01; done; done"""
     process = follow(tools, daemon, "nsenter", "-m", f"-w{tools.directory}", "-t", str(server.pid),
                      "sh", "-c", script, tools.directory / "slow/bravo", alpha)
-    step(process, "stall")
-    server.signal(signal.SIGSTOP)
+    # A running daemon would read the file at its first sample, before the server is stopped.
+    with stopped(daemon):
+        step(process, "stall")
+        server.signal(signal.SIGSTOP)
     try:
         tools.write("go", "")
         for runs, word in enumerate(("first", "second"), 1):
