@@ -23,6 +23,7 @@ def build():
              BRPROF)
 
 
+@pytest.mark.any_kernel("6.1")
 def test_every_live_program_loads(guest, pmu):
     assert programs_never_loaded_live(guest, pmu, BUILD) == {"replay"}
 
