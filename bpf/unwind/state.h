@@ -6,6 +6,9 @@
 
 #include "bpf/unwind/code.h"
 #include "counters.h"
+#include "live.h"
+
+extern const volatile struct source_settings source;
 
 #define REGISTER_SLOTS 32
 
@@ -40,8 +43,6 @@ struct unwinding {
 	__u64 mappings_version;
 	__u64 mappings_since;
 	__u64 began;
-	__u64 time_limit;
-	__u64 time_sum; /* of this CPU's walks, decaying as the kernel's sum does */
 	__u64 copy_start;
 	__u64 copy_size;
 	struct unwind_rule rule;

@@ -9,10 +9,13 @@
 #include "bpf/common/arch.h"
 #include "bpf/scope/address_spaces.h"
 #include "bpf/unwind/state.h"
-#include "bpf/unwind/time_limit.h"
-#include "nmi_budget.h"
 
-#define FRAMES_PER_CLOCK_READING 4
+/*
+ * A stack in an NMI is cut at this age, in nanoseconds. Most stacks end before the first look at the
+ * clock, so they neither pay for one nor are cut because a hypervisor took the CPU away.
+ */
+#define NMI_TIME_CAP 200000
+#define FRAMES_PER_CLOCK_READING 16
 
 /* One walk for each CPU is enough, since the kernel lets no two perf programs overlap there. */
 PER_CPU(unwind_scratch, struct unwinding);
@@ -49,8 +52,8 @@ INLINE void forget_stale_mappings(struct unwinding *state)
 
 INLINE bool is_overdue(const struct unwinding *state, __u32 depth)
 {
-	return state->time_limit != NO_TIME_LIMIT && depth % FRAMES_PER_CLOCK_READING == 0 &&
-	       bpf_ktime_get_ns() - state->began > state->time_limit;
+	return source.in_nmi && depth % FRAMES_PER_CLOCK_READING == 0 &&
+	       bpf_ktime_get_ns() - state->began > NMI_TIME_CAP;
 }
 
 /*
@@ -92,34 +95,25 @@ static long next_frame(__u32 depth, void *context)
 	return turn->state->outcome == STEP_ON ? LOOP_NEXT : LOOP_STOP;
 }
 
-/* Returns STEP_ON if the stack may be read, and sets the walk's time limit. */
+/* Returns STEP_ON if the stack may be read. */
 GLOBAL int unwind_admit(struct unwinding *state)
 {
 	if (!state || (state->mode != MODE_USER_64 && state->mode != MODE_USER_32))
 		return COUNT_CUT_UNSUPPORTED;
 	if (guard_state() != GUARD_CLEAN)
 		return COUNT_CUT_DEVICE;
-
-	state->time_limit = unwind_time_allowed(state->time_sum);
-	state->time_sum = nmi_sum_after(state->time_sum, 0);
-	return state->time_limit ? STEP_ON : COUNT_CUT_TIME;
+	return STEP_ON;
 }
 
 INLINE void walk(struct unwinding *state, struct sample *sample)
 {
 	struct turn turn = { state, sample };
-	__u64 start;
 
 	state->began = sample->time;
 	forget_stale_mappings(state);
 	state->outcome = unwind_admit(state);
-	if (state->outcome != STEP_ON)
-		return;
-
-	start = state->time_limit == NO_TIME_LIMIT ? 0 : bpf_ktime_get_ns();
-	bpf_loop(UNWIND_MAX_FRAMES + 1, next_frame, &turn, 0);
-	if (start)
-		state->time_sum += bpf_ktime_get_ns() - start;
+	if (state->outcome == STEP_ON)
+		bpf_loop(UNWIND_MAX_FRAMES + 1, next_frame, &turn, 0);
 }
 
 GLOBAL int unwind_user_stack(struct bpf_perf_event_data *context, struct sample *sample,
@@ -142,8 +136,6 @@ GLOBAL int unwind_user_stack(struct bpf_perf_event_data *context, struct sample 
 		return 0;
 
 	walk(state, sample);
-	if (state->outcome == COUNT_CUT_TIME && !nmi_budget_ran_out)
-		nmi_budget_ran_out = true;
 	if (state->outcome != STEP_WHOLE) {
 		sample->flags |= SAMPLE_STACK_CUT;
 		sample->cut_reason = state->outcome;

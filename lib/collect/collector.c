@@ -303,7 +303,7 @@ int collector_join(struct collector *collector, sd_event *loop)
 	r = join_loop(collector, loop);
 	if (r < 0)
 		return r;
-	r = collector->plan.bpf.guarded ? guard_open(loop, programs, &collector->guard) : 0;
+	r = collector->plan.bpf.unwinds ? guard_open(loop, programs, &collector->guard) : 0;
 	if (r < 0)
 		return r;
 	r = HAS_UNWINDER ? unwinder_open(loop, programs, &collector->unwinder) : 0;
@@ -311,7 +311,7 @@ int collector_join(struct collector *collector, sd_event *loop)
 		return r;
 
 	update_counters(collector);
-	if (collector->settings.command && collector->plan.bpf.guarded)
+	if (collector->settings.command && collector->plan.bpf.unwinds)
 		unwinder_prepare(collector->unwinder, collector->settings.command);
 	return 0;
 }

@@ -106,7 +106,7 @@ static bool is_needed(const char *name, const struct program_settings *settings,
 static int choose_parts(struct programs *programs, const struct program_settings *settings,
 			const struct btf *kernel)
 {
-	const char *guard_hook = settings->guarded ? choose_guard_hook(kernel) : NULL;
+	const char *guard_hook = settings->unwinds ? choose_guard_hook(kernel) : NULL;
 	struct brprof_bpf *bpf = programs->bpf;
 	struct bpf_program *program;
 
@@ -229,10 +229,6 @@ struct program_variables programs_variables(const struct programs *programs)
 
 #if HAS_UNWINDER
 	variables.unwind_requests_full = &bss->unwind_requests_full;
-	if (programs->bpf->rodata->source.in_nmi) {
-		variables.nmi_budget = &bss->nmi_budget;
-		variables.nmi_budget_ran_out = &bss->nmi_budget_ran_out;
-	}
 #endif
 	return variables;
 }

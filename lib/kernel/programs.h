@@ -9,7 +9,6 @@
 
 #include "lib/base/base.h"
 #include "live.h"
-#include "nmi_budget.h"
 #include "table.h"
 
 /* Only x86-64 has the programs that read processes' memory: the unwinder and look-ahead. */
@@ -34,7 +33,7 @@ struct program_settings {
 	struct source_settings source;
 	struct probe_settings probe;
 	enum scope scope;
-	bool guarded; /* the program reads processes' memory, so the device guard must run */
+	bool unwinds; /* the program unwinds user stacks itself */
 };
 
 /* The variables that user space shares with the loaded programs. */
@@ -44,9 +43,7 @@ struct program_variables {
 	__u64 *guard_valid_from;
 	__u64 *guard_spaces_full;
 	__u64 *guard_notices_full;
-	__u64 *unwind_requests_full;   /* NULL without an unwinder */
-	struct nmi_budget *nmi_budget; /* NULL unless the unwinder runs in an NMI, as is the next */
-	__u32 *nmi_budget_ran_out;
+	__u64 *unwind_requests_full; /* NULL without an unwinder */
 };
 
 struct programs;

@@ -32,7 +32,7 @@ int source_probe(enum source source, const struct sampling *sampling, enum scope
 		.kernel_start = KERNEL_START_64,
 		.callers = source == SOURCE_STACKS ? 0 : sampling->callers,
 		.scope = scope,
-		.guarded = HAS_UNWINDER,
+		.unwinds = HAS_UNWINDER,
 	};
 	plan->sampling_config.callers = plan->bpf.callers;
 	fill_text(plan->sampling_config.source, sizeof(plan->sampling_config.source),

@@ -64,7 +64,7 @@ static int plan_common(const struct sampling *sampling, struct plan *plan)
 
 	attributes->sample_type = PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_CALLCHAIN;
 	/* Where BPF unwinds user stacks, the kernel's own walk would bypass the device guard. */
-	attributes->exclude_callchain_user = plan->bpf.guarded;
+	attributes->exclude_callchain_user = plan->bpf.unwinds;
 	plan->bpf.source.has_call_chain = true;
 	plan->bpf.program = "sample_hardware";
 	plan->bpf.source.depth = min(sampling->depth ?: SAMPLE_MAX_ENTRIES,

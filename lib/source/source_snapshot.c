@@ -33,7 +33,7 @@ int plan_snapshots(const struct sampling *sampling, struct plan *plan)
 			    plan->hardware->name);
 
 	plan->probed = true;
-	plan->bpf.guarded = false;
+	plan->bpf.unwinds = false;
 	plan->bpf.source.depth = min(sampling->depth ?: SAMPLE_MAX_ENTRIES,
 				     pmus_depth(&plan->pmus) ?: SAMPLE_MAX_ENTRIES);
 	plan->sampling_config.depth = plan->bpf.source.depth;

@@ -27,7 +27,7 @@ int plan_lookahead(const struct sampling *sampling, struct plan *plan)
 {
 	int r;
 
-	if (!plan->bpf.guarded)
+	if (!plan->bpf.unwinds)
 		return fail(-EOPNOTSUPP, "it interprets x86-64 code only");
 	if (sampling->kernel && !sampling->user)
 		return fail(-EOPNOTSUPP, "it sees only user space");

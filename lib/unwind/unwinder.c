@@ -8,7 +8,6 @@
 #include "lib/base/limit.h"
 #include "lib/base/log.h"
 #include "lib/process/procfs.h"
-#include "lib/unwind/unwind_budget.h"
 #include "lib/unwind/unwind_command.h"
 #include "lib/unwind/unwind_job.h"
 #include "lib/worker/job.h"
@@ -54,7 +53,6 @@ struct unwinder {
 	struct unwind_request waiting[MAX_WAITING];
 	size_t waiting_count;
 	bool warned_of_room;
-	bool warned_of_time;
 };
 
 static void give_up(struct unwinder *unwinder, const struct unwind_request *request, int error)
@@ -263,7 +261,6 @@ int unwinder_open(sd_event *loop, const struct programs *programs, struct unwind
 	if (r < 0)
 		return r;
 
-	unwinder_update(unwinder);
 	*result = TAKE(unwinder);
 	return 0;
 }
@@ -274,18 +271,6 @@ void unwinder_update(struct unwinder *unwinder)
 
 	limit_reached_times(LIMIT_UNWIND_QUEUE, __atomic_exchange_n(variables.unwind_requests_full,
 								    0, __ATOMIC_RELAXED));
-	if (!variables.nmi_budget)
-		return;
-
-	nmi_budget_update(variables.nmi_budget);
-	if (*variables.nmi_budget_ran_out && !unwinder->warned_of_time) {
-		log_warning(
-			"some stacks are cut, as the kernel allows a sample %.1f us on average; "
-			"for more time, lower kernel.perf_event_max_sample_rate or raise "
-			"kernel.perf_cpu_time_max_percent",
-			(double)variables.nmi_budget->allowance / MICROSECOND);
-		unwinder->warned_of_time = true;
-	}
 }
 
 void unwinder_free(struct unwinder *unwinder)

@@ -16,7 +16,7 @@ int unwinder_open(sd_event *loop, const struct programs *programs, struct unwind
 void unwinder_free(struct unwinder *unwinder);
 DEFINE_CLEANUP(struct unwinder *, unwinder_free);
 
-/* Call this at each drain, to follow the time that the kernel allows a sample in an NMI. */
+/* Call this at each drain, to count the requests that found no room. */
 void unwinder_update(struct unwinder *unwinder);
 
 /* Runs the loop until the tables are ready that a command will need from its start. */
