@@ -60,6 +60,7 @@ $(UNIT_TESTS) $(PROPERTIES): %: %.o $(OUT)/libbrprof.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LIBS) $(call libs,cmocka) -o $@
 
 $(PROPERTIES): $(OUT)/tests/unit/properties/made_up.o
+$(OUT)/tests/unit/properties/test_budget: $(call objects,daemon/sampling/budget.c)
 $(OUT)/tests/unit/properties/test_limits: $(call objects,daemon/history/unwritten.c)
 $(OUT)/tests/unit/properties/test_joining: $(call objects,daemon/history/unwritten.c)
 

@@ -2,6 +2,7 @@
 #include "daemon/http/pprof.h"
 
 #include <poll.h>
+#include <sched.h>
 
 #include "lib/base/limit.h"
 #include "lib/base/parse.h"
@@ -22,9 +23,7 @@
 #define PATIENCE_SECONDS 30 /* for the last names, and again for the worker */
 #define WORKER_MEMORY GIB
 
-/*
- * A request's window begins and ends with a drain, for which it may have to wait: see REFRESH_GAP.
- */
+/* A request's window begins and ends with a drain, for which it may have to wait. */
 enum stage {
 	STAGE_OPENING,
 	STAGE_COUNTING,
@@ -74,6 +73,7 @@ static int pack(void *context, struct buffer *packed)
 	struct selection *selection = &scrape->selection;
 	int r;
 
+	sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){ 0 });
 	r = worker_confine(WORKER_MEMORY, PATIENCE_SECONDS, true);
 	if (r < 0)
 		return r;
@@ -136,7 +136,7 @@ static void seek_drain(struct scrape *scrape, uint64_t since, enum stage next, u
 	enum stage stage = scrape->stage;
 	uint64_t began = monotonic_now();
 
-	sampler_refresh(sampler, true);
+	sampler_refresh(sampler);
 	if (!scrape->connection || scrape->stage != stage)
 		return;
 	if (sampler->collector && sampler->drained_at < since)

@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "daemon/query/queries.h"
 
-#include <sched.h>
 #include <signal.h>
 #include <sys/wait.h>
-#include <time.h>
 
 #include "daemon/query/answers.h"
 #include "lib/base/limit.h"
@@ -16,10 +14,6 @@
 
 /* The counts that were drained for a query reach the history only once they have their names. */
 #define NAMING_PATIENCE (3 * SECOND)
-
-/* A worker is starved if it could run, and got less than this much CPU time in one interval. */
-#define STARVATION_INTERVAL (250 * MILLISECOND)
-#define STARVATION_TIME (5 * MILLISECOND)
 
 /* Ends a cancelled query's worker. SIGKILL is left to mean that memory ran out. */
 #define CANCEL_SIGNAL SIGUSR1
@@ -43,7 +37,6 @@ struct runner {
 	struct queries *all;
 	struct query *query; /* NULL once it is cancelled */
 	struct peer peer;
-	uint64_t cpu_time; /* at the last check for starvation */
 	struct job job;
 };
 
@@ -61,32 +54,6 @@ void queries_wake(struct queries *queries)
 {
 	if (queries->waiter_count)
 		timer_set(queries->timer, 0);
-}
-
-static uint64_t process_cpu_time(pid_t pid)
-{
-	struct timespec used = { 0 };
-	clockid_t clock;
-
-	if (clock_getcpuclockid(pid, &clock) == 0)
-		clock_gettime(clock, &used);
-	return used.tv_sec * SECOND + used.tv_nsec;
-}
-
-/*
- * On a full machine an idle worker would get 0.3% of a CPU, so a starved one is given a fair share.
- * The service neither may nor needs to do this: in its cgroup, a worker yields only to the daemon.
- */
-static bool help_if_starved(void *context)
-{
-	struct runner *runner = context;
-	uint64_t before = runner->cpu_time;
-
-	overhead_exempt_turn(&runner->all->sampler->overhead);
-	runner->cpu_time = process_cpu_time(runner->job.pid);
-	if (runner->cpu_time < before + STARVATION_TIME && procfs_is_runnable(runner->job.pid))
-		sched_setscheduler(runner->job.pid, SCHED_BATCH, &(struct sched_param){ 0 });
-	return false; /* it has not stalled: the worker limits its own time */
 }
 
 /* Turns a worker's wait status into the query's result, and counts the limit that ended it. */
@@ -136,8 +103,6 @@ static void start_worker(struct queries *queries, struct query *query)
 	runner->job = (struct job){
 		.what = "a query",
 		.loop = queries->sampler->loop,
-		.timeout = STARVATION_INTERVAL,
-		.is_stalled = help_if_starved,
 		.done = on_worker_end,
 		.context = runner,
 		.cpu_time = &exempt_cpu_time,
@@ -222,7 +187,7 @@ void queries_submit(struct queries *queries, struct query *query)
 {
 	uint64_t now;
 
-	sampler_refresh(queries->sampler, query->peer->privileged);
+	sampler_refresh(queries->sampler);
 	now = monotonic_now();
 	*APPEND(queries->waiters, queries->waiter_count) =
 		(struct waiter){ .query = query, .since = now, .place = now };

@@ -13,7 +13,11 @@
 /* BPF's time is known only as of the last drain. */
 #define DRAINS_A_REVIEW 2
 
-uint64_t exempt_cpu_time;
+/* Refreshes may take one part in this many of a CPU, and can save that up for a while. */
+#define REFRESH_SHARE 10
+#define REFRESH_SAVINGS MINUTE
+
+uint64_t refresh_cpu_time, exempt_cpu_time;
 
 uint64_t thread_cpu_time(void)
 {
@@ -25,12 +29,12 @@ uint64_t thread_cpu_time(void)
 
 void overhead_exempt_turn(struct overhead *overhead)
 {
-	overhead->turn_is_exempt = true;
+	overhead->turn_account = overhead->turn_account ?: &exempt_cpu_time;
 }
 
 void overhead_exempt_since(struct overhead *overhead, uint64_t began)
 {
-	if (!overhead->turn_is_exempt)
+	if (!overhead->turn_account)
 		exempt_cpu_time += thread_cpu_time() - began;
 }
 
@@ -41,10 +45,10 @@ static int on_turn_end(sd_event_source *source, void *context)
 	uint64_t now = thread_cpu_time();
 
 	(void)source;
-	if (overhead->turn_is_exempt)
-		exempt_cpu_time += now - overhead->turn_began;
+	if (overhead->turn_account)
+		*overhead->turn_account += now - overhead->turn_began;
 	overhead->turn_began = now;
-	overhead->turn_is_exempt = false;
+	overhead->turn_account = overhead->refreshing ? &refresh_cpu_time : NULL;
 	return 0;
 }
 
@@ -53,7 +57,7 @@ static uint64_t total_spent(const struct overhead *overhead)
 {
 	uint64_t all = cpu_time_with_workers() + overhead->effort.bpf_time;
 
-	return max(all - min(all, exempt_cpu_time), overhead->spent);
+	return max(all - min(all, refresh_cpu_time + exempt_cpu_time), overhead->spent);
 }
 
 static uint64_t review_interval(const struct overhead *overhead)
@@ -66,13 +70,18 @@ static uint64_t slowdown_of(const struct overhead *overhead)
 	return sampling_config_weight(&collector_window(overhead->collector)->sampling_config);
 }
 
-bool overhead_has_room(const struct overhead *overhead)
+bool overhead_grant_refresh(struct overhead *overhead)
 {
-	double allowed = overhead->config->overhead_budget * (double)review_interval(overhead) *
-			 (double)sysconf(_SC_NPROCESSORS_ONLN);
+	uint64_t now = monotonic_now();
 
-	return allowed <= 0 || (slowdown_of(overhead) == 1 && !overhead->budget.overspent &&
-				(double)(total_spent(overhead) - overhead->spent) < allowed / 2);
+	overhead->refresh_paid_at = max(overhead->refresh_paid_at, now) +
+				    REFRESH_SHARE * (refresh_cpu_time - overhead->refresh_billed);
+	overhead->refresh_billed = refresh_cpu_time;
+	if (overhead->refresh_paid_at > now + REFRESH_SAVINGS)
+		return false;
+
+	overhead->turn_account = &refresh_cpu_time;
+	return true;
 }
 
 static void begin_period(struct overhead *overhead)

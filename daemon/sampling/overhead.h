@@ -6,7 +6,7 @@
 #pragma once
 
 #include "daemon/config/config.h"
-#include "lib/collect/budget.h"
+#include "daemon/sampling/budget.h"
 #include "lib/collect/collector.h"
 
 struct overhead {
@@ -23,12 +23,17 @@ struct overhead {
 	bool exhausted; /* the cost is over the budget, and the rate can go no lower */
 
 	/* A turn of the loop runs one handler. */
-	uint64_t turn_began; /* on the thread's CPU clock */
-	bool turn_is_exempt;
+	uint64_t turn_began;    /* on the thread's CPU clock */
+	uint64_t *turn_account; /* gets the turn's time, if that is exempt */
+
+	/* A refresh is a drain for a reader. */
+	size_t refreshing; /* the profiles to be named until the last refresh is through */
+	uint64_t refresh_billed;  /* of refresh_cpu_time */
+	uint64_t refresh_paid_at; /* when the readers' share of a CPU will have covered that */
 };
 
-/* All exempt CPU time so far. A job whose workers are exempt points its `cpu_time` here. */
-extern uint64_t exempt_cpu_time;
+/* The exempt CPU time so far: of refreshes, and all other. A job's `cpu_time` may point here. */
+extern uint64_t refresh_cpu_time, exempt_cpu_time;
 
 /* Prepares a zeroed struct. The configuration is read as it changes. */
 int overhead_open(struct overhead *overhead, sd_event *loop, const struct config *config);
@@ -37,8 +42,8 @@ void overhead_close(struct overhead *overhead);
 /* Call this after each start of a collector and each reload, whose own cost is then forgotten. */
 void overhead_restart(struct overhead *overhead, struct collector *collector);
 
-/* Whether optional work may be done: half of the budget since the last review is unspent. */
-bool overhead_has_room(const struct overhead *overhead);
+/* Whether readers can afford another refresh. If so, the loop's present turn counts as one. */
+bool overhead_grant_refresh(struct overhead *overhead);
 
 /* Exempts the loop's present turn. Every handler that serves a reader calls this. */
 void overhead_exempt_turn(struct overhead *overhead);

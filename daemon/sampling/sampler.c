@@ -24,6 +24,8 @@ static void on_named(struct profile *profile, void *context)
 	if (!profile->window.sampling_config.capture)
 		totals_add_losses(&sampler->totals, profile);
 	sampler->named(profile, sampler->context);
+	if (sampler->overhead.refreshing && --sampler->overhead.refreshing == 0)
+		namer_charge(sampler->namer, NULL);
 }
 
 size_t sampler_drain(struct sampler *sampler)
@@ -40,11 +42,15 @@ size_t sampler_drain(struct sampler *sampler)
 	return namer_backlog(sampler->namer);
 }
 
-void sampler_refresh(struct sampler *sampler, bool always)
+void sampler_refresh(struct sampler *sampler)
 {
-	if (sampler->collector && monotonic_now() - sampler->drained_at >= REFRESH_GAP &&
-	    (always || overhead_has_room(&sampler->overhead)))
-		sampler_drain(sampler);
+	if (!sampler->collector || monotonic_now() - sampler->drained_at < REFRESH_GAP ||
+	    !overhead_grant_refresh(&sampler->overhead))
+		return;
+
+	sampler->overhead.refreshing = sampler_drain(sampler);
+	if (sampler->overhead.refreshing)
+		namer_charge(sampler->namer, &refresh_cpu_time);
 }
 
 const struct window *sampler_window(const struct sampler *sampler)

@@ -48,10 +48,10 @@ void sampler_reconfigure(struct sampler *sampler);
 size_t sampler_drain(struct sampler *sampler);
 
 /*
- * Drains so that an answer is up to date, unless that was done a moment ago. Naming and merging a
- * drain count against the budget, so unless `always` is set, the budget must have room.
+ * Drains for a reader, unless that was done a moment ago or has cost too much of late. The drain
+ * is exempt from the budget, and so is naming and merging its counts.
  */
-void sampler_refresh(struct sampler *sampler, bool always);
+void sampler_refresh(struct sampler *sampler);
 
 /* Describes the machine, and how samples are taken now. */
 const struct window *sampler_window(const struct sampler *sampler);

@@ -88,7 +88,7 @@ static void get_status(struct call *call, json *parameters)
 	if (!has_no_parameters(call, parameters))
 		return;
 
-	sampler_refresh(backend->sampler, privileged);
+	sampler_refresh(backend->sampler);
 	status = status_take(backend->status);
 	if (!privileged || !status.live || excluded->cgroups.count + excluded->units.count == 0) {
 		call_reply(call, json_of_status(&status, privileged), false);

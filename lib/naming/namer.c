@@ -303,6 +303,11 @@ struct symbol_tables *namer_tables(const struct namer *namer)
 	return namer->tables;
 }
 
+void namer_charge(struct namer *namer, uint64_t *cpu_time)
+{
+	namer->worker.cpu_time = cpu_time;
+}
+
 size_t namer_backlog(const struct namer *namer)
 {
 	return namer->backlog;

@@ -27,6 +27,9 @@ void namer_submit(struct namer *namer, struct profile *profile, uint64_t recorde
 /* Returns the symbol tables, which a collector fills as it samples. */
 struct symbol_tables *namer_tables(const struct namer *namer);
 
+/* Has its workers' CPU time added to `*cpu_time` from now on, as in a struct job. */
+void namer_charge(struct namer *namer, uint64_t *cpu_time);
+
 size_t namer_backlog(const struct namer *namer);
 
 /*

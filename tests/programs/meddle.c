@@ -21,7 +21,10 @@ static volatile struct {
 	int64_t burden;  /* milliseconds of CPU time for each worker, and for the next drain */
 	int64_t hurry;   /* a timer of ten minutes takes this many milliseconds */
 	int64_t skipped; /* milliseconds by which the monotonic clocks are ahead */
+	int64_t feigned; /* milliseconds of CPU time that the next drain only seems to take */
 } * knobs;
+
+static int64_t feigned_so_far;
 
 __attribute__((constructor)) static void map_knobs(void)
 {
@@ -58,6 +61,8 @@ int clock_gettime(clockid_t clock, struct timespec *time)
 		add_milliseconds(time, knobs->skipped);
 	if (knobs && clock == CLOCK_BOOTTIME)
 		time->tv_sec += knobs->slept;
+	if (clock == CLOCK_THREAD_CPUTIME_ID)
+		add_milliseconds(time, feigned_so_far);
 	return result;
 }
 
@@ -108,6 +113,10 @@ int bpf_map_update_elem(int map, const void *key, const void *value, uint64_t fl
 	if (knobs->burden) {
 		bear_burden();
 		knobs->burden = 0;
+	}
+	if (knobs->feigned) {
+		feigned_so_far += knobs->feigned;
+		knobs->feigned = 0;
 	}
 	return update(map, key, value, flags);
 }

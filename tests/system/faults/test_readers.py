@@ -5,10 +5,13 @@ import json
 import os
 from contextlib import closing, suppress
 from http.client import HTTPConnection
+from pathlib import Path
 
 import pytest
 
 from harness.daemon import Daemon
+from harness.metrics import Metrics
+from harness.names import build_work
 from harness.users import ALICE, BOB
 from harness.varlink import request
 from harness.waiting import PATIENCE, wait_for
@@ -59,21 +62,54 @@ def test_no_reader_can_lower_the_rate(budgeted, tools, spin, user):
     assert budgeted.status()["limits_reached"] == {}
 
 
-def test_ordinary_user_causes_no_drain_while_the_budget_is_short(budgeted, tools):
-    busy = tools.start("sh", "-c", "while :; do :; done")
-    budgeted.start("--pid", busy.pid, *STACKS, "--overhead-budget", "0.001%",
-                   "--drain-interval", "1m")
-    half_the_budget = 60 * 1e-5 * os.cpu_count()
-    wait_for(lambda: budgeted.status()["cost"]["bpf_seconds"] > half_the_budget, "enough samples")
-    first = budgeted.status()
+def fetch(listen, path):
+    with closing(HTTPConnection(listen, timeout=PATIENCE)) as connection:
+        connection.request("GET", path)
+        return connection.getresponse().read()
 
-    def age():
-        status = budgeted.call("Status", BOB)
-        assert status["tables"]["drains"] == first["tables"]["drains"]
-        return status["uptime"] - first["uptime"]
 
-    wait_for(lambda: age() > 0.25, "the least time between two drains")
-    assert budgeted.status()["tables"]["drains"] == first["tables"]["drains"] + 1
+@pytest.mark.parametrize("reader, interval", [("root", 0.5), ("pprof", 1.3)])
+def test_naming_the_drains_of_a_reader_is_no_overhead(budgeted, tools, reader, interval):
+    """A JIT's long map is read after each drain. A review lasts two intervals."""
+    def look():
+        if reader == "root":
+            budgeted.status()
+        else:
+            fetch(listen, "/debug/pprof/profile?seconds=1")
+        return Metrics(fetch(listen, "/metrics").decode())
+
+    def review_cost_less_than_one_drain():
+        now = look()
+        cost, drains = (now[name] - first[name]
+                        for name in ("brprof_cpu_seconds_total", "brprof_drains_total"))
+        capacity = 2 * interval * os.cpu_count()
+        return (drains and "brprof_overhead_ratio" in now
+                and now["brprof_overhead_ratio"] * capacity < cost / drains / 2)
+
+    jit = tools.start(build_work(tools.directory / "jit"), "generated=600000")
+    jit_map = Path(f"/tmp/perf-{jit.pid}.map")
+    jit_map.write_text("10000000 6 compiled_once_more\n" * 1_000_000)
+    try:
+        budgeted.start("--pid", jit.pid, "--source", "stacks", "--drain-interval", interval, "--pprof")
+        listen = budgeted.status()["listen"]
+        first = look()
+        wait_for(review_cost_less_than_one_drain, "a review without the reader's drains")
+    finally:
+        jit_map.unlink()
+
+
+def test_drains_for_readers_stop_at_a_tenth_of_a_cpu(daemon, tools, spin, meddler):
+    """A drain of 60 s takes ten minutes to pay for, of which one was saved up."""
+    def drains_after(seconds):
+        meddler.knobs[meddler.SKIPPED] += 1000 * seconds
+        return daemon.status()["tables"]["drains"]
+
+    daemon.start("--pid", Worker.start(tools, spin).pid, *STACKS, "--drain-interval", "10m",
+                 "--flush-interval", "1h", env=meddler.env)
+    meddler.knobs[meddler.FEIGNED] = 60_000
+    drains = drains_after(1)
+    assert drains_after(1) == drains_after(300) == drains
+    assert drains_after(250) == drains + 1
 
 
 def policies_of_workers(daemon):
@@ -84,34 +120,16 @@ def policies_of_workers(daemon):
     return policies
 
 
-def test_query_begins_at_idle_priority(daemon, tools, meddler):
-    """On a busy machine a query soon leaves that priority, so the test may need several."""
-    def ask_and_look():
-        with daemon.connect() as client:
-            client.send(request("ListProcesses"))
-            daemon.status()
-            return os.SCHED_IDLE in policies_of_workers(daemon)
-
-    daemon.start("--replay", tools.write("perf.data", recording_of(3)), env=meddler.env)
-    meddler.knobs[meddler.BURDEN] = AN_HOUR
-    try:
-        wait_for(ask_and_look, "a worker at idle priority")
-    finally:
-        meddler.knobs[meddler.BURDEN] = 0
-
-
-def test_query_that_a_busy_machine_starves_gets_a_fair_share(daemon, tools, meddler):
-    """The busy loop shares the daemon's CPU, and its session, by which the kernel groups tasks."""
-    command = daemon.command("--replay", tools.write("perf.data", recording_of(3)))
-    cpu = min(os.sched_getaffinity(0))
-    script = 'while kill -0 $$; do :; done 2> /dev/null & exec "$@"'
-    daemon.adopt(tools.start("taskset", "-c", cpu, "sh", "-c", script, "sh", *command,
-                             env=meddler.env))
-    meddler.knobs[meddler.BURDEN] = AN_HOUR
-    with daemon.connect() as client:
+@pytest.mark.parametrize("reader", ["query", "pprof"])
+def test_reader_is_answered_at_idle_priority(daemon, tools, meddler, reader):
+    daemon.start("--replay", tools.write("perf.data", recording_of(3)), "--pprof", env=meddler.env)
+    with daemon.connect() as client, closing(HTTPConnection(daemon.status()["listen"])) as http:
+        meddler.knobs[meddler.BURDEN] = AN_HOUR
         try:
-            client.send(request("ListProcesses"))
-            wait_for(lambda: os.SCHED_BATCH in policies_of_workers(daemon), "a fair share")
+            if reader == "query":
+                client.send(request("ListProcesses"))
+            else:
+                http.request("GET", "/debug/pprof/profile?seconds=1")
+            wait_for(lambda: os.SCHED_IDLE in policies_of_workers(daemon), "an idle worker")
         finally:
             meddler.knobs[meddler.BURDEN] = 0
-        assert client.receive()["parameters"]["processes"]

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The budget's control of a simulated machine, on which a sample has a known cost. */
-#include "lib/collect/budget.h"
+#include "daemon/sampling/budget.h"
 #include "lib/source/plan.h"
 #include "tests/unit/properties/made_up.h"
 #include "tests/unit/unit.h"

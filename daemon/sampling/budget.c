@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "lib/collect/budget.h"
+#include "daemon/sampling/budget.h"
 
 /* Both are multiples of the CPU time that one interval allows. */
 #define SAVINGS 6
