@@ -123,6 +123,7 @@ def test_neither_the_unwinder_nor_the_kernel_follows_a_frame_into_a_device(guest
         pmu.wait_until(has_enough)
         return finish(guest, [reader])[reader.pid]
 
+    pmu.avoid_nmis()
     real_stack = [Sample(0, [Branch(0x1010, 0x1000)])]
     pmu.play(real_stack)
     daemon = Served(guest, *scope, "--source", "hardware", "-F", "29")

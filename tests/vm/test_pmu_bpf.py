@@ -156,6 +156,61 @@ def test_frequency_mode_has_a_steady_period_and_honours_exclusion(observer, pmu)
     assert {(each.ip, each.period) for each in observations} == {(0x10, 2000000)}
 
 
+@pytest.mark.any_kernel("6.12")
+def test_each_sample_is_an_nmi_whose_time_lowers_the_kernels_limit(guest, observer, pmu, limits):
+    def nmis():
+        return sum(map(int, guest.check("grep NMI: /proc/interrupts").split()[1:3]))
+
+    before = nmis()
+    observer.start(event()).wait_for_output("ready")
+    limits.set(rate=100000, percent=1)  # 100 ns for a handler
+    pmu.play([Sample(0x10)], limit=20)
+    pmu.wait_for_samples(20)
+    assert nmis() == before + 20
+    assert limits.rate() < 100000
+
+
+@pytest.mark.any_kernel("6.1")
+def test_kernel_fits_the_period_of_cycles_to_a_busy_cpu_and_an_idle_one_has_few(
+        guest, observer, pmu):
+    pmu.count_cycles(megahertz=2000)
+    pmu.play([Sample(0x10)])
+    observer.start(event(period=50, flags=DISABLED | FREQUENCY)).wait_for_output("ready")
+    guest.start("exec taskset -c 1 yes >/dev/null")
+    pmu.wait_until(lambda: 0.8 < pmu.events()[1].period / (2e9 / 50) < 1.25)
+    pmu.wait_until(lambda: (now := pmu.events())[1].count > 2 * now[0].count > 0)
+
+
+@pytest.mark.any_kernel("6.12")
+def test_record_ends_early_with_skid_and_in_the_handler_without_freeze(observer, pmu):
+    def sources(vendor, branches):
+        pmu.act_as(vendor)
+        seen = observer.observe(Sample(0x10, HISTORY), event(branches))
+        return seen.observations[0].branches[0::3]
+
+    pmu.skid(3)
+    assert sources("amd-lbr-v2", ANY) == list(range(0x1003, 0x1013))
+    assert sources("amd-lbr-v2-no-freeze", ANY | USER) == list(range(0x1000, 0x1010))
+    assert [source > TEXT for source in sources("amd-lbr-v2-no-freeze", ANY)] == [True] * 16
+
+
+def test_switches_pay_for_the_lbr_only_while_an_event_has_it(guest, observer, pmu):
+    def paid_under(attributes):
+        before = pmu.switches()
+        process = observer.start(attributes)
+        process.wait_for_output("ready")
+        guest.check("sleep 0.01")
+        observer.finish(process)
+        after = pmu.switches()
+        return after.count - before.count, after.msr_writes - before.msr_writes
+
+    pmu.act_as("intel-lbr")
+    pmu.give_lbr_to_sampling_events_only()
+    switches, writes = paid_under(event())
+    assert writes == 96 * switches > 0
+    assert paid_under(event(period=0)) == (0, 0)
+
+
 def test_cpu_can_go_offline_under_a_running_event(guest, observer, pmu):
     process = observer.start(event())
     process.wait_for_output("ready")

@@ -17,6 +17,15 @@ T = TypeVar("T")
 
 CONTROL = Path("/sys/kernel/debug/test_pmu")
 FAKE_CPUINFO = Path("/run/guest/cpuinfo")
+DEVICES = Path("/sys/bus/event_source/devices")
+FAKE_DEVICES = Path("/run/guest/devices")
+HYBRID = "intel-hybrid"
+
+# The PMUs' real names cannot change, so a directory of links stands in for the kernel's.
+SHOW_AS_HYBRID = f"""
+    rm -rf {FAKE_DEVICES} && mkdir {FAKE_DEVICES} && cd {FAKE_DEVICES} &&
+    ln -s $(realpath {DEVICES}/*) . && mv cpu cpu_core && mv test_atom cpu_atom &&
+    mount --bind . {DEVICES}"""
 
 
 @dataclass(frozen=True)
@@ -36,8 +45,12 @@ VENDORS = {
     "verbatim": None,  # 64 entries, neither filtered nor cleared
     "intel-lbr": Processor("GenuineIntel", 6, 0x55, "arch_perfmon"),
     "intel-arch-lbr": Processor("GenuineIntel", 6, 0xad, "arch_perfmon arch_lbr"),
+    HYBRID: Processor("GenuineIntel", 6, 0x97, "arch_perfmon arch_lbr"),  # odd CPUs are cpu_atom
     "amd-brs": Processor("AuthenticAMD", 0x19, 0x01, "perfctr_core brs"),
-    "amd-lbr-v2": Processor("AuthenticAMD", 0x19, 0x11, "perfctr_core perfmon_v2 amd_lbr_v2"),
+    "amd-lbr-v2": Processor("AuthenticAMD", 0x19, 0x11,
+                            "perfctr_core perfmon_v2 amd_lbr_v2 amd_lbr_pmc_freeze"),
+    "amd-lbr-v2-no-freeze": Processor("AuthenticAMD", 0x19, 0x11,
+                                      "perfctr_core perfmon_v2 amd_lbr_v2"),
 }
 
 
@@ -59,7 +72,8 @@ class Event:
     inherit: int
     pinned: int
     frequency: int  # 0 with a fixed period
-    period: int  # in frequency mode, always 10**9 // frequency
+    period: int  # in frequency mode, 10**9 // frequency, or the kernel's for cycles
+    pmu_type: int
     cpu: int  # -1 for any
     pid: int  # -1 for any
     leader: int
@@ -77,6 +91,14 @@ class Tallies:
     snapshots: int
 
 
+@dataclass(frozen=True)
+class Switches:
+    """The context switches since boot at which the LBR was in use, and what they paid for it."""
+
+    count: int
+    msr_writes: int
+
+
 def disguise_cpuinfo(cpuinfo: str, processor: Processor) -> str:
     for name, value in (("vendor_id", processor.vendor_id), ("cpu family", processor.family),
                         ("model", processor.model), ("flags", rf"\2 {processor.flags}")):
@@ -89,7 +111,8 @@ class Pmu:
 
     def __init__(self, guest: Guest) -> None:
         self._guest = guest
-        self._disguised = False
+        self._disguises: list[str | Path] = []
+        self._turned_knobs: set[str] = set()
         try:
             guest.read(CONTROL / "tallies")
         except FileNotFoundError:
@@ -102,18 +125,48 @@ class Pmu:
         """Leave the guest as a machine on which no hardware event opens."""
         self.play([])
         self.act_as("absent")
+        for knob in list(self._turned_knobs):
+            self._turn(knob, 0)
+
+    def _turn(self, knob: str, value: int) -> None:
+        self._guest.write(CONTROL / "knobs" / knob, str(value))
+        self._turned_knobs.add(knob)
 
     def act_as(self, vendor: str) -> None:
         processor = VENDORS[vendor]
         self._guest.write(CONTROL / "vendor", vendor)
-        if self._disguised:
-            self._guest.check(["umount", "/proc/cpuinfo"])
-            self._disguised = False
+        if self._disguises:
+            self._guest.check(["umount", *self._disguises])
+            self._disguises = []
         if processor:
             cpuinfo = disguise_cpuinfo(self._guest.read("/proc/cpuinfo"), processor)
             self._guest.write(FAKE_CPUINFO, cpuinfo)
             self._guest.check(["mount", "--bind", FAKE_CPUINFO, "/proc/cpuinfo"])
-            self._disguised = True
+            self._disguises.append("/proc/cpuinfo")
+        if vendor == HYBRID:
+            self._guest.check(SHOW_AS_HYBRID)
+            self._disguises.append(DEVICES)
+
+    def count_cycles(self, megahertz: int = 1000, on_odd_cpus: int | None = None) -> None:
+        """Have new events occur only on a busy CPU, and the kernel adapt their period."""
+        self._turn("megahertz", megahertz)
+        self._turn("odd_megahertz", on_odd_cpus or megahertz)
+
+    def avoid_nmis(self) -> None:
+        """Handle overflows in a timer's interrupt, where watchpoints count. An NMI clears DR7."""
+        self._turn("no_nmi", 1)
+
+    def skid(self, branches: int) -> None:
+        """Freeze the record so many branches before each sample's address and stack."""
+        self._turn("skid", branches)
+
+    def slow_switches(self, nanoseconds_a_write: int) -> None:
+        """Have each MSR write that `switches` counts take this long."""
+        self._turn("msr_write_ns", nanoseconds_a_write)
+
+    def give_lbr_to_sampling_events_only(self) -> None:
+        """Have new counting events open and record nothing, as on Intel in Linux 6.8 to 6.11."""
+        self._turn("lbr_needs_sampling", 1)
 
     def play(self, samples: Sequence[Sample], comm: str = "", limit: int | None = None,
              snapshot: Sequence[Branch] = ()) -> None:
@@ -126,15 +179,6 @@ class Pmu:
         """
         self._guest.write(CONTROL / "script", encode_script(samples, comm, limit, snapshot))
 
-    def report_handler_time(self, nanoseconds: int) -> None:
-        """Make this the kernel's average for an interrupt, by which it limits the sampling rate."""
-        self._guest.write(CONTROL / "handler_time", str(nanoseconds))
-
-    def report_handlers(self, nanoseconds: Sequence[str]) -> None:
-        """Report one interrupt for each of these times."""
-        self._guest.check(f"for time in {' '.join(nanoseconds)}; do "
-                          f"echo $time > {CONTROL}/one_handler || exit; done")
-
     def stop(self) -> Tallies:
         """End the samples, and return their final tallies."""
         self._guest.write(CONTROL / "stop", "1")
@@ -143,6 +187,10 @@ class Pmu:
     def tallies(self) -> Tallies:
         snapshots, *rest = map(int, self._guest.read(CONTROL / "tallies").split())
         return Tallies(delivered=rest[0::2], reached_program=rest[1::2], snapshots=snapshots)
+
+    def switches(self) -> Switches:
+        numbers = list(map(int, self._guest.read(CONTROL / "switches").split()))
+        return Switches(count=sum(numbers[0::2]), msr_writes=sum(numbers[1::2]))
 
     def events(self) -> list[Event]:
         lines = self._guest.read(CONTROL / "events").splitlines()

@@ -7,8 +7,8 @@
  *   stop     write anything to end the samples; when the call returns, their tallies are final
  *   tallies  the number of snapshots, then for each sample "delivered reached_program"
  *   events   the open events
- *   handler_time  write nanoseconds, to make them the kernel's average for a handler
- *   one_handler   write nanoseconds, to report one handler that took so long on each CPU
+ *   switches for each CPU "switches msr_writes": what context switches have paid for its LBR
+ *   knobs/   one number for each field of struct knobs
  */
 #include <linux/debugfs.h>
 #include <linux/slab.h>
@@ -19,6 +19,7 @@
 #define MAX_VENDOR_NAME 32
 
 struct playback __rcu *current_playback;
+struct knobs knobs;
 
 /* Orders the users of these files. Interrupts rely on RCU instead. */
 static DEFINE_MUTEX(control_lock);
@@ -128,35 +129,6 @@ static ssize_t vendor_write(struct file *file, const char __user *data, size_t s
 	return r < 0 ? r : (ssize_t)size;
 }
 
-static void report_handler(void *nanoseconds)
-{
-	kernel_symbols.perf_sample_event_took(*(u64 *)nanoseconds);
-}
-
-/* So many that the kernel's running average forgets all before them. */
-#define HANDLERS_REPORTED 4096
-
-static void report_handlers(void *nanoseconds)
-{
-	for (int i = 0; i < HANDLERS_REPORTED; i++)
-		report_handler(nanoseconds);
-}
-
-/* Tells the kernel how long handlers have been taking, as a real driver does after each NMI. */
-static ssize_t handler_time_write(struct file *file, const char __user *data, size_t size,
-				  loff_t *at)
-{
-	smp_call_func_t report = file_inode(file)->i_private;
-	u64 nanoseconds;
-	int r = kstrtou64_from_user(data, size, 10, &nanoseconds);
-
-	if (r < 0)
-		return r;
-
-	on_each_cpu(report, &nanoseconds, true);
-	return size;
-}
-
 static int tallies_show(struct seq_file *file, void *unused)
 {
 	struct playback *playback;
@@ -174,9 +146,21 @@ static int tallies_show(struct seq_file *file, void *unused)
 static const struct file_operations script_fops = { .write = script_write };
 static const struct file_operations stop_fops = { .write = stop_write };
 static const struct file_operations vendor_fops = { .write = vendor_write };
-static const struct file_operations handler_time_fops = { .write = handler_time_write };
 DEFINE_SHOW_ATTRIBUTE(tallies);
 DEFINE_SHOW_ATTRIBUTE(events);
+DEFINE_SHOW_ATTRIBUTE(switches);
+
+#define KNOB(name) debugfs_create_u32(#name, 0600, directory, &knobs.name)
+
+static void create_knobs(struct dentry *directory)
+{
+	KNOB(megahertz);
+	KNOB(odd_megahertz);
+	KNOB(skid);
+	KNOB(msr_write_ns);
+	KNOB(lbr_needs_sampling);
+	KNOB(no_nmi);
+}
 
 void control_init(void)
 {
@@ -185,8 +169,8 @@ void control_init(void)
 	debugfs_create_file("vendor", 0200, directory, NULL, &vendor_fops);
 	debugfs_create_file("script", 0200, directory, NULL, &script_fops);
 	debugfs_create_file("stop", 0200, directory, NULL, &stop_fops);
-	debugfs_create_file("handler_time", 0200, directory, report_handlers, &handler_time_fops);
-	debugfs_create_file("one_handler", 0200, directory, report_handler, &handler_time_fops);
 	debugfs_create_file("tallies", 0400, directory, NULL, &tallies_fops);
 	debugfs_create_file("events", 0400, directory, NULL, &events_fops);
+	debugfs_create_file("switches", 0400, directory, NULL, &switches_fops);
+	create_knobs(debugfs_create_dir("knobs", directory));
 }

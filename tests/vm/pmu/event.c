@@ -1,33 +1,24 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * The life of an event. A sampling event's count is exactly the sum of the periods of its
- * samples; a counting event's is the time for which it has run.
+ * The life of an event. A steady event occurs once a nanosecond, even on an idle CPU. If it
+ * samples, its count is exactly the sum of the periods of its samples. cycles.c has the other kind.
  */
-#include <linux/hrtimer.h>
 #include <linux/module.h>
 #include <linux/slab.h>
 
 #include "test_pmu.h"
 
-/* Under emulation a faster timer would leave no time for anything else. */
-#define MIN_INTERVAL_NS (500 * NSEC_PER_USEC)
-
-struct counter {
-	struct perf_event *event;
-	struct list_head link;
-	/* It is pinned to the CPU that starts and stops it, so the three never race. */
-	struct hrtimer timer;
-	/* Kept while the event is stopped, or a task that often sleeps would never be sampled. */
-	s64 time_to_overflow;
-	u64 counted_until;
-};
-
 static LIST_HEAD(counters);
 static DEFINE_MUTEX(counters_lock);
+static DEFINE_PER_CPU(struct list_head, cpu_counters);
 
-/* In frequency mode the kernel's own estimate is ignored, which keeps the period predictable. */
+/* A steady event ignores the kernel's estimate in frequency mode, and so stays predictable. */
 static u64 period_of(const struct perf_event *event)
 {
+	const struct counter *counter = event->pmu_private;
+
+	if (counter->megahertz)
+		return event->hw.sample_period;
 	if (event->attr.freq)
 		return NSEC_PER_SEC / event->attr.sample_freq;
 	return event->attr.sample_period;
@@ -38,7 +29,7 @@ static s64 interval_of(const struct perf_event *event)
 	return max_t(u64, period_of(event), MIN_INTERVAL_NS);
 }
 
-static void arm_timer(struct counter *counter, s64 delay)
+void counter_arm(struct counter *counter, s64 delay)
 {
 	hrtimer_start(&counter->timer, delay, HRTIMER_MODE_REL_PINNED_HARD);
 }
@@ -52,6 +43,11 @@ static void event_read(struct perf_event *event)
 {
 	struct counter *counter = event->pmu_private;
 	u64 now = ktime_get_mono_fast_ns();
+
+	if (counter->megahertz) {
+		cycles_update(counter);
+		return;
+	}
 
 	if (is_running(event) && !is_sampling_event(event))
 		local64_add(now - counter->counted_until, &event->count);
@@ -67,8 +63,11 @@ static void event_start(struct perf_event *event, int flags)
 
 	event_read(event);
 	event->hw.state = 0;
-	if (is_sampling_event(event))
-		arm_timer(counter, clamp_t(s64, counter->time_to_overflow, 0, interval_of(event)));
+	if (counter->megahertz)
+		cycles_start(counter);
+	else if (is_sampling_event(event))
+		counter_arm(counter,
+			    clamp_t(s64, counter->time_to_overflow, 0, interval_of(event)));
 }
 
 static void event_stop(struct perf_event *event, int flags)
@@ -80,6 +79,11 @@ static void event_stop(struct perf_event *event, int flags)
 
 	event_read(event);
 	event->hw.state = PERF_HES_STOPPED | PERF_HES_UPTODATE;
+	if (counter->megahertz) {
+		cycles_stop(counter);
+		return;
+	}
+
 	counter->time_to_overflow = hrtimer_is_queued(&counter->timer)
 					    ? hrtimer_get_remaining(&counter->timer)
 					    : S64_MAX;
@@ -91,22 +95,32 @@ static enum hrtimer_restart timer_expired(struct hrtimer *timer)
 {
 	struct counter *counter = container_of(timer, struct counter, timer);
 	struct perf_event *event = counter->event;
+	u64 period = counter->megahertz ? cycles_take_overflow(counter) : period_of(event);
 
-	if (overflow_deliver(event, period_of(event)))
+	if (period && nmi_raise(event, period))
 		event_stop(event, 0);
-	if (is_running(event))
-		arm_timer(counter, interval_of(event));
+	if (!is_running(event))
+		return HRTIMER_NORESTART;
+
+	if (counter->megahertz)
+		cycles_start(counter);
+	else
+		counter_arm(counter, interval_of(event));
 	return HRTIMER_NORESTART;
 }
 
 static int event_add(struct perf_event *event, int flags)
 {
+	struct counter *counter = event->pmu_private;
 	int r;
 
-	r = lbr_acquire(event);
+	r = counter->uses_lbr ? lbr_acquire(event) : 0;
 	if (r < 0)
 		return r;
 
+	list_add(&counter->cpu_link, this_cpu_ptr(&cpu_counters));
+	if (event->attach_state & PERF_ATTACH_SCHED_CB)
+		kernel_symbols.perf_sched_cb_inc(event->pmu);
 	if (flags & PERF_EF_START)
 		event_start(event, PERF_EF_RELOAD);
 	return 0;
@@ -114,8 +128,31 @@ static int event_add(struct perf_event *event, int flags)
 
 static void event_del(struct perf_event *event, int flags)
 {
+	struct counter *counter = event->pmu_private;
+
 	event_stop(event, PERF_EF_UPDATE);
-	lbr_release(event);
+	if (event->attach_state & PERF_ATTACH_SCHED_CB)
+		kernel_symbols.perf_sched_cb_dec(event->pmu);
+	list_del(&counter->cpu_link);
+	if (counter->uses_lbr)
+		lbr_release();
+}
+
+#if KERNEL_HAS_PMU_CONTEXTS
+static void switch_task(struct perf_event_pmu_context *context, struct task_struct *task, bool in)
+#else
+static void switch_task(struct perf_event_context *context, bool in)
+#endif
+{
+	struct counter *counter;
+
+	if (!in)
+		return;
+
+	list_for_each_entry(counter, this_cpu_ptr(&cpu_counters), cpu_link)
+		if (counter->megahertz && is_running(counter->event))
+			cycles_follow_switch(counter);
+	lbr_switch_in();
 }
 
 static void event_destroy(struct perf_event *event)
@@ -143,6 +180,11 @@ static int event_init(struct perf_event *event)
 		return -ENOMEM;
 
 	counter->event = event;
+	counter->megahertz = event->cpu % 2 == 1 ? knobs.odd_megahertz : knobs.megahertz;
+	counter->uses_lbr = records_branches(event) &&
+			    (is_sampling_event(event) || !READ_ONCE(knobs.lbr_needs_sampling));
+	if (counter->uses_lbr || counter->megahertz)
+		event->attach_state |= PERF_ATTACH_SCHED_CB;
 	counter->time_to_overflow = S64_MAX;
 	hrtimer_init(&counter->timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_HARD);
 	counter->timer.function = timer_expired;
@@ -156,7 +198,24 @@ static int event_init(struct perf_event *event)
 	return 0;
 }
 
-struct pmu test_pmu = {
+bool pmu_has_cpu(const struct pmu *pmu, int cpu)
+{
+	return pmu == (vendor_has(IS_HYBRID) && cpu % 2 ? &atom_pmu : &test_pmu);
+}
+
+#if KERNEL_HAS_PMU_CONTEXTS
+static bool skips_cpu(struct pmu *pmu, int cpu)
+{
+	return !pmu_has_cpu(pmu, cpu);
+}
+#else
+static int fits_this_cpu(struct perf_event *event)
+{
+	return pmu_has_cpu(event->pmu, smp_processor_id());
+}
+#endif
+
+struct pmu atom_pmu, test_pmu = {
 	.module = THIS_MODULE,
 	.task_ctx_nr = perf_hw_context,
 	.attr_groups = sysfs_groups,
@@ -166,7 +225,30 @@ struct pmu test_pmu = {
 	.start = event_start,
 	.stop = event_stop,
 	.read = event_read,
+	.sched_task = switch_task,
+#if KERNEL_HAS_PMU_CONTEXTS
+	.capabilities = PERF_PMU_CAP_EXTENDED_HW_TYPE,
+	.filter = skips_cpu,
+#else
+	.capabilities = PERF_PMU_CAP_EXTENDED_HW_TYPE | PERF_PMU_CAP_HETEROGENEOUS_CPUS,
+	.filter_match = fits_this_cpu,
+#endif
 };
+
+/* For a hybrid vendor, guests/pmu.py shows the two as cpu_core and cpu_atom. */
+int pmus_register(void)
+{
+	int cpu, r;
+
+	for_each_possible_cpu(cpu)
+		INIT_LIST_HEAD(per_cpu_ptr(&cpu_counters, cpu));
+
+	atom_pmu = test_pmu;
+	r = perf_pmu_register(&test_pmu, "cpu", PERF_TYPE_RAW);
+	if (r < 0)
+		return r;
+	return perf_pmu_register(&atom_pmu, "test_atom", -1);
+}
 
 #define SHOW(name, value) seq_printf(file, " " name "=%lld", (long long)(value))
 #define SHOW_ATTRIBUTE(field) SHOW(#field, event->attr.field)
@@ -188,6 +270,7 @@ static void show_event(struct seq_file *file, struct perf_event *event)
 	SHOW_ATTRIBUTE(pinned);
 	SHOW("frequency", event->attr.freq ? event->attr.sample_freq : 0);
 	SHOW("period", period_of(event));
+	SHOW("pmu_type", event->pmu->type);
 	SHOW("cpu", event->cpu);
 	SHOW("pid", event->hw.target ? event->hw.target->pid : -1);
 	SHOW("leader", event->group_leader == event);

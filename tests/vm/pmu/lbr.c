@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Each CPU's branch recorder: who may use it, and what it makes of a scripted history. */
+#include <linux/delay.h>
 #include <linux/percpu.h>
 
 #include "test_pmu.h"
@@ -8,6 +9,9 @@
 #define OUTPUT_FLAGS (PERF_SAMPLE_BRANCH_HW_INDEX | PERF_SAMPLE_BRANCH_TYPE_SAVE | BRANCH_COUNTERS)
 
 #define BOTH_PRIVILEGES (PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_KERNEL)
+
+/* Between an overflow and the driver's read of the record. The real number is not known. */
+#define BRANCHES_INTO_HANDLER 24
 
 static_assert(offsetof(struct lbr, entries) == offsetof(struct lbr, stack.entries));
 
@@ -49,8 +53,6 @@ int lbr_acquire(const struct perf_event *event)
 	struct lbr *lbr = this_cpu_ptr(recorders);
 	u64 filter = event->attr.branch_sample_type;
 
-	if (!records_branches(event))
-		return 0;
 	if (lbr->users > 0 && ((lbr->filter ^ filter) & ~OUTPUT_FLAGS))
 		return -EAGAIN;
 
@@ -59,10 +61,38 @@ int lbr_acquire(const struct perf_event *event)
 	return 0;
 }
 
-void lbr_release(const struct perf_event *event)
+void lbr_release(void)
 {
-	if (records_branches(event))
-		this_cpu_ptr(recorders)->users--;
+	this_cpu_ptr(recorders)->users--;
+}
+
+/* A real driver wipes the record for the incoming task. Only the cost of that is imitated. */
+void lbr_switch_in(void)
+{
+	struct lbr *lbr = this_cpu_ptr(recorders);
+	unsigned int writes = current_vendor->writes_per_switch;
+	u64 delay = (u64)writes * READ_ONCE(knobs.msr_write_ns);
+
+	if (lbr->users == 0)
+		return;
+
+	lbr->switches++;
+	lbr->msr_writes += writes;
+	if (delay)
+		ndelay(delay);
+}
+
+int switches_show(struct seq_file *file, void *unused)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		const struct lbr *lbr = per_cpu_ptr(recorders, cpu);
+
+		seq_printf(file, "%llu %llu\n", READ_ONCE(lbr->switches),
+			   READ_ONCE(lbr->msr_writes));
+	}
+	return 0;
 }
 
 static bool filters_in_software(u64 filter)
@@ -114,22 +144,43 @@ static struct perf_branch_entry reported_fields(const struct perf_branch_entry *
 }
 
 /* Slots past the last entry keep what an earlier read left there. */
-struct lbr *lbr_read(const struct scripted_history *history)
+static void add_older_branch(struct lbr *lbr, const struct scripted_branch *branch)
+{
+	if (lbr->stack.nr == current_vendor->depth || !passes_filter(&branch->entry, lbr->filter))
+		return;
+
+	lbr->entries[lbr->stack.nr] = reported_fields(&branch->entry, lbr->filter);
+	lbr->counters[lbr->stack.nr] = branch->counters;
+	lbr->stack.nr++;
+}
+
+static void add_history(struct lbr *lbr, const struct scripted_history *history, u64 missed)
+{
+	for (u64 i = missed; i < history->count; i++)
+		add_older_branch(lbr, &history->branches[i]);
+	lbr->stack.hw_idx = vendor_has(REPORTS_HW_INDEX) ? history->hw_idx : -1ULL;
+}
+
+static void add_way_into_handler(struct lbr *lbr)
+{
+	for (unsigned int i = BRANCHES_INTO_HANDLER; i > 0; i--) {
+		struct scripted_branch branch = { .entry = { .from = nmi_handler_address(4 * i - 2),
+							     .to = nmi_handler_address(4 * i),
+							     .predicted = 1,
+							     .type = PERF_BR_COND } };
+
+		add_older_branch(lbr, &branch);
+	}
+}
+
+struct lbr *lbr_read_at_overflow(const struct scripted_history *history)
 {
 	struct lbr *lbr = this_cpu_ptr(recorders);
-	unsigned int kept = 0;
 
-	for (u64 i = 0; i < history->count && kept < current_vendor->depth; i++) {
-		const struct scripted_branch *branch = &history->branches[i];
-
-		if (!passes_filter(&branch->entry, lbr->filter))
-			continue;
-		lbr->entries[kept] = reported_fields(&branch->entry, lbr->filter);
-		lbr->counters[kept] = branch->counters;
-		kept++;
-	}
-	lbr->stack.nr = kept;
-	lbr->stack.hw_idx = vendor_has(REPORTS_HW_INDEX) ? history->hw_idx : -1ULL;
+	lbr->stack.nr = 0;
+	if (vendor_has(LACKS_FREEZE))
+		add_way_into_handler(lbr);
+	add_history(lbr, history, vendor_has(LACKS_FREEZE) ? 0 : READ_ONCE(knobs.skid));
 	return lbr;
 }
 
@@ -148,7 +199,8 @@ int lbr_snapshot(struct perf_branch_entry *entries, unsigned int room)
 	lbr = this_cpu_ptr(recorders);
 	playback = rcu_dereference_sched(current_playback);
 	if (playback && lbr->users > 0) {
-		lbr_read(&playback->script->snapshot);
+		lbr->stack.nr = 0;
+		add_history(lbr, &playback->script->snapshot, 0);
 		atomic64_inc(&playback->snapshots);
 	}
 	memcpy(entries, lbr->entries, count * sizeof(*entries));

@@ -8,7 +8,7 @@
 
 struct kernel_symbols kernel_symbols;
 
-static void *(*lookup_name)(const char *name);
+void *(*lookup_name)(const char *name);
 
 /* kallsyms_lookup_name() is not exported either, but registering a kprobe reveals it. */
 static int find_lookup_name(void)
@@ -42,17 +42,24 @@ static int __init test_pmu_init(void)
 
 	kernel_symbols.perf_event_overflow = lookup_name("perf_event_overflow");
 	kernel_symbols.perf_sample_event_took = lookup_name("perf_sample_event_took");
+	kernel_symbols.perf_sched_cb_inc = lookup_name("perf_sched_cb_inc");
+	kernel_symbols.perf_sched_cb_dec = lookup_name("perf_sched_cb_dec");
 	kernel_symbols.bpf_prog_active = lookup_name("bpf_prog_active");
 	snapshot_key = lookup_name("__SCK__perf_snapshot_branch_stack");
 	snapshot_trampoline = lookup_name("__SCT__perf_snapshot_branch_stack");
 	if (!kernel_symbols.perf_event_overflow || !kernel_symbols.bpf_prog_active ||
+	    !kernel_symbols.perf_sched_cb_inc || !kernel_symbols.perf_sched_cb_dec ||
 	    !kernel_symbols.perf_sample_event_took || !snapshot_key || !snapshot_trampoline)
 		return -ENOENT;
 
 	if (lbr_init() < 0 || overflow_init() < 0)
 		return -ENOMEM;
 
-	r = perf_pmu_register(&test_pmu, "cpu", PERF_TYPE_RAW);
+	r = nmi_init();
+	if (r < 0)
+		return r;
+
+	r = pmus_register();
 	if (r < 0)
 		return r;
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Turns the script's next sample into an overflow of an event. */
-#include <asm/irq_regs.h>
 #include <linux/percpu.h>
 #include <linux/sched.h>
 
@@ -88,10 +87,11 @@ static void save_branches(struct perf_sample_data *data, struct perf_event *even
 }
 #endif
 
-static bool deliver_sample(struct perf_event *event, u64 period,
+static bool deliver_sample(struct perf_event *event, u64 period, struct pt_regs *interrupted,
 			   const struct scripted_sample *sample, struct tally *tally)
 {
-	struct pt_regs regs = sample->ip ? scripted_registers(sample) : *get_irq_regs();
+	const struct counter *counter = event->pmu_private;
+	struct pt_regs regs = sample->ip ? scripted_registers(sample) : *interrupted;
 	struct perf_sample_data data;
 	bool reaches_program;
 	bool throttled;
@@ -103,13 +103,15 @@ static bool deliver_sample(struct perf_event *event, u64 period,
 	if (sample->ip && (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN))
 		save_call_chain(&data, event, sample);
 	if (records_branches(event))
-		save_branches(&data, event, lbr_read(&sample->history));
+		save_branches(&data, event, lbr_read_at_overflow(&sample->history));
 
 	/* The kernel's own test, whose answer cannot change while interrupts are off. */
 	reaches_program = READ_ONCE(event->prog) && !this_cpu_read(*kernel_symbols.bpf_prog_active);
 
-	local64_add(period, &event->count);
-	event->hw.last_period = period;
+	if (!counter->megahertz) {
+		local64_add(period, &event->count);
+		event->hw.last_period = period;
+	}
 	throttled = kernel_symbols.perf_event_overflow(event, &data, &regs);
 
 	atomic64_inc(&tally->delivered);
@@ -118,26 +120,36 @@ static bool deliver_sample(struct perf_event *event, u64 period,
 	return throttled;
 }
 
-/* Call from a timer interrupt. Returns whether the kernel wants the event stopped. */
-bool overflow_deliver(struct perf_event *event, u64 period)
+/* Returns the playback if it has a sample left for the interrupted task, or else NULL. */
+static struct playback *playback_for(struct pt_regs *interrupted)
 {
 	struct playback *playback = rcu_dereference_sched(current_playback);
-	struct pt_regs *interrupted = get_irq_regs();
-	const struct script *script;
+
+	if (!playback || READ_ONCE(playback->stopped) || playback->script->sample_count == 0 ||
+	    atomic64_read(&playback->position) >= playback->script->limit)
+		return NULL;
+	return is_scripted_task(playback->script, interrupted) ? playback : NULL;
+}
+
+bool overflow_is_wanted(struct pt_regs *interrupted)
+{
+	return playback_for(interrupted);
+}
+
+/* Call with interrupts off. Returns whether the kernel wants the event stopped. */
+bool overflow_deliver(struct perf_event *event, u64 period, struct pt_regs *interrupted)
+{
+	struct playback *playback = playback_for(interrupted);
 	u64 position;
 
-	if (!playback || READ_ONCE(playback->stopped) || !interrupted)
-		return false;
-
-	script = playback->script;
-	if (script->sample_count == 0 || !is_scripted_task(script, interrupted))
+	if (!playback)
 		return false;
 
 	position = atomic64_fetch_inc(&playback->position);
-	if (position >= script->limit)
+	if (position >= playback->script->limit)
 		return false;
 
-	position %= script->sample_count;
-	return deliver_sample(event, period, &script->samples[position],
+	position %= playback->script->sample_count;
+	return deliver_sample(event, period, interrupted, &playback->script->samples[position],
 			      &playback->tallies[position]);
 }

@@ -66,9 +66,37 @@ static const struct attribute_group capability_group = {
 	.is_visible = capability_mode,
 };
 
-const struct attribute_group *sysfs_groups[] = { &format_group, &capability_group, NULL };
+static ssize_t cpus_show(struct device *device, struct device_attribute *attribute, char *buffer)
+{
+	int cpu, size = 0;
+
+	for_each_online_cpu(cpu) if (pmu_has_cpu(dev_get_drvdata(device), cpu)) size +=
+		sysfs_emit_at(buffer, size, "%s%d", size ? "," : "", cpu);
+	return size + sysfs_emit_at(buffer, size, "\n");
+}
+static DEVICE_ATTR_RO(cpus);
+
+static struct attribute *hybrid_attributes[] = { &dev_attr_cpus.attr, NULL };
+
+static umode_t hybrid_mode(struct kobject *object, struct attribute *attribute, int index)
+{
+	return vendor_has(IS_HYBRID) ? attribute->mode : 0;
+}
+
+static const struct attribute_group hybrid_group = {
+	.attrs = hybrid_attributes,
+	.is_visible = hybrid_mode,
+};
+
+const struct attribute_group *sysfs_groups[] = { &format_group, &capability_group, &hybrid_group,
+						 NULL };
 
 int sysfs_refresh(void)
 {
-	return sysfs_update_group(&test_pmu.dev->kobj, &capability_group);
+	int r;
+
+	r = sysfs_update_groups(&test_pmu.dev->kobj, sysfs_groups);
+	if (r < 0)
+		return r;
+	return sysfs_update_groups(&atom_pmu.dev->kobj, sysfs_groups);
 }

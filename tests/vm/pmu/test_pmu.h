@@ -3,11 +3,11 @@
  * A CPU PMU for guests that have none. Its samples come from a script, and pass through the
  * kernel's real perf and BPF code. guests/pmu.py drives it, and says what a script may hold.
  *
- * An event "occurs" once a nanosecond. Overflows come from a timer interrupt, not an NMI, so
- * they never land where interrupts are off. The module cannot be unloaded.
+ * ../README.md says what it models. The module cannot be unloaded.
  */
 #pragma once
 
+#include <linux/hrtimer.h>
 #include <linux/perf_event.h>
 #include <linux/seq_file.h>
 #include <linux/version.h>
@@ -16,6 +16,10 @@
 #define MAX_FRAMES 256
 #define BRANCH_COUNTER_WIDTH 2
 
+/* Under emulation, more frequent overflows would leave no time for anything else. */
+#define MIN_INTERVAL_NS (500 * NSEC_PER_USEC)
+
+#define KERNEL_HAS_PMU_CONTEXTS (LINUX_VERSION_CODE >= KERNEL_VERSION(6, 2, 0))
 #define KERNEL_HAS_BRANCH_COUNTERS (LINUX_VERSION_CODE >= KERNEL_VERSION(6, 8, 0))
 #define KERNEL_HAS_AMD_SNAPSHOT (LINUX_VERSION_CODE >= KERNEL_VERSION(6, 10, 0))
 
@@ -79,6 +83,10 @@ enum vendor_feature {
 	LEAKS_EMPTY_ENTRIES = BIT(9),
 	/* The entries arrive as scripted, whatever the event asked for. */
 	PASSES_EVERYTHING = BIT(10),
+	/* The record does not freeze at an overflow, and so runs on into the NMI's handler. */
+	LACKS_FREEZE = BIT(11),
+	/* Even CPUs belong to the first PMU, and odd ones to the second. */
+	IS_HYBRID = BIT(12),
 };
 
 struct vendor {
@@ -88,13 +96,45 @@ struct vendor {
 	unsigned int depth;
 	unsigned int branch_counters;
 	unsigned int max_precise;
+	unsigned int writes_per_switch; /* to MSRs, to wipe the record */
 	int (*check_branch_event)(struct perf_event *event);
+};
+
+/* What a test may vary for any vendor. Each is a file, and 0 by default. */
+struct knobs {
+	u32 megahertz;     /* new events count cycles at this rate, on a busy CPU */
+	u32 odd_megahertz; /* the same for an event of an odd CPU */
+	u32 skid;          /* so many of the newest branches come after the freeze */
+	u32 msr_write_ns;
+	u32 lbr_needs_sampling; /* new counting events record nothing, as on Intel in Linux 6.8 */
+	u32 no_nmi;             /* overflows are handled in the timer's interrupt */
+};
+
+struct counter {
+	struct perf_event *event;
+	struct list_head link;
+	struct list_head cpu_link; /* while the event is on a CPU */
+	/* It is pinned to the CPU that starts and stops it, so the three never race. */
+	struct hrtimer timer;
+	u64 counted_until;
+	bool uses_lbr;
+
+	/* Kept while the event is stopped, or a task that often sleeps would never be sampled. */
+	s64 time_to_overflow;
+
+	/* For a counter of cycles; `megahertz` is 0 in a steady one. */
+	u32 megahertz;
+	bool counting;
+	u64 overflowed_period; /* of an overflow that is yet to be delivered */
+	u64 overflowed_at;
 };
 
 /* One CPU's branch recorder. Its events share the filter and the buffer, as on real hardware. */
 struct lbr {
 	unsigned int users;
 	u64 filter;
+	u64 switches;
+	u64 msr_writes;
 	struct perf_branch_stack stack;
 	struct perf_branch_entry entries[MAX_BRANCHES]; /* the storage of stack.entries */
 	u64 counters[MAX_BRANCHES];
@@ -104,31 +144,53 @@ struct lbr {
 struct kernel_symbols {
 	typeof(perf_event_overflow) *perf_event_overflow;
 	typeof(perf_sample_event_took) *perf_sample_event_took;
+	typeof(perf_sched_cb_inc) *perf_sched_cb_inc;
+	typeof(perf_sched_cb_dec) *perf_sched_cb_dec;
 	int __percpu *bpf_prog_active;
 };
 
 /* module.c */
 extern struct kernel_symbols kernel_symbols;
+extern void *(*lookup_name)(const char *name);
 
 /* control.c. Having interrupts off is enough to read the playback. */
 extern struct playback __rcu *current_playback;
+extern struct knobs knobs;
 void control_init(void);
 
+/* cycles.c */
+void cycles_start(struct counter *counter);
+void cycles_stop(struct counter *counter);
+void cycles_update(struct counter *counter);
+void cycles_follow_switch(struct counter *counter);
+u64 cycles_take_overflow(struct counter *counter);
+
 /* event.c */
-extern struct pmu test_pmu;
+extern struct pmu test_pmu, atom_pmu;
+int pmus_register(void);
+bool pmu_has_cpu(const struct pmu *pmu, int cpu);
+void counter_arm(struct counter *counter, s64 delay);
 int events_show(struct seq_file *file, void *unused);
 
-/* lbr.c. All but the first two need interrupts off. */
+/* lbr.c. All but the first three need interrupts off. */
 int lbr_init(void);
 void lbr_clear_all(void);
+int switches_show(struct seq_file *file, void *unused);
 int lbr_acquire(const struct perf_event *event);
-void lbr_release(const struct perf_event *event);
-struct lbr *lbr_read(const struct scripted_history *history);
+void lbr_release(void);
+void lbr_switch_in(void);
+struct lbr *lbr_read_at_overflow(const struct scripted_history *history);
 int lbr_snapshot(struct perf_branch_entry *entries, unsigned int room);
+
+/* nmi.c */
+int nmi_init(void);
+bool nmi_raise(struct perf_event *event, u64 period);
+u64 nmi_handler_address(unsigned int offset);
 
 /* overflow.c */
 int overflow_init(void);
-bool overflow_deliver(struct perf_event *event, u64 period);
+bool overflow_is_wanted(struct pt_regs *interrupted);
+bool overflow_deliver(struct perf_event *event, u64 period, struct pt_regs *interrupted);
 
 /* sysfs.c */
 extern const struct attribute_group *sysfs_groups[];

@@ -22,6 +22,10 @@
 #define INTEL_FEATURES                                                                             \
 	(HAS_EVENTS | HAS_SNAPSHOT | REPORTS_PREDICTION | REPORTS_TRANSACTIONS | REPORTS_CYCLES)
 
+#define LBR_V2_FEATURES                                                                            \
+	(HAS_EVENTS | REPORTS_PREDICTION | REPORTS_SPECULATION | REPORTS_TYPE_ON_REQUEST |         \
+	 (KERNEL_HAS_AMD_SNAPSHOT ? HAS_SNAPSHOT : 0))
+
 /* An event that asks for counters alone is logged in its leader's records, and has none. */
 bool records_branches(const struct perf_event *event)
 {
@@ -80,6 +84,8 @@ static int check_brs(struct perf_event *event)
 
 static int check_lbr_v2(struct perf_event *event)
 {
+	if (!KERNEL_HAS_AMD_SNAPSHOT && !is_sampling_event(event))
+		return -EINVAL;
 	return asks_for(event, NOT_ON_LBR_V2) ? -EOPNOTSUPP : 0;
 }
 
@@ -122,6 +128,7 @@ static const struct vendor vendors[] = {
 			    LEAKS_EMPTY_ENTRIES,
 		.depth = 32,
 		.max_precise = 3,
+		.writes_per_switch = 3 * 32,
 		.check_branch_event = check_intel,
 	},
 	{
@@ -131,19 +138,37 @@ static const struct vendor vendors[] = {
 		.depth = 32,
 		.branch_counters = KERNEL_HAS_BRANCH_COUNTERS ? 4 : 0,
 		.max_precise = 3,
+		.writes_per_switch = 1,
+		.check_branch_event = check_intel,
+	},
+	{
+		.name = "intel-hybrid",
+		.pmu_name = "alderlake_hybrid",
+		.features = INTEL_FEATURES | REPORTS_TYPE | IS_HYBRID,
+		.depth = 32,
+		.max_precise = 3,
+		.writes_per_switch = 1,
 		.check_branch_event = check_intel,
 	},
 	{
 		.name = "amd-brs",
 		.features = HAS_EVENTS,
 		.depth = BRS_DEPTH,
+		.writes_per_switch = 1,
 		.check_branch_event = check_brs,
 	},
 	{
 		.name = "amd-lbr-v2",
-		.features = HAS_EVENTS | REPORTS_PREDICTION | REPORTS_SPECULATION |
-			    REPORTS_TYPE_ON_REQUEST | (KERNEL_HAS_AMD_SNAPSHOT ? HAS_SNAPSHOT : 0),
+		.features = LBR_V2_FEATURES,
 		.depth = 16,
+		.writes_per_switch = 2 * 16 + 1,
+		.check_branch_event = check_lbr_v2,
+	},
+	{
+		.name = "amd-lbr-v2-no-freeze",
+		.features = LBR_V2_FEATURES | LACKS_FREEZE,
+		.depth = 16,
+		.writes_per_switch = 2 * 16 + 1,
 		.check_branch_event = check_lbr_v2,
 	},
 };
@@ -165,8 +190,12 @@ int vendor_check_event(struct perf_event *event)
 
 	if (!(vendor->features & HAS_EVENTS))
 		return -ENOENT;
-	if (attr->type != PERF_TYPE_RAW && attr->type != PERF_TYPE_HARDWARE &&
+	if (attr->type != event->pmu->type && attr->type != PERF_TYPE_HARDWARE &&
 	    attr->type != PERF_TYPE_HW_CACHE)
+		return -ENOENT;
+	if (event->pmu == &atom_pmu && !(vendor->features & IS_HYBRID))
+		return -ENOENT;
+	if (event->cpu >= 0 && !pmu_has_cpu(event->pmu, event->cpu))
 		return -ENOENT;
 	if (attr->type == PERF_TYPE_HARDWARE && attr->config >= PERF_COUNT_HW_MAX)
 		return -EINVAL;
