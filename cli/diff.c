@@ -6,7 +6,7 @@
 #include "cli/input.h"
 #include "lib/analysis/code_index.h"
 #include "lib/base/log.h"
-#include "lib/base/parse_time.h"
+#include "lib/base/parse.h"
 #include "lib/base/progress.h"
 #include "lib/base/text.h"
 

@@ -8,7 +8,7 @@
 #include "cli/input.h"
 #include "lib/base/json.h"
 #include "lib/base/log.h"
-#include "lib/base/parse_time.h"
+#include "lib/base/parse.h"
 #include "lib/base/text.h"
 #include "lib/fleet/admin.h"
 #include "lib/fleet/list.h"

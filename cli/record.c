@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* brprof record */
-#include <sys/epoll.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -148,8 +147,7 @@ static int watch_for_end(struct recorder *recorder, const struct settings *setti
 	recorder->target_fd = (int)syscall(SYS_pidfd_open, pid, 0);
 	if (recorder->target_fd < 0)
 		return fail_errno("cannot follow process %d", pid);
-	return sd_event_add_io(recorder->loop, NULL, recorder->target_fd, EPOLLIN, on_target_end,
-			       recorder);
+	return loop_on_input(recorder->loop, NULL, recorder->target_fd, on_target_end, recorder);
 }
 
 /* What the command prints must not land in the profile, so it goes to standard error instead. */

@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "cli/output/recording_writer.h"
 
-#include <pthread.h>
-#include <signal.h>
-
 #include "cli/output/profile_file.h"
 #include "cli/output/recording_file.h"
 #include "lib/base/log.h"
@@ -166,23 +163,6 @@ static void *keep_writing(void *context)
 	return NULL;
 }
 
-/* Signals are for the loop, so the thread starts with all of them blocked. */
-static int start(struct recording_writer *writer)
-{
-	sigset_t all, before;
-	int error;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	error = pthread_create(&writer->thread, NULL, keep_writing, writer);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (error)
-		return fail(-error, "cannot start a thread: %s", strerror(error));
-
-	writer->running = true;
-	return 0;
-}
-
 static void stop(struct recording_writer *writer)
 {
 	if (!writer->running)
@@ -207,9 +187,10 @@ int recording_writer_new(struct output *output, struct recording_writer **result
 	r = recording_file_new(output, &writer->file);
 	if (r < 0)
 		return r;
-	r = start(writer);
+	r = thread_start(&writer->thread, keep_writing, writer);
 	if (r < 0)
 		return r;
+	writer->running = true;
 
 	*result = TAKE(writer);
 	return 0;

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "daemon/http/http.h"
 
-#include <sys/epoll.h>
-
 #include "daemon/config/listeners.h"
 #include "daemon/http/clients.h"
 #include "lib/base/version.h"
@@ -247,10 +245,10 @@ static int add_event_sources(struct http *http, sd_event *loop)
 	r = timer_add(loop, &http->timer, on_timer, http);
 	if (r < 0)
 		return r;
-	r = sd_event_add_io(loop, &http->io, fd, EPOLLIN, on_io, http);
+	r = loop_on_input(loop, &http->io, fd, on_io, http);
 	if (r < 0)
 		return r;
-	return sd_event_add_io(loop, &http->arrivals, http->listener, EPOLLIN, on_io, http);
+	return loop_on_input(loop, &http->arrivals, http->listener, on_io, http);
 }
 
 DEFINE_CLEANUP(struct http *, http_free);

@@ -2,8 +2,9 @@
 #include "daemon/sampling/loader.h"
 
 #include <pthread.h>
-#include <sys/epoll.h>
 #include <sys/eventfd.h>
+
+#include "lib/worker/loop.h"
 
 struct loader {
 	sd_event *loop;
@@ -121,7 +122,7 @@ int loader_new(sd_event *loop, struct loader **result)
 	loader->done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (loader->done_fd < 0)
 		return fail_errno("cannot make an eventfd");
-	r = sd_event_add_io(loop, &loader->done, loader->done_fd, EPOLLIN, on_done, loader);
+	r = loop_on_input(loop, &loader->done, loader->done_fd, on_done, loader);
 	if (r < 0)
 		return r;
 

@@ -275,7 +275,7 @@ struct connection *connection_new(struct connections *shared, int fd, struct pee
 						 .context = connection };
 
 	if (timer_add(loop, &connection->timer, on_deadline, connection) < 0 ||
-	    sd_event_add_io(loop, &connection->io, fd, EPOLLIN, on_io, connection) < 0)
+	    loop_on_input(loop, &connection->io, fd, on_io, connection) < 0)
 		hang_up(connection);
 	return connection;
 }

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "daemon/varlink/server.h"
 
-#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -130,7 +129,7 @@ int server_open(int listener, struct backend backend, struct server **result)
 	r = timer_add(loop, &server->shared.sweep, on_sweep, server);
 	if (r < 0)
 		return r;
-	r = sd_event_add_io(loop, &server->listener, listener, EPOLLIN, on_listener, server);
+	r = loop_on_input(loop, &server->listener, listener, on_listener, server);
 	if (r < 0)
 		return fail(r, "cannot serve the socket: %s", error_text(r));
 

@@ -6,7 +6,6 @@
  */
 #pragma once
 
-#include "lib/code/search.h"
 #include "lib/profile/profile.h"
 
 /* A binary and an offset; or, for code with no binary, a process and an address. No padding. */

@@ -147,7 +147,6 @@ static void note_missing_code(struct annotation *annotation)
 	const struct binary_files *files =
 		code_reader_files(annotation->code_index->reader, location->binary);
 	const char *why = "the binary was not found, or has changed; --symbols says where it is";
-	AUTO_FREE char *note = NULL;
 
 	if (!binary_has_file(location->binary) || streq(location->binary->path, VDSO_PATH))
 		why = "this code is in no file";
@@ -155,8 +154,7 @@ static void note_missing_code(struct annotation *annotation)
 		why = "the function is over 2 MiB";
 	else if (files->code)
 		why = "the binary is not for x86-64, arm64 or ppc64";
-	note = xasprintf("disassembly, as %s", why);
-	json_append(annotation->notes, json_new_text(note));
+	json_append(annotation->notes, json_take_text(xasprintf("disassembly, as %s", why)));
 }
 
 struct annotation annotate(const struct code_index *code_index, struct source_cache *cache,

@@ -82,28 +82,22 @@ static int line_order(const void *left, const void *right)
 
 static void note_files(struct annotation *annotation)
 {
+	json *notes = annotation->notes;
 	size_t missing = 0;
 
 	for (size_t i = 0; i < annotation->file_count; i++) {
 		const struct source_file *file = annotation->files[i];
-		AUTO_FREE char *note = NULL;
 
-		if (!file->problem || missing++ >= FILES_NOTED)
-			continue;
-		note = xasprintf("source, as %s %s", file->path, file->problem);
-		json_append(annotation->notes, json_new_text(note));
+		if (file->problem && missing++ < FILES_NOTED)
+			json_append(notes, json_take_text(xasprintf("source, as %s %s", file->path,
+								    file->problem)));
 	}
-	if (missing > FILES_NOTED) {
-		AUTO_FREE char *note =
-			xasprintf("the source of %zu more files", missing - FILES_NOTED);
-
-		json_append(annotation->notes, json_new_text(note));
-	}
+	if (missing > FILES_NOTED)
+		json_append(notes, json_take_text(xasprintf("the source of %zu more files",
+							    missing - FILES_NOTED)));
 	if (!annotation->file_count && annotation->flow.disassembled)
-		json_append(annotation->notes,
-			    json_new_text(
-				    "source, as no debug information was found; build with -g, or "
-				    "give --symbols"));
+		json_append(notes, json_new_text("source, as no debug information was found; build "
+						 "with -g, or give --symbols"));
 }
 
 void annotate_lines(struct annotation *annotation, struct source_cache *cache)

@@ -127,6 +127,29 @@ const char *error_text(int error)
 	return last_failure.text;
 }
 
+int thread_start(pthread_t *thread, void *(*run)(void *argument), void *argument)
+{
+	sigset_t all, before;
+	int error;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	error = pthread_create(thread, NULL, run, argument);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return error ? fail(-error, "cannot start a thread: %s", strerror(error)) : 0;
+}
+
+bool semaphore_wait(sem_t *semaphore, uint64_t delay)
+{
+	uint64_t end = monotonic_now() + delay;
+	struct timespec deadline = { (time_t)(end / SECOND), (long)(end % SECOND) };
+
+	while (sem_clockwait(semaphore, CLOCK_MONOTONIC, &deadline) < 0)
+		if (errno != EINTR)
+			return false;
+	return true;
+}
+
 bool signal_is_ignored(int number)
 {
 	struct sigaction action;
@@ -134,27 +157,27 @@ bool signal_is_ignored(int number)
 	return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
-static uint64_t now(clockid_t clock)
+uint64_t clock_now(clockid_t clock)
 {
-	struct timespec time;
+	struct timespec time = { 0 };
 
 	clock_gettime(clock, &time);
-	return time.tv_sec * SECOND + time.tv_nsec;
+	return nanoseconds_of(time);
 }
 
 uint64_t monotonic_now(void)
 {
-	return now(CLOCK_MONOTONIC);
+	return clock_now(CLOCK_MONOTONIC);
 }
 
 uint64_t boot_now(void)
 {
-	return now(CLOCK_BOOTTIME);
+	return clock_now(CLOCK_BOOTTIME);
 }
 
 uint64_t wall_now(void)
 {
-	return now(CLOCK_REALTIME);
+	return clock_now(CLOCK_REALTIME);
 }
 
 uint64_t draw_below(uint64_t limit)

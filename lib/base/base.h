@@ -3,12 +3,15 @@
 #pragma once
 
 #include <errno.h>
+#include <pthread.h>
+#include <semaphore.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF(format_at, first) __attribute__((format(printf, format_at, first)))
@@ -105,6 +108,33 @@ void *grow_array(void *array, size_t count, size_t size) __attribute__((returns_
 /* Sorts as qsort does, but accepts an empty array that is NULL. */
 void sort_array(void *array, size_t count, size_t size, int (*compare)(const void *, const void *));
 
+/* In sorted rows, the index of the first that `compare` does not put before the key. */
+static inline size_t lower_bound(const void *rows, size_t count, size_t size, const void *key,
+				 int (*compare)(const void *, const void *))
+{
+	size_t low = 0, high = count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (compare((const char *)rows + middle * size, key) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Orders rows that begin with a uint64_t, such as an address or an offset. */
+static inline int address_order(const void *left, const void *right)
+{
+	return compare_numbers(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+/* In rows that are sorted by address_order, the index of the first at or after an address. */
+#define FIRST_FROM(rows, count, address)                                                           \
+	lower_bound(rows, count, sizeof(*(rows)), &(uint64_t){ address }, address_order)
+
 static inline bool streq(const char *a, const char *b)
 {
 	return a && b ? strcmp(a, b) == 0 : a == b;
@@ -125,6 +155,7 @@ const char *base_name(const char *path);
  */
 void set_error(int error, const char *format, ...) PRINTF(2, 3);
 const char *error_text(int error);
+void forget_error(int error);
 
 #define fail(error, ...)                                                                           \
 	({                                                                                         \
@@ -133,28 +164,44 @@ const char *error_text(int error);
 		error_;                                                                            \
 	})
 
-/* Drops the text that was kept for this error number, if there is one. */
-void forget_error(int error);
+/*
+ * Gives a failure that has no message, such as a library's result. Any that may reach error_text
+ * passes through here, or it could inherit the message of an ignored failure with the same number.
+ */
+static inline int plain_error(int error)
+{
+	forget_error(error);
+	return error;
+}
 
-/* Gives errno as a result. That is a new failure, so it must not inherit an ignored one's text. */
 static inline int negative_errno(void)
 {
 	int error = -errno;
 
-	error = error < 0 ? error : -EIO;
-	forget_error(error);
-	return error;
+	return plain_error(error < 0 ? error : -EIO);
 }
 
 /* Fails with the errno that a call has just set, and adds errno's text to the message. */
 #define fail_errno(format, ...)                                                                    \
 	fail(negative_errno(), format ": %s", ##__VA_ARGS__, strerror(errno))
 
+/* Starts a thread with all signals blocked, so that they go on reaching the main thread's loop. */
+int thread_start(pthread_t *thread, void *(*run)(void *argument), void *argument);
+
+/* Waits up to `delay` nanoseconds for the semaphore, and gives whether it was posted. */
+bool semaphore_wait(sem_t *semaphore, uint64_t delay);
+
 bool signal_is_ignored(int number);
 
 uint64_t draw_below(uint64_t limit); /* a random number below the limit; 0 if that is 0 */
 
+static inline uint64_t nanoseconds_of(struct timespec time)
+{
+	return time.tv_sec * SECOND + time.tv_nsec;
+}
+
 /* These give nanoseconds. BPF and perf's side-band events use the monotonic clock. */
+uint64_t clock_now(clockid_t clock); /* 0 if the clock cannot be read */
 uint64_t monotonic_now(void);
 uint64_t boot_now(void); /* this clock also runs while the machine sleeps */
 uint64_t wall_now(void);

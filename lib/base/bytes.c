@@ -60,13 +60,11 @@ uint64_t take_long_number(struct cursor *cursor)
 	uint64_t number = 0;
 
 	for (int shift = 0; shift < 64; shift += 7) {
-		const uint8_t *byte = take_bytes(cursor, 1);
+		uint8_t byte = take_u8(cursor);
 
-		if (!byte)
-			return 0;
-		number |= (uint64_t)(*byte & 0x7f) << shift;
-		if (*byte < 0x80)
-			return number;
+		number |= (uint64_t)(byte & 0x7f) << shift;
+		if (byte < 0x80)
+			return cursor->overrun ? 0 : number;
 	}
 	take_bytes(cursor, UINT64_MAX);
 	return 0;

@@ -65,6 +65,13 @@ static inline struct cursor take_cursor(struct cursor *cursor, uint64_t size)
 	return (struct cursor){ bytes, bytes ? size : 0, !bytes, cursor->swapped };
 }
 
+static inline uint8_t take_u8(struct cursor *cursor)
+{
+	const uint8_t *byte = take_bytes(cursor, 1);
+
+	return byte ? *byte : 0;
+}
+
 #define DEFINE_TAKE(bits)                                                                          \
 	static inline uint##bits##_t take_u##bits(struct cursor *cursor)                           \
 	{                                                                                          \

@@ -42,7 +42,7 @@ static uint32_t *probe(const struct dict *dict, const void *key, uint64_t hash)
 }
 
 /* Rebuilds the slots. Those of a large dict miss the CPU's cache, so they are prefetched. */
-static void reindex(struct dict *dict)
+void dict_reindex(struct dict *dict)
 {
 	uint64_t hashes[ROWS_AHEAD];
 
@@ -73,7 +73,7 @@ uint32_t dict_add(struct dict *dict, const void *key)
 	if (dict->count >= dict->slot_count / 2) {
 		dict->slot_count = dict->slot_count ? 2 * dict->slot_count : FIRST_SLOT_COUNT;
 		dict->rows = must(reallocarray(dict->rows, dict->slot_count / 2, dict->row_size));
-		reindex(dict);
+		dict_reindex(dict);
 	}
 
 	slot = probe(dict, key, hash);
@@ -107,7 +107,7 @@ void dict_clear(struct dict *dict)
 void dict_sort(struct dict *dict, int (*compare)(const void *, const void *))
 {
 	sort_array(dict->rows, dict->count, dict->row_size, compare);
-	reindex(dict);
+	dict_reindex(dict);
 }
 
 void dict_filter(struct dict *dict, bool (*keep)(void *row, void *context), void *context)
@@ -120,7 +120,7 @@ void dict_filter(struct dict *dict, bool (*keep)(void *row, void *context), void
 
 	if (kept < dict->count) {
 		dict->count = kept;
-		reindex(dict);
+		dict_reindex(dict);
 	}
 }
 

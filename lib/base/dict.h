@@ -51,6 +51,9 @@ static inline uint32_t dict_number(const struct dict *dict, const void *row)
 void *dict_put(struct dict *dict, const void *key) __attribute__((returns_nonnull));
 void *dict_get(const struct dict *dict, const void *key);
 
+/* Call this after changing keys in place. The rows keep their numbers. */
+void dict_reindex(struct dict *dict);
+
 /* Orders the rows, which renumbers them. */
 void dict_sort(struct dict *dict, int (*compare)(const void *, const void *));
 
@@ -64,3 +67,11 @@ struct digest {
 
 void digest_bytes(struct digest *digest, const void *bytes, size_t size);
 void digest_text(struct digest *digest, const char *text);
+
+static inline struct digest digest_of(const char *text)
+{
+	struct digest digest = { 0 };
+
+	digest_text(&digest, text);
+	return digest;
+}

@@ -21,7 +21,7 @@ int read_rest(int fd, struct buffer *into, size_t limit)
 		if (size == 0)
 			return 0;
 		if (into->size > limit)
-			return -EFBIG;
+			return plain_error(-EFBIG);
 	}
 }
 

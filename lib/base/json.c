@@ -22,6 +22,13 @@ json *json_new_text(const char *text)
 	return must(json_object_new_string(valid));
 }
 
+json *json_take_text(char *text)
+{
+	AUTO_FREE char *taken = text;
+
+	return json_new_text(taken);
+}
+
 json *json_set(json *object, const char *key, json *value)
 {
 	return must(json_object_object_add(object, key, must(value)) == 0 ? value : NULL);

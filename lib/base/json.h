@@ -14,6 +14,7 @@ DEFINE_CLEANUP(json *, json_object_put);
 json *json_new(void);
 json *json_new_list(void);
 json *json_new_text(const char *text);
+json *json_take_text(char *text); /* frees the text */
 
 /* These take over the value and give it back, so that it can be filled after it is placed. */
 json *json_set(json *object, const char *key, json *value);

@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "lib/base/parse_time.h"
 
 #include <ctype.h>
 #include <time.h>

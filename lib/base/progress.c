@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/base/progress.h"
 
-#include <pthread.h>
-#include <semaphore.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <sys/ioctl.h>
@@ -80,17 +77,10 @@ static void draw(void)
 	put(room - length + 1, text, length);
 }
 
-static bool stops_within(uint64_t delay)
-{
-	uint64_t end = monotonic_now() + delay;
-	struct timespec deadline = { (time_t)(end / SECOND), (long)(end % SECOND) };
-
-	return sem_clockwait(&progress.stop, CLOCK_MONOTONIC, &deadline) == 0;
-}
-
 static void *keep_drawing(void *unused)
 {
-	for (uint64_t delay = QUIET_TIME; !stops_within(delay); delay = REDRAW_TIME) {
+	for (uint64_t delay = QUIET_TIME; !semaphore_wait(&progress.stop, delay);
+	     delay = REDRAW_TIME) {
 		flockfile(stderr);
 		if (*progress.stage && terminal_is_free())
 			draw();
@@ -101,7 +91,6 @@ static void *keep_drawing(void *unused)
 
 void progress_start(enum progress_place place)
 {
-	sigset_t all, before;
 	struct stat output;
 
 	if (progress.owner || !isatty(STDERR_FILENO) || streq(getenv("TERM"), "dumb"))
@@ -114,12 +103,8 @@ void progress_start(enum progress_place place)
 	progress.started_at = monotonic_now();
 	sem_init(&progress.stop, 0, 0);
 
-	/* Signals must go on reaching the main thread, which may be reading them from a loop. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	if (pthread_create(&progress.thread, NULL, keep_drawing, NULL) == 0)
+	if (thread_start(&progress.thread, keep_drawing, NULL) == 0)
 		progress.owner = getpid();
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	atexit(progress_stop);
 }
 

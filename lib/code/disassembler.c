@@ -140,6 +140,14 @@ struct instructions disassemble(struct disassembler *disassembler, const struct 
 	return instructions;
 }
 
+void instructions_clear(struct instructions *instructions)
+{
+	for (size_t i = 0; i < instructions->count; i++)
+		free(instructions->items[i].text);
+	free(instructions->items);
+	*instructions = (struct instructions){ 0 };
+}
+
 bool disassemble_type(struct disassembler *disassembler, uint64_t offset, enum branch_type *type)
 {
 	uint8_t bytes[MAX_INSTRUCTION_SIZE];

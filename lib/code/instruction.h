@@ -2,7 +2,7 @@
 /* A machine instruction: its text, and what it does to control flow. */
 #pragma once
 
-#include "lib/code/search.h"
+#include "lib/base/base.h"
 #include "lib/profile/process.h"
 
 #define MAX_INSTRUCTION_SIZE 15
@@ -27,7 +27,10 @@ struct instructions {
 void instructions_clear(struct instructions *instructions);
 
 /* The index of the first instruction at or after this offset. */
-size_t instructions_from(const struct instructions *instructions, uint64_t offset);
+static inline size_t instructions_from(const struct instructions *instructions, uint64_t offset)
+{
+	return FIRST_FROM(instructions->items, instructions->count, offset);
+}
 
 static inline bool is_call(enum branch_type type)
 {

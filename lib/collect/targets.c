@@ -45,7 +45,8 @@ static int join_cgroup(const struct target *target, const struct programs *progr
 	if (fd < 0)
 		return fd;
 	cgroup_list(fd, members);
-	return bpf_map_update_elem(programs_map_fd(programs, "scope_cgroup"), &zero, &fd, BPF_ANY);
+	return plain_error(bpf_map_update_elem(programs_map_fd(programs, "scope_cgroup"), &zero,
+					       &fd, BPF_ANY));
 }
 
 int targets_find(const struct target *target, const struct programs *programs,

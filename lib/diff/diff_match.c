@@ -217,22 +217,18 @@ static void match_by_ends(struct diff_body *const bodies[SIDE_COUNT])
 		}
 }
 
+static int offset_order(const void *branch, const void *offset)
+{
+	return address_order(&((const struct diff_branch *)branch)->from.offset, offset);
+}
+
 /* How many of the body's branches lie before a branch's target; SIZE_MAX if it leaves the body. */
 static size_t rank_of_target(const struct diff_body *body, const struct diff_branch *branch)
 {
-	size_t low = 0, high = body->count;
-
 	if (!stays_within(branch))
 		return SIZE_MAX;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (body->branches[middle].from.offset < branch->to.offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return lower_bound(body->branches, body->count, sizeof(*branch), &branch->to.offset,
+			   offset_order);
 }
 
 static void match_by_shape(struct diff_body *before, struct diff_body *after)

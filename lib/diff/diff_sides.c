@@ -97,14 +97,6 @@ static void relate(struct pairing *of_before, struct binary *before, struct pair
 	}
 }
 
-static struct digest digest_of_symbol(const struct symbol *symbol)
-{
-	struct digest digest = { 0 };
-
-	digest_text(&digest, symbol->name);
-	return digest;
-}
-
 /* Finds the binary that has most of this one's names, if the two have most names in common. */
 static uint32_t find_by_symbols(const struct dict *owners, const struct dict *binaries,
 				const struct binary *binary)
@@ -113,7 +105,7 @@ static uint32_t find_by_symbols(const struct dict *owners, const struct dict *bi
 	uint32_t best = NO_ROW;
 
 	for (size_t i = 0; i < binary->symbol_count; i++) {
-		struct digest key = digest_of_symbol(&binary->symbols[i]);
+		struct digest key = digest_of(binary->symbols[i].name);
 		const struct name_owner *owner = dict_get(owners, &key);
 
 		if (!owner || !*binary->symbols[i].name)
@@ -139,7 +131,7 @@ static void relate_renamed(struct dict *before, struct dict *after,
 
 		for (size_t j = 0; j < binary->symbol_count && !pairings[BEFORE][i].is_paired;
 		     j++) {
-			struct digest key = digest_of_symbol(&binary->symbols[j]);
+			struct digest key = digest_of(binary->symbols[j].name);
 
 			((struct name_owner *)dict_put(&owners, &key))->binary = i;
 		}

@@ -47,8 +47,8 @@ static json *annotate_hottest(struct html_page *page, struct source_cache *cache
 		annotation = annotate(page->code_index, cache, function, false);
 		instructions += count_shown(&annotation);
 		object = json_append(list, json_of_annotation(&annotation));
-		html_set_name(object, "name", name_function(&function->location));
-		html_set_name(object, "binary", name_binary(&function->location));
+		json_set(object, "name", json_take_text(name_function(&function->location)));
+		json_set(object, "binary", json_take_text(name_binary(&function->location)));
 		dict_add(&page->annotated, &function->key);
 	}
 	return list;
@@ -78,10 +78,11 @@ static json *json_of_page(struct html_page *page, const struct selection *select
 	json *data = json_of_selection(selection), *marks;
 
 	if (process_count)
-		html_set_name(data, "title", name_process(processes[0]));
+		json_set(data, "title", json_take_text(name_process(processes[0])));
 	json_set_number(data, "process_count", process_count);
 	json_set_flag(data, "of_fleet", selection->of_fleet);
-	html_set_name(data, "summary", text_of_report(selection, page->code_index, NULL));
+	json_set(data, "summary",
+		 json_take_text(text_of_report(selection, page->code_index, NULL)));
 	json_set(data, "left_out",
 		 json_of_omissions(page->code_index, ANNOTATION_WANTS | HAS_CALLERS));
 	json_set_number(data, "thin_below", page->code_index->thin_below);

@@ -10,13 +10,6 @@ struct html_page {
 	struct dict annotated; /* the keys of the functions that have a page, in their order */
 };
 
-/* Sets a member to the name, and frees the name. */
-static inline void html_set_name(json *object, const char *key, char *name)
-{
-	json_set(object, key, json_new_text(name));
-	free(name);
-}
-
 /* Sets the member "function" to the number of the location's function, if that has a page. */
 static inline void html_link_function(const struct html_page *page, json *object,
 				      const struct location *location)

@@ -55,16 +55,12 @@ static json *descend(struct flame *flame, struct digest key, const char *kind)
 	return object;
 }
 
-static void descend_to_label(struct flame *flame, char *label)
+static void descend_to_label(struct flame *flame, const char *label)
 {
-	struct digest key = { 0 };
-	json *frame;
+	json *frame = descend(flame, digest_of(label), "label");
 
-	digest_text(&key, label);
-	frame = descend(flame, key, "label");
 	if (frame)
 		json_set(frame, "name", json_new_text(label));
-	free(label);
 }
 
 static void descend_to_location(struct flame *flame, const struct location *location)
@@ -76,17 +72,16 @@ static void descend_to_location(struct flame *flame, const struct location *loca
 	digest_bytes(&key, &function, sizeof(function));
 	frame = descend(flame, key, location->place->context == CONTEXT_USER ? "user" : "kernel");
 	if (frame) {
-		html_set_name(frame, "name", name_function(location));
-		html_set_name(frame, "binary", name_binary(location));
+		json_set(frame, "name", json_take_text(name_function(location)));
+		json_set(frame, "binary", json_take_text(name_binary(location)));
 		html_link_function(flame->page, frame, location);
 	}
 
 	for (size_t i = location_inlined(location); i-- > 0;) {
-		key = (struct digest){ 0 };
-		digest_text(&key, location_position(location)->frames[i].function);
+		key = digest_of(location_position(location)->frames[i].function);
 		frame = descend(flame, key, "inlined");
 		if (frame)
-			html_set_name(frame, "name", name_inlined(location, i));
+			json_set(frame, "name", json_take_text(name_inlined(location, i)));
 	}
 }
 
@@ -94,6 +89,7 @@ static void add_stack(struct flame *flame, const struct hot_stack *stack)
 {
 	const uint64_t weights[WEIGHT_COUNT] = { stack->samples, stack->branches,
 						 stack->mispredicted, stack->cycles };
+	AUTO_FREE char *command = name_process(stack->process);
 	AUTO_FREE uint32_t *places = NULL;
 	size_t count = 0;
 
@@ -102,10 +98,10 @@ static void add_stack(struct flame *flame, const struct hot_stack *stack)
 
 	memcpy(flame->weights, weights, sizeof(weights));
 	flame->current = NO_ROW;
-	descend_to_label(flame, xstrdup("all"));
-	descend_to_label(flame, name_process(stack->process));
+	descend_to_label(flame, "all");
+	descend_to_label(flame, command);
 	if (stack->flags & STACK_CUT)
-		descend_to_label(flame, xstrdup("[truncated]"));
+		descend_to_label(flame, "[truncated]");
 	while (count-- > 0) {
 		struct location location = profile_locate(flame->page->code_index->profile,
 							  stack->process, places[count]);

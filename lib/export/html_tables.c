@@ -13,7 +13,7 @@ static json *json_of_cell(const struct html_page *page, enum field field, const 
 	enum cell_type type = fields[field].type;
 	json *object = json_new();
 
-	html_set_name(object, "text", cell_text(page->code_index, field, cell));
+	json_set(object, "text", json_take_text(cell_text(page->code_index, field, cell)));
 	json_set_flag(object, "thin", cell->marks & MARK_THIN);
 	if (field_is_figure(field) && cell_has_value(cell))
 		json_set(object, "value", json_of_figure(field, cell));

@@ -57,10 +57,9 @@ static void choose_measures(struct writer *writer)
 static void add_row(const struct writer *writer, struct dict *rows, const struct row *row)
 {
 	const struct process *process = row->process;
-	struct digest key = { 0 };
+	struct digest key = digest_of(row->root);
 	struct row *sum;
 
-	digest_text(&key, row->root);
 	for (size_t i = 0; process && i < LENGTH(pprof_labels); i++)
 		digest_text(&key, process->labels[pprof_labels[i]] ?: "");
 	if (process && !writer->public)

@@ -39,10 +39,9 @@ static void *new_part(const ProtobufCMessageDescriptor *descriptor)
 static int64_t add_string(struct pprof_message *message, const char *text)
 {
 	Pprof__Profile *profile = &message->profile;
-	struct digest key = { 0 };
+	struct digest key = digest_of(text ?: "");
 	uint32_t index;
 
-	digest_text(&key, text ?: "");
 	index = dict_add(&message->strings, &key);
 	if (index == profile->n_strings)
 		*APPEND(profile->strings, profile->n_strings) = text_printable(text ?: "");
@@ -123,12 +122,11 @@ uint64_t pprof_add_mapping(struct pprof_message *message, const struct mapping_k
 			   const struct binary *binary)
 {
 	Pprof__Profile *profile = &message->profile;
-	struct digest key = { 0 };
+	struct digest key = digest_of(binary->path);
 	AUTO_FREE char *path = NULL;
 	Pprof__Mapping *added;
 	uint64_t id;
 
-	digest_text(&key, binary->path);
 	digest_text(&key, binary->build_id);
 	if (!message->public)
 		digest_bytes(&key, mapping, sizeof(*mapping));
@@ -235,10 +233,9 @@ static Pprof__Location *add_location(struct pprof_message *message, const struct
 
 void pprof_add_marker(struct pprof_message *message, const char *name)
 {
-	struct digest key = { 0 };
+	struct digest key = digest_of(name);
 	Pprof__Location *location;
 
-	digest_text(&key, name);
 	location = add_location(message, &key);
 	if (location)
 		add_line(message, location, name, &(struct position_frame){ 0 });

@@ -312,15 +312,14 @@ void batch_add(struct batch *batch, const struct profile *profile, const struct 
 	const struct window *window = &profile->window;
 	AUTO_FREE uint64_t *binary_ids = allocate(profile->binaries.count, sizeof(*binary_ids));
 	struct addition addition = { .batch = batch, .profile = profile, .binary_ids = binary_ids };
-	struct digest sampling_config = { 0 }, machine = { 0 };
+	struct digest sampling_config = { 0 };
 
 	for (uint32_t i = 0; i < profile->binaries.count; i++)
 		binary_ids[i] = binary_fleet_id(dict_row(&profile->binaries, i));
 	digest_bytes(&sampling_config, &window->sampling_config, sizeof(window->sampling_config));
-	digest_text(&machine, window->host);
 	addition.config_id = sampling_config.low;
 	addition.head = (struct row_head){ .day = window->end / DAY,
-					   .machine = machine.low,
+					   .machine = digest_of(window->host).low,
 					   .time = window->end / SECOND,
 					   .upload = upload_of(&addition, labels) };
 

@@ -334,13 +334,6 @@ int clickhouse_select(struct clickhouse *server, const struct query *query, row_
 	return r;
 }
 
-uint8_t take_u8(struct cursor *row)
-{
-	const uint8_t *byte = take_bytes(row, 1);
-
-	return byte ? *byte : 0;
-}
-
 char *take_string(struct cursor *row)
 {
 	struct cursor text = take_cursor(row, take_number(row));

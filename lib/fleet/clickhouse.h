@@ -50,8 +50,7 @@ struct query {
 int clickhouse_select(struct clickhouse *server, const struct query *query, row_visitor *visit,
 		      void *context);
 
-/* These read a row's columns, as do take_u32 and take_u64. take_number reads an array's length. */
-uint8_t take_u8(struct cursor *row);
+/* These read a row's columns, as do take_u8 to take_u64. take_number reads an array's length. */
 char *take_string(struct cursor *row); /* the caller frees the text */
 void take_string_into(struct cursor *row, char *field, size_t size);
 

@@ -11,9 +11,8 @@
 uint64_t binary_fleet_id(const struct binary *binary)
 {
 	bool known_by_path = *binary->path == '[' || (!*binary->build_id && !binary->fingerprint);
-	struct digest digest = { 0 };
+	struct digest digest = digest_of(known_by_path ? binary->path : "");
 
-	digest_text(&digest, known_by_path ? binary->path : "");
 	digest_text(&digest, binary->build_id);
 	digest_bytes(&digest, &binary->fingerprint, sizeof(binary->fingerprint));
 	for (size_t i = 0; i < binary->segment_count; i++)

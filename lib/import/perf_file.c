@@ -116,7 +116,7 @@ static int add_stream(struct perf_file *file, int fd)
 		return fail_errno("cannot read it");
 
 	if (S_ISREG(status.st_mode)) {
-		file->written_at = status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec;
+		file->written_at = nanoseconds_of(status.st_mtim);
 	} else {
 		stream->fd = spool(fd);
 		close(fd);

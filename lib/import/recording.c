@@ -115,14 +115,6 @@ int recording_add_event(struct recording *recording, struct cursor attributes, s
 	return 0;
 }
 
-static struct digest path_key(const char *path)
-{
-	struct digest key = { 0 };
-
-	digest_text(&key, path);
-	return key;
-}
-
 static void add_build_id(struct recording *recording, uint16_t misc, struct cursor body)
 {
 	unsigned int mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
@@ -142,7 +134,7 @@ static void add_build_id(struct recording *recording, uint16_t misc, struct curs
 	if (mode == PERF_RECORD_MISC_KERNEL && startswith(base_name(path), "vmlinux"))
 		path = KERNEL_PATH;
 
-	key = path_key(path);
+	key = digest_of(path);
 	known = dict_put(&recording->build_ids, &key);
 	known->ambiguous |= *known->text && !streq(known->text, text);
 	fill_text(known->text, sizeof(known->text), text);
@@ -150,7 +142,7 @@ static void add_build_id(struct recording *recording, uint16_t misc, struct curs
 
 const char *recording_build_id(const struct recording *recording, const char *path)
 {
-	struct digest key = path_key(path);
+	struct digest key = digest_of(path);
 	const struct recorded_build_id *known = dict_get(&recording->build_ids, &key);
 
 	return known && !known->ambiguous ? known->text : NULL;

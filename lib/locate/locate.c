@@ -43,11 +43,6 @@ static bool has_devices_of_its_own(int fd)
 	       (status.f_type == OVERLAYFS_SUPER_MAGIC || status.f_type == BTRFS_SUPER_MAGIC);
 }
 
-static uint64_t nanoseconds(struct timespec time)
-{
-	return time.tv_sec * SECOND + time.tv_nsec;
-}
-
 static bool is_regular(int name, struct stat *status)
 {
 	return name >= 0 && fstat(name, status) == 0 && S_ISREG(status->st_mode);
@@ -87,7 +82,7 @@ static int open_if_same(const char *path, const struct origin *origin,
 	AUTO_CLOSE int name = open_name(path, user);
 	struct stat status;
 
-	if (!is_regular(name, &status) || nanoseconds(status.st_ctim) > unchanged_since)
+	if (!is_regular(name, &status) || nanoseconds_of(status.st_ctim) > unchanged_since)
 		return -1;
 	if (origin && (status.st_ino != origin->inode ||
 		       (status.st_dev != origin->device && !has_devices_of_its_own(name))))
@@ -270,7 +265,7 @@ int locate_jit_map(const struct binary *binary)
 	leave_mount(&name, user);
 	if (!is_regular(name, &status) || (status.st_uid != user->uid && status.st_uid != 0) ||
 	    status.st_nlink != 1 ||
-	    nanoseconds(status.st_mtim) + STAMP_LAG < wall_time_of(start_time))
+	    nanoseconds_of(status.st_mtim) + STAMP_LAG < wall_time_of(start_time))
 		return -1;
 	return open_for(user, name, &status);
 }

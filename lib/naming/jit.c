@@ -1,17 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/naming/jit.h"
 
-/* Rebuilds the index after keys have changed. Rows keep their numbers, which places refer to. */
-static void reindex(struct dict *mappings)
-{
-	struct dict fresh = DICT_OF(struct mapping);
-
-	FOR_EACH(const struct mapping, mapping, mappings)
-		dict_add(&fresh, &mapping->key);
-	dict_clear(mappings);
-	*mappings = fresh;
-}
-
 /* A JIT's code has no inode, so the identity of its process stands in for one. */
 static uint32_t add_binary(struct profile *profile, const struct process *process)
 {
@@ -49,7 +38,7 @@ static void attach(struct profile *profile, struct process *process)
 		mapping->offset = mapping->start;
 	}
 	if (binary != NO_ROW)
-		reindex(&process->mappings);
+		dict_reindex(&process->mappings);
 }
 
 void jit_attach(struct profile *profile)
@@ -75,7 +64,7 @@ static void detach_unread(const struct profile *profile, struct process *process
 		changed = true;
 	}
 	if (changed)
-		reindex(&process->mappings);
+		dict_reindex(&process->mappings);
 }
 
 void jit_detach_unread(struct profile *profile)

@@ -26,8 +26,7 @@ static bool was_written_after(int fd, uint64_t time)
 {
 	struct stat status;
 
-	return fstat(fd, &status) == 0 &&
-	       status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec > time;
+	return fstat(fd, &status) == 0 && nanoseconds_of(status.st_mtim) > time;
 }
 
 /* Nothing here is freed or closed, as the worker's exit or exec does that. */

@@ -225,8 +225,7 @@ struct name_request name_request_of(const struct binary *binary, int fd)
 
 	memset(request.debug_fds, -1, sizeof(request.debug_fds));
 	if (fd >= 0 && !streq(binary->path, VDSO_PATH) && fstat(fd, &status) == 0)
-		request.stamp =
-			status.st_ctim.tv_sec * SECOND + status.st_ctim.tv_nsec + status.st_size;
+		request.stamp = nanoseconds_of(status.st_ctim) + status.st_size;
 	return request;
 }
 

@@ -261,9 +261,8 @@ void symbol_tables_free(struct symbol_tables *tables)
 
 static struct digest name_of(const struct binary *binary)
 {
-	struct digest name = { 0 };
+	struct digest name = digest_of(binary->path);
 
-	digest_text(&name, binary->path);
 	digest_bytes(&name, &binary->origin.device, sizeof(binary->origin.device));
 	digest_bytes(&name, &binary->origin.inode, sizeof(binary->origin.inode));
 	return name;

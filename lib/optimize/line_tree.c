@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/optimize/line_tree.h"
 
-#include "lib/code/search.h"
-
 #include <math.h>
 
 /*
@@ -56,17 +54,11 @@ static uint32_t instance_of(struct line_tree *tree, const struct origins *origin
 	return dict_add(&tree->instances, &key);
 }
 
-/* In a dict that is sorted by the address that its rows begin with, the first at or after one. */
-static size_t first_row_from(const struct dict *rows, uint64_t address)
-{
-	return lower_bound(rows->rows, rows->count, rows->row_size, &address, address_order);
-}
-
 /* The highest level within a stretch, or at an empty one. */
 static double level_in(const struct dict *levels, const struct stretch *stretch)
 {
 	const struct range_level *level = levels->rows;
-	size_t next = first_row_from(levels, stretch->start + 1);
+	size_t next = FIRST_FROM(level, levels->count, stretch->start + 1);
 	double count = next ? level[next - 1].count : 0;
 
 	for (; next < levels->count && level[next].key < stretch->end; next++)
@@ -133,7 +125,7 @@ static double calls_from(const struct dict *edges, uint64_t address)
 	const struct weighted_count *edge = edges->rows;
 	double count = 0;
 
-	for (size_t i = first_row_from(edges, address);
+	for (size_t i = FIRST_FROM(edge, edges->count, address);
 	     i < edges->count && edge[i].key.first == address; i++)
 		count += edge[i].count;
 	return count;
@@ -144,7 +136,7 @@ static void count_targets(const struct builder *builder, const struct dict *edge
 {
 	const struct weighted_count *edge = edges->rows;
 
-	for (size_t i = first_row_from(edges, function->address);
+	for (size_t i = FIRST_FROM(edge, edges->count, function->address);
 	     i < edges->count && edge[i].key.first - function->address < function->size; i++) {
 		const struct line_count *line;
 		uint32_t origin, target;

@@ -85,10 +85,9 @@ static uint32_t add_name(struct origins *origins, const struct line_frame *frame
 {
 	AUTO_FREE char *text =
 		must(strndup(frame->function, length_without_suffix(frame->function)));
-	struct digest key = { 0 };
+	struct digest key = digest_of(text);
 	struct name *name;
 
-	digest_text(&key, text);
 	name = dict_put(&origins->names, &key);
 	if (!name->text)
 		*name = (struct name){ key, TAKE(text), frame->function_line };

@@ -6,7 +6,6 @@
 
 #include "lib/base/log.h"
 #include "lib/base/parse.h"
-#include "lib/base/parse_time.h"
 #include "lib/base/version.h"
 
 #define MAX_OPTIONS 64

@@ -54,7 +54,7 @@ static const char *comm_of(const struct process_record *record, struct process_i
 /* Returns the value, or NULL if the process has had too many other values in that hour. */
 static const char *admit(struct label_values *values, const char *value, uint64_t time)
 {
-	struct digest digest = { 0 };
+	struct digest digest = digest_of(value);
 
 	if (!value)
 		return NULL;
@@ -63,7 +63,6 @@ static const char *admit(struct label_values *values, const char *value, uint64_
 		values->count = 0;
 	}
 
-	digest_text(&digest, value);
 	for (size_t i = 0; i < values->count; i++)
 		if (values->hashes[i] == digest.low)
 			return value;
@@ -78,9 +77,8 @@ static const char *admit(struct label_values *values, const char *value, uint64_
 
 static uint64_t label_set_of(const char *comm, const char *cgroup)
 {
-	struct digest digest = { 0 };
+	struct digest digest = digest_of(comm);
 
-	digest_text(&digest, comm);
 	digest_text(&digest, cgroup);
 	return max(digest.low, 1);
 }

@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/process/scanner.h"
 
-#include <pthread.h>
-#include <semaphore.h>
-#include <signal.h>
 #include <unistd.h>
 
 #include "lib/base/limit.h"
@@ -90,36 +87,17 @@ static void add_stalled(struct scan *scan)
 	pthread_mutex_unlock(&stalled_lock);
 }
 
-static bool start(struct scan *scan)
-{
-	sigset_t all, before;
-	int error;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	error = pthread_create(&scan->thread, NULL, run, scan);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return error == 0;
-}
-
 static uint64_t time_used(const struct scan *scan)
 {
-	struct timespec used = { 0 };
 	clockid_t clock;
 
-	if (pthread_getcpuclockid(scan->thread, &clock) == 0)
-		clock_gettime(clock, &used);
-	return used.tv_sec * SECOND + used.tv_nsec;
+	return pthread_getcpuclockid(scan->thread, &clock) == 0 ? clock_now(clock) : 0;
 }
 
 static bool ends_within(struct scan *scan, uint64_t time)
 {
-	uint64_t end = monotonic_now() + time;
-	struct timespec deadline = { (time_t)(end / SECOND), (long)(end % SECOND) };
-
-	while (sem_clockwait(&scan->done, CLOCK_MONOTONIC, &deadline) < 0)
-		if (errno != EINTR)
-			return false;
+	if (!semaphore_wait(&scan->done, time))
+		return false;
 	pthread_join(scan->thread, NULL);
 	return true;
 }
@@ -153,7 +131,7 @@ int scanner_read_space(int32_t pid, struct space **space, char **exe)
 	scan = NEW(struct scan);
 	scan->pid = pid;
 	sem_init(&scan->done, 0, 0);
-	if (!start(scan)) {
+	if (thread_start(&scan->thread, run, scan) < 0) {
 		run(scan);
 	} else if (!finishes(scan, patience)) {
 		add_stalled(scan);

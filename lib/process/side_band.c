@@ -74,7 +74,7 @@ int side_band_open(uint32_t registers, struct side_band **result)
 
 	r = libbpf_num_possible_cpus();
 	if (r < 0)
-		return r;
+		return fail(r, "cannot count the CPUs: %s", strerror(-r));
 	side_band->rings = allocate(r, sizeof(*side_band->rings));
 	while (side_band->cpu_count < r)
 		side_band->rings[side_band->cpu_count++].fd = -1;

@@ -415,20 +415,11 @@ struct process_image *tracker_find(struct tracker *tracker, int32_t pid, uint64_
 
 char *process_image_comm_at(struct process_image *image, uint64_t time)
 {
-	size_t low = 0, high = image->past_comm_count;
+	size_t past = FIRST_FROM(image->past_comms, image->past_comm_count, time + 1);
 
 	if (time < image->comms_since)
 		return NULL;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (image->past_comms[middle].until <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < image->past_comm_count ? image->past_comms[low].comm : image->comm;
+	return past < image->past_comm_count ? image->past_comms[past].comm : image->comm;
 }
 
 const struct region *process_image_region(const struct process_image *image, uint64_t address,

@@ -79,9 +79,8 @@ static char *describe_values(const struct profile *profile, const struct part *p
 		AUTO_FREE char *value = part->label == LABEL_COUNT
 						? xasprintf("%d", processes[i]->key.pid)
 						: xstrdup(processes[i]->labels[part->label]);
-		struct digest key = { 0 };
+		struct digest key = digest_of(value);
 
-		digest_text(&key, value);
 		if (!value || dict_find(&seen, &key) != NO_ROW)
 			continue;
 		dict_add(&seen, &key);

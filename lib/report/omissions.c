@@ -5,9 +5,7 @@
 
 static void add(json *list, const char *what, const char *why)
 {
-	AUTO_FREE char *sentence = xasprintf("%s, as %s", what, why);
-
-	json_append(list, json_new_text(sentence));
+	json_append(list, json_take_text(xasprintf("%s, as %s", what, why)));
 }
 
 static void add_measurements(json *list, const struct sampling_config *config, unsigned int missing)

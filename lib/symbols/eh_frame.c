@@ -24,13 +24,6 @@ struct walk {
 	void *context;
 };
 
-static uint8_t take_encoding(struct cursor *cursor)
-{
-	const uint8_t *byte = take_bytes(cursor, 1);
-
-	return byte ? *byte : DW_EH_PE_omit;
-}
-
 /* A format that no compiler uses for addresses counts as an overrun. */
 static uint64_t take_encoded(const struct walk *walk, struct cursor *cursor, uint8_t encoding)
 {
@@ -56,11 +49,11 @@ static uint8_t address_encoding(const struct walk *walk, const Dwarf_CIE *cie)
 
 	for (const char *letter = cie->augmentation; *letter && !data.overrun; letter++) {
 		if (*letter == 'R')
-			return take_encoding(&data);
+			return data.left ? take_u8(&data) : DW_EH_PE_omit;
 		if (*letter == 'L')
-			take_encoding(&data);
+			take_u8(&data);
 		if (*letter == 'P')
-			take_encoded(walk, &data, take_encoding(&data));
+			take_encoded(walk, &data, take_u8(&data));
 	}
 	return data.overrun ? DW_EH_PE_omit : DW_EH_PE_absptr;
 }

@@ -43,21 +43,6 @@ void functions_clear(struct functions *functions)
 	*functions = (struct functions){ 0 };
 }
 
-size_t first_not_below(const uint64_t *numbers, size_t count, uint64_t number)
-{
-	size_t low = 0, high = count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (numbers[middle] < number)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 /* Assembly often leaves out a function's type. */
 static bool may_be_code(const GElf_Sym *symbol)
 {
@@ -127,7 +112,7 @@ static void offer_symbol(struct search *search, const struct table_entry *entry)
 {
 	struct candidate new = { entry->symbol.st_value, entry->symbol.st_size, NULL };
 
-	for (size_t i = first_not_below(search->addresses, search->count, new.address);
+	for (size_t i = FIRST_FROM(search->addresses, search->count, new.address);
 	     i < search->count && search->addresses[i] - new.address < new.size; i++) {
 		new.name = new.name ?: name_of(entry);
 		if (new.name && is_better(&new, &search->best[i]))
@@ -139,7 +124,7 @@ static void offer_bounds(uint64_t address, uint64_t size, void *context)
 {
 	struct search *search = context;
 
-	for (size_t i = first_not_below(search->addresses, search->count, address);
+	for (size_t i = FIRST_FROM(search->addresses, search->count, address);
 	     i < search->count && search->addresses[i] - address < size; i++)
 		if (!search->best[i].size)
 			search->best[i] = (struct candidate){ address, size, "" };
@@ -249,11 +234,6 @@ static void add_start(uint64_t address, uint64_t size, void *context)
 static void add_symbol_start(struct search *search, const struct table_entry *entry)
 {
 	add_start(entry->symbol.st_value, entry->symbol.st_size, search);
-}
-
-static int address_order(const void *left, const void *right)
-{
-	return compare_numbers(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
 struct functions functions_list(const struct elf_file *code, const struct elf_file *debug)

@@ -29,6 +29,3 @@ struct functions functions_find(const struct elf_file *code, const struct elf_fi
 
 /* Returns every function of the file. `debug` may be NULL. */
 struct functions functions_list(const struct elf_file *code, const struct elf_file *debug);
-
-/* The index of the first of some ascending numbers that is not below `number`. */
-size_t first_not_below(const uint64_t *numbers, size_t count, uint64_t number);

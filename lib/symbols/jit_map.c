@@ -88,7 +88,7 @@ struct functions jit_map_find(int fd, const uint64_t *addresses, size_t count, u
 		position += strlen(line);
 		if (!parse_line(line, &function))
 			continue;
-		for (size_t i = first_not_below(addresses, count, function.address);
+		for (size_t i = FIRST_FROM(addresses, count, function.address);
 		     i < count && addresses[i] - function.address < function.size; i++)
 			stake(&claims[i], &function, position <= *settled);
 	}

@@ -191,21 +191,13 @@ void kallsyms_free(struct kallsyms *kallsyms)
 const char *kallsyms_find(const struct kallsyms *kallsyms, const struct kernel_part *part,
 			  uint64_t address, uint64_t *start, uint64_t *end)
 {
-	size_t low = 0, high = kallsyms->entry_count;
+	size_t next = FIRST_FROM(kallsyms->entries, kallsyms->entry_count, address + 1);
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (kallsyms->entries[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (!low || kallsyms->entries[low - 1].address < part->start || address >= part->end)
+	if (!next || kallsyms->entries[next - 1].address < part->start || address >= part->end)
 		return NULL;
 
-	*start = kallsyms->entries[low - 1].address;
-	*end = low < kallsyms->entry_count ? min(kallsyms->entries[low].address, part->end)
-					   : part->end;
-	return kallsyms->names + kallsyms->entries[low - 1].name;
+	*start = kallsyms->entries[next - 1].address;
+	*end = next < kallsyms->entry_count ? min(kallsyms->entries[next].address, part->end)
+					    : part->end;
+	return kallsyms->names + kallsyms->entries[next - 1].name;
 }

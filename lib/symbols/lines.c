@@ -12,7 +12,7 @@
 #define GNU_DISCRIMINATOR 0x2136
 
 struct extent {
-	uint64_t start;
+	uint64_t start; /* it comes first, for address_order */
 	uint64_t end;
 	Dwarf_Die die;
 };
@@ -38,12 +38,6 @@ static void add_extents(struct extents *extents, Dwarf_Die *die)
 		if (start && start < end)
 			*APPEND(extents->items, extents->count) =
 				(struct extent){ start, end, *die };
-}
-
-static int extent_order(const void *left, const void *right)
-{
-	return compare_numbers(((const struct extent *)left)->start,
-			       ((const struct extent *)right)->start);
 }
 
 static int holds_address(const void *key, const void *item)
@@ -76,7 +70,7 @@ struct lines *lines_open(const struct elf_file *file)
 	lines->dwarf = dwarf;
 	for (Dwarf_CU *unit = NULL; !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL);)
 		add_extents(&lines->units, &die);
-	sort_array(lines->units.items, lines->units.count, sizeof(struct extent), extent_order);
+	sort_array(lines->units.items, lines->units.count, sizeof(struct extent), address_order);
 	return lines;
 }
 
@@ -119,7 +113,7 @@ static void index_unit(struct lines *lines, Dwarf_Die *unit)
 	functions->count = 0;
 	dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
 	add_functions(functions, split.addr ? &split : unit, 0);
-	sort_array(functions->items, functions->count, sizeof(struct extent), extent_order);
+	sort_array(functions->items, functions->count, sizeof(struct extent), address_order);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_NESTING */

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+#include <fcntl.h>
+
 #include "lib/base/files.h"
 #include "tests/unit/unit.h"
 
@@ -15,10 +17,20 @@ TEST(a_message_outlasts_a_failed_call_with_another_number)
 	assert_string_equal(error_text(-ENOENT), "the cause");
 }
 
+TEST(a_file_over_its_limit_does_not_inherit_an_ignored_message)
+{
+	AUTO_CLOSE int fd = open("/dev/zero", O_RDONLY | O_CLOEXEC);
+	AUTO_BUFFER struct buffer bytes = { 0 };
+
+	set_error(-EFBIG, "an ignored failure");
+	assert_string_equal(error_text(read_rest(fd, &bytes, 1)), strerror(EFBIG));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_failed_call_does_not_inherit_an_ignored_message),
+		cmocka_unit_test(a_file_over_its_limit_does_not_inherit_an_ignored_message),
 		cmocka_unit_test(a_message_outlasts_a_failed_call_with_another_number),
 	};
 

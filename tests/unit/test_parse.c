@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/base/parse.h"
-#include "lib/base/parse_time.h"
 #include "tests/unit/unit.h"
 
 #define REFUSED 12345

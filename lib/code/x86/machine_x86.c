@@ -7,13 +7,6 @@ enum opcode_map {
 	MAP_0F3A,
 };
 
-static uint8_t take_byte(struct cursor *code)
-{
-	const uint8_t *byte = take_bytes(code, 1);
-
-	return byte ? *byte : 0;
-}
-
 static bool is_prefix(uint8_t byte)
 {
 	static const uint8_t legacy[] = { 0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65,
@@ -25,15 +18,15 @@ static bool is_prefix(uint8_t byte)
 /* Skips the prefixes and escape bytes, and gives the opcode map; 0 is the one-byte map. */
 static int take_map(struct cursor *code, bool *vector)
 {
-	uint8_t first = take_byte(code);
+	uint8_t first = take_u8(code);
 
 	while (is_prefix(first))
-		first = take_byte(code);
+		first = take_u8(code);
 
 	*vector = first != 0x0f;
 	switch (first) {
 	case 0xc5:
-		take_byte(code);
+		take_u8(code);
 		return MAP_0F;
 	case 0xc4:
 	case 0x62: {
@@ -43,7 +36,7 @@ static int take_map(struct cursor *code, bool *vector)
 	}
 	case 0x0f:
 		if (code->left && (*code->next == 0x38 || *code->next == 0x3a))
-			return take_byte(code) == 0x38 ? MAP_0F38 : MAP_0F3A;
+			return take_u8(code) == 0x38 ? MAP_0F38 : MAP_0F3A;
 		return MAP_0F;
 	default:
 		return 0;
@@ -52,12 +45,12 @@ static int take_map(struct cursor *code, bool *vector)
 
 static void take_operands(struct cursor *code)
 {
-	uint8_t modrm = take_byte(code), mode = modrm >> 6, base = modrm & 7;
+	uint8_t modrm = take_u8(code), mode = modrm >> 6, base = modrm & 7;
 
 	if (mode == 3)
 		return;
 	if (base == 4)
-		base = take_byte(code) & 7;
+		base = take_u8(code) & 7;
 	take_bytes(code, mode == 1 ? 1 : mode == 2 || base == 5 ? 4 : 0);
 }
 
@@ -77,12 +70,12 @@ static size_t regular_size(struct cursor code, bool *vector)
 	const uint8_t vzeroupper = 0x77;
 	size_t before = code.left;
 	int map = take_map(&code, vector);
-	uint8_t opcode = take_byte(&code);
+	uint8_t opcode = take_u8(&code);
 
 	if (map != MAP_0F || opcode != vzeroupper)
 		take_operands(&code);
 	if (has_immediate(map, opcode))
-		take_byte(&code);
+		take_u8(&code);
 	*vector &= map != 0;
 	return map && !code.overrun && before - code.left <= MAX_INSTRUCTION_SIZE
 		       ? before - code.left
