@@ -1,20 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* brprof annotate */
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "lib/analysis/lookup.h"
 #include "lib/annotate/annotation.h"
 #include "lib/base/log.h"
 #include "lib/json/objects.h"
-#include "lib/report/omissions.h"
-#include "lib/report/table.h"
+#include "lib/report/summary.h"
+#include "lib/report/views.h"
 
 struct settings {
 	const char *function;
 	char binary[OPTION_TEXT_SIZE];
 	bool by_line, all, att_syntax, json;
 	uint64_t limit;
-	uint64_t width;
 	struct source_file_settings source_files;
 };
 
@@ -32,8 +30,6 @@ static const struct option_spec options[] = {
 	{ "att", NULL, "write x86 in AT&T's syntax, not Intel's", OPTION_FLAG,
 	  .offset = AT(att_syntax) },
 	{ "json", NULL, "write JSON, with all instructions", OPTION_FLAG, .offset = AT(json) },
-	{ "width", "N", "fit this many columns, on a terminal or not", OPTION_NUMBER, AT(width),
-	  .low = 40, .high = UINT16_MAX },
 	{ 0 },
 };
 
@@ -128,17 +124,15 @@ int command_annotate(int argc, char **argv)
 	struct input input = { 0 };
 	const struct option_group groups[] = {
 		{ .specs = options, .settings = &settings },
+		{ .specs = width_options, .settings = &forced_width },
 		{ .specs = source_file_options, .settings = &settings.source_files },
 		INPUT_GROUPS(&input),
 		{ 0 },
 	};
-	int r;
 
 	input_parse(&usage, groups, &input, argc, argv, &settings.function);
 	if (settings.function && !*settings.function)
 		usage_error(&usage, "the function's name is empty");
-	terminal_force_width(settings.width);
 
-	r = run(&settings, &input);
-	return r < 0 ? log_failure(r) : EXIT_SUCCESS;
+	return run(&settings, &input);
 }

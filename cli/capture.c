@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* brprof capture */
 #include <inttypes.h>
 #include <signal.h>
 
@@ -180,6 +179,5 @@ int command_capture(int argc, char **argv)
 	if (r < 0)
 		usage_error(&usage, "%s", error_text(r));
 
-	r = capture(&settings);
-	return r < 0 ? log_failure(r) : EXIT_SUCCESS;
+	return capture(&settings);
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The subcommands. Each gets its own name as argv[0], and gives the exit status. */
+/*
+ * The subcommands. Each gets its own name as argv[0], and gives the exit status, or a negative
+ * errno for main to report.
+ */
 #pragma once
 
 int command_record(int argc, char **argv);

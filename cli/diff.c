@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* brprof diff */
 #include "lib/report/diff.h"
 
 #include "cli/commands.h"
@@ -228,20 +227,18 @@ static int run(const struct settings *settings, const struct input *input, char 
 		output.labels[side] = *files ? files[side] : settings->ranges[side].text;
 	progress_start(PROGRESS_OWN_LINE);
 	r = load_sides(settings, input, files, selections);
-	if (r < 0) {
-		progress_stop();
-		return log_failure(r);
-	}
+	if (r < 0)
+		return r;
 	progress_stage(0, "comparing");
 	r = diff_profiles(&before, &after, &diff);
 	progress_stop();
 	if (r < 0)
-		return log_failure(r);
+		return r;
 
 	(settings->json ? diff_print_json : diff_print)(&diff, &output, stdout);
 	fflush(stdout);
 	r = settings->fail_above < 0 ? 0 : check_evidence(&diff, output.labels);
-	return r < 0 ? log_failure(r) : check_limit(&diff, settings->fail_above);
+	return r < 0 ? r : check_limit(&diff, settings->fail_above);
 }
 
 int command_diff(int argc, char **argv)

@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* brprof export */
 #include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/input.h"
-#include "lib/base/log.h"
 #include "lib/base/output.h"
 #include "lib/base/progress.h"
 #include "lib/export/formats.h"
-#include "lib/export/recognize.h"
 
 struct settings {
 	const struct export_format *format;
@@ -18,15 +15,10 @@ struct settings {
 	struct source_file_settings source_files;
 };
 
-static int parse_format(const char *text, void *field)
-{
-	return export_format_find(text, field);
-}
-
 static const struct option_spec options[] = {
 	{ "format", "FORMAT",
 	  "json, pprof, folded, html; or for optimizers bolt, llvm, llvm-cs, gcc", OPTION_CUSTOM,
-	  offsetof(struct settings, format), .parse = parse_format, .letter = 'f',
+	  offsetof(struct settings, format), .parse = export_format_parse, .letter = 'f',
 	  .name_choice = export_format_name },
 	{ "output", "OUT", "where to write; - is standard output", OPTION_TEXT,
 	  offsetof(struct settings, output), "-", .letter = 'o' },
@@ -155,11 +147,9 @@ int command_export(int argc, char **argv)
 		INPUT_GROUPS(&input),
 		{ 0 },
 	};
-	int r;
 
 	input_parse(&usage, groups, &input, argc, argv, NULL);
 	check_settings(&settings, &input);
 
-	r = export(&settings, &input);
-	return r < 0 ? log_failure(r) : EXIT_SUCCESS;
+	return export(&settings, &input);
 }

@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* brprof fleet */
 #include <ctype.h>
 #include <inttypes.h>
 #include <time.h>
@@ -278,7 +277,7 @@ static int run_action(const struct action *action, int argc, char **argv)
 
 	r = action->run(&settings, &action->usage);
 	free(settings.urls);
-	return r < 0 ? log_failure(r) : EXIT_SUCCESS;
+	return r;
 }
 
 int command_fleet(int argc, char **argv)

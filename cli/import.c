@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* brprof import */
 #include "lib/import/import.h"
 
 #include <sys/stat.h>
 
 #include "cli/commands.h"
 #include "cli/output/profile_file.h"
-#include "lib/base/log.h"
 #include "lib/base/progress.h"
 #include "lib/import/perf_file.h"
 #include "lib/source/sampling.h"
@@ -65,10 +63,9 @@ int command_import(int argc, char **argv)
 	progress_start(PROGRESS_OWN_LINE);
 	r = open_output(&output, path, argv[first]);
 	if (r < 0)
-		return log_failure(r);
+		return r;
 	r = import_recording(argv[first], sampling.callers, &profiles);
 	if (r < 0)
-		return log_failure(r);
-	r = profile_file_write(&output, &profiles);
-	return r < 0 ? log_failure(r) : EXIT_SUCCESS;
+		return r;
+	return profile_file_write(&output, &profiles);
 }

@@ -59,6 +59,6 @@ int main(int argc, char **argv)
 	int status = run(argc - 1, argv + 1);
 
 	if (status == EXIT_SUCCESS && (fflush(stdout) != 0 || ferror(stdout)))
-		return log_failure(fail_errno("cannot write standard output"));
-	return status;
+		status = fail_errno("cannot write standard output");
+	return status < 0 ? log_failure(status) : status;
 }

@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* brprof merge */
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -117,7 +116,7 @@ int command_merge(int argc, char **argv)
 		{ 0 },
 	};
 	bool is_an_input = false;
-	int first, r;
+	int first;
 
 	options_reset(groups);
 	first = options_parse(&usage, groups, argc, argv);
@@ -133,6 +132,5 @@ int command_merge(int argc, char **argv)
 			&usage,
 			"the output is also an input, and would lose what the filter leaves out");
 
-	r = merge(path, argv + first, &filter);
-	return r < 0 ? log_failure(r) : EXIT_SUCCESS;
+	return merge(path, argv + first, &filter);
 }

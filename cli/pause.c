@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* brprof pause */
 #include "cli/commands.h"
 #include "cli/remote.h"
-#include "lib/base/log.h"
 #include "lib/base/parse.h"
 
 static const struct usage usage = {
@@ -13,12 +11,6 @@ static const struct usage usage = {
 		 "have the PMU. Running captures end. A duration of 0 resumes at once.",
 	.examples = "  sudo brprof pause 5m && sudo perf record -b -a\n",
 };
-
-static int ignore(json *reply, void *context)
-{
-	(void)reply, (void)context;
-	return 0;
-}
 
 int command_pause(int argc, char **argv)
 {
@@ -39,6 +31,5 @@ int command_pause(int argc, char **argv)
 
 	parameters = json_new();
 	json_set_text(parameters, "duration", argv[first]);
-	r = varlink_call(socket, "io.brprof.Pause", parameters, false, ignore, NULL);
-	return r < 0 ? log_failure(r) : EXIT_SUCCESS;
+	return varlink_call(socket, "io.brprof.Pause", parameters, false, NULL, NULL);
 }

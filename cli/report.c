@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* brprof report */
 #include "lib/report/report.h"
 
 #include "cli/commands.h"
 #include "cli/input.h"
-#include "lib/base/log.h"
 
 #define ROWS_OF_ALL_VIEWS 10
 #define ROWS_OF_ONE_VIEW 30
@@ -13,7 +11,6 @@
 struct settings {
 	struct report_settings report;
 	char sort[OPTION_TEXT_SIZE];
-	uint64_t width;
 };
 
 #define AT(field) offsetof(struct settings, field)
@@ -35,8 +32,6 @@ static const struct option_spec options[] = {
 	{ "callers", "N", "split each branch by its innermost N callers", OPTION_NUMBER,
 	  AT(report.callers), .low = 1, .high = 1024 },
 	{ "json", NULL, "write JSON", OPTION_FLAG, .offset = AT(report.json) },
-	{ "width", "N", "fit this many columns, on a terminal or not", OPTION_NUMBER, AT(width),
-	  .low = 40, .high = UINT16_MAX },
 	{ 0 },
 };
 
@@ -67,7 +62,6 @@ static void complete(struct settings *settings)
 						       : max(report->limit, FEWEST_DETAILS);
 	if (report->json && !report->callers)
 		report->callers = 1;
-	terminal_force_width(settings->width);
 }
 
 int command_report(int argc, char **argv)
@@ -78,6 +72,7 @@ int command_report(int argc, char **argv)
 	struct input input = { 0 };
 	const struct option_group groups[] = {
 		{ .specs = options, .settings = &settings },
+		{ .specs = width_options, .settings = &forced_width },
 		INPUT_GROUPS(&input),
 		{ 0 },
 	};
@@ -87,10 +82,10 @@ int command_report(int argc, char **argv)
 	complete(&settings);
 	r = input_load(&input, &selection);
 	if (r < 0)
-		return log_failure(r);
+		return r;
 	r = code_index_new(&selection, input.symbols, false, &code_index);
 	if (r < 0)
-		return log_failure(r);
+		return r;
 
 	report_write(&selection, code_index, &settings.report, stdout);
 	return EXIT_SUCCESS;

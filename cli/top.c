@@ -8,7 +8,6 @@
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/top/screen.h"
-#include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/report/empty.h"
 #include "lib/worker/job.h"
@@ -201,5 +200,5 @@ int command_top(int argc, char **argv)
 	job_cancel(&top.query);
 	top_view_clear(&top.screen.view);
 	free(top.screen.error);
-	return r < 0 ? log_failure(r) : EXIT_SUCCESS;
+	return r;
 }

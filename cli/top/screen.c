@@ -171,16 +171,14 @@ static void draw_totals(const struct top_screen *screen)
 
 static void draw_path(struct top_view *view)
 {
-	const struct top_table *table = &view->table;
 	const char *search = top_view_position(view)->search;
 	AUTO_FREE char *rank =
-		xasprintf("%zu of %s", top_view_position(view)->chosen + 1, GROUPED(table->count));
-	AUTO_FREE char *list =
-		*search ? xasprintf("%s with '%s'", level_names[table->level], search)
-			: xstrdup(level_names[table->level]);
-	int end = table->count ? put_right(LINE_PATH, A_DIM, rank) : COLS, column = 1;
+		xasprintf("%zu of %s", top_view_position(view)->chosen + 1, GROUPED(view->count));
+	AUTO_FREE char *list = *search ? xasprintf("%s with '%s'", level_names[view->level], search)
+				       : xstrdup(level_names[view->level]);
+	int end = view->count ? put_right(LINE_PATH, A_DIM, rank) : COLS, column = 1;
 
-	for (enum level level = 0; level < table->level; level++) {
+	for (enum level level = 0; level < view->level; level++) {
 		column = put(LINE_PATH, column, end - (int)strlen(" › ") - (int)strlen(list),
 			     colour(COLOUR_ACCENT), view->positions[level].name);
 		column = put(LINE_PATH, column, end, A_DIM, " › ");
@@ -201,9 +199,9 @@ static const char *explain_emptiness(struct top_screen *screen)
 		return "Reading the profile...";
 	if (*top_view_position(view)->search)
 		return "Nothing matches. Esc shows all.";
-	if (view->table.level != LEVEL_BRANCHES)
+	if (view->level != LEVEL_BRANCHES)
 		return screen->nothing;
-	if (!view->whole.figures[FIGURE_BRANCHES] || view->table.parent.figures[FIGURE_UNSEEN])
+	if (!view->whole.figures[FIGURE_BRANCHES] || view->parent.figures[FIGURE_UNSEEN])
 		return "The source records no branches here.";
 	return "No taken branch was seen in this function.";
 }
@@ -212,7 +210,7 @@ static void draw_rows(struct top_screen *screen)
 {
 	struct top_view *view = &screen->view;
 	struct top_position *position = top_view_position(view);
-	size_t room = rows_on_screen(), count = view->table.count;
+	size_t room = rows_on_screen(), count = view->count;
 	char *const *lines;
 
 	if (!count) {
@@ -238,7 +236,7 @@ static void draw_rows(struct top_screen *screen)
 /* Lists the keys that do something at this level, the most needed first. */
 static void draw_keys(struct top_screen *screen)
 {
-	enum level level = screen->view.table.level;
+	enum level level = screen->view.level;
 	AUTO_FREE char *duration = describe_duration(screen->span);
 	AUTO_FREE char *span = xasprintf("span %s", duration);
 	const char *const keys[][2] = {

@@ -2,15 +2,18 @@
 /* Where the user of `top` is: which list is open, in what order, and which row is chosen. */
 #pragma once
 
-#include "cli/top/table.h"
+#include "cli/top/rows.h"
 
 #define TOP_SEARCH_SIZE 64
+
+#define BAR_WHOLE "━"
+#define BAR_HALF "╸"
 
 /* What is remembered of each level, through refreshes and while a deeper one is open. */
 struct top_position {
 	size_t chosen;
 	size_t first; /* on the screen */
-	size_t sort;
+	size_t sort;  /* a column; 0 is always one to sort by */
 	bool follows; /* the choice follows the row with `id`, and not the rank */
 	uint64_t id;
 	char *name; /* of the row that was opened */
@@ -22,9 +25,12 @@ struct top_view {
 	struct buffer data;
 	struct top_row whole;
 	struct top_position positions[LEVEL_COUNT];
-	struct top_table table;
-
-	char *text; /* of the table, cut into `lines`; NULL when it has to be made anew */
+	/* The list that is open. */
+	enum level level;
+	struct top_row parent; /* shares are of its figures */
+	struct top_row *rows;
+	size_t count;
+	char *text; /* of the list, cut into `lines`; NULL when it has to be made anew */
 	char **lines;
 	size_t width;
 };
@@ -36,7 +42,7 @@ void top_view_replace(struct top_view *view, struct buffer *data);
 
 static inline struct top_position *top_view_position(struct top_view *view)
 {
-	return &view->positions[view->table.level];
+	return &view->positions[view->level];
 }
 
 void top_view_move(struct top_view *view, long rows);
@@ -47,5 +53,5 @@ void top_view_sort(struct top_view *view);
 /* Shows only the rows that hold this text. */
 void top_view_search(struct top_view *view, const char *text);
 
-/* Gives the lines to draw: the titles, and then one for each of the table's rows. */
+/* Gives the lines to draw: the titles, and then one for each row. */
 char *const *top_view_lines(struct top_view *view, size_t width);

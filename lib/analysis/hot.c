@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/analysis/hot.h"
 
-#include "lib/analysis/inlined.h"
+#include "lib/analysis/names.h"
 
 const char *const branch_order_names[BRANCH_ORDER_COUNT + 1] = { "count", "mispredicted",
 								 "aborted" };
@@ -173,7 +173,8 @@ static void add_stacks(struct dict *stacks, const struct profile *profile,
 			struct site function = site_of_function(profile, &location);
 
 			digest_bytes(&key, &function, sizeof(function));
-			digest_inlined(&key, &location);
+			for (size_t i = 0; i < location_inlined(&location); i++)
+				digest_text(&key, location_position(&location)->frames[i].function);
 		}
 
 		hot = dict_put(stacks, &key);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/analysis/names.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
-#include "lib/analysis/inlined.h"
 #include "lib/base/text.h"
 #include "lib/symbols/demangle.h"
 
@@ -54,6 +54,61 @@ char *name_address(const struct location *location)
 	return offset || !location->symbol ? xasprintf("%s+0x%" PRIx64, name, offset) : TAKE(name);
 }
 
+/* Whether a bracket opens arguments, as it does after a name but not in "(anonymous namespace)". */
+static bool opens_arguments(const char *name, const char *at)
+{
+	if ((*at != '(' && *at != '<') || at == name || startswith(at, "()("))
+		return false;
+	return isalnum((unsigned char)at[-1]) || strchr("_>)]", at[-1]);
+}
+
+/* Gives the text after the brackets, or NULL if they do not pair, as in "operator<". */
+static const char *skip_brackets(const char *at)
+{
+	size_t depth = 0;
+
+	do {
+		if (!*at)
+			return NULL;
+		depth += (*at == '(' || *at == '<') - (*at == ')' || *at == '>');
+		at++;
+	} while (depth);
+	return at;
+}
+
+/* Drops the arguments from a C++ name. It takes over the name. */
+static char *shorten(const struct location *location, char *name)
+{
+	AUTO_FREE char *brief = allocate(strlen(name) + 1, 1);
+	char *out = brief;
+
+	if (!location->symbol || !startswith(location->symbol->name, "_Z"))
+		return name;
+
+	for (const char *next = name; *next;) {
+		if (!opens_arguments(name, next)) {
+			*out++ = *next++;
+			continue;
+		}
+		next = skip_brackets(next);
+		if (!next)
+			return name;
+		next = startswith(next, " const") ?: next;
+	}
+	free(name);
+	return TAKE(brief);
+}
+
+char *brief_function(const struct location *location)
+{
+	return shorten(location, name_function(location));
+}
+
+char *brief_address(const struct location *location)
+{
+	return shorten(location, name_address(location));
+}
+
 char *name_line(const struct position_frame *frame)
 {
 	AUTO_FREE char *file = NULL;
@@ -73,6 +128,11 @@ char *name_location(const struct location *location)
 	return *line ? xasprintf("%s (%s)", address, line) : TAKE(address);
 }
 
+char *name_frame(const struct position_frame *frame)
+{
+	return frame->function ? demangle(frame->function) : NULL;
+}
+
 char *name_inlined(const struct location *location, size_t index)
 {
 	AUTO_FREE char *name =
@@ -88,40 +148,4 @@ char *name_process(const struct process *process)
 	if (process->key.pid == PID_OF_SUM)
 		return xstrdup("[unnamed]");
 	return xasprintf("[pid %d]", process->key.pid);
-}
-
-static void add_function(json *object, const char *key, const char *name, const char *linkage_name)
-{
-	json_set_text(object, key, name);
-	if (!streq(name, linkage_name))
-		json_set_text(object, "linkage_name", linkage_name);
-}
-
-static json *json_of_frame(const struct position_frame *frame)
-{
-	AUTO_FREE char *function = frame->function ? demangle(frame->function) : NULL;
-	json *object = json_new();
-
-	add_function(object, "function", function, frame->function);
-	json_set_text(object, "file", frame->file);
-	json_set_nonzero(object, "line", frame->line);
-	json_set_nonzero(object, "column", frame->column);
-	json_set_nonzero(object, "discriminator", frame->discriminator);
-	return object;
-}
-
-void json_add_names(json *object, const struct location *location)
-{
-	const struct position *position = location_position(location);
-	AUTO_FREE char *symbol = name_symbol(location);
-	json *frames;
-
-	if (symbol)
-		add_function(object, "symbol", symbol, location->symbol->name);
-	if (!position)
-		return;
-
-	frames = json_set(object, "lines", json_new_list());
-	for (size_t i = 0; i < position->count; i++)
-		json_append(frames, json_of_frame(&position->frames[i]));
 }

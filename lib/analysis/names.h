@@ -2,7 +2,6 @@
 /* Names of locations and processes. They are the caller's to free, and printable unless noted. */
 #pragma once
 
-#include "lib/base/json.h"
 #include "lib/profile/profile.h"
 
 /*
@@ -10,6 +9,7 @@
  * which its function starts: "gzip@0x4a00". NULL if not even that is known. Not made printable.
  */
 char *name_symbol(const struct location *location);
+char *name_frame(const struct position_frame *frame); /* demangled; or NULL. Not made printable */
 
 /* The symbol's name; or "[gzip]" without a symbol, and "[unknown]" or "[kernel]" without a file. */
 char *name_function(const struct location *location);
@@ -31,5 +31,25 @@ char *name_process(const struct process *process);
 /* The name of a function that was inlined at the location; index 0 is the innermost. */
 char *name_inlined(const struct location *location, size_t index);
 
-/* Adds "symbol", and where they are known "linkage_name" and "lines", to a place's object. */
-void json_add_names(json *object, const struct location *location);
+/*
+ * These are name_function and name_address without parameters and template arguments, for crowded
+ * rows in which a C++ signature would leave room for nothing else.
+ */
+char *brief_function(const struct location *location);
+char *brief_address(const struct location *location);
+
+/* The source position that resolve_profile has added to a location, or NULL. */
+static inline const struct position *location_position(const struct location *location)
+{
+	return location->binary
+		       ? binary_position_at(location->binary, location_named_offset(location))
+		       : NULL;
+}
+
+/* The number of functions that were inlined at a location, within the symbol's function. */
+static inline size_t location_inlined(const struct location *location)
+{
+	const struct position *position = location_position(location);
+
+	return position ? position->count - 1 : 0;
+}

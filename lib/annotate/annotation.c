@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
+#include "lib/analysis/names.h"
 #include "lib/code/resolve.h"
-#include "lib/report/brief.h"
 #include "lib/symbols/functions.h"
 
 /* Longer stretches of unseen instructions are folded. Samples leave wider gaps than ranges. */
@@ -198,12 +198,6 @@ void annotation_clear(struct annotation *annotation)
 	free(annotation->instructions);
 	free(annotation->folded);
 	free(annotation->files);
-}
-
-void annotation_function_row(const struct annotation *annotation, struct row *row)
-{
-	*row = (struct row){ 0 };
-	row_set_function(row, annotation->code_index, annotation->function);
 }
 
 /* Cells hold integers, so estimates are kept in thousandths. */

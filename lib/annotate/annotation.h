@@ -53,7 +53,6 @@ void annotation_clear(struct annotation *annotation);
 const char *annotation_measure(const struct annotation *annotation);
 
 /* These fill a row with figures. A branch's row has figures only if the branch was seen. */
-void annotation_function_row(const struct annotation *annotation, struct row *row);
 void annotation_block_row(const struct annotation *annotation, size_t block, struct row *row);
 void annotation_branch_row(const struct annotation *annotation, size_t instruction,
 			   struct row *row);

@@ -136,9 +136,9 @@ json *json_of_annotation(const struct annotation *annotation)
 {
 	const struct flow *flow = &annotation->flow;
 	json *object, *list;
-	struct row row;
+	struct row row = { 0 };
 
-	annotation_function_row(annotation, &row);
+	row_set_function(&row, annotation->code_index, annotation->function);
 	object = json_of_row(annotation->code_index, &row);
 	json_set_hex(object, "offset", flow->start.offset);
 	json_set_number(object, "size", annotation->function->location.symbol->size);

@@ -7,7 +7,6 @@
 #include "lib/base/text.h"
 #include "lib/report/cells.h"
 #include "lib/report/columns.h"
-#include "lib/report/omissions.h"
 #include "lib/report/summary.h"
 
 /* On a narrower terminal, source goes above its instructions. */
@@ -220,10 +219,8 @@ static void add_line(struct printer *printer, const struct annotated_line *line)
 
 		if (i < line->branch_count)
 			annotation_branch_row(annotation, line->branches[i], &row);
-		if (i == 0 && line->has_code && annotation->has_ranges)
-			row.cells[FIELD_COUNT] = cell_of_count(line->runs);
-		else
-			row.cells[FIELD_COUNT] = (struct cell){ 0 };
+		row.cells[FIELD_COUNT] = cell_of_count(line->runs);
+		row.cells[FIELD_COUNT].filled = i == 0 && line->has_code && annotation->has_ranges;
 		add_samples(printer, i ? 0 : line->samples);
 		add_figure(printer, &row, FIELD_COUNT);
 		add_figure(printer, &row, FIELD_TAKEN_RATE);
@@ -267,9 +264,9 @@ static unsigned int print_heading(const struct annotation *annotation, FILE *out
 	const struct hot_function *function = annotation->function;
 	AUTO_FREE char *name = name_function(&function->location);
 	AUTO_FREE char *share = NULL;
-	struct row row;
+	struct row row = { 0 };
 
-	annotation_function_row(annotation, &row);
+	row_set_function(&row, annotation->code_index, function);
 	share = cell_text(annotation->code_index, FIELD_SHARE, &row.cells[FIELD_SHARE]);
 	print_field(out, "Function", "%s", name);
 	print_field(out, "Binary", "%s", function->location.binary->path);

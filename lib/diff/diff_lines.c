@@ -3,7 +3,7 @@
  * Lines that were added to a function, or removed, move all that follows them. Left at that, one
  * `if` would be taken for the next. So this finds the one edit that lines up the most branches.
  */
-#include "lib/analysis/inlined.h"
+#include "lib/analysis/names.h"
 #include "lib/diff/diff_sides.h"
 
 #define LONGEST_EDIT 100

@@ -3,7 +3,7 @@
  * Finds the same branch in two builds of a function. A wrong match would be reported as a change,
  * so whatever is in doubt stays unmatched.
  */
-#include "lib/analysis/inlined.h"
+#include "lib/analysis/names.h"
 #include "lib/diff/diff_sides.h"
 
 /* The properties of a branch that a key for matching can be made of. */

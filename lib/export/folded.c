@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "lib/analysis/hot.h"
-#include "lib/analysis/inlined.h"
 #include "lib/analysis/names.h"
 #include "lib/export/formats.h"
 

@@ -19,7 +19,7 @@ const char *export_format_name(size_t index)
 	return index < LENGTH(formats) ? formats[index].name : NULL;
 }
 
-int export_format_find(const char *name, const struct export_format **format)
+int export_format_parse(const char *name, void *format)
 {
 	const char *names[LENGTH(formats) + 1] = { 0 };
 	int choice;
@@ -29,7 +29,6 @@ int export_format_find(const char *name, const struct export_format **format)
 	choice = parse_choice(name, names);
 	if (choice < 0)
 		return choice;
-
-	*format = &formats[choice];
+	*(const struct export_format **)format = &formats[choice];
 	return 0;
 }

@@ -2,6 +2,7 @@
 /* The formats of `brprof export`: one file each, and one row in the table. */
 #pragma once
 
+#include "lib/base/base.h"
 #include "lib/code/source_files.h"
 #include "lib/optimize/optimizer.h"
 #include "lib/profile/selection.h"
@@ -23,10 +24,13 @@ struct export_format {
 
 const char *export_format_name(size_t index); /* NULL after the last */
 
-/* Finds a format by its name. A failure lists the names. */
-int export_format_find(const char *name, const struct export_format **format);
+/* Parses a name into a pointer to its struct export_format. A failure lists the names. */
+int export_format_parse(const char *name, void *format);
 
 int export_json(const struct export_request *request);
 int export_pprof(const struct export_request *request);
 int export_folded(const struct export_request *request);
 int export_html(const struct export_request *request);
+
+/* Whether the open file starts as an export in one of the formats does. */
+bool is_export(int fd);

@@ -7,8 +7,8 @@
 #include "lib/export/formats.h"
 #include "lib/json/objects.h"
 #include "lib/report/cells.h"
-#include "lib/report/omissions.h"
 #include "lib/report/report.h"
+#include "lib/report/summary.h"
 
 /* These limits keep the page small enough to open at once. */
 #define MAX_ANNOTATED 100

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The flame graph's tree, as flat lists in which a parent comes before its children. */
-#include "lib/analysis/inlined.h"
 #include "lib/analysis/names.h"
 #include "lib/export/html.h"
 

@@ -3,7 +3,7 @@
 #include "lib/export/html.h"
 #include "lib/report/cells.h"
 #include "lib/report/report.h"
-#include "lib/report/table.h"
+#include "lib/report/views.h"
 
 #define MAX_ROWS 500
 #define MAX_DETAILS 8
@@ -24,7 +24,7 @@ static json *json_of_cell(const struct html_page *page, enum field field, const 
 	return object;
 }
 
-static json *json_of_cells(const struct html_page *page, const struct table *table,
+static json *json_of_cells(const struct html_page *page, const struct view_table *table,
 			   const struct row *row)
 {
 	json *cells = json_new_list();
@@ -37,7 +37,7 @@ static json *json_of_cells(const struct html_page *page, const struct table *tab
 	return cells;
 }
 
-static json *json_of_table_row(const struct html_page *page, const struct table *table,
+static json *json_of_table_row(const struct html_page *page, const struct view_table *table,
 			       size_t index)
 {
 	struct details details = table_details(table, index);
@@ -58,7 +58,7 @@ static json *json_of_table_row(const struct html_page *page, const struct table 
 	return object;
 }
 
-static json *json_of_table(const struct html_page *page, const struct table *table,
+static json *json_of_table(const struct html_page *page, const struct view_table *table,
 			   const char *name)
 {
 	json *object = json_new(), *list;
@@ -93,7 +93,7 @@ json *html_tables(const struct html_page *page)
 	json *tables = json_new_list();
 
 	for (enum report_view view = REPORT_ALL + 1; view < REPORT_VIEW_COUNT; view++) {
-		AUTO_TABLE struct table table = { 0 };
+		AUTO_TABLE struct view_table table = { 0 };
 
 		/* The flame graph shows the stacks. */
 		if (view == REPORT_STACKS)

@@ -3,7 +3,6 @@
 
 #include <lib/export/pprof.pb-c.h>
 
-#include "lib/analysis/inlined.h"
 #include "lib/analysis/names.h"
 #include "lib/base/gzip.h"
 #include "lib/base/text.h"

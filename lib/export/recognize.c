@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "lib/export/recognize.h"
+/* Tells an earlier export, which a new one may replace, from any other file. */
+#include "lib/export/formats.h"
 
 #include <regex.h>
 #include <unistd.h>
@@ -10,12 +11,15 @@
 #define HEAD_SIZE (256 * KIB)
 
 #define HEX "[0-9a-f]+"
-#define LLVM_LINE "([0-9]+|" HEX "->?" HEX ":[0-9]+|\\[.*\\])"
+/* What follows the last newline was cut off, and may be anything. */
+#define EACH_LINE(pattern) "^(" pattern "\n)*[^\n]*$"
+
+#define LLVM_LINE "([0-9]+|" HEX "->?" HEX ":[0-9]+|\\[[^\n]*\\])"
 
 /* Patterns for the text formats. Some have no header, so each of their lines must match too. */
 static const struct signature {
 	const char *start;
-	const char *line; /* or NULL */
+	const char *lines; /* or NULL */
 } signatures[] = {
 	/* json */
 	{ "^\\{[[:space:]]*\"version\": ?[0-9]+,[[:space:]]*\"source\": ?\"[^\"]*\","
@@ -23,47 +27,30 @@ static const struct signature {
 	/* html */
 	{ "^<!DOCTYPE html>\n([^\n]*\n){1,10}<title>brprof</title>\n" },
 	/* folded: a process that has no frames is a line without a semicolon */
-	{ "^([^\n]*\n)*[^\n;]+;[^\n]+ [0-9]+\n", "^.+ [0-9]+$" },
+	{ "^([^\n]*\n)*[^\n;]+;[^\n]+ [0-9]+\n", EACH_LINE("[^\n]+ [0-9]+") },
 	/* bolt */
-	{ "^[BFf] ", "^[BFf]( (X:0|" HEX ")){2}( [0-9]+){1,2}$" },
+	{ "^[BFf] ", EACH_LINE("[BFf]( (X:0|" HEX ")){2}( [0-9]+){1,2}") },
 	/* llvm and llvm-cs */
-	{ "^([^\n]*\n)*" HEX "-" HEX ":[0-9]+\n", "^" LLVM_LINE "$" },
+	{ "^([^\n]*\n)*" HEX "-" HEX ":[0-9]+\n", EACH_LINE(LLVM_LINE) },
 };
 
-static bool starts_as(const char *text, const char *pattern)
+static bool matches(const char *text, const char *pattern)
 {
 	regex_t regex;
-	bool matches;
+	bool found;
 
 	if (regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB) != 0)
 		return false;
-	matches = regexec(&regex, text, 0, NULL, 0) == 0;
+	found = regexec(&regex, text, 0, NULL, 0) == 0;
 	regfree(&regex);
-	return matches;
-}
-
-/* What follows the last newline was cut off, and is not looked at. */
-static bool has_only_lines(const char *text, const char *pattern)
-{
-	regex_t regex;
-	bool matches = true;
-
-	if (regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB) != 0)
-		return false;
-	for (const char *end; matches && (end = strchr(text, '\n')); text = end + 1) {
-		AUTO_FREE char *line = must(strndup(text, end - text));
-
-		matches = regexec(&regex, line, 0, NULL, 0) == 0;
-	}
-	regfree(&regex);
-	return matches;
+	return found;
 }
 
 static bool is_text_export(const char *text)
 {
 	for (size_t i = 0; i < LENGTH(signatures); i++)
-		if ((!signatures[i].line || has_only_lines(text, signatures[i].line)) &&
-		    starts_as(text, signatures[i].start))
+		if ((!signatures[i].lines || matches(text, signatures[i].lines)) &&
+		    matches(text, signatures[i].start))
 			return true;
 	return false;
 }

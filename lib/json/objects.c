@@ -3,6 +3,42 @@
 
 #include "lib/analysis/names.h"
 
+static void add_function(json *object, const char *key, const char *name, const char *linkage_name)
+{
+	json_set_text(object, key, name);
+	if (!streq(name, linkage_name))
+		json_set_text(object, "linkage_name", linkage_name);
+}
+
+static json *json_of_frame(const struct position_frame *frame)
+{
+	AUTO_FREE char *function = name_frame(frame);
+	json *object = json_new();
+
+	add_function(object, "function", function, frame->function);
+	json_set_text(object, "file", frame->file);
+	json_set_nonzero(object, "line", frame->line);
+	json_set_nonzero(object, "column", frame->column);
+	json_set_nonzero(object, "discriminator", frame->discriminator);
+	return object;
+}
+
+static void add_names(json *object, const struct location *location)
+{
+	const struct position *position = location_position(location);
+	AUTO_FREE char *symbol = name_symbol(location);
+	json *frames;
+
+	if (symbol)
+		add_function(object, "symbol", symbol, location->symbol->name);
+	if (!position)
+		return;
+
+	frames = json_set(object, "lines", json_new_list());
+	for (size_t i = 0; i < position->count; i++)
+		json_append(frames, json_of_frame(&position->frames[i]));
+}
+
 json *json_of_place(const struct location *location)
 {
 	json *object = json_new();
@@ -14,7 +50,7 @@ json *json_of_place(const struct location *location)
 		json_set_text(object, "build_id", location->binary->build_id);
 		json_set_hex(object, "offset", location->offset);
 	}
-	json_add_names(object, location);
+	add_names(object, location);
 	json_set_text(object, "context", context_names[location->place->context]);
 	return object;
 }

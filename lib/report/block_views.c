@@ -5,7 +5,6 @@
 
 struct ranked_block {
 	const struct hot_block *key; /* a row of the code index */
-	uint64_t cycles, count;
 };
 
 static uint64_t weight_of(const struct code_index *code_index, const struct hot_block *block)
@@ -15,24 +14,21 @@ static uint64_t weight_of(const struct code_index *code_index, const struct hot_
 
 static int block_order(const void *left, const void *right)
 {
-	const struct ranked_block *a = left, *b = right;
-	int order = compare_numbers(b->cycles, a->cycles) ?: compare_numbers(b->count, a->count);
+	const struct hot_block *a = ((const struct ranked_block *)left)->key;
+	const struct hot_block *b = ((const struct ranked_block *)right)->key;
+	int order = compare_numbers(b->counts.cycles, a->counts.cycles);
 
-	return order ?: (a->key > b->key) - (a->key < b->key);
+	return order ?: compare_numbers(b->counts.count, a->counts.count) ?: (a > b) - (a < b);
 }
 
-static struct findings find_blocks(struct report *report)
+static void find_blocks(struct view_table *table)
 {
-	const struct code_index *code_index = report->code_index;
-	struct findings findings = { DICT_OF(struct ranked_block) };
-
-	FOR_EACH(const struct hot_block, block, &code_index->blocks) {
-		*(struct ranked_block *)dict_put(&findings.items, &block) =
-			(struct ranked_block){ block, block->counts.cycles, block->counts.count };
-		findings.total += weight_of(code_index, block);
+	table->items = DICT_OF(struct ranked_block);
+	FOR_EACH(const struct hot_block, block, &table->code_index->blocks) {
+		dict_add(&table->items, &block);
+		table->total += weight_of(table->code_index, block);
 	}
-	dict_sort(&findings.items, block_order);
-	return findings;
+	dict_sort(&table->items, block_order);
 }
 
 static struct cell bounded_mean(const struct code_index *code_index, uint64_t sum, uint64_t count,
@@ -44,17 +40,16 @@ static struct cell bounded_mean(const struct code_index *code_index, uint64_t su
 	return cell;
 }
 
-static void describe_block(const struct report *report, const void *item, uint64_t total,
-			   struct row *row)
+static void describe_block(const struct view_table *table, const void *item, struct row *row)
 {
-	const struct code_index *code_index = report->code_index;
+	const struct code_index *code_index = table->code_index;
 	const struct hot_block *block = ((const struct ranked_block *)item)->key;
 	const struct range_counts *counts = &block->counts;
 	size_t counters =
 		sampling_config_counters(&code_index->profile->window.sampling_config).count;
 
-	row->cells[FIELD_SHARE] =
-		cell_of_share(code_index, weight_of(code_index, block), total, counts->count);
+	row->cells[FIELD_SHARE] = cell_of_share(code_index, weight_of(code_index, block),
+						table->total, counts->count);
 	row->cells[FIELD_CYCLES] = cell_of_count(counts->cycles);
 	row->cells[FIELD_CYCLES].whole = range_timed(counts) > 0;
 	row->cells[FIELD_COUNT] = cell_of_count(counts->count);
@@ -96,23 +91,20 @@ static int loop_order(const void *left, const void *right)
 	return order ?: compare_sites(&a->key, &b->key);
 }
 
-static struct findings find_hot_loops(struct report *report)
+static void find_hot_loops(struct view_table *table)
 {
-	struct findings findings = { hot_loops(report->code_index),
-				     report->code_index->totals.count[COUNT_SAMPLES] };
-
-	dict_sort(&findings.items, loop_order);
-	return findings;
+	table->items = hot_loops(table->code_index);
+	table->total = table->code_index->totals.count[COUNT_SAMPLES];
+	dict_sort(&table->items, loop_order);
 }
 
-static void describe_loop(const struct report *report, const void *item, uint64_t total,
-			  struct row *row)
+static void describe_loop(const struct view_table *table, const void *item, struct row *row)
 {
 	const struct hot_loop *hot = item;
 
-	row->cells[FIELD_SHARE] =
-		cell_of_share(report->code_index, hot->loop.samples, total, hot->loop.samples);
-	row_set_loop(row, report->code_index, &hot->loop);
+	row->cells[FIELD_SHARE] = cell_of_share(table->code_index, hot->loop.samples, table->total,
+						hot->loop.samples);
+	row_set_loop(row, table->code_index, &hot->loop);
 	row_set_locations(row, FIELD_START, &hot->header, &hot->test);
 	row->cells[FIELD_LINE] = cell_of_location(&hot->test);
 }

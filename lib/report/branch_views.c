@@ -15,65 +15,35 @@ static int rank_order(const void *left, const void *right)
 	return compare_numbers(b->rank, a->rank) ?: (a->key > b->key) - (a->key < b->key);
 }
 
-/* Ranks the branches by `rank_of`, and leaves out those for which it gives 0. */
-static struct findings rank_branches(struct report *report,
-				     uint64_t (*rank_of)(const struct hot_branch *))
+/* The figure that a view ranks a branch by. The view leaves out a branch for which it is 0. */
+static uint64_t rank_in(const struct view_spec *view, const struct hot_branch *branch)
 {
-	const struct code_index *code_index = report->code_index;
-	struct findings findings = { DICT_OF(struct ranked_branch) };
-
-	FOR_EACH(const struct hot_branch, branch, &code_index->branches) {
-		uint64_t rank = rank_of(branch);
-
-		findings.total += rank;
-		if (rank)
-			((struct ranked_branch *)dict_put(&findings.items, &branch))->rank = rank;
-	}
-	dict_sort(&findings.items, rank_order);
-
-	if (findings.total && !report->callers.count && code_index_has(code_index, HAS_CALLERS))
-		report->callers = hot_callers(code_index->profile, report->settings->callers ?: 1);
-	return findings;
-}
-
-static uint64_t times_taken(const struct hot_branch *branch)
-{
+	if (view == &mispredictions_view)
+		return branch->counts.mispredicted;
+	if (view == &transactions_view)
+		return branch->counts.aborted;
+	if (view == &calls_view && !branch_enters_function(branch))
+		return 0;
 	return branch->counts.count;
 }
 
-static uint64_t times_mispredicted(const struct hot_branch *branch)
+static void find_branches(struct view_table *table)
 {
-	return branch->counts.mispredicted;
-}
+	const struct code_index *code_index = table->code_index;
+	struct report *report = table->report;
 
-static uint64_t times_aborted(const struct hot_branch *branch)
-{
-	return branch->counts.aborted;
-}
+	table->items = DICT_OF(struct ranked_branch);
+	FOR_EACH(const struct hot_branch, branch, &code_index->branches) {
+		uint64_t rank = rank_in(table->view, branch);
 
-static uint64_t times_called(const struct hot_branch *branch)
-{
-	return branch_enters_function(branch) ? branch->counts.count : 0;
-}
+		table->total += rank;
+		if (rank)
+			((struct ranked_branch *)dict_put(&table->items, &branch))->rank = rank;
+	}
+	dict_sort(&table->items, rank_order);
 
-static struct findings find_branches(struct report *report)
-{
-	return rank_branches(report, times_taken);
-}
-
-static struct findings find_mispredictions(struct report *report)
-{
-	return rank_branches(report, times_mispredicted);
-}
-
-static struct findings find_transactions(struct report *report)
-{
-	return rank_branches(report, times_aborted);
-}
-
-static struct findings find_calls(struct report *report)
-{
-	return rank_branches(report, times_called);
+	if (table->total && !report->callers.count && code_index_has(code_index, HAS_CALLERS))
+		report->callers = hot_callers(code_index->profile, report->settings->callers ?: 1);
 }
 
 /* Finds a branch's rows in the report's callers, and gives their number. */
@@ -130,17 +100,16 @@ static struct cell summarize_callers(const struct report *report, const struct h
 	return cell;
 }
 
-static void describe_branch(const struct report *report, const void *item, uint64_t total,
-			    struct row *row)
+static void describe_branch(const struct view_table *table, const void *item, struct row *row)
 {
 	const struct ranked_branch *ranked = item;
 	const struct hot_branch *branch = ranked->key;
 
 	row->cells[FIELD_SHARE] =
-		cell_of_share(report->code_index, ranked->rank, total, ranked->rank);
-	row_set_edge_counts(row, report->code_index, &branch->counts);
+		cell_of_share(table->code_index, ranked->rank, table->total, ranked->rank);
+	row_set_edge_counts(row, table->code_index, &branch->counts);
 	if (may_be_conditional(branch))
-		row_set_outcomes(row, report->code_index, branch->outcomes);
+		row_set_outcomes(row, table->code_index, branch->outcomes);
 	if (branch->counts.aborted || branch->counts.in_transaction) {
 		row->cells[FIELD_ABORTED] = cell_of_count(branch->counts.aborted);
 		row->cells[FIELD_IN_TRANSACTION] = cell_of_count(branch->counts.in_transaction);
@@ -149,7 +118,7 @@ static void describe_branch(const struct report *report, const void *item, uint6
 	row->cells[FIELD_TYPE].marks = branch->type_inferred ? MARK_INFERRED : 0;
 	row_set_locations(row, FIELD_FROM, &branch->from, &branch->to);
 	row->cells[FIELD_TO].beside &= !branch_enters_function(branch);
-	row->cells[FIELD_CALLERS] = summarize_callers(report, branch);
+	row->cells[FIELD_CALLERS] = summarize_callers(table->report, branch);
 }
 
 static void divide_by_caller(const struct report *report, const void *item, struct details *details)
@@ -171,7 +140,8 @@ static void divide_by_caller(const struct report *report, const void *item, stru
 }
 
 #define EDGE_ROWS                                                                                  \
-	.describe = describe_branch, .divide = divide_by_caller, .details_key = "by_caller"
+	.find = find_branches, .describe = describe_branch, .divide = divide_by_caller,            \
+	.details_key = "by_caller"
 
 const struct view_spec branches_view = {
 	.title = "Hot branches",
@@ -189,7 +159,6 @@ const struct view_spec branches_view = {
 		     { FIELD_LINE, 2 },
 		     { FIELD_CALLERS, 3 },
 		     { FIELD_BINARY, 8 } },
-	.find = find_branches,
 	EDGE_ROWS,
 };
 
@@ -208,7 +177,6 @@ const struct view_spec mispredictions_view = {
 		     { FIELD_LINE, 1 },
 		     { FIELD_CALLERS, 3 },
 		     { FIELD_BINARY, 7 } },
-	.find = find_mispredictions,
 	EDGE_ROWS,
 };
 
@@ -226,7 +194,6 @@ const struct view_spec transactions_view = {
 		     { FIELD_LINE, 1 },
 		     { FIELD_CALLERS, 4 },
 		     { FIELD_BINARY, 6 } },
-	.find = find_transactions,
 	EDGE_ROWS,
 };
 
@@ -242,6 +209,5 @@ const struct view_spec calls_view = {
 		     { FIELD_LINE, 1 },
 		     { FIELD_CALLERS, 3 },
 		     { FIELD_BINARY, 4 } },
-	.find = find_calls,
 	EDGE_ROWS,
 };

@@ -3,11 +3,9 @@
 
 #include <inttypes.h>
 
-#include "lib/analysis/inlined.h"
 #include "lib/analysis/names.h"
 #include "lib/base/text.h"
 #include "lib/json/objects.h"
-#include "lib/report/brief.h"
 
 #define HOT_SHARE 0.10
 #define WARM_SHARE 0.02

@@ -17,33 +17,30 @@ static int indirect_order(const void *left, const void *right)
 	return order ?: compare_sites(&a->key, &b->key);
 }
 
-static struct findings find_indirect(struct report *report)
+static void find_indirect(struct view_table *table)
 {
-	struct findings findings = { DICT_OF(struct indirect) };
-
-	FOR_EACH(const struct hot_branch, branch, &report->code_index->branches) {
+	table->items = DICT_OF(struct indirect);
+	FOR_EACH(const struct hot_branch, branch, &table->code_index->branches) {
 		struct indirect *indirect;
 
 		if (branch->type != BRANCH_INDIRECT_JUMP && branch->type != BRANCH_INDIRECT_CALL)
 			continue;
-		indirect = dict_put(&findings.items, &branch->key.from);
+		indirect = dict_put(&table->items, &branch->key.from);
 		if (indirect->departures.count)
 			continue;
-		indirect->departures = code_index_departures(report->code_index, &branch->key.from);
-		findings.total += indirect->departures.sum.count;
+		indirect->departures = code_index_departures(table->code_index, &branch->key.from);
+		table->total += indirect->departures.sum.count;
 	}
-	dict_sort(&findings.items, indirect_order);
-	return findings;
+	dict_sort(&table->items, indirect_order);
 }
 
-static void describe_indirect(const struct report *report, const void *item, uint64_t total,
-			      struct row *row)
+static void describe_indirect(const struct view_table *table, const void *item, struct row *row)
 {
 	const struct departures *departures = &((const struct indirect *)item)->departures;
 	uint64_t count = departures->sum.count;
 
-	row->cells[FIELD_SHARE] = cell_of_share(report->code_index, count, total, count);
-	row_set_edge_counts(row, report->code_index, &departures->sum);
+	row->cells[FIELD_SHARE] = cell_of_share(table->code_index, count, table->total, count);
+	row_set_edge_counts(row, table->code_index, &departures->sum);
 	row->cells[FIELD_TARGET_COUNT] = cell_of_count(departures->count);
 	row->cells[FIELD_TYPE] = cell_of_count(departures->items->type);
 	row->cells[FIELD_TYPE].marks = departures->items->type_inferred ? MARK_INFERRED : 0;

@@ -18,32 +18,27 @@ static int instruction_order(const void *left, const void *right)
 		       ?: compare_numbers(a->key.place, b->key.place);
 }
 
-static struct findings find_instructions(struct report *report)
+static void find_instructions(struct view_table *table)
 {
-	const struct profile *profile = report->code_index->profile;
-	struct dict instructions = DICT_OF(struct sampled);
-
-	FOR_EACH(const struct process, process, &profile->processes) {
+	table->items = DICT_OF(struct sampled);
+	FOR_EACH(const struct process, process, &table->code_index->profile->processes) {
 		FOR_EACH(const struct register_values, values, &process->registers) {
 			struct sampled *instruction = dict_put(
-				&instructions, &(struct sampled_key){ process, values->key.place });
+				&table->items, &(struct sampled_key){ process, values->key.place });
 
 			instruction->samples = max(instruction->samples, values->summary.samples);
 		}
 	}
-	dict_sort(&instructions, instruction_order);
-	return (struct findings){ instructions };
+	dict_sort(&table->items, instruction_order);
 }
 
-static void describe_instruction(const struct report *report, const void *item, uint64_t total,
-				 struct row *row)
+static void describe_instruction(const struct view_table *table, const void *item, struct row *row)
 {
 	const struct sampled *instruction = item;
 	const struct sampled_key *key = &instruction->key;
 	struct location location =
-		profile_locate(report->code_index->profile, key->process, key->place);
+		profile_locate(table->code_index->profile, key->process, key->place);
 
-	(void)total;
 	row->cells[FIELD_SAMPLES] = cell_of_count(instruction->samples);
 	row_set_locations(row, FIELD_AT, &location, NULL);
 	row->cells[FIELD_REGISTERS] =

@@ -5,9 +5,8 @@
 #include "lib/base/text.h"
 #include "lib/json/objects.h"
 #include "lib/report/cells.h"
-#include "lib/report/omissions.h"
 #include "lib/report/summary.h"
-#include "lib/report/table.h"
+#include "lib/report/views.h"
 
 const char *const report_view_names[REPORT_VIEW_COUNT + 1] = {
 	"all",   "functions", "branches",     "mispredictions", "blocks",    "loops",
@@ -58,16 +57,23 @@ int report_find_sort(enum report_view view, const char *key, enum field *field)
 	return 0;
 }
 
+/* The features that the chosen views and their columns need, as a mask of enum feature. */
 static unsigned int features_wanted(const struct report_settings *settings)
 {
 	unsigned int wanted = 0;
 
-	for (enum report_view view = 0; view < REPORT_VIEW_COUNT; view++)
-		wanted |= includes(settings->view, view) ? view_wants(report_views[view]) : 0;
+	for (enum report_view i = 0; i < REPORT_VIEW_COUNT; i++) {
+		if (!includes(settings->view, i))
+			continue;
+		wanted |= report_views[i]->needs;
+		for (const struct view_column *column = report_views[i]->columns; column->field;
+		     column++)
+			wanted |= fields[column->field].needs;
+	}
 	return wanted;
 }
 
-static struct column column_of(const struct table *table, const struct view_column *chosen)
+static struct column column_of(const struct view_table *table, const struct view_column *chosen)
 {
 	static const uint8_t narrowest[CELL_TYPE_COUNT] = {
 		[CELL_FUNCTION] = 28,  [CELL_LOCATION] = 20, [CELL_LINE] = 14,
@@ -89,21 +95,22 @@ static struct column column_of(const struct table *table, const struct view_colu
 }
 
 /* Adds a row to the text, and gives the marks that its cells have. */
-static unsigned int add_row(struct columns *text, const struct table *table, const struct row *row)
+static unsigned int add_row(struct columns *text, const struct view_table *table,
+			    const struct row *row)
 {
 	unsigned int marks = 0;
 
 	for (size_t i = 0; i < table->column_count; i++) {
 		enum field field = table->columns[i].field;
 
-		columns_take(text, cell_text(table->report->code_index, field, &row->cells[field]));
+		columns_take(text, cell_text(table->code_index, field, &row->cells[field]));
 		columns_style(text, cell_style(field, &row->cells[field]));
 		marks |= row->cells[field].marks;
 	}
 	return marks;
 }
 
-static unsigned int print_rows(const struct table *table, FILE *out)
+static unsigned int print_rows(const struct view_table *table, FILE *out)
 {
 	struct column columns[MAX_COLUMNS];
 	struct columns text = { .columns = columns, .count = table->column_count };
@@ -138,16 +145,15 @@ static bool can_report(const struct code_index *code_index, const struct view_sp
 		 code_index->profile->window.sampling_config.predicted);
 }
 
-static void print_absence(const struct table *table, const struct code_index *code_index, FILE *out)
+static void print_absence(const struct view_table *table, FILE *out)
 {
-	const char *claim = can_report(code_index, table->view)
+	const char *claim = can_report(table->code_index, table->view)
 				    ? "This profile has no"
 				    : "This profile's source reports no";
 	AUTO_FREE char *sentence =
-		table->emptied_by
-			? xasprintf("%s: none of %s is left by %s.", table->view->title,
-				    GROUPED(table->findings.items.count), table->emptied_by)
-			: xasprintf("%s %s.", claim, table->view->absent);
+		table->emptied_by ? xasprintf("%s: none of %s is left by %s.", table->view->title,
+					      GROUPED(table->items.count), table->emptied_by)
+				  : xasprintf("%s %s.", claim, table->view->absent);
 
 	fputc('\n', out);
 	print_labelled(out, terminal_width(out), "", 0, sentence);
@@ -155,11 +161,11 @@ static void print_absence(const struct table *table, const struct code_index *co
 
 static unsigned int print_view(struct report *report, const struct view_spec *view, FILE *out)
 {
-	AUTO_TABLE struct table table = table_of(report, view);
+	AUTO_TABLE struct view_table table = table_of(report, view);
 
 	if (!table.shown) {
 		if (table.emptied_by || report->settings->view != REPORT_ALL)
-			print_absence(&table, report->code_index, out);
+			print_absence(&table, out);
 		return 0;
 	}
 
@@ -216,7 +222,7 @@ static void print_views(struct report *report, FILE *out)
 
 static json *json_of_view(struct report *report, const struct view_spec *view)
 {
-	AUTO_TABLE struct table table = table_of(report, view);
+	AUTO_TABLE struct view_table table = table_of(report, view);
 	json *object = json_new(), *rows;
 	struct row row;
 

@@ -5,17 +5,14 @@
 /* The frames that are shown of each stack when all views share the screen. */
 #define BRIEF_FRAMES 6
 
-static struct findings find_functions(struct report *report)
+static void find_functions(struct view_table *table)
 {
-	return (struct findings){ hot_functions(report->code_index->profile),
-				  report->code_index->totals.count[COUNT_SAMPLES] };
+	table->items = hot_functions(table->code_index->profile);
 }
 
-static void describe_function(const struct report *report, const void *item, uint64_t total,
-			      struct row *row)
+static void describe_function(const struct view_table *table, const void *item, struct row *row)
 {
-	(void)total;
-	row_set_function(row, report->code_index, item);
+	row_set_function(row, table->code_index, item);
 }
 
 const struct view_spec functions_view = {
@@ -32,20 +29,20 @@ const struct view_spec functions_view = {
 	.describe = describe_function,
 };
 
-static struct findings find_stacks(struct report *report)
+static void find_stacks(struct view_table *table)
 {
-	return (struct findings){ hot_stacks(report->code_index->profile),
-				  report->code_index->totals.count[COUNT_SAMPLES] };
+	table->items = hot_stacks(table->code_index->profile);
+	table->total = table->code_index->totals.count[COUNT_SAMPLES];
 }
 
-static void describe_stack(const struct report *report, const void *item, uint64_t total,
-			   struct row *row)
+static void describe_stack(const struct view_table *table, const void *item, struct row *row)
 {
 	const struct hot_stack *stack = item;
-	bool brief = report->settings->view == REPORT_ALL && !report->settings->json;
+	const struct report_settings *settings = table->report->settings;
+	bool brief = settings->view == REPORT_ALL && !settings->json;
 
 	row->cells[FIELD_SHARE] =
-		cell_of_share(report->code_index, stack->samples, total, stack->samples);
+		cell_of_share(table->code_index, stack->samples, table->total, stack->samples);
 	row->cells[FIELD_SAMPLES] = cell_of_count(stack->samples);
 	row->cells[FIELD_COMMAND] = (struct cell){ .filled = true, .process = stack->process };
 	row->cells[FIELD_FRAMES] = (struct cell){

@@ -80,24 +80,21 @@ static void print_counters(FILE *out, const char *label, json *counters, const c
 /* Gives text such as "97.0% user, 3.0% kernel", to free. */
 static char *shares_of(json *counts)
 {
-	char *text = xstrdup("");
+	char *text = NULL;
 	uint64_t total = 0;
 
 	if (!json_object_is_type(counts, json_type_object))
-		return text;
-
+		return xstrdup("");
 	json_object_object_foreach(counts, unused, part) {
 		(void)unused;
 		total += json_object_get_uint64(part);
 	}
-	json_object_object_foreach(counts, name, value) {
-		AUTO_FREE char *before = text;
-
-		text = xasprintf("%s%s%.1f%% %s", before, *before ? ", " : "",
-				 100.0 * json_object_get_double(value) / (double)max(total, 1),
-				 name);
-	}
-	return text;
+	json_object_object_foreach(counts, name, value)
+		text_extend(&text, ", ",
+			    xasprintf("%.1f%% %s",
+				      100.0 * json_object_get_double(value) / (double)max(total, 1),
+				      name));
+	return text ?: xstrdup("");
 }
 
 static void print_traces(FILE *out, json *traces)
@@ -139,4 +136,55 @@ void print_totals(FILE *out, json *counts)
 	print_traces(out, json_get(counts, "traces"));
 	print_counters(out, "Dropped", json_get(totals, "dropped"), "entries: ");
 	print_counters(out, "Lost", json_get(totals, "lost"), "");
+}
+
+static void add_omission(json *list, const char *what, const char *why)
+{
+	json_append(list, json_take_text(xasprintf("%s, as %s", what, why)));
+}
+
+static void add_measurements(json *list, const struct sampling_config *config, unsigned int missing)
+{
+	const char *what = !(missing & HAS_CYCLES)        ? "mispredictions"
+			   : !(missing & HAS_PREDICTIONS) ? "cycles"
+							  : "mispredictions and cycles";
+
+	add_omission(list, what,
+		     config->predicted ? "only branch hardware measures them"
+				       : "the branch records do not report them");
+}
+
+static const char *why_no_ranges(const struct sampling_config *config)
+{
+	if (config->mode == MODE_CALL_STACK)
+		return "the records hold call stacks, not a history of branches";
+	if (*config->filter && !strstr(config->filter, "any,") && !streq(config->filter, "any"))
+		return "they need every branch, and the branch filter kept only some";
+	return "no two successive branches were recorded in one known mapping";
+}
+
+json *json_of_omissions(const struct code_index *code_index, unsigned int wanted)
+{
+	const struct sampling_config *config = &code_index->profile->window.sampling_config;
+	unsigned int missing = wanted & ~code_index->features;
+	json *list = json_new_list();
+
+	if (missing && !code_index_has(code_index, HAS_BRANCHES)) {
+		add_omission(list, "all about branches", "the samples hold call stacks only");
+		return list;
+	}
+	if (missing & (HAS_PREDICTIONS | HAS_CYCLES))
+		add_measurements(list, config, missing);
+	if (missing & HAS_RANGES)
+		add_omission(list, "not-taken counts, blocks and loops", why_no_ranges(config));
+	if (missing & HAS_CALLERS)
+		add_omission(list, "callers", "none were recorded");
+	return list;
+}
+
+void print_omissions(FILE *out, json *list)
+{
+	for (size_t i = 0; i < json_object_array_length(list); i++)
+		print_field(out, i ? "" : "Left out", "%s",
+			    json_object_get_string(json_object_array_get_idx(list, i)));
 }

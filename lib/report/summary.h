@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The lines that say where counts came from, and what was lost on the way. */
+/* The lines that say where counts came from, what was lost on the way, and what is left out. */
 #pragma once
 
+#include "lib/analysis/code_index.h"
 #include "lib/base/json.h"
 
 /*
@@ -13,3 +14,7 @@ void print_totals(FILE *out, json *counts);
 
 /* A line of the summary: a label, and printable text beside it. */
 void print_field(FILE *out, const char *label, const char *format, ...) PRINTF(3, 4);
+
+/* Lists a sentence for each reason why some of the wanted features are missing. */
+json *json_of_omissions(const struct code_index *code_index, unsigned int wanted);
+void print_omissions(FILE *out, json *list);

@@ -11,12 +11,13 @@
 #define USUAL_WIDTH 80
 #define CUT_MARK ".."
 
-static size_t forced_width;
+uint64_t forced_width;
 
-void terminal_force_width(size_t width)
-{
-	forced_width = width;
-}
+const struct option_spec width_options[] = {
+	{ "width", "N", "fit this many columns, on a terminal or not", OPTION_NUMBER, .low = 40,
+	  .high = UINT16_MAX },
+	{ 0 },
+};
 
 size_t terminal_width(FILE *out)
 {

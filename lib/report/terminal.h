@@ -2,7 +2,7 @@
 /* The width and colours of a terminal. All text here must be printable already. */
 #pragma once
 
-#include "lib/base/base.h"
+#include "lib/options/options.h"
 
 enum style {
 	STYLE_PLAIN,
@@ -18,8 +18,9 @@ enum style {
 /* Gives $COLUMNS or the terminal's width; or 0 for a pipe or a file, where nothing is cut. */
 size_t terminal_width(FILE *out);
 
-/* Makes terminal_width give this width for any output, for --width. 0 changes nothing. */
-void terminal_force_width(size_t width);
+/* The option --width, and its setting. Unless that is 0, terminal_width gives it for any output. */
+extern const struct option_spec width_options[];
+extern uint64_t forced_width;
 
 /* Colour is used only on a terminal, and not under NO_COLOR or TERM=dumb. */
 bool terminal_has_colour(FILE *out);

@@ -40,12 +40,6 @@ struct report {
 	struct dict callers; /* hot_callers, once a view has needed them */
 };
 
-/* What a view has found: its own kind of items, in its own order. */
-struct findings {
-	struct dict items;
-	uint64_t total; /* what the shares are relative to */
-};
-
 /* The parts that a row divides into, of which only the first `limit` are made. */
 struct details {
 	size_t limit;
@@ -63,14 +57,33 @@ struct view_column {
 	const char *title; /* if not the field's own */
 };
 
+/* A view's rows, filtered, sorted and limited as the settings say. */
+struct view_table {
+	struct report *report;
+	const struct code_index *code_index; /* the report's */
+	const struct view_spec *view;
+
+	/* The view's `find` sets these two. */
+	struct dict items; /* of the view's own kind, in its own order */
+	uint64_t total;    /* what the shares are relative to */
+
+	struct ranked *rows;
+	size_t matched;
+	size_t shown;
+	const char *emptied_by; /* the option that left no row, or NULL */
+
+	/* The view's columns that this profile can fill, with printable titles. */
+	struct view_column columns[MAX_COLUMNS];
+	size_t column_count;
+};
+
 struct view_spec {
 	const char *title;
 	unsigned int needs; /* a mask of enum feature */
 	const char *absent; /* what a profile has none of, if there is no item */
 	struct view_column columns[MAX_COLUMNS];
-	struct findings (*find)(struct report *report);
-	void (*describe)(const struct report *report, const void *item, uint64_t total,
-			 struct row *row);
+	void (*find)(struct view_table *table);
+	void (*describe)(const struct view_table *table, const void *item, struct row *row);
 
 	/* These two are only for a view whose rows have details. */
 	void (*divide)(const struct report *report, const void *item, struct details *details);
@@ -79,3 +92,16 @@ struct view_spec {
 
 extern const struct view_spec functions_view, branches_view, mispredictions_view, blocks_view,
 	loops_view, calls_view, indirect_view, transactions_view, stacks_view, registers_view;
+
+#define AUTO_TABLE __attribute__((cleanup(table_clear)))
+
+struct view_table table_of(struct report *report, const struct view_spec *view);
+void table_clear(struct view_table *table);
+
+void table_row(const struct view_table *table, size_t index, struct row *row);
+struct details table_details(const struct view_table *table, size_t index); /* free its rows */
+
+bool view_has_field(const struct view_spec *view, enum field field);
+
+/* Whether --binary with this text selects the location. */
+bool binary_matches(const struct location *location, const char *text);

@@ -102,7 +102,7 @@ int varlink_call(const char *path, const char *method, json *parameters, bool mo
 			return r;
 		if (json_get(reply, "error"))
 			return refusal(reply);
-		r = visit(json_get(reply, "parameters"), context);
+		r = visit ? visit(json_get(reply, "parameters"), context) : 0;
 		if (r < 0)
 			return r;
 		continues = json_object_get_boolean(json_get(reply, "continues"));

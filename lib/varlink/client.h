@@ -12,6 +12,6 @@ extern volatile sig_atomic_t varlink_cancelled;
 /* Is called with each reply's parameters, which it may read but not keep. */
 typedef int reply_visitor(json *parameters, void *context);
 
-/* Takes over `parameters`, which may be NULL. With `more`, there may be several replies. */
+/* Takes over `parameters`. They and `visit` may be NULL. With `more`, there may be many replies. */
 int varlink_call(const char *path, const char *method, json *parameters, bool more,
 		 reply_visitor *visit, void *context);

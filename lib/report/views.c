@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "lib/report/table.h"
+#include "lib/report/views.h"
 
 #include "lib/analysis/names.h"
 #include "lib/base/text.h"
@@ -96,14 +96,13 @@ static int ranked_order(const void *left, const void *right)
 							   ?: compare_numbers(a->item, b->item);
 }
 
-static void describe(const struct table *table, uint32_t item, struct row *row)
+static void describe(const struct view_table *table, uint32_t item, struct row *row)
 {
 	*row = (struct row){ 0 };
-	table->view->describe(table->report, dict_row(&table->findings.items, item),
-			      table->findings.total, row);
+	table->view->describe(table, dict_row(&table->items, item), row);
 }
 
-static enum field sort_field(const struct table *table)
+static enum field sort_field(const struct view_table *table)
 {
 	const struct report_settings *settings = table->report->settings;
 
@@ -112,7 +111,7 @@ static enum field sort_field(const struct table *table)
 	return settings->reverse ? table->view->columns[0].field : NO_FIELD;
 }
 
-static void select_rows(struct table *table)
+static void select_rows(struct view_table *table)
 {
 	const struct report_settings *settings = table->report->settings;
 	enum field sort = sort_field(table);
@@ -120,7 +119,7 @@ static void select_rows(struct table *table)
 	size_t furthest = 0;
 	struct row row = { 0 };
 
-	for (uint32_t i = 0; i < table->findings.items.count; i++) {
+	for (uint32_t i = 0; i < table->items.count; i++) {
 		size_t passed;
 
 		if (inspect)
@@ -133,14 +132,14 @@ static void select_rows(struct table *table)
 	}
 	if (sort)
 		sort_array(table->rows, table->matched, sizeof(*table->rows), ranked_order);
-	if (table->findings.items.count && !table->matched)
+	if (table->items.count && !table->matched)
 		table->emptied_by = filter_names[furthest];
 	table->shown = min(table->matched, settings->limit);
 }
 
-static void choose_columns(struct table *table)
+static void choose_columns(struct view_table *table)
 {
-	const struct code_index *code_index = table->report->code_index;
+	const struct code_index *code_index = table->code_index;
 	struct counter_names counters =
 		sampling_config_counters(&code_index->profile->window.sampling_config);
 
@@ -156,26 +155,26 @@ static void choose_columns(struct table *table)
 	}
 }
 
-struct table table_of(struct report *report, const struct view_spec *view)
+struct view_table table_of(struct report *report, const struct view_spec *view)
 {
-	struct table table = { .report = report, .view = view };
+	struct view_table table = { report, report->code_index, view };
 
 	if (code_index_has(report->code_index, view->needs))
-		table.findings = view->find(report);
+		view->find(&table);
 	select_rows(&table);
 	choose_columns(&table);
 	return table;
 }
 
-void table_clear(struct table *table)
+void table_clear(struct view_table *table)
 {
-	dict_clear(&table->findings.items);
+	dict_clear(&table->items);
 	free(table->rows);
 	for (size_t i = 0; i < table->column_count; i++)
 		free((char *)table->columns[i].title);
 }
 
-void table_row(const struct table *table, size_t index, struct row *row)
+void table_row(const struct view_table *table, size_t index, struct row *row)
 {
 	describe(table, table->rows[index].item, row);
 }
@@ -185,13 +184,12 @@ struct row *details_add(struct details *details)
 	return details->found++ < details->limit ? APPEND(details->rows, details->count) : NULL;
 }
 
-struct details table_details(const struct table *table, size_t index)
+struct details table_details(const struct view_table *table, size_t index)
 {
 	struct details details = { .limit = table->report->settings->details };
 
 	if (table->view->divide)
-		table->view->divide(table->report,
-				    dict_row(&table->findings.items, table->rows[index].item),
+		table->view->divide(table->report, dict_row(&table->items, table->rows[index].item),
 				    &details);
 	return details;
 }
