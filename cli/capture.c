@@ -1,6 +1,4 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include <inttypes.h>
-#include <signal.h>
 
 #include "cli/commands.h"
 #include "cli/output/profile_file.h"

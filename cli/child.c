@@ -3,7 +3,6 @@
 
 #include <sys/socket.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #define SIGNAL_STATUS_BASE 128
 

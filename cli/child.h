@@ -2,8 +2,6 @@
 /* The command that `record` runs. It is held back from its exec until sampling is ready. */
 #pragma once
 
-#include <signal.h>
-
 #include "lib/base/base.h"
 
 struct child {

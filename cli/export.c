@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/input.h"

@@ -1,7 +1,4 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include <ctype.h>
-#include <inttypes.h>
-#include <time.h>
 
 #include "cli/commands.h"
 #include "cli/input.h"

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/import/import.h"
 
-#include <sys/stat.h>
-
 #include "cli/commands.h"
 #include "cli/output/profile_file.h"
 #include "lib/base/progress.h"

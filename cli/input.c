@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "cli/input.h"
 
-#include <inttypes.h>
-
 #include "cli/remote.h"
 #include "lib/base/log.h"
 #include "lib/base/progress.h"

@@ -1,6 +1,4 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include <fcntl.h>
-#include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/input.h"

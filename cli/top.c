@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* brprof top. Queries run in workers, so the keys are answered however long one takes. */
-#include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
-#include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/input.h"

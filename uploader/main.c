@@ -3,7 +3,6 @@
  * brprofd-upload sends the history's queue to the fleet, and marks what has arrived. It is a
  * program of its own so that the privileged daemon links no HTTP client.
  */
-#include <unistd.h>
 
 #include "daemon/history/upload_protocol.h"
 #include "lib/base/files.h"

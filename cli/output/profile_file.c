@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "cli/output/profile_file.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "cli/output/previous_profile.h"
 #include "lib/base/log.h"
 #include "lib/base/progress.h"

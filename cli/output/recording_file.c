@@ -1,11 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "cli/output/recording_file.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "cli/output/previous_profile.h"
 #include "lib/base/log.h"
 #include "lib/store/recording.h"

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "cli/top/rows.h"
 
-#include <inttypes.h>
-
 #include "lib/analysis/hot.h"
 #include "lib/analysis/names.h"
 #include "lib/analysis/weight.h"

@@ -4,7 +4,6 @@
 #include <curses.h>
 #include <locale.h>
 #include <term.h>
-#include <unistd.h>
 
 #include "lib/base/text.h"
 #include "lib/report/terminal.h"

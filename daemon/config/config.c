@@ -2,7 +2,6 @@
 #include "daemon/config/config.h"
 
 #include <grp.h>
-#include <sys/stat.h>
 
 #include "daemon/config/listeners.h"
 #include "lib/base/parse.h"

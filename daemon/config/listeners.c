@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "daemon/config/listeners.h"
 
-#include <fcntl.h>
 #include <netdb.h>
-#include <sys/stat.h>
 #include <systemd/sd-daemon.h>
-#include <unistd.h>
 
 #include "lib/base/files.h"
 #include "lib/base/parse.h"

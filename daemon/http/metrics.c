@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "daemon/http/metrics.h"
 
-#include <inttypes.h>
-
 #include "lib/base/limit.h"
 #include "lib/base/version.h"
 #include "lib/profile/views.h"

@@ -2,7 +2,6 @@
 #include "daemon/status/exclusions.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 
 #include "lib/process/cgroups.h"
 

@@ -3,7 +3,6 @@
 
 #include <sys/epoll.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "lib/base/limit.h"
 #include "lib/worker/loop.h"

@@ -2,7 +2,6 @@
 #include "daemon/varlink/server.h"
 
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "daemon/varlink/connection.h"
 #include "lib/worker/loop.h"

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/analysis/lookup.h"
 
-#include <ctype.h>
-
 #include "lib/analysis/names.h"
 #include "lib/base/text.h"
 

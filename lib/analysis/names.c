@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/analysis/names.h"
 
-#include <ctype.h>
-#include <inttypes.h>
-
 #include "lib/base/text.h"
 #include "lib/symbols/demangle.h"
 

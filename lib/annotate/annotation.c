@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/annotate/annotation.h"
 
-#include <inttypes.h>
-
 #include "lib/analysis/names.h"
 #include "lib/code/resolve.h"
 #include "lib/symbols/functions.h"

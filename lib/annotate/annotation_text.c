@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* An annotation for a terminal: by instruction with the source beside it, or by line. */
-#include <inttypes.h>
 
 #include "lib/analysis/names.h"
 #include "lib/annotate/annotation.h"

@@ -1,11 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/base/base.h"
 
-#include <signal.h>
-#include <stdarg.h>
 #include <sys/random.h>
-#include <time.h>
-#include <unistd.h>
 
 #define ERROR_TEXT_SIZE 1024
 

@@ -1,12 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/base/files.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <stdarg.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #define READ_SIZE (16 * KIB)
 #define TEXT_LIMIT (64 * MIB)
 

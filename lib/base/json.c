@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/base/json.h"
 
-#include <inttypes.h>
-
 #include "lib/base/text.h"
 
 json *json_new(void)

@@ -1,10 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/base/log.h"
 
-#include <stdarg.h>
-#include <sys/stat.h>
 #include <systemd/sd-journal.h>
-#include <unistd.h>
 
 #include "lib/base/progress.h"
 #include "lib/base/text.h"

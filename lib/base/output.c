@@ -1,13 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/base/output.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
 #include <linux/magic.h>
-#include <signal.h>
-#include <sys/stat.h>
 #include <sys/vfs.h>
-#include <unistd.h>
 
 #define PRIVATE_MODE 0600
 #define MAX_LINKS 40 /* as in the kernel */

@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/base/parse.h"
 
-#include <ctype.h>
-#include <inttypes.h>
-
 #include "lib/base/bytes.h"
 
 #define DIGITS "0123456789"

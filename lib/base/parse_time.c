@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 
-#include <ctype.h>
-#include <time.h>
-
 #include "lib/base/parse.h"
 
 #define DIGITS "0123456789"

@@ -1,13 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/base/progress.h"
 
-#include <stdarg.h>
 #include <stdatomic.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <termios.h>
-#include <time.h>
-#include <unistd.h>
 
 #define QUIET_TIME SECOND
 #define REDRAW_TIME (250 * MILLISECOND)

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/base/text.h"
 
-#include <ctype.h>
-
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
 /* The length of the character at `text`, or 0 if it is no valid UTF-8. No locale is involved. */

@@ -2,10 +2,7 @@
 #include "lib/code/binary_files.h"
 
 #include <elfutils/debuginfod.h>
-#include <fcntl.h>
 #include <fts.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "lib/base/text.h"
 #include "lib/symbols/debug_file.h"

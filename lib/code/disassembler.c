@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/code/disassembler.h"
 
-#include <unistd.h>
-
 #include "lib/base/text.h"
 #include "lib/code/machines.h"
 

@@ -1,10 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/code/source_files.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "lib/base/dict.h"
 #include "lib/base/files.h"
 #include "lib/base/text.h"

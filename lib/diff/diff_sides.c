@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/diff/diff_sides.h"
 
-#include <ctype.h>
-
 #include "lib/symbols/demangle.h"
 
 /* How one side's binary relates to the other side's. */

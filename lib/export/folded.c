@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Folded stacks, as flame graph tools take them: "command;outer;inner samples". */
-#include <inttypes.h>
 
 #include "lib/analysis/hot.h"
 #include "lib/analysis/names.h"

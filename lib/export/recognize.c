@@ -3,7 +3,6 @@
 #include "lib/export/formats.h"
 
 #include <regex.h>
-#include <unistd.h>
 
 #include "lib/base/gzip.h"
 

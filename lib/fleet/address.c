@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/fleet/address.h"
 
-#include <ctype.h>
 #include <regex.h>
 
 #define DEFAULT_DATABASE "brprof"

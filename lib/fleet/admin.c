@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/fleet/admin.h"
 
-#include <inttypes.h>
-
 #include "lib/base/text.h"
 #include "lib/fleet/schema.h"
 #include "lib/fleet/window_set.h"

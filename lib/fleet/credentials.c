@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/fleet/credentials.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "lib/base/files.h"
 
 #define CREDENTIAL_NAME "fleet"

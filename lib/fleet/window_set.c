@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/fleet/window_set.h"
 
-#include <inttypes.h>
-
 #include "lib/base/text.h"
 
 #define SECONDS_A_DAY (DAY / SECOND)

@@ -6,8 +6,6 @@
  */
 #include "lib/import/import.h"
 
-#include <inttypes.h>
-
 #include "lib/aggregate/drain.h"
 #include "lib/base/log.h"
 #include "lib/base/progress.h"

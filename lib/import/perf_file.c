@@ -2,10 +2,6 @@
 #include "lib/import/perf_file.h"
 
 #include <dirent.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "lib/base/files.h"
 #include "lib/base/parse.h"

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/import/recording.h"
 
-#include <inttypes.h>
-
 #include "lib/kernel/filters.h"
 #include "lib/process/side_band_event.h"
 

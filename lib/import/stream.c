@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/import/stream.h"
 
-#include <unistd.h>
 #include <zstd.h>
 
 #include "lib/base/progress.h"

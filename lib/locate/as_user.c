@@ -1,10 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/locate/as_user.h"
 
-#include <fcntl.h>
-#include <limits.h>
 #include <sys/xattr.h>
-#include <unistd.h>
 
 #include "lib/process/procfs.h"
 

@@ -6,8 +6,6 @@
  */
 #pragma once
 
-#include <sys/stat.h>
-
 #include "lib/profile/binary.h"
 
 /* Whether the user may read the file that an O_PATH descriptor names. */

@@ -2,14 +2,10 @@
 #include "lib/locate/locate.h"
 
 #include <elf.h>
-#include <fcntl.h>
-#include <inttypes.h>
 #include <link.h>
 #include <linux/magic.h>
-#include <signal.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/statfs.h>
 
 #include "lib/base/files.h"

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/naming/file_names.h"
 
-#include <limits.h>
-
 #include "lib/base/text.h"
 #include "lib/symbols/elf_file.h"
 

@@ -2,7 +2,6 @@
 #include "lib/naming/name_copies.h"
 
 #include <sys/uio.h>
-#include <unistd.h>
 
 #define PIECE_SIZE (256 * KIB)
 

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/naming/name_job.h"
 
-#include <sys/stat.h>
-
 #include "lib/naming/name_copies.h"
 #include "lib/naming/name_reader.h"
 

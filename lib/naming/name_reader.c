@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/naming/name_reader.h"
 
-#include <sys/stat.h>
-
 #include "lib/base/files.h"
 #include "lib/symbols/functions.h"
 #include "lib/symbols/jit_map.h"

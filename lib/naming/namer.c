@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/naming/namer.h"
 
-#include <time.h>
-
 #include "lib/base/limit.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"

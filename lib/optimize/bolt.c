@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* BOLT's pre-aggregated profile, with B, F and f records, which BOLT 19 to 22 all read. */
-#include <inttypes.h>
 
 #include "lib/base/log.h"
 #include "lib/optimize/optimizer.h"

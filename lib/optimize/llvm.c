@@ -2,8 +2,6 @@
 /* The input of llvm-profgen --unsymbolized-profile --use-offset=0. */
 #include "lib/optimize/llvm.h"
 
-#include <inttypes.h>
-
 #include "lib/base/log.h"
 
 void llvm_write_ranges(FILE *out, const struct weighted_count *ranges, size_t count)

@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/optimize/subject.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include "lib/base/files.h"
 
 static int check_kind(const struct elf_file *file, const char *path)

@@ -2,7 +2,6 @@
 #include "lib/optimize/weights.h"
 
 #include <math.h>
-#include <time.h>
 
 #define ROUNDING_ERROR 1e-9
 

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/options/ini_file.h"
 
-#include <ctype.h>
-#include <fcntl.h>
 #include <ini.h>
 
 #include "lib/base/dict.h"

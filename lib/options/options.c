@@ -2,7 +2,6 @@
 #include "lib/options/options.h"
 
 #include <getopt.h>
-#include <stdarg.h>
 
 #include "lib/base/log.h"
 #include "lib/base/parse.h"

@@ -3,7 +3,6 @@
 
 #include <bpf/bpf.h>
 #include <elf.h>
-#include <fcntl.h>
 
 #include "lib/base/files.h"
 #include "lib/base/text.h"

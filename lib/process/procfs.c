@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/process/procfs.h"
 
-#include <ctype.h>
 #include <dirent.h>
 #include <sys/sysmacros.h>
-#include <unistd.h>
 
 #include "lib/base/files.h"
 #include "lib/process/side_band_event.h"

@@ -3,8 +3,6 @@
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "lib/kernel/privileges.h"
 

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/process/scanner.h"
 
-#include <unistd.h>
-
 #include "lib/base/limit.h"
 #include "lib/process/procfs.h"
 

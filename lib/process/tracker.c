@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/process/tracker.h"
 
-#include <signal.h>
-
 #include "lib/base/limit.h"
 #include "lib/process/scanner.h"
 

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/report/cells.h"
 
-#include <inttypes.h>
-
 #include "lib/analysis/names.h"
 #include "lib/base/text.h"
 #include "lib/json/objects.h"

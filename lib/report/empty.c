@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/report/empty.h"
 
-#include <time.h>
-
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/json/objects.h"

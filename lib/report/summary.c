@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/report/summary.h"
 
-#include <inttypes.h>
-#include <stdarg.h>
-
 #include "lib/base/text.h"
 #include "lib/profile/window.h"
 #include "lib/report/terminal.h"

@@ -3,7 +3,6 @@
 
 #include <locale.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 #include <wchar.h>
 
 #include "lib/base/parse.h"

@@ -2,7 +2,6 @@
 #include "lib/symbols/debug_file.h"
 
 #include <lzma.h>
-#include <unistd.h>
 
 #define DEBUG_ROOT "/usr/lib/debug"
 #define PIECE_SIZE (64 * KIB)

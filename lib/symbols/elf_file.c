@@ -2,8 +2,6 @@
 #include "lib/symbols/elf_file.h"
 
 #include <elfutils/libdwelf.h>
-#include <limits.h>
-#include <unistd.h>
 
 #include "lib/base/dict.h"
 #include "lib/base/text.h"

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/symbols/jit_map.h"
 
-#include <ctype.h>
-
 #define LINE_SIZE 4096
 
 struct claim {

@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/symbols/kallsyms.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "lib/base/bytes.h"
 
 #define READ_SIZE (64 * KIB)

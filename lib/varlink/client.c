@@ -2,7 +2,6 @@
 #include "lib/varlink/client.h"
 
 #include <sys/socket.h>
-#include <unistd.h>
 
 #define READ_SIZE (256 * KIB)
 #define REPLY_LIMIT (16 * MIB)

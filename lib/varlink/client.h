@@ -2,8 +2,6 @@
 /* Calls a method of the daemon, and waits for the answer. */
 #pragma once
 
-#include <signal.h>
-
 #include "lib/varlink/framing.h"
 
 /* A signal handler sets this to end the call that is waiting. */

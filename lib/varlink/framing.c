@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/varlink/framing.h"
 
-#include <limits.h>
 #include <sys/socket.h>
 
 #define BLANKS " \t\r\n"

@@ -3,7 +3,6 @@
 
 #include <poll.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 #include "lib/base/files.h"
 #include "lib/worker/loop.h"

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/worker/loop.h"
 
-#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 

@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/worker/sandbox.h"
 
-#include <fcntl.h>
 #include <grp.h>
 #include <seccomp.h>
-#include <signal.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "lib/base/files.h"
 
