@@ -45,6 +45,7 @@ BPF_UNPORTED   := $(foreach part,bpf/unwind bpf/lookahead,\
 	$(if $(wildcard $(part)/$(BPF_ARCH)),,$(part)/%))
 BPF_SOURCES    := $(filter-out $(BPF_UNPORTED),$(wildcard bpf/*/*.bpf.c bpf/*/$(BPF_ARCH)/*.bpf.c))
 LIB_SOURCES    := $(wildcard lib/*/*.c lib/*/*/*.c)
+LIB_ASSEMBLY   := $(wildcard lib/*/$(BPF_ARCH)/*.S)
 CLI_SOURCES    := $(wildcard cli/*.c cli/*/*.c)
 DAEMON_SOURCES := $(wildcard daemon/*.c daemon/*/*.c)
 UPLOAD_SOURCES := $(wildcard uploader/*.c)
@@ -82,6 +83,10 @@ $(OUT)/%.o: %.c | $(SKELETON)
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
 
+$(OUT)/%.o: %.S
+	@mkdir -p $(@D)
+	$(CC) -I. $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
+
 $(OUT)/daemon/varlink/methods.o: $(wildcard daemon/varlink/*.varlink)
 
 # Files that hold these variables' values, and are written only when those change.
@@ -104,11 +109,14 @@ $(OUT)/lib/export/pprof.pb-c.o: $(PPROF_CODE).c
 	@mkdir -p $(@D)
 	$(CC) -I$(BUILD) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 
-$(OUT)/libbrprof.a: $(call objects,$(LIB_SOURCES)) $(OUT)/lib/export/pprof.pb-c.o
+$(OUT)/libbrprof.a: $(call objects,$(LIB_SOURCES)) $(LIB_ASSEMBLY:%.S=$(OUT)/%.o) \
+		$(OUT)/lib/export/pprof.pb-c.o
 	$(RM) $@ && $(AR) qcs $@ $^
 
+# `doctor --verify` puts a uprobe on the exported symbol, which must outlast stripping.
 $(OUT)/brprof: $(call objects,$(CLI_SOURCES)) $(OUT)/libbrprof.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) $(call libs,$(CLI_LIBRARIES)) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) $(call libs,$(CLI_LIBRARIES)) \
+		-Wl,--export-dynamic-symbol=known_program_leaf -o $@
 
 $(OUT)/brprofd: $(call objects,$(DAEMON_SOURCES)) $(OUT)/libbrprof.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(CORE_LIBS) $(call libs,$(DAEMON_LIBRARIES)) -o $@

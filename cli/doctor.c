@@ -5,24 +5,44 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/doctor_verify.h"
 #include "lib/aggregate/aggregator.h"
 #include "lib/base/files.h"
+#include "lib/base/version.h"
 #include "lib/kernel/kernel_features.h"
 #include "lib/kernel/privileges.h"
 #include "lib/process/procfs.h"
 #include "lib/report/summary.h"
+#include "lib/source/self_test.h"
 #include "lib/source/source.h"
 #include "lib/symbols/kallsyms.h"
 
 #define DAEMON_FREQUENCY 49
 
+struct settings {
+	bool verify;
+	int source;
+};
+
+static const struct option_spec options[] = {
+	{ "verify", NULL, "profile a known program with each source, and check the results",
+	  OPTION_FLAG, .offset = offsetof(struct settings, verify) },
+	{ "source", "S", "verify only this source", OPTION_CHOICE,
+	  offsetof(struct settings, source), .choices = source_names },
+	{ 0 },
+};
+
 static const struct usage usage = {
 	.command = "brprof doctor",
-	.synopsis = "",
-	.about = "Says what this machine can record, why not more, and what to change. It opens\n"
-		 "each source's event and loads its program, and samples nothing else.\n"
-		 "The exit status is 1 if no source works.",
-	.examples = "  sudo brprof doctor\n",
+	.synopsis = "[--verify [--source S]]",
+	.about =
+		"Says what this machine can record, why not more, and what to change. It opens\n"
+		"each source's event and loads its program, and samples nothing else.\n"
+		"The exit status is 1 if no source works.\n"
+		"With --verify it samples a small program of its own, whose branches are known,\n"
+		"and prints lines for a bug report. The status is 0 only if the results are right.",
+	.examples = "  sudo brprof doctor\n"
+		    "  sudo brprof doctor --verify\n",
 };
 
 static bool is_virtual(void)
@@ -42,6 +62,7 @@ static void print_machine(void)
 	procfs_describe_machine(&window);
 	pmus_scan(&pmus, PMU_DIRECTORY);
 
+	print_field(stdout, "Version", "brprof %s", brprof_version);
 	print_field(stdout, "Kernel", "%s on %s, %s BTF", system.release, system.machine,
 		    access(KERNEL_BTF_PATH, R_OK) == 0 ? "with" : "without");
 	print_field(stdout, "CPU", "%s%s", window.sampling_config.cpu_model,
@@ -107,11 +128,13 @@ static bool print_sources(void)
 
 		if (r < 0) {
 			print_field(stdout, source_names[source], "no: %s", error_text(r));
-			advise(source);
+			if (r != WRONG_BRANCHES)
+				advise(source);
 		} else {
 			print_field(stdout, source_names[source], "yes%s", remark(source, !any));
 			any |= source != SOURCE_CALL_STACK;
 		}
+		fflush(stdout);
 	}
 	return any;
 }
@@ -141,10 +164,15 @@ static int check_privileges(void)
 
 int command_doctor(int argc, char **argv)
 {
+	struct settings settings = { .source = EVERY_SOURCE };
+	const struct option_group groups[] = { { .specs = options, .settings = &settings }, { 0 } };
 	bool works;
 	int r;
 
-	options_parse_all(&usage, &(struct option_group){ 0 }, argc, argv);
+	options_parse_all(&usage, groups, argc, argv);
+	if (settings.source != EVERY_SOURCE && !settings.verify)
+		usage_error(&usage, "--source needs --verify");
+
 	print_machine();
 	putchar('\n');
 
@@ -153,6 +181,9 @@ int command_doctor(int argc, char **argv)
 		print_field(stdout, "Sources", "none can be tried: %s", error_text(r));
 		return EXIT_FAILURE;
 	}
+
+	if (settings.verify)
+		return doctor_verify(settings.source) ? EXIT_SUCCESS : EXIT_FAILURE;
 
 	works = print_sources();
 	putchar('\n');

@@ -74,13 +74,11 @@ static int plan_common(const struct sampling *sampling, struct plan *plan)
 	return 0;
 }
 
-static int finish(struct plan *plan)
+static int finish(const struct sampling *sampling, struct plan *plan)
 {
 	plan->bpf.source.flags = filter_sample_flags(&plan->event.attributes);
 	filter_describe(&plan->event.attributes, &plan->sampling_config);
-	if (self_test_gets_no_entries(plan))
-		return fail(-EOPNOTSUPP, "the event opens, but its samples have no branch records");
-	return 0;
+	return self_test(sampling, plan);
 }
 
 /* Drops the extra branch flags, the exclusion of guests, or both, until the driver accepts. */
@@ -205,12 +203,9 @@ int plan_hardware(const struct sampling *sampling, struct plan *plan)
 	r = plan_counters(sampling, plan);
 	if (r < 0)
 		return r;
-	r = finish(plan);
-	if (r < 0)
-		return r;
 
 	plan_registers(plan);
-	return 0;
+	return finish(sampling, plan);
 }
 
 int plan_call_stacks(const struct sampling *sampling, struct plan *plan)
@@ -234,5 +229,5 @@ int plan_call_stacks(const struct sampling *sampling, struct plan *plan)
 		return fail(-EINVAL,
 			    "before Linux 6.15, the source callstack needs a pid or a command; "
 			    "for more processes, try --source stacks");
-	return finish(plan);
+	return finish(sampling, plan);
 }

@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/verify/cost.h"
+
+#include <math.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <time.h>
+
+#define WANTED_VALUES 40
+#define MIN_VALUES 8
+#define MEASURING_TIME SECOND
+#define SWITCHING_TIME MILLISECOND
+
+struct series {
+	struct subject *subject;
+	uint64_t sampled_time;
+	double values[WANTED_VALUES];
+	size_t count;
+};
+
+static int compare_values(const void *a, const void *b)
+{
+	double left = *(const double *)a, right = *(const double *)b;
+
+	return (left > right) - (left < right);
+}
+
+/*
+ * Calls `add` until it has given enough values. Of n values, the true median lies within the square
+ * root of n ranks from the middle one in 95% of cases, whatever their distribution.
+ */
+static int measure(struct series *series, int (*add)(struct series *series),
+		   struct estimate *estimate)
+{
+	uint64_t deadline = monotonic_now() + MEASURING_TIME;
+	size_t middle, reach;
+
+	while (series->count < WANTED_VALUES && monotonic_now() < deadline) {
+		int r = add(series);
+
+		if (r < 0)
+			return r;
+	}
+
+	*estimate = (struct estimate){ 0 };
+	if (series->count < MIN_VALUES)
+		return 0;
+
+	qsort(series->values, series->count, sizeof(*series->values), compare_values);
+	middle = series->count / 2;
+	reach = (size_t)ceil(sqrt((double)series->count));
+	*estimate = (struct estimate){ true, series->values[middle],
+				       series->values[middle - reach - (middle > reach)],
+				       series->values[middle + reach] };
+	return 0;
+}
+
+struct estimate estimate_scaled(struct estimate estimate, double factor)
+{
+	return (struct estimate){ estimate.known, estimate.median * factor, estimate.low * factor,
+				  estimate.high * factor };
+}
+
+/* A disabled event leaves the PMU, and its driver stops hearing of context switches. */
+static void set_events(bool on)
+{
+	prctl(on ? PR_TASK_PERF_EVENTS_ENABLE : PR_TASK_PERF_EVENTS_DISABLE);
+}
+
+static int add_round(struct series *series)
+{
+	struct slice slice;
+	int r = subject_time_slice(series->subject, &slice);
+
+	if (r < 0)
+		return r;
+	if (!slice.preempted)
+		series->values[series->count++] = slice.round_time;
+	return 0;
+}
+
+int cost_of_round(struct subject *subject, struct estimate *time)
+{
+	return measure(&(struct series){ subject }, add_round, time);
+}
+
+static int add_sampling_pair(struct series *series)
+{
+	struct slice off, on;
+	uint64_t start;
+	int r;
+
+	set_events(false);
+	r = subject_time_slice(series->subject, &off);
+	set_events(true);
+	if (r < 0)
+		return r;
+
+	start = subject_cpu_time(series->subject);
+	r = subject_time_slice(series->subject, &on);
+	if (r < 0)
+		return r;
+	series->sampled_time += subject_cpu_time(series->subject) - start;
+
+	if (!off.preempted && !on.preempted)
+		series->values[series->count++] = 1 - off.round_time / on.round_time;
+	return 0;
+}
+
+int cost_of_sampling(struct subject *subject, struct estimate *share, uint64_t *sampled_time)
+{
+	struct series series = { subject };
+	int r = measure(&series, add_sampling_pair, share);
+
+	*sampled_time = series.sampled_time;
+	return r;
+}
+
+static uint64_t cpu_time_of_both(const struct subject *subject)
+{
+	struct timespec own = { 0 };
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &own);
+	return own.tv_sec * SECOND + own.tv_nsec + subject_cpu_time(subject);
+}
+
+/* A switch counts as CPU time of one of the two, which other tasks on the CPU do not add to. */
+static int time_switches(struct subject *subject, double *time)
+{
+	uint64_t deadline = monotonic_now() + SWITCHING_TIME, start = cpu_time_of_both(subject);
+	unsigned int switches = 0;
+
+	do {
+		int r = subject_echo(subject);
+
+		if (r < 0)
+			return r;
+		switches += 2;
+	} while (monotonic_now() < deadline);
+
+	*time = (double)(cpu_time_of_both(subject) - start) / switches;
+	return 0;
+}
+
+static int add_switching_pair(struct series *series)
+{
+	double off, on;
+	int r;
+
+	set_events(false);
+	r = time_switches(series->subject, &off);
+	set_events(true);
+	if (r < 0)
+		return r;
+
+	r = time_switches(series->subject, &on);
+	if (r < 0)
+		return r;
+	series->values[series->count++] = on - off;
+	return 0;
+}
+
+int cost_of_switch(struct subject *subject, struct estimate *time)
+{
+	cpu_set_t allowed;
+	int r;
+
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) < 0)
+		return fail_errno("cannot tell which CPUs brprof may run on");
+	r = subject_share_cpu(subject, 0);
+	if (r < 0)
+		return r;
+
+	r = measure(&(struct series){ subject }, add_switching_pair, time);
+	sched_setaffinity(0, sizeof(allowed), &allowed);
+	return r;
+}
