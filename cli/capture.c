@@ -87,6 +87,7 @@ static int sum_counters(const struct buffer *image, struct counters *totals)
 	if (r < 0)
 		return r;
 
+	everything->detail = COUNTERS_ONLY;
 	r = store_read(store, everything, NULL, &profiles);
 	if (r < 0)
 		return r;

@@ -105,6 +105,7 @@ static int load_side(const struct input *common, const char *file, const struct 
 	if (range->until)
 		filter->until = min(filter->until ?: UINT64_MAX, range->until);
 	input.lines = true;
+	filter->detail = (struct detail){ STACKS_INNERMOST, STEPS_FLAT, .by_program = true };
 	input.may_be_empty = range->text;
 
 	r = input_load(&input, selection);

@@ -136,6 +136,15 @@ static void check_settings(const struct settings *settings, const struct input *
 		usage_error(&usage, "the export would replace the binary");
 }
 
+static struct detail detail_of(const struct export_format *format)
+{
+	if (!format->optimizer)
+		return format->detail;
+	return (struct detail){ STACKS_INNERMOST,
+				format->optimizer->by_caller ? STEPS_WHOLE : STEPS_FLAT,
+				.by_program = true };
+}
+
 int command_export(int argc, char **argv)
 {
 	struct settings settings = { 0 };
@@ -149,6 +158,7 @@ int command_export(int argc, char **argv)
 
 	input_parse(&usage, groups, &input, argc, argv, NULL);
 	check_settings(&settings, &input);
+	input.filter.detail = detail_of(settings.format);
 
 	return export(&settings, &input);
 }

@@ -109,10 +109,14 @@ static json *json_of_filter(const struct filter *filter)
 	json_set_nonzero(object, "capture", filter->capture);
 	if (filter->mode)
 		json_set_text(object, "mode", mode_names[filter->mode - 1]);
+	json_set_text(object, "stacks", stack_detail_names[filter->detail.stacks]);
+	json_set_text(object, "branches", step_detail_names[filter->detail.steps]);
+	json_set_flag(object, "by_program", filter->detail.by_program);
 	return object;
 }
 
-static int open_input(const struct input *input, const struct filter *filter, struct buffer *image,
+/* Leaves in the filter what is still to be applied to the store. */
+static int open_input(const struct input *input, struct filter *filter, struct buffer *image,
 		      struct store **store)
 {
 	int r;
@@ -122,16 +126,26 @@ static int open_input(const struct input *input, const struct filter *filter, st
 
 	r = remote_download(*input->socket ? input->socket : DEFAULT_SOCKET, json_of_filter(filter),
 			    image);
-	return r < 0 ? r : store_open_image(image, store);
+	if (r < 0)
+		return r;
+
+	filter->detail = (struct detail){ 0 };
+	*filter->build_id = '\0';
+	return store_open_image(image, store);
 }
 
-/* Looks up names and lines only on request, so that a profile reads the same on every machine. */
+/* Names and lines are looked up only on request, so a profile reads the same on every machine. */
+static bool resolves(const struct input *input)
+{
+	return input->lines || *input->symbols || finder_has_servers();
+}
+
 static int resolve(const struct input *input, struct selection *selection)
 {
 	CLEANUP(finder_free) struct finder *finder = NULL;
 	int r;
 
-	if (!input->lines && !*input->symbols && !finder_has_servers())
+	if (!resolves(input))
 		return 0;
 
 	r = finder_new(input->symbols, &finder);
@@ -169,14 +183,19 @@ static int read_store(const struct input *input, const struct filter *filter,
 {
 	AUTO_BUFFER struct buffer image = { 0 };
 	CLEANUP(store_close) struct store *store = NULL;
+	struct filter rest = *filter;
 	int r;
 
+	/* Stacks cannot be summed by function if their functions are still to be looked up. */
+	if (resolves(input) && rest.detail.stacks <= STACKS_FUNCTIONS)
+		rest.detail.stacks = STACKS_WHOLE;
+
 	progress_stage(0, "reading the profile");
-	r = open_input(input, filter, &image, &store);
+	r = open_input(input, &rest, &image, &store);
 	if (r < 0)
 		return r;
 
-	r = store_read(store, filter, NULL, parts);
+	r = store_read(store, &rest, NULL, parts);
 	if (r < 0)
 		return r;
 

@@ -80,6 +80,7 @@ int command_report(int argc, char **argv)
 
 	input_parse(&usage, groups, &input, argc, argv, NULL);
 	complete(&settings);
+	input.filter.detail = report_detail(&settings.report);
 	r = input_load(&input, &selection);
 	if (r < 0)
 		return r;

@@ -73,6 +73,7 @@ static int query(void *context, struct buffer *rows)
 	int r;
 
 	leave_terminal();
+	filter->detail = (struct detail){ STACKS_FUNCTIONS, STEPS_FLAT };
 	if (top->screen.span)
 		filter->since = wall_now() - top->screen.span;
 

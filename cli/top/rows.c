@@ -171,7 +171,7 @@ static void put_process(struct buffer *into, const struct profile *profile, stru
 	row.id = id.low;
 	row.texts[TEXT_NAME] = name;
 	row.texts[TEXT_DETAIL] = group;
-	row.texts[TEXT_KIND] = pid;
+	row.texts[TEXT_KIND] = process_is_sum(process) ? "sum" : pid;
 	put_row(into, &row, &functions);
 }
 

@@ -397,10 +397,18 @@ int history_read(const struct history *history, struct store *store, const struc
 }
 
 int history_copy(const struct history *history, struct store *store, const struct filter *filter,
-		 struct store *into)
+		 bool summed, struct store *into)
 {
 	return note_damage(history, store,
-			   store_copy(into, store, filter, &history->unwritten.windows));
+			   store_copy(into, store, filter, &history->unwritten.windows, summed));
+}
+
+int history_read_timeline(const struct history *history, struct store *store,
+			  const struct filter *filter, struct timeline *timeline)
+{
+	return note_damage(
+		history, store,
+		store_read_timeline(store, filter, &history->unwritten.windows, timeline));
 }
 
 struct history_status history_status(const struct history *history)

@@ -8,7 +8,7 @@
 #include <systemd/sd-event.h>
 
 #include "daemon/config/config.h"
-#include "lib/store/store.h"
+#include "lib/store/timeline.h"
 
 struct history;
 
@@ -52,7 +52,9 @@ int history_connect(const struct history *history, struct store **store);
 int history_read(const struct history *history, struct store *store, const struct filter *filter,
 		 struct profiles *into);
 int history_copy(const struct history *history, struct store *store, const struct filter *filter,
-		 struct store *into);
+		 bool summed, struct store *into);
+int history_read_timeline(const struct history *history, struct store *store,
+			  const struct filter *filter, struct timeline *timeline);
 
 /* Takes the uploader's count of the queue, if it is newer than the writer's. */
 void history_note_queue(struct history *history, const struct queue_length *queue);

@@ -185,16 +185,28 @@ static int write_windows(struct writer *writer)
 	return r;
 }
 
+static bool has_ended(const struct process_id *process)
+{
+	static struct window machine;
+
+	if (!*machine.boot_id)
+		procfs_describe_machine(&machine);
+	return !streq(process->boot_id, machine.boot_id) ||
+	       procfs_has_ended(process->pid, process->start_time);
+}
+
 /* Merging comes first, as it makes room without losing any count. */
 static int tidy(struct writer *writer)
 {
+	struct retention retention = writer->task->retention;
 	uint64_t deadline = monotonic_now() + MERGING_TIME;
 	int r;
 
+	retention.has_ended = has_ended;
 	fallocate(writer->reserve, 0, 0, RESERVE_SIZE);
 	r = writer->task->queueing ? 0 : store_abandon_queue(writer->store, &writer->report.upkeep);
 	for (bool more = r >= 0; more; more = r > 0 && monotonic_now() < deadline)
-		r = store_coarsen(writer->store, &writer->task->retention, &writer->report.upkeep);
+		r = store_coarsen(writer->store, &retention, &writer->report.upkeep);
 
 	if (r >= 0 || r == -ENOSPC)
 		r = prune(writer);

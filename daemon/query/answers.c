@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "daemon/query/timeline_json.h"
 #include "lib/analysis/hot.h"
 #include "lib/base/text.h"
 #include "lib/json/objects.h"
@@ -85,7 +86,8 @@ static int answer_hot_branches(struct query *query, struct selection *selection)
 
 		json_set(item, "from", json_of_place(&branch->from));
 		json_set(item, "to", json_of_place(&branch->to));
-		json_set(item, "pid", json_object_new_int(branch->process->key.pid));
+		if (!process_is_sum(branch->process))
+			json_set(item, "pid", json_object_new_int(branch->process->key.pid));
 		json_set_text(item, "comm", branch->process->labels[LABEL_COMM]);
 		json_add_edge_counts(item, branch->type, &branch->counts);
 	}
@@ -186,21 +188,7 @@ static int send_image(struct query *query, const struct buffer *image)
 	return 0;
 }
 
-static int answer_download(struct query *query, struct selection *selection)
-{
-	AUTO_BUFFER struct buffer image = { 0 };
-	int r;
-
-	for (size_t i = 0; i < selection->parts.count; i++)
-		selection->parts.items[i]->window.summed = true;
-	r = store_make_image(&selection->parts, &image);
-	if (r < 0)
-		return r;
-
-	return send_image(query, &image);
-}
-
-static int download_windows(const struct query_task *task, struct store *history)
+static int answer_download(const struct query_task *task, struct store *history)
 {
 	struct query *query = task->query;
 	CLEANUP(store_close) struct store *copy = NULL;
@@ -211,19 +199,46 @@ static int download_windows(const struct query_task *task, struct store *history
 	if (r < 0)
 		return r;
 
-	r = history_copy(task->history, history, &query->filter, copy);
+	r = history_copy(task->history, history, &query->filter, query->summed, copy);
 	if (r < 0)
 		return r;
+
+	/* A sum of no window at all still names the source. */
+	if (query->summed && !query->filter.capture && !store_count_windows(copy)) {
+		AUTO_PROFILES struct profiles empty = { 0 };
+
+		profiles_like(&empty, task->window)->window.summed = true;
+		r = store_write(copy, &empty);
+		if (r < 0)
+			return r;
+	}
 
 	store_serialize(copy, &image);
 	return send_image(query, &image);
 }
 
-static int (*const answers[])(struct query *query, struct selection *selection) = {
-	[QUERY_PROCESSES] = answer_processes,
-	[QUERY_HOT_BRANCHES] = answer_hot_branches,
-	[QUERY_PROFILE] = answer_profile,
-	[QUERY_DOWNLOAD] = answer_download,
+static int answer_timeline(const struct query_task *task, struct store *history)
+{
+	struct query *query = task->query;
+	AUTO_TIMELINE struct timeline timeline = { .by = query->by, .limit = query->limit };
+	int r;
+
+	r = history_read_timeline(task->history, history, &query->filter, &timeline);
+	if (r < 0)
+		return r;
+
+	return send_piece(query, json_of_timeline(&timeline), false);
+}
+
+/* The answers that are made from a selection, each with the detail that it needs. */
+static const struct {
+	int (*answer)(struct query *query, struct selection *selection);
+	struct detail detail;
+} answers[] = {
+	[QUERY_PROCESSES] = { answer_processes, { STACKS_NONE, STEPS_NONE } },
+	[QUERY_HOT_BRANCHES] = { answer_hot_branches,
+				 { STACKS_NONE, STEPS_FLAT, .by_program = true } },
+	[QUERY_PROFILE] = { answer_profile },
 };
 
 static int answer_from_sums(const struct query_task *task, struct store *history)
@@ -232,6 +247,7 @@ static int answer_from_sums(const struct query_task *task, struct store *history
 	AUTO_SELECTION struct selection selection = { 0 };
 	int r;
 
+	query->filter.detail = answers[query->kind].detail;
 	r = history_read(task->history, history, &query->filter, &selection.parts);
 	if (r < 0)
 		return r;
@@ -240,7 +256,7 @@ static int answer_from_sums(const struct query_task *task, struct store *history
 	if (!selection.parts.count && !query->filter.capture)
 		profiles_like(&selection.parts, task->window);
 	selection_sum(&selection);
-	return answers[query->kind](query, &selection);
+	return answers[query->kind].answer(query, &selection);
 }
 
 static int answer(const struct query_task *task)
@@ -260,8 +276,10 @@ static int answer(const struct query_task *task)
 	if (r < 0)
 		return r;
 
-	if (query->kind == QUERY_DOWNLOAD && !query->summed)
-		return download_windows(task, history);
+	if (query->kind == QUERY_DOWNLOAD)
+		return answer_download(task, history);
+	if (query->kind == QUERY_TIMELINE)
+		return answer_timeline(task, history);
 	return answer_from_sums(task, history);
 }
 

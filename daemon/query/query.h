@@ -14,6 +14,7 @@ enum query_kind {
 	QUERY_HOT_BRANCHES,
 	QUERY_PROFILE,
 	QUERY_DOWNLOAD,
+	QUERY_TIMELINE,
 };
 
 struct query;
@@ -37,8 +38,9 @@ struct query_protocol {
 struct query {
 	enum query_kind kind;
 	struct filter filter;
-	uint64_t limit; /* for QUERY_HOT_BRANCHES, as is the next */
-	int order;      /* enum branch_order */
+	uint64_t limit; /* of the branches of QUERY_HOT_BRANCHES, or the series of QUERY_TIMELINE */
+	int order;      /* of those branches: an enum branch_order */
+	int by;         /* what those series stand for: an enum timeline_key */
 	bool summed;    /* QUERY_DOWNLOAD adds up the windows of each sampling_config */
 	bool in_pieces;
 

@@ -2,8 +2,10 @@
 #include "daemon/varlink/call.h"
 
 #include "lib/analysis/hot.h"
+#include "lib/store/timeline.h"
 
 #define MAX_LIMIT 10000
+#define MAX_SERIES 100
 
 void call_reply(struct call *call, json *parameters, bool continues)
 {
@@ -106,19 +108,27 @@ static const struct option_spec download_parameters[] = {
 	{ 0 },
 };
 
-static const struct option_spec *own_parameters(enum query_kind kind)
-{
-	if (kind == QUERY_HOT_BRANCHES)
-		return ranking_parameters;
-	return kind == QUERY_DOWNLOAD ? download_parameters : NULL;
-}
+static const struct option_spec timeline_parameters[] = {
+	{ "limit", .type = OPTION_NUMBER, offsetof(struct query, limit), "20", 1, MAX_SERIES },
+	{ "by", .type = OPTION_CHOICE, offsetof(struct query, by), "program",
+	  .choices = timeline_key_names },
+	{ 0 },
+};
+
+static const struct option_spec *const own_parameters[] = {
+	[QUERY_HOT_BRANCHES] = ranking_parameters,
+	[QUERY_DOWNLOAD] = download_parameters,
+	[QUERY_TIMELINE] = timeline_parameters,
+};
 
 static bool take_query(struct call *call, enum query_kind kind, json *parameters)
 {
 	struct query *query = &call->query;
 	const struct option_group groups[] = {
 		{ .specs = filter_options, .settings = &query->filter },
-		{ .specs = own_parameters(kind), .settings = query },
+		{ .specs = own_parameters[kind], .settings = query },
+		{ .specs = kind == QUERY_DOWNLOAD ? detail_options : NULL,
+		  .settings = &query->filter.detail },
 		{ 0 },
 	};
 
@@ -126,7 +136,16 @@ static bool take_query(struct call *call, enum query_kind kind, json *parameters
 	query->in_pieces = call->more;
 	memset(&query->filter, 0, sizeof(query->filter));
 	options_reset(groups);
-	return call_take_parameters(call, parameters, groups) && !call->oneway;
+	if (!call_take_parameters(call, parameters, groups))
+		return false;
+
+	/* A file of single windows can be merged with any other, so it must have all their counts.
+	 */
+	if (kind == QUERY_DOWNLOAD && !query->summed && !detail_is_whole(&query->filter.detail)) {
+		call_fail(call, ERROR_INVALID_PARAMETER, "parameter", "summed");
+		return false;
+	}
+	return !call->oneway;
 }
 
 bool call_take(struct call *call, method_finder *find, const char *bytes, size_t size)

@@ -216,6 +216,7 @@ static const struct method methods[] = {
 	{ "io.brprof.HotBranches", .query = QUERY_HOT_BRANCHES },
 	{ "io.brprof.GetProfile", .query = QUERY_PROFILE },
 	{ "io.brprof.Download", .query = QUERY_DOWNLOAD },
+	{ "io.brprof.GetTimeline", .query = QUERY_TIMELINE },
 	{ "org.varlink.service.GetInfo", .answer = get_info },
 	{ "org.varlink.service.GetInterfaceDescription", .answer = get_description },
 };

@@ -134,11 +134,14 @@ static void add_functions(struct dict *functions, const struct profile *profile,
 			if (link == process_chain(process, stack->key.frames))
 				function->self += stack->samples;
 			/* A recursive function counts once. */
-			if (function->last_stack != stack)
+			if (function->last_stack != stack && !(stack->key.flags & STACK_SHORTENED))
 				function->total += stack->samples;
 			function->last_stack = stack;
 		}
 	}
+
+	FOR_EACH(const struct function_total, total, &process->function_totals)
+		function_at(functions, profile, process, total->key.place)->total += total->samples;
 }
 
 static int function_order(const void *left, const void *right)
@@ -167,6 +170,9 @@ static void add_stacks(struct dict *stacks, const struct profile *profile,
 		struct digest key = { stack->key.flags, 0 };
 		struct hot_stack *hot;
 
+		if (stack->key.flags & STACK_SHORTENED)
+			continue;
+
 		digest_text(&key, process->labels[LABEL_COMM]);
 		CHAIN_FOR_EACH(link, process, stack->key.frames) {
 			struct location location = profile_locate(profile, process, link->place);
@@ -193,6 +199,14 @@ static int stack_order(const void *left, const void *right)
 	const struct hot_stack *a = left, *b = right;
 
 	return compare_numbers(b->samples, a->samples) ?: compare_numbers(a->key.low, b->key.low);
+}
+
+bool has_shortened_stacks(const struct profile *profile)
+{
+	FOR_EACH(const struct process, process, &profile->processes)
+		if (process->function_totals.count)
+			return true;
+	return false;
 }
 
 struct dict hot_stacks(const struct profile *profile)

@@ -75,6 +75,9 @@ struct dict hot_branches(const struct profile *profile, enum branch_order order)
 struct dict hot_functions(const struct profile *profile);
 struct dict hot_stacks(const struct profile *profile); /* by command name and functions */
 
+/* Whether the profile was read without its rare stacks, which hot_stacks then leaves out. */
+bool has_shortened_stacks(const struct profile *profile);
+
 /* These give dicts of hot_branch and hot_block to clear, in no order. */
 struct dict sum_branches(const struct profile *profile, enum branch_order order);
 struct dict sum_blocks(const struct profile *profile);

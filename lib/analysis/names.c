@@ -142,7 +142,7 @@ char *name_process(const struct process *process)
 {
 	if (process->labels[LABEL_COMM])
 		return text_printable(process->labels[LABEL_COMM]);
-	if (process->key.pid == PID_OF_SUM)
+	if (process_is_sum(process))
 		return xstrdup("[unnamed]");
 	return xasprintf("[pid %d]", process->key.pid);
 }

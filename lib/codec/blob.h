@@ -7,6 +7,9 @@
 
 #define CONTEXT_BITS 3
 
+/* A blob may end after the lists of this many kinds of record. Those that it lacks are empty. */
+#define KINDS_IN_EVERY_BLOB 3
+
 /* In a blob, a reference to a row is its position in its list plus one, or 0 for none. */
 
 /* A place's columns: its mapping, its address less the mapping's start, its flags and context. */

@@ -18,6 +18,12 @@ void counts_encode(const struct process *process, const uint64_t *mapping_ids, s
 /* Gives the process's number for a stored mapping, LOST_MAPPING, or NO_ROW if there is none. */
 typedef uint32_t mapping_finder(uint64_t id, void *context);
 
-/* Adds the counts to the process. Gives false if they are damaged. */
-bool counts_decode(struct cursor packed, struct process *process, mapping_finder *find,
-		   void *context);
+#define ALL_RECORD_KINDS UINT32_MAX
+
+/*
+ * Gives an empty process the counters and mappings, and the kinds of record that have a bit in
+ * `kinds`. Its rows get no index, so they can only be read by their numbers, as transfer_counts
+ * does. Gives false if the counts are damaged.
+ */
+bool counts_decode(struct cursor packed, unsigned int kinds, struct process *process,
+		   mapping_finder *find, void *context);

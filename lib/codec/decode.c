@@ -8,17 +8,12 @@
 
 #define UNPACKED_LIMIT GIB
 
-/* For each row of a list that has been read so far, the row number that it got in the process. */
-struct numbers {
-	uint32_t *items;
-	size_t count;
-};
-
 struct decoder {
 	struct cursor in; /* its `overrun` flag is set for any kind of damage */
 	struct process *process;
-	struct numbers mappings, places, chains;
-	enum profile_records kind; /* of the list that is being read */
+	uint32_t *mappings; /* for each mapping in the blob, the process's number for it */
+	size_t mapping_count;
+	const struct record_layout *layout; /* of the records that are being read */
 };
 
 static void reject(struct decoder *decoder)
@@ -26,75 +21,76 @@ static void reject(struct decoder *decoder)
 	take_bytes(&decoder->in, UINT64_MAX);
 }
 
-static uint32_t optional_row(struct decoder *decoder, const struct numbers *numbers,
-			     uint64_t reference)
+/* Turns a reference to one of `count` rows into the row's number, or NO_ROW. */
+static uint32_t optional_row(struct decoder *decoder, size_t count, uint64_t reference)
 {
-	if (reference > numbers->count)
-		reject(decoder);
-	return reference && reference <= numbers->count ? numbers->items[reference - 1] : NO_ROW;
+	if (reference <= count)
+		return reference - 1;
+	reject(decoder);
+	return NO_ROW;
 }
 
-static void decode_place(struct decoder *decoder, const uint64_t *row)
+static void decode_place(struct decoder *decoder, const uint64_t *cells, void *row)
 {
-	struct place_key place = {
-		.mapping = optional_row(decoder, &decoder->mappings, row[0]),
-		.context = row[2] & ((1 << CONTEXT_BITS) - 1),
-		.flags = row[2] >> CONTEXT_BITS,
-	};
+	uint32_t mapping = optional_row(decoder, decoder->mapping_count, cells[0]);
+	struct place_key *place = row;
 
-	if (place.mapping == LOST_MAPPING) {
-		place.mapping = NO_ROW;
-		place.flags |= PLACE_UNPLACED;
+	place->mapping = mapping == NO_ROW ? NO_ROW : decoder->mappings[mapping];
+	place->context = cells[2] & ((1 << CONTEXT_BITS) - 1);
+	place->flags = cells[2] >> CONTEXT_BITS;
+	if (place->mapping == LOST_MAPPING) {
+		place->mapping = NO_ROW;
+		place->flags |= PLACE_UNPLACED;
 	}
-	place.address = row[1] + place_base(decoder->process, place.mapping);
-	if (place.context >= CONTEXT_COUNT)
+	place->address = cells[1] + place_base(decoder->process, place->mapping);
+	if (place->context >= CONTEXT_COUNT)
 		reject(decoder);
-	if (!decoder->in.overrun)
-		*APPEND(decoder->places.items, decoder->places.count) =
-			dict_add(&decoder->process->places, &place);
 }
 
-static void decode_chain(struct decoder *decoder, const uint64_t *row)
+static void decode_chain(struct decoder *decoder, const uint64_t *cells, void *row)
 {
-	struct chain_key link = { .place = optional_row(decoder, &decoder->places, row[1]),
-				  .outer = optional_row(decoder, &decoder->chains, row[0]) };
+	struct chain_key *link = row;
 
-	if (link.place == NO_ROW)
+	link->outer = optional_row(decoder, decoder->process->chains.count, cells[0]);
+	link->place = optional_row(decoder, decoder->process->places.count, cells[1]);
+	if (link->place == NO_ROW)
 		reject(decoder);
-	if (!decoder->in.overrun)
-		*APPEND(decoder->chains.items, decoder->chains.count) =
-			dict_add(&decoder->process->chains, &link);
 }
 
-static void decode_record(struct decoder *decoder, const uint64_t *row)
+static void decode_record(struct decoder *decoder, const uint64_t *cells, void *row)
 {
-	const struct record_layout *layout = &record_layouts[decoder->kind];
-	uint32_t key[MAX_KEY_FIELDS];
+	const struct record_layout *layout = decoder->layout;
+	uint32_t *key = row;
 
 	for (size_t i = 0; i < layout->key_count; i++) {
 		if (layout->key[i].target == TARGET_PLACE)
-			key[i] = optional_row(decoder, &decoder->places, row[i]);
+			key[i] = optional_row(decoder, decoder->process->places.count, cells[i]);
 		else if (layout->key[i].target == TARGET_CHAIN)
-			key[i] = optional_row(decoder, &decoder->chains, row[i]);
+			key[i] = optional_row(decoder, decoder->process->chains.count, cells[i]);
 		else
-			key[i] = row[i];
-		if (!row[i] && layout->key[i].required)
+			key[i] = cells[i];
+		if (!cells[i] && layout->key[i].required)
 			reject(decoder);
 	}
 	if (layout->is_valid && !layout->is_valid(key))
 		reject(decoder);
-	if (!decoder->in.overrun)
-		process_add_record(decoder->process, decoder->kind, key, row + layout->key_count,
-				   1);
+	memcpy(key + layout->key_count, cells + layout->key_count,
+	       layout->value_count * sizeof(*cells));
 }
 
-static void decode_list(struct decoder *decoder, const enum grid_base *layout,
-			void (*decode)(struct decoder *, const uint64_t *row))
+/* Reads a list into `rows`, or passes over it if that is NULL. */
+static void decode_list(struct decoder *decoder, const enum grid_base *layout, struct dict *rows,
+			void (*decode)(struct decoder *, const uint64_t *cells, void *row))
 {
 	struct grid_reader reader = grid_open(layout, &decoder->in);
 
-	while (!decoder->in.overrun && grid_next(&reader))
-		decode(decoder, reader.row);
+	if (!rows)
+		return;
+
+	/* Each number takes a byte at least, which bounds what a false count can allocate. */
+	rows->rows = allocate(min(reader.rows_left, reader.columns[0].left), rows->row_size);
+	for (; !decoder->in.overrun && grid_next(&reader); rows->count++)
+		decode(decoder, reader.row, dict_row(rows, rows->count));
 	if (!grid_was_whole(&reader))
 		reject(decoder);
 }
@@ -115,7 +111,7 @@ static void decode_head(struct decoder *decoder, mapping_finder *find, void *con
 
 		if (mapping == NO_ROW)
 			reject(decoder);
-		*APPEND(decoder->mappings.items, decoder->mappings.count) = mapping;
+		*APPEND(decoder->mappings, decoder->mapping_count) = mapping;
 	}
 }
 
@@ -127,8 +123,8 @@ static bool unpack(struct cursor packed, uint8_t *plain, size_t size)
 	return result == size;
 }
 
-bool counts_decode(struct cursor packed, struct process *process, mapping_finder *find,
-		   void *context)
+bool counts_decode(struct cursor packed, unsigned int kinds, struct process *process,
+		   mapping_finder *find, void *context)
 {
 	uint64_t size =
 		packed.left ? ZSTD_getFrameContentSize(packed.next, packed.left) : UINT64_MAX;
@@ -139,17 +135,19 @@ bool counts_decode(struct cursor packed, struct process *process, mapping_finder
 		return false;
 
 	decode_head(&decoder, find, context);
-	decode_list(&decoder, place_layout, decode_place);
-	decode_list(&decoder, chain_layout, decode_chain);
-	for (; decoder.kind < PROFILE_RECORD_KINDS; decoder.kind++) {
+	decode_list(&decoder, place_layout, kinds ? &process->places : NULL, decode_place);
+	decode_list(&decoder, chain_layout, kinds ? &process->chains : NULL, decode_chain);
+	for (size_t kind = 0; kind < PROFILE_RECORD_KINDS; kind++) {
 		enum grid_base columns[GRID_MAX_COLUMNS + 1];
 
-		record_columns(&record_layouts[decoder.kind], columns);
-		decode_list(&decoder, columns, decode_record);
+		if (kind >= KINDS_IN_EVERY_BLOB && !decoder.in.left)
+			break;
+		decoder.layout = &record_layouts[kind];
+		record_columns(decoder.layout, columns);
+		decode_list(&decoder, columns, kinds & 1U << kind ? &process->records[kind] : NULL,
+			    decode_record);
 	}
 
-	free(decoder.mappings.items);
-	free(decoder.places.items);
-	free(decoder.chains.items);
+	free(decoder.mappings);
 	return !decoder.in.overrun && !decoder.in.left;
 }

@@ -97,21 +97,34 @@ static void encode_chains(struct encoder *encoder)
 	grid_write(&grid, &encoder->out);
 }
 
+/*
+ * A record begins with a reference, so a counting sort by that one leaves only short runs to be
+ * sorted by comparing.
+ */
 static void encode_records(struct encoder *encoder, enum profile_records kind)
 {
+	const struct process *process = encoder->process;
 	const struct record_layout *layout = &record_layouts[kind];
-	const struct dict *records = &encoder->process->records[kind];
+	const struct dict *records = &process->records[kind];
 	const uint32_t *lists[TARGET_COUNT] = {
 		[TARGET_PLACE] = encoder->places, [TARGET_CHAIN] = encoder->chains
 	};
+	const uint32_t *firsts = lists[layout->key[0].target];
+	size_t run_count = max(process->places.count, process->chains.count) + 1;
+	AUTO_FREE uint32_t *ends = allocate(run_count + 1, sizeof(*ends));
 	enum grid_base columns[GRID_MAX_COLUMNS + 1];
 	AUTO_GRID struct grid grid = { 0 };
+
+	for (uint32_t row = 0; row < records->count; row++)
+		ends[reference(firsts, *(const uint32_t *)dict_row(records, row)) + 1]++;
+	for (size_t run = 1; run < run_count; run++)
+		ends[run] += ends[run - 1];
 
 	record_columns(layout, columns);
 	grid = grid_new(columns, records->count);
 	for (uint32_t row = 0; row < records->count; row++) {
 		const uint32_t *record = dict_row(records, row);
-		uint64_t *cells = grid_row(&grid, row);
+		uint64_t *cells = grid_row(&grid, ends[reference(firsts, record[0])]++);
 
 		for (size_t i = 0; i < layout->key_count; i++) {
 			const uint32_t *references = lists[layout->key[i].target];
@@ -121,7 +134,8 @@ static void encode_records(struct encoder *encoder, enum profile_records kind)
 		memcpy(cells + layout->key_count, record_values(records, record),
 		       layout->value_count * sizeof(*cells));
 	}
-	grid_sort(&grid);
+	for (size_t run = 0; run < run_count; run++)
+		grid_sort(&grid, run ? ends[run - 1] : 0, ends[run]);
 	grid_write(&grid, &encoder->out);
 }
 

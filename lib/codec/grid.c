@@ -31,11 +31,11 @@ static int row_order(const void *left, const void *right, void *width)
 	return compare_numbers(a[column], b[column]);
 }
 
-void grid_sort(struct grid *grid)
+void grid_sort(struct grid *grid, size_t first, size_t end)
 {
-	if (grid->rows)
-		qsort_r(grid->cells, grid->rows, grid->width * sizeof(uint64_t), row_order,
-			&grid->width);
+	if (end - first > 1)
+		qsort_r(grid_row(grid, first), end - first, grid->width * sizeof(uint64_t),
+			row_order, &grid->width);
 }
 
 /* Zigzag encoding keeps small differences short: 0, -1, 1, -2, ... become 0, 1, 2, 3, ... */

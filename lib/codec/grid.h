@@ -30,8 +30,8 @@ void grid_clear(struct grid *grid);
 
 uint64_t *grid_row(const struct grid *grid, size_t row);
 
-/* Orders the rows by their first column, then their second, and so on. */
-void grid_sort(struct grid *grid);
+/* Orders the rows from `first` up to `end` by their first column, then their second, and so on. */
+void grid_sort(struct grid *grid, size_t first, size_t end);
 
 /* Written grids, with the offset where each column ends, so that each can be compressed alone. */
 struct grid_output {

@@ -5,9 +5,9 @@
 
 static const struct export_format formats[] = {
 	{ "json", export_json },
-	{ "pprof", export_pprof, .not_text = true },
-	{ "folded", export_folded },
-	{ "html", export_html },
+	{ "pprof", export_pprof, .not_text = true, .detail.steps = STEPS_NONE },
+	{ "folded", export_folded, .detail = { .steps = STEPS_NONE, .by_program = true } },
+	{ "html", export_html, .detail.by_program = true },
 	{ "bolt", .optimizer = &bolt_optimizer },
 	{ "llvm", .optimizer = &llvm_optimizer },
 	{ "llvm-cs", .optimizer = &llvm_cs_optimizer },

@@ -5,6 +5,7 @@
 #include "lib/base/base.h"
 #include "lib/code/source_files.h"
 #include "lib/optimize/optimizer.h"
+#include "lib/profile/detail.h"
 #include "lib/profile/selection.h"
 
 struct export_request {
@@ -20,6 +21,7 @@ struct export_format {
 	int (*write)(const struct export_request *request);
 	const struct optimizer *optimizer;
 	bool not_text;
+	struct detail detail; /* what `write` needs */
 };
 
 const char *export_format_name(size_t index); /* NULL after the last */

@@ -181,7 +181,7 @@ void pprof_add_sample(struct pprof_message *message, const struct process *proce
 	for (size_t i = 0; i < LENGTH(pprof_labels); i++)
 		add_label(message, sample, label_names[pprof_labels[i]],
 			  process->labels[pprof_labels[i]], 0);
-	if (!message->public && process->key.pid != PID_OF_SUM)
+	if (!message->public && !process_is_sum(process))
 		add_label(message, sample, "pid", NULL, process->key.pid);
 }
 

@@ -2,6 +2,7 @@
 #include "lib/fleet/builder.h"
 
 #include "lib/fleet/schema.h"
+#include "lib/profile/program.h"
 
 /* The number that a binary has in one profile. */
 struct held_binary {
@@ -58,29 +59,6 @@ static uint32_t hold_binary(struct profile_builder *builder, uint64_t id)
 	return held->number;
 }
 
-/* A sum has no load address, so a file lies where its program headers put it. */
-static struct mapping_key mapping_of(const struct profile *profile, uint32_t number,
-				     uint64_t offset)
-{
-	const struct binary *binary = dict_row(&profile->binaries, number);
-
-	for (size_t i = 0; i < binary->segment_count; i++) {
-		const struct segment *segment = &binary->segments[i];
-
-		if (offset - segment->offset < segment->size)
-			return (struct mapping_key){ segment->address,
-						     segment->address + segment->size,
-						     segment->offset, number };
-	}
-	return (struct mapping_key){ 0, UINT64_MAX, 0, number };
-}
-
-/* The offsets of JIT code are its addresses. */
-static bool has_address(const struct binary *binary, uint64_t offset)
-{
-	return streq(binary->path, JIT_PATH) || binary_address_of(binary, offset, &offset);
-}
-
 uint32_t builder_add_place(struct profile_builder *builder, struct file_place file_place)
 {
 	uint32_t binary = file_place.binary ? hold_binary(builder, file_place.binary) : NO_ROW;
@@ -90,16 +68,10 @@ uint32_t builder_add_place(struct profile_builder *builder, struct file_place fi
 				   .flags = file_place.kind >> KIND_FLAGS_SHIFT };
 
 	builder_expect(builder, place.context < CONTEXT_COUNT);
-	if (binary != NO_ROW) {
-		struct mapping_key mapping =
-			mapping_of(builder->profile, binary, file_place.offset);
-
-		place.address = file_place.offset - mapping.offset + mapping.start;
-		place.mapping = dict_add(&builder->process->mappings, &mapping);
-		if (!has_address(dict_row(&builder->profile->binaries, binary), file_place.offset))
-			place.flags |= PLACE_UNPLACED;
-	}
-	return dict_add(&builder->process->places, &place);
+	if (binary == NO_ROW)
+		return dict_add(&builder->process->places, &place);
+	return program_add_place(builder->process, builder->profile, binary, file_place.offset,
+				 place);
 }
 
 uint32_t builder_add_chain(struct profile_builder *builder, struct cursor frames, uint64_t binary)

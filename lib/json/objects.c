@@ -215,7 +215,7 @@ json *json_of_selection(const struct selection *selection)
 
 json *json_of_process(const struct process *process)
 {
-	bool is_sum = process->key.pid == PID_OF_SUM;
+	bool is_sum = process_is_sum(process);
 	json *object = json_new();
 
 	if (!is_sum)
@@ -226,9 +226,10 @@ json *json_of_process(const struct process *process)
 		json_set_number(object, "uid", process->uid);
 	json_set_text(object, "host", process->key.host);
 	json_set_text(object, "boot_id", process->key.boot_id);
-	add_seconds(object, "start_time", process->key.start_time);
-	if (!is_sum)
+	if (!is_sum) {
+		add_seconds(object, "start_time", process->key.start_time);
 		json_set_number(object, "exec_generation", process->key.exec_id);
+	}
 	json_set(object, "totals", json_of_totals(&process->counters, NULL));
 	return object;
 }

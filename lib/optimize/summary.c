@@ -13,6 +13,7 @@ struct totals {
 	uint64_t samples;
 	uint64_t branches;
 	size_t processes;
+	bool has_sums;
 };
 
 /* A process's samples count by the share of its branches that touch the subject. */
@@ -30,6 +31,7 @@ static struct totals sum_runs(const struct runs *runs)
 			   (double)max(counters->count[COUNT_BRANCHES], run->branches);
 		totals.branches += run->branches;
 		dict_add(&processes, &id);
+		totals.has_sums |= process_is_sum(run->process);
 	}
 	totals.samples = round_count(samples);
 	totals.processes = processes.count;
@@ -89,8 +91,8 @@ void log_optimizer_summary(const struct subject *subject, const struct runs *run
 	AUTO_DICT struct dict functions = weighted_edges_functions(weighted, subject);
 	uint64_t covered = bytes_covered(weighted), size = max(subject_code_size(subject), covered);
 	struct totals totals = sum_runs(runs);
-	AUTO_FREE char *origin = runs->items[0].process->key.pid == PID_OF_SUM
-					 ? xstrdup("the fleet")
+	AUTO_FREE char *origin = totals.has_sums
+					 ? xstrdup("summed processes")
 					 : xasprintf("%s process%s", GROUPED(totals.processes),
 						     totals.processes == 1 ? "" : "es");
 

@@ -177,14 +177,31 @@ static uint64_t stat_field(int32_t pid, int number)
 	return field ? strtoull(field, NULL, 10) : 0;
 }
 
+static uint64_t in_ticks(uint64_t time)
+{
+	return time / (SECOND / sysconf(_SC_CLK_TCK));
+}
+
+bool procfs_has_ended(int32_t pid, uint64_t start_time)
+{
+	uint64_t started;
+
+	if (pid <= 0)
+		return false;
+	if (kill(pid, 0) < 0 && errno == ESRCH)
+		return true;
+
+	started = shows_our_pids() ? stat_field(pid, FIELD_START_TIME) : 0;
+	return started && started != in_ticks(start_time);
+}
+
 int32_t procfs_inner_pid(int32_t pid, uint64_t start_time)
 {
 	AUTO_FREE char *status = shows_our_pids() ? read_text("/proc/%d/status", pid) : NULL;
 	AUTO_PID_LIST struct pid_list pids = { 0 };
 
 	list_status(status, "\nNStgid:", &pids);
-	if (!pids.count ||
-	    stat_field(pid, FIELD_START_TIME) != start_time / (SECOND / sysconf(_SC_CLK_TCK)))
+	if (!pids.count || stat_field(pid, FIELD_START_TIME) != in_ticks(start_time))
 		return -ESRCH;
 	return pids.pids[pids.count - 1];
 }

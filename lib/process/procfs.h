@@ -20,6 +20,9 @@ char *procfs_live_directory(int32_t pid);
 /* The pid that a process knows itself by. Fails unless it began at `start_time` after boot. */
 int32_t procfs_inner_pid(int32_t pid, uint64_t start_time);
 
+/* Whether the process that began at `start_time` is surely gone. /proc may hide one that is not. */
+bool procfs_has_ended(int32_t pid, uint64_t start_time);
+
 /*
  * Returns 1 if `gid` is one of the process's supplementary groups, and 0 if not. Fails unless the
  * process still runs as `uid`.

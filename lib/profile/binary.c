@@ -95,6 +95,25 @@ void binary_add_symbol(struct binary *binary, uint64_t offset, uint64_t size, co
 	binary->symbols[at] = (struct symbol){ offset, size, xstrdup(name) };
 }
 
+/* This goes through both lists once, as inserting many symbols one by one takes quadratic time. */
+void binary_copy_symbols(struct binary *into, const struct binary *from, const bool *wanted)
+{
+	AUTO_FREE struct symbol *own = TAKE(into->symbols);
+	size_t own_count = into->symbol_count, next = 0;
+
+	into->symbol_count = 0;
+	for (size_t i = 0; i < from->symbol_count; i++) {
+		const struct symbol *symbol = &from->symbols[i];
+
+		while (next < own_count && own[next].offset <= symbol->offset)
+			*APPEND(into->symbols, into->symbol_count) = own[next++];
+		if (wanted[i])
+			binary_add_symbol(into, symbol->offset, symbol->size, symbol->name);
+	}
+	while (next < own_count)
+		*APPEND(into->symbols, into->symbol_count) = own[next++];
+}
+
 const struct symbol *binary_symbol_at(const struct binary *binary, uint64_t offset)
 {
 	size_t count = symbols_up_to(binary, offset);
@@ -113,17 +132,21 @@ const struct position *binary_position_at(const struct binary *binary, uint64_t 
 	return dict_get(&binary->positions, &offset);
 }
 
+const struct segment *binary_segment_at(const struct binary *binary, uint64_t offset)
+{
+	for (size_t i = 0; i < binary->segment_count; i++)
+		if (offset - binary->segments[i].offset < binary->segments[i].size)
+			return &binary->segments[i];
+	return NULL;
+}
+
 bool binary_address_of(const struct binary *binary, uint64_t offset, uint64_t *address)
 {
-	for (size_t i = 0; i < binary->segment_count; i++) {
-		const struct segment *segment = &binary->segments[i];
+	const struct segment *segment = binary_segment_at(binary, offset);
 
-		if (offset - segment->offset < segment->size) {
-			*address = offset - segment->offset + segment->address;
-			return true;
-		}
-	}
-	return false;
+	if (segment)
+		*address = offset - segment->offset + segment->address;
+	return segment;
 }
 
 bool binary_offset_of(const struct binary *binary, uint64_t address, uint64_t *offset)

@@ -87,6 +87,10 @@ void binary_clear(struct binary *binary);
 void binary_add_segment(struct binary *binary, const struct segment *segment);
 void binary_add_symbol(struct binary *binary, uint64_t offset, uint64_t size, const char *name);
 
+/* Adds those symbols of `from` that have a flag in `wanted`, as binary_add_symbol would. */
+void binary_copy_symbols(struct binary *into, const struct binary *from, const bool *wanted);
+
+const struct segment *binary_segment_at(const struct binary *binary, uint64_t offset);
 const struct symbol *binary_symbol_at(const struct binary *binary, uint64_t offset);
 
 /* Gives the source position of the instruction at this offset, or NULL if it was not resolved. */

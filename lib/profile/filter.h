@@ -2,7 +2,7 @@
 /* Which part of a profile is wanted, and which part its reader may see. */
 #pragma once
 
-#include "lib/options/options.h"
+#include "lib/profile/detail.h"
 #include "lib/profile/profile.h"
 
 /* An ordinary user, who sees only their own processes of this boot, and no kernel address. */
@@ -30,6 +30,7 @@ struct filter {
 	uint64_t capture; /* a capture's number, ANY_CAPTURE, or 0 for the continuous source */
 	int mode;         /* an enum mode plus one; 0 takes every mode */
 	const struct viewer *viewer;
+	struct detail detail;
 };
 
 extern const struct option_spec filter_options[];

@@ -96,6 +96,24 @@ static uint32_t hash_whole(const struct process *process)
 	return digest.low % NO_ROW;
 }
 
+struct process process_new(void)
+{
+	struct process process = { .owner = { OWNER_UNKNOWN, OWNER_NONE },
+				   .uid = OWNER_UNKNOWN,
+				   .mappings = DICT_OF(struct mapping),
+				   .places = DICT_OF(struct place),
+				   .chains = DICT_OF(struct chain) };
+
+	for (size_t kind = 0; kind < PROFILE_RECORD_KINDS; kind++) {
+		struct dict *records = &process.records[kind];
+
+		records->key_size = record_layouts[kind].key_count * sizeof(uint32_t);
+		records->row_size =
+			records->key_size + record_layouts[kind].value_count * sizeof(uint64_t);
+	}
+	return process;
+}
+
 struct process *processes_put(struct dict *processes, const struct process_id *id)
 {
 	struct process *process = dict_put(processes, id);
@@ -103,19 +121,9 @@ struct process *processes_put(struct dict *processes, const struct process_id *i
 	if (process->places.row_size)
 		return process;
 
+	*process = process_new();
+	process->key = *id;
 	process->whole_hash = hash_whole(process);
-	process->owner = (struct owner){ OWNER_UNKNOWN, OWNER_NONE };
-	process->uid = OWNER_UNKNOWN;
-	process->mappings = DICT_OF(struct mapping);
-	process->places = DICT_OF(struct place);
-	process->chains = DICT_OF(struct chain);
-	for (size_t kind = 0; kind < PROFILE_RECORD_KINDS; kind++) {
-		struct dict *records = &process->records[kind];
-
-		records->key_size = record_layouts[kind].key_count * sizeof(uint32_t);
-		records->row_size =
-			records->key_size + record_layouts[kind].value_count * sizeof(uint64_t);
-	}
 	return process;
 }
 

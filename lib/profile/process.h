@@ -66,7 +66,7 @@ struct owner {
 	uint32_t gid;
 };
 
-/* In a fleet's profile, a "process" is the sum of many, and its exec_id only tells it apart. */
+/* A "process" with this pid is the sum of many. Its start_time and exec_id only tell it apart. */
 #define PID_OF_SUM INT32_MIN
 
 struct process {
@@ -94,10 +94,15 @@ struct process {
 	union {
 		struct dict records[PROFILE_RECORD_KINDS];
 		struct {
-			struct dict stacks, steps, registers; /* short names for the first three */
+			struct dict stacks, steps, registers, function_totals;
 		};
 	};
 };
+
+static inline bool process_is_sum(const struct process *process)
+{
+	return process->key.pid == PID_OF_SUM;
+}
 
 /* The process with this id in `processes`, which is added if need be. */
 struct process *processes_put(struct dict *processes, const struct process_id *id);
@@ -118,7 +123,10 @@ struct whole_process {
 void owners_add(struct dict *owners, const struct process *process);
 struct owner owners_find(const struct dict *owners, const struct process *process);
 
+/* Makes an empty process that belongs to no profile. */
+struct process process_new(void);
 void process_clear(struct process *process);
+#define AUTO_PROCESS __attribute__((cleanup(process_clear)))
 
 /* Copies the labels and the uid of `seen` to the process, and merges the two owners. */
 void process_describe(struct process *process, const struct process *seen);

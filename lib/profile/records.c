@@ -44,6 +44,7 @@ const struct record_layout record_layouts[PROFILE_RECORD_KINDS] = {
 	[PROFILE_REGISTERS] = { FIELDS_OF(struct register_values), .key = { PLACE, NUMBER },
 				.is_valid = register_is_valid, .combine = combine_registers,
 				.privileged = true },
+	[PROFILE_FUNCTION_TOTALS] = { FIELDS_OF(struct function_total), .key = { PLACE, NUMBER } },
 };
 /* clang-format on */
 

@@ -4,8 +4,9 @@
  * stores records knows them only through the table `record_layouts`, so a new kind needs a struct
  * and a constant here, and a row in records.c.
  *
- * A record is a key of an even number of uint32_t fields, followed by uint64_t values. The order of
- * the kinds, and of each one's fields, is the order in which they are stored.
+ * A record is a key of an even number of uint32_t fields, followed by uint64_t values. The first
+ * field is a place or a chain. The order of the kinds, and of each one's fields, is the order in
+ * which they are stored.
  */
 #pragma once
 
@@ -16,11 +17,13 @@ enum profile_records {
 	PROFILE_STACKS,
 	PROFILE_STEPS,
 	PROFILE_REGISTERS,
+	PROFILE_FUNCTION_TOTALS,
 	PROFILE_RECORD_KINDS,
 };
 
 enum stack_flag {
-	STACK_CUT = 1 << 0, /* the real stack had further outer frames */
+	STACK_CUT = 1 << 0,       /* the real stack had further outer frames */
+	STACK_SHORTENED = 1 << 1, /* those were known, but its reader did not ask for them */
 };
 
 /* The samples that were taken with one call stack. */
@@ -58,6 +61,15 @@ struct register_values {
 		uint32_t number;
 	} key;
 	struct register_summary summary;
+};
+
+/* The samples of shortened stacks that were in the function around `place`, or in its callees. */
+struct function_total {
+	struct function_total_key {
+		uint32_t place;
+		uint32_t unused;
+	} key;
+	uint64_t samples;
 };
 
 #define MAX_KEY_FIELDS 6

@@ -66,6 +66,13 @@ static char *describe_times(const struct window *window)
 	return xasprintf("there are samples from %s to %s", texts[0], texts[1]);
 }
 
+static char *describe_pid(const struct process *process)
+{
+	if (process_is_sum(process))
+		return xstrdup("brief processes whose pids are no longer kept");
+	return xasprintf("%d", process->key.pid);
+}
+
 /* Lists the values that would have matched the filter, the most sampled first. */
 static char *describe_values(const struct profile *profile, const struct part *part)
 {
@@ -75,7 +82,7 @@ static char *describe_values(const struct profile *profile, const struct part *p
 
 	for (uint32_t i = 0; i < profile->processes.count && seen.count <= VALUES_NAMED; i++) {
 		AUTO_FREE char *value = part->label == LABEL_COUNT
-						? xasprintf("%d", processes[i]->key.pid)
+						? describe_pid(processes[i])
 						: xstrdup(processes[i]->labels[part->label]);
 		struct digest key = digest_of(value);
 
@@ -119,7 +126,7 @@ void explain_empty_selection(const struct filter *filter, selection_reader *read
 {
 	AUTO_SELECTION struct selection before = { 0 };
 	AUTO_FREE char *earlier = NULL;
-	struct filter partial = { 0 };
+	struct filter partial = { .detail = COUNTERS_ONLY };
 
 	for (const struct part *part = parts; part < parts + LENGTH(parts); part++) {
 		AUTO_SELECTION struct selection after = { 0 };

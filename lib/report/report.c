@@ -4,6 +4,7 @@
 #include "lib/base/parse.h"
 #include "lib/base/text.h"
 #include "lib/json/objects.h"
+#include "lib/profile/stack_functions.h"
 #include "lib/report/cells.h"
 #include "lib/report/summary.h"
 #include "lib/report/views.h"
@@ -71,6 +72,24 @@ static unsigned int features_wanted(const struct report_settings *settings)
 			wanted |= fields[column->field].needs;
 	}
 	return wanted;
+}
+
+/* JSON says how many stacks there are, and any other choice than the hottest may fall on any. */
+static bool needs_rare_stacks(const struct report_settings *settings)
+{
+	return settings->json || settings->limit > MAX_FREQUENT_STACKS || *settings->function ||
+	       *settings->binary || settings->reverse || settings->min_count;
+}
+
+struct detail report_detail(const struct report_settings *settings)
+{
+	struct detail detail = { STACKS_FUNCTIONS, STEPS_FLAT, .by_program = true };
+
+	if (includes(settings->view, REPORT_STACKS))
+		detail.stacks = needs_rare_stacks(settings) ? STACKS_WHOLE : STACKS_FREQUENT;
+	if (features_wanted(settings) & HAS_CALLERS)
+		detail.steps = settings->callers > 1 ? STEPS_WHOLE : STEPS_ONE_CALLER;
+	return detail;
 }
 
 static struct column column_of(const struct view_table *table, const struct view_column *chosen)
@@ -171,8 +190,26 @@ static unsigned int print_view(struct report *report, const struct view_spec *vi
 
 	fputc('\n', out);
 	print_styled(out, STYLE_BOLD, view->title);
-	fprintf(out, " (%s of %s)\n", GROUPED(table.shown), GROUPED(table.matched));
+	if (view == &stacks_view && has_shortened_stacks(report->code_index->profile))
+		fprintf(out, " (%s of over %s)\n", GROUPED(table.shown), GROUPED(table.matched));
+	else
+		fprintf(out, " (%s of %s)\n", GROUPED(table.shown), GROUPED(table.matched));
 	return print_rows(&table, out);
+}
+
+static void print_processes(const struct selection *selection, FILE *out)
+{
+	uint32_t count = processes_count(&selection->sum->processes), sums = 0;
+
+	FOR_EACH(const struct process, process, &selection->sum->processes)
+		sums += process_is_sum(process);
+	if (selection->of_fleet)
+		print_field(out, "Programs", "%s", GROUPED(count));
+	else if (!sums)
+		print_field(out, "Processes", "%s", GROUPED(count));
+	else
+		print_field(out, "Processes", "%s, and others that are summed as %s program%s",
+			    GROUPED(count - sums), GROUPED(sums), sums == 1 ? "" : "s");
 }
 
 void report_print_summary(const struct selection *selection, FILE *out)
@@ -187,8 +224,7 @@ void report_print_summary(const struct selection *selection, FILE *out)
 	if (profile->window.duration)
 		print_field(out, "Duration", "%.2f s%s", (double)profile->window.duration / SECOND,
 			    of_many ? ", summed over the machines" : "");
-	print_field(out, selection->of_fleet ? "Programs" : "Processes", "%s",
-		    GROUPED(processes_count(&profile->processes)));
+	print_processes(selection, out);
 	print_totals(out, summary);
 }
 

@@ -2,6 +2,7 @@
 /* `brprof report`: a summary and views of a profile, as text or JSON. */
 #pragma once
 
+#include "lib/profile/detail.h"
 #include "lib/profile/selection.h"
 #include "lib/report/views.h"
 
@@ -10,6 +11,9 @@ extern const struct view_spec *const report_views[REPORT_VIEW_COUNT]; /* NULL fo
 
 /* Finds the field for a --sort key among the view's figures. A failure lists the keys. */
 int report_find_sort(enum report_view view, const char *key, enum field *field);
+
+/* Gives the least detail from which the report comes out the same. */
+struct detail report_detail(const struct report_settings *settings);
 
 /* Prints the lines that say where the counts came from. */
 void report_print_summary(const struct selection *selection, FILE *out);

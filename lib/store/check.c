@@ -47,17 +47,17 @@ static void check_binaries(struct store *store)
 
 static void check_counts(struct store *store)
 {
-	AUTO_DICT struct dict processes = DICT_OF(struct process);
-	struct checker checker = { store,
-				   processes_put(&processes, &(struct process_id){ .pid = 0 }) };
+	struct process process = process_new();
+	struct checker checker = { store, &process };
 	sqlite3_stmt *row = SQL(store, "SELECT rowid, process IN (SELECT id FROM processes)"
 				       " FROM counts NOT INDEXED WHERE" COUNTS_VERIFIED);
 
 	while (sql_next(store, row)) {
 		if (!column_number(row, 1))
 			sql_damaged(store, "it is damaged: a process is missing");
-		read_counts(store, column_number(row, 0), checker.process, find_mapping, &checker);
-		process_clear(checker.process);
+		read_counts(store, column_number(row, 0), ALL_RECORD_KINDS, &process, find_mapping,
+			    &checker);
+		process_clear(&process);
 	}
 }
 

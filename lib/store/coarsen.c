@@ -1,30 +1,22 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Merges old windows into coarser ones. A steady program takes the same branches in each window,
- * so the sum is little larger than one of its parts, and as quick to read.
+ * so the sum is little larger than one of its parts, and as quick to read. The same goes for the
+ * brief processes of one program, which are summed too.
  *
  * Only windows of one host, boot and sampling configuration are merged, and none that waits for
  * upload. Each merge is one transaction, and holds one process in memory at a time.
  */
-#include "lib/store/rows.h"
+#include "lib/store/read_plan.h"
 
-/* A process that outgrows this gets a further row in the same window. */
-#define MAX_ITEMS_A_ROW 250000
+/* A process is brief unless it lived for one in this many parts of the span. */
+#define LASTING_PART 20
 
 /* Windows older than `age` are merged into spans of `span`, both in units of `merge_after`. */
 static const struct tier {
 	uint64_t span;
 	uint64_t age;
 } tiers[] = { { 144, 288 }, { 6, 12 }, { 1, 1 } };
-
-/* The windows being merged, which are listed in the table `merged`. */
-struct group {
-	uint64_t id; /* of the first, which becomes the sum */
-	uint64_t count;
-	struct window sum;
-	struct parts parts;
-	struct counters counters;
-};
 
 static bool may_join(const struct window *sum, const struct window *window)
 {
@@ -41,123 +33,104 @@ static uint64_t find_due(struct store *store, uint64_t span, uint64_t age)
 		       number(span), number(store->now - min(store->now, age)));
 }
 
-/* Collects the group. A sum covers a span of time, so it ends at a window that must stay apart. */
-static void gather(struct store *store, uint64_t span, struct group *group)
+/*
+ * Plans the windows that are merged into the first, and lists them in the table `merged`. A sum
+ * covers a span of time, so it ends at a window that must stay apart.
+ */
+static void gather(struct read_plan *plan, uint64_t span, uint64_t first)
 {
-	sqlite3_stmt *row =
-		SQL(store,
-		    "SELECT " WINDOW_COLUMNS ", pinned OR grain >= ?1 FROM windows"
-		    " WHERE start_time / ?1 = (SELECT start_time / ?1 FROM windows WHERE id = ?2)"
-		    " AND id >= ?2 AND" WINDOW_VERIFIED " ORDER BY id",
-		    number(span), number(group->id));
+	struct store *store = plan->store;
+	sqlite3_stmt *row;
 
+	sql_script(store, "CREATE TEMP TABLE IF NOT EXISTS merged (window INTEGER PRIMARY KEY);"
+			  "DELETE FROM merged");
+	row = SQL(store,
+		  "SELECT " WINDOW_COLUMNS ", pinned OR grain >= ?1 FROM windows"
+		  " WHERE start_time / ?1 = (SELECT start_time / ?1 FROM windows WHERE id = ?2)"
+		  " AND id >= ?2 AND" WINDOW_VERIFIED " ORDER BY id",
+		  number(span), number(first));
 	while (sql_next(store, row)) {
-		AUTO_PARTS struct parts parts = parts_of(store, row);
 		struct window window = window_of(store, row);
 
-		if (group->count && !may_join(&group->sum, &window))
+		if (plan->group_count && !may_join(&plan->groups[0].sum, &window))
 			continue;
 		if (column_number(row, WINDOW_COLUMN_COUNT))
 			break;
-		read_window_contents(store, row, &window);
-		parts_add(&group->parts, &parts);
-		if (group->count++)
-			window_merge(&group->sum, &window);
-		else
-			group->sum = window;
+		read_plan_add_window(plan, row, GROUP_BY_CONFIG);
 		SQL_RUN(store, "INSERT INTO merged VALUES (?)", number(column_number(row, 0)));
 	}
 }
 
-static void emit(struct store *store, struct group *group, uint64_t id, struct process *process)
+static uint64_t count_stored_rows(struct store *store, const struct process_id *task)
 {
-	AUTO_FREE uint64_t *mapping_ids = allocate(process->mappings.count, sizeof(uint64_t));
-
-	FOR_EACH(const struct mapping_key, mapping, &process->mappings)
-		mapping_ids[dict_number(&process->mappings, mapping)] = mapping->offset;
-	insert_counts(store, group->id, id, process, mapping_ids);
-	counters_add(&group->counters, &process->counters);
-	process_clear(process);
-	process->counters = (struct counters){ 0 };
+	return SQL_RUN(store,
+		       "SELECT count(*) FROM counts WHERE process IN (SELECT id FROM processes"
+		       " WHERE pid = ?1 AND start_time = ?2 AND boot_id = ?4 AND host = ?5)",
+		       PROCESS_OF(task));
 }
 
-static void merge_counts(struct store *store, struct group *group)
+/*
+ * A process is summed only if it has ended, and has no counts in other windows. So a pid finds
+ * either all of its samples or none, and who may see them can no longer change.
+ */
+static void choose_brief_tasks(struct read_plan *plan, uint64_t span, process_test *has_ended)
 {
-	AUTO_DICT struct dict processes = DICT_OF(struct process);
-	struct process *process = processes_put(&processes, &(struct process_id){ .pid = 0 });
-	uint64_t held = 0;
-	sqlite3_stmt *row;
-
-	sql_script(store,
-		   "INSERT INTO sources SELECT process, rowid FROM counts WHERE window IN merged");
-	row = SQL(store, "SELECT process, counts FROM sources ORDER BY process, counts");
-	while (sql_next(store, row)) {
-		if (held &&
-		    (held != column_number(row, 0) || process_items(process) > MAX_ITEMS_A_ROW))
-			emit(store, group, held, process);
-		held = column_number(row, 0);
-		read_counts(store, column_number(row, 1), process, stand_in_for_mapping, process);
-		SQL_RUN(store, "DELETE FROM counts WHERE rowid = ?", number(column_number(row, 1)));
-	}
-	if (held)
-		emit(store, group, held, process);
+	FOR_EACH(struct planned_task, task, &plan->tasks)
+		task->summed = task->key.pid != PID_OF_SUM && !read_plan_task_matters(plan, task) &&
+			       task->last_start < task->first_end + span / LASTING_PART &&
+			       task->rows == count_stored_rows(plan->store, &task->key) &&
+			       has_ended(&task->key);
 }
 
-static void merge_windows(struct store *store, struct group *group)
+static void merge_windows(struct read_plan *plan, uint64_t first)
 {
-	const struct window *sum = &group->sum;
+	const struct window *sum = &plan->groups[0].sum;
+	struct store *store = plan->store;
 	sqlite3_stmt *row;
 
-	counters_add(&group->counters, &sum->unattributed);
 	SQL_RUN(store,
-		"UPDATE windows SET start_time = ?, end_time = ?, duration = ?, mean_period = ?,"
-		" (stored_at, summed) ="
+		"UPDATE windows SET start_time = ?, end_time = ?, duration = ?, (stored_at, "
+		"summed) ="
 		" (SELECT max(stored_at), max(summed) FROM windows WHERE id IN merged)"
 		" WHERE id = ?",
-		number(sum->start), number(sum->end), number_or_null(sum->duration),
-		number_or_null(counters_mean_period(&group->counters)), number(group->id));
-	set_window_parts(store, group->id, &group->parts);
+		number(sum->start), number(sum->end), number_or_null(sum->duration), number(first));
+	set_window_parts(store, first, &plan->groups[0].parts);
+	SQL_RUN(store, "DELETE FROM window_counters WHERE window = ?", number(first));
+	read_plan_replace(plan, first);
 
-	row = SQL(store, "SELECT window FROM merged WHERE window != ?", number(group->id));
+	row = SQL(store, "SELECT window FROM merged WHERE window != ?", number(first));
 	while (sql_next(store, row))
 		delete_window(store, column_number(row, 0));
-	SQL_RUN(store, "DELETE FROM window_counters WHERE window = ?", number(group->id));
-	write_window_counters(store, group->id, *sum);
-	seal_window(store, group->id);
-}
-
-static void merge_group(struct store *store, uint64_t span, struct group *group)
-{
-	sql_script(store, "CREATE TEMP TABLE IF NOT EXISTS merged (window INTEGER PRIMARY KEY);"
-			  "CREATE TEMP TABLE IF NOT EXISTS sources (process, counts);"
-			  "DELETE FROM merged; DELETE FROM sources");
-	gather(store, span, group);
-	if (group->count > 1) {
-		merge_counts(store, group);
-		merge_windows(store, group);
-	}
-	SQL_RUN(store, "UPDATE windows SET grain = ? WHERE id = ?", number(span),
-		number(group->id));
+	delete_orphans(store);
 }
 
 int store_coarsen(struct store *store, const struct retention *retention, struct upkeep *upkeep)
 {
-	struct group group = { 0 };
-	uint64_t span = 0;
+	static const struct filter everything;
+	AUTO_READ_PLAN struct read_plan plan = read_plan_new(store, &everything);
+	uint64_t span = 0, first = 0;
 	int r;
 
 	sql_script(store, "BEGIN IMMEDIATE");
-	for (size_t i = 0; i < LENGTH(tiers) && !group.id; i++) {
+	for (size_t i = 0; i < LENGTH(tiers) && !first; i++) {
 		span = tiers[i].span * retention->merge_after;
-		group.id = find_due(store, span, tiers[i].age * retention->merge_after);
+		first = find_due(store, span, tiers[i].age * retention->merge_after);
 	}
-	if (group.id)
-		merge_group(store, span, &group);
-	parts_clear(&group.parts);
+	if (first)
+		gather(&plan, span, first);
+
+	/* A lone window stays as it is, since windows with the same parts must have the same rows.
+	 */
+	if (plan.window_count > 1) {
+		if (retention->has_ended)
+			choose_brief_tasks(&plan, span, retention->has_ended);
+		merge_windows(&plan, first);
+	}
+	SQL_RUN(store, "UPDATE windows SET grain = ? WHERE id = ?", number(span), number(first));
 
 	r = sql_result(store, "merge the windows of");
-	if (r < 0 || !group.count)
+	if (r < 0 || !plan.window_count)
 		return r;
-	upkeep->merged += group.count - 1;
+	upkeep->merged += plan.window_count - 1;
 	return 1;
 }

@@ -75,7 +75,7 @@ int join_add(struct join *join, struct store *from, const struct filter *filter)
 	int r;
 
 	with_captures.capture = filter->capture ?: ANY_CAPTURE;
-	r = store_copy(join->store, from, &with_captures, NULL);
+	r = store_copy(join->store, from, &with_captures, NULL, false);
 	if (r < 0)
 		return r;
 
@@ -194,12 +194,33 @@ static bool has_other_processes(struct store *store, const struct joined_window 
 		       number(window->id), number(than->id));
 }
 
+/* In SQL: the rows of one window with their processes, and a text that names a row's program. */
+#define ROWS_OF(window) " FROM counts JOIN processes ON id = process WHERE window = " window
+#define PROGRAM                                                                                    \
+	" quote(comm) || quote(exe) || quote(unit) || quote(container) ||"                         \
+	" printf(' %d %d %d', owner_uid, owner_gid, uid)"
+
+/* In SQL: whether the second window has this row's process, or the sum of its program. */
+#define IN_SECOND " process IN (SELECT process FROM counts WHERE window = ?2)"
+#define SUMMED_IN_SECOND PROGRAM " IN (SELECT" PROGRAM ROWS_OF("?2") " AND pid = ?3)"
+
+#define ANY_ROW(store, first, second, condition)                                                   \
+	SQL_RUN(store, "SELECT ?3" ROWS_OF("?1") " AND" condition " LIMIT 1", number((first)->id), \
+		number((second)->id), number(PID_OF_SUM))
+
+/* Whether a window has a process apart that the other may have put into the sum of its program. */
+static bool may_be_summed_in(struct store *store, const struct joined_window *window,
+			     const struct joined_window *other)
+{
+	return ANY_ROW(store, window, other, " NOT" IN_SECOND " AND" SUMMED_IN_SECOND);
+}
+
 /* Whether a window has a stand-in for a damaged process, which may be any that another copy has. */
 static bool has_unknown_process(struct store *store, const struct joined_window *window)
 {
 	return SQL_RUN(store,
 		       "SELECT 1 FROM counts JOIN processes ON id = process"
-		       " WHERE window = ? AND pid = ? LIMIT 1",
+		       " WHERE window = ? AND pid = ? AND start_time = 0 LIMIT 1",
 		       number(window->id), number(PID_OF_SUM));
 }
 
@@ -274,6 +295,17 @@ static void absorb_copy(struct store *store, const struct joined_window *kept,
 	"one holds a sum of windows whose parts are unknown, as a summed download or a file of "   \
 	"format 1 may"
 #define WHY_DAMAGED "they hold the same windows, and one of them was damaged; leave that one out"
+#define WHY_TWO_WAYS "they hold one history's windows, merged in two different ways"
+
+/* Whether the sum of some program has other samples in one copy of a window than in the other. */
+static bool sums_differ(struct store *store, const struct joined_window *window,
+			const struct joined_window *other)
+{
+	return ANY_ROW(store, window, other,
+		       " pid = ?3 AND" IN_SECOND
+		       " AND (SELECT sum(iif(window = ?1, samples, -samples))"
+		       " FROM counts WHERE window IN (?1, ?2) AND process = id)");
+}
 
 static int take_copy(const struct join *join, const struct joined_window *kept,
 		     const struct joined_window *copy)
@@ -283,6 +315,9 @@ static int take_copy(const struct join *join, const struct joined_window *kept,
 	if (has_other_processes(store, copy, kept) &&
 	    (has_unknown_process(store, kept) || has_unknown_process(store, copy)))
 		return refuse(join, kept, copy, WHY_DAMAGED);
+	if (sums_differ(store, kept, copy) &&
+	    (may_be_summed_in(store, kept, copy) || may_be_summed_in(store, copy, kept)))
+		return refuse(join, kept, copy, WHY_TWO_WAYS);
 
 	absorb_copy(store, kept, copy);
 	return 0;
@@ -295,7 +330,7 @@ static int take_finer(const struct join *join, const struct joined_window *kept,
 
 	if (finer->summed && finer->end > kept->end)
 		return refuse(join, kept, finer, WHY_SUMMED);
-	if (!has_other_processes(store, finer, kept) &&
+	if (!ANY_ROW(store, finer, kept, " NOT" IN_SECOND " AND NOT" SUMMED_IN_SECOND) &&
 	    (has_counters(store, kept) || !has_counters(store, finer)))
 		return 0;
 	if (damaged_samples(store, kept) || has_unknown_process(store, kept) ||
@@ -322,9 +357,7 @@ static int take_repeats(const struct join *join, const struct joined_window *kep
 		if (overlap == OVERLAP_NONE)
 			continue;
 		if (overlap == OVERLAP_SOME)
-			return refuse(
-				join, kept, other,
-				"they hold one history's windows, merged in two different ways");
+			return refuse(join, kept, other, WHY_TWO_WAYS);
 
 		if (overlap_of(other, kept) == OVERLAP_ALL)
 			r = take_copy(join, kept, other);
@@ -359,11 +392,9 @@ static int check_sum(const struct join *join, const struct joined_windows *windo
 			    !same_digest(other->sampling_config, sum->sampling_config) ||
 			    !overlap_in_time(sum, other))
 				continue;
-			if (SQL_RUN(join->store,
-				    "SELECT 1 FROM counts AS own WHERE window = ? AND EXISTS"
-				    " (SELECT 1 FROM counts WHERE window = ?"
-				    " AND process = own.process) LIMIT 1",
-				    number(sum->id), number(other->id)))
+			if (ANY_ROW(join->store, sum, other, IN_SECOND) ||
+			    may_be_summed_in(join->store, sum, other) ||
+			    may_be_summed_in(join->store, other, sum))
 				return refuse(join, sum, other, WHY_SUMMED);
 		}
 	}

@@ -27,9 +27,8 @@ static uint32_t find_or_add_mapping(uint64_t id, void *context)
 
 static void drop_unreadable_counts(struct store *store, struct damage *damage)
 {
-	AUTO_DICT struct dict processes = DICT_OF(struct process);
-	struct mender mender = { store,
-				 processes_put(&processes, &(struct process_id){ .pid = 0 }) };
+	struct process process = process_new();
+	struct mender mender = { .store = store, .process = &process };
 	sqlite3_stmt *row = SQL(store, "SELECT rowid, process, data FROM counts");
 
 	while (sql_next(store, row)) {
@@ -38,8 +37,8 @@ static void drop_unreadable_counts(struct store *store, struct damage *damage)
 
 		mender.process_id = column_number(row, 1);
 		readable = counts_decode(cursor_over(data, sqlite3_column_bytes(row, 2)),
-					 mender.process, find_or_add_mapping, &mender);
-		process_clear(mender.process);
+					 ALL_RECORD_KINDS, &process, find_or_add_mapping, &mender);
+		process_clear(&process);
 		if (readable)
 			continue;
 

@@ -6,13 +6,17 @@
 #include "lib/store/rows.h"
 
 /* A merged window keeps the lowest id of its parts, so none above `last_window` uses a mapping. */
-static const char delete_orphans[] =
-	"DELETE FROM processes WHERE NOT EXISTS (SELECT 1 FROM counts WHERE process = id);"
-	"DELETE FROM mappings WHERE process NOT IN (SELECT id FROM processes)"
-	" OR (last_window < (SELECT min(id) FROM windows) AND" MAPPING_VERIFIED ");"
-	"DELETE FROM binaries WHERE id NOT IN (SELECT binary FROM mappings);"
-	"DELETE FROM segments WHERE binary NOT IN (SELECT id FROM binaries);"
-	"DELETE FROM symbols WHERE binary NOT IN (SELECT id FROM binaries);";
+void delete_orphans(struct store *store)
+{
+	sql_script(
+		store,
+		"DELETE FROM processes WHERE NOT EXISTS (SELECT 1 FROM counts WHERE process = id);"
+		"DELETE FROM mappings WHERE process NOT IN (SELECT id FROM processes)"
+		" OR (last_window < (SELECT min(id) FROM windows) AND" MAPPING_VERIFIED ");"
+		"DELETE FROM binaries WHERE id NOT IN (SELECT binary FROM mappings);"
+		"DELETE FROM segments WHERE binary NOT IN (SELECT id FROM binaries);"
+		"DELETE FROM symbols WHERE binary NOT IN (SELECT id FROM binaries)");
+}
 
 static int end_step(struct store *store)
 {
@@ -45,7 +49,7 @@ static int prune_window(struct store *store, uint64_t id, uint64_t *count, struc
 		sql_damaged(store, "it is damaged: a window is out of its place");
 	}
 	delete_window(store, id);
-	sql_script(store, delete_orphans);
+	delete_orphans(store);
 	r = end_step(store);
 	if (r < 0)
 		return r;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The windows that wait for upload. A queued window's `pinned` is 1 plus its count of refusals. */
-#include "lib/store/rows.h"
+#include "lib/store/read_plan.h"
 
 #define OF_WINDOW " WHERE host = ? AND boot_id = ? AND sequence = ? AND pinned"
 
@@ -19,6 +19,27 @@ int store_count_queue(struct store *store, struct queue_length *length)
 	while (sql_next(store, row))
 		*length = (struct queue_length){ column_number(row, 0), column_number(row, 1),
 						 monotonic_now() };
+	return sql_result(store, "read");
+}
+
+int store_read_queue(struct store *store, queue_visitor *visit, void *context)
+{
+	static const struct filter everything;
+	sqlite3_stmt *row;
+	bool more = true;
+
+	sql_script(store, "BEGIN");
+	row = SQL(store, "SELECT " WINDOW_COLUMNS ", pinned > 1 FROM windows"
+			 " WHERE" WINDOW_VERIFIED " AND pinned ORDER BY pinned, id");
+	while (more && sql_next(store, row)) {
+		AUTO_READ_PLAN struct read_plan plan = read_plan_new(store, &everything);
+		AUTO_PROFILES struct profiles read = { 0 };
+
+		read_plan_add_window(&plan, row, GROUP_EACH_WINDOW);
+		read_plan_sum(&plan, &read);
+		more = !store->error &&
+		       visit(read.items[0], column_number(row, WINDOW_COLUMN_COUNT), context);
+	}
 	return sql_result(store, "read");
 }
 

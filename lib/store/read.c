@@ -1,26 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Reading a store's windows. Each row is verified before anything is taken from it. */
+/* Reads a store's rows as structs. Each row is verified before anything is taken from it. */
 #include "lib/base/parse.h"
-#include "lib/profile/merge.h"
 #include "lib/store/rows.h"
 
-/* The number that a stored binary has in one profile. */
 struct known_binary {
-	struct binary_key {
-		const struct profile *profile;
-		uint64_t id;
-	} key;
+	uint64_t key; /* its id in the store */
 	uint32_t number;
 };
 
-struct reader {
+struct counts_reader {
 	struct store *store;
-	const struct filter *filter;
-	const struct profiles *pending;
+	struct profile *profile; /* it has only binaries */
 	struct dict binaries;
-	struct dict owners;      /* of the pending windows' processes */
-	struct profile *profile; /* the profile and the process that are being added to */
-	struct process *process;
+	struct process *process; /* the one that is being loaded */
 };
 
 #define READ_TEXT(field, row, column) fill_text(field, sizeof(field), column_text(row, column))
@@ -54,10 +46,9 @@ void read_binary_contents(struct store *store, uint64_t id, uint64_t contents,
 		sql_damaged(store, "it is damaged: a symbol or a segment is missing");
 }
 
-static uint32_t find_binary(struct reader *reader, uint64_t id)
+static uint32_t find_binary(struct counts_reader *reader, uint64_t id)
 {
-	struct binary_key key = { reader->profile, id };
-	struct known_binary *known = dict_get(&reader->binaries, &key);
+	struct known_binary *known = dict_get(&reader->binaries, &id);
 	struct dict *binaries = &reader->profile->binaries;
 	struct binary identity = { 0 };
 	sqlite3_stmt *row;
@@ -77,7 +68,7 @@ static uint32_t find_binary(struct reader *reader, uint64_t id)
 	READ_TEXT(identity.build_id, row, 1);
 	identity.fingerprint = column_number(row, 2);
 
-	known = dict_put(&reader->binaries, &key);
+	known = dict_put(&reader->binaries, &id);
 	known->number = binaries_add(binaries, &identity);
 	read_binary_contents(reader->store, id, column_number(row, 3),
 			     dict_row(binaries, known->number));
@@ -86,7 +77,7 @@ static uint32_t find_binary(struct reader *reader, uint64_t id)
 
 static uint32_t find_mapping(uint64_t id, void *context)
 {
-	struct reader *reader = context;
+	struct counts_reader *reader = context;
 	sqlite3_stmt *row = SQL(reader->store,
 				"SELECT start_address, end_address, offset, binary FROM mappings"
 				" WHERE id = ? AND" MAPPING_VERIFIED,
@@ -105,6 +96,12 @@ static uint32_t find_mapping(uint64_t id, void *context)
 	return dict_add(&reader->process->mappings, &mapping);
 }
 
+static uint32_t skip_mapping(uint64_t id, void *context)
+{
+	(void)id, (void)context;
+	return LOST_MAPPING;
+}
+
 uint32_t stand_in_for_mapping(uint64_t id, void *context)
 {
 	struct process *process = context;
@@ -112,23 +109,54 @@ uint32_t stand_in_for_mapping(uint64_t id, void *context)
 	return dict_add(&process->mappings, &(struct mapping_key){ .offset = id });
 }
 
-void read_counts(struct store *store, uint64_t id, struct process *process, mapping_finder *find,
-		 void *context)
+void read_counts(struct store *store, uint64_t id, unsigned int kinds, struct process *process,
+		 mapping_finder *find, void *context)
 {
 	sqlite3_stmt *row = SQL(
 		store, "SELECT data FROM counts WHERE rowid = ? AND" COUNTS_VERIFIED, number(id));
 	const void *data = sql_next(store, row) ? sqlite3_column_blob(row, 0) : NULL;
 
-	if (!data ||
-	    !counts_decode(cursor_over(data, sqlite3_column_bytes(row, 0)), process, find, context))
-		sql_damaged(store, "it is damaged: a process's counts cannot be read");
+	if (data && counts_decode(cursor_over(data, sqlite3_column_bytes(row, 0)), kinds, process,
+				  find, context))
+		return;
+	sql_damaged(store, "it is damaged: a process's counts cannot be read");
+	process_clear(process);
+}
+
+struct counts_reader *counts_reader_new(struct store *store)
+{
+	struct counts_reader *reader = NEW(struct counts_reader);
+
+	*reader = (struct counts_reader){ .store = store,
+					  .profile = profile_new(&(struct window){ 0 }),
+					  .binaries = DICT_OF(struct known_binary) };
+	return reader;
+}
+
+void counts_reader_free(struct counts_reader *reader)
+{
+	profile_free(reader->profile);
+	dict_clear(&reader->binaries);
+	free(reader);
+}
+
+const struct profile *counts_reader_profile(const struct counts_reader *reader)
+{
+	return reader->profile;
+}
+
+void counts_reader_read(struct counts_reader *reader, uint64_t id, unsigned int kinds,
+			struct process *process)
+{
+	reader->process = process;
+	read_counts(reader->store, id, kinds, process, kinds ? find_mapping : skip_mapping, reader);
 }
 
 #define FIRST_LABEL_COLUMN 8
 
-/* Reads a process's row into `seen`. Its labels are valid until the next process is read. */
-static bool read_process(struct store *store, uint64_t id, struct process *seen)
+struct process read_process(struct store *store, uint64_t id)
 {
+	struct process seen = process_new();
 	sqlite3_stmt *row = SQL(store,
 				"SELECT " PROCESS_COLUMNS " FROM processes"
 				" WHERE id = ? AND" PROCESS_VERIFIED,
@@ -136,20 +164,20 @@ static bool read_process(struct store *store, uint64_t id, struct process *seen)
 
 	if (!sql_next(store, row)) {
 		sql_damaged(store, "it is damaged: a process is missing");
-		return false;
+		return seen;
 	}
 
-	*seen = (struct process){ .owner = { column_number(row, 6), column_number(row, 7) } };
-	READ_TEXT(seen->key.host, row, 1);
-	READ_TEXT(seen->key.boot_id, row, 2);
-	seen->key.pid = (int32_t)column_number(row, 3);
-	seen->key.start_time = column_number(row, 4);
-	seen->key.exec_id = column_number(row, 5);
+	seen.owner = (struct owner){ column_number(row, 6), column_number(row, 7) };
+	READ_TEXT(seen.key.host, row, 1);
+	READ_TEXT(seen.key.boot_id, row, 2);
+	seen.key.pid = (int32_t)column_number(row, 3);
+	seen.key.start_time = column_number(row, 4);
+	seen.key.exec_id = column_number(row, 5);
 	for (int i = 0; i < LABEL_COUNT; i++)
-		seen->labels[i] = (char *)column_text(row, FIRST_LABEL_COLUMN + i);
-	seen->uid = column_number(row, FIRST_LABEL_COLUMN + LABEL_COUNT);
-	seen->key.label_set = column_number(row, FIRST_LABEL_COLUMN + LABEL_COUNT + 1);
-	return true;
+		seen.labels[i] = (char *)column_text(row, FIRST_LABEL_COLUMN + i);
+	seen.uid = column_number(row, FIRST_LABEL_COLUMN + LABEL_COUNT);
+	seen.key.label_set = column_number(row, FIRST_LABEL_COLUMN + LABEL_COUNT + 1);
+	return seen;
 }
 
 struct owner read_owner(struct store *store, const struct process_id *key)
@@ -162,27 +190,6 @@ struct owner read_owner(struct store *store, const struct process_id *key)
 	if (!sql_next(store, row))
 		return (struct owner){ OWNER_UNKNOWN, OWNER_NONE };
 	return (struct owner){ column_number(row, 0), column_number(row, 1) };
-}
-
-static void read_processes(struct reader *reader, uint64_t window)
-{
-	sqlite3_stmt *row = SQL(reader->store, "SELECT rowid, process FROM counts WHERE window = ?",
-				number(window));
-	struct process seen;
-
-	while (sql_next(reader->store, row)) {
-		if (!read_process(reader->store, column_number(row, 1), &seen))
-			break;
-		if (reader->owners.count)
-			seen.owner = owners_find(&reader->owners, &seen);
-		if (!filter_takes_process(reader->filter, &seen))
-			continue;
-
-		reader->process = processes_put(&reader->profile->processes, &seen.key);
-		process_describe(reader->process, &seen);
-		read_counts(reader->store, column_number(row, 0), reader->process, find_mapping,
-			    reader);
-	}
 }
 
 void read_window_contents(struct store *store, sqlite3_stmt *row, struct window *window)
@@ -282,174 +289,4 @@ uint64_t find_window(struct store *store, const struct window *window)
 			return column_number(row, WINDOW_ID);
 	}
 	return 0;
-}
-
-/* One private sample hides all of a process, whether the sample is stored yet or not. */
-static void merge_owners(struct reader *reader)
-{
-	const struct profiles *pending = reader->pending;
-
-	reader->owners = DICT_OF(struct whole_process);
-	for (size_t i = 0; i < pending->count; i++)
-		FOR_EACH(struct process, process, &pending->items[i]->processes) {
-			owner_merge(&process->owner, read_owner(reader->store, &process->key));
-			owners_add(&reader->owners, process);
-		}
-	for (size_t i = 0; i < pending->count; i++)
-		FOR_EACH(struct process, process, &pending->items[i]->processes)
-			process->owner = owners_find(&reader->owners, process);
-}
-
-/* Calls `take` for each stored window that the filter takes. */
-static void scan_windows(struct reader *reader,
-			 void (*take)(struct reader *, sqlite3_stmt *, const struct window *,
-				      void *),
-			 void *context)
-{
-	sqlite3_stmt *row = SQL(reader->store, SELECT_WINDOWS " ORDER BY id");
-	uint64_t ids = 0;
-
-	if (reader->filter->viewer && reader->pending)
-		merge_owners(reader);
-	while (sql_next(reader->store, row)) {
-		struct window window = window_of(reader->store, row);
-
-		ids += column_number(row, WINDOW_ID);
-		if (!filter_takes_window(reader->filter, &window))
-			continue;
-
-		read_window_contents(reader->store, row, &window);
-		if (filter_picks_processes(reader->filter))
-			window_forget_counters(&window);
-		take(reader, row, &window, context);
-	}
-	verify_window_ids(reader->store, ids);
-	dict_clear(&reader->owners);
-	dict_clear(&reader->binaries);
-}
-
-static void add_to_sum(struct reader *reader, sqlite3_stmt *row, const struct window *window,
-		       void *sums)
-{
-	reader->profile = profiles_like(sums, window);
-	window_merge(&reader->profile->window, window);
-	read_processes(reader, column_number(row, WINDOW_ID));
-}
-
-struct summing {
-	struct filter filter;
-	const struct profiles *pending;
-	struct profiles sums;
-};
-
-/* A file that holds nothing but captures is read without being asked for them. */
-static bool has_only_captures(struct store *store)
-{
-	return !SQL_RUN(store, "SELECT 1 FROM windows WHERE capture IS NULL LIMIT 1");
-}
-
-static int sum_windows(struct store *store, void *context)
-{
-	struct summing *summing = context;
-	const struct profiles *pending = summing->pending;
-	struct reader reader = { .store = store,
-				 .filter = &summing->filter,
-				 .pending = pending,
-				 .binaries = DICT_OF(struct known_binary) };
-
-	profiles_clear(&summing->sums);
-	sql_script(store, "BEGIN");
-	if (!pending && !summing->filter.capture && has_only_captures(store) && !store->error)
-		summing->filter.capture = ANY_CAPTURE;
-	scan_windows(&reader, add_to_sum, &summing->sums);
-	for (size_t i = 0; pending && i < pending->count; i++)
-		if (!find_window(store, &pending->items[i]->window))
-			profiles_merge(&summing->sums, pending->items[i], &summing->filter);
-	return sql_result(store, "read");
-}
-
-int store_read(struct store *store, const struct filter *filter, const struct profiles *pending,
-	       struct profiles *into)
-{
-	struct summing summing = { .filter = *filter, .pending = pending };
-	int r = read_or_salvage(store, sum_windows, &summing);
-	AUTO_PROFILES struct profiles sums = summing.sums;
-
-	if (r < 0)
-		return r;
-
-	/* Filtering by build id and hiding the kernel need decoded counts, so a merge does them. */
-	if (into->count || filter->viewer || *filter->build_id) {
-		for (size_t i = 0; i < sums.count; i++)
-			profiles_merge(into, sums.items[i], &summing.filter);
-	} else {
-		*into = (struct profiles){ TAKE(sums.items), sums.count };
-		sums.count = 0;
-	}
-	return 0;
-}
-
-static void forget_processes(struct profile *profile)
-{
-	FOR_EACH(struct process, process, &profile->processes)
-		process_clear(process);
-	dict_clear(&profile->processes);
-}
-
-struct visit {
-	window_visitor *visitor;
-	void *context;
-};
-
-static void visit_window(struct reader *reader, sqlite3_stmt *row, const struct window *window,
-			 void *context)
-{
-	AUTO_PARTS struct parts parts = parts_of(reader->store, row);
-	const struct visit *visit = context;
-
-	reader->profile->window = *window;
-	read_processes(reader, column_number(row, WINDOW_ID));
-	if (!reader->store->error)
-		visit->visitor(reader->profile, &parts, visit->context);
-	forget_processes(reader->profile);
-}
-
-void read_each_window(struct store *store, const struct filter *filter,
-		      const struct profiles *pending, window_visitor *visit, void *context)
-{
-	CLEANUP(profile_free) struct profile *profile = profile_new(&(struct window){ 0 });
-	struct reader reader = { .store = store,
-				 .filter = filter,
-				 .pending = pending,
-				 .binaries = DICT_OF(struct known_binary),
-				 .profile = profile };
-
-	scan_windows(&reader, visit_window, &(struct visit){ visit, context });
-	for (size_t i = 0; pending && i < pending->count; i++)
-		if (filter_takes_window(filter, &pending->items[i]->window) &&
-		    !find_window(store, &pending->items[i]->window))
-			visit(pending->items[i], NULL, context);
-}
-
-int store_read_queue(struct store *store, queue_visitor *visit, void *context)
-{
-	CLEANUP(profile_free) struct profile *profile = profile_new(&(struct window){ 0 });
-	struct reader reader = { .store = store,
-				 .filter = &(struct filter){ 0 },
-				 .binaries = DICT_OF(struct known_binary),
-				 .profile = profile };
-	sqlite3_stmt *row;
-
-	sql_script(store, "BEGIN");
-	row = SQL(store, "SELECT " WINDOW_COLUMNS ", pinned > 1 FROM windows"
-			 " WHERE" WINDOW_VERIFIED " AND pinned ORDER BY pinned, id");
-	for (bool more = true; more && sql_next(store, row); forget_processes(profile)) {
-		profile->window = window_of(store, row);
-		read_window_contents(store, row, &profile->window);
-		read_processes(&reader, column_number(row, WINDOW_ID));
-		more = !store->error &&
-		       visit(profile, column_number(row, WINDOW_COLUMN_COUNT), context);
-	}
-	dict_clear(&reader.binaries);
-	return sql_result(store, "read");
 }

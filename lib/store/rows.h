@@ -40,13 +40,25 @@ uint64_t find_window(struct store *store, const struct window *window);
 /* Gives the owner that all stored rows of a process share, or OWNER_UNKNOWN if it has none. */
 struct owner read_owner(struct store *store, const struct process_id *key);
 
-/* Adds the row of `counts` with this rowid to the process. */
-void read_counts(struct store *store, uint64_t id, struct process *process, mapping_finder *find,
-		 void *context);
+/* Reads a process's row, without counts. Its labels are valid until the next process is read. */
+struct process read_process(struct store *store, uint64_t id);
+
+/* Decodes the row of `counts` with this rowid as counts_decode does. Damage leaves no rows. */
+void read_counts(struct store *store, uint64_t id, unsigned int kinds, struct process *process,
+		 mapping_finder *find, void *context);
+
+/* Reads counts with their mappings, and keeps the binaries that those refer to in its profile. */
+struct counts_reader;
+
+struct counts_reader *counts_reader_new(struct store *store);
+void counts_reader_free(struct counts_reader *reader);
+void counts_reader_read(struct counts_reader *reader, uint64_t id, unsigned int kinds,
+			struct process *process);
+const struct profile *counts_reader_profile(const struct counts_reader *reader);
 
 /*
- * A mapping_finder for counts that are only decoded or encoded again; `context` is their process.
- * Places are stored relative to their mapping, so a stand-in that has the id as its offset will do.
+ * A mapping_finder for counts that are only looked through; `context` is their process. It adds a
+ * stand-in that has the mapping's id as its offset.
  */
 uint32_t stand_in_for_mapping(uint64_t id, void *context);
 
@@ -54,11 +66,24 @@ uint32_t stand_in_for_mapping(uint64_t id, void *context);
 void read_binary_contents(struct store *store, uint64_t id, uint64_t contents,
 			  struct binary *binary);
 
-/* Stores a profile as a window with these parts, or if they are NULL as an original window. */
-void write_window(struct store *store, const struct profile *profile, const struct parts *parts);
+/* Adds the row of an original window, and gives its id. A window_writer has to complete it. */
+uint64_t insert_window(struct store *store, const struct window *window);
+
+/* Fill in the first three fields. The profile gives the window's counters and the binaries. */
+struct window_writer {
+	struct store *store;
+	uint64_t id;
+	const struct profile *profile;
+	uint64_t *binary_ids;
+	size_t binary_count;
+	struct counters counters;
+};
+
+/* Adds a row of counts. Finishing writes the window's counters and the symbols, and seals it. */
+void window_writer_add(struct window_writer *writer, const struct process *process);
+void window_writer_finish(struct window_writer *writer);
+
 void write_window_counters(struct store *store, uint64_t id, struct window window);
-void insert_counts(struct store *store, uint64_t window, uint64_t process_id,
-		   const struct process *process, const uint64_t *mapping_ids);
 void set_window_parts(struct store *store, uint64_t id, const struct parts *parts);
 
 /* Renews a window's checksums after a change. It must have been verified before the change. */
@@ -67,15 +92,8 @@ void seal_window(struct store *store, uint64_t id);
 /* Deletes a window with its counts and counters. */
 void delete_window(struct store *store, uint64_t id);
 
-/*
- * Visits each window that the filter takes, and then those of `pending` that are not stored, which
- * have no `parts`. The visitor has to apply the filter to the processes. It reads within the
- * caller's transaction.
- */
-typedef void window_visitor(const struct profile *profile, const struct parts *parts,
-			    void *context);
-void read_each_window(struct store *store, const struct filter *filter,
-		      const struct profiles *pending, window_visitor *visit, void *context);
+/* Deletes the processes, mappings and binaries that no counts refer to any longer. */
+void delete_orphans(struct store *store);
 
 /*
  * Makes the store a private copy of its database, in the present format. With `salvage` it looks at

@@ -45,6 +45,8 @@ int store_make_image(const struct profiles *profiles, struct buffer *image);
 int store_open_memory(struct store **result);
 void store_serialize(struct store *store, struct buffer *image);
 
+uint64_t store_count_windows(struct store *store);
+
 /* Opens an empty store in a file without a name, in $TMPDIR unless a directory was set. */
 int store_open_temporary(struct store **result);
 void store_set_temporary_directory(const char *directory);
@@ -88,15 +90,16 @@ int join_add(struct join *join, struct store *from, const struct filter *filter)
 int join_finish(struct join *join, struct joined *joined, struct buffer *image);
 
 /*
- * Adds what the filter takes, summed by sampling configuration. `pending`, which may be NULL, has
- * windows that are on their way into the store: each is added unless it has arrived.
+ * Gives what the filter takes, summed by sampling configuration, in `result`, which must be empty.
+ * `pending`, which may be NULL, has windows that are on their way into the store: each is added
+ * unless it has arrived.
  */
 int store_read(struct store *store, const struct filter *filter, const struct profiles *pending,
-	       struct profiles *into);
+	       struct profiles *result);
 
-/* Selects the same counts as store_read, but adds them to another store as separate windows. */
+/* Adds the same counts to another store: as separate windows, or `summed` as store_read does. */
 int store_copy(struct store *into, struct store *from, const struct filter *filter,
-	       const struct profiles *pending);
+	       const struct profiles *pending, bool summed);
 
 /*
  * Windows age by the store's own clock, so that setting the date deletes none. Give it a time that
@@ -107,10 +110,14 @@ uint64_t store_set_clock(struct store *store, uint64_t now);
 /* Sets the store's clock to advance with the time since boot, and to stand still between boots. */
 int store_follow_uptime(struct store *store, const char *boot_id, uint64_t uptime);
 
+typedef bool process_test(const struct process_id *process);
+
 struct retention {
 	uint64_t max_age;
 	uint64_t max_size;
 	uint64_t merge_after;
+	process_test
+		*has_ended; /* if it is set, a merge sums the brief processes that have ended */
 };
 
 /* Counts the windows that were removed from a history, by the reason for it. */

@@ -7,27 +7,25 @@ static struct sql_value text_or_null(const char *value)
 	return text(*value ? value : NULL);
 }
 
-static uint64_t insert_window(struct store *store, const struct profile *profile)
+uint64_t insert_window(struct store *store, const struct window *window)
 {
-	const struct window *window = &profile->window;
 	const struct sampling_config *config = &window->sampling_config;
-	struct counters totals = profile_totals(profile);
-	uint64_t id = SQL_RUN(
-		store,
-		"INSERT INTO windows (" WINDOW_DESCRIPTION
-		", summed, pinned) VALUES (NULL, ?, ?, ?,"
-		" ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?3, ?, ?, ?, ?) RETURNING id",
-		text(window->host), text(window->boot_id), number(window->sequence),
-		number_or_null(window->start), number_or_null(window->end),
-		number_or_null(window->duration), text(config->source),
-		text_or_null(window->reason), text(mode_names[config->mode]),
-		number(config->predicted), text_or_null(config->event),
-		text_or_null(config->filter), number_or_null(config->depth),
-		number(config->callers), number_or_null(config->frequency),
-		number_or_null(config->period), text_or_null(config->cpu_model),
-		text_or_null(config->counters), number_or_null(config->capture),
-		number_or_null(config->slowdown), number_or_null(counters_mean_period(&totals)),
-		number(store->now), number(window->summed), number(store->queueing));
+	uint64_t id = SQL_RUN(store,
+			      "INSERT INTO windows (" WINDOW_DESCRIPTION
+			      ", summed, pinned) VALUES (NULL, ?, ?, ?,"
+			      " ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?3, NULL, ?, ?, "
+			      "?) RETURNING id",
+			      text(window->host), text(window->boot_id), number(window->sequence),
+			      number_or_null(window->start), number_or_null(window->end),
+			      number_or_null(window->duration), text(config->source),
+			      text_or_null(window->reason), text(mode_names[config->mode]),
+			      number(config->predicted), text_or_null(config->event),
+			      text_or_null(config->filter), number_or_null(config->depth),
+			      number(config->callers), number_or_null(config->frequency),
+			      number_or_null(config->period), text_or_null(config->cpu_model),
+			      text_or_null(config->counters), number_or_null(config->capture),
+			      number_or_null(config->slowdown), number(store->now),
+			      number(window->summed), number(store->queueing));
 
 	SQL_RUN(store, "UPDATE head SET contents = contents + ?", number(id));
 	return id;
@@ -109,6 +107,7 @@ static uint64_t write_symbol(struct store *store, uint64_t binary, const struct 
 	       replaced;
 }
 
+/* Gives the id of a binary's row, which is added if need be. */
 static uint64_t write_binary(struct store *store, const struct binary *binary)
 {
 	uint64_t id =
@@ -116,25 +115,32 @@ static uint64_t write_binary(struct store *store, const struct binary *binary)
 			"SELECT id FROM binaries WHERE path = ? AND build_id = ?"
 			" AND fingerprint = ? AND" BINARY_VERIFIED,
 			text(binary->path), text(binary->build_id), number(binary->fingerprint));
-	bool is_new = !id;
+
+	if (id)
+		return id;
+
+	id = SQL_RUN(store, "INSERT INTO binaries VALUES (NULL, ?, ?, ?, 0, NULL) RETURNING id",
+		     text(binary->path), text(binary->build_id), number(binary->fingerprint));
+	SQL_RUN(store, "UPDATE binaries SET checksum =" BINARY_CHECKSUM " WHERE id = ?",
+		number(id));
+	return id;
+}
+
+static void write_binary_contents(struct store *store, uint64_t id, const struct binary *binary)
+{
 	uint64_t added = 0;
 
-	if (is_new)
-		id = SQL_RUN(
-			store, "INSERT INTO binaries VALUES (NULL, ?, ?, ?, 0, NULL) RETURNING id",
-			text(binary->path), text(binary->build_id), number(binary->fingerprint));
 	for (size_t i = 0; i < binary->segment_count; i++)
 		added += write_segment(store, id, &binary->segments[i]);
 	for (size_t i = 0; i < binary->symbol_count; i++)
 		added += write_symbol(store, id, &binary->symbols[i]);
 
-	if (is_new || added)
+	if (added)
 		SQL_RUN(store,
 			"UPDATE binaries SET contents = contents + ?1,"
 			" checksum = checksum_of(id, path, build_id, fingerprint, contents + ?1)"
 			" WHERE id = ?2",
 			number(added), number(id));
-	return id;
 }
 
 /* Merges the process's owner into that of all its rows, and gives the result. */
@@ -202,43 +208,64 @@ static uint64_t write_mapping(struct store *store, uint64_t window, uint64_t pro
 	return id;
 }
 
-void insert_counts(struct store *store, uint64_t window, uint64_t process_id,
-		   const struct process *process, const uint64_t *mapping_ids)
+static void write_new_binaries(struct window_writer *writer)
 {
+	const struct dict *binaries = &writer->profile->binaries;
+
+	while (writer->binary_count < binaries->count) {
+		uint64_t id = write_binary(writer->store, dict_row(binaries, writer->binary_count));
+
+		*APPEND(writer->binary_ids, writer->binary_count) = id;
+	}
+}
+
+void window_writer_add(struct window_writer *writer, const struct process *process)
+{
+	AUTO_FREE uint64_t *mapping_ids = allocate(process->mappings.count, sizeof(uint64_t));
 	AUTO_BUFFER struct buffer data = { 0 };
+	struct store *store = writer->store;
+	uint64_t id = write_process(store, process);
+
+	write_new_binaries(writer);
+	FOR_EACH(const struct mapping_key, mapping, &process->mappings)
+		mapping_ids[dict_number(&process->mappings, mapping)] = write_mapping(
+			store, writer->id, id, mapping,
+			mapping->binary == NO_ROW ? 0 : writer->binary_ids[mapping->binary]);
 
 	counts_encode(process, mapping_ids, &data);
 	SQL_RUN(store, "INSERT INTO counts VALUES (?, ?, ?, ?, checksum_of(?1, ?2, ?3, ?4), ?5)",
-		number(window), number(process_id), number(process->counters.count[COUNT_SAMPLES]),
+		number(writer->id), number(id), number(process->counters.count[COUNT_SAMPLES]),
 		number(process->counters.count[COUNT_BRANCHES]), blob(&data));
+	counters_add(&writer->counters, &process->counters);
 }
 
-static void write_counts(struct store *store, uint64_t window, const struct process *process,
-			 const uint64_t *binary_ids)
+void window_writer_finish(struct window_writer *writer)
 {
-	AUTO_FREE uint64_t *mapping_ids = allocate(process->mappings.count, sizeof(uint64_t));
-	uint64_t id = write_process(store, process);
+	const struct profile *profile = writer->profile;
+	struct store *store = writer->store;
 
-	FOR_EACH(const struct mapping_key, mapping, &process->mappings)
-		mapping_ids[dict_number(&process->mappings, mapping)] =
-			write_mapping(store, window, id, mapping,
-				      mapping->binary == NO_ROW ? 0 : binary_ids[mapping->binary]);
-	insert_counts(store, window, id, process, mapping_ids);
-}
-
-void write_window(struct store *store, const struct profile *profile, const struct parts *parts)
-{
-	AUTO_FREE uint64_t *binary_ids = allocate(profile->binaries.count, sizeof(uint64_t));
-	uint64_t id = insert_window(store, profile);
-
-	if (parts)
-		set_window_parts(store, id, parts);
-	write_window_counters(store, id, profile->window);
+	write_new_binaries(writer);
 	for (uint32_t i = 0; i < profile->binaries.count; i++)
-		binary_ids[i] = write_binary(store, dict_row(&profile->binaries, i));
+		write_binary_contents(store, writer->binary_ids[i],
+				      dict_row(&profile->binaries, i));
+	free_pointer(&writer->binary_ids);
+
+	counters_add(&writer->counters, &profile->window.unattributed);
+	SQL_RUN(store, "UPDATE windows SET mean_period = ? WHERE id = ?",
+		number_or_null(counters_mean_period(&writer->counters)), number(writer->id));
+	write_window_counters(store, writer->id, profile->window);
+	seal_window(store, writer->id);
+}
+
+static void write_window(struct store *store, const struct profile *profile)
+{
+	struct window_writer writer = { .store = store,
+					.id = insert_window(store, &profile->window),
+					.profile = profile };
+
 	FOR_EACH(const struct process, process, &profile->processes)
-		write_counts(store, id, process, binary_ids);
-	seal_window(store, id);
+		window_writer_add(&writer, process);
+	window_writer_finish(&writer);
 }
 
 /* Updates the dates of a window that is written again. A merged window keeps its own. */
@@ -262,7 +289,7 @@ int store_write(struct store *store, const struct profiles *profiles)
 		if (id)
 			redate(store, id, &profile->window);
 		else
-			write_window(store, profile, NULL);
+			write_window(store, profile);
 	}
 	return sql_result(store, "write");
 }

@@ -54,9 +54,10 @@ static uint32_t no_mapping(uint64_t id, void *context)
 	return NO_ROW;
 }
 
-static bool decode(const struct buffer *bytes, size_t size, struct profile *into)
+static bool decode(const struct buffer *bytes, size_t size, struct process *into)
 {
-	return counts_decode(cursor_over(bytes->data, size), only_process(into), no_mapping, NULL);
+	return counts_decode(cursor_over(bytes->data, size), ALL_RECORD_KINDS, into, no_mapping,
+			     NULL);
 }
 
 TEST(merging_matches_places_by_address_and_not_by_number)
@@ -79,15 +80,15 @@ TEST(process_that_had_two_owners_belongs_to_neither)
 	assert_int_equal(only_process(sum)->owner.uid, OWNER_NONE);
 }
 
-TEST(decoding_adds_what_was_encoded)
+TEST(decoding_gives_what_was_encoded)
 {
-	CLEANUP(profile_free) struct profile *sum = one_step(0x1000, 0);
+	AUTO_PROCESS struct process decoded = process_new();
 	CLEANUP(profile_free) struct profile *more = one_step(UINT64_MAX, 0);
 	AUTO_BUFFER struct buffer bytes = { 0 };
 
 	counts_encode(only_process(more), NULL, &bytes);
-	assert_true(decode(&bytes, bytes.size, sum));
-	expect_step(only_process(sum), 2);
+	assert_true(decode(&bytes, bytes.size, &decoded));
+	expect_step(&decoded, 1);
 }
 
 TEST(counts_that_are_cut_anywhere_are_refused)
@@ -96,8 +97,11 @@ TEST(counts_that_are_cut_anywhere_are_refused)
 	AUTO_BUFFER struct buffer bytes = { 0 };
 
 	counts_encode(only_process(profile), NULL, &bytes);
-	for (size_t size = 0; size < bytes.size; size++)
-		assert_false(decode(&bytes, size, profile));
+	for (size_t size = 0; size < bytes.size; size++) {
+		AUTO_PROCESS struct process decoded = process_new();
+
+		assert_false(decode(&bytes, size, &decoded));
+	}
 }
 
 int main(void)
@@ -105,7 +109,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(merging_matches_places_by_address_and_not_by_number),
 		cmocka_unit_test(process_that_had_two_owners_belongs_to_neither),
-		cmocka_unit_test(decoding_adds_what_was_encoded),
+		cmocka_unit_test(decoding_gives_what_was_encoded),
 		cmocka_unit_test(counts_that_are_cut_anywhere_are_refused),
 	};
 

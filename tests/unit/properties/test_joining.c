@@ -158,7 +158,8 @@ static void download(struct world *world, struct daemon_model *daemon)
 	filter->pid.value = (int32_t)random_below(PIDS);
 
 	assert_int_equal(store_open_memory(&copy), 0);
-	assert_int_equal(store_copy(copy, daemon->history, filter, &daemon->unwritten.windows), 0);
+	assert_int_equal(
+		store_copy(copy, daemon->history, filter, &daemon->unwritten.windows, false), 0);
 	store_serialize(copy, &file->image);
 }
 

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Sums of processes. A program is a command name, executable, unit, container, user and owner. So
+ * every filter but the pid takes all of a program's processes or none, and so does every viewer.
+ */
+#pragma once
+
+#include "lib/profile/profile.h"
+
+/*
+ * Describes the sum that a process would be a part of. The result has no counts, and borrows the
+ * process's labels. A process that is a sum already is described as it is.
+ */
+struct process program_of(const struct process *process);
+
+/*
+ * Adds a place to a sum, given its offset in one of the profile's binaries. A sum has no load
+ * address, so the file lies where its program headers put it. `place` gives the context and flags.
+ */
+uint32_t program_add_place(struct process *sum, const struct profile *profile, uint32_t binary,
+			   uint64_t offset, struct place_key place);

@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Carries out a plan: decodes its rows one at a time, and adds each to the sum that it belongs to.
+ */
+#include "lib/profile/program.h"
+#include "lib/profile/transfer.h"
+#include "lib/store/read_plan.h"
+
+/* A process that outgrows this is written in several rows. An item takes about 50 bytes. */
+#define MAX_ITEMS_A_ROW 3000000
+
+/* Below this many samples, whole stacks cost less than finding the frequent ones. */
+#define FEW_SAMPLES 50000
+
+struct summer {
+	struct read_plan *plan;
+	struct counts_reader *reader;
+	struct frequent_stacks *frequent;
+	size_t next_row;
+	bool consume; /* each row is deleted once it has been read */
+};
+
+static void summer_clear(struct summer *summer)
+{
+	counts_reader_free(summer->reader);
+	frequent_stacks_free(summer->frequent);
+}
+
+#define AUTO_SUMMER __attribute__((cleanup(summer_clear)))
+
+static const struct profile *profile_of(const struct summer *summer, const struct planned_row *row)
+{
+	return summer->plan->windows[row->window].pending ?: counts_reader_profile(summer->reader);
+}
+
+/* Gives a row's counts. Those of a stored row are decoded into `scratch`. */
+static const struct process *load_row(struct summer *summer, const struct planned_row *row,
+				      unsigned int kinds, struct process *scratch)
+{
+	if (row->pending)
+		return row->pending;
+	counts_reader_read(summer->reader, row->id, kinds, scratch);
+	return scratch;
+}
+
+static void find_frequent_stacks(struct summer *summer)
+{
+	const struct read_plan *plan = summer->plan;
+
+	summer->frequent = frequent_stacks_new();
+	for (const struct planned_row *row = plan->rows; row < plan->rows + plan->row_count;
+	     row++) {
+		AUTO_PROCESS struct process scratch = process_new();
+		const struct process *counts =
+			load_row(summer, row, 1U << PROFILE_STACKS, &scratch);
+		AUTO_STACK_FUNCTIONS struct stack_functions functions =
+			stack_functions_of(profile_of(summer, row), counts, plan->filter->viewer);
+
+		frequent_stacks_count(
+			summer->frequent, &functions,
+			sampling_config_weight(&plan->groups[row->group].sum.sampling_config));
+	}
+	frequent_stacks_choose(summer->frequent);
+}
+
+static struct summer summer_new(struct read_plan *plan)
+{
+	struct summer summer = { .plan = plan, .reader = counts_reader_new(plan->store) };
+
+	read_plan_sort(plan);
+	if (plan->filter->detail.stacks == STACKS_FREQUENT && plan->samples > FEW_SAMPLES)
+		find_frequent_stacks(&summer);
+	return summer;
+}
+
+static struct transfer transfer_new(const struct summer *summer, const struct profile *from,
+				    struct profile *into)
+{
+	return (struct transfer){ .into = into,
+				  .from = from,
+				  .detail = summer->plan->filter->detail,
+				  .frequent = summer->frequent,
+				  .hide_kernel = summer->plan->filter->viewer,
+				  .weight = 1 };
+}
+
+/* Adds a row to its target, and gives that. */
+static struct process *add_row(struct summer *summer, const struct planned_row *row,
+			       struct transfer *transfer)
+{
+	struct process seen = read_plan_row_process(summer->plan, row);
+	struct process target = row->target == row->process ? seen : program_of(&seen);
+	struct process *sum = processes_put(&transfer->into->processes, &target.key);
+	AUTO_PROCESS struct process scratch = process_new();
+
+	process_describe(sum, &target);
+	scratch.key = seen.key;
+	transfer_counts(transfer, sum,
+			load_row(summer, row, detail_record_kinds(&transfer->detail), &scratch));
+	if (summer->consume)
+		SQL_RUN(summer->plan->store, "DELETE FROM counts WHERE rowid = ?", number(row->id));
+	return sum;
+}
+
+/* Sums a group's rows in `into`. With a writer, each process is written and then forgotten. */
+static void sum_group(struct summer *summer, uint32_t group, struct profile *into,
+		      struct window_writer *writer)
+{
+	const struct read_plan *plan = summer->plan;
+	struct transfer stored = transfer_new(summer, counts_reader_profile(summer->reader), into);
+
+	while (summer->next_row < plan->row_count && plan->rows[summer->next_row].group == group &&
+	       !plan->store->error) {
+		const struct planned_row *row = &plan->rows[summer->next_row++];
+		bool is_last = summer->next_row == plan->row_count || row[1].group != group ||
+			       row[1].target != row->target;
+		struct transfer pending = transfer_new(summer, profile_of(summer, row), into);
+		struct process *sum = add_row(summer, row, row->pending ? &pending : &stored);
+
+		transfer_finish(&pending);
+		if (!writer || (!is_last && process_items(sum) <= MAX_ITEMS_A_ROW))
+			continue;
+		window_writer_add(writer, sum);
+		process_clear(sum);
+		dict_clear(&into->processes);
+	}
+	transfer_finish(&stored);
+}
+
+static struct profile *profile_of_group(const struct read_plan *plan, uint32_t group)
+{
+	struct profile *profile = profile_new(&plan->groups[group].sum);
+
+	profile->window = plan->groups[group].sum;
+	return profile;
+}
+
+void read_plan_sum(struct read_plan *plan, struct profiles *into)
+{
+	AUTO_SUMMER struct summer summer = summer_new(plan);
+
+	for (uint32_t group = 0; group < plan->group_count; group++) {
+		struct profile *profile = profile_of_group(plan, group);
+
+		*APPEND(into->items, into->count) = profile;
+		sum_group(&summer, group, profile, NULL);
+	}
+}
+
+static void write_group(struct summer *summer, uint32_t group, struct store *into, uint64_t window)
+{
+	CLEANUP(profile_free) struct profile *profile = profile_of_group(summer->plan, group);
+	struct window_writer writer = { .store = into, .id = window, .profile = profile };
+
+	sum_group(summer, group, profile, &writer);
+	window_writer_finish(&writer);
+}
+
+void read_plan_copy(struct read_plan *plan, struct store *into)
+{
+	AUTO_SUMMER struct summer summer = summer_new(plan);
+
+	for (uint32_t group = 0; group < plan->group_count; group++) {
+		const struct parts *parts = &plan->groups[group].parts;
+		uint64_t window = insert_window(into, &plan->groups[group].sum);
+
+		if (parts->count)
+			set_window_parts(into, window, parts);
+		write_group(&summer, group, into, window);
+	}
+}
+
+void read_plan_replace(struct read_plan *plan, uint64_t window)
+{
+	AUTO_SUMMER struct summer summer = summer_new(plan);
+
+	summer.consume = true;
+	write_group(&summer, 0, plan->store, window);
+}
