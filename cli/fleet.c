@@ -7,7 +7,7 @@
 #include "lib/base/parse.h"
 #include "lib/base/text.h"
 #include "lib/fleet/admin.h"
-#include "lib/fleet/list.h"
+#include "lib/fleet/read.h"
 
 #define BUILD_ID_SHOWN 16
 
@@ -148,8 +148,7 @@ static int run_list(struct settings *settings, const struct usage *usage)
 {
 	CLEANUP(clickhouse_close) struct clickhouse *server = NULL;
 	AUTO_WINDOW_SET struct window_set chosen = { 0 };
-	AUTO_FREE struct listed_binary *binaries = NULL;
-	size_t count = 0;
+	AUTO_DICT struct dict binaries = { 0 };
 	int r;
 
 	if (settings->url_count > 1)
@@ -163,14 +162,15 @@ static int run_list(struct settings *settings, const struct usage *usage)
 	r = window_set_choose(&chosen, server, &settings->filter, &settings->scope);
 	if (r < 0)
 		return r;
-	r = fleet_list_binaries(&chosen, &binaries, &count);
+	r = fleet_list_binaries(&chosen, &binaries);
 	if (r < 0)
 		return r;
 
-	if (!count)
+	if (!binaries.count)
 		log_warning("the fleet has no such samples of the mode %s",
 			    mode_names[settings->filter.mode - 1]);
-	(settings->json ? print_json : print_table)(binaries, min(count, settings->limit));
+	(settings->json ? print_json : print_table)(binaries.rows,
+						    min(binaries.count, settings->limit));
 	return 0;
 }
 

@@ -103,11 +103,6 @@ static bool is_in_place(const struct recording_file *file)
 	       has_name(file, file->index_fd, STORE_INDEX_SUFFIX);
 }
 
-static void close_store(struct recording_file *file)
-{
-	store_close(TAKE(file->store));
-}
-
 static void remove_companion(const struct output *database, int fd, const char *suffix)
 {
 	AUTO_FREE char *name = xasprintf("%s%s", base_name(database->path), suffix);
@@ -121,7 +116,7 @@ static void close_files(struct recording_file *file)
 {
 	const struct output *database = &file->database;
 
-	close_store(file);
+	store_close(TAKE(file->store));
 	if (database->stream && !file_has_name(fileno(database->stream), database->directory,
 					       base_name(database->path))) {
 		remove_companion(database, file->log_fd, STORE_LOG_SUFFIX);
@@ -253,7 +248,7 @@ static int open_store(struct recording_file *file)
 	int r = store_open_recording(file->database.directory, file->path, &file->store);
 
 	if (r >= 0 && !is_in_place(file)) {
-		close_store(file);
+		store_close(TAKE(file->store));
 		return fail(-ENOENT, "cannot add to %s: it was removed", file->path);
 	}
 	return r;
@@ -451,7 +446,7 @@ static int seal_once(struct recording_file *file)
 	if (r < 0)
 		return r;
 
-	close_store(file);
+	store_close(TAKE(file->store));
 	return !file->requested.is_file || database_has_name(file) ? 0 : -EAGAIN;
 }
 

@@ -29,11 +29,13 @@ static void add_entries(struct walk *walk, const char *key, const struct exclusi
 			(struct matches){ .key = key, .entry = &list->entries[i] };
 }
 
-static void walk_init(struct walk *walk, const struct exclusion_status *status)
+static struct walk walk_of(const struct exclusion_status *status)
 {
-	walk->count = 0;
-	add_entries(walk, "exclude_cgroups", &status->excluded->cgroups);
-	add_entries(walk, "exclude_units", &status->excluded->units);
+	struct walk walk = { .count = 0 };
+
+	add_entries(&walk, "exclude_cgroups", &status->excluded->cgroups);
+	add_entries(&walk, "exclude_units", &status->excluded->units);
+	return walk;
 }
 
 static void match_cgroup(struct matches *matches, int fd, const char *path, int depth)
@@ -93,6 +95,7 @@ static void add_matches(json *item, struct matches *matches)
 	}
 }
 
+/* Lists the entries, and what they match unless the walk has failed. */
 static json *describe(struct walk *walk, bool walked)
 {
 	json *list = json_new_list();
@@ -112,42 +115,38 @@ static int run_walk(void *status, struct buffer *result)
 {
 	AUTO_CLOSE int root = cgroup_open("/");
 	AUTO_JSON json *list = NULL;
-	struct walk walk;
+	struct walk walk = walk_of(status);
 
 	if (root < 0)
 		return root;
-
-	walk_init(&walk, status);
 	visit_children(&walk, root, "", 1);
 	list = describe(&walk, true);
 	put_text(result, json_line(list));
 	return 0;
 }
 
-/* If the walk has failed, the entries are still listed. */
-static json *list_entries(const struct exclusion_status *status)
-{
-	struct walk walk;
-
-	walk_init(&walk, status);
-	return describe(&walk, false);
-}
-
 static void on_walked(void *context, int result, struct buffer *bytes)
 {
 	struct exclusion_status *status = context;
-	AUTO_JSON json *list =
-		result < 0 ? list_entries(status) : json_tokener_parse((const char *)bytes->data);
+	struct walk unwalked = walk_of(status);
+	AUTO_JSON json *list = result < 0 ? describe(&unwalked, false)
+					  : json_tokener_parse((const char *)bytes->data);
 
 	for (size_t i = 0; i < status->waiter_count; i++)
 		status->waiters[i].answer(json_object_get(list), status->waiters[i].context);
 	exclusion_status_clear(status);
 }
 
-static int start_walk(struct exclusion_status *status)
+void exclusion_status_ask(struct exclusion_status *status, exclusions_callback *answer,
+			  void *context)
 {
+	int r;
+
+	*APPEND(status->waiters, status->waiter_count) =
+		(struct exclusions_waiter){ answer, context };
 	if (job_is_running(&status->walk))
-		return 0;
+		return;
+
 	status->walk = (struct job){
 		.what = "listing the cgroups",
 		.loop = status->loop,
@@ -155,17 +154,9 @@ static int start_walk(struct exclusion_status *status)
 		.done = on_walked,
 		.context = status,
 	};
-	return job_start_answer(&status->walk, run_walk, status);
-}
-
-void exclusion_status_ask(struct exclusion_status *status, exclusions_callback *answer,
-			  void *context)
-{
-	if (start_walk(status) < 0)
-		answer(list_entries(status), context);
-	else
-		*APPEND(status->waiters, status->waiter_count) =
-			(struct exclusions_waiter){ answer, context };
+	r = job_start_answer(&status->walk, run_walk, status);
+	if (r < 0)
+		on_walked(status, r, NULL);
 }
 
 void exclusion_status_cancel(struct exclusion_status *status, const void *context)

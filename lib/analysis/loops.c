@@ -4,7 +4,7 @@
  * the edges back to its header. Unlike dominators, this needs no path from the function's entry,
  * which samples often lack, and it copes with loops that have several entries.
  */
-#include "lib/analysis/loops.h"
+#include "lib/analysis/flow.h"
 
 /* Threaded interpreters would nest once for each of their handlers. */
 #define MAX_LOOP_DEPTH 16

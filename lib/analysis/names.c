@@ -2,7 +2,7 @@
 #include "lib/analysis/names.h"
 
 #include "lib/base/text.h"
-#include "lib/symbols/demangle.h"
+#include "lib/symbols/functions.h"
 
 char *name_binary(const struct location *location)
 {

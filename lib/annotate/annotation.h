@@ -61,8 +61,5 @@ void annotation_branch_row(const struct annotation *annotation, size_t instructi
 bool annotation_target_row(const struct annotation *annotation, size_t instruction, size_t target,
 			   struct row *row);
 
-/* Adds source lines to an annotation; only annotate() calls it. */
-void annotate_lines(struct annotation *annotation, struct source_cache *cache);
-
 json *json_of_annotation(const struct annotation *annotation);
 void print_annotation(const struct annotation *annotation, bool by_line, FILE *out);

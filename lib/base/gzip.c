@@ -25,16 +25,3 @@ int put_gzip(struct buffer *into, const void *bytes, size_t size, enum gzip_effo
 	deflateEnd(&stream);
 	return status == Z_STREAM_END ? 0 : fail(-EIO, "cannot compress: %s", zError(status));
 }
-
-size_t peek_gzip(const void *bytes, size_t size, void *into, size_t room)
-{
-	z_stream stream = {
-		.next_in = bytes, .avail_in = size, .next_out = into, .avail_out = room
-	};
-
-	if (inflateInit2(&stream, GZIP_WINDOW_BITS) != Z_OK)
-		return 0;
-	inflate(&stream, Z_SYNC_FLUSH);
-	inflateEnd(&stream);
-	return stream.total_out;
-}

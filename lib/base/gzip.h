@@ -11,6 +11,3 @@ enum gzip_effort {
 
 /* Appends up to 2 GiB as one gzip stream. */
 int put_gzip(struct buffer *into, const void *bytes, size_t size, enum gzip_effort effort);
-
-/* Unpacks as much of a gzip stream as fits, and gives that size, or 0 if the bytes are no gzip. */
-size_t peek_gzip(const void *bytes, size_t size, void *into, size_t room);

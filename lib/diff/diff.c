@@ -18,12 +18,69 @@
 #define MIN_FREQUENCY_GROWTH 0.50
 #define MIN_SHARE 0.002
 
+#define FALSE_ALARMS 0.05
+#define BISECTIONS 40
+
 /* What is needed to estimate the sampling noise of one side. */
 struct side_noise {
 	const struct profile *profile;
 	uint64_t weight;         /* the most that a sample taken at a lowered rate was scaled by */
 	struct repeats *repeats; /* made when first needed */
 };
+
+/*
+ * Samples are independent, but the entries within one are not: a trace can hold a loop's branch 128
+ * times, all going the same way. So `repeats` entries, the most from one sample, count as one.
+ */
+struct estimate {
+	struct fraction fraction;
+	uint64_t repeats;
+};
+
+/* The evidence that each comparison needs, so that only FALSE_ALARMS of all diffs raise one. */
+static double evidence_needed(size_t comparisons)
+{
+	return log(2 * (double)max(comparisons, 1) / FALSE_ALARMS);
+}
+
+/*
+ * The bounds are Chernoff's: the mean of n independent values between 0 and 1 strays as far as q
+ * from the true p with a chance of at most exp(-n KL(q, p)). Unlike the normal approximation, that
+ * also holds for the few counts and the far tails that thousands of comparisons bring.
+ */
+static double divergence(double seen, double truth)
+{
+	return (seen > 0 ? seen * log(seen / truth) : 0) +
+	       (seen < 1 ? (1 - seen) * log((1 - seen) / (1 - truth)) : 0);
+}
+
+/* How far the truth can lie from the estimate on the way to `end`, which is 0 or 1. */
+static double reach(struct estimate estimate, double end, double evidence)
+{
+	double size = (double)estimate.fraction.whole / (double)max(estimate.repeats, 1);
+	double seen = fraction_value(estimate.fraction), near = seen, far = end;
+
+	for (int i = 0; i < BISECTIONS; i++) {
+		double middle = (near + far) / 2;
+
+		if (size * divergence(seen, middle) < evidence)
+			near = middle;
+		else
+			far = middle;
+	}
+	return fabs(far - seen);
+}
+
+/*
+ * A lower bound, which may be negative, on how much the true fractions differ in the direction
+ * seen. The errors of the two sides are independent, so they add as squares.
+ */
+static double sure_difference(struct estimate a, struct estimate b, double evidence)
+{
+	double rise = fraction_value(b.fraction) - fraction_value(a.fraction);
+
+	return fabs(rise) - hypot(reach(a, rise > 0, evidence), reach(b, rise <= 0, evidence));
+}
 
 static double min_change(const struct comparison *comparison, const struct change *change)
 {
@@ -60,19 +117,19 @@ static bool is_real(const struct comparison *comparison, struct side_noise *nois
 	const struct change *change = &candidate->change;
 	struct estimate before = { change->figures[BEFORE], noise[BEFORE].weight };
 	struct estimate after = { change->figures[AFTER], noise[AFTER].weight };
-	double evidence = noise_evidence_needed(comparison->count);
+	double evidence = evidence_needed(comparison->count);
 	double needed = min_change(comparison, change);
 
 	/* Most candidates fail even with entries taken as independent, which spares the search. */
 	if (fabs(change_points(change)) / 100 <= needed ||
-	    noise_sure_difference(before, after, evidence) <= needed)
+	    sure_difference(before, after, evidence) <= needed)
 		return false;
 	if (change->kind == CHANGE_FUNCTION)
 		return true;
 
 	before.repeats *= repeats_of(noise, candidate, BEFORE);
 	after.repeats *= repeats_of(noise, candidate, AFTER);
-	return noise_sure_difference(before, after, evidence) > needed;
+	return sure_difference(before, after, evidence) > needed;
 }
 
 static int compare_changes(const void *left, const void *right)

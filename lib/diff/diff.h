@@ -2,8 +2,58 @@
 /* What changed between two profiles, beyond what sampling explains. */
 #pragma once
 
-#include "lib/diff/change.h"
+#include <math.h>
+
+#include "lib/diff/diff_sides.h"
 #include "lib/profile/selection.h"
+
+struct fraction {
+	uint64_t part;
+	uint64_t whole;
+};
+
+static inline double fraction_value(struct fraction fraction)
+{
+	return fraction.whole ? (double)fraction.part / (double)fraction.whole : 0;
+}
+
+/* Kinds in the order of the output. Causes come first: a branch that turns moves later counts. */
+enum change_kind {
+	CHANGE_DIRECTION,      /* the share of a branch's runs in which it was taken */
+	CHANGE_MISPREDICTIONS, /* the share of its taken runs that were mispredicted */
+	CHANGE_FUNCTION,       /* a function's share of all samples */
+	CHANGE_FREQUENCY,      /* a branch's share of all taken branches, as for the next two */
+	CHANGE_NEW,
+	CHANGE_GONE,
+	CHANGE_KIND_COUNT,
+};
+
+/* One figure that differs between the two sides. */
+struct change {
+	enum change_kind kind;
+	struct fraction figures[SIDE_COUNT];
+	struct location location; /* on the side AFTER, unless only BEFORE has it */
+	struct location to;       /* a branch's most frequent target */
+	enum match match;
+	bool inverted; /* the condition seems inverted, so the figure for BEFORE is too */
+	bool pooled;   /* the change is about all the unnamed code of the binary */
+	double impact; /* the share of all samples or branches that it concerns */
+};
+
+/* The size of a change, in percentage points. */
+static inline double change_points(const struct change *change)
+{
+	return 100 *
+	       (fraction_value(change->figures[AFTER]) - fraction_value(change->figures[BEFORE]));
+}
+
+/* By how many percentage points a change is for the worse; 0 if it is not. */
+static inline double change_harm(const struct change *change)
+{
+	double points = change_points(change);
+
+	return change->kind == CHANGE_DIRECTION ? fabs(points) : fmax(points, 0);
+}
 
 struct diff {
 	const struct profile *profiles[SIDE_COUNT];

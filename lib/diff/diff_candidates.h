@@ -2,7 +2,7 @@
 /* Every pair of figures that can be compared between two sides, before chance is ruled out. */
 #pragma once
 
-#include "lib/diff/change.h"
+#include "lib/diff/diff.h"
 
 struct candidate {
 	struct change change;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/diff/diff_sides.h"
 
-#include "lib/symbols/demangle.h"
+#include "lib/symbols/functions.h"
 
 /* How one side's binary relates to the other side's. */
 struct pairing {

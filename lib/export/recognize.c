@@ -3,8 +3,7 @@
 #include "lib/export/formats.h"
 
 #include <regex.h>
-
-#include "lib/base/gzip.h"
+#include <zlib.h>
 
 /* The bytes that are examined. The longest line must fit: a deep stack of C++ names. */
 #define HEAD_SIZE (256 * KIB)
@@ -14,6 +13,8 @@
 #define EACH_LINE(pattern) "^(" pattern "\n)*[^\n]*$"
 
 #define LLVM_LINE "([0-9]+|" HEX "->?" HEX ":[0-9]+|\\[[^\n]*\\])"
+
+DEFINE_CLEANUP(gzFile, gzclose);
 
 /* Patterns for the text formats. Some have no header, so each of their lines must match too. */
 static const struct signature {
@@ -54,13 +55,14 @@ static bool is_text_export(const char *text)
 	return false;
 }
 
-/* An export begins with a measure, whose name and unit are the strings number 1 and 2. */
-static bool is_pprof(const char *head, size_t size)
+/* A pprof export is gzipped, and begins with a measure whose name and unit are strings 1 and 2. */
+static bool is_pprof(int fd)
 {
 	static const uint8_t expected[] = { 0x0a, 0x04, 0x08, 0x01, 0x10, 0x02 };
+	CLEANUP(gzclose) gzFile file = gzdopen(dup(fd), "r");
 	uint8_t start[sizeof(expected)];
 
-	return peek_gzip(head, size, start, sizeof(start)) == sizeof(start) &&
+	return file && gzread(file, start, sizeof(start)) == sizeof(start) && !gzdirect(file) &&
 	       memcmp(start, expected, sizeof(start)) == 0;
 }
 
@@ -73,9 +75,8 @@ static bool is_autofdo(const char *head)
 bool is_export(int fd)
 {
 	AUTO_FREE char *head = allocate(HEAD_SIZE + 1, 1);
-	ssize_t size = pread(fd, head, HEAD_SIZE, 0);
 
-	if (size <= 0)
+	if (pread(fd, head, HEAD_SIZE, 0) <= 0)
 		return false;
-	return is_pprof(head, size) || is_autofdo(head) || is_text_export(head);
+	return is_pprof(fd) || is_autofdo(head) || is_text_export(head);
 }

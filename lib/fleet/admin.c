@@ -29,10 +29,9 @@ static int is_shard(struct clickhouse *server, uint64_t *result)
 
 static int run_and_free(struct clickhouse *server, char *statement)
 {
-	int r = clickhouse_run(server, statement, true);
+	AUTO_FREE char *taken = statement;
 
-	free(statement);
-	return r;
+	return clickhouse_run(server, taken, true);
 }
 
 /* Gives a table's columns as CREATE TABLE lists them. The caller frees the text. */
@@ -117,9 +116,15 @@ int fleet_create_tables(struct clickhouse *server, const char *database, const c
 	if (r < 0)
 		return r;
 	r = cluster ? check_cluster(server, cluster) : 0;
-	for (size_t i = 0; i < TABLE_COUNT && r >= 0; i++)
+	if (r < 0)
+		return r;
+
+	for (size_t i = 0; i < TABLE_COUNT; i++) {
 		r = create_table(server, &fleet_tables[i], database, cluster);
-	return r;
+		if (r < 0)
+			return r;
+	}
+	return 0;
 }
 
 int fleet_count_before(struct clickhouse *server, uint64_t first_kept, uint64_t *windows)
@@ -143,10 +148,15 @@ static int expire_table(struct clickhouse *server, const char *table, uint64_t f
 	int r = clickhouse_select(server, &(struct query){ "toUInt64(toYYYYMMDD(day))", source },
 				  collect_id, &dates);
 
-	for (size_t i = 0; i < dates.count && r >= 0; i++)
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < dates.count; i++) {
 		r = run_and_free(server, xasprintf("ALTER TABLE %s DROP PARTITION ID '%" PRIu64 "'",
 						   table, dates.ids[i]));
-	return r;
+		if (r < 0)
+			return r;
+	}
+	return 0;
 }
 
 /* The table of windows is expired first, which hides the other tables' rows from readers. */
@@ -160,12 +170,16 @@ int fleet_expire(struct clickhouse *server, uint64_t first_kept, uint64_t *windo
 		return r;
 	source = xasprintf("windows%s WHERE " BEFORE_DAY, local ? LOCAL_SUFFIX : "", first_kept);
 	r = select_number(server, WINDOW_COUNT, source, &count);
-	for (size_t i = TABLE_COUNT; r >= 0 && i-- > 0;) {
+	if (r < 0)
+		return r;
+	for (size_t i = TABLE_COUNT; i-- > 0;) {
 		AUTO_FREE char *table =
 			xasprintf("%s%s", fleet_tables[i].name, local ? LOCAL_SUFFIX : "");
 
 		r = expire_table(server, table, first_kept);
+		if (r < 0)
+			return r;
 	}
 	*windows += count;
-	return r;
+	return 0;
 }

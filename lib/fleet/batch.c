@@ -186,6 +186,20 @@ static uint64_t series_of(const struct addition *addition, const struct process 
 	return digest.low;
 }
 
+/* Adds the rows for all of a process's records. `file_places` has one item for each place. */
+static void put_counts(struct block blocks[TABLE_COUNT], const struct row_head *head,
+		       const struct process *process, const struct file_place *file_places)
+{
+	struct row_writer writer = { .head = head, .process = process, .file_places = file_places };
+
+	for (size_t i = 0; i < TABLE_COUNT; i++) {
+		writer.block = &blocks[i];
+		if (fleet_tables[i].put_records)
+			fleet_tables[i].put_records(&writer);
+	}
+	buffer_clear(&writer.frames);
+}
+
 static void put_process(struct addition *addition, const struct process *process)
 {
 	struct block *block = &addition->batch->blocks[TABLE_PROCESSES];

@@ -3,16 +3,21 @@
 
 #include <curl/curl.h>
 
+#include "lib/base/files.h"
 #include "lib/base/gzip.h"
 #include "lib/base/text.h"
 #include "lib/base/version.h"
-#include "lib/fleet/credentials.h"
 
 #define CONNECT_TIMEOUT (10 * SECOND)
 #define ANSWER_LIMIT (2 * GIB)
 #define MESSAGE_LIMIT (64 * KIB)
 #define MESSAGE_SHOWN 400
 #define HTTP_OK 200
+
+#define CREDENTIAL_NAME "fleet"
+#define CREDENTIALS_LIMIT (4 * KIB)
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define SPACE " \t\r\n"
 
 /* Each row of an answer begins with this byte, which tells it from an error's text after it. */
 #define ROW_MARK 0xfe
@@ -40,7 +45,7 @@ struct body {
 };
 
 struct answer {
-	struct buffer body;
+	struct buffer *body;
 	size_t limit;
 	bool too_large;
 	bool framed; /* it has a length or chunks, so truncation would have been noticed */
@@ -49,6 +54,55 @@ struct answer {
 DEFINE_CLEANUP(char *, curl_free);
 DEFINE_CLEANUP(curl_mime *, curl_mime_free);
 DEFINE_CLEANUP(struct curl_slist *, curl_slist_free_all);
+
+static int parse_credentials(const char *path, const char *text, char **result)
+{
+	const char *start = startswith(text, BYTE_ORDER_MARK) ?: text;
+	size_t length, colon;
+
+	start += strspn(start, SPACE);
+	length = strlen(start);
+	while (length && strchr(SPACE, start[length - 1]))
+		length--;
+
+	colon = strcspn(start, ":");
+	if (!colon || colon >= length || strcspn(start, "\r\n") < length)
+		return fail(-EINVAL, "the credentials in %s must be one line, USER:PASSWORD", path);
+	*result = must(strndup(start, length));
+	return 0;
+}
+
+static int read_credentials_file(const char *path, char **result)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	AUTO_BUFFER struct buffer text = { 0 };
+	int r = fd < 0 ? negative_errno() : read_rest(fd, &text, CREDENTIALS_LIMIT);
+
+	if (r == -EFBIG)
+		return fail(r, "%s is over 4 KiB, which is too large for credentials", path);
+	if (r < 0)
+		return fail(r, "cannot read the credentials in %s: %s", path, strerror(-r));
+	if (text.size && memchr(text.data, '\0', text.size))
+		return fail(-EINVAL, "%s holds NUL bytes; save it as UTF-8, not UTF-16", path);
+	return parse_credentials(path, text.size ? (char *)text.data : "", result);
+}
+
+/*
+ * Reads USER:PASSWORD from a file; no message repeats what that holds. An empty path means the
+ * systemd credential "fleet", and the result is NULL if there is none.
+ */
+static int read_credentials(const char *path, char **result)
+{
+	const char *directory = getenv("CREDENTIALS_DIRECTORY");
+	AUTO_FREE char *passed = directory ? xasprintf("%s/" CREDENTIAL_NAME, directory) : NULL;
+
+	*result = NULL;
+	if (*path)
+		return read_credentials_file(path, result);
+	if (!passed || (faccessat(AT_FDCWD, passed, F_OK, AT_EACCESS) < 0 && errno == ENOENT))
+		return 0;
+	return read_credentials_file(passed, result);
+}
 
 void clickhouse_close(struct clickhouse *server)
 {
@@ -64,7 +118,7 @@ int clickhouse_open(const struct fleet_address *address, uint64_t timeout,
 		    struct clickhouse **result)
 {
 	CLEANUP(clickhouse_close) struct clickhouse *server = NEW(struct clickhouse);
-	int r = credentials_read(address->credentials_file, &server->credentials);
+	int r = read_credentials(address->credentials_file, &server->credentials);
 
 	if (r < 0)
 		return r;
@@ -82,10 +136,10 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *context)
 {
 	struct answer *answer = context;
 
-	answer->too_large = answer->body.size + size * count > answer->limit;
+	answer->too_large = answer->body->size + size * count > answer->limit;
 	if (answer->too_large)
 		return 0;
-	put_bytes(&answer->body, bytes, size * count);
+	put_bytes(answer->body, bytes, size * count);
 	return size * count;
 }
 
@@ -181,7 +235,7 @@ static int check_answer(const struct clickhouse *server, CURLcode code, const st
 {
 	const char *reason = *server->error ? server->error : curl_easy_strerror(code);
 	const char *url = server->address.url.base;
-	const struct buffer *body = &answer->body;
+	const struct buffer *body = answer->body;
 	size_t tail = min(body->size, MESSAGE_LIMIT);
 	long status = 0, sent = 0;
 
@@ -234,13 +288,12 @@ static int post_bytes(struct clickhouse *server, const char *parameters, struct 
 
 static int post_statement(struct clickhouse *server, const char *parameters, struct body body)
 {
-	struct answer answer = { .limit = MESSAGE_LIMIT };
-	int r = post_bytes(server, parameters, body, &answer);
+	AUTO_BUFFER struct buffer text = { 0 };
+	int r = post_bytes(server, parameters, body, &(struct answer){ &text, MESSAGE_LIMIT });
 
-	if (r >= 0 && answer.body.size)
-		r = fail_with_answer(server, HTTP_OK, answer.body.data, answer.body.size);
-	buffer_clear(&answer.body);
-	return r;
+	if (r < 0)
+		return r;
+	return text.size ? fail_with_answer(server, HTTP_OK, text.data, text.size) : 0;
 }
 
 /* Gives the URL parameters that carry a statement. The caller frees them. */
@@ -317,21 +370,21 @@ static int post_query(struct clickhouse *server, const struct query *query, stru
 int clickhouse_select(struct clickhouse *server, const struct query *query, row_visitor *visit,
 		      void *context)
 {
-	struct answer answer = { .limit = ANSWER_LIMIT };
-	int r = post_query(server, query, &answer);
-	struct cursor rows = cursor_over(answer.body.data, answer.body.size);
+	AUTO_BUFFER struct buffer body = { 0 };
+	int r = post_query(server, query, &(struct answer){ &body, ANSWER_LIMIT });
 
-	while (r >= 0 && rows.left) {
+	if (r < 0)
+		return r;
+	for (struct cursor rows = cursor_over(body.data, body.size); rows.left;) {
 		struct cursor before = rows;
 		bool marked = take_u8(&rows) == ROW_MARK;
 
 		if (marked)
 			visit(&rows, context);
 		if (!marked || rows.overrun)
-			r = fail_with_answer(server, HTTP_OK, before.next, before.left);
+			return fail_with_answer(server, HTTP_OK, before.next, before.left);
 	}
-	buffer_clear(&answer.body);
-	return r;
+	return 0;
 }
 
 char *take_string(struct cursor *row)

@@ -1,14 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "lib/fleet/list.h"
+/* The binaries that a fleet spends its samples in. */
+#include "lib/fleet/read.h"
 
 struct weight {
 	uint64_t key; /* the id of a sampling configuration */
 	uint64_t weight;
-};
-
-struct sum {
-	uint64_t key; /* the id of a binary */
-	struct listed_binary listed;
 };
 
 struct lister {
@@ -31,11 +27,11 @@ static struct listed_binary *take_listed(struct lister *lister, struct cursor *r
 {
 	uint64_t id = take_u64(row);
 	const struct known_binary *known = dict_get(&lister->chosen->binaries, &id);
-	struct sum *sum = dict_put(lister->sums, &id);
+	struct listed_binary *listed = dict_put(lister->sums, &id);
 
 	row->overrun |= !known;
-	sum->listed.binary = known ? &known->binary : NULL;
-	return &sum->listed;
+	listed->binary = known ? &known->binary : NULL;
+	return listed;
 }
 
 static void take_counts(struct cursor *row, void *context)
@@ -82,27 +78,21 @@ static int read_sums(struct lister *lister)
 
 static int sum_order(const void *left, const void *right)
 {
-	const struct sum *a = left, *b = right;
+	const struct listed_binary *a = left, *b = right;
+	int order = compare_numbers(b->samples, a->samples);
 
-	if (a->listed.samples != b->listed.samples)
-		return compare_numbers(b->listed.samples, a->listed.samples);
-	return compare_numbers(b->listed.branches, a->listed.branches)
-		       ?: compare_numbers(a->key, b->key);
+	return order ?: compare_numbers(b->branches, a->branches) ?: compare_numbers(a->key, b->key);
 }
 
-int fleet_list_binaries(const struct window_set *chosen, struct listed_binary **binaries,
-			size_t *count)
+int fleet_list_binaries(const struct window_set *chosen, struct dict *binaries)
 {
-	AUTO_DICT struct dict weights = DICT_OF(struct weight), sums = DICT_OF(struct sum);
-	int r = chosen->uploads.count ? read_sums(&(struct lister){ chosen, &weights, &sums }) : 0;
+	AUTO_DICT struct dict weights = DICT_OF(struct weight);
+	int r;
 
+	*binaries = DICT_OF(struct listed_binary);
+	r = chosen->uploads.count ? read_sums(&(struct lister){ chosen, &weights, binaries }) : 0;
 	if (r < 0)
 		return r;
-
-	dict_sort(&sums, sum_order);
-	*binaries = allocate(sums.count, sizeof(**binaries));
-	*count = sums.count;
-	FOR_EACH(const struct sum, sum, &sums)
-		(*binaries)[dict_number(&sums, sum)] = sum->listed;
+	dict_sort(binaries, sum_order);
 	return 0;
 }

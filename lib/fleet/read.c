@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Reads a fleet's windows and processes. Each kind of record is read by a file of its own. */
 #include "lib/base/parse.h"
+#include "lib/fleet/builder.h"
 #include "lib/fleet/file_place.h"
-#include "lib/fleet/reader.h"
 
 /* An optimizer weighs each process, so up to this many are read apart if their weights differ. */
 #define MAX_PROCESSES_APART 64

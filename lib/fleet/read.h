@@ -18,3 +18,15 @@ struct fleet_focus {
 int fleet_read(struct clickhouse *server, const struct filter *filter,
 	       const struct fleet_scope *scope, const struct fleet_focus *focus,
 	       struct profiles *into);
+
+/* A binary's totals across the fleet, scaled to the full rate. */
+struct listed_binary {
+	uint64_t key;                /* its binary_fleet_id */
+	const struct binary *binary; /* it belongs to the window_set */
+	uint64_t samples;            /* that landed in it */
+	uint64_t branches;           /* that left from it */
+	uint64_t hosts;
+};
+
+/* Makes a dict of struct listed_binary, the most sampled first. Clear it also after a failure. */
+int fleet_list_binaries(const struct window_set *chosen, struct dict *binaries);

@@ -28,16 +28,3 @@ void add_frames(struct row_writer *writer, size_t ahead, uint32_t chain, uint64_
 		put_file_place(&writer->frames, &writer->file_places[link->place], &binary);
 	block_add_bytes(writer->block, ahead, writer->frames.data, writer->frames.size);
 }
-
-void put_counts(struct block blocks[TABLE_COUNT], const struct row_head *head,
-		const struct process *process, const struct file_place *file_places)
-{
-	struct row_writer writer = { .head = head, .process = process, .file_places = file_places };
-
-	for (size_t i = 0; i < TABLE_COUNT; i++) {
-		writer.block = &blocks[i];
-		if (fleet_tables[i].put_records)
-			fleet_tables[i].put_records(&writer);
-	}
-	buffer_clear(&writer.frames);
-}

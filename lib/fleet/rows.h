@@ -33,7 +33,3 @@ struct row_writer {
 
 /* Adds a chain to the array `ahead` columns on. Its first frame need not name `binary`. */
 void add_frames(struct row_writer *writer, size_t ahead, uint32_t chain, uint64_t binary);
-
-/* Adds the rows for all of a process's records. `file_places` has one item for each place. */
-void put_counts(struct block blocks[TABLE_COUNT], const struct row_head *head,
-		const struct process *process, const struct file_place *file_places);

@@ -237,7 +237,7 @@ static int replay(struct import *import, uint32_t callers)
 	r = aggregator_open(&settings, &import->aggregator);
 	if (r < 0)
 		return r;
-	r = perf_file_walk(import->file, take_sample, import);
+	r = perf_file_walk(import->file, "counting samples", take_sample, import);
 	if (r < 0)
 		return r;
 	r = replay_batch(import);
@@ -333,15 +333,6 @@ static int deliver(struct import *import, struct profiles *into)
 	return 0;
 }
 
-static void begin_pass(const struct perf_file *file, const char *stage)
-{
-	uint64_t size = 0;
-
-	for (size_t i = 0; i < file->stream_count; i++)
-		size += file->streams[i].end - file->streams[i].start;
-	progress_stage(size, "%s", stage);
-}
-
 static int read_recording(struct import *import, const char *path, uint32_t callers)
 {
 	int r;
@@ -354,8 +345,8 @@ static int read_recording(struct import *import, const char *path, uint32_t call
 		return r;
 
 	import->recording = &import->file->recording;
-	begin_pass(import->file, "reading processes and mappings");
-	r = perf_file_walk(import->file, take_side_band_event, import);
+	r = perf_file_walk(import->file, "reading processes and mappings", take_side_band_event,
+			   import);
 	if (r < 0)
 		return r;
 	if (!import->recording->event_count)
@@ -363,7 +354,6 @@ static int read_recording(struct import *import, const char *path, uint32_t call
 
 	recording_settle(import->recording);
 	build_tracker(import);
-	begin_pass(import->file, "counting samples");
 	return replay(import, callers);
 }
 

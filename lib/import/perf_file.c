@@ -5,6 +5,7 @@
 
 #include "lib/base/files.h"
 #include "lib/base/parse.h"
+#include "lib/base/progress.h"
 
 #define MAGIC_SIZE 8
 #define PIPE_HEADER_SIZE 16
@@ -230,13 +231,18 @@ static void find_identity(struct perf_file *file)
 	}
 }
 
-static int read_header(struct perf_file *file)
+/* Takes over the descriptor, which becomes the first stream. */
+static int read_header(struct perf_file *file, int fd)
 {
 	AUTO_BUFFER struct buffer bytes = { 0 };
-	struct cursor header = load(file->streams, (struct section){ 0, FILE_HEADER_SIZE }, &bytes);
+	struct cursor header;
 	uint64_t size;
 	int r;
 
+	r = add_stream(file, fd);
+	if (r < 0)
+		return r;
+	header = load(file->streams, (struct section){ 0, FILE_HEADER_SIZE }, &bytes);
 	r = check_magic(header.next, header.left, &file->recording.swapped);
 	if (r < 0)
 		return r;
@@ -255,23 +261,15 @@ static int read_header(struct perf_file *file)
 	return 0;
 }
 
-static bool parse_part_name(const char *name, uint64_t *number)
-{
-	const char *digits = startswith(name, PART_PREFIX);
-
-	return digits && parse_number(digits, 0, INT32_MAX, number) >= 0;
-}
-
-/*
- * Parts must be added in the order of their numbers. An empty one is counted, but gets no stream.
- */
+/* Call this in the order of the parts' numbers. An empty part is counted, but gets no stream. */
 static int add_part(struct perf_file *file, int directory, const char *name)
 {
+	const char *digits = startswith(name, PART_PREFIX);
 	struct stat status;
 	uint64_t number;
 	int fd;
 
-	if (!parse_part_name(name, &number))
+	if (!digits || parse_number(digits, 0, INT32_MAX, &number) < 0)
 		return 0;
 
 	file->parts_found++;
@@ -309,16 +307,6 @@ static int add_parts(struct perf_file *file, int directory)
 	return r;
 }
 
-/* Takes over the descriptor. */
-static int read_header_file(struct perf_file *file, int fd)
-{
-	int r = add_stream(file, fd);
-
-	if (r < 0)
-		return r;
-	return read_header(file);
-}
-
 static int read_directory(struct perf_file *file, int directory)
 {
 	int fd = openat(directory, HEADER_NAME, O_RDONLY | O_CLOEXEC);
@@ -329,7 +317,7 @@ static int read_directory(struct perf_file *file, int directory)
 	if (fd < 0)
 		return fail_errno(HEADER_NAME);
 
-	r = read_header_file(file, fd);
+	r = read_header(file, fd);
 	if (r < 0)
 		return r;
 	return add_parts(file, directory);
@@ -342,7 +330,7 @@ static int read_file(struct perf_file *file, int fd, const char *path)
 	AUTO_CLOSE int directory = -1;
 	int r;
 
-	r = read_header_file(file, fd);
+	r = read_header(file, fd);
 	if (r < 0 || !file->has_parts)
 		return r;
 
@@ -397,8 +385,14 @@ void perf_file_free(struct perf_file *file)
 	free(file);
 }
 
-int perf_file_walk(struct perf_file *file, record_visitor *visit, void *context)
+int perf_file_walk(struct perf_file *file, const char *stage, record_visitor *visit, void *context)
 {
+	uint64_t size = 0;
+
+	for (size_t i = 0; i < file->stream_count; i++)
+		size += file->streams[i].end - file->streams[i].start;
+	progress_stage(size, "%s", stage);
+
 	for (size_t i = 0; i < file->stream_count; i++) {
 		int r = stream_walk(&file->streams[i], visit, context);
 

@@ -23,5 +23,5 @@ int perf_file_open(const char *path, struct perf_file **result);
 void perf_file_free(struct perf_file *file);
 DEFINE_CLEANUP(struct perf_file *, perf_file_free);
 
-/* Visits every whole record. It can be called again. */
-int perf_file_walk(struct perf_file *file, record_visitor *visit, void *context);
+/* Visits every whole record, as a stage of the progress line. It can be called again. */
+int perf_file_walk(struct perf_file *file, const char *stage, record_visitor *visit, void *context);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Opens the very file that a process had mapped, or nothing. In a live run, the descriptor does not
- * keep the file's mount busy. Only for forked workers, as a file system can stall this.
+ * keep the file's mount busy. Only for forked workers, as a file system can stall this, and it
+ * enters other mount namespaces and exits if it cannot return.
  */
 #pragma once
 

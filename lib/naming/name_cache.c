@@ -13,10 +13,6 @@
 #define OFFSET_COST (3 * sizeof(uint64_t))
 #define FILE_COST (3 * sizeof(struct known_file))
 
-struct nameless {
-	uint64_t key;
-};
-
 static void forget(struct known_file *known)
 {
 	file_names_clear(&known->names);
@@ -82,8 +78,8 @@ static bool contradicts(const struct known_file *known, const struct binary *fre
 		if (binary_symbol_at(old, offsets->items[i]) &&
 		    !binary_symbol_at(fresh, offsets->items[i]))
 			return true;
-	FOR_EACH(const struct nameless, offset, &known->nameless)
-		if (binary_symbol_at(fresh, offset->key))
+	FOR_EACH(const uint64_t, offset, &known->nameless)
+		if (binary_symbol_at(fresh, *offset))
 			return true;
 	return starts_within_other(old, fresh) || starts_within_other(fresh, old);
 }
@@ -106,7 +102,7 @@ static void renew(struct known_file *known, const struct binary *binary,
 	*known = (struct known_file){
 		.key = binary->key,
 		.names.debuglink = xstrdup(names->debuglink),
-		.nameless = DICT_OF(struct nameless),
+		.nameless = DICT_OF(struct { uint64_t key; }),
 		.from = UINT64_MAX,
 		.created_at = monotonic_now(),
 		.size = FILE_COST,

@@ -3,7 +3,6 @@
 
 #include "lib/base/files.h"
 #include "lib/symbols/functions.h"
-#include "lib/symbols/jit_map.h"
 #include "lib/worker/worker_program.h"
 
 #define WORKER_MEMORY (1 * GIB)

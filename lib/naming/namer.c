@@ -6,7 +6,6 @@
 #include "lib/base/text.h"
 #include "lib/naming/failed_files.h"
 #include "lib/naming/jit.h"
-#include "lib/naming/name_copies.h"
 #include "lib/naming/name_job.h"
 #include "lib/process/procfs.h"
 #include "lib/worker/job.h"
@@ -76,11 +75,10 @@ static int on_report(void *context, struct cursor *unread)
 /* A busy machine can keep a worker from the CPU for long, through no fault of the file. */
 static bool is_starved(pid_t worker)
 {
-	struct timespec used;
 	clockid_t clock;
 
 	return procfs_is_runnable(worker) && clock_getcpuclockid(worker, &clock) == 0 &&
-	       clock_gettime(clock, &used) == 0 && used.tv_sec * SECOND < STALL_TIME;
+	       clock_now(clock) < STALL_TIME;
 }
 
 /* Unread output means that this process was held up, and not the worker. */
@@ -277,7 +275,10 @@ void namer_free(struct namer *namer)
 
 void namer_submit(struct namer *namer, struct profile *profile, uint64_t recorded_at)
 {
-	bool has_copies = profile_has_copies(profile);
+	bool has_copies = false;
+
+	FOR_EACH(const struct binary, binary, &profile->binaries)
+		has_copies |= binary->origin.copied;
 
 	if (namer->backlog == MAX_BACKLOG) {
 		limit_reached(LIMIT_NAMING_QUEUE);

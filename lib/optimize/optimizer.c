@@ -4,7 +4,6 @@
 #include "lib/base/bytes.h"
 #include "lib/base/log.h"
 #include "lib/optimize/summary.h"
-#include "lib/optimize/weights.h"
 
 /* The share of executed ranges that must have source lines, and the share below which to warn. */
 #define NEEDED_LINES 0.05
@@ -109,9 +108,6 @@ int optimizer_export(const struct optimizer *optimizer, const struct optimizer_r
 	int r;
 
 	r = runs_find(&runs, subject, request->profiles, request->event);
-	if (r < 0)
-		return r;
-	r = runs_weigh(&runs);
 	if (r < 0)
 		return r;
 	r = check_rewritten(optimizer, subject);

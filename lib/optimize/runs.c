@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/optimize/runs.h"
 
+#include <math.h>
+
+#define ROUNDING_ERROR 1e-9
+
 static const char *const synonyms[][2] = {
 	{ "cpu-cycles", "cycles" },
 	{ "task-clock", "cpu-clock" },
@@ -22,7 +26,8 @@ static char *plain_event(const char *name)
 	return plain;
 }
 
-bool same_event(const char *name, const char *other)
+/* Whether two names mean one event, apart from their PMUs and modifiers. */
+static bool same_event(const char *name, const char *other)
 {
 	AUTO_FREE char *a = plain_event(name), *b = plain_event(other);
 
@@ -104,6 +109,164 @@ static int explain_none(const struct subject *subject, const struct profiles *pr
 		    subject->path);
 }
 
+static char *describe(const struct window *window)
+{
+	const struct sampling_config *config = &window->sampling_config;
+	time_t start = (time_t)(window->start / SECOND);
+	char date[64] = "";
+	struct tm local;
+
+	if (window->start && localtime_r(&start, &local))
+		strftime(date, sizeof(date), ", from %F %T", &local);
+	return xasprintf("%s on %s%s%s%s", config->source,
+			 *config->event ? config->event : "an unknown event",
+			 *window->host ? ", host " : "", window->host, date);
+}
+
+/* Behind a filter that is narrower than "any", adjacent entries give no range. */
+static bool is_filtered(const struct sampling_config *config)
+{
+	AUTO_FREE char *words = xasprintf(",%s,", config->filter);
+
+	if (strstr(words, "_tx,"))
+		return true;
+	return !strstr(words, ",any,") && (strstr(words, "call,") || strstr(words, ",any_ret,") ||
+					   strstr(words, ",cond,") || strstr(words, ",ind_jmp,"));
+}
+
+static int check_window(const struct window *window, const struct window *first)
+{
+	AUTO_FREE char *name = describe(window), *first_name = describe(first);
+	const struct sampling_config *config = &window->sampling_config;
+
+	if (config->mode != MODE_HISTORY)
+		return fail(-EINVAL,
+			    "%s windows (%s) hold no branch history, and cannot be summed into an "
+			    "optimizer's profile; --mode history leaves them out",
+			    mode_names[config->mode], name);
+	if (is_filtered(config))
+		return fail(-EINVAL,
+			    "windows with the branch filter '%s' (%s) lack the other branches, and "
+			    "cannot be summed into an optimizer's profile; record with the filter "
+			    "'any', or leave them out with --since or --until",
+			    config->filter, name);
+	if (!same_event(config->event, first->sampling_config.event))
+		return fail(
+			-EINVAL,
+			"windows of two events cannot be summed: (%s) and (%s); --event chooses",
+			first_name, name);
+	return 0;
+}
+
+/* A run's period, or 0 if unknown. A timer's periods vary around the one that was asked for. */
+static double period_of(const struct run *run)
+{
+	const struct sampling_config *config = &run->window->sampling_config;
+	double slowdown = (double)sampling_config_weight(config);
+
+	if (config->period)
+		return (double)config->period * slowdown;
+	if (config->frequency && same_event(config->event, "cpu-clock"))
+		return (double)SECOND / (double)config->frequency * slowdown;
+	return (double)counters_mean_period(&run->process->counters);
+}
+
+/* The records of one depth. Some end early, so their mean length is measured and not assumed. */
+struct records {
+	struct records_key {
+		uint32_t depth;
+		uint32_t predicted;
+	} key;
+	uint64_t count;
+	uint64_t branches;
+};
+
+static struct records *records_of(struct dict *all, const struct run *run)
+{
+	const struct sampling_config *config = &run->window->sampling_config;
+
+	return dict_put(all, &(struct records_key){ config->depth, config->predicted });
+}
+
+static void count_records(struct records *records, const struct process *process)
+{
+	FOR_EACH(const struct stack, stack, &process->stacks) {
+		records->count += stack->branches ? stack->samples : 0;
+		records->branches += stack->branches;
+	}
+}
+
+static double mean_length(const struct records *records)
+{
+	if (!records->count)
+		return (double)max(records->key.depth, 1);
+	return (double)records->branches / (double)records->count;
+}
+
+/* Weighs each run by its period; or all by their frequency, if any period is unknown. */
+static int weigh_by_period(struct runs *runs)
+{
+	bool one_config = runs->items[0].window == runs->items[runs->count - 1].window;
+	bool all_known = true, all_timed = true;
+
+	for (size_t i = 0; i < runs->count; i++) {
+		runs->items[i].weight = period_of(&runs->items[i]);
+		all_known &= runs->items[i].weight > 0;
+		all_timed &= runs->items[i].window->sampling_config.frequency > 0;
+	}
+
+	for (size_t i = 0; i < runs->count && !all_known; i++) {
+		struct run *run = &runs->items[i];
+
+		if (!all_timed && !one_config && run->weight == 0) {
+			AUTO_FREE char *name = describe(run->window);
+
+			return fail(-EINVAL,
+				    "windows whose period is unknown (%s) cannot be summed with "
+				    "others",
+				    name);
+		}
+		run->weight = (double)sampling_config_weight(&run->window->sampling_config) /
+			      (all_timed ? (double)run->window->sampling_config.frequency : 1);
+	}
+	return 0;
+}
+
+/*
+ * A sample stands for the events of its period, whatever the number of branches that it holds. So a
+ * branch weighs its process's mean period, divided by the mean length of records of its depth. The
+ * weights keep the total of all branches, and so are 1 if all were sampled alike.
+ */
+static int weigh(struct runs *runs)
+{
+	AUTO_DICT struct dict records = DICT_OF(struct records);
+	double counted = 0, weighed = 0;
+	int r;
+
+	for (size_t i = 0; i < runs->count; i++) {
+		r = check_window(runs->items[i].window, runs->items[0].window);
+		if (r < 0)
+			return r;
+		count_records(records_of(&records, &runs->items[i]), runs->items[i].process);
+	}
+	r = weigh_by_period(runs);
+	if (r < 0)
+		return r;
+
+	for (size_t i = 0; i < runs->count; i++) {
+		struct run *run = &runs->items[i];
+
+		run->weight /= mean_length(records_of(&records, run));
+		counted += (double)run->branches;
+		weighed += (double)run->branches * run->weight;
+	}
+	for (size_t i = 0; i < runs->count; i++) {
+		runs->items[i].weight *= counted / weighed;
+		runs->reweighed |= fabs(runs->items[i].weight - 1) > ROUNDING_ERROR;
+	}
+	return 0;
+}
+
 int runs_find(struct runs *runs, const struct subject *subject, const struct profiles *profiles,
 	      const char *event)
 {
@@ -115,5 +278,5 @@ int runs_find(struct runs *runs, const struct subject *subject, const struct pro
 	for (size_t i = 0; i < profiles->count; i++)
 		if (!*event || same_event(profiles->items[i]->window.sampling_config.event, event))
 			add_runs(runs, subject, profiles->items[i]);
-	return runs->count ? 0 : explain_none(subject, profiles, event);
+	return runs->count ? weigh(runs) : explain_none(subject, profiles, event);
 }

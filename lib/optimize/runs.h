@@ -25,12 +25,9 @@ struct runs {
 #define AUTO_RUNS __attribute__((cleanup(runs_clear)))
 
 /*
- * Finds the runs, each with a weight of 1, or fails with the reason why there is none. Unless
- * `event` is empty, only windows that were sampled on that event are used.
+ * Finds the runs and their weights. Fails with the reason if there is none, or if no optimizer can
+ * use or sum their windows. Unless `event` is empty, only windows of that event are used.
  */
 int runs_find(struct runs *runs, const struct subject *subject, const struct profiles *profiles,
 	      const char *event);
 void runs_clear(struct runs *runs);
-
-/* Whether two names mean one event, apart from their PMUs and modifiers. */
-bool same_event(const char *name, const char *other);

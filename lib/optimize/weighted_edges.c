@@ -3,14 +3,32 @@
 
 #include <math.h>
 
+#include "lib/code/disassembler.h"
 #include "lib/code/instruction.h"
-#include "lib/optimize/branch_types.h"
 
 /* BOLT reads counts as signed, and adds them. */
 #define COUNT_LIMIT 0x1p53
 
 /* Interrupts leave from any instruction, so some branches do even in the right file. */
 #define MAX_STRAY_SHARE 0.2
+
+struct decoded_function {
+	uint64_t key; /* its address */
+	struct instructions instructions;
+};
+
+struct decoded_branch {
+	uint64_t key;
+	enum branch_type type;
+};
+
+/* Branch types from the code, for records that have none. Each is decoded when first needed. */
+struct branch_types {
+	const struct subject *subject;
+	struct disassembler *disassembler;
+	struct dict functions;
+	struct dict branches;
+};
 
 struct builder {
 	struct weighted_edges *weighted;
@@ -19,6 +37,57 @@ struct builder {
 	const struct run *run;
 	uint32_t *chains; /* for each of the process's chains, its row in weighted->callers */
 };
+
+static void branch_types_clear(struct branch_types *types)
+{
+
+	FOR_EACH(struct decoded_function, function, &types->functions)
+		instructions_clear(&function->instructions);
+	dict_clear(&types->functions);
+	dict_clear(&types->branches);
+	disassembler_free(types->disassembler);
+}
+
+/* The type of the branch at an address, or BRANCH_UNKNOWN if none begins there. */
+static enum branch_type branch_type_at(struct branch_types *types, uint64_t address)
+{
+	struct decoded_branch *branch = dict_get(&types->branches, &address);
+	uint64_t offset;
+
+	if (branch)
+		return branch->type;
+
+	branch = dict_put(&types->branches, &address);
+	if (!types->disassembler || !binary_offset_of(&types->subject->binary, address, &offset) ||
+	    !disassemble_type(types->disassembler, offset, &branch->type))
+		branch->type = BRANCH_UNKNOWN;
+	return branch->type;
+}
+
+/* Disassembles the whole function, as variable-length code cannot be read backwards. */
+static bool follows_a_call(struct branch_types *types, uint64_t address)
+{
+	struct function function = subject_function_at(types->subject, address);
+	struct segment span = { .address = function.address, .size = function.size };
+	struct decoded_function *decoded;
+	const struct instruction *before;
+	uint64_t offset;
+	size_t next;
+
+	if (!types->disassembler || !function.size || address == function.address ||
+	    !binary_offset_of(&types->subject->binary, function.address, &span.offset))
+		return false;
+
+	decoded = dict_put(&types->functions, &function.address);
+	if (!decoded->instructions.count)
+		decoded->instructions =
+			disassemble(types->disassembler, &span, &(struct offsets){ 0 });
+
+	offset = span.offset + (address - function.address);
+	next = instructions_from(&decoded->instructions, offset);
+	before = next ? &decoded->instructions.items[next - 1] : NULL;
+	return before && is_call(before->type) && before->offset + before->size == offset;
+}
 
 uint64_t round_count(double count)
 {
@@ -193,17 +262,20 @@ static int verify(const struct weighted_edges *weighted, const struct subject *s
 int weighted_edges_build(struct weighted_edges *weighted, struct subject *subject,
 			 const struct runs *runs, bool by_caller)
 {
-	CLEANUP(branch_types_free) struct branch_types *types = branch_types_new(subject);
+	__attribute__((cleanup(branch_types_clear))) struct branch_types types = {
+		subject, disassembler_new(subject->files.code, false),
+		DICT_OF(struct decoded_function), DICT_OF(struct decoded_branch)
+	};
 
 	*weighted = (struct weighted_edges){ .edges = DICT_OF(struct weighted_count),
 					     .ranges = DICT_OF(struct weighted_count),
 					     .callers = DICT_OF(struct return_chain) };
 	name_places(subject, runs);
 	for (size_t i = 0; i < runs->count; i++)
-		add_run((struct builder){ weighted, subject, types, &runs->items[i] }, by_caller);
+		add_run((struct builder){ weighted, subject, &types, &runs->items[i] }, by_caller);
 	dict_sort(&weighted->edges, count_order);
 	dict_sort(&weighted->ranges, count_order);
-	return runs->unverified ? verify(weighted, subject, types) : 0;
+	return runs->unverified ? verify(weighted, subject, &types) : 0;
 }
 
 struct dict weighted_edges_functions(const struct weighted_edges *weighted,

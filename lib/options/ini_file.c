@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "lib/options/ini_file.h"
+#include "lib/options/options.h"
 
 #include <ini.h>
 

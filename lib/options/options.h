@@ -80,3 +80,10 @@ void options_parse_all(const struct usage *usage, const struct option_group *gro
 
 void usage_error(const struct usage *usage, const char *format, ...) PRINTF(2, 3)
 	__attribute__((noreturn));
+
+/*
+ * Reads an INI file into the settings of option tables. Letter case, spaces, quotes around a value,
+ * and - or _ in a key make no difference. A failure names the line, and may leave the settings
+ * changed in part.
+ */
+int ini_file_read(const char *path, const struct option_group *groups);

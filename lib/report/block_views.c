@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The views that are made of ranges: blocks and loops. */
-#include "lib/analysis/loops.h"
+#include "lib/analysis/flow.h"
 #include "lib/report/views.h"
 
 struct ranked_block {

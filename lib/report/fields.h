@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "lib/analysis/loops.h"
+#include "lib/analysis/flow.h"
 
 enum field {
 	NO_FIELD,

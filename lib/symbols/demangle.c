@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "lib/symbols/demangle.h"
+#include "lib/symbols/functions.h"
 
 #include <libiberty/demangle.h>
 #include <setjmp.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* libdw splits the section into entries, but does not give out the range that one covers. */
-#include "lib/symbols/eh_frame.h"
+#include "lib/symbols/elf_file.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>

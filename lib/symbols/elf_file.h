@@ -51,3 +51,7 @@ uint64_t elf_file_fingerprint(const struct elf_file *file);
 
 /* The first section of this name, and its header; NULL if there is none. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
+
+/* Visits the bounds of functions, from the frame descriptions that strip has to leave in a file. */
+typedef void bounds_visitor(uint64_t address, uint64_t size, void *context);
+void eh_frame_visit(const struct elf_file *file, bounds_visitor *visit, void *context);

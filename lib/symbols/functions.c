@@ -1,12 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/symbols/functions.h"
 
-#include "lib/symbols/eh_frame.h"
-#include "lib/symbols/mini_debug.h"
+#include <lzma.h>
+
+#include "lib/base/bytes.h"
+#include "lib/symbols/elf_file.h"
 #include "lib/symbols/plt.h"
 
 #define MAX_NAME_LENGTH 4096
 #define MAX_NESTED 1024
+#define MINI_DEBUG_LIMIT (128 * MIB) /* for its contents, and again for the decoder */
+#define PIECE_SIZE (256 * KIB)
+
+DEFINE_CLEANUP(Elf *, elf_end);
 
 /* A function whose name still lies in its file. */
 struct candidate {
@@ -41,6 +47,31 @@ void functions_clear(struct functions *functions)
 		free(functions->items[i].name);
 	free(functions->items);
 	*functions = (struct functions){ 0 };
+}
+
+/*
+ * Opens a stripped file's MiniDebugInfo: its symbols, as an xz-compressed ELF file within it. The
+ * result lies in `image`. It is NULL if there is none, or if that is damaged or too large.
+ */
+static Elf *open_mini_debug(const struct elf_file *file, struct buffer *image)
+{
+	GElf_Shdr header;
+	Elf_Data *packed = elf_getdata(elf_file_section(file, ".gnu_debugdata", &header), NULL);
+	lzma_stream stream;
+	lzma_ret state;
+
+	if (!packed || !packed->d_buf)
+		return NULL;
+	stream = (lzma_stream){ .next_in = packed->d_buf, .avail_in = packed->d_size };
+	state = lzma_stream_decoder(&stream, MINI_DEBUG_LIMIT, 0);
+	while (state == LZMA_OK && image->size < MINI_DEBUG_LIMIT) {
+		stream.next_out = buffer_reserve(image, PIECE_SIZE);
+		stream.avail_out = PIECE_SIZE;
+		state = lzma_code(&stream, LZMA_FINISH);
+		buffer_commit(image, PIECE_SIZE - stream.avail_out);
+	}
+	lzma_end(&stream);
+	return state == LZMA_STREAM_END ? elf_memory((char *)image->data, image->size) : NULL;
 }
 
 /* Assembly often leaves out a function's type. */
@@ -198,7 +229,8 @@ struct functions functions_find(const struct elf_file *code, const struct elf_fi
 				const uint64_t *addresses, size_t count)
 {
 	AUTO_FREE struct candidate *best = allocate(count, sizeof(*best));
-	CLEANUP(mini_debug_free) struct mini_debug *mini = NULL;
+	AUTO_BUFFER struct buffer image = { 0 };
+	CLEANUP(elf_end) Elf *mini = NULL;
 	struct search search = { .addresses = addresses, .count = count, .best = best };
 	struct functions *found = &search.found;
 
@@ -206,9 +238,9 @@ struct functions functions_find(const struct elf_file *code, const struct elf_fi
 	search.tables[1] = debug && debug != code ? debug->elf : NULL;
 	visit_symbols(&search, offer_symbol);
 
-	if (code && has_gaps(&search) && (mini = mini_debug_open(code))) {
-		search.tables[2] = mini->elf;
-		visit_file(&search, mini->elf, offer_symbol);
+	if (code && has_gaps(&search) && (mini = open_mini_debug(code, &image))) {
+		search.tables[2] = mini;
+		visit_file(&search, mini, offer_symbol);
 	}
 	if (code && has_gaps(&search))
 		eh_frame_visit(code, offer_bounds, &search);
@@ -238,10 +270,11 @@ static void add_symbol_start(struct search *search, const struct table_entry *en
 
 struct functions functions_list(const struct elf_file *code, const struct elf_file *debug)
 {
-	CLEANUP(mini_debug_free) struct mini_debug *mini = mini_debug_open(code);
+	AUTO_BUFFER struct buffer image = { 0 };
+	CLEANUP(elf_end) Elf *mini = open_mini_debug(code, &image);
 	CLEANUP(plt_free) struct plt *plt = plt_new(code);
 	struct search search = {
-		.tables = { code->elf, debug ? debug->elf : NULL, mini ? mini->elf : NULL },
+		.tables = { code->elf, debug ? debug->elf : NULL, mini },
 	};
 	AUTO_FREE uint64_t *starts = NULL;
 	size_t count = 0;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "lib/symbols/jit_map.h"
+#include "lib/symbols/functions.h"
 
 #define LINE_SIZE 4096
 

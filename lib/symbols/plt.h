@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "lib/symbols/eh_frame.h"
+#include "lib/symbols/elf_file.h"
 #include "lib/symbols/functions.h"
 
 struct plt;

@@ -10,8 +10,8 @@
 
 /* These variables decide how the executable is loaded. No other reaches a worker program. */
 static const char *const kept_variables[] = {
-	"LD_LIBRARY_PATH=", "LD_PRELOAD=",   "ASAN_OPTIONS=",
-	"UBSAN_OPTIONS=",   "TSAN_OPTIONS=", "BRPROF_DEBUG=",
+	"LD_LIBRARY_PATH", "LD_PRELOAD",   "ASAN_OPTIONS",
+	"UBSAN_OPTIONS",   "TSAN_OPTIONS", "BRPROF_DEBUG",
 };
 
 void put_descriptor(struct buffer *input, int fd)
@@ -82,14 +82,6 @@ static int give_input(const struct buffer *input)
 	return 0;
 }
 
-static char *find_variable(const char *prefix)
-{
-	for (char **variable = environ; *variable; variable++)
-		if (startswith(*variable, prefix))
-			return *variable;
-	return NULL;
-}
-
 /* /proc/self/exe leads to the file that is running, also after an upgrade has replaced it. */
 int worker_program_exec(const struct worker_program *program, const struct buffer *input)
 {
@@ -99,10 +91,10 @@ int worker_program_exec(const struct worker_program *program, const struct buffe
 	size_t count = 0;
 	int r;
 
-	for (size_t i = 0; i < LENGTH(kept_variables); i++) {
-		environment[count] = find_variable(kept_variables[i]);
-		count += environment[count] != NULL;
-	}
+	for (size_t i = 0; i < LENGTH(kept_variables); i++)
+		if (getenv(kept_variables[i]))
+			environment[count++] =
+				xasprintf("%s=%s", kept_variables[i], getenv(kept_variables[i]));
 
 	r = give_input(input);
 	if (r < 0)

@@ -181,7 +181,7 @@ int main(int argc, char **argv)
 
 	need(argc == 2 ? perf_file_open(argv[1], &samples.file) : -EINVAL);
 	recording_settle(&samples.file->recording);
-	need(perf_file_walk(samples.file, take_sample, &samples));
+	need(perf_file_walk(samples.file, "reading", take_sample, &samples));
 	need(samples.count ? 0 : -ENODATA);
 
 	for (size_t i = 0; i < ROUNDS * LENGTH(ways); i++)

@@ -9,7 +9,6 @@
 #include <stdarg.h>
 
 #include "lib/fleet/admin.h"
-#include "lib/fleet/list.h"
 #include "lib/fleet/read.h"
 #include "lib/json/objects.h"
 #include "tests/fuzz/fuzz.h"
@@ -126,14 +125,15 @@ static int export_by_caller(struct clickhouse *server)
 static int list(struct clickhouse *server)
 {
 	AUTO_WINDOW_SET struct window_set chosen = { 0 };
-	AUTO_FREE struct listed_binary *binaries = NULL;
-	size_t count = 0;
+	AUTO_DICT struct dict binaries = { 0 };
 	int r = window_set_choose(&chosen, server, &(struct filter){ 0 },
 				  &(struct fleet_scope){ 0 });
 
-	r = r ?: fleet_list_binaries(&chosen, &binaries, &count);
-	for (size_t i = 0; i < count; i++)
-		require(binaries[i].binary->path);
+	r = r ?: fleet_list_binaries(&chosen, &binaries);
+	if (r < 0)
+		return r;
+	FOR_EACH(const struct listed_binary, listed, &binaries)
+		require(listed->binary->path);
 	return r;
 }
 

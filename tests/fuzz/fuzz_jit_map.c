@@ -2,7 +2,7 @@
 /* A JIT's map of its code. */
 #include <fcntl.h>
 
-#include "lib/symbols/jit_map.h"
+#include "lib/symbols/functions.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

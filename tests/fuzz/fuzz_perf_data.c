@@ -54,12 +54,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	reading.recording = &file->recording;
 	reading.tracker = tracker_new(size % 2 ? TRACK_RECORDING : TRACK_OLD_RECORDING);
-	if (perf_file_walk(file, take_side_band_event, &reading) >= 0 &&
+	if (perf_file_walk(file, "reading", take_side_band_event, &reading) >= 0 &&
 	    file->recording.event_count) {
 		recording_settle(&file->recording);
 		recording_counters(&file->recording, file->recording.events, &sampling_config);
 		tracker_apply(reading.tracker, &reading.events);
-		perf_file_walk(file, take_sample, &reading);
+		perf_file_walk(file, "reading", take_sample, &reading);
 	}
 	side_band_events_clear(&reading.events);
 	tracker_free(reading.tracker);
