@@ -140,6 +140,7 @@ size_t name_job_apply(const struct name_job *job, const struct buffer *bytes)
 {
 	struct cursor report = cursor_over(bytes->data, bytes->size);
 	size_t index = 0, answered = 0;
+	bool started = false;
 
 	while (report.left && answered < job->count) {
 		switch (take_number(&report)) {
@@ -153,6 +154,14 @@ size_t name_job_apply(const struct name_job *job, const struct buffer *bytes)
 			break;
 		case MESSAGE_UNOPENED:
 			job->progress[job->binaries[answered++]] = PROGRESS_DONE;
+			break;
+		case MESSAGE_STARTING:
+			/* The first is the forked worker's. A reader cannot use another to escape
+			 * blame. */
+			if (started)
+				return answered;
+			started = true;
+			index = READER_NOT_STARTED;
 			break;
 		default:
 			return answered;

@@ -33,6 +33,7 @@ int name_job_run(void *job);
  * Adds a worker's report to the cache and the progress, trusting none of it. Returns the index in
  * `binaries` of the one that the worker did not get past, or `count` if it finished.
  */
+#define READER_NOT_STARTED SIZE_MAX /* the result if no file is to blame */
 size_t name_job_apply(const struct name_job *job, const struct buffer *report);
 
 /*

@@ -196,6 +196,10 @@ int name_reader_report(const struct name_request *requests, size_t count)
 {
 	AUTO_BUFFER struct buffer input = { 0 };
 	bool parses = false;
+	int r = send_message(MESSAGE_STARTING, &(struct buffer){ 0 });
+
+	if (r < 0)
+		return r;
 
 	for (size_t i = 0; i < count; i++) {
 		put_request(&input, &requests[i]);

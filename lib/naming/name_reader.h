@@ -40,6 +40,8 @@ enum message {
 	MESSAGE_TRYING = 1, /* the request's index */
 	MESSAGE_NAMES,      /* as put_file_names writes it */
 	MESSAGE_UNOPENED,
+	MESSAGE_STARTING, /* all files are open; what fails before the next message is no file's
+			     fault */
 };
 
 /* Reports which request is next, so that the right one is blamed for a stall or a crash. */

@@ -38,6 +38,7 @@ struct namer {
 };
 
 static void advance(struct namer *namer);
+static void give_up_first(struct namer *namer);
 
 static void blame(struct namer *namer, uint32_t number, bool stalled)
 {
@@ -58,8 +59,12 @@ static void on_worker_done(void *context, int result, struct buffer *report)
 	struct namer *namer = context;
 	size_t reached = name_job_apply(&namer->job, report);
 
-	if (reached < namer->job.count)
+	if (reached == READER_NOT_STARTED) {
+		log_warning("functions go without names: their reader did not start");
+		give_up_first(namer);
+	} else if (reached < namer->job.count) {
 		blame(namer, namer->job.binaries[reached], result == -ETIMEDOUT);
+	}
 	advance(namer);
 }
 

@@ -170,6 +170,23 @@ def test_file_that_crashes_the_reader_costs_one_worker_and_only_its_own_names(to
     assert daemon.process.stderr.count("cursed: it crashed the reader") == 1
 
 
+def test_reader_that_cannot_be_executed_costs_no_file_its_later_names(tools, daemon, alpha):
+    no_exec = compile_c(PROGRAMS / "no_exec.c", tools.directory / "no_exec.so", "-shared", "-fPIC")
+    obstacle = tools.write("obstacle", "")
+    process = tools.start(alpha, "wait=ready", "spin=100", "wait=first", "spin=100", "wait=second")
+    process.wait_for_output("ready")
+    daemon.start("--pid", process.pid, *DAEMON_OPTIONS,
+                 env={"LD_PRELOAD": str(no_exec), "NO_EXEC_WHILE": str(obstacle)})
+
+    step(process, "first")
+    wait_for(lambda: daemon.profile().totals.get("lost", {}).get("unread_binaries"), "the loss")
+    obstacle.unlink()
+    step(process, "second")
+    profile_with(daemon, "alpha")
+    assert "their reader did not start" in daemon.process.stderr
+    assert "crashed the reader" not in daemon.process.stderr
+
+
 def test_stalled_file_system_costs_only_its_own_processes(tools, daemon, alpha, bravo):
     """The file system is a stopped FUSE server, mounted where no other process can meet it."""
     for directory in "real", "slow":
