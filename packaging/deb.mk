@@ -12,7 +12,7 @@ DEB_OBJECTS ?=
 deb:
 	$(RM) -r $(BUILD)/deb
 	mkdir -p $(DEB_SOURCE)/build
-	cp -a Makefile README.md LICENSE bpf cli completion config daemon debian docs include lib man \
+	cp -a Makefile *.md LICENSE bpf cli completion config daemon debian docs include lib man \
 		packaging systemd tests uploader web $(DEB_SOURCE)
 	$(if $(DEB_OBJECTS),cd $(DEB_OBJECTS) && \
 		cp -a brprof.bpf.o brprof.skel.h bpf cli daemon lib uploader web \

@@ -27,6 +27,9 @@ $(MAN_PAGES): $(OUT)/%: man/%.in man/fill.awk config/brprofd.conf \
 	$(AWK) -v programs='$(HELP_FROM)' -v version='$(VERSION)' -v sysconfdir='$(SYSCONFDIR)' \
 		-v datadir='$(DATADIR)' -v docdir='$(DOCDIR)' -f man/fill.awk $< > $@
 
+# These pages link to each other, and so keep their relative paths.
+MANUAL := README.md CHANGELOG.md CONTRIBUTING.md SECURITY.md $(wildcard docs/*)
+
 CONFIGURATION = $(DESTDIR)$(SYSCONFDIR)/brprof/brprofd.conf
 SERVICE       = $(DESTDIR)$(UNITDIR)/brprofd.service
 
@@ -49,7 +52,7 @@ $(foreach page,$(MAN_PAGES),$(newline)\
 	$(call $(1),644,$(page),$(MANDIR)/man$(subst .,,$(suffix $(page)))/$(notdir $(page))))
 $(foreach path,$(filter-out %/brprofd.conf,$(wildcard config/*)),$(newline)\
 	$(call $(1),644,$(path),$(DATADIR)/brprof/$(notdir $(path))))
-$(foreach path,README.md $(wildcard docs/*),$(newline)\
+$(foreach path,$(MANUAL),$(newline)\
 	$(call $(1),644,$(path),$(DOCDIR)/$(path)))
 endef
 

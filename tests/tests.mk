@@ -119,7 +119,7 @@ $(GUEST_TESTS): all
 	$(PYTEST) tests/vm -k '$(SELECTION)'
 
 # It reuses the build's objects, unless the run is thorough. mawk is what a new Debian has.
-$(TEST_DEB): $(BUILD)/brprof $(BUILD)/brprofd $(BUILD)/brprofd-upload Makefile README.md \
+$(TEST_DEB): $(BUILD)/brprof $(BUILD)/brprofd $(BUILD)/brprofd-upload Makefile $(wildcard *.md) \
 		$(wildcard $(addsuffix /*,completion config debian docs man packaging systemd))
 	AWK=mawk DEB_BUILD_OPTIONS=noautodbgsym DPKG_DEB_COMPRESSOR_LEVEL=1 \
 		$(MAKE) deb BUILD=$(@D) DEB_OBJECTS=$(if $(BRPROF_THOROUGH),,$(BUILD))

@@ -104,6 +104,10 @@ def test_install_keeps_to_its_prefix_and_uninstall_undoes_it(clone, tmp_path):
         "share/man/man1/brprof.1", "share/man/man5/brprofd.conf.5", "share/man/man8/brprofd.8",
         "share/bash-completion/completions/brprof", "share/zsh/site-functions/_brprof",
         "etc/brprof/brprofd.conf", "share/brprof/alerts.yml", "share/doc/brprof/README.md"}
+    manual = prefix / "share/doc/brprof"
+    for page in [manual / "README.md", *manual.glob("docs/*.md")]:
+        for link in re.findall(r"\]\(((?:\.\./)?[A-Z]+\.md)", page.read_text()):
+            assert (page.parent / link).exists(), (page, link)
     assert "ExecStart=/opt/tools/sbin/brprofd\n" in (
         prefix / "lib/systemd/system/brprofd.service").read_text()
     assert "/opt/tools/etc/brprof/brprofd.conf" in run(prefix, "sbin/brprofd", "--help")
