@@ -249,14 +249,22 @@ def test_flood_on_http_stops_neither_drains_nor_scrapes(daemon, tools):
     wait_for_growth(daemon, "brprof_drains_total", 5)
 
 
-def test_http_out_of_descriptors_waits_and_then_answers(daemon, recorded):
+def times_slept(pid):
+    with open(f"/proc/{pid}/status") as status:
+        return next(int(line.split()[1]) for line in status if line.startswith("voluntary_"))
+
+
+def test_http_out_of_descriptors_sleeps_between_tries_and_then_answers(daemon, recorded):
+    """A loop that spun on the listener, which stays ready, would never sleep."""
     address = http_address(daemon.start("--replay", recorded))
     with daemon.connect() as client:
         client.call("Status")
         usual = resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE)
         resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (0, usual[1]))
         with dial(address, SCRAPE) as scraper:
-            assert not select.select([scraper], [], [], 1)[0]
+            before = times_slept(daemon.process.pid)
+            wait_for(lambda: times_slept(daemon.process.pid) > before + 50, "the daemon's sleeps")
+            assert not select.select([scraper], [], [], 0)[0]
             resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, usual)
             assert b"\nbrprof_samples_total 210\n" in read_all(scraper)
 
