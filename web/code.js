@@ -29,7 +29,7 @@ function chooseBlock(page, annotation, index) {
 }
 
 /**
- * The block that holds this offset, or else the hottest.
+ * Finds the block to choose at first: the one that holds the offset, or else the hottest.
  * @param {Annotation} annotation
  * @param {string | undefined} offset
  */
@@ -56,7 +56,7 @@ function functionChooser(report, current) {
 }
 
 /**
- * @param {HTMLElement} parent which must be in the document, as scrolling needs sizes
+ * @param {HTMLElement} parent must already be in the document, as scrolling needs its size
  * @param {Report} report
  * @param {number} index
  * @param {string | undefined} offset

@@ -57,7 +57,7 @@ export function button(label, action, attributes = {}) {
 
 /**
  * @param {string} label
- * @param {(text: string) => void} search gets the text in lower case
+ * @param {(text: string) => void} search is called with the typed text, in lower case
  */
 export function searchBox(label, search) {
   const input = html("input", { type: "search", placeholder: `${label}  /`, "aria-label": label });
@@ -66,7 +66,7 @@ export function searchBox(label, search) {
 }
 
 /**
- * A titled box, with controls beside its title.
+ * Makes a titled box, with controls beside its title.
  * @param {string} title
  * @param {Child[]} controls
  * @param {Child[]} content
@@ -82,7 +82,7 @@ export function note(text) {
 }
 
 /**
- * Lets the style sheet draw a bar or a tint for this share.
+ * Sets the CSS variable --share, from which the style sheet draws a bar or a tint.
  * @template {HTMLElement | SVGElement} T
  * @param {T} element
  * @param {number} share
@@ -93,7 +93,7 @@ export function withShare(element, share) {
 }
 
 /**
- * Unlike scrollIntoView, it leaves the page itself where it is.
+ * Scrolls a pane to center the element. scrollIntoView would scroll the whole page too.
  * @param {Element} pane
  * @param {Element} element
  */

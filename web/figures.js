@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// Numbers as the terminal report writes them. What is unknown becomes empty.
+// Formats numbers as the terminal report does. An unknown value becomes an empty string.
 
 const GROUPING = new Intl.NumberFormat("en-US");
 
@@ -42,7 +42,7 @@ export function meanOf(item, key) {
 }
 
 /**
- * From the function's start. Offsets can be too large for a plain number.
+ * Formats a file offset relative to the function's start. It may need more than a double's 53 bits.
  * @param {Annotation} annotation
  * @param {string} offset
  */

@@ -10,7 +10,7 @@ const NARROWEST_PIXELS = 2;
 const NARROWEST_NAMED_PIXELS = 24;
 
 /**
- * The same for the same name, from 0 to 1.
+ * Hashes a function's name to a shade from 0 to 1, so that its color is the same everywhere.
  * @param {string} name
  */
 function shadeOf(name) {
@@ -109,7 +109,7 @@ class FlameGraph {
   }
 
   /**
-   * The box that an arrow key leads to, if any.
+   * Finds the box that an arrow key moves the selection to, if there is one.
    * @param {string} key
    */
   neighbour(key) {
@@ -147,8 +147,8 @@ class FlameGraph {
 
   /**
    * @param {import("./flame_tree.js").Box} box
-   * @param {number} pixels of the whole graph
-   * @param {boolean[] | undefined} matches by frame, during a search
+   * @param {number} pixels the width of the whole graph
+   * @param {boolean[] | undefined} matches during a search, whether each frame matches
    */
   drawBox(box, pixels, matches) {
     const frame = this.tree.frame(box.node);

@@ -19,7 +19,7 @@ export class FlameTree {
   }
 
   /**
-   * From the root down to the node's parent.
+   * Lists a node's ancestors, from the root down to its parent.
    * @param {number} node
    */
   ancestors(node) {
@@ -31,10 +31,10 @@ export class FlameTree {
   }
 
   /**
-   * The boxes with `top` as wide as the whole, row by row and the heaviest first. A node's
-   * children that are too narrow to draw become one of the `rests`, which has that node's number.
+   * Lays out the boxes with node `top` at full width, row by row and the heaviest first. A node's
+   * children that are too narrow to draw share one box in `rests`, which has that node's number.
    * @param {number} top
-   * @param {number} narrowest as a share of the whole
+   * @param {number} narrowest the least width to draw, as a share of the full width
    */
   layOut(top, narrowest) {
     /** @type {Box[]} */
@@ -67,8 +67,8 @@ export class FlameTree {
   }
 
   /**
-   * Which frames hold the text, and the weight of the stacks that have one of them.
-   * @param {string} text in lower case
+   * Finds the frames whose names hold the text, and the weight of the stacks that have one.
+   * @param {string} text the text to find, in lower case
    */
   search(text) {
     const frames = this.data.frames.map((frame) => frame.name.toLowerCase().includes(text));

@@ -4,7 +4,7 @@
 import { button, centerIn, html, note, panel, svg, withShare } from "./dom.js";
 import { grouped, lineOf, meanOf, offsetIn, percent, rateOf } from "./figures.js";
 
-// Layout time grows faster than the graph, and a larger one could not be read anyway.
+// dagre's time grows faster than the number of blocks, and a larger graph is unreadable anyway.
 const MOST_BLOCKS = 80;
 const THICKEST_EDGE = 9;
 const CHARACTER_WIDTH = 7.3;
@@ -16,7 +16,7 @@ const SMALLEST_FITTED_SCALE = 0.75;
 /** @typedef {{ from: number, to: number, name: string, label: string, flow: Successor }} Edge */
 
 /**
- * The indices of the blocks to draw, in their order in the code.
+ * Chooses the hottest blocks to draw, and gives their indices in the order of the code.
  * @param {Annotation} annotation
  */
 function chooseBlocks({ blocks }) {
@@ -95,7 +95,7 @@ function placeBlocks(annotation, drawn, edges) {
 }
 
 /**
- * dagre's own points for an edge from a block to itself do not touch the block.
+ * Routes an edge from a block to itself. dagre's own route would not touch the block.
  * @param {Point & Size} box
  */
 function ownLoop({ x, y, width, height }) {
@@ -107,7 +107,7 @@ function ownLoop({ x, y, width, height }) {
 }
 
 /**
- * A curve along the points that stops short of the last, and the arrow head from there on.
+ * Makes an edge's SVG paths: a curve along the points, and an arrowhead that ends at the last.
  * @param {Point[]} points
  * @param {number} thickness
  */
@@ -134,7 +134,7 @@ function arrowPaths(points, thickness) {
 /**
  * @param {DagreGraph} graph
  * @param {Edge} edge
- * @param {number} highest count
+ * @param {number} highest the highest count of any edge, which is drawn the thickest
  */
 function drawEdge(graph, { from, to, name, label, flow }, highest) {
   const placed = graph.edge(String(from), String(to), name);

@@ -5,18 +5,18 @@ import { html, note, panel, withShare } from "./dom.js";
 import { grouped, lineOf, meanOf, offsetIn, rateOf } from "./figures.js";
 
 /**
- * A row has its cells by column, or else only a caption that spans them.
+ * A row of a listing has one cell for each column, or else a caption that spans all columns.
  * @typedef {object} ListingRow
  * @property {string[]} [cells]
  * @property {string} [caption]
- * @property {number} [heat] from 0 to 1
+ * @property {number} [heat] the strength of the row's tint, from 0 to 1
  * @property {import("./dom.js").Attributes} [attributes]
  */
 
 /**
- * Columns in which no row has anything are left out.
+ * Makes a panel with a table of the rows, without the columns that are empty in every row.
  * @param {string} title
- * @param {[string, string][]} columns each with its title and class
+ * @param {[string, string][]} columns the title and the CSS class of each column
  * @param {ListingRow[]} rows
  * @param {string} legend
  */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// Reads the data, and shows the page that the address names: #branches, or #code/FUNCTION/OFFSET.
+// Reads the data, and shows the page that the URL names: #branches, or #code/FUNCTION/OFFSET.
 
 import { showCode } from "./code.js";
 import { html } from "./dom.js";
@@ -30,7 +30,7 @@ function drawHeader(report) {
 }
 
 /**
- * Pages are made when first shown, and then kept with their zoom and order.
+ * A page is made when it is first shown, and then kept, so that its zoom and sort order last.
  * @type {Map<Table | undefined, HTMLElement>}
  */
 const keptPages = new Map();
@@ -58,7 +58,7 @@ function showPage(report) {
 }
 
 /**
- * The element that had the focus may be gone with its page.
+ * Shows the page of a new URL, and restores the focus if its element left with the old page.
  * @param {Report} report
  */
 function changePage(report) {

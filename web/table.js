@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// A view as a table that can be sorted and filtered, and whose rows open into their details.
+// Shows a view as a table that can be sorted and filtered. A row expands to its callers or targets.
 
 import { button, html, note, panel, searchBox, withShare } from "./dom.js";
 import { grouped } from "./figures.js";
 
-// Of a table's columns of text, those for the type, line and binary need little room.
+// The text columns for the type, the line and the binary are narrow. The others share the width.
 const SHORT_COLUMNS = 3;
 
 /**
  * @param {Column} column
  * @param {Cell} cell
- * @param {number} highest of the column's values, whose bar is the whole cell
+ * @param {number} highest the column's highest value, whose bar fills the cell
  */
 function tableCell(column, cell, highest) {
   if (column.figure) {
@@ -24,7 +24,7 @@ function tableCell(column, cell, highest) {
 }
 
 /**
- * Unknown figures come last and thin ones before them, whichever way the rest are sorted.
+ * Ranks a figure so that thinly sampled ones, and then unknown ones, sort last in either direction.
  * @param {Cell} cell
  */
 function standing(cell) {
@@ -163,7 +163,7 @@ export class TableView {
 }
 
 /**
- * The notes for the marks that these rows have.
+ * Makes the footnotes that explain the marks, such as "~", which occur in these rows.
  * @param {Report} report
  * @param {Row[]} rows
  */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// Light or dark: as the system prefers, until the reader chooses.
+// The theme follows the system's preference for light or dark, until the reader picks one.
 
 import { button } from "./dom.js";
 
