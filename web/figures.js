@@ -14,32 +14,20 @@ export function percent(share) {
 }
 
 /**
- * @param {Marked} item
- * @param {string} key
+ * Makes a function that formats one of an item's figures, with "~" if it is thinly sampled.
+ * @param {(value: number) => string} format
+ * @returns {<K extends string>(item: Marked & Partial<Record<K, number>>, key: K) => string}
  */
-function thinSign(item, key) {
-  return item.thin && item.thin.includes(key) ? "~" : "";
+function figureFormat(format) {
+  return (item, key) => {
+    const value = item[key];
+    const sign = item.thin && item.thin.includes(key) ? "~" : "";
+    return typeof value === "number" ? sign + format(value) : "";
+  };
 }
 
-/**
- * @template {string} K
- * @param {Marked & Partial<Record<K, number>>} item
- * @param {K} key
- */
-export function rateOf(item, key) {
-  const value = item[key];
-  return typeof value === "number" ? thinSign(item, key) + percent(value) : "";
-}
-
-/**
- * @template {string} K
- * @param {Marked & Partial<Record<K, number>>} item
- * @param {K} key
- */
-export function meanOf(item, key) {
-  const value = item[key];
-  return typeof value === "number" ? thinSign(item, key) + value.toFixed(1) : "";
-}
+export const rateOf = figureFormat(percent);
+export const meanOf = figureFormat((value) => value.toFixed(1));
 
 /**
  * Formats a file offset relative to the function's start. It may need more than a double's 53 bits.

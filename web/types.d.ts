@@ -89,11 +89,9 @@ interface Annotation extends Marked {
 /** A folded block has only the number of its instructions. */
 interface Block extends Marked {
   folded?: number;
-  offset?: string;
   share?: number;
   count?: number;
   mean_cycles?: number;
-  loop?: number;
   instructions?: Instruction[];
   successors?: Successor[];
 }

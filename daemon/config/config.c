@@ -5,7 +5,6 @@
 
 #include "daemon/config/listeners.h"
 #include "lib/base/parse.h"
-#include "lib/options/options.h"
 #include "lib/varlink/framing.h"
 
 #define DEFAULT_CONFIG SYSCONFDIR "/brprof/brprofd.conf"

@@ -100,3 +100,12 @@ static inline uint64_t take_number(struct cursor *cursor)
 
 /* Gives the NUL-terminated string at the cursor without copying it, or "" on overrun. */
 const char *take_text(struct cursor *cursor);
+
+/* These values are zlib's compression levels. */
+enum gzip_effort {
+	GZIP_QUICK = 1,
+	GZIP_USUAL = 6,
+};
+
+/* Appends up to 2 GiB as one gzip stream. */
+int put_gzip(struct buffer *into, const void *bytes, size_t size, enum gzip_effort effort);

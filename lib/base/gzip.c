@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "lib/base/gzip.h"
+#include "lib/base/bytes.h"
 
 #define ZLIB_CONST
 #include <zlib.h>

@@ -5,7 +5,6 @@
 #include <fts.h>
 
 #include "lib/base/text.h"
-#include "lib/symbols/debug_file.h"
 
 struct listed_file {
 	char *path;

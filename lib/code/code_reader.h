@@ -14,7 +14,6 @@ struct code_reader;
 int code_reader_new(struct profile *profile, const char *symbols, bool att_syntax,
 		    struct code_reader **result);
 void code_reader_free(struct code_reader *reader);
-DEFINE_CLEANUP(struct code_reader *, code_reader_free);
 
 /*
  * These two results last until the reader is asked about another binary. The disassembler is NULL

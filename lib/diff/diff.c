@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/diff/diff.h"
 
-#include <math.h>
-
 #include "lib/diff/diff_candidates.h"
 #include "lib/diff/repeats.h"
 

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/diff/diff_candidates.h"
 
-#include <math.h>
-
 static void propose(struct comparison *comparison, struct candidate candidate,
 		    enum change_kind kind, struct fraction before, struct fraction after)
 {

@@ -230,7 +230,6 @@ static void add_side(struct diff_sides *sides, enum side which, const struct pro
 {
 	struct diff_side *side = &sides->sides[which];
 
-	side->profile = profile;
 	side->functions = hot_functions(profile);
 	side->branches = branches_of(profile);
 	side->coverage = coverage_of(profile, 0);

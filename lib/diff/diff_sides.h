@@ -67,7 +67,6 @@ struct diff_function {
 };
 
 struct diff_side {
-	const struct profile *profile;
 	struct dict functions; /* of struct hot_function */
 	struct dict branches;
 	struct dict coverage;

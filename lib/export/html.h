@@ -21,5 +21,4 @@ static inline void html_link_function(const struct html_page *page, json *object
 		json_set_number(object, "function", number);
 }
 
-json *html_tables(const struct html_page *page);
 json *html_flame(const struct html_page *page);

@@ -4,7 +4,6 @@
 #include <lib/export/pprof.pb-c.h>
 
 #include "lib/analysis/names.h"
-#include "lib/base/gzip.h"
 #include "lib/base/text.h"
 
 #define HEX_DIGITS "0123456789abcdefABCDEF"

@@ -4,7 +4,6 @@
 #include <curl/curl.h>
 
 #include "lib/base/files.h"
-#include "lib/base/gzip.h"
 #include "lib/base/text.h"
 #include "lib/base/version.h"
 

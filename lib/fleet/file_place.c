@@ -3,8 +3,6 @@
 
 #include <xxhash.h>
 
-#include "lib/fleet/clickhouse.h"
-
 #define BINARY_FOLLOWS 0x80
 
 /* strip may move a segment within the file, and then an offset means another instruction. */

@@ -2,8 +2,25 @@
 /* The container of a recording: a file, a pipe's bytes, or the directory of `--threads`. */
 #pragma once
 
+#include <linux/perf_event.h>
+
+#include "lib/base/bytes.h"
 #include "lib/import/recording.h"
-#include "lib/import/stream.h"
+
+/* A run of records in one file. stream_walk cuts it up, and unpacks the compressed ones. */
+struct stream {
+	int fd;
+	uint64_t start;
+	uint64_t end;
+	bool swapped;
+};
+
+/* The header is in this machine's byte order. A negative result ends the walk. */
+typedef int record_visitor(const struct perf_event_header *header, struct cursor body,
+			   void *context);
+
+/* Returns 0 for a whole stream, and 1 for one that breaks off, after visiting what was whole. */
+int stream_walk(const struct stream *stream, record_visitor *visit, void *context);
 
 struct perf_file {
 	struct recording recording;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "lib/import/stream.h"
+#include "lib/import/perf_file.h"
 
 #include <zstd.h>
 

@@ -100,19 +100,9 @@ static bool needs_parsing(const struct name_request *request)
 	return request->fd >= 0 && request->kind != NAME_REQUEST_KNOWN;
 }
 
-static void read_request(struct name_request *request, struct buffer *fields)
-{
-	AUTO_FILE_NAMES struct file_names names = { .stamp = request->stamp };
-
-	if (request->kind == NAME_REQUEST_JIT_MAP)
-		read_jit_map(request, &names);
-	else if (needs_parsing(request))
-		read_elf(request, &names);
-	put_file_names(fields, &names);
-}
-
 static int report_request(struct name_request *request, size_t index)
 {
+	AUTO_FILE_NAMES struct file_names names = { .stamp = request->stamp };
 	AUTO_BUFFER struct buffer fields = { 0 };
 	int r = name_reader_announce(index);
 
@@ -121,7 +111,11 @@ static int report_request(struct name_request *request, size_t index)
 	if (request->fd < 0)
 		return send_message(MESSAGE_UNOPENED, &fields);
 
-	read_request(request, &fields);
+	if (request->kind == NAME_REQUEST_JIT_MAP)
+		read_jit_map(request, &names);
+	else if (needs_parsing(request))
+		read_elf(request, &names);
+	put_file_names(&fields, &names);
 	return send_message(MESSAGE_NAMES, &fields);
 }
 
@@ -178,18 +172,7 @@ static int read_names(struct cursor input)
 	return 0;
 }
 
-static int read_one_file(struct cursor input)
-{
-	AUTO_NAME_REQUEST struct name_request request = { 0 };
-	AUTO_BUFFER struct buffer fields = { 0 };
-
-	take_request(&input, &request);
-	read_request(&request, &fields);
-	return write_all(WORKER_FD, fields.data, fields.size);
-}
-
 WORKER_PROGRAM(names_reader, read_names, WORKER_MEMORY, WORKER_CPU_SECONDS);
-WORKER_PROGRAM(file_reader, read_one_file, WORKER_MEMORY, WORKER_CPU_SECONDS);
 
 /* An exec is most of a worker's cost, and none is needed to say that there is nothing to parse. */
 int name_reader_report(const struct name_request *requests, size_t count)
@@ -212,10 +195,14 @@ int name_reader_report(const struct name_request *requests, size_t count)
 
 int name_reader_read(const struct name_request *request, struct buffer *names, size_t limit)
 {
+	static const uint8_t before_names[] = { MESSAGE_TRYING, 0, MESSAGE_NAMES };
 	AUTO_BUFFER struct buffer input = { 0 };
+	int r;
 
 	put_request(&input, request);
-	return worker_program_run(&file_reader, &input, names, limit);
+	r = worker_program_run(&names_reader, &input, names, limit);
+	buffer_consume(names, min(sizeof(before_names), names->size));
+	return r;
 }
 
 /* The vDSO gets no stamp: its descriptor is a new copy each time, yet it never changes. */

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The worker programs that read function names from files, and what a forked worker gives them. */
+/* The worker program that reads function names from files, and what a forked worker gives it. */
 #pragma once
 
 #include "lib/locate/locate.h"
 #include "lib/naming/file_names.h"
-#include "lib/symbols/debug_file.h"
+#include "lib/symbols/elf_file.h"
 
 enum name_request_kind {
 	NAME_REQUEST_OFFSETS,    /* an ELF file, for the functions at the wanted offsets */

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/optimize/optimizer.h"
 
-#include "lib/base/bytes.h"
 #include "lib/base/log.h"
 #include "lib/optimize/summary.h"
 

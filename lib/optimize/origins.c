@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/optimize/origins.h"
 
-#include "lib/symbols/lines.h"
-
 #define LINE_MASK 0xffff
 #define UNIQUE_SUFFIX ".__uniq." /* of clang's -funique-internal-linkage-names */
 

@@ -27,16 +27,6 @@ struct parser {
 
 static const struct option_spec help_option = { "help", NULL, "show this text", .letter = 'h' };
 
-static int set_choice(const char *text, const char *const *choices, int *field)
-{
-	int choice = parse_choice(text, choices);
-
-	if (choice < 0)
-		return choice;
-	*field = choice;
-	return 0;
-}
-
 static int set_flag(const char *text, bool *field)
 {
 	static const char *const words[] = { "no", "yes", "false", "true", "off", "on", NULL };
@@ -75,7 +65,11 @@ int option_set(const struct option_spec *spec, void *settings, const char *text)
 	case OPTION_TIME:
 		return parse_time(text, field);
 	case OPTION_CHOICE:
-		return set_choice(text, spec->choices, field);
+		r = parse_choice(text, spec->choices);
+		if (r < 0)
+			return r;
+		*(int *)field = r;
+		return 0;
 	case OPTION_CUSTOM:
 		return spec->parse(text, field);
 	}

@@ -215,19 +215,6 @@ void side_band_events_add_lost(struct side_band_events *events, uint64_t since, 
 			    .kind = SIDE_BAND_LOST, .time = time, .region.since = since });
 }
 
-static int side_band_event_order(const void *left, const void *right)
-{
-	const struct side_band_event *a = left, *b = right;
-
-	return compare_numbers(a->time, b->time) ?: compare_numbers(a->order, b->order);
-}
-
-void side_band_events_sort(struct side_band_events *events)
-{
-	sort_array(events->items, events->count, sizeof(struct side_band_event),
-		   side_band_event_order);
-}
-
 void side_band_events_clear(struct side_band_events *events)
 {
 	for (size_t i = 0; i < events->count; i++)

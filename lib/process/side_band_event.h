@@ -41,7 +41,6 @@ int side_band_events_parse(struct side_band_events *events, const struct perf_ev
 			   struct cursor body, uint64_t time);
 void side_band_events_add_lost(struct side_band_events *events, uint64_t since, uint64_t time);
 
-void side_band_events_sort(struct side_band_events *events);
 void side_band_events_clear(struct side_band_events *events);
 
 /* Makes a file from the kernel's name for a mapping; NULL if the name means anonymous memory. */

@@ -285,11 +285,18 @@ static void apply_loss(struct tracker *tracker, uint64_t since, uint64_t until)
 				image->uncertain_since = min(image->uncertain_since, since);
 }
 
+static int side_band_event_order(const void *left, const void *right)
+{
+	const struct side_band_event *a = left, *b = right;
+
+	return compare_numbers(a->time, b->time) ?: compare_numbers(a->order, b->order);
+}
+
 bool tracker_apply(struct tracker *tracker, struct side_band_events *events)
 {
 	bool replaced = false;
 
-	side_band_events_sort(events);
+	sort_array(events->items, events->count, sizeof(*events->items), side_band_event_order);
 	for (size_t i = 0; i < events->count; i++) {
 		const struct side_band_event *event = &events->items[i];
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "lib/symbols/debug_file.h"
+#include "lib/symbols/elf_file.h"
 
 #include <lzma.h>
 

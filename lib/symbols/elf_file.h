@@ -55,3 +55,16 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Sh
 /* Visits the bounds of functions, from the frame descriptions that strip has to leave in a file. */
 typedef void bounds_visitor(uint64_t address, uint64_t size, void *context);
 void eh_frame_visit(const struct elf_file *file, bounds_visitor *visit, void *context);
+
+/* Separate debug files: where they are installed, and whether one belongs to a binary. */
+
+#define DEBUG_PLACES 4
+
+/*
+ * Returns the path, to free, of one of the DEBUG_PLACES where a binary's debug file may be. Returns
+ * NULL if that place needs a build id or a debuglink that the binary lacks.
+ */
+char *debug_file_path(int place, const char *binary_path, const char *build_id,
+		      const char *debuglink);
+
+bool debug_file_matches(const struct elf_file *debug, const struct elf_file *binary);

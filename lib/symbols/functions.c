@@ -4,7 +4,6 @@
 #include <lzma.h>
 
 #include "lib/base/bytes.h"
-#include "lib/symbols/elf_file.h"
 #include "lib/symbols/plt.h"
 
 #define MAX_NAME_LENGTH 4096
