@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "cli/doctor_verify.h"
 
-#include <inttypes.h>
 #include <sched.h>
 
 #include "lib/base/text.h"
@@ -112,6 +111,7 @@ static enum verdict verify(enum source source)
 	return worst;
 }
 
+/* If no source works, this gives the last that `auto` tried, whose failure is then shown. */
 static enum source picked_by_auto(void)
 {
 	enum source source = SOURCE_AUTO + 1;

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/source/known_program.h"
 
-#include <inttypes.h>
-
 /* A row of the assembly's table, which is in the order of the code. All but `kind` are offsets. */
 struct known_branch {
 	uint32_t kind, from, after, target;

@@ -4,19 +4,19 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "lib/base/bytes.h"
 #include "lib/source/known_program.h"
 
 #define SELF_TEST_TIME (100 * MILLISECOND)
+#define SUSPICIOUS_TEST_TIME SECOND
 #define SELF_TEST_PERIOD 200003
 #define TAKEN_BRANCHES_PERIOD 10007
 #define RING_PAGES 16
 
 /* A record that reaches back to before the program began is wrong, so few may. */
 #define ROUNDS_AT_A_TIME 1024
+#define MIN_RUNS 32
 
 /*
  * If one sample in twenty of a sound PMU were wrong, most of 16 would be so once in 60 million
@@ -143,39 +143,41 @@ static bool is_enough(const struct findings *findings)
 	       findings->samples >= (findings->entries ? 2 * WANTED_SAMPLES : MIN_SAMPLES);
 }
 
-static uint64_t own_cpu_time(void)
+static bool looks_wrong(const struct findings *findings)
 {
-	struct timespec time = { 0 };
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-	return time.tv_sec * SECOND + time.tv_nsec;
+	return 2 * findings->faults[FAULT_NONE] < findings->judged;
 }
 
-/* The limit is in CPU time, so that a busy machine does not end the test before it has run. */
+/*
+ * The limits are in CPU time, so that a busy machine does not end the test before it has run. A
+ * hypervisor can take that time too, so there is also a least amount of work.
+ */
 static struct findings run_until_known(const struct perf_event_mmap_page *ring)
 {
-	uint64_t deadline = own_cpu_time() + SELF_TEST_TIME;
+	uint64_t start = clock_now(CLOCK_THREAD_CPUTIME_ID);
 	const struct known_truth truth = known_truth();
 	const uint64_t rounds = ROUNDS_AT_A_TIME;
-	struct findings findings;
-	bool in_time;
 
-	do {
+	for (unsigned int runs = 1;; runs++) {
+		struct findings findings;
+		uint64_t limit;
+
 		known_program_run(&rounds);
-		in_time = own_cpu_time() < deadline;
 		findings = examine(&truth, ring);
-	} while (in_time && !is_enough(&findings));
-	return findings;
+		limit = looks_wrong(&findings) ? SUSPICIOUS_TEST_TIME : SELF_TEST_TIME;
+		if (is_enough(&findings) ||
+		    (runs >= MIN_RUNS && clock_now(CLOCK_THREAD_CPUTIME_ID) - start >= limit))
+			return findings;
+	}
 }
 
 static int conclude(const struct findings *findings)
 {
-	unsigned int wrong = findings->judged - findings->faults[FAULT_NONE];
 	enum fault commonest = FAULT_NONE + 1;
 
 	if (findings->samples && !findings->entries)
 		return fail(-EOPNOTSUPP, "the event opens, but its samples have no branch records");
-	if (findings->judged < MIN_SAMPLES || 2 * wrong <= findings->judged)
+	if (findings->judged < MIN_SAMPLES || !looks_wrong(findings))
 		return 0;
 
 	for (enum fault fault = commonest; fault < FAULT_COUNT; fault++)

@@ -2,7 +2,6 @@
 #include "lib/verify/checks.h"
 
 #include <math.h>
-#include <stdarg.h>
 
 #include "lib/base/text.h"
 

@@ -4,7 +4,6 @@
 #include <math.h>
 #include <sched.h>
 #include <sys/prctl.h>
-#include <time.h>
 
 #define WANTED_VALUES 40
 #define MIN_VALUES 8
@@ -29,30 +28,22 @@ static int compare_values(const void *a, const void *b)
  * Calls `add` until it has given enough values. Of n values, the true median lies within the square
  * root of n ranks from the middle one in 95% of cases, whatever their distribution.
  */
-static int measure(struct series *series, int (*add)(struct series *series),
-		   struct estimate *estimate)
+static struct estimate measure(struct series *series, int (*add)(struct series *series))
 {
 	uint64_t deadline = monotonic_now() + MEASURING_TIME;
-	size_t middle, reach;
+	const double *values = series->values;
+	size_t outside;
 
-	while (series->count < WANTED_VALUES && monotonic_now() < deadline) {
-		int r = add(series);
-
-		if (r < 0)
-			return r;
-	}
-
-	*estimate = (struct estimate){ 0 };
+	while (series->count < WANTED_VALUES && monotonic_now() < deadline)
+		if (add(series) < 0)
+			break;
 	if (series->count < MIN_VALUES)
-		return 0;
+		return (struct estimate){ 0 };
 
-	qsort(series->values, series->count, sizeof(*series->values), compare_values);
-	middle = series->count / 2;
-	reach = (size_t)ceil(sqrt((double)series->count));
-	*estimate = (struct estimate){ true, series->values[middle],
-				       series->values[middle - reach - (middle > reach)],
-				       series->values[middle + reach] };
-	return 0;
+	qsort(series->values, series->count, sizeof(*values), compare_values);
+	outside = (size_t)((double)(series->count - 1) / 2 - sqrt((double)series->count));
+	return (struct estimate){ true, values[series->count / 2], values[outside],
+				  values[series->count - 1 - outside] };
 }
 
 struct estimate estimate_scaled(struct estimate estimate, double factor)
@@ -79,9 +70,9 @@ static int add_round(struct series *series)
 	return 0;
 }
 
-int cost_of_round(struct subject *subject, struct estimate *time)
+struct estimate cost_of_round(struct subject *subject)
 {
-	return measure(&(struct series){ subject }, add_round, time);
+	return measure(&(struct series){ subject }, add_round);
 }
 
 static int add_sampling_pair(struct series *series)
@@ -107,21 +98,18 @@ static int add_sampling_pair(struct series *series)
 	return 0;
 }
 
-int cost_of_sampling(struct subject *subject, struct estimate *share, uint64_t *sampled_time)
+struct estimate cost_of_sampling(struct subject *subject, uint64_t *sampled_time)
 {
 	struct series series = { subject };
-	int r = measure(&series, add_sampling_pair, share);
+	struct estimate share = measure(&series, add_sampling_pair);
 
 	*sampled_time = series.sampled_time;
-	return r;
+	return share;
 }
 
 static uint64_t cpu_time_of_both(const struct subject *subject)
 {
-	struct timespec own = { 0 };
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &own);
-	return own.tv_sec * SECOND + own.tv_nsec + subject_cpu_time(subject);
+	return clock_now(CLOCK_THREAD_CPUTIME_ID) + subject_cpu_time(subject);
 }
 
 /* A switch counts as CPU time of one of the two, which other tasks on the CPU do not add to. */
@@ -160,18 +148,16 @@ static int add_switching_pair(struct series *series)
 	return 0;
 }
 
-int cost_of_switch(struct subject *subject, struct estimate *time)
+struct estimate cost_of_switch(struct subject *subject)
 {
+	struct estimate time = { 0 };
 	cpu_set_t allowed;
-	int r;
 
-	if (sched_getaffinity(0, sizeof(allowed), &allowed) < 0)
-		return fail_errno("cannot tell which CPUs brprof may run on");
-	r = subject_share_cpu(subject, 0);
-	if (r < 0)
-		return r;
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) < 0 ||
+	    subject_share_cpu(subject, 0) < 0)
+		return time;
 
-	r = measure(&(struct series){ subject }, add_switching_pair, time);
+	time = measure(&(struct series){ subject }, add_switching_pair);
 	sched_setaffinity(0, sizeof(allowed), &allowed);
-	return r;
+	return time;
 }

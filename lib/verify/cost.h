@@ -20,10 +20,10 @@ struct estimate estimate_scaled(struct estimate estimate, double factor);
  * Gives the share of the subject's time that sampling takes, and in `sampled_time` the CPU time
  * for which it ran with the events on.
  */
-int cost_of_sampling(struct subject *subject, struct estimate *share, uint64_t *sampled_time);
+struct estimate cost_of_sampling(struct subject *subject, uint64_t *sampled_time);
 
 /* Gives the nanoseconds that one round of the known program takes, as things are now. */
-int cost_of_round(struct subject *subject, struct estimate *time);
+struct estimate cost_of_round(struct subject *subject);
 
 /* Gives the nanoseconds that the events add to one context switch, as /proc/stat counts those. */
-int cost_of_switch(struct subject *subject, struct estimate *time);
+struct estimate cost_of_switch(struct subject *subject);

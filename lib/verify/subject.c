@@ -2,14 +2,11 @@
 #include "lib/verify/subject.h"
 
 #include <sched.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "lib/source/known_program.h"
 
@@ -164,8 +161,5 @@ bool subject_is_alive(const struct subject *subject)
 
 uint64_t subject_cpu_time(const struct subject *subject)
 {
-	struct timespec time = { 0 };
-
-	clock_gettime(subject->cpu_clock, &time);
-	return time.tv_sec * SECOND + time.tv_nsec;
+	return clock_now(subject->cpu_clock);
 }

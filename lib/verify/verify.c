@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/verify/verify.h"
 
-#include <unistd.h>
-
 #include "lib/base/files.h"
 #include "lib/collect/collector.h"
 #include "lib/kernel/privileges.h"
@@ -14,12 +12,12 @@
 #define DRAIN_INTERVAL (100 * MILLISECOND)
 
 /*
- * After this much of the subject's CPU time, fewer samples will do. After as much without any
- * sample, the run gives up. So a busy or a slow machine takes longer, and comes to the same
- * verdict.
+ * After this much of the subject's CPU time, fewer samples will do. After as much without a sample,
+ * and so many drains, the run gives up. So a busy or a slow machine only takes longer.
  */
 #define PATIENCE (2 * SECOND)
-#define SUFFICIENT_SAMPLES (2 * VERIFY_MIN_SAMPLES)
+#define EMPTY_DRAINS 10
+#define SUFFICIENT_SAMPLES (2ULL * VERIFY_MIN_SAMPLES)
 
 /* These two end the waits for an unwind table, and for a subject that gets no CPU time. */
 #define TABLE_TIMEOUT MINUTE
@@ -35,7 +33,8 @@ struct run {
 	uint64_t began;         /* on the monotonic clock */
 	uint64_t tallied_since; /* in the subject's CPU time, as is the next */
 	uint64_t sampled_at;
-	uint64_t last_samples; /* in the latest drain */
+	uint64_t last_samples;     /* in the latest drain */
+	unsigned int empty_drains; /* since `sampled_at` */
 	bool over;
 };
 
@@ -78,7 +77,7 @@ static bool is_over(const struct run *run, uint64_t cpu_time)
 		cpu_time - run->tallied_since < PATIENCE ? WANTED_SAMPLES : SUFFICIENT_SAMPLES;
 
 	return run->evidence.tally.user_samples >= wanted ||
-	       cpu_time - run->sampled_at >= PATIENCE ||
+	       (cpu_time - run->sampled_at >= PATIENCE && run->empty_drains >= EMPTY_DRAINS) ||
 	       monotonic_now() - run->began >= SAMPLING_TIMEOUT || !subject_is_alive(run->subject);
 }
 
@@ -91,6 +90,7 @@ static void on_drained(struct profile *profile, void *context)
 	uint64_t elapsed = monotonic_now() - run->began, cpu_time = subject_cpu_time(run->subject);
 
 	run->last_samples = counters.count[COUNT_SAMPLES];
+	run->empty_drains = run->last_samples ? 0 : run->empty_drains + 1;
 	if (run->last_samples)
 		run->sampled_at = cpu_time;
 	if (!run->over && counters.count[COUNT_CUT_NO_TABLE] && elapsed < TABLE_TIMEOUT) {
@@ -155,37 +155,27 @@ static int gather_evidence(struct run *run, enum source source)
 	return subject_rest(run->subject);
 }
 
-static int measure_sample(struct run *run, struct estimate *cost)
+/* The two drains tell how many samples were taken between them. */
+static struct estimate cost_of_sample(struct run *run)
 {
-	struct estimate share;
+	struct estimate share, unknown = { 0 };
 	uint64_t sampled_time;
-	int r;
 
-	r = collector_drain(run->collector);
-	if (r < 0)
-		return r;
-	r = cost_of_sampling(run->subject, &share, &sampled_time);
-	if (r < 0)
-		return r;
-	r = collector_drain(run->collector);
-	if (r < 0)
-		return r;
-
-	if (run->last_samples)
-		*cost = estimate_scaled(share, (double)sampled_time / (double)run->last_samples);
-	return 0;
+	if (collector_drain(run->collector) < 0)
+		return unknown;
+	share = cost_of_sampling(run->subject, &sampled_time);
+	if (collector_drain(run->collector) < 0 || !run->last_samples)
+		return unknown;
+	return estimate_scaled(share, (double)sampled_time / (double)run->last_samples);
 }
 
 /* A probe traps whether its event is on or off, so rounds are compared with those before it. */
-static int measure_hit(struct run *run, struct estimate unprobed, struct estimate *cost)
+static struct estimate cost_of_hit(struct run *run, struct estimate unprobed)
 {
-	int r = cost_of_round(run->subject, cost);
+	struct estimate probed = cost_of_round(run->subject);
 
-	if (r < 0)
-		return r;
-	*cost = (struct estimate){ cost->known && unprobed.known, cost->median - unprobed.median,
-				   cost->low - unprobed.high, cost->high - unprobed.low };
-	return 0;
+	return (struct estimate){ probed.known && unprobed.known, probed.median - unprobed.median,
+				  probed.low - unprobed.high, probed.high - unprobed.low };
 }
 
 int verify_source(const struct sampling *sampling, int cpu, struct verification *result)
@@ -200,9 +190,8 @@ int verify_source(const struct sampling *sampling, int cpu, struct verification 
 	r = subject_start(&subject, cpu);
 	if (r < 0)
 		return r;
-	r = probed ? cost_of_round(&subject, &unprobed) : 0;
-	if (r < 0)
-		return r;
+	if (probed)
+		unprobed = cost_of_round(&subject);
 	r = open_collector(&run, sampling);
 	if (r < 0)
 		return r;
@@ -216,10 +205,7 @@ int verify_source(const struct sampling *sampling, int cpu, struct verification 
 		.entries = counters->count[COUNT_ENTRIES],
 	};
 	result->verdict = checks_run(&run.evidence, result->checks);
-
-	r = probed ? measure_hit(&run, unprobed, &result->sample_cost)
-		   : measure_sample(&run, &result->sample_cost);
-	if (r < 0)
-		return r;
-	return cost_of_switch(&subject, &result->switch_cost);
+	result->sample_cost = probed ? cost_of_hit(&run, unprobed) : cost_of_sample(&run);
+	result->switch_cost = cost_of_switch(&subject);
+	return 0;
 }

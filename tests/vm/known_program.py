@@ -90,3 +90,12 @@ class KnownProgram:
     def call_stack_sample(self) -> Sample:
         step = self.history(8)[0]
         return Sample(step.branch.target, step.calls)
+
+    def typical_path_to_leaf(self) -> list[Branch]:
+        """Four rounds, in which the random branch is taken twice, and mispredicted once."""
+        while True:
+            branches = [step.branch for step in self.history(32)]
+            flags = [branch.mispredicted for branch in branches
+                     if self._code[branch.source][0] == "jne"]
+            if branches[0].target == self.starts["leaf"] and sorted(flags) == [False, True]:
+                return branches

@@ -8,7 +8,7 @@ import pytest
 
 from harness.guests.cross import cross_build
 from harness.guests.host import run_tool
-from harness.guests.script import Branch, BranchType, Sample
+from harness.guests.script import Branch, BranchType
 from .known_program import KnownProgram
 from .scripted import KERNEL
 from .served import BRPROF, START_TIMEOUT
@@ -104,13 +104,13 @@ def false_outer_frame(sample):
 
 @pytest.mark.any_kernel("6.12")
 @pytest.mark.parametrize("faults, expected", [
-    ([false_edge, inverted_flags],
-     {"edges": "the program does not take these", "mispredictions": "at most 100.0%"}),
+    ([false_edge, reversed_order, inverted_flags],
+     {"edges": "the program does not take these", "ranges": "reversed order",
+      "mispredictions": "at most 100.0%"}),
     ([missing_entry, all_predicted, false_outer_frame],
      {"ranges": "entries are missing", "mispredictions": "0.0% for the random branch",
       "stacks": "not the program's calls", "callers": "under other callers"}),
-    ([reversed_order], {"ranges": "reversed order"}),
-], ids=["false", "missing", "reversed"])
+], ids=["false and reversed", "missing and miscalled"])
 def test_wrong_records_fail_by_name(guest, pmu, program, brprof, faults, expected):
     """Faults that different checks find share a run, which takes seconds to load."""
     script = [program.sample() for _ in range(SAMPLES)]
@@ -146,10 +146,11 @@ def test_doctor_names_what_the_trial_found_wrong(guest, pmu, program, brprof):
 def test_auto_passes_over_wrong_records_and_says_why(guest, pmu, program, brprof):
     pmu.act_as("intel-lbr")
     pmu.play([reversed_order(program.sample()) for _ in range(SAMPLES)], comm=NAME)
-    log = guest.run([*brprof, "record", "-F", 20, "-o", "/tmp/passed-over", "--", "true"],
-                    START_TIMEOUT).stderr
+    # With --kernel, the next source is `stacks`, which loads much sooner than look-ahead.
+    log = guest.run([*brprof, "record", "--kernel", "-F", 20, "-o", "/tmp/passed-over", "--",
+                     "true"], START_TIMEOUT).stderr
 
-    assert "sampling with the source lookahead" in log
+    assert "sampling with the source stacks" in log
     assert re.search("not hardware: its branches are wrong.*reversed order", log)
 
 
@@ -169,6 +170,16 @@ def test_true_call_stacks_pass(guest, pmu, program, brprof):
     findings = Findings(guest, brprof, "callstack")
 
     assert (findings.status, findings.those("right")) == (0, {"stacks", "edges", "callers"})
+
+
+@pytest.mark.any_kernel("6.1")
+def test_true_snapshots_pass_at_a_uprobe_in_the_stripped_program(guest, pmu, program, brprof):
+    """All hits get the one record, so it cannot always agree with their stacks on the callers."""
+    pmu.act_as("intel-lbr")
+    pmu.play([], snapshot=program.typical_path_to_leaf())
+    findings = Findings(guest, brprof, "snapshot")
+
+    assert (findings.status, findings.those("right") | {"callers"}) == (0, set(CHECKS))
 
 
 def test_emulated_power10_passes_but_for_what_it_cannot_show(power_guest, power_sysroot):
