@@ -121,7 +121,7 @@ static enum verdict check_edges(const struct evidence *evidence, struct check *c
 
 	if (!tally->edges)
 		return because(check, VERDICT_WRONG,
-			       "the records have no branch of user space; --user may mend that");
+			       "the records have no branch of user space; try record --user");
 
 	count_misfits(evidence, &absent, &false_edges);
 	note(check, "%s of %s false", GROUPED(false_edges), GROUPED(tally->edges));

@@ -8,7 +8,9 @@
 #define WANTED_VALUES 40
 #define MIN_VALUES 8
 #define MEASURING_TIME SECOND
-#define SWITCHING_TIME MILLISECOND
+
+/* Most runs of switches are too short to have a sample in them, so the median is without one. */
+#define SWITCHING_TIME (200 * MICROSECOND)
 
 struct series {
 	struct subject *subject;
@@ -115,12 +117,19 @@ static uint64_t cpu_time_of_both(const struct subject *subject)
 /* A switch counts as CPU time of one of the two, which other tasks on the CPU do not add to. */
 static int time_switches(struct subject *subject, double *time)
 {
-	uint64_t deadline = monotonic_now() + SWITCHING_TIME, start = cpu_time_of_both(subject);
 	unsigned int switches = 0;
+	uint64_t start, deadline;
+	int r;
 
+	/* The first two switches warm the caches. */
+	r = subject_echo(subject);
+	if (r < 0)
+		return r;
+
+	deadline = monotonic_now() + SWITCHING_TIME;
+	start = cpu_time_of_both(subject);
 	do {
-		int r = subject_echo(subject);
-
+		r = subject_echo(subject);
 		if (r < 0)
 			return r;
 		switches += 2;
