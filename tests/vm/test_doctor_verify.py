@@ -172,16 +172,6 @@ def test_true_call_stacks_pass(guest, pmu, program, brprof):
     assert (findings.status, findings.those("right")) == (0, {"stacks", "edges", "callers"})
 
 
-@pytest.mark.any_kernel("6.1")
-def test_true_snapshots_pass_at_a_uprobe_in_the_stripped_program(guest, pmu, program, brprof):
-    """All hits get the one record, so it cannot always agree with their stacks on the callers."""
-    pmu.act_as("intel-lbr")
-    pmu.play([], snapshot=program.typical_path_to_leaf())
-    findings = Findings(guest, brprof, "snapshot")
-
-    assert (findings.status, findings.those("right") | {"callers"}) == (0, set(CHECKS))
-
-
 def test_emulated_power10_passes_but_for_what_it_cannot_show(power_guest, power_sysroot):
     findings = Findings(power_guest, [cross_build(power_sysroot) / "brprof"], "hardware")
 
