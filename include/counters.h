@@ -18,7 +18,7 @@ enum counter {
 	COUNT_PREDICTED,
 	COUNT_CYCLES,
 	COUNT_PERIOD,      /* the sum of the samples' periods */
-	COUNT_APPROXIMATE, /* samples whose callers are only the sampled stack */
+	COUNT_APPROXIMATE, /* samples whose callers are not all known to be right */
 	COUNT_STACKS_LOST,
 	COUNT_STACKS_CUT,
 	COUNT_RANGES,          /* counted by the drain, and not in BPF */

@@ -116,9 +116,25 @@ struct sample {
 	__u32 cut_reason; /* under SAMPLE_STACK_CUT, an enum counter; 0 for too many frames */
 	__u32 entry_count;
 	__u32 surplus_entries;      /* seen by the source, past SAMPLE_MAX_ENTRIES */
+	__u32 repeated_entries;     /* seen by the source, and left over from an earlier time */
 	__u16 depth[CONTEXT_COUNT]; /* how many frames each context has */
 	__u32 register_mask;
 	__u64 registers[REGISTER_COUNT];
 	struct entry entries[SAMPLE_MAX_ENTRIES]; /* newest first */
 	__u64 frames[SAMPLE_MAX_FRAMES];
 };
+
+/*
+ * A record of user branches alone stands still while its task is in the kernel, so every sample
+ * there would count the same branches again. This is not for an event that counts only in user
+ * mode: its samples reach the kernel only by skid, and their records are new.
+ */
+static inline void sample_drop_repeated_record(struct sample *sample, __u32 flags)
+{
+	if ((flags & (SAMPLE_USER_ONLY | SAMPLE_CALL_STACK)) != SAMPLE_USER_ONLY ||
+	    !(sample->depth[CONTEXT_KERNEL] || sample->depth[CONTEXT_HYPERVISOR]))
+		return;
+
+	sample->repeated_entries = sample->entry_count;
+	sample->entry_count = 0;
+}

@@ -77,8 +77,10 @@ INLINE void open_counters(const struct sample *sample, struct sample_state *stat
 	state->counters = (struct counters){};
 	state->counters.count[COUNT_SAMPLES] = 1;
 	state->counters.count[COUNT_PERIOD] = sample->period;
-	state->counters.count[COUNT_ENTRIES] = (__u64)sample->entry_count + sample->surplus_entries;
+	state->counters.count[COUNT_ENTRIES] =
+		(__u64)sample->entry_count + sample->surplus_entries + sample->repeated_entries;
 	state->counters.count[DROP_TABLE_FULL] = sample->surplus_entries;
+	state->counters.count[DROP_DUPLICATE] = sample->repeated_entries;
 	state->flags = sample->flags & ~SAMPLE_STACK_CUT;
 	state->approximate = false;
 }

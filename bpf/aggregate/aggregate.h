@@ -18,6 +18,18 @@ struct call_stack {
 	__u32 covered[SAMPLE_MAX_ENTRIES]; /* what `record` was before each push */
 };
 
+#define MAX_REMOVED_FRAMES 4
+
+/* The search for where a branch record meets the stack; see skid.bpf.c. */
+struct skid {
+	/* What has been seen of the function that the search has come to, and its first address. */
+	__u64 low, high, anchor;
+	__u64 removed[MAX_REMOVED_FRAMES]; /* frames that have left the stack, innermost first */
+	__u32 removed_count;
+	bool in_kernel;
+	bool found;
+};
+
 /* Longer runs spread the cost of a callback, but the verifier checks each entry of a run apart. */
 #define RUN_LENGTH 16
 
@@ -49,6 +61,7 @@ struct sample_state {
 	struct counters counters;
 	struct call_stack user;
 	struct call_stack kernel;
+	struct skid skid;
 };
 
 /* The per-CPU memory in which a live source builds and counts a sample. */

@@ -4,7 +4,8 @@
  *
  * The aggregator walks from the newest entry to the oldest, undoing each: a call takes a frame
  * off, and a return puts its target back on. A predicted record starts at the sampled stack
- * instead of ending there, so it is first played forward to its end.
+ * instead of ending there, so it is first played forward to its end. The hardware's record
+ * ends a little before the stack, which skid.bpf.c makes up for.
  */
 #include "bpf/aggregate/callers.h"
 
@@ -72,17 +73,16 @@ GLOBAL int callers_begin(struct sample *sample, struct sample_state *state)
 		struct replay replay = { .sample = sample, .stack = &state->user };
 
 		bpf_loop(sample->entry_count, play_entry, &replay, 0);
+	} else if (!(sample->flags & (SAMPLE_FILTERED | SAMPLE_CALL_STACK)) &&
+		   sample->entry_count && sample->entries[0].type != BRANCH_UNKNOWN) {
+		skid_undo(sample, state);
 	}
 	return 0;
 }
 
 INLINE __u64 caller(const struct replay *replay, __u32 level)
 {
-	const struct call_stack *stack = replay->stack;
-
-	if (level < stack->pushed_count)
-		return BOUNDED(stack->pushed, stack->pushed_count - 1 - level);
-	return BOUNDED(replay->sample->frames, stack->next_frame + level - stack->pushed_count);
+	return stack_caller(replay->sample, replay->stack, level);
 }
 
 static long hash_caller(__u32 level, struct replay *replay)
@@ -110,7 +110,7 @@ GLOBAL int callers_intern(struct sample *sample, struct sample_state *state,
 	if (!table)
 		return CALLERS_NO_ROOM;
 
-	count = stack->pushed_count + stack->end_frame - stack->next_frame;
+	count = stack_depth(stack);
 	if (count > caller_limit)
 		count = caller_limit;
 

@@ -7,10 +7,20 @@
 #define CALLERS_NO_ROOM (-1)
 #define CALLERS_UNKNOWN ((__u32)-2)
 
+/* No compiler emits a longer call instruction. */
+#define MAX_CALL_BYTES 9
+
+/* A retpoline calls an address just beyond the trap that follows its call. */
+#define RETPOLINE_MIN_BYTES 6
+#define RETPOLINE_MAX_BYTES 16
+
 extern const volatile __u32 caller_limit;
 
 /* Sets the state's call stacks to what they were just after the sample's newest entry. */
 int callers_begin(struct sample *sample, struct sample_state *state);
+
+/* Takes the state's call stacks from the time of the sample back to that of its newest entry. */
+int skid_undo(struct sample *sample, struct sample_state *state);
 
 /* Returns the offset of the record of the innermost callers, 0 for none, or CALLERS_NO_ROOM. */
 int callers_intern(struct sample *sample, struct sample_state *state, struct call_stack *stack);
@@ -55,6 +65,44 @@ INLINE void stack_pop(struct call_stack *stack)
 	}
 }
 
+INLINE __u32 stack_depth(const struct call_stack *stack)
+{
+	return stack->pushed_count + stack->end_frame - stack->next_frame;
+}
+
+INLINE __u64 stack_caller(const struct sample *sample, const struct call_stack *stack, __u32 level)
+{
+	if (level < stack->pushed_count)
+		return BOUNDED(stack->pushed, stack->pushed_count - 1 - level);
+	return BOUNDED(sample->frames, stack->next_frame + level - stack->pushed_count);
+}
+
+INLINE bool follows_call(__u64 address, const struct entry *call)
+{
+	return address - call->from - 1 < MAX_CALL_BYTES;
+}
+
+/*
+ * Takes off the frame that a call made, or returns false if the innermost frame is another.
+ *
+ * Two kinds of thunk make a call whose frame no return uses. A retpoline overwrites the frame and
+ * returns to that address, so the frame of that return goes. The safe return of AMD's Zen drops the
+ * frame and at once returns for its caller, so the frame of that return stays.
+ */
+INLINE bool stack_undo_call(const struct sample *sample, struct call_stack *stack, __u32 position)
+{
+	const struct entry *call = &BOUNDED(sample->entries, position);
+	__u64 distance = call->to - call->from;
+
+	if (likely(!stack_depth(stack) || follows_call(stack_caller(sample, stack, 0), call)) ||
+	    (stack->pushed_count && distance >= RETPOLINE_MIN_BYTES &&
+	     distance <= RETPOLINE_MAX_BYTES)) {
+		stack_pop(stack);
+		return true;
+	}
+	return position && is_return(BOUNDED(sample->entries, position - 1).type);
+}
+
 INLINE struct call_stack *stack_at(struct sample_state *state, __u64 address)
 {
 	return address >= kernel_start ? &state->kernel : &state->user;
@@ -68,8 +116,9 @@ INLINE int callers_at(struct sample *sample, struct sample_state *state, __u64 a
 						: callers_intern(sample, state, stack);
 }
 
-/* Takes the call stacks back to what they were just before this entry. */
-INLINE void callers_undo(struct sample_state *state, const struct entry *entry)
+/* Takes the call stacks back to what they were just before the entry at state->position. */
+INLINE void callers_undo(const struct sample *sample, struct sample_state *state,
+			 const struct entry *entry)
 {
 	struct call_stack *stack = stack_at(state, entry->from);
 
@@ -84,7 +133,10 @@ INLINE void callers_undo(struct sample_state *state, const struct entry *entry)
 	} else if (stack != stack_at(state, entry->to)) {
 		stack_reset(&state->kernel, 0, 0); /* each visit to the kernel has its own stack */
 	} else if (is_call(entry->type)) {
-		stack_pop(stack);
+		if (state->flags & SAMPLE_PREDICTED)
+			stack_pop(stack);
+		else if (!stack_undo_call(sample, stack, state->position))
+			state->approximate = true;
 	} else if (is_return(entry->type)) {
 		stack_push(stack, entry->to);
 	}

@@ -32,31 +32,6 @@ INLINE __u32 timing_of(__u64 cycles)
 	return BOUNDED(timings, cycles >> 8) + (8 << TRAIT_BUCKET_SHIFT);
 }
 
-/* Skylake can record its newest branch twice. A backward branch may really have run twice. */
-INLINE bool is_duplicate(const struct sample *sample)
-{
-	const struct entry *newest = &sample->entries[0], *before = &sample->entries[1];
-
-	return !(sample->flags & SAMPLE_FILTERED) && sample->entry_count > 1 &&
-	       newest->from == before->from && newest->to == before->to &&
-	       newest->to > newest->from;
-}
-
-/* Returns the first reason to drop the entry, or COUNT_BRANCHES to keep it. */
-INLINE enum counter judge(const struct sample *sample, const struct entry *entry, bool is_newest)
-{
-	if (unlikely(!entry->from || !entry->to))
-		return DROP_EMPTY;
-	if (unlikely(entry->spec == SPEC_WRONG_PATH))
-		return DROP_WRONG_PATH;
-	if (unlikely((entry->from >= kernel_start || entry->to >= kernel_start) &&
-		     (sample->flags & SAMPLE_USER_ONLY)))
-		return DROP_PRIVILEGED;
-	if (is_newest && is_duplicate(sample))
-		return DROP_DUPLICATE;
-	return COUNT_BRANCHES;
-}
-
 /* An edge counts under the callers before the branch, and its range under those after it. */
 INLINE bool find_callers(struct sample *sample, struct sample_state *state,
 			 const struct entry *entry)
@@ -65,7 +40,7 @@ INLINE bool find_callers(struct sample *sample, struct sample_state *state,
 
 	if (state->has_range)
 		range_callers = callers_at(sample, state, entry->to);
-	callers_undo(state, entry);
+	callers_undo(sample, state, entry);
 	callers = callers_at(sample, state, entry->from);
 	if (!state->has_range)
 		range_callers = callers;

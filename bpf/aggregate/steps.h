@@ -29,6 +29,31 @@ extern const __u16 timings[TIMINGS];
 /* Judges and counts the entry at state->position, whatever it is, and moves on. */
 int count_entry(struct sample *sample, struct sample_state *state);
 
+/* Skylake can record its newest branch twice. A backward branch may really have run twice. */
+INLINE bool is_duplicate(const struct sample *sample)
+{
+	const struct entry *newest = &sample->entries[0], *before = &sample->entries[1];
+
+	return !(sample->flags & SAMPLE_FILTERED) && sample->entry_count > 1 &&
+	       newest->from == before->from && newest->to == before->to &&
+	       newest->to > newest->from;
+}
+
+/* Returns the first reason to drop the entry, or COUNT_BRANCHES to keep it. */
+INLINE enum counter judge(const struct sample *sample, const struct entry *entry, bool is_newest)
+{
+	if (unlikely(!entry->from || !entry->to))
+		return DROP_EMPTY;
+	if (unlikely(entry->spec == SPEC_WRONG_PATH))
+		return DROP_WRONG_PATH;
+	if (unlikely((entry->from >= kernel_start || entry->to >= kernel_start) &&
+		     (sample->flags & SAMPLE_USER_ONLY)))
+		return DROP_PRIVILEGED;
+	if (is_newest && is_duplicate(sample))
+		return DROP_DUPLICATE;
+	return COUNT_BRANCHES;
+}
+
 INLINE __u32 word_of(const struct entry *entry)
 {
 	return *(const __u32 __attribute__((may_alias)) *)(&entry->to + 1);

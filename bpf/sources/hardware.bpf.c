@@ -5,6 +5,7 @@
  */
 #include <linux/perf_event.h>
 
+#include "bpf/common/vma.h"
 #include "bpf/sources/capture.h"
 
 _Static_assert(sizeof(struct entry) == sizeof(struct perf_branch_entry), "filled in place");
@@ -55,6 +56,23 @@ INLINE void take_counters(struct bpf_perf_event_data *context, struct sample *sa
 	sample->flags |= SAMPLE_COUNTERS;
 }
 
+/*
+ * An exec does not clear the LBR's call stack, so the calls that led to it stay beneath those of
+ * the new program. They are told by addresses that are no longer mapped. The driver of the older
+ * LBR drops them itself, as it cannot decode them, but that of the architectural LBR decodes
+ * nothing.
+ */
+static long drop_call_before_exec(__u32 turn, void *context)
+{
+	struct sample *sample = *(struct sample **)context;
+
+	(void)turn;
+	if (vma_find(BOUNDED(sample->entries, sample->entry_count - 1).from))
+		return LOOP_STOP;
+	sample->entry_count--;
+	return LOOP_NEXT;
+}
+
 /* POWER's interrupt handler keeps SIER and MMCRA in slots that a PMU interrupt does not use. */
 INLINE void take_registers(struct bpf_perf_event_data *context, struct sample *sample)
 {
@@ -82,12 +100,17 @@ int sample_hardware(struct bpf_perf_event_data *context)
 				       source.depth * sizeof(struct entry), 0);
 	if (size > 0)
 		sample->entry_count = size / sizeof(struct entry);
+	sample->repeated_entries = 0;
+	if (!source.user_only)
+		sample_drop_repeated_record(sample, source.flags);
 	if (source.counters)
 		take_counters(context, sample);
 	take_registers(context, sample);
 
-	/* A full record of calls may have lost its outer ones. */
 	if (source.flags & SAMPLE_CALL_STACK) {
+		bpf_loop(sample->entry_count, drop_call_before_exec, &sample, 0);
+
+		/* A full record of calls may have lost its outer ones. */
 		sample->flags &= ~SAMPLE_STACK_CUT;
 		sample->flags |= sample->entry_count >= source.depth ? SAMPLE_STACK_CUT : 0;
 	}

@@ -4,6 +4,8 @@
 #include "lib/base/limit.h"
 #include "lib/process/labels.h"
 
+#define MAX_KERNEL_RANGE (32 * KIB)
+
 /* The profile and process that get the counts under one process record. */
 struct destination {
 	uint32_t key; /* the process record's offset */
@@ -204,6 +206,16 @@ static void read_stack(struct drain *drain, const struct record *header)
 	process_add_stack(drain->process, &stack);
 }
 
+/*
+ * To give entries their types, the kernel decodes them, and drops an interrupt of kernel code as no
+ * branch. That leaves a range from the interrupted code to the handler, which is far longer than
+ * any straight code in the kernel.
+ */
+static bool spans_interrupt(const struct step_record *record, enum context context)
+{
+	return context == CONTEXT_KERNEL && record->next_from - record->to > MAX_KERNEL_RANGE;
+}
+
 /* Entries that the hardware or the kernel left out leave no mark, so a range must make sense. */
 static void add_range(struct drain *drain, const struct step_record *record,
 		      const struct region *start, struct step *step)
@@ -211,7 +223,7 @@ static void add_range(struct drain *drain, const struct step_record *record,
 	enum context context = context_of(drain, record->next_from);
 	const struct region *end = region_of(drain, record->next_from, context);
 
-	if (record->to > record->next_from || !start || !end ||
+	if (record->to > record->next_from || spans_interrupt(record, context) || !start || !end ||
 	    (start != end && !(start->file && regions_agree(start, end)))) {
 		drain->process->counters.count[COUNT_RANGES_REJECTED] += record->count;
 		step->key.traits &= ~TRAITS_OF_RANGE;

@@ -292,6 +292,9 @@ int sample_record_parse(const struct recording *recording, uint16_t misc, struct
 	    startswith(recording->architecture, "ppc"))
 		take_power_registers(&body, &event->attributes, sample);
 
+	if (!event->attributes.exclude_kernel)
+		sample_drop_repeated_record(sample, sample->flags);
+
 	/* A full record of calls may have lost its outer ones. */
 	if ((sample->flags & SAMPLE_CALL_STACK) && recording->depth &&
 	    sample->entry_count >= recording->depth)

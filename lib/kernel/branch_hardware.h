@@ -17,6 +17,13 @@ struct branch_hardware {
 	uint64_t registers;            /* bits of enum pmu_register */
 	const char *snapshot_function; /* the kernel has it if it can take snapshots */
 	bool call_stacks;
+	bool wipes_each_entry; /* the kernel does, at each context switch */
+
+	/*
+	 * A sample can have no kernel branches. POWER10 records none. A record that does not freeze
+	 * at an overflow would hold only the way into the interrupt's handler.
+	 */
+	bool user_branches_only;
 };
 
 /* Returns the first kind that matches this text of /proc/cpuinfo. The last kind matches any. */

@@ -25,7 +25,6 @@ static void consider(struct pmus *pmus, const char *directory, const char *name)
 
 	fill_text(pmu->name, sizeof(pmu->name), name);
 	fill_text(pmu->model, sizeof(pmu->model), model);
-	fill_text(pmu->cpus, sizeof(pmu->cpus), cpus);
 	pmu->type = read_number(directory, name, "type");
 	pmu->depth = read_number(directory, name, "caps/branches");
 	pmu->branch_counters = read_number(directory, name, "caps/branch_counter_nr");
@@ -38,6 +37,7 @@ void pmus_scan(struct pmus *pmus, const char *directory)
 	int count = scandir(directory, &entries, NULL, alphasort);
 
 	*pmus = (struct pmus){ 0 };
+	fill_text(pmus->directory, sizeof(pmus->directory), directory);
 	for (int i = 0; i < count; i++) {
 		if (entries[i]->d_name[0] != '.')
 			consider(pmus, directory, entries[i]->d_name);
@@ -68,9 +68,15 @@ const struct pmu *pmus_of_cpu(const struct pmus *pmus, int cpu)
 {
 	AUTO_FREE bool *cpus = allocate(cpu + 1, sizeof(*cpus));
 
+	if (pmus->count == 1)
+		return pmus->items;
+
 	for (size_t i = 0; i < pmus->count; i++) {
-		parse_cpu_list(pmus->items[i].cpus, cpus, cpu + 1);
-		if (cpus[cpu] || pmus->count == 1)
+		AUTO_FREE char *list =
+			read_text("%s/%s/cpus", pmus->directory, pmus->items[i].name);
+
+		parse_cpu_list(list ?: "", cpus, cpu + 1);
+		if (cpus[cpu])
 			return &pmus->items[i];
 	}
 	return NULL;

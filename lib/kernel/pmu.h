@@ -11,8 +11,7 @@
 
 struct pmu {
 	char name[32];
-	char model[32];  /* the driver's name for the core, such as "skylake"; may be empty */
-	char cpus[1024]; /* a kernel list; empty if it serves all */
+	char model[32]; /* the driver's name for the core, such as "skylake"; may be empty */
 	uint32_t type;
 	uint32_t depth; /* of its branch record; 0 if it does not say */
 	uint32_t branch_counters;
@@ -21,6 +20,7 @@ struct pmu {
 struct pmus {
 	struct pmu items[MAX_PMUS];
 	size_t count;
+	char directory[64];
 };
 
 void pmus_scan(struct pmus *pmus, const char *directory);
@@ -31,7 +31,7 @@ uint32_t pmus_depth(const struct pmus *pmus);
 /* Returns how many branch counters every one of the PMUs has. */
 uint32_t pmus_branch_counters(const struct pmus *pmus);
 
-/* Returns the PMU that serves this CPU, or NULL. */
+/* Returns the PMU that serves this CPU, or NULL. A hybrid CPU lists only those that are online. */
 const struct pmu *pmus_of_cpu(const struct pmus *pmus, int cpu);
 
 /* Points an event at one of several PMUs. Where there is only one, the kernel finds it. */

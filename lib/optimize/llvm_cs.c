@@ -309,8 +309,7 @@ static int check(const struct optimizer_input *input)
 			    "this profile has no callers, which the format llvm-cs needs; "
 			    "record with --callers 8, or use --format llvm");
 	if (approximate)
-		log_warning("some entries have no type, so their contexts are only those of the "
-			    "sampled stack");
+		log_warning("some samples' callers are approximate, and so are their contexts");
 	return 0;
 }
 

@@ -127,9 +127,9 @@ void print_totals(FILE *out, json *counts)
 		print_field(out, "", "%s mispredicted, %.2f%% of taken executions",
 			    GROUPED(mispredicted), 100.0 * (double)mispredicted / (double)reported);
 	if (json_get(totals, "approximate_samples"))
-		print_field(
-			out, "",
-			"any callers are approximate, as calls and returns could not be replayed");
+		print_field(out, "", "their callers are approximate in %s of %s samples",
+			    GROUPED(json_get_number(totals, "approximate_samples")),
+			    GROUPED(json_get_number(totals, "samples")));
 	print_traces(out, json_get(counts, "traces"));
 	print_counters(out, "Dropped", json_get(totals, "dropped"), "entries: ");
 	print_counters(out, "Lost", json_get(totals, "lost"), "");

@@ -188,14 +188,21 @@ int plan_hardware(const struct sampling *sampling, struct plan *plan)
 {
 	const struct perf_event_attr *attributes = &plan->event.attributes;
 	uint64_t filter = sampling->filter ?: PERF_SAMPLE_BRANCH_ANY;
+	bool user_only = plan->hardware->user_branches_only;
 	int r;
 
 	r = plan_common(sampling, plan);
 	if (r < 0)
 		return r;
 
+	if (user_only && attributes->exclude_user)
+		return fail(-EINVAL,
+			    "%s gives branches in user space only; leave out --kernel, or try "
+			    "--source stacks for the kernel's call stacks",
+			    plan->hardware->name);
+
 	filter |= attributes->exclude_user ? 0 : PERF_SAMPLE_BRANCH_USER;
-	filter |= attributes->exclude_kernel ? 0 : PERF_SAMPLE_BRANCH_KERNEL;
+	filter |= attributes->exclude_kernel || user_only ? 0 : PERF_SAMPLE_BRANCH_KERNEL;
 	r = try_downward(plan, filter);
 	if (r < 0)
 		return explain_refusal(r, sampling, plan);

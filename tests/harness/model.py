@@ -44,7 +44,11 @@ class Counts:
             ("count", "mispredicted", "predicted", "in_transaction", "aborted", "cycles")}
         self.ranges: dict[str, Counter[Addresses]] = {"count": Counter(), "cycles": Counter()}
 
-    def add(self, entries: Sequence[Entry]) -> None:
+    def add(self, entries: Sequence[Entry], in_kernel: bool = False) -> None:
+        if in_kernel and self._user_only:
+            self.dropped.update("duplicate" for _ in entries)
+            return
+
         newer = None
         for index, entry in enumerate(entries):
             reason = drop_reason(entries, index, self._user_only, self._filtered)

@@ -40,9 +40,21 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 	return remove(path);
 }
 
+static char root[] = "/tmp/brprof-test-XXXXXX";
+
+__attribute__((constructor)) static void make_root(void)
+{
+	must(mkdtemp(root));
+}
+
+__attribute__((destructor)) static void remove_root(void)
+{
+	nftw(root, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+}
+
 static struct pmus scan(const char *const files[][2])
 {
-	char directory[] = "/tmp/brprof-test-XXXXXX";
+	AUTO_FREE char *directory = xasprintf("%s/XXXXXX", root);
 	struct pmus pmus;
 
 	assert_non_null(mkdtemp(directory));
@@ -55,7 +67,6 @@ static struct pmus scan(const char *const files[][2])
 		fprintf(file, "%s\n", files[i][1]);
 	}
 	pmus_scan(&pmus, directory);
-	assert_int_equal(nftw(directory, remove_entry, 4, FTW_DEPTH | FTW_PHYS), 0);
 	return pmus;
 }
 

@@ -48,6 +48,9 @@ def test_daemon_records_the_bhrb_in_the_ratio_of_the_source_with_registers(power
     profile = record_subject(power_guest, power_sysroot)
 
     assert profile.json["source"] == "hardware"
+    refused = power_guest.run([cross_build(power_sysroot) / "brprof", "record", "-o", "/tmp/refused",
+                               "--source", "hardware", "--kernel", "--all"], START_TIMEOUT)
+    assert refused.status == 1 and "POWER10 BHRB gives branches in user space only" in refused.stderr
     calls = Counter()
     for edge in profile.all("edges"):
         if edge["from"].get("symbol") == "main":

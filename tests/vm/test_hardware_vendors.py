@@ -6,9 +6,9 @@ import signal
 import pytest
 
 from harness.guests.script import Branch, BranchType, Sample
-from .scripted import (ANY, ARENA as A, CYCLES, FREQUENCY, KERNEL_BIT, ROUNDS, TYPE_HARDWARE,
-                       TYPE_RAW, TYPE_SAVE, USER_BIT, finish_recording, install_subject,
-                       record_script, refusal, start_recording)
+from .scripted import (ANY, ARENA as A, CYCLES, FREQUENCY, KERNEL, KERNEL_BIT, ROUNDS,
+                       TYPE_HARDWARE, TYPE_RAW, TYPE_SAVE, USER_BIT, finish_recording,
+                       install_subject, record_script, refusal, start_recording)
 
 EVERYTHING = ANY | USER_BIT | KERNEL_BIT
 RIGHT, WRONG = (A + 0x40, A + 0x10), (A + 0x80, A + 0x20)
@@ -45,6 +45,21 @@ def test_lbr_v2_drops_the_wrong_path_and_reports_no_cycles(guest, pmu):
     assert profile.table("edges", *FIELDS) == {
         RIGHT: {"count": ROUNDS, "type": "conditional", "mispredicted": ROUNDS}}
     assert profile.totals["dropped"] == {"wrong_path": ROUNDS}
+
+
+@pytest.mark.any_kernel("6.1")
+def test_lbr_v2_without_freeze_gives_user_branches_once_and_still_samples_the_kernel(guest, pmu):
+    pmu.act_as("amd-lbr-v2-no-freeze")
+    loop = Branch(*RIGHT, type=BranchType.COND, spec=3)
+    system_call = Branch(A + 0x20, KERNEL, type=BranchType.SYSCALL, spec=3)
+    profile = record_script(guest, pmu, [
+        Sample(A + 0x18, [loop]),
+        Sample(KERNEL + 8, [system_call, loop], kernel_frames=[KERNEL + 8], user_frames=[A + 0x22])])
+
+    assert profile.counts("edges") == {RIGHT: ROUNDS}
+    assert profile.totals["dropped"] == {"duplicate": ROUNDS}
+    assert profile.stacks() == {(A + 0x18,): ROUNDS, (KERNEL + 8, A + 0x22): ROUNDS}
+    assert "user space only" in refusal(guest, "--source", "hardware", "--kernel")
 
 
 REFUSALS = {

@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
-from harness.model import sampled_program
-from harness.profile import symbols
+from harness.model import DEPTH, run_program, sampled_program
+from harness.profile import addresses, symbols
 from harness.recording import (KERNEL, PID, Context, Entry, Event, Filter, Mode, Recording, Type,
                                running_app)
 from harness.workloads import build_id, file_offsets
@@ -22,6 +22,106 @@ def test_typed_entries_are_counted_under_their_true_callers(tools, options, limi
     profile = tools.replay(recording, *options)
     assert profile.by_caller("edges") == edges
     assert profile.by_caller("ranges") == ranges
+    assert not profile.json.get("approximate")
+
+
+MAIN, WORK, HELP, LEAF = 0x10000, 0x20000, 0x30000, 0x40000
+START, BOTTOM = 0x5005, 0xf005
+CALL_WORK = Entry(MAIN + 0x10, WORK, Type.CALL)
+CALL_HELP = Entry(WORK + 0x30, HELP, Type.CALL)
+HELP_RETURNS = Entry(HELP + 0x20, WORK + 0x35, Type.RETURN)
+MAIN_LOOP, WORK_LOOP, HELP_LOOP = (Entry(at + 0x18, at + 8, Type.COND) for at in (MAIN, WORK, HELP))
+IN_MAIN, IN_WORK = (START,), (MAIN + 0x15, START)
+IN_HELP = (WORK + 0x35, *IN_WORK)
+
+# The entries with their true callers, the stack of a later time, and whether the sample is marked.
+LATER_STACKS = {
+    "a jump": ([(WORK_LOOP, IN_WORK), (CALL_WORK, IN_MAIN)], [WORK + 0x900, *IN_WORK], False),
+    "a call": ([(WORK_LOOP, IN_WORK), (CALL_WORK, IN_MAIN)], [HELP + 4, *IN_HELP], False),
+    "two calls from a loop": ([(WORK_LOOP, IN_WORK)] * 3, [LEAF, HELP + 0x15, *IN_HELP], False),
+    "a call of the next function": (
+        [(WORK_LOOP, IN_WORK), (CALL_WORK, IN_MAIN)], [WORK + 0x60, *IN_HELP], False),
+    "the same call again": (
+        [(HELP_RETURNS, IN_HELP), (CALL_HELP, IN_WORK), (CALL_WORK, IN_MAIN)],
+        [HELP, *IN_HELP], False),
+    "a return": (
+        [(HELP_LOOP, IN_HELP), (CALL_HELP, IN_WORK), (CALL_WORK, IN_MAIN)],
+        [WORK + 0x40, *IN_WORK], True),
+    "two returns and a call": (
+        [(HELP_LOOP, IN_HELP), (CALL_HELP, IN_WORK), (CALL_WORK, IN_MAIN), (MAIN_LOOP, IN_MAIN)],
+        [LEAF, MAIN + 0x45, START], True),
+}
+
+
+@pytest.mark.parametrize("missed", LATER_STACKS)
+def test_stack_is_taken_back_over_the_branches_that_the_record_missed(tools, missed):
+    truth, stack, marked = LATER_STACKS[missed]
+    recording = running_app()
+    recording.sample([entry for entry, _ in truth], chain=[Context.USER, *stack])
+    profile = tools.replay(recording, "--callers", "all")
+    assert profile.by_caller("edges") == Counter(
+        ((entry.source, entry.target), callers) for entry, callers in truth)
+    assert profile.totals.get("approximate_samples", 0) == marked
+    assert profile.stacks() == {tuple(stack): 1}
+
+
+def test_sample_is_marked_if_its_stack_and_its_record_do_not_meet(tools):
+    recording = running_app()
+    recording.sample([HELP_LOOP] * 3, chain=[Context.USER, WORK + 0x40, *IN_WORK])
+    # The unwinder has missed a frame, as one that follows frame pointers does in a leaf.
+    recording.sample([CALL_HELP, WORK_LOOP], chain=[Context.USER, HELP, *IN_WORK])
+    recording.sample([HELP_LOOP], chain=[Context.USER, HELP + 0x10, *IN_HELP])
+    profile = tools.replay(recording)
+    assert profile.by_caller("edges")[(WORK_LOOP.source, WORK_LOOP.target), IN_WORK] == 1
+    assert profile.totals["approximate_samples"] == 2
+    assert "approximate in 2 of 3 samples" in tools.brprof(
+        "report", "-i", tools.profile_path).stdout
+
+
+def recurses(step):
+    functions = [address >> 12 for address in (step.entry.target, *step.callers_after)]
+    return len(set(functions)) < len(functions)
+
+
+def test_sample_of_a_random_program_with_skid_has_its_true_callers_or_is_marked(tools):
+    """Each sample has a process to itself. Recursion can hide a missed call from any method."""
+    steps, recording, truths = list(run_program(seed=2, length=10000)), running_app(), {}
+    for pid, end in enumerate(range(DEPTH, len(steps) - 3, 13), PID + 1):
+        seen, later = steps[end - DEPTH:end], steps[end + pid % 3]
+        if seen[-1].entry != seen[-2].entry and not (recurses(seen[-1]) or recurses(later)):
+            recording.fork(pid)
+            recording.sample([step.entry for step in reversed(seen)], pid=pid,
+                             chain=[Context.USER, later.entry.target, *later.callers_after, BOTTOM])
+            truths[pid] = Counter(
+                ((step.entry.source, step.entry.target), (*step.callers_before, BOTTOM)[:2])
+                for step in seen)
+
+    profile = tools.replay(recording)
+    wrong_and_unmarked = [
+        process["pid"] for process in profile.processes
+        if "approximate_samples" not in process["totals"] and truths[process["pid"]] != {
+            (addresses([edge["from"], edge["to"]]), addresses(row["callers"])): row["count"]
+            for edge in process["edges"] for row in edge["by_caller"]}]
+    assert wrong_and_unmarked == []
+    assert 0 < profile.totals["approximate_samples"] < len(truths) / 2
+
+
+THUNK = 0x50000
+THUNKS = {
+    "safe return": [Entry(THUNK + 5, WORK + 0x35, Type.RETURN), Entry(THUNK + 0x20, THUNK, Type.CALL),
+                    Entry(HELP + 0x20, THUNK + 0x20, Type.JUMP), CALL_HELP],
+    "retpoline": [HELP_RETURNS, Entry(THUNK + 16, HELP, Type.RETURN),
+                  Entry(THUNK, THUNK + 12, Type.CALL), Entry(WORK + 0x30, THUNK, Type.CALL)],
+}
+
+
+@pytest.mark.parametrize("thunk", THUNKS)
+def test_call_within_a_thunk_shifts_no_callers(tools, thunk):
+    recording = running_app()
+    for stack in [WORK + 0x38, *IN_WORK], [LEAF, WORK + 0x45, *IN_WORK]:
+        recording.sample([*THUNKS[thunk], WORK_LOOP, CALL_WORK], chain=[Context.USER, *stack])
+    profile = tools.replay(recording)
+    assert profile.by_caller("edges")[(WORK_LOOP.source, WORK_LOOP.target), IN_WORK] == 2
     assert not profile.json.get("approximate")
 
 

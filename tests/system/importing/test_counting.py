@@ -53,6 +53,29 @@ def test_kernel_branch_is_dropped_only_if_none_was_asked_for(tools, event, dropp
     assert count(tools, [Entry(KERNEL, 0x2000)], event=event).totals["dropped"] == dropped
 
 
+@pytest.mark.parametrize("event, branches, dropped", [
+    (Event(filter=Filter.ANY | Filter.USER), 2, {"duplicate": 2}),
+    (Event(exclude_kernel=True), 4, {}),
+], ids=["sampling the kernel too", "skidding into the kernel"])
+def test_user_record_is_not_counted_again_while_its_task_is_in_the_kernel(tools, event, branches,
+                                                                          dropped):
+    recording = running_app(event)
+    recording.sample([BACKWARD] * 2)
+    recording.sample([BACKWARD] * 2, ip=KERNEL, mode=Mode.KERNEL)
+    totals = tools.replay(recording).totals
+    assert (totals["samples"], totals["branches"], totals["dropped"]) == (2, branches, dropped)
+
+
+def test_no_range_leads_from_interrupted_kernel_code_to_the_handler(tools):
+    handler, recording = KERNEL + 0xc00000, running_app()
+    recording.map(KERNEL, 0x1000000, "[kernel.kallsyms]_text", pid=-1)
+    recording.sample([Entry(handler + 0x10, handler + 0x80), Entry(KERNEL + 0x90, KERNEL + 0x100),
+                      Entry(KERNEL + 0x10, KERNEL + 0x40)], ip=handler + 0x80, mode=Mode.KERNEL)
+    profile = tools.replay(recording)
+    assert profile.counts("ranges") == {(KERNEL + 0x40, KERNEL + 0x90): 1}
+    assert profile.totals["lost"] == {"ranges_rejected": 1}
+
+
 def test_entries_past_the_128th_are_booked_as_table_full(tools):
     profile = count(tools, [BACKWARD] * 128, [BACKWARD] * 131)
     assert profile.totals["branches"] == 256
@@ -139,8 +162,9 @@ def test_random_entries_are_counted_as_the_rules_say(tools, branch_filter):
     for _ in range(300):
         entries = [random_entry(chance) for _ in range(chance.randrange(33))]
         entries = entries[:chance.randrange(2)] + entries
-        recording.sample(entries, mode=chance.choice([Mode.USER, Mode.KERNEL]))
-        expected.add(entries)
+        mode = chance.choice([Mode.USER, Mode.KERNEL])
+        recording.sample(entries, mode=mode)
+        expected.add(entries, in_kernel=mode == Mode.KERNEL)
 
     profile = tools.replay(recording)
     assert profile.totals["samples"] == 300

@@ -59,8 +59,8 @@ def histograms(profile):
 def test_near_repeats_count_as_they_would_each_in_a_process_of_its_own(tools, branch_filter):
     event, samples = Event(filter=branch_filter), list(near_repeats(int(branch_filter)))
     expected = Counts(CODE, user_only=Filter.USER in branch_filter)
-    for entries, _ in samples:
-        expected.add(entries)
+    for entries, chain in samples:
+        expected.add(entries, in_kernel=chain[0] == Context.KERNEL)
 
     together = replay(tools, event, samples, [1] * len(samples))
     assert together.totals["dropped"] == expected.dropped
