@@ -48,9 +48,6 @@ def test_daemon_records_the_bhrb_in_the_ratio_of_the_source_with_registers(power
     profile = record_subject(power_guest, power_sysroot)
 
     assert profile.json["source"] == "hardware"
-    refused = power_guest.run([cross_build(power_sysroot) / "brprof", "record", "-o", "/tmp/refused",
-                               "--source", "hardware", "--kernel", "--all"], START_TIMEOUT)
-    assert refused.status == 1 and "POWER10 BHRB gives branches in user space only" in refused.stderr
     calls = Counter()
     for edge in profile.all("edges"):
         if edge["from"].get("symbol") == "main":
@@ -66,3 +63,10 @@ def test_daemon_records_the_bhrb_in_the_ratio_of_the_source_with_registers(power
     assert int(hottest["mmcr0"]["always_set"], 16) & MMCR0_ALERT_OCCURRED
     assert int(hottest["pmc5"]["min"], 16) >= OVERFLOWED
     assert not int(hottest["mmcra"]["ever_set"], 16) & MMCRA_BHRB_DISABLED
+
+
+def test_kernel_branches_are_refused(power_guest, power_sysroot):
+    result = power_guest.run([cross_build(power_sysroot) / "brprof", "record", "-o", "/tmp/refused",
+                              "--source", "hardware", "--kernel", "--all"], START_TIMEOUT)
+    assert result.status == 1
+    assert "POWER10 BHRB gives branches in user space only" in result.stderr

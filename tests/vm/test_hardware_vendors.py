@@ -54,7 +54,8 @@ def test_lbr_v2_without_freeze_gives_user_branches_once_and_still_samples_the_ke
     system_call = Branch(A + 0x20, KERNEL, type=BranchType.SYSCALL, spec=3)
     profile = record_script(guest, pmu, [
         Sample(A + 0x18, [loop]),
-        Sample(KERNEL + 8, [system_call, loop], kernel_frames=[KERNEL + 8], user_frames=[A + 0x22])])
+        Sample(KERNEL + 8, [system_call, loop], kernel_frames=[KERNEL + 8],
+               user_frames=[A + 0x22])])
 
     assert profile.counts("edges") == {RIGHT: ROUNDS}
     assert profile.totals["dropped"] == {"duplicate": ROUNDS}

@@ -108,7 +108,8 @@ def test_sample_of_a_random_program_with_skid_has_its_true_callers_or_is_marked(
 
 THUNK = 0x50000
 THUNKS = {
-    "safe return": [Entry(THUNK + 5, WORK + 0x35, Type.RETURN), Entry(THUNK + 0x20, THUNK, Type.CALL),
+    "safe return": [Entry(THUNK + 5, WORK + 0x35, Type.RETURN),
+                    Entry(THUNK + 0x20, THUNK, Type.CALL),
                     Entry(HELP + 0x20, THUNK + 0x20, Type.JUMP), CALL_HELP],
     "retpoline": [HELP_RETURNS, Entry(THUNK + 16, HELP, Type.RETURN),
                   Entry(THUNK, THUNK + 12, Type.CALL), Entry(WORK + 0x30, THUNK, Type.CALL)],
