@@ -11,6 +11,7 @@ SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX:/=)),,$(PREFIX:/=))/etc
 CLANG      ?= clang
 PROTOC_C   ?= protoc-c
 PKG_CONFIG ?= pkg-config
+READELF    ?= readelf
 PYTHON     ?= /usr/bin/python3
 
 # Where Ubuntu has the first of these, the second is a script that runs only on the matching kernel.
@@ -24,11 +25,11 @@ MACHINE  := $(firstword $(subst -, ,$(TRIPLET)))
 BPF_ARCH := $(patsubst x86_64,x86,$(patsubst aarch64,arm64,$(MACHINE:powerpc64le=powerpc)))
 
 LIBRARIES := libbpf libsystemd json-c libelf libdw liblzma sqlite3 \
-	libzstd libxxhash libcap libseccomp capstone libprotobuf-c zlib
-# The daemon is linked without these. libdebuginfod would bring libcurl with it.
-NETWORK_LIBRARIES := libcurl libdebuginfod
+	libzstd libxxhash libcap libseccomp libprotobuf-c zlib
 CLI_LIBRARIES := ncursesw
-DAEMON_LIBRARIES := libmicrohttpd inih
+DAEMON_LIBRARIES := inih
+# These are not linked, but opened when they are needed: see lib/base/lazy_library.h.
+LAZY_LIBRARIES := capstone libcurl libdebuginfod libmicrohttpd
 
 WARNINGS := -Wall -Wextra $(WERROR) -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings \
 	-Wno-missing-field-initializers
@@ -50,14 +51,14 @@ CLI_SOURCES    := $(wildcard cli/*.c cli/*/*.c)
 DAEMON_SOURCES := $(wildcard daemon/*.c daemon/*/*.c)
 UPLOAD_SOURCES := $(wildcard uploader/*.c)
 SKELETON       := $(BUILD)/brprof.skel.h
+SONAMES        := $(BUILD)/lazy_libraries.h
 PPROF_CODE     := $(BUILD)/lib/export/pprof.pb-c
 
 # The sanitizer build shares the BPF objects and has its own of everything else.
 OUT     := $(BUILD)$(if $(SANITIZE),/sanitize)
 objects  = $(patsubst %.c,$(OUT)/%.o,$(1))
 libs     = $(shell $(PKG_CONFIG) --libs $(1))
-CORE_LIBS = $(call libs,$(LIBRARIES)) -lpfm -liberty -lm
-LIBS      = $(CORE_LIBS) $(call libs,$(NETWORK_LIBRARIES))
+LIBS     = $(call libs,$(LIBRARIES)) -liberty -lm
 ifdef SANITIZE
 override CFLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer
@@ -79,7 +80,16 @@ $(BUILD)/brprof.bpf.o: $(patsubst %.c,$(BUILD)/%.o,$(BPF_SOURCES))
 $(SKELETON): $(BUILD)/brprof.bpf.o
 	$(BPFTOOL) gen skeleton $< name brprof_bpf > $@
 
-$(OUT)/%.o: %.c | $(SKELETON)
+# This empty library needs the lazy ones. It tells their names, to the code and to dpkg-shlibdeps.
+$(BUILD)/lazy_libraries.so:
+	@mkdir -p $(@D)
+	$(CC) $(LDFLAGS) -shared -nostdlib -Wl,--no-as-needed $(call libs,$(LAZY_LIBRARIES)) -lpfm -o $@
+
+$(SONAMES): $(BUILD)/lazy_libraries.so
+	$(READELF) --dynamic $< > $@.list
+	sed -nE 's/.*NEEDED.*\[((lib[a-z0-9]+).*)\]/#define SONAME_\2 "\1"/p' $@.list > $@
+
+$(OUT)/%.o: %.c | $(SKELETON) $(SONAMES)
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
 
@@ -119,7 +129,7 @@ $(OUT)/brprof: $(call objects,$(CLI_SOURCES)) $(OUT)/libbrprof.a
 		-Wl,--export-dynamic-symbol=known_program_leaf -o $@
 
 $(OUT)/brprofd: $(call objects,$(DAEMON_SOURCES)) $(OUT)/libbrprof.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(CORE_LIBS) $(call libs,$(DAEMON_LIBRARIES)) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) $(call libs,$(DAEMON_LIBRARIES)) -o $@
 
 $(OUT)/brprofd-upload: $(call objects,$(UPLOAD_SOURCES)) $(OUT)/libbrprof.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@

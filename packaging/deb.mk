@@ -15,7 +15,7 @@ deb:
 	cp -a Makefile *.md LICENSE bpf cli completion config daemon debian docs include lib man \
 		packaging systemd tests uploader web $(DEB_SOURCE)
 	$(if $(DEB_OBJECTS),cd $(DEB_OBJECTS) && \
-		cp -a brprof.bpf.o brprof.skel.h bpf cli daemon lib uploader web \
+		cp -a brprof.bpf.o brprof.skel.h lazy_libraries.* bpf cli daemon lib uploader web \
 			$(abspath $(DEB_SOURCE))/build)
 	sh packaging/complete-debian.sh '$(VERSION)' $(DEB_SOURCE)/debian
 	cd $(DEB_SOURCE) && env -u MAKEFLAGS -u MAKELEVEL \

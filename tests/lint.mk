@@ -25,7 +25,7 @@ TIDY       := xargs -P $$(nproc) -I {} clang-tidy --quiet {} --
 lint-format:
 	clang-format --dry-run --Werror $(C_FILES)
 
-lint-tidy: $(SKELETON) $(PPROF_CODE).h $(TEST_SKELETONS)
+lint-tidy: $(SKELETON) $(SONAMES) $(PPROF_CODE).h $(TEST_SKELETONS)
 	printf '%s\n' $(filter %.bpf.c,$(TIDY_FILES)) | $(TIDY) $(BPF_FLAGS) $(TIDY_FLAGS)
 	printf '%s\n' $(filter-out %.bpf.c,$(TIDY_FILES)) | $(TIDY) $(BASE_FLAGS) -w \
 		$(addprefix -isystem ,$(dir $(TEST_SKELETONS))) $(TIDY_FLAGS)

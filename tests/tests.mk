@@ -93,7 +93,7 @@ test-pprof: $(PACK_PUBLIC)
 soak: all
 	SOAK_SECONDS=$(SOAK_SECONDS) $(PYTEST) -s tests/system/faults/soak.py
 
-test-sanitized: $(SKELETON) $(PPROF_CODE).h
+test-sanitized: $(SKELETON) $(SONAMES) $(PPROF_CODE).h
 	$(MAKE) SANITIZE=1 check-unit check-system
 
 # The tests in which the daemon's threads work: scans, and the loads of reloads and captures.
@@ -103,7 +103,7 @@ THREADS_OUT    := $(BUILD)/threads
 THREADS_PYTEST  = TSAN_OPTIONS=report_thread_leaks=0 \
 	setarch --addr-no-randomize $(call pytest,$(THREADS_OUT))
 
-test-threads: $(SKELETON) $(PPROF_CODE).h
+test-threads: $(SKELETON) $(SONAMES) $(PPROF_CODE).h
 	$(MAKE) SANITIZE= OUT=$(THREADS_OUT) CFLAGS='-O1 -g -fsanitize=thread' all
 	$(THREADS_PYTEST) $(patsubst %,tests/system/daemon/test_%.py,threads configuration captures) \
 		-k 'test_threads or reload or (test_captures and not who_may)'

@@ -14,6 +14,8 @@
 #define MAX_CONNECTIONS (MAX_HTTP_CLIENTS + 2 * ACCEPTS_PER_ROUND)
 #define CONNECTION_MEMORY ((size_t)(16 * KIB))
 
+struct libmicrohttpd libmicrohttpd = LAZY_UNLOADED(libmicrohttpd, MHD_FUNCTIONS);
+
 struct page {
 	struct MHD_Response *response;
 	size_t size;
@@ -38,7 +40,7 @@ struct http {
 
 static struct http_client *client_of(struct MHD_Connection *connection)
 {
-	return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
+	return libmicrohttpd.get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
 		->socket_context;
 }
 
@@ -46,10 +48,10 @@ static struct http_client *client_of(struct MHD_Connection *connection)
 static struct page page_of(const char *type, void *body, size_t size)
 {
 	struct MHD_Response *response =
-		must(MHD_create_response_from_buffer(size, body, MHD_RESPMEM_MUST_FREE));
+		must(libmicrohttpd.create_response_from_buffer(size, body, MHD_RESPMEM_MUST_FREE));
 
-	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
-	MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+	libmicrohttpd.add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
+	libmicrohttpd.add_response_header(response, "X-Content-Type-Options", "nosniff");
 	return (struct page){ response, size };
 }
 
@@ -61,7 +63,7 @@ static enum MHD_Result send_page(struct MHD_Connection *connection, unsigned int
 	client->active_at = monotonic_now();
 	client->unsent = page.size;
 	client->waiting = false;
-	return MHD_queue_response(connection, status, page.response);
+	return libmicrohttpd.queue_response(connection, status, page.response);
 }
 
 bool http_same_address(struct MHD_Connection *a, struct MHD_Connection *b)
@@ -76,9 +78,10 @@ enum MHD_Result http_respond(struct MHD_Connection *connection, unsigned int sta
 	enum MHD_Result result;
 
 	if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
-		MHD_add_response_header(page.response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+		libmicrohttpd.add_response_header(page.response, MHD_HTTP_HEADER_ALLOW,
+						  "GET, HEAD");
 	result = send_page(connection, status, page);
-	MHD_destroy_response(page.response);
+	libmicrohttpd.destroy_response(page.response);
 	return result;
 }
 
@@ -155,7 +158,8 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 	if (what == MHD_CONNECTION_NOTIFY_STARTED) {
 		*client = http_clients_add(
 			&http->clients,
-			MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+			libmicrohttpd
+				.get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)
 				->connect_fd);
 	} else {
 		http_clients_remove(&http->clients, *client);
@@ -179,7 +183,7 @@ static bool accept_clients(struct http *http)
 		fd = accept4(http->listener, address, &peer.size, SOCK_CLOEXEC | SOCK_NONBLOCK);
 		if (fd < 0)
 			return errno == EAGAIN || errno == ECONNABORTED || errno == EINTR;
-		MHD_add_connection(http->server, fd, address, peer.size);
+		libmicrohttpd.add_connection(http->server, fd, address, peer.size);
 	}
 	return true;
 }
@@ -191,10 +195,10 @@ static int serve_round(struct http *http)
 
 	overhead_exempt_turn(http->overhead);
 	http->resumed = false;
-	MHD_run(http->server);
+	libmicrohttpd.run(http->server);
 	for (size_t i = 0; i < http->route_count; i++)
 		if (http->routes[i].page.response)
-			MHD_destroy_response(TAKE(http->routes[i].page.response));
+			libmicrohttpd.destroy_response(TAKE(http->routes[i].page.response));
 	http_clients_bound_memory(&http->clients);
 
 	/* Connections that cannot be accepted keep the listener ready, so the loop would spin. */
@@ -203,7 +207,7 @@ static int serve_round(struct http *http)
 		timer_set(http->timer, ACCEPT_RETRY);
 	else if (http->resumed)
 		timer_set(http->timer, 0);
-	else if (MHD_get_timeout(http->server, &milliseconds) == MHD_YES)
+	else if (libmicrohttpd.get_timeout(http->server, &milliseconds) == MHD_YES)
 		timer_set(http->timer, milliseconds * MILLISECOND);
 	return 0;
 }
@@ -222,7 +226,7 @@ static int on_timer(sd_event_source *source, uint64_t time, void *context)
 
 void http_resume(struct http *http, struct MHD_Connection *connection)
 {
-	MHD_resume_connection(connection);
+	libmicrohttpd.resume_connection(connection);
 	http->resumed = true;
 	timer_set(http->timer, 0);
 }
@@ -240,7 +244,7 @@ static void write_index(FILE *out, void *context)
 
 static int add_event_sources(struct http *http, sd_event *loop)
 {
-	int fd = MHD_get_daemon_info(http->server, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, r;
+	int fd = libmicrohttpd.get_daemon_info(http->server, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, r;
 
 	r = timer_add(loop, &http->timer, on_timer, http);
 	if (r < 0)
@@ -257,12 +261,15 @@ int http_open(sd_event *loop, int listener, struct overhead *overhead,
 	      struct service_counts *counts, struct http **result)
 {
 	CLEANUP(http_free) struct http *http = NEW(struct http);
-	int r;
+	int r = LAZY_LOAD(libmicrohttpd);
+
+	if (r < 0)
+		return r;
 
 	http->overhead = overhead;
 	http->counts = counts;
 	http->listener = listener;
-	http->server = MHD_start_daemon(
+	http->server = libmicrohttpd.start_daemon(
 		MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET, 0, NULL, NULL,
 		on_request, http, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
 		MHD_OPTION_CONNECTION_TIMEOUT, (unsigned int)(HTTP_TIMEOUT / SECOND),
@@ -292,7 +299,7 @@ void http_free(struct http *http)
 	sd_event_source_disable_unref(http->io);
 	sd_event_source_disable_unref(http->timer);
 	if (http->server)
-		MHD_stop_daemon(http->server);
+		libmicrohttpd.stop_daemon(http->server);
 	free(http->clients.items);
 	free(http->routes);
 	free(http);

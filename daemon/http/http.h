@@ -5,6 +5,17 @@
 #include <microhttpd.h>
 
 #include "daemon/status/status.h"
+#include "lib/base/lazy_library.h"
+
+/* clang-format off */
+#define MHD_FUNCTIONS(X) \
+	X(MHD_, add_connection) X(MHD_, add_response_header) X(MHD_, create_response_from_buffer) \
+	X(MHD_, destroy_response) X(MHD_, get_connection_info) X(MHD_, get_daemon_info) \
+	X(MHD_, get_timeout) X(MHD_, lookup_connection_value) X(MHD_, queue_response) \
+	X(MHD_, resume_connection) X(MHD_, run) X(MHD_, start_daemon) \
+	X(MHD_, stop_daemon) X(MHD_, suspend_connection)
+/* clang-format on */
+extern LAZY_TYPE(libmicrohttpd, MHD_FUNCTIONS) libmicrohttpd;
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 

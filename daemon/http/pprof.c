@@ -213,7 +213,8 @@ void pprof_route_add(struct pprof_route *route, const struct profile *profile)
 /* libmicrohttpd does not notice when the client of a suspended connection hangs up. */
 static bool has_hung_up(struct MHD_Connection *connection)
 {
-	int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+	int fd = libmicrohttpd.get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+			 ->connect_fd;
 
 	return poll(&(struct pollfd){ fd, POLLRDHUP, 0 }, 1, 0) > 0;
 }
@@ -251,7 +252,7 @@ static enum MHD_Result serve(struct MHD_Connection *connection, void *context)
 {
 	struct pprof_route *route = context;
 	const char *asked =
-		MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "seconds");
+		libmicrohttpd.lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "seconds");
 	struct scrape *scrape;
 	uint64_t length;
 
@@ -272,7 +273,7 @@ static enum MHD_Result serve(struct MHD_Connection *connection, void *context)
 		return http_refuse(connection, MHD_HTTP_TOO_MANY_REQUESTS,
 				   "Too many profiles are being taken at once.");
 
-	MHD_suspend_connection(connection);
+	libmicrohttpd.suspend_connection(connection);
 	scrape->connection = connection;
 	scrape->length = length;
 	scrape->opened_at = monotonic_now();

@@ -4,7 +4,15 @@
 #include <elfutils/debuginfod.h>
 #include <fts.h>
 
+#include "lib/base/lazy_library.h"
 #include "lib/base/text.h"
+
+/* clang-format off */
+#define DEBUGINFOD_FUNCTIONS(X) \
+	X(debuginfod_, begin) X(debuginfod_, end) X(debuginfod_, find_debuginfo) \
+	X(debuginfod_, find_executable)
+/* clang-format on */
+static LAZY_LIBRARY(libdebuginfod, DEBUGINFOD_FUNCTIONS);
 
 struct listed_file {
 	char *path;
@@ -102,8 +110,12 @@ int finder_new(const char *directory, struct finder **result)
 
 	if (r < 0)
 		return r;
-	if (finder_has_servers())
-		finder->client = debuginfod_begin();
+	if (finder_has_servers()) {
+		r = LAZY_LOAD(libdebuginfod);
+		if (r < 0)
+			return r;
+		finder->client = libdebuginfod.begin();
+	}
 	*result = TAKE(finder);
 	return 0;
 }
@@ -117,7 +129,7 @@ void finder_free(struct finder *finder)
 		free(finder->listed[i].path);
 	free(finder->listed);
 	if (finder->client)
-		debuginfod_end(finder->client);
+		libdebuginfod.end(finder->client);
 	free(finder);
 }
 
@@ -233,9 +245,9 @@ static void ask_servers(debuginfod_client *client, struct search *search)
 	if (size <= 0)
 		return;
 	if (!search->binary->segment_count)
-		offer_code(search, adopt(debuginfod_find_executable(client, id, size, NULL)));
+		offer_code(search, adopt(libdebuginfod.find_executable(client, id, size, NULL)));
 	if (search->binary->segment_count && needs_debug_file(search))
-		offer_debug(search, adopt(debuginfod_find_debuginfo(client, id, size, NULL)));
+		offer_debug(search, adopt(libdebuginfod.find_debuginfo(client, id, size, NULL)));
 }
 
 struct binary_files finder_find(struct finder *finder, struct binary *binary, bool wants_dwarf)

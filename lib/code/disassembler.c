@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/code/disassembler.h"
 
+#include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/code/machines.h"
+
+struct libcapstone libcapstone = LAZY_UNLOADED(libcapstone, CAPSTONE_FUNCTIONS);
 
 static const struct machine *const machines[] = { &x86_machine, &arm64_machine, &power_machine };
 
@@ -30,14 +33,20 @@ struct disassembler *disassembler_new(const struct elf_file *file, bool att_synt
 	struct disassembler *disassembler;
 	bool big_endian;
 	csh handle;
+	int r;
 
 	if (!machine)
 		return NULL;
 
+	r = LAZY_LOAD(libcapstone);
+	if (r < 0)
+		exit(log_failure(r));
+
 	/* Only POWER's instructions follow the byte order of the data. */
 	big_endian = machine->number == EM_PPC64 && header.e_ident[EI_DATA] == ELFDATA2MSB;
-	if (cs_open(machine->architecture, machine->mode | (big_endian ? CS_MODE_BIG_ENDIAN : 0),
-		    &handle) != CS_ERR_OK)
+	if (libcapstone.open(machine->architecture,
+			     machine->mode | (big_endian ? CS_MODE_BIG_ENDIAN : 0),
+			     &handle) != CS_ERR_OK)
 		return NULL;
 	if (machine->configure)
 		machine->configure(handle, att_syntax);
@@ -48,7 +57,7 @@ struct disassembler *disassembler_new(const struct elf_file *file, bool att_synt
 		.fd = file->fd,
 		.swapped = big_endian != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__),
 		.handle = handle,
-		.decoded = must(cs_malloc(handle)),
+		.decoded = must(libcapstone.malloc(handle)),
 	};
 	return disassembler;
 }
@@ -58,8 +67,8 @@ void disassembler_free(struct disassembler *disassembler)
 	if (!disassembler)
 		return;
 
-	cs_free(disassembler->decoded, 1);
-	cs_close(&disassembler->handle);
+	libcapstone.free(disassembler->decoded, 1);
+	libcapstone.close(&disassembler->handle);
 	free(disassembler);
 }
 
@@ -87,8 +96,8 @@ static struct instruction take_instruction(struct disassembler *disassembler, st
 	const uint8_t *bytes = code->next, *next = bytes;
 	const cs_insn *decoded = disassembler->decoded;
 	size_t left = min(code->left, MAX_INSTRUCTION_SIZE);
-	bool known =
-		cs_disasm_iter(disassembler->handle, &next, &left, &address, disassembler->decoded);
+	bool known = libcapstone.disasm_iter(disassembler->handle, &next, &left, &address,
+					     disassembler->decoded);
 	struct effect effect = disassembler->machine->find_effect(*code, known ? decoded : NULL);
 	size_t size = effect.size ?: min(code->left, MAX_INSTRUCTION_SIZE);
 

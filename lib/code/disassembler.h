@@ -8,7 +8,10 @@
 
 struct disassembler;
 
-/* Gives NULL unless the file is for x86-64, arm64 or ppc64. The file must outlast the result. */
+/*
+ * Gives NULL unless the file is for x86-64, arm64 or ppc64. The file must outlast the result. If
+ * Capstone is not installed, the process says so and exits.
+ */
 struct disassembler *disassembler_new(const struct elf_file *file, bool att_syntax);
 void disassembler_free(struct disassembler *disassembler);
 

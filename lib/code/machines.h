@@ -6,7 +6,15 @@
 #include <elf.h>
 
 #include "lib/base/bytes.h"
+#include "lib/base/lazy_library.h"
 #include "lib/code/instruction.h"
+
+/* clang-format off */
+#define CAPSTONE_FUNCTIONS(X) \
+	X(cs_, close) X(cs_, disasm_iter) X(cs_, free) \
+	X(cs_, malloc) X(cs_, open) X(cs_, option)
+/* clang-format on */
+extern LAZY_TYPE(libcapstone, CAPSTONE_FUNCTIONS) libcapstone;
 
 /* What an instruction does to control flow. */
 struct effect {

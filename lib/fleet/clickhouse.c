@@ -4,6 +4,7 @@
 #include <curl/curl.h>
 
 #include "lib/base/files.h"
+#include "lib/base/lazy_library.h"
 #include "lib/base/text.h"
 #include "lib/base/version.h"
 
@@ -50,9 +51,28 @@ struct answer {
 	bool framed; /* it has a length or chunks, so truncation would have been noticed */
 };
 
-DEFINE_CLEANUP(char *, curl_free);
-DEFINE_CLEANUP(curl_mime *, curl_mime_free);
-DEFINE_CLEANUP(struct curl_slist *, curl_slist_free_all);
+/* clang-format off */
+#define CURL_FUNCTIONS(X) \
+	X(curl_, easy_cleanup) X(curl_, easy_escape) X(curl_, easy_getinfo) \
+	X(curl_, easy_init) X(curl_, easy_perform) X(curl_, easy_reset) \
+	X(curl_, easy_setopt) X(curl_, easy_strerror) X(curl_, free) \
+	X(curl_, mime_addpart) X(curl_, mime_data) X(curl_, mime_filename) \
+	X(curl_, mime_free) X(curl_, mime_init) X(curl_, mime_name) \
+	X(curl_, slist_append) X(curl_, slist_free_all)
+/* clang-format on */
+static LAZY_LIBRARY(libcurl, CURL_FUNCTIONS);
+
+static void free_form(curl_mime *form)
+{
+	libcurl.mime_free(form);
+}
+DEFINE_CLEANUP(curl_mime *, free_form);
+
+static void free_headers(struct curl_slist *headers)
+{
+	libcurl.slist_free_all(headers);
+}
+DEFINE_CLEANUP(struct curl_slist *, free_headers);
 
 static int parse_credentials(const char *path, const char *text, char **result)
 {
@@ -108,7 +128,8 @@ void clickhouse_close(struct clickhouse *server)
 	if (!server)
 		return;
 
-	curl_easy_cleanup(server->curl);
+	if (server->curl)
+		libcurl.easy_cleanup(server->curl);
 	free(server->credentials);
 	free(server);
 }
@@ -121,10 +142,13 @@ int clickhouse_open(const struct fleet_address *address, uint64_t timeout,
 
 	if (r < 0)
 		return r;
+	r = LAZY_LOAD(libcurl);
+	if (r < 0)
+		return r;
 
 	server->address = *address;
 	server->timeout = timeout;
-	server->curl = curl_easy_init();
+	server->curl = libcurl.easy_init();
 	if (!server->curl)
 		return fail(-EIO, "cannot start libcurl");
 	*result = TAKE(server);
@@ -162,21 +186,21 @@ static void prepare(struct clickhouse *server, struct answer *answer)
 	AUTO_FREE char *agent = xasprintf("brprof/%s", brprof_version);
 	CURL *curl = server->curl;
 
-	curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-	curl_easy_setopt(curl, CURLOPT_USERAGENT, agent);
-	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-	curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
-	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)(CONNECT_TIMEOUT / MILLISECOND));
-	curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(server->timeout / MILLISECOND));
-	curl_easy_setopt(curl, CURLOPT_USERPWD, server->credentials);
-	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, server->error);
-	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
-	curl_easy_setopt(curl, CURLOPT_WRITEDATA, answer);
-	curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
-	curl_easy_setopt(curl, CURLOPT_HEADERDATA, answer);
+	libcurl.easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+	libcurl.easy_setopt(curl, CURLOPT_USERAGENT, agent);
+	libcurl.easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+	libcurl.easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
+	libcurl.easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)(CONNECT_TIMEOUT / MILLISECOND));
+	libcurl.easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(server->timeout / MILLISECOND));
+	libcurl.easy_setopt(curl, CURLOPT_USERPWD, server->credentials);
+	libcurl.easy_setopt(curl, CURLOPT_ERRORBUFFER, server->error);
+	libcurl.easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
+	libcurl.easy_setopt(curl, CURLOPT_WRITEDATA, answer);
+	libcurl.easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
+	libcurl.easy_setopt(curl, CURLOPT_HEADERDATA, answer);
 	if (*server->address.ca_file) {
-		curl_easy_setopt(curl, CURLOPT_CAINFO, server->address.ca_file);
-		curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+		libcurl.easy_setopt(curl, CURLOPT_CAINFO, server->address.ca_file);
+		libcurl.easy_setopt(curl, CURLOPT_CAPATH, NULL);
 	}
 }
 
@@ -232,14 +256,14 @@ static int fail_with_answer(const struct clickhouse *server, long status, const 
 
 static int check_answer(const struct clickhouse *server, CURLcode code, const struct answer *answer)
 {
-	const char *reason = *server->error ? server->error : curl_easy_strerror(code);
+	const char *reason = *server->error ? server->error : libcurl.easy_strerror(code);
 	const char *url = server->address.url.base;
 	const struct buffer *body = answer->body;
 	size_t tail = min(body->size, MESSAGE_LIMIT);
 	long status = 0, sent = 0;
 
-	curl_easy_getinfo(server->curl, CURLINFO_RESPONSE_CODE, &status);
-	curl_easy_getinfo(server->curl, CURLINFO_REQUEST_SIZE, &sent);
+	libcurl.easy_getinfo(server->curl, CURLINFO_RESPONSE_CODE, &status);
+	libcurl.easy_getinfo(server->curl, CURLINFO_REQUEST_SIZE, &sent);
 	if (status >= HTTP_OK && status != HTTP_OK)
 		return fail_with_answer(server, status, body->data, body->size);
 	if (answer->too_large && answer->limit == ANSWER_LIMIT)
@@ -263,25 +287,25 @@ static int post(struct clickhouse *server, const char *parameters, struct answer
 
 	*server->error = '\0';
 	prepare(server, answer);
-	curl_easy_setopt(server->curl, CURLOPT_URL, url);
-	r = check_answer(server, curl_easy_perform(server->curl), answer);
-	curl_easy_reset(server->curl);
+	libcurl.easy_setopt(server->curl, CURLOPT_URL, url);
+	r = check_answer(server, libcurl.easy_perform(server->curl), answer);
+	libcurl.easy_reset(server->curl);
 	return r;
 }
 
 static int post_bytes(struct clickhouse *server, const char *parameters, struct body body,
 		      struct answer *answer)
 {
-	CLEANUP(curl_slist_free_all)
+	CLEANUP(free_headers)
 	struct curl_slist *headers =
-		must(curl_slist_append(NULL, "Content-Type: application/octet-stream"));
+		must(libcurl.slist_append(NULL, "Content-Type: application/octet-stream"));
 
-	must(curl_slist_append(headers, "Expect:"));
+	must(libcurl.slist_append(headers, "Expect:"));
 	if (body.gzipped)
-		must(curl_slist_append(headers, "Content-Encoding: gzip"));
-	curl_easy_setopt(server->curl, CURLOPT_HTTPHEADER, headers);
-	curl_easy_setopt(server->curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body.size);
-	curl_easy_setopt(server->curl, CURLOPT_POSTFIELDS, body.bytes);
+		must(libcurl.slist_append(headers, "Content-Encoding: gzip"));
+	libcurl.easy_setopt(server->curl, CURLOPT_HTTPHEADER, headers);
+	libcurl.easy_setopt(server->curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body.size);
+	libcurl.easy_setopt(server->curl, CURLOPT_POSTFIELDS, body.bytes);
 	return post(server, parameters, answer);
 }
 
@@ -299,10 +323,12 @@ static int post_statement(struct clickhouse *server, const char *parameters, str
 static char *parameters_for(const struct clickhouse *server, const char *statement,
 			    const char *settings)
 {
-	CLEANUP(curl_free) char *escaped = must(curl_easy_escape(server->curl, statement, 0));
+	char *escaped = must(libcurl.easy_escape(server->curl, statement, 0));
+	char *parameters = xasprintf("&database=%s%s&query=%s", server->address.url.database,
+				     settings, escaped);
 
-	return xasprintf("&database=%s%s&query=%s", server->address.url.database, settings,
-			 escaped);
+	libcurl.free(escaped);
+	return parameters;
 }
 
 int clickhouse_run(struct clickhouse *server, const char *statement, bool in_database)
@@ -336,12 +362,12 @@ void id_set_clear(struct id_set *set)
 
 static void attach(curl_mime *form, const struct id_set *set, char **parameters)
 {
-	curl_mimepart *part = must(curl_mime_addpart(form));
+	curl_mimepart *part = must(libcurl.mime_addpart(form));
 
-	curl_mime_name(part, set->name);
-	curl_mime_filename(part, set->name);
-	curl_mime_data(part, set->count ? (const char *)set->ids : "",
-		       set->count * sizeof(*set->ids));
+	libcurl.mime_name(part, set->name);
+	libcurl.mime_filename(part, set->name);
+	libcurl.mime_data(part, set->count ? (const char *)set->ids : "",
+			  set->count * sizeof(*set->ids));
 	text_extend(
 		parameters, "",
 		xasprintf("&%s_format=RowBinary&%s_structure=id%%20UInt64", set->name, set->name));
@@ -353,16 +379,16 @@ static int post_query(struct clickhouse *server, const struct query *query, stru
 					      ROW_MARK, query->columns, query->source);
 	AUTO_FREE char *parameters = parameters_for(
 		server, statement, query->wide ? SELECT_SETTINGS WIDE_SETTINGS : SELECT_SETTINGS);
-	CLEANUP(curl_mime_free) curl_mime *form = NULL;
+	CLEANUP(free_form) curl_mime *form = NULL;
 
 	if (!query->sets[0])
 		return post_bytes(server, parameters, (struct body){ "" }, answer);
 
-	form = must(curl_mime_init(server->curl));
+	form = must(libcurl.mime_init(server->curl));
 	for (size_t i = 0; i < LENGTH(query->sets); i++)
 		if (query->sets[i])
 			attach(form, query->sets[i], &parameters);
-	curl_easy_setopt(server->curl, CURLOPT_MIMEPOST, form);
+	libcurl.easy_setopt(server->curl, CURLOPT_MIMEPOST, form);
 	return post(server, parameters, answer);
 }
 

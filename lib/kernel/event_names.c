@@ -34,17 +34,17 @@ int event_encode(const char *name, struct perf_event_attr *attributes)
 {
 	struct encoding encoding = { .type = PERF_TYPE_RAW };
 	size_t i = 0;
+	int r = 0;
 
 	while (i < LENGTH(generic_events) && strcasecmp(name, generic_events[i].name) != 0)
 		i++;
 
 	if (i < LENGTH(generic_events))
 		encoding = (struct encoding){ generic_events[i].type, generic_events[i].config, 0 };
-	else if (!parse_raw(name, &encoding.config) && !pfm_encode(name, &encoding))
-		return fail(-EINVAL,
-			    "this CPU has no event '%s'; try cycles, instructions, branches, "
-			    "branch-misses, taken-branches, or a raw one such as r20c4",
-			    name);
+	else if (!parse_raw(name, &encoding.config))
+		r = pfm_encode(name, &encoding);
+	if (r < 0)
+		return r;
 
 	attributes->type = encoding.type;
 	attributes->config = encoding.config;

@@ -2,7 +2,6 @@
 /* libpfm4 has a file of its own because its header clashes with <linux/perf_event.h>. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 struct encoding {
@@ -11,4 +10,4 @@ struct encoding {
 	uint64_t config1;
 };
 
-bool pfm_encode(const char *name, struct encoding *encoding);
+int pfm_encode(const char *name, struct encoding *encoding);

@@ -22,7 +22,7 @@ FUZZ_SOURCES := tests/fuzz/fuzz.c $(wildcard $(patsubst %,lib/%/*.c,profile stor
 
 .PHONY: fuzz test-fuzz
 
-$(FUZZ_OUT)/%.o: %.c | $(SKELETON)
+$(FUZZ_OUT)/%.o: %.c | $(SKELETON) $(SONAMES)
 	@mkdir -p $(@D)
 	$(CLANG) $(BASE_FLAGS) -w $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MD -MP -c $< -o $@
 

@@ -26,7 +26,9 @@ def test_package_declares_its_version_libraries_and_configuration(package, unpac
     assert run(unpacked, "usr/sbin/brprofd", "--version") == f"brprofd {version}"
 
     depends = run(unpacked, "dpkg-deb", "--field", package, "Depends")
-    assert {"libbpf1", "libmicrohttpd12", "libncursesw6"} <= set(re.findall(r"[\w.+-]+", depends))
+    assert {"libbpf1", "libncursesw6"} <= set(re.findall(r"[\w.+-]+", depends))
+    for unlinked in "libcapstone", "libcurl", "libdebuginfod", "libmicrohttpd", "libpfm":
+        assert unlinked in depends
     assert run(unpacked, "dpkg-deb", "--info", package, "conffiles") == "/etc/brprof/brprofd.conf\n"
 
 

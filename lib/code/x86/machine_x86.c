@@ -132,8 +132,9 @@ static struct effect x86_effect(struct cursor code, const cs_insn *decoded)
 
 static void configure(csh handle, bool att_syntax)
 {
-	cs_option(handle, CS_OPT_DETAIL, CS_OPT_ON);
-	cs_option(handle, CS_OPT_SYNTAX, att_syntax ? CS_OPT_SYNTAX_ATT : CS_OPT_SYNTAX_INTEL);
+	libcapstone.option(handle, CS_OPT_DETAIL, CS_OPT_ON);
+	libcapstone.option(handle, CS_OPT_SYNTAX,
+			   att_syntax ? CS_OPT_SYNTAX_ATT : CS_OPT_SYNTAX_INTEL);
 }
 
 const struct machine x86_machine = { EM_X86_64, CS_ARCH_X86, CS_MODE_64, 1, x86_effect, configure };

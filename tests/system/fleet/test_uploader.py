@@ -12,8 +12,8 @@ NOWHERE = "http://127.0.0.1:1"
 
 
 def test_daemon_has_no_libcurl(daemon, tools):
-    assert "libcurl" in tools.check("ldd", tools.brprofd_path.with_name("brprofd-upload")).stdout
-    assert "libcurl" not in tools.check("ldd", tools.brprofd_path).stdout
+    assert b"curl_easy_perform" in tools.brprofd_path.with_name("brprofd-upload").read_bytes()
+    assert b"curl_easy_perform" not in tools.brprofd_path.read_bytes()
     daemon.start("--pid", tools.start("cat").pid, "--source", "stacks")
     assert "libcurl" not in Path(f"/proc/{daemon.process.pid}/maps").read_text()
 
