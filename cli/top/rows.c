@@ -69,21 +69,22 @@ static char *name_within(const struct location *location, const struct symbol *f
 	return xasprintf("%s%s", name[1] == '+' ? "" : "+0x0", name + 1);
 }
 
-static void put_branch(struct buffer *into, const struct hot_branch *branch)
+static void put_branch(struct buffer *into, const struct hot_branch *branch,
+		       const struct branch_ends *ends, struct outcomes outcomes)
 {
-	AUTO_FREE char *from = name_within(&branch->from, branch->from.symbol);
-	AUTO_FREE char *to = name_within(&branch->to, branch->from.symbol);
+	AUTO_FREE char *from = name_within(&ends->from, ends->from.symbol);
+	AUTO_FREE char *to = name_within(&ends->to, ends->from.symbol);
 	struct top_row row = { .texts = { from, to, branch_type_names[branch->type] } };
 	struct digest id = { 0 };
 
-	digest_code(&id, &branch->from, branch->key.from.offset);
-	digest_code(&id, &branch->to, branch->key.to.offset);
+	digest_code(&id, &ends->from, branch->key.from.offset);
+	digest_code(&id, &ends->to, branch->key.to.offset);
 	row.id = id.low;
 	set_edge_figures(&row, &branch->counts);
 	if (branch->type == BRANCH_CONDITIONAL ||
-	    (branch->type == BRANCH_UNKNOWN && branch->outcomes.not_taken)) {
-		row.figures[FIGURE_TAKEN] = branch->outcomes.taken;
-		row.figures[FIGURE_RUNS] = outcomes_total(branch->outcomes);
+	    (branch->type == BRANCH_UNKNOWN && outcomes.not_taken)) {
+		row.figures[FIGURE_TAKEN] = outcomes.taken;
+		row.figures[FIGURE_RUNS] = outcomes_total(outcomes);
 	}
 	put_row(into, &row, NULL);
 }
@@ -111,14 +112,16 @@ static void put_function(struct buffer *into, const struct hot_function *functio
 static void put_functions(struct buffer *into, const struct profile *profile)
 {
 	AUTO_DICT struct dict functions = hot_functions(profile);
-	AUTO_DICT struct dict branches = hot_branches_with_outcomes(profile);
+	AUTO_COVERAGE struct coverage coverage = coverage_of(profile);
+	AUTO_DICT struct dict branches = hot_branches(&coverage, BY_COUNT);
 	AUTO_DICT struct dict lists = DICT_OF(struct branch_list);
 
 	FOR_EACH(const struct hot_branch, branch, &branches) {
-		struct site function = site_of_function(profile, &branch->from);
+		struct branch_ends ends = branch_locate(profile, branch);
+		struct site function = site_of_function(profile, &ends.from);
 		struct branch_list *list = dict_put(&lists, &function);
 
-		put_branch(&list->rows, branch);
+		put_branch(&list->rows, branch, &ends, coverage_at(&coverage, &branch->key.from));
 	}
 	FOR_EACH(const struct hot_function, function, &functions)
 		put_function(into, function, dict_get(&lists, &function->key),

@@ -70,7 +70,8 @@ static int answer_processes(struct query *query, struct selection *selection)
 static int answer_hot_branches(struct query *query, struct selection *selection)
 {
 	const struct profile *profile = selection->sum;
-	AUTO_DICT struct dict branches = hot_branches(profile, query->order);
+	AUTO_COVERAGE struct coverage coverage = coverage_of(profile);
+	AUTO_DICT struct dict branches = hot_branches(&coverage, query->order);
 	struct counters totals = profile_totals(profile);
 	json *reply = json_new(), *list;
 
@@ -82,13 +83,15 @@ static int answer_hot_branches(struct query *query, struct selection *selection)
 
 	for (uint32_t i = 0; i < min(branches.count, query->limit); i++) {
 		const struct hot_branch *branch = dict_row(&branches, i);
+		const struct process *process = branch_process(profile, branch);
+		struct branch_ends ends = branch_locate(profile, branch);
 		json *item = json_append(list, json_new());
 
-		json_set(item, "from", json_of_place(&branch->from));
-		json_set(item, "to", json_of_place(&branch->to));
-		if (!process_is_sum(branch->process))
-			json_set(item, "pid", json_object_new_int(branch->process->key.pid));
-		json_set_text(item, "comm", branch->process->labels[LABEL_COMM]);
+		json_set(item, "from", json_of_place(&ends.from));
+		json_set(item, "to", json_of_place(&ends.to));
+		if (!process_is_sum(process))
+			json_set(item, "pid", json_object_new_int(process->key.pid));
+		json_set_text(item, "comm", process->labels[LABEL_COMM]);
 		json_add_edge_counts(item, branch->type, &branch->counts);
 	}
 	return send_piece(query, reply, false);

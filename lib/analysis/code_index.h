@@ -25,9 +25,9 @@ struct code_index {
 	uint64_t samples_taken; /* copied from the selection */
 	uint64_t thin_below;    /* THIN_BELOW, scaled as the counts are */
 	unsigned int features;
-	struct dict coverage;
+	struct coverage coverage;
 	struct dict branches; /* hot_branch by `from`, most taken first; typed if possible */
-	struct dict blocks;   /* hot_block by `start` */
+	struct blocks blocks;
 };
 
 /* Indexes the selection's sum. `symbols` and `att_syntax` are passed to code_reader_new. */
@@ -57,8 +57,15 @@ struct departures {
 struct departures code_index_departures(const struct code_index *code_index,
 					const struct site *from);
 
+/* The same for a caller that asks in rising order: `next` is the first branch not yet passed. */
+struct departures code_index_next_departures(const struct code_index *code_index,
+					     const struct site *from, uint32_t *next);
+
+/* Gives the number of the first block that starts at or after a site. */
+uint32_t code_index_first_block(const struct code_index *code_index, const struct site *site);
+
 /* Whether the branch is a call, or a jump to the start of another function. */
-bool branch_enters_function(const struct hot_branch *branch);
+bool branch_enters_function(const struct code_index *code_index, const struct hot_branch *branch);
 
 /* Whether the branch is conditional, or its type is too uncertain to rule that out. */
 bool may_be_conditional(const struct hot_branch *branch);

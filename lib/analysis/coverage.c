@@ -1,93 +1,153 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/analysis/coverage.h"
 
-static int point_order(const void *left, const void *right)
-{
-	const struct point_key *a = left, *b = right;
+#include "lib/base/sort.h"
 
-	return memcmp(&a->callers, &b->callers, sizeof(a->callers))
-		       ?: compare_sites(&a->site, &b->site);
+static const struct process *process_at(const struct coverage *coverage, uint32_t number)
+{
+	return dict_row(&coverage->profile->processes, number);
 }
 
-static struct point *put_point(struct dict *points, const struct process *process, uint32_t place,
-			       struct digest callers)
+/* Gives each place the serial number of its last use as a point, or 0 if it has none. */
+static uint32_t *find_uses(const struct process *process)
 {
-	struct point_key key = { site_of_place(process, place), callers };
-	struct point *point = dict_put(points, &key);
+	uint32_t *uses = allocate(process->places.count, sizeof(*uses));
+	uint32_t serial = 0;
 
-	point->process = process;
-	point->place = place;
-	return point;
-}
-
-/* Whether the step has a valid range. Drains make only valid ones; a file can hold anything. */
-static bool has_range(const struct process *process, const struct step *step)
-{
-	struct site start, end;
-
-	if (step->key.next_from == NO_ROW)
-		return false;
-	start = site_of_place(process, step->key.to);
-	end = site_of_place(process, step->key.next_from);
-	return sites_share_space(&start, &end) && start.offset <= end.offset;
-}
-
-static void add_ranges(struct dict *points, const struct process *process, size_t depth)
-{
 	FOR_EACH(const struct step, step, &process->steps) {
-		struct digest callers;
-
-		if (!has_range(process, step))
-			continue;
-		callers = digest_of_callers(process, step->key.range_callers, depth);
-		put_point(points, process, step->key.to, callers)->started += step->count;
-		put_point(points, process, step->key.next_from, callers)->outcomes.taken +=
-			step->count;
+		if (step_has_range(process, step))
+			uses[step->key.next_from] = ++serial;
 	}
-}
-
-static void add_edges_and_samples(struct dict *points, const struct process *process)
-{
-	const struct digest none = { 0 };
-
 	FOR_EACH(const struct step, step, &process->steps) {
-		put_point(points, process, step->key.from, none);
-		put_point(points, process, step->key.to, none);
+		uses[step->key.from] = ++serial;
+		uses[step->key.to] = ++serial;
 	}
 	FOR_EACH(const struct stack, stack, &process->stacks) {
 		const struct chain_key *leaf = process_chain(process, stack->key.frames);
 
 		if (leaf)
-			put_point(points, process, leaf->place, none)->samples += stack->samples;
+			uses[leaf->place] = ++serial;
+	}
+	return uses;
+}
+
+/* Makes the points of one binary's places, or of one process's that have no binary. */
+static void add_points(struct coverage *coverage, struct sort_item *places, size_t count)
+{
+	struct site site = site_of_place(process_at(coverage, places->owner), places->row);
+
+	for (size_t i = 0; i < count; i++)
+		places[i].key =
+			site_of_place(process_at(coverage, places[i].owner), places[i].row).offset;
+	sort_items(places, count);
+
+	for (size_t first = 0, end; first < count; first = end) {
+		struct point *point = dict_append(&coverage->points);
+		uint64_t latest = 0;
+
+		point->site = site_moved(site, places[first].key);
+		end = sort_run_end(places, first, count);
+		for (const struct sort_item *place = places + first; place < places + end;
+		     place++) {
+			uint32_t *number = &coverage->numbers[place->owner][place->row];
+			uint64_t use = (uint64_t)place->owner << 32 | *number;
+
+			if (use > latest) {
+				latest = use;
+				point->process = place->owner;
+				point->place = place->row;
+			}
+			*number = coverage->points.count - 1;
+		}
 	}
 }
 
-struct dict coverage_of(const struct profile *profile, size_t depth)
+/* `numbers` holds each place's last use until add_points replaces that with its point. */
+static void find_points(struct coverage *coverage)
 {
-	struct dict points = DICT_OF(struct point);
+	const struct dict *processes = &coverage->profile->processes;
+	AUTO_FREE struct sort_item *places = NULL;
+	size_t count = 0, room = 0;
+
+	FOR_EACH(const struct process, process, processes)
+		room += process->places.count;
+	places = allocate(room, sizeof(*places));
+
+	for (uint32_t owner = 0; owner < processes->count; owner++) {
+		const struct process *process = process_at(coverage, owner);
+
+		coverage->numbers[owner] = find_uses(process);
+		for (uint32_t place = 0; place < process->places.count; place++) {
+			struct site site = site_of_place(process, place);
+
+			if (coverage->numbers[owner][place])
+				places[count++] = (struct sort_item){
+					(uint64_t)site.binary << 32 | site.process, place, owner
+				};
+		}
+	}
+	sort_items(places, count);
+	for (size_t first = 0, end; first < count; first = end) {
+		end = sort_run_end(places, first, count);
+		add_points(coverage, places + first, end - first);
+	}
+}
+
+/* Until the running sum is taken, a point's `not_taken` counts the ranges that start there. */
+static void add_counts(struct point *points, const uint32_t *numbers, const struct process *process)
+{
+	FOR_EACH(const struct step, step, &process->steps) {
+		if (!step_has_range(process, step))
+			continue;
+		points[numbers[step->key.to]].outcomes.not_taken += step->count;
+		points[numbers[step->key.next_from]].outcomes.taken += step->count;
+	}
+	FOR_EACH(const struct stack, stack, &process->stacks) {
+		const struct chain_key *leaf = process_chain(process, stack->key.frames);
+
+		if (leaf)
+			points[numbers[leaf->place]].samples += stack->samples;
+	}
+}
+
+struct coverage coverage_of(const struct profile *profile)
+{
+	struct coverage coverage = { profile, LIST_OF(struct point),
+				     allocate(profile->processes.count + 1, sizeof(uint32_t *)) };
 	uint64_t running = 0;
 
-	FOR_EACH(const struct process, process, &profile->processes) {
-		add_ranges(&points, process, depth);
-		if (!depth)
-			add_edges_and_samples(&points, process);
-	}
-	dict_sort(&points, point_order);
+	find_points(&coverage);
+	for (uint32_t i = 0; i < profile->processes.count; i++)
+		add_counts(coverage.points.rows, coverage.numbers[i], process_at(&coverage, i));
 
 	/* A range ends in the binary that it starts in, so `running` is 0 between binaries. */
-	FOR_EACH(struct point, point, &points) {
-		running += point->started - point->outcomes.taken;
+	FOR_EACH(struct point, point, &coverage.points) {
+		running += point->outcomes.not_taken - point->outcomes.taken;
 		point->outcomes.not_taken = running;
 	}
-	return points;
+	return coverage;
 }
 
-struct outcomes coverage_at(const struct dict *coverage, const struct point_key *key)
+void coverage_clear(struct coverage *coverage)
 {
-	const struct point *points = coverage->rows;
-	size_t next = lower_bound(points, coverage->count, sizeof(*points), key, point_order);
+	for (size_t i = 0; coverage->numbers && coverage->numbers[i]; i++)
+		free(coverage->numbers[i]);
+	free_pointer(&coverage->numbers);
+	dict_clear(&coverage->points);
+}
 
-	if (next < coverage->count && point_order(&points[next], key) == 0)
-		return points[next].outcomes;
-	return (struct outcomes){ .not_taken = next ? points[next - 1].outcomes.not_taken : 0 };
+struct outcomes coverage_at(const struct coverage *coverage, const struct site *site)
+{
+	uint32_t next = first_at_site(&coverage->points, site);
+
+	if (next < coverage->points.count &&
+	    compare_sites(&coverage_point(coverage, next)->site, site) == 0)
+		return coverage_point(coverage, next)->outcomes;
+	return (struct outcomes){ .not_taken = coverage_arrivals(coverage, next) };
+}
+
+struct location point_location(const struct coverage *coverage, const struct point *point)
+{
+	return profile_locate(coverage->profile, process_at(coverage, point->process),
+			      point->place);
 }

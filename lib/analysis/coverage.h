@@ -24,19 +24,35 @@ static inline uint64_t outcomes_total(struct outcomes outcomes)
 
 /* An instruction at which a branch left or arrived, or a sample landed. */
 struct point {
-	struct point_key {
-		struct site site;
-		struct digest callers;
-	} key;
-	const struct process *process; /* a process that ran it; `place` is in that process */
+	struct site site;
+	uint32_t process; /* a process that ran it; `place` is in that process */
 	uint32_t place;
-	uint64_t started;
 	struct outcomes outcomes;
-	uint64_t samples; /* counted only at a depth of 0 */
+	uint64_t samples;
 };
 
-/* Gives a dict of points to clear, ordered by their innermost `depth` callers and then by site. */
-struct dict coverage_of(const struct profile *profile, size_t depth);
+struct coverage {
+	const struct profile *profile;
+	struct dict points; /* a list, ordered by site */
+	uint32_t **numbers; /* by process and place: the place's point, if it is one */
+};
+
+struct coverage coverage_of(const struct profile *profile);
+void coverage_clear(struct coverage *coverage);
+#define AUTO_COVERAGE __attribute__((cleanup(coverage_clear)))
 
 /* The outcomes at any instruction, whether or not it is one of the points. */
-struct outcomes coverage_at(const struct dict *coverage, const struct point_key *key);
+struct outcomes coverage_at(const struct coverage *coverage, const struct site *site);
+
+static inline const struct point *coverage_point(const struct coverage *coverage, uint32_t number)
+{
+	return dict_row(&coverage->points, number);
+}
+
+/* Counts the ranges that ran into a point from the code before it. */
+static inline uint64_t coverage_arrivals(const struct coverage *coverage, uint32_t number)
+{
+	return number ? coverage_point(coverage, number - 1)->outcomes.not_taken : 0;
+}
+
+struct location point_location(const struct coverage *coverage, const struct point *point);

@@ -36,16 +36,19 @@ static const struct hot_branch *usual_next_branch(const struct code_index *code_
 						  struct site from, uint64_t reach)
 {
 	struct site end = site_moved(from, from.offset + reach);
-	uint32_t last = first_at_site(&code_index->blocks, &end);
+	uint32_t last = code_index_first_block(code_index, &end);
 	const struct hot_block *usual = NULL;
 
-	for (uint32_t i = first_at_site(&code_index->blocks, &from); i < last; i++) {
-		const struct hot_block *range = dict_row(&code_index->blocks, i);
+	for (uint32_t i = code_index_first_block(code_index, &from); i < last; i++) {
+		const struct hot_block *range = dict_row(&code_index->blocks.list, i);
 
-		if (!usual || range->counts.count > usual->counts.count)
+		if (!usual || range->count > usual->count)
 			usual = range;
 	}
-	return usual ? code_index_departures(code_index, &usual->key.end).items : NULL;
+	if (!usual)
+		return NULL;
+	end = coverage_point(&code_index->coverage, usual->end)->site;
+	return code_index_departures(code_index, &end).items;
 }
 
 /*
@@ -65,47 +68,62 @@ static uint32_t follow_jump(const struct flow *flow, const struct code_index *co
 		else if (!is_jump(branch->type))
 			break;
 		else if (target != NO_ROW)
-			return hops && branch_enters_function(branch) ? NO_ROW : target;
+			return hops && branch_enters_function(code_index, branch) ? NO_ROW : target;
 		else
 			branch = usual_next_branch(code_index, branch->key.to, 1);
 	}
 	return NO_ROW;
 }
 
+/* Instructions, points and branches are all ordered by site, so one pass matches them up. */
 static void count_instructions(struct flow *flow, const struct code_index *code_index)
 {
+	const struct coverage *coverage = &code_index->coverage;
+	const struct point *points = coverage->points.rows;
+	uint32_t next = first_at_site(&coverage->points, &flow->start);
+	uint32_t next_branch = first_at_site(&code_index->branches, &flow->start);
+
 	flow->counts = allocate(flow->instructions.count, sizeof(*flow->counts));
 	for (size_t i = 0; i < flow->instructions.count; i++) {
-		struct point_key key = { site_moved(flow->start,
-						    flow->instructions.items[i].offset) };
-		const struct point *point = dict_get(&code_index->coverage, &key);
+		struct site site = site_moved(flow->start, flow->instructions.items[i].offset);
+		struct instruction_counts *counts = &flow->counts[i];
 
-		flow->counts[i] = (struct instruction_counts){
-			.point = point,
-			.outcomes =
-				point ? point->outcomes : coverage_at(&code_index->coverage, &key),
-			.departures = code_index_departures(code_index, &key.site),
-			.samples = point ? point->samples : 0,
-		};
+		while (next < coverage->points.count &&
+		       compare_sites(&points[next].site, &site) < 0)
+			next++;
+		counts->departures = code_index_next_departures(code_index, &site, &next_branch);
+		counts->outcomes.not_taken = coverage_arrivals(coverage, next);
+		if (next == coverage->points.count || compare_sites(&points[next].site, &site) != 0)
+			continue;
+		counts->point = &points[next];
+		counts->started =
+			outcomes_total(points[next].outcomes) - counts->outcomes.not_taken;
+		counts->outcomes = points[next].outcomes;
+		counts->samples = points[next].samples;
 	}
 }
 
 static void spread_cycles(struct flow *flow, const struct code_index *code_index)
 {
 	const struct instructions *instructions = &flow->instructions;
+	const struct point *points = code_index->coverage.points.rows;
 	struct site end =
 		site_moved(flow->start, instructions->items[instructions->count - 1].offset + 1);
-	uint32_t last = first_at_site(&code_index->blocks, &end);
+	uint32_t last = code_index_first_block(code_index, &end);
 
-	for (uint32_t i = first_at_site(&code_index->blocks, &flow->start); i < last; i++) {
-		const struct hot_block *range = dict_row(&code_index->blocks, i);
-		size_t first = instructions_from(instructions, range->key.start.offset);
-		size_t after = instructions_from(instructions, range->key.end.offset + 1);
+	for (uint32_t i = code_index_first_block(code_index, &flow->start); i < last; i++) {
+		const struct hot_block *block = dict_row(&code_index->blocks.list, i);
+		struct block_details range;
+		size_t first, after;
 
-		for (size_t at = first; range->counts.cycles && at < after; at++) {
-			flow->counts[at].cycles +=
-				(double)range->counts.cycles / (double)(after - first);
-			flow->counts[at].timed += range_timed(&range->counts);
+		if (!block->cycles)
+			continue;
+		range = block_details(code_index->profile, &code_index->blocks, block);
+		first = instructions_from(instructions, points[block->start].site.offset);
+		after = instructions_from(instructions, points[block->end].site.offset + 1);
+		for (size_t at = first; at < after; at++) {
+			flow->counts[at].cycles += (double)block->cycles / (double)(after - first);
+			flow->counts[at].timed += range_timed(&range.counts);
 		}
 	}
 }
@@ -206,11 +224,10 @@ static void add_taken_edges(struct flow *flow, const struct code_index *code_ind
 static uint64_t count_falls(const struct flow *flow, uint32_t last)
 {
 	const struct instruction_counts *counts = &flow->counts[last];
-	const struct point *next = counts[1].point;
 
 	if (!is_call(flow->instructions.items[last].type))
 		return counts->outcomes.not_taken;
-	return counts->outcomes.not_taken + (next ? min(counts->outcomes.taken, next->started) : 0);
+	return counts->outcomes.not_taken + min(counts->outcomes.taken, counts[1].started);
 }
 
 static void find_edges(struct flow *flow, const struct code_index *code_index)
@@ -238,13 +255,12 @@ static struct flow connect(struct flow flow, const struct code_index *code_index
 	return flow;
 }
 
-static struct instruction observe(const struct code_index *code_index, const struct point *point,
-				  const struct point *next)
+static struct instruction observe(const struct point *point, const struct point *next,
+				  struct departures departures)
 {
-	struct departures departures = code_index_departures(code_index, &point->key.site);
 	enum branch_type type = departures.count ? departures.items->type : BRANCH_UNKNOWN;
-	uint64_t offset = point->key.site.offset;
-	bool returns_here = next && next->key.site.offset - offset <= MAX_INSTRUCTION_SIZE;
+	uint64_t offset = point->site.offset;
+	bool returns_here = next && next->site.offset - offset <= MAX_INSTRUCTION_SIZE;
 
 	return (struct instruction){
 		.offset = offset,
@@ -255,14 +271,16 @@ static struct instruction observe(const struct code_index *code_index, const str
 
 struct flow flow_observed(const struct code_index *code_index, struct site start, uint64_t end)
 {
-	const struct point *points = code_index->coverage.rows;
+	const struct point *points = code_index->coverage.points.rows;
 	struct site stop = site_moved(start, end);
-	uint32_t last = first_at_site(&code_index->coverage, &stop);
+	uint32_t last = first_at_site(&code_index->coverage.points, &stop);
+	uint32_t next_branch = first_at_site(&code_index->branches, &start);
 	struct flow flow = { .start = start };
 
-	for (uint32_t i = first_at_site(&code_index->coverage, &start); i < last; i++)
-		*APPEND(flow.instructions.items, flow.instructions.count) =
-			observe(code_index, &points[i], i + 1 < last ? &points[i + 1] : NULL);
+	for (uint32_t i = first_at_site(&code_index->coverage.points, &start); i < last; i++)
+		*APPEND(flow.instructions.items, flow.instructions.count) = observe(
+			&points[i], i + 1 < last ? &points[i + 1] : NULL,
+			code_index_next_departures(code_index, &points[i].site, &next_branch));
 	return connect(flow, code_index);
 }
 
@@ -272,8 +290,8 @@ static struct instructions read_function(const struct code_index *code_index, st
 	struct disassembler *disassembler = code_reader_disassembler(code_index->reader, binary);
 	struct segment span = { .offset = symbol->offset, .size = symbol->size };
 	struct site stop = site_moved(start, symbol->offset + symbol->size);
-	uint32_t last = first_at_site(&code_index->coverage, &stop);
-	const struct point *points = code_index->coverage.rows;
+	uint32_t last = first_at_site(&code_index->coverage.points, &stop);
+	const struct point *points = code_index->coverage.points.rows;
 	AUTO_FREE uint64_t *starts = NULL;
 	size_t count = 0;
 
@@ -281,8 +299,8 @@ static struct instructions read_function(const struct code_index *code_index, st
 	    !binary_address_of(binary, span.offset, &span.address))
 		return (struct instructions){ 0 };
 
-	for (uint32_t i = first_at_site(&code_index->coverage, &start); i < last; i++)
-		*APPEND(starts, count) = points[i].key.site.offset;
+	for (uint32_t i = first_at_site(&code_index->coverage.points, &start); i < last; i++)
+		*APPEND(starts, count) = points[i].site.offset;
 	return disassemble(disassembler, &span, &(struct offsets){ starts, count });
 }
 

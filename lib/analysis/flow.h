@@ -15,6 +15,7 @@ struct instruction_counts {
 	const struct point *point; /* or NULL */
 	struct outcomes outcomes;  /* their total is how often it ran */
 	struct departures departures;
+	uint64_t started; /* the ranges that began there */
 	uint64_t samples;
 	uint32_t block;
 

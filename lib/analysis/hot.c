@@ -6,130 +6,84 @@
 const char *const branch_order_names[BRANCH_ORDER_COUNT + 1] = { "count", "mispredicted",
 								 "aborted" };
 
-static int compare_branches(const void *left, const void *right)
+static uint64_t rank_by_count(const void *row)
 {
-	const struct hot_branch *a = left, *b = right;
-
-	return compare_numbers(b->rank, a->rank) ?: memcmp(a, b, sizeof(a->key));
+	return ((const struct hot_branch *)row)->counts.count;
 }
 
-static void add_branches(struct dict *branches, const struct profile *profile,
-			 const struct process *process)
+static uint64_t rank_by_mispredictions(const void *row)
 {
-	AUTO_DICT struct dict edges = process_tally_edges(process, VIEW_FLAT);
+	return ((const struct hot_branch *)row)->counts.mispredicted;
+}
 
-	FOR_EACH(const struct edge, edge, &edges) {
-		struct location from = profile_locate(profile, process, edge->key.first);
-		struct location to = profile_locate(profile, process, edge->key.second);
-		struct site key[] = { site_of_place(process, edge->key.first),
-				      site_of_place(process, edge->key.second) };
-		struct hot_branch *branch = dict_put(branches, key);
+static uint64_t rank_by_aborts(const void *row)
+{
+	return ((const struct hot_branch *)row)->counts.aborted;
+}
 
-		if (edge->counts.count > branch->process_count) {
-			branch->process = process;
-			branch->process_count = edge->counts.count;
-			branch->from = from;
-			branch->to = to;
-		}
-		branch->type = branch->type ?: edge->type;
-		edge_counts_add(&branch->counts, &edge->counts);
+static int key_order(const void *left, const void *right)
+{
+	return memcmp(left, right, 2 * sizeof(struct site));
+}
+
+struct dict hot_branches(const struct coverage *coverage, enum branch_order order)
+{
+	static uint64_t (*const ranks[BRANCH_ORDER_COUNT])(
+		const void *row) = { rank_by_count, rank_by_mispredictions, rank_by_aborts };
+	struct dict branches = sum_branches(coverage);
+
+	dict_sort(&branches, key_order);
+	dict_rank(&branches, ranks[order]);
+	while (branches.count && !ranks[order](dict_row(&branches, branches.count - 1)))
+		branches.count--;
+	return branches;
+}
+
+/* What one process's places and stacks add to a function. */
+struct function_share {
+	struct site key;
+	uint32_t place; /* the one that was counted last */
+	const struct stack *last_stack;
+	uint64_t self, total;
+	struct edge_counts edges;
+};
+
+/* The functions of one process. Each place is looked up once, however many stacks have it. */
+struct function_finder {
+	const struct profile *profile;
+	const struct process *process;
+	struct dict shares;
+	uint32_t *numbers; /* by place: its function's row plus 1, or 0 before it is looked up */
+};
+
+static struct function_share *function_at(struct function_finder *finder, uint32_t place)
+{
+	struct function_share *share;
+
+	if (!finder->numbers[place]) {
+		struct location location = profile_locate(finder->profile, finder->process, place);
+		struct site key = site_of_function(finder->profile, &location);
+
+		finder->numbers[place] = dict_add(&finder->shares, &key) + 1;
 	}
+	share = dict_row(&finder->shares, finder->numbers[place] - 1);
+	share->place = place;
+	return share;
 }
 
-static bool give_rank(void *row, void *context)
+static void count_functions(struct function_finder *finder)
 {
-	struct hot_branch *branch = row;
-	const uint64_t ranks[BRANCH_ORDER_COUNT] = { branch->counts.count,
-						     branch->counts.mispredicted,
-						     branch->counts.aborted };
+	const struct process *process = finder->process;
 
-	branch->rank = ranks[*(const enum branch_order *)context];
-	return branch->process && branch->rank;
-}
-
-struct dict sum_branches(const struct profile *profile, enum branch_order order)
-{
-	struct dict branches = DICT_OF(struct hot_branch);
-
-	FOR_EACH(const struct process, process, &profile->processes)
-		add_branches(&branches, profile, process);
-	dict_filter(&branches, give_rank, &order);
-	return branches;
-}
-
-struct dict hot_branches(const struct profile *profile, enum branch_order order)
-{
-	struct dict branches = sum_branches(profile, order);
-
-	dict_sort(&branches, compare_branches);
-	return branches;
-}
-
-void find_outcomes(const struct dict *branches, const struct dict *coverage)
-{
-	FOR_EACH(struct hot_branch, branch, branches)
-		branch->outcomes = coverage_at(coverage, &(struct point_key){ branch->key.from });
-}
-
-struct dict hot_branches_with_outcomes(const struct profile *profile)
-{
-	AUTO_DICT struct dict coverage = coverage_of(profile, 0);
-	struct dict branches = hot_branches(profile, BY_COUNT);
-
-	find_outcomes(&branches, &coverage);
-	return branches;
-}
-
-static void add_block(struct dict *blocks, const struct profile *profile,
-		      const struct process *process, const struct step *step)
-{
-	struct site key[] = { site_of_place(process, step->key.to),
-			      site_of_place(process, step->key.next_from) };
-	struct hot_block *block = dict_put(blocks, key);
-
-	if (!block->start.place) {
-		block->start = profile_locate(profile, process, step->key.to);
-		block->end = profile_locate(profile, process, step->key.next_from);
-	}
-	range_counts_add_step(&block->counts, step);
-}
-
-struct dict sum_blocks(const struct profile *profile)
-{
-	struct dict blocks = DICT_OF(struct hot_block);
-
-	FOR_EACH(const struct process, process, &profile->processes)
-		FOR_EACH(const struct step, step, &process->steps)
-			if (step->key.next_from != NO_ROW)
-				add_block(&blocks, profile, process, step);
-	return blocks;
-}
-
-static struct hot_function *function_at(struct dict *functions, const struct profile *profile,
-					const struct process *process, uint32_t place)
-{
-	struct location location = profile_locate(profile, process, place);
-	struct site key = site_of_function(profile, &location);
-	struct hot_function *function = dict_put(functions, &key);
-
-	function->location = location;
-	return function;
-}
-
-static void add_functions(struct dict *functions, const struct profile *profile,
-			  const struct process *process)
-{
 	FOR_EACH(const struct step, step, &process->steps) {
 		struct edge_counts counts = edge_counts_of(step);
 
-		edge_counts_add(&function_at(functions, profile, process, step->key.from)->edges,
-				&counts);
+		edge_counts_add(&function_at(finder, step->key.from)->edges, &counts);
 	}
 
 	FOR_EACH(const struct stack, stack, &process->stacks) {
 		CHAIN_FOR_EACH(link, process, stack->key.frames) {
-			struct hot_function *function =
-				function_at(functions, profile, process, link->place);
+			struct function_share *function = function_at(finder, link->place);
 
 			if (link == process_chain(process, stack->key.frames))
 				function->self += stack->samples;
@@ -141,7 +95,26 @@ static void add_functions(struct dict *functions, const struct profile *profile,
 	}
 
 	FOR_EACH(const struct function_total, total, &process->function_totals)
-		function_at(functions, profile, process, total->key.place)->total += total->samples;
+		function_at(finder, total->key.place)->total += total->samples;
+}
+
+static void add_functions(struct dict *functions, const struct profile *profile,
+			  const struct process *process)
+{
+	AUTO_FREE uint32_t *numbers = allocate(process->places.count, sizeof(*numbers));
+	struct function_finder finder = { profile, process, DICT_OF(struct function_share),
+					  numbers };
+
+	count_functions(&finder);
+	FOR_EACH(const struct function_share, share, &finder.shares) {
+		struct hot_function *function = dict_put(functions, &share->key);
+
+		function->location = profile_locate(profile, process, share->place);
+		function->self += share->self;
+		function->total += share->total;
+		edge_counts_add(&function->edges, &share->edges);
+	}
+	dict_clear(&finder.shares);
 }
 
 static int function_order(const void *left, const void *right)
@@ -163,9 +136,32 @@ struct dict hot_functions(const struct profile *profile)
 	return functions;
 }
 
+/* What a place adds to the key of a stack. */
+struct frame_key {
+	bool known;
+	struct site function;
+	const struct position *position;
+};
+
+static void digest_frame(struct digest *key, struct frame_key *frame, const struct profile *profile,
+			 const struct process *process, uint32_t place)
+{
+	if (!frame->known) {
+		struct location location = profile_locate(profile, process, place);
+
+		*frame = (struct frame_key){ true, site_of_function(profile, &location),
+					     location_position(&location) };
+	}
+	digest_bytes(key, &frame->function, sizeof(frame->function));
+	for (size_t i = 0; frame->position && i + 1 < frame->position->count; i++)
+		digest_text(key, frame->position->frames[i].function);
+}
+
 static void add_stacks(struct dict *stacks, const struct profile *profile,
 		       const struct process *process)
 {
+	AUTO_FREE struct frame_key *frames = allocate(process->places.count, sizeof(*frames));
+
 	FOR_EACH(const struct stack, stack, &process->stacks) {
 		struct digest key = { stack->key.flags, 0 };
 		struct hot_stack *hot;
@@ -174,14 +170,8 @@ static void add_stacks(struct dict *stacks, const struct profile *profile,
 			continue;
 
 		digest_text(&key, process->labels[LABEL_COMM]);
-		CHAIN_FOR_EACH(link, process, stack->key.frames) {
-			struct location location = profile_locate(profile, process, link->place);
-			struct site function = site_of_function(profile, &location);
-
-			digest_bytes(&key, &function, sizeof(function));
-			for (size_t i = 0; i < location_inlined(&location); i++)
-				digest_text(&key, location_position(&location)->frames[i].function);
-		}
+		CHAIN_FOR_EACH(link, process, stack->key.frames)
+			digest_frame(&key, &frames[link->place], profile, process, link->place);
 
 		hot = dict_put(stacks, &key);
 		hot->process = process;

@@ -199,20 +199,41 @@ struct trips loop_trips(const struct flow_loop *loop)
 
 static struct location locate(const struct code_index *code_index, const struct point *point)
 {
-	return profile_locate(code_index->profile, point->process, point->place);
+	return point_location(&code_index->coverage, point);
+}
+
+/* Whether a jump leads backward, or out of the code, from where it may come back to anywhere. */
+static bool may_loop(const struct code_index *code_index, struct site start, uint64_t end)
+{
+	struct site stop = site_moved(start, end);
+	uint32_t last = first_at_site(&code_index->branches, &stop);
+
+	for (uint32_t i = first_at_site(&code_index->branches, &start); i < last; i++) {
+		const struct hot_branch *branch = dict_row(&code_index->branches, i);
+
+		if (is_jump(branch->type) &&
+		    (compare_sites(&branch->key.to, &branch->key.from) <= 0 ||
+		     compare_sites(&branch->key.to, &stop) >= 0))
+			return true;
+	}
+	return false;
 }
 
 static void add_loops(struct dict *loops, const struct code_index *code_index, struct site start,
 		      uint64_t end)
 {
-	AUTO_FLOW struct flow flow = flow_observed(code_index, start, end);
+	AUTO_FLOW struct flow flow = { 0 };
 
+	if (!may_loop(code_index, start, end))
+		return;
+
+	flow = flow_observed(code_index, start, end);
 	find_loops(&flow, code_index);
 	for (size_t i = 0; i < flow.loop_count; i++) {
 		uint32_t last = flow.blocks[flow.edges[flow.loops[i].latch].from].last;
 		uint32_t first = flow.blocks[flow.loops[i].header].first;
 		uint32_t test = is_jump(flow.instructions.items[last].type) ? last : first;
-		struct hot_loop *hot = dict_put(loops, &flow.counts[first].point->key.site);
+		struct hot_loop *hot = dict_put(loops, &flow.counts[first].point->site);
 
 		hot->header = locate(code_index, flow.counts[first].point);
 		hot->test = locate(code_index, flow.counts[test].point);
@@ -223,18 +244,17 @@ static void add_loops(struct dict *loops, const struct code_index *code_index, s
 /* Searches a function at a time. Unnamed code between two symbols counts as one function. */
 struct dict hot_loops(const struct code_index *code_index)
 {
-	const struct point *points = code_index->coverage.rows;
+	const struct point *points = code_index->coverage.points.rows;
 	struct dict loops = DICT_OF(struct hot_loop);
 
-	for (uint32_t first = 0, next; first < code_index->coverage.count; first = next) {
+	for (uint32_t first = 0, next; first < code_index->coverage.points.count; first = next) {
 		const struct symbol *symbol = locate(code_index, &points[first]).symbol;
 
-		for (next = first + 1; next < code_index->coverage.count; next++)
-			if (!sites_share_space(&points[next].key.site, &points[first].key.site) ||
+		for (next = first + 1; next < code_index->coverage.points.count; next++)
+			if (!sites_share_space(&points[next].site, &points[first].site) ||
 			    locate(code_index, &points[next]).symbol != symbol)
 				break;
-		add_loops(&loops, code_index, points[first].key.site,
-			  points[next - 1].key.site.offset + 1);
+		add_loops(&loops, code_index, points[first].site, points[next - 1].site.offset + 1);
 	}
 	return loops;
 }

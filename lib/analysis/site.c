@@ -1,19 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/analysis/site.h"
 
-/* This runs for every step, so it avoids the search for a symbol that profile_locate makes. */
-struct site site_of_place(const struct process *process, uint32_t place)
-{
-	const struct place_key *key = process_place(process, place);
-	const struct mapping_key *mapping =
-		key->mapping == NO_ROW ? NULL : dict_row(&process->mappings, key->mapping);
-
-	if (mapping && mapping->binary != NO_ROW)
-		return (struct site){ key->address - mapping->start + mapping->offset,
-				      mapping->binary, NO_ROW };
-	return (struct site){ key->address, NO_ROW, process->whole_hash };
-}
-
 struct site site_of_function(const struct profile *profile, const struct location *location)
 {
 	if (!location->binary)

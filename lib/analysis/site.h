@@ -15,7 +15,18 @@ struct site {
 	uint32_t process;
 };
 
-struct site site_of_place(const struct process *process, uint32_t place);
+/* This runs for every step, so it avoids the search for a symbol that profile_locate makes. */
+static inline struct site site_of_place(const struct process *process, uint32_t place)
+{
+	const struct place_key *key = process_place(process, place);
+	const struct mapping_key *mapping =
+		key->mapping == NO_ROW ? NULL : dict_row(&process->mappings, key->mapping);
+
+	if (mapping && mapping->binary != NO_ROW)
+		return (struct site){ key->address - mapping->start + mapping->offset,
+				      mapping->binary, NO_ROW };
+	return (struct site){ key->address, NO_ROW, process->whole_hash };
+}
 
 /* The key of a location's function. All code of a binary that has no name counts as one. */
 struct site site_of_function(const struct profile *profile, const struct location *location);
@@ -26,6 +37,18 @@ struct digest digest_of_callers(const struct process *process, uint32_t chain, s
 static inline bool sites_share_space(const struct site *a, const struct site *b)
 {
 	return a->binary == b->binary && a->process == b->process;
+}
+
+/* Whether the step has a valid range. Drains make only valid ones; a file can hold anything. */
+static inline bool step_has_range(const struct process *process, const struct step *step)
+{
+	struct site start, end;
+
+	if (step->key.next_from == NO_ROW)
+		return false;
+	start = site_of_place(process, step->key.to);
+	end = site_of_place(process, step->key.next_from);
+	return sites_share_space(&start, &end) && start.offset <= end.offset;
 }
 
 static inline int compare_sites(const struct site *a, const struct site *b)

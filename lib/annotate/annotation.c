@@ -72,10 +72,13 @@ static char *describe_observed(const struct annotation *annotation, size_t index
 
 	if (!departures->count)
 		return xstrdup("");
-	if (departures->count == 1 && !is_return(branch->type))
-		target = branch->to.symbol == own && branch->to.offset != own->offset
-				 ? xasprintf("+0x%" PRIx64, branch->to.offset - own->offset)
-				 : brief_address(&branch->to);
+	if (departures->count == 1 && !is_return(branch->type)) {
+		struct location to = branch_locate(annotation->code_index->profile, branch).to;
+
+		target = to.symbol == own && to.offset != own->offset
+				 ? xasprintf("+0x%" PRIx64, to.offset - own->offset)
+				 : brief_address(&to);
+	}
 	return xasprintf("(%s%s)%s%s", branch_type_names[branch->type] ?: "branch",
 			 branch->type_inferred ? "?" : "", target ? " " : "", target ?: "");
 }

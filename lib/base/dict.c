@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/base/dict.h"
 
+#include "lib/base/sort.h"
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -45,6 +47,9 @@ static uint32_t *probe(const struct dict *dict, const void *key, uint64_t hash)
 void dict_reindex(struct dict *dict)
 {
 	uint64_t hashes[ROWS_AHEAD];
+
+	if (!dict->key_size)
+		return;
 
 	free(dict->slots);
 	dict->slots = allocate(dict->slot_count, sizeof(uint32_t));
@@ -97,6 +102,12 @@ void *dict_get(const struct dict *dict, const void *key)
 	return number == NO_ROW ? NULL : dict_row(dict, number);
 }
 
+void *dict_append(struct dict *list)
+{
+	list->rows = grow_array(list->rows, list->count, list->row_size);
+	return dict_row(list, list->count++);
+}
+
 void dict_clear(struct dict *dict)
 {
 	free(dict->rows);
@@ -107,6 +118,25 @@ void dict_clear(struct dict *dict)
 void dict_sort(struct dict *dict, int (*compare)(const void *, const void *))
 {
 	sort_array(dict->rows, dict->count, dict->row_size, compare);
+	dict_reindex(dict);
+}
+
+void dict_rank(struct dict *dict, uint64_t (*figure_of)(const void *row))
+{
+	AUTO_FREE struct sort_item *order = allocate(dict->count, sizeof(*order));
+	AUTO_FREE char *rows = NULL;
+
+	if (!dict->count)
+		return;
+
+	for (uint32_t row = 0; row < dict->count; row++)
+		order[row] = (struct sort_item){ ~figure_of(dict_row(dict, row)), row };
+	sort_items(order, dict->count);
+
+	rows = allocate(dict->count, dict->row_size);
+	for (size_t i = 0; i < dict->count; i++)
+		memcpy(rows + i * dict->row_size, dict_row(dict, order[i].row), dict->row_size);
+	memcpy(dict->rows, rows, (size_t)dict->count * dict->row_size);
 	dict_reindex(dict);
 }
 

@@ -24,6 +24,12 @@ struct dict {
 	((struct dict){ .row_size = sizeof(type),                                                  \
 			.key_size = sizeof(__typeof__(((type *)0)->key)) })
 
+/* Makes an empty dict without keys. Its rows are added by dict_append, and cannot be looked up. */
+#define LIST_OF(type) ((struct dict){ .row_size = sizeof(type) })
+
+/* Adds a zeroed row to a list, which moves the rows. */
+void *dict_append(struct dict *list) __attribute__((returns_nonnull));
+
 /* NOLINTBEGIN(bugprone-macro-parentheses): `row` is being declared */
 #define FOR_EACH(type, row, dict)                                                                  \
 	for (type *row = (dict)->rows; row && row < (type *)(dict)->rows + (dict)->count; row++)
@@ -56,6 +62,9 @@ void dict_reindex(struct dict *dict);
 
 /* Orders the rows, which renumbers them. */
 void dict_sort(struct dict *dict, int (*compare)(const void *, const void *));
+
+/* Orders the rows by a figure, highest first. Rows with equal figures keep their order. */
+void dict_rank(struct dict *dict, uint64_t (*figure_of)(const void *row));
 
 /* Removes the rows that `keep` refuses, which renumbers the others. */
 void dict_filter(struct dict *dict, bool (*keep)(void *row, void *context), void *context);

@@ -99,7 +99,7 @@ static struct diff_branch untaken_in(const struct diff_side *side, const struct 
 
 	return (struct diff_branch){
 		.site = site,
-		.outcomes = coverage_at(&side->coverage, &(struct point_key){ site }),
+		.outcomes = coverage_at(&side->coverage, &site),
 	};
 }
 

@@ -175,21 +175,23 @@ static int compare_branches(const void *left, const void *right)
 		       ?: compare_numbers(a->key.offset, b->key.offset);
 }
 
-static struct dict branches_of(const struct profile *profile)
+static struct dict branches_of(const struct coverage *coverage)
 {
-	AUTO_DICT struct dict edges = hot_branches_with_outcomes(profile);
+	const struct profile *profile = coverage->profile;
+	AUTO_DICT struct dict edges = hot_branches(coverage, BY_COUNT);
 	struct dict branches = DICT_OF(struct diff_branch);
 
 	FOR_EACH(const struct hot_branch, edge, &edges) {
+		struct branch_ends ends = branch_locate(profile, edge);
 		struct diff_branch first = {
-			.key = { site_of_function(profile, &edge->from),
+			.key = { site_of_function(profile, &ends.from),
 				 edge->key.from.offset -
-					 (edge->from.symbol ? edge->from.symbol->offset : 0) },
+					 (ends.from.symbol ? ends.from.symbol->offset : 0) },
 			.site = edge->key.from,
-			.from = edge->from,
-			.to = edge->to,
+			.from = ends.from,
+			.to = ends.to,
 			.type = edge->type,
-			.outcomes = edge->outcomes,
+			.outcomes = coverage_at(coverage, &edge->key.from),
 		};
 		struct diff_branch *branch = dict_put(&branches, &first.key);
 
@@ -231,8 +233,8 @@ static void add_side(struct diff_sides *sides, enum side which, const struct pro
 	struct diff_side *side = &sides->sides[which];
 
 	side->functions = hot_functions(profile);
-	side->branches = branches_of(profile);
-	side->coverage = coverage_of(profile, 0);
+	side->coverage = coverage_of(profile);
+	side->branches = branches_of(&side->coverage);
 	side->bodies = allocate(side->functions.count, sizeof(*side->bodies));
 
 	for (uint32_t i = side->functions.count; i-- > 0;) {
@@ -273,7 +275,7 @@ void diff_sides_clear(struct diff_sides *sides)
 	for (struct diff_side *side = sides->sides; side < sides->sides + SIDE_COUNT; side++) {
 		dict_clear(&side->functions);
 		dict_clear(&side->branches);
-		dict_clear(&side->coverage);
+		coverage_clear(&side->coverage);
 		free(side->bodies);
 	}
 	dict_clear(&sides->functions);

@@ -69,7 +69,7 @@ struct diff_function {
 struct diff_side {
 	struct dict functions; /* of struct hot_function */
 	struct dict branches;
-	struct dict coverage;
+	struct coverage coverage;
 	struct diff_body *bodies;
 };
 

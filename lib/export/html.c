@@ -152,7 +152,6 @@ static json *html_tables(const struct html_page *page)
 		if (table.shown)
 			json_append(tables, json_of_table(page, &table, report_view_names[view]));
 	}
-	dict_clear(&report.callers);
 	return tables;
 }
 

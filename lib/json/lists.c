@@ -14,7 +14,7 @@ struct lister {
 
 /* How to list edges or ranges. Their rows both begin with a struct view_key. */
 struct view_kind {
-	struct dict (*view)(const struct process *process, enum view view);
+	struct dict (*view)(const struct dict *steps, enum view view);
 	const char *first, *second;
 	void (*add_counts)(const struct lister *lister, json *object, const void *row,
 			   bool in_full);
@@ -123,8 +123,8 @@ static json *callers_of(struct lister *lister, const struct view_kind *kind,
 
 static int list_view(struct lister *lister, const struct view_kind *kind)
 {
-	AUTO_DICT struct dict flat = kind->view(lister->process, VIEW_FLAT);
-	AUTO_DICT struct dict by_caller = kind->view(lister->process, VIEW_BY_CALLER);
+	AUTO_DICT struct dict flat = kind->view(&lister->process->steps, VIEW_FLAT);
+	AUTO_DICT struct dict by_caller = kind->view(&lister->process->steps, VIEW_BY_CALLER);
 	int r;
 
 	for (uint32_t i = 0; i < flat.count; i++) {
@@ -232,14 +232,13 @@ static int list_registers(struct lister *lister)
 
 static int list_edges(struct lister *lister)
 {
-	return list_view(lister,
-			 &(struct view_kind){ process_edges, "from", "to", add_edge_counts });
+	return list_view(lister, &(struct view_kind){ steps_edges, "from", "to", add_edge_counts });
 }
 
 static int list_ranges(struct lister *lister)
 {
 	return list_view(lister,
-			 &(struct view_kind){ process_ranges, "start", "end", add_range_counts });
+			 &(struct view_kind){ steps_ranges, "start", "end", add_range_counts });
 }
 
 static const struct {

@@ -30,37 +30,11 @@ static int caller_range_order(const void *left, const void *right)
 	return compare_places(left, right) ?: flat_range_order(left, right);
 }
 
-void edge_counts_add(struct edge_counts *into, const struct edge_counts *counts)
-{
-	into->count += counts->count;
-	into->mispredicted += counts->mispredicted;
-	into->predicted += counts->predicted;
-	into->in_transaction += counts->in_transaction;
-	into->aborted += counts->aborted;
-	into->timed += counts->timed;
-	into->cycles += counts->cycles;
-}
-
-struct edge_counts edge_counts_of(const struct step *step)
-{
-	uint32_t traits = step->key.traits;
-
-	return (struct edge_counts){
-		.count = step->count,
-		.mispredicted = traits & TRAIT_MISPREDICTED ? step->count : 0,
-		.predicted = traits & TRAIT_PREDICTED ? step->count : 0,
-		.in_transaction = traits & TRAIT_IN_TRANSACTION ? step->count : 0,
-		.aborted = traits & TRAIT_ABORTED ? step->count : 0,
-		.timed = traits & TRAIT_TIMED ? step->count : 0,
-		.cycles = step->cycles,
-	};
-}
-
-struct dict process_tally_edges(const struct process *process, enum view view)
+struct dict steps_edges(const struct dict *steps, enum view view)
 {
 	struct dict edges = DICT_OF(struct edge);
 
-	FOR_EACH(const struct step, step, &process->steps) {
+	FOR_EACH(const struct step, step, steps) {
 		struct view_key key = { step->key.from, step->key.to,
 					view == VIEW_FLAT ? NO_ROW : step->key.callers };
 		struct edge_counts counts = edge_counts_of(step);
@@ -69,13 +43,6 @@ struct dict process_tally_edges(const struct process *process, enum view view)
 		edge->type = edge->type ?: step->key.traits & TRAIT_TYPE_MASK;
 		edge_counts_add(&edge->counts, &counts);
 	}
-	return edges;
-}
-
-struct dict process_edges(const struct process *process, enum view view)
-{
-	struct dict edges = process_tally_edges(process, view);
-
 	dict_sort(&edges, view == VIEW_FLAT ? flat_edge_order : caller_edge_order);
 	return edges;
 }
@@ -112,11 +79,11 @@ void process_count_contexts(const struct process *process, struct context_counts
 		into->branches[process_place(process, step->key.from)->context] += step->count;
 }
 
-struct dict process_ranges(const struct process *process, enum view view)
+struct dict steps_ranges(const struct dict *steps, enum view view)
 {
 	struct dict ranges = DICT_OF(struct range);
 
-	FOR_EACH(const struct step, step, &process->steps) {
+	FOR_EACH(const struct step, step, steps) {
 		struct view_key key = { step->key.to, step->key.next_from,
 					view == VIEW_FLAT ? NO_ROW : step->key.range_callers };
 

@@ -48,22 +48,44 @@ enum view {
 };
 
 /*
- * These give a dict of struct edge or struct range, which the caller clears. A flat view has the
- * most frequent first. A view by caller keeps each edge's or range's rows together, in that order.
+ * These sum a process's steps, and give a dict of struct edge or struct range, which the caller
+ * clears. A flat view has the most frequent first. A view by caller keeps each edge's or range's
+ * rows together, in that order.
  */
-struct dict process_edges(const struct process *process, enum view view);
-struct dict process_ranges(const struct process *process, enum view view);
-
-/* Gives the edges of process_edges without the cost of sorting them. */
-struct dict process_tally_edges(const struct process *process, enum view view);
+struct dict steps_edges(const struct dict *steps, enum view view);
+struct dict steps_ranges(const struct dict *steps, enum view view);
 
 /* Finds the first row of a view by caller that belongs to this flat row. The others follow it. */
 uint32_t view_first_caller(const struct dict *by_caller, const struct view_key *flat);
 bool view_same_places(const struct view_key *a, const struct view_key *b);
 
-struct edge_counts edge_counts_of(const struct step *step);
 void range_counts_add_step(struct range_counts *into, const struct step *step);
-void edge_counts_add(struct edge_counts *into, const struct edge_counts *counts);
+
+static inline void edge_counts_add(struct edge_counts *into, const struct edge_counts *counts)
+{
+	into->count += counts->count;
+	into->mispredicted += counts->mispredicted;
+	into->predicted += counts->predicted;
+	into->in_transaction += counts->in_transaction;
+	into->aborted += counts->aborted;
+	into->timed += counts->timed;
+	into->cycles += counts->cycles;
+}
+
+static inline struct edge_counts edge_counts_of(const struct step *step)
+{
+	uint32_t traits = step->key.traits;
+
+	return (struct edge_counts){
+		.count = step->count,
+		.mispredicted = traits & TRAIT_MISPREDICTED ? step->count : 0,
+		.predicted = traits & TRAIT_PREDICTED ? step->count : 0,
+		.in_transaction = traits & TRAIT_IN_TRANSACTION ? step->count : 0,
+		.aborted = traits & TRAIT_ABORTED ? step->count : 0,
+		.timed = traits & TRAIT_TIMED ? step->count : 0,
+		.cycles = step->cycles,
+	};
+}
 
 static inline uint64_t range_timed(const struct range_counts *counts)
 {

@@ -4,31 +4,33 @@
 #include "lib/report/views.h"
 
 struct ranked_block {
-	const struct hot_block *key; /* a row of the code index */
+	const struct hot_block *block; /* a row of the code index */
 };
 
 static uint64_t weight_of(const struct code_index *code_index, const struct hot_block *block)
 {
-	return code_index_has(code_index, HAS_CYCLES) ? block->counts.cycles : block->counts.count;
+	return code_index_has(code_index, HAS_CYCLES) ? block->cycles : block->count;
 }
 
-static int block_order(const void *left, const void *right)
+static uint64_t count_of(const void *row)
 {
-	const struct hot_block *a = ((const struct ranked_block *)left)->key;
-	const struct hot_block *b = ((const struct ranked_block *)right)->key;
-	int order = compare_numbers(b->counts.cycles, a->counts.cycles);
+	return ((const struct ranked_block *)row)->block->count;
+}
 
-	return order ?: compare_numbers(b->counts.count, a->counts.count) ?: (a > b) - (a < b);
+static uint64_t cycles_of(const void *row)
+{
+	return ((const struct ranked_block *)row)->block->cycles;
 }
 
 static void find_blocks(struct view_table *table)
 {
-	table->items = DICT_OF(struct ranked_block);
-	FOR_EACH(const struct hot_block, block, &table->code_index->blocks) {
-		dict_add(&table->items, &block);
+	table->items = LIST_OF(struct ranked_block);
+	FOR_EACH(const struct hot_block, block, &table->code_index->blocks.list) {
+		*(struct ranked_block *)dict_append(&table->items) = (struct ranked_block){ block };
 		table->total += weight_of(table->code_index, block);
 	}
-	dict_sort(&table->items, block_order);
+	dict_rank(&table->items, count_of);
+	dict_rank(&table->items, cycles_of);
 }
 
 static struct cell bounded_mean(const struct code_index *code_index, uint64_t sum, uint64_t count,
@@ -43,8 +45,10 @@ static struct cell bounded_mean(const struct code_index *code_index, uint64_t su
 static void describe_block(const struct view_table *table, const void *item, struct row *row)
 {
 	const struct code_index *code_index = table->code_index;
-	const struct hot_block *block = ((const struct ranked_block *)item)->key;
-	const struct range_counts *counts = &block->counts;
+	const struct hot_block *block = ((const struct ranked_block *)item)->block;
+	struct block_details details =
+		block_details(code_index->profile, &code_index->blocks, block);
+	const struct range_counts *counts = &details.counts;
 	size_t counters =
 		sampling_config_counters(&code_index->profile->window.sampling_config).count;
 
@@ -59,7 +63,7 @@ static void describe_block(const struct view_table *table, const void *item, str
 	for (size_t i = 0; i < counters; i++)
 		row->cells[FIELD_COUNTER + i] = bounded_mean(code_index, counts->occurrences[i],
 							     counts->counted, counts->saturated[i]);
-	row_set_locations(row, FIELD_START, &block->start, &block->end);
+	row_set_locations(row, FIELD_START, &details.start, &details.end);
 }
 
 const struct view_spec blocks_view = {

@@ -4,58 +4,67 @@
 
 /* An item of the branch views: a branch, and the figure that it is ranked by. */
 struct ranked_branch {
-	const struct hot_branch *key; /* a row of the code index */
+	const struct hot_branch *branch; /* a row of the code index */
 	uint64_t rank;
 };
 
-static int rank_order(const void *left, const void *right)
+static uint64_t rank_of(const void *row)
 {
-	const struct ranked_branch *a = left, *b = right;
-
-	return compare_numbers(b->rank, a->rank) ?: (a->key > b->key) - (a->key < b->key);
+	return ((const struct ranked_branch *)row)->rank;
 }
 
 /* The figure that a view ranks a branch by. The view leaves out a branch for which it is 0. */
-static uint64_t rank_in(const struct view_spec *view, const struct hot_branch *branch)
+static uint64_t rank_in(const struct view_table *table, const struct hot_branch *branch)
 {
+	const struct view_spec *view = table->view;
+
 	if (view == &mispredictions_view)
 		return branch->counts.mispredicted;
 	if (view == &transactions_view)
 		return branch->counts.aborted;
-	if (view == &calls_view && !branch_enters_function(branch))
+	if (view == &calls_view && !branch_enters_function(table->code_index, branch))
 		return 0;
 	return branch->counts.count;
 }
 
 static void find_branches(struct view_table *table)
 {
-	const struct code_index *code_index = table->code_index;
-	struct report *report = table->report;
-
-	table->items = DICT_OF(struct ranked_branch);
-	FOR_EACH(const struct hot_branch, branch, &code_index->branches) {
-		uint64_t rank = rank_in(table->view, branch);
+	table->items = LIST_OF(struct ranked_branch);
+	FOR_EACH(const struct hot_branch, branch, &table->code_index->branches) {
+		uint64_t rank = rank_in(table, branch);
 
 		table->total += rank;
 		if (rank)
-			((struct ranked_branch *)dict_put(&table->items, &branch))->rank = rank;
+			*(struct ranked_branch *)dict_append(&table->items) =
+				(struct ranked_branch){ branch, rank };
 	}
-	dict_sort(&table->items, rank_order);
-
-	if (table->total && !report->callers.count && code_index_has(code_index, HAS_CALLERS))
-		report->callers = hot_callers(code_index->profile, report->settings->callers ?: 1);
+	dict_rank(&table->items, rank_of);
 }
 
-/* Finds a branch's rows in the report's callers, and gives their number. */
-static size_t callers_of(const struct report *report, const struct hot_branch *branch,
+static void find_callers(struct view_table *table)
+{
+	AUTO_DICT struct dict branches = DICT_OF(struct wanted_branch);
+
+	if (!code_index_has(table->code_index, HAS_CALLERS))
+		return;
+
+	for (size_t i = 0; i < table->shown; i++)
+		dict_add(&branches,
+			 &((const struct ranked_branch *)table_item(table, i))->branch->key);
+	table->callers = hot_callers(table->code_index->profile, &branches,
+				     table->report->settings->callers ?: 1);
+}
+
+/* Finds a branch's rows in the table's callers, and gives their number. */
+static size_t callers_of(const struct view_table *table, const struct hot_branch *branch,
 			 const struct hot_caller **first)
 {
-	const struct hot_caller *callers = report->callers.rows;
+	const struct hot_caller *callers = table->callers.rows;
 	size_t count = 0;
 
 	*first = NULL;
-	for (uint32_t i = first_at_site(&report->callers, &branch->key.from);
-	     i < report->callers.count &&
+	for (uint32_t i = first_at_site(&table->callers, &branch->key.from);
+	     i < table->callers.count &&
 	     compare_sites(&callers[i].key.from, &branch->key.from) == 0;
 	     i++) {
 		if (compare_sites(&callers[i].key.to, &branch->key.to) == 0 && count++ == 0)
@@ -72,29 +81,30 @@ static struct cell cell_of_callers(const struct hot_caller *caller, size_t depth
 			      .depth = depth };
 }
 
-static const struct symbol *calling_function(const struct report *report,
+static const struct symbol *calling_function(const struct view_table *table,
 					     const struct hot_caller *caller)
 {
 	const struct chain_key *link = process_chain(caller->process, caller->callers);
 
-	return link ? profile_locate(report->code_index->profile, caller->process, link->place)
+	return link ? profile_locate(table->code_index->profile, caller->process, link->place)
 			       .symbol
 		    : NULL;
 }
 
 /* The function of the most frequent call site, with the share of all its call sites. */
-static struct cell summarize_callers(const struct report *report, const struct hot_branch *branch)
+static struct cell summarize_callers(const struct view_table *table,
+				     const struct hot_branch *branch)
 {
 	const struct hot_caller *callers;
-	size_t count = callers_of(report, branch, &callers);
-	const struct symbol *function = count ? calling_function(report, callers) : NULL;
+	size_t count = callers_of(table, branch, &callers);
+	const struct symbol *function = count ? calling_function(table, callers) : NULL;
 	struct cell cell = count ? cell_of_callers(callers, 0) : (struct cell){ 0 };
 
 	for (size_t i = 0; i < count; i++) {
 		uint64_t runs = callers[i].counts.count + callers[i].outcomes.not_taken;
 
 		cell.whole += runs;
-		if (i == 0 || (function && calling_function(report, &callers[i]) == function))
+		if (i == 0 || (function && calling_function(table, &callers[i]) == function))
 			cell.part += runs;
 	}
 	return cell;
@@ -103,45 +113,49 @@ static struct cell summarize_callers(const struct report *report, const struct h
 static void describe_branch(const struct view_table *table, const void *item, struct row *row)
 {
 	const struct ranked_branch *ranked = item;
-	const struct hot_branch *branch = ranked->key;
+	const struct hot_branch *branch = ranked->branch;
+	struct branch_ends ends = branch_locate(table->code_index->profile, branch);
 
 	row->cells[FIELD_SHARE] =
 		cell_of_share(table->code_index, ranked->rank, table->total, ranked->rank);
 	row_set_edge_counts(row, table->code_index, &branch->counts);
 	if (may_be_conditional(branch))
-		row_set_outcomes(row, table->code_index, branch->outcomes);
+		row_set_outcomes(row, table->code_index,
+				 coverage_at(&table->code_index->coverage, &branch->key.from));
 	if (branch->counts.aborted || branch->counts.in_transaction) {
 		row->cells[FIELD_ABORTED] = cell_of_count(branch->counts.aborted);
 		row->cells[FIELD_IN_TRANSACTION] = cell_of_count(branch->counts.in_transaction);
 	}
 	row->cells[FIELD_TYPE] = cell_of_count(branch->type);
 	row->cells[FIELD_TYPE].marks = branch->type_inferred ? MARK_INFERRED : 0;
-	row_set_locations(row, FIELD_FROM, &branch->from, &branch->to);
-	row->cells[FIELD_TO].beside &= !branch_enters_function(branch);
-	row->cells[FIELD_CALLERS] = summarize_callers(table->report, branch);
+	row_set_locations(row, FIELD_FROM, &ends.from, &ends.to);
+	row->cells[FIELD_TO].beside &= !branch_enters_function(table->code_index, branch);
+	row->cells[FIELD_CALLERS] = summarize_callers(table, branch);
 }
 
-static void divide_by_caller(const struct report *report, const void *item, struct details *details)
+static void divide_by_caller(const struct view_table *table, const void *item,
+			     struct details *details)
 {
-	const struct hot_branch *branch = ((const struct ranked_branch *)item)->key;
+	const struct hot_branch *branch = ((const struct ranked_branch *)item)->branch;
 	const struct hot_caller *callers;
-	size_t count = report->settings->callers ? callers_of(report, branch, &callers) : 0;
+	size_t count = table->report->settings->callers ? callers_of(table, branch, &callers) : 0;
 
 	for (size_t i = 0; i < count; i++) {
 		struct row *row = details_add(details);
 
 		if (!row)
 			continue;
-		row_set_edge_counts(row, report->code_index, &callers[i].counts);
+		row_set_edge_counts(row, table->code_index, &callers[i].counts);
 		if (may_be_conditional(branch))
-			row_set_outcomes(row, report->code_index, callers[i].outcomes);
-		row->cells[FIELD_CALLERS] = cell_of_callers(&callers[i], report->settings->callers);
+			row_set_outcomes(row, table->code_index, callers[i].outcomes);
+		row->cells[FIELD_CALLERS] =
+			cell_of_callers(&callers[i], table->report->settings->callers);
 	}
 }
 
 #define EDGE_ROWS                                                                                  \
-	.find = find_branches, .describe = describe_branch, .divide = divide_by_caller,            \
-	.details_key = "by_caller"
+	.find = find_branches, .complete = find_callers, .describe = describe_branch,              \
+	.divide = divide_by_caller, .details_key = "by_caller"
 
 const struct view_spec branches_view = {
 	.title = "Hot branches",

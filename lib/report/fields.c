@@ -162,12 +162,12 @@ void row_set_target(struct row *row, const struct code_index *code_index,
 		    const struct departures *departures, size_t index)
 {
 	const struct hot_branch *branch = &departures->items[index];
+	struct branch_ends ends = branch_locate(code_index->profile, branch);
 
 	row_set_edge_counts(row, code_index, &branch->counts);
 	row->cells[FIELD_TARGET_SHARE] =
 		cell_of_ratio(code_index, branch->counts.count, departures->sum.count);
-	row->cells[FIELD_TO] = row->cells[FIELD_LINE] = cell_of_location(&branch->to);
-	row->cells[FIELD_TO].beside = branch->to.symbol &&
-				      branch->to.symbol == branch->from.symbol &&
-				      !branch_enters_function(branch);
+	row->cells[FIELD_TO] = row->cells[FIELD_LINE] = cell_of_location(&ends.to);
+	row->cells[FIELD_TO].beside = ends.to.symbol && ends.to.symbol == ends.from.symbol &&
+				      !branch_enters_function(code_index, branch);
 }

@@ -37,6 +37,7 @@ static void find_indirect(struct view_table *table)
 static void describe_indirect(const struct view_table *table, const void *item, struct row *row)
 {
 	const struct departures *departures = &((const struct indirect *)item)->departures;
+	struct branch_ends ends = branch_locate(table->code_index->profile, departures->items);
 	uint64_t count = departures->sum.count;
 
 	row->cells[FIELD_SHARE] = cell_of_share(table->code_index, count, table->total, count);
@@ -44,10 +45,11 @@ static void describe_indirect(const struct view_table *table, const void *item, 
 	row->cells[FIELD_TARGET_COUNT] = cell_of_count(departures->count);
 	row->cells[FIELD_TYPE] = cell_of_count(departures->items->type);
 	row->cells[FIELD_TYPE].marks = departures->items->type_inferred ? MARK_INFERRED : 0;
-	row_set_locations(row, FIELD_FROM, &departures->items->from, NULL);
+	row_set_locations(row, FIELD_FROM, &ends.from, NULL);
 }
 
-static void divide_by_target(const struct report *report, const void *item, struct details *details)
+static void divide_by_target(const struct view_table *table, const void *item,
+			     struct details *details)
 {
 	const struct departures *departures = &((const struct indirect *)item)->departures;
 
@@ -55,7 +57,7 @@ static void divide_by_target(const struct report *report, const void *item, stru
 		struct row *row = details_add(details);
 
 		if (row)
-			row_set_target(row, report->code_index, departures, i);
+			row_set_target(row, table->code_index, departures, i);
 	}
 }
 

@@ -178,7 +178,7 @@ static void print_absence(const struct view_table *table, FILE *out)
 	print_labelled(out, terminal_width(out), "", 0, sentence);
 }
 
-static unsigned int print_view(struct report *report, const struct view_spec *view, FILE *out)
+static unsigned int print_view(const struct report *report, const struct view_spec *view, FILE *out)
 {
 	AUTO_TABLE struct view_table table = table_of(report, view);
 
@@ -236,7 +236,7 @@ static bool is_worth_the_room(const struct report *report, enum report_view view
 	       *report->code_index->profile->window.sampling_config.counters;
 }
 
-static void print_views(struct report *report, FILE *out)
+static void print_views(const struct report *report, FILE *out)
 {
 	unsigned int wanted = features_wanted(report->settings), marks = 0;
 	bool has_rates = wanted & report->code_index->features & HAS_PREDICTIONS;
@@ -256,7 +256,7 @@ static void print_views(struct report *report, FILE *out)
 	print_mark_meanings(out, marks);
 }
 
-static json *json_of_view(struct report *report, const struct view_spec *view)
+static json *json_of_view(const struct report *report, const struct view_spec *view)
 {
 	AUTO_TABLE struct view_table table = table_of(report, view);
 	json *object = json_new(), *rows;
@@ -279,7 +279,7 @@ static json *json_of_view(struct report *report, const struct view_spec *view)
 	return object;
 }
 
-static void write_json(struct report *report, const struct selection *selection, FILE *out)
+static void write_json(const struct report *report, const struct selection *selection, FILE *out)
 {
 	AUTO_JSON json *document = json_of_selection(selection);
 	json *views;
@@ -306,5 +306,4 @@ void report_write(const struct selection *selection, const struct code_index *co
 		if (code_index->totals.count[COUNT_SAMPLES])
 			print_views(&report, out);
 	}
-	dict_clear(&report.callers);
 }

@@ -67,15 +67,15 @@ static uint64_t times_seen(const struct row *row)
 static const char *const filter_names[] = { "--binary", "--function", "--min-count" };
 
 /* How many of the filters in filter_names the row passes, in their order. */
-static size_t filters_passed(const struct report *report, const struct row *row)
+static size_t filters_passed(const struct view_table *table, const struct row *row)
 {
-	const struct report_settings *settings = report->settings;
+	const struct report_settings *settings = table->report->settings;
 
 	if (*settings->binary &&
-	    !row_matches(report->code_index, row, settings->binary, binary_matches))
+	    !row_matches(table->code_index, row, settings->binary, binary_matches))
 		return 0;
 	if (*settings->function &&
-	    !row_matches(report->code_index, row, settings->function, name_matches))
+	    !row_matches(table->code_index, row, settings->function, name_matches))
 		return 1;
 	return times_seen(row) < settings->min_count ? 2 : 3;
 }
@@ -124,7 +124,7 @@ static void select_rows(struct view_table *table)
 
 		if (inspect)
 			describe(table, i, &row);
-		passed = filters_passed(table->report, &row);
+		passed = filters_passed(table, &row);
 		furthest = max(furthest, passed);
 		if (passed == LENGTH(filter_names))
 			*APPEND(table->rows, table->matched) =
@@ -155,13 +155,15 @@ static void choose_columns(struct view_table *table)
 	}
 }
 
-struct view_table table_of(struct report *report, const struct view_spec *view)
+struct view_table table_of(const struct report *report, const struct view_spec *view)
 {
 	struct view_table table = { report, report->code_index, view };
 
 	if (code_index_has(report->code_index, view->needs))
 		view->find(&table);
 	select_rows(&table);
+	if (table.shown && view->complete)
+		view->complete(&table);
 	choose_columns(&table);
 	return table;
 }
@@ -169,9 +171,15 @@ struct view_table table_of(struct report *report, const struct view_spec *view)
 void table_clear(struct view_table *table)
 {
 	dict_clear(&table->items);
+	dict_clear(&table->callers);
 	free(table->rows);
 	for (size_t i = 0; i < table->column_count; i++)
 		free((char *)table->columns[i].title);
+}
+
+const void *table_item(const struct view_table *table, size_t index)
+{
+	return dict_row(&table->items, table->rows[index].item);
 }
 
 void table_row(const struct view_table *table, size_t index, struct row *row)
@@ -189,7 +197,6 @@ struct details table_details(const struct view_table *table, size_t index)
 	struct details details = { .limit = table->report->settings->details };
 
 	if (table->view->divide)
-		table->view->divide(table->report, dict_row(&table->items, table->rows[index].item),
-				    &details);
+		table->view->divide(table, table_item(table, index), &details);
 	return details;
 }

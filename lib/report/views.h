@@ -37,7 +37,6 @@ struct report_settings {
 struct report {
 	const struct code_index *code_index;
 	const struct report_settings *settings;
-	struct dict callers; /* hot_callers, once a view has needed them */
 };
 
 /* The parts that a row divides into, of which only the first `limit` are made. */
@@ -59,13 +58,16 @@ struct view_column {
 
 /* A view's rows, filtered, sorted and limited as the settings say. */
 struct view_table {
-	struct report *report;
+	const struct report *report;
 	const struct code_index *code_index; /* the report's */
 	const struct view_spec *view;
 
 	/* The view's `find` sets these two. */
 	struct dict items; /* of the view's own kind, in its own order */
 	uint64_t total;    /* what the shares are relative to */
+
+	struct dict
+		callers; /* hot_callers of the shown rows, which the view's `complete` may set */
 
 	struct ranked *rows;
 	size_t matched;
@@ -83,10 +85,11 @@ struct view_spec {
 	const char *absent; /* what a profile has none of, if there is no item */
 	struct view_column columns[MAX_COLUMNS];
 	void (*find)(struct view_table *table);
+	void (*complete)(struct view_table *table); /* finds what only shown rows need; optional */
 	void (*describe)(const struct view_table *table, const void *item, struct row *row);
 
 	/* These two are only for a view whose rows have details. */
-	void (*divide)(const struct report *report, const void *item, struct details *details);
+	void (*divide)(const struct view_table *table, const void *item, struct details *details);
 	const char *details_key;
 };
 
@@ -95,9 +98,10 @@ extern const struct view_spec functions_view, branches_view, mispredictions_view
 
 #define AUTO_TABLE __attribute__((cleanup(table_clear)))
 
-struct view_table table_of(struct report *report, const struct view_spec *view);
+struct view_table table_of(const struct report *report, const struct view_spec *view);
 void table_clear(struct view_table *table);
 
+const void *table_item(const struct view_table *table, size_t index);
 void table_row(const struct view_table *table, size_t index, struct row *row);
 struct details table_details(const struct view_table *table, size_t index); /* free its rows */
 

@@ -36,7 +36,8 @@ static int discard_item(json *item, size_t places, void *context)
 void use_profile(const struct profile *profile)
 {
 	CLEANUP(profile_free) struct profile *copy = profile_new(&profile->window);
-	AUTO_DICT struct dict branches = hot_branches_with_outcomes(profile);
+	AUTO_COVERAGE struct coverage coverage = coverage_of(profile);
+	AUTO_DICT struct dict branches = hot_branches(&coverage, BY_COUNT);
 	struct counters before = profile_totals(profile), after;
 
 	profile_merge(copy, profile, NULL);
