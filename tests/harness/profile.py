@@ -52,7 +52,7 @@ class Profile:
         """The one process with these fields."""
         found = [process for process in self.processes
                  if all(process.get(name) == value for name, value in fields.items())]
-        assert len(found) == 1, [(process["pid"], process.get("comm")) for process in found]
+        assert len(found) == 1, [(process.get("pid"), process.get("comm")) for process in found]
         return found[0]
 
     def pids(self) -> set[int]:

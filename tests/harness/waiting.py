@@ -12,9 +12,9 @@ PATIENCE = 60.0
 POLL_INTERVAL = 0.01
 
 
-def wait_for(condition: Callable[[], T | None], what: str) -> T:
+def wait_for(condition: Callable[[], T | None], what: str, timeout: float = PATIENCE) -> T:
     """Return the condition's first true value."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(POLL_INTERVAL)

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -22,6 +23,7 @@ static volatile struct {
 	int64_t hurry;   /* a timer of ten minutes takes this many milliseconds */
 	int64_t skipped; /* milliseconds by which the monotonic clocks are ahead */
 	int64_t feigned; /* milliseconds of CPU time that the next drain only seems to take */
+	int64_t fatal_write; /* counts pwrite's calls down; the one that makes it 0 is the last */
 } * knobs;
 
 static int64_t feigned_so_far;
@@ -92,6 +94,18 @@ static void bear_burden(void)
 
 	while (microseconds_on(CLOCK_THREAD_CPUTIME_ID) - began < knobs->burden * 1000)
 		continue;
+}
+
+/* The fatal write stores half of its bytes, and kills its worker and the daemon that leads it. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+ssize_t pwrite64(int fd, const void *bytes, size_t size, off64_t offset)
+{
+	if (!knobs || --knobs->fatal_write != 0)
+		return syscall(SYS_pwrite64, fd, bytes, size, offset);
+
+	syscall(SYS_pwrite64, fd, bytes, size / 2, offset);
+	kill(getpgrp(), SIGKILL);
+	return raise(SIGKILL);
 }
 
 int cap_set_proc(void *capabilities);

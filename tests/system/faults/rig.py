@@ -151,10 +151,11 @@ def wait_for_history(daemon: Daemon, samples: int) -> None:
 class Meddler:
     """Sets the knobs of meddle.c, for a daemon that is started with `env`."""
 
-    DATE_SHIFT, SLEPT, HOLD_LOADS, LOADS_HELD, BURDEN, HURRY, SKIPPED, FEIGNED = range(8)
+    (DATE_SHIFT, SLEPT, HOLD_LOADS, LOADS_HELD, BURDEN, HURRY, SKIPPED, FEIGNED,
+     FATAL_WRITE) = range(9)
 
     def __init__(self, tools: Tools, library: Path) -> None:
-        path = tools.write("knobs", bytes(64))
+        path = tools.write("knobs", bytes(128))
         with open(path, "r+b") as file:
             self.knobs = memoryview(mmap.mmap(file.fileno(), 0)).cast("q")
         self.env = {"LD_PRELOAD": str(library), "MEDDLE_FILE": str(path),

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """What a release stored opens whole.
 
-released/format-1.tar.xz was written by commit 66553aa, which profiled gzip. Each NAME.json is that
+data/format-1.tar.xz was written by commit 66553aa, which profiled gzip. Each NAME.json is that
 commit's own export of NAME.
 
     recorded.brprof    by `record`, with look-ahead
@@ -16,42 +16,24 @@ commit's own export of NAME.
 import json
 import shutil
 import sqlite3
-import tarfile
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from harness.paths import DATA
 from harness.recording import running_app
+from harness.released import assert_whole, unpack_format_1
 from harness.users import ALICE
-
-ARCHIVE = DATA / "format-1.tar.xz"
 
 
 @pytest.fixture
 def old(tools):
-    with tarfile.open(ARCHIVE) as archive:
-        for member in archive:
-            tools.write(member.name, archive.extractfile(member).read()).chmod(0o444)
-    return tools.directory
+    return unpack_format_1(tools)
 
 
 def ask(path, statement):
     with closing(sqlite3.connect(f"file:{path}?immutable=1", uri=True)) as database:
         return database.execute(statement).fetchone()[0]
-
-
-def assert_whole(found, released):
-    """A later brprof may add fields, but must give all that there were."""
-    if isinstance(released, dict):
-        for key, value in released.items():
-            assert_whole(found[key], value)
-    elif isinstance(released, list):
-        for item, value in zip(found, released, strict=True):
-            assert_whole(item, value)
-    else:
-        assert found == released
 
 
 def assert_history_is_whole(tools, old, *source, **options):
