@@ -139,7 +139,8 @@ static int capture(struct settings *settings)
 	if (r < 0)
 		return r;
 
-	r = profile_file_commit(&output, &image, NULL);
+	fwrite(image.data, 1, image.size, output.stream);
+	r = profile_file_commit(&output, NULL);
 	if (r < 0)
 		return r;
 

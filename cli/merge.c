@@ -37,21 +37,29 @@ static int add_file(struct join *join, const char *path, const struct filter *fi
 }
 
 static int join_files(char **inputs, const struct filter *filter, struct joined *joined,
-		      struct buffer *image)
+		      struct output *output)
 {
+	AUTO_CLOSE int fd = -1;
+	CLEANUP(store_close) struct store *store = NULL;
 	CLEANUP(join_free) struct join *join = NULL;
 	int r;
 
-	r = join_new(&join);
+	r = store_open_scratch(&store, &fd);
 	if (r < 0)
 		return r;
 
+	join = join_new(store);
 	for (; *inputs; inputs++) {
 		r = add_file(join, *inputs, filter);
 		if (r < 0)
 			return r;
 	}
-	return join_finish(join, joined, image);
+	r = join_finish(join, joined);
+	if (r < 0)
+		return r;
+
+	r = copy_whole_file(fd, fileno(output->stream));
+	return r < 0 ? fail(r, "cannot write %s: %s", output->path, strerror(-r)) : 0;
 }
 
 /* Checks all names first, so that a mistyped one does not fail only after a long merge. */
@@ -78,7 +86,6 @@ static void log_result(const struct joined *joined, const char *path)
 
 static int merge(const char *path, char **inputs, const struct filter *filter)
 {
-	AUTO_BUFFER struct buffer image = { 0 };
 	AUTO_OUTPUT struct output output = { 0 };
 	struct joined joined;
 	int r;
@@ -92,11 +99,11 @@ static int merge(const char *path, char **inputs, const struct filter *filter)
 	if (r < 0)
 		return r;
 
-	r = join_files(inputs, filter, &joined, &image);
+	r = join_files(inputs, filter, &joined, &output);
 	if (r < 0)
 		return r;
 
-	r = profile_file_commit(&output, &image, inputs);
+	r = profile_file_commit(&output, inputs);
 	if (r < 0)
 		return r;
 

@@ -49,21 +49,17 @@ static bool is_among(const char *path, char **inputs)
 	return false;
 }
 
-static bool repeats_previous(const struct output *output, const struct buffer *image)
+static bool repeats_previous(const struct output *output)
 {
 	AUTO_CLOSE int fd = output_open_previous(output);
-	AUTO_BUFFER struct buffer previous = { 0 };
 
-	return fd >= 0 && read_rest(fd, &previous, image->size) == 0 &&
-	       previous.size == image->size && memcmp(previous.data, image->data, image->size) == 0;
+	return fd >= 0 && same_contents(fd, fileno(output->stream));
 }
 
-int profile_file_commit(struct output *output, const struct buffer *image, char **inputs)
+int profile_file_commit(struct output *output, char **inputs)
 {
-	int r;
+	int r = output_flush(output);
 
-	fwrite(image->data, 1, image->size, output->stream);
-	r = output_flush(output);
 	if (r < 0 || !output->is_file)
 		return r;
 
@@ -73,7 +69,7 @@ int profile_file_commit(struct output *output, const struct buffer *image, char 
 		return r;
 
 	/* If a mistaken command is repeated, FILE.old must keep what the first try moved there. */
-	if (!is_among(output->path, inputs) && !repeats_previous(output, image)) {
+	if (!is_among(output->path, inputs) && !repeats_previous(output)) {
 		r = previous_profile_keep(output);
 		if (r < 0)
 			return r;
@@ -108,7 +104,8 @@ int profile_file_write(struct output *output, const struct profiles *profiles)
 	if (r < 0)
 		return r;
 
-	r = profile_file_commit(output, &image, NULL);
+	fwrite(image.data, 1, image.size, output->stream);
+	r = profile_file_commit(output, NULL);
 	progress_stop();
 	if (r < 0)
 		return r;

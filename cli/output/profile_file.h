@@ -13,10 +13,11 @@ extern const struct option_spec profile_file_options[];
 int profile_file_open(struct output *output, const char *path);
 
 /*
- * Writes a store's image. The previous profile becomes FILE.old, unless it is one of `inputs`: the
- * paths of the profiles that the image holds whole. That list ends with NULL, and may be NULL.
+ * Finishes a profile that has been written to the output. The previous one becomes FILE.old, unless
+ * it is one of `inputs`: the paths of the profiles that the new one holds whole. That list ends with
+ * NULL, and may be NULL.
  */
-int profile_file_commit(struct output *output, const struct buffer *image, char **inputs);
+int profile_file_commit(struct output *output, char **inputs);
 
 /* Commits an image of the profiles, and tells the user what was written. */
 int profile_file_write(struct output *output, const struct profiles *profiles);

@@ -43,10 +43,8 @@ static int set_path(struct recording_file *file, const char *path)
 
 static int set_temporary_path(struct recording_file *file)
 {
-	const char *directory = getenv("TMPDIR");
-	AUTO_FREE char *path =
-		xasprintf("%s/recording-%08" PRIx64 ".brprof", directory ? directory : "/var/tmp",
-			  draw_below(UINT32_MAX));
+	AUTO_FREE char *path = xasprintf("%s/recording-%08" PRIx64 ".brprof", temporary_directory(),
+					 draw_below(UINT32_MAX));
 
 	return set_path(file, path);
 }

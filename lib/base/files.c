@@ -116,6 +116,28 @@ int write_all(int fd, const void *bytes, size_t size)
 	return 0;
 }
 
+const char *temporary_directory(void)
+{
+	const char *directory = getenv("TMPDIR");
+
+	return directory && *directory ? directory : "/var/tmp";
+}
+
+bool same_contents(int one, int other)
+{
+	uint8_t ours[READ_SIZE], theirs[READ_SIZE];
+
+	for (off_t offset = 0;; offset += READ_SIZE) {
+		ssize_t size = pread(one, ours, READ_SIZE, offset);
+
+		if (size < 0 || pread(other, theirs, READ_SIZE, offset) != size ||
+		    memcmp(ours, theirs, size) != 0)
+			return false;
+		if (size == 0)
+			return true;
+	}
+}
+
 int copy_whole_file(int from, int to)
 {
 	uint8_t chunk[READ_SIZE];

@@ -27,7 +27,12 @@ char *directory_name(const char *path);
 /* Makes a path's parent directories with mode 0755. A failure shows only when the path is used. */
 void make_parents(const char *path);
 
+/* Gives $TMPDIR, or else /var/tmp, which unlike /tmp is seldom in memory. */
+const char *temporary_directory(void);
+
 int write_all(int fd, const void *bytes, size_t size);
 
 /* Copies the whole file `from` to `to`, without changing the offset of `from`. */
 int copy_whole_file(int from, int to);
+
+bool same_contents(int one, int other);

@@ -45,17 +45,12 @@ static void windows_clear(struct joined_windows *windows)
 	free(windows->items);
 }
 
-int join_new(struct join **result)
+struct join *join_new(struct store *into)
 {
-	CLEANUP(join_free) struct join *join = NEW(struct join);
-	int r;
+	struct join *join = NEW(struct join);
 
-	r = store_open_memory(&join->store);
-	if (r < 0)
-		return r;
-
-	*result = TAKE(join);
-	return 0;
+	join->store = into;
+	return join;
 }
 
 void join_free(struct join *join)
@@ -65,7 +60,6 @@ void join_free(struct join *join)
 	for (size_t i = 0; i < join->file_count; i++)
 		free(join->files[i].name);
 	free(join->files);
-	store_close(join->store);
 	free(join);
 }
 
@@ -440,7 +434,7 @@ static void count_totals(struct store *store, struct joined *joined)
 			       " AND EXISTS (SELECT 1 FROM windows WHERE capture IS NULL)");
 }
 
-int join_finish(struct join *join, struct joined *joined, struct buffer *image)
+int join_finish(struct join *join, struct joined *joined)
 {
 	struct store *store = join->store;
 	int r;
@@ -456,10 +450,5 @@ int join_finish(struct join *join, struct joined *joined, struct buffer *image)
 	SQL_RUN(store, "UPDATE mappings SET checksum =" MAPPING_CHECKSUM);
 	count_totals(store, joined);
 	sql_script(store, "PRAGMA incremental_vacuum");
-	r = sql_result(store, "write");
-	if (r < 0)
-		return r;
-
-	store_serialize(store, image);
-	return 0;
+	return sql_result(store, "write");
 }

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/base/files.h"
 #include "lib/store/heap.h"
 #include "lib/store/rows.h"
 
@@ -374,6 +375,35 @@ int store_open_memory(struct store **result)
 int store_open_temporary(struct store **result)
 {
 	return open_empty("", result);
+}
+
+int store_open_scratch(struct store **result, int *fd)
+{
+	AUTO_FREE char *path = xasprintf("%s/brprof-XXXXXX", temporary_directory());
+	CLEANUP(store_close) struct store *store = NEW(struct store);
+	AUTO_CLOSE int file = mkostemp(path, O_CLOEXEC);
+	int r;
+
+	if (file < 0)
+		return fail_errno("cannot make a temporary file in %s (see TMPDIR)",
+				  temporary_directory());
+
+	r = attach_file(store, path, SQLITE_OPEN_READWRITE, "");
+	unlink(path);
+	if (r < 0)
+		return r;
+
+	free(store->name);
+	store->name = xasprintf("a temporary file in %s (see TMPDIR)", temporary_directory());
+	sql_script(store, "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF;"
+			  "PRAGMA secure_delete = OFF");
+	r = create_if_empty(store);
+	if (r < 0)
+		return r;
+
+	*result = TAKE(store);
+	*fd = take_fd(&file);
+	return 0;
 }
 
 void store_set_temporary_directory(const char *directory)

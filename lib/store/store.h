@@ -51,6 +51,9 @@ uint64_t store_count_windows(struct store *store);
 int store_open_temporary(struct store **result);
 void store_set_temporary_directory(const char *directory);
 
+/* Opens an empty store in a file without a name in $TMPDIR. `fd` reads it between transactions. */
+int store_open_scratch(struct store **result, int *fd);
+
 /* What a salvage had to leave out. */
 struct damage {
 	bool found;
@@ -79,15 +82,16 @@ struct joined {
 	uint64_t repeated; /* windows that were left out, as others hold their samples */
 };
 
-int join_new(struct join **result);
+/* `into` must be empty, and outlive the join. */
+struct join *join_new(struct store *into);
 void join_free(struct join *join);
 DEFINE_CLEANUP(struct join *, join_free);
 
 /* Adds what the filter takes, with all captures unless it names one. */
 int join_add(struct join *join, struct store *from, const struct filter *filter);
 
-/* Gives the bytes of the file, or -EINVAL and the reason if the stores cannot be summed exactly. */
-int join_finish(struct join *join, struct joined *joined, struct buffer *image);
+/* Gives -EINVAL and the reason if the stores cannot be summed exactly. */
+int join_finish(struct join *join, struct joined *joined);
 
 /*
  * Gives what the filter takes, summed by sampling configuration, in `result`, which must be empty.

@@ -95,3 +95,15 @@ def test_bad_input_leaves_the_old_output(tools):
     assert (tools.directory / "out").read_bytes() == old
     assert "give the files" in tools.try_brprof("merge", "-o", "out").complaint(2)
     assert "would lose" in tools.try_brprof("merge", "-o", good, "--pid=1", good).complaint(2)
+
+
+def test_temporary_directory_is_left_empty_and_named_if_it_is_missing(tools):
+    good = machine(tools, "one", web=(LOOP, 3))
+    scratch = tools.directory / "scratch"
+    arguments, env = ("merge", "-o", "out", good), {"TMPDIR": str(scratch)}
+    assert f"{scratch} (see TMPDIR)" in tools.try_brprof(*arguments, env=env).complaint()
+
+    scratch.mkdir()
+    tools.brprof(*arguments, env=env)
+    assert tools.export("-i", "out").counts("edges") == {LOOP: 3}
+    assert not list(scratch.iterdir())

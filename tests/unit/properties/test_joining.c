@@ -228,10 +228,13 @@ static void add_holdings(const struct file *file, uint64_t capture, struct holdi
 static int join_files(struct file *const *inputs, size_t count, struct file *output)
 {
 	AUTO_FREE struct filter *everything = NEW(struct filter);
+	CLEANUP(store_close) struct store *into = NULL;
 	CLEANUP(join_free) struct join *join = NULL;
 	struct joined joined;
+	int r;
 
-	assert_int_equal(join_new(&join), 0);
+	assert_int_equal(store_open_memory(&into), 0);
+	join = join_new(into);
 	for (size_t i = 0; i < count; i++) {
 		CLEANUP(store_close) struct store *store = NULL;
 
@@ -239,7 +242,10 @@ static int join_files(struct file *const *inputs, size_t count, struct file *out
 		assert_int_equal(join_add(join, store, everything), 0);
 		output->filtered |= inputs[i]->filtered;
 	}
-	return join_finish(join, &joined, &output->image);
+	r = join_finish(join, &joined);
+	if (r == 0)
+		store_serialize(into, &output->image);
+	return r;
 }
 
 /* With ANY_CAPTURE that is about all pieces, and with 0 about those of the continuous source. */

@@ -322,17 +322,23 @@ TEST(less_detail_gives_the_same_functions_and_hottest_stacks_in_less_memory)
 
 static int join_two(const struct buffer *first, const struct buffer *second, struct buffer *result)
 {
+	CLEANUP(store_close) struct store *into = NULL;
 	CLEANUP(join_free) struct join *join = NULL;
 	struct joined joined;
+	int r;
 
-	assert_int_equal(join_new(&join), 0);
+	assert_int_equal(store_open_memory(&into), 0);
+	join = join_new(into);
 	for (int i = 0; i < 2; i++) {
 		CLEANUP(store_close) struct store *store = NULL;
 
 		assert_int_equal(store_open_image(i ? second : first, &store), 0);
 		assert_int_equal(join_add(join, store, &everything), 0);
 	}
-	return join_finish(join, &joined, result);
+	r = join_finish(join, &joined);
+	if (r == 0)
+		store_serialize(into, result);
+	return r;
 }
 
 TEST(process_counts_once_if_one_file_has_it_apart_and_another_in_its_program)
