@@ -14,8 +14,8 @@ int profile_file_open(struct output *output, const char *path);
 
 /*
  * Finishes a profile that has been written to the output. The previous one becomes FILE.old, unless
- * it is one of `inputs`: the paths of the profiles that the new one holds whole. That list ends with
- * NULL, and may be NULL.
+ * it is one of `inputs`: the paths of the profiles that the new one holds whole. That list ends
+ * with NULL, and may be NULL.
  */
 int profile_file_commit(struct output *output, char **inputs);
 

@@ -8,7 +8,6 @@ import os
 import shlex
 import sqlite3
 import time
-from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
@@ -92,9 +91,11 @@ def merge_week(daemon: Daemon, idle: Path) -> None:
     daemon.stop()
 
 
-def timed(call: Callable[[], object]) -> float:
+def time_call(daemon: Daemon, method: str) -> float:
     began = time.monotonic()
-    call()
+    with daemon.connect() as client:
+        client.socket.settimeout(None)
+        client.call(method)
     return time.monotonic() - began
 
 
@@ -119,7 +120,7 @@ def query_rows(tools: Tools, daemon: Daemon, idle: Path, small: Path) -> None:
     command_row("BOLT export of a small binary", "export", "-f", "bolt", "--binary", small, *socket)
     command_row("folded export of 24 hours", "export", "-f", "folded", *socket, *since(24))
     for method in "HotBranches", "ListProcesses", "GetTimeline":
-        row(f"{method} of all", timed(lambda: daemon.call(method)))
+        row(f"{method} of all", time_call(daemon, method))
     daemon.stop()
     command_row("merge of 24 hours", "merge", "-o", tools.directory / "day", *since(24), history)
 

@@ -19,10 +19,10 @@ static volatile struct {
 	int64_t slept;
 	int64_t hold_loads;
 	int64_t loads_held;
-	int64_t burden;  /* milliseconds of CPU time for each worker, and for the next drain */
-	int64_t hurry;   /* a timer of ten minutes takes this many milliseconds */
-	int64_t skipped; /* milliseconds by which the monotonic clocks are ahead */
-	int64_t feigned; /* milliseconds of CPU time that the next drain only seems to take */
+	int64_t burden;      /* milliseconds of CPU time for each worker, and for the next drain */
+	int64_t hurry;       /* a timer of ten minutes takes this many milliseconds */
+	int64_t skipped;     /* milliseconds by which the monotonic clocks are ahead */
+	int64_t feigned;     /* milliseconds of CPU time that the next drain only seems to take */
 	int64_t fatal_write; /* counts pwrite's calls down; the one that makes it 0 is the last */
 } * knobs;
 

@@ -48,8 +48,8 @@ def test_history_sums_ended_processes_for_their_owner_and_keeps_the_rest(daemon,
     assert {series["unit"]: sum(series["samples"]) for series in timeline["series"]} == {
         unit: daemon.profile(unit=unit).totals["samples"]
         for unit in ("build.service", "idle.service")}
-    assert [series["unit"] for series in daemon.call("GetTimeline", ALICE, by="unit")["series"]] == [
-        "build.service"]
+    timeline = daemon.call("GetTimeline", ALICE, by="unit")
+    assert [series["unit"] for series in timeline["series"]] == ["build.service"]
     assert "pids are no longer kept" in tools.brprof(
         "report", "--socket", daemon.socket, "--since", "1h", "--pid", 1).stderr
 
@@ -83,7 +83,8 @@ def test_many_processes_are_summed_for_a_ranking_and_apart_in_an_export(daemon, 
 
     for source in ("-i", tools.profile_path), ("--socket", daemon.socket):
         for filters in (), ("--build-id", "abab"):
-            report = tools.brprof("report", "-v", "branches", "-n", 100, "--json", *source, *filters)
+            report = tools.brprof("report", "-v", "branches", "-n", 100, "--json",
+                                  *source, *filters)
             assert offsets(json.loads(report.stdout)["views"]["branches"]["rows"]) == branches
         assert "summed as 1 program" in tools.brprof("report", *source).stdout
 

@@ -90,7 +90,8 @@ def test_naming_the_drains_of_a_reader_is_no_overhead(budgeted, tools, reader, i
     jit_map = Path(f"/tmp/perf-{jit.pid}.map")
     jit_map.write_text("10000000 6 compiled_once_more\n" * 1_000_000)
     try:
-        budgeted.start("--pid", jit.pid, "--source", "stacks", "--drain-interval", interval, "--pprof")
+        budgeted.start("--pid", jit.pid, "--source", "stacks", "--drain-interval", interval,
+                       "--pprof")
         listen = budgeted.status()["listen"]
         first = look()
         wait_for(review_cost_less_than_one_drain, "a review without the reader's drains")

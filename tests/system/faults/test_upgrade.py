@@ -57,7 +57,8 @@ def test_upgrade_that_is_killed_within_any_write_loses_nothing(daemon, tools, sp
     # The kills are spread over the writes, short of the last ones, whose number may vary.
     for kill in range(KILLS):
         restore()
-        meddler.knobs[Meddler.FATAL_WRITE] = 1 + int((kill + chance.random()) / KILLS * writes * 0.8)
+        progress = (kill + chance.random()) / KILLS
+        meddler.knobs[Meddler.FATAL_WRITE] = 1 + int(progress * writes * 0.8)
         process = tools.start(*daemon.command(*options), env=meddler.env)
         assert process.wait().status == -9
         wait_for(lambda: group_has_ended(process.pid), "the workers to die")
