@@ -37,22 +37,6 @@ static size_t length_of(json *list)
 	return json_object_is_type(list, json_type_array) ? json_object_array_length(list) : 0;
 }
 
-static void print_excluded(json *status)
-{
-	json *processes = json_get(status, "excluded");
-
-	if (json_get_number(status, "excluded_count"))
-		print_field(stdout, "Excluded",
-			    "%s processes map a device, so their memory is not read",
-			    GROUPED(json_get_number(status, "excluded_count")));
-	for (size_t i = 0; i < length_of(processes); i++) {
-		json *process = json_object_array_get_idx(processes, i);
-
-		print_field(stdout, "", "%" PRIu64 " %s", json_get_number(process, "pid"),
-			    json_get_text(process, "comm") ?: "");
-	}
-}
-
 static void print_exclusion(const char *label, json *exclusion)
 {
 	const char *key = json_get_text(exclusion, "key"),
@@ -160,7 +144,6 @@ static void print_status(json *status)
 		print_field(stdout, "Captures", "%s running",
 			    GROUPED(json_get_number(status, "captures")));
 	print_totals(stdout, status);
-	print_excluded(status);
 	if (tables)
 		print_field(stdout, "Tables",
 			    "%" PRIu64 " KiB, %.1f%% full; %s drains, %s of them early",

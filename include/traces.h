@@ -4,12 +4,15 @@
 
 #include "lookahead.h"
 
-/* X(constant, name, description): why a sample has no trace at all. */
+/*
+ * X(constant, name, description): the ends that are not the interpreter's own. With any but DEVICE,
+ * a sample has no trace at all. Only profiles of older versions have UNVETTED.
+ */
 #define TRACE_SKIPS(X)                                                                             \
 	X(KERNEL_MODE, "kernel_mode", "the sample landed in the kernel")                           \
 	X(NOT_64_BIT, "not_64_bit", "the thread runs 32-bit code")                                 \
-	X(DEVICE, "device", "the process maps a device")                                           \
-	X(UNVETTED, "unvetted", "the process is not yet known to map no device")
+	X(DEVICE, "device", "the path touches a device's memory")                                  \
+	X(UNVETTED, "unvetted", "the process was not yet known to map no device")
 
 /* How a sample's trace ended: one of enum lookahead_stop, or one of TRACE_SKIPS. */
 enum trace_end {

@@ -6,7 +6,7 @@
 #define PINS_MAY_MOVE
 
 #include "bpf/common/verifier.h"
-#include "lookahead.h"
+#include "traces.h"
 
 /* An executable mapping of the current process. */
 struct code_mapping {
@@ -16,12 +16,25 @@ struct code_mapping {
 };
 
 #ifdef __bpf__
-#include "bpf/common/vma.h"
+#include "bpf/common/user_memory.h"
 
-/* Reads the process's memory. It fails on a page that is not resident, and causes no fault. */
-INLINE bool host_read(void *into, __u32 size, __u64 address)
+INLINE int stop_for(enum user_access access)
 {
-	return bpf_probe_read_user(into, size, (const void *)address) == 0;
+	if (access == USER_READABLE)
+		return LOOKAHEAD_COMPLETE;
+	return access == USER_DEVICE ? TRACE_DEVICE : LOOKAHEAD_UNREADABLE;
+}
+
+/* Reads the process's memory, and causes no fault. Returns 0, or why the trace has to stop. */
+INLINE int host_read(void *into, __u32 size, __u64 address)
+{
+	return stop_for(user_read(into, size, address));
+}
+
+/* This does the same within one page, and takes no call frame. */
+INLINE int host_read_in_page(void *into, __u32 size, __u64 address)
+{
+	return stop_for(user_read_in_page(into, size, address));
 }
 
 /* Returns 1 and fills in the mapping if the address is executable, and otherwise 0. */
@@ -46,7 +59,8 @@ INLINE int host_find_code(__u64 address, struct code_mapping *mapping)
 /* Told of the misalignment, clang would move single bytes; x86-64 and its verifier do not mind. */
 typedef __u64 __attribute__((may_alias)) unaligned_word;
 #else
-bool host_read(void *into, __u32 size, __u64 address);
+int host_read(void *into, __u32 size, __u64 address);
+#define host_read_in_page host_read
 int host_find_code(__u64 address, struct code_mapping *mapping);
 
 typedef __u64 __attribute__((may_alias, aligned(1))) unaligned_word;

@@ -47,8 +47,8 @@ GLOBAL int lookahead_line(struct memory *memory, __u64 address)
 {
 	__u64 start = line_start(address);
 	struct line *line;
+	int index, stop;
 	__u8 *bucket;
-	int index;
 
 	if (!memory)
 		return -LOOKAHEAD_INTERNAL;
@@ -61,8 +61,9 @@ GLOBAL int lookahead_line(struct memory *memory, __u64 address)
 
 	/* The thread may be about to take a signal here, so even a store goes no further. */
 	line = &BOUNDED(memory->lines, memory->line_count);
-	if (!host_read(line->bytes, LINE_SIZE, start))
-		return -LOOKAHEAD_UNREADABLE;
+	stop = host_read_in_page(line->bytes, LINE_SIZE, start);
+	if (stop)
+		return -stop;
 
 	bucket = &BOUNDED(memory->buckets, start / LINE_SIZE);
 	line->address = start;

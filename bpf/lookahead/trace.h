@@ -4,7 +4,7 @@
  * folder, such as x86/, holds the interpreter that finds them.
  *
  * The interpreter reads the current process's memory and never writes it. The caller must keep it
- * away from kernel-mode samples, 32-bit tasks and processes that map a device.
+ * away from kernel-mode samples and 32-bit tasks, and must have called vma_begin_sample().
  */
 #pragma once
 
@@ -13,6 +13,7 @@
 
 /*
  * Fills sample->entries (newest first), sample->entry_count and start->steps, and returns an
- * enum lookahead_stop. Its scratch space is per CPU, so calls on one CPU must not nest.
+ * enum lookahead_stop or TRACE_DEVICE. Its scratch space is per CPU, so calls on one CPU must not
+ * nest.
  */
 int lookahead_trace(struct lookahead_start *start, struct sample *sample);

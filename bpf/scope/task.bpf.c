@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Says which process a live sample belongs to, and who may see it. */
 #include "bpf/scope/task.h"
+#include "bpf/common/vma.h"
 
 #define MAX_PID_NAMESPACE_LEVEL 32
 #define MM_DUMPABLE_MASK 3
@@ -71,6 +72,7 @@ GLOBAL int task_identify(struct sample *sample)
 	if (!sample)
 		return 0;
 
+	vma_begin_sample();
 	sample->process = (struct process_key){ .owner_uid = OWNER_NONE, .owner_gid = OWNER_NONE };
 	if (!task->tgid) {
 		/* Each CPU has an idle task; together they are process 0. */

@@ -23,7 +23,7 @@ INLINE bool task_in_scope(void)
 /* Fills in the sample's cgroup from the current task. */
 int cgroup_identify(struct sample *sample);
 
-/* Fills in the sample's process and command name from the current task. */
+/* Fills in the sample's process and command name, and makes vma.h turn to the current task. */
 int task_identify(struct sample *sample);
 
 struct {

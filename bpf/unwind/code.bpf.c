@@ -5,8 +5,7 @@
  */
 #include "bpf/unwind/code.h"
 #include "bpf/common/inode.h"
-#include "bpf/common/vma.h"
-#include "bpf/unwind/expect.h"
+#include "bpf/scope/task.h"
 
 #define PAGE_SHIFT 12
 
@@ -72,8 +71,7 @@ GLOBAL int unwind_find_code(__u64 address, __u64 now, struct code *code)
 	code->size = BPF_CORE_READ(area, vm_end) - code->start;
 	file = BPF_CORE_READ(area, vm_file);
 
-	/* Loaders map privately. Shared code is a JIT compiler's view of its own output. */
-	if (file && !(flags & VM_SHARED)) {
+	if (file && IS_LOADED_CODE(flags)) {
 		code->offset = BPF_CORE_READ(area, vm_pgoff) << PAGE_SHIFT;
 		identify_contents(BPF_CORE_READ(file, f_inode), &request.file);
 	} else if (code->start != (__u64)BPF_CORE_READ(area, vm_mm, context.vdso)) {
@@ -96,14 +94,6 @@ GLOBAL int unwind_expect(__u64 inode_address)
 	return 0;
 }
 
-/* An exec asks for the program's table itself, since the kernel maps that without a system call. */
-GLOBAL int unwind_expect_program(void)
-{
-	const struct mm_struct___unwind *mm = (void *)bpf_get_current_task_btf()->mm;
-
-	return unwind_expect((__u64)BPF_CORE_READ(mm, exe_file, f_inode));
-}
-
 /*
  * User space runs this on a file that it has mapped, to get its table before any sample needs it.
  */
@@ -112,6 +102,7 @@ int unwind_foresee(struct bpf_raw_tracepoint_args *context)
 {
 	struct code code = {};
 
+	vma_begin_sample();
 	unwind_find_code(context->args[0], bpf_ktime_get_ns(), &code);
 	return 0;
 }

@@ -3,7 +3,14 @@
 #pragma once
 
 #include "bpf/common/inode.h"
+#include "bpf/common/vma.h"
 #include "unwind_files.h"
+
+/*
+ * Loaders map privately: shared code is a JIT compiler's view of its own output. The file of a
+ * device is never opened for a table.
+ */
+#define IS_LOADED_CODE(flags) (((flags) & (VM_EXEC | VM_SHARED | VM_IO | VM_PFNMAP)) == VM_EXEC)
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -16,7 +23,6 @@ struct mm_struct___unwind {
 		__u64 ctx_id;
 		void *vdso;
 	} context;
-	struct file___unwind *exe_file;
 	int mm_lock_seq; /* from 6.4 */
 };
 
@@ -51,6 +57,9 @@ struct code {
  * Returns false unless the address is executable. It asks user space for a table that is missing.
  */
 int unwind_find_code(__u64 address, __u64 now, struct code *code);
+
+/* The current process is mapping this inode as code. A file is asked for only once. */
+int unwind_expect(__u64 inode_address);
 
 /* Finds the rule for an offset, in a table that has pages. Returns false if the table is gone. */
 int unwind_find_rule(const struct code *code, __u32 offset, struct unwind_rule *rule);

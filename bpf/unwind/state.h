@@ -4,6 +4,7 @@
 
 #include <linux/bpf_perf_event.h>
 
+#include "bpf/common/user_memory.h"
 #include "bpf/unwind/code.h"
 #include "counters.h"
 #include "live.h"
@@ -38,7 +39,8 @@ struct unwinding {
 	__u32 exact;    /* the frame was interrupted, so rip is no return address */
 	__u32 chained;  /* rbp was reached through a frame pointer */
 	__u32 outcome;
-	__u32 mode; /* MODE_USER_64, MODE_USER_32, or one that cannot be unwound */
+	__u32 last_read; /* an enum user_access */
+	__u32 mode;      /* MODE_USER_64, MODE_USER_32, or one that cannot be unwound */
 	__u32 mappings_found;
 	__u64 mappings_version;
 	__u64 mappings_since;
@@ -47,6 +49,7 @@ struct unwinding {
 	__u64 copy_size;
 	struct unwind_rule rule;
 	__u64 registers[REGISTER_SLOTS];
+	__u64 interrupted[REGISTER_SLOTS]; /* the kernel's, if the sample came in its entry code */
 	struct code mappings[REMEMBERED_MAPPINGS];
 	__u64 stack_copy[STACK_COPY_SIZE / sizeof(__u64)];
 	struct remembered_rule rules[1 << REMEMBERED_RULE_BITS];
@@ -60,7 +63,7 @@ INLINE __u64 own_address(const struct unwinding *state)
 
 /* An architecture's folder, such as x86/, defines the four functions below. */
 
-/* Takes the user registers and the mode of the interrupted thread. */
+/* Takes the user registers and the mode of the interrupted thread, or returns false. */
 int unwind_begin(struct bpf_perf_event_data *context, struct unwinding *state);
 
 /*

@@ -7,12 +7,11 @@
  */
 #include "bpf/unwind/unwind.h"
 #include "bpf/common/arch.h"
-#include "bpf/scope/address_spaces.h"
 #include "bpf/unwind/state.h"
 
 /*
- * A stack in an NMI is cut at this age, in nanoseconds. Most stacks end before the first look at the
- * clock, so they neither pay for one nor are cut because a hypervisor took the CPU away.
+ * A stack in an NMI is cut at this age, in nanoseconds. Most stacks end before the first look at
+ * the clock, so they neither pay for one nor are cut because a hypervisor took the CPU away.
  */
 #define NMI_TIME_CAP 200000
 #define FRAMES_PER_CLOCK_READING 16
@@ -95,25 +94,29 @@ static long next_frame(__u32 depth, void *context)
 	return turn->state->outcome == STEP_ON ? LOOP_NEXT : LOOP_STOP;
 }
 
-/* Returns STEP_ON if the stack may be read. */
-GLOBAL int unwind_admit(struct unwinding *state)
-{
-	if (!state || (state->mode != MODE_USER_64 && state->mode != MODE_USER_32))
-		return COUNT_CUT_UNSUPPORTED;
-	if (guard_state() != GUARD_CLEAN)
-		return COUNT_CUT_DEVICE;
-	return STEP_ON;
-}
-
-INLINE void walk(struct unwinding *state, struct sample *sample)
+/* Returns STEP_WHOLE, or the enum counter that says why the stack stops. */
+INLINE __u32 walk(struct unwinding *state, struct sample *sample)
 {
 	struct turn turn = { state, sample };
 
+	if (state->mode != MODE_USER_64 && state->mode != MODE_USER_32)
+		return COUNT_CUT_UNSUPPORTED;
+
 	state->began = sample->time;
 	forget_stale_mappings(state);
-	state->outcome = unwind_admit(state);
-	if (state->outcome == STEP_ON)
-		bpf_loop(UNWIND_MAX_FRAMES + 1, next_frame, &turn, 0);
+	bpf_loop(UNWIND_MAX_FRAMES + 1, next_frame, &turn, 0);
+	if (state->outcome == COUNT_CUT_UNREADABLE && state->last_read == USER_DEVICE)
+		return COUNT_CUT_DEVICE;
+	return state->outcome;
+}
+
+INLINE int finish(struct sample *sample, __u32 outcome)
+{
+	if (outcome != STEP_WHOLE) {
+		sample->flags |= SAMPLE_STACK_CUT;
+		sample->cut_reason = outcome;
+	}
+	return 0;
 }
 
 GLOBAL int unwind_user_stack(struct bpf_perf_event_data *context, struct sample *sample,
@@ -125,20 +128,14 @@ GLOBAL int unwind_user_stack(struct bpf_perf_event_data *context, struct sample 
 	if (!state || !sample)
 		return 0;
 
+	if (!unwind_begin(context, state))
+		return finish(sample, COUNT_CUT_UNSUPPORTED);
+
 	/* The threads of io_uring and vhost belong to a process, but never run its code. */
-	unwind_begin(context, state);
 	if (!state->registers[UNWIND_PC])
 		return 0;
 
 	BOUNDED(sample->frames, sample->depth[CONTEXT_KERNEL]) = state->registers[UNWIND_PC];
 	sample->depth[CONTEXT_USER] = 1;
-	if (!with_callers)
-		return 0;
-
-	walk(state, sample);
-	if (state->outcome != STEP_WHOLE) {
-		sample->flags |= SAMPLE_STACK_CUT;
-		sample->cut_reason = state->outcome;
-	}
-	return 0;
+	return with_callers ? finish(sample, walk(state, sample)) : 0;
 }

@@ -62,7 +62,6 @@ struct status status_take(const struct status_sources *sources)
 		status.chooses_source = sampling_source(&config->sampling) == SOURCE_AUTO;
 		status.has_budget = config->overhead_budget > 0;
 		status.collector = collector_status(sampler->collector);
-		status.excluded_count = collector_excluded(sampler->collector, &status.excluded);
 	}
 	return status;
 }

@@ -42,8 +42,6 @@ struct status {
 	/* Sampling. */
 	struct collector_status collector;
 	struct effort effort;
-	const struct guard_notice *excluded; /* processes whose memory is not read */
-	size_t excluded_count;
 	unsigned int captures;
 	bool paused;
 	uint64_t samples_taken, slowdown;

@@ -19,9 +19,9 @@ static char *describe_scope(const struct config *config)
 	return xstrdup("the whole machine");
 }
 
-static void add_sampling(json *object, const struct status *status, bool privileged)
+static void add_sampling(json *object, const struct status *status)
 {
-	json *tables = json_set(object, "tables", json_new()), *list;
+	json *tables = json_set(object, "tables", json_new());
 
 	json_set_number(tables, "memory", status->collector.table_memory);
 	json_set_real(tables, "fill", status->collector.fill);
@@ -29,17 +29,6 @@ static void add_sampling(json *object, const struct status *status, bool privile
 	json_set_number(tables, "early_drains", status->effort.early_drains);
 	json_set_number(object, "cpus", status->collector.cpus);
 	json_set_number(object, "max_sample_rate", status->collector.max_rate);
-	json_set_number(object, "excluded_count", status->excluded_count);
-	if (!privileged)
-		return;
-
-	list = json_set(object, "excluded", json_new_list());
-	for (size_t i = 0; i < status->excluded_count; i++) {
-		json *process = json_append(list, json_new());
-
-		json_set_number(process, "pid", status->excluded[i].entry.pid);
-		json_set_text(process, "comm", status->excluded[i].comm);
-	}
 }
 
 static void add_upkeep(json *object, const struct status *status)
@@ -101,7 +90,7 @@ json *json_of_status(const struct status *status, bool privileged)
 	json_add_contexts(object, &totals->contexts);
 	json_add_traces(object, &totals->traces);
 	if (status->live)
-		add_sampling(object, status, privileged);
+		add_sampling(object, status);
 	json_set_number(object, "captures", status->captures);
 	if (status->collector.suspended)
 		json_set_text(object, "suspended", status->paused ? "pause" : "capture");

@@ -6,6 +6,7 @@
 #include "lib/collect/counter_deltas.h"
 #include "lib/collect/span_clock.h"
 #include "lib/collect/targets.h"
+#include "lib/kernel/user_reads.h"
 #include "lib/naming/sampled_files.h"
 #include "lib/process/kernel_code.h"
 #include "lib/source/probe.h"
@@ -30,7 +31,6 @@ struct collector {
 	struct window window; /* its counters are those since the last drain */
 	struct aggregator *aggregator;
 	const struct programs *programs; /* the aggregator's */
-	struct guard *guard;
 	struct side_band *side_band;
 	struct samplers *samplers;
 	struct bpf_link *probe;
@@ -81,8 +81,6 @@ static void check_events(struct collector *collector)
 	r = collector->suspended || collector->stopped ? 0 : samplers_open(collector->samplers);
 	if (r < 0)
 		log_warning("%s", error_text(r));
-	if (collector->guard)
-		guard_audit(collector->guard);
 	if (collector->unwinder)
 		unwinder_update(collector->unwinder);
 }
@@ -303,9 +301,6 @@ int collector_join(struct collector *collector, sd_event *loop)
 	r = join_loop(collector, loop);
 	if (r < 0)
 		return r;
-	r = collector->plan.bpf.unwinds ? guard_open(loop, programs, &collector->guard) : 0;
-	if (r < 0)
-		return r;
 	r = HAS_UNWINDER ? unwinder_open(loop, programs, &collector->unwinder) : 0;
 	if (r < 0)
 		return r;
@@ -346,7 +341,6 @@ void collector_free(struct collector *collector)
 	detach_probe(collector);
 	samplers_free(collector->samplers);
 	side_band_free(collector->side_band);
-	guard_free(collector->guard);
 	unwinder_free(collector->unwinder);
 	sampled_files_free(collector->files);
 	aggregator_free(collector->aggregator);
@@ -370,6 +364,8 @@ void collector_log_source(const struct collector *collector)
 		log_info("%s", reason);
 	if (collector->plan.warning)
 		log_warning("%s", collector->plan.warning);
+	if (collector->plan.bpf.reads_can_deadlock)
+		log_warning("user stacks have only their innermost frame: " USER_READS_UNSAFE);
 }
 
 static void begin_sampling(struct collector *collector)
@@ -441,11 +437,6 @@ const struct window *collector_window(const struct collector *collector)
 const struct plan *collector_plan(const struct collector *collector)
 {
 	return &collector->plan;
-}
-
-size_t collector_excluded(struct collector *collector, const struct guard_notice **processes)
-{
-	return collector->guard ? guard_excluded(collector->guard, processes) : 0;
 }
 
 struct collector_status collector_status(const struct collector *collector)

@@ -4,7 +4,6 @@
 
 #include <systemd/sd-event.h>
 
-#include "lib/aggregate/device_guard.h"
 #include "lib/profile/profile.h"
 #include "lib/source/plan.h"
 
@@ -76,8 +75,5 @@ int collector_stop(struct collector *collector);
 /* Returns the window that each of the collector's profiles begins as a copy of. */
 const struct window *collector_window(const struct collector *collector);
 const struct plan *collector_plan(const struct collector *collector);
-
-/* Lists the processes that the device guard excludes, as guard_excluded does. */
-size_t collector_excluded(struct collector *collector, const struct guard_notice **processes);
 
 struct collector_status collector_status(const struct collector *collector);

@@ -19,9 +19,6 @@
 
 /* A program's name says which runs need it. */
 #define TREE_PREFIX "tree_"
-#define GUARD_PREFIX "guard_"
-#define GUARD_FENTRY_HOOK "guard_mmap_file"
-#define GUARD_SYSCALL_HOOK "guard_system_call"
 
 struct programs {
 	struct brprof_bpf *bpf;
@@ -65,40 +62,10 @@ static int set_constants(struct brprof_bpf__rodata *constants,
 	return 0;
 }
 
-/* Some kernels load an fentry program and then cannot attach it, so this does both. */
-static bool has_fentry(const struct btf *kernel)
-{
-	const struct bpf_insn give_zero[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
-					      { .code = BPF_JMP | BPF_EXIT } };
-	int function = btf__find_by_name_kind(kernel, "security_mmap_file", BTF_KIND_FUNC);
-	struct bpf_prog_load_opts options = { .sz = sizeof(options),
-					      .expected_attach_type = BPF_TRACE_FENTRY,
-					      .attach_btf_id = function };
-	AUTO_CLOSE int program =
-		function <= 0 ? -1
-			      : bpf_prog_load(BPF_PROG_TYPE_TRACING, NULL, "Dual BSD/GPL",
-					      give_zero, LENGTH(give_zero), &options);
-	AUTO_CLOSE int link = program < 0 ? -1 : bpf_raw_tracepoint_open(NULL, program);
-
-	return link >= 0;
-}
-
-/* Returns the program that watches mmap on this kernel. */
-static const char *choose_guard_hook(const struct btf *kernel)
-{
-	return kernel && !getenv("BRPROF_NO_FENTRY") && has_fentry(kernel) ? GUARD_FENTRY_HOOK
-									   : GUARD_SYSCALL_HOOK;
-}
-
-static bool is_needed(const char *name, const struct program_settings *settings,
-		      const char *guard_hook)
+static bool is_needed(const char *name, const struct program_settings *settings)
 {
 	if (startswith(name, TREE_PREFIX))
 		return settings->scope == SCOPE_TREE;
-	if (streq(name, GUARD_FENTRY_HOOK) || streq(name, GUARD_SYSCALL_HOOK))
-		return streq(name, guard_hook);
-	if (startswith(name, GUARD_PREFIX))
-		return guard_hook != NULL;
 	return streq(name, settings->program);
 }
 
@@ -106,13 +73,11 @@ static bool is_needed(const char *name, const struct program_settings *settings,
 static int choose_parts(struct programs *programs, const struct program_settings *settings,
 			const struct btf *kernel)
 {
-	const char *guard_hook = settings->unwinds ? choose_guard_hook(kernel) : NULL;
 	struct brprof_bpf *bpf = programs->bpf;
 	struct bpf_program *program;
 
 	bpf_object__for_each_program(program, bpf->obj)
-		bpf_program__set_autoload(
-			program, is_needed(bpf_program__name(program), settings, guard_hook));
+		bpf_program__set_autoload(program, is_needed(bpf_program__name(program), settings));
 	programs->entry = bpf_object__find_program_by_name(bpf->obj, settings->program);
 	if (!programs->entry)
 		return fail(-EOPNOTSUPP, "this build has no program %s", settings->program);
@@ -121,14 +86,20 @@ static int choose_parts(struct programs *programs, const struct program_settings
 	bpf_map__set_max_entries(bpf->maps.unwind_pages,
 				 max(settings->unwind_memory / UNWIND_PAGE_COST, 1));
 	bpf_program__set_autoload(bpf->progs.unwind_foresee, settings->unwind_memory > 0);
+	bpf_program__set_autoload(bpf->progs.expect_code,
+				  settings->unwinds && settings->scope != SCOPE_MACHINE && kernel &&
+					  btf__find_by_name(kernel, "btf_trace_ma_write") > 0);
+#else
+	(void)kernel;
 #endif
+	bpf->rodata->may_read_user_memory = !settings->reads_can_deadlock;
+	bpf->rodata->samples_block_interrupts =
+		bpf_program__type(programs->entry) == BPF_PROG_TYPE_PERF_EVENT;
 	if (programs->replays)
 		bpf_map__set_max_entries(bpf->maps.tables, 1);
 	bpf_map__set_autocreate(bpf->maps.replay_batch, programs->replays);
 	if (settings->scope != SCOPE_TREE)
 		bpf_map__set_max_entries(bpf->maps.tree, 1);
-	if (!guard_hook)
-		bpf_map__set_max_entries(bpf->maps.guard_spaces, 1);
 	return 0;
 }
 
@@ -222,32 +193,12 @@ struct program_variables programs_variables(const struct programs *programs)
 	struct program_variables variables = {
 		.exclusions = &bss->exclusions,
 		.probe_armed = &bss->probe_armed,
-		.guard_valid_from = &bss->guard_valid_from,
-		.guard_spaces_full = &bss->guard_spaces_full,
-		.guard_notices_full = &bss->guard_notices_full,
 	};
 
 #if HAS_UNWINDER
 	variables.unwind_requests_full = &bss->unwind_requests_full;
 #endif
 	return variables;
-}
-
-uint64_t programs_guard_misses(const struct programs *programs)
-{
-	struct bpf_program *program;
-	uint64_t misses = 0;
-
-	bpf_object__for_each_program(program, programs->bpf->obj) {
-		struct bpf_prog_info info = { 0 };
-		uint32_t size = sizeof(info);
-
-		if (bpf_program__autoload(program) &&
-		    startswith(bpf_program__name(program), GUARD_PREFIX) &&
-		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
-			misses += info.recursion_misses;
-	}
-	return misses;
 }
 
 int program_call(int fd, const uint64_t *arguments, size_t count)

@@ -33,16 +33,14 @@ struct program_settings {
 	struct source_settings source;
 	struct probe_settings probe;
 	enum scope scope;
-	bool unwinds; /* the program unwinds user stacks itself */
+	bool unwinds;            /* the program unwinds user stacks itself */
+	bool reads_can_deadlock; /* on this kernel, so no process's memory is read */
 };
 
 /* The variables that user space shares with the loaded programs. */
 struct program_variables {
 	struct exclusions *exclusions;
-	__u32 *probe_armed; /* a probe takes snapshots only while this is set */
-	__u64 *guard_valid_from;
-	__u64 *guard_spaces_full;
-	__u64 *guard_notices_full;
+	__u32 *probe_armed;          /* a probe takes snapshots only while this is set */
 	__u64 *unwind_requests_full; /* NULL without an unwinder */
 };
 
@@ -59,9 +57,6 @@ int programs_program_fd(const struct programs *programs, const char *name);
 struct bpf_map *programs_map(const struct programs *programs, const char *name);
 int programs_map_fd(const struct programs *programs, const char *name);
 struct program_variables programs_variables(const struct programs *programs);
-
-/* How often the kernel skipped a hook of the device guard that was already running on the CPU. */
-uint64_t programs_guard_misses(const struct programs *programs);
 
 /* Calls a program with these arguments. Returns its result, or a negative errno. */
 int program_call(int fd, const uint64_t *arguments, size_t count);

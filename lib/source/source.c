@@ -3,6 +3,7 @@
 
 #include "lib/base/files.h"
 #include "lib/kernel/privileges.h"
+#include "lib/kernel/user_reads.h"
 
 static const struct {
 	int (*plan)(const struct sampling *sampling, struct plan *plan);
@@ -33,6 +34,7 @@ int source_probe(enum source source, const struct sampling *sampling, enum scope
 		.callers = source == SOURCE_STACKS ? 0 : sampling->callers,
 		.scope = scope,
 		.unwinds = HAS_UNWINDER,
+		.reads_can_deadlock = HAS_UNWINDER && !kernel_has_safe_user_reads(),
 	};
 	plan->sampling_config.callers = plan->bpf.callers;
 	fill_text(plan->sampling_config.source, sizeof(plan->sampling_config.source),

@@ -2,6 +2,7 @@
 /* The sources that need no branch hardware: look-ahead, and stacks alone. */
 #include "lib/kernel/event_names.h"
 #include "lib/kernel/privileges.h"
+#include "lib/kernel/user_reads.h"
 #include "lib/source/source.h"
 
 static int plan_start(const struct sampling *sampling, struct plan *plan)
@@ -29,6 +30,8 @@ int plan_lookahead(const struct sampling *sampling, struct plan *plan)
 
 	if (!plan->bpf.unwinds)
 		return fail(-EOPNOTSUPP, "it interprets x86-64 code only");
+	if (plan->bpf.reads_can_deadlock)
+		return fail(-EOPNOTSUPP, USER_READS_UNSAFE);
 	if (sampling->kernel && !sampling->user)
 		return fail(-EOPNOTSUPP, "it sees only user space");
 

@@ -27,6 +27,7 @@ SCENES = {
     "never_returning": f"spin call_last never_returning {START}",
     "threaded": "spin in_thread",
     "undescribed": f"spin link_15 chained undescribed {START}",
+    "near_device": f"spin near_device {START}",
     "generated": f"spin link_15 generated {START}",
 }
 

@@ -1,32 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* excess processes|stacks: makes many of them at each line of input. */
+/* excess: makes many stacks at each line of input. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/wait.h>
 #include <time.h>
-#include <unistd.h>
 
-#define CHILDREN 2000
-#define CHILD_NANOSECONDS 400000
 #define DEPTH 120
 
 static volatile unsigned long sink;
-
-static void make_processes(void)
-{
-	for (int i = 0; i < CHILDREN; i++) {
-		struct timespec used = { 0 };
-
-		if (fork() != 0) {
-			wait(NULL);
-			continue;
-		}
-		while (used.tv_nsec < CHILD_NANOSECONDS)
-			clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-		_exit(EXIT_SUCCESS);
-	}
-}
 
 /* NOLINTNEXTLINE(misc-no-recursion): each level picks one of two return addresses */
 static void descend(int depth)
@@ -50,13 +30,9 @@ static void make_stacks(void)
 			descend(DEPTH);
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
-	while (argc == 2 && puts("waiting") >= 0 && fflush(stdout) == 0 && getchar() != EOF) {
-		if (strcmp(argv[1], "processes") == 0)
-			make_processes();
-		else
-			make_stacks();
-	}
+	while (puts("waiting") >= 0 && fflush(stdout) == 0 && getchar() != EOF)
+		make_stacks();
 	return EXIT_SUCCESS;
 }

@@ -12,19 +12,19 @@ from .test_replay import by_caller, imported, write_recording
 
 # Each run loads only the programs that it needs. Between them, these need all but replay's.
 RUNS = [
-    ([], ["--source", "lookahead"]),
-    (["BRPROF_NO_FENTRY=1"], ["--source", "stacks"]),
-    ([], ["--source", "hardware"]),
-    ([], ["--at", "kprobe:__x64_sys_bpf"]),
-    ([], ["--at", "tracepoint:sys_enter"]),
+    ["--source", "lookahead"],
+    ["--source", "stacks"],
+    ["--source", "hardware"],
+    ["--at", "kprobe:__x64_sys_bpf"],
+    ["--at", "tracepoint:sys_enter"],
 ]
 
 
 def programs_never_loaded_live(guest, pmu, build):
     pmu.act_as("intel-lbr")
     loaded = set()
-    for environment, options in RUNS:
-        listing = guest.check(["env", *environment, build / "brprof", "record",
+    for options in RUNS:
+        listing = guest.check([build / "brprof", "record",
                                "-o", "/tmp/verified.brprof", "-F", 20, *options,
                                "--", "/usr/sbin/bpftool", "--json", "prog"], START_TIMEOUT)
         loaded |= {program.get("name") for program in json.loads(listing)}

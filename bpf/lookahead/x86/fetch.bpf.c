@@ -37,6 +37,7 @@ GLOBAL int lookahead_fill_chunk(struct fetcher *fetcher, __u64 address)
 	__u64 start = address - address % CHUNK_SIZE, end = start + CHUNK_SIZE;
 	int kind = lookahead_code_kind(fetcher, start);
 	struct chunk *chunk;
+	int stop = GO_ON;
 
 	if (!fetcher || kind == NOT_CODE)
 		return LOOKAHEAD_NOT_CODE;
@@ -44,10 +45,12 @@ GLOBAL int lookahead_fill_chunk(struct fetcher *fetcher, __u64 address)
 	/* A page's last chunk has its tail on another, which may not be code or resident. */
 	chunk = chunk_for(fetcher, start);
 	if ((end % SMALLEST_PAGE || lookahead_code_kind(fetcher, end) == kind) &&
-	    host_read(chunk->bytes, CHUNK_SIZE + CHUNK_TAIL, start))
+	    host_read(chunk->bytes, CHUNK_SIZE + CHUNK_TAIL, start) == GO_ON)
 		end += CHUNK_TAIL;
-	else if (!host_read(chunk->bytes, CHUNK_SIZE, start))
-		return LOOKAHEAD_UNREADABLE;
+	else
+		stop = host_read(chunk->bytes, CHUNK_SIZE, start);
+	if (stop)
+		return stop;
 
 	chunk->start = start;
 	chunk->size = end - start;

@@ -3,7 +3,6 @@
 #include "bpf/common/arch.h"
 #include "bpf/lookahead/trace.h"
 #include "bpf/lookahead/x86/start.h"
-#include "bpf/scope/address_spaces.h"
 #include "bpf/sources/capture.h"
 
 PER_CPU(lookahead_scratch, struct scratch);
@@ -22,15 +21,6 @@ INLINE int trace(struct bpf_perf_event_data *context, struct sample *sample)
 	if (segment != MODE_USER_64)
 		return TRACE_NOT_64_BIT;
 
-	switch (guard_state()) {
-	case GUARD_CLEAN:
-		break;
-	case GUARD_DEVICE:
-		return TRACE_DEVICE;
-	default:
-		return TRACE_UNVETTED;
-	}
-
 	start = bpf_map_lookup_elem(&lookahead_starts, &zero);
 	if (!start)
 		return LOOKAHEAD_INTERNAL;
@@ -48,7 +38,7 @@ GLOBAL int count_trace(__u64 end, __u32 length)
 		return 0;
 
 	stats->traces.ends[end]++;
-	if (end >= LOOKAHEAD_STOP_COUNT)
+	if (end >= LOOKAHEAD_STOP_COUNT && end != TRACE_DEVICE)
 		return 0;
 
 	while (bucket < TRACE_LENGTH_BUCKETS - 1 && length >> bucket)

@@ -7,5 +7,8 @@
 /* A register's bit in `known` and `deferred`. */
 #define BIT(number) (1U << ((number) % REGISTER_SLOTS))
 
-/* Infers a rule for code with no table. `exact` says that the address is no return address. */
-int unwind_infer_rule(__u64 address, int exact, struct unwind_rule *rule);
+/*
+ * Infers a rule for code with no table from its next eight bytes. `exact` says that they are not at
+ * a return address.
+ */
+int unwind_infer_rule(__u64 next, int exact, struct unwind_rule *rule);

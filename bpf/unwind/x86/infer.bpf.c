@@ -45,14 +45,11 @@ INLINE void infer_call(struct unwind_rule *rule, __u8 base, bool rbp_pushed)
  * At a function's first and last instructions rbp is still the caller's, and following it would
  * skip a frame. musl and Go return from signals through code that has no description.
  */
-GLOBAL int unwind_infer_rule(__u64 address, int exact, struct unwind_rule *rule)
+GLOBAL int unwind_infer_rule(__u64 next, int exact, struct unwind_rule *rule)
 {
-	__u64 next = 0;
-
 	if (!rule)
 		return 0;
 
-	bpf_probe_read_user(&next, sizeof(next), (const void *)address);
 	if ((__u32)next == ENDBR64)
 		next >>= 32;
 

@@ -2,22 +2,26 @@
 /* One step up a stack: from a frame's registers and its rule to the registers of its caller. */
 #include "bpf/unwind/x86/frame.h"
 
-#define PAGE_SIZE 4096
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
 
 /* Copies the stack from an address on. It stays within one page, since the next may be absent. */
 GLOBAL int unwind_copy_stack(struct unwinding *state, __u64 address)
 {
-	__u64 size = PAGE_SIZE - address % PAGE_SIZE;
+	__u64 size = USER_PAGE_SIZE - address % USER_PAGE_SIZE;
 
-	if (!state || address % sizeof(__u64))
+	if (!state)
+		return false;
+
+	state->last_read = USER_UNREADABLE;
+	if (address % sizeof(__u64))
 		return false;
 
 	pin(size);
 	if (size > STACK_COPY_SIZE)
 		size = STACK_COPY_SIZE;
+	state->last_read = user_read_in_page(state->stack_copy, size, address);
 	state->copy_start = address;
-	state->copy_size = bpf_probe_read_user(state->stack_copy, size, (void *)address) ? 0 : size;
+	state->copy_size = state->last_read == USER_READABLE ? size : 0;
 	return state->copy_size != 0;
 }
 
@@ -155,6 +159,15 @@ INLINE bool find_rule(struct unwinding *state, const struct code *code)
 	return true;
 }
 
+/* Returns the first bytes of code at an address, or 0. */
+INLINE __u64 read_code(__u64 address)
+{
+	__u64 bytes = 0;
+
+	user_read(&bytes, sizeof(bytes), address);
+	return bytes;
+}
+
 GLOBAL int unwind_step(struct unwinding *state, const struct code *code)
 {
 	int outcome = STEP_ON;
@@ -169,7 +182,8 @@ GLOBAL int unwind_step(struct unwinding *state, const struct code *code)
 
 	inferred = state->rule.kind == UNWIND_UNDESCRIBED;
 	if (inferred)
-		unwind_infer_rule(state->registers[UNWIND_RIP], state->exact, &state->rule);
+		unwind_infer_rule(read_code(state->registers[UNWIND_RIP]), state->exact,
+				  &state->rule);
 	inferred = inferred && state->rule.cfa.base == UNWIND_RBP;
 	if (inferred)
 		outcome = check_frame_pointer(state);
@@ -185,7 +199,7 @@ GLOBAL int unwind_step_32(struct unwinding *state)
 	struct {
 		__u32 ebp;
 		__u32 return_address;
-	} frame;
+	} frame = {};
 	__u64 ebp;
 
 	if (!state)
@@ -196,7 +210,8 @@ GLOBAL int unwind_step_32(struct unwinding *state)
 		return STEP_WHOLE;
 	if (ebp < (__u32)state->registers[UNWIND_RSP] || ebp % sizeof(__u32))
 		return COUNT_CUT_NO_CALLER;
-	if (bpf_probe_read_user(&frame, sizeof(frame), (const void *)ebp))
+	state->last_read = user_read(&frame, sizeof(frame), ebp);
+	if (state->last_read != USER_READABLE)
 		return COUNT_CUT_UNREADABLE;
 
 	state->registers[UNWIND_RIP] = frame.return_address;

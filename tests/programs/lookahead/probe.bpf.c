@@ -38,6 +38,7 @@ int probe(struct bpf_perf_event_data *context)
 		return 0;
 
 	began = bpf_ktime_get_ns();
+	vma_begin_sample();
 	lookahead_start_from(&report->start, context, depth);
 	report->stop = lookahead_trace(&report->start, &report->sample);
 	report->nanoseconds = bpf_ktime_get_ns() - began;

@@ -57,6 +57,13 @@ function off_the_stack
 	.cfi_endproc
 end off_the_stack
 
+function on_other_stack
+	.cfi_startproc
+	mov %rdi, %rsp
+1:	jmp 1b
+	.cfi_endproc
+end on_other_stack
+
 /* Its return address is the next function's first byte, and the byte before that one is its own. */
 function call_last
 	.cfi_startproc

@@ -5,6 +5,7 @@
  */
 #include <alloca.h>
 #include <fcntl.h>
+#include <linux/bpf.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -23,6 +24,7 @@ void chained(void (*callee)(void));
 void unchained(void);
 void beyond_rules(void);
 void off_the_stack(void);
+void on_other_stack(char *stack);
 void bare_return(void);
 void trap_at_entry(void);
 void call_last(void (*callee)(void));
@@ -170,11 +172,31 @@ FRAME void generated(void)
 	((void (*)(void (*)(void)))code)(link_15);
 }
 
-/* The guard marks a process before its mapping exists, so the call need not succeed. */
+/* A BPF array has the flags of a device's mapping, and is safe to get wrong. */
+static char *map_as_device(void)
+{
+	union bpf_attr array = { .map_type = BPF_MAP_TYPE_ARRAY,
+				 .key_size = sizeof(int),
+				 .value_size = PAGE,
+				 .max_entries = 1,
+				 .map_flags = BPF_F_MMAPABLE };
+	int fd = (int)syscall(SYS_bpf, BPF_MAP_CREATE, &array, sizeof(array));
+	char *page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	if (page == MAP_FAILED)
+		exit(EXIT_FAILURE);
+	return page;
+}
+
 FRAME void near_device(void)
 {
-	(void)mmap(NULL, PAGE, PROT_READ, MAP_SHARED, open("/dev/null", O_RDONLY), 0);
+	map_as_device();
 	spin();
+}
+
+FRAME void on_device(void)
+{
+	on_other_stack(map_as_device());
 }
 
 static const struct {
@@ -189,7 +211,7 @@ static const struct {
 	SCENE(call_vdso),   SCENE(call_kernel),     SCENE(signalled),    SCENE(signalled_barely),
 	SCENE(realigned),   SCENE(never_returning), SCENE(threaded),     SCENE(undescribed),
 	SCENE(generated),   SCENE(unchained),       SCENE(beyond_rules), SCENE(off_the_stack),
-	SCENE(near_device),
+	SCENE(near_device), SCENE(on_device),
 };
 
 static void finish(int signal)

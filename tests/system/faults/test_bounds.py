@@ -172,7 +172,6 @@ def test_tables_a_tenth_of_the_size_needed_balance_and_recover(daemon, spin, cgr
     assert full["samples"] == profile.stacks().total() + full["lost"]["stacks_lost"]
 
     def after_small_work():
-        """Its first samples can come before it is vetted, and have no branches."""
         small.work()
         settled_samples(daemon)
         totals = daemon.status()["totals"]

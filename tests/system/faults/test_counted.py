@@ -17,19 +17,6 @@ from .rig import (STACKS, Worker, limits, recording_of, settled_samples, stopped
 
 needs_x86 = pytest.mark.skipif(os.uname().machine != "x86_64", reason="it needs look-ahead")
 
-# Each child tries to map a device, which marks it whether or not that works.
-MAP_DEVICES = """
-import contextlib, mmap, os, sys
-for _ in range(260):
-    if not os.fork():
-        with contextlib.suppress(OSError):
-            mmap.mmap(os.open(os.devnull, os.O_RDWR), 4096)
-        os.write(1, b"tried\\n")
-        os.read(0, 1)
-        os._exit(0)
-os.read(0, 1)
-"""
-
 MAP_CODE = """
 import mmap, sys
 for number in range(300):
@@ -77,30 +64,12 @@ def test_17th_large_request_and_one_that_is_too_large_are_refused_and_counted(da
 
 
 @needs_x86
-def test_processes_with_a_device_are_listed_up_to_256(daemon, cgroup):
-    daemon.start("--cgroup", cgroup.path, "--source", "lookahead")
-    cgroup.start("many", sys.executable, "-S", "-c", MAP_DEVICES).wait_for_output("tried", 260)
-    wait_for(lambda: limits(daemon)["guard_names"] == 260 - 256, "the notices")
-    assert len(daemon.status()["excluded"]) == 256
-
-
-@needs_x86
 def test_requests_for_unwind_tables_that_find_no_room_are_counted(daemon, tools, cgroup):
     daemon.start("--cgroup", cgroup.path, "--source", "lookahead")
     with stopped(daemon):
         assert cgroup.start("many", sys.executable, "-S", "-c", MAP_CODE,
                             tools.directory).wait().status == 0
     wait_for(lambda: "unwind_queue" in daemon.status()["limits_reached"], "a drain")
-
-
-@needs_x86
-def test_processes_that_find_no_room_to_wait_for_vetting_are_counted(daemon, cgroup, excess):
-    """Their parent is older than the daemon, so nothing is known of what they map."""
-    parent = Worker(cgroup.start("many", excess, "processes"))
-    daemon.start("--cgroup", cgroup.path, "--source", "lookahead", "-F", 9999)
-    with stopped(daemon):
-        parent.work()
-    wait_for(lambda: limits(daemon)["guard_queue"], "the notices")
 
 
 def test_writer_that_is_stuck_is_ended_and_the_next_one_writes_all(daemon, spin, tools, meddler):
@@ -125,7 +94,7 @@ def test_writer_that_is_stuck_is_ended_and_the_next_one_writes_all(daemon, spin,
 
 def test_pprof_window_of_a_million_rows_is_refused_and_counted(daemon, tools, excess):
     """A step gives 2,000 stacks, each with over 100 frames that no other has."""
-    target = Worker(tools.start(excess, "stacks"))
+    target = Worker(tools.start(excess))
     daemon.start("--pid", target.pid, "--source", "stacks", "-F", 19999, "--drain-interval", "50ms",
                  "--pprof")
     with closing(HTTPConnection(daemon.status()["listen"], timeout=PATIENCE)) as client:

@@ -40,7 +40,7 @@ def edit(path, statement):
 
 
 def record(tools, name, *arguments):
-    """With branches, which a program that ends before it is vetted would lack."""
+    """With branches, which a program that is sampled only in the kernel would lack."""
     wait_for(lambda: tools.record("--source=lookahead", *arguments).totals["branches"], "branches")
     return tools.profile_path.rename(tools.directory / name)
 

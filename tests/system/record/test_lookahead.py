@@ -112,7 +112,7 @@ def test_samples_in_the_kernel_get_stacks_only(tools):
 
 
 @pytest.mark.slow
-def test_a_running_process_is_vetted_and_its_traces_are_served(tools, daemon, paths):
+def test_the_traces_of_a_running_process_are_served(tools, daemon, paths):
     program = tools.start(paths, "ratio", FOREVER)
     wait_for(lambda: open(f"/proc/{program.pid}/comm").read() == "paths\n", "the exec")
     daemon.start(*LOOKAHEAD, "-F", "999", "--pid", str(program.pid))
@@ -122,8 +122,7 @@ def test_a_running_process_is_vetted_and_its_traces_are_served(tools, daemon, pa
     status, metrics = daemon.status(), daemon.metrics()
     stops = metrics.by("brprof_lookahead_stops_total", "reason")
 
-    assert status["predicted"] is True and status["excluded"] == []
-    assert status["traces"]["ends"]["unvetted"] >= 1
+    assert status["predicted"] is True
     assert {name: count for name, count in stops.items() if count} == status["traces"]["ends"]
     assert sum(stops.values()) == metrics["brprof_samples_total"]
     assert metrics["brprof_lookahead_trace_branches_sum"] == metrics["brprof_branches_total"]

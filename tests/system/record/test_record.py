@@ -91,7 +91,7 @@ def test_auto_says_which_source_it_took_and_why_no_better_one(tools):
 
 
 def test_pid_follows_a_running_process_and_its_later_children_to_its_end(tools, spin):
-    """The first step is long enough for the process to be vetted, and for its table to be made."""
+    """The first step is long enough for its table to be made."""
     target = tools.start(spin, "wait", "main=700", "child=100")
     target.wait_for_output("waiting")
     recorder = start_recording(tools, "--pid", target.pid)

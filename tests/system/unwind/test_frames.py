@@ -91,7 +91,7 @@ def test_a_stack_is_cut_only_beyond_128_frames(tools, subject, frames):
     ("unchained", "unchained", "stacks_cut_no_caller"),
     ("beyond_rules", "beyond_rules", "stacks_cut_unsupported"),
     ("off_the_stack", "off_the_stack", "stacks_cut_unreadable"),
-    ("near_device", "spin", "stacks_cut_device"),
+    ("on_device", "on_other_stack", "stacks_cut_device"),
 ])
 def test_a_stack_that_stops_is_marked_counted_and_not_padded(tools, subject, scene, leaf, reason):
     document = play(tools, subject, scene)

@@ -18,15 +18,17 @@ void host_trust(const void *start, size_t size)
 	trusted_size = size;
 }
 
-bool host_read(void *into, __u32 size, __u64 address)
+int host_read(void *into, __u32 size, __u64 address)
 {
 	struct iovec local = { into, size }, remote = { (void *)address, size };
 
 	if (size <= trusted_size && address - trusted_start <= trusted_size - size) {
 		memcpy(into, remote.iov_base, size);
-		return true;
+		return 0;
 	}
-	return process_vm_readv(getpid(), &local, 1, &remote, 1, 0) == (ssize_t)size;
+	return process_vm_readv(getpid(), &local, 1, &remote, 1, 0) == (ssize_t)size
+		       ? 0
+		       : LOOKAHEAD_UNREADABLE;
 }
 
 int host_find_code(__u64 address, struct code_mapping *mapping)

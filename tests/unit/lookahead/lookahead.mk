@@ -11,9 +11,9 @@ LOOKAHEAD_CFLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra $(WERROR) -Wsh
 LOOKAHEAD_SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 
 LOOKAHEAD_SOURCES := $(wildcard bpf/lookahead/*.bpf.c bpf/lookahead/x86/*.bpf.c) \
-	bpf/common/vma.bpf.c
+	bpf/common/user_memory.bpf.c bpf/common/vma.bpf.c
 # A native build gets its mappings and its memory from host.c.
-LOOKAHEAD_NATIVE  := $(filter-out %/vma.bpf.c,$(LOOKAHEAD_SOURCES)) \
+LOOKAHEAD_NATIVE  := $(filter-out bpf/common/%,$(LOOKAHEAD_SOURCES)) \
 	$(addprefix tests/unit/lookahead/,assembler.c chance.c cpu.c host.c scene.c)
 
 # $(call LOOKAHEAD_OBJECTS,BUILD KIND,SOURCES)

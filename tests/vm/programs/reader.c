@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * reader FILE OFFSET [fork|exec|stack]: maps a page of the file ("-" for plain memory) and branches
- * on its first word, from SIGCONT until SIGTERM. It then prints how often the kernel read the
- * second word, which it never touches itself: a watchpoint counts that, as a device could.
+ * reader FILE OFFSET [replace]: maps a page of the file ("-" for plain memory), and from SIGCONT
+ * until SIGTERM does two things in turn. It branches on the page's first word, and it makes the
+ * page its stack frame, so that an unwinder would look for a return address in the second word. It
+ * then prints how often the kernel read that word, which it never touches itself: a watchpoint
+ * counts that, as a device could.
  *
- * With "fork" a child does so, through the mapping that it inherited. With "exec" the program
- * starts again on plain memory. With "stack" the page is its stack frame, so the second word is
- * where an unwinder would look for a return address.
+ * With "replace" it stays in that frame, and maps the file and untouched memory there in turn.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -22,7 +22,11 @@
 #include <unistd.h>
 
 #define PAGE 4096
-#define IDLE_TURNS 4
+#define IDLE_TURNS 24
+#define ROUNDS 10000
+
+/* So many pages keep the driver busy for most of the time, with the first already in place. */
+#define REPLACED_SIZE (64 << 20)
 
 static volatile sig_atomic_t stopping;
 static volatile unsigned long sink;
@@ -30,18 +34,6 @@ static volatile unsigned long sink;
 static void stop(int number)
 {
 	stopping = number;
-}
-
-static volatile uint64_t *map(const char *path, off_t offset)
-{
-	int plain = strcmp(path, "-") == 0;
-	int fd = plain ? -1 : open(path, O_RDONLY);
-	void *page =
-		mmap(NULL, PAGE, PROT_READ, MAP_SHARED | (plain ? MAP_ANONYMOUS : 0), fd, offset);
-
-	if (page == MAP_FAILED)
-		err(EXIT_FAILURE, "%s", path);
-	return page;
 }
 
 static int watch(const volatile uint64_t *word)
@@ -61,23 +53,34 @@ static int watch(const volatile uint64_t *word)
 	return (int)fd;
 }
 
-/* It has no call frame information, so it is left to the frame pointer. */
-void spin_on_frame(const volatile uint64_t *frame, const volatile sig_atomic_t *until);
-__asm__(".pushsection .text\n"
-	".type spin_on_frame, @function\n"
-	"spin_on_frame: mov %rsp, %rax; mov %rbp, %rdx\n"
+/* These have no call frame information, so they are left to the frame pointer. */
+void spin_on_frame(const volatile uint64_t *frame, long turns);
+long map_on_frame(const volatile uint64_t *frame, long size, long rights, long flags, long fd,
+		  long offset);
+__asm__(".macro on_frame name, body:vararg\n"
+	".type \\name, @function\n"
+	"\\name: push %rbx; push %rbp; mov %rsp, %rbx\n"
 	"mov %rdi, %rsp; mov %rdi, %rbp\n"
-	"1: cmpl $0, (%rsi); je 1b\n"
-	"mov %rax, %rsp; mov %rdx, %rbp; ret\n"
-	".size spin_on_frame, . - spin_on_frame\n"
+	".irp line, \\body; \\line; .endr\n"
+	"mov %rbx, %rsp; pop %rbp; pop %rbx; ret\n"
+	".size \\name, . - \\name\n"
+	".endm\n"
+	".pushsection .text\n"
+	"on_frame spin_on_frame, \"1: dec %rsi\", \"jnz 1b\"\n"
+	"on_frame map_on_frame, \"mov %rcx, %r10\", \"mov $9, %eax\", \"syscall\"\n"
 	".popsection");
 
-/* Unlike main, it runs only while the page is mapped. */
 __attribute__((noinline)) static void spin_on_page(const volatile uint64_t *page)
 {
-	while (!stopping)
+	for (int round = 0; round < ROUNDS; round++)
 		for (uint64_t turn = *page & 1; turn < IDLE_TURNS; turn++)
 			sink++;
+}
+
+static void replace(const volatile uint64_t *page, int flags, int fd, off_t offset)
+{
+	if (map_on_frame(page, REPLACED_SIZE, PROT_READ, MAP_FIXED | flags, fd, offset) < 0)
+		errx(EXIT_FAILURE, "cannot replace the mapping");
 }
 
 static void stop_at_signal(void)
@@ -90,28 +93,34 @@ static void stop_at_signal(void)
 
 int main(int argc, char **argv)
 {
-	const char *mode = argc > 3 ? argv[3] : "";
+	int fd = argc < 3 || strcmp(argv[1], "-") == 0 ? -1 : open(argv[1], O_RDONLY), counter;
 	volatile uint64_t *page;
 	uint64_t reads;
-	int counter;
+	off_t offset;
 
 	if (argc < 3)
-		errx(EXIT_FAILURE, "usage: reader FILE OFFSET [fork|exec|stack]");
+		errx(EXIT_FAILURE, "usage: reader FILE OFFSET [replace]");
 
-	page = map(argv[1], strtol(argv[2], NULL, 0));
-	if (strcmp(mode, "exec") == 0)
-		execl(argv[0], argv[0], "-", "0", NULL);
-	if (strcmp(mode, "fork") == 0 && fork() != 0)
-		return pause();
+	offset = strtol(argv[2], NULL, 0);
+	page = mmap(NULL, argc > 3 ? REPLACED_SIZE : PAGE, PROT_READ,
+		    MAP_SHARED | (*argv[1] == '-' ? MAP_ANONYMOUS : 0), fd, offset);
+	if (page == MAP_FAILED)
+		err(EXIT_FAILURE, "%s", argv[1]);
 
 	stop_at_signal();
 	counter = watch(page + 1);
 	dprintf(STDOUT_FILENO, "pid %d\n", getpid());
 	sink = *page; /* a page that is not resident cannot be read by BPF either */
 	raise(SIGSTOP);
-	if (strcmp(mode, "stack") == 0)
-		spin_on_frame(page, &stopping);
-	spin_on_page(page);
+	while (!stopping) {
+		if (argc > 3) {
+			replace(page, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+			replace(page, MAP_SHARED, fd, offset);
+		} else {
+			spin_on_page(page);
+			spin_on_frame(page, (long)ROUNDS * IDLE_TURNS * 2);
+		}
+	}
 
 	if (read(counter, &reads, sizeof(reads)) != sizeof(reads))
 		err(EXIT_FAILURE, "watchpoint");

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Whether BPF may read a process's memory from an interrupt on this kernel. */
+#pragma once
+
+#include <stdbool.h>
+
+#define USER_READS_UNSAFE                                                                          \
+	"this kernel can deadlock when BPF reads a process's memory, as it seems to lack the fix " \
+	"to copy_from_user_nofault() of Linux 6.1.36, 6.3.10 and 6.4"
+
+/* It is false unless the kernel's version or its x86-64 code shows that it has the fix. */
+bool kernel_has_safe_user_reads(void);
