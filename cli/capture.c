@@ -7,7 +7,7 @@
 #include "lib/source/sampling.h"
 #include "lib/store/store.h"
 
-/* At each attempt the daemon waits a few seconds, if it is still reading the binaries. */
+/* How often to ask for a capture. The daemon holds each try a few seconds while naming it. */
 #define FETCH_ATTEMPTS 20
 
 struct settings {

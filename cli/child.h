@@ -6,7 +6,7 @@
 
 struct child {
 	pid_t pid;   /* 0 once it has been waited for */
-	int channel; /* a byte on it lets the child go; an errno comes back if the exec fails */
+	int channel; /* writing a byte starts the exec; an errno comes back if it fails */
 	const char *name;
 };
 

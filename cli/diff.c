@@ -10,7 +10,7 @@
 #include "lib/base/text.h"
 
 #define RANGE_MARK ".."
-#define OVERLAP_TO_MENTION (100 * MILLISECOND) /* the ends of adjacent windows jitter */
+#define OVERLAP_TO_MENTION (100 * MILLISECOND) /* adjacent windows overlap by less */
 #define SHARED_WINDOWS_ONLY                                                                        \
 	"the range %s has samples only in windows that reach into the other range; widen it"
 
@@ -158,7 +158,7 @@ static int leave_out_shared_windows(const struct input *input, const struct time
 			return r;
 	}
 
-	/* The daemon's open window has grown since it was first read, and so was taken again. */
+	/* The later side still overlaps: the daemon's open window grew between the two reads. */
 	if (selections[late]->sum->window.start + OVERLAP_TO_MENTION < given[early].until)
 		return fail(-ENODATA, SHARED_WINDOWS_ONLY, given[late].text);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* brprof doctor */
+/* brprof doctor: says what this machine can sample, and what stands in the way. */
 #include <inttypes.h>
 #include <sys/utsname.h>
 #include <unistd.h>

@@ -8,7 +8,7 @@
 #include "lib/source/source.h"
 #include "lib/verify/verify.h"
 
-/* Checks in a row that have the same thing to say share a line. */
+/* Prints the checks. Consecutive checks with the same finding share a line. */
 static void print_checks(const struct check checks[CHECK_COUNT])
 {
 	AUTO_FREE char *names = NULL;
@@ -111,7 +111,7 @@ static enum verdict verify(enum source source)
 	return worst;
 }
 
-/* If no source works, this gives the last that `auto` tried, whose failure is then shown. */
+/* Returns the source that `auto` picks. If none works, it is the last one tried. */
 static enum source picked_by_auto(void)
 {
 	enum source source = SOURCE_AUTO + 1;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* brprof doctor --verify */
+/* brprof doctor --verify: checks the sources against a program whose branches are known. */
 #pragma once
 
 #include "lib/base/base.h"

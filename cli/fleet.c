@@ -28,7 +28,7 @@ struct action {
 	const char *name;
 	struct usage usage;
 	const struct option_spec *options;
-	bool reads; /* it takes filters, and only one URL */
+	bool reads; /* the action takes filters, and only one URL */
 	int (*run)(struct settings *settings, const struct usage *usage);
 };
 
@@ -154,7 +154,7 @@ static int run_list(struct settings *settings, const struct usage *usage)
 	if (settings->url_count > 1)
 		usage_error(usage, "give one URL; any node answers for its cluster");
 
-	/* The entries of different modes are never added. */
+	/* Default to one mode, since the entries of different modes must not be added. */
 	settings->filter.mode = settings->filter.mode ?: MODE_HISTORY + 1;
 	r = open_node(settings, 0, &server);
 	if (r < 0)

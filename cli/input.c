@@ -115,7 +115,7 @@ static json *json_of_filter(const struct filter *filter)
 	return object;
 }
 
-/* Leaves in the filter what is still to be applied to the store. */
+/* Opens the input as a store. `filter` keeps only the parts that are still to be applied. */
 static int open_input(const struct input *input, struct filter *filter, struct buffer *image,
 		      struct store **store)
 {
@@ -134,7 +134,7 @@ static int open_input(const struct input *input, struct filter *filter, struct b
 	return store_open_image(image, store);
 }
 
-/* Names and lines are looked up only on request, so a profile reads the same on every machine. */
+/* Whether the user asked to look up names and lines. Otherwise only the profile's are used. */
 static bool resolves(const struct input *input)
 {
 	return input->lines || *input->symbols || finder_has_servers();
@@ -236,7 +236,7 @@ static int read_selection(const void *context, const struct filter *filter,
 	return 0;
 }
 
-/* Names all the filters, as trying them one by one would have the fleet sum far too much. */
+/* Explains an empty result by naming all filters. Trying each would load the fleet too much. */
 static void explain_empty_fleet(const struct input *input)
 {
 	AUTO_FREE char *given = filter_options_given(&input->filter);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* brprof record */
+/* brprof record: samples a command, a process or the machine into a profile file. */
 #include <sys/syscall.h>
 
 #include "cli/child.h"
@@ -110,7 +110,7 @@ static int on_deadline(sd_event_source *source, uint64_t time, void *context)
 	return 0;
 }
 
-/* A command gets the chance to end in its own way; the terminal has already told it of Ctrl-C. */
+/* Passes a first signal on to the command, unless the terminal sent it. Otherwise ends the run. */
 static int on_signal(sd_event_source *source, const struct signalfd_siginfo *signal, void *context)
 {
 	struct recorder *recorder = context;
@@ -133,7 +133,7 @@ static int watch_for_end(struct recorder *recorder, const struct settings *setti
 	if (r < 0)
 		return r;
 	for (size_t i = 0; i < LENGTH(signals); i++) {
-		/* Under nohup SIGHUP is ignored, but the loop would still hear of it. */
+		/* Keep ignoring SIGHUP under nohup: the loop would otherwise still receive it. */
 		if (signals[i] == SIGHUP && signal_is_ignored(SIGHUP))
 			continue;
 		r = loop_on_signal(recorder->loop, signals[i], on_signal, recorder);

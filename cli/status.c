@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* brprof status */
+/* brprof status: prints the daemon's state. */
 #include <inttypes.h>
 
 #include "cli/commands.h"

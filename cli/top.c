@@ -23,7 +23,7 @@ struct top {
 	struct top_screen screen;
 
 	struct job query;
-	int error; /* of the first query, which ends top */
+	int error; /* the first query's error, which ends top */
 	uint64_t asked_at;
 	uint64_t due_at;
 };

@@ -19,12 +19,11 @@
 struct daemon {
 	int argc;
 	char **argv;
-	struct config config; /* the parts point into it, and so see a reload */
+	struct config config; /* the parts keep pointers into this, and so see a reload */
 	sd_event *loop;
 	bool stopping;
 
-	/* A reload reads the next configuration, and then loads a collector if it needs a new one.
-	 */
+	/* A reload reads the next configuration, and then loads a collector if need be. */
 	struct job reading;
 	struct config next_config;
 	struct load reload;
@@ -38,7 +37,7 @@ struct daemon {
 
 	struct listeners listeners;
 	struct server *server;
-	struct http *http; /* NULL if HTTP is off, as is the next */
+	struct http *http; /* NULL if HTTP is off, as is `pprof` */
 	struct pprof_route *pprof;
 };
 
@@ -81,7 +80,7 @@ static void apply_config(struct daemon *daemon, struct config *config)
 {
 	const struct config *old = &daemon->config;
 
-	/* A capture would go on sampling what is excluded now. */
+	/* End the captures, which would otherwise go on sampling what is now excluded. */
 	if (!same_exclusions(config, old) || !streq(config->target.cgroup, old->target.cgroup))
 		captures_end_all(daemon->sampler.captures, "reload");
 
@@ -276,7 +275,7 @@ static int start(struct daemon *daemon)
 	if (r < 0)
 		return r;
 
-	/* The first writer checks the history, which for a large one goes on while it serves. */
+	/* The first flush checks the history. A long check goes on while the daemon serves. */
 	history_flush(daemon->history);
 	history_settle(daemon->history, *daemon->config.replay ? STOP_PATIENCE : START_PATIENCE);
 	uploads_restart(daemon->uploads);

@@ -24,7 +24,7 @@ enum counter {
 	COUNT_RANGES,          /* counted by the drain, and not in BPF */
 	COUNT_RANGES_REJECTED, /* backwards, or not within one mapping */
 	COUNT_REGISTERS_LOST,
-	COUNT_CUT_NO_TABLE, /* this and the rest: stacks cut for another reason than depth */
+	COUNT_CUT_NO_TABLE, /* from here on: stacks cut for a reason other than depth */
 	COUNT_CUT_UNSUPPORTED,
 	COUNT_CUT_UNREADABLE,
 	COUNT_CUT_NO_CALLER,

@@ -24,7 +24,7 @@ struct lookahead_start {
 	__u32 steps; /* set by the trace: how many instructions it interpreted */
 };
 
-/* X(constant, name, description) */
+/* The reasons why a trace ends, each as X(constant, name, description). */
 #define LOOKAHEAD_STOPS(X)                                                                         \
 	X(COMPLETE, "complete", "the trace reached its depth")                                     \
 	X(STEP_LIMIT, "step_limit", "the cap on instructions was reached")                         \

@@ -21,7 +21,7 @@ enum name_escape {
 struct name_hash {
 	__u64 whole;
 	__u64 template; /* for db@1.service, the hash of db@.service; 0 without an @ */
-	__u64 prefix;   /* up to and with the first @; 0 before it */
+	__u64 prefix;   /* the hash up to and including the first @; 0 before it */
 	__u32 escape;
 	__u32 escaped_byte;
 };

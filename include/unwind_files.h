@@ -16,9 +16,9 @@ struct unwind_file {
 	__u32 device;
 };
 
-/* Times are on the monotonic clock. */
+/* What BPF knows of a file's unwind table. Times are on the monotonic clock. */
 struct unwind_entry {
-	__u32 table; /* never used twice; 0 while the file has none */
+	__u32 table; /* a number that is never reused; 0 while the file has no table */
 	__u32 failures;
 	__u64 ask_after; /* when BPF may next ask for the missing table */
 	__u64 used_at;   /* written by BPF, to within UNWIND_USE_GRAIN */

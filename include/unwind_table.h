@@ -10,7 +10,7 @@
 
 #include <linux/types.h>
 
-/* The bytes that one page costs: with the kernel's header for a map element, it just fits. */
+/* The memory that one page takes: a page and the kernel's header for a map element just fit. */
 #define UNWIND_PAGE_COST 4096
 #define UNWIND_PAGE_ROWS 640
 #define UNWIND_PAGE_RULES 120
@@ -31,7 +31,7 @@ enum unwind_register {
 	UNWIND_RSP,
 	UNWIND_R8,
 	UNWIND_RIP = 16,
-	UNWIND_PC = UNWIND_RIP, /* its name in portable code */
+	UNWIND_PC = UNWIND_RIP, /* the program counter's name in portable code */
 	UNWIND_CFA,
 	UNWIND_NO_REGISTER, /* never has a value */
 };
@@ -47,7 +47,7 @@ struct unwind_value {
 enum unwind_kind {
 	UNWIND_UNDESCRIBED, /* the file has no call frame information for this code */
 	UNWIND_CALL,
-	UNWIND_PLT,    /* the frame is a word larger from byte `cfa.addend` of each 16 on */
+	UNWIND_PLT, /* in each 16-byte stub, the frame is a word larger from byte `cfa.addend` on */
 	UNWIND_SIGNAL, /* the next frame was interrupted, and made no call */
 	UNWIND_OUTERMOST,
 	UNWIND_UNSUPPORTED,
@@ -68,7 +68,7 @@ struct unwind_rule {
 	__u16 kind;
 };
 
-/* A row holds from its start to the next row's. The first starts at 0. */
+/* A page of rows or of rules. A row applies from its start to the next row's; the first from 0. */
 struct unwind_page {
 	union {
 		struct {

@@ -15,14 +15,14 @@
 #define UPLOADER_CPU_SECONDS 600
 #define REQUEST_PATIENCE MINUTE
 
-/* Each insert costs the server a part, so windows that wait together go together. */
+/* Each insert makes the server write a part, so waiting windows are sent in batches up to these. */
 #define BATCH_SIZE (16 * MIB)
 #define BATCH_WINDOWS 120
 
 /* No further batch is begun after this long. The daemon then starts the next round at once. */
 #define SENDING_TIME MINUTE
 
-/* A merge may hold the history for longer than SQLite waits. */
+/* A merge may lock the history for longer than SQLite waits, so a write is tried this often. */
 #define TRIES_WHILE_BUSY 30
 
 struct uploader {
@@ -32,7 +32,7 @@ struct uploader {
 	struct uploader_report report;
 
 	struct batch *batch;
-	struct window *windows; /* those in the batch */
+	struct window *windows; /* the windows in the batch */
 	size_t count;
 	bool refused;     /* the server has refused these windows before */
 	size_t recovered; /* windows that were refused before, and arrived in this round */

@@ -21,9 +21,7 @@ struct replay {
 	__u64 value; /* the hash so far, or the offset of the frames being written */
 };
 
-/*
- * If a return's target is not among the sampled frames, the unwinder missed it, so they all stay.
- */
+/* Plays a return forward. If its target is in no sampled frame, the stack is left as it is. */
 INLINE void follow_return(struct sample *sample, struct call_stack *stack, __u64 to)
 {
 	if (stack->pushed_count) {

@@ -45,7 +45,7 @@ INLINE void stack_reset(struct call_stack *stack, __u32 first, __u32 depth)
 	stack->record = CALLERS_UNKNOWN;
 }
 
-/* A push keeps the record that it covers, so the pop that undoes it need not search again. */
+/* A push saves the stack's callers record in `covered`, so that a pop need not look it up. */
 INLINE void stack_push(struct call_stack *stack, __u64 address)
 {
 	BOUNDED(stack->pushed, stack->pushed_count) = address;
@@ -127,7 +127,7 @@ INLINE void callers_undo(const struct sample *sample, struct sample_state *state
 		return;
 	}
 
-	/* A filter hides calls or returns, so those that it shows cannot be replayed either. */
+	/* A branch filter hides some calls or returns, so the rest cannot be replayed either. */
 	if (entry->type == BRANCH_UNKNOWN || (state->flags & SAMPLE_FILTERED)) {
 		state->approximate = true;
 	} else if (stack != stack_at(state, entry->to)) {

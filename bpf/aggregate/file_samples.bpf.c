@@ -43,7 +43,7 @@ struct {
 	__type(value, __u64);
 } sampled_files SEC(".maps");
 
-/* A file that finds this ring full is reported by its next sample, or read at the drain. */
+/* Reports of new files. If the ring is full, the file's next sample or the drain catches up. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 32768);

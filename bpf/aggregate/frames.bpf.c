@@ -12,8 +12,8 @@
 struct walk {
 	struct sample *sample;
 	struct sample_state *state;
-	__u64 value; /* the hash so far, or where frames are being written */
-	__u32 count; /* of frames */
+	__u64 value; /* the hash so far, or the offset at which frames are written */
+	__u32 count; /* the number of frames */
 };
 
 static long take_call_site(__u32 index, void *context)

@@ -5,8 +5,8 @@
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 const volatile struct table_layout layout = {};
-const volatile __u64 hash_seed = 0; /* random, so that nobody can aim for a collision */
-const volatile __u64 step_factors[STEP_FACTORS] = {}; /* random too */
+const volatile __u64 hash_seed = 0; /* random, so that nobody can aim for a hash collision */
+const volatile __u64 step_factors[STEP_FACTORS] = {}; /* random, like hash_seed */
 
 struct generation_map {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -34,7 +34,7 @@ struct {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 4096); /* libbpf rounds this up to a page */
+	__uint(max_entries, 4096); /* libbpf rounds the size up to a page */
 } drain_requests SEC(".maps");
 
 GLOBAL int table_generation(void)
@@ -54,7 +54,7 @@ GLOBAL int table_wants_drain(void)
 	return !head || head->used >= layout.watermark;
 }
 
-/* In an NMI the ring buffer can be busy; the next record then tries again. */
+/* Asks user space to drain. In an NMI the ring can be busy; the next record then tries again. */
 INLINE void request_drain(struct table_head *head)
 {
 	if (head->drain_requested)
@@ -63,7 +63,7 @@ INLINE void request_drain(struct table_head *head)
 		head->drain_requested = true;
 }
 
-/* The newest record goes first in its bucket, and the bucket's last is forgotten. */
+/* Puts a record first in its bucket of the index, which forgets the bucket's last record. */
 INLINE void remember(struct bucket *bucket, __u64 hash, __u32 offset)
 {
 #pragma unroll
@@ -73,8 +73,8 @@ INLINE void remember(struct bucket *bucket, __u64 hash, __u32 offset)
 }
 
 /*
- * Once the table is three quarters full, a process that has taken a sixteenth gets no more. The
- * watermark is half of the room.
+ * Once the table is three quarters full, a process that has taken a sixteenth of it gets no more
+ * room. The watermark is half of the table's room.
  */
 INLINE bool is_over_share(const struct table_head *head, __u32 taken)
 {
@@ -100,7 +100,7 @@ GLOBAL int record_append(struct sample_state *state, __u64 hash, enum record_kin
 		return 0;
 	}
 
-	*taken += size; /* a race only lets a process have a little more */
+	*taken += size; /* a race only lets a process take a little more room */
 	offset = layout.records_at + __sync_fetch_and_add(&head->used, size);
 	if (head->used >= layout.watermark)
 		request_drain(head);

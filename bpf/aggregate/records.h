@@ -17,7 +17,7 @@ extern const volatile struct table_layout layout;
 extern const volatile __u64 hash_seed;
 extern const volatile __u64 step_factors[STEP_FACTORS];
 
-/* Returns the generation that is counted into, or -1. A sample must ask only once. */
+/* Returns the number of the table being counted into, or -1. A sample must ask only once. */
 int table_generation(void);
 
 /*
@@ -25,7 +25,7 @@ int table_generation(void);
  */
 int record_append(struct sample_state *state, __u64 hash, enum record_kind kind, __u32 size);
 
-/* A product's high bytes depend on all of its factors, and the swap brings them to the low end. */
+/* Mixes a word into a hash. The swap brings the product's best-mixed bytes to the low end. */
 INLINE __u64 hash_add(__u64 hash, __u64 word)
 {
 	return __builtin_bswap64((hash ^ word) * 0x9e3779b97f4a7c15ULL);
@@ -38,7 +38,7 @@ INLINE __u64 hash_start(const struct sample_state *state, enum record_kind kind)
 
 INLINE void *table_of(const struct sample_state *state)
 {
-	__u32 generation = state->generation; /* 6.1 takes no key from a function's argument */
+	__u32 generation = state->generation; /* Linux 6.1 takes no map key from an argument */
 
 	return bpf_map_lookup_elem(&tables, &generation);
 }

@@ -30,7 +30,7 @@ struct pass {
 	struct sample *sample;
 	struct sample_state *state;
 	void *table;
-	void *index; /* this CPU's */
+	void *index; /* this CPU's hash index */
 };
 
 INLINE __u32 few_cycles(__u32 word)

@@ -79,7 +79,7 @@ INLINE long take_open_call(const struct search search, const struct entry *call)
 	return LOOP_NEXT;
 }
 
-/* Meanwhile the stack's pushed frames are those of the returns whose calls are yet to be met. */
+/* Examines one entry. stack->pushed holds the returns whose calls have not been met yet. */
 static long search_entry(__u32 index, void *context)
 {
 	const struct search search = *(const struct search *)context;
@@ -115,7 +115,7 @@ static long search_entry(__u32 index, void *context)
 	return LOOP_NEXT;
 }
 
-/* Drops the frames inside the one that is nearest to the function, if any is near. */
+/* Finds the sampled frame nearest to the function, if any is near, and drops the inner frames. */
 INLINE void find_function(const struct search search)
 {
 	struct skid *skid = search.skid;
@@ -154,7 +154,7 @@ GLOBAL int skid_undo(struct sample *sample, struct sample_state *state)
 	if (!sample || !state)
 		return 0;
 
-	/* Without kernel frames, the task has left the kernel since. */
+	/* If the sample has no kernel frames, the task left the kernel after the newest entry. */
 	in_kernel =
 		sample->entries[0].to >= kernel_start &&
 		sample->depth[sample->flags & SAMPLE_GUEST ? CONTEXT_GUEST_KERNEL : CONTEXT_KERNEL];

@@ -18,7 +18,7 @@ INLINE bool is_call_site(const struct entry *entry)
 	return entry->from && entry->from < kernel_start;
 }
 
-/* A span can grow at both ends, since a recording's samples need not come in order. */
+/* Widens a span to include `time`, at either end: a recording's samples may be out of order. */
 INLINE void span_extend(struct span *span, __u64 time)
 {
 	if (unlikely(time < span->first))

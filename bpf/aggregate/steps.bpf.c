@@ -7,14 +7,14 @@
 #define TIMING(bucket) (TRAIT_TIMED | (bucket) << TRAIT_BUCKET_SHIFT)
 
 struct range {
-	__u64 end; /* 0: there is none */
+	__u64 end; /* 0 if there is no range */
 	__u32 cycles;
 	__u32 traits;
 };
 
 const volatile __u64 kernel_start = 1ULL << 63;
 
-/* Timings come from a table, since the branches of a search would be mispredicted. */
+/* Maps cycles to timing traits. A table avoids a search, whose branches would be mispredicted. */
 const __u16 timings[TIMINGS] SEC(".rodata") = {
 	[1] = TIMING(1),           [2 ... 3] = TIMING(2),
 	[4 ... 7] = TIMING(3),     [8 ... 15] = TIMING(4),
@@ -50,7 +50,7 @@ INLINE bool find_callers(struct sample *sample, struct sample_state *state,
 	return callers != CALLERS_NO_ROOM && range_callers != CALLERS_NO_ROOM;
 }
 
-/* Which side of the kernel's boundary an address is on, where that decides its callers. */
+/* Returns 1 for a kernel address if callers are counted, as it has a call stack of its own. */
 INLINE __u64 side_of(__u64 address)
 {
 	return caller_limit && address >= kernel_start;
@@ -157,7 +157,7 @@ INLINE void drop_entry(struct sample_state *state, const struct entry *entry, en
 	state->counters.count[reason]++;
 	state->has_range = false;
 
-	/* An entry that became a frame is that frame's call, counted or not. */
+	/* In call-stack mode a call is also a frame, which must be popped even if it is dropped. */
 	if ((state->flags & SAMPLE_CALL_STACK) && reason != DROP_TABLE_FULL && is_call_site(entry))
 		stack_pop(&state->user);
 }

@@ -26,7 +26,7 @@ enum {
 #define TIMINGS 1024
 extern const __u16 timings[TIMINGS];
 
-/* Judges and counts the entry at state->position, whatever it is, and moves on. */
+/* Counts or drops the entry at state->position, by all the rules, and moves to the next. */
 int count_entry(struct sample *sample, struct sample_state *state);
 
 /* Skylake can record its newest branch twice. A backward branch may really have run twice. */
@@ -60,8 +60,8 @@ INLINE __u32 word_of(const struct entry *entry)
 }
 
 /*
- * A product carries a difference only upwards, so in a sum of two products, differences in the top
- * bits could cancel. Scrambling brings them down, and is done to all of a step's addresses but one.
+ * Mixes an address for a step's hash. Multiplying carries a difference only upwards, so top bits
+ * could cancel in a sum of products. All of a step's addresses but one are therefore scrambled.
  */
 INLINE __u64 scramble(const struct sample_state *state, __u64 address)
 {

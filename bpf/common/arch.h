@@ -5,8 +5,7 @@
 #if defined(__TARGET_ARCH_x86)
 #include "bpf/common/x86/segments.h"
 
-/* Whether bpf/unwind/ has a folder for this architecture. Otherwise the kernel walks user stacks.
- */
+/* Defined if bpf/unwind/ supports this architecture. Otherwise the kernel walks user stacks. */
 #define HAS_UNWINDER
 
 /* These read the registers in the context of a perf event's program. */

@@ -26,7 +26,7 @@ struct cgroup_subsys_state___path {
 };
 
 struct cgroup___path {
-	struct cgroup_subsys_state___path self; /* its first member, in every kernel */
+	struct cgroup_subsys_state___path self; /* the first member in every kernel */
 	struct kernfs_node___path *kn;
 	struct cgroup_root___path *root;
 	struct cgroup___path *dom_cgrp;

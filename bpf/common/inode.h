@@ -5,7 +5,7 @@
 #include "bpf/common/kernel.h"
 #include "unwind_files.h"
 
-/* From 6.13, the top bit of the nanoseconds says whether anyone has asked for them. */
+/* From Linux 6.13, the top bit of a ctime's nanoseconds is a flag, which this mask removes. */
 #define NANOSECONDS_MASK 0x7fffffff
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -23,7 +23,7 @@ struct inode___contents {
 	struct super_block___contents *i_sb;
 	unsigned long i_ino;
 	__s64 i_size;
-	/* The time of the last change has been kept in three ways, oldest first. */
+	/* Kernels have kept the time of the last change in three ways, oldest first. */
 	struct timespec64___contents i_ctime;
 	struct timespec64___contents __i_ctime;
 	__s64 i_ctime_sec;

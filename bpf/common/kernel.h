@@ -50,7 +50,7 @@ struct signal_struct {
 	atomic_t live;
 };
 
-/* Whether a process is dumpable has been kept in three places, oldest first. */
+/* Kernels have kept a process's dumpable flag in three places, listed here oldest first. */
 struct mm_struct {
 	unsigned long flags;
 };

@@ -6,7 +6,7 @@
 
 #define EVERY_BYTE 0x0101010101010101ULL
 
-/* How far a value must move left to put its sign in bit 63. */
+/* How far a value of `size` bytes must be shifted left to put its sign in bit 63. */
 INLINE __u64 headroom(__u64 size)
 {
 	return (0 - size * 8) & 63;
@@ -33,7 +33,7 @@ INLINE __u64 sign_of(__u64 bits, __u64 size)
 	return bits << headroom(size) >> 63;
 }
 
-/* BPF can compare only by branching, and a branch on the program's data is hard to predict. */
+/* Returns 1 if `bits` is 0. It avoids a comparison, which in BPF is a hard-to-predict branch. */
 INLINE __u64 is_zero(__u64 bits)
 {
 	__u64 below = bits - 1;
@@ -71,7 +71,7 @@ INLINE __u64 zero_bytes(__u64 bits)
 	return ~(((bits & low) + low) | bits | low) * 0x0002040810204081 >> 56;
 }
 
-/* A word with those bytes set whose bits are set among the low eight. */
+/* Expands each of the low eight bits to a byte: 0xff if the bit is set, and otherwise 0. */
 INLINE __u64 bytes_from_bits(__u64 bits)
 {
 	__u64 spread = (bits & 0xff) * EVERY_BYTE & 0x8040201008040201;

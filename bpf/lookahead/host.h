@@ -2,7 +2,7 @@
 /* What the interpreter needs from its surroundings: the kernel in BPF, a test when it is native. */
 #pragma once
 
-/* The interpreter indexes with the same numbers again and again, and is shorter this way. */
+/* The interpreter repeats its array indices, so letting clang merge their pins shortens it. */
 #define PINS_MAY_MOVE
 
 #include "bpf/common/verifier.h"
@@ -56,7 +56,7 @@ INLINE int host_find_code(__u64 address, struct code_mapping *mapping)
 	return 1;
 }
 
-/* Told of the misalignment, clang would move single bytes; x86-64 and its verifier do not mind. */
+/* Declared as aligned, or clang would move single bytes. x86-64 allows unaligned access. */
 typedef __u64 __attribute__((may_alias)) unaligned_word;
 #else
 int host_read(void *into, __u32 size, __u64 address);

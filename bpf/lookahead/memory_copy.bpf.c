@@ -59,7 +59,7 @@ GLOBAL int lookahead_line(struct memory *memory, __u64 address)
 	if (index < 0 || memory->line_count >= LINE_COUNT)
 		return -LOOKAHEAD_MEMORY_FULL;
 
-	/* The thread may be about to take a signal here, so even a store goes no further. */
+	/* An unreadable line ends the trace, even for a store: the thread may fault there. */
 	line = &BOUNDED(memory->lines, memory->line_count);
 	stop = host_read_in_page(line->bytes, LINE_SIZE, start);
 	if (stop)

@@ -7,7 +7,7 @@
 
 #include "bpf/lookahead/bits.h"
 
-/* A trace is complete if nothing has stopped it. */
+/* "Keep tracing": a trace that nothing stops ends as LOOKAHEAD_COMPLETE. */
 #define GO_ON LOOKAHEAD_COMPLETE
 
 #define ALL_UNKNOWN 0xff
@@ -17,17 +17,17 @@ struct value {
 	__u64 unknown; /* a bit for each of the eight bytes */
 };
 
-/* A line is as wide as a cache line, so a read touches only what the thread itself is about to. */
+/* A line is one cache line, so copying it touches only memory that the thread is about to use. */
 #define LINE_SIZE 64
 #define LINE_COUNT 256
 #define LINE_BUCKETS 512
 
-/* An access moves a whole word, so one near the end of `bytes` passes over `address` unchanged. */
+/* Accesses move whole words, so one near the end of `bytes` rewrites `address` unchanged. */
 struct line {
 	__u8 bytes[LINE_SIZE];
 	__u64 address;
 	__u64 unknown; /* a bit for each byte */
-	__u8 next;     /* in the same bucket, or 0 */
+	__u8 next;     /* the next line in the same bucket, or 0 */
 	bool written;
 };
 

@@ -21,7 +21,7 @@ struct cgroup_subsys_state___named {
 };
 
 struct cgroup___named {
-	struct cgroup_subsys_state___named self; /* its first member, in every kernel */
+	struct cgroup_subsys_state___named self; /* the first member in every kernel */
 	struct kernfs_node___named *kn;
 };
 
@@ -123,7 +123,7 @@ static long judge_level(__u32 index, struct climb *climb)
 	return LOOP_NEXT;
 }
 
-/* The first climb finds the key of the whole path, and the second takes it apart again. */
+/* Decides whether a cgroup is excluded: one climb hashes its path, a second tests each prefix. */
 GLOBAL int judge_cgroup(__u64 cgroup)
 {
 	struct climb climb = { .cgroup = cgroup, .weight = 1 };

@@ -52,7 +52,7 @@ int tree_fork(struct bpf_raw_tracepoint_args *context)
 		return 0;
 
 	if (!own_membership()) {
-		/* A member that ended before it was added must not pass its pid on. */
+		/* Remove any stale entry for this pid, or the child would count as in the tree. */
 		if (bpf_map_lookup_elem(&tree, &child))
 			bpf_map_delete_elem(&tree, &child);
 		return 0;

@@ -90,7 +90,7 @@ GLOBAL int task_identify(struct sample *sample)
 	for (int i = 0; i < COMM_SIZE; i++)
 		sample->comm[i] = leader->comm[i];
 
-	/* A thread that calls exec becomes the leader, while the old one may still be exiting. */
+	/* In an exec by a thread other than the leader, the old leader may still be exiting. */
 	sample->process.in_exec =
 		BPF_CORE_READ_BITFIELD(task, in_execve) || (!task->mm && task != leader);
 	if (!task->mm || sample->process.in_exec) {

@@ -14,7 +14,7 @@ int task_is_target(void);
 /* Whether this CPU, or the current task's cgroup or one above it, is excluded. */
 int task_is_excluded(void);
 
-/* Whether the current task is sampled. It is inline: task_is_excluded() takes five frames. */
+/* Whether the current task is sampled. Inline, since task_is_excluded() nests five calls deep. */
 INLINE bool task_in_scope(void)
 {
 	return task_is_target() && !task_is_excluded();

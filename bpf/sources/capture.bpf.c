@@ -37,7 +37,7 @@ struct compaction {
 	__u32 first;
 };
 
-/* An event with a call chain gives perf's context markers too, on POWER even in mid-stack. */
+/* Keeps a frame unless it is one of perf's context markers, which POWER puts even mid-stack. */
 static long keep_frame(__u32 index, struct compaction *compaction)
 {
 	struct sample *sample = compaction->sample;
@@ -99,7 +99,7 @@ INLINE bool may_have_kernel_stack(const struct bpf_perf_event_data *event)
 	return source.has_call_chain || !IS_USER_MODE(mode);
 }
 #else
-/* The kernel follows frame pointers, or the back chain. */
+/* With no unwinder, the kernel walks the user stack by frame pointers or POWER's back chain. */
 INLINE void take_user_stack(struct bpf_perf_event_data *event, struct sample *sample)
 {
 	take_stack(event, sample, CONTEXT_USER, sample->depth[CONTEXT_KERNEL]);
@@ -112,7 +112,7 @@ INLINE bool may_have_kernel_stack(const struct bpf_perf_event_data *event)
 }
 #endif
 
-/* Throttles are counted here, and not from the ring's records, which are about every task. */
+/* Counts a throttled event. The ring's throttle records will not do: they cover every task. */
 INLINE void count_throttle(struct bpf_perf_event_data *context)
 {
 	struct bpf_perf_event_data_kern___throttling *kernel = (void *)context;

@@ -16,7 +16,7 @@ struct perf_sample_data {
 	__u64 *br_stack_cntr;
 };
 
-/* What the program's context really points at. */
+/* The kernel's struct behind the context of a perf event's program. */
 struct bpf_perf_event_data_kern {
 	struct perf_sample_data *data;
 };
@@ -40,7 +40,7 @@ static long take_counter_word(__u32 index, void *context)
 	return LOOP_NEXT;
 }
 
-/* bpf_read_branch_records() omits the branch counters. Their pointer is set only with entries. */
+/* Copies the branch counters, which bpf_read_branch_records() omits. Only entries have them. */
 INLINE void take_counters(struct bpf_perf_event_data *context, struct sample *sample)
 {
 	struct bpf_perf_event_data_kern *kernel = (void *)context;
@@ -110,7 +110,7 @@ int sample_hardware(struct bpf_perf_event_data *context)
 	if (source.flags & SAMPLE_CALL_STACK) {
 		bpf_loop(sample->entry_count, drop_call_before_exec, &sample, 0);
 
-		/* A full record of calls may have lost its outer ones. */
+		/* A call stack that fills the hardware's record may have lost its outer calls. */
 		sample->flags &= ~SAMPLE_STACK_CUT;
 		sample->flags |= sample->entry_count >= source.depth ? SAMPLE_STACK_CUT : 0;
 	}

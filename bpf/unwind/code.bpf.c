@@ -9,7 +9,7 @@
 
 #define PAGE_SHIFT 12
 
-/* Only user space adds and removes entries. */
+/* The unwind table of each file. Only user space adds and removes entries. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
@@ -18,7 +18,7 @@ struct {
 	__type(value, struct unwind_entry);
 } unwind_files SEC(".maps");
 
-/* A request that finds no room is made again by the next sample. */
+/* Requests for tables. One that finds the ring full is made again by the next sample. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 16384);

@@ -14,7 +14,7 @@ struct {
 	__type(value, struct unwind_page);
 } unwind_pages SEC(".maps");
 
-/* Returns the last row that starts by the offset. Without branches it is one path to verify. */
+/* Returns the last row that starts at or before `offset`. It is branchless, for the verifier. */
 INLINE __u64 find_row(const struct unwind_page *page, __u32 offset)
 {
 	__u64 row = 0;

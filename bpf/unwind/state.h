@@ -35,7 +35,7 @@ struct remembered_rule {
 
 struct unwinding {
 	__u32 known;    /* a bit for each register */
-	__u32 deferred; /* these hold the address of their value: few are ever needed */
+	__u32 deferred; /* a bit for each register that holds its value's address instead */
 	__u32 exact;    /* the frame was interrupted, so rip is no return address */
 	__u32 chained;  /* rbp was reached through a frame pointer */
 	__u32 outcome;
@@ -55,7 +55,7 @@ struct unwinding {
 	struct remembered_rule rules[1 << REMEMBERED_RULE_BITS];
 };
 
-/* A call can be a function's last instruction, so its return address may lie in the next. */
+/* Returns an address in the frame's function. A return address may lie just past its end. */
 INLINE __u64 own_address(const struct unwinding *state)
 {
 	return state->registers[UNWIND_PC] - !state->exact;

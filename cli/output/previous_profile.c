@@ -87,7 +87,7 @@ static int check_name(const struct output *output)
 	return check_companion(output, STORE_INDEX_SUFFIX, STORE_INDEX);
 }
 
-/* An empty file holds nothing to keep, and what a symbolic link leads to stays where it is. */
+/* Whether the existing output is worth moving to FILE.old: it is a regular file, and not empty. */
 static bool needs_keeping(const struct output *output)
 {
 	struct stat status;
@@ -125,8 +125,8 @@ static bool is_marked_failed(const struct output *output)
 }
 
 /*
- * Whether the previous profile is of a run that failed early or was empty. One much smaller than
- * FILE.old is, but not one of a command that fails each time, as a test suite may.
+ * Whether the previous profile comes from a run that was empty or failed early. A failed run counts
+ * only if it is much smaller than FILE.old, since a test suite, say, may fail every time.
  */
 static bool is_false_start(const struct output *output, const struct output *old)
 {

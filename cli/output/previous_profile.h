@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Protects the file that has a new profile's name. Only a profile gives way, to FILE.old. */
+/* Protects a file that a new profile would replace. Only a profile is moved, to FILE.old. */
 #pragma once
 
 #include "lib/base/output.h"

@@ -20,7 +20,7 @@ struct recording_file {
 	bool displaced;
 	bool has_previous; /* the name was in use at the start, and has not been taken over yet */
 
-	/* Open from the first window on. Closing any of the three would drop SQLite's locks. */
+	/* These stay open from the first window on, since closing any would drop SQLite's locks. */
 	struct output database;
 	int log_fd;
 	int index_fd;
@@ -109,7 +109,7 @@ static void remove_companion(const struct output *database, int fd, const char *
 		unlinkat(database->directory, name, 0);
 }
 
-/* SQLite would apply a log that has lost its database to the next file of that name. */
+/* Closes the files. A log left without its database would be applied to the next of that name. */
 static void close_files(struct recording_file *file)
 {
 	const struct output *database = &file->database;
@@ -179,7 +179,7 @@ static bool name_is_taken(const struct output *output)
 	       0;
 }
 
-/* A file that appears during the recording is someone's new work, even while it is empty. */
+/* Checks that the name is free. A file that appeared during the recording stays, even if empty. */
 static int check_name(const struct recording_file *file, const struct output *database)
 {
 	if (!file->has_previous && name_is_taken(database))
@@ -188,7 +188,7 @@ static int check_name(const struct recording_file *file, const struct output *da
 	return previous_profile_check(database);
 }
 
-/* A file that has taken the name meanwhile, and must stay, makes the recording take another. */
+/* Clears the way for the recording, which takes another name if a file there must stay. */
 static int free_name(struct recording_file *file, struct output *database)
 {
 	int r;
@@ -425,7 +425,7 @@ void recording_file_prepare_end(struct recording_file *file)
 	}
 }
 
-/* If a reader keeps the file from being sealed, a copy takes its name and is sealed next time. */
+/* Tries to seal the file. If a reader prevents that, a copy replaces it for the next try. */
 static int seal_once(struct recording_file *file)
 {
 	int r = restore(file);

@@ -29,8 +29,8 @@ enum figure {
 	FIGURE_RUNS,
 	FIGURE_CYCLES,
 	FIGURE_TIMED,
-	FIGURE_UNSEEN, /* 1 if branches cannot be seen there: look-ahead, in the kernel */
-	FIGURE_WEIGHT, /* the selection's, in the row for the whole profile */
+	FIGURE_UNSEEN, /* 1 if no branch can be seen there, as in the kernel under look-ahead */
+	FIGURE_WEIGHT, /* the selection's weight, in the row for the whole profile */
 	FIGURE_COUNT,
 };
 

@@ -8,7 +8,7 @@
 #include "lib/base/text.h"
 #include "lib/report/terminal.h"
 
-/* term.h has a macro for each capability. */
+/* term.h defines a macro for each terminal capability, and some clash with names here. */
 #undef lines
 
 #define KEY_ESCAPE 0x1b

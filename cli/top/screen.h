@@ -8,11 +8,11 @@
 struct top_screen {
 	struct top_view view;
 	const char *file;    /* NULL for the daemon */
-	uint64_t span;       /* how far back it looks; 0 if the time is fixed */
+	uint64_t span;       /* how far back top looks; 0 if the time range is fixed */
 	const char *nothing; /* what to say if there is no sample */
 	bool paused;
-	bool waiting; /* for a query that is taking long */
-	char *error;  /* of the last query */
+	bool waiting; /* whether a slow query is running */
+	char *error;  /* the last query's error */
 	bool typing;
 	void *terminal;
 };

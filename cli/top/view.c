@@ -10,10 +10,10 @@
 #define SORT_MARK "▼"
 
 enum form {
-	FORM_SHARE, /* of the parent's figure */
+	FORM_SHARE, /* a share of the parent's figure */
 	FORM_BAR,   /* a share as a bar, for the column that sorts */
 	FORM_COUNT,
-	FORM_RATE, /* of the row's own `whole`, as are the next two */
+	FORM_RATE, /* a ratio to the row's own `whole`, as are the next two */
 	FORM_LOAD,
 	FORM_MEAN,
 	FORM_TEXT,
@@ -24,7 +24,7 @@ struct top_column {
 	enum form form;
 	int value; /* an enum figure, or for FORM_TEXT an enum top_text */
 	enum figure whole;
-	enum figure needs; /* it is shown if the parent has this */
+	enum figure needs; /* the column is shown only if the parent has this figure */
 	bool sorts;
 };
 

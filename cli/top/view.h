@@ -12,11 +12,11 @@
 /* What is remembered of each level, through refreshes and while a deeper one is open. */
 struct top_position {
 	size_t chosen;
-	size_t first; /* on the screen */
-	size_t sort;  /* a column; 0 is always one to sort by */
+	size_t first; /* the first row on the screen */
+	size_t sort;  /* the column to sort by; column 0 is always sortable */
 	bool follows; /* the choice follows the row with `id`, and not the rank */
 	uint64_t id;
-	char *name; /* of the row that was opened */
+	char *name; /* the name of the row that was opened */
 	char search[TOP_SEARCH_SIZE];
 };
 
@@ -27,10 +27,10 @@ struct top_view {
 	struct top_position positions[LEVEL_COUNT];
 	/* The list that is open. */
 	enum level level;
-	struct top_row parent; /* shares are of its figures */
+	struct top_row parent; /* shares are taken of this row's figures */
 	struct top_row *rows;
 	size_t count;
-	char *text; /* of the list, cut into `lines`; NULL when it has to be made anew */
+	char *text; /* the list, cut into `lines`; NULL when it has to be made anew */
 	char **lines;
 	size_t width;
 };

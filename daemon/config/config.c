@@ -103,9 +103,7 @@ static const struct option_spec metrics_options[] = {
 	{ 0 },
 };
 
-/*
- * stop-deadline has a maximum: a stop may take 30 s before the last upload, and systemd allows 90.
- */
+/* stop-deadline is capped: systemd allows a stop 90 s, and 30 s may pass before the last upload. */
 static const struct option_spec fleet_options[] = {
 	{ "url", "URL", "the fleet's ClickHouse, to upload each window to", OPTION_CUSTOM,
 	  AT(fleet.address.url), .parse = fleet_parse_url },

@@ -41,7 +41,7 @@ struct fleet_settings {
 
 /* Plain data, so that a reload can compare old and new. */
 struct config {
-	char file[OPTION_TEXT_SIZE]; /* the one that was read, if any */
+	char file[OPTION_TEXT_SIZE]; /* the file that was read, if any */
 	char replay[OPTION_TEXT_SIZE];
 	struct sampling sampling;
 	struct target target;

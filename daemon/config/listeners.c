@@ -73,7 +73,7 @@ static char *name_of(int fd)
 				 : xasprintf("%s:%s", host, port);
 }
 
-/* A killed daemon leaves its socket file behind. Nothing else is removed. */
+/* Removes the socket file that a killed daemon left behind, and no other kind of file. */
 static int remove_stale(const struct sockaddr_un *address)
 {
 	AUTO_CLOSE int probe = socket(AF_UNIX, SOCKET_FLAGS, 0);
@@ -92,7 +92,7 @@ static int remove_stale(const struct sockaddr_un *address)
 							  : fail_errno("cannot listen on %s", path);
 }
 
-/* Anyone may connect: what each may see is decided by their credentials. */
+/* Opens the socket to everyone: a client's credentials decide what it may see. */
 static int open_varlink(struct listeners *listeners, const char *path)
 {
 	struct sockaddr_un address;

@@ -16,7 +16,7 @@ int tcp_address_parse(const char *text, struct tcp_address *result);
 
 struct listeners {
 	int varlink;
-	int http;        /* -1 if it is off */
+	int http;        /* -1 if HTTP is off */
 	char *made_path; /* the socket file, if it is ours to remove */
 	char *http_name; /* the address and port of `http` */
 };

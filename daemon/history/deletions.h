@@ -7,7 +7,7 @@
 
 #include "lib/store/store.h"
 
-/* Starts zeroed. */
+/* The deletions not yet logged. A zeroed struct is ready for use. */
 struct deletion_log {
 	struct upkeep unlogged;
 	struct retention retention; /* the limits that caused the unlogged deletions */

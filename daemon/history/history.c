@@ -74,7 +74,10 @@ static int start_writer(struct history *history)
 	return job_start(&history->writer, writer_run, &task);
 }
 
-/* While earlier windows wait, the open one stays open: one long window takes less memory. */
+/*
+ * Closes the open window and starts a writer. While failed writes keep earlier windows waiting, the
+ * open one stays open: one long window takes less memory.
+ */
 static void advance(struct history *history)
 {
 	int r;
@@ -291,7 +294,7 @@ void history_settle(struct history *history, uint64_t patience)
 		continue;
 }
 
-/* A writer may be in a long merge, and ending it loses nothing. */
+/* Writes the last windows. A running writer is ended first: a merge cut short loses nothing. */
 int history_finish(struct history *history, uint64_t patience)
 {
 	if (!history->repairing)
@@ -374,7 +377,7 @@ void history_suspect_damage(const struct history *history)
 	*history->suspect = true;
 }
 
-/* Passes a read's result on. A query answers from what it could salvage, and repairs nothing. */
+/* Returns a read's result, and flags any damage for the writer. A query never repairs the file. */
 static int note_damage(const struct history *history, const struct store *store, int result)
 {
 	if (result == -EBADMSG || (store && store_damage(store)))

@@ -13,20 +13,20 @@
 struct history;
 
 struct history_status {
-	uint64_t size; /* on disk */
+	uint64_t size; /* bytes on disk */
 	uint64_t failed_writes;
 	struct upkeep upkeep;
 	struct queue_length queue;
-	uint64_t discarded_samples; /* that could not be written, nor kept any longer */
+	uint64_t discarded_samples; /* samples that could be neither written nor kept */
 	uint64_t files_set_aside;
 	uint64_t repairs;
-	uint64_t damaged_samples; /* that the repairs could not save */
+	uint64_t damaged_samples; /* samples that the repairs could not save */
 	const char *repaired;     /* what the last repair found, or NULL */
 	const char *set_aside;    /* why a file was last set aside and where it is, or NULL */
-	const char *error;        /* of the last write; NULL if it went well */
+	const char *error;        /* the last write's error; NULL if it went well */
 };
 
-/* Drains before a window is closed. Returns how many profiles are still on their way to it. */
+/* Drains before a window is closed. Returns how many drained profiles are still being named. */
 typedef size_t history_gatherer(void *context);
 
 /* Makes the state directory if need be, and locks it. The settings are read as they change. */

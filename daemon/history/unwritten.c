@@ -45,7 +45,7 @@ void unwritten_close(struct unwritten *unwritten)
 		limit_reached(LIMIT_UNWRITTEN_WINDOWS);
 }
 
-/* A window across a jump of the date would claim all the time between. */
+/* Closes the open window if the date was set, or the window would span the whole jump. */
 static void close_if_date_jumped(struct unwritten *unwritten, const struct window *drained)
 {
 	uint64_t offset = drained->start - drained->monotonic_start;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What brprofd and brprofd-upload say to each other. Both must come from the same build. */
+/* The messages between brprofd and brprofd-upload. Both must come from the same build. */
 #pragma once
 
 #include <limits.h>
@@ -19,11 +19,11 @@ struct uploader_request {
 
 /* Written to WORKER_FD after each batch, and once at the end. */
 struct uploader_report {
-	uint64_t windows; /* uploaded since the last report, as are the bytes */
+	uint64_t windows; /* windows and bytes are those since the last report */
 	uint64_t bytes;
 	struct queue_length queue;
 	bool finished;
-	bool unfinished; /* it ran out of time, and not out of windows */
-	bool met_damage; /* in the history */
+	bool unfinished; /* the uploader ran out of time with windows left */
+	bool met_damage; /* the history was found damaged */
 	char error[1024];
 };

@@ -22,12 +22,12 @@ struct uploads {
 	const struct config *config;
 	struct history *history;
 	char *program;
-	sd_event_source *timer;     /* for the next round */
-	unsigned int failed_rounds; /* in a row, in which nothing arrived */
+	sd_event_source *timer;     /* starts the next round */
+	unsigned int failed_rounds; /* consecutive rounds that uploaded nothing */
 
-	/* The present round. */
+	/* The state of the round in progress. */
 	struct job uploader;
-	struct uploader_report report; /* its latest */
+	struct uploader_report report; /* the uploader's latest report */
 	bool progressed;
 
 	char *error;
@@ -39,7 +39,7 @@ static uint64_t interval_of(const struct config *config)
 	return config->fleet.upload_interval ?: config->history.flush_interval;
 }
 
-/* The delay is random, so that machines that started together or shared an outage drift apart. */
+/* Schedules the next round after a random delay, so that a fleet's machines drift apart. */
 static void plan_round(struct uploads *uploads)
 {
 	uint64_t interval = interval_of(uploads->config);
@@ -49,7 +49,7 @@ static void plan_round(struct uploads *uploads)
 	timer_set(uploads->timer, mean / 2 + draw_below(mean));
 }
 
-/* The server's words may differ each time, so only the first of a run of failures is logged. */
+/* Ends a round. Of consecutive failures only the first is logged, even if their texts differ. */
 static void end_round(struct uploads *uploads, const char *error)
 {
 	if (error && !uploads->error)

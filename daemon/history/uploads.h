@@ -10,7 +10,7 @@ struct uploads_status {
 	uint64_t windows;
 	uint64_t bytes;
 	uint64_t failures;
-	const char *error; /* of the last round; NULL if it went well */
+	const char *error; /* the last round's error; NULL if it went well */
 };
 
 /* The configuration is read as it changes. The uploaders' CPU time is added to `*cpu_time`. */

@@ -17,7 +17,7 @@
 /* No further merge is begun after this long, as the next windows may be waiting. */
 #define MERGING_TIME (5 * SECOND)
 
-/* A file of this size is truncated when the disk is full, since deleting windows needs room too. */
+/* The size of a reserve file, truncated when the disk is full: deleting windows needs room too. */
 #define RESERVE_SIZE MIB
 
 struct writer {
@@ -62,7 +62,7 @@ static int set_aside(struct writer *writer)
 	return 0;
 }
 
-/* The damaged file goes aside only once the new one is whole. */
+/* Puts the repaired copy in place. The damaged file is moved only once the copy is complete. */
 static int replace_with(struct writer *writer, struct store *copy, const char *path)
 {
 	AUTO_FREE char *next = xasprintf("%s/history.next.db", writer->task->directory);
@@ -140,7 +140,7 @@ static int prune(struct writer *writer)
 	return r < 0 ? r : store_shrink(writer->store);
 }
 
-/* Deletes only windows that are past their limits: something else has probably filled the disk. */
+/* Frees the reserve, and prunes only windows past their limits: others probably filled the disk. */
 static int make_room(struct writer *writer)
 {
 	int r = ftruncate(writer->reserve, 0) < 0 ? 0 : prune(writer);
@@ -195,7 +195,7 @@ static bool has_ended(const struct process_id *process)
 	       procfs_has_ended(process->pid, process->start_time);
 }
 
-/* Merging comes first, as it makes room without losing any count. */
+/* Merges old windows and then prunes, in this order because merging loses no count. */
 static int tidy(struct writer *writer)
 {
 	struct retention retention = writer->task->retention;

@@ -79,7 +79,7 @@ struct http_client *http_clients_add(struct http_clients *clients, int fd)
 	return *APPEND(clients->items, clients->count) = client;
 }
 
-/* libmicrohttpd does not say why it closed a connection. Idling between requests is no stall. */
+/* Forgets a client, and infers whether it stalled: libmicrohttpd does not say why it closed. */
 void http_clients_remove(struct http_clients *clients, struct http_client *client)
 {
 	if (!client->cut && (client->unsent || !client->served) &&
@@ -98,7 +98,7 @@ static int recency_order(const void *left, const void *right)
 			       (*(struct http_client *const *)left)->active_at);
 }
 
-/* The newest answer stays, however large it is. */
+/* The client with the newest answer is never cut off, however large that answer is. */
 void http_clients_bound_memory(struct http_clients *clients)
 {
 	size_t unsent = 0;

@@ -17,18 +17,18 @@ struct http_client {
 	struct in6_addr address;
 	uint64_t active_at;
 	size_t unsent; /* the size of an answer that is on its way */
-	bool served;   /* it has had a whole answer */
-	bool waiting;  /* a route is working on its answer, so it is not cut */
+	bool served;   /* the client has had a whole answer */
+	bool waiting;  /* a route is working on its answer, so it is not disconnected */
 	bool cut;
 };
 
-/* Starts zeroed. */
+/* The open connections. A zeroed struct is an empty list. */
 struct http_clients {
 	struct http_client **items;
 	size_t count;
 };
 
-/* The descriptor belongs to libmicrohttpd, which notices a cut and closes it. */
+/* The descriptor belongs to libmicrohttpd, which closes it once it has been shut down here. */
 struct http_client *http_clients_add(struct http_clients *clients, int fd);
 void http_clients_remove(struct http_clients *clients, struct http_client *client);
 

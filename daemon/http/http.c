@@ -119,7 +119,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 		return http_refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED,
 				   "Only GET and HEAD are served.");
 
-	/* An answer to the first call, which has only the headers, would close the connection. */
+	/* Do not answer the first call, which has only the headers: that closes the connection. */
 	if (!*state || *upload_size) {
 		*state = context;
 		return *upload_size ? MHD_NO : MHD_YES;

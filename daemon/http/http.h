@@ -34,7 +34,7 @@ struct http_route {
 	void *context;
 };
 
-/* The listening socket stays the caller's. The server keeps its own field of `counts`. */
+/* The listening socket stays the caller's. The server updates counts->http_connections. */
 int http_open(sd_event *loop, int listener, struct overhead *overhead,
 	      struct service_counts *counts, struct http **result);
 void http_free(struct http *http);

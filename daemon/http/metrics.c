@@ -12,7 +12,7 @@ struct page {
 	const struct status *status;
 	const char *name;
 	const struct series *series;
-	const char *label; /* what `series` is a value of, or NULL for the total */
+	const char *label; /* the label that `series` is a value of, or NULL for the total */
 };
 
 struct family {
@@ -21,7 +21,7 @@ struct family {
 	const char *help;
 	void (*write)(const struct page *page, const struct family *family);
 	size_t at;    /* a counter, or the offset of a figure in struct status */
-	size_t known; /* the offset of a flag there, without which the family is left out; or 0 */
+	size_t known; /* the offset of a flag in struct status that enables the family; or 0 */
 	bool by_label;
 };
 

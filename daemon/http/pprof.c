@@ -16,11 +16,11 @@
 #define MAX_SCRAPES 8
 #define MAX_SCRAPES_OF_ADDRESS 4
 #define MAX_SECONDS 300
-#define DEFAULT_SECONDS "30" /* as Go's own route has it */
-#define MAX_ROWS 1000000     /* of one window, which the daemon itself holds */
+#define DEFAULT_SECONDS "30" /* the default of Go's net/http/pprof */
+#define MAX_ROWS 1000000     /* bounds one request's window, which the daemon holds */
 
 #define DRAIN_RETRY (25 * MILLISECOND)
-#define PATIENCE_SECONDS 30 /* for the last names, and again for the worker */
+#define PATIENCE_SECONDS 30 /* the wait for the last names, and again for the worker */
 #define WORKER_MEMORY GIB
 
 /* A request's window begins and ends with a drain, for which it may have to wait. */
@@ -78,7 +78,7 @@ static int pack(void *context, struct buffer *packed)
 	if (r < 0)
 		return r;
 
-	/* A daemon that serves a recording has no drains. */
+	/* With no drain, as under --replay, answer with an empty profile that names the source. */
 	if (!selection->parts.count) {
 		struct window *window =
 			&profiles_like(&selection->parts, sampler_window(scrape->sampler))->window;

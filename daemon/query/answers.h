@@ -7,7 +7,7 @@
 
 /* By these exit codes, a worker tells which limit ended it. */
 enum {
-	QUERY_EXIT_MEMORY = 64, /* it ended between two pieces, so the connection can go on */
+	QUERY_EXIT_MEMORY = 64, /* the worker ended between pieces, so the connection can go on */
 	QUERY_EXIT_STALLED,
 };
 

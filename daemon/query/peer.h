@@ -17,7 +17,7 @@ struct quota {
 	size_t one_ordinary_user;
 };
 
-/* How many places are taken, as seen by one peer. */
+/* How much of a quota is in use, as seen by one peer. */
 struct quota_use {
 	const struct peer *peer;
 	size_t all, ordinary, own;

@@ -28,14 +28,14 @@ static const struct quota worker_quota = {
 struct waiter {
 	struct query *query;
 	uint64_t since;
-	uint64_t place; /* in the queue: `since`, or when its user was last given a worker */
-	bool counted;   /* as having reached the limit on queries */
+	uint64_t place; /* orders the queue: `since`, or when its user last got a worker */
+	bool counted;   /* already counted as having reached the limit on queries */
 };
 
-/* A cancelled query's worker counts against the quota until it has ended. */
+/* A query's worker. It counts against the quota until it has ended, even if it is cancelled. */
 struct runner {
 	struct queries *all;
-	struct query *query; /* NULL once it is cancelled */
+	struct query *query; /* NULL once the query is cancelled */
 	struct peer peer;
 	struct job job;
 };

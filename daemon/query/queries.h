@@ -14,7 +14,7 @@ struct queries;
 int queries_new(struct sampler *sampler, const struct history *history, struct queries **result);
 void queries_free(struct queries *queries);
 
-/* The query stays the caller's, who leaves its socket alone until `done`, in a later turn. */
+/* The caller keeps the query, and must not use its socket until the loop calls `done`. */
 void queries_submit(struct queries *queries, struct query *query);
 
 /* Makes sure that `done` is not called. The query need not have been submitted. */

@@ -38,9 +38,9 @@ struct query_protocol {
 struct query {
 	enum query_kind kind;
 	struct filter filter;
-	uint64_t limit; /* of the branches of QUERY_HOT_BRANCHES, or the series of QUERY_TIMELINE */
-	int order;      /* of those branches: an enum branch_order */
-	int by;         /* what those series stand for: an enum timeline_key */
+	uint64_t limit; /* the most branches of QUERY_HOT_BRANCHES, or series of QUERY_TIMELINE */
+	int order;      /* for QUERY_HOT_BRANCHES: an enum branch_order */
+	int by;         /* for QUERY_TIMELINE: an enum timeline_key */
 	bool summed;    /* QUERY_DOWNLOAD adds up the windows of each sampling_config */
 	bool in_pieces;
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "daemon/sampling/budget.h"
 
-/* Both are multiples of the CPU time that one interval allows. */
+/* The most unused and the most overspent budget that carry over, in intervals' allowances. */
 #define SAVINGS 6
 #define MAX_DEBT 6
 
@@ -11,11 +11,11 @@ uint64_t budget_review(struct budget *budget, uint64_t spent, uint64_t allowed, 
 
 	budget->overspent = min(owed - min(owed, allowed), (SAVINGS + MAX_DEBT) * allowed);
 
-	/* No larger step is taken, as the expense may not come again. */
+	/* Slow down by a factor of four at most, as the expense may not come again. */
 	if (budget->overspent > SAVINGS * allowed && spent > allowed)
 		return slowdown * (spent > 2 * allowed ? 4 : 2);
 
-	/* Twice the rate must fit with a margin, or the two would take turns. */
+	/* Double the rate only if that fits with a margin, or the rate would oscillate. */
 	if (budget->overspent <= SAVINGS / 2 * allowed && 2 * spent < allowed - allowed / 8)
 		return max(slowdown / 2, 1);
 	return slowdown;

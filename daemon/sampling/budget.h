@@ -7,10 +7,10 @@
 
 #include "lib/base/base.h"
 
-/* Starts zeroed, which is with full savings. */
+/* The budget's state. A zeroed struct has the most unused budget that can carry over. */
 struct budget {
 	uint64_t overspent; /* nanoseconds of CPU time */
 };
 
-/* Takes the CPU time spent and allowed in one interval at `slowdown`, and returns the next one. */
+/* Takes one interval's CPU time, spent and allowed at `slowdown`. Returns the next slowdown. */
 uint64_t budget_review(struct budget *budget, uint64_t spent, uint64_t allowed, uint64_t slowdown);

@@ -10,7 +10,7 @@
 #define CAPTURE_DRAIN_INTERVAL SECOND
 #define CAPTURE_UNWIND_MEMORY (16 * MIB)
 
-/* Ten thousand million instructions a second is about the most that a CPU does. */
+/* The shortest period keeps to the highest frequency on a CPU that does 10^10 events a second. */
 #define MAX_CAPTURE_FREQUENCY 5000
 #define MIN_CAPTURE_PERIOD (10000000000 / MAX_CAPTURE_FREQUENCY)
 #define MAX_CAPTURE_TIME (10 * MINUTE)

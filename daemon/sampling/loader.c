@@ -9,7 +9,7 @@
 struct loader {
 	sd_event *loop;
 	struct load *waiting;
-	struct load *current; /* NULL also once it is cancelled */
+	struct load *current; /* the load in progress; NULL if there is none or it was cancelled */
 	int done_fd;
 	sd_event_source *done;
 	bool busy;

@@ -11,28 +11,28 @@
 
 struct overhead {
 	const struct config *config;
-	struct collector *collector; /* the continuous one */
-	struct effort effort;        /* of all collectors, those of captures included */
+	struct collector *collector; /* the continuous collector */
+	struct effort effort;        /* the cost of all collectors, those of captures included */
 
 	sd_event_source *timer;
 	struct budget budget;
 	uint64_t reviewed_at;
 	uint64_t spent; /* the CPU time that counted against the budget, up to the last review */
 	bool measured;
-	double share;   /* of the machine, between the last two reviews */
+	double share;   /* the share of the machine used between the last two reviews */
 	bool exhausted; /* the cost is over the budget, and the rate can go no lower */
 
-	/* A turn of the loop runs one handler. */
+	/* A turn is one iteration of the event loop, which runs one handler. */
 	uint64_t turn_began;    /* on the thread's CPU clock */
-	uint64_t *turn_account; /* gets the turn's time, if that is exempt */
+	uint64_t *turn_account; /* the counter that gets the turn's time, if that is exempt */
 
 	/* A refresh is a drain for a reader. */
-	size_t refreshing; /* the profiles to be named until the last refresh is through */
-	uint64_t refresh_billed;  /* of refresh_cpu_time */
-	uint64_t refresh_paid_at; /* when the readers' share of a CPU will have covered that */
+	size_t refreshing; /* how many profiles must be named before the last refresh is done */
+	uint64_t refresh_billed;  /* the part of refresh_cpu_time already charged to readers */
+	uint64_t refresh_paid_at; /* when the readers' share of a CPU will have paid for that */
 };
 
-/* The exempt CPU time so far: of refreshes, and all other. A job's `cpu_time` may point here. */
+/* CPU time exempt from the budget: for refreshes, and all other. A job's `cpu_time` may be one. */
 extern uint64_t refresh_cpu_time, exempt_cpu_time;
 
 /* Prepares a zeroed struct. The configuration is read as it changes. */

@@ -16,9 +16,9 @@ struct sampler {
 	named_callback *named;
 	void *context;
 
-	struct collector *collector; /* the continuous one; NULL under --replay */
+	struct collector *collector; /* the continuous collector; NULL under --replay */
 	struct window window;        /* stands in for the collector's while there is none */
-	uint64_t drained_at;         /* by sampler_drain, on the monotonic clock */
+	uint64_t drained_at; /* the time of the last sampler_drain, on the monotonic clock */
 	struct loader *loader;
 	struct namer *namer;
 	struct captures *captures;

@@ -7,7 +7,7 @@
 #include "lib/profile/views.h"
 
 struct series {
-	struct digest key; /* of its label */
+	struct digest key; /* a digest of the label */
 	char *label;       /* valid UTF-8 */
 	uint64_t active_at;
 	struct counters counters;
@@ -18,7 +18,7 @@ struct series {
 /* The rows of `series` always add up to `all`, or there are none. */
 struct totals {
 	struct series all;
-	uint64_t samples_taken; /* all else is scaled to the full rate */
+	uint64_t samples_taken; /* as counted; the other totals are scaled to the full rate */
 	uint64_t losses[LOSS_COUNT];
 	struct context_counts contexts;
 	struct traces traces;
@@ -31,7 +31,7 @@ struct totals {
 void totals_configure(struct totals *totals, const struct metrics_settings *settings);
 void totals_clear(struct totals *totals);
 
-/* Starts from zero if the mode is a new one. */
+/* Resets the totals if the mode differs from the last one. */
 void totals_set_mode(struct totals *totals, enum mode mode);
 
 /* Adds a profile's counts, but not its losses: naming can still add to those. */

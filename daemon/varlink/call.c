@@ -40,7 +40,7 @@ static bool is_flag(json *value)
 	return !value || json_object_is_type(value, json_type_boolean);
 }
 
-/* What is wrong with the request's form, or NULL. */
+/* Returns what is wrong with the request's form, or NULL. */
 static const char *fault_of(json *request)
 {
 	json *parameters = json_get(request, "parameters");
@@ -139,8 +139,7 @@ static bool take_query(struct call *call, enum query_kind kind, json *parameters
 	if (!call_take_parameters(call, parameters, groups))
 		return false;
 
-	/* A file of single windows can be merged with any other, so it must have all their counts.
-	 */
+	/* Refuse less detail for unsummed windows: they can be merged, so need all their counts. */
 	if (kind == QUERY_DOWNLOAD && !query->summed && !detail_is_whole(&query->filter.detail)) {
 		call_fail(call, ERROR_INVALID_PARAMETER, "parameter", "summed");
 		return false;

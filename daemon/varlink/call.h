@@ -16,11 +16,10 @@ struct call {
 	struct query query; /* the parameters, if the method is a query */
 	struct buffer out;  /* the replies that are not yet sent */
 
-	/* A method sets `pending` if its last reply comes later, and calls `answered` after each.
-	 */
+	/* A method that replies later sets `pending`, and calls `answered` after each reply. */
 	bool pending;
 	void (*answered)(struct call *call);
-	json *unsent_status; /* while Status waits for what the exclusions match */
+	json *unsent_status; /* held while Status waits for what the exclusions match */
 };
 
 /* A method with no `answer` is a query, which a worker answers. The others run in the loop. */

@@ -43,7 +43,7 @@ static void account_for_input(struct connection *connection)
 		buffer_clear(&connection->in);
 }
 
-/* The error ends with a newline and a NUL, since it is not known which the client expects. */
+/* Refuses a client. The error ends in a newline and a NUL, as the client may expect either. */
 static void refuse(struct connection *connection, enum limit limit, const char *reason)
 {
 	const char *error = limit == LIMIT_REQUEST_SIZE ? ERROR_BAD_REQUEST : ERROR_BUSY;
@@ -181,7 +181,7 @@ static int on_io(sd_event_source *source, int fd, uint32_t events, void *context
 	return 0;
 }
 
-/* An idle connection may stay. One that is stuck in a request or an answer may not. */
+/* Closes a connection that is stuck in a request or an answer. An idle one may stay. */
 static int on_deadline(sd_event_source *source, uint64_t time, void *context)
 {
 	struct connection *connection = context;

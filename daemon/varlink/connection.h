@@ -9,8 +9,8 @@
 
 enum connection_state {
 	CONNECTION_TALKING,
-	CONNECTION_QUERYING, /* its query waits for a worker, or a worker has the socket */
-	CONNECTION_REFUSING, /* its input is thrown away until it hangs up */
+	CONNECTION_QUERYING, /* the query waits for a worker, or a worker has the socket */
+	CONNECTION_REFUSING, /* input is thrown away until the client hangs up */
 	CONNECTION_OVER,
 };
 
@@ -28,16 +28,16 @@ struct connection {
 	struct buffer in;
 	size_t scanned; /* bytes of `in` that are known to end no request */
 	bool ended;     /* the client will send no more */
-	bool large;     /* it counts among `large_requests` */
+	bool large;     /* the connection counts among `large_requests` */
 	bool yielded;   /* its turn ended while `in` may still hold requests */
 	struct call call;
 	sd_event_source *io;
-	sd_event_source *timer; /* for the request to end, or for more of the answer to be taken */
+	sd_event_source *timer; /* the deadline for the request to end, or for the client to read */
 };
 
 /* Takes over the descriptor. */
 struct connection *connection_new(struct connections *shared, int fd, struct peer peer);
 void connection_free(struct connection *connection);
 
-/* Tells a client that is over its quota so, instead of reading any request. */
+/* Tells a client that it is over its quota, without reading any request. */
 void connection_refuse(struct connection *connection);

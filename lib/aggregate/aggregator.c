@@ -66,7 +66,7 @@ static int map_array(const struct bpf_map *map, struct mapped *mapped)
 		return fail_errno("cannot map the BPF array %s", bpf_map__name(map));
 	*mapped = (struct mapped){ data, size };
 
-	/* No worker may write to the counts. */
+	/* Keep the tables out of forked workers, which must not be able to write to the counts. */
 	return madvise(data, size, MADV_DONTFORK) < 0 ? fail_errno("cannot protect the tables") : 0;
 }
 
@@ -178,7 +178,7 @@ static int switch_generation(struct aggregator *aggregator)
 	return 0;
 }
 
-/* Replay runs only when it is called, so its one table is always quiet. */
+/* Returns the table that nothing counts into. Replay's only table is quiet between its calls. */
 static uint32_t quiet_generation(const struct aggregator *aggregator)
 {
 	return aggregator->replays ? 0 : !aggregator->generation;

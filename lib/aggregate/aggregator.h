@@ -28,8 +28,8 @@ struct quiet_table {
 };
 
 /*
- * Turns the programs to the other table, and waits until the last of them has left this one.
- * Call aggregator_recycle when it has been read.
+ * Switches BPF to the other table, waits until no program uses the old one, and returns that as
+ * `quiet`. Call aggregator_recycle when it has been read.
  */
 int aggregator_swap(struct aggregator *aggregator, struct quiet_table *quiet);
 void aggregator_recycle(struct aggregator *aggregator);

@@ -87,7 +87,7 @@ static int parse_list(const char *text, struct exclusion_list *result,
 	return 0;
 }
 
-/* "/my app" would otherwise be two paths, neither of which exists. */
+/* Refuses a blank in a path: "/my app" would be taken for two paths, neither of which exists. */
 static int check_blanks(const char *text)
 {
 	for (const char *end = text; (end = strpbrk(end, BLANKS));) {
@@ -138,7 +138,7 @@ const struct option_spec exclusion_options[] = {
 	{ 0 },
 };
 
-/* A kernel may lack the file, or write "(null)" in it. */
+/* Excludes the CPUs in one of the kernel's lists. The file may be absent, or say "(null)". */
 static void take_kernel_list(const char *name, struct exclusions *into)
 {
 	AUTO_FREE char *list = read_text(CPU_DIRECTORY "/%s", name);
@@ -157,7 +157,7 @@ static bool leaves_a_cpu(const struct exclusions *exclusions)
 	return false;
 }
 
-/* A cgroup's id is the number of its inode. */
+/* Sets into->root to the id of the root cgroup, which is the number of its inode. */
 static int find_root(struct exclusions *into)
 {
 	AUTO_CLOSE int fd = cgroup_open("/");

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The CPUs, cgroups and units that are left alone. */
+/* The CPUs, cgroups and units that are not sampled. */
 #pragma once
 
 #include "lib/aggregate/exclusion_entry.h"
@@ -13,12 +13,12 @@ struct exclusion_list {
 	size_t count;
 };
 
-/* Plain data. Zeroed, it excludes nothing. */
+/* The exclusions that the user asked for, as plain data. Zeroed, it excludes nothing. */
 struct exclusion_settings {
 	struct exclusion_list cgroups;
 	struct exclusion_list units;
 	char cpus[OPTION_TEXT_SIZE]; /* as the user wrote them */
-	bool isolated;               /* isolcpus and nohz_full */
+	bool isolated;               /* whether to exclude the CPUs in isolcpus and nohz_full */
 };
 
 extern const struct option_spec exclusion_options[];

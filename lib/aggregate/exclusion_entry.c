@@ -194,7 +194,7 @@ static char *resolve_alias(const char *name)
 		if (!file)
 			continue;
 
-		/* A masked unit leads to /dev/null, and an instance to its template. */
+		/* A masked unit links to /dev/null and an instance to its template: no aliases. */
 		if (!has_type(file, types_with_cgroup) ||
 		    (strstr(file, "@.") && !strstr(name, "@.")))
 			return NULL;

@@ -22,11 +22,11 @@ struct code_index {
 	const struct profile *profile;
 	struct code_reader *reader;
 	struct counters totals;
-	uint64_t samples_taken; /* copied from the selection */
+	uint64_t samples_taken; /* before scaling; copied from the selection */
 	uint64_t thin_below;    /* THIN_BELOW, scaled as the counts are */
 	unsigned int features;
 	struct coverage coverage;
-	struct dict branches; /* hot_branch by `from`, most taken first; typed if possible */
+	struct dict branches; /* hot_branch rows, ordered by `from` and then most taken first */
 	struct blocks blocks;
 };
 
@@ -41,7 +41,7 @@ static inline bool code_index_has(const struct code_index *code_index, unsigned 
 	return (code_index->features & features) == features;
 }
 
-/* One sample of a tight loop holds a branch many times, so few samples make any figure thin. */
+/* Whether a figure has too little evidence: too few observations, or too few samples in all. */
 static inline bool code_index_is_thin(const struct code_index *code_index, uint64_t observations)
 {
 	return observations < code_index->thin_below || code_index->samples_taken < THIN_BELOW;
@@ -57,7 +57,7 @@ struct departures {
 struct departures code_index_departures(const struct code_index *code_index,
 					const struct site *from);
 
-/* The same for a caller that asks in rising order: `next` is the first branch not yet passed. */
+/* code_index_departures for sites in rising order. `next` is the first branch not yet passed. */
 struct departures code_index_next_departures(const struct code_index *code_index,
 					     const struct site *from, uint32_t *next);
 

@@ -25,7 +25,7 @@ static inline uint64_t outcomes_total(struct outcomes outcomes)
 /* An instruction at which a branch left or arrived, or a sample landed. */
 struct point {
 	struct site site;
-	uint32_t process; /* a process that ran it; `place` is in that process */
+	uint32_t process; /* a process that ran the instruction, and has `place` */
 	uint32_t place;
 	struct outcomes outcomes;
 	uint64_t samples;

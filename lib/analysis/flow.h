@@ -12,7 +12,7 @@
 
 /* What was counted at one instruction. */
 struct instruction_counts {
-	const struct point *point; /* or NULL */
+	const struct point *point; /* NULL if the instruction is not one of the coverage's points */
 	struct outcomes outcomes;  /* their total is how often it ran */
 	struct departures departures;
 	uint64_t started; /* the ranges that began there */
@@ -26,18 +26,18 @@ struct instruction_counts {
 
 /* A basic block. A call does not end one. */
 struct flow_block {
-	uint32_t first, last; /* instructions */
+	uint32_t first, last; /* indices of instructions */
 	uint32_t first_edge, edge_count;
 	uint32_t loop; /* the innermost loop that holds the block */
 	uint64_t runs;
-	uint64_t executed; /* instructions, in all runs */
+	uint64_t executed; /* instructions executed, over all runs of the block */
 	uint64_t samples;
 	double cycles;
 	double mean_cycles;
 };
 
 struct flow_edge {
-	uint32_t from, to; /* blocks; `to` is none for a jump that leaves this code */
+	uint32_t from, to; /* blocks; `to` is NO_ROW for a jump that leaves this code */
 	uint32_t reaches;  /* `to`, or the block at which such a jump was seen to come back */
 	bool taken;        /* false for a fall-through into the next block */
 	uint64_t count;    /* from ranges if there are any, so that all edges are comparable */
@@ -45,13 +45,13 @@ struct flow_edge {
 
 /* A cycle of edges that were seen to run. Its counts include those of the loops in it. */
 struct flow_loop {
-	uint32_t header; /* the block that is entered most */
-	uint32_t latch;  /* the edge that leads back to it most */
+	uint32_t header; /* the loop's block that is entered most often */
+	uint32_t latch;  /* the edge that most often leads back to the header */
 	uint32_t parent;
-	uint32_t depth;   /* from 1 */
+	uint32_t depth;   /* the nesting depth, from 1 */
 	uint64_t repeats; /* the count of all edges back to the header */
 	uint64_t entries, exits;
-	bool entered_by_call; /* then `entries` misses the calls */
+	bool entered_by_call; /* if so, `entries` does not count the calls */
 	uint64_t samples;
 };
 

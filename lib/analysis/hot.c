@@ -42,7 +42,7 @@ struct dict hot_branches(const struct coverage *coverage, enum branch_order orde
 /* What one process's places and stacks add to a function. */
 struct function_share {
 	struct site key;
-	uint32_t place; /* the one that was counted last */
+	uint32_t place; /* the place that was counted last */
 	const struct stack *last_stack;
 	uint64_t self, total;
 	struct edge_counts edges;
@@ -87,7 +87,7 @@ static void count_functions(struct function_finder *finder)
 
 			if (link == process_chain(process, stack->key.frames))
 				function->self += stack->samples;
-			/* A recursive function counts once. */
+			/* A recursive function adds to its total only once for each stack. */
 			if (function->last_stack != stack && !(stack->key.flags & STACK_SHORTENED))
 				function->total += stack->samples;
 			function->last_stack = stack;

@@ -19,19 +19,19 @@ struct hot_caller {
 /* All code of a binary that has no name counts as one function. */
 struct hot_function {
 	struct site key;
-	struct location location; /* of some place in it */
-	uint64_t self;            /* samples in it */
-	uint64_t total;           /* samples in it or in what it called */
-	struct edge_counts edges; /* the branches that leave from it */
+	struct location location; /* some place in the function */
+	uint64_t self;            /* samples in the function itself */
+	uint64_t total;           /* samples in the function or in what it called */
+	struct edge_counts edges; /* the branches that leave from the function */
 };
 
 struct hot_stack {
-	struct digest key; /* of its functions */
+	struct digest key; /* a digest of the stack's functions */
 	const struct process *process;
-	uint32_t frames; /* a chain of that process */
+	uint32_t frames; /* a chain in `process` */
 	uint32_t flags;
 	uint64_t samples;
-	uint64_t branches; /* this and the next two count what its samples held */
+	uint64_t branches; /* this and the next two are summed over the stack's samples */
 	uint64_t mispredicted;
 	uint64_t cycles;
 };

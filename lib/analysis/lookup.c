@@ -12,7 +12,7 @@ enum likeness {
 	SAME,
 	SAME_STEM,
 	HOLDS_IT,
-	DIFFERENT, /* plus the number of edits */
+	DIFFERENT, /* a name that differs has this value plus its edit distance */
 };
 
 struct candidate {

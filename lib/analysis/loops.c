@@ -6,7 +6,7 @@
  */
 #include "lib/analysis/flow.h"
 
-/* Threaded interpreters would nest once for each of their handlers. */
+/* Caps the nesting of loops: a threaded interpreter would nest once for each of its handlers. */
 #define MAX_LOOP_DEPTH 16
 
 /* Finds the loops of one nesting level, staying within each loop of the level before. */
@@ -15,10 +15,10 @@ struct search {
 	uint32_t depth;
 	uint32_t *first_arrival; /* by block: the first edge that leads to it */
 	uint32_t *next_arrival;  /* by edge: the next edge that leads to the same block */
-	uint32_t *order;         /* blocks as their visits finish */
+	uint32_t *order;         /* the blocks, in the order in which their visits finish */
 	size_t ordered;
-	uint32_t *edges_tried; /* by block, plus one; 0 before its visit */
-	uint32_t *component;   /* by block: the first one found of its set */
+	uint32_t *edges_tried; /* by block: the edges tried so far plus one; 0 before its visit */
+	uint32_t *component;   /* by block: the first block found of its strongly connected set */
 	uint32_t *pending;
 };
 
@@ -188,7 +188,7 @@ void find_loops(struct flow *flow, const struct code_index *code_index)
 		search.depth++;
 }
 
-/* Entries and exits both count visits, and a timer's bias raises one as it lowers the other. */
+/* Estimates visits from both entries and exits: a timer's bias raises one and lowers the other. */
 struct trips loop_trips(const struct flow_loop *loop)
 {
 	uint64_t ways = loop->entered_by_call ? 1 : 2;
@@ -241,7 +241,7 @@ static void add_loops(struct dict *loops, const struct code_index *code_index, s
 	}
 }
 
-/* Searches a function at a time. Unnamed code between two symbols counts as one function. */
+/* Searches one function at a time. Unnamed code between two symbols counts as one function. */
 struct dict hot_loops(const struct code_index *code_index)
 {
 	const struct point *points = code_index->coverage.points.rows;

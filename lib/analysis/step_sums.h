@@ -12,8 +12,8 @@ struct hot_branch {
 	struct {
 		struct site from, to;
 	} key;
-	uint32_t process;   /* the one that took it most */
-	uint32_t from, to;  /* places in that process */
+	uint32_t process;   /* the process that took the branch most */
+	uint32_t from, to;  /* places in `process` */
 	uint8_t type;       /* enum branch_type */
 	bool type_inferred; /* guessed by the code index, without a recorded type or the code */
 	struct edge_counts counts;
@@ -36,7 +36,7 @@ struct branch_ends branch_locate(const struct profile *profile, const struct hot
 
 /* Straight-line code from a branch's target to the next taken branch. */
 struct hot_block {
-	uint32_t start, end; /* points */
+	uint32_t start, end; /* numbers of the coverage's points */
 	uint32_t first_step, step_count;
 	uint64_t count;
 	uint64_t cycles;

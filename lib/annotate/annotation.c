@@ -9,10 +9,10 @@
 #define LONGEST_GAP_IN_RANGES 4
 #define LONGEST_GAP_IN_SAMPLES 40
 
-/* Lines shown before and after each that has code. */
+/* How many lines of source are shown before and after each line that has code. */
 #define CONTEXT 3
 
-/* Missing files that are named. Inlined code can come from dozens, all missing for one reason. */
+/* The most missing files that a note names. Inlining can bring dozens, missing for one reason. */
 #define FILES_NOTED 2
 
 /* Looks up the branch targets in the binary, as the profile names only what was sampled. */
@@ -62,7 +62,7 @@ static char *name_target(const struct annotation *annotation, const struct funct
 	return brief_address(&target);
 }
 
-/* Without the code, all that is known of a branch is where it went. */
+/* Describes a branch whose code was not found, by where it was seen to go. */
 static char *describe_observed(const struct annotation *annotation, size_t index)
 {
 	const struct departures *departures = &annotation->flow.counts[index].departures;
@@ -125,7 +125,7 @@ static void fold_gaps(struct annotation *annotation)
 	}
 }
 
-/* Without the code, a block's instructions cannot be counted. */
+/* Whether blocks are weighed by samples, for lack of ranges, or of both the code and cycles. */
 static bool is_weighed_by_samples(const struct annotation *annotation)
 {
 	return !annotation->has_ranges || (!annotation->flow.disassembled &&
@@ -203,7 +203,7 @@ static void add_instruction(struct annotation *annotation, struct source_cache *
 		annotation->code_index->reader, annotation->function->location.binary,
 		annotation->flow.instructions.items[index].offset, &count);
 
-	/* The outermost frame goes first, so that the function's own file does too. */
+	/* Take the outermost frame first, so that the function's own file is listed first. */
 	for (size_t i = count; i-- > 0;) {
 		struct annotated_line_key key = { .number = frames[i].line };
 

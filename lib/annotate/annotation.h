@@ -10,7 +10,7 @@
 
 struct annotated_instruction {
 	char *text;                         /* printable; a target is given by name */
-	const struct position_frame *frame; /* its innermost line; or NULL */
+	const struct position_frame *frame; /* the instruction's innermost source line, or NULL */
 	const struct source_file *file;     /* NULL only if `frame` is */
 };
 
@@ -33,12 +33,12 @@ struct annotation {
 	const struct hot_function *function;
 	struct flow flow;
 	struct annotated_instruction *instructions; /* one for each of the flow's */
-	bool *folded;    /* by block: it is in a long stretch that was not seen */
+	bool *folded;    /* by block: whether it is in a long stretch that never ran in a sample */
 	bool has_ranges; /* if this function has none, its runs are unknown and not 0 */
 	double total_weight;
-	const struct source_file **files; /* the function's own first */
+	const struct source_file **files; /* the function's own file comes first */
 	size_t file_count;
-	struct dict lines; /* by file and number */
+	struct dict lines; /* annotated_line rows, by file and number */
 	json *notes;       /* sentences on what is missing, and why */
 };
 

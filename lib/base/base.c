@@ -118,7 +118,7 @@ const char *error_text(int error)
 	if (error != last_failure.error)
 		return strerror(-error);
 
-	/* A later failure with the same number must not inherit this text. */
+	/* Forget the message, so that a later failure with this errno does not inherit it. */
 	forget_error(error);
 	return last_failure.text;
 }

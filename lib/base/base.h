@@ -100,7 +100,7 @@ void *must(void *allocated) __attribute__((returns_nonnull));
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull)); /* zeroed */
 /* NOLINTBEGIN(readability-redundant-declaration): libiberty's demangler declares these too */
 char *xasprintf(const char *format, ...) PRINTF(1, 2) __attribute__((returns_nonnull));
-char *xstrdup(const char *text); /* NULL for NULL */
+char *xstrdup(const char *text); /* gives NULL for NULL */
 /* NOLINTEND(readability-redundant-declaration) */
 void replace_text(char **slot, const char *text);
 void fill_text(char *field, size_t size, const char *text); /* cuts, and pads with NULs */
@@ -208,7 +208,7 @@ static inline uint64_t nanoseconds_of(struct timespec time)
 }
 
 /* These give nanoseconds. BPF and perf's side-band events use the monotonic clock. */
-uint64_t clock_now(clockid_t clock); /* 0 if the clock cannot be read */
+uint64_t clock_now(clockid_t clock); /* gives 0 if the clock cannot be read */
 uint64_t monotonic_now(void);
 uint64_t boot_now(void); /* this clock also runs while the machine sleeps */
 uint64_t wall_now(void);

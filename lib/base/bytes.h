@@ -21,8 +21,8 @@ void buffer_commit(struct buffer *buffer, size_t size);
 void buffer_consume(struct buffer *buffer, size_t size); /* removes bytes from the front */
 
 void put_bytes(struct buffer *buffer, const void *bytes, size_t size);
-void put_number(struct buffer *buffer, uint64_t number); /* LEB128 */
-void put_text(struct buffer *buffer, const char *text);  /* with its NUL */
+void put_number(struct buffer *buffer, uint64_t number); /* appends it as LEB128 */
+void put_text(struct buffer *buffer, const char *text);  /* appends the text and its NUL */
 
 /* Reading past the end gives zeros and sets `overrun`, so one check at the end is enough. */
 struct cursor {

@@ -37,7 +37,7 @@ void *dict_append(struct dict *list) __attribute__((returns_nonnull));
 
 /* Gives the number of the row with this key. A new row is zeroed, and adding it moves the rows. */
 uint32_t dict_add(struct dict *dict, const void *key);
-uint32_t dict_find(const struct dict *dict, const void *key); /* or NO_ROW */
+uint32_t dict_find(const struct dict *dict, const void *key); /* NO_ROW if the key is absent */
 
 /* Leaves the dict empty and usable. */
 void dict_clear(struct dict *dict);

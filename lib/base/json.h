@@ -20,11 +20,11 @@ json *json_take_text(char *text); /* frees the text */
 json *json_set(json *object, const char *key, json *value);
 json *json_append(json *list, json *value);
 
-void json_set_text(json *object, const char *key, const char *text); /* not if NULL or empty */
+void json_set_text(json *object, const char *key, const char *text); /* skips NULL or empty text */
 void json_set_number(json *object, const char *key, uint64_t number);
 void json_set_nonzero(json *object, const char *key, uint64_t number);
 void json_set_real(json *object, const char *key, double number);
-void json_set_flag(json *object, const char *key, bool flag); /* only if true */
+void json_set_flag(json *object, const char *key, bool flag); /* skips a flag that is false */
 void json_set_hex(json *object, const char *key, uint64_t number);
 
 /* Gives the object as one line of text, which is valid until the object is changed or freed. */

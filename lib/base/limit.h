@@ -44,7 +44,7 @@ enum limit {
 
 extern const char *const limit_names[LIMIT_COUNT];
 
-/* From any thread. What a worker counts stays in the worker. */
+/* Any thread may call these. A count made in a worker does not reach the main process. */
 void limit_reached(enum limit limit);
 void limit_reached_times(enum limit limit, uint64_t times);
 

@@ -5,9 +5,9 @@
 #include <sys/vfs.h>
 
 #define PRIVATE_MODE 0600
-#define MAX_LINKS 40 /* as in the kernel */
+#define MAX_LINKS 40 /* the most symbolic links to follow, as in the kernel */
 
-/* A file system without owners refuses this. The output is still useful, so callers go on. */
+/* Gives the file to the user who ran sudo. Some file systems refuse, which callers tolerate. */
 static bool give_to_sudo_user(int fd)
 {
 	const char *uid = getenv("SUDO_UID"), *gid = getenv("SUDO_GID");
@@ -56,7 +56,7 @@ static void temporary_name_remove(struct temporary_name *name)
 	pthread_sigmask(SIG_SETMASK, &name->mask, NULL);
 }
 
-/* NFS, FAT and most FUSE file systems have no O_TMPFILE. */
+/* Creates a file and unlinks it, where there is no O_TMPFILE: on NFS, FAT and most of FUSE. */
 static int create_unlinked(int directory)
 {
 	AUTO_TEMPORARY_NAME struct temporary_name name = temporary_name_in(directory);
@@ -208,7 +208,7 @@ static bool link_as(const struct output *output, const char *name)
 	return linkat(AT_FDCWD, source, output->directory, name, AT_SYMLINK_FOLLOW) == 0;
 }
 
-/* Only a file that was made with O_TMPFILE can be linked. Any other is copied. */
+/* Names the output by copying it, for a file made without O_TMPFILE, which cannot be linked. */
 static int copy_as(struct output *output, const char *name)
 {
 	AUTO_CLOSE int copy = output_create_at(output->directory, name);
@@ -222,7 +222,7 @@ static int copy_as(struct output *output, const char *name)
 	return fsync(copy) < 0 || dup3(copy, fd, O_CLOEXEC) < 0 ? negative_errno() : 0;
 }
 
-/* A link cannot replace a file, so a rename has to. */
+/* Replaces an existing file by way of a temporary name, since link() cannot replace one. */
 static int replace_previous(struct output *output)
 {
 	AUTO_TEMPORARY_NAME struct temporary_name name = temporary_name_in(output->directory);

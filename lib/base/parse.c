@@ -13,8 +13,8 @@ struct unit {
 
 struct quantity {
 	const char *name;
-	const struct unit *units; /* largest first */
-	uint64_t bare_factor;     /* of a number without a unit */
+	const struct unit *units; /* the largest unit comes first */
+	uint64_t bare_factor;     /* the factor for a number without a unit */
 	const char *hint;
 };
 

@@ -8,7 +8,7 @@
 #define DAY_SECONDS ((time_t)(DAY / SECOND))
 #define TM_YEAR_1970 70
 
-/* A count of seconds has had this many digits since 2001. */
+/* A Unix time in seconds has had this many digits since 2001. */
 #define TIMESTAMP_DIGITS 10
 #define COMPACT_DATE_DIGITS 8
 
@@ -45,7 +45,7 @@ static bool take_format(const char **rest, const char *format, struct tm *tm)
 	struct tm changed = *tm;
 	const char *end = strptime(*rest, format, &changed);
 
-	/* %Y also reads the 01 of 01/02/26, and the 14 of "Jan 31 14:05". */
+	/* Refuse early years: %Y also reads the 01 of 01/02/26, and the 14 of "Jan 31 14:05". */
 	if (!end || changed.tm_year < TM_YEAR_1970 - 1)
 		return false;
 	*tm = changed;
@@ -75,7 +75,7 @@ static void take_weekday(const char **rest, struct written *written)
 	*rest += strspn(*rest, "," BLANKS);
 }
 
-/* strptime alone would read the 2 of an impossible month 24 as February. */
+/* Reads YYYYMMDD. strptime alone would read the 2 of an impossible month 24 as February. */
 static bool take_compact_day(const char **rest, struct tm *tm)
 {
 	AUTO_FREE char *dashed = xasprintf("%.4s-%.2s-%.2s", *rest, *rest + 4, *rest + 6);
@@ -140,7 +140,7 @@ static void take_zone(const char **rest, struct written *written)
 	written->has_offset =
 		take_word(rest, "UTC") || take_word(rest, "GMT") || take_word(rest, "Z");
 
-	/* UTC+1 is east to people and west to POSIX, and is left unread. */
+	/* No offset is read after "UTC": UTC+1 means east to people and west to POSIX. */
 	if (!written->has_offset && written->has_clock && (**rest == '+' || **rest == '-') &&
 	    take_format(rest, "%z", &tm)) {
 		written->has_offset = true;
@@ -269,7 +269,7 @@ static int apply_zone(const char *text, const struct written *written, time_t no
 	return 0;
 }
 
-/* Logs also count milliseconds, microseconds and nanoseconds, which the length tells apart. */
+/* Reads a Unix time. Its length tells seconds from milli-, micro- and nanoseconds. */
 static bool read_timestamp(const char *text, uint64_t *result)
 {
 	bool marked = *text == '@';

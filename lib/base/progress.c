@@ -92,7 +92,7 @@ void progress_start(enum progress_place place)
 	if (progress.owner || !isatty(STDERR_FILENO) || streq(getenv("TERM"), "dumb"))
 		return;
 
-	/* The reader of a pipe is likely to write to the same terminal. */
+	/* If the output is a pipe, keep to the margin: its reader may write to the terminal too. */
 	progress.place = fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode)
 				 ? PROGRESS_MARGIN
 				 : place;
@@ -128,7 +128,7 @@ void progress_stage(uint64_t total, const char *format, ...)
 	funlockfile(stderr);
 }
 
-/* Only one thread adds, so this needs no locked instruction. */
+/* Only one thread adds progress, so no locked instruction is needed. */
 void progress_advance(uint64_t amount)
 {
 	atomic_store_explicit(&progress.done, progress.done + amount, memory_order_relaxed);

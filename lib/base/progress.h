@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * One line on standard error that says how long work is going. A thread keeps it moving, so a stage
+ * A progress line on standard error, for work that takes long. A thread keeps it moving, so a stage
  * need not report anything. Until a command calls progress_start, the other calls draw nothing.
  */
 #pragma once
@@ -9,7 +9,7 @@
 
 enum progress_place {
 	PROGRESS_OWN_LINE,
-	PROGRESS_MARGIN, /* at the right, with the cursor left alone: another program also writes */
+	PROGRESS_MARGIN, /* at the right edge, leaving the cursor to another program */
 };
 
 /* Starts the line. It shows only on a terminal, in the foreground, and after the first second. */

@@ -8,8 +8,8 @@
 #define MAX_INSTRUCTION_SIZE 15
 
 struct instruction {
-	uint64_t offset;       /* in its binary; it comes first, for address_order */
-	uint64_t target;       /* of a direct branch, as an offset */
+	uint64_t offset;       /* the offset in its binary; the first member, for address_order */
+	uint64_t target;       /* a direct branch's target, as an offset */
 	char *text;            /* or NULL; a direct branch's text omits the target */
 	enum branch_type type; /* BRANCH_UNKNOWN if it is no branch */
 	uint8_t size;          /* 0 if the code was not seen */

@@ -22,11 +22,11 @@ struct effect {
 	enum branch_type type;
 	bool stops;
 	bool direct;
-	int64_t distance; /* from its own first byte to its target */
+	int64_t distance; /* from the instruction's first byte to its target */
 };
 
 struct machine {
-	uint16_t number; /* in an ELF header */
+	uint16_t number; /* the machine's number in an ELF header */
 	cs_arch architecture;
 	cs_mode mode;
 	size_t alignment;

@@ -19,7 +19,7 @@ const struct option_spec source_file_options[] = {
 };
 
 struct known_file {
-	struct digest key; /* of the path, and of the owner and date of the binary that names it */
+	struct digest key; /* a digest of the path, and of its binary's owner and date */
 	struct source_file *file;
 };
 
@@ -70,7 +70,7 @@ static char *find_file(const char *directory, const char *path, struct stat *sta
 	return stat(path, status) == 0 ? xstrdup(path) : NULL;
 }
 
-/* Another user's binary could name /etc/shadow as its source, for root to pass on in a report. */
+/* Returns why a source file must not be read, or NULL. A user's binary could name /etc/shadow. */
 static const char *check_file(const struct source_cache *cache, const struct stat *file,
 			      const struct stat *binary)
 {

@@ -15,7 +15,7 @@ extern const struct option_spec source_file_options[];
 struct source_file {
 	const char *path;    /* as DWARF gives it */
 	const char *problem; /* why there is no text; or NULL */
-	bool newer;          /* than the binary, so that its lines may have moved */
+	bool newer;          /* the file is newer than the binary, so its lines may have moved */
 	char *text;
 	uint32_t *starts; /* the offset of each line in `text` */
 	size_t line_count;

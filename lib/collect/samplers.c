@@ -16,7 +16,7 @@
 
 struct sampler {
 	struct event_group group;
-	uint64_t ring_opened_at; /* a CPU that goes offline ends its ring and its sampler alike */
+	uint64_t ring_opened_at; /* when its CPU's ring was opened: going offline ends both */
 	struct event_reading last;
 };
 

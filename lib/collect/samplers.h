@@ -17,7 +17,7 @@ void samplers_free(struct samplers *samplers);
 int samplers_open(struct samplers *samplers);
 void samplers_enable(struct samplers *samplers);
 
-/* Closing, and not disabling, is what frees the PMU for others. */
+/* Closes the events. Only that frees the PMU for others; disabling them does not. */
 void samplers_close(struct samplers *samplers);
 
 /* Gives each event a new random period near the plan's. */

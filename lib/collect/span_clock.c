@@ -5,7 +5,7 @@
 #define SHORTEST_SLEEP (10 * MILLISECOND)
 #define ATTEMPTS 100
 
-/* Being preempted between two readings would look like sleep. */
+/* Returns how long the machine has slept. It reads the clocks again if preempted between them. */
 static uint64_t time_slept(void)
 {
 	uint64_t before, since_boot;

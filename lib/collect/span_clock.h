@@ -6,7 +6,7 @@
 
 struct span_clock {
 	uint64_t began; /* on the monotonic clock, which stops while the machine sleeps */
-	uint64_t slept; /* how long it had slept between its boot and `began` */
+	uint64_t slept; /* how long the machine had slept between its boot and `began` */
 };
 
 struct span_clock span_clock_start(void);

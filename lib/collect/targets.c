@@ -14,7 +14,7 @@ static int add_member(const struct programs *programs, uint32_t pid, enum member
 	return r < 0 ? fail(r, "cannot follow process %u: %s", pid, strerror(-r)) : 0;
 }
 
-/* BPF follows a member's forks, so a second look finds the children born during the first. */
+/* Adds the process tree to BPF's map. A second pass finds children born during the first. */
 static int join_tree(const struct target *target, const struct programs *programs,
 		     struct pid_list *members)
 {

@@ -6,6 +6,6 @@
 #include "lib/process/tracker.h"
 #include "lib/source/sampling.h"
 
-/* Also makes the tracker. The side band must be on already, so that no process is missed. */
+/* Sets BPF's scope and makes the tracker. Start the side band first, or a process may be missed. */
 int targets_find(const struct target *target, const struct programs *programs,
 		 struct tracker **tracker);

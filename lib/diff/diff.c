@@ -101,7 +101,7 @@ static double min_change(const struct comparison *comparison, const struct chang
 static uint32_t repeats_of(struct side_noise *noise, const struct candidate *candidate,
 			   enum side side)
 {
-	/* A side that never ran the branch cannot tell how it would repeat. */
+	/* If this side never ran the branch, use the other side's repeats. */
 	enum side mapper = candidate->has_site[side] ? side : !side;
 
 	if (!noise[mapper].repeats)
@@ -118,7 +118,7 @@ static bool is_real(const struct comparison *comparison, struct side_noise *nois
 	double evidence = evidence_needed(comparison->count);
 	double needed = min_change(comparison, change);
 
-	/* Most candidates fail even with entries taken as independent, which spares the search. */
+	/* Skip the search for repeats if the change fails even with independent entries. */
 	if (fabs(change_points(change)) / 100 <= needed ||
 	    sure_difference(before, after, evidence) <= needed)
 		return false;
@@ -143,7 +143,7 @@ static int compare_changes(const void *left, const void *right)
 		       ?: compare_numbers(a->location.offset, b->location.offset);
 }
 
-/* A branch's count is no news if it follows from its direction, or from its function's share. */
+/* Keeps the significant changes, except counts explained by direction or function share. */
 static void keep_real_changes(const struct comparison *comparison, struct side_noise *noise,
 			      struct diff *diff)
 {

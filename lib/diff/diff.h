@@ -17,10 +17,10 @@ static inline double fraction_value(struct fraction fraction)
 	return fraction.whole ? (double)fraction.part / (double)fraction.whole : 0;
 }
 
-/* Kinds in the order of the output. Causes come first: a branch that turns moves later counts. */
+/* Kinds in output order. Causes come first: a change of direction also changes later counts. */
 enum change_kind {
 	CHANGE_DIRECTION,      /* the share of a branch's runs in which it was taken */
-	CHANGE_MISPREDICTIONS, /* the share of its taken runs that were mispredicted */
+	CHANGE_MISPREDICTIONS, /* the share of a branch's taken runs that were mispredicted */
 	CHANGE_FUNCTION,       /* a function's share of all samples */
 	CHANGE_FREQUENCY,      /* a branch's share of all taken branches, as for the next two */
 	CHANGE_NEW,
@@ -35,7 +35,7 @@ struct change {
 	struct location location; /* on the side AFTER, unless only BEFORE has it */
 	struct location to;       /* a branch's most frequent target */
 	enum match match;
-	bool inverted; /* the condition seems inverted, so the figure for BEFORE is too */
+	bool inverted; /* the condition seems inverted, so BEFORE's figure was inverted */
 	bool pooled;   /* the change is about all the unnamed code of the binary */
 	double impact; /* the share of all samples or branches that it concerns */
 };
@@ -58,11 +58,11 @@ static inline double change_harm(const struct change *change)
 struct diff {
 	const struct profile *profiles[SIDE_COUNT];
 	uint64_t samples_taken[SIDE_COUNT];
-	struct change *changes; /* by kind, and then by impact */
+	struct change *changes; /* ordered by kind, and then by impact */
 	size_t count;
 	size_t comparisons;
 	uint64_t unmatched; /* taken branches of the side AFTER that could not be compared */
-	const char **notes; /* on what was not compared, and why */
+	const char **notes; /* sentences on what was not compared, and why */
 	size_t note_count;
 };
 

@@ -15,7 +15,7 @@ struct comparison {
 	struct diff_sides sides;
 	struct counters totals[SIDE_COUNT];
 	bool alike_samples; /* both sides were sampled on the same event */
-	bool alike_traces;  /* they also have the same depth, filter and kind of branches */
+	bool alike_traces;  /* both sides also have the same depth, filter and kind of branches */
 	bool both_have_branches;
 
 	/* The results. A function's candidates are adjacent, and so are a branch's. */

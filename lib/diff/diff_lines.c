@@ -25,7 +25,7 @@ struct edit {
 	int64_t lines;
 	int64_t first;
 	int64_t sure;
-	long gain; /* in marks that fit */
+	long gain; /* how many more marks fit with the edit than without */
 };
 
 static const struct position_frame *outermost_frame(const struct location *location)

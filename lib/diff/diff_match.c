@@ -168,7 +168,7 @@ static bool on_one_line(const struct diff_branch *branch)
 	return memcmp(&from, &to, sizeof(from)) == 0;
 }
 
-/* A compiler may invert a condition, and only the target's line shows that it has not. */
+/* Matches branches by source line, best with the target's line, which rules out an inversion. */
 static void match_by_lines(struct diff_body *const bodies[SIDE_COUNT])
 {
 	static const unsigned int rounds[] = {
@@ -197,7 +197,7 @@ static void match_by_lines(struct diff_body *const bodies[SIDE_COUNT])
 				sure && !group_of(&by_line, branch, CLUE_LINE)->counts[!side];
 }
 
-/* Code before an edit keeps its distance from the start; code after it, from the end. */
+/* Matches by offset from the function's start (before an edit) or its end (after the edit). */
 static void match_by_ends(struct diff_body *const bodies[SIDE_COUNT])
 {
 	static const unsigned int clues[] = { CLUE_FROM_START | CLUE_REACH,
@@ -210,7 +210,7 @@ static void match_by_ends(struct diff_body *const bodies[SIDE_COUNT])
 		FOR_EACH(const struct group, group, groups[end]) {
 			struct diff_branch *a = group->last[BEFORE], *b = group->last[AFTER];
 
-			/* In repetitive code, the other end suggests another partner. */
+			/* Skip a pair if the other end suggests another partner. */
 			if (is_pair(group) && !is_pair(group_of(groups[!end], a, clues[!end])) &&
 			    !is_pair(group_of(groups[!end], b, clues[!end])))
 				join(a, b, MATCH_OFFSET, false);

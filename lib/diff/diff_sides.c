@@ -28,7 +28,7 @@ bool diff_same_binary(const struct binary *a, const struct binary *b)
 	return streq(a->path, b->path);
 }
 
-/* "libz.so.1.2.13" and "libz.so.1.3" are one family. */
+/* Digests a binary's name without its version: libz.so.1.2.13 and libz.so.1.3 are one family. */
 static struct digest family_of(const struct binary *binary)
 {
 	const char *name =

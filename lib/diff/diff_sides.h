@@ -26,7 +26,7 @@ enum match {
 struct diff_branch {
 	struct {
 		struct site function;
-		uint64_t offset; /* from the start of the function */
+		uint64_t offset; /* the branch's offset from the start of the function */
 	} key;
 	struct site site;
 	struct location from, to; /* `to` is its most frequent target */
@@ -46,7 +46,7 @@ struct diff_branch {
 /* One copy of a function's code. */
 struct diff_body {
 	const struct hot_function *hot;
-	struct diff_branch *branches; /* by offset */
+	struct diff_branch *branches; /* ordered by offset */
 	size_t count;
 	struct diff_body *next; /* the next hottest body of the same function */
 };
@@ -67,7 +67,7 @@ struct diff_function {
 };
 
 struct diff_side {
-	struct dict functions; /* of struct hot_function */
+	struct dict functions; /* rows of struct hot_function */
 	struct dict branches;
 	struct coverage coverage;
 	struct diff_body *bodies;

@@ -14,9 +14,9 @@ struct arc {
 };
 
 struct repeats {
-	struct dict arcs; /* by `from` */
-	struct dict runs; /* of struct run, by `end` */
-	uint64_t longest; /* of the runs, in bytes */
+	struct dict arcs; /* ordered by `from` */
+	struct dict runs; /* rows of struct run, ordered by `end` */
+	uint64_t longest; /* the length of the longest run, in bytes */
 	uint32_t *queue;
 	uint32_t queued;
 	uint32_t search;
@@ -55,7 +55,7 @@ struct repeats *repeats_new(const struct profile *profile)
 	repeats->arcs = DICT_OF(struct arc);
 	repeats->runs = DICT_OF(struct run);
 
-	/* Where many entries have no range, traces go ways that the steps do not show. */
+	/* Use the steps only if most entries have a range: otherwise they miss many paths. */
 	if (totals.count[COUNT_RANGES] >= totals.count[COUNT_BRANCHES] / 4 * 3)
 		FOR_EACH(const struct process, process, &profile->processes)
 			add_arcs(repeats, process);

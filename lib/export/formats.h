@@ -24,7 +24,7 @@ struct export_format {
 	struct detail detail; /* what `write` needs */
 };
 
-const char *export_format_name(size_t index); /* NULL after the last */
+const char *export_format_name(size_t index); /* gives NULL after the last format */
 
 /* Parses a name into a pointer to its struct export_format. A failure lists the names. */
 int export_format_parse(const char *name, void *format);

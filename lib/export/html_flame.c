@@ -16,7 +16,7 @@ struct node {
 		uint32_t frame;
 	} key;
 	uint64_t weights[WEIGHT_COUNT];
-	uint32_t number; /* among those that are written */
+	uint32_t number; /* the node's index among those that are written */
 };
 
 struct flame {
@@ -24,8 +24,8 @@ struct flame {
 	struct dict frame_keys; /* digests, numbered as `frames` are */
 	json *frames;
 	struct dict nodes;              /* the root is the first */
-	uint64_t weights[WEIGHT_COUNT]; /* of the stack that is being added */
-	uint32_t current;               /* the node that this stack has reached */
+	uint64_t weights[WEIGHT_COUNT]; /* the weights of the stack that is being added */
+	uint32_t current;               /* the node that the stack being added has reached */
 };
 
 static void add_weights(struct flame *flame, uint32_t parent, uint32_t frame)

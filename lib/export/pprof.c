@@ -7,7 +7,7 @@
 #include "lib/export/pprof_message.h"
 #include "lib/json/objects.h"
 
-/* Pyroscope refuses more samples than this, and by default takes no larger burst. */
+/* Pyroscope's limits: it refuses more samples than this, and by default more bytes at once. */
 #define PUBLIC_SAMPLES 16000
 #define PUBLIC_SIZE 2000000
 

@@ -8,9 +8,9 @@
 
 #define HEX_DIGITS "0123456789abcdefABCDEF"
 
-/* Shorter numbers are left in names. */
+/* A hexadecimal number in a name counts as an address if it has at least this many digits. */
 #define ADDRESS_DIGITS 6
-#define BARE_ADDRESS_DIGITS 8 /* with no 0x before them */
+#define BARE_ADDRESS_DIGITS 8 /* for a number with no 0x before it */
 
 /* A row's number in one of the message's dicts is its index in the pprof table of that name. */
 struct known {

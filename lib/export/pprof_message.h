@@ -32,7 +32,7 @@ void pprof_add_sample(struct pprof_message *message, const struct process *proce
 		      const uint64_t *values);
 void pprof_add_frame(struct pprof_message *message, const struct process *process,
 		     const struct location *location);
-void pprof_add_marker(struct pprof_message *message, const char *name); /* a frame of no code */
+void pprof_add_marker(struct pprof_message *message, const char *name); /* a frame with no code */
 
 /* The size before compression, which is the one that servers limit. */
 size_t pprof_message_size(const struct pprof_message *message);

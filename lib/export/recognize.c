@@ -19,7 +19,7 @@ DEFINE_CLEANUP(gzFile, gzclose);
 /* Patterns for the text formats. Some have no header, so each of their lines must match too. */
 static const struct signature {
 	const char *start;
-	const char *lines; /* or NULL */
+	const char *lines; /* a pattern for every line, or NULL */
 } signatures[] = {
 	/* json */
 	{ "^\\{[[:space:]]*\"version\": ?[0-9]+,[[:space:]]*\"source\": ?\"[^\"]*\","

@@ -6,7 +6,7 @@
 #define DEFAULT_DATABASE "brprof"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 
-/* The daemon checks URLs and links no libcurl, so its parser cannot be used here. */
+/* URLs are checked by a pattern, since the daemon does not link libcurl and its parser. */
 #define URL_PATTERN                                                                                \
 	"^https?://(\\[[0-9a-z:.%_-]+]|[^][/:?#[:space:][:cntrl:]]+)(:([0-9]*))?"                  \
 	"([/?][^#[:space:][:cntrl:]]*)?$"

@@ -74,7 +74,7 @@ static int check_cluster(struct clickhouse *server, const char *cluster)
 	if (!replicas)
 		return fail(-ENOENT, "the server's remote_servers has no cluster '%s'", cluster);
 
-	/* The tables do not replicate themselves, so a reader might find a part of an upload. */
+	/* Refuse replicas: the tables do not replicate, so a reader might see half an upload. */
 	if (replicas > 1)
 		return fail(
 			-EINVAL,
@@ -84,7 +84,7 @@ static int check_cluster(struct clickhouse *server, const char *cluster)
 	return 0;
 }
 
-/* IF NOT EXISTS would silently keep a single node's tables for a cluster, or the reverse. */
+/* Refuses tables made for the other layout, single node or cluster: IF NOT EXISTS keeps them. */
 static int check_layout(struct clickhouse *server, const char *database, const char *cluster)
 {
 	uint64_t plain = 0, local = 0;

@@ -36,7 +36,7 @@ void block_add_number(struct block *block, size_t ahead, uint64_t value)
 	struct block_column *column = &block->columns[block->next + ahead];
 	struct buffer *values = &column->values;
 
-	/* This runs ten times a step, so it calls nothing while there is room. */
+	/* This runs ten times for each step, so avoid the call while there is room. */
 	if (values->room - values->size <= sizeof(value))
 		buffer_reserve(values, sizeof(value));
 	memcpy(values->data + values->size, &value, sizeof(value));

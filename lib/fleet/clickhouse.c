@@ -22,7 +22,7 @@
 /* Each row of an answer begins with this byte, which tells it from an error's text after it. */
 #define ROW_MARK 0xfe
 
-/* Whatever a user's profile says, an answer is whole or it is an error. */
+/* Overrides the ClickHouse user's settings, so that an answer is either whole or an error. */
 #define SELECT_SETTINGS                                                                            \
 	"&skip_unavailable_shards=0&read_overflow_mode=throw&result_overflow_mode=throw"           \
 	"&timeout_overflow_mode=throw&group_by_overflow_mode=throw&set_overflow_mode=throw"        \
@@ -48,7 +48,7 @@ struct answer {
 	struct buffer *body;
 	size_t limit;
 	bool too_large;
-	bool framed; /* it has a length or chunks, so truncation would have been noticed */
+	bool framed; /* the answer has a length or chunks, so truncation would be noticed */
 };
 
 /* clang-format off */
@@ -171,7 +171,7 @@ static size_t on_header(char *bytes, size_t size, size_t count, void *context)
 	AUTO_FREE char *line = must(strndup(bytes, size * count));
 	struct answer *answer = context;
 
-	/* A proxy's answer to CONNECT comes first. */
+	/* A new status line starts a new answer: a proxy's answer to CONNECT may come first. */
 	if (startswith(line, "HTTP/"))
 		answer->framed = false;
 	answer->framed |=

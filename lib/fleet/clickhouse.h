@@ -42,7 +42,7 @@ typedef void row_visitor(struct cursor *row, void *context);
 struct query {
 	const char *columns;          /* what follows SELECT */
 	const char *source;           /* what follows FROM */
-	const struct id_set *sets[3]; /* or NULL */
+	const struct id_set *sets[3]; /* the sets that the query names; unused ones are NULL */
 	bool wide; /* the table's rows are large, so few of them should be read at a time */
 };
 

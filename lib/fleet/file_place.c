@@ -5,7 +5,7 @@
 
 #define BINARY_FOLLOWS 0x80
 
-/* strip may move a segment within the file, and then an offset means another instruction. */
+/* The id covers the segments too: strip may move one, and an offset then means other code. */
 uint64_t binary_fleet_id(const struct binary *binary)
 {
 	bool known_by_path = *binary->path == '[' || (!*binary->build_id && !binary->fingerprint);

@@ -8,7 +8,7 @@
 struct file_place {
 	uint64_t binary; /* binary_fleet_id; 0 for none, and the offset is then an address */
 	uint64_t offset;
-	uint8_t kind; /* its flags times 8, plus its context */
+	uint8_t kind; /* the place's flags times 8, plus its context */
 };
 
 #define KIND_FLAGS_SHIFT 3

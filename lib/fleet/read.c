@@ -113,7 +113,7 @@ static int read_counters(struct fleet_reader *reader)
 	return window_set_select(&reader->chosen, &query, take_counter, reader);
 }
 
-/* For an optimizer, each group stays a process of its own, as it has a weight of its own. */
+/* Gives the id of the process that a group is summed into. An optimizer keeps each apart. */
 static struct process_id id_of(struct fleet_reader *reader, uint64_t group, char *const *labels)
 {
 	struct digest program = { reader->focus ? group : 0 };
@@ -166,7 +166,7 @@ static void take_group(struct cursor *row, void *context)
 	if (take_u32(row) != seen.uid)
 		seen.uid = OWNER_UNKNOWN;
 
-	/* A newer daemon may keep more counters. */
+	/* The row says how many counters it has: a newer daemon may keep more. */
 	counters = take_number(row);
 	for (uint64_t i = 0; i < counters && !row->overrun; i++) {
 		uint64_t value = take_u64(row);
@@ -235,7 +235,7 @@ static int apply_focus(struct fleet_reader *reader)
 		if (reader->focus->is_subject(&known->binary, reader->focus->context))
 			*APPEND(subjects->ids, subjects->count) = known->key;
 
-		/* Given all binaries, the optimizer can say what ran instead of its subject. */
+		/* Add every binary, so the optimizer can say what ran instead of its subject. */
 		if (reader->profiles->count)
 			binaries_add(&reader->profiles->items[0]->binaries, &known->binary);
 	}

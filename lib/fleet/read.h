@@ -21,10 +21,10 @@ int fleet_read(struct clickhouse *server, const struct filter *filter,
 
 /* A binary's totals across the fleet, scaled to the full rate. */
 struct listed_binary {
-	uint64_t key;                /* its binary_fleet_id */
-	const struct binary *binary; /* it belongs to the window_set */
-	uint64_t samples;            /* that landed in it */
-	uint64_t branches;           /* that left from it */
+	uint64_t key;                /* the binary's binary_fleet_id */
+	const struct binary *binary; /* owned by the window_set */
+	uint64_t samples;            /* samples that landed in the binary */
+	uint64_t branches;           /* branches that left from the binary */
 	uint64_t hosts;
 };
 

@@ -22,7 +22,7 @@ void put_day_head(struct block *block, const struct row_head *head);
 void put_window_head(struct block *block, const struct row_head *head);
 void put_process_head(struct block *block, const struct row_head *head);
 
-/* What the file of a kind of record is given, to add one process's rows to its table. */
+/* What a kind of record's put_records needs to add one process's rows to its table. */
 struct row_writer {
 	struct block *block;
 	const struct row_head *head;

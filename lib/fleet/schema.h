@@ -21,11 +21,11 @@ enum fleet_table {
 
 struct column_type {
 	const char *name;
-	size_t width; /* of a number, in bytes; 0 for a string */
+	size_t width; /* a number's size in bytes; 0 for a string */
 };
 
 struct table_column {
-	const char *name; /* NULL after the last */
+	const char *name; /* NULL after the last column */
 	const struct column_type *type;
 };
 
@@ -39,8 +39,7 @@ struct table_schema {
 	const char *version; /* the column that chooses among duplicates; empty if they are equal */
 	unsigned int granularity;
 
-	/* A table that holds a kind of record has these two, from the file that is named after it.
-	 */
+	/* A table of records has these two functions, from the file named after it. */
 	void (*put_records)(struct row_writer *writer);
 	int (*read_records)(struct profile_builder *builder);
 };
@@ -54,7 +53,7 @@ int fleet_read_registers(struct profile_builder *builder);
 
 extern const struct table_schema fleet_tables[TABLE_COUNT];
 
-/* On a cluster, the tables that hold the rows have this after their names. */
+/* On a cluster, the tables that hold the rows have this suffix. */
 #define LOCAL_SUFFIX "_local"
 
 /* Set in a step's traits if it has a range. */

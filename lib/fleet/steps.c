@@ -38,9 +38,9 @@ struct step_reader {
 	struct profile_builder *builder;
 	const struct fleet_reader *fleet;
 	struct dict pairs;
-	uint64_t branches; /* in all the area pairs */
-	uint64_t leaving;  /* those of them that leave from a subject binary */
-	uint64_t taken;    /* those of them that the current query has given so far */
+	uint64_t branches; /* the branches in all area pairs */
+	uint64_t leaving;  /* the branches that leave from a subject binary */
+	uint64_t taken;    /* the branches that the current query has given so far */
 
 	struct dict flat_sums;
 	struct id_set examples; /* uploads that between them have every flat step */

@@ -6,7 +6,7 @@
 #define SECONDS_A_DAY (DAY / SECOND)
 #define PROCESS_KEY "bitXor(upload, process)"
 
-/* No query gives a column an alias, as ClickHouse's versions differ in what an alias means. */
+/* Queries give no column an alias, since ClickHouse's versions differ in what an alias means. */
 int window_set_select(const struct window_set *chosen, const struct window_query *query,
 		      row_visitor *visit, void *context)
 {
@@ -95,7 +95,7 @@ static void take_window(struct cursor *row, void *context)
 	chosen->last_time = max(chosen->last_time, time);
 }
 
-/* A window may have been uploaded several times with different rows. Only one upload counts. */
+/* Chooses the windows to read, and one upload of each: a repeated one may have other rows. */
 static int choose_windows(struct window_set *chosen, const struct filter *filter,
 			  const struct fleet_scope *scope)
 {

@@ -15,7 +15,7 @@ struct fleet_scope {
 };
 
 struct known_binary {
-	uint64_t key; /* its binary_fleet_id */
+	uint64_t key; /* the binary's binary_fleet_id */
 	struct binary binary;
 };
 
@@ -44,7 +44,7 @@ struct window_query {
 	const char *columns;
 	const char *table;
 	const char *arrays;    /* columns to unroll side by side with ARRAY JOIN; or NULL */
-	const char *condition; /* on a row's key, tested before the unrolling; or NULL */
+	const char *condition; /* a test of a row's key, applied before the unrolling; or NULL */
 	const char *rest;      /* WHERE, GROUP BY and so on; or NULL */
 	const struct id_set *wanted;
 	const struct id_set *examples;

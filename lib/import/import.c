@@ -17,7 +17,7 @@
 #include "lib/process/kernel_code.h"
 #include "lib/worker/loop.h"
 
-/* A batch stops at half a table, so what is left always holds the largest sample. */
+/* The memory for replay's table. A batch stops at half of it, so the largest sample still fits. */
 #define REPLAY_MEMORY (16 * MIB)
 #define NAMING_PATIENCE (10 * MINUTE)
 #define KERNEL_ALIGNMENT_32 (16 * MIB)
@@ -28,7 +28,7 @@ struct import {
 	struct side_band_events events;
 	struct aggregator *aggregator;
 	struct drain_target target;
-	struct profiles profiles; /* by event */
+	struct profiles profiles; /* one for each event */
 	uint32_t batched;
 
 	uint64_t clock; /* stands in for the time of a record that has none */
@@ -47,7 +47,7 @@ static void import_clear(struct import *import)
 	profiles_clear(&import->profiles);
 }
 
-/* Both passes call this for the same records, so they agree on every time. */
+/* Returns a record's time. Both passes call it for the same records, and so agree on each. */
 static uint64_t time_of(struct import *import, uint32_t type, struct cursor body)
 {
 	uint64_t time = record_time(import->recording, type, body);
@@ -117,7 +117,7 @@ static void build_tracker(struct import *import)
 	tracker_apply(import->target.tracker, &import->events);
 }
 
-/* A recording has no boot id, so its contents stand in for one. */
+/* Adds an event's profile. A recording has no boot id, so a digest of its contents stands in. */
 static void add_profile(struct import *import, const struct recorded_event *event, uint32_t callers)
 {
 	const struct perf_event_attr *attributes = &event->attributes;
@@ -369,7 +369,7 @@ int import_recording(const char *path, uint32_t callers, struct profiles *into)
 
 	aggregator_free(TAKE(import.aggregator));
 
-	/* Newer versions of perf sum up, as lost samples, what the kernel reported as lost. */
+	/* Take the larger: newer versions of perf report lost records again as lost samples. */
 	import.losses[LOSS_RECORDED] = max(import.lost_records, import.lost_samples);
 	warn(&import, name);
 	progress_stage(0, "reading names");

@@ -17,7 +17,7 @@
 #define COPY_SIZE (256 * KIB)
 #define IDENTITY_SIZE (64 * KIB)
 
-/* In the directory of `perf record --threads`, the header's file and the files of the samples. */
+/* The file names in a directory of `perf record --threads`: the header's, and the samples'. */
 #define HEADER_NAME "data"
 #define PART_PREFIX "data."
 
@@ -62,7 +62,7 @@ static int check_magic(const uint8_t *bytes, size_t size, bool *swapped)
 	return 0;
 }
 
-/* The first Ctrl-C is for the perf at the other end, which then finishes its recording. */
+/* Handles the first Ctrl-C, which is for the perf that writes the pipe and must finish. */
 static void let_writer_finish(int number)
 {
 	(void)number;
@@ -102,7 +102,7 @@ static int spool(int input)
 	return ferror(in) ? fail_errno("cannot read it") : take_fd(&copy);
 }
 
-/* Takes over the descriptor. */
+/* Adds a stream of records to the file. It takes over the descriptor. */
 static int add_stream(struct perf_file *file, int fd)
 {
 	struct stream *stream = APPEND(file->streams, file->stream_count);

@@ -26,8 +26,8 @@ struct perf_file {
 	struct recording recording;
 	struct stream *streams;
 	size_t stream_count;
-	struct digest identity; /* the same for every copy of it */
-	uint64_t written_at;    /* nanoseconds since 1970; for a pipe, when it ended */
+	struct digest identity; /* the same for every copy of the recording */
+	uint64_t written_at;    /* nanoseconds since 1970; for a pipe, the time of its end */
 	bool cut_short;
 
 	bool has_parts; /* the header says that the samples are in data.0, data.1 and so on */

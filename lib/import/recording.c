@@ -45,13 +45,13 @@ void recording_clear(struct recording *recording)
 	dict_clear(&recording->build_ids);
 }
 
-/* A big-endian compiler fills bit fields from the top. */
+/* Tests a flag of perf_event_attr. A big-endian compiler fills bit fields from the top. */
 static bool flag(const struct recording *recording, uint64_t flags, enum attribute_bit bit)
 {
 	return flags >> (recording->swapped ? 63 - bit : bit) & 1;
 }
 
-/* Fields that an older perf did not have read as 0. */
+/* Parses a perf_event_attr of any size. Fields that an older perf did not have read as 0. */
 static struct perf_event_attr parse_attributes(const struct recording *recording, struct cursor in)
 {
 	struct perf_event_attr attributes = { .type = take_u32(&in) };
@@ -264,7 +264,7 @@ void recording_counters(const struct recording *recording, const struct recorded
 		snprintf(sampling_config->counters + used, sizeof(sampling_config->counters) - used,
 			 "%s%s", used ? "," : "", recording->events[i].name);
 
-		/* A name such as cpu/event=0xc5,branch_type=counter/ has commas of its own. */
+		/* Replace the commas within a name such as cpu/event=0xc5,branch_type=counter/. */
 		for (char *comma = sampling_config->counters + used + !!used;
 		     (comma = strchr(comma, ','));)
 			*comma = ' ';
@@ -314,7 +314,7 @@ static void update_event(struct recording *recording, struct cursor body)
 			  name);
 }
 
-/* Each entry has an event's id, the number of its buffer, a CPU and a thread. */
+/* Counts perf's buffers from its id index: each entry has an id, a buffer, a CPU and a thread. */
 static void count_parts(struct recording *recording, struct cursor body)
 {
 	for (uint64_t left = take_u64(&body); left && !body.overrun; left--) {

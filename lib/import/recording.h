@@ -13,21 +13,21 @@
 struct recorded_event {
 	struct perf_event_attr attributes; /* only the fields that reading needs */
 	char name[64];
-	uint32_t leader;      /* of its group; itself if it has none */
+	uint32_t leader;      /* the leader of the event's group; itself if it has no group */
 	bool counters_follow; /* its samples have branch counters after their entries */
 };
 
-/* Starts as RECORDING_EMPTY. */
+/* What a recording says about itself. Initialize it with RECORDING_EMPTY. */
 struct recording {
 	bool swapped; /* written in the other byte order */
 	struct recorded_event *events;
 	size_t event_count;
-	struct dict ids;       /* struct event_id */
-	struct dict build_ids; /* struct recorded_build_id */
+	struct dict ids;       /* rows of struct event_id */
+	struct dict build_ids; /* rows of struct recorded_build_id */
 	char host[HOST_SIZE];
 	char cpu_model[96];
 	char architecture[32];
-	bool has_capabilities; /* it lists its PMUs' capabilities, which give the next two */
+	bool has_capabilities; /* the PMUs' capabilities are listed, and give the next two fields */
 	uint32_t depth;
 	uint32_t branch_counters;
 	uint64_t wall_minus_clock; /* 0 if the samples' clock is not tied to the date */
@@ -41,7 +41,7 @@ struct event_id {
 };
 
 struct recorded_build_id {
-	struct digest key; /* of the path */
+	struct digest key; /* a digest of the path */
 	char text[BUILD_ID_TEXT_SIZE];
 	bool ambiguous;
 };
@@ -58,7 +58,7 @@ int recording_add_event(struct recording *recording, struct cursor attributes, s
 /* Takes a feature section. A damaged or unknown one is passed over: samples need none. */
 void recording_add_feature(struct recording *recording, uint64_t feature, struct cursor section);
 
-/* Takes a record that describes the recording, as a pipe has for a header. Ignores others. */
+/* Takes a record that describes the recording, as pipes have in place of a header. */
 int recording_add_record(struct recording *recording, const struct perf_event_header *header,
 			 struct cursor body);
 

@@ -22,7 +22,7 @@ static uint64_t word_from_end(struct cursor body, uint64_t index)
 	return take_u64(&body);
 }
 
-/* perf sees to it that all events keep their id in the same place. */
+/* Returns the event id in a record. perf makes all events keep their id in the same place. */
 static uint64_t id_of(uint64_t fields, uint32_t type, struct cursor body)
 {
 	if (type == PERF_RECORD_SAMPLE)
@@ -34,7 +34,7 @@ static uint64_t id_of(uint64_t fields, uint32_t type, struct cursor body)
 					   : __builtin_popcountll(fields & TRAILER_AFTER_ID));
 }
 
-/* The records that perf makes up have id 0 and the first event's layout. */
+/* Returns a record's event. Records that perf makes up have id 0 and the first event's layout. */
 static const struct recorded_event *event_of(const struct recording *recording, uint32_t type,
 					     struct cursor body)
 {
@@ -122,7 +122,7 @@ static enum context context_of_marker(uint64_t marker)
 	return context;
 }
 
-/* Contexts nearly always come in the sample's order, and then nothing has to move. */
+/* Inserts a frame in its context. Contexts nearly always come in order, so nothing has to move. */
 static void add_frame(struct sample *sample, size_t count, enum context context, uint64_t address)
 {
 	size_t later = 0;
@@ -136,7 +136,7 @@ static void add_frame(struct sample *sample, size_t count, enum context context,
 	sample->depth[context]++;
 }
 
-/* Returns the number of frames. */
+/* Reads a call chain into the sample, and returns the number of frames. */
 static size_t take_frames(struct cursor *body, enum context context, struct sample *sample)
 {
 	uint64_t length = take_u64(body);
@@ -156,7 +156,7 @@ static size_t take_frames(struct cursor *body, enum context context, struct samp
 	return count;
 }
 
-/* A big-endian compiler lays the fields out from the top of the word. */
+/* Converts a branch's flags from a big-endian compiler, which fills a word from the top. */
 static uint64_t reorder_flags(uint64_t word)
 {
 	static const int widths[] = { 1, 1, 1, 1, 16, 4, 2 };
@@ -236,7 +236,7 @@ static void take_power_registers(struct cursor *body, const struct perf_event_at
 	}
 }
 
-/* Returns the sampled address. */
+/* Reads the fields at the start of a sample record, and returns the sampled address. */
 static uint64_t take_head(struct cursor *body, const struct perf_event_attr *attributes,
 			  struct sample *sample)
 {
@@ -295,7 +295,7 @@ int sample_record_parse(const struct recording *recording, uint16_t misc, struct
 	if (!event->attributes.exclude_kernel)
 		sample_drop_repeated_record(sample, sample->flags);
 
-	/* A full record of calls may have lost its outer ones. */
+	/* A call stack that fills the hardware's record may have lost its outer calls. */
 	if ((sample->flags & SAMPLE_CALL_STACK) && recording->depth &&
 	    sample->entry_count >= recording->depth)
 		sample->flags |= SAMPLE_STACK_CUT;

@@ -10,7 +10,7 @@
 
 json *json_of_place(const struct location *location);
 json *json_of_totals(const struct counters *counters,
-		     const uint64_t losses[LOSS_COUNT] /* or NULL */);
+		     const uint64_t losses[LOSS_COUNT] /* may be NULL */);
 json *json_by_context(const uint64_t counts[CONTEXT_COUNT]);
 
 /* These add fields to an object. */

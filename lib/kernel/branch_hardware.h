@@ -6,22 +6,22 @@
 
 struct branch_hardware {
 	const char *name;
-	const char *cpu_mark; /* in /proc/cpuinfo */
-	const char *event;    /* to sample by default */
+	const char *cpu_mark; /* the word in /proc/cpuinfo that identifies this hardware */
+	const char *event;    /* the event to sample by default */
 
-	/* For a driver that takes no frequency: about how many events a busy second has. */
+	/* Roughly how many events a busy second has, for a driver that takes no frequency. */
 	uint64_t events_a_second;
 
-	uint64_t rich_flags;           /* branch flags that are dropped if refused */
-	uint64_t taken_branches;       /* the raw event; 0 if it depends on the model */
+	uint64_t rich_flags; /* extra branch flags, which are dropped if the kernel refuses them */
+	uint64_t taken_branches;       /* that event's raw code; 0 if it depends on the model */
 	uint64_t registers;            /* bits of enum pmu_register */
-	const char *snapshot_function; /* the kernel has it if it can take snapshots */
+	const char *snapshot_function; /* a kernel function that exists if snapshots work */
 	bool call_stacks;
-	bool wipes_each_entry; /* the kernel does, at each context switch */
+	bool wipes_each_entry; /* the kernel clears each entry at every context switch */
 
 	/*
-	 * A sample can have no kernel branches. POWER10 records none. A record that does not freeze
-	 * at an overflow would hold only the way into the interrupt's handler.
+	 * Set if samples can have no kernel branches. POWER10 records none, and a record that does
+	 * not freeze at an overflow would hold only the way into the interrupt's handler.
 	 */
 	bool user_branches_only;
 };

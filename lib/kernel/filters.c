@@ -18,7 +18,7 @@ static const char *const filter_words[] = {
 	"no_flags", "no_cycles", "save_type", "hw_index", "priv",     "counter",
 };
 
-/* With no privilege bit, the kernel takes the event's own. */
+/* Whether only user branches are recorded. A filter with no privilege bit takes the event's. */
 static bool user_only(const struct perf_event_attr *attributes)
 {
 	uint64_t levels = attributes->branch_sample_type & PERF_SAMPLE_BRANCH_PLM_ALL;

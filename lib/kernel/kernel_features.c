@@ -40,7 +40,7 @@ bool kernel_has_function(const char *name)
 	return !name;
 }
 
-/* The function that came with this feature may have been inlined, so the version counts too. */
+/* Checks the version too, since the function that came with this feature may have been inlined. */
 bool kernel_keeps_call_stacks(void)
 {
 	struct utsname system = { 0 };

@@ -14,7 +14,7 @@ struct names {
 struct extract {
 	const struct btf *kernel;
 	struct btf *copy;
-	uint32_t *copied_as; /* by the kernel's id; 0 until then */
+	uint32_t *copied_as; /* by the kernel's type id: the copy's id, or 0 if not yet copied */
 };
 
 static int name_order(const void *left, const void *right)
@@ -83,7 +83,7 @@ static uint32_t *reference(const struct btf *btf, uint32_t id, uint32_t number)
 	return NULL;
 }
 
-/* No relocation goes through a pointer, so each becomes a void *. */
+/* Copies the types that a type refers to. Pointers become void *: no relocation follows one. */
 static void copy_contents(struct extract *extract, uint32_t id)
 {
 	bool pointer = btf_is_ptr(btf__type_by_id(extract->copy, id));

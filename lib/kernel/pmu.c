@@ -13,7 +13,7 @@ static uint32_t read_number(const char *directory, const char *name, const char 
 	return read_integer(path, 0);
 }
 
-/* Other PMUs, such as those of memory controllers, have a `cpumask` and no `cpus`. */
+/* Adds the PMU if it is a CPU's. Others, such as a memory controller's, have no file `cpus`. */
 static void consider(struct pmus *pmus, const char *directory, const char *name)
 {
 	AUTO_FREE char *cpus = read_text("%s/%s/cpus", directory, name);

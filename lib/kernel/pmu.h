@@ -13,7 +13,7 @@ struct pmu {
 	char name[32];
 	char model[32]; /* the driver's name for the core, such as "skylake"; may be empty */
 	uint32_t type;
-	uint32_t depth; /* of its branch record; 0 if it does not say */
+	uint32_t depth; /* the depth of its branch record; 0 if sysfs does not say */
 	uint32_t branch_counters;
 };
 

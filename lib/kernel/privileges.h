@@ -16,6 +16,6 @@ bool has_capability(int capability);
 int check_bpf_privileges(void);
 int check_perf_privileges(void);
 
-/* Each gives the error back, with a message set. */
+/* Each returns the error that it is given, with a message that explains it. */
 int explain_bpf_failure(int error);
 int explain_perf_failure(int error, const char *event);

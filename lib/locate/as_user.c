@@ -15,7 +15,7 @@ static bool has_access_list(int name)
 	       getxattr(link, "system.nfs4_acl", NULL, 0) > 0;
 }
 
-/* `wanted` is S_IROTH or S_IXOTH, and is shifted for the group. */
+/* Whether the mode bits give the user the `wanted` access, which is S_IROTH or S_IXOTH. */
 static bool permits(const struct mapping_process *user, int name, const struct stat *status,
 		    mode_t wanted)
 {

@@ -20,7 +20,7 @@
 /* This stands for whoever imports a recording. The kernel itself enforces that user's rights. */
 static const struct mapping_process importer;
 
-/* All 64-bit processes have the same vDSO. */
+/* Copies this process's vDSO to a file. All 64-bit processes have the same one. */
 static int copy_own_vdso(void)
 {
 	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
@@ -32,7 +32,7 @@ static int copy_own_vdso(void)
 	return take_fd(&fd);
 }
 
-/* On these file systems, stat and the side band give one file different devices. */
+/* Whether the file is on a file system where stat and perf's records give different devices. */
 static bool has_devices_of_its_own(int fd)
 {
 	struct statfs status;
@@ -58,7 +58,7 @@ static int open_for(const struct mapping_process *user, int name, const struct s
 						 : -1;
 }
 
-/* Returns -EINVAL if the mount is not in this process's namespace. */
+/* Opens the path on a private copy of its mount. A mount in another namespace gives -EINVAL. */
 static int copy_mount(int root, const char *path)
 {
 	int fd = open_tree(root, path + strspn(path, "/"),
@@ -75,7 +75,7 @@ static int open_namespace(uint32_t pid)
 	return path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
 }
 
-/* Entering a namespace also changes the root, so the path starts at a descriptor. */
+/* copy_mount in a process's namespace. That changes the root, so the path starts at `root`. */
 static int copy_mount_of(uint32_t pid, int root, const char *path)
 {
 	AUTO_CLOSE int theirs = open_namespace(pid);
@@ -247,7 +247,10 @@ static bool shares_mount(const char *path, int binary, int debug)
 	       of_path.stx_mnt_id == of_debug.stx_mnt_id;
 }
 
-/* A container's root can mount what it likes next to a binary of the host. */
+/*
+ * Opens a debug file under the process's root, if it is on the binary's mount: a container's root
+ * can mount what it likes next to a binary of the host.
+ */
 static int open_debug_file_of_process(const struct binary *binary, int binary_fd, const char *path)
 {
 	const struct mapping_process *user = &binary->origin.latest;
@@ -320,7 +323,7 @@ int locate_jit_map(const struct binary *binary)
 	struct stat status;
 
 	if (inner_pid < 0 && (kill(pid, 0) == 0 || errno != ESRCH))
-		return -1; /* the pid has a new owner */
+		return -1; /* the pid now belongs to another process */
 
 	name = user_resolve(user, root, path, false);
 	leave_mount(&name, user);

@@ -8,7 +8,7 @@
 
 #include "lib/profile/binary.h"
 
-/* `recorded_at` is this in a live run; otherwise the wall time of the recording's writing, or 0. */
+/* `recorded_at` is the wall time at which a recording was written, or 0; in a live run, this. */
 #define LOCATE_LIVE UINT64_MAX
 
 /* Files are stamped by a clock that lags by up to a tick. */

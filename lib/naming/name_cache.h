@@ -8,9 +8,9 @@
 #include "lib/naming/file_names.h"
 
 struct known_file {
-	struct digest key; /* the binary's, as it was drained */
+	struct digest key; /* the key of the binary, as it was drained */
 	struct file_names names;
-	struct dict nameless; /* offsets that were looked up in vain */
+	struct dict nameless; /* offsets that were looked up and have no name */
 	uint64_t from, until; /* mappings that were made in this time had these contents */
 	uint64_t created_at, used_at;
 	size_t size;

@@ -50,7 +50,7 @@ static void read_elf(const struct name_request *request, struct file_names *name
 	    (*expected && !build_id_completes(file->build_id, expected)))
 		return;
 
-	/* BOLT's outputs share a build id, so another one may have stood at this path. */
+	/* Skip a BOLT output newer than the recording: another with its build id may have run. */
 	if (request->newer && file->rewritten)
 		return;
 
@@ -174,7 +174,7 @@ static int read_names(struct cursor input)
 
 WORKER_PROGRAM(names_reader, read_names, WORKER_MEMORY, WORKER_CPU_SECONDS);
 
-/* An exec is most of a worker's cost, and none is needed to say that there is nothing to parse. */
+/* Skips the exec, which is most of a worker's cost, if there is nothing to parse. */
 int name_reader_report(const struct name_request *requests, size_t count)
 {
 	AUTO_BUFFER struct buffer input = { 0 };

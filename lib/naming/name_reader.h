@@ -16,7 +16,7 @@ enum name_request_kind {
 /* An open file, and what is to be read from it. */
 struct name_request {
 	enum name_request_kind kind;
-	int fd; /* -1 if it could not be opened */
+	int fd; /* -1 if the file could not be opened */
 	int debug_fds[DEBUG_PLACES];
 	const char *build_id; /* the build id that the file must have; may be empty */
 	uint64_t stamp;
@@ -37,11 +37,10 @@ bool name_request_open_debug_files(struct name_request *request, const struct bi
 
 /* A report is a sequence of these messages, each followed by its fields. */
 enum message {
-	MESSAGE_TRYING = 1, /* the request's index */
-	MESSAGE_NAMES,      /* as put_file_names writes it */
+	MESSAGE_TRYING = 1, /* followed by the request's index */
+	MESSAGE_NAMES,      /* followed by what put_file_names writes */
 	MESSAGE_UNOPENED,
-	MESSAGE_STARTING, /* all files are open; what fails before the next message is no file's
-			     fault */
+	MESSAGE_STARTING, /* all files are open; a failure before the next message is no file's */
 };
 
 /* Reports which request is next, so that the right one is blamed for a stall or a crash. */

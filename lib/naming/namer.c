@@ -68,7 +68,7 @@ static void on_worker_done(void *context, int result, struct buffer *report)
 	advance(namer);
 }
 
-/* The report is parsed only at its end. Until then, each piece shows that the work goes on. */
+/* Output shows that the worker is making progress. The report is parsed only at its end. */
 static int on_report(void *context, struct cursor *unread)
 {
 	struct namer *namer = context;
@@ -77,7 +77,7 @@ static int on_report(void *context, struct cursor *unread)
 	return unread->left > REPORT_LIMIT ? -EFBIG : 0;
 }
 
-/* A busy machine can keep a worker from the CPU for long, through no fault of the file. */
+/* Whether the worker is waiting for a CPU. On a busy machine that is no fault of the file. */
 static bool is_starved(pid_t worker)
 {
 	clockid_t clock;
@@ -86,7 +86,7 @@ static bool is_starved(pid_t worker)
 	       clock_now(clock) < STALL_TIME;
 }
 
-/* Unread output means that this process was held up, and not the worker. */
+/* Whether the worker has stalled. Unread output means that this process was held up instead. */
 static bool is_stalled(void *context)
 {
 	const struct namer *namer = context;
@@ -179,7 +179,7 @@ static void finish_copies(struct namer *namer, struct waiting *waiting)
 		waiting->progress[i] = PROGRESS_DONE;
 }
 
-/* The origins are cleared, so that from here on binaries with equal contents are equal. */
+/* Hands over the oldest profile. Its origins are cleared, so equal binaries now compare equal. */
 static void deliver_first(struct namer *namer)
 {
 	struct waiting first = namer->queue[0];

@@ -57,7 +57,7 @@ static bool request_table(struct sampled_files *files, const struct file_sample 
 	if (!file || *file->path != '/')
 		return false;
 
-	/* A worker touches each of its libraries as it starts, and each would need a new worker. */
+	/* Skip brprof's own workers: each library that one touches would start another worker. */
 	if (image->exe && streq(image->exe, files->own_program))
 		return false;
 

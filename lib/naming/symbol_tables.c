@@ -11,7 +11,7 @@
 #define MAX_TABLES 4096
 #define TABLES_MEMORY (32 * MIB)
 
-/* One file system gets only half of the readers, as it may stall. The same goes for one user. */
+/* The most workers reading at once. One file system, which may stall, or one user gets half. */
 #define READERS 6
 
 #define READING_TIME MINUTE
@@ -27,7 +27,7 @@
 /* A debug file that is installed later is found after this long. */
 #define MAX_AGE HOUR
 
-/* A file that has lasted this long is likely to be there at later drains too. */
+/* A table this old may be evicted, since its file is likely to be there at later drains too. */
 #define EVICTABLE_AGE (15 * SECOND)
 
 enum state {
@@ -58,7 +58,7 @@ struct reader {
 struct symbol_tables {
 	void (*settled)(void *context);
 	void *context;
-	struct dict all; /* of struct table, oldest first */
+	struct dict all; /* rows of struct table, oldest first */
 	size_t size;
 	struct reader readers[READERS];
 	sd_event_source *timer;

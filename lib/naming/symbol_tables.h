@@ -19,7 +19,7 @@ int symbol_tables_new(sd_event *loop, void (*settled)(void *context), void *cont
 void symbol_tables_free(struct symbol_tables *tables);
 
 struct symbol_table_key {
-	struct digest name; /* of the path, device and inode that a drain gives the file */
+	struct digest name; /* a digest of the path, device and inode that a drain gives the file */
 	struct unwind_file contents;
 };
 

@@ -6,7 +6,7 @@
 
 #define LAYOUT_OPTIONS "-reorder-blocks=ext-tsp -split-functions -split-all-cold --enable-bat"
 
-/* BOLT ignores the id before a colon, and would take X:1850 for this binary's 0x1850. */
+/* Writes an address, or X:0 for another binary's: BOLT would take X:1850 for our 0x1850. */
 static void write_address(FILE *out, uint64_t address)
 {
 	if (address == ELSEWHERE)
@@ -15,7 +15,7 @@ static void write_address(FILE *out, uint64_t address)
 		fprintf(out, " %" PRIx64, address);
 }
 
-/* BOLT 19 has no graph of a stub, and would report its ranges as mismatches. */
+/* Whether the address is in a PLT stub, whose ranges BOLT 19 would report as mismatches. */
 static bool is_in_stub(const struct subject *subject, uint64_t address)
 {
 	const char *name = subject_function_at(subject, address).name;

@@ -12,7 +12,7 @@
 #define TAG_FUNCTIONS 0xac000000
 #define TAG_MODULES 0xae000000
 #define INDIRECT_CALL_HISTOGRAM 7
-#define LINE_SHIFT 16 /* gcc 12 ignores the discriminator below it */
+#define LINE_SHIFT 16 /* the low bits are a discriminator, which gcc 12 ignores */
 
 /* An instance's lines are adjacent rows; its inlined copies are a list. */
 struct children {

@@ -14,7 +14,7 @@ struct builder {
 	const struct subject *subject;
 	struct origins *origins;
 	struct dict levels;
-	struct dict entries; /* of struct range_level, by function address */
+	struct dict entries; /* rows of struct range_level, by function address */
 	struct line_tree sum;
 };
 
@@ -156,7 +156,7 @@ static void count_targets(const struct builder *builder, const struct dict *edge
 	}
 }
 
-/* No branch marks an inlined copy's entry, so its first line stands in, from the inside out. */
+/* Estimates each inlined copy's entries from its first line, since no branch marks its entry. */
 static void estimate_entries(struct line_tree *tree)
 {
 	AUTO_FREE uint32_t *first = allocate(tree->instances.count, sizeof(*first));
@@ -234,7 +234,7 @@ static void add_tree(struct line_tree *sum, const struct line_tree *tree,
 				instance_at(tree, top)->entries;
 }
 
-/* A part that the compiler or BOLT split off is entered from the rest of its function. */
+/* Counts a function's entries. A part that was split off is entered from the function's rest. */
 static double entries_of(const struct builder *builder, const struct function *function)
 {
 	const struct range_level *entries = dict_get(&builder->entries, &function->address);
@@ -258,7 +258,7 @@ static void add_function(struct builder *builder, const struct weighted_edges *w
 	add_tree(&builder->sum, &tree, builder->origins);
 }
 
-/* A loop may begin with its function's first instruction, and its jump back is no entry. */
+/* Counts each function's entries, leaving out a loop's jumps back to its first instruction. */
 static struct dict count_entries(const struct subject *subject,
 				 const struct weighted_edges *weighted)
 {

@@ -8,8 +8,8 @@
 /* A function, or one inlined copy of it. */
 struct instance {
 	struct instance_key {
-		uint32_t outer; /* or NO_ROW; always an earlier row */
-		uint32_t line;  /* of the call, in `outer` */
+		uint32_t outer; /* the instance that holds this one, an earlier row; or NO_ROW */
+		uint32_t line;  /* the line of the call, in `outer` */
 		uint32_t function;
 	} key;
 	double entries;

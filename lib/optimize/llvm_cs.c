@@ -7,7 +7,7 @@
 #include "lib/base/log.h"
 #include "lib/optimize/llvm.h"
 
-#define NO_LINE UINT32_MAX /* of the last frame of a header */
+#define NO_LINE UINT32_MAX /* the line of a header's last frame */
 
 struct header_frame {
 	struct origin_key key; /* `outer` is a context here */
@@ -206,7 +206,7 @@ static void add_ranges(struct writer *writer, const struct dict *ranges)
 	free(pieces.items);
 }
 
-/* llvm-profgen uses only edges into a function. One from another binary has the header []. */
+/* Adds only edges into a function, as llvm-profgen uses no other. Foreign ones get header []. */
 static void add_edges(struct writer *writer, const struct dict *edges)
 {
 	FOR_EACH(const struct weighted_count, edge, edges) {

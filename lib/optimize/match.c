@@ -48,7 +48,7 @@ enum resemblance resemblance_of(const struct subject *subject, const struct bina
 	return named ? BINARY_OTHER_BUILD : BINARY_UNRELATED;
 }
 
-/* Offsets count from _text or from _stext, which differ on arm64. A stored name tells which. */
+/* Finds the address of a kernel's offset 0, _text or _stext (they differ on arm64), by a name. */
 static uint64_t anchor_kernel(const struct subject *subject, const struct binary *binary)
 {
 	for (size_t i = 0; i < min(binary->symbol_count, KERNEL_ANCHORS); i++) {

@@ -8,8 +8,8 @@
 /* How a binary in a profile relates to the subject, from the farthest to the nearest. */
 enum resemblance {
 	BINARY_UNRELATED,
-	BINARY_OTHER_BUILD,  /* the same name */
-	BINARY_OTHER_LAYOUT, /* the same build id */
+	BINARY_OTHER_BUILD,  /* has only the same name */
+	BINARY_OTHER_LAYOUT, /* has the same build id, but another layout */
 	BINARY_BOLTED,       /* BOLT made one of the other */
 	BINARY_LIKELY_SAME,  /* the file that ran was not seen, and what is known of it agrees */
 	BINARY_SAME,

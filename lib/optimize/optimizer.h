@@ -9,7 +9,7 @@
 struct optimizer_request {
 	const struct profiles *profiles;
 	struct subject *subject; /* opened with DWARF if the optimizer needs it */
-	const char *event;       /* or empty */
+	const char *event;       /* the only event to use; empty for any */
 	struct output *output;   /* open; it is committed on success */
 };
 
@@ -24,7 +24,7 @@ struct optimizer_input {
 /* The paths that advice mentions, quoted for a shell. */
 struct optimizer_files {
 	const char *binary;
-	const char *debug; /* or NULL */
+	const char *debug; /* NULL if there is no separate debug file */
 	const char *output;
 };
 

@@ -2,12 +2,12 @@
 #include "lib/optimize/origins.h"
 
 #define LINE_MASK 0xffff
-#define UNIQUE_SUFFIX ".__uniq." /* of clang's -funique-internal-linkage-names */
+#define UNIQUE_SUFFIX ".__uniq." /* added by clang's -funique-internal-linkage-names */
 
 struct name {
 	struct digest key;
 	char *text;
-	uint32_t line; /* of its declaration */
+	uint32_t line; /* the line of its declaration */
 	bool shared;
 };
 

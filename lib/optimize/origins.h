@@ -6,7 +6,7 @@
 
 /* A line of a function, and the line that this copy of the function was inlined at. */
 struct origin_key {
-	uint32_t outer; /* or NO_ROW; always an earlier row */
+	uint32_t outer; /* the origin that this is inlined at, an earlier row; or NO_ROW */
 	uint32_t function;
 	uint32_t line; /* counted from the function's declaration, modulo 65,536 */
 	uint32_t discriminator;

@@ -171,7 +171,7 @@ static double period_of(const struct run *run)
 	return (double)counters_mean_period(&run->process->counters);
 }
 
-/* The records of one depth. Some end early, so their mean length is measured and not assumed. */
+/* The branch records of one depth. Some end early, so their mean length is measured. */
 struct records {
 	struct records_key {
 		uint32_t depth;

@@ -8,7 +8,7 @@
 struct run {
 	const struct window *window;
 	const struct process *process;
-	uint64_t *addresses; /* by place */
+	uint64_t *addresses; /* by place: its address in the subject */
 	uint64_t branches;   /* taken branches with an end in the subject */
 	double weight;
 };

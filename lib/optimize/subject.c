@@ -41,7 +41,7 @@ static int identify(struct binary *binary, const char *path)
 	return check_kind(file, path);
 }
 
-/* Every architecture that has branch records puts its kernel in the upper half. */
+/* Returns where a kernel's code begins, which is always in the upper half of the addresses. */
 static uint64_t find_kernel_text(const struct subject *subject)
 {
 	for (size_t i = 0; i < subject->binary.segment_count; i++) {

@@ -6,14 +6,14 @@
 #include "lib/code/disassembler.h"
 #include "lib/code/instruction.h"
 
-/* BOLT reads counts as signed, and adds them. */
+/* Counts are capped, since BOLT reads them as signed and adds them. */
 #define COUNT_LIMIT 0x1p53
 
-/* Interrupts leave from any instruction, so some branches do even in the right file. */
+/* The tolerated share of branches that leave from no branch instruction, as interrupts do. */
 #define MAX_STRAY_SHARE 0.2
 
 struct decoded_function {
-	uint64_t key; /* its address */
+	uint64_t key; /* the function's address */
 	struct instructions instructions;
 };
 
@@ -64,7 +64,7 @@ static enum branch_type branch_type_at(struct branch_types *types, uint64_t addr
 	return branch->type;
 }
 
-/* Disassembles the whole function, as variable-length code cannot be read backwards. */
+/* Whether a call precedes the address. It decodes the whole function: x86 cannot be read back. */
 static bool follows_a_call(struct branch_types *types, uint64_t address)
 {
 	struct function function = subject_function_at(types->subject, address);
@@ -136,7 +136,7 @@ static uint32_t callers_of(const struct builder *builder, uint32_t chain)
 	return builder->chains && chain != NO_ROW ? builder->chains[chain] : NO_ROW;
 }
 
-/* Older hardware records no type, which is then read from the code. */
+/* Returns a step's branch type. Older hardware records none, so it is then read from the code. */
 static enum branch_type type_of(const struct builder *builder, const struct step *step)
 {
 	const struct process *process = builder->run->process;

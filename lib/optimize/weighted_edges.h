@@ -8,7 +8,7 @@
 struct return_chain {
 	struct return_chain_key {
 		uint64_t address;
-		uint64_t outer; /* or NO_ROW */
+		uint64_t outer; /* the outer chain, or NO_ROW */
 	} key;
 };
 
@@ -25,12 +25,12 @@ struct weighted_count {
 	struct weighted_key {
 		uint64_t first;
 		uint64_t second;
-		uint32_t callers; /* or NO_ROW */
+		uint32_t callers; /* a return chain, or NO_ROW */
 		uint32_t arrival;
 	} key;
 	double count;
 	double mispredicted;
-	uint64_t seen; /* before weighing */
+	uint64_t seen; /* the count before weighing */
 };
 
 struct weighted_edges {
@@ -53,7 +53,7 @@ uint64_t round_count(double count);
 
 /* A function that holds a range. weighted_edges_functions gives a dict of them, to clear. */
 struct covered_function {
-	uint64_t key; /* its address */
+	uint64_t key; /* the function's address */
 	struct function function;
 };
 

@@ -24,7 +24,7 @@ struct reader {
 	char *error;
 };
 
-/* Keeps the message, which it now owns, and gives 0, which inih takes for a failure. */
+/* Takes over the error message, and returns 0, which inih takes for a failure. */
 static int refuse(struct reader *reader, char *message)
 {
 	reader->error = message;

@@ -7,23 +7,23 @@
 #define OPTION_TEXT_SIZE 4096
 
 enum option_type {
-	OPTION_FLAG,     /* bool */
-	OPTION_TEXT,     /* char[OPTION_TEXT_SIZE], so that settings can be copied and compared */
-	OPTION_NUMBER,   /* uint64_t, as are a duration, a size and a time */
-	OPTION_DURATION, /* nanoseconds */
+	OPTION_FLAG,     /* the field is a bool */
+	OPTION_TEXT,     /* a char[OPTION_TEXT_SIZE], so that settings can be copied and compared */
+	OPTION_NUMBER,   /* a uint64_t, as for a duration, a size and a time */
+	OPTION_DURATION, /* in nanoseconds */
 	OPTION_SIZE,
 	OPTION_TIME,
-	OPTION_CHOICE, /* int */
+	OPTION_CHOICE, /* an int: the index of the choice */
 	OPTION_CUSTOM,
 };
 
-/* A table ends with a row that has no name. */
+/* One option. A table of them ends with a row that has no name. */
 struct option_spec {
 	const char *name;
 	const char *value; /* the value's name in the help */
 	const char *help;
 	enum option_type type;
-	size_t offset;       /* of its field in the settings */
+	size_t offset;       /* the offset of the option's field in the settings */
 	const char *initial; /* the default, as a user would write it */
 	uint64_t low, high;
 	const char *const *choices;
@@ -43,7 +43,7 @@ struct option_spec {
 struct option_group {
 	const struct option_spec *specs;
 	void *settings;
-	const char *section; /* in a configuration file; NULL if it has none */
+	const char *section; /* the group's section in a configuration file, or NULL */
 };
 
 struct usage {
@@ -60,7 +60,7 @@ struct usage {
 };
 
 int option_set(const struct option_spec *spec, void *settings, const char *text);
-void options_reset(const struct option_group *groups); /* to the initial values */
+void options_reset(const struct option_group *groups); /* sets every option to its default */
 
 /*
  * Gives the index of the first operand. Exits after --help or --version, and with EXIT_USAGE and

@@ -47,7 +47,7 @@ static int open_root(const char **root)
 	return -1;
 }
 
-/* A cgroup's id is its inode number. */
+/* Finds the ids of the mounted root cgroups. A cgroup's id is its inode number. */
 struct cgroups *cgroups_new(void)
 {
 	struct cgroups *cgroups = NEW(struct cgroups);
@@ -92,7 +92,7 @@ static bool has_suffix(const char *name, const char *suffix)
 	return streq(strrchr(name, '.'), suffix);
 }
 
-/* Docker, containerd, CRI-O and Podman all put the id in a directory's name. */
+/* Finds a container's id, which Docker, containerd, CRI-O and Podman put in a cgroup's name. */
 static void find_container(struct process *process, const char *name)
 {
 	for (; *name; name++) {

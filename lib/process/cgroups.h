@@ -13,7 +13,7 @@ void cgroups_free(struct cgroups *cgroups);
 
 /* A cgroup that has a record in the table that is being drained. */
 struct sampled_cgroup {
-	uint64_t key; /* its id */
+	uint64_t key; /* the cgroup's id */
 	const struct cgroup_record *record;
 };
 

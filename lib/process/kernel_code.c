@@ -64,7 +64,7 @@ static void read_build_id(const char *module, char text[BUILD_ID_TEXT_SIZE])
 	}
 }
 
-/* Covers only the modules' names and addresses, since their use counts change all the time. */
+/* Hashes the loaded modules' names and addresses, but not their ever-changing use counts. */
 static struct digest digest_modules(void)
 {
 	AUTO_FREE char *text = read_text("/proc/modules");

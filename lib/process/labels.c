@@ -31,7 +31,7 @@ struct process_image *labels_find_process_image(struct tracker *tracker,
 	if (record->key.in_exec)
 		return belongs_to_earlier(image, record->key.exec_id) ? image->earlier : image;
 
-	/* No event names a process that was already running, or the child of a named thread. */
+	/* Take the sample's name: no event names an older process or a named thread's child. */
 	comm = process_image_comm_at(image, record->first_time);
 	if (comm)
 		fill_text(comm, COMM_SIZE, record->comm);

@@ -7,13 +7,13 @@
 #include "lib/base/files.h"
 #include "lib/process/side_band_event.h"
 
-/* Of /proc/PID/stat, counting from 1. */
+/* The numbers of fields in /proc/PID/stat, counting from 1. */
 #define FIELD_NAME 2
 #define FIELD_START_TIME 22
 
 DEFINE_CLEANUP(DIR *, closedir);
 
-/* In a pid namespace that has no /proc of its own, the same numbers mean other processes. */
+/* Whether /proc is of our pid namespace. In another's, the same numbers mean other processes. */
 static bool shows_our_pids(void)
 {
 	static _Atomic int known = -1;
@@ -99,7 +99,7 @@ static char *directory_if_live(int32_t thread)
 	return root ? xasprintf("/proc/%d", thread) : NULL;
 }
 
-/* Threads have directories in /proc too, though it does not list them. */
+/* Falls back on the threads, which have directories in /proc too, though it does not list them. */
 char *procfs_live_directory(int32_t pid)
 {
 	AUTO_PID_LIST struct pid_list threads = { 0 };
@@ -166,7 +166,7 @@ bool procfs_is_runnable(int32_t pid)
 	return status && strstr(status, "\nState:\tR");
 }
 
-/* "pid (name) S parent ...", where the name may hold anything. */
+/* Reads a field of /proc/PID/stat: "pid (name) S parent ...", where the name may hold anything. */
 static uint64_t stat_field(int32_t pid, int number)
 {
 	AUTO_FREE char *stat = read_text("/proc/%d/stat", pid);

@@ -10,7 +10,7 @@
 #define RINGS_TOTAL_SIZE (8 * MIB)
 #define RING_MAX_SIZE (512 * KIB)
 #define RING_MIN_SIZE (32 * KIB)
-#define LONGEST_RECORD (5 * KIB) /* a mapping with the longest path */
+#define LONGEST_RECORD (5 * KIB) /* the record of a mapping with the longest path */
 
 #define CLOCK_ATTEMPTS 12
 
@@ -93,7 +93,7 @@ void ring_close(struct ring *ring)
 	close_descriptor(&ring->fd);
 }
 
-/* A dead event's enabled time stands still. A coarse clock needs a moment to show that it runs. */
+/* Tests whether the event's enabled time still runs. A coarse clock needs a moment to show it. */
 bool ring_is_alive(const struct ring *ring)
 {
 	struct event_reading first, later;
@@ -178,7 +178,7 @@ void ring_read(struct ring *ring, uint64_t until, struct ring_batch *batch)
 	}
 	__atomic_store_n(&ring->header->data_tail, tail, __ATOMIC_RELEASE);
 
-	/* The kernel reports a loss only with its next record, which may be drains away. */
+	/* Assume a loss if the ring was full: the kernel reports it only with its next record. */
 	if (__atomic_load_n(&ring->header->data_head, __ATOMIC_ACQUIRE) > full_at)
 		side_band_events_add_lost(&batch->events, ring->last_time, monotonic_now());
 }

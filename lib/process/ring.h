@@ -22,7 +22,7 @@ struct ring_sample {
 	uint64_t time;
 	int32_t pid;
 	uint32_t mask;
-	bool waited; /* it was kept over from an earlier drain */
+	bool waited; /* the sample was kept over from an earlier drain */
 	uint64_t registers[REGISTER_COUNT];
 };
 
@@ -44,7 +44,7 @@ struct event_reading {
 int ring_open(struct ring *ring, int cpu, int cpu_count);
 void ring_close(struct ring *ring);
 
-/* A CPU that goes offline turns its events off for good, with no error. */
+/* Whether the ring still works. A CPU that goes offline ends its events, with no error. */
 bool ring_is_alive(const struct ring *ring);
 
 /* Makes an event's own records, such as those of throttling, fit for these rings. */

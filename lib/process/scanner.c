@@ -7,7 +7,7 @@
 #define MAX_STALLED 16
 #define PATIENCE (250 * MILLISECOND)
 
-/* One stalled file system can hold many processes, and their waits would add up. */
+/* After one scan stalls, others wait only this long: one file system can stall many processes. */
 #define PATIENCE_AFTER_A_STALL (25 * MILLISECOND)
 
 /* One scan, done by a thread. A worker could be killed, but its fork costs more than most scans. */
@@ -15,7 +15,7 @@ struct scan {
 	int32_t pid;
 	pthread_t thread;
 	_Atomic pid_t thread_id;
-	sem_t done; /* ThreadSanitizer does not know the join that takes a monotonic deadline */
+	sem_t done; /* used in place of a timed join, which ThreadSanitizer does not know */
 	int result;
 	struct space *space;
 	char *exe;
@@ -77,7 +77,7 @@ static uint64_t patience_for(int32_t pid)
 	return patience;
 }
 
-/* No lock is held during a scan, so two callers may both have found the last place free. */
+/* Lists a stalled scan. Scans hold no lock, so two may both have found the last place free. */
 static void add_stalled(struct scan *scan)
 {
 	pthread_mutex_lock(&stalled_lock);
@@ -100,7 +100,7 @@ static bool ends_within(struct scan *scan, uint64_t time)
 	return true;
 }
 
-/* A thread that works, or that a busy machine keeps from the CPU, has not stalled. */
+/* Waits for the scan. A thread that is running, or is waiting for a CPU, has not stalled. */
 static bool finishes(struct scan *scan, uint64_t patience)
 {
 	uint64_t used = 0;

@@ -111,7 +111,7 @@ void side_band_read(struct side_band *side_band, struct ring_batch *batch)
 	struct epoll_event ready[READY_BATCH];
 	uint64_t now;
 
-	/* A perf ring stays readable until it has been polled. */
+	/* Poll to reset the descriptor: a perf ring stays readable until it has been polled. */
 	epoll_wait(side_band->epoll_fd, ready, LENGTH(ready), 0);
 
 	now = monotonic_now();

@@ -20,7 +20,7 @@ enum side_band_event_kind {
 struct side_band_event {
 	enum side_band_event_kind kind;
 	uint64_t time;
-	uint64_t order; /* of arrival, among those of one time */
+	uint64_t order; /* the order of arrival, among events of the same time */
 	int32_t pid;
 	int32_t parent;
 	char comm[COMM_SIZE];

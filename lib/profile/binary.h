@@ -48,8 +48,8 @@ struct mapping_process {
 	uint32_t pid;
 	uint64_t start;
 	uint64_t end;
-	uint64_t since;  /* on the monotonic clock */
-	uint32_t parent; /* it is likely to have the same root directory, and to live longer */
+	uint64_t since;  /* when the file was known to be mapped, on the monotonic clock */
+	uint32_t parent; /* likely to have the same root directory, and to live longer */
 	uint32_t uid;
 	uint32_t gid;
 };
@@ -66,14 +66,14 @@ struct origin {
 };
 
 struct binary {
-	struct digest key; /* of the path, the build id, the fingerprint and the origin's inode */
+	struct digest key; /* a digest of the path, build id, fingerprint and origin's inode */
 	char *path;
 	char build_id[BUILD_ID_TEXT_SIZE]; /* hex; empty if unknown */
-	uint64_t fingerprint;              /* of its code; 0 if the file was not seen */
+	uint64_t fingerprint;              /* a hash of the code; 0 if the file was not seen */
 	struct origin origin;
 	struct segment *segments;
 	size_t segment_count;
-	struct symbol *symbols; /* by offset */
+	struct symbol *symbols; /* ordered by offset */
 	size_t symbol_count;
 	struct dict positions; /* resolved on request; neither stored nor merged */
 };

@@ -21,10 +21,10 @@ enum step_detail {
 	STEPS_WHOLE,
 	STEPS_ONE_CALLER,
 	STEPS_FLAT,
-	STEPS_NONE, /* no values of registers either */
+	STEPS_NONE, /* this also leaves out the values of registers */
 };
 
-/* A zeroed one asks for everything. */
+/* How much of a profile to read. A zeroed struct asks for everything. */
 struct detail {
 	int stacks;      /* enum stack_detail */
 	int steps;       /* enum step_detail */

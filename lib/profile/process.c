@@ -179,7 +179,7 @@ void owner_merge(struct owner *into, struct owner seen)
 
 void process_describe(struct process *process, const struct process *seen)
 {
-	/* A process that was seen only during an exec may have had the next program's names. */
+	/* Labels seen only in an exec may be the next program's, so they replace no others. */
 	bool settled = seen->owner.uid != OWNER_UNKNOWN;
 
 	for (size_t i = 0; i < LABEL_COUNT; i++)

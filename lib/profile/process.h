@@ -17,7 +17,7 @@ struct mapping {
 	struct mapping_key {
 		uint64_t start;
 		uint64_t end;
-		uint64_t offset; /* of `start` in the file */
+		uint64_t offset; /* the file offset of `start` */
 		uint64_t binary; /* a row of the profile's binaries; NO_ROW for anonymous code */
 	} key;
 };
@@ -83,7 +83,7 @@ struct process {
 		 */
 		uint64_t label_set;
 	} key;
-	uint32_t whole_hash; /* of the key without its label_set; never NO_ROW */
+	uint32_t whole_hash; /* a hash of the key without its label_set; never NO_ROW */
 	char *labels[LABEL_COUNT];
 	struct owner owner;
 	uint32_t uid; /* the effective uid when it was last sampled, or OWNER_UNKNOWN */
@@ -155,7 +155,7 @@ static inline const struct chain_key *process_chain(const struct process *proces
 
 void counters_add(struct counters *into, const struct counters *counters);
 struct counters counters_scaled(struct counters counters, uint64_t weight);
-uint64_t counters_mean_period(const struct counters *counters); /* 0 if unknown */
+uint64_t counters_mean_period(const struct counters *counters); /* gives 0 if unknown */
 
 /* The counters' names in all outputs. A counter of dropped entries is named by its reason alone. */
 extern const char *const counter_names[COUNTER_COUNT];

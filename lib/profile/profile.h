@@ -26,7 +26,7 @@ struct location {
 	const struct place_key *place;
 	const struct binary *binary;
 	const struct symbol *symbol;
-	uint64_t offset; /* in the binary */
+	uint64_t offset; /* the place's offset in the binary */
 };
 
 struct location profile_locate(const struct profile *profile, const struct process *process,

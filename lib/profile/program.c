@@ -16,7 +16,7 @@ struct process program_of(const struct process *process)
 	digest_bytes(&digest, &sum.owner, sizeof(sum.owner));
 	digest_bytes(&digest, &sum.uid, sizeof(sum.uid));
 
-	/* The owner stands in the id itself, so no choice of names can reach another user's sum. */
+	/* The id holds the owner, so no choice of names can collide with another user's sum. */
 	sum.key.pid = PID_OF_SUM;
 	sum.key.exec_id = sum.owner.uid;
 	sum.key.start_time = digest.low;

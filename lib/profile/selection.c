@@ -19,7 +19,7 @@ enum mode profiles_usual_mode(const struct profiles *profiles)
 	return any != MODE_COUNT ? any : MODE_HISTORY;
 }
 
-/* Plain stacks hold no branch history, so they can be added to call stacks too. */
+/* Whether the profile is summed under this mode. Stacks without branches suit call stacks too. */
 static bool belongs_to(const struct profile *profile, enum mode mode)
 {
 	return profile->window.sampling_config.mode == mode ||

@@ -11,7 +11,7 @@ struct selection {
 	uint64_t samples_taken; /* the samples in `sum`, before any scaling */
 	uint64_t weight;        /* the largest factor that a sample was scaled by; at least 1 */
 	uint64_t left_out;      /* samples of another mode, which are in `parts` only */
-	bool of_fleet;          /* each process is the sum of all runs of one program */
+	bool of_fleet; /* read from a fleet, so each process sums all runs of one program */
 };
 
 #define AUTO_SELECTION __attribute__((cleanup(selection_clear)))

@@ -8,7 +8,7 @@
 #define BUCKETS_KEPT (20 * MAX_FREQUENT_STACKS)
 
 struct function_link {
-	uint64_t hash; /* of the functions of the whole chain */
+	uint64_t hash; /* a hash of the functions of the whole chain */
 	uint32_t function;
 	uint32_t outer;
 };

@@ -6,8 +6,8 @@
 
 struct stack_function {
 	uint64_t key;   /* a hash that is the same in every process and profile */
-	uint32_t place; /* some place in it */
-	uint64_t total; /* see stack_functions_add_total */
+	uint32_t place; /* some place in the function */
+	uint64_t total; /* the samples in the function or its callees */
 	const struct stack *last_stack;
 };
 

@@ -4,7 +4,7 @@
 #include "lib/profile/program.h"
 
 struct transferred_binary {
-	uint32_t number;    /* in the profile that is added to */
+	uint32_t number;    /* the binary's number in the profile that is added to */
 	bool *used_symbols; /* NULL until a place needs the binary */
 };
 
@@ -220,8 +220,7 @@ void transfer_counts(struct transfer *transfer, struct process *into, const stru
 
 	counters_add(&into->counters, &counters);
 
-	/* Outputs break ties by the order of places and chains, so a whole copy keeps that order.
-	 */
+	/* A whole copy keeps the order of places and chains, by which outputs break ties. */
 	if (transfer->detail.stacks == STACKS_WHOLE && transfer->detail.steps == STEPS_WHOLE) {
 		for (uint32_t i = 0; i < process->places.count; i++)
 			move_place(&mover, i);

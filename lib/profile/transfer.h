@@ -10,9 +10,9 @@ struct transfer {
 	struct profile *into;
 	const struct profile *from;
 	struct detail detail;
-	const struct frequent_stacks *frequent; /* for STACKS_FREQUENT; with NULL, all are */
+	const struct frequent_stacks *frequent; /* for STACKS_FREQUENT; NULL keeps every stack */
 	bool hide_kernel;
-	uint64_t weight; /* every count is multiplied by it */
+	uint64_t weight; /* multiplies every count */
 
 	struct transferred_binary *binaries;
 	size_t binary_count;

@@ -23,7 +23,7 @@ struct edge_counts {
 };
 
 struct edge {
-	struct view_key key; /* from, to */
+	struct view_key key; /* holds the branch's source and its target */
 	enum branch_type type;
 	struct edge_counts counts;
 };
@@ -38,7 +38,7 @@ struct range_counts {
 };
 
 struct range {
-	struct view_key key; /* start, and the branch instruction that ends it */
+	struct view_key key; /* holds the start, and the branch instruction that ends the range */
 	struct range_counts counts;
 };
 

@@ -80,7 +80,7 @@ struct traces traces_scaled(struct traces traces, uint64_t weight)
 			memset(&(into)->field, 0, sizeof((into)->field));                          \
 	} while (0)
 
-/* Every profile names its source, so a sum names them all. */
+/* Adds the source's name to the sum's, so that a sum names all its sources. */
 static void merge_source(struct sampling_config *into, const struct sampling_config *config)
 {
 	AUTO_FREE char *both = xasprintf("%s+%s", into->source, config->source);

@@ -111,16 +111,16 @@ struct window {
 	char host[HOST_SIZE];
 	char boot_id[BOOT_ID_SIZE];
 	uint64_t sequence;
-	bool summed; /* it may hold later windows, besides the one that identifies it */
+	bool summed; /* the window may also hold later ones, besides the one that identifies it */
 
 	uint64_t start; /* nanoseconds since 1970; 0 if unknown */
 	uint64_t end;
-	uint64_t duration; /* of sampling, without gaps */
+	uint64_t duration; /* the time sampled, without gaps */
 
 	/* `start` on the monotonic clock. Only a live drain sets it, and it is not stored. */
 	uint64_t monotonic_start;
 
-	bool scaled; /* it is a sum in which slowed windows were scaled to the full rate */
+	bool scaled; /* a sum in which slowed windows were scaled to the full rate */
 
 	struct counters unattributed;
 	uint64_t losses[LOSS_COUNT];

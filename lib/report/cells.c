@@ -79,7 +79,7 @@ static char *text_of_line(const struct code_index *code_index, const struct loca
 	return name_line(position ? position->frames : NULL);
 }
 
-/* Call sites of one function differ by their line, or failing that by their offset. */
+/* Names a call site. Those of one function are told apart by line, or failing that by offset. */
 static char *name_call_site(const struct code_index *code_index, const struct location *location)
 {
 	AUTO_FREE char *line = text_of_line(code_index, location);

@@ -11,7 +11,7 @@
 struct column_cell {
 	char *text;
 	enum style style;
-	bool is_line; /* it is the only cell of its row that has text */
+	bool is_line; /* the cell is the only one in its row that has text */
 };
 
 struct layout {

@@ -9,10 +9,10 @@
 struct column {
 	const char *title;
 	bool left;         /* for text, which is aligned left and may be cut */
-	bool hidden;       /* its cells are accepted and not shown */
+	bool hidden;       /* the column's cells are accepted, but not shown */
 	bool cut_end;      /* cut the end; by default the middle goes, so an offset stays */
 	uint8_t narrowest; /* the width to cut to before columns are dropped; 0 for the default */
-	uint8_t spare;     /* the highest is dropped first when room is short; 0 never is */
+	uint8_t spare; /* when room is short, the highest is dropped first; 0 is never dropped */
 	enum style style;
 };
 

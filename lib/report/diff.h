@@ -6,7 +6,7 @@
 
 struct diff_settings {
 	const char *labels[SIDE_COUNT]; /* what the user called the sides */
-	uint64_t limit;                 /* rows of each table; JSON has them all */
+	uint64_t limit;                 /* the most rows of each table; JSON has them all */
 };
 
 void diff_print(const struct diff *diff, const struct diff_settings *settings, FILE *out);

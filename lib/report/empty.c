@@ -16,7 +16,7 @@
 static const struct part {
 	const char *option;
 	size_t offset, size;
-	enum label label; /* the label that it compares, or LABEL_COUNT */
+	enum label label; /* the label that the filter compares, or LABEL_COUNT */
 } parts[] = {
 	PART("--capture", capture, LABEL_COUNT),
 	PART("--since", since, LABEL_COUNT),

@@ -74,7 +74,7 @@ static unsigned int features_wanted(const struct report_settings *settings)
 	return wanted;
 }
 
-/* JSON says how many stacks there are, and any other choice than the hottest may fall on any. */
+/* Whether rare stacks must be read: JSON counts them, and a filter or an order may pick one. */
 static bool needs_rare_stacks(const struct report_settings *settings)
 {
 	return settings->json || settings->limit > MAX_FREQUENT_STACKS || *settings->function ||

@@ -4,7 +4,7 @@
 #include "lib/analysis/names.h"
 #include "lib/base/text.h"
 
-/* A rate of one in one would top any ranking, so thin figures follow the others. */
+/* Thinly sampled figures rank after the others, or a rate of one in one would top any ranking. */
 enum standing {
 	STANDING_SOLID,
 	STANDING_THIN,

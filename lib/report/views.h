@@ -23,11 +23,11 @@ enum report_view {
 
 struct report_settings {
 	int view;
-	uint64_t limit;   /* rows of each view */
+	uint64_t limit;   /* the most rows of each view */
 	uint64_t details; /* callers or targets below each row */
-	enum field sort;  /* none for each view's own order */
+	enum field sort;  /* FIELD_NONE for each view's own order */
 	bool reverse;
-	uint64_t callers; /* how many to split a branch by; 0 only names the most frequent */
+	uint64_t callers; /* how many callers to split a branch by; 0 names the most frequent */
 	char function[OPTION_TEXT_SIZE];
 	char binary[OPTION_TEXT_SIZE];
 	uint64_t min_count;
@@ -53,17 +53,17 @@ struct row *details_add(struct details *details);
 struct view_column {
 	enum field field;
 	uint8_t spare;     /* as in struct column */
-	const char *title; /* if not the field's own */
+	const char *title; /* NULL for the field's own title */
 };
 
 /* A view's rows, filtered, sorted and limited as the settings say. */
 struct view_table {
 	const struct report *report;
-	const struct code_index *code_index; /* the report's */
+	const struct code_index *code_index; /* the report's index */
 	const struct view_spec *view;
 
 	/* The view's `find` sets these two. */
-	struct dict items; /* of the view's own kind, in its own order */
+	struct dict items; /* rows of the view's own type, in its own order */
 	uint64_t total;    /* what the shares are relative to */
 
 	struct dict

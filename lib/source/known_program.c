@@ -61,7 +61,7 @@ static void add_edge(struct known_truth *truth, uint64_t from, const struct know
 	truth->edges[truth->count++] = take_branch(branch_after(from), callers);
 }
 
-/* Each edge adds those that can follow it, beginning with the loop's first two. */
+/* Starts from the loop's first two edges, and adds for each edge those that can follow it. */
 struct known_truth known_truth(void)
 {
 	const struct known_callers none = { 0 };

@@ -95,10 +95,10 @@ bool known_is_predictable(const struct known_edge *edge);
 
 enum known_range {
 	RANGE_RIGHT,
-	RANGE_INTERRUPTED, /* it ends early, as when the next entry is an interrupt */
+	RANGE_INTERRUPTED, /* the range ends early, as when the next entry is an interrupt */
 	RANGE_REPEATED,    /* the entry came twice, as the newest one does on Skylake */
-	RANGE_REVERSED,    /* it ends at the branch that ran before */
-	RANGE_SKIPS,       /* it ends at some other branch, so entries are missing */
+	RANGE_REVERSED,    /* the range ends at the branch that ran before */
+	RANGE_SKIPS,       /* the range ends at some other branch, so entries are missing */
 };
 
 /* Judges a record in which the entry after this edge comes from `end`. */

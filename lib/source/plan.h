@@ -9,18 +9,18 @@
 
 struct planned_event {
 	struct perf_event_attr attributes;
-	bool taken_branches; /* its config is looked up for each PMU */
+	bool taken_branches; /* the event's config is looked up for each PMU */
 };
 
 struct plan {
 	struct program_settings bpf;
 	struct planned_event event;
-	struct planned_event counters[MAX_COUNTERS]; /* in the group of `event` */
+	struct planned_event counters[MAX_COUNTERS]; /* opened in the group of `event` */
 	size_t counter_count;
 	const struct branch_hardware *hardware;
 	struct pmus pmus;
 
-	bool per_task;      /* one inherited event a thread, and not one a CPU */
+	bool per_task;      /* one inherited event for each thread, in place of one for each CPU */
 	bool varies_period; /* the period varies, so that periodic work does not alias */
 	bool probed;        /* the program runs at a probe, and the event only counts */
 

@@ -28,7 +28,7 @@ static int parse_callers(const char *text, void *field)
 	return 0;
 }
 
-/* A longer sign comes before any sign that it begins with. */
+/* Comparison operators. A longer one comes before any that it begins with, as <= before <. */
 static const struct {
 	const char *sign;
 	uint64_t relations;

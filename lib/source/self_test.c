@@ -14,7 +14,7 @@
 #define TAKEN_BRANCHES_PERIOD 10007
 #define RING_PAGES 16
 
-/* A record that reaches back to before the program began is wrong, so few may. */
+/* Each call runs many rounds, so that few records reach back to before the program began. */
 #define ROUNDS_AT_A_TIME 1024
 #define MIN_RUNS 32
 
@@ -106,7 +106,7 @@ static struct record_walk walk_record(const struct known_truth *truth, struct cu
 	return walk;
 }
 
-/* The ring is never consumed, so it does not wrap. */
+/* Judges the samples in the ring. Nothing consumes the ring, so its records never wrap. */
 static struct findings examine(const struct known_truth *truth,
 			       const struct perf_event_mmap_page *ring)
 {
@@ -124,7 +124,7 @@ static struct findings examine(const struct known_truth *truth,
 		if (type != PERF_RECORD_SAMPLE)
 			continue;
 		address = take_u64(&body);
-		take_u64(&body); /* the time */
+		take_u64(&body); /* skips the time */
 		walk = walk_record(truth, &body);
 
 		findings.samples++;

@@ -7,7 +7,7 @@
 
 static const struct {
 	int (*plan)(const struct sampling *sampling, struct plan *plan);
-	const char *instead; /* what to try where it does not work */
+	const char *instead; /* what to try where the source does not work */
 } sources[SOURCE_COUNT] = {
 	[SOURCE_HARDWARE] = { plan_hardware,
 			      "--source lookahead, which needs no hardware on x86-64" },
@@ -18,7 +18,7 @@ static const struct {
 			      "--callers all without --at, which shows the paths to hot code" },
 };
 
-/* The order in which `auto` tries them. */
+/* The order in which `auto` tries the sources. */
 static const enum source preference[] = { SOURCE_HARDWARE, SOURCE_LOOKAHEAD, SOURCE_STACKS };
 
 int source_probe(enum source source, const struct sampling *sampling, enum scope scope,
@@ -92,7 +92,7 @@ int source_choose(const struct sampling *sampling, enum scope scope, struct plan
 	if (source == SOURCE_AUTO)
 		return choose_best(sampling, scope, plan);
 
-	/* Other failures are about an option, and say what to do themselves. */
+	/* Suggest another source only for -EOPNOTSUPP: other failures give their own advice. */
 	r = source_probe(source, sampling, scope, plan);
 	if (r == -EOPNOTSUPP && sources[source].instead)
 		return fail(r, "the source %s does not work here: %s; try %s", source_names[source],

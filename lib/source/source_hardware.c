@@ -96,7 +96,7 @@ static int try_downward(struct plan *plan, uint64_t filter)
 	return r;
 }
 
-/* If the hardware's usual event and filter do open, it was the user's choice that was refused. */
+/* Blames the user's event or filter for a refusal, if the hardware's usual ones do open. */
 static int explain_refusal(int error, const struct sampling *sampling, const struct plan *plan)
 {
 	struct sampling usual = { .frequency = sampling->frequency };

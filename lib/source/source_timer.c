@@ -12,7 +12,7 @@ static int plan_start(const struct sampling *sampling, struct plan *plan)
 	if (r < 0)
 		return r;
 
-	/* A new period discards the count so far, which is known to be brief only for a timer. */
+	/* Vary only a timer's period: a change discards the count so far, brief for a timer. */
 	plan->varies_period = strcasecmp(plan->sampling_config.event, TIMER_EVENT) == 0;
 
 	r = plan_try(plan);

@@ -13,7 +13,7 @@ uint64_t store_set_clock(struct store *store, uint64_t now)
 	return store->now;
 }
 
-/* Only the date could tell how long a machine was off, so that time does not count. */
+/* Time during which the machine was off does not count, since only the date could tell it. */
 int store_follow_uptime(struct store *store, const char *boot_id, uint64_t uptime)
 {
 	sqlite3_stmt *row = SQL(store,

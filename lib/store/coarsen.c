@@ -9,7 +9,7 @@
  */
 #include "lib/store/read_plan.h"
 
-/* A process is brief unless it lived for one in this many parts of the span. */
+/* A process counts as brief unless it lived for 1/LASTING_PART of the merged span. */
 #define LASTING_PART 20
 
 /* Windows older than `age` are merged into spans of `span`, both in units of `merge_after`. */
@@ -119,8 +119,7 @@ int store_coarsen(struct store *store, const struct retention *retention, struct
 	if (first)
 		gather(&plan, span, first);
 
-	/* A lone window stays as it is, since windows with the same parts must have the same rows.
-	 */
+	/* Leave a lone window alone: windows with the same parts must have the same rows. */
 	if (plan.window_count > 1) {
 		if (retention->has_ended)
 			choose_brief_tasks(&plan, span, retention->has_ended);

@@ -14,7 +14,7 @@
 
 struct joined_file {
 	char *name;
-	uint64_t last_window; /* the highest id after it was copied */
+	uint64_t last_window; /* the highest window id once this file had been copied */
 };
 
 struct join {
@@ -25,8 +25,8 @@ struct join {
 
 struct joined_window {
 	uint64_t id;
-	struct digest boot;            /* of the host and the boot id */
-	struct digest sampling_config; /* without the number of a capture */
+	struct digest boot;            /* a digest of the host and the boot id */
+	struct digest sampling_config; /* a digest that leaves out a capture's number */
 	struct parts parts;
 	uint64_t start, end, duration, capture;
 	bool summed;
@@ -365,13 +365,13 @@ static int take_repeats(const struct join *join, const struct joined_window *kep
 	return 0;
 }
 
-/* A window's start is worked out from two clocks, so it may seem to overlap the one before. */
+/* Whether two windows overlap, with a margin: a start is worked out from two clocks. */
 static bool overlap_in_time(const struct joined_window *a, const struct joined_window *b)
 {
 	return max(a->start, b->start) + MILLISECOND < min(a->end, b->end);
 }
 
-/* A sum has the identity of its first window, so only its time tells which others it may hold. */
+/* Refuses a sum that may repeat another window's samples, which only their times can tell. */
 static int check_sum(const struct join *join, const struct joined_windows *windows,
 		     const struct joined_window *sum)
 {

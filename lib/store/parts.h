@@ -29,7 +29,7 @@ void parts_clear(struct parts *parts);
 void parts_add(struct parts *into, const struct parts *parts);
 
 void parts_encode(const struct parts *parts, struct buffer *out);
-bool parts_decode(struct cursor in, struct parts *parts); /* false if they are damaged */
+bool parts_decode(struct cursor in, struct parts *parts); /* gives false if they are damaged */
 
 enum overlap {
 	OVERLAP_NONE,

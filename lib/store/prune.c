@@ -5,7 +5,7 @@
  */
 #include "lib/store/rows.h"
 
-/* A merged window keeps the lowest id of its parts, so none above `last_window` uses a mapping. */
+/* A merged window keeps its parts' lowest id, so no window after `last_window` uses a mapping. */
 void delete_orphans(struct store *store)
 {
 	sql_script(
@@ -28,7 +28,7 @@ static int end_step(struct store *store)
 	return 0;
 }
 
-/* The row is verified first, since a damaged one may only seem to be old. */
+/* Deletes one window. Its row is verified first, since a damaged one may only seem to be old. */
 static int prune_window(struct store *store, uint64_t id, uint64_t *count, struct upkeep *upkeep)
 {
 	uint64_t samples = 0, end = 0;

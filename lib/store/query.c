@@ -10,7 +10,7 @@ struct request {
 	bool summed;
 };
 
-/* A file that holds nothing but captures is read without being asked for them. */
+/* Whether the file holds nothing but captures, which are then read without being asked for. */
 static bool has_only_captures(struct store *store)
 {
 	return !SQL_RUN(store, "SELECT 1 FROM windows WHERE capture IS NULL LIMIT 1");

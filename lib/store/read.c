@@ -4,15 +4,15 @@
 #include "lib/store/rows.h"
 
 struct known_binary {
-	uint64_t key; /* its id in the store */
+	uint64_t key; /* the binary's id in the store */
 	uint32_t number;
 };
 
 struct counts_reader {
 	struct store *store;
-	struct profile *profile; /* it has only binaries */
+	struct profile *profile; /* holds only binaries */
 	struct dict binaries;
-	struct process *process; /* the one that is being loaded */
+	struct process *process; /* the process that is being loaded */
 };
 
 #define READ_TEXT(field, row, column) fill_text(field, sizeof(field), column_text(row, column))

@@ -3,19 +3,19 @@
 
 #include "lib/profile/program.h"
 
-/* A process matters if it has one in this many of the samples. */
+/* A process stays apart from its program's sum if it has 1/MATTERING_PART of the samples. */
 #define MATTERING_PART 10
 
-/* A reader who allows sums by program gets them only from a selection of more processes. */
+/* Processes are summed by program only if the selection has more than this many. */
 #define FEW_PROCESSES 64
 
 struct target {
-	struct digest key; /* of a struct process_id */
-	bool ran_binary;   /* the one that the filter names */
+	struct digest key; /* a digest of a struct process_id */
+	bool ran_binary;   /* ran the binary that the filter names */
 };
 
 struct known_process {
-	uint64_t key; /* its id in the store */
+	uint64_t key; /* the process's id in the store */
 	bool taken;
 	struct planned_row row; /* the fields that all its rows share */
 };
@@ -199,8 +199,7 @@ static void merge_owners(struct read_plan *plan, const struct profiles *pending)
 			process->owner = owners_find(&plan->owners, process);
 }
 
-/* Lists the stored mappings of the binary that the filter names, and the processes that have one.
- */
+/* Lists the stored mappings of the filter's binary, and the processes that have one. */
 static void find_mappings(const struct read_plan *plan, struct dict *mappings,
 			  struct dict *processes)
 {

@@ -11,10 +11,10 @@
 #include "lib/base/text.h"
 #include "lib/store/rows.h"
 
-/* After a failure, a scan goes on from the next key. It gives up after this many in one table. */
+/* A scan skips a key that it cannot read, and gives up after this many failures in one table. */
 #define MAX_FAILURES 65536
 
-/* A whole subtree may be out of reach, so the step grows by one after this many failures. */
+/* A whole subtree may be unreadable, so the skip grows by one key after this many failures. */
 #define FAILURES_A_STEP 64
 
 /* The first page's fields that describe other pages: their number, and the list of free ones. */
@@ -27,9 +27,9 @@
 
 static const struct table {
 	const char *name;
-	const char *key;       /* the integer by which it is ordered first */
+	const char *key;       /* the integer column by which the table is ordered first */
 	const char *checked;   /* the columns that the checksum covers */
-	const char *unchecked; /* the others, each after a comma */
+	const char *unchecked; /* the other columns, each after a comma */
 	const char *format_1;  /* the SQL for the checked columns in format 1, if it differs */
 } tables[] = {
 	{ "windows", "id", WINDOW_COLUMNS, ", grain, pinned",
@@ -43,7 +43,7 @@ static const struct table {
 	{ "counts", "rowid", COUNTS_COLUMNS, ", data, rowid" },
 };
 
-/* The first two columns of `rows` are the key and whether the row is sound. */
+/* A scan of one table. The first two columns of `rows` are the key and whether the row is sound. */
 struct scan {
 	struct store *copy;
 	sqlite3_stmt *rows;
@@ -141,7 +141,7 @@ static uint64_t scan_table(struct store *store, struct store *copy, const struct
 	return scan.unsound;
 }
 
-/* A scan from the other end reaches the rows that share their key with a damaged one. */
+/* After damage a table is also scanned backward, to reach rows that share a damaged one's key. */
 static void copy_tables(struct store *store, struct store *copy, struct damage *damage)
 {
 	for (const struct table *table = tables; table < tables + LENGTH(tables); table++) {
@@ -269,7 +269,7 @@ int rebuild(struct store *store, bool salvage)
 	return 0;
 }
 
-/* If nothing can be salvaged, the damage that was met first says best what is wrong. */
+/* If nothing can be salvaged, this reports the damage that was met first, as the most telling. */
 int store_salvage(struct store *store)
 {
 	AUTO_FREE char *first = xstrdup(store->error_message ?: "it is damaged");

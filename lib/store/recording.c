@@ -7,7 +7,7 @@
 #include "lib/store/heap.h"
 #include "lib/store/sql.h"
 
-/* These are from https://sqlite.org/fileformat2.html and walformat.html. */
+/* SQLite's file layout, from https://sqlite.org/fileformat2.html and walformat.html. */
 #define HEADER_SIZE 100
 #define DATABASE_MAGIC "SQLite format 3"
 #define WRITE_VERSION_AT 18
@@ -83,7 +83,7 @@ int store_summarize(const char *path, struct store_summary *summary)
 	return 0;
 }
 
-/* Patches the header to use a log. SQLite would do so under a journal, which a kill could leave. */
+/* Patches the header to use a log. SQLite itself would use a journal, which a kill could leave. */
 int store_make_recording_image(const struct profiles *profiles, struct buffer *image)
 {
 	int r = store_make_image(profiles, image);
@@ -101,7 +101,7 @@ static int keep_path(sqlite3_vfs *vfs, const char *path, int size, char *result)
 	return snprintf(result, size, "%s", path) < size ? SQLITE_OK : SQLITE_CANTOPEN;
 }
 
-/* SQLite resolves a path's links itself, and then opens each file with O_NOFOLLOW. */
+/* Stops SQLite from resolving a path's links, so that its O_NOFOLLOW applies to the path given. */
 static void stop_resolving_links(void)
 {
 	static sqlite3_vfs vfs;

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#define APPLICATION_ID 1651667056 /* "brpp" */
+#define APPLICATION_ID 1651667056 /* "brpp" in ASCII */
 
 #define TEXT_OF_(number) #number
 #define TEXT_OF(number) TEXT_OF_(number)

@@ -12,14 +12,14 @@
 struct store {
 	sqlite3 *database;
 	char *name;
-	struct dict statements; /* prepared ones, by the address of their text */
+	struct dict statements; /* prepared statements, by the address of their text */
 	uint64_t now;           /* see store_set_clock */
 	bool queueing;          /* see store_set_queueing */
-	bool is_file;           /* it is a file, and `name` is its path */
-	uint64_t version;       /* of its format; 0 if it is no profile */
-	bool is_unchecked;      /* it has no checksums, or another program has edited it */
-	bool copy_to_memory;    /* a rebuild copies it to memory, and not to a temporary file */
-	struct damage damage;   /* what was left out when it was rebuilt */
+	bool is_file;           /* the store is a file, and `name` is its path */
+	uint64_t version;       /* the format's version; 0 if the file is no profile */
+	bool is_unchecked;      /* the store has no checksums, or another program has edited it */
+	bool copy_to_memory;  /* a rebuild makes its copy in memory, and not in a temporary file */
+	struct damage damage; /* what was left out when the store was rebuilt */
 	int error;
 	char *error_message;
 };

@@ -188,7 +188,7 @@ static int attach_history(struct store *store, const char *path)
 	return 0;
 }
 
-/* The store's database is NULL if there is no history yet. */
+/* Opens a history that its writer may have open. The database is NULL if there is none yet. */
 static int attach_beside_writer(struct store *store, const char *path)
 {
 	int r = attach_history(store, path);
@@ -196,7 +196,7 @@ static int attach_beside_writer(struct store *store, const char *path)
 	if (r < 0 && r != -EBADMSG)
 		return r == -ENOENT ? 0 : r;
 
-	/* By the time it closes, the path may be another history's. */
+	/* No checkpoint on closing: by then the path and its log may belong to a new history. */
 	sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
 	if (is_empty(store)) {
 		sql_release(store);
@@ -270,7 +270,7 @@ int store_open_queue(const char *path, struct store **result)
 	return 0;
 }
 
-/* The file is created before SQLite opens it, as closing a descriptor would drop SQLite's locks. */
+/* Creates the file before SQLite opens it: closing a descriptor later would drop SQLite's locks. */
 static int attach_or_create(struct store *store, const char *path)
 {
 	int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600), r;

@@ -129,8 +129,8 @@ struct upkeep {
 	uint64_t expired;
 	uint64_t evicted;         /* deleted to keep the history within its size */
 	uint64_t merged;          /* merged into other windows */
-	uint64_t unsent;          /* left the queue without having been uploaded */
-	uint64_t deleted_samples; /* in those that expired or were evicted */
+	uint64_t unsent;          /* windows that left the queue without having been uploaded */
+	uint64_t deleted_samples; /* the samples in the windows that expired or were evicted */
 	uint64_t deleted_until;   /* the latest end of those windows */
 };
 
@@ -157,7 +157,7 @@ int store_open_queue(const char *path, struct store **result);
 
 struct queue_length {
 	uint64_t windows;
-	uint64_t refused;    /* those of them that the server has refused at least once */
+	uint64_t refused;    /* the queued windows that the server has refused at least once */
 	uint64_t counted_at; /* on the monotonic clock; the later of two counts is the true one */
 };
 

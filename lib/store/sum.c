@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Carries out a plan: decodes its rows one at a time, and adds each to the sum that it belongs to.
- */
+/* Carries out a read plan: decodes its rows one at a time, and adds each to its sum. */
 #include "lib/profile/program.h"
 #include "lib/profile/transfer.h"
 #include "lib/store/read_plan.h"

@@ -87,7 +87,7 @@ static void add_windows(struct timeline *timeline, const struct read_plan *plan)
 	}
 }
 
-/* The totals come first, so that only the series that are kept take a number for each window. */
+/* Adds the series. Totals come first, so only those that are kept need a number for each window. */
 static void add_series(struct timeline *timeline, const struct read_plan *plan)
 {
 	AUTO_FREE struct digest *keys = allocate(plan->row_count, sizeof(*keys));

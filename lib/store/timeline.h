@@ -14,15 +14,14 @@ extern const char *const timeline_key_names[];
 struct timeline_window {
 	uint64_t start, end, duration;
 	uint64_t frequency, period, slowdown;
-	uint64_t samples; /* of all that the filter takes, scaled to the full rate as the series are
-			   */
+	uint64_t samples; /* all that the filter takes, scaled to the full rate */
 };
 
 struct timeline_series {
 	struct digest key;
 	char *labels[LABEL_COUNT];
 	uint64_t total;
-	uint64_t *samples; /* for each window */
+	uint64_t *samples; /* one count for each window */
 };
 
 /* Set `by` and `limit`, and zero the rest. */
@@ -31,7 +30,7 @@ struct timeline {
 	size_t limit;
 	struct timeline_window *windows; /* in the order in which they were stored */
 	size_t window_count;
-	struct dict series; /* the `limit` that have the most samples, in that order */
+	struct dict series; /* the `limit` series with the most samples, highest first */
 };
 
 void timeline_clear(struct timeline *timeline);

@@ -161,7 +161,7 @@ static struct owner write_owner(struct store *store, const struct process *proce
 	return owner;
 }
 
-/* A process that was seen only within an exec may have had the next program's names. */
+/* Writes a process's row. Names seen only in an exec may be wrong, and so replace no others. */
 static uint64_t write_process(struct store *store, const struct process *process)
 {
 	char *const *labels = process->labels;

@@ -43,7 +43,7 @@ static bool same_layout(const struct elf_file *a, const struct elf_file *b)
 	return true;
 }
 
-/* The checksum reads the whole file, so it is used only where the build id does not decide. */
+/* Build ids must match. The debuglink's checksum, which reads the whole file, is a last resort. */
 bool debug_file_matches(const struct elf_file *debug, const struct elf_file *binary)
 {
 	if (!streq(debug->build_id, binary->build_id))

@@ -15,7 +15,7 @@ struct sink {
 	char text[MAX_LENGTH];
 };
 
-/* Back references let a short name stand for terabytes, and a demangler cannot be told to stop. */
+/* Collects a demangler's output, up to a limit: back references can expand a name to terabytes. */
 static void append(const char *text, size_t length, void *context)
 {
 	struct sink *sink = context;
@@ -26,7 +26,7 @@ static void append(const char *text, size_t length, void *context)
 	sink->length += length;
 }
 
-/* Rust's older names are valid C++ too, so Rust has the first try. */
+/* Tries Rust's demangler before C++'s, since Rust's older names are valid C++ too. */
 static bool run_demanglers(const char *name, struct sink *sink)
 {
 	if (setjmp(sink->overflow))

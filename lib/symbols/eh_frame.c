@@ -17,14 +17,14 @@ struct known_cie {
 
 struct walk {
 	Elf_Data *data;
-	uint64_t address; /* of the section */
+	uint64_t address; /* the address of the section */
 	bool wide;
 	struct dict cies;
 	bounds_visitor *visit;
 	void *context;
 };
 
-/* A format that no compiler uses for addresses counts as an overrun. */
+/* Reads a DW_EH_PE-encoded value. A format that no compiler uses counts as an overrun. */
 static uint64_t take_encoded(const struct walk *walk, struct cursor *cursor, uint8_t encoding)
 {
 	switch (encoding & FORMAT_MASK) {

@@ -24,10 +24,10 @@ struct elf_file {
 	size_t segment_count;
 	const char *debuglink; /* a file's name, with no directory; or NULL */
 	uint32_t debuglink_crc;
-	bool has_code; /* a debug file has only the headers of its segments */
+	bool has_code; /* false for a debug file, which has only its segments' headers */
 	bool has_symtab;
 	bool has_dwarf;
-	bool rewritten; /* by BOLT, so its build id does not say which layout it has */
+	bool rewritten; /* BOLT wrote the file, so its build id does not identify its layout */
 };
 
 /* The descriptor stays the caller's, and must stay open. */

@@ -8,7 +8,7 @@
 
 #define MAX_NAME_LENGTH 4096
 #define MAX_NESTED 1024
-#define MINI_DEBUG_LIMIT (128 * MIB) /* for its contents, and again for the decoder */
+#define MINI_DEBUG_LIMIT (128 * MIB) /* bytes for its contents, and again for the xz decoder */
 #define PIECE_SIZE (256 * KIB)
 
 DEFINE_CLEANUP(Elf *, elf_end);
@@ -27,11 +27,11 @@ struct search {
 	struct candidate *best; /* by address; the size is 0 until there is one */
 	struct functions found;
 	struct functions nested;
-	uint64_t *starts; /* of all functions, for functions_list */
+	uint64_t *starts; /* the starts of all functions, for functions_list */
 	size_t start_count;
 };
 
-/* Names are looked up only for the few symbols that matter. */
+/* A symbol table's entry. Its name is looked up only for the few symbols that matter. */
 struct table_entry {
 	GElf_Sym symbol;
 	Elf *elf;
@@ -73,7 +73,7 @@ static Elf *open_mini_debug(const struct elf_file *file, struct buffer *image)
 	return state == LZMA_STREAM_END ? elf_memory((char *)image->data, image->size) : NULL;
 }
 
-/* Assembly often leaves out a function's type. */
+/* Whether a symbol may be a function's. Assembly often leaves out the type. */
 static bool may_be_code(const GElf_Sym *symbol)
 {
 	int type = GELF_ST_TYPE(symbol->st_info);
@@ -107,7 +107,7 @@ static void visit_symbols(struct search *search, entry_visitor *visit)
 			visit_file(search, search->tables[i], visit);
 }
 
-/* Arm marks the kinds of a section's contents with symbols such as $x. */
+/* Returns a symbol's name, except for Arm's symbols such as $x, which only mark code and data. */
 static const char *name_of(const struct table_entry *entry)
 {
 	const char *name = elf_strptr(entry->elf, entry->names, entry->symbol.st_name);
@@ -175,7 +175,7 @@ static int function_order(const void *left, const void *right)
 	return compare_numbers(a->address, b->address) ?: alias_order(a->name, b->name);
 }
 
-/* One frame description covers a whole table of stubs, so a stub takes precedence over it. */
+/* Picks each address's function. A PLT stub beats the frame description that covers all stubs. */
 static void keep_best(struct search *search, const struct elf_file *code)
 {
 	CLEANUP(plt_free) struct plt *plt = code ? plt_new(code) : NULL;

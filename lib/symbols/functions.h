@@ -10,7 +10,7 @@ struct function {
 	char *name; /* the linkage name; empty if only its bounds are known */
 };
 
-/* By address. Starts zeroed. */
+/* Functions in order of address. A zeroed struct is an empty list. */
 struct functions {
 	struct function *items;
 	size_t count;

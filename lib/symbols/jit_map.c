@@ -8,7 +8,7 @@ struct claim {
 	bool disputed;
 };
 
-/* The function's name points into the line. */
+/* Parses "START SIZE NAME". The function's name points into the line. */
 static bool parse_line(char *line, struct function *function)
 {
 	if (!isxdigit((unsigned char)*line))

@@ -12,7 +12,7 @@
 #define GNU_DISCRIMINATOR 0x2136
 
 struct extent {
-	uint64_t start; /* it comes first, for address_order */
+	uint64_t start; /* the first member, for address_order */
 	uint64_t end;
 	Dwarf_Die die;
 };
@@ -25,11 +25,11 @@ struct extents {
 struct lines {
 	Dwarf *dwarf;
 	struct extents units;
-	struct extents functions; /* of one unit: callers ask in order of address */
+	struct extents functions; /* the functions of one unit: callers ask in order of address */
 	const void *indexed_unit;
 };
 
-/* The linker moves what it discards to address 0. */
+/* Adds the entry's address ranges, except at address 0, where the linker puts discarded code. */
 static void add_extents(struct extents *extents, Dwarf_Die *die)
 {
 	Dwarf_Addr base, start, end;

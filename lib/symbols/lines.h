@@ -7,7 +7,7 @@
 /* The texts last until the next call with the same `struct lines`. NULL and 0 mean unknown. */
 struct line_frame {
 	const char *function;  /* the linkage name, where there is one */
-	const char *directory; /* that a relative `file` starts from */
+	const char *directory; /* the directory that a relative `file` starts from */
 	const char *file;
 	uint32_t line;
 	uint32_t column;
@@ -35,7 +35,7 @@ struct line_row {
 	uint64_t end;
 	const char *file;
 	uint32_t line;
-	bool statement; /* one begins here; other rows are instructions that may have been moved */
+	bool statement; /* a statement begins here; other rows are code that may have been moved */
 };
 
 typedef void line_row_visitor(const struct line_row *row, void *context);

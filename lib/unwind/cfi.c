@@ -48,7 +48,7 @@ static void read_index(struct reader *reader, Elf *elf, const GElf_Phdr *header)
 	if (!form || memcmp(form, usual, sizeof(usual)) != 0)
 		return;
 
-	take_u32(&cursor); /* where .eh_frame is */
+	take_u32(&cursor); /* skips the address of .eh_frame */
 	reader->index_count = take_u32(&cursor);
 	reader->index = take_array(&cursor, reader->index_count, sizeof(struct index_entry));
 	reader->index_base = header->p_vaddr;

@@ -14,7 +14,7 @@
 #define LISTING_LIMIT (1 * MIB)
 #define BLANKS " \t\n"
 
-/* The kernel reads no more of a script's first line. */
+/* The kernel reads only this many bytes of a script's first line. */
 #define FIRST_LINE_SIZE 256
 
 void paths_clear(struct paths *paths)
@@ -78,7 +78,7 @@ static char **linker_environment(void)
 	return kept;
 }
 
-/* Only the dynamic linker knows all of its own search rules. This runs none of the program. */
+/* Has the dynamic linker list a program's libraries, by its own rules. The program does not run. */
 static void ask_linker(char *program, struct buffer *listing)
 {
 	char *arguments[] = { (char *)unwind_dynamic_linker, (char[]){ "--list" }, program, NULL };
@@ -105,7 +105,7 @@ static void ask_linker(char *program, struct buffer *listing)
 		waitpid(pid, NULL, 0);
 }
 
-/* "\tNAME => PATH (ADDRESS)", or "\tPATH (ADDRESS)" */
+/* Parses a line of the linker's listing: "\tNAME => PATH (ADDRESS)", or "\tPATH (ADDRESS)". */
 static void add_library(char *line, struct paths *paths)
 {
 	char *arrow = strstr(line, " => "), *address = strrchr(line, '(');

@@ -7,7 +7,7 @@
 #include "lib/base/limit.h"
 #include "lib/base/log.h"
 
-/* A table used this recently is never evicted, or two tables would take turns at being built. */
+/* A table used this recently is never evicted, or two tables could keep evicting each other. */
 #define IN_USE_TIME (2 * SECOND)
 #define MAX_DELAY (10 * MINUTE)
 #define MAX_DOUBLINGS 16
@@ -15,7 +15,7 @@
 
 struct stored {
 	struct unwind_file key;
-	struct unwind_entry entry; /* as last written; only its time of use may be later */
+	struct unwind_entry entry; /* as last written; BPF may have a later time of use */
 	uint32_t table;            /* the key of its pages, set before it is published */
 	bool forgotten;
 };
@@ -94,7 +94,7 @@ static int use_order(const void *left, const void *right)
 			       ((const struct stored *)right)->entry.used_at);
 }
 
-/* Samples are lost during a map lookup, so only the files that seem idle are looked up. */
+/* Sorts files by last use. Only those that seem idle are looked up, as a lookup loses samples. */
 static void sort_by_use(struct unwind_store *store, uint64_t idle, uint64_t now)
 {
 	FOR_EACH(struct stored, stored, &store->files) {

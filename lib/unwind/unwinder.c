@@ -34,7 +34,7 @@
  * that failed otherwise seldom does better the next time.
  */
 #define DELAY_UNOPENED (5 * MILLISECOND)
-#define LONGEST_DELAY_UNOPENED (2 * SECOND) /* so a long run after brief ones is served */
+#define LONGEST_DELAY_UNOPENED (2 * SECOND) /* a long run after brief ones needs a table */
 #define DELAY_FAILED (5 * SECOND)
 
 struct builder {
@@ -105,7 +105,7 @@ static int on_output(void *context, struct cursor *unread)
 	return unwind_job_receive(&builder->job, builder->unwinder->store, unread);
 }
 
-/* On a busy machine, the worker or this process may only have been waiting for a CPU. */
+/* Whether the worker has stalled, and was not just waiting for a CPU, as this process may have. */
 static bool is_stalled(void *context)
 {
 	const struct builder *builder = context;
@@ -287,7 +287,7 @@ void unwinder_free(struct unwinder *unwinder)
 	free(unwinder);
 }
 
-/* Only BPF can say how it identifies a file, so it is shown one that this process has mapped. */
+/* Has BPF request the table of a file that this process has mapped: only BPF can identify it. */
 static void request_own(struct unwinder *unwinder, uint64_t address)
 {
 	program_call(programs_program_fd(unwinder->programs, "unwind_foresee"), &address, 1);

@@ -40,7 +40,7 @@ static int receive(int fd, struct buffer *in, json **reply)
 		if (varlink_cancelled)
 			return fail(-EINTR, "interrupted");
 		if (size < 0 && errno == EINTR)
-			continue; /* with a timeout set, being stopped and continued gives this */
+			continue; /* with a timeout set, SIGSTOP and SIGCONT interrupt read */
 		if (size < 0 && errno == EAGAIN)
 			return fail(-ETIMEDOUT, "the daemon does not answer");
 		if (size <= 0)

@@ -14,8 +14,8 @@
 #define REQUEST_LIMIT MIB
 
 struct frame {
-	size_t size;     /* without its terminator */
-	size_t consumed; /* with its terminator */
+	size_t size;     /* the request's size without its terminator */
+	size_t consumed; /* its size with the terminator */
 	char terminator;
 };
 

@@ -9,7 +9,7 @@
 #define MIN_VALUES 8
 #define MEASURING_TIME SECOND
 
-/* Most runs of switches are too short to have a sample in them, so the median is without one. */
+/* How long to time switches at a go: so short that the median run has no sample in it. */
 #define SWITCHING_TIME (200 * MICROSECOND)
 
 struct series {
@@ -54,7 +54,7 @@ struct estimate estimate_scaled(struct estimate estimate, double factor)
 				  estimate.high * factor };
 }
 
-/* A disabled event leaves the PMU, and its driver stops hearing of context switches. */
+/* Turns this thread's events on or off. When off, their driver does no work at a switch. */
 static void set_events(bool on)
 {
 	prctl(on ? PR_TASK_PERF_EVENTS_ENABLE : PR_TASK_PERF_EVENTS_DISABLE);
@@ -114,7 +114,7 @@ static uint64_t cpu_time_of_both(const struct subject *subject)
 	return clock_now(CLOCK_THREAD_CPUTIME_ID) + subject_cpu_time(subject);
 }
 
-/* A switch counts as CPU time of one of the two, which other tasks on the CPU do not add to. */
+/* Times context switches in CPU time, ours plus the subject's, so other tasks do not count. */
 static int time_switches(struct subject *subject, double *time)
 {
 	unsigned int switches = 0;

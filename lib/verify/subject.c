@@ -12,7 +12,7 @@
 
 #define SUBJECT_NAME "brprof-verify"
 
-/* This is shorter than a scheduler's turn, so that most slices run undisturbed on a busy CPU. */
+/* A slice is shorter than a scheduler's turn, so that most run undisturbed on a busy CPU. */
 #define SLICE_TIME (2 * MILLISECOND)
 #define ROUNDS_BETWEEN_CLOCK_READS 64
 
@@ -46,7 +46,7 @@ static void time_slice(struct slice *slice)
 	slice->preempted = preemptions() != preemptions_before;
 }
 
-/* Every request is answered with a slice, which only REQUEST_SLICE fills. */
+/* The child's loop. It answers every request with a slice, which only REQUEST_SLICE fills. */
 static void __attribute__((noreturn)) serve(int channel, const volatile uint64_t *rounds)
 {
 	struct slice slice = { 0 };

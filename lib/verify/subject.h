@@ -29,7 +29,7 @@ bool subject_is_alive(const struct subject *subject);
 uint64_t subject_cpu_time(const struct subject *subject);
 
 struct slice {
-	double round_time; /* nanoseconds of the clock on the wall, so with interrupts */
+	double round_time; /* in nanoseconds of wall time, which include interrupts */
 	bool preempted;
 };
 

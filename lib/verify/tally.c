@@ -116,7 +116,7 @@ static void add_step(const struct comparison *comparison, const struct step *ste
 	}
 }
 
-/* From the worst to the best. */
+/* How well a stack matches the truth, from the worst to the best. */
 enum match {
 	MATCH_NONE,
 	MATCH_MISPLACED,

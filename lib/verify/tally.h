@@ -15,25 +15,25 @@ struct stack_rules {
 /* It starts zeroed. Only user space is tallied, since the kernel's branches are not known. */
 struct tally {
 	struct counters counters;
-	uint64_t user_samples; /* that interrupted user space */
+	uint64_t user_samples; /* samples that interrupted user space */
 
-	/* Both ends of these are in user space. */
+	/* These count edges that have both ends in user space. */
 	uint64_t edges, false_edges;
-	uint64_t false_from, false_to; /* an example */
+	uint64_t false_from, false_to; /* one of the false edges, as an example */
 	uint64_t typed, mistyped;
 
-	/* By the index in the truth that known_find gives. */
+	/* The counts of each true edge, at its index in struct known_truth. */
 	struct edge_tally {
 		uint64_t count, mispredicted, predicted;
 	} by_edge[KNOWN_MAX_EDGES];
 
-	/* These are of true edges. */
+	/* These count only what belongs to true edges. */
 	uint64_t ranges[RANGE_SKIPS + 1];
 	uint64_t without_range;
 	uint64_t wrong_callers;
-	uint64_t repeated_calls; /* and returns, which came twice in a row */
+	uint64_t repeated_calls; /* calls and returns that came twice in a row */
 
-	uint64_t stacks; /* that are not marked as cut */
+	uint64_t stacks; /* stacks that are not marked as cut */
 	uint64_t cut_stacks;
 	uint64_t inexact_stacks;   /* right but for the innermost caller, as the rules allow */
 	uint64_t misplaced_stacks; /* the callers are true ones, but not of the sampled address */

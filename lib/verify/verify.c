@@ -31,10 +31,10 @@ struct run {
 	struct effort effort;
 	struct evidence evidence;
 	uint64_t began;         /* on the monotonic clock */
-	uint64_t tallied_since; /* in the subject's CPU time, as is the next */
+	uint64_t tallied_since; /* in the subject's CPU time, as is the next field */
 	uint64_t sampled_at;
-	uint64_t last_samples;     /* in the latest drain */
-	unsigned int empty_drains; /* since `sampled_at` */
+	uint64_t last_samples;     /* the samples in the latest drain */
+	unsigned int empty_drains; /* drains without a sample since `sampled_at` */
 	bool over;
 };
 
@@ -119,7 +119,7 @@ static int open_collector(struct run *run, const struct sampling *sampling)
 	if (r < 0)
 		return r;
 
-	/* The truth is in addresses, so no profile is submitted for names. */
+	/* The collector needs a namer, but it gets no profile: only addresses are compared. */
 	r = namer_new(run->loop, NULL, NULL, &run->namer);
 	if (r < 0)
 		return r;
@@ -155,7 +155,7 @@ static int gather_evidence(struct run *run, enum source source)
 	return subject_rest(run->subject);
 }
 
-/* The two drains tell how many samples were taken between them. */
+/* Estimates one sample's cost. The two drains tell how many samples were taken between them. */
 static struct estimate cost_of_sample(struct run *run)
 {
 	struct estimate share, unknown = { 0 };
@@ -169,7 +169,7 @@ static struct estimate cost_of_sample(struct run *run)
 	return estimate_scaled(share, (double)sampled_time / (double)run->last_samples);
 }
 
-/* A probe traps whether its event is on or off, so rounds are compared with those before it. */
+/* A probe traps even when its event is off, so compare with rounds timed before attaching it. */
 static struct estimate cost_of_hit(struct run *run, struct estimate unprobed)
 {
 	struct estimate probed = cost_of_round(run->subject);

@@ -61,7 +61,7 @@ static int limit(int resource, rlim_t value)
 	return setrlimit(resource, &(struct rlimit){ value, value });
 }
 
-/* The limit is added to what the parent had mapped, which under a sanitizer is terabytes. */
+/* Limits memory beyond what is mapped already, which under a sanitizer is terabytes. */
 static int limit_memory(uint64_t memory)
 {
 	uint64_t mapped = read_integer("/proc/self/statm", 0) * sysconf(_SC_PAGESIZE);
@@ -74,7 +74,7 @@ static int seal(void)
 	/* Without CAP_SETUID the worker stays root, but the limits below let it open nothing. */
 	if (geteuid() == 0 && setgroups(0, NULL) == 0 && setresgid(NOBODY, NOBODY, NOBODY) == 0 &&
 	    setresuid(NOBODY, NOBODY, NOBODY) == 0)
-		prctl(PR_SET_PDEATHSIG, SIGKILL); /* a change of user clears it */
+		prctl(PR_SET_PDEATHSIG, SIGKILL); /* a change of user clears this setting */
 
 	if (limit(RLIMIT_NOFILE, 0) < 0 || limit(RLIMIT_NPROC, 0) < 0)
 		return -1;
@@ -83,7 +83,7 @@ static int seal(void)
 
 DEFINE_CLEANUP(scmp_filter_ctx, seccomp_release);
 
-/* A refused call fails with EPERM, since the C library tries calls that it can do without. */
+/* Installs the seccomp filter. It refuses with EPERM, as libc tries calls that it can spare. */
 static int filter_calls(void)
 {
 	CLEANUP(seccomp_release)

@@ -33,8 +33,8 @@ int take_descriptor(struct cursor *input)
 #endif
 
 /*
- * Standard error may be a terminal, which a hostile file's code could read from. So a worker keeps
- * it only for debugging and in sanitizer builds.
+ * Points the standard streams at /dev/null: a hostile file's code could read from a terminal.
+ * Standard error stays only for debugging and in sanitizer builds.
  */
 static void leave_standard_streams(void)
 {

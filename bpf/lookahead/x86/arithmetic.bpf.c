@@ -43,7 +43,7 @@ INLINE struct product multiply(__u64 a, __u64 b, __u64 size, bool is_signed)
 	return product;
 }
 
-/* Where the upper half of a product or a dividend is. */
+/* The register slot that holds the upper half of a product or a dividend. */
 INLINE __u32 upper_slot(const struct instruction *instruction)
 {
 	return instruction->size == 1 ? SLOT_AH : SLOT_RDX;
@@ -148,7 +148,7 @@ GLOBAL int lookahead_divide(struct machine *machine, const struct instruction *i
 	divisor_sign = sign_of(divisor.bits, instruction->size) & is_signed;
 	dividend.bits = with_sign(dividend.bits, dividend_sign);
 	divisor.bits = with_sign(divisor.bits, divisor_sign) & size_mask(instruction->size);
-	/* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): negation keeps it from zero. */
+	/* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a negated nonzero divisor is nonzero. */
 	quotient = dividend.bits / divisor.bits;
 
 	limit = (size_mask(instruction->size) >> is_signed) + (dividend_sign ^ divisor_sign);
@@ -159,7 +159,7 @@ GLOBAL int lookahead_divide(struct machine *machine, const struct instruction *i
 	return GO_ON;
 }
 
-/* Only the register that changes is written, so only that one loses its upper half. */
+/* Runs cmpxchg. Only the register that changes is written, and so loses its upper half. */
 INLINE void compare_exchange(struct machine *machine, const struct instruction *instruction,
 			     struct value present, struct value wanted)
 {

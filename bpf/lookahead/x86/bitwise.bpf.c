@@ -90,7 +90,7 @@ INLINE struct value mask_unpack(struct value high, struct value low, __u64 half)
 			       high.unknown << half | low.unknown };
 }
 
-/* The operations whose result is a plain write to the destination. */
+/* Computes the operations whose only effect on operands is to write the destination. */
 INLINE struct value evaluate(struct machine *machine, const struct instruction *instruction,
 			     struct value a, struct value b)
 {

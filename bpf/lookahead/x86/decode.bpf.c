@@ -29,7 +29,7 @@ TABLE __u8 sizes[WIDTH_COUNT][4] = {
 };
 /* clang-format on */
 
-/* A row that does not exist stands for one that is empty: REX is never an opcode. */
+/* Returns a row's form. A row out of range gives REX's row, which is empty as REX is no opcode. */
 INLINE const struct form *form_at(__u64 row)
 {
 	const struct form *form;
@@ -137,7 +137,7 @@ INLINE void read_address(const struct code *code, struct decoder *decoder,
 	instruction->displacement = read_signed(code, decoder, displacement_size);
 }
 
-/* `numbers` has a byte for each enum source. The result is right for general and fixed slots. */
+/* Returns a general or fixed operand's slot. `numbers` has a register for each enum source. */
 INLINE __u32 general_slot(__u64 numbers, __u32 operand)
 {
 	return (__u8)(numbers >> OPERAND_SOURCE(operand) * 8) + OPERAND_DETAIL(operand);
@@ -265,7 +265,7 @@ GLOBAL int lookahead_apply_prefixes(const struct decoder *decoder, struct instru
 	if (!(prefixes & (PREFIX_ADDRESS_SIZE | PREFIX_FS | PREFIX_GS)))
 		return 0;
 
-	/* These prefixes would change the implicit operands, which no compiler asks for. */
+	/* An address-size or segment prefix changes these operations' implicit operands. */
 	if (instruction->operation == OP_JUMP_IF_ZERO ||
 	    (instruction->operation >= OP_STRING_MOVE && instruction->operation <= OP_STRING_SCAN))
 		instruction->operation = OP_UNSUPPORTED;

@@ -42,7 +42,7 @@ enum operation {
 	OP_SYSTEM_CALL,
 	OP_TRAP,
 
-	/* execute.h */
+	/* Run by execute.h. */
 	OP_MOVE,
 	OP_ADD,
 	OP_SUBTRACT,
@@ -62,7 +62,7 @@ enum operation {
 	OP_MOVE_IF,
 	OP_SET_IF,
 
-	/* shift.bpf.c */
+	/* Run by shift.bpf.c. */
 	OP_SHIFT_LEFT,
 	OP_SHIFT_RIGHT,
 	OP_SHIFT_SIGNED,
@@ -71,7 +71,7 @@ enum operation {
 	OP_FUNNEL_LEFT,
 	OP_FUNNEL_RIGHT,
 
-	/* arithmetic.bpf.c */
+	/* Run by arithmetic.bpf.c. */
 	OP_ADD_CARRY,
 	OP_SUBTRACT_BORROW,
 	OP_INCREMENT,
@@ -86,7 +86,7 @@ enum operation {
 	OP_EXCHANGE_ADD,
 	OP_COMPARE_EXCHANGE,
 
-	/* bitwise.bpf.c */
+	/* Run by bitwise.bpf.c. */
 	OP_LOGIC,
 	OP_AND_NOT,
 	OP_BIT_TEST,
@@ -105,14 +105,14 @@ enum operation {
 	OP_SET_DIRECTION,
 	OP_TEST_TRANSACTION,
 
-	/* string.bpf.c */
+	/* Run by string.bpf.c. */
 	OP_STRING_MOVE,
 	OP_STRING_STORE,
 	OP_STRING_LOAD,
 	OP_STRING_COMPARE,
 	OP_STRING_SCAN,
 
-	/* vector.bpf.c. From here on, an operation makes its own memory accesses. */
+	/* Run by vector.bpf.c. From here on, an operation makes its own memory accesses. */
 	OP_FORGET, /* not modelled: all three operands and the variant's flags become unknown */
 	OP_ZERO_UPPER,
 	OP_VECTOR_MOVE,
@@ -120,7 +120,7 @@ enum operation {
 	OP_BROADCAST,
 	OP_VECTOR_TEST,
 
-	/* lanes.bpf.c */
+	/* Run by lanes.bpf.c. */
 	OP_LANE_AND,
 	OP_LANE_AND_NOT,
 	OP_LANE_OR,
@@ -137,7 +137,7 @@ enum operation {
 	OP_LANE_TEST,
 	OP_LANE_TEST_NOT,
 
-	/* shuffle.bpf.c */
+	/* Run by shuffle.bpf.c. */
 	OP_UNPACK_LOW,
 	OP_UNPACK_HIGH,
 	OP_INSERT,
@@ -150,7 +150,7 @@ enum operation {
 	OP_BYTES_LEFT,
 	OP_BYTES_RIGHT,
 
-	/* Only in the tables: the decoder must look further. */
+	/* These never run: in the opcode tables they tell the decoder to look further. */
 	OP_ESCAPE,
 	OP_BY_MOD,
 	OP_BY_REG,
@@ -169,9 +169,9 @@ enum flag {
 
 /* What `variant` means, by operation. For a vector operation it is log2 of the element size. */
 enum {
-	VARIANT_KEEPS_FLAGS = 1, /* shifts and rotations */
-	VARIANT_SIGNED = 1,      /* wide multiplication and division */
-	VARIANT_INDIRECT = 1,    /* jumps and calls */
+	VARIANT_KEEPS_FLAGS = 1, /* for shifts and rotations */
+	VARIANT_SIGNED = 1,      /* for wide multiplication and division */
+	VARIANT_INDIRECT = 1,    /* for jumps and calls */
 };
 
 /* The variants that are functions of two bits, in the form that apply_truth_table() takes. */
@@ -212,21 +212,21 @@ enum modifier {
 struct instruction {
 	__s64 immediate;
 	__s32 displacement;
-	__u16 form; /* its row in the tables */
+	__u16 form; /* the instruction's row in the opcode tables */
 	__u8 operation;
 	__u8 variant;
 	__u8 opcode; /* its low four bits are the condition, where there is one */
 	__u8 length;
-	__u8 size;    /* of the operation, in bytes */
-	__u8 rm_size; /* of the operand that may be memory */
+	__u8 size;    /* the operation's size in bytes */
+	__u8 rm_size; /* the size of the operand that may be memory */
 	__u8 destination;
 	__u8 first;
 	__u8 second;
 	__u8 access;
 	__u8 base;
 	__u8 index;
-	__u8 scale;   /* log2 */
-	__u8 segment; /* the slot that holds its base */
+	__u8 scale;   /* log2 of the factor for the index register */
+	__u8 segment; /* the slot that holds the segment's base */
 	__u8 modifiers;
 	__u8 write_mask; /* 1 to 7 for k1 to k7, or 0 */
 };

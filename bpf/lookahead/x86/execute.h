@@ -147,7 +147,7 @@ INLINE int jump_or_call(struct machine *machine, const struct instruction *instr
 			return stop;
 		type = BRANCH_CALL;
 	}
-	/* Each indirect type follows its direct one. */
+	/* In enum branch_type an indirect type follows its direct one, so the variant adds 1. */
 	return jump_to(machine, target, type + instruction->variant, taken);
 }
 

@@ -3,7 +3,7 @@
 #include "bpf/lookahead/x86/fetch.h"
 #include "bpf/lookahead/x86/memory.h"
 
-/* This many more bytes are read, for an instruction that starts at the last byte of a chunk. */
+/* A chunk's copy has this many extra bytes, for an instruction that starts at its last byte. */
 #define CHUNK_TAIL 16
 #define SMALLEST_PAGE 4096
 
@@ -66,7 +66,7 @@ GLOBAL int lookahead_check_fetch(const struct chunk *chunk, const struct memory 
 	if (!chunk || last - chunk->start >= chunk->size)
 		return LOOKAHEAD_UNREADABLE;
 
-	/* A chunk does not show the trace's own stores. */
+	/* A chunk is copied from real memory, so it lacks any store that the trace has made. */
 	if (lookahead_was_written(memory, address) ||
 	    (line_start(last) != line_start(address) && lookahead_was_written(memory, last)))
 		return LOOKAHEAD_CODE_WRITTEN;

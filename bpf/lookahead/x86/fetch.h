@@ -20,7 +20,7 @@ struct chunk {
 	__u64 start;
 	/* An instruction that ends beyond this offset needs lookahead_check_fetch(). */
 	__u32 unchecked_size;
-	__u32 size; /* of what could be read, which includes an instruction that starts last */
+	__u32 size; /* the bytes that could be read, including the chunk's tail */
 	__u8 bytes[CHUNK_SIZE + sizeof(struct code)];
 };
 

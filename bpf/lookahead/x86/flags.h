@@ -82,7 +82,7 @@ INLINE void set_logic_flags(struct machine *machine, struct value result, __u64 
 		  (flags_if(result.unknown) & (FLAG_ZERO | FLAG_SIGN)) | FLAG_PARITY);
 }
 
-/* As ptest, ktest and kortest do: the zero and carry flags say that a word is zero. */
+/* Sets the zero and carry flags if their words are zero, as ptest, ktest and kortest do. */
 INLINE void set_test_flags(struct machine *machine, __u64 for_zero, __u64 for_carry, bool unknown)
 {
 	set_flags(machine, FLAGS_ALL,

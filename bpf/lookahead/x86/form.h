@@ -79,8 +79,8 @@ enum trait {
 	MODRM = 1 << 0,
 	LOADS = ACCESS_LOAD,
 	STORES = ACCESS_STORE,
-	BANKED = 1 << 3,  /* an operand is no general register */
-	CANCELS = 1 << 4, /* with one register as both sources, its value does not matter */
+	BANKED = 1 << 3,  /* some operand is not a general register */
+	CANCELS = 1 << 4, /* like xor x, x: equal sources give a result that is known */
 	BIT_STRING = ACCESS_BIT_STRING,
 	MEMORY_ONLY = 1 << 6,
 	W_DOUBLES = 1 << 7, /* the W bit doubles the element size */

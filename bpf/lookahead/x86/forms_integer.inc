@@ -25,7 +25,7 @@ ALU(7, SUBTRACT,        NONE, NONE, NONE, CANCELS), /* cmp */
 [0x81] = BY(REG, GROUP_ALU_FULL),
 [0x83] = BY(REG, GROUP_ALU_SHORT),
 
-/* test */
+/* The instruction test. */
 [0x84] = PLAIN(AND, NONE, RM,  REG, BYTE),
 [0x85] = PLAIN(AND, NONE, RM,  REG, FULL),
 [0xa8] = PLAIN(AND, NONE, RAX, IMM, BYTE, .immediate = BYTE),
@@ -201,7 +201,7 @@ IN(0F01_D0, 6) =        PLAIN(TEST_TRANSACTION, NONE, NONE, NONE, BYTE,  .traits
 IN(0F01_REGISTER, 7) =  BY(RM, GROUP_0F01_F8),
 IN(0F01_F8, 1) =        PLAIN(FORGET,           RAX,  RDX,  RCX,  QWORD, .traits = MODRM),
 
-/* Stepped over. */
+/* Instructions that are not modelled: their results become unknown. */
 [0x9e] =                     FORM(LEGACY, FORGET, NONE, NONE, NONE, BYTE, .variant = FLAGS_ALL), /* sahf */
 [0x9f] =                     FORM(LEGACY, FORGET, RAX,  NONE, NONE, WORD),                       /* lahf */
 ROW(0F, NP, 0x31) =          FORM(LEGACY, FORGET, RAX,  RDX,  NONE, QWORD),                      /* rdtsc */

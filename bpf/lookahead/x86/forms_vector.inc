@@ -180,7 +180,7 @@ ROW(MASK, PF2, 0x93) =  FORM(VEX, MOVE,         REG,  NONE,  KRM,  WIDE),
 NP_66(MASK, 0x98, 0x98, FORM(VEX, MASK_OR_TEST, NONE, KREG,  KRM,  MASK)),
 NP_66(MASK, 0x99, 0x99, FORM(VEX, MASK_TEST,    NONE, KREG,  KRM,  MASK)),
 
-/* The rest is stepped over. Most of it writes one vector register and nothing else. */
+/* The forms below are not modelled. Most make one vector register unknown, and nothing else. */
 #define LOSE(in, to, ...) FORM(in, FORGET, to, NONE, NONE, QWORD, __VA_ARGS__)
 
 /* Floating point. */

@@ -35,7 +35,7 @@ GLOBAL int lookahead_reset(struct machine *machine, const struct lookahead_start
 	machine->unknown_flags = 0;
 	machine->backward = start->flags >> EFLAGS_DIRECTION & 1;
 
-	/* An interrupt does not save the mask and vector registers, and BPF cannot read them. */
+	/* The mask and vector registers begin unknown, since BPF cannot read them. */
 	for (__u32 i = 0; i < MASK_REGISTERS; i++)
 		machine->slots[SLOT_MASK + i] = unknown_value();
 	fill_words(machine->vector_unknown, VECTOR_REGISTERS, ~0ULL);

@@ -31,7 +31,7 @@ enum vector_role {
 };
 
 struct progress {
-	__u32 room; /* for more branches */
+	__u32 room; /* how many more branches the trace may record */
 	__u32 steps;
 	__s32 steps_left; /* a vector instruction uses up several */
 	__u32 stop;
@@ -44,7 +44,7 @@ struct machine {
 	__u8 unknown_flags;
 	bool backward; /* the direction flag */
 	struct vector operands[VECTOR_ROLES];
-	/* These masks lie apart from the contents, so that setting them all touches few lines. */
+	/* The unknown-byte masks lie apart from the words, so a reset touches few cache lines. */
 	__u64 vector_unknown[VECTOR_REGISTERS];
 	__u64 vector_words[VECTOR_REGISTERS][VECTOR_WORDS];
 	struct memory memory;

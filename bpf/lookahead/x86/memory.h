@@ -70,7 +70,7 @@ INLINE struct line *newest_in_bucket(struct memory *memory, __u64 address)
 	return line;
 }
 
-/* Neighbouring lines never share a bucket, so this also fails for an access that spans two. */
+/* Whether an access fits in `line`, which is the one in the bucket of its first byte. */
 INLINE bool holds_last_byte(const struct line *line, __u64 address, __u64 size)
 {
 	return line->address == line_start(address + size - 1);

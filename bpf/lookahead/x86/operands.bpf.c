@@ -11,7 +11,7 @@ INLINE void copy_high_bytes(struct machine *machine)
 	}
 }
 
-/* The distance to the operand-sized word that holds the bit. It can be negative. */
+/* Returns the signed distance from the address to the operand-sized word that holds the bit. */
 INLINE struct value bit_string_offset(const struct machine *machine,
 				      const struct instruction *instruction)
 {

@@ -13,7 +13,7 @@ int lookahead_bitwise(struct machine *machine, const struct instruction *instruc
 int lookahead_string(struct machine *machine, const struct instruction *instruction);
 int lookahead_vector(struct machine *machine, const struct instruction *instruction);
 
-/* These two compute VECTOR_RESULT from the other working copies. */
+/* These two fill machine->operands[VECTOR_RESULT] from the other vector operands. */
 int lookahead_lanes(struct machine *machine, const struct instruction *instruction);
 int lookahead_shuffle(struct machine *machine, const struct instruction *instruction);
 

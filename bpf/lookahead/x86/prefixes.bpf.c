@@ -26,7 +26,7 @@ GLOBAL int lookahead_read_prefixes(const struct code *code, struct decoder *deco
 	decoder->position = position;
 	decoder->prefixes = prefixes;
 
-	/* The architecture does not say which of two rival prefixes wins. */
+	/* Refuse rival prefixes, since the architecture does not say which of the two wins. */
 	return !has_several(prefixes & (PREFIX_REPEAT | PREFIX_REPEAT_UNEQUAL)) &&
 	       !has_several(prefixes & (PREFIX_FS | PREFIX_GS | PREFIX_FLAT_SEGMENT));
 }
@@ -108,7 +108,7 @@ INLINE int read_evex(const struct code *code, struct decoder *decoder)
 	decoder->write_mask = third & 7;
 	decoder->broadcast = third >> 4 & 1;
 	decoder->zeroing = third >> 7;
-	/* The fourth value is valid only as a rounding mode, which implies the whole register. */
+	/* A length field of 3 is valid only as a rounding mode, which implies 64 bytes. */
 	decoder->vector_length = (third >> 5 & 3) == 3 ? 2 : third >> 5 & 3;
 	return finish_vector_prefix(code, decoder, first & 0xf, first, second);
 }

@@ -24,7 +24,7 @@ enum rex {
 };
 
 struct decoder {
-	__u8 position; /* of the next byte */
+	__u8 position; /* the offset of the next byte to read */
 	__u8 prefixes;
 	__u8 rex; /* VEX and EVEX put their bits here too */
 	__u8 encoding;
@@ -32,8 +32,8 @@ struct decoder {
 	__u8 modrm;
 	__u8 vvvv;
 	__u8 vector_length; /* log2, in units of 16 bytes */
-	/* EVEX only. */
-	__u8 high_reg; /* 16 or 0 */
+	/* The remaining fields are set only by an EVEX prefix. */
+	__u8 high_reg; /* 16 or 0, to add to the number of ModRM's reg */
 	__u8 write_mask;
 	bool zeroing;
 	bool broadcast;

@@ -5,10 +5,10 @@
 
 struct shifted {
 	__u64 bits;
-	__u64 carry; /* the last bit to leave, in bit 0 */
+	__u64 carry; /* the last bit shifted out, in bit 0 */
 };
 
-/* A shift is a funnel whose filling is a constant, and a rotation one that is fed its own value. */
+/* Shifts left, taking new bits from `filling`: a constant for a shift, `bits` for a rotation. */
 INLINE struct shifted funnel_left(__u64 bits, __u64 filling, __u64 count, __u64 size)
 {
 	return (struct shifted){ bits << count | filling << headroom(size) >> 1 >> (63 - count),

@@ -16,7 +16,7 @@ enum {
 	FROM_UNKNOWN,
 };
 
-/* The operands take turns, an element each, from one half of the lane. */
+/* Returns a byte's origin for punpck, which interleaves one half of each operand's lane. */
 INLINE __u32 unpack(__u32 lane, __u32 offset, __u32 element, __u32 half)
 {
 	__u32 number = offset >> element, within = offset - (number << element);

@@ -32,7 +32,7 @@ struct trace {
 	struct sample *sample;
 };
 
-/* Entries are written from the far end, so that a complete trace is already newest first. */
+/* Returns the last entry written. The array fills backwards, so that it ends up newest first. */
 INLINE struct entry *newest_entry(const struct trace *trace)
 {
 	return &BOUNDED(trace->sample->entries, trace->machine->progress.room);
@@ -99,7 +99,7 @@ INLINE void finish(struct trace *trace, __u32 depth)
 {
 	struct progress *progress = &trace->machine->progress;
 
-	/* Every earlier target has been fetched from, so it is code. The last may be anything. */
+	/* Drop the last branch if its target is not code. Earlier targets have been fetched. */
 	if (progress->room < depth &&
 	    lookahead_code_kind(trace->fetcher, newest_entry(trace)->to) == NOT_CODE) {
 		progress->room++;

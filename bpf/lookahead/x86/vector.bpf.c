@@ -120,7 +120,7 @@ GLOBAL int lookahead_vector_write(struct machine *machine, const struct instruct
 	return GO_ON;
 }
 
-/* Gives each of the low 32 bits a twin beside it. */
+/* Repeats each of the low 32 bits: bit n becomes bits 2n and 2n + 1. */
 INLINE __u64 double_bits(__u64 bits)
 {
 	bits = (__u32)bits;
@@ -139,7 +139,7 @@ GLOBAL __u64 lookahead_selected_bytes(__u64 mask, __u32 element)
 	return mask;
 }
 
-/* Without a write mask, every element is written. */
+/* Returns the instruction's write mask, or all ones if it has none. */
 INLINE struct value write_mask_of(const struct machine *machine,
 				  const struct instruction *instruction)
 {
@@ -181,7 +181,7 @@ INLINE int apply_mask(struct machine *machine, const struct instruction *instruc
 /* Gathers the top bit of each element of VECTOR_RESULT in a general or mask register. */
 GLOBAL int lookahead_write_signs(struct machine *machine, const struct instruction *instruction)
 {
-	/* Each moves the top bits of a word's elements to the top of the word. */
+	/* Multiplying by one of these gathers the top bits of a word's elements at its top. */
 	TABLE __u64 gatherers[4] = { 0x0002040810204081, 0x0000200040008001, 0x80000001, 1 };
 	__u64 signs = 0, element, per_word, unknown;
 	const struct vector *result;
@@ -228,7 +228,7 @@ INLINE void broadcast(struct vector *vector, __u64 element_size)
 	vector->unknown = vector->unknown ? ~0ULL : 0;
 }
 
-/* Computes VECTOR_RESULT. */
+/* Reads a vector instruction's operands, and puts its result in operands[VECTOR_RESULT]. */
 INLINE int compute(struct machine *machine, const struct instruction *instruction)
 {
 	__u32 operation = instruction->operation;
@@ -258,7 +258,7 @@ INLINE int compute(struct machine *machine, const struct instruction *instructio
 	return GO_ON;
 }
 
-/* The whole register is lost, whatever part of it the instruction writes. */
+/* Makes an unmodelled instruction's outputs unknown. A vector register is lost as a whole. */
 INLINE int forget(struct machine *machine, const struct instruction *instruction)
 {
 	set_flags(machine, instruction->variant, 0, FLAGS_ALL);
@@ -277,7 +277,7 @@ INLINE int forget(struct machine *machine, const struct instruction *instruction
 	return lookahead_vector_write(machine, instruction);
 }
 
-/* Nothing relies on the zeros of vzeroupper or vzeroall, and forgetting is cheaper. */
+/* Marks the bytes that vzeroupper or vzeroall clears as unknown: no code relies on the zeros. */
 INLINE void zero_upper(struct machine *machine, const struct instruction *instruction)
 {
 	__u64 lost = instruction->size == SSE_SIZE ? ~low_bits(SSE_SIZE) : ~0ULL;
@@ -300,7 +300,7 @@ GLOBAL int lookahead_vector(struct machine *machine, const struct instruction *i
 		return GO_ON;
 	}
 
-	/* The cap on steps stands for one on time, and a word costs about as much as a step. */
+	/* The cap on steps bounds a trace's time, so charge a step for each word of the vector. */
 	machine->progress.steps_left -= instruction->size / sizeof(__u64);
 	stop = compute(machine, instruction);
 	if (stop || instruction->operation == OP_VECTOR_TEST)

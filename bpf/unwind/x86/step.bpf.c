@@ -125,7 +125,7 @@ INLINE int leave_frame(struct unwinding *state)
 	return STEP_ON;
 }
 
-/* Code with no frame pointer leaves anything in rbp, so it has to point to an older frame. */
+/* Checks that rbp points to an older frame, as code with no frame pointer leaves anything in it. */
 INLINE int check_frame_pointer(struct unwinding *state)
 {
 	int outcome = settle(state, UNWIND_RBP);

@@ -116,7 +116,7 @@ static struct effect x86_effect(struct cursor code, const cs_insn *decoded)
 	bool vector;
 	struct effect effect = { .size = regular_size(code, &vector) };
 
-	/* Capstone also gets the length of a few vector instructions wrong. None branches. */
+	/* Ignore Capstone for vector instructions: it gets a few lengths wrong. None branches. */
 	if (!decoded || vector)
 		return effect;
 

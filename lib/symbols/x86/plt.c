@@ -29,13 +29,13 @@ struct slot {
 struct plt {
 	const struct elf_file *file;
 	struct stub_table tables[LENGTH(table_names)];
-	struct dict slots; /* read for the first stub, as are the next two */
+	struct dict slots; /* read when the first stub is asked for, as are the next two */
 	Elf_Data *symbols;
 	size_t names;
 	bool indexed;
 };
 
-/* Not every linker fills in the size of an entry, but a short one begins with its jump. */
+/* Tells a stub's size from its code: not every linker records it. A short one starts with jmp. */
 static size_t stub_size_of(const char *name, const Elf_Data *code)
 {
 	const uint8_t *bytes = code->d_buf;
@@ -104,7 +104,7 @@ static void index_slots(struct plt *plt)
 	plt->indexed = true;
 }
 
-/* A file's calls to its own indirect functions give only the address of the resolver. */
+/* Names a stub for one of the file's own indirect functions, after the function's resolver. */
 static const char *resolver_name(const struct plt *plt, uint64_t address)
 {
 	const char *best = NULL;
