@@ -26,6 +26,13 @@ struct known_region {
 	uint32_t mapping;
 };
 
+/* Steps of one process that wait to be added together. Their keys index `places`. */
+struct step_batch {
+	struct step items[DICT_BATCH / 3]; /* each has up to three places */
+	struct place_key places[DICT_BATCH];
+	uint32_t count, place_count;
+};
+
 struct drain {
 	const struct quiet_table *table;
 	const struct drain_target *target;
@@ -33,6 +40,7 @@ struct drain {
 	struct dict destinations;
 	struct dict regions;
 	struct known_region *last_region; /* saves most searches of `regions` */
+	struct step_batch steps;
 
 	/* These describe the record that is being read. */
 	const struct destination *destination;
@@ -138,20 +146,49 @@ static const struct region *region_of(const struct drain *drain, uint64_t addres
 	return NULL;
 }
 
-static uint32_t add_place_in(struct drain *drain, struct place_key place,
-			     const struct region *region)
+static struct place_key place_in(struct drain *drain, const struct region *region, uint64_t address,
+				 enum context context, uint16_t flags)
 {
-	place.mapping = region ? add_mapping(drain, region) : NO_ROW;
-	return dict_add(&drain->process->places, &place);
+	return (struct place_key){ address, region ? add_mapping(drain, region) : NO_ROW, context,
+				   flags };
 }
 
 static uint32_t add_place(struct drain *drain, uint64_t address, enum context context,
 			  uint16_t flags)
 {
 	uint64_t named_at = address - (flags & PLACE_RETURN ? 1 : 0);
+	struct place_key place =
+		place_in(drain, region_of(drain, named_at, context), address, context, flags);
 
-	return add_place_in(drain, (struct place_key){ address, NO_ROW, context, flags },
-			    region_of(drain, named_at, context));
+	return dict_add(&drain->process->places, &place);
+}
+
+static uint32_t batch_place(struct drain *drain, const struct region *region, uint64_t address,
+			    enum context context)
+{
+	drain->steps.places[drain->steps.place_count] =
+		place_in(drain, region, address, context, 0);
+	return drain->steps.place_count++;
+}
+
+static void add_steps(struct drain *drain)
+{
+	struct step_batch *batch = &drain->steps;
+	uint32_t places[DICT_BATCH];
+
+	if (!batch->count)
+		return;
+
+	dict_add_batch(&drain->process->places, batch->places, sizeof(*batch->places),
+		       batch->place_count, places);
+	for (struct step *step = batch->items; step < batch->items + batch->count; step++) {
+		step->key.from = places[step->key.from];
+		step->key.to = places[step->key.to];
+		if (step->key.next_from != NO_ROW)
+			step->key.next_from = places[step->key.next_from];
+	}
+	process_add_records(drain->process, PROFILE_STEPS, batch->items, batch->count, 1);
+	batch->count = batch->place_count = 0;
 }
 
 /* Call-stack mode gives user frames as the call instructions themselves. */
@@ -231,8 +268,7 @@ static void add_range(struct drain *drain, const struct step_record *record,
 	}
 
 	drain->process->counters.count[COUNT_RANGES] += record->count;
-	step->key.next_from = add_place_in(
-		drain, (struct place_key){ record->next_from, NO_ROW, context, 0 }, end);
+	step->key.next_from = batch_place(drain, end, record->next_from, context);
 	step->key.range_callers = record->range_callers == record->callers
 					  ? step->key.callers
 					  : add_callers(drain, record->range_callers);
@@ -242,7 +278,8 @@ static void add_range(struct drain *drain, const struct step_record *record,
 static void read_step(struct drain *drain, const struct record *header)
 {
 	const struct step_record *record = (const void *)header;
-	enum context context = context_of(drain, record->to);
+	enum context context = context_of(drain, record->to),
+		     source = context_of(drain, record->from);
 	const struct region *target;
 	struct step step = {
 		.key = { .next_from = NO_ROW, .range_callers = NO_ROW, .traits = record->traits },
@@ -252,13 +289,15 @@ static void read_step(struct drain *drain, const struct record *header)
 
 	drain->span = record->seen;
 	target = region_of(drain, record->to, context);
-	step.key.from = add_place(drain, record->from, context_of(drain, record->from), 0);
-	step.key.to =
-		add_place_in(drain, (struct place_key){ record->to, NO_ROW, context, 0 }, target);
+	step.key.from =
+		batch_place(drain, region_of(drain, record->from, source), record->from, source);
+	step.key.to = batch_place(drain, target, record->to, context);
 	step.key.callers = add_callers(drain, record->callers);
 	if (record->next_from)
 		add_range(drain, record, target, &step);
-	process_add_step(drain->process, &step);
+	drain->steps.items[drain->steps.count++] = step;
+	if (drain->steps.count == LENGTH(drain->steps.items))
+		add_steps(drain);
 }
 
 static void add_register(struct drain *drain, uint64_t address, uint32_t number,
@@ -287,6 +326,7 @@ static void (*const count_readers[])(struct drain *drain, const struct record *h
 
 static void turn_to(struct drain *drain, const struct destination *destination)
 {
+	add_steps(drain);
 	drain->destination = destination;
 	drain->process = dict_row(&destination->profile->processes, destination->process);
 }
@@ -418,6 +458,7 @@ void drain_table(const struct quiet_table *table, const struct drain_target *tar
 
 	for (uint32_t offset = table->records_at; (record = next_record(&drain, &offset));)
 		read_counts(&drain, record);
+	add_steps(&drain);
 	if (target->batch)
 		read_ring_samples(&drain, target->batch);
 

@@ -7,7 +7,6 @@
 #include <xxhash.h>
 
 #define FIRST_SLOT_COUNT 8
-#define ROWS_AHEAD 32
 
 /*
  * A slot is a row's number plus 1. The bits above that hold a part of the row's hash, so a search
@@ -23,13 +22,25 @@ static uint32_t row_in(const struct dict *dict, uint32_t slot)
 	return (slot & (dict->slot_count - 1)) - 1;
 }
 
-static uint64_t hash_of(const struct dict *dict, const void *key)
+/* The usual sizes of keys get code of their own, without a call or a loop. */
+#define BY_KEY_SIZE(dict, function, ...)                                                           \
+	((dict)->key_size == 8    ? function(__VA_ARGS__, 8)                                       \
+	 : (dict)->key_size == 16 ? function(__VA_ARGS__, 16)                                      \
+	 : (dict)->key_size == 24 ? function(__VA_ARGS__, 24)                                      \
+				  : function(__VA_ARGS__, (dict)->key_size))
+
+static __attribute__((flatten)) uint64_t hash_of(const struct dict *dict, const void *key)
 {
-	return XXH3_64bits(key, dict->key_size);
+	return BY_KEY_SIZE(dict, XXH3_64bits, key);
+}
+
+static inline bool has_key(const struct dict *dict, uint32_t row, const void *key)
+{
+	return BY_KEY_SIZE(dict, !memcmp, dict_row(dict, row), key);
 }
 
 /* Finds the key's slot, or the empty one where it belongs. A NULL key matches no row. */
-static uint32_t *probe(const struct dict *dict, const void *key, uint64_t hash)
+static inline uint32_t *probe(const struct dict *dict, const void *key, uint64_t hash)
 {
 	uint32_t mask = dict->slot_count - 1, tag = tag_of(dict, hash);
 
@@ -37,8 +48,7 @@ static uint32_t *probe(const struct dict *dict, const void *key, uint64_t hash)
 		uint32_t *slot = &dict->slots[i & mask];
 
 		if (!*slot ||
-		    (key && (*slot & ~mask) == tag &&
-		     memcmp(dict_row(dict, row_in(dict, *slot)), key, dict->key_size) == 0))
+		    (key && (*slot & ~mask) == tag && has_key(dict, row_in(dict, *slot), key)))
 			return slot;
 	}
 }
@@ -46,15 +56,15 @@ static uint32_t *probe(const struct dict *dict, const void *key, uint64_t hash)
 /* Rebuilds the slots. Those of a large dict miss the CPU's cache, so they are prefetched. */
 void dict_reindex(struct dict *dict)
 {
-	uint64_t hashes[ROWS_AHEAD];
+	uint64_t hashes[DICT_BATCH];
 
 	if (!dict->key_size)
 		return;
 
 	free(dict->slots);
 	dict->slots = allocate(dict->slot_count, sizeof(uint32_t));
-	for (uint32_t first = 0; first < dict->count; first += ROWS_AHEAD) {
-		uint32_t count = min(dict->count - first, ROWS_AHEAD);
+	for (uint32_t first = 0; first < dict->count; first += DICT_BATCH) {
+		uint32_t count = min(dict->count - first, DICT_BATCH);
 
 		for (uint32_t i = 0; i < count; i++) {
 			hashes[i] = hash_of(dict, dict_row(dict, first + i));
@@ -70,16 +80,24 @@ uint32_t dict_find(const struct dict *dict, const void *key)
 	return dict->count ? row_in(dict, *probe(dict, key, hash_of(dict, key))) : NO_ROW;
 }
 
-uint32_t dict_add(struct dict *dict, const void *key)
+void dict_reserve(struct dict *dict, uint32_t count)
 {
-	uint64_t hash = hash_of(dict, key);
+	if (count <= dict->slot_count / 2)
+		return;
+
+	dict->slot_count = dict->slot_count ?: FIRST_SLOT_COUNT;
+	while (count > dict->slot_count / 2)
+		dict->slot_count *= 2;
+	dict->rows = must(reallocarray(dict->rows, dict->slot_count / 2, dict->row_size));
+	dict_reindex(dict);
+}
+
+static inline uint32_t add_hashed(struct dict *dict, const void *key, uint64_t hash)
+{
 	uint32_t *slot;
 
-	if (dict->count >= dict->slot_count / 2) {
-		dict->slot_count = dict->slot_count ? 2 * dict->slot_count : FIRST_SLOT_COUNT;
-		dict->rows = must(reallocarray(dict->rows, dict->slot_count / 2, dict->row_size));
-		dict_reindex(dict);
-	}
+	if (dict->count >= dict->slot_count / 2)
+		dict_reserve(dict, dict->count + 1);
 
 	slot = probe(dict, key, hash);
 	if (!*slot) {
@@ -88,6 +106,44 @@ uint32_t dict_add(struct dict *dict, const void *key)
 		*slot = tag_of(dict, hash) | ++dict->count;
 	}
 	return row_in(dict, *slot);
+}
+
+uint32_t dict_add(struct dict *dict, const void *key)
+{
+	return add_hashed(dict, key, hash_of(dict, key));
+}
+
+/* Prefetches the first row whose tag matches the hash, which is nearly always the wanted one. */
+static void prefetch_row(const struct dict *dict, uint64_t hash)
+{
+	uint32_t mask = dict->slot_count - 1, tag = tag_of(dict, hash), slot;
+
+	for (uint32_t i = hash; (slot = dict->slots[i & mask]); i++) {
+		if ((slot & ~mask) == tag) {
+			const char *row = dict_row(dict, row_in(dict, slot));
+
+			__builtin_prefetch(row, 1);
+			__builtin_prefetch(row + dict->row_size - 1, 1);
+			return;
+		}
+	}
+}
+
+void dict_add_batch(struct dict *dict, const void *keys, size_t stride, size_t count,
+		    uint32_t *numbers)
+{
+	uint64_t hashes[DICT_BATCH];
+
+	if (count)
+		dict_reserve(dict, 1);
+	for (size_t i = 0; i < count; i++) {
+		hashes[i] = hash_of(dict, (const char *)keys + i * stride);
+		__builtin_prefetch(&dict->slots[hashes[i] & (dict->slot_count - 1)], 1);
+	}
+	for (size_t i = 0; i < count; i++)
+		prefetch_row(dict, hashes[i]);
+	for (size_t i = 0; i < count; i++)
+		numbers[i] = add_hashed(dict, (const char *)keys + i * stride, hashes[i]);
 }
 
 void *dict_put(struct dict *dict, const void *key)

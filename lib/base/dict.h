@@ -39,6 +39,17 @@ void *dict_append(struct dict *list) __attribute__((returns_nonnull));
 uint32_t dict_add(struct dict *dict, const void *key);
 uint32_t dict_find(const struct dict *dict, const void *key); /* NO_ROW if the key is absent */
 
+/*
+ * Calls dict_add for up to DICT_BATCH keys that lie `stride` bytes apart. In a dict that outgrows
+ * the CPU's cache this is several times as fast, since it waits for all their memory at once.
+ */
+#define DICT_BATCH 64
+void dict_add_batch(struct dict *dict, const void *keys, size_t stride, size_t count,
+		    uint32_t *numbers);
+
+/* Makes room for this many rows in all, which saves growing in steps. */
+void dict_reserve(struct dict *dict, uint32_t count);
+
 /* Leaves the dict empty and usable. */
 void dict_clear(struct dict *dict);
 #define AUTO_DICT __attribute__((cleanup(dict_clear)))

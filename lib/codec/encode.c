@@ -2,6 +2,7 @@
 /* Writes a process's blob of counts. Its lists are sorted, so references have to be renumbered. */
 #include <zstd.h>
 
+#include "lib/base/sort.h"
 #include "lib/codec/blob.h"
 #include "lib/codec/codec.h"
 
@@ -17,60 +18,58 @@ struct encoder {
 	struct grid_output out;
 };
 
-/* A place or a chain, with the key by which its list in the blob is sorted. */
-struct position {
-	uint64_t key[3];
-	uint32_t row;
-};
-
-static int position_order(const void *left, const void *right)
-{
-	const uint64_t *a = left, *b = right;
-
-	return compare_numbers(a[0], b[0]) ?: compare_numbers(a[1], b[1]) ?: compare_numbers(a[2], b[2]);
-}
-
 static uint64_t reference(const uint32_t *references, uint32_t row)
 {
 	return row == NO_ROW ? 0 : references[row];
 }
 
+static uint64_t place_cell(const struct process *process, uint32_t row, size_t column)
+{
+	const struct place_key *place = process_place(process, row);
+
+	if (column == 0)
+		return (uint32_t)(place->mapping + 1);
+	if (column == 1)
+		return place->address - place_base(process, place->mapping);
+	return place->flags << CONTEXT_BITS | place->context;
+}
+
+/* A sort keeps the order of equal keys, so sorting from the last column to the first orders all. */
 static void encode_places(struct encoder *encoder)
 {
 	const struct process *process = encoder->process;
-	AUTO_FREE struct position *order = allocate(process->places.count, sizeof(*order));
+	AUTO_FREE struct sort_item *order = allocate(process->places.count, sizeof(*order));
 	AUTO_GRID struct grid grid = grid_new(place_layout, process->places.count);
 
-	for (uint32_t row = 0; row < grid.rows; row++) {
-		const struct place_key *place = process_place(process, row);
-
-		order[row] =
-			(struct position){ { (uint32_t)(place->mapping + 1),
-					     place->address - place_base(process, place->mapping),
-					     place->flags << CONTEXT_BITS | place->context },
-					   row };
+	for (uint32_t row = 0; row < grid.rows; row++)
+		order[row].row = row;
+	for (size_t column = grid.width; column-- > 0;) {
+		for (uint32_t i = 0; i < grid.rows; i++)
+			order[i].key = place_cell(process, order[i].row, column);
+		sort_items(order, grid.rows);
 	}
-	sort_array(order, grid.rows, sizeof(*order), position_order);
 	for (uint32_t i = 0; i < grid.rows; i++) {
-		memcpy(grid_row(&grid, i), order[i].key, sizeof(order[i].key));
+		for (size_t column = 0; column < grid.width; column++)
+			grid_row(&grid, i)[column] = place_cell(process, order[i].row, column);
 		encoder->places[order[i].row] = i + 1;
 	}
 	grid_write(&grid, &encoder->out);
 }
 
 /* Sorts the chains of one depth. Their outer chains must already have their references. */
-static void encode_level(struct encoder *encoder, struct position *order, uint32_t first,
+static void encode_level(struct encoder *encoder, struct sort_item *order, uint32_t first,
 			 uint32_t end, struct grid *grid)
 {
 	for (uint32_t i = first; i < end; i++) {
 		const struct chain_key *link = process_chain(encoder->process, order[i].row);
 
-		order[i].key[1] = reference(encoder->chains, link->outer);
-		order[i].key[2] = reference(encoder->places, link->place);
+		order[i].key = reference(encoder->chains, link->outer) << 32 |
+			       reference(encoder->places, link->place);
 	}
-	sort_array(order + first, end - first, sizeof(*order), position_order);
+	sort_items(order + first, end - first);
 	for (uint32_t i = first; i < end; i++) {
-		memcpy(grid_row(grid, i), &order[i].key[1], 2 * sizeof(uint64_t));
+		grid_row(grid, i)[0] = order[i].key >> 32;
+		grid_row(grid, i)[1] = (uint32_t)order[i].key;
 		encoder->chains[order[i].row] = i + 1;
 	}
 }
@@ -79,19 +78,17 @@ static void encode_level(struct encoder *encoder, struct position *order, uint32
 static void encode_chains(struct encoder *encoder)
 {
 	const struct process *process = encoder->process;
-	AUTO_FREE struct position *order = allocate(process->chains.count, sizeof(*order));
+	AUTO_FREE struct sort_item *order = allocate(process->chains.count, sizeof(*order));
 	AUTO_GRID struct grid grid = grid_new(chain_layout, process->chains.count);
 
 	for (uint32_t row = 0; row < grid.rows; row++) {
 		uint32_t outer = process_chain(process, row)->outer;
 
-		order[row] =
-			(struct position){ { outer == NO_ROW ? 0 : order[outer].key[0] + 1 }, row };
+		order[row] = (struct sort_item){ outer == NO_ROW ? 0 : order[outer].key + 1, row };
 	}
-	sort_array(order, grid.rows, sizeof(*order), position_order);
-	for (uint32_t first = 0, end = 0; first < grid.rows; first = end) {
-		while (end < grid.rows && order[end].key[0] == order[first].key[0])
-			end++;
+	sort_items(order, grid.rows);
+	for (uint32_t first = 0, end; first < grid.rows; first = end) {
+		end = sort_run_end(order, first, grid.rows);
 		encode_level(encoder, order, first, end, &grid);
 	}
 	grid_write(&grid, &encoder->out);

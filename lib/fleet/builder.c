@@ -68,10 +68,10 @@ uint32_t builder_add_place(struct profile_builder *builder, struct file_place fi
 				   .flags = file_place.kind >> KIND_FLAGS_SHIFT };
 
 	builder_expect(builder, place.context < CONTEXT_COUNT);
-	if (binary == NO_ROW)
-		return dict_add(&builder->process->places, &place);
-	return program_add_place(builder->process, builder->profile, binary, file_place.offset,
-				 place);
+	if (binary != NO_ROW)
+		place = program_place(builder->process, builder->profile, binary, file_place.offset,
+				      place);
+	return dict_add(&builder->process->places, &place);
 }
 
 uint32_t builder_add_chain(struct profile_builder *builder, struct cursor frames, uint64_t binary)

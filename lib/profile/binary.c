@@ -127,6 +127,19 @@ const struct symbol *binary_symbol_at(const struct binary *binary, uint64_t offs
 	return NULL;
 }
 
+const struct symbol *binary_symbol_near(const struct binary *binary, uint64_t offset,
+					const struct symbol *likely)
+{
+	const struct symbol *end = likely ? binary->symbols + binary->symbol_count : NULL;
+
+	for (const struct symbol *symbol = likely;
+	     symbol != end && symbol <= likely + 1 && symbol->offset <= offset; symbol++)
+		if (offset - symbol->offset < symbol->size &&
+		    (symbol + 1 == end || offset < symbol[1].offset))
+			return symbol;
+	return binary_symbol_at(binary, offset);
+}
+
 const struct position *binary_position_at(const struct binary *binary, uint64_t offset)
 {
 	return dict_get(&binary->positions, &offset);

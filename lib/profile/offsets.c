@@ -1,21 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/profile/offsets.h"
 
-#define END_OF_LIST SIZE_MAX
+#include "lib/base/sort.h"
 
-static int number_order(const void *left, const void *right)
-{
-	return compare_numbers(*(const uint64_t *)left, *(const uint64_t *)right);
-}
+#define END_OF_LIST SIZE_MAX
 
 static void put_in_order(struct offsets *offsets)
 {
+	AUTO_FREE struct sort_item *order = allocate(offsets->count, sizeof(*order));
 	size_t kept = 0;
 
-	sort_array(offsets->items, offsets->count, sizeof(uint64_t), number_order);
 	for (size_t i = 0; i < offsets->count; i++)
-		if (!kept || offsets->items[i] != offsets->items[kept - 1])
-			offsets->items[kept++] = offsets->items[i];
+		order[i].key = offsets->items[i];
+	sort_items(order, offsets->count);
+	for (size_t i = 0; i < offsets->count; i = sort_run_end(order, i, offsets->count))
+		offsets->items[kept++] = order[i].key;
 	offsets->count = kept;
 }
 
@@ -25,7 +24,7 @@ struct offsets *profile_offsets(const struct profile *profile)
 
 	FOR_EACH(const struct process, process, &profile->processes) {
 		for (uint32_t place = 0; place < process->places.count; place++) {
-			struct location location = profile_locate(profile, process, place);
+			struct location location = profile_locate_in_file(profile, process, place);
 			struct offsets *offsets;
 
 			if (!location.binary)

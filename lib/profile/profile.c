@@ -39,20 +39,22 @@ struct counters profile_totals(const struct profile *profile)
 struct location profile_locate(const struct profile *profile, const struct process *process,
 			       uint32_t place)
 {
-	struct location location = { .place = process_place(process, place) };
-	const struct mapping_key *mapping;
+	struct location location = { 0 };
 
-	if (location.place->mapping == NO_ROW)
-		return location;
-
-	mapping = dict_row(&process->mappings, location.place->mapping);
-	if (mapping->binary == NO_ROW)
-		return location;
-
-	location.binary = dict_row(&profile->binaries, mapping->binary);
-	location.offset = location.place->address - mapping->start + mapping->offset;
-	location.symbol = binary_symbol_at(location.binary, location_named_offset(&location));
+	profile_relocate(profile, process, place, &location);
 	return location;
+}
+
+void profile_relocate(const struct profile *profile, const struct process *process, uint32_t place,
+		      struct location *location)
+{
+	struct location next = profile_locate_in_file(profile, process, place);
+
+	if (next.binary)
+		next.symbol = binary_symbol_near(next.binary, location_named_offset(&next),
+						 next.binary == location->binary ? location->symbol
+										 : NULL);
+	*location = next;
 }
 
 void profiles_clear(struct profiles *profiles)

@@ -32,6 +32,30 @@ struct location {
 struct location profile_locate(const struct profile *profile, const struct process *process,
 			       uint32_t place);
 
+/* The same, but without the search for the symbol, which stays NULL. */
+static inline struct location profile_locate_in_file(const struct profile *profile,
+						     const struct process *process, uint32_t place)
+{
+	struct location location = { .place = process_place(process, place) };
+	const struct mapping_key *mapping;
+
+	if (location.place->mapping == NO_ROW)
+		return location;
+
+	mapping = dict_row(&process->mappings, location.place->mapping);
+	if (mapping->binary == NO_ROW)
+		return location;
+
+	location.binary = dict_row(&profile->binaries, mapping->binary);
+	location.offset = location.place->address - mapping->start + mapping->offset;
+	return location;
+}
+
+/* Moves a location, which starts zeroed, to a place. It is quick if that is in the same function.
+ */
+void profile_relocate(const struct profile *profile, const struct process *process, uint32_t place,
+		      struct location *location);
+
 /* The offset by which a location is named: that of the call, for a return address. */
 static inline uint64_t location_named_offset(const struct location *location)
 {

@@ -24,8 +24,8 @@ struct process program_of(const struct process *process)
 	return sum;
 }
 
-uint32_t program_add_place(struct process *sum, const struct profile *profile, uint32_t binary,
-			   uint64_t offset, struct place_key place)
+struct place_key program_place(struct process *sum, const struct profile *profile, uint32_t binary,
+			       uint64_t offset, struct place_key place)
 {
 	const struct binary *file = dict_row(&profile->binaries, binary);
 	const struct segment *segment = binary_segment_at(file, offset);
@@ -41,5 +41,5 @@ uint32_t program_add_place(struct process *sum, const struct profile *profile, u
 
 	place.address = offset - mapping.offset + mapping.start;
 	place.mapping = dict_add(&sum->mappings, &mapping);
-	return dict_add(&sum->places, &place);
+	return place;
 }

@@ -14,8 +14,9 @@
 struct process program_of(const struct process *process);
 
 /*
- * Adds a place to a sum, given its offset in one of the profile's binaries. A sum has no load
- * address, so the file lies where its program headers put it. `place` gives the context and flags.
+ * Gives the key that an offset in one of the profile's binaries has as a place of a sum, and adds
+ * its mapping. A sum has no load address, so the file lies where its program headers put it.
+ * `place` gives the context and flags.
  */
-uint32_t program_add_place(struct process *sum, const struct profile *profile, uint32_t binary,
-			   uint64_t offset, struct place_key place);
+struct place_key program_place(struct process *sum, const struct profile *profile, uint32_t binary,
+			       uint64_t offset, struct place_key place);

@@ -48,15 +48,11 @@ const struct record_layout record_layouts[PROFILE_RECORD_KINDS] = {
 };
 /* clang-format on */
 
-/* This is inlined so that a caller with a constant kind gets code without the table and the loop.
- */
-static inline __attribute__((always_inline)) void add(struct process *process,
-						      enum profile_records kind, const void *key,
-						      const uint64_t *values, uint64_t weight)
+static inline void add_values(const struct record_layout *layout, void *row, const void *record,
+			      uint64_t weight)
 {
-	const struct record_layout *layout = &record_layouts[kind];
-	struct dict *records = &process->records[kind];
-	uint64_t *sums = (uint64_t *)record_values(records, dict_put(records, key));
+	uint64_t *sums = (uint64_t *)row + layout->key_count / 2;
+	const uint64_t *values = (const uint64_t *)record + layout->key_count / 2;
 
 	if (layout->combine)
 		layout->combine(sums, values, weight);
@@ -65,23 +61,29 @@ static inline __attribute__((always_inline)) void add(struct process *process,
 			sums[i] += values[i] * weight;
 }
 
-void process_add_record(struct process *process, enum profile_records kind, const void *key,
-			const uint64_t *values, uint64_t weight)
+void process_add_records(struct process *process, enum profile_records kind, const void *batch,
+			 size_t count, uint64_t weight)
 {
-	add(process, kind, key, values, weight);
+	struct dict *records = &process->records[kind];
+	uint32_t numbers[DICT_BATCH];
+
+	dict_add_batch(records, batch, records->row_size, count, numbers);
+	for (size_t i = 0; i < count; i++)
+		add_values(&record_layouts[kind], dict_row(records, numbers[i]),
+			   (const char *)batch + i * records->row_size, weight);
 }
 
 void process_add_stack(struct process *process, const struct stack *stack)
 {
-	add(process, PROFILE_STACKS, stack, record_values(&process->stacks, stack), 1);
+	process_add_records(process, PROFILE_STACKS, stack, 1, 1);
 }
 
 void process_add_step(struct process *process, const struct step *step)
 {
-	add(process, PROFILE_STEPS, step, record_values(&process->steps, step), 1);
+	process_add_records(process, PROFILE_STEPS, step, 1, 1);
 }
 
 void process_add_register(struct process *process, const struct register_values *values)
 {
-	add(process, PROFILE_REGISTERS, values, record_values(&process->registers, values), 1);
+	process_add_records(process, PROFILE_REGISTERS, values, 1, 1);
 }

@@ -111,9 +111,9 @@ static inline const uint64_t *record_values(const struct dict *records, const vo
 
 struct process;
 
-/* Adds the values, each standing for `weight` such, to the process's record that has this key. */
-void process_add_record(struct process *process, enum profile_records kind, const void *key,
-			const uint64_t *values, uint64_t weight);
+/* Adds up to DICT_BATCH records, each standing for `weight` such, to those with the same keys. */
+void process_add_records(struct process *process, enum profile_records kind, const void *batch,
+			 size_t count, uint64_t weight);
 
 /* These add one whole record, with a weight of 1. */
 void process_add_stack(struct process *process, const struct stack *stack);

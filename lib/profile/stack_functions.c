@@ -32,29 +32,48 @@ static uint64_t function_key(const struct location *location, bool hide_kernel)
 		   location->symbol ? location->symbol->offset : UINT64_MAX);
 }
 
+/*
+ * Gives each place of a chain its function's key, and the others 0. Stored places are ordered by
+ * address, so in their own order most need no search.
+ */
+static uint64_t *find_function_keys(const struct profile *profile, const struct process *process,
+				    bool hide_kernel)
+{
+	uint64_t *keys = allocate(process->places.count, sizeof(*keys));
+	struct location location = { 0 };
+
+	FOR_EACH(const struct chain_key, link, &process->chains)
+		keys[link->place] = 1;
+	for (uint32_t place = 0; place < process->places.count; place++) {
+		if (!keys[place])
+			continue;
+		profile_relocate(profile, process, place, &location);
+		keys[place] = function_key(&location, hide_kernel);
+	}
+	return keys;
+}
+
 struct stack_functions stack_functions_of(const struct profile *profile,
 					  const struct process *process, bool hide_kernel)
 {
+	AUTO_FREE uint64_t *keys = find_function_keys(profile, process, hide_kernel);
 	AUTO_FREE uint32_t *of_place = allocate(process->places.count, sizeof(*of_place));
 	struct dict functions = DICT_OF(struct stack_function);
 	struct function_link *links = allocate(process->chains.count, sizeof(*links));
 
 	for (uint32_t i = 0; i < process->chains.count; i++) {
 		const struct chain_key *link = process_chain(process, i);
-		struct stack_function *function;
 
 		if (!of_place[link->place]) {
-			struct location location = profile_locate(profile, process, link->place);
+			uint32_t number = dict_add(&functions, &keys[link->place]);
 
-			function = dict_put(&functions,
-					    &(uint64_t){ function_key(&location, hide_kernel) });
-			function->place = link->place;
-			of_place[link->place] = dict_number(&functions, function) + 1;
+			((struct stack_function *)dict_row(&functions, number))->place =
+				link->place;
+			of_place[link->place] = number + 1;
 		}
-		function = dict_row(&functions, of_place[link->place] - 1);
 		links[i] = (struct function_link){
 			.hash = mix(link->outer == NO_ROW ? 0 : links[link->outer].hash,
-				    function->key),
+				    keys[link->place]),
 			.function = of_place[link->place] - 1,
 			.outer = link->outer,
 		};

@@ -11,7 +11,7 @@ FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 # The parsers and what they fill. Whatever else they call comes from the ordinary library.
 FUZZ_SOURCES := tests/fuzz/fuzz.c $(wildcard $(patsubst %,lib/%/*.c,profile store codec options)) \
-	$(addprefix lib/base/,base.c bytes.c dict.c json.c parse.c parse_time.c text.c) \
+	$(addprefix lib/base/,base.c bytes.c dict.c json.c parse.c parse_time.c sort.c text.c) \
 	$(addprefix lib/import/,perf_file.c recording.c sample_record.c stream.c) \
 	$(addprefix lib/process/,side_band_event.c space.c tracker.c) \
 	$(wildcard lib/aggregate/exclusion*.c) lib/kernel/filters.c lib/source/sampling.c \
