@@ -11,6 +11,7 @@ import pytest
 from harness.paths import BUILD, CHECKOUT
 
 AS_STRANGER = "setpriv --reuid 64001 --regid 64001 --clear-groups"
+MANAGER_SETTINGS = "/run/systemd/system.conf.d/memlock.conf"
 CAP_DAC_READ_SEARCH, CAP_SYS_CHROOT, CAP_SYS_PTRACE, CAP_SYS_ADMIN, CAP_SYSLOG = 2, 18, 19, 21, 34
 
 
@@ -68,7 +69,18 @@ def test_service_starts_on_demand_and_profiles_the_whole_machine(service):
     assert int(re.search(r"^brprof_samples_total (\d+)$", metrics, re.M)[1]) > 0
 
 
-def test_service_reloads_logs_to_the_journal_and_keeps_its_history(service):
+@pytest.fixture
+def little_locked_memory(service):
+    """systemd's default of 8 MiB is just short of the rings of 16 CPUs. 1 MiB is short of those here."""
+    service.check("mkdir -p /run/systemd/system.conf.d")
+    service.write(MANAGER_SETTINGS, "[Manager]\nDefaultLimitMEMLOCK=1M\n")
+    service.check("systemctl daemon-reload")
+    yield
+    service.check(f"rm {MANAGER_SETTINGS} && systemctl daemon-reload")
+
+
+@pytest.mark.usefixtures("little_locked_memory")
+def test_service_reloads_captures_logs_to_the_journal_and_keeps_its_history(service):
     def configure(frequency):
         """At higher rates the emulated daemon spends minutes on unwind tables."""
         service.write("/etc/brprof/brprofd.conf",
@@ -78,8 +90,9 @@ def test_service_reloads_logs_to_the_journal_and_keeps_its_history(service):
     service.check("systemctl start brprofd")
     configure(2)
     service.check("systemctl reload brprofd")
-    service.wait_until("journalctl -u brprofd -o cat | grep 'reloaded the configuration'")
+    service.wait_until("journalctl -u brprofd -o cat | grep -E 'reloaded the|old settings stay'")
     assert status(service)["frequency"] == 2
+    service.check("/usr/local/bin/brprof capture --source stacks -F 1 -d 1ms -o /tmp/captured")
 
     configure("fast")
     service.check("systemctl reload brprofd")
