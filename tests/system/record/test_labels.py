@@ -107,6 +107,43 @@ def test_past_of_the_history_and_the_metrics_does_not_change(tools, daemon, rela
     assert len(stored.processes) == 2
 
 
+@pytest.mark.slow
+def test_daemon_answers_for_one_unit_or_container(tools, daemon, relabel, cgroup):
+    """Each job has a name of its own. The containers lie as Docker, Podman and Kubernetes do."""
+    docker, podman, pod = CONTAINER, CONTAINER[:12] + "f" * 52, "e" * 64
+    places = {"web": "web.service", "helper": "web.service/helper", "webapp": "webapp.service",
+              "docker": f"docker-{docker}.scope",
+              "podman": f"machine.slice/libpod-{podman}.scope/container",
+              "pod": f"kubepods/burstable/pod0a1b2c3d-0000-1111-2222-333344445555/{pod}"}
+    expected = {("--unit", "web"): {"web", "helper"}, ("--unit", "webapp.service"): {"webapp"},
+                ("--unit", "we"): set(), ("--unit", places["docker"]): {"docker"},
+                ("--container", docker): {"docker"}, ("--container", podman[:13]): {"podman"},
+                ("--container", docker[:12]): {"docker", "podman"}, ("--container", pod): {"pod"},
+                ("--container", docker[1:]): set(), ("--unit", "web", "--container", pod): set()}
+
+    def assert_filters_agree():
+        samples = samples_by(daemon.profile(), "comm")
+        for options, names in expected.items():
+            found = tools.export("--socket", daemon.socket, *options)
+            assert samples_by(found, "comm") == {name: samples[name] for name in names}, options
+
+    daemon.start("--cgroup", cgroup.path, *STACKS)
+    for name, place in places.items():
+        tools.check(relabel, f"name={name}", move_to(cgroup.path / place), "early=20")
+    tools.brprof("pause", "--socket", daemon.socket, "1h")
+    wait_for(lambda: daemon.profile().totals["samples"] == daemon.status()["totals"]["samples"],
+             "the last names")
+    assert_filters_agree()
+
+    daemon.stop()
+    daemon.start("--cgroup", cgroup.path, *STACKS)
+    assert_filters_agree()
+    listed = daemon.call("ListProcesses", container=pod)["processes"]
+    assert [(process["comm"], process["container"]) for process in listed] == [("pod", pod)]
+    download = daemon.download("web.brprof", unit="web")
+    assert set(samples_by(tools.export("-i", download), "comm")) == {"web", "helper"}
+
+
 def test_import_follows_the_renames_of_a_recording(tools):
     recording = running_app()
     recording.sample(LOOP, times=2)
