@@ -46,6 +46,9 @@ static void print_verification(enum source source, const char *place,
 		    result->entries ? entries : "", *config->filter ? " of " : "", config->filter);
 	print_checks(result->checks);
 	print_field(stdout, "", "cost: a sample %s, a context switch %s", sample, context_switch);
+	if (result->assumed_switch_cost)
+		print_field(stdout, "", "the overhead budget assumes %.2f us for a context switch",
+			    (double)result->assumed_switch_cost / MICROSECOND);
 }
 
 /* Prefers the CPU that the scheduler chose for brprof. Gives -1 if none of the PMU's is allowed. */

@@ -108,6 +108,9 @@ static void print_cost(json *cost)
 	print_field(stdout, "Cost", "%.2f s of CPU in the daemon, %.2f s in BPF; %s KiB resident",
 		    real_of(cost, "cpu_seconds"), real_of(cost, "bpf_seconds"),
 		    GROUPED(json_get_number(cost, "resident_bytes") / KIB));
+	if (json_get(cost, "switch_seconds"))
+		print_field(stdout, "", "about %.2f s in slower context switches",
+			    real_of(cost, "switch_seconds"));
 	if (json_get(cost, "overhead"))
 		print_field(stdout, "", "%.2f%% of the machine of late",
 			    100 * real_of(cost, "overhead"));

@@ -12,6 +12,9 @@
 /* kernel.perf_event_max_stack: a stack of this depth may have had more frames. */
 const volatile __u32 kernel_frame_limit = PERF_MAX_STACK_DEPTH;
 
+/* See struct program_variables. */
+__u64 burst_duty = 0, burst_ends_at = 0;
+
 /* What the kernel puts in `interrupts` when it throttles an event, before it runs the program. */
 #define MAX_INTERRUPTS (~0ULL)
 
@@ -132,7 +135,7 @@ GLOBAL int capture_sample(struct bpf_perf_event_data *context, struct sample *sa
 	sample->time = bpf_ktime_get_ns();
 	count_throttle(context);
 	task_identify(sample);
-	sample->period = context->sample_period;
+	sample->period = context->sample_period * (burst_duty ?: 1);
 	sample->flags = 0;
 	sample->cut_reason = 0;
 	sample->entry_count = 0;

@@ -10,6 +10,7 @@
 #include "bpf/scope/task.h"
 
 extern const volatile struct source_settings source;
+extern __u64 burst_duty, burst_ends_at;
 
 /* Fills in everything in a sample except its entries. */
 int capture_sample(struct bpf_perf_event_data *context, struct sample *sample);
@@ -24,6 +25,8 @@ INLINE struct scratch *capture(struct bpf_perf_event_data *context, void *map)
 	if (!stats)
 		return NULL;
 	stats->runs++;
+	if (burst_duty > 1 && bpf_ktime_get_ns() >= burst_ends_at)
+		return NULL;
 	if (!task_in_scope())
 		return NULL;
 

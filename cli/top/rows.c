@@ -182,8 +182,10 @@ static char *describe_source(const struct sampling_config *config)
 {
 	AUTO_FREE char *rate =
 		config->frequency ? xasprintf(" at %" PRIu64 " Hz", config->frequency) : NULL;
-	AUTO_FREE char *text = xasprintf("%s%s%s", config->source, rate ?: "",
-					 config->predicted ? ", predicted branches" : "");
+	AUTO_FREE char *text =
+		xasprintf("%s%s%s%s", config->source, rate ?: "",
+			  config->predicted ? ", predicted branches" : "",
+			  sampling_config_estimates_time(config) ? ", estimated CPU time" : "");
 
 	return text_printable(text);
 }

@@ -58,6 +58,8 @@ static const struct option_spec daemon_sampling_options[] = {
 	{ "cgroup", "PATH", "sample only this cgroup and those below it", OPTION_TEXT,
 	  AT(target.cgroup) },
 	FREQUENCY_OPTION(offsetof(struct config, sampling.frequency), "49"),
+	{ "bursts", "YES|NO", "sample in bursts where the branch hardware slows context switches",
+	  OPTION_CUSTOM, AT(sampling.bursts), "yes", .parse = option_parse_yes_or_no },
 	{ "drain-interval", "TIME", "how often the kernel's tables are read", OPTION_DURATION,
 	  AT(drain_interval), "5s", 10 * MILLISECOND, 10 * MINUTE },
 	{ "overhead-budget", "SHARE",
@@ -171,6 +173,7 @@ int config_load(int argc, char **argv, struct config *config)
 	options_parse_all(&usage, groups, argc, argv);
 	if (config->target.pid)
 		fill_text(config->target.cgroup, sizeof(config->target.cgroup), NULL);
+	config->sampling.continuous = true;
 	config->group_id = find_group(config->group);
 	config->history.queueing = config_has_fleet(config);
 	return sampling_check(&config->sampling);

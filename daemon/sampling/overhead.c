@@ -55,7 +55,8 @@ static int on_turn_end(sd_event_source *source, void *context)
 /* The terms come from different clocks, so without the max() the result could fall slightly. */
 static uint64_t total_spent(const struct overhead *overhead)
 {
-	uint64_t all = cpu_time_with_workers() + overhead->effort.bpf_time;
+	uint64_t all =
+		cpu_time_with_workers() + overhead->effort.bpf_time + overhead->effort.switch_time;
 
 	return max(all - min(all, refresh_cpu_time + exempt_cpu_time), overhead->spent);
 }
@@ -88,6 +89,7 @@ static void begin_period(struct overhead *overhead)
 {
 	overhead->reviewed_at = monotonic_now();
 	overhead->spent = total_spent(overhead);
+	overhead->fixed = overhead->effort.fixed_switch_time;
 	timer_set(overhead->timer, review_interval(overhead));
 }
 
@@ -127,6 +129,9 @@ static int on_review(sd_event_source *source, uint64_t time, void *context)
 		   (double)sysconf(_SC_NPROCESSORS_ONLN);
 	overhead->share = (double)spent / capacity;
 	overhead->measured = true;
+
+	/* Sampling less would make these switches no cheaper. */
+	spent -= min(spent, overhead->fixed - last.fixed);
 
 	/* A pause costs little, which says nothing about the rate. */
 	if (budget > 0 && !collector_status(overhead->collector).suspended)

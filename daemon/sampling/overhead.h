@@ -18,6 +18,7 @@ struct overhead {
 	struct budget budget;
 	uint64_t reviewed_at;
 	uint64_t spent; /* the CPU time that counted against the budget, up to the last review */
+	uint64_t fixed; /* the effort's fixed_switch_time at that review */
 	bool measured;
 	double share;   /* the share of the machine used between the last two reviews */
 	bool exhausted; /* the cost is over the budget, and the rate can go no lower */

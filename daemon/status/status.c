@@ -35,6 +35,7 @@ struct status status_take(const struct status_sources *sources)
 			counters->count[COUNT_MISPREDICTED] || counters->count[COUNT_PREDICTED],
 		.has_cycles = sampler->totals.all.block_cycles,
 		.has_overhead = overhead->measured,
+		.has_switch_cost = overhead->effort.switch_time,
 		.has_fleet = config_has_fleet(config),
 
 		.effort = overhead->effort,
@@ -46,6 +47,7 @@ struct status status_take(const struct status_sources *sources)
 		.cpu_seconds = (double)cpu_time_with_workers() / SECOND,
 		.bpf_seconds = (double)overhead->effort.bpf_time / SECOND,
 		.drain_seconds = (double)overhead->effort.drain_time / SECOND,
+		.switch_seconds = (double)overhead->effort.switch_time / SECOND,
 		.overhead = overhead->share,
 		.budget = config->overhead_budget,
 		.resident_bytes = resident_bytes(),

@@ -37,7 +37,7 @@ struct status {
 
 	/* Whether a group of figures is known. */
 	bool live, chooses_source, looks_ahead, has_predictions, has_cycles;
-	bool has_overhead, has_budget, has_fleet;
+	bool has_overhead, has_budget, has_fleet, has_switch_cost;
 
 	/* Sampling. */
 	struct collector_status collector;
@@ -47,7 +47,7 @@ struct status {
 	uint64_t samples_taken, slowdown;
 
 	/* Cost. */
-	double cpu_seconds, bpf_seconds, drain_seconds;
+	double cpu_seconds, bpf_seconds, drain_seconds, switch_seconds;
 	double overhead, budget; /* as shares of the machine */
 	uint64_t resident_bytes;
 

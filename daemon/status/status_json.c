@@ -44,6 +44,8 @@ static void add_upkeep(json *object, const struct status *status)
 	json_set_nonzero(history, "discarded_samples", status->history.discarded_samples);
 	json_set_real(cost, "cpu_seconds", status->cpu_seconds);
 	json_set_real(cost, "bpf_seconds", status->bpf_seconds);
+	if (status->has_switch_cost)
+		json_set_real(cost, "switch_seconds", status->switch_seconds);
 	json_set_number(cost, "resident_bytes", status->resident_bytes);
 	if (status->has_overhead)
 		json_set_real(cost, "overhead", status->overhead);

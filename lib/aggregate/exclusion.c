@@ -119,18 +119,13 @@ static int parse_units(const char *text, void *field)
 	return parse_list(text, field, exclusion_entry_of_unit);
 }
 
-static int parse_yes_or_no(const char *text, void *field)
-{
-	return option_set(&(struct option_spec){ .type = OPTION_FLAG }, field, text);
-}
-
 #define AT(field) offsetof(struct exclusion_settings, field)
 
 const struct option_spec exclusion_options[] = {
 	{ "exclude-cpus", "LIST", "leave these CPUs alone, such as 0,4-7", OPTION_CUSTOM, AT(cpus),
 	  .parse = parse_cpus, .once = true },
 	{ "exclude-isolated", "YES|NO", "leave isolated and nohz_full CPUs alone", OPTION_CUSTOM,
-	  AT(isolated), "yes", .parse = parse_yes_or_no },
+	  AT(isolated), "yes", .parse = option_parse_yes_or_no },
 	{ "exclude-cgroups", "PATHS", "never sample these cgroups, or those below them",
 	  OPTION_CUSTOM, AT(cgroups), .parse = parse_cgroups, .once = true },
 	{ "exclude-units", "UNITS", "never sample these systemd units or slices", OPTION_CUSTOM,

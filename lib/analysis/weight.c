@@ -7,8 +7,8 @@ static bool is_timer(const struct sampling_config *config)
 	return strstr(config->event, "cpu-clock") || strstr(config->event, "task-clock");
 }
 
-/* For cycles at a frequency, the kernel tunes the period so that samples stand for equal times. */
-static bool is_cycles_at_a_rate(const struct sampling_config *config)
+/* For cycles at a frequency, the period follows the clock so that samples stand for equal times. */
+bool sampling_config_estimates_time(const struct sampling_config *config)
 {
 	const char *name = strchr(config->event, '/');
 
@@ -19,12 +19,12 @@ static bool is_cycles_at_a_rate(const struct sampling_config *config)
 
 bool sampling_config_weighs_time(const struct sampling_config *config)
 {
-	return is_timer(config) || is_cycles_at_a_rate(config);
+	return is_timer(config) || sampling_config_estimates_time(config);
 }
 
 uint64_t counters_weight(const struct counters *counters, const struct sampling_config *config)
 {
-	if (is_cycles_at_a_rate(config))
+	if (sampling_config_estimates_time(config))
 		return (unsigned __int128)counters->count[COUNT_SAMPLES] * SECOND /
 		       config->frequency;
 

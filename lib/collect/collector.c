@@ -3,6 +3,7 @@
 
 #include "lib/aggregate/drain.h"
 #include "lib/base/log.h"
+#include "lib/collect/bursts.h"
 #include "lib/collect/counter_deltas.h"
 #include "lib/collect/span_clock.h"
 #include "lib/collect/targets.h"
@@ -21,6 +22,10 @@
 #define SAMPLES_A_PERIOD 64
 #define SHORTEST_PERIOD_TIME (20 * MILLISECOND)
 
+/* The periods are tuned soon after the start, and then less often. */
+#define FIRST_TUNING (250 * MILLISECOND)
+#define TUNING_INTERVAL (2 * SECOND)
+
 #define USUAL_DEPTH 32
 #define USUAL_CALLERS 2
 #define STACK_IN_RECORDS 4
@@ -33,6 +38,8 @@ struct collector {
 	const struct programs *programs; /* the aggregator's */
 	struct side_band *side_band;
 	struct samplers *samplers;
+	struct bursts bursts;
+	uint64_t tuning_delay;
 	struct bpf_link *probe;
 	struct ring_batch batch;
 	struct unwinder *unwinder;
@@ -62,6 +69,19 @@ static bool read_side_band(struct collector *collector)
 	return replaced;
 }
 
+static void bill_switches(struct collector *collector)
+{
+	struct effort *effort = collector->settings.effort;
+	uint64_t time = plan_switch_cost(&collector->plan);
+
+	if (!time)
+		return;
+
+	time *= bursts_take_switches(&collector->bursts);
+	effort->switch_time += time;
+	effort->fixed_switch_time += collector->plan.burst_factor ? 0 : time;
+}
+
 static void update_counters(struct collector *collector)
 {
 	uint64_t time_before = collector->deltas.stats.time;
@@ -69,6 +89,7 @@ static void update_counters(struct collector *collector)
 	counter_deltas_add(&collector->deltas, collector->samplers, collector->aggregator,
 			   &collector->window);
 	collector->settings.effort->bpf_time += collector->deltas.stats.time - time_before;
+	bill_switches(collector);
 }
 
 /* A CPU that came or returned is sampled from here on. */
@@ -88,6 +109,7 @@ static void check_events(struct collector *collector)
 static void close_window(struct collector *collector, uint64_t now, struct window *window)
 {
 	span_clock_lap(&collector->clock, now, !collector->suspended, window);
+	bursts_lap(&collector->bursts, now, window);
 	window->traces = collector->window.traces;
 	for (size_t i = 0; i < LOSS_COUNT; i++)
 		window->losses[i] += collector->window.losses[i] + collector->batch.losses[i];
@@ -180,10 +202,22 @@ static void vary_period(struct collector *collector)
 	timer_set(collector->variation, max(SAMPLES_A_PERIOD * period, SHORTEST_PERIOD_TIME));
 }
 
+static void renew_periods(struct collector *collector)
+{
+	if (collector->plan.varies_period) {
+		vary_period(collector);
+	} else if (collector->plan.assumed_rate) {
+		samplers_tune(collector->samplers);
+		collector->tuning_delay =
+			min(2 * collector->tuning_delay ?: FIRST_TUNING, TUNING_INTERVAL);
+		timer_set(collector->variation, collector->tuning_delay);
+	}
+}
+
 static int on_variation(sd_event_source *source, uint64_t time, void *context)
 {
 	(void)source, (void)time;
-	vary_period(context);
+	renew_periods(context);
 	return 0;
 }
 
@@ -208,6 +242,8 @@ static int open_source(struct collector *collector)
 	if (r < 0)
 		return r;
 
+	if (settings->sampling.bursts)
+		plan_bursts(plan);
 	collector->window.sampling_config = plan->sampling_config;
 	collector->window.sampling_config.capture = settings->capture;
 	memcpy(collector->window.reason, plan->reason, sizeof(plan->reason));
@@ -244,6 +280,9 @@ static int join_loop(struct collector *collector, sd_event *loop)
 	if (r < 0)
 		return r;
 	r = timer_add(loop, &collector->variation, on_variation, collector);
+	if (r < 0)
+		return r;
+	r = bursts_open(&collector->bursts, loop, collector->samplers, collector->programs);
 	if (r < 0)
 		return r;
 	r = loop_on_input(loop, &collector->request, aggregator_request_fd(collector->aggregator),
@@ -338,6 +377,7 @@ void collector_free(struct collector *collector)
 	sd_event_source_disable_unref(collector->events);
 	sd_event_source_disable_unref(collector->new_files);
 	sd_event_source_disable_unref(collector->variation);
+	bursts_close(&collector->bursts);
 	detach_probe(collector);
 	samplers_free(collector->samplers);
 	side_band_free(collector->side_band);
@@ -370,15 +410,15 @@ void collector_log_source(const struct collector *collector)
 
 static void begin_sampling(struct collector *collector)
 {
-	if (collector->plan.varies_period)
-		vary_period(collector);
-	samplers_enable(collector->samplers);
+	renew_periods(collector);
+	bursts_start(&collector->bursts, &collector->plan);
 	*programs_variables(collector->programs).probe_armed = true;
 }
 
 static void end_sampling(struct collector *collector)
 {
 	*programs_variables(collector->programs).probe_armed = false;
+	bursts_stop(&collector->bursts);
 	update_counters(collector);
 	samplers_close(collector->samplers);
 	sd_event_source_set_enabled(collector->variation, SD_EVENT_OFF);
@@ -417,6 +457,8 @@ void collector_slow(struct collector *collector, uint64_t factor)
 	end_sampling(collector);
 	drain_or_warn(collector);
 	collector->window.sampling_config.slowdown = collector->plan.sampling_config.slowdown;
+	collector->window.sampling_config.burst_interval =
+		collector->plan.sampling_config.burst_interval;
 	if (!collector->suspended)
 		begin_sampling(collector);
 }

@@ -16,6 +16,8 @@ struct effort {
 	uint64_t early_drains;
 	uint64_t drain_time;
 	uint64_t bpf_time;
+	uint64_t switch_time;       /* an estimate of what the events added to context switches */
+	uint64_t fixed_switch_time; /* the part of that which no slowdown can lessen */
 };
 
 struct collector_settings {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "lib/base/log.h"
+#include "lib/collect/event_rate.h"
 #include "lib/kernel/privileges.h"
 #include "lib/process/procfs.h"
 
@@ -14,10 +15,23 @@
 /* An event that has waited this long for the PMU shares it with another tool. */
 #define MULTIPLEXING_WARNING_TIME (100 * MILLISECOND)
 
+/* /proc/stat counts in steps of 10 ms, so a CPU's rate is measured over at least this busy time. */
+#define SHORTEST_MEASUREMENT (200 * MILLISECOND)
+
+/* Where a measurement of a CPU's rate begins. */
+struct mark {
+	uint64_t time; /* 0 until the first one */
+	struct cpu_times times;
+	struct event_reading reading;
+};
+
 struct sampler {
 	struct event_group group;
 	uint64_t ring_opened_at; /* when its CPU's ring was opened: going offline ends both */
 	struct event_reading last;
+	uint64_t period;
+	uint64_t origin; /* the count at which that period began */
+	struct mark mark;
 };
 
 struct samplers {
@@ -30,6 +44,7 @@ struct samplers {
 	bool warned_of_multiplexing;
 	struct sampler *items; /* by CPU, unless they are per task */
 	size_t count;
+	struct event_rate *rates; /* by CPU, and outlast the events; NULL if none is measured */
 	struct samplers_reading total;
 };
 
@@ -44,13 +59,22 @@ struct samplers *samplers_new(const struct plan *plan, int program_fd, int32_t r
 	samplers->exclusions = exclusions;
 	samplers->program_fd = program_fd;
 	samplers->root_pid = root_pid;
+	if (!plan->assumed_rate || plan->per_task)
+		return samplers;
+
+	samplers->rates = allocate(side_band_cpu_count(side_band), sizeof(*samplers->rates));
+	for (int cpu = 0; cpu < side_band_cpu_count(side_band); cpu++)
+		samplers->rates[cpu] = event_rate_start(plan, cpu_rated_clock(cpu));
 	return samplers;
 }
 
 void samplers_free(struct samplers *samplers)
 {
-	if (samplers)
-		samplers_close(samplers);
+	if (!samplers)
+		return;
+
+	samplers_close(samplers);
+	free(samplers->rates);
 	free(samplers);
 }
 
@@ -59,10 +83,15 @@ static int open_sampler(struct samplers *samplers, struct sampler *sampler, cons
 {
 	const struct ring *ring = cpu < 0 ? NULL : side_band_ring(samplers->side_band, cpu);
 	const struct plan *plan = samplers->plan;
+	struct plan own = *plan;
 	int r, fd;
 
-	*sampler = (struct sampler){ .ring_opened_at = ring ? ring->opened_at : 0 };
-	r = plan_open(plan, pmu, pid, cpu, &sampler->group);
+	if (samplers->rates)
+		own.event.attributes.sample_period =
+			plan_period(plan, samplers->rates[cpu].assumed);
+	*sampler = (struct sampler){ .ring_opened_at = ring ? ring->opened_at : 0,
+				     .period = own.event.attributes.sample_period };
+	r = plan_open(&own, pmu, pid, cpu, &sampler->group);
 	if (r == -ENODEV || r == -ESRCH)
 		return 0; /* the CPU or the thread has just gone */
 	if (r < 0)
@@ -130,12 +159,13 @@ int samplers_open(struct samplers *samplers)
 	return samplers->plan->per_task ? open_on_threads(samplers) : open_on_cpus(samplers);
 }
 
-void samplers_enable(struct samplers *samplers)
+void samplers_enable(struct samplers *samplers, bool enabled)
 {
-	samplers->enabled = true;
+	samplers->enabled = enabled;
 	for (size_t i = 0; i < samplers->count; i++)
 		if (samplers->items[i].group.count)
-			ioctl(samplers->items[i].group.fds[0], PERF_EVENT_IOC_ENABLE, 0);
+			ioctl(samplers->items[i].group.fds[0],
+			      enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 void samplers_close(struct samplers *samplers)
@@ -200,7 +230,8 @@ static void add_sidelined_time(struct samplers *samplers, const struct event_rea
 		return;
 
 	if (plan->per_task || every_task_is_in_scope(samplers)) {
-		samplers->total.sidelined += time_waiting(now) - time_waiting(last);
+		samplers->total.sidelined +=
+			(time_waiting(now) - time_waiting(last)) * plan_duty(plan);
 	} else if (time_waiting(now) >= MULTIPLEXING_WARNING_TIME &&
 		   !samplers->warned_of_multiplexing) {
 		log_warning(
@@ -211,26 +242,84 @@ static void add_sidelined_time(struct samplers *samplers, const struct event_rea
 	}
 }
 
+static void read_sampler(struct samplers *samplers, struct sampler *sampler)
+{
+	struct event_reading now;
+
+	if (read(sampler->group.fds[0], &now, sizeof(now)) != sizeof(now))
+		return;
+
+	if (counts_imply_samples(samplers))
+		samplers->total.samples +=
+			(now.count - sampler->origin) / sampler->period -
+			(sampler->last.count - sampler->origin) / sampler->period;
+	add_sidelined_time(samplers, &sampler->last, &now);
+	sampler->last = now;
+}
+
 struct samplers_reading samplers_read(struct samplers *samplers)
 {
-	uint64_t period = samplers->plan->event.attributes.sample_period;
-
 	samplers->total.open = 0;
 	for (size_t i = 0; i < samplers->count; i++) {
-		struct sampler *sampler = &samplers->items[i];
-		struct event_reading now;
-
-		if (!sampler->group.count)
+		if (!samplers->items[i].group.count)
 			continue;
 		samplers->total.open++;
-		if (read(sampler->group.fds[0], &now, sizeof(now)) != sizeof(now))
-			continue;
-
-		if (counts_imply_samples(samplers))
-			samplers->total.samples +=
-				now.count / period - sampler->last.count / period;
-		add_sidelined_time(samplers, &sampler->last, &now);
-		sampler->last = now;
+		read_sampler(samplers, &samplers->items[i]);
 	}
 	return samplers->total;
+}
+
+/* The kernel begins the new period from nothing. The event is stopped to learn at which count. */
+static void set_period(struct samplers *samplers, struct sampler *sampler, uint64_t period)
+{
+	int fd = sampler->group.fds[0];
+
+	ioctl(fd, PERF_EVENT_IOC_DISABLE, 0);
+	read_sampler(samplers, sampler);
+	if (ioctl(fd, PERF_EVENT_IOC_PERIOD, &period) >= 0) {
+		sampler->origin = sampler->last.count;
+		sampler->period = period;
+	}
+	if (samplers->enabled)
+		ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+/* Reading an event interrupts its CPU, so an idle one is left alone. */
+static void tune(struct samplers *samplers, size_t cpu, const struct cpu_times *times, uint64_t now)
+{
+	const struct plan *plan = samplers->plan;
+	struct sampler *sampler = &samplers->items[cpu];
+	struct event_rate *rate = &samplers->rates[cpu];
+	struct mark last = sampler->mark;
+	uint64_t busy = event_rate_busy_time(plan, &last.times, times, now - last.time), running;
+
+	if (last.time && busy < SHORTEST_MEASUREMENT)
+		return;
+
+	read_sampler(samplers, sampler);
+	sampler->mark = (struct mark){ now, *times, sampler->last };
+	if (!last.time)
+		return;
+
+	/* Between bursts, and while other events have the PMU, the event misses its share. */
+	running = sampler->last.time_running - last.reading.time_running;
+	if (event_rate_observe(rate, plan, sampler->last.count - last.reading.count,
+			       (unsigned __int128)busy * running / (now - last.time)))
+		set_period(samplers, sampler, plan_period(plan, rate->assumed));
+}
+
+void samplers_tune(struct samplers *samplers)
+{
+	AUTO_FREE struct cpu_times *times = NULL;
+	uint64_t now;
+
+	if (!samplers->rates)
+		return;
+
+	times = allocate(samplers->count, sizeof(*times));
+	cpu_times_read(times, samplers->count);
+	now = monotonic_now();
+	for (size_t cpu = 0; cpu < samplers->count; cpu++)
+		if (samplers->items[cpu].group.count)
+			tune(samplers, cpu, &times[cpu], now);
 }

@@ -15,13 +15,16 @@ void samplers_free(struct samplers *samplers);
 
 /* Opens the events that are missing, as after a CPU's return. They run once they are enabled. */
 int samplers_open(struct samplers *samplers);
-void samplers_enable(struct samplers *samplers);
+void samplers_enable(struct samplers *samplers, bool enabled);
 
 /* Closes the events. Only that frees the PMU for others; disabling them does not. */
 void samplers_close(struct samplers *samplers);
 
 /* Gives each event a new random period near the plan's. */
 void samplers_vary(struct samplers *samplers);
+
+/* Fits each CPU's period to what it has counted since the last call, if the plan wants that. */
+void samplers_tune(struct samplers *samplers);
 
 /* Totals since samplers_new. Both leave out what cannot be attributed to the scope. */
 struct samplers_reading {

@@ -22,7 +22,7 @@
 /* What is needed to estimate the sampling noise of one side. */
 struct side_noise {
 	const struct profile *profile;
-	uint64_t weight;         /* the most that a sample taken at a lowered rate was scaled by */
+	uint64_t weight;         /* the most samples that one independent observation stands for */
 	struct repeats *repeats; /* made when first needed */
 };
 
@@ -207,13 +207,18 @@ static void compare_configs(struct comparison *comparison, struct diff *diff)
 		note(diff, "Mispredictions are not compared, as not both sources report them.");
 }
 
+/* A whole burst can fall within one phase of a program, so its samples count as one. */
+static struct side_noise noise_of(const struct selection *side)
+{
+	return (struct side_noise){ side->sum, max(side->weight, side->burst_weight) };
+}
+
 int diff_profiles(struct selection *before, struct selection *after, struct diff *result)
 {
 	struct profile *const sums[SIDE_COUNT] = { before->sum, after->sum };
 	enum mode modes[] = { before->sum->window.sampling_config.mode,
 			      after->sum->window.sampling_config.mode };
-	struct side_noise noise[SIDE_COUNT] = { { before->sum, before->weight },
-						{ after->sum, after->weight } };
+	struct side_noise noise[SIDE_COUNT] = { noise_of(before), noise_of(after) };
 	struct comparison comparison = {
 		.totals = { profile_totals(before->sum), profile_totals(after->sum) },
 	};

@@ -175,10 +175,12 @@ static void describe(const struct writer *writer, struct pprof_message *message)
 	const struct sampling_config *config = &writer->profile->window.sampling_config;
 	struct counters totals = profile_totals(writer->profile);
 	uint64_t samples = totals.count[COUNT_SAMPLES];
-	AUTO_FREE char *comment =
-		xasprintf("brprof %s, source %s%s%s%s", brprof_version, config->source,
-			  *config->event ? ", event " : "", config->event,
-			  config->predicted ? "; the branches are predicted from the code" : "");
+	AUTO_FREE char *comment = xasprintf(
+		"brprof %s, source %s%s%s%s%s", brprof_version, config->source,
+		*config->event ? ", event " : "", config->event,
+		config->predicted ? "; the branches are predicted from the code" : "",
+		sampling_config_estimates_time(config) ? "; the times are estimated from cycles"
+						       : "");
 
 	for (size_t i = 0; i < MEASURE_COUNT; i++) {
 		bool is_time = i == MEASURE_WEIGHT && writer->weighs_time;

@@ -143,6 +143,12 @@ void json_add_traces(json *object, const struct traces *traces)
 		json_set(object, "traces", TAKE(own));
 }
 
+static void add_seconds(json *object, const char *key, uint64_t nanoseconds)
+{
+	if (nanoseconds)
+		json_set_real(object, key, (double)nanoseconds / SECOND);
+}
+
 void json_add_sampling_config(json *object, const struct window *window)
 {
 	const struct sampling_config *config = &window->sampling_config;
@@ -159,16 +165,11 @@ void json_add_sampling_config(json *object, const struct window *window)
 	json_set_nonzero(object, "frequency", config->frequency);
 	json_set_nonzero(object, "period", config->period);
 	json_set_nonzero(object, "slowdown", config->slowdown);
+	add_seconds(object, "burst_interval", config->burst_interval);
 	json_set_nonzero(object, "depth", config->depth);
 	json_set_number(object, "callers", config->callers);
 	json_set_text(object, "cpu_model", config->cpu_model);
 	json_set_text(object, "host", window->host);
-}
-
-static void add_seconds(json *object, const char *key, uint64_t nanoseconds)
-{
-	if (nanoseconds)
-		json_set_real(object, key, (double)nanoseconds / SECOND);
 }
 
 static json *json_of_window(const struct profile *profile)

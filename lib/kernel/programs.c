@@ -192,6 +192,8 @@ struct program_variables programs_variables(const struct programs *programs)
 	struct brprof_bpf__bss *bss = programs->bpf->bss;
 	struct program_variables variables = {
 		.exclusions = &bss->exclusions,
+		.burst_duty = &bss->burst_duty,
+		.burst_ends_at = &bss->burst_ends_at,
 		.probe_armed = &bss->probe_armed,
 	};
 

@@ -40,6 +40,8 @@ struct program_settings {
 /* The variables that user space shares with the loaded programs. */
 struct program_variables {
 	struct exclusions *exclusions;
+	__u64 *burst_duty;           /* if it is over 1, a sample stands for this many periods */
+	__u64 *burst_ends_at;        /* in bursts, samples count only before this monotonic time */
 	__u32 *probe_armed;          /* a probe takes snapshots only while this is set */
 	__u64 *unwind_requests_full; /* NULL without an unwinder */
 };

@@ -38,6 +38,11 @@ static int set_flag(const char *text, bool *field)
 	return 0;
 }
 
+int option_parse_yes_or_no(const char *text, void *field)
+{
+	return set_flag(text, field);
+}
+
 int option_set(const struct option_spec *spec, void *settings, const char *text)
 {
 	void *field = (char *)settings + spec->offset;

@@ -59,6 +59,9 @@ struct usage {
 	void *context;
 };
 
+/* A `parse` for a bool that is true by default, and so needs a value on the command line too. */
+int option_parse_yes_or_no(const char *text, void *field);
+
 int option_set(const struct option_spec *spec, void *settings, const char *text);
 void options_reset(const struct option_group *groups); /* sets every option to its default */
 

@@ -78,7 +78,8 @@ int ring_open(struct ring *ring, int cpu, int cpu_count)
 	header =
 		mmap(NULL, sysconf(_SC_PAGESIZE) + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (header == MAP_FAILED)
-		return fail_errno("cannot map a perf ring (see kernel.perf_event_mlock_kb)");
+		return fail_errno(
+			"cannot map a perf ring (see ulimit -l and kernel.perf_event_mlock_kb)");
 
 	*ring = (struct ring){ .fd = take_fd(&fd), .header = header, .data_size = size };
 	ring->opened_at = monotonic_now();

@@ -28,17 +28,20 @@ static bool belongs_to(const struct profile *profile, enum mode mode)
 
 static void count_taken(struct selection *selection, enum mode mode)
 {
-	selection->samples_taken = 0;
+	selection->samples_taken = selection->burst_weight = 0;
 	selection->weight = 1;
 	for (size_t i = 0; i < selection->parts.count; i++) {
 		const struct profile *part = selection->parts.items[i];
+		const struct sampling_config *config = &part->window.sampling_config;
 		uint64_t samples = profile_totals(part).count[COUNT_SAMPLES];
 
 		if (!samples || !belongs_to(part, mode))
 			continue;
 		selection->samples_taken += samples;
-		selection->weight = max(selection->weight,
-					sampling_config_weight(&part->window.sampling_config));
+		selection->weight = max(selection->weight, sampling_config_weight(config));
+		selection->burst_weight =
+			max(selection->burst_weight,
+			    (config->frequency * config->burst_interval + SECOND - 1) / SECOND);
 	}
 }
 

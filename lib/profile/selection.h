@@ -10,6 +10,7 @@ struct selection {
 	struct profile *sum;
 	uint64_t samples_taken; /* the samples in `sum`, before any scaling */
 	uint64_t weight;        /* the largest factor that a sample was scaled by; at least 1 */
+	uint64_t burst_weight;  /* the most samples in `sum` that one CPU's burst gave; 0 if none */
 	uint64_t left_out;      /* samples of another mode, which are in `parts` only */
 	bool of_fleet; /* read from a fleet, so each process sums all runs of one program */
 };

@@ -22,7 +22,7 @@ const struct described loss_kinds[LOSS_COUNT] = {
 	[LOSS_SIDELINED] = { "multiplexed_milliseconds",
 			     "CPU milliseconds in which other events had the PMU" },
 	[LOSS_GAP] = { "gap_milliseconds", "milliseconds in which sampling gave way to a capture, "
-					   "a pause or a suspend" },
+					   "a pause, a suspend or a stall" },
 	[LOSS_PROBES_SKIPPED] = { "probes_skipped", "hits of the probe beyond the frequency" },
 	[LOSS_PROBE_ENTRIES] = { "probe_entries",
 				 "branches of the probe itself, which were trimmed" },
@@ -105,6 +105,7 @@ static void merge_sampling_config(struct sampling_config *into,
 	into->depth = max(into->depth, config->depth);
 	into->callers = max(into->callers, config->callers);
 	into->predicted |= config->predicted;
+	into->burst_interval = max(into->burst_interval, config->burst_interval);
 }
 
 void window_merge(struct window *into, const struct window *window)

@@ -40,6 +40,8 @@ struct sampling_config {
 	uint32_t callers;
 	uint32_t mode;
 	uint32_t predicted; /* the branches come from look-ahead, and not from hardware */
+	uint64_t
+		burst_interval; /* the mean time from one burst of samples to the next; 0 if none */
 };
 
 struct counter_names sampling_config_counters(const struct sampling_config *sampling_config);

@@ -43,6 +43,10 @@ void print_branch_source(FILE *out, json *window)
 	if (json_get(window, "slowdown"))
 		print_field(out, "", "slowed to 1/%s of that by the overhead budget",
 			    GROUPED(json_get_number(window, "slowdown")));
+	if (json_get(window, "burst_interval"))
+		print_field(out, "",
+			    "in short bursts, one every %.2g s on average, so figures vary more",
+			    json_object_get_double(json_get(window, "burst_interval")));
 	if (json_get(window, "predicted"))
 		print_field(
 			out, "",

@@ -37,7 +37,9 @@ struct sampling {
 	char counters[OPTION_TEXT_SIZE];
 	char at[OPTION_TEXT_SIZE];
 	int source;
-	bool user; /* neither or both: everything */
+	bool bursts;     /* sample in bursts if the events make context switches costly */
+	bool continuous; /* this is the daemon's own source, and no brief run */
+	bool user;       /* neither or both: everything */
 	bool kernel;
 };
 

@@ -10,7 +10,6 @@
 #define CALL_STACK_FILTER                                                                          \
 	(PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK | PERF_SAMPLE_BRANCH_NO_CYCLES |  \
 	 PERF_SAMPLE_BRANCH_NO_FLAGS)
-#define SMALLEST_DERIVED_PERIOD 1009
 
 int explain_branch_failure(int error, const struct plan *plan)
 {
@@ -29,18 +28,6 @@ int explain_branch_failure(int error, const struct plan *plan)
 	return explain_perf_failure(error, plan->sampling_config.event);
 }
 
-/* Returns the next prime. A prime period does not fall into step with a loop's trip count. */
-static uint64_t prime_from(uint64_t number)
-{
-	for (uint64_t divisor = 2; divisor * divisor <= number; divisor++) {
-		if (number % divisor == 0) {
-			number++;
-			divisor = 1;
-		}
-	}
-	return number;
-}
-
 static int plan_common(const struct sampling *sampling, struct plan *plan)
 {
 	struct perf_event_attr *attributes = &plan->event.attributes;
@@ -54,13 +41,8 @@ static int plan_common(const struct sampling *sampling, struct plan *plan)
 		return fail(-EOPNOTSUPP, "the software event %s has no branch records",
 			    sampling->event);
 
-	if (hardware->events_a_second && attributes->freq) {
-		attributes->freq = 0;
-		attributes->sample_period = prime_from(max(
-			hardware->events_a_second / sampling->frequency, SMALLEST_DERIVED_PERIOD));
-		plan->sampling_config.period = attributes->sample_period;
-		plan->sampling_config.frequency = 0;
-	}
+	if (hardware->events_a_second && !sampling->period)
+		plan_fix_period(plan, hardware->events_a_second);
 
 	attributes->sample_type = PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_CALLCHAIN;
 	/* Where BPF unwinds user stacks, the kernel's own walk would bypass the device guard. */
@@ -219,11 +201,11 @@ int plan_call_stacks(const struct sampling *sampling, struct plan *plan)
 {
 	int r;
 
+	plan->per_task = !kernel_keeps_call_stacks();
 	r = plan_common(sampling, plan);
 	if (r < 0)
 		return r;
 
-	plan->per_task = !kernel_keeps_call_stacks();
 	plan->event.attributes.branch_sample_type = CALL_STACK_FILTER;
 	r = plan_try(plan);
 	if (plan->pmus.count &&

@@ -238,7 +238,8 @@ struct window window_of(struct store *store, sqlite3_stmt *row)
 				     .frequency = column_number(row, 15),
 				     .period = column_number(row, 16),
 				     .capture = column_number(row, 19),
-				     .slowdown = column_number(row, 20) },
+				     .slowdown = column_number(row, 20),
+				     .burst_interval = column_number(row, 28) },
 	};
 
 	if (mode < 0)

@@ -33,7 +33,7 @@ static const struct table {
 	const char *format_1;  /* the SQL for the checked columns in format 1, if it differs */
 } tables[] = {
 	{ "windows", "id", WINDOW_COLUMNS, ", grain, pinned",
-	  WINDOW_DESCRIPTION ", NULL, " MAY_BE_SUMMED ", NULL, NULL" },
+	  WINDOW_DESCRIPTION ", NULL, " MAY_BE_SUMMED ", NULL, NULL, NULL" },
 	{ "window_counters", "window", COUNTER_COLUMNS, "" },
 	{ "binaries", "id", BINARY_COLUMNS, "", "id, path, build_id, fingerprint, NULL" },
 	{ "segments", "binary", SEGMENT_COLUMNS, "" },

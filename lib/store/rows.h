@@ -12,7 +12,7 @@ enum {
 	WINDOW_LAST_SEQUENCE = 21,
 	WINDOW_PARTS = 24,
 	WINDOW_CONTENTS = 27,
-	WINDOW_COLUMN_COUNT,
+	WINDOW_COLUMN_COUNT = 29,
 };
 
 /* The start of a query whose rows suit window_of, parts_of and read_window_contents. */

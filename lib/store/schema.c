@@ -32,7 +32,7 @@ static const char schema[] =
 	" period INTEGER, mean_period INTEGER, cpu_model TEXT, counters TEXT, capture INTEGER,"
 	" slowdown INTEGER, last_sequence INTEGER NOT NULL, stored_at INTEGER NOT NULL,"
 	" grain INTEGER DEFAULT 0, pinned INTEGER DEFAULT 0, parts BLOB, summed INTEGER,"
-	" total INTEGER, contents INTEGER, checksum INTEGER);"
+	" total INTEGER, contents INTEGER, burst_interval INTEGER, checksum INTEGER);"
 
 	"CREATE TABLE window_counters (window INTEGER NOT NULL, name TEXT NOT NULL,"
 	" value INTEGER NOT NULL, checksum INTEGER, PRIMARY KEY (window, name)) WITHOUT ROWID;"

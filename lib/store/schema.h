@@ -18,7 +18,7 @@
 	" predicted, event, filter, depth, callers, frequency, period, cpu_model, counters,"       \
 	" capture, slowdown, last_sequence, mean_period, stored_at"
 
-#define WINDOW_COLUMNS WINDOW_DESCRIPTION ", parts, summed, total, contents"
+#define WINDOW_COLUMNS WINDOW_DESCRIPTION ", parts, summed, total, contents, burst_interval"
 #define COUNTER_COLUMNS "window, name, value"
 #define BINARY_COLUMNS "id, path, build_id, fingerprint, contents"
 #define SEGMENT_COLUMNS "binary, offset, address, size"

@@ -12,9 +12,9 @@ uint64_t insert_window(struct store *store, const struct window *window)
 	const struct sampling_config *config = &window->sampling_config;
 	uint64_t id = SQL_RUN(store,
 			      "INSERT INTO windows (" WINDOW_DESCRIPTION
-			      ", summed, pinned) VALUES (NULL, ?, ?, ?,"
+			      ", summed, pinned, burst_interval) VALUES (NULL, ?, ?, ?,"
 			      " ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?3, NULL, ?, ?, "
-			      "?) RETURNING id",
+			      "?, ?) RETURNING id",
 			      text(window->host), text(window->boot_id), number(window->sequence),
 			      number_or_null(window->start), number_or_null(window->end),
 			      number_or_null(window->duration), text(config->source),
@@ -25,7 +25,8 @@ uint64_t insert_window(struct store *store, const struct window *window)
 			      number_or_null(config->period), text_or_null(config->cpu_model),
 			      text_or_null(config->counters), number_or_null(config->capture),
 			      number_or_null(config->slowdown), number(store->now),
-			      number(window->summed), number(store->queueing));
+			      number(window->summed), number(store->queueing),
+			      number_or_null(config->burst_interval));
 
 	SQL_RUN(store, "UPDATE head SET contents = contents + ?", number(id));
 	return id;

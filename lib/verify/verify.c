@@ -207,5 +207,6 @@ int verify_source(const struct sampling *sampling, int cpu, struct verification 
 	result->verdict = checks_run(&run.evidence, result->checks);
 	result->sample_cost = probed ? cost_of_hit(&run, unprobed) : cost_of_sample(&run);
 	result->switch_cost = cost_of_switch(&subject);
+	result->assumed_switch_cost = plan_switch_cost(collector_plan(run.collector));
 	return 0;
 }

@@ -87,8 +87,12 @@ def limits(guest: Guest, pmu: Pmu) -> Iterator[Limits]:
 
 @pytest.fixture
 def systemd_guest(request: pytest.FixtureRequest) -> Iterator[Guest]:
-    """An x86-64 guest with systemd as PID 1, and a root that takes changes."""
-    yield from lend(request, "systemd", lambda: x86_machine(SYSTEMD_KERNEL, systemd=True))
+    """An x86-64 guest with systemd as PID 1, and a root that takes changes.
+
+    Its third CPU is nohz_full, and runs only what is pinned to it.
+    """
+    yield from lend(request, "systemd", lambda: x86_machine(
+        SYSTEMD_KERNEL, cpus=3, systemd=True, arguments="nohz_full=2 isolcpus=2"))
 
 
 @pytest.fixture(scope="session")

@@ -8,11 +8,12 @@ import pytest
 
 from harness.guests.host import run_tool
 from harness.guests.script import Branch, BranchType, Sample
+from .scripted import ARENA, install_subject
 from .served import BRPROF, START_TIMEOUT, Served
 
 ANY, COND, CALL_STACK = 1 << 3, 1 << 10, 1 << 11
-CALL = Branch(0x2010, 0x3000, type=BranchType.CALL)
-LOOP = Branch(0x3020, 0x3010, type=BranchType.COND)
+CALL = Branch(ARENA + 0x10, ARENA + 0x100, type=BranchType.CALL)
+LOOP = Branch(ARENA + 0x120, ARENA + 0x110, type=BranchType.COND)
 
 
 def settings(pmu):
@@ -37,15 +38,15 @@ def edges(profile):
 def busy(guest, pmu):
     """The only process that the test PMU samples. It would slow the rest, so it is kept stopped."""
     pmu.act_as("intel-lbr")
-    process = guest.start("exec yes > /dev/null")
-    guest.wait_until(f"grep -x yes /proc/{process.pid}/comm")
+    process = guest.start([install_subject(guest)])
+    process.wait_for_output("spinning")
     process.signal(signal.SIGSTOP)
     return process
 
 
 def play(pmu, busy, branch, times):
     """How many of the samples reached a program."""
-    pmu.play([Sample(0x3015, [branch])], comm="yes", limit=times)
+    pmu.play([Sample(ARENA + 0x115, [branch])], comm="subject", limit=times)
     busy.signal(signal.SIGCONT)
     pmu.wait_for_samples(times)
     busy.signal(signal.SIGSTOP)
@@ -55,7 +56,8 @@ def play(pmu, busy, branch, times):
 
 @pytest.mark.any_kernel("6.1")
 def test_call_stack_mode_is_on_exactly_while_someone_needs_it(guest, pmu, busy):
-    daemon = Served(guest, "--source", "hardware", "-F", "200", "--pid", str(busy.pid))
+    daemon = Served(guest, "--source", "hardware", "-F", "200", "--pid", str(busy.pid),
+                    "--bursts", "no")
     assert settings(pmu) == {ANY}
 
     first = capture(guest, "first", "--source", "callstack")
@@ -76,8 +78,9 @@ def test_call_stack_mode_is_on_exactly_while_someone_needs_it(guest, pmu, busy):
 
     captured = json.loads(run_tool(BRPROF, "export", "-f", "json", "-i", guest.shared / "first"))
     continuous = daemon.profile_with(resumed)
-    assert captured["mode"] == "callstack" and edges(captured) == {(0x2010, 0x3000): reached}
-    assert continuous["mode"] == "history" and edges(continuous) == {(0x3020, 0x3010): resumed}
+    assert (captured["mode"], continuous["mode"]) == ("callstack", "history")
+    assert edges(captured) == {(CALL.source, CALL.target): reached}
+    assert edges(continuous) == {(LOOP.source, LOOP.target): resumed}
     assert continuous["totals"]["lost"]["gap_milliseconds"] > 0
     daemon.stop()
 
@@ -86,7 +89,8 @@ def test_call_stack_mode_is_on_exactly_while_someone_needs_it(guest, pmu, busy):
 def test_a_capture_with_the_same_setting_shares_and_a_pause_frees_the_pmu(guest, pmu, busy):
     daemon = Served(guest, "--source", "hardware", "--pid", str(busy.pid))
     faster = capture(guest, "faster", "--source", "hardware")
-    assert {event.frequency for event in pmu.events()} == {49, 200}
+    assert len(pmu.events()) == 2 * guest.machine.cpus
+    assert sum(event.enabled for event in pmu.events()) >= guest.machine.cpus
     assert "suspended" not in daemon.status()
 
     guest.check([BRPROF, "pause", "1h"])
@@ -94,5 +98,7 @@ def test_a_capture_with_the_same_setting_shares_and_a_pause_frees_the_pmu(guest,
     assert "cut short by a pause" in faster.wait(START_TIMEOUT).stderr
 
     guest.check([BRPROF, "pause", "0"])
-    assert {event.frequency for event in pmu.events() if event.enabled} == {49}
+    assert len(pmu.events()) == guest.machine.cpus and "burst_interval" in daemon.status()
+    play(pmu, busy, LOOP, 50)
+    daemon.profile_with(1)
     daemon.stop()

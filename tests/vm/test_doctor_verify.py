@@ -83,6 +83,7 @@ def test_true_records_pass_with_skid_interrupts_and_repeats(guest, pmu, program,
     assert re.search(r"^hardware +right", findings.text, re.M)
     assert (findings.status, findings.those("right")) == (0, set(CHECKS))
     assert int(re.match(r"(\d+)", findings.about["mispredictions"])[1]) == pytest.approx(50, abs=10)
+    assert "the overhead budget assumes 5.20 us for a context switch" in findings.text
 
 
 false_edge = with_branches(lambda branches: [

@@ -47,7 +47,7 @@ def sample_on_cpu_1(guest, pmu):
 
 def test_cpu_is_sampled_when_it_comes_and_when_it_returns(guest, pmu, offline_cpu):
     pmu.act_as("intel-lbr")
-    daemon = serve(guest, "--source", "hardware")
+    daemon = serve(guest, "--source", "hardware", "--bursts", "no")
     assert [event.cpu for event in pmu.events()] == [0]
 
     guest.write(ONLINE, "1")

@@ -179,8 +179,8 @@ def test_user_with_overrides_records_only_what_was_asked_for(guest, pmu):
     assert {(event.type, event.config, event.frequency, event.period, event.exclude_kernel,
              event.branch_sample_type) for event in profile.events} == {
         (TYPE_RAW, 0x20c4, 0, 10000019, 1, COND | USER_BIT | TYPE_SAVE)}
-    # A fixed period without these would allow large PEBS, whose samples bypass BPF.
-    assert {(event.precise_ip, event.wakeup_events) for event in profile.events} == {(0, 1)}
+    # A precise event would allow large PEBS, whose samples bypass BPF.
+    assert {(event.precise_ip, event.wakeup_events) for event in profile.events} == {(0, 0)}
     assert profile.counts("edges") == {LOOP: 10}
     assert profile.totals["dropped"] == {"privileged": 10}
     assert profile.all("ranges") == []

@@ -56,7 +56,8 @@ def losses(pmu, daemon):
 
 
 def test_machine_counts_the_samples_that_the_kernel_dropped(guest, pmu, drop_samples):
-    daemon = Served(guest, *HARDWARE)
+    """These are the defaults, under which it samples in bursts and tunes the periods."""
+    daemon = Served(guest, "--drain-interval", "1s")
     dropped = drop_samples()
 
     # One sample on each CPU could be on its way to the program.

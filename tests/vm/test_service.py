@@ -71,7 +71,7 @@ def test_service_starts_on_demand_and_profiles_the_whole_machine(service):
 
 @pytest.fixture
 def little_locked_memory(service):
-    """systemd's default of 8 MiB is just short of the rings of 16 CPUs. 1 MiB is short of those here."""
+    """The default of 8 MiB is just short of the rings of 16 CPUs, and 1 MiB of those here."""
     service.check("mkdir -p /run/systemd/system.conf.d")
     service.write(MANAGER_SETTINGS, "[Manager]\nDefaultLimitMEMLOCK=1M\n")
     service.check("systemctl daemon-reload")

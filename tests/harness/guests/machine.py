@@ -50,7 +50,8 @@ def build_agent(architecture: str, compiler: Sequence[str]) -> Path:
     return cached(f"agent-{architecture}", [source], fill) / "agent"
 
 
-def x86_machine(series: str, cpus: int = 2, systemd: bool = False) -> Machine:
+def x86_machine(series: str, cpus: int = 2, systemd: bool = False,
+                arguments: str = "") -> Machine:
     """It is emulated even where KVM works, so that no real PMU shows through."""
     return Machine(
         kernel=fetch_kernel(series, X86_SERIES[series]),
@@ -58,7 +59,7 @@ def x86_machine(series: str, cpus: int = 2, systemd: bool = False) -> Machine:
                   ",".join(["max", *(f"{feature}=off" for feature in SLOW_X86_FEATURES)])),
         # An emulated CPU that the host keeps waiting fails the kernel's checks of its timers.
         # Routing interrupts through ACPI would take a quarter of the boot.
-        kernel_arguments="console=ttyS0 no_timer_check tsc=reliable pci=noacpi",
+        kernel_arguments=f"console=ttyS0 no_timer_check tsc=reliable pci=noacpi {arguments}",
         agent=build_agent("amd64", ["cc"]),
         cpus=cpus,
         systemd=systemd,

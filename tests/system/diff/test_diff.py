@@ -112,6 +112,20 @@ def test_scaled_counts_are_no_more_evidence(tools):
                                               5).complaint()
 
 
+def test_samples_of_one_burst_are_one_observation(tools):
+    def changes_with_bursts_of(samples):
+        for name in "before", "after":
+            with closing(sqlite3.connect(tools.directory / name)) as database, database:
+                database.execute("UPDATE windows SET frequency = ?, burst_interval = ?",
+                                 [2 * samples, 500_000_000])
+        return json.loads(tools.brprof("diff", "--json", "before", "after").stdout)["changes"]
+
+    assert diff(tools, looping(0.9, 1000), looping(0.5, 1000))["changes"]
+    assert changes_with_bursts_of(1)
+    assert changes_with_bursts_of(200) == []
+    assert "one every 0.5 s" in tools.brprof("report", "-i", "before").stdout
+
+
 @pytest.mark.parametrize("before, after", [(0, 1), (1, 0)])
 def test_a_branch_that_one_side_never_took_has_flipped(tools, before, after):
     change = diff(tools, looping(before), looping(after))["changes"][0]

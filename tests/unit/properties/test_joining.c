@@ -78,6 +78,7 @@ static void change_settings(struct sampling_config *sampling_config)
 		break;
 	case 5:
 		sampling_config->slowdown = 2ULL * random_below(2);
+		sampling_config->burst_interval = sampling_config->slowdown * SECOND;
 		break;
 	default:
 		sampling_config->frequency = random_below(2);
