@@ -121,8 +121,8 @@ static int run(const struct settings *settings, const struct input *input)
 int command_annotate(int argc, char **argv)
 {
 	struct settings settings = { 0 };
-	struct input input = { .filter.detail = { STACKS_FUNCTIONS, STEPS_FLAT,
-						  .by_program = true } };
+	struct input input = { .filter.detail = { STACKS_FUNCTIONS, STEPS_FLAT, .by_program = true,
+						  .without_threads = true } };
 	const struct option_group groups[] = {
 		{ .specs = options, .settings = &settings },
 		{ .specs = width_options, .settings = &forced_width },

@@ -105,7 +105,8 @@ static int load_side(const struct input *common, const char *file, const struct 
 	if (range->until)
 		filter->until = min(filter->until ?: UINT64_MAX, range->until);
 	input.lines = true;
-	filter->detail = (struct detail){ STACKS_INNERMOST, STEPS_FLAT, .by_program = true };
+	filter->detail = (struct detail){ STACKS_INNERMOST, STEPS_FLAT, .by_program = true,
+					  .without_threads = true };
 	input.may_be_empty = range->text;
 
 	r = input_load(&input, selection);

@@ -142,7 +142,7 @@ static struct detail detail_of(const struct export_format *format)
 		return format->detail;
 	return (struct detail){ STACKS_INNERMOST,
 				format->optimizer->by_caller ? STEPS_WHOLE : STEPS_FLAT,
-				.by_program = true };
+				.by_program = true, .without_threads = true };
 }
 
 int command_export(int argc, char **argv)

@@ -7,6 +7,7 @@
 #include "lib/base/parse.h"
 #include "lib/base/text.h"
 #include "lib/fleet/admin.h"
+#include "lib/fleet/migration.h"
 #include "lib/fleet/read.h"
 
 #define BUILD_ID_SHOWN 16
@@ -49,6 +50,28 @@ static int open_node(const struct settings *settings, size_t number, struct clic
 	return clickhouse_open(&address, FLEET_TIMEOUT, server);
 }
 
+/* Comes after all nodes have their own tables, as each of these leads to all of them. */
+static int finish_cluster(const struct settings *settings)
+{
+	CLEANUP(clickhouse_close) struct clickhouse *server = NULL;
+	int r;
+
+	for (size_t i = 0; i < settings->url_count; i++) {
+		r = open_node(settings, i, &server);
+		if (r < 0)
+			return r;
+		r = fleet_migrate_distributed(server, settings->urls[i].database,
+					      settings->cluster);
+		if (r < 0)
+			return r;
+	}
+	r = fleet_check_tables(server);
+	if (r < 0)
+		return r;
+	return fleet_check_migrated(server, settings->urls[settings->url_count - 1].database,
+				    settings->cluster);
+}
+
 static int run_init(struct settings *settings, const struct usage *usage)
 {
 	const char *cluster = *settings->cluster ? settings->cluster : NULL;
@@ -72,9 +95,10 @@ static int run_init(struct settings *settings, const struct usage *usage)
 			return r;
 		log_info("the database %s at %s has its tables", url->database, url->base);
 	}
-	r = cluster ? fleet_check_tables(server) : 0;
+	r = cluster ? finish_cluster(settings) : 0;
 	if (r < 0)
-		log_warning("the cluster is not ready until this has been run for each node: %s",
+		log_warning("the cluster is not ready until this has been run with the URLs of all "
+			    "nodes: %s",
 			    error_text(r));
 	return 0;
 }

@@ -100,6 +100,7 @@ static json *json_of_filter(const struct filter *filter)
 	if (filter->pid.given)
 		json_set_number(object, "pid", filter->pid.value);
 	set_name(object, "comm", filter->comm);
+	set_name(object, "thread", filter->thread);
 	set_name(object, "exe", filter->exe);
 	set_name(object, "unit", filter->unit);
 	set_name(object, "container", filter->container);
@@ -112,6 +113,7 @@ static json *json_of_filter(const struct filter *filter)
 	json_set_text(object, "stacks", stack_detail_names[filter->detail.stacks]);
 	json_set_text(object, "branches", step_detail_names[filter->detail.steps]);
 	json_set_flag(object, "by_program", filter->detail.by_program);
+	json_set_flag(object, "without_threads", filter->detail.without_threads);
 	return object;
 }
 
@@ -130,7 +132,7 @@ static int open_input(const struct input *input, struct filter *filter, struct b
 		return r;
 
 	filter->detail = (struct detail){ 0 };
-	*filter->build_id = '\0';
+	*filter->build_id = *filter->thread = '\0';
 	return store_open_image(image, store);
 }
 
@@ -272,6 +274,9 @@ int input_load(const struct input *input, struct selection *selection)
 			    mode_names[selection->sum->window.sampling_config.mode]);
 	if (!selection->sum->processes.count && !input->may_be_empty)
 		explain_empty(input);
+	r = input->repeats ? 0 : warn_of_hidden_threads(&input->filter, read_selection, input);
+	if (r < 0)
+		return r;
 	return resolve(input, selection);
 }
 
@@ -290,17 +295,21 @@ int input_load_binary(const struct input *input, const struct subject *subject, 
 
 	if (is_fleet(input)) {
 		r = read_fleet(input, &input->filter, &focus, &selection->parts);
-		if (r >= 0 && !selection->parts.count)
+		if (r < 0)
+			return r;
+		if (!selection->parts.count)
 			explain_empty(input);
-		return r;
+		return warn_of_hidden_threads(&input->filter, read_selection, input);
 	}
 	if (*input->file || *input->filter.build_id || !*build_id)
 		return input_load(input, selection);
 
 	fill_text(narrower.build_id, sizeof(narrower.build_id), build_id);
 	r = read_selection(input, &narrower, selection);
-	if (r < 0 || selection->sum->processes.count)
+	if (r < 0)
 		return r;
+	if (selection->sum->processes.count)
+		return warn_of_hidden_threads(&input->filter, read_selection, input);
 
 	selection_clear(selection);
 	return input_load(input, selection);

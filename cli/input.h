@@ -17,6 +17,7 @@ struct input {
 	char symbols[OPTION_TEXT_SIZE];
 	bool lines;        /* a command that always needs lines sets this before input_load */
 	bool may_be_empty; /* skips the further queries that explain an empty selection */
+	bool repeats;      /* skips the one that tells what --thread may have left out */
 	struct filter filter;
 	struct fleet_address fleet;
 	struct fleet_scope scope;

@@ -73,7 +73,7 @@ static int query(void *context, struct buffer *rows)
 	int r;
 
 	leave_terminal();
-	filter->detail = (struct detail){ STACKS_FUNCTIONS, STEPS_FLAT };
+	filter->detail = (struct detail){ STACKS_FUNCTIONS, STEPS_FLAT, .without_threads = true };
 	if (top->screen.span)
 		filter->since = wall_now() - top->screen.span;
 
@@ -184,7 +184,7 @@ int command_top(int argc, char **argv)
 	int r;
 
 	input_parse(&usage, groups, &top.input, argc, argv, NULL);
-	top.input.may_be_empty = true;
+	top.input.may_be_empty = top.input.repeats = true;
 	top.screen.file = *top.input.file ? top.input.file : NULL;
 	if (!top.screen.file && !filter->since && !filter->until && !filter->capture)
 		top.screen.span = top.settings.span;

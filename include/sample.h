@@ -91,7 +91,11 @@ enum sample_flag {
 /* Each hierarchy numbers its own cgroups, so the ids of version 1 are marked. */
 #define CGROUP_ID_VERSION_1 (1ULL << 63)
 
-/* Samples are counted together only if their keys and comms agree. The key has no padding. */
+/* In a thread's name, and in a filter, this stands for any text. Alone, it is any other thread. */
+#define THREAD_WILDCARD '*'
+#define OTHER_THREADS "*"
+
+/* Samples are counted together only if their keys and names agree. The key has no padding. */
 struct process_key {
 	__u64 start_time; /* nanoseconds after boot; 0 if unknown */
 	__u64 cgroup_id;  /* 0 if unknown */
@@ -109,8 +113,9 @@ struct process_key {
 struct sample {
 	struct process_key process;
 	char comm[COMM_SIZE];
-	__u64 cgroup_address; /* in the kernel; read only if there is a cgroup_id */
-	__u64 time;           /* on the clock of perf's mmap and fork records */
+	char thread[COMM_SIZE]; /* the thread's own name; empty if unknown */
+	__u64 cgroup_address;   /* in the kernel; read only if there is a cgroup_id */
+	__u64 time;             /* on the clock of perf's mmap and fork records */
 	__u64 period;
 	__u32 flags;
 	__u32 cut_reason; /* under SAMPLE_STACK_CUT, an enum counter; 0 for too many frames */
@@ -119,6 +124,7 @@ struct sample {
 	__u32 repeated_entries;     /* seen by the source, and left over from an earlier time */
 	__u16 depth[CONTEXT_COUNT]; /* how many frames each context has */
 	__u32 register_mask;
+	__u32 tid; /* only of a recorded sample, and only to find its thread's name */
 	__u64 registers[REGISTER_COUNT];
 	struct entry entries[SAMPLE_MAX_ENTRIES]; /* newest first */
 	__u64 frames[SAMPLE_MAX_FRAMES];

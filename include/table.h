@@ -92,6 +92,7 @@ struct process_record {
 	struct record record;
 	struct process_key key;
 	char comm[COMM_SIZE];
+	char thread[COMM_SIZE];
 	__u64 first_time;
 	struct counters counters;
 };

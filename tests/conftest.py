@@ -45,6 +45,12 @@ def spin(programs: Path) -> Path:
 
 
 @pytest.fixture(scope="session")
+def relabel(programs: Path) -> Path:
+    """programs/relabel.c: what it runs under its first labels is `early`, and then `late`."""
+    return compile_c(PROGRAMS / "relabel.c", programs / "relabel")
+
+
+@pytest.fixture(scope="session")
 def recordings() -> Recordings:
     return Recordings()
 

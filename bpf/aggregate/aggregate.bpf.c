@@ -15,6 +15,19 @@ struct register_pass {
 	struct sample_state *state;
 };
 
+/*
+ * Each name of a thread has records of its own. If a drain is overdue, the names are given up
+ * before any count has to be. The watermark is half of the room.
+ */
+INLINE void give_up_thread(struct sample *sample, const struct table_head *head)
+{
+	const __u64 *comm = (const __u64 *)sample->comm, *thread = (const __u64 *)sample->thread;
+
+	if (head->used >= layout.watermark + layout.watermark / 4 &&
+	    ((comm[0] ^ thread[0]) | (comm[1] ^ thread[1])))
+		__builtin_memcpy(sample->thread, (char[COMM_SIZE]){ OTHER_THREADS }, COMM_SIZE);
+}
+
 /* Sets state->process, unless there is no room. */
 INLINE void claim_process(struct sample *sample, struct sample_state *state)
 {
@@ -26,13 +39,16 @@ INLINE void claim_process(struct sample *sample, struct sample_state *state)
 	if (!table)
 		return;
 
+	give_up_thread(sample, table);
 	hash = hash_start(state, RECORD_PROCESS);
 #pragma unroll
 	for (unsigned int i = 0; i < sizeof(sample->process) / sizeof(__u64); i++)
 		hash = hash_add(hash, ((const __u64 *)&sample->process)[i]);
 #pragma unroll
-	for (unsigned int i = 0; i < sizeof(sample->comm) / sizeof(__u64); i++)
+	for (unsigned int i = 0; i < sizeof(sample->comm) / sizeof(__u64); i++) {
 		hash = hash_add(hash, ((const __u64 *)sample->comm)[i]);
+		hash = hash_add(hash, ((const __u64 *)sample->thread)[i]);
+	}
 
 	offset = record_find(table, state, hash);
 	if (!offset)
@@ -45,6 +61,7 @@ INLINE void claim_process(struct sample *sample, struct sample_state *state)
 		process->key = sample->process;
 		process->first_time = sample->time;
 		__builtin_memcpy(process->comm, sample->comm, sizeof(process->comm));
+		__builtin_memcpy(process->thread, sample->thread, sizeof(process->thread));
 	}
 	state->process = offset;
 }

@@ -77,6 +77,7 @@ GLOBAL int task_identify(struct sample *sample)
 	if (!task->tgid) {
 		/* Each CPU has an idle task; together they are process 0. */
 		__builtin_memcpy(sample->comm, (char[COMM_SIZE]){ "swapper" }, COMM_SIZE);
+		__builtin_memcpy(sample->thread, sample->comm, COMM_SIZE);
 		return 0;
 	}
 
@@ -89,6 +90,10 @@ GLOBAL int task_identify(struct sample *sample)
 #pragma unroll
 	for (int i = 0; i < COMM_SIZE; i++)
 		sample->comm[i] = leader->comm[i];
+	if (task == leader)
+		__builtin_memcpy(sample->thread, sample->comm, COMM_SIZE);
+	else
+		bpf_get_current_comm(sample->thread, COMM_SIZE);
 
 	/* In an exec by a thread other than the leader, the old leader may still be exiting. */
 	sample->process.in_exec =

@@ -50,8 +50,8 @@ static int send_piece(struct query *query, json *piece, bool continues)
 
 static int answer_processes(struct query *query, struct selection *selection)
 {
-	AUTO_FREE const struct process **processes = processes_by_samples(selection->sum);
-	size_t count = selection->sum->processes.count, next = 0;
+	AUTO_LISTED struct dict processes = list_processes(selection->sum);
+	size_t count = processes.count, next = 0;
 
 	do {
 		size_t end = query->in_pieces ? min(next + PIECE_PROCESSES, count) : count;
@@ -59,7 +59,7 @@ static int answer_processes(struct query *query, struct selection *selection)
 		int r;
 
 		while (next < end)
-			json_append(list, json_of_process(processes[next++]));
+			json_append(list, json_of_process(dict_row(&processes, next++)));
 		r = send_piece(query, reply, next < count);
 		if (r < 0)
 			return r;
@@ -103,7 +103,7 @@ struct streamer {
 	json *reply;
 	json *piece; /* of the process, within the reply */
 	size_t places;
-	const struct process *process;
+	const struct listed_process *process;
 	size_t index;
 	enum list list;
 };
@@ -155,13 +155,13 @@ static int stream_item(json *item, size_t places, void *context)
 static int answer_profile(struct query *query, struct selection *selection)
 {
 	const struct profile *profile = selection->sum;
-	AUTO_FREE const struct process **processes = processes_by_samples(profile);
+	AUTO_LISTED struct dict processes = list_processes(profile);
 	struct streamer streamer = { .query = query, .reply = json_of_selection(selection) };
 	int r = 0;
 
 	json_set(streamer.reply, "processes", json_new_list());
-	for (; streamer.index < profile->processes.count && r >= 0; streamer.index++) {
-		streamer.process = processes[streamer.index];
+	for (; streamer.index < processes.count && r >= 0; streamer.index++) {
+		streamer.process = dict_row(&processes, streamer.index);
 		r = begin_piece(&streamer);
 		for (streamer.list = 0; streamer.list < LIST_COUNT && r >= 0; streamer.list++)
 			r = json_visit_list(profile, streamer.process, streamer.list, stream_item,
@@ -240,7 +240,8 @@ static const struct {
 } answers[] = {
 	[QUERY_PROCESSES] = { answer_processes, { STACKS_NONE, STEPS_NONE } },
 	[QUERY_HOT_BRANCHES] = { answer_hot_branches,
-				 { STACKS_NONE, STEPS_FLAT, .by_program = true } },
+				 { STACKS_NONE, STEPS_FLAT, .by_program = true,
+				   .without_threads = true } },
 	[QUERY_PROFILE] = { answer_profile },
 };
 

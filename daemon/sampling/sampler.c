@@ -67,9 +67,13 @@ int sampler_stop(struct sampler *sampler)
 	return r;
 }
 
+/* Each thread's name has counts of its own, which for a large pool would fill the open window. */
+#define POOL_NAMES 16
+
 struct collector_settings sampler_settings(struct sampler *sampler, const struct config *config)
 {
 	return (struct collector_settings){
+		.pool_names = POOL_NAMES,
 		.sampling = config->sampling,
 		.target = config->target,
 		.drain_interval = config->drain_interval,

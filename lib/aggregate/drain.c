@@ -3,6 +3,7 @@
 
 #include "lib/base/limit.h"
 #include "lib/process/labels.h"
+#include "lib/profile/threads.h"
 
 #define MAX_KERNEL_RANGE (32 * KIB)
 
@@ -41,6 +42,7 @@ struct drain {
 	struct dict regions;
 	struct known_region *last_region; /* saves most searches of `regions` */
 	struct step_batch steps;
+	struct destination of_ring; /* where the latest sample from a ring went */
 
 	/* These describe the record that is being read. */
 	const struct destination *destination;
@@ -68,7 +70,8 @@ static void read_process(struct drain *drain, const struct process_record *recor
 	AUTO_FREE char *cgroup =
 		cgroups_path(target->cgroups, &drain->cgroups, record->key.cgroup_id);
 	struct process_image *image = labels_find_process_image(target->tracker, record);
-	struct process *process = labels_put_process(profile, record, image, cgroup);
+	struct process *process =
+		labels_put_process(profile, record, image, cgroup, target->pool_names);
 	uint32_t offset = (const uint8_t *)record - drain->table->base;
 	struct destination *destination = dict_put(&drain->destinations, &offset);
 
@@ -365,15 +368,41 @@ static const struct destination *destination_of(const struct drain *drain,
 	return found;
 }
 
+static const struct process *row_of(const struct destination *destination)
+{
+	return dict_row(&destination->profile->processes, destination->process);
+}
+
+/* A ring's sample does not name its thread. If its process had several, the thread stays unknown.
+ */
+static void doubt_thread(const struct drain *drain, struct destination *destination)
+{
+	struct process whole = process_with_thread(row_of(destination), NULL), *row;
+	bool in_doubt = false;
+
+	FOR_EACH(const struct destination, other, &drain->destinations)
+		in_doubt |= other->pid == destination->pid && other->image == destination->image &&
+			    thread_is_named(row_of(other));
+	if (!in_doubt)
+		return;
+
+	row = processes_put(&destination->profile->processes, &whole.key);
+	process_describe(row, &whole);
+	destination->process = dict_number(&destination->profile->processes, row);
+	destination->key++; /* no record has an odd offset */
+}
+
 /* Returns false if the table has no sample of that process. */
 static bool read_ring_sample(struct drain *drain, const struct ring_sample *sample)
 {
-	const struct destination *destination = destination_of(drain, sample);
+	const struct destination *found = destination_of(drain, sample);
 
-	if (!destination)
+	if (!found)
 		return false;
 
-	turn_to(drain, destination);
+	drain->of_ring = *found;
+	doubt_thread(drain, &drain->of_ring);
+	turn_to(drain, &drain->of_ring);
 	drain->flags = 0;
 	drain->span = (struct span){ sample->time, sample->time };
 	for (uint32_t number = 0; number < REGISTER_COUNT; number++)

@@ -15,6 +15,7 @@ struct drain_target {
 	struct cgroups *cgroups; /* NULL for a recording */
 	uint64_t kernel_start;
 	struct ring_batch *batch; /* its samples are used up; NULL for a recording */
+	size_t pool_names;        /* see labels_put_process */
 };
 
 /* The tracker must have had every side-band event up to the table's last sample. */

@@ -15,6 +15,7 @@ const char *const limit_names[LIMIT_COUNT] = {
 	[LIMIT_NAME_CACHE] = "name_cache",
 	[LIMIT_SHUNNED_FILES] = "shunned_files",
 	[LIMIT_PROCESS_LABELS] = "process_labels",
+	[LIMIT_THREAD_NAMES] = "thread_names",
 	[LIMIT_OPEN_WINDOW] = "open_window",
 	[LIMIT_UNWRITTEN_WINDOWS] = "unwritten_windows",
 	[LIMIT_UNWRITTEN_ROWS] = "unwritten_rows",

@@ -142,6 +142,7 @@ int collector_drain(struct collector *collector)
 				    .cgroups = collector->cgroups,
 				    .kernel_start = KERNEL_START_64,
 				    .batch = &collector->batch,
+				    .pool_names = collector->settings.pool_names,
 			    });
 	aggregator_recycle(collector->aggregator);
 	tracker_sweep(collector->tracker, now);

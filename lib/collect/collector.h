@@ -26,6 +26,7 @@ struct collector_settings {
 	const char *command; /* that the target is about to run, or NULL */
 	uint64_t drain_interval;
 	uint64_t capture;                    /* for its sampling_config */
+	size_t pool_names;                   /* see labels_put_process */
 	struct effort *effort;               /* is added to, and can outlive the collector */
 	struct symbol_tables *symbol_tables; /* those of the namer that the profiles go to */
 

@@ -6,7 +6,8 @@
 static const struct export_format formats[] = {
 	{ "json", export_json },
 	{ "pprof", export_pprof, .not_text = true, .detail.steps = STEPS_NONE },
-	{ "folded", export_folded, .detail = { .steps = STEPS_NONE, .by_program = true } },
+	{ "folded", export_folded,
+	  .detail = { .steps = STEPS_NONE, .by_program = true, .without_threads = true } },
 	{ "html", export_html, .detail.by_program = true },
 	{ "bolt", .optimizer = &bolt_optimizer },
 	{ "llvm", .optimizer = &llvm_optimizer },

@@ -146,7 +146,8 @@ static json *html_tables(const struct html_page *page)
 		AUTO_TABLE struct view_table table = { 0 };
 
 		/* The flame graph shows the stacks. */
-		if (view == REPORT_STACKS)
+		if (view == REPORT_STACKS ||
+		    (view == REPORT_THREADS && !has_named_threads(report.code_index->profile)))
 			continue;
 		table = table_of(&report, report_views[view]);
 		if (table.shown)
@@ -174,12 +175,13 @@ static char *text_of_report(const struct selection *selection, const struct code
 static json *json_of_page(struct html_page *page, const struct selection *selection,
 			  struct source_cache *cache)
 {
-	AUTO_FREE const struct process **processes = processes_by_samples(selection->sum);
+	AUTO_LISTED struct dict processes = list_processes(selection->sum);
+	const struct listed_process *first = processes.rows;
 	uint32_t process_count = processes_count(&selection->sum->processes);
 	json *data = json_of_selection(selection), *marks;
 
 	if (process_count)
-		json_set(data, "title", json_take_text(name_process(processes[0])));
+		json_set(data, "title", json_take_text(name_process(first->threads[0])));
 	json_set_number(data, "process_count", process_count);
 	json_set_flag(data, "of_fleet", selection->of_fleet);
 	json_set(data, "summary",

@@ -28,7 +28,8 @@ static int write_item(json *item, size_t places, void *context)
 	return ferror(writer->out) ? -EIO : 0;
 }
 
-static void write_process(FILE *out, const struct profile *profile, const struct process *process)
+static void write_process(FILE *out, const struct profile *profile,
+			  const struct listed_process *process)
 {
 	write_unclosed(out, json_of_process(process));
 	for (enum list list = 0; list < LIST_COUNT; list++) {
@@ -46,13 +47,13 @@ static void write_process(FILE *out, const struct profile *profile, const struct
 int export_json(const struct export_request *request)
 {
 	const struct profile *profile = request->selection->sum;
-	AUTO_FREE const struct process **processes = processes_by_samples(profile);
+	AUTO_LISTED struct dict processes = list_processes(profile);
 
 	write_unclosed(request->out, json_of_selection(request->selection));
 	fputs(",\n\"processes\":[", request->out);
-	for (uint32_t i = 0; i < profile->processes.count; i++) {
+	for (uint32_t i = 0; i < processes.count; i++) {
 		fputs(i ? ",\n" : "\n", request->out);
-		write_process(request->out, profile, processes[i]);
+		write_process(request->out, profile, dict_row(&processes, i));
 	}
 	fputs("]}\n", request->out);
 	return 0;

@@ -203,17 +203,18 @@ static void describe(const struct writer *writer, struct pprof_message *message)
 
 static void add_main_program(const struct profile *profile, struct pprof_message *message)
 {
-	AUTO_FREE const struct process **processes = processes_by_samples(profile);
+	AUTO_LISTED struct dict processes = list_processes(profile);
+	const struct listed_process *first = processes.rows;
 
-	if (!profile->processes.count)
+	if (!processes.count)
 		return;
 
-	FOR_EACH(const struct mapping_key, mapping, &processes[0]->mappings) {
+	FOR_EACH(const struct mapping_key, mapping, &first->threads[0]->mappings) {
 		const struct binary *binary =
 			mapping->binary == NO_ROW ? NULL
 						  : dict_row(&profile->binaries, mapping->binary);
 
-		if (binary && streq(binary->path, processes[0]->labels[LABEL_EXE]))
+		if (binary && streq(binary->path, first->threads[0]->labels[LABEL_EXE]))
 			pprof_add_mapping(message, mapping, binary);
 	}
 }

@@ -8,7 +8,7 @@
 struct pprof_message;
 
 /* What each sample says about its process, beside the pid. */
-static const enum label pprof_labels[] = { LABEL_COMM, LABEL_UNIT, LABEL_CONTAINER };
+static const enum label pprof_labels[] = { LABEL_COMM, LABEL_THREAD, LABEL_UNIT, LABEL_CONTAINER };
 
 /* Frames with the same digest become one location. */
 void pprof_digest_frame(struct digest *key, const struct location *location, bool public);

@@ -2,7 +2,7 @@
 #include "lib/fleet/admin.h"
 
 #include "lib/base/text.h"
-#include "lib/fleet/schema.h"
+#include "lib/fleet/migration.h"
 #include "lib/fleet/window_set.h"
 
 #define OWN_TABLES "system.tables WHERE database = currentDatabase()"
@@ -34,13 +34,15 @@ static int run_and_free(struct clickhouse *server, char *statement)
 	return clickhouse_run(server, taken, true);
 }
 
-/* Gives a table's columns as CREATE TABLE lists them. The caller frees the text. */
+/* Lists a table's first columns, to which migrations add the others. The caller frees the text. */
 static char *columns_of(const struct table_schema *table)
 {
 	char *columns = NULL;
 
 	for (const struct table_column *column = table->columns; column->name; column++)
-		text_extend(&columns, ", ", xasprintf("%s %s", column->name, column->type->name));
+		if (!column->is_migration)
+			text_extend(&columns, ", ",
+				    xasprintf("%s %s", column->name, column->type->name));
 	return columns;
 }
 
@@ -124,7 +126,7 @@ int fleet_create_tables(struct clickhouse *server, const char *database, const c
 		if (r < 0)
 			return r;
 	}
-	return 0;
+	return fleet_migrate_node(server, cluster);
 }
 
 int fleet_count_before(struct clickhouse *server, uint64_t first_kept, uint64_t *windows)

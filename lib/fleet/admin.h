@@ -7,7 +7,10 @@
 
 #include "lib/fleet/clickhouse.h"
 
-/* `cluster` is NULL for a single node. Both names must pass fleet_is_identifier. */
+/*
+ * Creates the tables that are missing, and migrates those that hold the node's rows. `cluster` is
+ * NULL for a single node. Both names must pass fleet_is_identifier.
+ */
 int fleet_create_tables(struct clickhouse *server, const char *database, const char *cluster);
 
 /* Fails unless every shard that the node knows of has all the tables. */

@@ -183,6 +183,8 @@ static uint64_t series_of(const struct addition *addition, const struct process 
 	digest_text(&digest, process->labels[LABEL_EXE]);
 	digest_text(&digest, process->labels[LABEL_UNIT]);
 	digest_bytes(&digest, &period_class, sizeof(period_class));
+	if (process->labels[LABEL_THREAD])
+		digest_text(&digest, process->labels[LABEL_THREAD]);
 	return digest.low;
 }
 
@@ -218,12 +220,13 @@ static void put_process(struct addition *addition, const struct process *process
 	block_number(block, process->key.start_time);
 	block_number(block, process->key.exec_id);
 	block_number(block, process->uid);
-	for (size_t i = 0; i < LABEL_COUNT; i++)
+	for (size_t i = 0; i < LABEL_THREAD; i++)
 		block_text(block, process->labels[i]);
 	for (size_t i = 0; i < COUNTER_COUNT; i++)
 		block_add_number(block, 0, process->counters.count[i]);
 	block_end_arrays(block, 1);
 	put_shares(block, process, file_places);
+	block_text(block, process->labels[LABEL_THREAD]);
 }
 
 static void put_sampling_config(struct block *block, const struct window *window)
@@ -351,19 +354,35 @@ size_t batch_size(const struct batch *batch)
 	return size;
 }
 
-static int send_block(const struct block *block, struct clickhouse *server, uint64_t *sent)
+static int send_block(const struct block *block, size_t columns, struct clickhouse *server,
+		      uint64_t *sent)
 {
-	AUTO_FREE char *statement = block_statement(block);
+	AUTO_FREE char *statement = block_statement(block, columns);
 	AUTO_BUFFER struct buffer rows = { 0 };
 
-	block_serialize(block, &rows);
+	block_serialize(block, columns, &rows);
 	return clickhouse_insert(server, statement, &rows, sent);
+}
+
+/* A table that has not been migrated yet gets the rows without their newest columns. */
+static int send_what_fits(const struct block *block, struct clickhouse *server, uint64_t *sent)
+{
+	const struct table_column *columns = block->table->columns;
+	size_t count = 0;
+	int r;
+
+	while (columns[count].name)
+		count++;
+	do
+		r = send_block(block, count, server, sent);
+	while (r == -ENXIO && columns[--count].is_migration);
+	return r;
 }
 
 int batch_send(const struct batch *batch, struct clickhouse *server, uint64_t *sent)
 {
 	for (size_t i = 0; i < TABLE_COUNT; i++) {
-		int r = batch->blocks[i].rows ? send_block(&batch->blocks[i], server, sent) : 0;
+		int r = batch->blocks[i].rows ? send_what_fits(&batch->blocks[i], server, sent) : 0;
 
 		if (r < 0)
 			return r;

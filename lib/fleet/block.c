@@ -5,15 +5,6 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "ClickHouse's formats are little-endian");
 
-static size_t column_count(const struct block *block)
-{
-	size_t count = 0;
-
-	while (block->table->columns[count].name)
-		count++;
-	return count;
-}
-
 void block_clear(struct block *block)
 {
 	for (size_t i = 0; i < MAX_TABLE_COLUMNS; i++) {
@@ -100,11 +91,11 @@ static void put_string(struct buffer *out, const char *text)
  * The server does not notice a truncated body if all that is missing is the items of an array in
  * the last column. So the columns are written in reverse, and end with the day, which is no array.
  */
-void block_serialize(const struct block *block, struct buffer *out)
+void block_serialize(const struct block *block, size_t columns, struct buffer *out)
 {
-	put_number(out, column_count(block));
+	put_number(out, columns);
 	put_number(out, block->rows);
-	for (size_t i = column_count(block); i-- > 0;) {
+	for (size_t i = columns; i-- > 0;) {
 		const struct block_column *column = &block->columns[i];
 
 		put_string(out, block->table->columns[i].name);
@@ -116,11 +107,11 @@ void block_serialize(const struct block *block, struct buffer *out)
 	}
 }
 
-char *block_statement(const struct block *block)
+char *block_statement(const struct block *block, size_t columns)
 {
 	AUTO_FREE char *names = NULL;
 
-	for (size_t i = column_count(block); i-- > 0;)
+	for (size_t i = columns; i-- > 0;)
 		text_extend(&names, ", ", xstrdup(block->table->columns[i].name));
 	return xasprintf("INSERT INTO %s (%s) FORMAT Native", block->table->name, names);
 }

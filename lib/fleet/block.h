@@ -34,7 +34,9 @@ void block_add_bytes(struct block *block, size_t ahead, const void *bytes, size_
 void block_end_arrays(struct block *block, size_t count);
 
 size_t block_size(const struct block *block);
-void block_serialize(const struct block *block, struct buffer *out);
+
+/* Writes the first `columns` columns. */
+void block_serialize(const struct block *block, size_t columns, struct buffer *out);
 
 /* Gives the INSERT statement for what block_serialize writes. The caller frees it. */
-char *block_statement(const struct block *block);
+char *block_statement(const struct block *block, size_t columns);

@@ -20,7 +20,7 @@ struct fleet_reader {
 	struct id_set subjects; /* the focus's binaries */
 	const char *group;      /* the column to sum by: "series" or "process" */
 	struct dict targets;
-	bool wants_stacks;
+	bool wants_records, wants_stacks, wants_threads;
 	uint64_t windows;     /* that the answer on windows has summed */
 	struct dict configs;  /* the profile of each sampling configuration */
 	struct dict programs; /* numbers them, so that each has the same id in every profile */

@@ -13,6 +13,7 @@
 #define MESSAGE_LIMIT (64 * KIB)
 #define MESSAGE_SHOWN 400
 #define HTTP_OK 200
+#define NO_SUCH_COLUMN_IN_TABLE 16
 
 #define CREDENTIAL_NAME "fleet"
 #define CREDENTIALS_LIMIT (4 * KIB)
@@ -225,10 +226,8 @@ static char *error_message_in(const struct clickhouse *server, const void *bytes
 	return text_printable(text);
 }
 
-static const char *advice_for(long status, const char *message)
+static const char *advice_for(long status, long code)
 {
-	long code = message ? strtol(message + strlen("Code: "), NULL, 10) : 0;
-
 	if (code == 60 || code == 81) /* UNKNOWN_TABLE, UNKNOWN_DATABASE */
 		return "; 'brprof fleet init' makes the tables";
 	if (code == 164) /* READONLY */
@@ -244,10 +243,12 @@ static int fail_with_answer(const struct clickhouse *server, long status, const 
 			    size_t size)
 {
 	AUTO_FREE char *message = error_message_in(server, bytes, size);
-	const char *url = server->address.url.base, *advice = advice_for(status, message);
+	long code = message ? strtol(message + strlen("Code: "), NULL, 10) : 0;
+	const char *url = server->address.url.base, *advice = advice_for(status, code);
 
 	if (message)
-		return fail(-EREMOTEIO, "%s answered: %s%s", url, message, advice);
+		return fail(code == NO_SUCH_COLUMN_IN_TABLE ? -ENXIO : -EREMOTEIO,
+			    "%s answered: %s%s", url, message, advice);
 	if (status == HTTP_OK)
 		return fail(-EREMOTEIO, "the answer of %s is cut short, or is not ClickHouse's",
 			    url);

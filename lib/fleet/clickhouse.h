@@ -21,7 +21,7 @@ int clickhouse_run(struct clickhouse *server, const char *statement, bool in_dat
 
 /*
  * Inserts rows, and succeeds only once every shard concerned has stored its share. The rows are
- * sent compressed, and that size is added to `sent`.
+ * sent compressed, and that size is added to `sent`. Fails with -ENXIO if the table lacks a column.
  */
 int clickhouse_insert(struct clickhouse *server, const char *statement, const struct buffer *rows,
 		      uint64_t *sent);

@@ -3,6 +3,7 @@
 #include "lib/base/parse.h"
 #include "lib/fleet/builder.h"
 #include "lib/fleet/file_place.h"
+#include "lib/profile/threads.h"
 
 /* An optimizer weighs each process, so up to this many are read apart if their weights differ. */
 #define MAX_PROCESSES_APART 64
@@ -117,12 +118,13 @@ static int read_counters(struct fleet_reader *reader)
 static struct process_id id_of(struct fleet_reader *reader, uint64_t group, char *const *labels)
 {
 	struct digest program = { reader->focus ? group : 0 };
+	struct process sum = { .key.pid = PID_OF_SUM };
 
 	digest_text(&program, labels[LABEL_COMM]);
 	digest_text(&program, labels[LABEL_EXE]);
 	digest_text(&program, labels[LABEL_UNIT]);
-	return (struct process_id){ .pid = PID_OF_SUM,
-				    .exec_id = dict_add(&reader->programs, &program) };
+	sum.key.exec_id = dict_add(&reader->programs, &program);
+	return process_with_thread(&sum, labels[LABEL_THREAD]).key;
 }
 
 /* A sum of processes keeps only the labels and the uid that they all agree on. */
@@ -185,7 +187,8 @@ static int read_processes(struct fleet_reader *reader)
 	/* clang-format off */
 	AUTO_FREE char *columns = xasprintf(
 		"%s, any(recipe), max(comm), max(exe), " IF_AGREED("cgroup", "''") ", max(unit), "
-		IF_AGREED("container", "''") ", min(uid), max(uid), sumForEach(books)", group);
+		IF_AGREED("container", "''") ", %s, min(uid), max(uid), sumForEach(books)",
+		group, reader->chosen.has_threads && reader->wants_threads ? "max(thread)" : "''");
 	/* clang-format on */
 	AUTO_FREE char *rest = xasprintf("GROUP BY %s ORDER BY %s", group, group);
 	struct window_query query = { columns, "processes", .rest = rest, .sums = true };
@@ -273,7 +276,7 @@ static int read_chosen(struct fleet_reader *reader)
 	if (r < 0)
 		return r;
 	r = read_processes(reader);
-	if (r < 0 || !reader->targets.count)
+	if (r < 0 || !reader->targets.count || !reader->wants_records)
 		return r;
 	r = read_fleet_counts(reader);
 	if (r < 0 || reader->focus)
@@ -300,7 +303,9 @@ int fleet_read(struct clickhouse *server, const struct filter *filter,
 		.subjects = WANTED_SET,
 		.group = "series",
 		.targets = DICT_OF(struct target_process),
+		.wants_records = detail_record_kinds(&filter->detail),
 		.wants_stacks = true,
+		.wants_threads = !filter->detail.without_threads,
 		.configs = DICT_OF(struct known_config),
 		.programs = DICT_OF(struct { struct digest key; }),
 	};

@@ -60,6 +60,7 @@ const struct table_schema fleet_tables[TABLE_COUNT] = {
 		{ "exe", &string }, { "cgroup", &string }, { "unit", &string },
 		{ "container", &string }, { "books", &u64s }, { "binary_ids", &u64s },
 		{ "binary_samples", &u64s }, { "binary_branches", &u64s },
+		{ "thread", &string, .is_migration = true },
 	}, "time, upload, process", "", 2048 },
 
 	[TABLE_WINDOWS] = { "windows", {

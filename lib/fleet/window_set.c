@@ -2,9 +2,12 @@
 #include "lib/fleet/window_set.h"
 
 #include "lib/base/text.h"
+#include "lib/fleet/migration.h"
+#include "lib/profile/threads.h"
 
 #define SECONDS_A_DAY (DAY / SECOND)
 #define PROCESS_KEY "bitXor(upload, process)"
+#define ALL_THREADS_KEY "cityHash64(upload, pid, start_time, exec_id, comm, cgroup)"
 
 /* Queries give no column an alias, since ClickHouse's versions differ in what an alias means. */
 int window_set_select(const struct window_set *chosen, const struct window_query *query,
@@ -194,14 +197,56 @@ static int find_binaries(struct window_set *chosen)
 	return 0;
 }
 
+/* A binary that one thread ran takes in the other threads of its process too. */
 static int narrow_to_build_id(struct window_set *chosen, const char *build_id)
 {
-	AUTO_ID_SET struct id_set wanted = WANTED_SET;
+	AUTO_ID_SET struct id_set wanted = WANTED_SET, processes = WANTED_SET;
+	struct window_query query = {
+		ALL_THREADS_KEY, "processes", "binary_ids", .wanted = &wanted,
+		.rest = "WHERE binary_ids IN wanted GROUP BY " ALL_THREADS_KEY
+	};
+	int r;
 
 	FOR_EACH(const struct known_binary, known, &chosen->binaries)
 		if (build_id_matches(known->binary.build_id, build_id))
 			*APPEND(wanted.ids, wanted.count) = known->key;
-	return window_set_narrow(chosen, &wanted);
+	r = window_set_select(chosen, &query, collect_id, &processes);
+	if (r < 0)
+		return r;
+	return pick(chosen, NULL, ALL_THREADS_KEY " IN wanted", &processes);
+}
+
+struct thread_search {
+	const char *wanted;
+	struct id_set *series;
+};
+
+static void take_series(struct cursor *row, void *context)
+{
+	const struct thread_search *search = context;
+	uint64_t series = take_u64(row);
+	AUTO_FREE char *thread = take_string(row);
+
+	if (*thread && thread_matches(thread, search->wanted))
+		*APPEND(search->series->ids, search->series->count) = series;
+}
+
+/* All rows of a series are of one thread name, even those sent before the name had a column. */
+static int narrow_to_thread(struct window_set *chosen, const char *thread)
+{
+	static const struct window_query query = { "series, max(thread)", "processes",
+						   .rest = "GROUP BY series" };
+	AUTO_ID_SET struct id_set wanted = WANTED_SET;
+	struct thread_search search = { thread, &wanted };
+	int r;
+
+	if (!chosen->has_threads)
+		return fail(-ENXIO, "the fleet's tables have no names of threads yet; 'brprof "
+				    "fleet init' adds them for later uploads");
+	r = window_set_select(chosen, &query, take_series, &search);
+	if (r < 0)
+		return r;
+	return pick(chosen, NULL, "series IN wanted", &wanted);
 }
 
 int window_set_choose(struct window_set *chosen, struct clickhouse *server,
@@ -218,7 +263,15 @@ int window_set_choose(struct window_set *chosen, struct clickhouse *server,
 	if (r < 0 || !chosen->uploads.count)
 		return r;
 
+	r = fleet_has_column(server, TABLE_PROCESSES, "thread");
+	if (r < 0)
+		return r;
+	chosen->has_threads = r;
+
 	r = tests ? pick(chosen, NULL, tests, NULL) : 0;
+	if (r < 0)
+		return r;
+	r = *filter->thread ? narrow_to_thread(chosen, filter->thread) : 0;
 	if (r < 0)
 		return r;
 	r = find_binaries(chosen);

@@ -11,6 +11,7 @@
 #include "lib/base/progress.h"
 #include "lib/import/perf_file.h"
 #include "lib/import/sample_record.h"
+#include "lib/import/thread_names.h"
 #include "lib/kernel/filters.h"
 #include "lib/kernel/privileges.h"
 #include "lib/naming/namer.h"
@@ -26,6 +27,7 @@ struct import {
 	struct perf_file *file;
 	struct recording *recording;
 	struct side_band_events events;
+	struct thread_names threads;
 	struct aggregator *aggregator;
 	struct drain_target target;
 	struct profiles profiles; /* one for each event */
@@ -42,6 +44,7 @@ static void import_clear(struct import *import)
 {
 	perf_file_free(import->file);
 	side_band_events_clear(&import->events);
+	thread_names_clear(&import->threads);
 	aggregator_free(import->aggregator);
 	tracker_free(import->target.tracker);
 	profiles_clear(&import->profiles);
@@ -71,6 +74,7 @@ static int take_side_band_event(const struct perf_event_header *header, struct c
 		return recording_add_record(import->recording, header, body);
 
 	time = time_of(import, header->type, body);
+	thread_names_add(&import->threads, header, body, time);
 	if (header->type == PERF_RECORD_LOST && take_bytes(&body, sizeof(uint64_t)))
 		import->lost_records += take_u64(&body);
 	else if (header->type == PERF_RECORD_LOST_SAMPLES)
@@ -115,6 +119,7 @@ static void build_tracker(struct import *import)
 	import->target.tracker =
 		tracker_new(tells_execs(import) ? TRACK_RECORDING : TRACK_OLD_RECORDING);
 	tracker_apply(import->target.tracker, &import->events);
+	thread_names_settle(&import->threads);
 }
 
 /* Adds an event's profile. A recording has no boot id, so a digest of its contents stands in. */
@@ -191,6 +196,17 @@ static void identify(struct import *import, struct sample *sample)
 		memcpy(sample->comm, comm, sizeof(sample->comm));
 }
 
+/* A process is called what its first thread is, so that one needs no search. */
+static void name_thread(const struct import *import, struct sample *sample)
+{
+	const char *name = sample->tid == sample->process.pid
+				   ? sample->comm
+				   : thread_names_find(&import->threads, sample->tid, sample->time);
+
+	if (name)
+		memcpy(sample->thread, name, sizeof(sample->thread));
+}
+
 static int take_sample(const struct perf_event_header *header, struct cursor body, void *context)
 {
 	struct import *import = context;
@@ -208,6 +224,7 @@ static int take_sample(const struct perf_event_header *header, struct cursor bod
 	}
 	sample->time = time;
 	identify(import, sample);
+	name_thread(import, sample);
 
 	sampling_config = &import->profiles.items[sample->process.event]->window.sampling_config;
 	sampling_config->depth = max(sampling_config->depth, sample->entry_count);

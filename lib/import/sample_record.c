@@ -247,7 +247,7 @@ static uint64_t take_head(struct cursor *body, const struct perf_event_attr *att
 	address = take_if(body, fields & PERF_SAMPLE_IP, 0);
 	if (fields & PERF_SAMPLE_TID) {
 		sample->process.pid = take_u32(body);
-		take_u32(body);
+		sample->tid = take_u32(body);
 	}
 	sample->time = take_if(body, fields & PERF_SAMPLE_TIME, NO_TIME);
 	take_array(body, __builtin_popcountll(fields & unused), sizeof(uint64_t));

@@ -7,7 +7,7 @@
 #define NO_TIME UINT64_MAX
 
 /*
- * Fills a sample from a PERF_RECORD_SAMPLE: its pid, event, time (or NO_TIME), period, flags,
+ * Fills a sample from a PERF_RECORD_SAMPLE: its pid, tid, event, time (or NO_TIME), period, flags,
  * frames and entries. Returns -EBADMSG if it is malformed, or of an event that was not announced.
  */
 int sample_record_parse(const struct recording *recording, uint16_t misc, struct cursor body,

@@ -4,8 +4,9 @@
 
 struct lister {
 	const struct profile *profile;
-	const struct process *process;
-	json **made; /* each place's object, which is made once and then shared */
+	const struct listed_process *listed;
+	const struct process *process; /* one of its threads, or their sum */
+	json **made;                   /* each place's object, which is made once and then shared */
 	size_t places;
 	item_visitor *visit;
 	void *context;
@@ -165,9 +166,10 @@ static json *json_of_stack(struct lister *lister, const struct stack *stack)
 
 	json_set(item, "frames", chain(lister, stack->key.frames));
 	json_set(item, "contexts", frames_by_context(lister->process, stack->key.frames));
+	json_set_text(item, "thread", lister->process->labels[LABEL_THREAD]);
 	json_set_number(item, "samples", stack->samples);
 	json_set_flag(item, "truncated", stack->key.flags & STACK_CUT);
-	if (lister->process->counters.count[COUNT_ENTRIES])
+	if (lister->listed->counters.count[COUNT_ENTRIES])
 		json_set_number(item, "branches", stack->branches);
 	json_add_predictions(item, stack->mispredicted, stack->predicted);
 	json_set_nonzero(item, "cycles", stack->cycles);
@@ -253,19 +255,22 @@ static const struct {
 	[LIST_REGISTERS] = { "registers", list_registers, PROFILE_REGISTERS, .optional = true },
 };
 
-const char *json_list_name(const struct process *process, enum list list)
+const char *json_list_name(const struct listed_process *listed, enum list list)
 {
-	if (lists[list].optional && !process->records[lists[list].source].count)
-		return NULL;
-	return lists[list].name;
+	for (size_t i = 0; i < listed->thread_count; i++)
+		if (!lists[list].optional || listed->threads[i]->records[lists[list].source].count)
+			return lists[list].name;
+	return NULL;
 }
 
-int json_visit_list(const struct profile *profile, const struct process *process, enum list list,
-		    item_visitor *visit, void *context)
+static int visit_rows(const struct profile *profile, const struct listed_process *listed,
+		      const struct process *process, enum list list, item_visitor *visit,
+		      void *context)
 {
 	AUTO_FREE json **made = allocate(process->places.count, sizeof(json *));
 	struct lister lister = {
 		.profile = profile,
+		.listed = listed,
 		.process = process,
 		.made = made,
 		.visit = visit,
@@ -277,4 +282,26 @@ int json_visit_list(const struct profile *profile, const struct process *process
 	for (uint32_t i = 0; i < process->places.count; i++)
 		json_object_put(made[i]);
 	return r;
+}
+
+int json_visit_list(const struct profile *profile, const struct listed_process *listed,
+		    enum list list, item_visitor *visit, void *context)
+{
+	AUTO_PROCESS struct process scratch = process_new();
+
+	if (!json_list_name(listed, list))
+		return 0;
+	if (list != LIST_STACKS)
+		return visit_rows(
+			profile, listed,
+			join_threads(profile, listed, (struct detail){ STACKS_NONE }, &scratch),
+			list, visit, context);
+
+	for (size_t i = 0; i < listed->thread_count; i++) {
+		int r = visit_rows(profile, listed, listed->threads[i], list, visit, context);
+
+		if (r < 0)
+			return r;
+	}
+	return 0;
 }

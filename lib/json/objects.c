@@ -214,14 +214,36 @@ json *json_of_selection(const struct selection *selection)
 	return object;
 }
 
-json *json_of_process(const struct process *process)
+static void add_threads(json *object, const struct listed_process *listed)
 {
+	json *list = NULL;
+
+	for (size_t i = 0; i < listed->thread_count; i++) {
+		const struct process *thread = listed->threads[i];
+		const __u64 *count = thread->counters.count;
+		json *item;
+
+		if (!thread->labels[LABEL_THREAD])
+			continue;
+		list = list ?: json_set(object, "threads", json_new_list());
+		item = json_append(list, json_new());
+		json_set_text(item, "thread", thread->labels[LABEL_THREAD]);
+		json_set_number(item, "samples", count[COUNT_SAMPLES]);
+		if (listed->counters.count[COUNT_ENTRIES])
+			json_set_number(item, "branches", count[COUNT_BRANCHES]);
+		json_add_predictions(item, count[COUNT_MISPREDICTED], count[COUNT_PREDICTED]);
+	}
+}
+
+json *json_of_process(const struct listed_process *listed)
+{
+	const struct process *process = listed->threads[0];
 	bool is_sum = process_is_sum(process);
 	json *object = json_new();
 
 	if (!is_sum)
 		json_set(object, "pid", json_object_new_int(process->key.pid));
-	for (size_t i = 0; i < LABEL_COUNT; i++)
+	for (size_t i = 0; i < LABEL_THREAD; i++)
 		json_set_text(object, label_names[i], process->labels[i]);
 	if (process->uid != OWNER_UNKNOWN)
 		json_set_number(object, "uid", process->uid);
@@ -231,26 +253,7 @@ json *json_of_process(const struct process *process)
 		add_seconds(object, "start_time", process->key.start_time);
 		json_set_number(object, "exec_generation", process->key.exec_id);
 	}
-	json_set(object, "totals", json_of_totals(&process->counters, NULL));
+	json_set(object, "totals", json_of_totals(&listed->counters, NULL));
+	add_threads(object, listed);
 	return object;
-}
-
-static int process_order(const void *left, const void *right)
-{
-	const struct process *a = *(const struct process *const *)left;
-	const struct process *b = *(const struct process *const *)right;
-
-	return compare_numbers(b->counters.count[COUNT_SAMPLES], a->counters.count[COUNT_SAMPLES])
-		       ?: (a > b) - (a < b);
-}
-
-const struct process **processes_by_samples(const struct profile *profile)
-{
-	const size_t size = sizeof(const struct process *);
-	const struct process **processes = allocate(profile->processes.count, size);
-
-	for (uint32_t i = 0; i < profile->processes.count; i++)
-		processes[i] = dict_row(&profile->processes, i);
-	sort_array(processes, profile->processes.count, size, process_order);
-	return processes;
 }

@@ -4,6 +4,7 @@
 
 #include "lib/base/json.h"
 #include "lib/profile/selection.h"
+#include "lib/profile/threads.h"
 #include "lib/profile/views.h"
 
 #define JSON_VERSION 1
@@ -22,7 +23,7 @@ void json_add_sampling_config(json *object, const struct window *window);
 
 /* These make the top-level object without its processes, and a process without its lists. */
 json *json_of_selection(const struct selection *selection);
-json *json_of_process(const struct process *process);
+json *json_of_process(const struct listed_process *listed);
 
 /* A process's lists, in the order of output. Each has a row in the table in lists.c. */
 enum list {
@@ -34,14 +35,11 @@ enum list {
 };
 
 /* Gives the key under which the process has this list, or NULL if the list is to be left out. */
-const char *json_list_name(const struct process *process, enum list list);
+const char *json_list_name(const struct listed_process *listed, enum list list);
 
 /* A visitor owns the item that it is given. `places` counts the places in it, to tell its size. */
 typedef int item_visitor(json *item, size_t places, void *context);
 
 /* Visits a list one item at a time, the most frequent first, as a whole list can be very large. */
-int json_visit_list(const struct profile *profile, const struct process *process, enum list list,
-		    item_visitor *visit, void *context);
-
-/* Gives the profile's processes, those with the most samples first. The caller frees the array. */
-const struct process **processes_by_samples(const struct profile *profile);
+int json_visit_list(const struct profile *profile, const struct listed_process *listed,
+		    enum list list, item_visitor *visit, void *context);

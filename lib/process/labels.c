@@ -3,6 +3,7 @@
 
 #include "lib/base/limit.h"
 #include "lib/process/cgroups.h"
+#include "lib/profile/threads.h"
 
 /*
  * An exec renames the process and is reported a moment before the kernel changes its exec id. A
@@ -51,28 +52,75 @@ static const char *comm_of(const struct process_record *record, struct process_i
 	return known && *known ? known : record->comm;
 }
 
-/* Returns the value, or NULL if the process has had too many other values in that hour. */
-static const char *admit(struct label_values *values, const char *value, uint64_t time)
+/* Notes a label's value, unless `most` others of its kind, or too many in all, came in that hour.
+ */
+static bool has_room(struct label_values *values, const char *value, const char *kind,
+		     uint64_t time, size_t most)
 {
-	struct digest digest = digest_of(value);
+	struct label_value seen = { (uint32_t)digest_of(value).low, (uint32_t)digest_of(kind).low };
+	size_t alike = 0;
 
-	if (!value)
-		return NULL;
 	if (time / HOUR > values->hour) {
 		values->hour = time / HOUR;
 		values->count = 0;
 	}
 
-	for (size_t i = 0; i < values->count; i++)
-		if (values->hashes[i] == digest.low)
-			return value;
-
-	if (values->count == LABEL_VALUES_PER_HOUR) {
-		limit_reached(LIMIT_PROCESS_LABELS);
-		return NULL;
+	for (size_t i = 0; i < values->count; i++) {
+		if (values->hashes[i].kind != seen.kind)
+			continue;
+		if (values->hashes[i].value == seen.value)
+			return true;
+		alike++;
 	}
-	*APPEND(values->hashes, values->count) = digest.low;
-	return value;
+
+	if (alike >= most || values->count == LABEL_VALUES_PER_HOUR)
+		return false;
+	*APPEND(values->hashes, values->count) = seen;
+	return true;
+}
+
+/* Returns the value, or NULL if the process has had too many others. */
+static const char *admit(struct label_values *values, const char *value, uint64_t time)
+{
+	if (!value || has_room(values, value, NULL, time, LABEL_VALUES_PER_HOUR))
+		return value;
+	limit_reached(LIMIT_PROCESS_LABELS);
+	return NULL;
+}
+
+/* Replaces a thread's name by its pool's, or by the wildcard, if it is one too many. */
+static void admit_thread(struct process_image *image, char name[COMM_SIZE], uint64_t time,
+			 size_t pool_names)
+{
+	char pool[COMM_SIZE];
+
+	memcpy(pool, name, sizeof(pool));
+	thread_name_to_pool(pool);
+	if (!streq(name, OTHER_THREADS) &&
+	    has_room(&image->threads, name, pool, time, pool_names ?: LABEL_VALUES_PER_HOUR))
+		return;
+
+	limit_reached(LIMIT_THREAD_NAMES);
+	if (strchr(pool, THREAD_WILDCARD) &&
+	    has_room(&image->thread_pools, pool, NULL, time, THREAD_POOLS_PER_HOUR))
+		memcpy(name, pool, sizeof(pool));
+	else
+		fill_text(name, COMM_SIZE, OTHER_THREADS);
+}
+
+/* Returns the name that the record's thread is counted under, which may lie in `text`, or NULL. */
+static const char *thread_of(const struct process_record *record, struct process_image *image,
+			     const char *comm, size_t pool_names, char text[COMM_SIZE])
+{
+	if (!*record->thread)
+		return NULL;
+	if (strncmp(record->thread, record->comm, COMM_SIZE - 1) == 0)
+		return comm;
+
+	fill_text(text, COMM_SIZE, record->thread);
+	if (image)
+		admit_thread(image, text, record->first_time, pool_names);
+	return text;
 }
 
 static uint64_t label_set_of(const char *comm, const char *cgroup)
@@ -84,14 +132,15 @@ static uint64_t label_set_of(const char *comm, const char *cgroup)
 }
 
 struct process *labels_put_process(struct profile *profile, const struct process_record *record,
-				   struct process_image *image, const char *cgroup)
+				   struct process_image *image, const char *cgroup,
+				   size_t pool_names)
 {
 	struct process_id id = { .start_time = record->key.start_time,
 				 .pid = (int32_t)record->key.pid,
 				 .exec_id = record->key.exec_id };
 	struct process *process;
-	char text[COMM_SIZE];
-	const char *comm;
+	char text[COMM_SIZE], thread_text[COMM_SIZE];
+	const char *comm, *thread;
 
 	fill_text(text, sizeof(text), comm_of(record, image));
 	comm = *text ? text : NULL;
@@ -99,14 +148,18 @@ struct process *labels_put_process(struct profile *profile, const struct process
 		comm = admit(&image->comms, comm, record->first_time);
 		cgroup = admit(&image->cgroups, cgroup, record->first_time);
 	}
+	thread = thread_of(record, image, comm, pool_names, thread_text);
 
 	memcpy(id.host, profile->window.host, sizeof(id.host));
 	memcpy(id.boot_id, profile->window.boot_id, sizeof(id.boot_id));
 	id.label_set = label_set_of(comm, cgroup);
+	id = process_with_thread(&(struct process){ .key = id }, thread).key;
 	process = processes_put(&profile->processes, &id);
 
 	if (!process->labels[LABEL_COMM])
 		process->labels[LABEL_COMM] = xstrdup(comm);
+	if (!process->labels[LABEL_THREAD])
+		process->labels[LABEL_THREAD] = xstrdup(thread);
 	if (!process->labels[LABEL_CGROUP] && cgroup)
 		label_by_cgroup_path(process, cgroup);
 	if (image && image->exe && (!record->key.in_exec || !process->labels[LABEL_EXE]))

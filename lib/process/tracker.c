@@ -31,6 +31,8 @@ static void free_process_images(struct process_image *image)
 		free(image->past_comms);
 		free(image->comms.hashes);
 		free(image->cgroups.hashes);
+		free(image->threads.hashes);
+		free(image->thread_pools.hashes);
 		free(image);
 		image = earlier;
 	}
@@ -42,6 +44,7 @@ static size_t process_image_size(const struct process_image *image)
 	return sizeof(struct pid_row) + sizeof(*image) + (image->exe ? strlen(image->exe) : 0) +
 	       image->past_comm_count * sizeof(struct past_comm) +
 	       (image->comms.count + image->cgroups.count) * sizeof(uint64_t) +
+	       (image->threads.count + image->thread_pools.count) * sizeof(uint64_t) +
 	       (image->space ? image->space->size / image->space->references : 0);
 }
 

@@ -19,7 +19,9 @@ struct past_comm {
 /* The values that one label of a process has had in one hour of the samples' clock. */
 struct label_values {
 	uint64_t hour;
-	uint64_t *hashes;
+	struct label_value {
+		uint32_t value, kind;
+	} * hashes;
 	size_t count;
 };
 
@@ -43,7 +45,7 @@ struct process_image {
 	/* The rest is learned from the process's samples. */
 	bool sampled;     /* it has had a sample outside an exec */
 	uint32_t exec_id; /* the kernel's number for it; read only if it was sampled */
-	struct label_values comms, cgroups;
+	struct label_values comms, cgroups, threads, thread_pools;
 };
 
 enum tracking {

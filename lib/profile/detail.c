@@ -12,6 +12,7 @@ const struct option_spec detail_options[] = {
 	{ "stacks", .type = OPTION_CHOICE, AT(stacks), .choices = stack_detail_names },
 	{ "branches", .type = OPTION_CHOICE, AT(steps), .choices = step_detail_names },
 	{ "by-program", .type = OPTION_FLAG, AT(by_program) },
+	{ "without-threads", .type = OPTION_FLAG, AT(without_threads) },
 	{ 0 },
 };
 

@@ -28,7 +28,9 @@ enum step_detail {
 struct detail {
 	int stacks;      /* enum stack_detail */
 	int steps;       /* enum step_detail */
-	bool by_program; /* where there are many processes, the small ones may be summed */
+	bool by_program; /* where there are many processes or threads, the small ones may be summed
+			  */
+	bool without_threads; /* the threads of a process are summed, and lose their names */
 };
 
 #define COUNTERS_ONLY ((struct detail){ .stacks = STACKS_NONE, .steps = STEPS_NONE })
@@ -36,7 +38,7 @@ struct detail {
 static inline bool detail_is_whole(const struct detail *detail)
 {
 	return detail->stacks == STACKS_WHOLE && detail->steps == STEPS_WHOLE &&
-	       !detail->by_program;
+	       !detail->by_program && !detail->without_threads;
 }
 
 extern const char *const stack_detail_names[], *const step_detail_names[];

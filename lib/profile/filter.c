@@ -2,6 +2,7 @@
 #include "lib/profile/filter.h"
 
 #include "lib/base/parse.h"
+#include "lib/profile/threads.h"
 
 static int parse_pid(const char *text, void *field)
 {
@@ -34,6 +35,8 @@ const struct option_spec filter_options[] = {
 	{ "pid", "PID", "only this process", OPTION_CUSTOM, .parse = parse_pid, .letter = 'p' },
 	{ "comm", "NAME", "only processes with this command name", OPTION_TEXT,
 	  .offset = AT(comm) },
+	{ "thread", "NAME", "only threads with this name, in which * stands for any text",
+	  OPTION_TEXT, .offset = AT(thread) },
 	{ "exe", "PATH", "only processes of this executable", OPTION_TEXT, .offset = AT(exe) },
 	{ "unit", "UNIT", "only processes of this systemd unit", OPTION_TEXT, .offset = AT(unit) },
 	{ "container", "ID", "only processes of this container", OPTION_TEXT,
@@ -104,6 +107,7 @@ bool filter_takes_process(const struct filter *filter, const struct process *pro
 	return (!filter->viewer || may_see(filter->viewer, process)) &&
 	       (!filter->pid.given || filter->pid.value == process->key.pid) &&
 	       takes(filter->comm, process->labels[LABEL_COMM], comm_matches) &&
+	       takes(filter->thread, process->labels[LABEL_THREAD], thread_matches) &&
 	       takes(filter->exe, process->labels[LABEL_EXE], exe_matches) &&
 	       takes(filter->unit, process->labels[LABEL_UNIT], unit_matches) &&
 	       takes(filter->container, process->labels[LABEL_CONTAINER], container_matches);
@@ -130,5 +134,5 @@ bool filter_takes_code(const struct filter *filter, const struct profile *profil
 bool filter_picks_processes(const struct filter *filter)
 {
 	return filter->viewer || filter->pid.given || *filter->comm || *filter->exe ||
-	       *filter->unit || *filter->container || *filter->build_id;
+	       *filter->thread || *filter->unit || *filter->container || *filter->build_id;
 }

@@ -21,6 +21,7 @@ struct filter {
 		int32_t value;
 	} pid;
 	char comm[OPTION_TEXT_SIZE];
+	char thread[OPTION_TEXT_SIZE];
 	char exe[OPTION_TEXT_SIZE];
 	char unit[OPTION_TEXT_SIZE];
 	char container[OPTION_TEXT_SIZE];

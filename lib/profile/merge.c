@@ -1,15 +1,34 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/profile/merge.h"
 
+#include "lib/profile/threads.h"
 #include "lib/profile/transfer.h"
+
+/* A binary that one thread ran takes in the other threads of its process too. */
+static struct dict find_taken(const struct profile *profile, const struct filter *filter)
+{
+	struct dict taken = DICT_OF(struct { struct process_id key; });
+
+	FOR_EACH(const struct process, process, &profile->processes) {
+		struct process_id id = process_with_thread(process, NULL).key;
+
+		if (filter_takes_process(filter, process) &&
+		    filter_takes_code(filter, profile, process))
+			dict_add(&taken, &id);
+	}
+	return taken;
+}
 
 void profile_merge(struct profile *into, const struct profile *profile, const struct filter *filter)
 {
 	static const struct filter everything;
 	struct window window = profile->window;
 	struct transfer transfer = { .into = into, .from = profile, .weight = 1 };
+	AUTO_DICT struct dict taken = { 0 };
 
 	filter = filter ?: &everything;
+	if (*filter->build_id)
+		taken = find_taken(profile, filter);
 	transfer.detail = filter->detail;
 	transfer.hide_kernel = filter->viewer;
 	if (!into->window.sampling_config.slowdown)
@@ -23,13 +42,14 @@ void profile_merge(struct profile *into, const struct profile *profile, const st
 	window_merge(&into->window, &window);
 
 	FOR_EACH(const struct process, process, &profile->processes) {
-		struct process *sum;
+		struct process joined = process_with_thread(process, NULL), *sum;
+		const struct process *target = filter->detail.without_threads ? &joined : process;
 
 		if (!filter_takes_process(filter, process) ||
-		    !filter_takes_code(filter, profile, process))
+		    (*filter->build_id && !dict_get(&taken, &joined.key)))
 			continue;
-		sum = processes_put(&into->processes, &process->key);
-		process_describe(sum, process);
+		sum = processes_put(&into->processes, &target->key);
+		process_describe(sum, target);
 		transfer_counts(&transfer, sum, process);
 	}
 	transfer_finish(&transfer);

@@ -4,7 +4,7 @@
 const char *const label_names[LABEL_COUNT] = {
 	[LABEL_COMM] = "comm",           [LABEL_EXE] = "exe",
 	[LABEL_CGROUP] = "cgroup",       [LABEL_UNIT] = "unit",
-	[LABEL_CONTAINER] = "container",
+	[LABEL_CONTAINER] = "container", [LABEL_THREAD] = "thread",
 };
 
 const char *const register_names[REGISTER_COUNT] = {

@@ -52,6 +52,7 @@ enum label {
 	LABEL_CGROUP,
 	LABEL_UNIT,
 	LABEL_CONTAINER,
+	LABEL_THREAD, /* see threads.h */
 	LABEL_COUNT,
 };
 
@@ -77,9 +78,9 @@ struct process {
 		int32_t pid;
 		uint32_t exec_id;
 		/*
-		 * A process that renames itself or moves to another cgroup is counted apart under
-		 * each name and cgroup. This is a hash of the two, or 0 where they are not told
-		 * apart.
+		 * A process is counted apart under each of its names, its cgroups and its threads'
+		 * names. This is a hash of the first two, or 0 where they are not told apart,
+		 * combined with the third by process_with_thread.
 		 */
 		uint64_t label_set;
 	} key;

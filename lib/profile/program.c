@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/profile/program.h"
 
+#include "lib/profile/threads.h"
+
 struct process program_of(const struct process *process)
 {
 	struct process sum = { .key = process->key, .owner = process->owner, .uid = process->uid };
@@ -10,7 +12,7 @@ struct process program_of(const struct process *process)
 	if (process_is_sum(process))
 		return sum;
 
-	sum.labels[LABEL_CGROUP] = NULL;
+	sum.labels[LABEL_CGROUP] = sum.labels[LABEL_THREAD] = NULL;
 	for (size_t i = 0; i < LABEL_COUNT; i++)
 		digest_text(&digest, sum.labels[i]);
 	digest_bytes(&digest, &sum.owner, sizeof(sum.owner));
@@ -21,7 +23,7 @@ struct process program_of(const struct process *process)
 	sum.key.exec_id = sum.owner.uid;
 	sum.key.start_time = digest.low;
 	sum.key.label_set = 0;
-	return sum;
+	return process_with_thread(&sum, process->labels[LABEL_THREAD]);
 }
 
 struct place_key program_place(struct process *sum, const struct profile *profile, uint32_t binary,

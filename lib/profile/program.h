@@ -2,6 +2,7 @@
 /*
  * Sums of processes. A program is a command name, executable, unit, container, user and owner. So
  * every filter but the pid takes all of a program's processes or none, and so does every viewer.
+ * Like a process, a sum has a row for each name of a thread.
  */
 #pragma once
 

@@ -167,7 +167,7 @@ static struct place_key move_place_key(struct mover *mover, uint32_t number)
 
 	if (mover->mappings[place.mapping] == NO_ROW) {
 		mapping = *(struct mapping_key *)dict_row(&mover->process->mappings, place.mapping);
-		if (location.binary)
+		if (location.binary && transfer->into)
 			mapping.binary = move_binary(transfer, mapping.binary)->number;
 		if (location.binary && process_is_sum(mover->into) &&
 		    !process_is_sum(mover->process))
@@ -366,7 +366,8 @@ void transfer_counts(struct transfer *transfer, struct process *into, const stru
 	}
 
 	move_places(&mover);
-	mark_symbols(&mover);
+	if (transfer->into)
+		mark_symbols(&mover);
 	move_chains(&mover);
 	visit_records(&mover, move_records);
 }

@@ -7,7 +7,7 @@
 
 /* Fill in the first six fields, and zero the others. `from` may gain binaries meanwhile. */
 struct transfer {
-	struct profile *into;
+	struct profile *into; /* NULL if the sums are to refer to the binaries of `from` */
 	const struct profile *from;
 	struct detail detail;
 	const struct frequent_stacks *frequent; /* for STACKS_FREQUENT; NULL keeps every stack */

@@ -179,6 +179,8 @@ char *cell_text(const struct code_index *code_index, enum field field, const str
 		return text_of_callers(code_index, cell);
 	case CELL_COMMAND:
 		return name_process(cell->process);
+	case CELL_THREAD:
+		return text_printable(cell->process->labels[LABEL_THREAD] ?: "[unknown]");
 	case CELL_STACK:
 		return text_of_stack(code_index, cell);
 	case CELL_REGISTERS:
@@ -283,6 +285,9 @@ static void add_cell(json *object, const struct code_index *code_index, enum fie
 		break;
 	case CELL_COMMAND:
 		json_set_text(object, spec->key, cell->process->labels[LABEL_COMM]);
+		break;
+	case CELL_THREAD:
+		json_set_text(object, spec->key, cell->process->labels[LABEL_THREAD]);
 		break;
 	case CELL_REGISTERS:
 		json_set(object, spec->key, json_of_registers(cell));

@@ -4,6 +4,7 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/json/objects.h"
+#include "lib/profile/threads.h"
 
 #define VALUES_NAMED 6
 
@@ -28,6 +29,7 @@ static const struct part {
 	PART("--unit", unit, LABEL_UNIT),
 	PART("--container", container, LABEL_CONTAINER),
 	PART("--build-id", build_id, LABEL_COUNT),
+	PART("--thread", thread, LABEL_THREAD),
 };
 
 static const char *value_in(const struct filter *filter, const struct part *part)
@@ -73,24 +75,29 @@ static char *describe_pid(const struct process *process)
 	return xasprintf("%d", process->key.pid);
 }
 
+static void add_value(char **list, struct dict *seen, const struct process *process,
+		      const struct part *part)
+{
+	AUTO_FREE char *value = part->label == LABEL_COUNT ? describe_pid(process)
+							   : xstrdup(process->labels[part->label]);
+	struct digest key = digest_of(value);
+
+	if (!value || seen->count > VALUES_NAMED || dict_find(seen, &key) != NO_ROW)
+		return;
+	dict_add(seen, &key);
+	text_extend(list, ", ", xstrdup(seen->count > VALUES_NAMED ? "..." : value));
+}
+
 /* Lists the values that would have matched the filter, the most sampled first. */
 static char *describe_values(const struct profile *profile, const struct part *part)
 {
-	AUTO_FREE const struct process **processes = processes_by_samples(profile);
+	AUTO_LISTED struct dict processes = list_processes(profile);
 	AUTO_FREE char *list = NULL;
 	AUTO_DICT struct dict seen = DICT_OF(struct { struct digest key; });
 
-	for (uint32_t i = 0; i < profile->processes.count && seen.count <= VALUES_NAMED; i++) {
-		AUTO_FREE char *value = part->label == LABEL_COUNT
-						? describe_pid(processes[i])
-						: xstrdup(processes[i]->labels[part->label]);
-		struct digest key = digest_of(value);
-
-		if (!value || dict_find(&seen, &key) != NO_ROW)
-			continue;
-		dict_add(&seen, &key);
-		text_extend(&list, ", ", xstrdup(seen.count > VALUES_NAMED ? "..." : value));
-	}
+	FOR_EACH(const struct listed_process, listed, &processes)
+		for (size_t i = 0; i < listed->thread_count; i++)
+			add_value(&list, &seen, listed->threads[i], part);
 	return list ? xasprintf("there are samples of %s", list)
 		    : xasprintf("no process has a known %s", label_names[part->label]);
 }
@@ -119,6 +126,43 @@ static void blame(const struct filter *filter, const struct part *part, const ch
 	log_warning("no sample matches %s%s%s%s%s%s", part->option, value ?: "",
 		    earlier ? " among those that match " : "", earlier ?: "", instead ? "; " : "",
 		    instead ?: "");
+}
+
+int warn_of_hidden_threads(const struct filter *filter, selection_reader *read, const void *context)
+{
+	AUTO_SELECTION struct selection all = { 0 };
+	struct filter wider = *filter;
+	uint64_t unknown = 0, pooled = 0;
+	const char *pool = NULL;
+	int r;
+
+	if (!*filter->thread)
+		return 0;
+	*wider.thread = '\0';
+	wider.detail = COUNTERS_ONLY;
+	wider.detail.by_program = true;
+	r = read(context, &wider, &all);
+	if (r < 0)
+		return r;
+
+	FOR_EACH(const struct process, process, &all.sum->processes) {
+		const char *thread = process->labels[LABEL_THREAD];
+
+		if (!thread_may_hide(thread, filter->thread))
+			continue;
+		*(thread ? &pooled : &unknown) += process->counters.count[COUNT_SAMPLES];
+		if (thread && (!pool || strlen(thread) > strlen(pool)))
+			pool = thread;
+	}
+	if (unknown)
+		log_warning("--thread leaves out %s samples whose thread is unknown",
+			    GROUPED(unknown));
+	if (pooled)
+		log_warning(
+			"--thread leaves out %s samples of threads that were summed under names "
+			"such as '%s', which may include '%s'",
+			GROUPED(pooled), pool, filter->thread);
+	return 0;
 }
 
 void explain_empty_selection(const struct filter *filter, selection_reader *read,

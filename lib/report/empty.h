@@ -17,3 +17,7 @@ void explain_empty_selection(const struct filter *filter, selection_reader *read
 
 /* Lists the filters given, as "--pid and --comm", to free. Gives NULL if there are none. */
 char *filter_options_given(const struct filter *filter);
+
+/* Warns of the samples that --thread leaves out although they may be of that thread. */
+int warn_of_hidden_threads(const struct filter *filter, selection_reader *read,
+			   const void *context);

@@ -49,6 +49,8 @@ const struct field_spec fields[FIELD_LIMIT] = {
 	[FIELD_CALLERS] = { "callers", "Caller", CELL_CALLERS, HAS_CALLERS,
 			    "the most frequent caller, and its share if there are others" },
 	[FIELD_COMMAND] = { "comm", "Command", CELL_COMMAND },
+	[FIELD_THREAD] = { "thread", "Thread", CELL_THREAD, 0,
+			   "a name with * is the sum of the threads whose names fit it" },
 	[FIELD_FRAMES] = { "frames", "Stack, innermost first", CELL_STACK },
 	[FIELD_REGISTERS] = { "registers", "Registers that were not always 0", CELL_REGISTERS },
 };

@@ -5,13 +5,14 @@
 #include "lib/base/text.h"
 #include "lib/json/objects.h"
 #include "lib/profile/stack_functions.h"
+#include "lib/profile/threads.h"
 #include "lib/report/cells.h"
 #include "lib/report/summary.h"
 #include "lib/report/views.h"
 
 const char *const report_view_names[REPORT_VIEW_COUNT + 1] = {
 	"all",   "functions", "branches",     "mispredictions", "blocks",    "loops",
-	"calls", "indirect",  "transactions", "stacks",         "registers",
+	"calls", "indirect",  "transactions", "stacks",         "registers", "threads",
 };
 
 const struct view_spec *const report_views[REPORT_VIEW_COUNT] = {
@@ -26,6 +27,7 @@ const struct view_spec *const report_views[REPORT_VIEW_COUNT] = {
 	&transactions_view,
 	&stacks_view,
 	&registers_view,
+	&threads_view,
 };
 
 static bool includes(enum report_view chosen, enum report_view view)
@@ -85,6 +87,7 @@ struct detail report_detail(const struct report_settings *settings)
 {
 	struct detail detail = { STACKS_FUNCTIONS, STEPS_FLAT, .by_program = true };
 
+	detail.without_threads = !includes(settings->view, REPORT_THREADS);
 	if (includes(settings->view, REPORT_STACKS))
 		detail.stacks = needs_rare_stacks(settings) ? STACKS_WHOLE : STACKS_FREQUENT;
 	if (features_wanted(settings) & HAS_CALLERS)
@@ -97,7 +100,7 @@ static struct column column_of(const struct view_table *table, const struct view
 	static const uint8_t narrowest[CELL_TYPE_COUNT] = {
 		[CELL_FUNCTION] = 28,  [CELL_LOCATION] = 20, [CELL_LINE] = 14,
 		[CELL_BINARY] = 10,    [CELL_CALLERS] = 14,  [CELL_STACK] = 48,
-		[CELL_REGISTERS] = 48, [CELL_COMMAND] = 10,
+		[CELL_REGISTERS] = 48, [CELL_COMMAND] = 10,  [CELL_THREAD] = 15,
 	};
 	enum cell_type type = fields[chosen->field].type;
 	bool asked_for = (type == CELL_CALLERS && table->report->settings->callers) ||
@@ -228,11 +231,17 @@ void report_print_summary(const struct selection *selection, FILE *out)
 	print_totals(out, summary);
 }
 
-/* Without cycles or counters, blocks say little more than branches, so they must be asked for. */
+/*
+ * Some views must be asked for: blocks without cycles or counters say little more than branches,
+ * and threads without names of their own no more than processes.
+ */
 static bool is_worth_the_room(const struct report *report, enum report_view view)
 {
-	return view != REPORT_BLOCKS || report->settings->view == REPORT_BLOCKS ||
-	       code_index_has(report->code_index, HAS_CYCLES) ||
+	if (report->settings->view != REPORT_ALL)
+		return true;
+	if (view == REPORT_THREADS)
+		return has_named_threads(report->code_index->profile);
+	return view != REPORT_BLOCKS || code_index_has(report->code_index, HAS_CYCLES) ||
 	       *report->code_index->profile->window.sampling_config.counters;
 }
 

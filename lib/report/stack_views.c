@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The views that are made of samples: functions and stacks. */
+/* The views that are made of samples: functions, stacks and threads. */
+#include "lib/profile/threads.h"
 #include "lib/report/views.h"
 
 /* The frames that are shown of each stack when all views share the screen. */
@@ -60,4 +61,39 @@ const struct view_spec stacks_view = {
 	.columns = { { FIELD_SHARE }, { FIELD_SAMPLES }, { FIELD_COMMAND, 1 }, { FIELD_FRAMES } },
 	.find = find_stacks,
 	.describe = describe_stack,
+};
+
+static void find_threads(struct view_table *table)
+{
+	table->items = thread_totals(table->code_index->profile);
+	table->total = table->code_index->totals.count[COUNT_SAMPLES];
+}
+
+static void describe_thread(const struct view_table *table, const void *item, struct row *row)
+{
+	const struct thread_total *thread = item;
+	const __u64 *count = thread->counters.count;
+	uint64_t judged = count[COUNT_MISPREDICTED] + count[COUNT_PREDICTED];
+
+	row->cells[FIELD_SHARE] = cell_of_share(table->code_index, count[COUNT_SAMPLES],
+						table->total, count[COUNT_SAMPLES]);
+	row->cells[FIELD_SAMPLES] = cell_of_count(count[COUNT_SAMPLES]);
+	row->cells[FIELD_BRANCHES] = cell_of_count(count[COUNT_BRANCHES]);
+	row->cells[FIELD_MISPREDICTION_RATE] =
+		cell_of_share(table->code_index, count[COUNT_MISPREDICTED], judged, judged);
+	row->cells[FIELD_COMMAND] = (struct cell){ .filled = true, .process = thread->process };
+	row->cells[FIELD_THREAD] = row->cells[FIELD_COMMAND];
+}
+
+const struct view_spec threads_view = {
+	.title = "Threads",
+	.absent = "threads",
+	.columns = { { FIELD_SHARE },
+		     { FIELD_SAMPLES },
+		     { FIELD_BRANCHES, 2 },
+		     { FIELD_MISPREDICTION_RATE, 1 },
+		     { FIELD_COMMAND },
+		     { FIELD_THREAD } },
+	.find = find_threads,
+	.describe = describe_thread,
 };

@@ -18,6 +18,7 @@ enum report_view {
 	REPORT_TRANSACTIONS,
 	REPORT_STACKS,
 	REPORT_REGISTERS,
+	REPORT_THREADS,
 	REPORT_VIEW_COUNT,
 };
 
@@ -94,7 +95,8 @@ struct view_spec {
 };
 
 extern const struct view_spec functions_view, branches_view, mispredictions_view, blocks_view,
-	loops_view, calls_view, indirect_view, transactions_view, stacks_view, registers_view;
+	loops_view, calls_view, indirect_view, transactions_view, stacks_view, registers_view,
+	threads_view;
 
 #define AUTO_TABLE __attribute__((cleanup(table_clear)))
 

@@ -2,7 +2,7 @@
 /*
  * Merges old windows into coarser ones. A steady program takes the same branches in each window,
  * so the sum is little larger than one of its parts, and as quick to read. The same goes for the
- * brief processes of one program, which are summed too.
+ * brief processes of one program, and for the threads of a pool, which are summed too.
  *
  * Only windows of one host, boot and sampling configuration are merged, and none that waits for
  * upload. Each merge is one transaction, and holds one process in memory at a time.
@@ -123,6 +123,7 @@ int store_coarsen(struct store *store, const struct retention *retention, struct
 	if (plan.window_count > 1) {
 		if (retention->has_ended)
 			choose_brief_tasks(&plan, span, retention->has_ended);
+		plan.few_threads = SMALL_POOL;
 		merge_windows(&plan, first);
 	}
 	SQL_RUN(store, "UPDATE windows SET grain = ? WHERE id = ?", number(span), number(first));

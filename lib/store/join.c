@@ -194,15 +194,29 @@ static bool has_other_processes(struct store *store, const struct joined_window 
 	" quote(comm) || quote(exe) || quote(unit) || quote(container) ||"                         \
 	" printf(' %d %d %d', owner_uid, owner_gid, uid)"
 
-/* In SQL: whether the second window has this row's process, or the sum of its program. */
+/*
+ * In SQL: the second window's sums of programs, and the sums of threads that have more in it than
+ * in the first. Their threads' names are turned into patterns for GLOB.
+ */
+#define SUMS_OF_SECOND                                                                             \
+	"WITH sums AS MATERIALIZED (SELECT" PROGRAM " AS program, pid AS sum_pid,"                 \
+	" start_time AS sum_start, replace(replace(thread, '[', '[[]'), '?', '[?]') AS "           \
+	"threads" ROWS_OF(                                                                         \
+		"?2") " AND (pid = ?3 OR instr(thread, '*') AND samples > (SELECT total(samples)"  \
+		      " FROM counts WHERE window = ?1 AND process = id)))"
+
+/* In SQL: whether the second window has this row's process, or a sum that may hold it. */
 #define IN_SECOND " process IN (SELECT process FROM counts WHERE window = ?2)"
-#define SUMMED_IN_SECOND PROGRAM " IN (SELECT" PROGRAM ROWS_OF("?2") " AND pid = ?3)"
+#define SUMMED_IN_SECOND                                                                           \
+	" EXISTS (SELECT 1 FROM sums WHERE program =" PROGRAM                                      \
+	" AND (sum_pid = ?3 OR sum_pid = pid AND sum_start = start_time)"                          \
+	" AND coalesce(thread GLOB threads, 1))"
 
 #define ANY_ROW(store, first, second, condition)                                                   \
-	SQL_RUN(store, "SELECT ?3" ROWS_OF("?1") " AND" condition " LIMIT 1", number((first)->id), \
-		number((second)->id), number(PID_OF_SUM))
+	SQL_RUN(store, SUMS_OF_SECOND " SELECT ?3" ROWS_OF("?1") " AND" condition " LIMIT 1",      \
+		number((first)->id), number((second)->id), number(PID_OF_SUM))
 
-/* Whether a window has a process apart that the other may have put into the sum of its program. */
+/* Whether a window has a process apart that the other may have put into a sum. */
 static bool may_be_summed_in(struct store *store, const struct joined_window *window,
 			     const struct joined_window *other)
 {

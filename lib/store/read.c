@@ -173,10 +173,11 @@ struct process read_process(struct store *store, uint64_t id)
 	seen.key.pid = (int32_t)column_number(row, 3);
 	seen.key.start_time = column_number(row, 4);
 	seen.key.exec_id = column_number(row, 5);
-	for (int i = 0; i < LABEL_COUNT; i++)
+	for (int i = 0; i < LABEL_THREAD; i++)
 		seen.labels[i] = (char *)column_text(row, FIRST_LABEL_COLUMN + i);
-	seen.uid = column_number(row, FIRST_LABEL_COLUMN + LABEL_COUNT);
-	seen.key.label_set = column_number(row, FIRST_LABEL_COLUMN + LABEL_COUNT + 1);
+	seen.uid = column_number(row, FIRST_LABEL_COLUMN + LABEL_THREAD);
+	seen.key.label_set = column_number(row, FIRST_LABEL_COLUMN + LABEL_THREAD + 1);
+	seen.labels[LABEL_THREAD] = (char *)column_text(row, FIRST_LABEL_COLUMN + LABEL_THREAD + 2);
 	return seen;
 }
 

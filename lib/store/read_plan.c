@@ -2,12 +2,16 @@
 #include "lib/store/read_plan.h"
 
 #include "lib/profile/program.h"
+#include "lib/profile/threads.h"
 
 /* A process stays apart from its program's sum if it has 1/MATTERING_PART of the samples. */
 #define MATTERING_PART 10
 
 /* Processes are summed by program only if the selection has more than this many. */
 #define FEW_PROCESSES 64
+
+/* Such a reader gets sums of threads only from a process or program that has more names. */
+#define FEW_THREADS 512
 
 struct target {
 	struct digest key; /* a digest of a struct process_id */
@@ -45,6 +49,7 @@ void read_plan_clear(struct read_plan *plan)
 	dict_clear(&plan->targets);
 	dict_clear(&plan->processes);
 	dict_clear(&plan->owners);
+	read_plan_clear_threads(plan);
 }
 
 static uint32_t add_to_group(struct read_plan *plan, const struct window *window,
@@ -86,10 +91,14 @@ static uint32_t target_number(struct read_plan *plan, const struct process_id *i
 
 static struct planned_row row_of_process(struct read_plan *plan, const struct process *process)
 {
-	struct process program = program_of(process);
+	struct process joined = process_with_thread(process, NULL), program = program_of(&joined);
 	struct process_id task = process_whole_id(process);
-	struct planned_row row = { .process = target_number(plan, &process->key) };
+	struct planned_row row = { .process = target_number(plan, &joined.key), .thread = NO_ROW };
 
+	if (!plan->filter->detail.without_threads) {
+		row.thread = read_plan_add_thread(plan, process->labels[LABEL_THREAD]);
+		row.is_named = thread_is_named(process);
+	}
 	task.exec_id = 0;
 	row.task = dict_add(&plan->tasks, &task);
 	row.program = target_number(plan, &program.key);
@@ -308,14 +317,16 @@ void read_plan_select(struct read_plan *plan, const struct profiles *pending,
 		keep_processes_in_binary(plan);
 	if (filter->detail.by_program)
 		sum_small_tasks(plan);
+	if (filter->detail.by_program && detail_record_kinds(&filter->detail))
+		plan->few_threads = FEW_THREADS;
 }
 
 static int row_order(const void *left, const void *right)
 {
 	const struct planned_row *a = left, *b = right;
+	int order = compare_numbers(a->group, b->group) ?: compare_numbers(a->target, b->target);
 
-	return compare_numbers(a->group, b->group) ?: compare_numbers(a->target, b->target) ?:
-						      compare_numbers(a->order, b->order);
+	return order ?: compare_numbers(a->thread, b->thread) ?: compare_numbers(a->order, b->order);
 }
 
 void read_plan_sort(struct read_plan *plan)
@@ -326,5 +337,7 @@ void read_plan_sort(struct read_plan *plan)
 
 		row->target = task->summed ? row->program : row->process;
 	}
+	if (plan->few_threads)
+		read_plan_sum_threads(plan);
 	sort_array(plan->rows, plan->row_count, sizeof(*plan->rows), row_order);
 }

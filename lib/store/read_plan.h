@@ -36,7 +36,9 @@ struct planned_row {
 	uint32_t window, group, task;
 	uint32_t process, program; /* numbers that are equal for rows of the same one */
 	uint32_t target;           /* one of those two; see read_plan_sort */
+	uint32_t thread;           /* see read_plan_thread; the three above leave it out */
 	uint32_t order;
+	bool is_named; /* its thread has another name than its process */
 };
 
 struct read_plan {
@@ -48,7 +50,9 @@ struct read_plan {
 	size_t group_count, window_count, row_count;
 	uint64_t samples;
 	struct dict tasks;
+	size_t few_threads; /* a target with more names has some of them summed; 0 for never */
 
+	struct dict threads;   /* numbers the names of threads */
 	struct dict targets;   /* numbers the processes and programs */
 	struct dict processes; /* what is known of each stored process that was met */
 	struct dict owners;    /* of the pending windows' processes */
@@ -73,8 +77,19 @@ void read_plan_select(struct read_plan *plan, const struct profiles *pending,
 /* Whether a task has so large a share of the samples that it stays apart from its program. */
 bool read_plan_task_matters(const struct read_plan *plan, const struct planned_task *task);
 
-/* Gives each row its target, and brings the rows of each group and target together. */
+/* Gives each row its target, and brings the rows of each group, target and thread together. */
 void read_plan_sort(struct read_plan *plan);
+
+/* The threads of a pool of this size stay apart, even where a larger pool is summed. */
+#define SMALL_POOL 4
+
+/* These turn a thread's name into its number, and back. NULL is NO_ROW. */
+uint32_t read_plan_add_thread(struct read_plan *plan, const char *name);
+const char *read_plan_thread(const struct read_plan *plan, uint32_t number);
+void read_plan_clear_threads(struct read_plan *plan);
+
+/* Gives rows the names of the sums that `few_threads` calls for. They must have their targets. */
+void read_plan_sum_threads(struct read_plan *plan);
 
 /* Describes a row's process, without its counts. The labels are valid until the next call. */
 struct process read_plan_row_process(const struct read_plan *plan, const struct planned_row *row);

@@ -38,7 +38,7 @@ static const struct table {
 	{ "binaries", "id", BINARY_COLUMNS, "", "id, path, build_id, fingerprint, NULL" },
 	{ "segments", "binary", SEGMENT_COLUMNS, "" },
 	{ "symbols", "binary", SYMBOL_COLUMNS, "" },
-	{ "processes", "id", PROCESS_COLUMNS, "", PROCESS_DESCRIPTION ", 0" },
+	{ "processes", "id", PROCESS_COLUMNS, "", PROCESS_DESCRIPTION ", 0, NULL" },
 	{ "mappings", "id", MAPPING_COLUMNS, "" },
 	{ "counts", "rowid", COUNTS_COLUMNS, ", data, rowid" },
 };

@@ -53,7 +53,8 @@ static const char schema[] =
 	" pid INTEGER NOT NULL, start_time INTEGER NOT NULL, exec_id INTEGER NOT NULL,"
 	" owner_uid INTEGER NOT NULL, owner_gid INTEGER NOT NULL, comm TEXT, exe TEXT, cgroup TEXT,"
 	" unit TEXT, container TEXT, uid INTEGER NOT NULL, label_set INTEGER NOT NULL,"
-	" checksum INTEGER, UNIQUE (pid, start_time, exec_id, boot_id, host, label_set));"
+	" thread TEXT, checksum INTEGER,"
+	" UNIQUE (pid, start_time, exec_id, boot_id, host, label_set));"
 
 	"CREATE TABLE mappings (id INTEGER PRIMARY KEY, process INTEGER NOT NULL,"
 	" start_address INTEGER NOT NULL, end_address INTEGER NOT NULL, offset INTEGER NOT NULL,"

@@ -27,7 +27,7 @@
 #define PROCESS_DESCRIPTION                                                                        \
 	"id, host, boot_id, pid, start_time, exec_id, owner_uid, owner_gid, comm, exe, cgroup,"    \
 	" unit, container, uid"
-#define PROCESS_COLUMNS PROCESS_DESCRIPTION ", label_set"
+#define PROCESS_COLUMNS PROCESS_DESCRIPTION ", label_set, thread"
 
 /* A row's checksum omits the blob, which has its own and is read only when it is wanted. */
 #define COUNTS_COLUMNS "window, process, samples, branches"

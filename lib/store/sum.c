@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Carries out a read plan: decodes its rows one at a time, and adds each to its sum. */
 #include "lib/profile/program.h"
+#include "lib/profile/threads.h"
 #include "lib/profile/transfer.h"
 #include "lib/store/read_plan.h"
 
@@ -87,7 +88,9 @@ static struct process *add_row(struct summer *summer, const struct planned_row *
 			       struct transfer *transfer)
 {
 	struct process seen = read_plan_row_process(summer->plan, row);
-	struct process target = row->target == row->process ? seen : program_of(&seen);
+	struct process whole = row->target == row->process ? seen : program_of(&seen);
+	struct process target =
+		process_with_thread(&whole, read_plan_thread(summer->plan, row->thread));
 	struct process *sum = processes_put(&transfer->into->processes, &target.key);
 	AUTO_PROCESS struct process scratch = process_new();
 
@@ -111,7 +114,7 @@ static void sum_group(struct summer *summer, uint32_t group, struct profile *int
 	       !plan->store->error) {
 		const struct planned_row *row = &plan->rows[summer->next_row++];
 		bool is_last = summer->next_row == plan->row_count || row[1].group != group ||
-			       row[1].target != row->target;
+			       row[1].target != row->target || row[1].thread != row->thread;
 		struct transfer pending = transfer_new(summer, profile_of(summer, row), into);
 		struct process *sum = add_row(summer, row, row->pending ? &pending : &stored);
 

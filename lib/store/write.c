@@ -170,7 +170,7 @@ static uint64_t write_process(struct store *store, const struct process *process
 	uint64_t id = SQL_RUN(
 		store,
 		"INSERT INTO processes VALUES (NULL, ?5, ?4, ?1, ?2, ?3, ?6, ?7, ?8, ?9, ?10, ?11,"
-		" ?12, ?13, ?14, NULL) ON CONFLICT DO UPDATE SET uid = ?13,"
+		" ?12, ?13, ?14, ?16, NULL) ON CONFLICT DO UPDATE SET uid = ?13,"
 		" comm = coalesce(iif(?15, NULL, ?8), comm),"
 		" exe = coalesce(iif(?15, NULL, ?9), exe),"
 		" cgroup = coalesce(?10, cgroup), unit = coalesce(?11, unit),"
@@ -178,7 +178,8 @@ static uint64_t write_process(struct store *store, const struct process *process
 		PROCESS_OF(&process->key), number(owner.uid), number(owner.gid),
 		text(labels[LABEL_COMM]), text(labels[LABEL_EXE]), text(labels[LABEL_CGROUP]),
 		text(labels[LABEL_UNIT]), text(labels[LABEL_CONTAINER]), number(process->uid),
-		number(process->key.label_set), number(process->owner.uid == OWNER_UNKNOWN));
+		number(process->key.label_set), number(process->owner.uid == OWNER_UNKNOWN),
+		text(labels[LABEL_THREAD]));
 
 	SQL_RUN(store, "UPDATE processes SET checksum =" PROCESS_CHECKSUM " WHERE id = ?",
 		number(id));

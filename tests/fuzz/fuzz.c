@@ -38,13 +38,15 @@ void use_profile(const struct profile *profile)
 	CLEANUP(profile_free) struct profile *copy = profile_new(&profile->window);
 	AUTO_COVERAGE struct coverage coverage = coverage_of(profile);
 	AUTO_DICT struct dict branches = hot_branches(&coverage, BY_COUNT);
+	AUTO_LISTED struct dict listed = { 0 };
 	struct counters before = profile_totals(profile), after;
 
 	profile_merge(copy, profile, NULL);
 	after = profile_totals(copy);
 	require(memcmp(&before, &after, sizeof(before)) == 0);
 
-	FOR_EACH(const struct process, process, &copy->processes)
+	listed = list_processes(copy);
+	FOR_EACH(const struct listed_process, process, &listed)
 		for (enum list list = 0; list < LIST_COUNT; list++)
 			json_visit_list(copy, process, list, discard_item, NULL);
 }

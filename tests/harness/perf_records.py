@@ -57,7 +57,7 @@ class Encoder:
         parts = {
             Field.IDENTIFIER: identifier,
             Field.IP: self.words(sample.ip),
-            Field.TID: self.pack("ii", sample.pid, sample.pid),
+            Field.TID: self.pack("ii", sample.pid, sample.thread or sample.pid),
             Field.TIME: self.words(sample.time),
             Field.ADDR: self.words(0xadd7),
             Field.ID: identifier,
@@ -101,9 +101,10 @@ class Encoder:
         if isinstance(record, Map):
             return self.map(record, trailer)
         if isinstance(record, Comm):
-            body = self.pack("ii", record.pid, record.pid) + padded(record.name)
+            body = self.pack("ii", record.pid, record.thread or record.pid) + padded(record.name)
             return self.frame(RECORD_COMM, body + trailer, MISC_COMM_EXEC * record.is_exec)
         if isinstance(record, Task):
-            body = self.pack("iiiiQ", *(record.pid, record.parent) * 2, record.time)
+            body = self.pack("iiiiQ", record.pid, record.parent, record.thread or record.pid,
+                             record.creator or record.parent, record.time)
             return self.frame(RECORD_EXIT if record.is_exit else RECORD_FORK, body + trailer)
         return self.frame(RECORD_LOST, self.words(FIRST_ID, record.count) + trailer)

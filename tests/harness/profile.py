@@ -80,6 +80,13 @@ class Profile:
             sums[addresses(stack["frames"])] += stack["samples"]
         return sums
 
+    def threads(self) -> Counter[str | None]:
+        """The samples of the stacks, by their thread's name."""
+        sums: Counter[str | None] = Counter()
+        for stack in self.all("stacks"):
+            sums[stack.get("thread")] += stack["samples"]
+        return sums
+
     def samples_in(self, symbol: str) -> int:
         """How many samples have the function anywhere in their stack."""
         return sum(stack["samples"] for stack in self.all("stacks")

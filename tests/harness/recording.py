@@ -107,6 +107,7 @@ class Sample:
     chain: Sequence[int]  # innermost first, with Context markers
     mode: Mode
     event: int
+    thread: int | None = None  # its id, unless it is the main one
 
 
 @dataclass(frozen=True)
@@ -126,6 +127,7 @@ class Comm:
     pid: int
     name: bytes
     is_exec: bool
+    thread: int | None = None
 
 
 @dataclass(frozen=True)
@@ -134,6 +136,8 @@ class Task:
     pid: int
     parent: int
     is_exit: bool
+    thread: int | None = None
+    creator: int | None = None
 
 
 @dataclass(frozen=True)
@@ -163,11 +167,12 @@ class Recording:
         return self._time
 
     def sample(self, entries: Sequence[Entry] = (), chain: Sequence[int] = (), ip: int = 0x1000,
-               pid: int = PID, mode: Mode = Mode.USER, event: int = 0, times: int = 1) -> None:
+               pid: int = PID, mode: Mode = Mode.USER, event: int = 0, times: int = 1,
+               thread: int | None = None) -> None:
         """With a chain, the address is its first frame."""
         ip = next((frame for frame in chain if frame < min(Context)), ip)
         for _ in range(times):
-            self.records.append(Sample(self._tick(), pid, ip, entries, chain, mode, event))
+            self.records.append(Sample(self._tick(), pid, ip, entries, chain, mode, event, thread))
 
     def map(self, start: int, size: int, path: str | bytes, offset: int = 0, pid: int = PID,
             build_id: str = "") -> None:
@@ -178,8 +183,14 @@ class Recording:
     def exec(self, name: str | bytes, pid: int = PID) -> None:
         self.records.append(Comm(self._tick(), pid, as_bytes(name), True))
 
-    def rename(self, name: str | bytes, pid: int = PID) -> None:
-        self.records.append(Comm(self._tick(), pid, as_bytes(name), False))
+    def rename(self, name: str | bytes, pid: int = PID, thread: int | None = None) -> None:
+        self.records.append(Comm(self._tick(), pid, as_bytes(name), False, thread))
+
+    def start_thread(self, thread: int, name: str | bytes | None = None, pid: int = PID,
+                     creator: int | None = None) -> None:
+        self.records.append(Task(self._tick(), pid, pid, False, thread, creator))
+        if name is not None:
+            self.rename(name, pid, thread)
 
     def fork(self, pid: int, parent: int = PID) -> None:
         self.records.append(Task(self._tick(), pid, parent, False))

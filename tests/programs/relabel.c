@@ -42,6 +42,26 @@ static void work_for(const char *milliseconds, void (*work)(void))
 		work();
 }
 
+static void *work_as(void *name)
+{
+	prctl(PR_SET_NAME, name);
+	work_for("1", early);
+	return NULL;
+}
+
+/* Runs so many threads for a millisecond each, one after another. */
+static void run_pool(const char *count)
+{
+	for (int i = 0; i < strtol(count, NULL, 10); i++) {
+		pthread_t thread;
+		char name[32];
+
+		snprintf(name, sizeof(name), "worker-%d", i);
+		if (pthread_create(&thread, NULL, work_as, name) || pthread_join(thread, NULL))
+			abort();
+	}
+}
+
 /* To cgroup.procs or cgroup.threads, 0 means the writer. */
 static void move(const char *path)
 {
@@ -70,6 +90,8 @@ static void *follow(void *arguments)
 			work_for(value, late);
 		else if (strcmp(step, "renames") == 0)
 			work_for(value, take_new_name);
+		else if (strcmp(step, "pool") == 0)
+			run_pool(value);
 		else if (strcmp(step, "name") == 0)
 			prctl(PR_SET_NAME, value);
 		else if (strcmp(step, "move") == 0)

@@ -153,7 +153,7 @@ TEST(past_256_cgroups_a_process_has_none_until_the_next_hour_and_keeps_its_name)
 		struct process *process;
 
 		record.first_time = i < 300 ? 25 : HOUR;
-		process = labels_put_process(profile, &record, image, path);
+		process = labels_put_process(profile, &record, image, path, 0);
 		assert_string_equal(process->labels[LABEL_COMM], "new");
 		assert_true(streq(process->labels[LABEL_CGROUP], path) == (i < 256 || i >= 300));
 	}
@@ -222,6 +222,30 @@ TEST(samples_of_a_process_that_the_tracker_does_not_know_are_all_counted)
 	assert_int_equal(profile_totals(profile).count[COUNT_SAMPLES], 2);
 }
 
+TEST(registers_from_a_ring_go_to_no_thread_if_there_are_several)
+{
+	struct tracker *tracker = two_programs();
+	CLEANUP(profile_free) struct profile *profile = profile_new(&(struct window){ 0 });
+	struct table table = { .records = { before_exec, before_exec } };
+	struct ring_sample sample = { .address = 1, .time = 16, .pid = PID, .mask = 1 };
+	struct ring_batch batch = { .samples = &sample, .sample_count = 1 };
+
+	fill_text(table.records[0].thread, COMM_SIZE, "old");
+	fill_text(table.records[1].thread, COMM_SIZE, "io");
+	drain_table(&(struct quiet_table){ (const void *)&table, offsetof(struct table, records),
+					   offsetof(struct table, records) + sizeof(table.records),
+					   &table.head.unattributed },
+		    &(struct drain_target){ &profile, 1, tracker, .kernel_start = KERNEL_START_64,
+					    .batch = &batch });
+	tracker_free(tracker);
+
+	assert_int_equal(profile->processes.count, 3);
+	FOR_EACH(const struct process, process, &profile->processes) {
+		assert_string_equal(process->labels[LABEL_COMM], "old");
+		assert_int_equal(process->registers.count, !process->labels[LABEL_THREAD]);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -235,6 +259,7 @@ int main(void)
 		cmocka_unit_test(renames_take_a_live_tracker_no_more_memory_after_the_first_few),
 		cmocka_unit_test(
 			sample_at_the_end_of_an_exec_keeps_its_name_when_the_tracker_has_forgotten_it),
+		cmocka_unit_test(registers_from_a_ring_go_to_no_thread_if_there_are_several),
 		cmocka_unit_test(table_is_counted_as_full_once_a_record_did_not_fit),
 		cmocka_unit_test(
 			samples_of_a_process_that_the_tracker_does_not_know_are_all_counted),

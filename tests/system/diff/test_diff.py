@@ -200,6 +200,18 @@ def test_filters_apply_to_both_sides_and_nothing_is_no_pass(tools):
     assert (result.status, result.stdout) == (1, "")
 
 
+def test_thread_filter_applies_to_both_sides(tools):
+    def with_idler(recording):
+        recording.start_thread(5000, "idler")
+        recording.sample(times=100, thread=5000)
+        return recording
+
+    store(tools, with_idler(looping(0.9)), with_idler(looping(0.5)))
+    for thread, same in ("idler", True), ("app", False):
+        assert same == ("No change" in tools.brprof("diff", "before", "after", "--thread",
+                                                    thread).stdout)
+
+
 def test_call_stacks_are_not_compared_with_history(tools):
     stacks = looping(1, 5, into=running_app(Event(filter=Filter.CALL_STACK | Filter.USER)))
     store(tools, looping(1, 5), stacks)

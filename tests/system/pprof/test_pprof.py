@@ -41,8 +41,19 @@ def test_each_stack_has_its_counts(tools):
         {"samples": 2, "events": 2000, "branches": 0, "mispredictions": 0, "cycles": 0}]
     assert pprof.stacks() == {("[libone.so]", "[app]"): 3, ("[app]",): 2}
     assert [pprof.locations[id].address for id in pprof.samples[0].locations] == [0x200010, 0x1233]
-    assert pprof.samples[0].labels == {"comm": "app", "pid": str(PID)}
+    assert pprof.samples[0].labels == {"comm": "app", "thread": "app", "pid": str(PID)}
     assert f"0x200000/0x201000/0x0 /nowhere/libone.so {'ab' * 20}" in pprof.mappings
+
+
+def test_same_stack_in_two_threads_is_two_samples(tools):
+    recording = running_app()
+    recording.start_thread(PID + 1, "io")
+    recording.sample(times=3)
+    recording.sample(times=2, thread=PID + 1)
+    tools.replay(recording)
+    for pprof in exported(tools), as_served(tools)[0]:
+        assert [(sample.labels["comm"], sample.labels["thread"], sample.values["samples"])
+                for sample in pprof.samples] == [("app", "app", 3), ("app", "io", 2)]
 
 
 def test_sample_has_the_name_that_its_process_had_then(tools):
@@ -130,7 +141,8 @@ def test_a_served_profile_has_no_address_pid_or_directory(tools):
     assert pprof.stacks() == {
         ("[kernel]", "[unknown]", "[code-0x____________-____________]", "[app]"): 1}
     assert set(re.findall(r"0x[\da-f]+", pprof.text)) == {"0x0"}
-    assert "nowhere" not in pprof.text and pprof.samples[0].labels == {"comm": "app"}
+    assert "nowhere" not in pprof.text
+    assert pprof.samples[0].labels == {"comm": "app", "thread": "app"}
 
 
 @pytest.mark.parametrize("count, functions, padding, marker", [

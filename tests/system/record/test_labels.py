@@ -9,22 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from harness.paths import PROGRAMS
 from harness.recording import PID, Entry, running_app
 from harness.users import ALICE
 from harness.waiting import wait_for
-from harness.workloads import compile_c
 
 STACKS = ("--source", "stacks", "-F", 999)
 LOOP = [Entry(0x2100, 0x2000)]
 CONTAINER = "0123456789abcdef" * 4
 VERSION_1 = Path("/sys/fs/cgroup/systemd")
-
-
-@pytest.fixture(scope="session")
-def relabel(programs):
-    """programs/relabel.c: what it runs under its first labels is `early`, and then `late`."""
-    return compile_c(PROGRAMS / "relabel.c", programs / "relabel")
 
 
 def labels_of(profile, function, label):

@@ -54,6 +54,16 @@ def test_processes_lead_to_functions_and_branches(tools, tmux):
     tmux.quit()
 
 
+@pytest.mark.parametrize("filters, samples", [((), 650), (("--thread", "io"), 50)])
+def test_threads_are_one_row_of_their_process(tools, tmux, filters, samples):
+    recording = two_programs()
+    recording.start_thread(5000, "io")
+    recording.sample(times=50, thread=5000)
+    tools.replay(recording)
+    tmux.start(tools.brprof_path, "top", "-i", tools.profile_path, *filters)
+    tmux.wait_for(rf" {samples} .* 4242  app\b")
+
+
 def test_rate_of_few_branches_is_thin_though_their_count_was_scaled(tools, tmux):
     recording = running_app()
     recording.sample([Entry(0x1010, 0x1020, mispredicted=True)], times=29)
