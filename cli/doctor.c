@@ -139,11 +139,20 @@ static bool print_sources(void)
 	return any;
 }
 
+static bool note_first_function(const struct kallsyms_line *line, void *address)
+{
+	if (!kallsyms_is_code(line))
+		return true;
+	*(uint64_t *)address = line->address;
+	return false;
+}
+
 static void print_names(void)
 {
-	struct kallsyms *symbols = kallsyms_read("/proc/kallsyms");
+	uint64_t address = 0;
 
-	if (symbols->entry_count)
+	kallsyms_visit(KALLSYMS_PATH, note_first_function, &address);
+	if (address)
 		print_field(stdout, "Names", "kernel functions can be named");
 	else
 		print_field(stdout, "Names",
@@ -152,7 +161,6 @@ static void print_names(void)
 	if (!has_capability(CAP_SYS_PTRACE))
 		print_field(stdout, "",
 			    "other users' code goes unnamed: that needs CAP_SYS_PTRACE");
-	kallsyms_free(symbols);
 }
 
 static int check_privileges(void)

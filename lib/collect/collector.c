@@ -310,7 +310,6 @@ int collector_load(const struct collector_settings *settings, struct collector *
 
 	collector->settings = *settings;
 	collector->cgroups = cgroups_new();
-	collector->kernel = kernel_code_new();
 
 	r = procfs_check_process((int32_t)settings->target.pid);
 	if (r < 0)
@@ -321,6 +320,7 @@ int collector_load(const struct collector_settings *settings, struct collector *
 	r = open_source(collector);
 	if (r < 0)
 		return r;
+	collector->kernel = kernel_code_new(collector->programs);
 	r = targets_find(&settings->target, collector->programs, &collector->tracker);
 	if (r < 0)
 		return r;

@@ -312,6 +312,15 @@ static void date(const struct import *import, struct window *window)
 	}
 }
 
+static void name_kernel_code(struct import *import)
+{
+	CLEANUP(kernel_code_free)
+	struct kernel_code *kernel = kernel_code_new(aggregator_programs(import->aggregator));
+
+	for (size_t i = 0; i < import->profiles.count; i++)
+		kernel_code_name(kernel, import->profiles.items[i]);
+}
+
 static void keep(struct profile *profile, void *context)
 {
 	struct profiles *into = context;
@@ -321,7 +330,6 @@ static void keep(struct profile *profile, void *context)
 
 static int deliver(struct import *import, struct profiles *into)
 {
-	CLEANUP(kernel_code_free) struct kernel_code *kernel = kernel_code_new();
 	CLEANUP(sd_event_unref) sd_event *loop = NULL;
 	CLEANUP(namer_free) struct namer *namer = NULL;
 	bool first = true, empty = import->samples.first > import->samples.last;
@@ -343,7 +351,6 @@ static int deliver(struct import *import, struct profiles *into)
 			memcpy(profile->window.losses, import->losses, sizeof(import->losses));
 		first = false;
 		date(import, &profile->window);
-		kernel_code_name(kernel, profile);
 		namer_submit(namer, TAKE(import->profiles.items[i]), import->file->written_at);
 		namer_finish(namer, NAMING_PATIENCE);
 	}
@@ -384,6 +391,7 @@ int import_recording(const char *path, uint32_t callers, struct profiles *into)
 	if (r < 0)
 		return fail(r, "cannot import %s: %s", name, error_text(r));
 
+	name_kernel_code(&import);
 	aggregator_free(TAKE(import.aggregator));
 
 	/* Take the larger: newer versions of perf report lost records again as lost samples. */

@@ -95,6 +95,8 @@ static int choose_parts(struct programs *programs, const struct program_settings
 	bpf->rodata->may_read_user_memory = !settings->reads_can_deadlock;
 	bpf->rodata->samples_block_interrupts =
 		bpf_program__type(programs->entry) == BPF_PROG_TYPE_PERF_EVENT;
+	bpf_program__set_autoload(bpf->progs.symbol_at, true);
+	bpf_program__set_autoload(bpf->progs.symbol_address, true);
 	if (programs->replays)
 		bpf_map__set_max_entries(bpf->maps.tables, 1);
 	bpf_map__set_autocreate(bpf->maps.replay_batch, programs->replays);
@@ -191,6 +193,7 @@ struct program_variables programs_variables(const struct programs *programs)
 {
 	struct brprof_bpf__bss *bss = programs->bpf->bss;
 	struct program_variables variables = {
+		.symbol_query = &bss->symbol_query,
 		.exclusions = &bss->exclusions,
 		.burst_duty = &bss->burst_duty,
 		.burst_ends_at = &bss->burst_ends_at,

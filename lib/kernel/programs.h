@@ -9,6 +9,7 @@
 
 #include "lib/base/base.h"
 #include "live.h"
+#include "symbol_query.h"
 #include "table.h"
 
 /* Only x86-64 has the programs that read processes' memory: the unwinder and look-ahead. */
@@ -39,6 +40,7 @@ struct program_settings {
 
 /* The variables that user space shares with the loaded programs. */
 struct program_variables {
+	struct symbol_query *symbol_query;
 	struct exclusions *exclusions;
 	__u64 *burst_duty;           /* if it is over 1, a sample stands for this many periods */
 	__u64 *burst_ends_at;        /* in bursts, samples count only before this monotonic time */

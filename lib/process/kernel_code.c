@@ -6,36 +6,33 @@
 
 #include "lib/base/files.h"
 #include "lib/base/text.h"
+#include "lib/kernel/kernel_symbols.h"
 #include "lib/process/side_band_event.h"
-#include "lib/symbols/kallsyms.h"
 
 #define NOTES_LIMIT (64 * KIB)
 #define MAX_BPF_FUNCTIONS 256
 #define NOTE_ALIGN(size) (((uint64_t)(size) + 3) & ~3ULL)
 
 struct kernel_code {
-	struct kallsyms *symbols; /* read when first needed: it takes a tenth of a second */
+	const struct programs *programs;
+	struct kernel_parts parts;
 	struct digest modules;
 	uint64_t checked_at;
 };
 
-struct kernel_code *kernel_code_new(void)
+struct kernel_code *kernel_code_new(const struct programs *programs)
 {
-	return NEW(struct kernel_code);
+	struct kernel_code *kernel = NEW(struct kernel_code);
+
+	kernel->programs = programs;
+	return kernel;
 }
 
 void kernel_code_free(struct kernel_code *kernel)
 {
 	if (kernel)
-		kallsyms_free(kernel->symbols);
+		kernel_parts_clear(&kernel->parts);
 	free(kernel);
-}
-
-static const struct kallsyms *symbols_of(struct kernel_code *kernel)
-{
-	if (!kernel->symbols)
-		kernel->symbols = kallsyms_read(KALLSYMS_PATH);
-	return kernel->symbols;
 }
 
 /* `module` is "[name]", or NULL for the kernel itself. */
@@ -77,7 +74,7 @@ static struct digest digest_modules(void)
 	return digest;
 }
 
-static void map_program(const struct kallsyms *symbols, uint32_t id, struct space **space)
+static void map_program(const struct programs *programs, uint32_t id, struct space **space)
 {
 	uint64_t addresses[MAX_BPF_FUNCTIONS] = { 0 };
 	uint32_t sizes[MAX_BPF_FUNCTIONS] = { 0 };
@@ -93,43 +90,39 @@ static void map_program(const struct kallsyms *symbols, uint32_t id, struct spac
 		return;
 
 	for (size_t i = 0; i < MAX_BPF_FUNCTIONS && addresses[i]; i++) {
-		struct kernel_part part = { NULL, addresses[i], addresses[i] + sizes[i] };
-		const char *name = kallsyms_find(symbols, &part, part.start, &(uint64_t){ 0 },
-						 &(uint64_t){ 0 });
+		struct kernel_symbol symbol;
 		struct region region;
 
-		if (!name)
+		if (!kernel_symbol_at(programs, addresses[i], &symbol))
 			continue;
-		region = bpf_region(addresses[i], sizes[i], name);
+		region = bpf_region(addresses[i], sizes[i], symbol.name);
 		space_map(space, &region);
 		mapped_file_release(region.file);
 	}
 }
 
 /* Maps the loaded BPF programs, and keeps those that the side band has reported in `known`. */
-static struct space *programs_of(const struct kallsyms *symbols, const struct space *known)
+static void map_programs(const struct programs *programs, const struct space *known,
+			 struct space **space)
 {
-	struct space *space = NULL;
-
 	for (size_t i = 0; known && i < known->count; i++) {
 		const struct region *region = &known->regions[i];
 
 		if (region->file && startswith(region->file->path, BPF_PREFIX) &&
 		    space_find(known, region->start, (struct span){ UINT64_MAX, UINT64_MAX }) ==
 			    region)
-			space_map(&space, region);
+			space_map(space, region);
 	}
 	for (uint32_t id = 0; bpf_prog_get_next_id(id, &id) == 0;)
-		map_program(symbols, id, &space);
-	return space;
+		map_program(programs, id, space);
 }
 
-static struct space *space_of(const struct kallsyms *symbols, const struct space *known)
+static struct space *space_of(const struct kernel_code *kernel, const struct space *known)
 {
-	struct space *space = programs_of(symbols, known);
+	struct space *space = NULL;
 
-	for (size_t i = 0; i < symbols->part_count; i++) {
-		const struct kernel_part *part = &symbols->parts[i];
+	for (size_t i = 0; i < kernel->parts.count; i++) {
+		const struct kernel_part *part = &kernel->parts.items[i];
 		CLEANUP(mapped_file_release)
 		struct mapped_file *file = mapped_file_new(part->module ?: KERNEL_PATH);
 
@@ -139,6 +132,7 @@ static struct space *space_of(const struct kallsyms *symbols, const struct space
 							    .end = part->end,
 							    .file = file });
 	}
+	map_programs(kernel->programs, known, &space);
 	return space;
 }
 
@@ -150,12 +144,13 @@ void kernel_code_update(struct kernel_code *kernel, struct space **space)
 
 	kernel->checked_at = monotonic_now();
 	space_forget(space, before);
-	if (kernel->symbols && memcmp(&modules, &kernel->modules, sizeof(modules)) == 0)
+	if (before && memcmp(&modules, &kernel->modules, sizeof(modules)) == 0)
 		return;
 
 	kernel->modules = modules;
-	kallsyms_free(TAKE(kernel->symbols));
-	found = space_of(symbols_of(kernel), *space);
+	kernel_parts_clear(&kernel->parts);
+	kernel->parts = kernel_parts_list(kernel->programs);
+	found = space_of(kernel, *space);
 	space_resynchronize(space, found, before, kernel->checked_at);
 }
 
@@ -164,7 +159,6 @@ static const struct kernel_part *running_part(struct kernel_code *kernel,
 {
 	const char *module = streq(binary->path, KERNEL_PATH) ? NULL : binary->path;
 	char build_id[BUILD_ID_TEXT_SIZE];
-	const struct kallsyms *symbols;
 
 	if (*binary->path != '[' || strlen(binary->path) < strlen("[x]") ||
 	    strchr(binary->path, '/'))
@@ -175,21 +169,24 @@ static const struct kernel_part *running_part(struct kernel_code *kernel,
 	if (!streq(build_id, binary->build_id) || (!*build_id && !kernel->checked_at))
 		return NULL;
 
-	symbols = symbols_of(kernel);
-	for (size_t i = 0; i < symbols->part_count; i++)
-		if (streq(symbols->parts[i].module, module))
-			return &symbols->parts[i];
+	if (!kernel->parts.count)
+		kernel->parts = kernel_parts_list(kernel->programs);
+	for (size_t i = 0; i < kernel->parts.count; i++)
+		if (streq(kernel->parts.items[i].module, module))
+			return &kernel->parts.items[i];
 	return NULL;
 }
 
-static void name_place(const struct kallsyms *symbols, const struct kernel_part *part,
+static void name_place(const struct programs *programs, const struct kernel_part *part,
 		       struct binary *binary, uint64_t offset)
 {
-	uint64_t start, end;
-	const char *name = kallsyms_find(symbols, part, part->start + offset, &start, &end);
+	struct kernel_symbol symbol;
 
-	if (name)
-		binary_add_symbol(binary, start - part->start, end - start, name);
+	if (offset < part->end - part->start &&
+	    kernel_symbol_at(programs, part->start + offset, &symbol) &&
+	    streq(symbol.module, part->module) && symbol.start >= part->start)
+		binary_add_symbol(binary, symbol.start - part->start,
+				  min(symbol.size, part->end - symbol.start), symbol.name);
 }
 
 static void name_bpf_function(struct binary *binary, const struct process *process,
@@ -224,7 +221,7 @@ void kernel_code_name(struct kernel_code *kernel, struct profile *profile)
 			name_bpf_function(dict_row(&profile->binaries, number), process,
 					  location.place);
 			if (parts[number])
-				name_place(kernel->symbols, parts[number],
+				name_place(kernel->programs, parts[number],
 					   dict_row(&profile->binaries, number),
 					   location_named_offset(&location));
 		}

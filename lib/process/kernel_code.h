@@ -6,8 +6,10 @@
 #include "lib/profile/profile.h"
 
 struct kernel_code;
+struct programs;
 
-struct kernel_code *kernel_code_new(void);
+/* The programs must last as long as the result is used. */
+struct kernel_code *kernel_code_new(const struct programs *programs);
 void kernel_code_free(struct kernel_code *kernel);
 DEFINE_CLEANUP(struct kernel_code *, kernel_code_free);
 
