@@ -59,7 +59,7 @@ static bool take_segments(struct cursor *report, struct binary *contents)
 }
 
 /* Symbols must ascend, or adding them could take quadratic time. */
-static bool take_symbols(struct cursor *report, const struct offsets *wanted,
+bool take_file_symbols(struct cursor *report, const struct offsets *wanted,
 			 struct binary *contents)
 {
 	uint64_t offset = 0, taken_until = 0;
@@ -88,7 +88,7 @@ static bool take_symbols(struct cursor *report, const struct offsets *wanted,
 }
 
 /* The build id and the debuglink become parts of paths, which the next worker opens. */
-bool take_file_names(struct cursor *report, const struct offsets *wanted, struct file_names *names)
+bool take_file_identity(struct cursor *report, struct file_names *names)
 {
 	uint8_t bytes[BUILD_ID_MAX_SIZE];
 	const char *debuglink, *build_id;
@@ -104,6 +104,11 @@ bool take_file_names(struct cursor *report, const struct offsets *wanted, struct
 
 	names->debuglink = xstrdup(debuglink);
 	fill_text(names->contents.build_id, sizeof(names->contents.build_id), build_id);
-	return take_segments(report, &names->contents) &&
-	       take_symbols(report, wanted, &names->contents);
+	return take_segments(report, &names->contents);
+}
+
+bool take_file_names(struct cursor *report, const struct offsets *wanted, struct file_names *names)
+{
+	return take_file_identity(report, names) &&
+	       take_file_symbols(report, wanted, &names->contents);
 }

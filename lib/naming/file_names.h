@@ -22,3 +22,7 @@ void put_file_names(struct buffer *report, const struct file_names *names);
  * only the functions at those offsets are kept, with the functions nested in them.
  */
 bool take_file_names(struct cursor *report, const struct offsets *wanted, struct file_names *names);
+
+/* These are the two halves of take_file_names: all but the functions, and then those. */
+bool take_file_identity(struct cursor *report, struct file_names *names);
+bool take_file_symbols(struct cursor *report, const struct offsets *wanted, struct binary *contents);

@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 
 #include "lib/naming/name_reader.h"
+#include "lib/naming/packed_names.h"
 
 #define JIT_MAP_LIMIT (256 * MIB)
 #define SYMBOL_TABLE_LIMIT (16 * MIB)
@@ -185,7 +186,7 @@ static int read_table(const struct name_request *request, struct buffer *table,
 }
 
 /* Few stripped files have a debug file, so most are read only once. */
-int name_job_read_table(void *binary, struct buffer *table)
+static int read_best_table(const struct binary *binary, struct buffer *table)
 {
 	AUTO_NAME_REQUEST struct name_request request =
 		name_request_of(binary, locate_binary(binary, LOCATE_LIVE));
@@ -209,4 +210,16 @@ int name_job_read_table(void *binary, struct buffer *table)
 	buffer_clear(table);
 	file_names_clear(&identity);
 	return read_table(&request, table, &identity);
+}
+
+int name_job_read_table(void *binary, struct buffer *packed)
+{
+	AUTO_BUFFER struct buffer table = { 0 };
+	int r = read_best_table(binary, &table);
+
+	if (r < 0)
+		return r;
+
+	packed_names_write(packed, cursor_over(table.data, table.size));
+	return 0;
 }

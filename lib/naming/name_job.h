@@ -37,7 +37,7 @@ int name_job_run(void *job);
 size_t name_job_apply(const struct name_job *job, const struct buffer *report);
 
 /*
- * For job_start_answer: reads all the functions of one binary, into bytes for take_file_names.
+ * For job_start_answer: reads all the functions of one binary, into bytes for packed_names_find.
  * Fails with -ESRCH if the file cannot be opened, and with -EFBIG if it has too many names.
  */
-int name_job_read_table(void *binary, struct buffer *table);
+int name_job_read_table(void *binary, struct buffer *packed);

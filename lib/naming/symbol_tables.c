@@ -5,11 +5,12 @@
 #include "lib/base/log.h"
 #include "lib/locate/locate.h"
 #include "lib/naming/name_job.h"
+#include "lib/naming/packed_names.h"
 #include "lib/worker/job.h"
 #include "lib/worker/loop.h"
 
 #define MAX_TABLES 4096
-#define TABLES_MEMORY (32 * MIB)
+#define TABLES_MEMORY (12 * MIB)
 
 /* The most workers reading at once. One file system, which may stall, or one user gets half. */
 #define READERS 6
@@ -342,7 +343,7 @@ bool symbol_tables_look_up(const struct symbol_tables *tables, const struct bina
 		struct cursor bytes = cursor_over(table->bytes, table->size);
 
 		if (table->state == STATE_READY && is_table_of(table, binary, name))
-			return take_file_names(&bytes, offsets, names);
+			return packed_names_find(bytes, offsets, names);
 	}
 	return false;
 }
