@@ -27,17 +27,15 @@ struct aggregator {
 
 /*
  * A table is drained when half full, and the other half is for a drain that comes late. If that
- * needs less than the allowed memory, up to half of the allowed memory is left unused.
+ * needs less than the allowed memory, up to three quarters of a large budget are left unused.
  */
 static uint64_t memory_needed(const struct program_settings *settings, uint32_t shards)
 {
 	uint64_t records = min(settings->records_a_drain, UINT32_MAX) * shards;
 	uint64_t needed = GENERATIONS * 2 * records * sizeof(struct step_record);
+	uint64_t least = max(settings->memory / 4, SMALL_BUDGET);
 
-	if (settings->memory < SMALL_BUDGET)
-		return settings->memory;
-	return records ? min(max(needed, settings->memory / 2), settings->memory)
-		       : settings->memory;
+	return records ? min(max(needed, least), settings->memory) : settings->memory;
 }
 
 /* An index that is larger than its records need only adds cache misses. */

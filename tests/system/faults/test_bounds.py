@@ -190,9 +190,10 @@ def test_every_limit_is_documented(daemon):
 
 
 @pytest.mark.parametrize("memory, options, taken", [
-    ("256M", ("-F", 1), 128), ("16M", ("-F", 1, "--callers", "all"), 16), ("16M", ("-F", 9999), 16),
-], ids=["low rate", "all callers", "high rate"])
-def test_tables_take_from_half_to_all_of_their_budget(tools, daemon, memory, options, taken):
+    ("256M", ("-F", 1), 64), ("16M", ("-F", 1), 8), ("4M", ("-F", 1), 4),
+    ("16M", ("-F", 1, "--callers", "all"), 16), ("16M", ("-F", 9999), 16),
+], ids=["low rate", "modest budget", "small budget", "all callers", "high rate"])
+def test_tables_take_from_a_quarter_to_all_of_their_budget(tools, daemon, memory, options, taken):
     daemon.start("--pid", tools.start("cat").pid, "--memory", memory, *options)
     held = bpf_objects(daemon.process.pid)
     tables, = (item for item in bpftool(tools, "map")
