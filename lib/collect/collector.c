@@ -346,8 +346,6 @@ int collector_join(struct collector *collector, sd_event *loop)
 		return r;
 
 	update_counters(collector);
-	if (collector->settings.command && collector->plan.bpf.unwinds)
-		unwinder_prepare(collector->unwinder, collector->settings.command);
 	return 0;
 }
 
@@ -355,7 +353,11 @@ int collector_open(sd_event *loop, const struct collector_settings *settings,
 		   struct collector **result)
 {
 	CLEANUP(collector_free) struct collector *collector = NULL;
+	AUTO_COMMAND_FILES struct command_files files = { 0 };
 	int r;
+
+	if (HAS_UNWINDER && settings->command)
+		files = command_files_begin(loop, settings->command);
 
 	r = collector_load(settings, &collector);
 	if (r < 0)
@@ -363,6 +365,8 @@ int collector_open(sd_event *loop, const struct collector_settings *settings,
 	r = collector_join(collector, loop);
 	if (r < 0)
 		return r;
+	if (collector->plan.bpf.unwinds)
+		unwinder_prepare(collector->unwinder, &files);
 
 	*result = TAKE(collector);
 	return 0;

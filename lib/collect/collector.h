@@ -23,7 +23,7 @@ struct effort {
 struct collector_settings {
 	struct sampling sampling;
 	struct target target;
-	const char *command; /* that the target is about to run, or NULL */
+	const char *command; /* that the target is about to run, or NULL; for collector_open only */
 	uint64_t drain_interval;
 	uint64_t capture;                    /* for its sampling_config */
 	size_t pool_names;                   /* see labels_put_process */

@@ -48,27 +48,50 @@ static int open_region(const struct region *region, const struct unwind_request 
 	return locate_binary(&binary, LOCATE_LIVE);
 }
 
+static uint32_t kernel_device(dev_t device)
+{
+	return major(device) << KERNEL_MINOR_BITS | minor(device);
+}
+
+struct unwind_file unwind_file_of(const struct stat *status)
+{
+	return (struct unwind_file){
+		.inode = status->st_ino,
+		.size = status->st_size,
+		.changed_seconds = status->st_ctim.tv_sec,
+		.changed_nanoseconds = status->st_ctim.tv_nsec,
+		.device = kernel_device(status->st_dev),
+	};
+}
+
+bool unwind_same_version(const struct unwind_file *a, const struct unwind_file *b)
+{
+	return a->size == b->size && a->changed_seconds == b->changed_seconds &&
+	       a->changed_nanoseconds == b->changed_nanoseconds;
+}
+
 /* On an overlay, BPF sees the underlying inode, which shares only its size and times with `fd`. */
 static bool may_be_inode(int fd, const struct mapped_file *mapped, const struct unwind_file *file)
 {
 	struct statfs system;
 
-	if (mapped->inode == file->inode &&
-	    (major(mapped->device) << KERNEL_MINOR_BITS | minor(mapped->device)) == file->device)
+	if (mapped->inode == file->inode && kernel_device(mapped->device) == file->device)
 		return true;
 	return fstatfs(fd, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC;
 }
 
 static bool is_requested(int fd, const struct region *region, const struct unwind_file *file)
 {
+	struct unwind_file opened;
 	struct stat status;
 
 	if (!file->inode && !file->device)
 		return streq(region->file->path, VDSO_PATH);
-	return may_be_inode(fd, region->file, file) && fstat(fd, &status) == 0 &&
-	       (uint64_t)status.st_size == file->size &&
-	       (uint64_t)status.st_ctim.tv_sec == file->changed_seconds &&
-	       status.st_ctim.tv_nsec == file->changed_nanoseconds;
+	if (!may_be_inode(fd, region->file, file) || fstat(fd, &status) < 0)
+		return false;
+
+	opened = unwind_file_of(&status);
+	return unwind_same_version(&opened, file);
 }
 
 /* An overlay may put a number of its own into the high bits of an inode's. */

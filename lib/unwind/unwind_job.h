@@ -19,3 +19,9 @@ int unwind_job_run(void *request);
 
 /* Moves the worker's output into the store, trusting none of it. Returns 1 after the last page. */
 int unwind_job_receive(struct unwind_job *job, struct unwind_store *store, struct cursor *unread);
+
+/* On an overlay or on btrfs, BPF may know the file by another device and inode than these. */
+struct unwind_file unwind_file_of(const struct stat *status);
+
+/* Compares the size and the time of the last change. */
+bool unwind_same_version(const struct unwind_file *a, const struct unwind_file *b);

@@ -1,14 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/unwind/unwinder.h"
 
-#include <fcntl.h>
-#include <sys/auxv.h>
-#include <sys/mman.h>
-
 #include "lib/base/limit.h"
 #include "lib/base/log.h"
 #include "lib/process/procfs.h"
-#include "lib/unwind/unwind_command.h"
 #include "lib/unwind/unwind_job.h"
 #include "lib/worker/job.h"
 #include "lib/worker/loop.h"
@@ -287,18 +282,35 @@ void unwinder_free(struct unwinder *unwinder)
 	free(unwinder);
 }
 
-/* Has BPF request the table of a file that this process has mapped: only BPF can identify it. */
-static void request_own(struct unwinder *unwinder, uint64_t address)
+/* Stores what a worker wrote before BPF had asked for it. */
+static void take_early_table(struct unwinder *unwinder, const struct unwind_request *request,
+			     const struct buffer *output)
 {
-	program_call(programs_program_fd(unwinder->programs, "unwind_foresee"), &address, 1);
-	take_requests(unwinder);
+	struct builder builder = { .unwinder = unwinder, .job.request = *request };
+	struct cursor unread = cursor_over(output->data, output->size);
+	int r = unwind_job_receive(&builder.job, unwinder->store, &unread);
+
+	on_built(&builder, r ?: -EPIPE, NULL);
 }
 
-static void *map_as_code(const char *path)
+/* Has BPF request the table of a file that this process has mapped: only BPF can identify it. */
+static void request_own(struct unwinder *unwinder, const struct command_file *file)
 {
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	const struct unwind_request *early = &file->job.request;
+	uint64_t address = early->address;
+	struct unwind_request last;
 
-	return mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+	program_call(programs_program_fd(unwinder->programs, "unwind_foresee"), &address, 1);
+	ring_buffer__consume(unwinder->requests);
+	if (file->output.size && unwinder->waiting_count) {
+		last = unwinder->waiting[unwinder->waiting_count - 1];
+		if (last.pid == early->pid && last.address == early->address &&
+		    unwind_same_version(&last.file, &early->file)) {
+			unwinder->waiting_count--;
+			take_early_table(unwinder, &last, &file->output);
+		}
+	}
+	dispatch(unwinder);
 }
 
 static bool is_building(const struct unwinder *unwinder)
@@ -309,26 +321,23 @@ static bool is_building(const struct unwinder *unwinder)
 	return false;
 }
 
-void unwinder_prepare(struct unwinder *unwinder, const char *command)
+/* Returns false when the time is up. */
+static bool run_loop_once(struct unwinder *unwinder, uint64_t deadline)
+{
+	return monotonic_now() < deadline &&
+	       sd_event_run(unwinder->loop, SECOND / MICROSECOND) >= 0;
+}
+
+/* The files that have no early worker come last, and are requested first. */
+void unwinder_prepare(struct unwinder *unwinder, struct command_files *files)
 {
 	uint64_t deadline = monotonic_now() + BUILD_TIME;
-	AUTO_PATHS struct paths paths = { 0 };
-	AUTO_FREE void **mappings = NULL;
 
-	command_list_code(command, &paths);
-	mappings = allocate(paths.count, sizeof(*mappings));
-	for (size_t i = 0; i < paths.count; i++) {
-		mappings[i] = map_as_code(paths.items[i]);
-		if (mappings[i] != MAP_FAILED)
-			request_own(unwinder, (uintptr_t)mappings[i]);
+	for (size_t i = files->count; i-- > 0;) {
+		while (job_is_running(&files->items[i].worker) && run_loop_once(unwinder, deadline))
+			continue;
+		request_own(unwinder, &files->items[i]);
 	}
-	request_own(unwinder, getauxval(AT_SYSINFO_EHDR));
-
-	while (is_building(unwinder) && monotonic_now() < deadline)
-		if (sd_event_run(unwinder->loop, SECOND / MICROSECOND) < 0)
-			break;
-
-	for (size_t i = 0; i < paths.count; i++)
-		if (mappings[i] != MAP_FAILED)
-			munmap(mappings[i], 1);
+	while (is_building(unwinder) && run_loop_once(unwinder, deadline))
+		continue;
 }

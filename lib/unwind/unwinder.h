@@ -8,6 +8,7 @@
 #include <systemd/sd-event.h>
 
 #include "lib/kernel/programs.h"
+#include "lib/unwind/command_files.h"
 
 struct unwinder;
 
@@ -20,4 +21,4 @@ DEFINE_CLEANUP(struct unwinder *, unwinder_free);
 void unwinder_update(struct unwinder *unwinder);
 
 /* Runs the loop until the tables are ready that a command will need from its start. */
-void unwinder_prepare(struct unwinder *unwinder, const char *command);
+void unwinder_prepare(struct unwinder *unwinder, struct command_files *files);
