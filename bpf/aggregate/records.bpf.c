@@ -21,16 +21,15 @@ struct generation_map generation_1 SEC(".maps");
 
 /*
  * A map of maps, where a variable would seem to do: the kernel finishes an update of this one only
- * when every program that could have seen the old value has returned.
+ * when every program that could have seen the old value has returned. To spare the start that
+ * wait, it begins empty, which stands for generation 0.
  */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
 	__uint(max_entries, 1);
 	__type(key, __u32);
 	__array(values, struct generation_map);
-} current_generation SEC(".maps") = {
-	.values = { &generation_0 },
-};
+} current_generation SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -43,7 +42,7 @@ GLOBAL int table_generation(void)
 	void *map = bpf_map_lookup_elem(&current_generation, &zero);
 	__u32 *generation = map ? bpf_map_lookup_elem(map, &zero) : NULL;
 
-	return generation ? (int)*generation : -1;
+	return generation ? (int)*generation : 0;
 }
 
 GLOBAL int table_wants_drain(void)

@@ -17,7 +17,7 @@ extern const volatile struct table_layout layout;
 extern const volatile __u64 hash_seed;
 extern const volatile __u64 step_factors[STEP_FACTORS];
 
-/* Returns the number of the table being counted into, or -1. A sample must ask only once. */
+/* Returns the number of the table being counted into. A sample must ask only once. */
 int table_generation(void);
 
 /*

@@ -52,7 +52,7 @@ bool kernel_keeps_call_stacks(void)
 
 struct result_type kernel_result_type(const char *function)
 {
-	CLEANUP(btf__free) struct btf *btf = btf__load_vmlinux_btf();
+	CLEANUP(btf__free) struct btf *btf = kernel_types_load();
 	int id = btf ? btf__find_by_name_kind(btf, function, BTF_KIND_FUNC) : -1;
 	const struct btf_type *type;
 

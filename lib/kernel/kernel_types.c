@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/kernel/kernel_types.h"
 
+#include <sys/mman.h>
+
 #include "lib/base/files.h"
+
+#define KERNEL_TYPES_PATH "/sys/kernel/btf/vmlinux"
 
 /* libbpf ignores a name from here on, so that one structure can be declared in several shapes. */
 #define FLAVOR_MARK "___"
@@ -128,4 +132,22 @@ int kernel_types_write(int fd, const struct btf *kernel, const struct btf *progr
 
 	bytes = btf__raw_data(copy, &size);
 	return write_all(fd, must((void *)bytes), size);
+}
+
+/* libbpf would read the file, which sysfs gives a page at a time. Linux 6.16 lets it be mapped. */
+struct btf *kernel_types_load(void)
+{
+	AUTO_CLOSE int fd = open(KERNEL_TYPES_PATH, O_RDONLY | O_CLOEXEC);
+	void *bytes = MAP_FAILED;
+	struct stat status;
+	struct btf *types;
+
+	if (fd >= 0 && fstat(fd, &status) == 0)
+		bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	if (bytes == MAP_FAILED)
+		return btf__load_vmlinux_btf();
+
+	types = btf__new(bytes, status.st_size);
+	munmap(bytes, status.st_size);
+	return types;
 }

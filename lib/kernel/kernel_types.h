@@ -17,3 +17,6 @@ DEFINE_CLEANUP(struct btf *, btf__free);
  * `kernel` it has none, which suits a program that reads nothing of the kernel.
  */
 int kernel_types_write(int fd, const struct btf *kernel, const struct btf *programs);
+
+/* Returns the running kernel's types, or NULL. */
+struct btf *kernel_types_load(void);

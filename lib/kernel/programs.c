@@ -69,6 +69,19 @@ static bool is_needed(const char *name, const struct program_settings *settings)
 	return streq(name, settings->program);
 }
 
+/* A map whose name begins with a source's is for that source's entry programs alone. */
+static void omit_other_sources_maps(struct bpf_object *object, const char *entry)
+{
+	static const char *const sources[] = { "hardware", "lookahead", "replay", "snapshot",
+					       "stacks" };
+	struct bpf_map *map;
+
+	bpf_object__for_each_map(map, object)
+		for (size_t i = 0; i < LENGTH(sources); i++)
+			if (startswith(bpf_map__name(map), sources[i]) && !strstr(entry, sources[i]))
+				bpf_map__set_autocreate(map, false);
+}
+
 /* Loads, and gives memory to, only what this run needs. */
 static int choose_parts(struct programs *programs, const struct program_settings *settings,
 			const struct btf *kernel)
@@ -99,7 +112,7 @@ static int choose_parts(struct programs *programs, const struct program_settings
 	bpf_program__set_autoload(bpf->progs.symbol_address, true);
 	if (programs->replays)
 		bpf_map__set_max_entries(bpf->maps.tables, 1);
-	bpf_map__set_autocreate(bpf->maps.replay_batch, programs->replays);
+	omit_other_sources_maps(bpf->obj, settings->program);
 	if (settings->scope != SCOPE_TREE)
 		bpf_map__set_max_entries(bpf->maps.tree, 1);
 	return 0;
@@ -136,7 +149,7 @@ int programs_load(const struct program_settings *settings, const struct table_la
 	libbpf_set_print(print_libbpf);
 	programs->replays = streq(settings->program, REPLAY_PROGRAM);
 	if (!programs->replays)
-		kernel = btf__load_vmlinux_btf();
+		kernel = kernel_types_load();
 
 	r = open_programs(programs, kernel, types);
 	if (r < 0)
