@@ -67,6 +67,9 @@ def bench_memory(tools: Tools, cgroup: Cgroup, processes: int) -> None:
     cpu, samples = (last[name] - first[name]
                     for name in ("brprof_cpu_seconds_total", "brprof_samples_total"))
     row("the tables' budget, unused", (TABLES_BUDGET - last["brprof_table_memory_bytes"]) / MB)
+    row("samples a second", samples / (60 * MINUTES))
+    row("entries with no room; early drains",
+        last.by("brprof_dropped_total", "reason")["table_full"], last["brprof_early_drains_total"])
     row("the daemon's us a sample", 1e6 * cpu / samples)
     row("a scrape, in ms", spread(scrapes))
 
