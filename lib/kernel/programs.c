@@ -78,7 +78,8 @@ static void omit_other_sources_maps(struct bpf_object *object, const char *entry
 
 	bpf_object__for_each_map(map, object)
 		for (size_t i = 0; i < LENGTH(sources); i++)
-			if (startswith(bpf_map__name(map), sources[i]) && !strstr(entry, sources[i]))
+			if (startswith(bpf_map__name(map), sources[i]) &&
+			    !strstr(entry, sources[i]))
 				bpf_map__set_autocreate(map, false);
 }
 

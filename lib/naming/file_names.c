@@ -59,8 +59,7 @@ static bool take_segments(struct cursor *report, struct binary *contents)
 }
 
 /* Symbols must ascend, or adding them could take quadratic time. */
-bool take_file_symbols(struct cursor *report, const struct offsets *wanted,
-			 struct binary *contents)
+bool take_file_symbols(struct cursor *report, const struct offsets *wanted, struct binary *contents)
 {
 	uint64_t offset = 0, taken_until = 0;
 	size_t next = 0;

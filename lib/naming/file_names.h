@@ -25,4 +25,5 @@ bool take_file_names(struct cursor *report, const struct offsets *wanted, struct
 
 /* These are the two halves of take_file_names: all but the functions, and then those. */
 bool take_file_identity(struct cursor *report, struct file_names *names);
-bool take_file_symbols(struct cursor *report, const struct offsets *wanted, struct binary *contents);
+bool take_file_symbols(struct cursor *report, const struct offsets *wanted,
+		       struct binary *contents);

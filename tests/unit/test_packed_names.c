@@ -41,7 +41,8 @@ static void check_every(uint64_t stride, const struct file_names *all, const str
 	assert_int_equal(found.contents.segment_count, 1);
 	assert_in_range(found.contents.symbol_count, 1, 4 * wanted.count);
 	for (size_t i = 0; i < wanted.count; i++)
-		assert_string_equal(name_at(&found, wanted.items[i]), name_at(all, wanted.items[i]));
+		assert_string_equal(name_at(&found, wanted.items[i]),
+				    name_at(all, wanted.items[i]));
 	free(wanted.items);
 }
 

@@ -64,6 +64,21 @@ def test_a_commands_tables_are_ready_before_it_starts(tools, first_line):
         assert f"inode {os.stat(path).st_ino}," in log.partition("sampling with")[0]
 
 
+def test_each_of_many_libraries_gets_one_table_whether_it_was_begun_early_or_not(tools):
+    libraries = [tools.directory / f"lib{number}.so" for number in range(2 * BUILDERS)]
+    tools.check("cc", "-shared", tools.write("unused.c", "void unused(void) {}"), "-o", "unused.so")
+    for library in libraries:
+        shutil.copy(tools.directory / "unused.so", library)
+    program = tools.directory / "many"
+    tools.check("cc", tools.write("many.c", "int main(void) {}"), "-Wl,--no-as-needed", *libraries,
+                "-o", program)
+
+    log = tools.brprof("record", "--source", "stacks", "--", program, env=DEBUG).stderr
+    for path in program, *libraries:
+        made = f"made the unwind table of inode {path.stat().st_ino},"
+        assert log.count(made) == log.partition("sampling with")[0].count(made) == 1
+
+
 def test_tables_are_made_for_what_a_child_maps_before_any_of_it_is_sampled(tools, daemon):
     """One sample a second would hardly ever find this program, and never its library."""
     library, program = tools.directory / "unused.so", tools.directory / "waiting"
