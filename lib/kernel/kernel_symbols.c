@@ -46,9 +46,12 @@ static void add_modules(struct kernel_parts *parts)
 		uint64_t start = address ? strtoull(address, NULL, 16) : 0;
 
 		if (start)
-			*APPEND(parts->items, parts->count) =
-				(struct kernel_part){ xasprintf("[%s]", name), start,
-						      start + strtoull(line, NULL, 10) };
+			*APPEND(parts->items, parts->count) = (struct kernel_part){
+				.module = xasprintf("[%s]", name),
+				.start = start,
+				.end = start + strtoull(line, NULL, 10),
+				.is_loading = strstr(line, " Loading "),
+			};
 	}
 }
 

@@ -23,6 +23,7 @@ struct kernel_part {
 	char *module; /* "[name]"; NULL for the kernel itself */
 	uint64_t start;
 	uint64_t end;
+	bool is_loading;
 };
 
 struct kernel_parts {

@@ -17,6 +17,7 @@ struct kernel_code {
 	const struct programs *programs;
 	struct kernel_parts parts;
 	struct digest modules;
+	bool is_incomplete; /* a module was still loading at the last look */
 	uint64_t checked_at;
 };
 
@@ -117,7 +118,7 @@ static void map_programs(const struct programs *programs, const struct space *kn
 		map_program(programs, id, space);
 }
 
-static struct space *space_of(const struct kernel_code *kernel, const struct space *known)
+static struct space *space_of(struct kernel_code *kernel, const struct space *known)
 {
 	struct space *space = NULL;
 
@@ -127,7 +128,11 @@ static struct space *space_of(const struct kernel_code *kernel, const struct spa
 		struct mapped_file *file = mapped_file_new(part->module ?: KERNEL_PATH);
 
 		read_build_id(part->module, file->build_id);
-		if (part->start < part->end)
+
+		/* A module is listed before sysfs has its build id, which is part of its identity.
+		 */
+		kernel->is_incomplete |= part->is_loading;
+		if (part->start < part->end && (*file->build_id || !part->is_loading))
 			space_map(&space, &(struct region){ .start = part->start,
 							    .end = part->end,
 							    .file = file });
@@ -144,10 +149,12 @@ void kernel_code_update(struct kernel_code *kernel, struct space **space)
 
 	kernel->checked_at = monotonic_now();
 	space_forget(space, before);
-	if (before && memcmp(&modules, &kernel->modules, sizeof(modules)) == 0)
+	if (before && !kernel->is_incomplete &&
+	    memcmp(&modules, &kernel->modules, sizeof(modules)) == 0)
 		return;
 
 	kernel->modules = modules;
+	kernel->is_incomplete = false;
 	kernel_parts_clear(&kernel->parts);
 	kernel->parts = kernel_parts_list(kernel->programs);
 	found = space_of(kernel, *space);
