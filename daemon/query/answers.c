@@ -101,7 +101,8 @@ static int answer_hot_branches(struct query *query, struct selection *selection)
 struct streamer {
 	struct query *query;
 	json *reply;
-	json *piece; /* of the process, within the reply */
+	json *piece;   /* of the process, within the reply */
+	json *callers; /* the last item's `by_caller`, while more of it is to come */
 	size_t places;
 	const struct listed_process *process;
 	size_t index;
@@ -132,23 +133,33 @@ static int begin_piece(struct streamer *streamer)
 	return 0;
 }
 
-static int stream_item(json *item, size_t places, void *context)
+/* An item is never split between pieces. */
+static int stream_item(struct item_part part, void *context)
 {
 	struct streamer *streamer = context;
-	int r = 0;
+	AUTO_JSON json *value = part.value;
+	json *callers = streamer->callers;
 
-	if (streamer->query->in_pieces && streamer->places >= PIECE_PLACES)
-		r = begin_piece(streamer);
-	else if (streamer->places >= SINGLE_REPLY_PLACES)
-		r = -EMSGSIZE;
-	if (r < 0) {
-		json_object_put(item);
-		return r;
+	if (!streamer->query->in_pieces && streamer->places >= SINGLE_REPLY_PLACES)
+		return -EMSGSIZE;
+	if (streamer->query->in_pieces && streamer->places >= PIECE_PLACES && !callers) {
+		int r = begin_piece(streamer);
+
+		if (r < 0)
+			return r;
 	}
 
-	json_append(json_get(streamer->piece, json_list_name(streamer->process, streamer->list)),
-		    item);
-	streamer->places += places;
+	if (callers) {
+		for (size_t i = 0; i < json_object_array_length(value); i++)
+			json_append(callers, json_object_get(json_object_array_get_idx(value, i)));
+	} else {
+		const char *name = json_list_name(streamer->process, streamer->list);
+
+		callers = json_get(value, "by_caller");
+		json_append(json_get(streamer->piece, name), TAKE(value));
+	}
+	streamer->callers = part.continues ? callers : NULL;
+	streamer->places += part.places;
 	return 0;
 }
 

@@ -27,6 +27,15 @@ json *json_take_text(char *text)
 	return json_new_text(taken);
 }
 
+json *json_freeze(json *value)
+{
+	/* json-c writes a number's own text as it stands. */
+	json *frozen = must(json_object_new_double_s(0, json_line(value)));
+
+	json_object_put(value);
+	return frozen;
+}
+
 json *json_set(json *object, const char *key, json *value)
 {
 	return must(json_object_object_add(object, key, must(value)) == 0 ? value : NULL);

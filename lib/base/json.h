@@ -16,6 +16,9 @@ json *json_new_list(void);
 json *json_new_text(const char *text);
 json *json_take_text(char *text); /* frees the text */
 
+/* Replaces a value by one that can only be written out, which is smaller and faster to write. */
+json *json_freeze(json *value);
+
 /* These take over the value and give it back, so that it can be filled after it is placed. */
 json *json_set(json *object, const char *key, json *value);
 json *json_append(json *list, json *value);

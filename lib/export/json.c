@@ -6,6 +6,7 @@
 struct writer {
 	FILE *out;
 	bool first;
+	bool in_callers; /* the last item's `by_caller` is still open */
 };
 
 /* Writes an object without its closing brace, so that more members can follow. */
@@ -17,14 +18,23 @@ static void write_unclosed(FILE *out, json *object)
 	json_object_put(object);
 }
 
-static int write_item(json *item, size_t places, void *context)
+static int write_item(struct item_part part, void *context)
 {
 	struct writer *writer = context;
+	const char *text = json_line(part.value);
+	size_t size = strlen(text);
 
-	(void)places;
-	fprintf(writer->out, "%s\n  %s", writer->first ? "" : ",", json_line(item));
-	json_object_put(item);
+	if (writer->in_callers) {
+		fputc(',', writer->out);
+		fwrite(text + strlen("["), 1, size - strlen("[]"), writer->out);
+		fputs(part.continues ? "" : "]}", writer->out);
+	} else {
+		fputs(writer->first ? "\n  " : ",\n  ", writer->out);
+		fwrite(text, 1, part.continues ? size - strlen("]}") : size, writer->out);
+	}
+	json_object_put(part.value);
 	writer->first = false;
+	writer->in_callers = part.continues;
 	return ferror(writer->out) ? -EIO : 0;
 }
 
@@ -38,7 +48,8 @@ static void write_process(FILE *out, const struct profile *profile,
 		if (!name)
 			continue;
 		fprintf(out, ",\n \"%s\":[", name);
-		json_visit_list(profile, process, list, write_item, &(struct writer){ out, true });
+		json_visit_list(profile, process, list, write_item,
+				&(struct writer){ out, .first = true });
 		fputc(']', out);
 	}
 	fputc('}', out);

@@ -1,12 +1,24 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* A process's lists in JSON. Each list is one function here, and one row of the table `lists`. */
+#include "lib/base/sort.h"
 #include "lib/json/objects.h"
+
+/* A place is spelled out wherever it occurs, so the text of this many is kept. */
+#define CACHED_PLACES 16384
+
+/* An item's `by_caller` is handed over in parts of about this many places. */
+#define PART_PLACES 256
+
+struct cached_place {
+	uint32_t number;
+	json *text;
+};
 
 struct lister {
 	const struct profile *profile;
 	const struct listed_process *listed;
 	const struct process *process; /* one of its threads, or their sum */
-	json **made;                   /* each place's object, which is made once and then shared */
+	struct cached_place *cache;
 	size_t places;
 	item_visitor *visit;
 	void *context;
@@ -16,6 +28,7 @@ struct lister {
 /* How to list edges or ranges. Their rows both begin with a struct view_key. */
 struct view_kind {
 	struct dict (*view)(const struct dict *steps, enum view view);
+	struct view_key (*key_of)(const struct step *step);
 	const char *first, *second;
 	void (*add_counts)(const struct lister *lister, json *object, const void *row,
 			   bool in_full);
@@ -23,13 +36,16 @@ struct view_kind {
 
 static json *place(struct lister *lister, uint32_t number)
 {
-	if (!lister->made[number]) {
+	struct cached_place *cached = &lister->cache[number % CACHED_PLACES];
+
+	if (!cached->text || cached->number != number) {
 		struct location location = profile_locate(lister->profile, lister->process, number);
 
-		lister->made[number] = json_of_place(&location);
+		json_object_put(cached->text);
+		*cached = (struct cached_place){ number, json_freeze(json_of_place(&location)) };
 	}
 	lister->places++;
-	return json_object_get(lister->made[number]);
+	return json_object_get(cached->text);
 }
 
 static json *chain(struct lister *lister, uint32_t number)
@@ -41,12 +57,17 @@ static json *chain(struct lister *lister, uint32_t number)
 	return list;
 }
 
-static int hand_over(struct lister *lister, json *item)
+static int hand_over_part(struct lister *lister, json *value, bool continues)
 {
-	size_t places = lister->places;
+	struct item_part part = { value, lister->places, continues };
 
 	lister->places = 0;
-	return lister->visit(item, places, lister->context);
+	return lister->visit(part, lister->context);
+}
+
+static int hand_over(struct lister *lister, json *item)
+{
+	return hand_over_part(lister, item, false);
 }
 
 static void add_edge_counts(const struct lister *lister, json *object, const void *row,
@@ -104,40 +125,97 @@ static void add_range_counts(const struct lister *lister, json *object, const vo
 	}
 }
 
-static json *callers_of(struct lister *lister, const struct view_kind *kind,
-			const struct dict *by_caller, const struct view_key *flat)
+static int hand_over_with_callers(struct lister *lister, const struct view_kind *kind,
+				  const struct dict *steps, json *item)
 {
-	json *list = json_new_list();
+	AUTO_DICT struct dict by_caller = kind->view(steps, VIEW_BY_CALLER);
+	json *part = item, *list = json_set(item, "by_caller", json_new_list());
 
-	for (uint32_t i = view_first_caller(by_caller, flat); i < by_caller->count; i++) {
-		const struct view_key *row = dict_row(by_caller, i);
-		json *item;
+	for (uint32_t i = 0; i < by_caller.count; i++) {
+		const struct view_key *row = dict_row(&by_caller, i);
+		json *object;
 
-		if (!view_same_places(row, flat))
-			break;
-		item = json_append(list, json_new());
-		json_set(item, "callers", chain(lister, row->callers));
-		kind->add_counts(lister, item, row, false);
+		if (i && lister->places >= PART_PLACES) {
+			int r = hand_over_part(lister, part, true);
+
+			if (r < 0)
+				return r;
+			part = list = json_new_list();
+		}
+		object = json_append(list, json_new());
+		json_set(object, "callers", chain(lister, row->callers));
+		kind->add_counts(lister, object, row, false);
 	}
-	return list;
+	return hand_over(lister, part);
 }
 
+/* Lists the one edge or range that these steps belong to. */
+static int list_sum(struct lister *lister, const struct view_kind *kind, const struct dict *steps)
+{
+	AUTO_DICT struct dict flat = kind->view(steps, VIEW_FLAT);
+	const struct view_key *row = dict_row(&flat, 0);
+	json *item = json_new();
+
+	json_set(item, kind->first, place(lister, row->first));
+	json_set(item, kind->second, place(lister, row->second));
+	kind->add_counts(lister, item, row, true);
+	if (!lister->profile->window.sampling_config.callers)
+		return hand_over(lister, item);
+	return hand_over_with_callers(lister, kind, steps, item);
+}
+
+/* Sorts those steps that have an edge or a range by its two places. Returns their number. */
+static size_t sort_steps(const struct dict *steps, const struct view_kind *kind,
+			 struct sort_item *sorted)
+{
+	size_t count = 0;
+
+	FOR_EACH(const struct step, step, steps) {
+		struct view_key key = kind->key_of(step);
+
+		if (key.second != NO_ROW)
+			sorted[count++] =
+				(struct sort_item){ .key = (uint64_t)key.first << 32 | key.second,
+						    .row = dict_number(steps, step) };
+	}
+	sort_items(sorted, count);
+	return count;
+}
+
+/* Fills `runs` with where each edge or range begins in `sorted`, the most frequent first. */
+static size_t rank_runs(const struct dict *steps, const struct sort_item *sorted, size_t count,
+			struct sort_item *runs)
+{
+	size_t run_count = 0;
+
+	for (size_t next = 0; next < count;) {
+		struct sort_item *run = &runs[run_count++];
+
+		*run = (struct sort_item){ .key = UINT64_MAX, .row = next };
+		for (size_t end = sort_run_end(sorted, next, count); next < end; next++)
+			run->key -= ((const struct step *)dict_row(steps, sorted[next].row))->count;
+	}
+	sort_items(runs, run_count);
+	return run_count;
+}
+
+/* Sums one edge or range at a time, as all the sums together take far more room than the steps. */
 static int list_view(struct lister *lister, const struct view_kind *kind)
 {
-	AUTO_DICT struct dict flat = kind->view(&lister->process->steps, VIEW_FLAT);
-	AUTO_DICT struct dict by_caller = kind->view(&lister->process->steps, VIEW_BY_CALLER);
-	int r;
+	const struct dict *steps = &lister->process->steps;
+	AUTO_FREE struct sort_item *sorted = allocate(steps->count, sizeof(*sorted));
+	size_t count = sort_steps(steps, kind, sorted);
+	AUTO_FREE struct sort_item *runs = allocate(count, sizeof(*runs));
+	size_t run_count = rank_runs(steps, sorted, count, runs);
 
-	for (uint32_t i = 0; i < flat.count; i++) {
-		const struct view_key *row = dict_row(&flat, i);
-		json *item = json_new();
+	for (size_t i = 0; i < run_count; i++) {
+		AUTO_PROCESS struct process own = process_new();
+		size_t end = sort_run_end(sorted, runs[i].row, count);
+		int r;
 
-		json_set(item, kind->first, place(lister, row->first));
-		json_set(item, kind->second, place(lister, row->second));
-		kind->add_counts(lister, item, row, true);
-		if (lister->profile->window.sampling_config.callers)
-			json_set(item, "by_caller", callers_of(lister, kind, &by_caller, row));
-		r = hand_over(lister, item);
+		for (size_t next = runs[i].row; next < end; next++)
+			process_add_step(&own, dict_row(steps, sorted[next].row));
+		r = list_sum(lister, kind, &own.steps);
 		if (r < 0)
 			return r;
 	}
@@ -232,15 +310,26 @@ static int list_registers(struct lister *lister)
 	return 0;
 }
 
+static struct view_key edge_key(const struct step *step)
+{
+	return (struct view_key){ step->key.from, step->key.to, NO_ROW };
+}
+
+static struct view_key range_key(const struct step *step)
+{
+	return (struct view_key){ step->key.to, step->key.next_from, NO_ROW };
+}
+
 static int list_edges(struct lister *lister)
 {
-	return list_view(lister, &(struct view_kind){ steps_edges, "from", "to", add_edge_counts });
+	return list_view(lister, &(struct view_kind){ steps_edges, edge_key, "from", "to",
+						      add_edge_counts });
 }
 
 static int list_ranges(struct lister *lister)
 {
-	return list_view(lister,
-			 &(struct view_kind){ steps_ranges, "start", "end", add_range_counts });
+	return list_view(lister, &(struct view_kind){ steps_ranges, range_key, "start", "end",
+						      add_range_counts });
 }
 
 static const struct {
@@ -267,20 +356,21 @@ static int visit_rows(const struct profile *profile, const struct listed_process
 		      const struct process *process, enum list list, item_visitor *visit,
 		      void *context)
 {
-	AUTO_FREE json **made = allocate(process->places.count, sizeof(json *));
+	size_t cached = min(process->places.count, CACHED_PLACES);
+	AUTO_FREE struct cached_place *cache = allocate(cached, sizeof(*cache));
 	struct lister lister = {
 		.profile = profile,
 		.listed = listed,
 		.process = process,
-		.made = made,
+		.cache = cache,
 		.visit = visit,
 		.context = context,
 		.counters = sampling_config_counters(&profile->window.sampling_config),
 	};
 	int r = lists[list].visit_items(&lister);
 
-	for (uint32_t i = 0; i < process->places.count; i++)
-		json_object_put(made[i]);
+	for (size_t i = 0; i < cached; i++)
+		json_object_put(cache[i].text);
 	return r;
 }
 

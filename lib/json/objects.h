@@ -37,8 +37,17 @@ enum list {
 /* Gives the key under which the process has this list, or NULL if the list is to be left out. */
 const char *json_list_name(const struct listed_process *listed, enum list list);
 
-/* A visitor owns the item that it is given. `places` counts the places in it, to tell its size. */
-typedef int item_visitor(json *item, size_t places, void *context);
+/*
+ * An item of a list, or a part of one. An edge or a range with many callers comes in parts: first
+ * the item, whose last member is `by_caller`, and then lists of further rows for that member.
+ */
+struct item_part {
+	json *value;    /* the visitor owns it */
+	size_t places;  /* in the value, to tell its size */
+	bool continues; /* more rows of `by_caller` follow */
+};
+
+typedef int item_visitor(struct item_part part, void *context);
 
 /* Visits a list one item at a time, the most frequent first, as a whole list can be very large. */
 int json_visit_list(const struct profile *profile, const struct listed_process *listed,

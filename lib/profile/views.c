@@ -94,23 +94,3 @@ struct dict steps_ranges(const struct dict *steps, enum view view)
 	dict_sort(&ranges, view == VIEW_FLAT ? flat_range_order : caller_range_order);
 	return ranges;
 }
-
-bool view_same_places(const struct view_key *a, const struct view_key *b)
-{
-	return compare_places(a, b) == 0;
-}
-
-uint32_t view_first_caller(const struct dict *by_caller, const struct view_key *flat)
-{
-	uint32_t low = 0, high = by_caller->count;
-
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (compare_places(dict_row(by_caller, middle), flat) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}

@@ -55,10 +55,6 @@ enum view {
 struct dict steps_edges(const struct dict *steps, enum view view);
 struct dict steps_ranges(const struct dict *steps, enum view view);
 
-/* Finds the first row of a view by caller that belongs to this flat row. The others follow it. */
-uint32_t view_first_caller(const struct dict *by_caller, const struct view_key *flat);
-bool view_same_places(const struct view_key *a, const struct view_key *b);
-
 void range_counts_add_step(struct range_counts *into, const struct step *step);
 
 static inline void edge_counts_add(struct edge_counts *into, const struct edge_counts *counts)

@@ -14,6 +14,8 @@ from harness.browser import chromium
 from harness.paths import CHECKOUT
 from harness.tools import Tools
 
+from .usage import run_measured
+
 OPENING_LIMIT = 2.0
 TRIES = 5
 
@@ -26,10 +28,9 @@ UNTIL_PAINTED = """
 """
 
 
-def record_compiler(tools: Tools) -> None:
-    sources = [path for name in ("analysis", "report") for path in
-               sorted((CHECKOUT / "lib" / name).glob("*.c"))]
-    print(tools.brprof("record", "-o", tools.profile_path, "--", "cc", "-O2", "-c", "-w",
+def record_compiler(tools: Tools, folders: tuple[str, ...], *options: str) -> None:
+    sources = [path for name in folders for path in sorted((CHECKOUT / "lib" / name).glob("*.c"))]
+    print(tools.brprof("record", *options, "-o", tools.profile_path, "--", "cc", "-O2", "-c", "-w",
                        "-D_GNU_SOURCE", f"-I{CHECKOUT}", f"-I{CHECKOUT}/include",
                        *sources).stderr.splitlines()[-1].split(" to ")[0])
 
@@ -39,6 +40,19 @@ def time_commands(tools: Tools) -> None:
         start = time.monotonic()
         tools.brprof(*command.split(), "-i", tools.profile_path)
         print(f"{command}: {time.monotonic() - start:.2f} s")
+
+
+def measure_exports(tools: Tools) -> None:
+    """At a high rate, most of gcc's branches are distinct."""
+    record_compiler(tools, ("store", "fleet", "report"), "-F", "5000")
+    print(f"the profile: {tools.profile_path.stat().st_size / 1e6:.1f} MB")
+    output = tools.directory / "export"
+    for name in "json", "pprof", "folded", "html":
+        run = run_measured(tools.brprof_path, "export", "--format", name, "-i", tools.profile_path,
+                           "-o", output)
+        print(f"{name}: {output.stat().st_size / 1e6:.1f} MB, in {run.cpu_seconds:.1f} s of CPU "
+              f"and {run.peak / 1e6:.0f} MB of memory")
+        output.unlink()
 
 
 def open_once(browser: Any, address: str, selector: str) -> tuple[float, float]:
@@ -76,7 +90,8 @@ def time_opening(page: Path) -> float:
 def main() -> None:
     with tempfile.TemporaryDirectory() as directory, \
             closing(Tools(Path(sys.argv[1]).resolve(), Path(directory))) as tools:
-        record_compiler(tools)
+        measure_exports(tools)
+        record_compiler(tools, ("analysis", "report"))
         time_commands(tools)
         if time_opening(tools.directory / "report.html") > OPENING_LIMIT:
             sys.exit(f"the report takes over {OPENING_LIMIT} s to open")

@@ -26,10 +26,10 @@ const char *as_file(const void *data, size_t size)
 	return path;
 }
 
-static int discard_item(json *item, size_t places, void *context)
+static int discard_item(struct item_part part, void *context)
 {
-	(void)places, (void)context;
-	json_object_put(item);
+	(void)context;
+	json_object_put(part.value);
 	return 0;
 }
 

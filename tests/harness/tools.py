@@ -72,6 +72,11 @@ class Tools:
         """It must succeed."""
         return self.check(self.brprof_path, *arguments, stdin=stdin, user=user, env=env)
 
+    def peak_memory(self, *arguments: Word) -> int:
+        """The most bytes that were resident in a run of brprof, which must succeed."""
+        result = self.check("/usr/bin/time", "--format=%M", self.brprof_path, *arguments)
+        return int(result.stderr.split()[-1]) * 1024
+
     def write(self, name: str, content: Recording | bytes | str) -> Path:
         if isinstance(content, Recording):
             content = as_file(content)
