@@ -81,6 +81,11 @@ enum sample_flag {
 	SAMPLE_STACK_CUT = 1 << 5,
 	/* The entries have branch counters. */
 	SAMPLE_COUNTERS = 1 << 6,
+	/*
+	 * The sample shares records only with those that had the same files at its user addresses.
+	 * Whatever was mapped there between two of them therefore does not matter.
+	 */
+	SAMPLE_SAME_MAPPINGS = 1 << 8,
 };
 
 /* The owner of a process that nobody but root could have ptraced. */
@@ -117,6 +122,7 @@ struct sample {
 	__u64 cgroup_address;   /* in the kernel; read only if there is a cgroup_id */
 	__u64 time;             /* on the clock of perf's mmap and fork records */
 	__u64 period;
+	__u64 mappings; /* a hash of the files that are mapped at its addresses; 0 in a replay */
 	__u32 flags;
 	__u32 cut_reason; /* under SAMPLE_STACK_CUT, an enum counter; 0 for too many frames */
 	__u32 entry_count;

@@ -68,8 +68,8 @@ struct record {
 	__u64 hash; /* its identity: equal hashes are taken for equal keys */
 	__u32 process;
 	__u16 size;
-	__u8 kind;
-	__u8 flags; /* the sample's */
+	__u16 kind : 4;
+	__u16 flags : 12; /* the sample's */
 };
 
 /* When a record was counted into, which tells the drain what was mapped at its addresses. */

@@ -54,7 +54,7 @@ struct sample_state {
 	bool has_range; /* whether a range leads from that entry to the one before it */
 	__u32 callers;  /* the records of callers for that entry's edge and range */
 	__u32 range_callers;
-	__u64 step_seed;             /* a hash of the process and the flags */
+	__u64 step_seed;             /* a hash of the process, the flags and the mappings */
 	__u64 factors[STEP_FACTORS]; /* a copy of step_factors, which takes no register */
 	struct run run;
 	bool approximate;

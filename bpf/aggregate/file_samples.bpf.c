@@ -3,6 +3,9 @@
  * By the next drain a file may be deleted, or its container gone. So the first sample in a file
  * wakes user space, which reads the file's names at once. Later samples only note their time, which
  * proves that the file was still unchanged then.
+ *
+ * The same pass hashes the mappings that the sample's addresses lie in. The hash is a part of each
+ * record's key, so libraries that take turns at one address are counted apart.
  */
 #include "bpf/aggregate/file_samples.h"
 #include "bpf/aggregate/records.h"
@@ -29,6 +32,7 @@ struct vm_area_struct___files {
 	unsigned long vm_start;
 	unsigned long vm_end;
 	unsigned long vm_flags;
+	unsigned long vm_pgoff;
 	struct file___files *vm_file;
 };
 
@@ -49,14 +53,12 @@ struct {
 	__uint(max_entries, 32768);
 } file_samples SEC(".maps");
 
-/* What files_of_stack() returns for the sample that is being counted. */
-PER_CPU(stack_files, __u32);
-
 /* The mappings that a sample's addresses were last found in, newest first. */
 struct recent_mappings {
 	__u64 start[RECENT_MAPPINGS];
 	__u64 size[RECENT_MAPPINGS];
-	__u64 files; /* a hash of the files of all mappings so far */
+	__u64 hash;    /* of all mappings so far; a sum, so that their order does not matter */
+	__u64 unknown; /* an address was found in no mapping */
 };
 
 struct file_pass {
@@ -77,7 +79,8 @@ INLINE __u64 note_file(const struct sample *sample, const struct file___files *f
 		.uid = sample->process.uid,
 		.gid = sample->process.gid,
 	};
-	__u64 *sampled_at;
+	const struct unwind_file *contents = &found.file.contents;
+	__u64 *sampled_at, hash;
 
 	identify_contents(BPF_CORE_READ(file, f_inode), &found.file.contents);
 	sampled_at = bpf_map_lookup_elem(&sampled_files, &found.file);
@@ -85,16 +88,24 @@ INLINE __u64 note_file(const struct sample *sample, const struct file___files *f
 		*sampled_at = sample->time;
 	else
 		bpf_ringbuf_output(&file_samples, &found, sizeof(found), 0);
-	return found.file.contents.inode ^ (__u64)found.file.contents.device << 32;
+
+	/* A new file can get the inode of a deleted one. */
+	hash = hash_add(hash_add(hash_seed, contents->device), contents->inode);
+	return hash_add(hash, contents->changed_seconds << 32 ^ contents->changed_nanoseconds);
 }
 
 GLOBAL int files_note_mapping(struct sample *sample, struct recent_mappings *recent, __u64 address)
 {
 	const struct vm_area_struct___files *area = (void *)vma_find(address);
 	const struct file___files *file;
+	__u64 hash;
 
-	if (!sample || !recent || !area)
+	if (!sample || !recent)
 		return 0;
+	if (!area) {
+		recent->unknown = true;
+		return 0;
+	}
 
 #pragma unroll
 	for (int i = RECENT_MAPPINGS - 1; i > 0; i--) {
@@ -105,8 +116,11 @@ GLOBAL int files_note_mapping(struct sample *sample, struct recent_mappings *rec
 	recent->size[0] = BPF_CORE_READ(area, vm_end) - recent->start[0];
 
 	file = BPF_CORE_READ(area, vm_file);
-	if (file && (BPF_CORE_READ(area, vm_flags) & VM_EXEC))
-		recent->files = hash_add(recent->files, note_file(sample, file, address));
+	if (!file || !(BPF_CORE_READ(area, vm_flags) & VM_EXEC))
+		return 0;
+
+	hash = hash_add(note_file(sample, file, address), BPF_CORE_READ(area, vm_pgoff));
+	recent->hash += hash_add(hash_add(hash, recent->start[0]), recent->size[0]);
 	return 0;
 }
 
@@ -139,27 +153,21 @@ static long note_entry(__u32 index, struct file_pass *pass)
 GLOBAL int files_note_sample(struct sample *sample)
 {
 	struct file_pass pass = { .sample = sample };
-	const __u32 zero = 0;
-	__u32 *files = bpf_map_lookup_elem(&stack_files, &zero);
 
-	if (!sample || !files)
+	if (!sample)
 		return 0;
 
 	/* A process outside the profiler's pid namespace has no pid, and cannot be reached. */
-	*files = 0;
+	sample->mappings = 0;
 	if (!sample->process.pid || (sample->flags & SAMPLE_GUEST))
 		return 0;
 
 	bpf_loop(sample->depth[CONTEXT_KERNEL] + sample->depth[CONTEXT_USER], note_frame, &pass, 0);
-	*files = pass.recent.files ^ pass.recent.files >> 32;
 	bpf_loop(sample->entry_count, note_entry, &pass, 0);
+
+	/* The lowest bit keeps this sample's records apart from those that lack the flag. */
+	sample->mappings = pass.recent.hash << 1 | !pass.recent.unknown;
+	if (!pass.recent.unknown)
+		sample->flags |= SAMPLE_SAME_MAPPINGS;
 	return 0;
-}
-
-GLOBAL int files_of_stack(void)
-{
-	const __u32 zero = 0;
-	__u32 *files = bpf_map_lookup_elem(&stack_files, &zero);
-
-	return files ? (int)*files : 0;
 }

@@ -5,11 +5,8 @@
 #include "bpf/common/kernel.h"
 #include "sample.h"
 
-/* Reports a sample's files. The sample must be the current task's, with its frames and entries. */
-int files_note_sample(struct sample *sample);
-
 /*
- * Returns a hash of the files that the frames of this CPU's last live sample lie in; 0 in a replay.
- * It tells apart equal stacks in two libraries that took turns at one address.
+ * Reports a sample's files, and sets its `mappings`. The sample must be the current task's, with
+ * its frames and entries.
  */
-int files_of_stack(void);
+int files_note_sample(struct sample *sample);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Counts a sample under its call stack. */
-#include "bpf/aggregate/file_samples.h"
 #include "bpf/aggregate/stages.h"
 
 #define FRAMES_PER_TURN 4
@@ -95,7 +94,7 @@ INLINE struct stack_record *claim_stack(void *table, struct walk *walk)
 		count += sample->depth[context];
 	}
 	walk->value = hash_add(hash_start(walk->state, RECORD_STACK), shape);
-	walk->value = hash_add(walk->value, (__u32)files_of_stack());
+	walk->value = hash_add(walk->value, sample->mappings);
 	walk->count = count;
 	bpf_loop((count + FRAMES_PER_TURN - 1) / FRAMES_PER_TURN, hash_frames, walk, 0);
 

@@ -13,6 +13,7 @@ GLOBAL int count_register(struct sample *sample, struct sample_state *state, __u
 		return 0;
 
 	hash = hash_add(hash_add(hash_start(state, RECORD_REGISTER), sample->frames[0]), number);
+	hash = hash_add(hash, sample->mappings);
 	offset = record_find(table, state, hash);
 	if (!offset)
 		offset = record_append(state, hash, RECORD_REGISTER, sizeof(*record));

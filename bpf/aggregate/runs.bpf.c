@@ -166,7 +166,8 @@ GLOBAL int count_entries(struct sample *sample, struct sample_state *state)
 	state->has_range = false;
 	state->callers = 0;
 	state->range_callers = 0;
-	state->step_seed = hash_add(hash_start(state, RECORD_STEP), state->flags);
+	state->step_seed =
+		hash_add(hash_add(hash_start(state, RECORD_STEP), state->flags), sample->mappings);
 #pragma unroll
 	for (int i = 0; i < STEP_FACTORS; i++)
 		state->factors[i] = step_factors[i] | 1;

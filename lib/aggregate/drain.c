@@ -139,11 +139,32 @@ static enum context context_of(const struct drain *drain, uint64_t address)
 	return kernel ? CONTEXT_KERNEL : CONTEXT_USER;
 }
 
+/*
+ * If all samples of a record had the same mappings, either end of its span tells what they were.
+ * Otherwise the address must have kept its mapping throughout.
+ */
+static const struct region *user_region_of(const struct drain *drain, uint64_t address)
+{
+	const struct process_image *image = drain->destination->image;
+	const struct span span = drain->span;
+	const struct region *first, *last;
+
+	if (!(drain->flags & SAMPLE_SAME_MAPPINGS))
+		return process_image_region(image, address, span);
+
+	last = process_image_region(image, address, (struct span){ span.last, span.last });
+	if (last && last->certain <= span.first)
+		return last;
+
+	first = process_image_region(image, address, (struct span){ span.first, span.first });
+	return first && last && !regions_agree(first, last) ? NULL : last ?: first;
+}
+
 static const struct region *region_of(const struct drain *drain, uint64_t address,
 				      enum context context)
 {
 	if (context == CONTEXT_USER)
-		return process_image_region(drain->destination->image, address, drain->span);
+		return user_region_of(drain, address);
 	if (context == CONTEXT_KERNEL)
 		return space_find(drain->target->tracker->kernel, address, drain->span);
 	return NULL;

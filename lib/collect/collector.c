@@ -15,8 +15,8 @@
 #include "lib/unwind/unwinder.h"
 #include "lib/worker/loop.h"
 
-/* A program that swaps its code all the time must not make the profiler drain all the time. */
-#define REPLACEMENT_DRAIN_GAP (250 * MILLISECOND)
+/* A program that maps code all the time must not make the profiler drain all the time. */
+#define TRACKER_DRAIN_GAP (250 * MILLISECOND)
 
 /* A period that varies is kept for about this many samples. */
 #define SAMPLES_A_PERIOD 64
@@ -55,18 +55,16 @@ struct collector {
 	sd_event_source *timer, *request, *events, *new_files, *variation;
 };
 
-/*
- * Also requests the newly sampled files' symbols. Returns true if code was mapped over other code.
- */
+/* Also requests the newly sampled files' symbols. Returns true if the tracker wants a drain. */
 static bool read_side_band(struct collector *collector)
 {
-	bool replaced;
+	bool wants_drain;
 
 	sampled_files_read(collector->files);
 	side_band_read(collector->side_band, &collector->batch);
-	replaced = tracker_apply(collector->tracker, &collector->batch.events);
+	wants_drain = tracker_apply(collector->tracker, &collector->batch.events);
 	sampled_files_request(collector->files);
-	return replaced;
+	return wants_drain;
 }
 
 static void bill_switches(struct collector *collector)
@@ -190,7 +188,7 @@ static int on_side_band_events(sd_event_source *source, int fd, uint32_t events,
 
 	(void)source, (void)fd, (void)events;
 	if (read_side_band(collector) &&
-	    monotonic_now() - collector->clock.began >= REPLACEMENT_DRAIN_GAP)
+	    monotonic_now() - collector->clock.began >= TRACKER_DRAIN_GAP)
 		return drain_or_warn(collector);
 	return 0;
 }
@@ -341,7 +339,8 @@ int collector_join(struct collector *collector, sd_event *loop)
 	r = join_loop(collector, loop);
 	if (r < 0)
 		return r;
-	r = HAS_UNWINDER ? unwinder_open(loop, programs, &collector->unwinder) : 0;
+	r = HAS_UNWINDER ? unwinder_open(loop, programs, collector->tracker, &collector->unwinder)
+			 : 0;
 	if (r < 0)
 		return r;
 

@@ -182,6 +182,7 @@ static void identify(struct import *import, struct sample *sample)
 
 	sample->process.owner_uid = sample->process.owner_gid = OWNER_NONE;
 	sample->process.uid = sample->process.gid = OWNER_UNKNOWN;
+	sample->flags |= SAMPLE_SAME_MAPPINGS;
 	sample->process.epoch = space_epoch(tracker->kernel, sample->time);
 	if (sample->process.pid == 0)
 		fill_text(sample->comm, sizeof(sample->comm), "swapper");

@@ -3,23 +3,59 @@
 
 #include "lib/base/limit.h"
 
-struct mapped_file *mapped_file_new(const char *path)
-{
-	size_t size = strlen(path) + 1;
-	struct mapped_file *file = allocate(1, sizeof(*file) + size);
+/*
+ * A search gives up after this many regions on top of each other, so that no pattern of mappings
+ * can make it slow. Each caller then assumes that other code may lie below.
+ */
+#define MAX_LAYERS 64
 
-	file->references = 1;
-	memcpy(file->path, path, size);
-	return file;
+/* Forgetting goes through all regions, so it waits until one in this many may hide another. */
+#define FORGETTING_SHARE 8
+
+/* A child does not share a space with this many replacements, as each change would copy them. */
+#define LONG_HISTORY 64
+
+/* Goes through the regions that overlap an extent, newest first. */
+struct search {
+	const struct space *space;
+	struct extent extent;
+	uint64_t time; /* later regions are left out */
+	size_t count;  /* of the regions that are still to be searched */
+	unsigned int layers;
+};
+
+static struct search search_at(const struct space *space, uint64_t address, uint64_t time)
+{
+	return (struct search){ space, { address, address + 1 }, time, space_count(space), 0 };
 }
 
-void mapped_file_release(struct mapped_file *file)
+static struct search search_under(const struct space *space, const struct region *region)
 {
-	if (file && --file->references == 0)
-		free(file);
+	return (struct search){
+		space, { region->start, region->end }, UINT64_MAX, space_count(space), 0
+	};
 }
 
-struct space *space_share(struct space *space)
+static bool gave_up(const struct search *search)
+{
+	return search->layers > MAX_LAYERS;
+}
+
+static const struct region *search_next(struct search *search)
+{
+	const struct space *space = search->space;
+	const struct region *region =
+		space ? region_index_find(&space->index, space->regions, search->count,
+					  search->extent, search->time)
+		      : NULL;
+
+	if (!region || ++search->layers > MAX_LAYERS)
+		return NULL;
+	search->count = region - space->regions;
+	return region;
+}
+
+static struct space *space_share(struct space *space)
 {
 	if (space)
 		space->references++;
@@ -28,21 +64,28 @@ struct space *space_share(struct space *space)
 
 void space_release(struct space *space)
 {
-	if (!space || --space->references)
-		return;
+	while (space && --space->references == 0) {
+		struct space *forked = space->forked;
 
-	for (size_t i = 0; i < space->count; i++) {
-		mapped_file_release(space->regions[i].file);
-		mapped_file_release(space->regions[i].original);
+		for (size_t i = 0; i < space->count; i++) {
+			mapped_file_release(space->regions[i].file);
+			mapped_file_release(space->regions[i].original);
+		}
+		region_index_clear(&space->index);
+		free(space->regions);
+		free(space);
+		space = forked;
 	}
-	free(space->regions);
-	free(space);
 }
 
-static void append(struct space *space, const struct region *region)
+static void append_unindexed(struct space *space, const struct region *region)
 {
-	*APPEND(space->regions, space->count) = *region;
+	struct region *added = APPEND(space->regions, space->count);
+
 	space->replacements += region->replaces;
+	space->has_gone_regions |= region->gone;
+	*added = *region;
+	added->epoch = space->replacements;
 	space->size += sizeof(*region);
 	if (region->file) {
 		region->file->references++;
@@ -52,6 +95,12 @@ static void append(struct space *space, const struct region *region)
 		region->original->references++;
 }
 
+static void append(struct space *space, const struct region *region)
+{
+	append_unindexed(space, region);
+	space->size += region_index_extend(&space->index, space->regions, space->count);
+}
+
 /* Makes an empty space that will take some of the regions of `before`, which may be NULL. */
 static struct space *space_new(const struct space *before)
 {
@@ -59,8 +108,10 @@ static struct space *space_new(const struct space *before)
 
 	space->references = 1;
 	space->size = sizeof(*space);
-	if (before)
+	if (before) {
+		space->overflowed = before->overflowed;
 		space->blind = before->blind;
+	}
 	return space;
 }
 
@@ -68,62 +119,39 @@ static struct space *own_copy(struct space *space)
 {
 	struct space *own;
 
-	if (space && space->references == 1)
+	if (!space)
+		return space_new(NULL);
+	if (space->references == 1)
 		return space;
 
 	own = space_new(space);
-	for (size_t i = 0; space && i < space->count; i++)
-		append(own, &space->regions[i]);
+	for (size_t i = 0; i < space->count; i++)
+		append_unindexed(own, &space->regions[i]);
+	own->index = region_index_copy(&space->index);
+	own->size = space->size;
 	space_release(space);
 	return own;
 }
 
-/* /proc does not give an inode's generation, and a file can be renamed between two events. */
-static bool same_file(const struct mapped_file *a, const struct mapped_file *b)
+/* Makes the space's regions safe to change in place. */
+static void prepare_change(struct space **space)
 {
-	if (!a || !b)
-		return a == b;
-	if (!a->inode || !b->inode)
-		return streq(a->path, b->path) && streq(a->build_id, b->build_id);
-	return a->device == b->device && a->inode == b->inode &&
-	       (!a->generation || !b->generation || a->generation == b->generation);
+	*space = own_copy(*space);
+	space_release(TAKE((*space)->forked));
+	(*space)->forked_count = 0;
 }
 
-bool regions_agree(const struct region *a, const struct region *b)
+struct space *space_fork(struct space *space, uint64_t time)
 {
-	return same_file(a->file, b->file) &&
-	       (!a->file || a->start - a->offset == b->start - b->offset);
-}
+	if (!space || space->replacements < LONG_HISTORY || space->overflowed)
+		return space_share(space);
 
-struct origin region_origin(const struct region *region, struct mapping_process mapper)
-{
-	const struct mapped_file *file = region->file ?: region->original;
-	struct origin origin = { .device = file->device,
-				 .inode = file->inode,
-				 .generation = file->generation };
-
-	mapper.start = region->start;
-	mapper.end = region->end;
-	mapper.since = region->certain;
-	origin.earliest = origin.latest = mapper;
-
-	/* Each copy is a binary of its own. Forks that share the mapping also share its verdict. */
-	if (!region->file) {
-		uint64_t parts[] = { file->generation, region->start, region->end, region->offset,
-				     region->certain };
-		struct digest unique = { 0 };
-
-		digest_bytes(&unique, parts, sizeof(parts));
-		origin.generation = unique.low;
-		origin.copied = true;
-		origin.offset = region->offset;
+	for (; space->forked_count < space->count; space->forked_count++) {
+		space->forked = own_copy(space->forked);
+		append(space->forked, &space->regions[space->forked_count]);
 	}
-	return origin;
-}
-
-static bool overlap(const struct region *a, const struct region *b)
-{
-	return a->start < b->end && b->start < a->end;
+	space_forget(&space->forked, time);
+	return space_share(space->forked);
 }
 
 static bool covers(const struct region *outer, const struct region *inner)
@@ -131,8 +159,23 @@ static bool covers(const struct region *outer, const struct region *inner)
 	return outer->start <= inner->start && inner->end <= outer->end;
 }
 
-static void widen_blind_spot(struct blind_spot *blind, const struct region *region)
+/* Code that is unknown counts as anonymous. It agrees with no file, and so hides what lay there. */
+static struct region unknown_code(const struct region *place, uint64_t since, uint64_t certain)
 {
+	return (struct region){
+		.start = place->start, .end = place->end, .since = since, .certain = certain
+	};
+}
+
+static void overflow(struct space *space, const struct region *region)
+{
+	struct blind_spot *blind = &space->blind;
+
+	limit_reached(LIMIT_MAPPINGS);
+	space->overflowed = true;
+	if (!region->replaces)
+		return;
+
 	if (!blind->end)
 		*blind = (struct blind_spot){ region->start, region->end, region->since };
 	blind->start = min(blind->start, region->start);
@@ -140,39 +183,37 @@ static void widen_blind_spot(struct blind_spot *blind, const struct region *regi
 	blind->since = min(blind->since, region->since);
 }
 
-static bool map(struct space **space, const struct region *region, bool has_room)
+static void map(struct space **space, const struct region *region, bool has_room)
 {
+	struct search search = search_under(*space, region);
 	struct region added = *region;
+	const struct region *old;
 
-	added.replaces = false;
-	for (size_t i = *space ? (*space)->count : 0; i-- > 0 && !added.replaces;) {
-		const struct region *old = &(*space)->regions[i];
+	if (region->start >= region->end)
+		return;
 
-		/* A JIT announces the same pages each time it makes them executable again. */
-		if (covers(old, region) && regions_agree(old, region))
-			return false;
-		added.replaces = overlap(old, region) && !regions_agree(old, region);
-	}
+	/* A JIT announces the same pages each time it makes them executable again. */
+	while ((old = search_next(&search)) && regions_agree(old, region))
+		if (covers(old, region) && !old->gone)
+			return;
 
+	added.replaces = old || gave_up(&search);
+	added.contested = old && (old->file || old->contested);
 	*space = own_copy(*space);
-	if (!has_room) {
-		limit_reached(LIMIT_MAPPINGS);
-		if (added.replaces)
-			widen_blind_spot(&(*space)->blind, region);
-		return false;
-	}
-	append(*space, &added);
-	return added.replaces;
+	if (has_room)
+		append(*space, &added);
+	else
+		overflow(*space, &added);
 }
 
-bool space_map(struct space **space, const struct region *region)
+void space_map(struct space **space, const struct region *region)
 {
-	return map(space, region, true);
+	map(space, region, true);
 }
 
-bool space_map_bounded(struct space **space, const struct region *region)
+void space_map_bounded(struct space **space, const struct region *region)
 {
-	return map(space, region, !*space || (*space)->count < SPACE_MAX_REGIONS);
+	map(space, region, space_count(*space) < SPACE_MAX_REGIONS);
 }
 
 /*
@@ -181,18 +222,17 @@ bool space_map_bounded(struct space **space, const struct region *region)
  */
 static struct region suspected_copy(const struct space *space, const struct region *region)
 {
+	struct search search = search_under(space, region);
 	struct region copy = *region;
+	const struct region *old;
 
-	for (size_t i = space && !region->file ? space->count : 0; i-- > 0 && !copy.original;) {
-		const struct region *old = &space->regions[i];
-
-		if (!overlap(old, region) || !(old->file ?: old->original))
+	while (!region->file && !copy.original && (old = search_next(&search))) {
+		if (!old->file && !old->original)
 			continue;
 		copy.original = old->file ?: old->original;
 		copy.start = max(old->start, region->start);
 		copy.end = min(old->end, region->end);
 		copy.offset = old->offset + (copy.start - old->start);
-		copy.replaces = false;
 	}
 	return copy;
 }
@@ -200,58 +240,109 @@ static struct region suspected_copy(const struct space *space, const struct regi
 /* Anonymous memory that is announced again may hold other code, so it is to be compared anew. */
 static void recheck_copies(struct space **space, const struct region *region)
 {
-	*space = own_copy(*space);
-	for (size_t i = 0; i < (*space)->count; i++)
-		if ((*space)->regions[i].original && overlap(&(*space)->regions[i], region))
-			(*space)->regions[i].certain = region->certain;
+	struct search search;
+
+	prepare_change(space);
+	search = search_under(*space, region);
+	for (const struct region *old; (old = search_next(&search));)
+		if (old->original)
+			(*space)->regions[search.count].certain = region->certain;
 }
 
-bool space_map_or_copy(struct space **space, const struct region *region)
+/*
+ * /proc can be read between a mapping and the arrival of its report. What /proc showed at those
+ * addresses then says nothing about the time before the mapping.
+ */
+static void doubt_later_scan(struct space **space, const struct region *region)
+{
+	struct search search = search_under(*space, region);
+
+	for (const struct region *old; (old = search_next(&search));) {
+		if (old->file && old->since < region->since && old->certain > region->certain) {
+			struct region unknown = unknown_code(region, old->since, old->since);
+
+			space_map_bounded(space, &unknown);
+			return;
+		}
+		if (covers(old, region))
+			return;
+	}
+}
+
+void space_map_reported(struct space **space, const struct region *region)
 {
 	struct region copy = suspected_copy(*space, region);
-	size_t count = *space ? (*space)->count : 0;
-	bool replaced = space_map_bounded(space, region);
+	size_t count = space_count(*space);
 
-	if (!copy.original || !*space)
-		return replaced;
+	doubt_later_scan(space, region);
+	space_map_bounded(space, region);
+	if (!copy.original)
+		return;
 
-	if ((*space)->count > count)
+	if (space_count(*space) > count)
 		append(*space, &copy);
 	else
 		recheck_copies(space, region);
-	return replaced;
 }
 
-/* Whether a later region, from number `first` on, wholly covered this one before that time. */
-static bool covered_before(const struct space *space, size_t index, size_t first, uint64_t time)
+/* Flags the newest region that was certainly at the address before this time. */
+static void flag_top(const struct space *space, uint64_t address, uint64_t time, bool *flags)
 {
-	for (size_t i = max(index + 1, first); i < space->count; i++)
-		if (space->regions[i].certain < time &&
-		    covers(&space->regions[i], &space->regions[index]))
-			return true;
-	return false;
+	struct extent extent = { address, address + 1 };
+	const struct region *region = &space->regions[space->count];
+
+	do
+		region = region_index_find(&space->index, space->regions, region - space->regions,
+					   extent, time);
+	while (region && region->certain >= time);
+
+	if (region)
+		flags[region - space->regions] = true;
+}
+
+/*
+ * Flags the regions that were not wholly covered before this time. The caller frees the flags.
+ * Which region is on top can change only where one starts or ends.
+ */
+static bool *find_visible(const struct space *space, uint64_t time)
+{
+	bool *visible = allocate(space_count(space), sizeof(*visible));
+
+	for (size_t i = 0; i < space_count(space); i++) {
+		const struct region *region = &space->regions[i];
+
+		if (region->certain >= time) {
+			visible[i] = true;
+			continue;
+		}
+		flag_top(space, region->start, time, visible);
+		flag_top(space, region->end, time, visible);
+	}
+	return visible;
+}
+
+static const struct region *find_at(const struct space *space, uint64_t address, uint64_t time)
+{
+	return space_find(space, address, (struct span){ time, time });
 }
 
 void space_resynchronize(struct space **space, const struct space *found, uint64_t since,
 			 uint64_t now)
 {
 	CLEANUP(space_release) struct space *before = space_share(*space);
+	AUTO_FREE bool *visible = find_visible(before, UINT64_MAX);
 
 	/* What is gone may have gone at any time since, and something unseen taken its place. */
-	for (size_t i = 0; before && i < before->count; i++) {
+	for (size_t i = 0; i < space_count(before); i++) {
 		const struct region *old = &before->regions[i];
-		const struct region *kept =
-			space_find(found, old->start, (struct span){ now, now });
+		const struct region *kept = visible[i] ? find_at(found, old->start, now) : old;
+		struct region unknown = unknown_code(old, since, now);
 
-		if ((!kept || !regions_agree(old, kept)) &&
-		    !covered_before(before, i, 0, UINT64_MAX))
-			space_map(space, &(struct region){ .start = old->start,
-							   .end = old->end,
-							   .since = since,
-							   .certain = now });
+		if (!kept || !regions_agree(old, kept))
+			space_map(space, &unknown);
 	}
 
-	for (size_t i = 0; found && i < found->count; i++) {
+	for (size_t i = 0; i < space_count(found); i++) {
 		struct region region = found->regions[i];
 
 		region.since = since;
@@ -260,19 +351,64 @@ void space_resynchronize(struct space **space, const struct space *found, uint64
 	}
 }
 
+/* Moves the regions that were mapped after this time, if any, to a space of their own. */
+static struct space *split_after(struct space **space, uint64_t time)
+{
+	CLEANUP(space_release) struct space *all = NULL;
+	struct space *later;
+
+	/* Forks go on sharing a space that is left alone. */
+	if (!space_count(*space) || (*space)->regions[(*space)->count - 1].since <= time)
+		return NULL;
+
+	all = *space;
+	later = space_new(NULL);
+	*space = space_new(all);
+	for (size_t i = 0; i < all->count; i++)
+		append(all->regions[i].since > time ? later : *space, &all->regions[i]);
+	return later;
+}
+
+static void hide_from(struct space **space, const struct region *place, uint64_t time)
+{
+	struct region unknown = unknown_code(place, time, time);
+
+	space_map(space, &unknown);
+}
+
+void space_fill_gap(struct space **space, const struct space *found, struct span gap,
+		    bool hide_new_code, uint64_t now)
+{
+	CLEANUP(space_release) struct space *later = split_after(space, gap.last);
+
+	for (size_t i = 0; i < space_count(found); i++) {
+		const struct region *region = &found->regions[i];
+		struct search search = search_under(*space, region);
+		const struct region *old = search_next(&search);
+		bool is_new = !old || !covers(old, region);
+
+		if ((old && old->contested) || (is_new && hide_new_code))
+			hide_from(space, region, gap.first);
+	}
+	space_resynchronize(space, found, gap.first, now);
+
+	/* Where code was mapped after the gap, `found` says nothing about the gap. */
+	for (size_t i = 0; i < space_count(later); i++)
+		hide_from(space, &later->regions[i], gap.first);
+	for (size_t i = 0; i < space_count(later); i++)
+		append(*space, &later->regions[i]);
+}
+
 const struct region *space_find(const struct space *space, uint64_t address, struct span span)
 {
+	struct search search = search_at(space, address, span.last);
 	const struct region *found = NULL;
 
 	if (space && address < space->blind.end && address >= space->blind.start &&
 	    span.last >= space->blind.since)
 		return NULL;
 
-	for (size_t i = space ? space->count : 0; i-- > 0;) {
-		const struct region *region = &space->regions[i];
-
-		if (address < region->start || address >= region->end || region->since > span.last)
-			continue;
+	for (const struct region *region; (region = search_next(&search));) {
 		if (found && !regions_agree(found, region))
 			return NULL;
 
@@ -280,36 +416,62 @@ const struct region *space_find(const struct space *space, uint64_t address, str
 		if (region->certain <= span.first)
 			break;
 	}
-	return found;
+	return gave_up(&search) ? NULL : found;
+}
+
+static int since_order(const void *region, const void *time)
+{
+	return ((const struct region *)region)->since <= *(const uint64_t *)time ? -1 : 1;
 }
 
 uint32_t space_epoch(const struct space *space, uint64_t time)
 {
-	uint32_t epoch = space ? space->replacements : 0;
+	size_t count = space && space->replacements ? space->count : 0;
 
-	for (size_t i = epoch ? space->count : 0; i-- > 0 && space->regions[i].since > time;)
-		epoch -= space->regions[i].replaces;
-	return epoch;
+	if (count)
+		count = lower_bound(space->regions, count, sizeof(struct region), &time,
+				    since_order);
+	return count ? space->regions[count - 1].epoch : 0;
+}
+
+static bool may_hold_part(const struct space *space, const struct region *region)
+{
+	struct search search = search_under(space, region);
+
+	for (const struct region *other; (other = search_next(&search));)
+		if (regions_agree(other, region))
+			return true;
+	return gave_up(&search);
+}
+
+void space_mark_gone(struct space **space, const struct space *found, uint64_t time)
+{
+	for (size_t i = 0; i < space_count(*space); i++) {
+		const struct region *region = &(*space)->regions[i];
+
+		if (region->certain >= time || may_hold_part(found, region))
+			continue;
+		prepare_change(space);
+		(*space)->regions[i].gone = (*space)->has_gone_regions = true;
+	}
 }
 
 void space_forget(struct space **space, uint64_t time)
 {
+	AUTO_FREE bool *visible = NULL;
 	struct space *kept;
-	size_t first = 0;
 
-	if (!*space || !(*space)->replacements)
+	if (!*space || (!(*space)->has_gone_regions &&
+			(size_t)(*space)->replacements * FORGETTING_SHARE <= (*space)->count))
 		return;
 
-	/* Starting at the first replacement avoids comparing every region with every other. */
-	while (!(*space)->regions[first].replaces)
-		first++;
-
+	visible = find_visible(*space, time);
 	kept = space_new(*space);
 	for (size_t i = 0; i < (*space)->count; i++) {
 		struct region region = (*space)->regions[i];
 
 		region.replaces &= region.certain >= time;
-		if (!covered_before(*space, i, first, time))
+		if (visible[i] && !region.gone)
 			append(kept, &region);
 	}
 	space_release(*space);

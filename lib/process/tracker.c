@@ -5,7 +5,17 @@
 #include "lib/process/scanner.h"
 
 #define BUSY_TIME MINUTE
-#define RENEWAL_GAP MINUTE
+
+/* A process that gains this many regions asks for a drain, after which many can be forgotten. */
+#define REGIONS_A_DRAIN 16384
+
+/* A space is compared with /proc once it has this many regions, and twice what /proc last showed.
+ */
+#define REGIONS_BEFORE_REVIEW 8192
+
+/* A comparison is followed by a rest of this many times its length. */
+#define REVIEW_REST 20
+#define FRUITLESS_REVIEW_REST MINUTE
 
 /* Live samples carry their names, and only those within an exec need the tracker's. */
 #define LIVE_PAST_COMMS 8
@@ -155,12 +165,24 @@ static struct process_image *begin_process_image(struct tracker *tracker, int32_
 	return row->newest = image;
 }
 
+/* Begins the image of a process that was already running, which only /proc can describe. */
+static struct process_image *begin_unscanned_image(struct tracker *tracker, int32_t pid)
+{
+	const struct pid_row *row = dict_get(&tracker->pids, &pid);
+	struct process_image *image =
+		begin_process_image(tracker, pid, row ? row->newest->ended : 0);
+
+	image->uncertain_since = 0;
+	return image;
+}
+
 static void inherit(struct tracker *tracker, struct process_image *image,
 		    const struct process_image *from)
 {
 	memcpy(image->comm, from->comm, sizeof(image->comm));
 	image->exe = xstrdup(from->exe);
-	image->space = space_share(from->space);
+	image->space = space_fork(from->space, image->since);
+	image->reviewed_count = space_count(image->space);
 	image->uncertain_since = from->uncertain_since;
 	tracker->size += image->exe ? strlen(image->exe) : 0;
 }
@@ -241,7 +263,7 @@ static void apply_rename(struct tracker *tracker, const struct side_band_event *
 
 	if (*image->comm && event->time && tracker->tracking == TRACK_OLD_RECORDING) {
 		image = apply_exec(tracker, event);
-		image->space = space_share(image->earlier->space);
+		image->space = space_fork(image->earlier->space, event->time);
 	} else if (!streq(image->comm, event->comm)) {
 		retire_comm(tracker, image, event->time);
 		memcpy(image->comm, event->comm, sizeof(image->comm));
@@ -259,24 +281,32 @@ static void guess_exe(const struct tracker *tracker, struct process_image *image
 		image->exe = xstrdup(path);
 }
 
+/* Returns true if the process has gained so many regions that a drain is due. */
 static bool apply_map(struct tracker *tracker, const struct side_band_event *event)
 {
 	struct process_image *image = process_image_for(tracker, event->pid);
-	bool replaced;
+	size_t count;
 
+	/* If the process is sampled later, /proc alone could not say when its code was mapped. */
+	if (!image && tracker->tracking == TRACK_MACHINE)
+		image = begin_unscanned_image(tracker, event->pid);
 	if (!image)
 		return false;
 	if (event->region.file)
 		guess_exe(tracker, image, event->region.file->path);
 
 	/* A recording has no memory to check a copy against. */
-	if (!is_live(tracker))
-		return space_map(&image->space, &event->region);
+	if (!is_live(tracker)) {
+		space_map(&image->space, &event->region);
+		return false;
+	}
 
+	count = space_count(image->space);
 	tracker->size -= min(tracker->size, own_size_of(image->space));
-	replaced = space_map_or_copy(&image->space, &event->region);
+	space_map_reported(&image->space, &event->region);
 	tracker->size += own_size_of(image->space);
-	return replaced;
+	image->new_regions += space_count(image->space) - count;
+	return image->new_regions >= REGIONS_A_DRAIN;
 }
 
 static void apply_loss(struct tracker *tracker, uint64_t since, uint64_t until)
@@ -297,7 +327,7 @@ static int side_band_event_order(const void *left, const void *right)
 
 bool tracker_apply(struct tracker *tracker, struct side_band_events *events)
 {
-	bool replaced = false;
+	bool wants_drain = false;
 
 	sort_array(events->items, events->count, sizeof(*events->items), side_band_event_order);
 	for (size_t i = 0; i < events->count; i++) {
@@ -318,11 +348,9 @@ bool tracker_apply(struct tracker *tracker, struct side_band_events *events)
 			apply_rename(tracker, event);
 			break;
 		case SIDE_BAND_MAP:
-			replaced |= apply_map(tracker, event);
+			wants_drain |= apply_map(tracker, event);
 			break;
 		case SIDE_BAND_KERNEL_MAP:
-			replaced |= space_map(&tracker->kernel, &event->region);
-			break;
 		case SIDE_BAND_BPF:
 			space_map(&tracker->kernel, &event->region);
 			break;
@@ -334,24 +362,7 @@ bool tracker_apply(struct tracker *tracker, struct side_band_events *events)
 			tracker_make_room(tracker);
 	}
 	side_band_events_clear(events);
-	return replaced;
-}
-
-/* Marks new code as unknown during a gap in the events, when anything may have lain there. */
-static void obscure_new_code(struct process_image *image, const struct space *found)
-{
-	struct span now = { monotonic_now(), monotonic_now() };
-
-	for (size_t i = 0; found && i < found->count; i++) {
-		const struct region *new = &found->regions[i];
-
-		if (!space_find(image->space, new->start, now))
-			space_map(&image->space,
-				  &(struct region){ .start = new->start,
-						    .end = new->end,
-						    .since = image->uncertain_since,
-						    .certain = image->uncertain_since });
-	}
+	return wants_drain;
 }
 
 /* A drain holds pointers to process images while it scans, so none may be evicted here. */
@@ -359,23 +370,20 @@ static void scan(struct tracker *tracker, int32_t pid, bool after_gap)
 {
 	CLEANUP(space_release) struct space *found = NULL;
 	struct process_image *image = current_process_image(tracker, pid);
+	struct span gap;
 	char *exe;
 
 	if (tracker->size >= TRACKER_MEMORY || (image && space_is_full(image->space)) ||
 	    scanner_read_space(pid, &found, &exe) < 0)
 		return;
 
-	if (!image) {
-		const struct pid_row *row = dict_get(&tracker->pids, &pid);
-
-		image = begin_process_image(tracker, pid, row ? row->newest->ended : 0);
-		image->uncertain_since = 0;
-	}
+	image = image ?: begin_unscanned_image(tracker, pid);
+	gap = (struct span){ image->uncertain_since,
+			     max(image->uncertain_since, tracker->lost_until) };
 	tracker->size -= min(tracker->size, own_size_of(image->space));
-	if (after_gap)
-		obscure_new_code(image, found);
-	space_resynchronize(&image->space, found, image->uncertain_since, monotonic_now());
+	space_fill_gap(&image->space, found, gap, after_gap, monotonic_now());
 	tracker->size += own_size_of(image->space);
+	image->reviewed_count = space_count(found);
 	image->uncertain_since = NEVER_UNCERTAIN;
 	free(image->exe);
 	image->exe = exe;
@@ -388,7 +396,7 @@ void tracker_scan(struct tracker *tracker, int32_t pid)
 	/* Even if /proc is no help, its children and its next program can be followed. */
 	if (tracker->tracking == TRACK_FAMILIES && !current_process_image(tracker, pid) &&
 	    kill(pid, 0) == 0)
-		begin_process_image(tracker, pid, 0)->uncertain_since = 0;
+		begin_unscanned_image(tracker, pid);
 }
 
 static struct process_image *process_image_at(const struct tracker *tracker, int32_t pid,
@@ -437,24 +445,58 @@ const struct region *process_image_region(const struct process_image *image, uin
 							   : NULL;
 }
 
-/* Reads a full space anew from /proc. No event reports an unmapping, so much of it may be gone. */
-static void renew(struct process_image *image, int32_t pid, uint64_t time)
+const struct space *tracker_current_space(const struct tracker *tracker, int32_t pid)
+{
+	const struct process_image *image = current_process_image(tracker, pid);
+
+	return image ? image->space : NULL;
+}
+
+/* Replaces a space that has overflowed by what /proc shows, for the samples from `time` on. */
+static void renew(struct process_image *image, const struct space *found, uint64_t time)
+{
+	struct span until_now = { time, monotonic_now() };
+	struct space *space = NULL;
+
+	for (size_t i = 0; i < space_count(found); i++) {
+		struct region region = found->regions[i];
+		const struct region *old = process_image_region(image, region.start, until_now);
+
+		region.since = old && regions_agree(old, &region) ? time : until_now.last;
+		region.certain = until_now.last;
+		space_map(&space, &region);
+	}
+	space_release(image->space);
+	image->space = space;
+	image->uncertain_since = NEVER_UNCERTAIN;
+}
+
+/* Compares a large space with /proc. No event reports an unmapping, so much of it may be gone. */
+static void review(struct process_image *image, int32_t pid, uint64_t time)
 {
 	CLEANUP(space_release) struct space *found = NULL;
+	bool full = space_is_full(image->space);
 	AUTO_FREE char *exe = NULL;
+	uint64_t began;
 
-	if (image->ended || !space_is_full(image->space) ||
-	    (image->renewed && time - image->renewed < RENEWAL_GAP))
+	if (image->ended || time < image->review_after ||
+	    (!full &&
+	     space_count(image->space) < max(REGIONS_BEFORE_REVIEW, 2 * image->reviewed_count)))
 		return;
 
-	image->renewed = time;
+	began = monotonic_now();
+	image->review_after = began + FRUITLESS_REVIEW_REST;
 	if (scanner_read_space(pid, &found, &exe) < 0 ||
-	    (space_is_full(found) && image->uncertain_since == NEVER_UNCERTAIN))
+	    (space_is_full(found) && (!full || image->uncertain_since == NEVER_UNCERTAIN)))
 		return;
 
-	space_release(TAKE(image->space));
-	space_resynchronize(&image->space, found, time, monotonic_now());
-	image->uncertain_since = NEVER_UNCERTAIN;
+	if (full)
+		renew(image, found, time);
+	else
+		space_mark_gone(&image->space, found, time);
+	image->reviewed_count = space_count(found);
+	if (!space_is_full(found))
+		image->review_after = began + (monotonic_now() - began) * REVIEW_REST;
 }
 
 /* Asking the kernel, rather than waiting for an event, means that no exit can be missed. */
@@ -468,8 +510,9 @@ static bool sweep_pid(void *pointer, void *context)
 		row->newest->ended = monotonic_now();
 	if (row->sampled_at + BUSY_TIME < time)
 		row->sampled_at = 0;
-	renew(row->newest, row->key, time);
 	space_forget(&row->newest->space, time);
+	review(row->newest, row->key, time);
+	row->newest->new_regions = 0;
 
 	while (*link && (!(*link)->ended || (*link)->ended >= time))
 		link = &(*link)->earlier;
@@ -483,9 +526,9 @@ void tracker_sweep(struct tracker *tracker, uint64_t time)
 	tracker_make_room(tracker);
 	tracker_measure(tracker);
 
-	if (space_is_full(tracker->kernel)) {
+	if (space_count(tracker->kernel) >= KERNEL_MAX_REGIONS) {
 		limit_reached(LIMIT_MAPPINGS);
 		space_drop_oldest(&tracker->kernel, BPF_PREFIX,
-				  tracker->kernel->count - SPACE_MAX_REGIONS / 4 * 3);
+				  tracker->kernel->count - KERNEL_MAX_REGIONS / 4 * 3);
 	}
 }

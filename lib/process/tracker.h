@@ -9,6 +9,7 @@
 
 #define NEVER_UNCERTAIN UINT64_MAX
 #define TRACKER_MEMORY (64 * MIB)
+#define KERNEL_MAX_REGIONS 8192
 
 /* A name that a process has given up. It is empty if unknown. */
 struct past_comm {
@@ -32,7 +33,6 @@ struct process_image {
 	uint64_t forked;          /* 0 if that was before tracking began */
 	uint64_t ended;           /* it was over by then; 0 while it may go on */
 	uint64_t uncertain_since; /* from then on, events about it may have been missed */
-	uint64_t renewed;         /* when its full space was last compared with /proc */
 	uint32_t execs;
 	int32_t parent;               /* 0 if unknown */
 	char comm[COMM_SIZE];         /* the latest */
@@ -41,6 +41,9 @@ struct process_image {
 	uint64_t comms_since; /* the names from before this are forgotten */
 	char *exe;
 	struct space *space;
+	size_t new_regions;    /* since the last sweep */
+	size_t reviewed_count; /* the regions that /proc last showed, or that it inherited */
+	uint64_t review_after; /* it is not compared again before this */
 
 	/* The rest is learned from the process's samples. */
 	bool sampled;     /* it has had a sample outside an exec */
@@ -66,7 +69,7 @@ struct tracker {
 struct tracker *tracker_new(enum tracking tracking);
 void tracker_free(struct tracker *tracker);
 
-/* Applies the events in order of time. Returns true if code was mapped over other code. */
+/* Applies the events in order of time. Returns true if a drain and its sweep should come soon. */
 bool tracker_apply(struct tracker *tracker, struct side_band_events *events);
 
 /* Learns of a running process from /proc. */
@@ -83,6 +86,9 @@ char *process_image_comm_at(struct process_image *image, uint64_t time);
 
 const struct region *process_image_region(const struct process_image *image, uint64_t address,
 					  struct span span);
+
+/* Returns what the process is known to have mapped lately. It never asks /proc. */
+const struct space *tracker_current_space(const struct tracker *tracker, int32_t pid);
 
 /* Notes which processes have ended, and forgets what no sample from `time` on can need. */
 void tracker_sweep(struct tracker *tracker, uint64_t time);

@@ -95,46 +95,51 @@ static bool is_requested(int fd, const struct region *region, const struct unwin
 }
 
 /* An overlay may put a number of its own into the high bits of an inode's. */
-static const struct region *find_region(const struct space *space,
-					const struct unwind_request *request)
+static const struct region *find_inode(const struct space *space, const struct unwind_file *file)
 {
-	uint64_t now = monotonic_now();
-
-	if (request->address != UNWIND_ANY_ADDRESS)
-		return space_find(space, request->address, (struct span){ now, now });
-
-	for (size_t i = 0; space && i < space->count; i++)
+	for (size_t i = space_count(space); i-- > 0;)
 		if (space->regions[i].file &&
-		    (uint32_t)space->regions[i].file->inode == (uint32_t)request->file.inode)
+		    (uint32_t)space->regions[i].file->inode == (uint32_t)file->inode)
 			return &space->regions[i];
 	return NULL;
 }
 
-/* By now the process may have mapped something else at the address. */
-static int open_requested(const struct unwind_request *request)
+static int open_if_requested(const struct region *region, const struct unwind_request *request)
 {
-	CLEANUP(space_release) struct space *space = NULL;
-	AUTO_FREE char *exe = NULL;
-	const struct region *region;
-	AUTO_CLOSE int fd = -1;
+	AUTO_CLOSE int fd = region && region->file ? open_region(region, request) : -1;
 
-	if (procfs_read_space((int32_t)request->pid, &space, &exe) < 0)
-		return -ESRCH;
-	region = find_region(space, request);
-	if (!region || !region->file)
-		return request->address == UNWIND_ANY_ADDRESS ? -EAGAIN : -ESRCH;
-
-	fd = open_region(region, request);
 	return fd >= 0 && is_requested(fd, region, &request->file) ? take_fd(&fd) : -ESRCH;
 }
 
-static int open_once_mapped(const struct unwind_request *request)
+/* By now the process may have closed the library, and mapped another at its address. */
+static int open_requested(const struct unwind_job *job)
 {
-	int fd = open_requested(request);
+	const struct unwind_request *request = &job->request;
+	bool is_anywhere = request->address == UNWIND_ANY_ADDRESS;
+	CLEANUP(space_release) struct space *space = NULL;
+	AUTO_FREE char *exe = NULL;
+	uint64_t now = monotonic_now();
+	const struct region *region;
+	int fd;
+
+	if (procfs_read_space((int32_t)request->pid, &space, &exe) < 0)
+		return -ESRCH;
+	region = is_anywhere ? find_inode(space, &request->file)
+			     : space_find(space, request->address, (struct span){ now, now });
+
+	fd = open_if_requested(region, request);
+	if (fd < 0)
+		fd = open_if_requested(find_inode(job->tracked, &request->file), request);
+	return fd < 0 && is_anywhere && !region ? -EAGAIN : fd;
+}
+
+static int open_once_mapped(const struct unwind_job *job)
+{
+	int fd = open_requested(job);
 
 	for (int attempt = 0; fd == -EAGAIN && attempt < MAPPING_ATTEMPTS; attempt++) {
 		usleep(FIRST_MAPPING_WAIT_MICROSECONDS << attempt);
-		fd = open_requested(request);
+		fd = open_requested(job);
 	}
 	return fd;
 }
@@ -164,8 +169,8 @@ static bool is_worker_program(uint64_t pid)
 
 int unwind_job_run(void *context)
 {
-	const struct unwind_request *request = context;
-	AUTO_CLOSE int fd = is_worker_program(request->pid) ? -1 : open_once_mapped(request);
+	const struct unwind_job *job = context;
+	AUTO_CLOSE int fd = is_worker_program(job->request.pid) ? -1 : open_once_mapped(job);
 	AUTO_BUFFER struct buffer input = { 0 };
 	int r;
 

@@ -41,6 +41,7 @@ struct builder {
 struct unwinder {
 	sd_event *loop;
 	const struct programs *programs;
+	const struct tracker *tracker;
 	struct unwind_store *store;
 	struct ring_buffer *requests;
 	sd_event_source *input, *sweep;
@@ -113,9 +114,13 @@ static bool is_stalled(void *context)
 
 static void start_builder(struct builder *builder, struct unwind_request *request)
 {
-	int r = job_start(&builder->worker, unwind_job_run, request);
+	int r;
 
-	builder->job = (struct unwind_job){ .request = *request };
+	builder->job = (struct unwind_job){
+		.request = *request,
+		.tracked = tracker_current_space(builder->unwinder->tracker, (int32_t)request->pid),
+	};
+	r = job_start(&builder->worker, unwind_job_run, &builder->job);
 	if (r < 0)
 		give_up(builder->unwinder, request, r);
 	else
@@ -237,7 +242,8 @@ static int join_loop(struct unwinder *unwinder, int requests_fd)
 	return 0;
 }
 
-int unwinder_open(sd_event *loop, const struct programs *programs, struct unwinder **result)
+int unwinder_open(sd_event *loop, const struct programs *programs, const struct tracker *tracker,
+		  struct unwinder **result)
 {
 	CLEANUP(unwinder_free) struct unwinder *unwinder = NEW(struct unwinder);
 	const struct bpf_map *pages = programs_map(programs, "unwind_pages");
@@ -246,6 +252,7 @@ int unwinder_open(sd_event *loop, const struct programs *programs, struct unwind
 
 	unwinder->loop = loop;
 	unwinder->programs = programs;
+	unwinder->tracker = tracker;
 	unwinder->store = unwind_store_new(programs_map_fd(programs, "unwind_files"),
 					   bpf_map__fd(pages), bpf_map__max_entries(pages));
 	unwinder->requests = ring_buffer__new(requests_fd, take_request, unwinder, NULL);

@@ -8,12 +8,14 @@
 #include <systemd/sd-event.h>
 
 #include "lib/kernel/programs.h"
+#include "lib/process/tracker.h"
 #include "lib/unwind/command_files.h"
 
 struct unwinder;
 
-/* The programs must outlive the unwinder. */
-int unwinder_open(sd_event *loop, const struct programs *programs, struct unwinder **result);
+/* The programs and the tracker must outlive the unwinder. */
+int unwinder_open(sd_event *loop, const struct programs *programs, const struct tracker *tracker,
+		  struct unwinder **result);
 void unwinder_free(struct unwinder *unwinder);
 DEFINE_CLEANUP(struct unwinder *, unwinder_free);
 

@@ -129,6 +129,29 @@ TEST(full_space_is_read_again_and_rid_of_what_was_unmapped)
 	tracker_free(tracker);
 }
 
+TEST(process_that_maps_and_unmaps_without_end_keeps_its_names_and_stays_small)
+{
+	struct tracker *tracker = tracker_new(TRACK_MACHINE);
+	uint64_t before = limit_count(LIMIT_MAPPINGS), start = 0x100000;
+
+	tracker_scan(tracker, getpid());
+	for (int drain = 0; drain < 20; drain++) {
+		struct process_image *image = tracker_find(tracker, getpid(), monotonic_now());
+
+		for (int i = 0; i < 10000; i++)
+			map_file(tracker, getpid(), start += 0x1000, "/brief", monotonic_now());
+		image->review_after = 0;
+		tracker_sweep(tracker, monotonic_now());
+
+		/* It may have been sampled between the sweep's start and its look at /proc. */
+		assert_non_null(code_at(tracker, getpid(), start, monotonic_now()));
+		assert_non_null(code_at(tracker, getpid(), (uintptr_t)family, monotonic_now()));
+		assert_in_range(image->space->count, 10000, 10200);
+	}
+	assert_int_equal(limit_count(LIMIT_MAPPINGS), before);
+	tracker_free(tracker);
+}
+
 static size_t heap_in_use(void)
 {
 	struct mallinfo2 heap = mallinfo2();
@@ -176,7 +199,7 @@ TEST(storm_of_forks_is_bounded_and_a_process_that_was_forgotten_is_read_again)
 TEST(oldest_bpf_functions_give_way_and_the_kernel_itself_stays)
 {
 	struct tracker *tracker = tracker_new(TRACK_MACHINE);
-	const uint64_t last = SPACE_MAX_REGIONS + 1;
+	const uint64_t last = KERNEL_MAX_REGIONS + 1;
 	const struct span now = { 10, 10 };
 
 	apply(tracker,
@@ -186,7 +209,7 @@ TEST(oldest_bpf_functions_give_way_and_the_kernel_itself_stays)
 		apply(tracker,
 		      (struct side_band_event){ SIDE_BAND_BPF, .region = bpf_region(at, 1, "f") });
 	tracker_sweep(tracker, 5);
-	assert_true(tracker->kernel->count < SPACE_MAX_REGIONS);
+	assert_true(tracker->kernel->count < KERNEL_MAX_REGIONS);
 	assert_non_null(space_find(tracker->kernel, 0, now));
 	assert_null(space_find(tracker->kernel, 1, now));
 	assert_non_null(space_find(tracker->kernel, last, now));
@@ -202,6 +225,8 @@ int main(void)
 		cmocka_unit_test(
 			mapping_that_finds_no_room_is_counted_and_never_takes_an_older_ones_name),
 		cmocka_unit_test(full_space_is_read_again_and_rid_of_what_was_unmapped),
+		cmocka_unit_test(
+			process_that_maps_and_unmaps_without_end_keeps_its_names_and_stays_small),
 		cmocka_unit_test(full_tracker_forgets_the_largest_processes_and_keeps_the_others),
 		cmocka_unit_test(
 			storm_of_forks_is_bounded_and_a_process_that_was_forgotten_is_read_again),

@@ -2,7 +2,6 @@
 """Limits that only a running daemon can reach. tests/unit has the others."""
 
 import os
-import signal
 import sys
 from contextlib import ExitStack, closing
 from http.client import HTTPConnection
@@ -12,8 +11,7 @@ import pytest
 from harness.paths import PROGRAMS
 from harness.waiting import PATIENCE, wait_for
 from harness.workloads import compile_c
-from .rig import (STACKS, Worker, limits, recording_of, settled_samples, stopped, stored_samples,
-                  wait_for_history)
+from .rig import STACKS, Worker, limits, recording_of, settled_samples, stopped, stored_samples
 
 needs_x86 = pytest.mark.skipif(os.uname().machine != "x86_64", reason="it needs look-ahead")
 
@@ -25,30 +23,10 @@ for number in range(300):
         mmap.mmap(file.fileno(), 4096, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_EXEC)
 """
 
-MAP_MUCH = """
-import mmap
-pages = [mmap.mmap(-1, 4096, prot=mmap.PROT_READ | mmap.PROT_EXEC) for _ in range(9000)]
-print("mapped", flush=True)
-while True:
-    pass
-"""
-
 
 @pytest.fixture(scope="module")
 def excess(programs):
     return compile_c(PROGRAMS / "excess.c", programs / "excess", "-O0")
-
-
-def test_process_with_too_many_mappings_is_counted_in_full(daemon, cgroup):
-    daemon.start("--cgroup", cgroup.path, *STACKS)
-    process = cgroup.start("many", sys.executable, "-S", "-c", MAP_MUCH)
-    process.wait_for_output("mapped")
-    daemon.wait_for_samples(daemon.status()["totals"]["samples"] + 100)
-    process.stop(signal.SIGKILL)
-    samples = settled_samples(daemon)
-    wait_for_history(daemon, samples)
-    assert daemon.profile().stacks().total() == samples
-    assert limits(daemon)["mappings"] >= 9000 - 8192
 
 
 def test_17th_large_request_and_one_that_is_too_large_are_refused_and_counted(daemon):
