@@ -21,6 +21,9 @@ DEVICES = Path("/sys/bus/event_source/devices")
 FAKE_DEVICES = Path("/run/guest/devices")
 HYBRID = "intel-hybrid"
 
+# A system call begins on the thread's stack, and then has pushed 0 to 21 words on the kernel's.
+ENTRY_STAGES = 23
+
 # The PMUs' real names cannot change, so a directory of links stands in for the kernel's.
 SHOW_AS_HYBRID = f"""
     rm -rf {FAKE_DEVICES} && mkdir {FAKE_DEVICES} && cd {FAKE_DEVICES} &&
@@ -155,6 +158,10 @@ class Pmu:
     def avoid_nmis(self) -> None:
         """Handle overflows in a timer's interrupt, where watchpoints count. An NMI clears DR7."""
         self._turn("no_nmi", 1)
+
+    def interrupt_system_call_entry(self) -> None:
+        """Move samples from user mode to each of the entry code's ENTRY_STAGES in turn."""
+        self._turn("in_entry", 1)
 
     def skid(self, branches: int) -> None:
         """Freeze the record so many branches before each sample's address and stack."""

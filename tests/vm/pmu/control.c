@@ -160,6 +160,7 @@ static void create_knobs(struct dentry *directory)
 	KNOB(msr_write_ns);
 	KNOB(lbr_needs_sampling);
 	KNOB(no_nmi);
+	KNOB(in_entry);
 }
 
 void control_init(void)

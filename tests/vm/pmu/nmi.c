@@ -10,6 +10,8 @@
 
 #include "test_pmu.h"
 
+#define STALE_REGISTER 0x5a5a5a50
+
 struct overflow {
 	struct perf_event *event;
 	u64 period;
@@ -18,6 +20,34 @@ struct overflow {
 };
 
 static DEFINE_PER_CPU(struct overflow *, pending_overflow);
+static u64 system_call_entry;
+
+/*
+ * Delivers the overflow as if the thread had just run a syscall instruction. The kernel's entry code
+ * first has the thread's stack pointer, and then pushes pt_regs a word at a time, from its end. Each
+ * call takes the next of these stages, and fills what is yet to be pushed with an older entry's values.
+ */
+static bool deliver_in_entry(const struct overflow *overflow)
+{
+	static atomic_t calls;
+	const unsigned int words = sizeof(struct pt_regs) / sizeof(u64);
+	unsigned int stage = atomic_fetch_inc(&calls) % (words + 2);
+	unsigned int unsaved = min(stage, words);
+	struct pt_regs *saved = overflow->interrupted, thread = *saved, cpu = thread;
+	bool stop;
+
+	cpu.cx = thread.ip;
+	cpu.ip = system_call_entry;
+	cpu.cs = __KERNEL_CS;
+	if (stage <= words)
+		cpu.sp = (u64)saved + unsaved * sizeof(u64);
+
+	memset64((u64 *)saved, STALE_REGISTER, unsaved);
+	saved->cs = thread.cs;
+	stop = overflow_deliver(overflow->event, overflow->period, &cpu);
+	*saved = thread;
+	return stop;
+}
 
 static int handle_nmi(unsigned int type, struct pt_regs *timer_registers)
 {
@@ -27,7 +57,11 @@ static int handle_nmi(unsigned int type, struct pt_regs *timer_registers)
 	if (!overflow)
 		return NMI_DONE;
 
-	overflow->stop = overflow_deliver(overflow->event, overflow->period, overflow->interrupted);
+	if (READ_ONCE(knobs.in_entry) && user_mode(overflow->interrupted))
+		overflow->stop = deliver_in_entry(overflow);
+	else
+		overflow->stop =
+			overflow_deliver(overflow->event, overflow->period, overflow->interrupted);
 	kernel_symbols.perf_sample_event_took(sched_clock() - start);
 	this_cpu_write(pending_overflow, NULL);
 	return NMI_HANDLED;
@@ -35,6 +69,7 @@ static int handle_nmi(unsigned int type, struct pt_regs *timer_registers)
 
 int nmi_init(void)
 {
+	system_call_entry = (u64)lookup_name("entry_SYSCALL_64");
 	return register_nmi_handler(NMI_LOCAL, handle_nmi, 0, "test_pmu");
 }
 

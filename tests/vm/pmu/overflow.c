@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Turns the script's next sample into an overflow of an event. */
+#include <asm/irq_regs.h>
 #include <linux/percpu.h>
 #include <linux/sched.h>
 
@@ -136,10 +137,13 @@ bool overflow_is_wanted(struct pt_regs *interrupted)
 	return playback_for(interrupted);
 }
 
-/* Call with interrupts off. Returns whether the kernel wants the event stopped. */
+/*
+ * Call in the timer's interrupt, or in its NMI, with the registers that the sample is to have.
+ * Returns whether the kernel wants the event stopped.
+ */
 bool overflow_deliver(struct perf_event *event, u64 period, struct pt_regs *interrupted)
 {
-	struct playback *playback = playback_for(interrupted);
+	struct playback *playback = playback_for(get_irq_regs());
 	u64 position;
 
 	if (!playback)

@@ -108,6 +108,7 @@ struct knobs {
 	u32 msr_write_ns;
 	u32 lbr_needs_sampling; /* new counting events record nothing, as on Intel in Linux 6.8 */
 	u32 no_nmi;             /* overflows are handled in the timer's interrupt */
+	u32 in_entry;           /* NMIs come in the kernel's entry code for system calls */
 };
 
 struct counter {
