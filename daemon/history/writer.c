@@ -203,6 +203,7 @@ static int tidy(struct writer *writer)
 	int r;
 
 	retention.has_ended = has_ended;
+	retention.sums_pools = true;
 	fallocate(writer->reserve, 0, 0, RESERVE_SIZE);
 	r = writer->task->queueing ? 0 : store_abandon_queue(writer->store, &writer->report.upkeep);
 	for (bool more = r >= 0; more; more = r > 0 && monotonic_now() < deadline)

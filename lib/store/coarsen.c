@@ -123,7 +123,7 @@ int store_coarsen(struct store *store, const struct retention *retention, struct
 	if (plan.window_count > 1) {
 		if (retention->has_ended)
 			choose_brief_tasks(&plan, span, retention->has_ended);
-		plan.few_threads = SMALL_POOL;
+		plan.few_threads = retention->sums_pools ? SMALL_POOL : FEW_THREADS;
 		merge_windows(&plan, first);
 	}
 	SQL_RUN(store, "UPDATE windows SET grain = ? WHERE id = ?", number(span), number(first));

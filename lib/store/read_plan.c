@@ -10,9 +10,6 @@
 /* Processes are summed by program only if the selection has more than this many. */
 #define FEW_PROCESSES 64
 
-/* Such a reader gets sums of threads only from a process or program that has more names. */
-#define FEW_THREADS 512
-
 struct target {
 	struct digest key; /* a digest of a struct process_id */
 	bool ran_binary;   /* ran the binary that the filter names */

@@ -83,6 +83,9 @@ void read_plan_sort(struct read_plan *plan);
 /* The threads of a pool of this size stay apart, even where a larger pool is summed. */
 #define SMALL_POOL 4
 
+/* Only a process or program with more names than this has any summed in a recording or a query. */
+#define FEW_THREADS 512
+
 /* These turn a thread's name into its number, and back. NULL is NO_ROW. */
 uint32_t read_plan_add_thread(struct read_plan *plan, const char *name);
 const char *read_plan_thread(const struct read_plan *plan, uint32_t number);
