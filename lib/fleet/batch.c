@@ -276,6 +276,7 @@ static void put_window(struct addition *addition, const struct fleet_list *label
 		block_add_number(block, 1, *value);
 	}
 	block_end_arrays(block, 2);
+	block_number(block, window.sampling_config.burst_interval);
 }
 
 static void digest_rows(struct digest *digest, const struct dict *rows)

@@ -3,6 +3,7 @@
 #include "lib/base/parse.h"
 #include "lib/fleet/builder.h"
 #include "lib/fleet/file_place.h"
+#include "lib/fleet/migration.h"
 #include "lib/profile/threads.h"
 
 /* An optimizer weighs each process, so up to this many are read apart if their weights differ. */
@@ -56,24 +57,31 @@ static void take_windows(struct cursor *row, void *context)
 	sum.end = take_u64(row);
 	sum.duration = take_u64(row);
 	reader->windows += take_u64(row);
+	sum.sampling_config.burst_interval = take_u64(row);
 	known->profile = profiles_like(reader->profiles, &sum);
 	window_merge(&known->profile->window, &sum);
 }
 
 static int read_windows(struct fleet_reader *reader)
 {
+	struct window_query query = { .table = "windows",
+				      .sums = true,
+				      .rest = "GROUP BY recipe ORDER BY min(start_time), recipe" };
+	AUTO_FREE char *columns = NULL;
+	int r = fleet_has_column(reader->chosen.server, TABLE_WINDOWS, "burst_interval");
+
+	if (r < 0)
+		return r;
+
 	/* clang-format off */
-	static const struct window_query query = {
+	query.columns = columns = xasprintf(
 		"recipe, any(source), any(event), any(counters), any(branch_filter), any(cpu_model),"
 		" any(frequency), any(period), any(capture), any(slowdown), any(depth), any(callers),"
 		" any(predicted), any(mode), max(reason), " IF_AGREED("host", "''") ", "
 		IF_AGREED("boot_id", "''") ", min(start_time), max(end_time), sum(duration),"
-		" count()",
-		"windows", .rest = "GROUP BY recipe ORDER BY min(start_time), recipe", .sums = true,
-	};
+		" count(), %s", r ? "max(burst_interval)" : "toUInt64(0)");
 	/* clang-format on */
-	int r = window_set_select(&reader->chosen, &query, take_windows, reader);
-
+	r = window_set_select(&reader->chosen, &query, take_windows, reader);
 	if (r < 0)
 		return r;
 	return reader->windows == reader->chosen.uploads.count ? 0 : fail_unbalanced();

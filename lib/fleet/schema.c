@@ -72,6 +72,7 @@ const struct table_schema fleet_tables[TABLE_COUNT] = {
 		{ "period", &u64 }, { "capture", &u64 }, { "slowdown", &u64 }, { "depth", &u32 },
 		{ "callers", &u32 }, { "predicted", &u32 }, { "mode", &string },
 		{ "counter_names", &strings }, { "counter_values", &u64s },
+		{ "burst_interval", &u64, .is_migration = true },
 	}, "time, upload, host, boot_id, sequence", "", 2048 },
 };
 /* clang-format on */

@@ -122,7 +122,7 @@ struct retention {
 	uint64_t merge_after;
 	process_test
 		*has_ended; /* if it is set, a merge sums the brief processes that have ended */
-	bool sums_pools; /* a merge sums pools of threads, even in a process with few names */
+	bool sums_pools;    /* a merge sums pools of threads, even in a process with few names */
 };
 
 /* Counts the windows that were removed from a history, by the reason for it. */

@@ -3,6 +3,8 @@
 
 import json
 import lzma
+import sqlite3
+from contextlib import closing
 from urllib.parse import urlencode
 
 import pytest
@@ -14,6 +16,7 @@ from harness.released import assert_whole
 from harness.waiting import wait_for
 
 RELEASED = json.loads(lzma.decompress((DATA / "fleet-1.json.xz").read_bytes()))
+NEW_COLUMNS = 2
 LIBRARY = 0x7f0000000000
 
 
@@ -99,21 +102,29 @@ def test_migration_can_be_cut_off_at_any_statement(bare_fleet, tools, nodes):
         return behaviour
 
     urls = [fleet.url_at(fleet.proxy(kill_after_alter(node)).url) for node in nodes]
-    for step in range(2 * len(nodes)):
+    steps = NEW_COLUMNS * 2 * len(nodes)
+    for step in range(steps):
         init = tools.start(tools.brprof_path, "fleet", "init", "--cluster", "pair", *urls)
         wait_for(lambda: not init.running, "the kill")
         assert len(altered) == step + 1
-        for number, node in enumerate(nodes):
-            fleet.node, fleet.url = node, fleet.url_at(node.url)
-            fleet.upload(threaded(b"host%d%d" % (step, number)))
-            upload_as_released(fleet, RELEASED["uploads"][step % len(RELEASED["uploads"])])
-            assert_released_data_is_whole(fleet)
+        fleet.node = nodes[step % 2]
+        fleet.url = fleet.url_at(fleet.node.url)
+        fleet.upload(threaded(b"host%d" % step))
+        upload_as_released(fleet, RELEASED["uploads"][step % len(RELEASED["uploads"])])
+        assert_released_data_is_whole(fleet)
 
     assert "not ready" not in tools.brprof("fleet", "init", "--cluster", "pair", *urls).stderr
-    assert len(altered) == 4
-    assert fleet.export().totals["samples"] == RELEASED["export"]["totals"]["samples"] + 8 * 7
-    assert fleet.export("--host", "host30,host31").threads() == {
-        name: 2 * samples for name, samples in THREADS.items()}
+    assert len(altered) == steps
+    assert fleet.export().totals["samples"] == RELEASED["export"]["totals"]["samples"] + steps * 7
+    assert fleet.export("--host", f"host{steps - 1}").threads() == THREADS
+
+
+def test_window_that_was_sampled_in_bursts_says_so(fleet, tools):
+    tools.replay(threaded(b"web1"))
+    with closing(sqlite3.connect(tools.profile_path)) as profile, profile:
+        profile.execute("UPDATE windows SET burst_interval = 2500000000")
+    fleet.simulate(tools.profile_path)
+    assert [window["burst_interval"] for window in fleet.export().json["windows"]] == [2.5]
 
 
 def test_cluster_is_not_ready_until_every_node_is_migrated(bare_fleet, tools, nodes):
