@@ -50,7 +50,7 @@ static int open_node(const struct settings *settings, size_t number, struct clic
 	return clickhouse_open(&address, FLEET_TIMEOUT, server);
 }
 
-/* Comes after all nodes have their own tables, as each of these leads to all of them. */
+/* Migrates the cluster-wide tables. They lead to every node's own, so those must exist first. */
 static int finish_cluster(const struct settings *settings)
 {
 	CLEANUP(clickhouse_close) struct clickhouse *server = NULL;

@@ -17,7 +17,7 @@ struct input {
 	char symbols[OPTION_TEXT_SIZE];
 	bool lines;        /* a command that always needs lines sets this before input_load */
 	bool may_be_empty; /* skips the further queries that explain an empty selection */
-	bool repeats;      /* skips the one that tells what --thread may have left out */
+	bool repeats; /* the input is read again and again, so skip the warning about --thread */
 	struct filter filter;
 	struct fleet_address fleet;
 	struct fleet_scope scope;

@@ -17,7 +17,7 @@ enum context {
 	CONTEXT_USER,
 	CONTEXT_GUEST_KERNEL,
 	CONTEXT_GUEST_USER,
-	CONTEXT_GUEST, /* a guest that did not say which side */
+	CONTEXT_GUEST, /* a guest, not known to be in its kernel or its user space */
 	CONTEXT_COUNT,
 };
 
@@ -55,7 +55,7 @@ struct entry {
 	__u64 from;
 	__u64 to;
 	__u64 mispredicted : 1;
-	__u64 predicted : 1; /* neither bit: the source does not say */
+	__u64 predicted : 1; /* with neither bit set, the source does not say */
 	__u64 in_transaction : 1;
 	__u64 aborted : 1;
 	__u64 cycles : 16; /* since the previous entry; 0 is unknown */
@@ -63,15 +63,15 @@ struct entry {
 	__u64 spec : 2;
 	__u64 unused : 26;
 	__u64 counters : 8; /* since the previous entry; read only under SAMPLE_COUNTERS */
-	__u64 length : 4;   /* of a call instruction; read only under SAMPLE_PREDICTED */
+	__u64 length : 4;   /* a call instruction's length; read only under SAMPLE_PREDICTED */
 };
 
 enum sample_flag {
 	/* The event asked for user branches only. */
 	SAMPLE_USER_ONLY = 1 << 0,
-	/* The filter is narrower than "any", so adjacent entries are no straight run. */
+	/* The branch filter is narrower than "any", so other branches may lie between entries. */
 	SAMPLE_FILTERED = 1 << 1,
-	/* The entries are the live calls, not history. */
+	/* The entries are the calls that have not returned, and not the latest branches. */
 	SAMPLE_CALL_STACK = 1 << 2,
 	/* The entries follow the sampled stack instead of leading up to it. */
 	SAMPLE_PREDICTED = 1 << 3,
@@ -104,7 +104,7 @@ enum sample_flag {
 struct process_key {
 	__u64 start_time; /* nanoseconds after boot; 0 if unknown */
 	__u64 cgroup_id;  /* 0 if unknown */
-	__u64 in_exec;    /* in an exec, or perhaps ended by one: the comm may be another's */
+	__u64 in_exec; /* the task is in an exec, or was ended by one, so the comm may be wrong */
 	__u32 pid;
 	__u32 exec_id;
 	__u32 epoch; /* changes when code is mapped over other code */
@@ -119,15 +119,15 @@ struct sample {
 	struct process_key process;
 	char comm[COMM_SIZE];
 	char thread[COMM_SIZE]; /* the thread's own name; empty if unknown */
-	__u64 cgroup_address;   /* in the kernel; read only if there is a cgroup_id */
+	__u64 cgroup_address;   /* a kernel pointer; read only if there is a cgroup_id */
 	__u64 time;             /* on the clock of perf's mmap and fork records */
 	__u64 period;
 	__u64 mappings; /* a hash of the files that are mapped at its addresses; 0 in a replay */
 	__u32 flags;
 	__u32 cut_reason; /* under SAMPLE_STACK_CUT, an enum counter; 0 for too many frames */
 	__u32 entry_count;
-	__u32 surplus_entries;      /* seen by the source, past SAMPLE_MAX_ENTRIES */
-	__u32 repeated_entries;     /* seen by the source, and left over from an earlier time */
+	__u32 surplus_entries;      /* entries that the source saw past SAMPLE_MAX_ENTRIES */
+	__u32 repeated_entries;     /* entries that the source saw, but that were stale */
 	__u16 depth[CONTEXT_COUNT]; /* how many frames each context has */
 	__u32 register_mask;
 	__u32 tid; /* only of a recorded sample, and only to find its thread's name */

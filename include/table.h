@@ -38,7 +38,7 @@ struct bucket {
 
 struct table_layout {
 	__u32 size;
-	__u32 buckets; /* in each CPU's index; a power of two */
+	__u32 buckets; /* the buckets in each CPU's index; a power of two */
 	__u32 records_at;
 	__u32 watermark; /* the bytes of records at which a drain is asked for */
 };
@@ -51,7 +51,7 @@ struct table_head {
 	__u64 drain_requested;
 	__u64 over_share;             /* whether a process was kept out of the last quarter */
 	struct counters unattributed; /* samples whose process found no room */
-	__u32 taken[TABLE_ACCOUNTS];  /* bytes of records */
+	__u32 taken[TABLE_ACCOUNTS];  /* bytes of records, for each account */
 } __attribute__((aligned(64)));
 
 enum record_kind {
@@ -65,14 +65,14 @@ enum record_kind {
 };
 
 struct record {
-	__u64 hash; /* its identity: equal hashes are taken for equal keys */
+	__u64 hash; /* identifies the record: equal hashes are taken for equal keys */
 	__u32 process;
 	__u16 size;
 	__u16 kind : 4;
-	__u16 flags : 12; /* the sample's */
+	__u16 flags : 12; /* the sample's enum sample_flag bits */
 };
 
-/* When a record was counted into, which tells the drain what was mapped at its addresses. */
+/* The times of a record's first and last samples. The drain finds its mappings by them. */
 struct span {
 	__u64 first;
 	__u64 last;
@@ -84,7 +84,7 @@ struct span {
 struct cgroup_record {
 	struct record record;
 	__u64 id;
-	__u64 parent; /* its id; 0 at the root of the hierarchy */
+	__u64 parent; /* the parent's id; 0 at the root of the hierarchy */
 	char name[CGROUP_NAME_SIZE];
 };
 
@@ -114,7 +114,7 @@ struct stack_record {
 	__u64 frames[];
 };
 
-/* The fields that change come first, so that counting touches fewer cache lines. */
+/* A step's counts. The fields that change come first, so counting touches fewer cache lines. */
 struct step_record {
 	struct record record;
 	struct span seen;

@@ -16,8 +16,8 @@ struct register_pass {
 };
 
 /*
- * Each name of a thread has records of its own. If a drain is overdue, the names are given up
- * before any count has to be. The watermark is half of the room.
+ * Counts the sample under OTHER_THREADS once a drain is overdue, since each thread name takes
+ * records of its own. Names are thus lost before any count is. The watermark is half of the room.
  */
 INLINE void give_up_thread(struct sample *sample, const struct table_head *head)
 {
@@ -28,7 +28,7 @@ INLINE void give_up_thread(struct sample *sample, const struct table_head *head)
 		__builtin_memcpy(sample->thread, (char[COMM_SIZE]){ OTHER_THREADS }, COMM_SIZE);
 }
 
-/* Sets state->process, unless there is no room. */
+/* Sets state->process to the record of the sample's process, unless the table has no room. */
 INLINE void claim_process(struct sample *sample, struct sample_state *state)
 {
 	void *table = table_of(state);

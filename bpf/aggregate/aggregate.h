@@ -13,7 +13,7 @@ struct call_stack {
 	__u32 next_frame;
 	__u32 end_frame;
 	__u32 pushed_count;
-	__u32 record; /* of its innermost callers, or CALLERS_UNKNOWN */
+	__u32 record; /* offset of the innermost callers' record, or CALLERS_UNKNOWN */
 	__u64 pushed[SAMPLE_MAX_ENTRIES];
 	__u32 covered[SAMPLE_MAX_ENTRIES]; /* what `record` was before each push */
 };
@@ -22,7 +22,7 @@ struct call_stack {
 
 /* The search for where a branch record meets the stack; see skid.bpf.c. */
 struct skid {
-	/* What has been seen of the function that the search has come to, and its first address. */
+	/* The function being searched: the addresses seen in it, and the first one seen. */
 	__u64 low, high, anchor;
 	__u64 removed[MAX_REMOVED_FRAMES]; /* frames that have left the stack, innermost first */
 	__u32 removed_count;
@@ -35,7 +35,7 @@ struct skid {
 
 /* Entries that are counted together; see runs.bpf.c. */
 struct run {
-	__u64 seed; /* a hash of what they have in common */
+	__u64 seed; /* a hash of what the run's entries have in common */
 	__u32 planned;
 	__u32 sum;
 	__u64 hashes[RUN_LENGTH];
@@ -46,16 +46,16 @@ struct run {
 struct sample_state {
 	__u32 generation;
 	__u32 index_at;
-	__u32 bucket_mask; /* takes a bucket's offset in the index from a hash */
+	__u32 bucket_mask; /* masks a hash to a bucket's offset in the index */
 	__u32 process;
 	__u32 account;
 	__u32 flags;
-	__u32 position; /* of the entry to count next */
-	bool has_range; /* whether a range leads from that entry to the one before it */
-	__u32 callers;  /* the records of callers for that entry's edge and range */
+	__u32 position; /* the index of the entry to count next */
+	bool has_range; /* whether a range lies between that entry and the next newer one */
+	__u32 callers;  /* offsets of the callers' records for that entry's edge and range */
 	__u32 range_callers;
 	__u64 step_seed;             /* a hash of the process, the flags and the mappings */
-	__u64 factors[STEP_FACTORS]; /* a copy of step_factors, which takes no register */
+	__u64 factors[STEP_FACTORS]; /* a copy of step_factors, to spare a register */
 	struct run run;
 	bool approximate;
 	struct counters counters;
@@ -72,7 +72,7 @@ struct scratch {
 
 extern const volatile __u64 kernel_start;
 
-/* Chooses the table for a sample. No two samples of one shard may overlap: live, it is the CPU. */
+/* Chooses the table for a sample. A shard (a live source's CPU) counts one sample at a time. */
 int aggregate_begin(struct sample *sample, struct sample_state *state, __u32 shard);
 
 /* Finds the record of the sample's process, and the callers of its newest entry. */
@@ -81,10 +81,10 @@ int aggregate_before_entries(struct sample *sample, struct sample_state *state);
 /* Counts each entry as a step or drops it, and adds it to the sample's counters either way. */
 int count_entries(struct sample *sample, struct sample_state *state);
 
-/* Counts the records of every other kind, and adds the sample's counters to its process. */
+/* Counts the sample's records other than steps, and adds its counters to its process. */
 int aggregate_after_entries(struct sample *sample, struct sample_state *state);
 
-/* Counts a sample, after aggregate_begin(). It is inline: count_entries() takes five frames. */
+/* Counts a sample, after aggregate_begin(). Inline, since count_entries() nests five calls deep. */
 INLINE void aggregate_sample(struct sample *sample, struct sample_state *state)
 {
 	aggregate_before_entries(sample, state);

@@ -57,7 +57,7 @@ struct {
 struct recent_mappings {
 	__u64 start[RECENT_MAPPINGS];
 	__u64 size[RECENT_MAPPINGS];
-	__u64 hash;    /* of all mappings so far; a sum, so that their order does not matter */
+	__u64 hash;    /* a sum of the hashes of all mappings so far, in any order */
 	__u64 unknown; /* an address was found in no mapping */
 };
 
@@ -89,7 +89,7 @@ INLINE __u64 note_file(const struct sample *sample, const struct file___files *f
 	else
 		bpf_ringbuf_output(&file_samples, &found, sizeof(found), 0);
 
-	/* A new file can get the inode of a deleted one. */
+	/* Hash the time too, since a new file can get the inode of a deleted one. */
 	hash = hash_add(hash_add(hash_seed, contents->device), contents->inode);
 	return hash_add(hash, contents->changed_seconds << 32 ^ contents->changed_nanoseconds);
 }
@@ -165,7 +165,7 @@ GLOBAL int files_note_sample(struct sample *sample)
 	bpf_loop(sample->depth[CONTEXT_KERNEL] + sample->depth[CONTEXT_USER], note_frame, &pass, 0);
 	bpf_loop(sample->entry_count, note_entry, &pass, 0);
 
-	/* The lowest bit keeps this sample's records apart from those that lack the flag. */
+	/* The lowest bit keeps records with SAMPLE_SAME_MAPPINGS apart from those without. */
 	sample->mappings = pass.recent.hash << 1 | !pass.recent.unknown;
 	if (!pass.recent.unknown)
 		sample->flags |= SAMPLE_SAME_MAPPINGS;

@@ -16,7 +16,7 @@ enum user_access {
 	USER_DEVICE,
 };
 
-/* False on a kernel in which such a read can deadlock. */
+/* False on a kernel in which reading user memory from an interrupt can deadlock. */
 extern const volatile bool may_read_user_memory;
 
 /* False at probes, where a sample can be interrupted, and so must remember no check. */

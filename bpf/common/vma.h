@@ -23,7 +23,7 @@
 #define NODE_TAG_MASK 0xffULL
 #define NODE_TYPE(pointer) ((pointer) >> 3 & 0xf)
 #define NODE_LEAF 1
-#define NODE_WITH_GAPS 3 /* the highest type */
+#define NODE_WITH_GAPS 3 /* the highest type of node */
 
 /* A node holds its parent, the highest address of each child but the last, and the children. */
 #define MAX_PIVOTS 15
@@ -59,7 +59,7 @@ struct vm_area_struct___vma {
 	bool detached; /* from 6.4 */
 	struct {
 		atomic_t refs;
-	} vm_refcnt; /* in its place from 6.15 */
+	} vm_refcnt; /* replaces `detached` from Linux 6.15 */
 };
 
 struct task_struct___vma {
@@ -79,7 +79,7 @@ struct vma_scratch {
 	__u64 mm;
 	__u64 known_count;
 	struct known_area known[KNOWN_AREAS];
-	__u64 pages_read[PAGES_READ]; /* the last address of each */
+	__u64 pages_read[PAGES_READ]; /* the last address of each page that was read */
 	__u64 node[NODE_WORDS];
 	__u64 area[AREA_WORDS];
 };

@@ -12,7 +12,7 @@
 /* kernel.perf_event_max_stack: a stack of this depth may have had more frames. */
 const volatile __u32 kernel_frame_limit = PERF_MAX_STACK_DEPTH;
 
-/* See struct program_variables. */
+/* Sampling in bursts: struct program_variables in lib/kernel/programs.h describes both. */
 __u64 burst_duty = 0, burst_ends_at = 0;
 
 /* What the kernel puts in `interrupts` when it throttles an event, before it runs the program. */

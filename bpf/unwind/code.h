@@ -23,13 +23,13 @@ struct mm_struct___unwind {
 		__u64 ctx_id;
 		void *vdso;
 	} context;
-	int mm_lock_seq; /* from 6.4 */
+	int mm_lock_seq; /* from Linux 6.4 */
 };
 
 struct mm_struct___seqcount {
 	struct {
 		unsigned int sequence;
-	} mm_lock_seq; /* from 6.14 */
+	} mm_lock_seq; /* from Linux 6.14 */
 };
 
 struct vm_area_struct___unwind {
@@ -47,7 +47,7 @@ struct vm_area_struct___unwind {
 struct code {
 	__u64 start;
 	__u64 size;
-	__u64 offset;  /* of `start` in the file */
+	__u64 offset;  /* the file offset of `start` */
 	__u32 table;   /* 0 for anonymous code, whose shape has no height */
 	__u32 missing; /* the file has no table yet */
 	struct unwind_shape shape;

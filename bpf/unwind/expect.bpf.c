@@ -11,7 +11,7 @@ struct ma_state___expect {
 	struct maple_tree___vma *tree;
 } __attribute__((preserve_access_index));
 
-/* The kernel stores a value in a maple tree. No system call gets here but those that do that. */
+/* Runs at each store into a maple tree, so it sees mmap and costs other system calls nothing. */
 SEC("raw_tp/ma_write")
 int expect_code(struct bpf_raw_tracepoint_args *context)
 {

@@ -49,7 +49,7 @@ struct unwinding {
 	__u64 copy_size;
 	struct unwind_rule rule;
 	__u64 registers[REGISTER_SLOTS];
-	__u64 interrupted[REGISTER_SLOTS]; /* the kernel's, if the sample came in its entry code */
+	__u64 interrupted[REGISTER_SLOTS]; /* the kernel's, for a sample in its entry code */
 	struct code mappings[REMEMBERED_MAPPINGS];
 	__u64 stack_copy[STACK_COPY_SIZE / sizeof(__u64)];
 	struct remembered_rule rules[1 << REMEMBERED_RULE_BITS];

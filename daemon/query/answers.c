@@ -15,7 +15,7 @@
 
 #define QUERY_SECONDS 600
 
-/* The sizes of pieces. Common clients take messages of 16 MiB at most. */
+/* An answer is sent in pieces of at most these sizes: common clients take 16 MiB at most. */
 #define PIECE_PLACES 2048
 #define PIECE_PROCESSES 512
 #define PIECE_BYTES (256 * KIB)
@@ -101,7 +101,7 @@ static int answer_hot_branches(struct query *query, struct selection *selection)
 struct streamer {
 	struct query *query;
 	json *reply;
-	json *piece;   /* of the process, within the reply */
+	json *piece;   /* the current process's part of the reply */
 	json *callers; /* the last item's `by_caller`, while more of it is to come */
 	size_t places;
 	const struct listed_process *process;
@@ -217,7 +217,7 @@ static int answer_download(const struct query_task *task, struct store *history)
 	if (r < 0)
 		return r;
 
-	/* A sum of no window at all still names the source. */
+	/* Even an empty sum gets one window, so that it names the source. */
 	if (query->summed && !query->filter.capture && !store_count_windows(copy)) {
 		AUTO_PROFILES struct profiles empty = { 0 };
 
@@ -267,7 +267,7 @@ static int answer_from_sums(const struct query_task *task, struct store *history
 	if (r < 0)
 		return r;
 
-	/* A selection with no window at all still names the source. */
+	/* Even an empty selection gets one window, so that it names the source. */
 	if (!selection.parts.count && !query->filter.capture)
 		profiles_like(&selection.parts, task->window);
 	selection_sum(&selection);
@@ -298,7 +298,7 @@ static int answer(const struct query_task *task)
 	return answer_from_sums(task, history);
 }
 
-/* No allocation happens while a piece is half sent, so the daemon can add an error of its own. */
+/* Exits when memory runs out. That never happens mid-piece, so the daemon can append an error. */
 static void exit_for_memory(void)
 {
 	_exit(QUERY_EXIT_MEMORY);

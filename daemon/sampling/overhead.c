@@ -10,10 +10,10 @@
 #include "lib/worker/loop.h"
 #include "lib/worker/worker.h"
 
-/* BPF's time is known only as of the last drain. */
+/* A review of the budget spans several drains, since BPF's time is read only at a drain. */
 #define DRAINS_A_REVIEW 2
 
-/* Refreshes may take one part in this many of a CPU, and can save that up for a while. */
+/* Drains for readers may take 1/REFRESH_SHARE of a CPU. Unused time carries over for a while. */
 #define REFRESH_SHARE 10
 #define REFRESH_SAVINGS MINUTE
 
@@ -52,7 +52,7 @@ static int on_turn_end(sd_event_source *source, void *context)
 	return 0;
 }
 
-/* The terms come from different clocks, so without the max() the result could fall slightly. */
+/* Returns the CPU time that counts against the budget. max() hides the skew between clocks. */
 static uint64_t total_spent(const struct overhead *overhead)
 {
 	uint64_t all =
@@ -130,10 +130,10 @@ static int on_review(sd_event_source *source, uint64_t time, void *context)
 	overhead->share = (double)spent / capacity;
 	overhead->measured = true;
 
-	/* Sampling less would make these switches no cheaper. */
+	/* Leave out the cost of context switches that sampling less would not lower. */
 	spent -= min(spent, overhead->fixed - last.fixed);
 
-	/* A pause costs little, which says nothing about the rate. */
+	/* Keep the rate during a pause, whose low cost says nothing about the rate. */
 	if (budget > 0 && !collector_status(overhead->collector).suspended)
 		set_slowdown(overhead,
 			     budget_review(&overhead->budget, spent, (uint64_t)(budget * capacity),

@@ -6,7 +6,7 @@
 #include "daemon/sampling/sampler.h"
 #include "lib/base/json.h"
 
-/* The parts above this folder keep these up to date. */
+/* Counts that the HTTP and varlink servers keep up to date. */
 struct service_counts {
 	uint64_t http_connections;
 	uint64_t socket_connections;
@@ -35,18 +35,18 @@ struct status {
 	double uptime;
 	struct service_counts counts;
 
-	/* Whether a group of figures is known. */
+	/* Each flag says whether a group of the figures below is known. */
 	bool live, chooses_source, looks_ahead, has_predictions, has_cycles;
 	bool has_overhead, has_budget, has_fleet, has_switch_cost;
 
-	/* Sampling. */
+	/* The state of sampling. */
 	struct collector_status collector;
 	struct effort effort;
 	unsigned int captures;
 	bool paused;
 	uint64_t samples_taken, slowdown;
 
-	/* Cost. */
+	/* What the daemon costs. */
 	double cpu_seconds, bpf_seconds, drain_seconds, switch_seconds;
 	double overhead, budget; /* as shares of the machine */
 	uint64_t resident_bytes;

@@ -85,7 +85,7 @@ static int on_listener(sd_event_source *source, int listener, uint32_t events, v
 	if (fd >= 0) {
 		admit(server, fd);
 	} else if (errno != EAGAIN) {
-		/* With no descriptor left the listener stays ready: pause it, or spin. */
+		/* Out of descriptors: pause the listener, or the loop would spin. */
 		sd_event_source_set_enabled(source, SD_EVENT_OFF);
 		timer_set(server->shared.sweep, ACCEPT_RETRY);
 	}

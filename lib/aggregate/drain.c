@@ -40,7 +40,7 @@ struct drain {
 	struct dict cgroups;
 	struct dict destinations;
 	struct dict regions;
-	struct known_region *last_region; /* saves most searches of `regions` */
+	struct known_region *last_region; /* a cache that saves most searches of `regions` */
 	struct step_batch steps;
 	struct destination of_ring; /* where the latest sample from a ring went */
 
@@ -394,8 +394,7 @@ static const struct process *row_of(const struct destination *destination)
 	return dict_row(&destination->profile->processes, destination->process);
 }
 
-/* A ring's sample does not name its thread. If its process had several, the thread stays unknown.
- */
+/* A ring's sample names no thread, so its thread is unknown if the process had several. */
 static void doubt_thread(const struct drain *drain, struct destination *destination)
 {
 	struct process whole = process_with_thread(row_of(destination), NULL), *row;
@@ -410,7 +409,7 @@ static void doubt_thread(const struct drain *drain, struct destination *destinat
 	row = processes_put(&destination->profile->processes, &whole.key);
 	process_describe(row, &whole);
 	destination->process = dict_number(&destination->profile->processes, row);
-	destination->key++; /* no record has an odd offset */
+	destination->key++; /* keeps it apart: no record has an odd offset */
 }
 
 /* Returns false if the table has no sample of that process. */
@@ -451,7 +450,7 @@ static void read_ring_samples(struct drain *drain, struct ring_batch *batch)
 	batch->sample_count = kept;
 }
 
-/* The last append of a full table leaves a gap, which reads as the end. */
+/* Returns the next record, or NULL. A failed append leaves a gap, which reads as the end. */
 static const struct record *next_record(const struct drain *drain, uint32_t *offset)
 {
 	const struct record *record = record_at(drain, *offset);
@@ -503,7 +502,7 @@ void drain_table(const struct quiet_table *table, const struct drain_target *tar
 	};
 	const struct record *record;
 
-	/* Processes go first: a lookup can change the tracker, and adding one moves the others. */
+	/* Read processes first: a lookup can change the tracker, and adding one moves the rest. */
 	read_processes(&drain);
 
 	for (uint32_t offset = table->records_at; (record = next_record(&drain, &offset));)

@@ -14,7 +14,7 @@ struct drain_target {
 	struct tracker *tracker;
 	struct cgroups *cgroups; /* NULL for a recording */
 	uint64_t kernel_start;
-	struct ring_batch *batch; /* its samples are used up; NULL for a recording */
+	struct ring_batch *batch; /* the drain uses up its samples; NULL for a recording */
 	size_t pool_names;        /* see labels_put_process */
 };
 

@@ -6,7 +6,7 @@
 
 bool sampling_config_weighs_time(const struct sampling_config *config);
 
-/* Whether that time is worked out from cycles, and not measured by a timer. */
+/* Whether the samples' CPU time is worked out from cycles, and not measured by a timer. */
 bool sampling_config_estimates_time(const struct sampling_config *config);
 
 /* What the counted samples stand for, in nanoseconds or in events; 0 if that is unknown. */

@@ -4,7 +4,7 @@
 #include "lib/kernel/cpus.h"
 #include "lib/worker/loop.h"
 
-/* A burst may reach into the next frame, so that every moment has the same chance. */
+/* Sets the timer to a random moment in the next frame. The burst may reach past that frame. */
 static void await_burst(struct bursts *bursts, uint64_t now)
 {
 	uint64_t frame = bursts->duty * bursts->length;

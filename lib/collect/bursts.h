@@ -16,11 +16,11 @@ struct bursts {
 	sd_event_source *timer;
 
 	uint64_t duty;   /* a frame is this many times as long as its burst; 1 for no bursts */
-	uint64_t length; /* of a burst */
+	uint64_t length; /* the length of a burst */
 	uint64_t next_frame;
-	uint64_t ends_at; /* the last burst */
+	uint64_t ends_at; /* when the last burst ends */
 	uint64_t begun;   /* the length of the bursts that no window has been given yet */
-	uint64_t missed;  /* likewise, of the frames that the loop came too late for */
+	uint64_t missed;  /* likewise, the length of the frames that the loop was too late for */
 
 	/* For bursts_take_switches. */
 	uint64_t enabled_at; /* 0 while the events are off */
@@ -36,7 +36,7 @@ void bursts_close(struct bursts *bursts);
 /* Samples for the share of the time that the plan has now. */
 void bursts_start(struct bursts *bursts, const struct plan *plan);
 
-/* Leaves it to the caller to close the events. */
+/* Stops the bursts. It is left to the caller to close the events. */
 void bursts_stop(struct bursts *bursts);
 
 /*

@@ -18,7 +18,7 @@
 /* A program that maps code all the time must not make the profiler drain all the time. */
 #define TRACKER_DRAIN_GAP (250 * MILLISECOND)
 
-/* A period that varies is kept for about this many samples. */
+/* When the sampling period is varied, each value is kept for about this many samples. */
 #define SAMPLES_A_PERIOD 64
 #define SHORTEST_PERIOD_TIME (20 * MILLISECOND)
 
@@ -35,7 +35,7 @@ struct collector {
 	struct plan plan;
 	struct window window; /* its counters are those since the last drain */
 	struct aggregator *aggregator;
-	const struct programs *programs; /* the aggregator's */
+	const struct programs *programs; /* owned by the aggregator */
 	struct side_band *side_band;
 	struct samplers *samplers;
 	struct bursts bursts;
@@ -49,7 +49,7 @@ struct collector {
 	struct kernel_code *kernel;
 	struct counter_deltas deltas;
 	struct exclusions exclusions;
-	struct span_clock clock; /* since the last drain */
+	struct span_clock clock; /* times the span since the last drain */
 	bool suspended;
 	bool stopped;
 	sd_event_source *timer, *request, *events, *new_files, *variation;
@@ -90,7 +90,7 @@ static void update_counters(struct collector *collector)
 	bill_switches(collector);
 }
 
-/* A CPU that came or returned is sampled from here on. */
+/* Periodic upkeep. Among other things, it opens the events of CPUs that have come online. */
 static void check_events(struct collector *collector)
 {
 	int r;
@@ -435,7 +435,7 @@ void collector_start(struct collector *collector)
 	begin_sampling(collector);
 }
 
-/* The drain at a suspension or a resumption keeps the gap apart from the time that was sampled. */
+/* Drains at each suspension and resumption, so that the gap stays apart from sampled time. */
 void collector_suspend(struct collector *collector, bool suspend)
 {
 	if (suspend == collector->suspended)

@@ -17,17 +17,17 @@ struct effort {
 	uint64_t drain_time;
 	uint64_t bpf_time;
 	uint64_t switch_time;       /* an estimate of what the events added to context switches */
-	uint64_t fixed_switch_time; /* the part of that which no slowdown can lessen */
+	uint64_t fixed_switch_time; /* the part of switch_time that no slowdown can lessen */
 };
 
 struct collector_settings {
 	struct sampling sampling;
 	struct target target;
-	const char *command; /* that the target is about to run, or NULL; for collector_open only */
+	const char *command; /* the command about to run, or NULL; for collector_open only */
 	uint64_t drain_interval;
-	uint64_t capture;                    /* for its sampling_config */
-	size_t pool_names;                   /* see labels_put_process */
-	struct effort *effort;               /* is added to, and can outlive the collector */
+	uint64_t capture;      /* the capture's number, for the windows' sampling_config */
+	size_t pool_names;     /* see labels_put_process */
+	struct effort *effort; /* the collector adds its cost here; it may outlive the collector */
 	struct symbol_tables *symbol_tables; /* those of the namer that the profiles go to */
 
 	/* Takes over each drain's profile. Its kernel code is named; its files are not yet read. */
@@ -66,7 +66,7 @@ void collector_start(struct collector *collector);
 /* Counts that arrive during a drain land in the other table, so none is lost. */
 int collector_drain(struct collector *collector);
 
-/* Gives the PMU up, and takes it again. The time between is counted as a gap. */
+/* Stops sampling and frees the PMU, or resumes. The time between is counted as a gap. */
 void collector_suspend(struct collector *collector, bool suspend);
 
 /* Lowers the rate as plan_slow does, from a new window on. */

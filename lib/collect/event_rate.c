@@ -3,17 +3,17 @@
 
 #include <math.h>
 
-/* These are in seconds of observed busy time. */
+/* Seconds of busy time: the least that gives a rate, and the span that a rate remembers. */
 #define LEAST_OBSERVED 0.1
 #define MEMORY 4.0
 
-/* Bursts hit a CPU's busy times by chance, so the rated clock counts as ten of them. */
+/* With bursts, early counts are noisy, so the rated clock counts as this many observed seconds. */
 #define WEIGHT_OF_RATED_CLOCK 0.25
 
-/* A new period loses half a sample on average, so it is set once the old has erred by this many. */
+/* A new period loses half a sample, so it is set only once the old is this many samples off. */
 #define TOLERATED_SAMPLES 4
 
-/* Without a cpufreq driver, the rated clock is only the speed that a CPU had at some moment. */
+/* Bounds a CPU's cycles a second. The rated clock will not do: it may be one moment's speed. */
 #define FASTEST_CLOCK 7000000000ULL
 
 /* The lower bounds limit the flood of samples when a rare event turns frequent. */

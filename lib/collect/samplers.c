@@ -20,7 +20,7 @@
 
 /* Where a measurement of a CPU's rate begins. */
 struct mark {
-	uint64_t time; /* 0 until the first one */
+	uint64_t time; /* 0 until the first measurement */
 	struct cpu_times times;
 	struct event_reading reading;
 };
@@ -44,7 +44,7 @@ struct samplers {
 	bool warned_of_multiplexing;
 	struct sampler *items; /* by CPU, unless they are per task */
 	size_t count;
-	struct event_rate *rates; /* by CPU, and outlast the events; NULL if none is measured */
+	struct event_rate *rates; /* by CPU, and kept when events close; NULL if none is measured */
 	struct samplers_reading total;
 };
 

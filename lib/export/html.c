@@ -96,7 +96,7 @@ static json *json_of_table_row(const struct html_page *page, const struct view_t
 	table_row(table, index, &row);
 	json_set(object, "cells", json_of_cells(page, table, &row));
 
-	/* An only caller is in the row already. */
+	/* List the details, unless there is just one caller and the row shows it. */
 	if (details.found > 1 || (details.found && !row.cells[FIELD_CALLERS].filled)) {
 		parts = json_set(object, "details", json_new_list());
 		for (size_t i = 0; i < details.count; i++)
@@ -145,7 +145,7 @@ static json *html_tables(const struct html_page *page)
 	for (enum report_view view = REPORT_ALL + 1; view < REPORT_VIEW_COUNT; view++) {
 		AUTO_TABLE struct view_table table = { 0 };
 
-		/* The flame graph shows the stacks. */
+		/* Skip the table of stacks, which the flame graph shows. */
 		if (view == REPORT_STACKS ||
 		    (view == REPORT_THREADS && !has_named_threads(report.code_index->profile)))
 			continue;
@@ -200,7 +200,7 @@ static json *json_of_page(struct html_page *page, const struct selection *select
 	return data;
 }
 
-/* Without a "<", nothing can end the element that the text is in, or begin another. */
+/* Writes text with "<" and "&" escaped, so that it cannot end its element or begin another. */
 static void write_escaped(FILE *out, const char *text, const char *less_than, const char *ampersand)
 {
 	while (*text) {

@@ -35,7 +35,7 @@ void block_end_arrays(struct block *block, size_t count);
 
 size_t block_size(const struct block *block);
 
-/* Writes the first `columns` columns. */
+/* Appends the block's first `columns` columns to the buffer, in the Native format. */
 void block_serialize(const struct block *block, size_t columns, struct buffer *out);
 
 /* Gives the INSERT statement for what block_serialize writes. The caller frees it. */

@@ -21,9 +21,9 @@ struct fleet_reader {
 	const char *group;      /* the column to sum by: "series" or "process" */
 	struct dict targets;
 	bool wants_records, wants_stacks, wants_threads;
-	uint64_t windows;     /* that the answer on windows has summed */
+	uint64_t windows;     /* how many windows the server's answer on windows has summed */
 	struct dict configs;  /* the profile of each sampling configuration */
-	struct dict programs; /* numbers them, so that each has the same id in every profile */
+	struct dict programs; /* numbers the programs, so each has one id in all profiles */
 };
 
 /* Adds the records of every kind to the targets, and then the symbols that they lie in. */

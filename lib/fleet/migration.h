@@ -16,10 +16,10 @@ int fleet_has_column(struct clickhouse *server, enum fleet_table table, const ch
 int fleet_migrate_node(struct clickhouse *server, bool is_shard);
 
 /*
- * Adds them to the node's tables that stand for the whole cluster. These pass every column on to
- * all shards, so this fails with -EAGAIN for as long as any shard lacks one.
+ * Adds the missing columns to the node's tables that stand for the whole cluster. These pass every
+ * column on to all shards, so this fails with -EAGAIN for as long as any shard lacks one.
  */
 int fleet_migrate_distributed(struct clickhouse *server, const char *database, const char *cluster);
 
-/* Fails with -EAGAIN unless that has been done on every node. */
+/* Fails with -EAGAIN unless every node's tables have been migrated. */
 int fleet_check_migrated(struct clickhouse *server, const char *database, const char *cluster);

@@ -27,7 +27,7 @@ struct column_type {
 struct table_column {
 	const char *name; /* NULL after the last column */
 	const struct column_type *type;
-	bool is_migration; /* a later release added it, so it follows all that the first had */
+	bool is_migration; /* a later release added the column, after all the original ones */
 };
 
 struct profile_builder;

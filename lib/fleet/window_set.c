@@ -197,7 +197,7 @@ static int find_binaries(struct window_set *chosen)
 	return 0;
 }
 
-/* A binary that one thread ran takes in the other threads of its process too. */
+/* Keeps the processes that ran the binary, each with all its threads, whichever ran it. */
 static int narrow_to_build_id(struct window_set *chosen, const char *build_id)
 {
 	AUTO_ID_SET struct id_set wanted = WANTED_SET, processes = WANTED_SET;

@@ -25,7 +25,7 @@ struct window_set {
 	struct id_set uploads;   /* the id of the one upload that counts for each window */
 	struct id_set processes; /* upload ^ process for each process, if `picked` */
 	bool picked;
-	bool has_threads;     /* the table of processes has their column */
+	bool has_threads;     /* the table of processes has the column `thread` */
 	struct dict binaries; /* the struct known_binary that the processes ran */
 };
 

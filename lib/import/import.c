@@ -197,7 +197,7 @@ static void identify(struct import *import, struct sample *sample)
 		memcpy(sample->comm, comm, sizeof(sample->comm));
 }
 
-/* A process is called what its first thread is, so that one needs no search. */
+/* Names the sample's thread. A main thread has its process's name, and needs no search. */
 static void name_thread(const struct import *import, struct sample *sample)
 {
 	const char *name = sample->tid == sample->process.pid

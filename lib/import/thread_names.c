@@ -10,11 +10,11 @@ struct thread_event {
 	uint32_t thread;
 	uint32_t creator;
 	bool is_fork;
-	char name[COMM_SIZE]; /* from then on; empty if unknown */
+	char name[COMM_SIZE]; /* the thread's name from then on; empty if unknown */
 };
 
 struct latest {
-	uint32_t key; /* a thread */
+	uint32_t key; /* the thread's id */
 	const struct thread_event *event;
 };
 

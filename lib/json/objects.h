@@ -42,8 +42,8 @@ const char *json_list_name(const struct listed_process *listed, enum list list);
  * the item, whose last member is `by_caller`, and then lists of further rows for that member.
  */
 struct item_part {
-	json *value;    /* the visitor owns it */
-	size_t places;  /* in the value, to tell its size */
+	json *value;    /* owned by the visitor */
+	size_t places;  /* how many places the value has, to tell its size */
 	bool continues; /* more rows of `by_caller` follow */
 };
 

@@ -13,7 +13,7 @@ bool cpus_go_tickless(void);
 /* Nanoseconds since the boot. The first three may be sampled by the tick, and so are rough. */
 struct cpu_times {
 	uint64_t user, kernel, guest;
-	uint64_t halted; /* or taken away by a hypervisor: the CPU's counters stood still */
+	uint64_t halted; /* includes stolen time: the CPU's counters stood still */
 };
 
 /* Fills in the CPUs that are online, of the first `count`. */

@@ -31,6 +31,6 @@ struct kernel_parts {
 	size_t count;
 };
 
-/* Without the right to see the kernel's addresses, there are none. */
+/* Lists the kernel and its modules. Without the right to see addresses, the list is empty. */
 struct kernel_parts kernel_parts_list(const struct programs *programs);
 void kernel_parts_clear(struct kernel_parts *parts);

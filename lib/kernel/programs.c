@@ -17,7 +17,7 @@
 
 #define FIRST_PID_NAMESPACE 0xeffffffcU
 
-/* A program's name says which runs need it. */
+/* The prefix of a BPF program's name says which runs need it. */
 #define TREE_PREFIX "tree_"
 
 struct programs {

@@ -8,5 +8,5 @@
 	"this kernel can deadlock when BPF reads a process's memory, as it seems to lack the fix " \
 	"to copy_from_user_nofault() of Linux 6.1.36, 6.3.10 and 6.4"
 
-/* It is false unless the kernel's version or its x86-64 code shows that it has the fix. */
+/* False unless the kernel's version or x86-64 code shows the fix that user_reads.c describes. */
 bool kernel_has_safe_user_reads(void);

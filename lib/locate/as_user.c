@@ -15,7 +15,7 @@ static bool has_access_list(int name)
 	       getxattr(link, "system.nfs4_acl", NULL, 0) > 0;
 }
 
-/* Whether the mode bits give the user the `wanted` access, which is S_IROTH or S_IXOTH. */
+/* Whether the user has the `wanted` access, S_IROTH or S_IXOTH. Root and the owner always do. */
 static bool permits(const struct mapping_process *user, int name, const struct stat *status,
 		    mode_t wanted)
 {

@@ -4,7 +4,7 @@
 #include "lib/base/text.h"
 #include "lib/symbols/elf_file.h"
 
-/* A file can nest any number of functions around an offset. */
+/* Bounds on a report's symbols, as a file can nest any number of functions around an offset. */
 #define SYMBOLS_AN_OFFSET 8
 #define SPARE_SYMBOLS 1024
 
@@ -58,7 +58,7 @@ static bool take_segments(struct cursor *report, struct binary *contents)
 	return true;
 }
 
-/* Symbols must ascend, or adding them could take quadratic time. */
+/* Reads a report's symbols. They must ascend, or adding them could take quadratic time. */
 bool take_file_symbols(struct cursor *report, const struct offsets *wanted, struct binary *contents)
 {
 	uint64_t offset = 0, taken_until = 0;
@@ -86,7 +86,7 @@ bool take_file_symbols(struct cursor *report, const struct offsets *wanted, stru
 	return !report->overrun;
 }
 
-/* The build id and the debuglink become parts of paths, which the next worker opens. */
+/* Checks the build id and the debuglink, since the next worker opens paths made from them. */
 bool take_file_identity(struct cursor *report, struct file_names *names)
 {
 	uint8_t bytes[BUILD_ID_MAX_SIZE];

@@ -10,10 +10,10 @@
 #define SYMBOL_TABLE_LIMIT (16 * MIB)
 #define PIECE_SIZE (256 * KIB)
 
-/* A copy has to be compared well within the time after which a worker counts as stalled. */
+/* The largest copy of code to compare with its file: more could make a worker seem stalled. */
 #define LARGEST_COPY (1 * GIB)
 
-/* Unlike /proc/PID/mem, this call refuses a device, should one be mapped there by now. */
+/* Compares a process's memory. process_vm_readv, unlike /proc/PID/mem, refuses device memory. */
 static bool memory_holds(pid_t pid, uint64_t address, const uint8_t *expected, size_t size)
 {
 	AUTO_FREE uint8_t *found = allocate(size, 1);
@@ -157,8 +157,7 @@ size_t name_job_apply(const struct name_job *job, const struct buffer *bytes)
 			job->progress[job->binaries[answered++]] = PROGRESS_DONE;
 			break;
 		case MESSAGE_STARTING:
-			/* The first is the forked worker's. A reader cannot use another to escape
-			 * blame. */
+			/* Only the first one counts, or a reader could escape blame. */
 			if (started)
 				return answered;
 			started = true;
@@ -185,7 +184,7 @@ static int read_table(const struct name_request *request, struct buffer *table,
 	return 0;
 }
 
-/* Few stripped files have a debug file, so most are read only once. */
+/* Reads the file, and again with its debug file if it is stripped and has one, as few do. */
 static int read_best_table(const struct binary *binary, struct buffer *table)
 {
 	AUTO_NAME_REQUEST struct name_request request =

@@ -57,7 +57,7 @@ static bool request_table(struct sampled_files *files, const struct file_sample 
 	if (!file || *file->path != '/')
 		return false;
 
-	/* Skip brprof's own workers: each library that one touches would start another worker. */
+	/* Skip our own program: each library that a worker touches would start another worker. */
 	if (image->exe && streq(image->exe, files->own_program))
 		return false;
 

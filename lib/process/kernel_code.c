@@ -129,8 +129,7 @@ static struct space *space_of(struct kernel_code *kernel, const struct space *kn
 
 		read_build_id(part->module, file->build_id);
 
-		/* A module is listed before sysfs has its build id, which is part of its identity.
-		 */
+		/* Wait for a loading module's build id, which is part of its identity. */
 		kernel->is_incomplete |= part->is_loading;
 		if (part->start < part->end && (*file->build_id || !part->is_loading))
 			space_map(&space, &(struct region){ .start = part->start,

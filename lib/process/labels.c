@@ -52,8 +52,7 @@ static const char *comm_of(const struct process_record *record, struct process_i
 	return known && *known ? known : record->comm;
 }
 
-/* Notes a label's value, unless `most` others of its kind, or too many in all, came in that hour.
- */
+/* Notes a label's value, unless that hour had `most` others of its kind, or too many in all. */
 static bool has_room(struct label_values *values, const char *value, const char *kind,
 		     uint64_t time, size_t most)
 {

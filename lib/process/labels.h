@@ -12,8 +12,8 @@
 #define LABEL_VALUES_PER_HOUR 256
 
 /*
- * Its threads may have as many names too. Further ones are replaced by the names of their pools,
- * of which there may be this many, and then by a lone wildcard.
+ * One process's threads may have LABEL_VALUES_PER_HOUR names too. Further ones are replaced by the
+ * names of their pools, of which there may be this many, and then by a lone wildcard.
  */
 #define THREAD_POOLS_PER_HOUR 32
 

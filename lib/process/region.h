@@ -22,12 +22,12 @@ struct region {
 	uint64_t start;
 	uint64_t end;
 	uint64_t offset;
-	uint64_t since;               /* it cannot have been there before this */
-	uint64_t certain;             /* it was there by this time */
+	uint64_t since;               /* it cannot have been mapped before this time */
+	uint64_t certain;             /* it was surely mapped by this time */
 	struct mapped_file *file;     /* NULL for anonymous code */
 	struct mapped_file *original; /* anonymous code may be a copy of this, from `offset` on */
 
-	/* A space sets the rest. */
+	/* The remaining fields are set by the struct space that holds the region. */
 	uint32_t epoch; /* how many regions up to this one have `replaces` */
 	bool replaces;  /* it may hide other code */
 	bool contested; /* another file's code has been at its addresses */

@@ -5,7 +5,7 @@
 #define BITS_PER_LEVEL 4
 
 struct region_block {
-	uint64_t since;         /* the earliest of its regions' */
+	uint64_t since;         /* the earliest `since` of the block's regions */
 	struct extent *extents; /* in order, with gaps between them */
 	size_t count;
 };
@@ -100,8 +100,7 @@ static bool may_match(const struct region_block *block, struct extent extent, ui
 	return earlier && block->extents[earlier - 1].end > extent.start;
 }
 
-/* Returns the size of the largest block that ends with the first `count` regions and has no match.
- */
+/* The size of the largest block that ends after `count` regions and holds no match. */
 static size_t skippable(const struct region_index *index, size_t count, struct extent extent,
 			uint64_t time)
 {

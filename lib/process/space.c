@@ -332,7 +332,7 @@ void space_resynchronize(struct space **space, const struct space *found, uint64
 	CLEANUP(space_release) struct space *before = space_share(*space);
 	AUTO_FREE bool *visible = find_visible(before, UINT64_MAX);
 
-	/* What is gone may have gone at any time since, and something unseen taken its place. */
+	/* A region that is gone may have gone at any time, and been replaced unseen. */
 	for (size_t i = 0; i < space_count(before); i++) {
 		const struct region *old = &before->regions[i];
 		const struct region *kept = visible[i] ? find_at(found, old->start, now) : old;

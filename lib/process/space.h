@@ -78,8 +78,7 @@ void space_fill_gap(struct space **space, const struct space *found, struct span
 /* What held the address during the span; NULL if nothing did, or if two things might have. */
 const struct region *space_find(const struct space *space, uint64_t address, struct span span);
 
-/* How many times code had been mapped over other code by then. The regions must be in time order.
- */
+/* How often code had been mapped over other code by then. Regions must be in time order. */
 uint32_t space_epoch(const struct space *space, uint64_t time);
 
 /* Marks the regions from before this time that `found` lacks, for the next space_forget. */

@@ -9,15 +9,14 @@
 /* A process that gains this many regions asks for a drain, after which many can be forgotten. */
 #define REGIONS_A_DRAIN 16384
 
-/* A space is compared with /proc once it has this many regions, and twice what /proc last showed.
- */
+/* A space is compared with /proc at this many regions, if that is twice what /proc last showed. */
 #define REGIONS_BEFORE_REVIEW 8192
 
-/* A comparison is followed by a rest of this many times its length. */
+/* After a comparison with /proc, the next one waits this many times as long as that one took. */
 #define REVIEW_REST 20
 #define FRUITLESS_REVIEW_REST MINUTE
 
-/* Live samples carry their names, and only those within an exec need the tracker's. */
+/* Few past names are kept in a live run: samples carry their own, except within an exec. */
 #define LIVE_PAST_COMMS 8
 
 /* When memory is short, a recently sampled process counts as this many times smaller. */
@@ -26,8 +25,8 @@
 struct pid_row {
 	int32_t key;
 	struct process_image *newest;
-	uint64_t sampled_at; /* 0 unless that was within BUSY_TIME */
-	size_t size;         /* as last measured */
+	uint64_t sampled_at; /* the time of the last sample; 0 unless within BUSY_TIME */
+	size_t size;         /* in bytes, as last measured */
 };
 
 /* Frees the earlier images of the same pid too. */
@@ -48,7 +47,7 @@ static void free_process_images(struct process_image *image)
 	}
 }
 
-/* In bytes. Forks that share a space each bear a part of it. */
+/* Returns an image's memory in bytes. Forks that share a space each bear a part of it. */
 static size_t process_image_size(const struct process_image *image)
 {
 	return sizeof(struct pid_row) + sizeof(*image) + (image->exe ? strlen(image->exe) : 0) +
@@ -192,7 +191,7 @@ static void apply_fork(struct tracker *tracker, const struct side_band_event *ev
 	const struct process_image *parent = current_process_image(tracker, event->parent);
 	struct process_image *image = current_process_image(tracker, event->pid);
 
-	/* Older versions of perf make up forks for running processes, and do not mark them. */
+	/* Ignore a fork at time 0: older versions of perf make these up for running processes. */
 	if (!is_live(tracker) && event->time == 0)
 		return;
 
@@ -270,7 +269,7 @@ static void apply_rename(struct tracker *tracker, const struct side_band_event *
 	}
 }
 
-/* The kernel maps a program before its interpreter. */
+/* Guesses the executable from a mapping. The kernel maps a program before its interpreter. */
 static void guess_exe(const struct tracker *tracker, struct process_image *image, const char *path)
 {
 	if (image->exe || *path != '/' || image->uncertain_since != NEVER_UNCERTAIN)
@@ -295,7 +294,7 @@ static bool apply_map(struct tracker *tracker, const struct side_band_event *eve
 	if (event->region.file)
 		guess_exe(tracker, image, event->region.file->path);
 
-	/* A recording has no memory to check a copy against. */
+	/* A recording has no memory to compare, so suspect no copy of a file's code. */
 	if (!is_live(tracker)) {
 		space_map(&image->space, &event->region);
 		return false;
@@ -393,7 +392,7 @@ void tracker_scan(struct tracker *tracker, int32_t pid)
 {
 	scan(tracker, pid, false);
 
-	/* Even if /proc is no help, its children and its next program can be followed. */
+	/* Track the process even if /proc failed, to follow its children and its next exec. */
 	if (tracker->tracking == TRACK_FAMILIES && !current_process_image(tracker, pid) &&
 	    kill(pid, 0) == 0)
 		begin_unscanned_image(tracker, pid);
@@ -499,7 +498,7 @@ static void review(struct process_image *image, int32_t pid, uint64_t time)
 		image->review_after = began + (monotonic_now() - began) * REVIEW_REST;
 }
 
-/* Asking the kernel, rather than waiting for an event, means that no exit can be missed. */
+/* Asks the kernel whether the process has ended, so that a lost event cannot hide an exit. */
 static bool sweep_pid(void *pointer, void *context)
 {
 	struct pid_row *row = pointer;

@@ -28,26 +28,26 @@ struct label_values {
 
 /* A process from its fork or exec to its next exec or its end. */
 struct process_image {
-	struct process_image *earlier; /* with the same pid */
+	struct process_image *earlier; /* the previous image with the same pid */
 	uint64_t since;
-	uint64_t forked;          /* 0 if that was before tracking began */
-	uint64_t ended;           /* it was over by then; 0 while it may go on */
+	uint64_t forked;          /* the time of the fork; 0 if that was before tracking began */
+	uint64_t ended;           /* a time by which the image had ended; 0 while it may go on */
 	uint64_t uncertain_since; /* from then on, events about it may have been missed */
 	uint32_t execs;
 	int32_t parent;               /* 0 if unknown */
-	char comm[COMM_SIZE];         /* the latest */
+	char comm[COMM_SIZE];         /* the latest command name */
 	struct past_comm *past_comms; /* oldest first */
 	size_t past_comm_count;
 	uint64_t comms_since; /* the names from before this are forgotten */
 	char *exe;
 	struct space *space;
-	size_t new_regions;    /* since the last sweep */
+	size_t new_regions;    /* the regions gained since the last sweep */
 	size_t reviewed_count; /* the regions that /proc last showed, or that it inherited */
-	uint64_t review_after; /* it is not compared again before this */
+	uint64_t review_after; /* no comparison with /proc is made before this time */
 
 	/* The rest is learned from the process's samples. */
 	bool sampled;     /* it has had a sample outside an exec */
-	uint32_t exec_id; /* the kernel's number for it; read only if it was sampled */
+	uint32_t exec_id; /* the kernel's number for the exec; read only if `sampled` */
 	struct label_values comms, cgroups, threads, thread_pools;
 };
 

@@ -93,7 +93,7 @@ void binary_copy_symbols(struct binary *into, const struct binary *from, const b
 const struct segment *binary_segment_at(const struct binary *binary, uint64_t offset);
 const struct symbol *binary_symbol_at(const struct binary *binary, uint64_t offset);
 
-/* The same, but it first tries `likely`, which is one of the binary's symbols or NULL. */
+/* binary_symbol_at, but it first tries `likely`, which is one of the binary's symbols or NULL. */
 const struct symbol *binary_symbol_near(const struct binary *binary, uint64_t offset,
 					const struct symbol *likely);
 

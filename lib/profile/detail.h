@@ -26,10 +26,9 @@ enum step_detail {
 
 /* How much of a profile to read. A zeroed struct asks for everything. */
 struct detail {
-	int stacks;      /* enum stack_detail */
-	int steps;       /* enum step_detail */
-	bool by_program; /* where there are many processes or threads, the small ones may be summed
-			  */
+	int stacks;           /* enum stack_detail */
+	int steps;            /* enum step_detail */
+	bool by_program;      /* if processes or threads are many, the small may be summed */
 	bool without_threads; /* the threads of a process are summed, and lose their names */
 };
 

@@ -4,7 +4,7 @@
 #include "lib/profile/threads.h"
 #include "lib/profile/transfer.h"
 
-/* A binary that one thread ran takes in the other threads of its process too. */
+/* Finds the processes that ran the filter's binary, in whichever of their threads. */
 static struct dict find_taken(const struct profile *profile, const struct filter *filter)
 {
 	struct dict taken = DICT_OF(struct { struct process_id key; });

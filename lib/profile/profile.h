@@ -32,7 +32,7 @@ struct location {
 struct location profile_locate(const struct profile *profile, const struct process *process,
 			       uint32_t place);
 
-/* The same, but without the search for the symbol, which stays NULL. */
+/* profile_locate without the search for the symbol, which stays NULL. */
 static inline struct location profile_locate_in_file(const struct profile *profile,
 						     const struct process *process, uint32_t place)
 {
@@ -51,8 +51,7 @@ static inline struct location profile_locate_in_file(const struct profile *profi
 	return location;
 }
 
-/* Moves a location, which starts zeroed, to a place. It is quick if that is in the same function.
- */
+/* Moves a location, at first zeroed, to a place. It is quick within the same function. */
 void profile_relocate(const struct profile *profile, const struct process *process, uint32_t place,
 		      struct location *location);
 

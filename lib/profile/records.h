@@ -23,13 +23,13 @@ enum profile_records {
 
 enum stack_flag {
 	STACK_CUT = 1 << 0,       /* the real stack had further outer frames */
-	STACK_SHORTENED = 1 << 1, /* those were known, but its reader did not ask for them */
+	STACK_SHORTENED = 1 << 1, /* the reader did not ask for the outer frames */
 };
 
 /* The samples that were taken with one call stack. */
 struct stack {
 	struct stack_key {
-		uint32_t frames; /* a chain */
+		uint32_t frames; /* a row of the process's chains */
 		uint32_t flags;
 	} key;
 	uint64_t samples;
@@ -97,8 +97,7 @@ struct record_layout {
 	/* Checks the plain numbers of a key that was read from a file. NULL accepts them all. */
 	bool (*is_valid)(const void *key);
 
-	/* The values may hold kernel addresses, so an ordinary user is given none of these records.
-	 */
+	/* Set if the values may hold kernel addresses, which hides them from ordinary users. */
 	bool privileged;
 };
 

@@ -3,7 +3,7 @@
 
 #include "lib/profile/transfer.h"
 
-/* A row's label set holds this, so it can be taken out again. */
+/* A thread name's part of a row's label_set, from which it can be taken out again. */
 static uint64_t label_set_of(const char *thread)
 {
 	return thread ? digest_of(thread).low : 0;
@@ -48,7 +48,7 @@ void thread_name_to_pool(char *name)
 	*end = '\0';
 }
 
-/* This is not fnmatch, as brackets and backslashes are plain text in a name. */
+/* Matches text to a pattern. fnmatch will not do: brackets and backslashes are plain in a name. */
 static bool fits(const char *text, const char *pattern)
 {
 	const char *after_wildcard = NULL, *retry = NULL;

@@ -26,7 +26,7 @@ struct mover {
 	struct transfer *transfer;
 	struct process *into;
 	const struct process *process;
-	uint32_t *mappings; /* the new number of each, or NO_ROW until it has been added */
+	uint32_t *mappings; /* each mapping's new number, or NO_ROW until it has been added */
 	struct renumbering places;
 
 	/* After the process's own chains comes one for each place, which is its only frame. */

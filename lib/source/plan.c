@@ -19,14 +19,13 @@
 #define MAX_BURST_FACTOR 20
 #define MAX_BURST_RATE 1000
 
-/* Every second holds a whole interval, and the intervals do not keep step with the seconds. */
+/* The mean time between bursts: under half a second, and out of step with whole seconds. */
 #define BURST_INTERVAL (487 * MILLISECOND)
 
 /* The events are on for a moment longer than the burst, so a shorter one would save little. */
 #define SHORTEST_BURST (10 * MILLISECOND)
 
-/* The usual nanoseconds to write an MSR, and how many writes stop and start the PMU around a
- * switch. */
+/* The usual nanoseconds to write an MSR, and the writes that pause the PMU for one switch. */
 #define MSR_WRITE_TIME 50
 #define WRITES_TO_PAUSE 8
 
@@ -178,7 +177,7 @@ int plan_try(const struct plan *plan)
 	return plan_open(plan, pmus_of_cpu(&plan->pmus, cpu), plan->per_task ? 0 : -1, cpu, &group);
 }
 
-/* An entry is two registers, or three in the LBRs that have more than 16 entries. */
+/* Wiping an entry takes two MSR writes, or three in the LBRs that have more than 16 entries. */
 uint64_t plan_switch_cost(const struct plan *plan)
 {
 	uint64_t depth = pmus_depth(&plan->pmus);

@@ -26,7 +26,7 @@ struct condition {
 /* Plain data that starts zeroed, so that a reload can compare old and new as bytes. */
 struct sampling {
 	uint64_t frequency;
-	uint64_t depth; /* 0: the source's own */
+	uint64_t depth; /* 0 for the source's own depth */
 	uint64_t callers;
 	uint64_t memory;
 	uint64_t unwind_memory;
@@ -39,13 +39,13 @@ struct sampling {
 	int source;
 	bool bursts;     /* sample in bursts if the events make context switches costly */
 	bool continuous; /* this is the daemon's own source, and no brief run */
-	bool user;       /* neither or both: everything */
+	bool user;       /* if neither or both of user and kernel are set, both are sampled */
 	bool kernel;
 };
 
 /* Whose samples are wanted. */
 struct target {
-	uint64_t pid; /* with its descendants */
+	uint64_t pid; /* a process, with its descendants */
 	bool after_exec;
 	char cgroup[OPTION_TEXT_SIZE];
 	struct exclusion_settings excluded;

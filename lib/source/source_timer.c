@@ -12,7 +12,7 @@ static int plan_start(const struct sampling *sampling, struct plan *plan)
 	if (r < 0)
 		return r;
 
-	/* Vary only a timer's period: a change discards the count so far, brief for a timer. */
+	/* A new period discards the count so far, so vary only a timer's, which loses little. */
 	plan->varies_period = strcasecmp(plan->sampling_config.event, TIMER_EVENT) == 0;
 
 	r = plan_try(plan);

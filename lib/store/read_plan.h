@@ -24,8 +24,8 @@ struct planned_task {
 	struct process_id key;
 	uint64_t samples;
 	uint64_t rows;
-	uint64_t first_end, last_start; /* of its windows; it surely lived from one to the other */
-	bool summed;                    /* its rows are added to their programs */
+	uint64_t first_end, last_start; /* its first window's end and its last's start */
+	bool summed;                    /* the task's rows are added to their programs */
 };
 
 /* One process's counts in one window: a row of `counts`, or a process of a pending window. */
@@ -34,9 +34,9 @@ struct planned_row {
 	const struct process *pending;
 	uint64_t samples;
 	uint32_t window, group, task;
-	uint32_t process, program; /* numbers that are equal for rows of the same one */
-	uint32_t target;           /* one of those two; see read_plan_sort */
-	uint32_t thread;           /* see read_plan_thread; the three above leave it out */
+	uint32_t process, program; /* each numbers the row's process, or its program */
+	uint32_t target;           /* `process` or `program`; see read_plan_sort */
+	uint32_t thread; /* see read_plan_thread; the three numbers above ignore threads */
 	uint32_t order;
 	bool is_named; /* its thread has another name than its process */
 };
@@ -55,7 +55,7 @@ struct read_plan {
 	struct dict threads;   /* numbers the names of threads */
 	struct dict targets;   /* numbers the processes and programs */
 	struct dict processes; /* what is known of each stored process that was met */
-	struct dict owners;    /* of the pending windows' processes */
+	struct dict owners;    /* the owners of the pending windows' processes */
 };
 
 struct read_plan read_plan_new(struct store *store, const struct filter *filter);

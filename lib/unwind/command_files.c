@@ -15,7 +15,7 @@ static int on_output(void *context, struct cursor *unread)
 	return unread->left > OUTPUT_LIMIT ? -EFBIG : 0;
 }
 
-/* A worker that has ended by itself gives -EPIPE. */
+/* Keeps the output of a worker that ended by itself, which a job reports as -EPIPE. */
 static void on_worker_done(void *context, int result, struct buffer *output)
 {
 	struct command_file *file = context;

@@ -70,7 +70,7 @@ bool unwind_same_version(const struct unwind_file *a, const struct unwind_file *
 	       a->changed_nanoseconds == b->changed_nanoseconds;
 }
 
-/* On an overlay, BPF sees the underlying inode, which shares only its size and times with `fd`. */
+/* Whether `fd` may be the inode that BPF saw. On an overlay, only the size and times agree. */
 static bool may_be_inode(int fd, const struct mapped_file *mapped, const struct unwind_file *file)
 {
 	struct statfs system;
@@ -94,7 +94,7 @@ static bool is_requested(int fd, const struct region *region, const struct unwin
 	return unwind_same_version(&opened, file);
 }
 
-/* An overlay may put a number of its own into the high bits of an inode's. */
+/* Finds the mapping of the requested file. An overlay may change the inode number's high bits. */
 static const struct region *find_inode(const struct space *space, const struct unwind_file *file)
 {
 	for (size_t i = space_count(space); i-- > 0;)
@@ -111,7 +111,7 @@ static int open_if_requested(const struct region *region, const struct unwind_re
 	return fd >= 0 && is_requested(fd, region, &request->file) ? take_fd(&fd) : -ESRCH;
 }
 
-/* By now the process may have closed the library, and mapped another at its address. */
+/* Opens the requested file. By now the process may have mapped another at its address. */
 static int open_requested(const struct unwind_job *job)
 {
 	const struct unwind_request *request = &job->request;
@@ -159,7 +159,7 @@ static int make_unwind_table(struct cursor input)
 
 WORKER_PROGRAM(table_maker, make_unwind_table, WORKER_MEMORY, WORKER_CPU_SECONDS);
 
-/* A worker touches each of its libraries as it starts, and each would need a new worker. */
+/* Whether the process is one of brprof's workers. Serving those would start ever more workers. */
 static bool is_worker_program(uint64_t pid)
 {
 	AUTO_FREE char *first_argument = read_text("/proc/%d/cmdline", (int)pid);

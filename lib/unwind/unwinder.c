@@ -335,7 +335,7 @@ static bool run_loop_once(struct unwinder *unwinder, uint64_t deadline)
 	       sd_event_run(unwinder->loop, SECOND / MICROSECOND) >= 0;
 }
 
-/* The files that have no early worker come last, and are requested first. */
+/* Goes backward, so that the files with no early worker, which come last, are requested first. */
 void unwinder_prepare(struct unwinder *unwinder, struct command_files *files)
 {
 	uint64_t deadline = monotonic_now() + BUILD_TIME;

@@ -15,7 +15,7 @@ struct verification {
 	/* These are in nanoseconds. For snapshots, a sample is a hit of the probe. */
 	struct estimate sample_cost;
 	struct estimate switch_cost;
-	uint64_t assumed_switch_cost; /* by the daemon's overhead budget; 0 if it counts none */
+	uint64_t assumed_switch_cost; /* what the daemon's overhead budget assumes; 0 if none */
 };
 
 /* Gives `record`'s default settings for this source, and for snapshots a probe in the program. */
