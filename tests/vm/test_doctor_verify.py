@@ -110,7 +110,7 @@ def false_outer_frame(sample):
       "mispredictions": "at most 100.0%"}),
     ([missing_entry, all_predicted, false_outer_frame],
      {"ranges": "entries are missing", "mispredictions": "0.0% for the random branch",
-      "stacks": "not the program's calls", "callers": "under other callers"}),
+      "stacks": "not the program's calls"}),
 ], ids=["false and reversed", "missing and miscalled"])
 def test_wrong_records_fail_by_name(guest, pmu, program, brprof, faults, expected):
     """Faults that different checks find share a run, which takes seconds to load."""
@@ -122,7 +122,8 @@ def test_wrong_records_fail_by_name(guest, pmu, program, brprof, faults, expecte
     findings = Findings(guest, brprof, "hardware")
 
     assert findings.status == 1
-    assert findings.those("WRONG") - {"callers"} == expected.keys() - {"callers"}
+    # Callers that disagree with their stack are marked as approximate, and then promise nothing.
+    assert findings.those("WRONG") - {"callers"} == expected.keys()
     for name, words in expected.items():
         assert findings.verdicts[name] == "WRONG" and words in findings.about[name]
 

@@ -19,23 +19,36 @@ SCRIPT = [Sample(0x1018, [Branch(0x1040, 0x1010)])]
 SECOND = 10**9
 FREQUENCY = 49
 MEGAHERTZ = {0: 1500, 1: 750}
+BUSY = ("sh", "-c", "echo running; while :; do :; done")
 
 
 def cpu_time(guest, process):
     return int(guest.read(f"/proc/{process.pid}/schedstat").split()[0])
 
 
+def start_on(guest, cpu, *command):
+    job = guest.start(["taskset", "-c", cpu, *command])
+    job.wait_for_output("running")
+    return job
+
+
+def run_for_a_second_of_cpu_time(guest, pmu, job):
+    goal = cpu_time(guest, job) + SECOND
+    pmu.wait_until(lambda: cpu_time(guest, job) > goal)
+    job.signal(signal.SIGSTOP)
+    return job
+
+
 @pytest.mark.any_kernel("6.12")
 def test_times_are_right_on_a_busy_fast_core_and_a_nearly_idle_slow_one(guest, pmu, tools):
-    def start_jobs():
-        return [guest.start("exec taskset -c 0 sh -c 'while :; do :; done'"),
-                guest.start(["taskset", "-c", 1, dozer])]
-
     def has_found_the_clocks():
         """It begins with the host's clock, which is higher than the slow core's."""
         fast, slow = (event.period * FREQUENCY / 10**6 / MEGAHERTZ[event.cpu]
                       for event in sorted(pmu.events(), key=lambda event: event.cpu))
         return 0.85 < fast < 1.15 and slow < 1.15
+
+    def missed_so_far():
+        return daemon.status()["totals"].get("lost", {}).get("kernel_samples_estimate", 0)
 
     dozer = compile_c(SOURCES / "programs/dozer.c", guest.shared / "dozer", "-static")
     pmu.act_as("intel-hybrid")
@@ -43,22 +56,23 @@ def test_times_are_right_on_a_busy_fast_core_and_a_nearly_idle_slow_one(guest, p
     daemon = Served(guest, "--source", "hardware")
     assert len({event.pmu_type for event in pmu.events()}) == 2
 
-    jobs = start_jobs()
+    jobs = [start_on(guest, 0, *BUSY), start_on(guest, 1, dozer)]
     pmu.play(SCRIPT)
     pmu.wait_until(has_found_the_clocks)
     for job in jobs:
         job.kill()
 
-    jobs = start_jobs()
-    pmu.wait_until(lambda: cpu_time(guest, jobs[1]) > SECOND / 2)
-    for job in jobs:
-        job.signal(signal.SIGSTOP)
-    profile = daemon.profile_with(sum(pmu.stop().reached_program))
+    missed_before = missed_so_far()
+
+    # They run in turn: an emulated CPU that waits for the other one would count as busy.
+    jobs = [run_for_a_second_of_cpu_time(guest, pmu, start_on(guest, 0, *BUSY)),
+            run_for_a_second_of_cpu_time(guest, pmu, start_on(guest, 1, dozer))]
+    missed = missed_so_far() - missed_before
+    daemon.profile_with(sum(pmu.stop().reached_program))
     guest.check([BRPROF, "export", "-f", "pprof", "-o", guest.shared / "pprof"], START_TIMEOUT)
     pprof = Pprof(tools, guest.shared / "pprof")
 
     # A guest that its host holds up misses overflows. They must be counted.
-    missed = profile["totals"].get("lost", {}).get("kernel_samples_estimate", 0)
     for job in jobs:
         true = cpu_time(guest, job)
         shown = sum(sample.values["cpu"] for sample in pprof.samples
@@ -74,8 +88,7 @@ def wait_for_the_tick_to_stop(guest, pmu):
         timers = guest.read("/proc/timer_list").partition("cpu: 2\n")[2]
         return re.search(r"\.tick_stopped\s*: (\d)", timers)[1] == "1"
 
-    busy = guest.start("exec taskset -c 2 sh -c 'echo running; while :; do :; done'")
-    busy.wait_for_output("running")
+    busy = start_on(guest, 2, *BUSY)
     pmu.wait_until(is_stopped)
     busy.kill()
 

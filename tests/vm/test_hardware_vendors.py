@@ -41,7 +41,8 @@ def test_lbr_v2_drops_the_wrong_path_and_reports_no_cycles(guest, pmu):
     pmu.act_as("amd-lbr-v2")
     profile = record_script(guest, pmu, SCRIPT)
 
-    assert settings(profile) == (TYPE_HARDWARE, CYCLES, FREQUENCY, 0, EVERYTHING | TYPE_SAVE)
+    assert settings(profile) == (TYPE_HARDWARE, CYCLES, 0, 0, EVERYTHING | TYPE_SAVE)
+    assert profile.window["frequency"] == FREQUENCY
     assert profile.table("edges", *FIELDS) == {
         RIGHT: {"count": ROUNDS, "type": "conditional", "mispredicted": ROUNDS}}
     assert profile.totals["dropped"] == {"wrong_path": ROUNDS}

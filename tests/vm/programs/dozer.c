@@ -3,6 +3,7 @@
  * Keeps a CPU nearly idle, and its tick running. A socket's timeout is counted in ticks, so each
  * round waits for one or two of them, and then works briefly.
  */
+#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <time.h>
@@ -26,6 +27,8 @@ int main(void)
 	    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) < 0)
 		return 1;
 
+	puts("running");
+	fflush(stdout);
 	while (recv(ends[0], &(char){ 0 }, 1, 0) < 0)
 		for (long end = microseconds() + WORK_MICROSECONDS; microseconds() < end;)
 			continue;
