@@ -41,8 +41,8 @@ def copy_sources(tree: Path) -> None:
 def lend_objects(tree: Path) -> None:
     """They keep their dates, so make goes on from them."""
     (tree / "build").mkdir()
-    run(BUILD, "cp", "-a", "brprof.bpf.o", "brprof.skel.h", "bpf", "cli", "daemon", "lib", "web",
-        tree / "build")
+    run(BUILD, "cp", "-a", "brprof.bpf.o", "brprof.skel.h", "lazy_libraries.so",
+        "lazy_libraries.h", "bpf", "cli", "daemon", "lib", "web", tree / "build")
 
 
 def commit(tree: Path, date: str) -> str:
