@@ -74,13 +74,14 @@ static int read_windows(struct fleet_reader *reader)
 		return r;
 
 	/* clang-format off */
-	query.columns = columns = xasprintf(
+	columns = xasprintf(
 		"recipe, any(source), any(event), any(counters), any(branch_filter), any(cpu_model),"
 		" any(frequency), any(period), any(capture), any(slowdown), any(depth), any(callers),"
 		" any(predicted), any(mode), max(reason), " IF_AGREED("host", "''") ", "
 		IF_AGREED("boot_id", "''") ", min(start_time), max(end_time), sum(duration),"
 		" count(), %s", r ? "max(burst_interval)" : "toUInt64(0)");
 	/* clang-format on */
+	query.columns = columns;
 	r = window_set_select(&reader->chosen, &query, take_windows, reader);
 	if (r < 0)
 		return r;

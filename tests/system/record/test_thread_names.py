@@ -59,7 +59,8 @@ def test_recording_has_the_names_of_threads_under_one_process(tools, relabel):
 
 @pytest.mark.slow
 def test_recording_of_several_windows_keeps_the_names_of_a_pool(tools, relabel):
-    profile = tools.record(*STACKS, "--", "sh", "-c", '(sleep 2; echo) | "$0" pool=40 wait', relabel)
+    profile = tools.record(*STACKS, "--", "sh", "-c", '(sleep 2; echo) | "$0" pool=40 wait',
+                           relabel)
     assert sum(name.startswith("worker-") for name in profile.threads()) > 16
     assert "worker-*" not in profile.threads()
 
