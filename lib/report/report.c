@@ -210,6 +210,9 @@ static void print_processes(const struct selection *selection, FILE *out)
 		print_field(out, "Programs", "%s", GROUPED(count));
 	else if (!sums)
 		print_field(out, "Processes", "%s", GROUPED(count));
+	else if (sums == count)
+		print_field(out, "Processes", "summed as %s program%s", GROUPED(sums),
+			    sums == 1 ? "" : "s");
 	else
 		print_field(out, "Processes", "%s, and others that are summed as %s program%s",
 			    GROUPED(count - sums), GROUPED(sums), sums == 1 ? "" : "s");

@@ -21,7 +21,8 @@ from .figures import MB, heading, row
 from .profilers import DEFAULT_RATE, Brprofd
 from .usage import run_measured
 
-SPEED = 200
+# Any faster, and a timer of a virtual machine no longer keeps up.
+SPEED = 100
 HOURS = float(os.environ.get("BENCH_HOURS", 24))
 DAY = 86400 * 10**9 // SPEED
 REAL_SECONDS = 60
@@ -42,8 +43,9 @@ def ask(history: Path, statement: str) -> int:
         return int(database.execute(statement).fetchone()[0])
 
 
-def size_row(label: str, history: Path) -> float:
+def size_row(label: str, history: Path, without: str = "") -> float:
     samples, size = ask(history, "SELECT sum(samples) FROM counts"), history.stat().st_size
+    size -= ask(history, f"SELECT total(pgsize) FROM dbstat WHERE name = '{without}'")
     row(label, samples, size / MB, size / samples)
     return size / samples
 
@@ -130,7 +132,8 @@ def bench_build_host(tools: Tools, cgroup: Cgroup, spin: Path) -> None:
     start_compiling(cgroup)
     heading("The history of gcc", "samples", "MB", "bytes a sample")
     real = sample(tools, cgroup, DEFAULT_RATE, REAL_SECONDS, spin)
-    unmerged = size_row("a minute in real time", real.state / "history.db")
+    unmerged = size_row("a minute in real time, without names", real.state / "history.db",
+                        without="symbols")
     daemon = sample(tools, cgroup, SPEED * DEFAULT_RATE, HOURS * 3600 / SPEED, spin)
     (cgroup.path / "build.service/cgroup.kill").write_text("1")
     history = daemon.state / "history.db"
