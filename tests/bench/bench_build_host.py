@@ -27,9 +27,6 @@ HOURS = float(os.environ.get("BENCH_HOURS", 24))
 DAY = 86400 * 10**9 // SPEED
 REAL_SECONDS = 60
 
-# By default, the windows of up to this many minutes are not yet merged.
-UNMERGED_MINUTES = 20
-
 
 def start_compiling(cgroup: Cgroup) -> None:
     """This project's own files, in a random order and for ever."""
@@ -138,7 +135,10 @@ def bench_build_host(tools: Tools, cgroup: Cgroup, spin: Path) -> None:
     (cgroup.path / "build.service/cgroup.kill").write_text("1")
     history = daemon.state / "history.db"
     merged = size_row(f"{HOURS:g} hours", history)
-    row("and new windows of real time", "", "", merged + unmerged * UNMERGED_MINUTES / 60 / HOURS)
+    growth = ask(history, f"SELECT total(samples * {unmerged} - length(data))"
+                 " FROM counts JOIN windows ON id = window WHERE grain = 0")
+    row("with its unmerged windows as in real time", "", "",
+        merged + growth / ask(history, "SELECT sum(samples) FROM counts"))
 
     repeat_day(history, 7)
     merge_week(daemon, cgroup.path)
