@@ -204,7 +204,7 @@ static int open_parts(struct daemon *daemon)
 	int r;
 
 	r = history_open(daemon->loop, &config->history, drain_before_flush, &daemon->sampler,
-			 &daemon->history);
+			 &exempt_cpu_time, &daemon->history);
 	if (r < 0)
 		return r;
 	r = uploads_new(daemon->loop, config, daemon->history, &exempt_cpu_time, &daemon->uploads);

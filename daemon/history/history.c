@@ -43,6 +43,7 @@ struct history {
 
 	char *error, *repaired, *set_aside;
 	struct history_status status;
+	uint64_t *upkeep_time;
 };
 
 static void note_outcome(struct history *history, const char *error)
@@ -197,6 +198,7 @@ static void take_result(struct history *history, const struct writer_report *rep
 {
 	struct upkeep *upkeep = &history->status.upkeep;
 
+	*history->upkeep_time += report->upkeep_time;
 	deletion_log_add(&history->deletions, &report->upkeep, &history->settings->retention);
 	upkeep->expired += report->upkeep.expired;
 	upkeep->evicted += report->upkeep.evicted;
@@ -322,14 +324,16 @@ static int map_suspect_flag(struct history *history)
 }
 
 int history_open(sd_event *loop, const struct history_settings *settings, history_gatherer *gather,
-		 void *context, struct history **result)
+		 void *context, uint64_t *upkeep_time, struct history **result)
 {
 	CLEANUP(history_free) struct history *history = NEW(struct history);
 	int r;
 
-	*history = (struct history){
-		.settings = settings, .gather = gather, .context = context, .lock = -1
-	};
+	*history = (struct history){ .settings = settings,
+				     .gather = gather,
+				     .context = context,
+				     .lock = -1,
+				     .upkeep_time = upkeep_time };
 	history->writer = (struct job){
 		.what = "the history's writer",
 		.loop = loop,

@@ -29,9 +29,12 @@ struct history_status {
 /* Drains before a window is closed. Returns how many drained profiles are still being named. */
 typedef size_t history_gatherer(void *context);
 
-/* Makes the state directory if need be, and locks it. The settings are read as they change. */
+/*
+ * Makes the state directory if need be, and locks it. The settings are read as they change. The CPU
+ * time for checking, upgrading, merging and pruning is added to `*upkeep_time`.
+ */
 int history_open(sd_event *loop, const struct history_settings *settings, history_gatherer *gather,
-		 void *context, struct history **result);
+		 void *context, uint64_t *upkeep_time, struct history **result);
 void history_free(struct history *history);
 DEFINE_CLEANUP(struct history *, history_free);
 

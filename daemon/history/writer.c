@@ -247,12 +247,22 @@ static int prepare(struct writer *writer)
 	return task->check ? store_check(writer->store) : 0;
 }
 
+/* Runs a step whose cost follows the size of the history, and reports that cost apart. */
+static int keep_up(struct writer *writer, int (*step)(struct writer *writer))
+{
+	uint64_t began = clock_now(CLOCK_THREAD_CPUTIME_ID);
+	int r = step(writer);
+
+	writer->report.upkeep_time += clock_now(CLOCK_THREAD_CPUTIME_ID) - began;
+	return r;
+}
+
 static int work(struct writer *writer)
 {
 	const struct writer_task *task = writer->task;
 	int r;
 
-	r = prepare(writer);
+	r = keep_up(writer, prepare);
 	if (r < 0)
 		return r;
 
@@ -263,7 +273,7 @@ static int work(struct writer *writer)
 	r = send_report(writer);
 	if (r < 0)
 		return r;
-	return task->tidy ? tidy(writer) : 0;
+	return task->tidy ? keep_up(writer, tidy) : 0;
 }
 
 int writer_run(void *task)

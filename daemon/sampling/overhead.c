@@ -21,10 +21,7 @@ uint64_t refresh_cpu_time, exempt_cpu_time;
 
 uint64_t thread_cpu_time(void)
 {
-	struct timespec time = { 0 };
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-	return time.tv_sec * SECOND + time.tv_nsec;
+	return clock_now(CLOCK_THREAD_CPUTIME_ID);
 }
 
 void overhead_exempt_turn(struct overhead *overhead)

@@ -24,6 +24,7 @@ static volatile struct {
 	int64_t skipped;     /* milliseconds by which the monotonic clocks are ahead */
 	int64_t feigned;     /* milliseconds of CPU time that the next drain only seems to take */
 	int64_t fatal_write; /* counts pwrite's calls down; the one that makes it 0 is the last */
+	int64_t upkeep;      /* milliseconds of CPU time for each tidying of the history */
 } * knobs;
 
 static int64_t feigned_so_far;
@@ -88,11 +89,11 @@ static int64_t microseconds_on(clockid_t clock)
 	return time.tv_sec * 1000000 + time.tv_nsec / 1000;
 }
 
-static void bear_burden(void)
+static void bear_burden(int64_t milliseconds)
 {
 	int64_t began = microseconds_on(CLOCK_THREAD_CPUTIME_ID);
 
-	while (microseconds_on(CLOCK_THREAD_CPUTIME_ID) - began < knobs->burden * 1000)
+	while (microseconds_on(CLOCK_THREAD_CPUTIME_ID) - began < milliseconds * 1000)
 		continue;
 }
 
@@ -108,12 +109,20 @@ ssize_t pwrite64(int fd, const void *bytes, size_t size, off64_t offset)
 	return raise(SIGKILL);
 }
 
+/* The history's writer renews its reserve of disk space before it merges windows. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+int fallocate(int fd, int mode, off_t offset, off_t size)
+{
+	bear_burden(knobs->upkeep);
+	return (int)syscall(SYS_fallocate, fd, mode, offset, size);
+}
+
 int cap_set_proc(void *capabilities);
 
 /* Each worker gives up its capabilities before it begins. */
 int cap_set_proc(void *capabilities)
 {
-	bear_burden();
+	bear_burden(knobs->burden);
 	return ((int (*)(void *))dlsym(RTLD_NEXT, __func__))(capabilities);
 }
 
@@ -125,7 +134,7 @@ int bpf_map_update_elem(int map, const void *key, const void *value, uint64_t fl
 	typeof(bpf_map_update_elem) *update = dlsym(RTLD_NEXT, __func__);
 
 	if (knobs->burden) {
-		bear_burden();
+		bear_burden(knobs->burden);
 		knobs->burden = 0;
 	}
 	if (knobs->feigned) {

@@ -152,7 +152,7 @@ class Meddler:
     """Sets the knobs of meddle.c, for a daemon that is started with `env`."""
 
     (DATE_SHIFT, SLEPT, HOLD_LOADS, LOADS_HELD, BURDEN, HURRY, SKIPPED, FEIGNED,
-     FATAL_WRITE) = range(9)
+     FATAL_WRITE, UPKEEP) = range(10)
 
     def __init__(self, tools: Tools, library: Path) -> None:
         path = tools.write("knobs", bytes(128))

@@ -62,6 +62,18 @@ def test_no_reader_can_lower_the_rate(budgeted, tools, spin, user):
     assert budgeted.status()["limits_reached"] == {}
 
 
+def test_merging_a_large_history_does_not_lower_the_rate(budgeted, tools, spin, meddler):
+    """The budget is 30 ms a review, and saves up 180 ms. Each merge takes 600."""
+    meddler.knobs[meddler.UPKEEP] = 600
+    budgeted.start("--pid", Worker.start(tools, spin).pid, *STACKS, "--drain-interval", "100ms",
+                   "--flush-interval", "1s", "--overhead-budget", f"{15 / os.cpu_count()}%",
+                   env=meddler.env)
+    wait_for(lambda: budgeted.status()["cost"]["cpu_seconds"] > 1.5, "two merges")
+    meddler.knobs[meddler.UPKEEP] = 0
+    wait_for_growth(budgeted, "brprof_drains_total", 3)
+    assert budgeted.status()["limits_reached"] == {}
+
+
 def fetch(listen, path):
     with closing(HTTPConnection(listen, timeout=PATIENCE)) as connection:
         connection.request("GET", path)
