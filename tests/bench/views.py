@@ -44,7 +44,7 @@ def time_commands(tools: Tools) -> None:
 
 def measure_exports(tools: Tools) -> None:
     """At a high rate, most of gcc's branches are distinct."""
-    record_compiler(tools, ("store", "fleet", "report"), "-F", "5000")
+    record_compiler(tools, ("analysis", "optimize", "report"), "-F", "5000")
     print(f"the profile: {tools.profile_path.stat().st_size / 1e6:.1f} MB")
     output = tools.directory / "export"
     for name in "json", "pprof", "folded", "html":
