@@ -61,10 +61,13 @@ INLINE __u64 own_address(const struct unwinding *state)
 	return state->registers[UNWIND_PC] - !state->exact;
 }
 
-/* An architecture's folder, such as x86/, defines the four functions below. */
+/* An architecture's folder, such as x86/, defines the functions below. */
 
 /* Takes the user registers and the mode of the interrupted thread, or returns false. */
 int unwind_begin(struct bpf_perf_event_data *context, struct unwinding *state);
+
+/* Takes the user registers and the mode that the kernel saved when the thread entered it. */
+int unwind_begin_at_probe(struct unwinding *state);
 
 /*
  * Returns a number that differs between address spaces, and after any change to the current one. It

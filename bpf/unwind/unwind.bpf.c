@@ -16,7 +16,7 @@
 #define NMI_TIME_CAP 200000
 #define FRAMES_PER_CLOCK_READING 16
 
-/* One walk for each CPU is enough, since the kernel lets no two perf programs overlap there. */
+/* One walk for each CPU is enough, since no two samples of a run overlap there. */
 PER_CPU(unwind_scratch, struct unwinding);
 
 /* Returns the index in `mappings` of the frame's code, or -1 if it is not code. */
@@ -119,6 +119,17 @@ INLINE int finish(struct sample *sample, __u32 outcome)
 	return 0;
 }
 
+INLINE int take_stack(struct unwinding *state, struct sample *sample, bool with_callers)
+{
+	/* The threads of io_uring and vhost belong to a process, but never run its code. */
+	if (!state->registers[UNWIND_PC])
+		return 0;
+
+	BOUNDED(sample->frames, sample->depth[CONTEXT_KERNEL]) = state->registers[UNWIND_PC];
+	sample->depth[CONTEXT_USER] = 1;
+	return with_callers ? finish(sample, walk(state, sample)) : 0;
+}
+
 GLOBAL int unwind_user_stack(struct bpf_perf_event_data *context, struct sample *sample,
 			     int with_callers)
 {
@@ -130,12 +141,17 @@ GLOBAL int unwind_user_stack(struct bpf_perf_event_data *context, struct sample 
 
 	if (!unwind_begin(context, state))
 		return finish(sample, COUNT_CUT_UNSUPPORTED);
+	return take_stack(state, sample, with_callers);
+}
 
-	/* The threads of io_uring and vhost belong to a process, but never run its code. */
-	if (!state->registers[UNWIND_PC])
+GLOBAL int unwind_at_probe(struct sample *sample)
+{
+	const __u32 zero = 0;
+	struct unwinding *state = bpf_map_lookup_elem(&unwind_scratch, &zero);
+
+	if (!state || !sample)
 		return 0;
 
-	BOUNDED(sample->frames, sample->depth[CONTEXT_KERNEL]) = state->registers[UNWIND_PC];
-	sample->depth[CONTEXT_USER] = 1;
-	return with_callers ? finish(sample, walk(state, sample)) : 0;
+	unwind_begin_at_probe(state);
+	return take_stack(state, sample, true);
 }

@@ -12,3 +12,6 @@
  * they stop early. Without `with_callers` it takes the innermost frame, and reads no user memory.
  */
 int unwind_user_stack(struct bpf_perf_event_data *context, struct sample *sample, int with_callers);
+
+/* Does the same at a probe, whose program has no interrupted registers. */
+int unwind_at_probe(struct sample *sample);

@@ -85,38 +85,55 @@ INLINE bool mend_registers(struct unwinding *state, __u64 saved_at)
 	return true;
 }
 
-/* In a system call or a fault, the thread's own registers are those saved on entry. */
-GLOBAL int unwind_begin(struct bpf_perf_event_data *context, struct unwinding *state)
+INLINE void reset_walk(struct unwinding *state, __u64 segment)
 {
-	__u64 segment = context->regs.cs, saved_at;
-	struct pt_regs saved;
-
-	if (!state)
-		return false;
-
 	state->known = BIT(UNWIND_RIP + 1) - 1;
-	pin(segment);
-	if (IS_USER_MODE(segment)) {
-		take_registers(state->registers, &context->regs);
-	} else {
-		__u64 pointer = bpf_task_pt_regs(bpf_get_current_task_btf());
-
-		/* The verifier takes the copy of a pointer for a number, and allows arithmetic. */
-		bpf_probe_read_kernel(&saved_at, sizeof(saved_at), &pointer);
-		bpf_probe_read_kernel(&saved, sizeof(saved), (void *)saved_at);
-		take_registers(state->registers, &saved);
-		take_registers(state->interrupted, &context->regs);
-		segment = saved.cs;
-		if (source.in_nmi && !mend_registers(state, saved_at))
-			return false;
-	}
-
 	state->deferred = 0;
 	state->exact = true;
 	state->chained = false;
 	state->copy_size = 0;
 	state->mode = (__u8)segment;
-	return true;
+}
+
+/* Returns the address at which the kernel has saved them. */
+INLINE __u64 take_saved_registers(struct unwinding *state)
+{
+	__u64 pointer = bpf_task_pt_regs(bpf_get_current_task_btf()), saved_at;
+	struct pt_regs saved;
+
+	/* The verifier takes the copy of a pointer for a number, and allows arithmetic. */
+	bpf_probe_read_kernel(&saved_at, sizeof(saved_at), &pointer);
+	bpf_probe_read_kernel(&saved, sizeof(saved), (void *)saved_at);
+	take_registers(state->registers, &saved);
+	reset_walk(state, saved.cs);
+	return saved_at;
+}
+
+/* In a system call or a fault, the thread's own registers are those saved on entry. */
+GLOBAL int unwind_begin(struct bpf_perf_event_data *context, struct unwinding *state)
+{
+	__u64 segment = context->regs.cs, saved_at;
+
+	if (!state)
+		return false;
+
+	pin(segment);
+	if (IS_USER_MODE(segment)) {
+		take_registers(state->registers, &context->regs);
+		reset_walk(state, segment);
+		return true;
+	}
+
+	saved_at = take_saved_registers(state);
+	take_registers(state->interrupted, &context->regs);
+	return !source.in_nmi || mend_registers(state, saved_at);
+}
+
+GLOBAL int unwind_begin_at_probe(struct unwinding *state)
+{
+	if (state)
+		take_saved_registers(state);
+	return 0;
 }
 
 GLOBAL __u64 unwind_mappings_version(void)
