@@ -5,6 +5,7 @@
  *   vendor   write the name of the driver to imitate
  *   script   write a struct script, in one call, to play it from the start
  *   stop     write anything to end the samples; when the call returns, their tallies are final
+ *   step     runs a call chain whose snapshots are real; see step.c
  *   tallies  the number of snapshots, then for each sample "delivered reached_program"
  *   events   the open events
  *   switches for each CPU "switches msr_writes": what context switches have paid for its LBR
@@ -170,6 +171,7 @@ void control_init(void)
 	debugfs_create_file("vendor", 0200, directory, NULL, &vendor_fops);
 	debugfs_create_file("script", 0200, directory, NULL, &script_fops);
 	debugfs_create_file("stop", 0200, directory, NULL, &stop_fops);
+	debugfs_create_file("step", 0600, directory, NULL, &step_fops);
 	debugfs_create_file("tallies", 0400, directory, NULL, &tallies_fops);
 	debugfs_create_file("events", 0400, directory, NULL, &events_fops);
 	debugfs_create_file("switches", 0400, directory, NULL, &switches_fops);

@@ -58,12 +58,16 @@ int lbr_acquire(const struct perf_event *event)
 
 	lbr->filter = filter;
 	lbr->users++;
+	driver_state_update(lbr);
 	return 0;
 }
 
 void lbr_release(void)
 {
-	this_cpu_ptr(recorders)->users--;
+	struct lbr *lbr = this_cpu_ptr(recorders);
+
+	lbr->users--;
+	driver_state_update(lbr);
 }
 
 /* A real driver wipes the record for the incoming task. Only the cost of that is imitated. */
@@ -181,6 +185,7 @@ struct lbr *lbr_read_at_overflow(const struct scripted_history *history)
 	if (vendor_has(LACKS_FREEZE))
 		add_way_into_handler(lbr);
 	add_history(lbr, history, vendor_has(LACKS_FREEZE) ? 0 : READ_ONCE(knobs.skid));
+	driver_state_update(lbr);
 	return lbr;
 }
 
@@ -200,7 +205,8 @@ int lbr_snapshot(struct perf_branch_entry *entries, unsigned int room)
 	playback = rcu_dereference_sched(current_playback);
 	if (playback && lbr->users > 0) {
 		lbr->stack.nr = 0;
-		add_history(lbr, &playback->script->snapshot, 0);
+		add_history(lbr, step_history() ?: &playback->script->snapshot, 0);
+		driver_state_update(lbr);
 		atomic64_inc(&playback->snapshots);
 	}
 	memcpy(entries, lbr->entries, count * sizeof(*entries));

@@ -55,6 +55,14 @@ static int __init test_pmu_init(void)
 	if (lbr_init() < 0 || overflow_init() < 0)
 		return -ENOMEM;
 
+	r = driver_state_init();
+	if (r < 0)
+		return r;
+
+	r = step_init();
+	if (r < 0)
+		return r;
+
 	r = nmi_init();
 	if (r < 0)
 		return r;

@@ -166,6 +166,10 @@ void cycles_update(struct counter *counter);
 void cycles_follow_switch(struct counter *counter);
 u64 cycles_take_overflow(struct counter *counter);
 
+/* driver_state.c */
+int driver_state_init(void);
+void driver_state_update(const struct lbr *lbr);
+
 /* event.c */
 extern struct pmu test_pmu, atom_pmu;
 int pmus_register(void);
@@ -192,6 +196,11 @@ u64 nmi_handler_address(unsigned int offset);
 int overflow_init(void);
 bool overflow_is_wanted(struct pt_regs *interrupted);
 bool overflow_deliver(struct perf_event *event, u64 period, struct pt_regs *interrupted);
+
+/* step.c. A task that is not stepped has no history. */
+extern const struct file_operations step_fops;
+int step_init(void);
+const struct scripted_history *step_history(void);
 
 /* sysfs.c */
 extern const struct attribute_group *sysfs_groups[];
