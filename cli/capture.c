@@ -4,7 +4,7 @@
 #include "cli/output/profile_file.h"
 #include "cli/remote.h"
 #include "lib/base/log.h"
-#include "lib/source/sampling.h"
+#include "lib/source/probe.h"
 #include "lib/store/store.h"
 
 /* How often to ask for a capture. The daemon holds each try a few seconds while naming it. */
@@ -144,6 +144,7 @@ static int capture(struct settings *settings)
 	if (r < 0)
 		return r;
 
+	probe_warn_if_empty(&settings->sampling, &totals);
 	profile_file_announce(output.path, &totals);
 	return 0;
 }

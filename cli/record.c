@@ -11,6 +11,7 @@
 #include "lib/base/text.h"
 #include "lib/collect/collector.h"
 #include "lib/naming/namer.h"
+#include "lib/source/probe.h"
 #include "lib/worker/loop.h"
 
 /* Drains are frequent, so that a short-lived process's files are read while it has them. */
@@ -211,7 +212,12 @@ static int sample(struct recorder *recorder, const struct settings *settings)
 	r = loop_run_until(recorder->loop, &recorder->over);
 	if (r < 0)
 		return r;
-	return collector_stop(recorder->collector);
+	r = collector_stop(recorder->collector);
+	if (r < 0)
+		return r;
+
+	probe_warn_if_empty(&settings->collector.sampling, &recorder->counters);
+	return 0;
 }
 
 /* Gives the exit status. What was drained is written even if sampling has failed. */

@@ -37,22 +37,33 @@ enum probe_kind {
 	PROBE_USER,
 };
 
-enum relation {
-	RELATION_LESS = 1 << 0,
-	RELATION_EQUAL = 1 << 1,
-	RELATION_GREATER = 1 << 2,
-};
+/* No x86 CPU records more. */
+#define PROBE_MAX_ENTRIES 32
 
-#define PROBE_MAX_GATES 8192
+#define PROBE_MAX_FUNCTIONS 8192
+
+/* A function of the kernel's own that runs probes' programs. */
+struct probe_function {
+	__u64 start;
+	__u64 size;
+};
 
 struct probe_settings {
 	__u64 start; /* of the kernel function */
-	__u64 end;
-	__u64 rate; /* snapshots a second on each CPU, at most */
-	__s64 value;
-	__u32 relations;   /* which enum relation a return value may have to `value` */
-	__u32 value_shift; /* the bits of the register that the function's type leaves undefined */
-	__u32 value_is_signed;
+	__u64 rate;  /* snapshots a second on each CPU, at most */
+
+	/* A return probe wants the results from `lowest_result` to `result_span` above it. */
+	__s64 lowest_result;
+	__u64 result_span;
+	__u64 result_mask; /* the bits of the register that the function's type defines */
+	__u64 result_sign; /* its sign bit, or 0 */
+
+	/* The addresses of these symbols of the kernel; 0 for one that it lacks. */
+	__u64 driver_state;    /* cpu_hw_events */
+	__u64 cpu_offsets;     /* __per_cpu_offset */
+	__u64 return_hook;     /* arch_rethook_trampoline, to which a kretprobe diverts a return */
+	__u64 trampoline_gate; /* __bpf_prog_enter_recur, which precedes an fexit program */
+
 	__u32 kind;
 };
 
@@ -64,6 +75,7 @@ struct source_stats {
 	__u64 tree_full;
 	__u64 probes_skipped;
 	__u64 probe_entries;
+	__u64 empty_snapshots;
 	struct traces traces;
 } __attribute__((aligned(64)));
 

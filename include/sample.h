@@ -81,6 +81,8 @@ enum sample_flag {
 	SAMPLE_STACK_CUT = 1 << 5,
 	/* The entries have branch counters. */
 	SAMPLE_COUNTERS = 1 << 6,
+	/* The stack is known to be the one just after the newest entry. */
+	SAMPLE_NO_SKID = 1 << 7,
 	/*
 	 * The sample shares records only with those that had the same files at its user addresses.
 	 * Whatever was mapped there between two of them therefore does not matter.

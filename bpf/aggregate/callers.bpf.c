@@ -4,8 +4,8 @@
  *
  * The aggregator walks from the newest entry to the oldest, undoing each: a call takes a frame
  * off, and a return puts its target back on. A predicted record starts at the sampled stack
- * instead of ending there, so it is first played forward to its end. The hardware's record
- * ends a little before the stack, which skid.bpf.c makes up for.
+ * instead of ending there, so it is first played forward to its end. At an interrupt, the
+ * hardware's record ends a little before the stack, which skid.bpf.c makes up for.
  */
 #include "bpf/aggregate/callers.h"
 
@@ -71,7 +71,7 @@ GLOBAL int callers_begin(struct sample *sample, struct sample_state *state)
 		struct replay replay = { .sample = sample, .stack = &state->user };
 
 		bpf_loop(sample->entry_count, play_entry, &replay, 0);
-	} else if (!(sample->flags & (SAMPLE_FILTERED | SAMPLE_CALL_STACK)) &&
+	} else if (!(sample->flags & (SAMPLE_FILTERED | SAMPLE_CALL_STACK | SAMPLE_NO_SKID)) &&
 		   sample->entry_count && sample->entries[0].type != BRANCH_UNKNOWN) {
 		skid_undo(sample, state);
 	}

@@ -231,6 +231,27 @@ static uint64_t records_a_drain(const struct plan *plan, uint64_t interval)
 	return samples * (entries * 4 / 3 + STACK_IN_RECORDS);
 }
 
+/* A probe takes no snapshot until it is armed, so it can be attached before the events are open. */
+static int load_programs(struct collector *collector)
+{
+	CLEANUP(aggregator_free) struct aggregator *aggregator = NULL;
+	const struct plan *plan = &collector->plan;
+	int r;
+
+	r = aggregator_open(&plan->bpf, &aggregator);
+	if (r < 0)
+		return r;
+	if (plan->probed) {
+		r = probe_attach(&collector->settings.sampling, plan,
+				 aggregator_programs(aggregator), &collector->probe);
+		if (r < 0)
+			return r;
+	}
+
+	collector->aggregator = TAKE(aggregator);
+	return 0;
+}
+
 static int open_source(struct collector *collector)
 {
 	const struct collector_settings *settings = &collector->settings;
@@ -249,7 +270,9 @@ static int open_source(struct collector *collector)
 	procfs_describe_machine(&collector->window);
 
 	plan->bpf.records_a_drain = records_a_drain(plan, settings->drain_interval);
-	r = aggregator_open(&plan->bpf, &collector->aggregator);
+	r = load_programs(collector);
+	if (r < 0 && probe_fall_back(plan))
+		r = load_programs(collector);
 	if (r < 0)
 		return r;
 	r = side_band_open(plan->event.attributes.sample_regs_intr >> PERF_FIRST_PMU_REGISTER,
@@ -262,13 +285,7 @@ static int open_source(struct collector *collector)
 	collector->samplers = samplers_new(
 		plan, bpf_program__fd(programs_entry(collector->programs)),
 		(int32_t)settings->target.pid, collector->side_band, &collector->exclusions);
-	r = samplers_open(collector->samplers);
-	if (r < 0)
-		return r;
-
-	return plan->probed
-		       ? probe_attach(&settings->sampling, collector->programs, &collector->probe)
-		       : 0;
+	return samplers_open(collector->samplers);
 }
 
 static int join_loop(struct collector *collector, sd_event *loop)

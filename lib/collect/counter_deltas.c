@@ -23,6 +23,7 @@ static void add_stats(struct source_stats *reported, const struct source_stats *
 	window->losses[LOSS_UNFOLLOWED] += stats->tree_full - reported->tree_full;
 	window->losses[LOSS_PROBES_SKIPPED] += stats->probes_skipped - reported->probes_skipped;
 	window->losses[LOSS_PROBE_ENTRIES] += stats->probe_entries - reported->probe_entries;
+	window->losses[LOSS_EMPTY_SNAPSHOTS] += stats->empty_snapshots - reported->empty_snapshots;
 	for (size_t i = 0; i < TRACE_END_COUNT; i++)
 		traces->ends[i] += stats->traces.ends[i] - reported->traces.ends[i];
 	for (size_t i = 0; i < TRACE_LENGTH_BUCKETS; i++)

@@ -6,25 +6,6 @@
 #include "lib/kernel/kernel_types.h"
 #include "lib/symbols/kallsyms.h"
 
-struct visit {
-	function_visitor *visitor;
-	void *context;
-};
-
-static bool visit_function(const struct kallsyms_line *line, void *context)
-{
-	const struct visit *visit = context;
-
-	if (kallsyms_is_code(line))
-		visit->visitor(line->address, line->name, visit->context);
-	return true;
-}
-
-void kernel_visit_functions(function_visitor *visit, void *context)
-{
-	kallsyms_visit(KALLSYMS_PATH, visit_function, &(struct visit){ visit, context });
-}
-
 static bool strike_if_found(const struct kallsyms_line *line, void *context)
 {
 	const char **missing = context;

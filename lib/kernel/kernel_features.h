@@ -4,12 +4,6 @@
 
 #include "lib/base/base.h"
 
-/*
- * The visitor gets each function of /proc/kallsyms in order. The address is 0 without CAP_SYSLOG.
- */
-typedef void function_visitor(uint64_t address, const char *name, void *context);
-void kernel_visit_functions(function_visitor *visit, void *context);
-
 bool kernel_has_function(const char *name);
 
 /* Whether a CPU's event keeps a task's LBR call stack while the task sleeps, as from Linux 6.15. */

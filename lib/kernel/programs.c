@@ -103,6 +103,7 @@ static int choose_parts(struct programs *programs, const struct program_settings
 	bpf_program__set_autoload(bpf->progs.expect_code,
 				  settings->unwinds && settings->scope != SCOPE_MACHINE && kernel &&
 					  btf__find_by_name(kernel, "btf_trace_ma_write") > 0);
+	bpf_map__set_autocreate(bpf->maps.probe_functions, settings->probe.rate > 0);
 #else
 	(void)kernel;
 #endif
@@ -116,6 +117,20 @@ static int choose_parts(struct programs *programs, const struct program_settings
 	omit_other_sources_maps(bpf->obj, settings->program);
 	if (settings->scope != SCOPE_TREE)
 		bpf_map__set_max_entries(bpf->maps.tree, 1);
+	return 0;
+}
+
+/* The kernel verifies an fentry or fexit program against its function, so this precedes loading. */
+static int set_traced_function(struct bpf_program *program, const struct program_settings *settings)
+{
+	int r;
+
+	bpf_program__set_autoattach(program, false);
+	if (settings->probe.kind == PROBE_RETURN)
+		bpf_program__set_expected_attach_type(program, BPF_TRACE_FEXIT);
+	r = bpf_program__set_attach_target(program, 0, settings->traced_function);
+	if (r < 0)
+		return fail(r, "the kernel's BTF does not describe %s", settings->traced_function);
 	return 0;
 }
 
@@ -159,6 +174,9 @@ int programs_load(const struct program_settings *settings, const struct table_la
 	if (r < 0)
 		return r;
 	r = choose_parts(programs, settings, kernel);
+	if (r < 0)
+		return r;
+	r = settings->traced_function ? set_traced_function(programs->entry, settings) : 0;
 	if (r < 0)
 		return r;
 

@@ -25,10 +25,11 @@
 #define REPLAY_PROGRAM "replay"
 
 struct program_settings {
-	const char *program;      /* the source's entry program */
-	uint64_t memory;          /* the most for both tables together */
-	uint64_t records_a_drain; /* about the most that one CPU adds in a drain; 0 if unknown */
-	uint64_t unwind_memory;   /* 0 for a run that takes no live stacks */
+	const char *program;         /* the source's entry program */
+	const char *traced_function; /* for an fentry or fexit program; else NULL */
+	uint64_t memory;             /* the most for both tables together */
+	uint64_t records_a_drain;    /* about the most that one CPU adds in a drain; 0 if unknown */
+	uint64_t unwind_memory;      /* 0 for a run that takes no live stacks */
 	uint64_t kernel_start;
 	uint32_t callers;
 	struct source_settings source;

@@ -26,6 +26,7 @@ const struct described loss_kinds[LOSS_COUNT] = {
 	[LOSS_PROBES_SKIPPED] = { "probes_skipped", "hits of the probe beyond the frequency" },
 	[LOSS_PROBE_ENTRIES] = { "probe_entries",
 				 "branches of the probe itself, which were trimmed" },
+	[LOSS_EMPTY_SNAPSHOTS] = { "empty_snapshots", "snapshots that had no branch of the path" },
 	[LOSS_RING_REGISTERS] = { "ring_registers",
 				  "samples' PMU registers that found no process" },
 	[LOSS_DAMAGED] = { "damaged_samples",

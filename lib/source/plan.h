@@ -22,7 +22,7 @@ struct plan {
 
 	bool per_task;      /* one inherited event for each thread, in place of one for each CPU */
 	bool varies_period; /* the period varies, so that periodic work does not alias */
-	bool probed;        /* the program runs at a probe, and the event only counts */
+	bool probed;        /* the program runs at a probe, and the event never overflows */
 
 	/*
 	 * If not 0, the period suits a CPU on which the event occurs this often in a busy second,

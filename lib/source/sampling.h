@@ -17,6 +17,12 @@ enum source {
 
 extern const char *const source_names[SOURCE_COUNT + 1];
 
+enum relation {
+	RELATION_LESS = 1 << 0,
+	RELATION_EQUAL = 1 << 1,
+	RELATION_GREATER = 1 << 2,
+};
+
 /* A condition on a function's return value. */
 struct condition {
 	int64_t value;

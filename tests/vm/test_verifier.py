@@ -16,6 +16,7 @@ RUNS = [
     ["--source", "stacks"],
     ["--source", "hardware"],
     ["--at", "kprobe:__x64_sys_bpf"],
+    ["--at", "kprobe:step_inner"],  # fentry needs BTF, which the test PMU's module lacks
     ["--at", "tracepoint:sys_enter"],
 ]
 

@@ -1,105 +1,85 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The snapshot source: the branches that led to a probe. A counting event keeps the hardware
- * recording. The record is taken before anything else is done, since every branch of the probe's
- * own pushes one of the path's out. Only x86 has the helper.
+ * The snapshot source: the branches that led to a probe. An event that never overflows keeps the
+ * hardware recording. Each branch that is taken between a kernel probe and the snapshot pushes one
+ * of the path's out of the record, so the code up to there runs straight. Only x86 has the helper.
  */
-#include "bpf/sources/capture.h"
+#include "bpf/sources/x86/snapshot.h"
+
+#include "bpf/unwind/unwind.h"
 
 #define NANOSECONDS 1000000000ULL
-#define FRAMES_OF_ONE_CONTEXT (SAMPLE_MAX_FRAMES / 2)
 
-extern const volatile struct probe_settings probe;
+/* Of the drivers' filters, only "any" has this bit: X86_BR_JMP. */
+#define RECORDS_JUMPS (1 << 9)
+
 extern __u32 probe_armed;
+extern const volatile __u32 kernel_frame_limit;
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct perf_branch_stack {
+	__u64 nr;
+};
+
+/* Where the Intel and AMD drivers keep one CPU's last record. */
+struct cpu_hw_events {
+	int lbr_users;
+	struct perf_branch_stack lbr_stack;
+	__u64 br_sel;
+};
+
+#pragma clang attribute pop
 
 struct probe_scratch {
 	struct scratch scratch;
+	struct entry drivers[PROBE_MAX_ENTRIES]; /* a copy of the driver's buffer */
 	__u64 second;
 	__u64 taken; /* in that second */
-	__u64 busy;  /* a program on a uprobe can be preempted */
-	__u32 trimmed;
+	__u64 busy;  /* at a uprobe */
 };
 
 PER_CPU(snapshot_scratch, struct probe_scratch);
 
-/* The functions through which a tracepoint reaches its programs. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, PROBE_MAX_GATES);
-	__type(key, __u64);
-	__type(value, __u8);
-} snapshot_gates SEC(".maps");
-
-INLINE bool enters_gate(const struct entry *entry)
+/*
+ * Returns how many entries of a snapshot are valid. The helper returns the hardware's whole depth,
+ * and past the valid entries that has leftovers of earlier reads, which may be another process's.
+ * If no event is recording, all are leftovers. Only the driver's own state tells.
+ */
+GLOBAL int count_valid_entries(struct probe_scratch *own, __u32 copied)
 {
-	__u64 to = entry->to;
+	const __u64 *offsets = (const __u64 *)probe.cpu_offsets;
+	struct cpu_hw_events *driver;
+	__u64 offset = 0, count;
 
-	return bpf_map_lookup_elem(&snapshot_gates, &to);
-}
+	if (!own)
+		return 0;
 
-/* Whether this is the last branch of the path, all newer ones being the probe's. */
-INLINE bool ends_path(const struct sample *sample, __u32 index)
-{
-	const struct entry *entry = &BOUNDED(sample->entries, index);
+	bpf_probe_read_kernel(&offset, sizeof(offset), offsets + bpf_get_smp_processor_id());
+	driver = (struct cpu_hw_events *)(probe.driver_state + offset);
+	if (BPF_CORE_READ(driver, lbr_users) <= 0 ||
+	    !(BPF_CORE_READ(driver, br_sel) & RECORDS_JUMPS))
+		return 0;
 
-	switch (probe.kind) {
-	case PROBE_FUNCTION:
-		return entry->to == probe.start;
-	case PROBE_RETURN:
-		return entry->from >= probe.start && entry->from < probe.end;
-	case PROBE_TRACEPOINT:
-		return index && enters_gate(&BOUNDED(sample->entries, index - 1)) &&
-		       !enters_gate(entry);
-	default:
-		return entry->from < kernel_start && entry->to < kernel_start;
+	/* An interrupt may have read the hardware since. The count is then of other entries. */
+	count = BPF_CORE_READ(driver, lbr_stack.nr);
+	bpf_probe_read_kernel(own->drivers, sizeof(own->drivers),
+			      (void *)&driver->lbr_stack +
+				      bpf_core_type_size(struct perf_branch_stack));
+	for (__u32 i = 0; i < PROBE_MAX_ENTRIES; i++) {
+		const struct entry *ours = &own->scratch.sample.entries[i];
+
+		if (i >= count || i >= copied)
+			return (int)i;
+		if (ours->from != own->drivers[i].from || ours->to != own->drivers[i].to)
+			return 0;
 	}
+	return PROBE_MAX_ENTRIES;
 }
 
-static long find_path(__u32 index, void *context)
+INLINE long take_record(struct probe_scratch *own)
 {
-	struct probe_scratch *own = *(struct probe_scratch **)context;
-
-	if (ends_path(&own->scratch.sample, index))
-		return LOOP_STOP;
-	own->trimmed++;
-	return LOOP_NEXT;
-}
-
-static long move_entry(__u32 index, void *context)
-{
-	struct probe_scratch *own = *(struct probe_scratch **)context;
-
-	BOUNDED(own->scratch.sample.entries, index) =
-		BOUNDED(own->scratch.sample.entries, index + own->trimmed);
-	return LOOP_NEXT;
-}
-
-INLINE void trim(struct probe_scratch *own, __u32 count)
-{
-	own->trimmed = 0;
-	bpf_loop(count, find_path, &own, 0);
-	count -= own->trimmed;
-	own->scratch.sample.entry_count = count < source.depth ? count : source.depth;
-	bpf_loop(own->scratch.sample.entry_count, move_entry, &own, 0);
-}
-
-INLINE void take_stacks(void *context, struct sample *sample)
-{
-	const __u32 room = FRAMES_OF_ONE_CONTEXT * sizeof(__u64);
-	__u64 first = 0;
-	long size;
-
-	if (probe.kind != PROBE_USER) {
-		size = bpf_get_stack(context, sample->frames, room, 0);
-		first = size > 0 ? size / sizeof(__u64) : 0;
-	}
-	sample->depth[CONTEXT_KERNEL] = first;
-
-	pin(first);
-	if (first > FRAMES_OF_ONE_CONTEXT || sample->process.owner_uid == OWNER_UNKNOWN)
-		return;
-	size = bpf_get_stack(context, &sample->frames[first], room, BPF_F_USER_STACK);
-	sample->depth[CONTEXT_USER] = size > 0 ? size / sizeof(__u64) : 0;
+	return bpf_get_branch_snapshot(own->scratch.sample.entries, sizeof(own->drivers), 0);
 }
 
 INLINE bool within_rate(struct probe_scratch *own, __u64 now)
@@ -111,7 +91,40 @@ INLINE bool within_rate(struct probe_scratch *own, __u64 now)
 	return own->taken++ < probe.rate;
 }
 
-INLINE void count_snapshot(void *context, struct probe_scratch *own, __u32 count)
+/*
+ * Returns this CPU's scratch space, or NULL to pass over the hit. The kernel lets no two runs of a
+ * kernel probe's program overlap on a CPU, but a uprobe's can be preempted by another.
+ */
+INLINE struct probe_scratch *claim_scratch(void)
+{
+	const __u32 zero = 0;
+	struct probe_scratch *own = bpf_map_lookup_elem(&snapshot_scratch, &zero);
+	struct source_stats *stats;
+
+	if (unlikely(!own) || unlikely(!probe_armed))
+		return NULL;
+	if (probe.kind != PROBE_USER || !__sync_lock_test_and_set(&own->busy, 1))
+		return own;
+
+	stats = own_stats();
+	if (stats && task_in_scope())
+		stats->probes_skipped++;
+	return NULL;
+}
+
+INLINE void take_kernel_stack(void *context, struct sample *sample, __u64 caller)
+{
+	long size = bpf_get_stack(context, &sample->frames[FIRST_WALKED_FRAME],
+				  MAX_WALKED_FRAMES * sizeof(__u64), 0);
+	__u32 walked = size > 0 ? size / sizeof(__u64) : 0;
+
+	if (walked >= MAX_WALKED_FRAMES || walked >= kernel_frame_limit)
+		sample->flags |= SAMPLE_STACK_CUT;
+	probe_trim_stack(sample, walked, caller);
+}
+
+/* `size` is what take_record() returned at a kernel probe. */
+INLINE void count_hit(void *context, struct probe_scratch *own, long size, __u64 caller)
 {
 	struct sample *sample = &own->scratch.sample;
 	struct source_stats *stats = own_stats();
@@ -124,51 +137,72 @@ INLINE void count_snapshot(void *context, struct probe_scratch *own, __u32 count
 		return;
 	}
 
+	/* A uprobe's record is of user space alone, so it keeps until the hit is known to count. */
+	if (probe.kind == PROBE_USER)
+		size = take_record(own);
+	sample->entry_count = count_valid_entries(own, size > 0 ? size / sizeof(struct entry) : 0);
+
 	task_identify(sample);
 	sample->period = 1;
 	sample->flags = 0;
+	sample->cut_reason = 0;
 	sample->surplus_entries = 0;
 	sample->register_mask = 0;
 	__builtin_memset(sample->depth, 0, sizeof(sample->depth));
-	take_stacks(context, sample);
-	trim(own, count);
-	stats->probe_entries += own->trimmed;
+	if (probe.kind != PROBE_USER) {
+		take_kernel_stack(context, sample, caller);
+		stats->probe_entries += probe_trim_entries(sample);
+	}
+	if (sample->process.owner_uid != OWNER_UNKNOWN)
+		unwind_at_probe(sample);
+
+	if (sample->entry_count > source.depth)
+		sample->entry_count = source.depth;
+	stats->empty_snapshots += !sample->entry_count;
 	submit(&own->scratch);
 }
 
-INLINE bool is_wanted(__s64 value)
+/* This has no branch but the one that passes over the hit. */
+INLINE bool is_wanted(__u64 result)
 {
-	value = probe.value_is_signed
-			? (__s64)((__u64)value << probe.value_shift) >> probe.value_shift
-			: (__s64)((__u64)value << probe.value_shift >> probe.value_shift);
-	if (value == probe.value)
-		return probe.relations & RELATION_EQUAL;
-	return probe.relations & (value < probe.value ? RELATION_LESS : RELATION_GREATER);
+	__u64 value = ((result & probe.result_mask) ^ probe.result_sign) - probe.result_sign;
+
+	return likely(value - probe.lowest_result <= probe.result_span);
 }
 
-INLINE int snapshot(void *context, bool wanted)
+/*
+ * Returns the return address of a trampoline's function. Above the arguments lie a slot for the
+ * result if the trampoline has one, the frame pointer, and on most kernels the return address of
+ * the patched call.
+ */
+INLINE __u64 trampoline_caller(__u64 *arguments)
 {
-	const __u32 zero = 0;
-	struct probe_scratch *own = bpf_map_lookup_elem(&snapshot_scratch, &zero);
-	struct source_stats *stats;
+	__u64 words[2] = {};
+
+	bpf_probe_read_kernel(words, sizeof(words),
+			      arguments + wrap(bpf_get_func_arg_cnt(arguments), 16) + 2);
+	return is_at_patch_site(words[0]) ? words[1] : words[0];
+}
+
+/* The loader makes this an fexit program for a return probe. */
+SEC("fentry")
+int snapshot_trampoline(__u64 *arguments)
+{
+	struct probe_scratch *own;
+	__u64 result = 0;
 	long size;
 
-	if (!own || !wanted || !probe_armed)
-		return 0;
-	if (__sync_lock_test_and_set(&own->busy, 1)) {
-		stats = own_stats();
-		if (stats && task_in_scope())
-			stats->probes_skipped++;
-		return 0;
+	if (probe.kind == PROBE_RETURN) {
+		bpf_get_func_ret(arguments, &result);
+		if (!is_wanted(result))
+			return 0;
 	}
+	own = claim_scratch();
+	if (!own)
+		return 0;
 
-	/*
-	 * The whole record is read, since the depth that was asked for leaves out the probe's part.
-	 */
-	size = bpf_get_branch_snapshot(own->scratch.sample.entries,
-				       sizeof(own->scratch.sample.entries), 0);
-	count_snapshot(context, own, size > 0 ? size / sizeof(struct entry) : 0);
-	own->busy = 0;
+	size = take_record(own);
+	count_hit(arguments, own, size, trampoline_caller(arguments));
 	return 0;
 }
 
@@ -176,11 +210,35 @@ INLINE int snapshot(void *context, bool wanted)
 SEC("kprobe")
 int snapshot_probe(struct pt_regs *registers)
 {
-	return snapshot(registers, probe.kind != PROBE_RETURN || is_wanted((__s64)registers->rax));
+	struct probe_scratch *own;
+	__u64 caller = 0;
+	long size = 0;
+
+	if (probe.kind == PROBE_RETURN && !is_wanted(registers->rax))
+		return 0;
+	own = claim_scratch();
+	if (!own)
+		return 0;
+
+	if (probe.kind != PROBE_USER)
+		size = take_record(own);
+	if (probe.kind == PROBE_FUNCTION)
+		bpf_probe_read_kernel(&caller, sizeof(caller), (void *)registers->rsp);
+	else
+		caller = registers->rip;
+	count_hit(registers, own, size, caller);
+	own->busy = 0;
+	return 0;
 }
 
 SEC("raw_tp")
 int snapshot_tracepoint(void *context)
 {
-	return snapshot(context, true);
+	struct probe_scratch *own = claim_scratch();
+
+	if (!own)
+		return 0;
+
+	count_hit(context, own, take_record(own), 0);
+	return 0;
 }
