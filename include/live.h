@@ -27,7 +27,7 @@ struct source_settings {
 	__u32 kernel_only;
 	__u32 user_only;
 	__u32 in_nmi;
-	__u32 has_call_chain; /* the event records one anyway, so no stack is walked */
+	__u32 has_call_chain; /* the event records a call chain itself, so no stack is walked */
 };
 
 enum probe_kind {
@@ -37,7 +37,7 @@ enum probe_kind {
 	PROBE_USER,
 };
 
-/* No x86 CPU records more. */
+/* No x86 CPU's branch record has more entries than this. */
 #define PROBE_MAX_ENTRIES 32
 
 #define PROBE_MAX_FUNCTIONS 8192
@@ -49,14 +49,14 @@ struct probe_function {
 };
 
 struct probe_settings {
-	__u64 start; /* of the kernel function */
+	__u64 start; /* the address of the kernel function */
 	__u64 rate;  /* snapshots a second on each CPU, at most */
 
 	/* A return probe wants the results from `lowest_result` to `result_span` above it. */
 	__s64 lowest_result;
 	__u64 result_span;
 	__u64 result_mask; /* the bits of the register that the function's type defines */
-	__u64 result_sign; /* its sign bit, or 0 */
+	__u64 result_sign; /* the sign bit of the function's type, or 0 */
 
 	/* The addresses of these symbols of the kernel; 0 for one that it lacks. */
 	__u64 driver_state;    /* cpu_hw_events */
@@ -69,7 +69,7 @@ struct probe_settings {
 
 /* Each CPU has its own statistics, which it alone writes, and which are never reset. */
 struct source_stats {
-	__u64 runs;      /* of the program, whether the task was in scope or not */
+	__u64 runs;      /* runs of the program, whether the task was in scope or not */
 	__u64 throttles; /* the samples after which the kernel held the event back */
 	__u64 time;      /* nanoseconds spent on the samples in scope */
 	__u64 tree_full;
@@ -91,7 +91,7 @@ struct source_stats {
 /* Cgroups are known by the hashes of their names, as a unit gets a new cgroup at each start. */
 struct exclusions {
 	__u64 root;                     /* the id of the cgroup that paths begin at */
-	__u64 keys[EXCLUSION_MAX_KEYS]; /* of paths and of units; a 0 ends them */
+	__u64 keys[EXCLUSION_MAX_KEYS]; /* hashes of the excluded paths and units; a 0 ends them */
 	__u8 cpus[EXCLUSION_MAX_CPUS];
 };
 

@@ -13,5 +13,5 @@
  */
 int unwind_user_stack(struct bpf_perf_event_data *context, struct sample *sample, int with_callers);
 
-/* Does the same at a probe, whose program has no interrupted registers. */
+/* unwind_user_stack for a probe, whose program has no interrupted registers. */
 int unwind_at_probe(struct sample *sample);

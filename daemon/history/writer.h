@@ -30,7 +30,7 @@ struct writer_report {
 	char message[1024];
 	uint64_t size;
 	struct upkeep upkeep;
-	uint64_t upkeep_time; /* the CPU time for all but the new windows */
+	uint64_t upkeep_time; /* CPU time for everything but writing the new windows */
 	struct queue_length queue;
 };
 

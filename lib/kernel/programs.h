@@ -27,7 +27,7 @@
 struct program_settings {
 	const char *program;         /* the source's entry program */
 	const char *traced_function; /* for an fentry or fexit program; else NULL */
-	uint64_t memory;             /* the most for both tables together */
+	uint64_t memory;             /* the most bytes for both tables together */
 	uint64_t records_a_drain;    /* about the most that one CPU adds in a drain; 0 if unknown */
 	uint64_t unwind_memory;      /* 0 for a run that takes no live stacks */
 	uint64_t kernel_start;
@@ -36,7 +36,7 @@ struct program_settings {
 	struct probe_settings probe;
 	enum scope scope;
 	bool unwinds;            /* the program unwinds user stacks itself */
-	bool reads_can_deadlock; /* on this kernel, so no process's memory is read */
+	bool reads_can_deadlock; /* set for a kernel on which BPF must read no user memory */
 };
 
 /* The variables that user space shares with the loaded programs. */

@@ -161,7 +161,7 @@ static bool list_function(const struct kallsyms_line *line, void *context)
 	return true;
 }
 
-/* Of the names of one address, one of probe code comes last, so that it is not empty. */
+/* Orders functions by address. Among aliases, probe code comes last, so that it is not empty. */
 static int function_order(const void *left, const void *right)
 {
 	const struct listed_function *a = left, *b = right;

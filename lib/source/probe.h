@@ -16,7 +16,7 @@ int probe_plan(const struct sampling *sampling, struct plan *plan);
  */
 bool probe_fall_back(struct plan *plan);
 
-/* The link is the caller's to destroy. */
+/* Attaches the program to the probe. The caller destroys the link. */
 int probe_attach(const struct sampling *sampling, const struct plan *plan,
 		 const struct programs *programs, struct bpf_link **link);
 

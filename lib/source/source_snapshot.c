@@ -6,7 +6,7 @@
 #include "lib/source/self_test.h"
 #include "lib/source/source.h"
 
-/* Decades of cycles. */
+/* A period that never ends: this many cycles take decades. */
 #define ENDLESS_PERIOD (1ULL << 62)
 
 /*

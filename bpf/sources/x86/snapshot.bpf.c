@@ -35,8 +35,8 @@ struct probe_scratch {
 	struct scratch scratch;
 	struct entry drivers[PROBE_MAX_ENTRIES]; /* a copy of the driver's buffer */
 	__u64 second;
-	__u64 taken; /* in that second */
-	__u64 busy;  /* at a uprobe */
+	__u64 taken; /* the snapshots taken in that second */
+	__u64 busy;  /* set while a uprobe's program uses this scratch space */
 };
 
 PER_CPU(snapshot_scratch, struct probe_scratch);
@@ -123,7 +123,7 @@ INLINE void take_kernel_stack(void *context, struct sample *sample, __u64 caller
 	probe_trim_stack(sample, walked, caller);
 }
 
-/* `size` is what take_record() returned at a kernel probe. */
+/* Counts one hit of the probe. `size` is what take_record() returned at a kernel probe. */
 INLINE void count_hit(void *context, struct probe_scratch *own, long size, __u64 caller)
 {
 	struct sample *sample = &own->scratch.sample;
@@ -137,7 +137,7 @@ INLINE void count_hit(void *context, struct probe_scratch *own, long size, __u64
 		return;
 	}
 
-	/* A uprobe's record is of user space alone, so it keeps until the hit is known to count. */
+	/* A uprobe's record has only user branches, so it can be taken this late. */
 	if (probe.kind == PROBE_USER)
 		size = take_record(own);
 	sample->entry_count = count_valid_entries(own, size > 0 ? size / sizeof(struct entry) : 0);
@@ -162,7 +162,7 @@ INLINE void count_hit(void *context, struct probe_scratch *own, long size, __u64
 	submit(&own->scratch);
 }
 
-/* This has no branch but the one that passes over the hit. */
+/* Whether a return value is wanted. If it is, no branch is taken, which spares the record. */
 INLINE bool is_wanted(__u64 result)
 {
 	__u64 value = ((result & probe.result_mask) ^ probe.result_sign) - probe.result_sign;

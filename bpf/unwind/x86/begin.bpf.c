@@ -95,7 +95,7 @@ INLINE void reset_walk(struct unwinding *state, __u64 segment)
 	state->mode = (__u8)segment;
 }
 
-/* Returns the address at which the kernel has saved them. */
+/* Takes the user registers that the kernel saved on entry, and returns their address. */
 INLINE __u64 take_saved_registers(struct unwinding *state)
 {
 	__u64 pointer = bpf_task_pt_regs(bpf_get_current_task_btf()), saved_at;
@@ -109,7 +109,7 @@ INLINE __u64 take_saved_registers(struct unwinding *state)
 	return saved_at;
 }
 
-/* In a system call or a fault, the thread's own registers are those saved on entry. */
+/* For a sample in the kernel, the user registers are those that were saved on kernel entry. */
 GLOBAL int unwind_begin(struct bpf_perf_event_data *context, struct unwinding *state)
 {
 	__u64 segment = context->regs.cs, saved_at;
