@@ -4,6 +4,7 @@
 import os
 import statistics
 import time
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -103,19 +104,27 @@ def bench_sample(tools: Tools, cgroup: Cgroup, name: str) -> None:
                                                   for minute in minutes) for minutes in ours))
 
 
-def bench_felt(tools: Tools, cgroup: Cgroup, felt: Path) -> None:
+def compare_felt(tools: Tools, cgroup: Cgroup, felt: Path, title: str,
+                 measurements: Sequence[str], labels: Sequence[str]) -> None:
     """The daemon's work is kept off the program's CPU, as on a machine with one to spare."""
-    calls = ("system call", "fork", "mmap of data", "mmap of code")
     kinds = (None, Brprofd, Perf, LibbpfProfile)
     found: dict[type[profilers.Profiler] | None, list[list[float]]] = {kind: [] for kind in kinds}
     with closing(Felt(cgroup, felt)) as subject:
         for _ in range(2 * ROUNDS - 1):
             for kind in kinds:
                 with sampling(kind, tools, cgroup):
-                    found[kind].append([time / 1000 for what in ("server", *calls)
+                    found[kind].append([time / 1000 for what in measurements
                                         for time in subject.measure(what)])
 
-    heading("What a program feels at 49 Hz, in us",
-            *(kind.name if kind else "alone" for kind in kinds))
-    for index, label in enumerate(("request, median", "request, p99", "request, p99.9", *calls)):
+    heading(f"{title} at 49 Hz, in us", *(kind.name if kind else "alone" for kind in kinds))
+    for index, label in enumerate(labels):
         row(label, *(spread(times[index] for times in found[kind]) for kind in kinds))
+
+
+def bench_requests(tools: Tools, cgroup: Cgroup, felt: Path) -> None:
+    compare_felt(tools, cgroup, felt, "A request", ["server"], ["median", "p99", "p99.9"])
+
+
+def bench_system_calls(tools: Tools, cgroup: Cgroup, felt: Path) -> None:
+    calls = ("system call", "fork", "mmap of data", "mmap of code")
+    compare_felt(tools, cgroup, felt, "Calls into the kernel", calls, calls)
