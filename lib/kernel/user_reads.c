@@ -52,9 +52,9 @@ static int load_byte_reader(void)
 {
 	const struct bpf_insn code[] = {
 		{ BPF_LDX | BPF_MEM | BPF_DW, BPF_REG_3, BPF_REG_1 },
-		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_2, .imm = 1 },
+		{ BPF_ALU64 | BPF_MOV, BPF_REG_2, .imm = 1 },
 		{ BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_1, BPF_REG_10 },
-		{ BPF_ALU64 | BPF_ADD | BPF_K, BPF_REG_1, .imm = -1 },
+		{ BPF_ALU64 | BPF_ADD, BPF_REG_1, .imm = -1 },
 		{ BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel },
 		{ BPF_LDX | BPF_MEM | BPF_B, BPF_REG_0, BPF_REG_10, .off = -1 },
 		{ BPF_JMP | BPF_EXIT },

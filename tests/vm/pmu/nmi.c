@@ -23,9 +23,10 @@ static DEFINE_PER_CPU(struct overflow *, pending_overflow);
 static u64 system_call_entry;
 
 /*
- * Delivers the overflow as if the thread had just run a syscall instruction. The kernel's entry code
- * first has the thread's stack pointer, and then pushes pt_regs a word at a time, from its end. Each
- * call takes the next of these stages, and fills what is yet to be pushed with an older entry's values.
+ * Delivers the overflow as if the thread had just run a syscall instruction. The kernel's entry
+ * code first has the thread's stack pointer, and then pushes pt_regs a word at a time, from its
+ * end. Each call takes the next of these stages, and fills what is yet to be pushed with an older
+ * entry's values.
  */
 static bool deliver_in_entry(const struct overflow *overflow)
 {
