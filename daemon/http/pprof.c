@@ -129,7 +129,10 @@ static void start_packing(struct scrape *scrape)
 		enter(scrape, STAGE_PACKING, PATIENCE_SECONDS * SECOND);
 }
 
-/* The drain may reach pprof_route_add before this returns, and end the stage or the scrape. */
+/*
+ * Asks for a drain, and enters the next stage once there has been one after `since`. The drain may
+ * reach pprof_route_add before this returns, and end the stage or the scrape.
+ */
 static void seek_drain(struct scrape *scrape, uint64_t since, enum stage next, uint64_t delay)
 {
 	struct sampler *sampler = scrape->sampler;

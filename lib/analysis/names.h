@@ -9,7 +9,9 @@
  * which its function starts: "gzip@0x4a00". NULL if not even that is known. Not made printable.
  */
 char *name_symbol(const struct location *location);
-char *name_frame(const struct position_frame *frame); /* demangled; or NULL. Not made printable */
+
+/* Gives the demangled name of a source frame's function, or NULL. It is not made printable. */
+char *name_frame(const struct position_frame *frame);
 
 /* The symbol's name; or "[gzip]" without a symbol, and "[unknown]" or "[kernel]" without a file. */
 char *name_function(const struct location *location);
