@@ -10,6 +10,29 @@
 #include "bpf/aggregate/callers.h"
 #include "bpf/aggregate/stages.h"
 
+struct generation_map {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+};
+
+/* Each of these two maps holds the number of its generation. */
+struct generation_map generation_0 SEC(".maps");
+struct generation_map generation_1 SEC(".maps");
+
+/*
+ * A map of maps, where a variable would seem to do: the kernel finishes an update of this one only
+ * when every program that could have seen the old value has returned. To spare the start that
+ * wait, it begins empty, which stands for generation 0.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__array(values, struct generation_map);
+} current_generation SEC(".maps");
+
 struct register_pass {
 	struct sample *sample;
 	struct sample_state *state;
@@ -66,13 +89,13 @@ INLINE void claim_process(struct sample *sample, struct sample_state *state)
 	state->process = offset;
 }
 
-GLOBAL int close_counters(struct sample_state *state)
+INLINE void close_counters(struct sample_state *state)
 {
-	struct table_head *head = state ? table_of(state) : NULL;
+	struct table_head *head = table_of(state);
 	struct process_record *process;
 
 	if (!head)
-		return 0;
+		return;
 
 	state->counters.count[COUNT_APPROXIMATE] = state->approximate;
 	process = TABLE_AT(head, state->process, struct process_record);
@@ -86,7 +109,6 @@ GLOBAL int close_counters(struct sample_state *state)
 			__sync_fetch_and_add(&head->unattributed.count[i],
 					     state->counters.count[i]);
 	}
-	return 0;
 }
 
 INLINE void open_counters(const struct sample *sample, struct sample_state *state)
@@ -106,6 +128,16 @@ static long next_register(__u32 number, struct register_pass *pass)
 {
 	count_register(pass->sample, pass->state, number);
 	return LOOP_NEXT;
+}
+
+/* Returns the number of the table being counted into. A sample must ask only once. */
+INLINE int table_generation(void)
+{
+	const __u32 zero = 0;
+	void *map = bpf_map_lookup_elem(&current_generation, &zero);
+	__u32 *generation = map ? bpf_map_lookup_elem(map, &zero) : NULL;
+
+	return generation ? (int)*generation : 0;
 }
 
 GLOBAL int aggregate_begin(struct sample *sample, struct sample_state *state, __u32 shard)

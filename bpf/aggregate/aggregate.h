@@ -91,6 +91,3 @@ INLINE void aggregate_sample(struct sample *sample, struct sample_state *state)
 	count_entries(sample, state);
 	aggregate_after_entries(sample, state);
 }
-
-/* Whether the table that is counted into has passed its watermark. */
-int table_wants_drain(void);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The two generations of the counting table, and the way records get into them. */
+/* The way records get into a counting table. */
 #include "bpf/aggregate/records.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
@@ -8,50 +8,10 @@ const volatile struct table_layout layout = {};
 const volatile __u64 hash_seed = 0; /* random, so that nobody can aim for a hash collision */
 const volatile __u64 step_factors[STEP_FACTORS] = {}; /* random, like hash_seed */
 
-struct generation_map {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, __u32);
-};
-
-/* Each of these two maps holds the number of its generation. */
-struct generation_map generation_0 SEC(".maps");
-struct generation_map generation_1 SEC(".maps");
-
-/*
- * A map of maps, where a variable would seem to do: the kernel finishes an update of this one only
- * when every program that could have seen the old value has returned. To spare the start that
- * wait, it begins empty, which stands for generation 0.
- */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__array(values, struct generation_map);
-} current_generation SEC(".maps");
-
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 4096); /* libbpf rounds the size up to a page */
 } drain_requests SEC(".maps");
-
-GLOBAL int table_generation(void)
-{
-	const __u32 zero = 0;
-	void *map = bpf_map_lookup_elem(&current_generation, &zero);
-	__u32 *generation = map ? bpf_map_lookup_elem(map, &zero) : NULL;
-
-	return generation ? (int)*generation : 0;
-}
-
-GLOBAL int table_wants_drain(void)
-{
-	__u32 generation = table_generation();
-	struct table_head *head = bpf_map_lookup_elem(&tables, &generation);
-
-	return !head || head->used >= layout.watermark;
-}
 
 /* Asks user space to drain. In an NMI the ring can be busy; the next record then tries again. */
 INLINE void request_drain(struct table_head *head)

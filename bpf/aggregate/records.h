@@ -17,9 +17,6 @@ extern const volatile struct table_layout layout;
 extern const volatile __u64 hash_seed;
 extern const volatile __u64 step_factors[STEP_FACTORS];
 
-/* Returns the number of the table being counted into. A sample must ask only once. */
-int table_generation(void);
-
 /*
  * Appends a zeroed record for the sample's process. Returns its offset, or 0 if there is no room.
  */
@@ -41,6 +38,14 @@ INLINE void *table_of(const struct sample_state *state)
 	__u32 generation = state->generation; /* Linux 6.1 takes no map key from an argument */
 
 	return bpf_map_lookup_elem(&tables, &generation);
+}
+
+/* Whether the sample's table has passed its watermark. */
+INLINE bool table_wants_drain(const struct sample_state *state)
+{
+	const struct table_head *head = table_of(state);
+
+	return !head || head->used >= layout.watermark;
 }
 
 INLINE void *table_at(void *table, __u64 offset, __u64 size)

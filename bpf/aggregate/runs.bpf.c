@@ -48,7 +48,22 @@ INLINE __u32 counts_of(__u32 word)
 }
 
 /*
- * Looks up the entries after `kept`, each in the first slot of its bucket. With no other work in
+ * Returns the bucket's first slot if that has the hash's tag, and otherwise its second. It chooses
+ * by arithmetic, since a branch would be mispredicted, and would double the verifier's paths.
+ */
+INLINE __u32 likely_slot(const struct bucket *bucket, __u64 hash)
+{
+	const __u64 tag_bits = 32 - SLOT_OFFSET_BITS;
+	__u64 differs = (bucket->slots[0] >> SLOT_OFFSET_BITS) ^ (hash >> (64 - tag_bits));
+
+	pin(differs);
+	differs = (differs + (1 << tag_bits) - 1) >> tag_bits;
+	return bucket
+		->slots[differs & 1]; /* the verifier of Linux 6.1 loses the bounds at an XOR */
+}
+
+/*
+ * Looks up the entries after `kept`, each in the front of its bucket. With no other work in
  * between, the CPU waits for several lines of the index at once.
  */
 INLINE void plan_run(const struct pass pass, const struct entry *kept, __u64 left)
@@ -74,7 +89,7 @@ INLINE void plan_run(const struct pass pass, const struct entry *kept, __u64 lef
 				 range_end);
 		bucket = pass.index + (hash & bucket_mask);
 		run->hashes[i] = hash;
-		run->slots[i] = bucket->slots[0];
+		run->slots[i] = likely_slot(bucket, hash);
 		run->planned = i + 1;
 		range_timing = timing;
 		range_end = from;
@@ -171,6 +186,11 @@ GLOBAL int count_entries(struct sample *sample, struct sample_state *state)
 #pragma unroll
 	for (int i = 0; i < STEP_FACTORS; i++)
 		state->factors[i] = step_factors[i] | 1;
-	bpf_loop(sample->entry_count, take_turn, &pass, 0);
+
+	/* The newest entry follows no other, so it is in no run. */
+	if (sample->entry_count)
+		count_entry(sample, state);
+	if (sample->entry_count > 1)
+		bpf_loop(sample->entry_count, take_turn, &pass, 0);
 	return 0;
 }

@@ -3,7 +3,7 @@
  * The replay source: user space fills a batch with recorded samples and test-runs this program.
  * It is never attached, and one thread runs it, so one state and one shard are enough.
  */
-#include "bpf/aggregate/aggregate.h"
+#include "bpf/aggregate/records.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -37,9 +37,11 @@ int replay(struct bpf_raw_tracepoint_args *context)
 		__u32 slot = first + done;
 		struct sample *sample = bpf_map_lookup_elem(&replay_batch, &slot);
 
-		if (!sample || table_wants_drain())
+		if (!sample || !state)
 			break;
 		aggregate_begin(sample, state, 0);
+		if (table_wants_drain(state))
+			break;
 		aggregate_sample(sample, state);
 	}
 	return (int)(first + done);

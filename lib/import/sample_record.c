@@ -181,7 +181,9 @@ static void take_entries(struct cursor *body, uint64_t filter, struct sample *sa
 	sample->entry_count = min(count, SAMPLE_MAX_ENTRIES);
 	sample->surplus_entries = count - sample->entry_count;
 	if (!entries.swapped) {
-		memcpy(sample->entries, entries.next, sample->entry_count * sizeof(struct entry));
+		/* gcc would turn a memcpy of this size into an instruction that is slow to start.
+		 */
+		memmove(sample->entries, entries.next, sample->entry_count * sizeof(struct entry));
 		return;
 	}
 

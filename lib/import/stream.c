@@ -5,7 +5,7 @@
 
 #include "lib/base/progress.h"
 
-#define CHUNK_SIZE (256 * KIB)
+#define CHUNK_SIZE (128 * KIB)
 #define BROKEN 1
 
 enum framing_record {
