@@ -113,7 +113,7 @@ static void put_functions(struct buffer *into, const struct profile *profile)
 {
 	AUTO_DICT struct dict functions = hot_functions(profile);
 	AUTO_COVERAGE struct coverage coverage = coverage_of(profile);
-	AUTO_DICT struct dict branches = hot_branches(&coverage, BY_COUNT);
+	AUTO_DICT struct dict branches = hot_branches(&coverage, BY_COUNT, UINT64_MAX);
 	AUTO_DICT struct dict lists = DICT_OF(struct branch_list);
 
 	FOR_EACH(const struct hot_branch, branch, &branches) {

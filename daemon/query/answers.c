@@ -71,7 +71,7 @@ static int answer_hot_branches(struct query *query, struct selection *selection)
 {
 	const struct profile *profile = selection->sum;
 	AUTO_COVERAGE struct coverage coverage = coverage_of(profile);
-	AUTO_DICT struct dict branches = hot_branches(&coverage, query->order);
+	AUTO_DICT struct dict branches = hot_branches(&coverage, query->order, query->limit);
 	struct counters totals = profile_totals(profile);
 	json *reply = json_new(), *list;
 
@@ -81,7 +81,7 @@ static int answer_hot_branches(struct query *query, struct selection *selection)
 	json_set(reply, "totals", json_of_totals(&totals, profile->window.losses));
 	list = json_set(reply, "branches", json_new_list());
 
-	for (uint32_t i = 0; i < min(branches.count, query->limit); i++) {
+	for (uint32_t i = 0; i < branches.count; i++) {
 		const struct hot_branch *branch = dict_row(&branches, i);
 		const struct process *process = branch_process(profile, branch);
 		struct branch_ends ends = branch_locate(profile, branch);

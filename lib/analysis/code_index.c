@@ -176,6 +176,17 @@ static unsigned int find_features(const struct code_index *code_index)
 	       (has_callers(code_index->profile) ? HAS_CALLERS : 0);
 }
 
+/* Analysis only reads these rows by number, and has better uses for the memory. */
+static void drop_indexes(struct profile *profile)
+{
+	FOR_EACH(struct process, process, &profile->processes) {
+		dict_drop_index(&process->places);
+		dict_drop_index(&process->chains);
+		dict_drop_index(&process->stacks);
+		dict_drop_index(&process->steps);
+	}
+}
+
 int code_index_new(const struct selection *selection, const char *symbols, bool att_syntax,
 		   struct code_index **result)
 {
@@ -187,6 +198,7 @@ int code_index_new(const struct selection *selection, const char *symbols, bool 
 	if (r < 0)
 		return r;
 
+	drop_indexes(profile);
 	code_index->profile = profile;
 	code_index->totals = profile_totals(profile);
 	code_index->samples_taken = selection->samples_taken;

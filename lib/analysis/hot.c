@@ -26,16 +26,26 @@ static int key_order(const void *left, const void *right)
 	return memcmp(left, right, 2 * sizeof(struct site));
 }
 
-struct dict hot_branches(const struct coverage *coverage, enum branch_order order)
+struct dict hot_branches(const struct coverage *coverage, enum branch_order order, uint64_t limit)
 {
 	static uint64_t (*const ranks[BRANCH_ORDER_COUNT])(
 		const void *row) = { rank_by_count, rank_by_mispredictions, rank_by_aborts };
 	struct dict branches = sum_branches(coverage);
+	uint32_t end = 0;
 
-	dict_sort(&branches, key_order);
 	dict_rank(&branches, ranks[order]);
-	while (branches.count && !ranks[order](dict_row(&branches, branches.count - 1)))
-		branches.count--;
+
+	/* Equal figures are ordered by their keys, which matters only up to the limit. */
+	for (uint32_t first = 0; first < min(branches.count, limit); first = end) {
+		uint64_t rank = ranks[order](dict_row(&branches, first));
+
+		if (!rank)
+			break;
+		while (end < branches.count && ranks[order](dict_row(&branches, end)) == rank)
+			end++;
+		sort_array(dict_row(&branches, first), end - first, branches.row_size, key_order);
+	}
+	branches.count = min(end, limit);
 	return branches;
 }
 

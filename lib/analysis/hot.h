@@ -46,7 +46,7 @@ enum branch_order {
 extern const char *const branch_order_names[BRANCH_ORDER_COUNT + 1];
 
 /* These give dicts to clear, hottest first. Their rows point into the profile. */
-struct dict hot_branches(const struct coverage *coverage, enum branch_order order);
+struct dict hot_branches(const struct coverage *coverage, enum branch_order order, uint64_t limit);
 struct dict hot_functions(const struct profile *profile);
 struct dict hot_stacks(const struct profile *profile); /* by command name and functions */
 

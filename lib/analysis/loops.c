@@ -245,15 +245,21 @@ static void add_loops(struct dict *loops, const struct code_index *code_index, s
 struct dict hot_loops(const struct code_index *code_index)
 {
 	const struct point *points = code_index->coverage.points.rows;
+	const struct profile *profile = code_index->profile;
 	struct dict loops = DICT_OF(struct hot_loop);
 
 	for (uint32_t first = 0, next; first < code_index->coverage.points.count; first = next) {
-		const struct symbol *symbol = locate(code_index, &points[first]).symbol;
+		struct location location = locate(code_index, &points[first]);
+		const struct symbol *symbol = location.symbol;
 
-		for (next = first + 1; next < code_index->coverage.points.count; next++)
+		for (next = first + 1; next < code_index->coverage.points.count; next++) {
+			profile_relocate(profile,
+					 dict_row(&profile->processes, points[next].process),
+					 points[next].place, &location);
 			if (!sites_share_space(&points[next].site, &points[first].site) ||
-			    locate(code_index, &points[next]).symbol != symbol)
+			    location.symbol != symbol)
 				break;
+		}
 		add_loops(&loops, code_index, points[first].site, points[next - 1].site.offset + 1);
 	}
 	return loops;

@@ -40,6 +40,11 @@ void *allocate(size_t count, size_t size)
 	return must(calloc(count ?: 1, size));
 }
 
+void *allocate_unset(size_t count, size_t size)
+{
+	return must(reallocarray(NULL, count ?: 1, size));
+}
+
 char *xasprintf(const char *format, ...)
 {
 	va_list arguments;

@@ -98,6 +98,7 @@ static inline int compare_numbers(uint64_t a, uint64_t b)
 extern void (*before_dying_of_memory)(void); /* an optional hook, which must not allocate */
 void *must(void *allocated) __attribute__((returns_nonnull));
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull)); /* zeroed */
+void *allocate_unset(size_t count, size_t size) __attribute__((returns_nonnull));
 /* NOLINTBEGIN(readability-redundant-declaration): libiberty's demangler declares these too */
 char *xasprintf(const char *format, ...) PRINTF(1, 2) __attribute__((returns_nonnull));
 char *xstrdup(const char *text); /* gives NULL for NULL */

@@ -22,7 +22,8 @@ void buffer_consume(struct buffer *buffer, size_t size); /* removes bytes from t
 
 void put_bytes(struct buffer *buffer, const void *bytes, size_t size);
 void put_number(struct buffer *buffer, uint64_t number); /* appends it as LEB128 */
-void put_text(struct buffer *buffer, const char *text);  /* appends the text and its NUL */
+void put_numbers(struct buffer *buffer, const uint64_t *numbers, size_t count);
+void put_text(struct buffer *buffer, const char *text); /* appends the text and its NUL */
 
 /* Reading past the end gives zeros and sets `overrun`, so one check at the end is enough. */
 struct cursor {
@@ -97,6 +98,9 @@ static inline uint64_t take_number(struct cursor *cursor)
 	cursor->left--;
 	return *cursor->next++;
 }
+
+/* Reads many such numbers, several times as fast as one by one. */
+void take_numbers(struct cursor *cursor, uint64_t *numbers, size_t count);
 
 /* Gives the NUL-terminated string at the cursor without copying it, or "" on overrun. */
 const char *take_text(struct cursor *cursor);

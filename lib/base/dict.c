@@ -24,7 +24,8 @@ static uint32_t row_in(const struct dict *dict, uint32_t slot)
 
 /* The usual sizes of keys get code of their own, without a call or a loop. */
 #define BY_KEY_SIZE(dict, function, ...)                                                           \
-	((dict)->key_size == 8    ? function(__VA_ARGS__, 8)                                       \
+	((dict)->key_size == 4    ? function(__VA_ARGS__, 4)                                       \
+	 : (dict)->key_size == 8  ? function(__VA_ARGS__, 8)                                       \
 	 : (dict)->key_size == 16 ? function(__VA_ARGS__, 16)                                      \
 	 : (dict)->key_size == 24 ? function(__VA_ARGS__, 24)                                      \
 				  : function(__VA_ARGS__, (dict)->key_size))
@@ -40,7 +41,8 @@ static inline bool has_key(const struct dict *dict, uint32_t row, const void *ke
 }
 
 /* Finds the key's slot, or the empty one where it belongs. A NULL key matches no row. */
-static inline uint32_t *probe(const struct dict *dict, const void *key, uint64_t hash)
+static inline __attribute__((always_inline)) uint32_t *probe(const struct dict *dict,
+							     const void *key, uint64_t hash)
 {
 	uint32_t mask = dict->slot_count - 1, tag = tag_of(dict, hash);
 
@@ -75,6 +77,12 @@ void dict_reindex(struct dict *dict)
 	}
 }
 
+void dict_drop_index(struct dict *dict)
+{
+	free_pointer(&dict->slots);
+	dict->slot_count = 0;
+}
+
 uint32_t dict_find(const struct dict *dict, const void *key)
 {
 	return dict->count ? row_in(dict, *probe(dict, key, hash_of(dict, key))) : NO_ROW;
@@ -82,6 +90,7 @@ uint32_t dict_find(const struct dict *dict, const void *key)
 
 void dict_reserve(struct dict *dict, uint32_t count)
 {
+	count = max(count, dict->count);
 	if (count <= dict->slot_count / 2)
 		return;
 

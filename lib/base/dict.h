@@ -68,6 +68,9 @@ static inline uint32_t dict_number(const struct dict *dict, const void *row)
 void *dict_put(struct dict *dict, const void *key) __attribute__((returns_nonnull));
 void *dict_get(const struct dict *dict, const void *key);
 
+/* Frees the memory that finds rows by their keys. The next dict_add makes it again. */
+void dict_drop_index(struct dict *dict);
+
 /* Call this after changing keys in place. The rows keep their numbers. */
 void dict_reindex(struct dict *dict);
 

@@ -66,6 +66,6 @@ void sort_items(struct sort_item *items, size_t count)
 		sort_by_insertion(items, count);
 		return;
 	}
-	spare = must(reallocarray(NULL, count, sizeof(*spare)));
+	spare = allocate_unset(count, sizeof(*spare));
 	sort_by_digits(items, spare, count);
 }

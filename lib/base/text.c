@@ -95,18 +95,27 @@ void hex_encode(const void *bytes, size_t size, char *text)
 	*text = '\0';
 }
 
+/* Gives a digit's value, or a number above 15 for any other character. */
+static unsigned int hex_value(unsigned char character)
+{
+	static const uint8_t values[UINT8_MAX + 1] = {
+		['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
+		12,        13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16,
+	};
+
+	return values[character] - 1U;
+}
+
 int hex_decode(const char *text, void *bytes, size_t room)
 {
 	size_t size = 0;
 
 	for (; *text; text += 2) {
-		const char *high = strchr(hex_digits, tolower((unsigned char)text[0]));
-		const char *low =
-			text[1] ? strchr(hex_digits, tolower((unsigned char)text[1])) : NULL;
+		unsigned int high = hex_value(text[0]), low = hex_value(text[1]);
 
-		if (size == room || !high || !low)
+		if (size == room || (high | low) > 0xf)
 			return -EINVAL;
-		((uint8_t *)bytes)[size++] = (high - hex_digits) << 4 | (low - hex_digits);
+		((uint8_t *)bytes)[size++] = high << 4 | low;
 	}
 	return (int)size;
 }

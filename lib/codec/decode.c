@@ -30,67 +30,100 @@ static uint32_t optional_row(struct decoder *decoder, size_t count, uint64_t ref
 	return NO_ROW;
 }
 
-static void decode_place(struct decoder *decoder, const uint64_t *cells, void *row)
-{
-	uint32_t mapping = optional_row(decoder, decoder->mapping_count, cells[0]);
-	struct place_key *place = row;
+/* Each of these takes the block that the reader holds, whose rows go to `rows`. */
+typedef void block_decoder(struct decoder *decoder, const struct grid_reader *reader, size_t count,
+			   void *rows);
 
-	place->mapping = mapping == NO_ROW ? NO_ROW : decoder->mappings[mapping];
-	place->context = cells[2] & ((1 << CONTEXT_BITS) - 1);
-	place->flags = cells[2] >> CONTEXT_BITS;
-	if (place->mapping == LOST_MAPPING) {
-		place->mapping = NO_ROW;
-		place->flags |= PLACE_UNPLACED;
+static void decode_places(struct decoder *decoder, const struct grid_reader *reader, size_t count,
+			  void *rows)
+{
+	for (size_t i = 0; i < count; i++) {
+		uint32_t mapping =
+			optional_row(decoder, decoder->mapping_count, reader->cells[0][i]);
+		struct place_key place = {
+			.mapping = mapping == NO_ROW ? NO_ROW : decoder->mappings[mapping],
+			.context = reader->cells[2][i] & ((1 << CONTEXT_BITS) - 1),
+			.flags = reader->cells[2][i] >> CONTEXT_BITS,
+		};
+
+		if (place.mapping == LOST_MAPPING) {
+			place.mapping = NO_ROW;
+			place.flags |= PLACE_UNPLACED;
+		}
+		place.address = reader->cells[1][i] + place_base(decoder->process, place.mapping);
+		if (place.context >= CONTEXT_COUNT)
+			reject(decoder);
+		((struct place_key *)rows)[i] = place;
 	}
-	place->address = cells[1] + place_base(decoder->process, place->mapping);
-	if (place->context >= CONTEXT_COUNT)
-		reject(decoder);
 }
 
-static void decode_chain(struct decoder *decoder, const uint64_t *cells, void *row)
+static void decode_chains(struct decoder *decoder, const struct grid_reader *reader, size_t count,
+			  void *rows)
 {
-	struct chain_key *link = row;
+	size_t chains = decoder->process->chains.count, places = decoder->process->places.count;
 
-	link->outer = optional_row(decoder, decoder->process->chains.count, cells[0]);
-	link->place = optional_row(decoder, decoder->process->places.count, cells[1]);
-	if (link->place == NO_ROW)
-		reject(decoder);
-}
+	for (size_t i = 0; i < count; i++) {
+		struct chain_key *link = (struct chain_key *)rows + i;
 
-static void decode_record(struct decoder *decoder, const uint64_t *cells, void *row)
-{
-	const struct record_layout *layout = decoder->layout;
-	uint32_t *key = row;
-
-	for (size_t i = 0; i < layout->key_count; i++) {
-		if (layout->key[i].target == TARGET_PLACE)
-			key[i] = optional_row(decoder, decoder->process->places.count, cells[i]);
-		else if (layout->key[i].target == TARGET_CHAIN)
-			key[i] = optional_row(decoder, decoder->process->chains.count, cells[i]);
-		else
-			key[i] = cells[i];
-		if (!cells[i] && layout->key[i].required)
+		link->outer = optional_row(decoder, chains + i, reader->cells[0][i]);
+		link->place = optional_row(decoder, places, reader->cells[1][i]);
+		if (link->place == NO_ROW)
 			reject(decoder);
 	}
-	if (layout->is_valid && !layout->is_valid(key))
+}
+
+/* Decodes one field of the keys of `count` records, which lie `stride` fields apart. */
+static void decode_field(struct decoder *decoder, struct key_field field, const uint64_t *cells,
+			 size_t count, uint32_t *keys, size_t stride)
+{
+	const struct process *process = decoder->process;
+	uint64_t rows =
+		field.target == TARGET_PLACE ? process->places.count : process->chains.count;
+	bool is_reference = field.target != TARGET_NOTHING;
+	uint64_t lowest = UINT64_MAX, highest = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		lowest = min(lowest, cells[i]);
+		highest = max(highest, cells[i]);
+		keys[i * stride] = cells[i] - is_reference;
+	}
+	if ((is_reference && highest > rows) || (field.required && !lowest))
 		reject(decoder);
-	memcpy(key + layout->key_count, cells + layout->key_count,
-	       layout->value_count * sizeof(*cells));
+}
+
+static void decode_records(struct decoder *decoder, const struct grid_reader *reader, size_t count,
+			   void *rows)
+{
+	const struct record_layout *layout = decoder->layout;
+	size_t key_words = layout->key_count / 2, words = key_words + layout->value_count;
+	uint64_t *records = rows;
+
+	for (size_t field = 0; field < layout->key_count; field++)
+		decode_field(decoder, layout->key[field], reader->cells[field], count,
+			     (uint32_t *)rows + field, 2 * words);
+	for (size_t word = key_words; word < words; word++)
+		for (size_t i = 0; i < count; i++)
+			records[i * words + word] = reader->cells[key_words + word][i];
+	for (size_t i = 0; layout->is_valid && i < count; i++)
+		if (!layout->is_valid(records + i * words))
+			reject(decoder);
 }
 
 /* Reads a list into `rows`, or passes over it if that is NULL. */
 static void decode_list(struct decoder *decoder, const enum grid_base *layout, struct dict *rows,
-			void (*decode)(struct decoder *, const uint64_t *cells, void *row))
+			block_decoder *decode)
 {
-	struct grid_reader reader = grid_open(layout, &decoder->in);
+	struct grid_reader reader;
 
+	grid_open(&reader, layout, &decoder->in);
 	if (!rows)
 		return;
 
 	/* Each number takes a byte at least, which bounds what a false count can allocate. */
-	rows->rows = allocate(min(reader.rows_left, reader.columns[0].left), rows->row_size);
-	for (; !decoder->in.overrun && grid_next(&reader); rows->count++)
-		decode(decoder, reader.row, dict_row(rows, rows->count));
+	rows->rows = allocate_unset(min(reader.rows_left, reader.columns[0].left), rows->row_size);
+	for (size_t count; !decoder->in.overrun && (count = grid_read(&reader));
+	     rows->count += count)
+		decode(decoder, &reader, count, dict_row(rows, rows->count));
 	if (!grid_was_whole(&reader))
 		reject(decoder);
 }
@@ -128,15 +161,15 @@ bool counts_decode(struct cursor packed, unsigned int kinds, struct process *pro
 {
 	uint64_t size =
 		packed.left ? ZSTD_getFrameContentSize(packed.next, packed.left) : UINT64_MAX;
-	AUTO_FREE uint8_t *plain = size <= UNPACKED_LIMIT ? allocate(size, 1) : NULL;
+	AUTO_FREE uint8_t *plain = size <= UNPACKED_LIMIT ? allocate_unset(size, 1) : NULL;
 	struct decoder decoder = { .in = cursor_over(plain, size), .process = process };
 
 	if (!plain || !unpack(packed, plain, size))
 		return false;
 
 	decode_head(&decoder, find, context);
-	decode_list(&decoder, place_layout, kinds ? &process->places : NULL, decode_place);
-	decode_list(&decoder, chain_layout, kinds ? &process->chains : NULL, decode_chain);
+	decode_list(&decoder, place_layout, kinds ? &process->places : NULL, decode_places);
+	decode_list(&decoder, chain_layout, kinds ? &process->chains : NULL, decode_chains);
 	for (size_t kind = 0; kind < PROFILE_RECORD_KINDS; kind++) {
 		enum grid_base columns[GRID_MAX_COLUMNS + 1];
 
@@ -145,7 +178,7 @@ bool counts_decode(struct cursor packed, unsigned int kinds, struct process *pro
 		decoder.layout = &record_layouts[kind];
 		record_columns(decoder.layout, columns);
 		decode_list(&decoder, columns, kinds & 1U << kind ? &process->records[kind] : NULL,
-			    decode_record);
+			    decode_records);
 	}
 
 	free(decoder.mappings);

@@ -49,63 +49,78 @@ static uint64_t unfold_sign(uint64_t number)
 	return number >> 1 ^ (0 - (number & 1));
 }
 
-static void put_column(const struct grid *grid, size_t column, struct buffer *out)
+static void put_block(const struct grid *grid, size_t first, size_t column, struct buffer *out)
 {
+	size_t count = min(grid->rows - first, GRID_BLOCK);
 	enum grid_base base = grid->layout[column];
-	uint64_t above = 0;
+	uint64_t above = first ? grid_row(grid, first - 1)[column] : 0;
+	uint64_t numbers[GRID_BLOCK];
 
-	for (size_t row = 0; row < grid->rows; row++) {
-		const uint64_t *cell = &grid->cells[row * grid->width + column];
+	for (size_t i = 0; i < count; i++) {
+		const uint64_t *cell = &grid_row(grid, first + i)[column];
 
 		if (base == BASE_NONE)
-			put_number(out, *cell);
+			numbers[i] = *cell;
 		else
-			put_number(out, fold_sign(*cell - (base == BASE_LEFT ? cell[-1] : above)));
+			numbers[i] = fold_sign(*cell - (base == BASE_LEFT ? cell[-1] : above));
 		above = *cell;
 	}
+	put_numbers(out, numbers, count);
 }
 
 void grid_write(const struct grid *grid, struct grid_output *out)
 {
-	put_number(&out->bytes, grid->rows);
-	for (size_t column = 0; grid->rows && grid->layout[column]; column++) {
-		AUTO_BUFFER struct buffer numbers = { 0 };
+	struct buffer columns[GRID_MAX_COLUMNS] = { 0 };
 
-		put_column(grid, column, &numbers);
-		put_number(&out->bytes, numbers.size);
-		put_bytes(&out->bytes, numbers.data, numbers.size);
+	for (size_t first = 0; first < grid->rows; first += GRID_BLOCK)
+		for (size_t column = 0; column < grid->width; column++)
+			put_block(grid, first, column, &columns[column]);
+
+	put_number(&out->bytes, grid->rows);
+	for (size_t column = 0; grid->rows && column < grid->width; column++) {
+		put_number(&out->bytes, columns[column].size);
+		put_bytes(&out->bytes, columns[column].data, columns[column].size);
 		*APPEND(out->ends, out->end_count) = out->bytes.size;
+		buffer_clear(&columns[column]);
 	}
 }
 
-struct grid_reader grid_open(const enum grid_base *layout, struct cursor *in)
+void grid_open(struct grid_reader *reader, const enum grid_base *layout, struct cursor *in)
 {
-	struct grid_reader reader = { .layout = layout, .rows_left = take_number(in) };
-
-	for (size_t column = 0; reader.rows_left && layout[column]; column++)
-		reader.columns[column] = take_cursor(in, take_number(in));
-	return reader;
+	memset(reader, 0, offsetof(struct grid_reader, cells));
+	reader->layout = layout;
+	reader->rows_left = take_number(in);
+	for (size_t column = 0; reader->rows_left && layout[column]; column++)
+		reader->columns[column] = take_cursor(in, take_number(in));
 }
 
-bool grid_next(struct grid_reader *reader)
+static void add_bases(struct grid_reader *reader, size_t column, size_t count)
 {
-	if (!reader->rows_left)
-		return false;
+	uint64_t *cells = reader->cells[column];
+	uint64_t above = reader->above[column];
+
+	if (reader->layout[column] == BASE_LEFT) {
+		for (size_t i = 0; i < count; i++)
+			cells[i] = reader->cells[column - 1][i] + unfold_sign(cells[i]);
+	} else if (reader->layout[column] == BASE_ABOVE) {
+		for (size_t i = 0; i < count; i++)
+			cells[i] = above += unfold_sign(cells[i]);
+		reader->above[column] = above;
+	}
+}
+
+size_t grid_read(struct grid_reader *reader)
+{
+	size_t count = min(reader->rows_left, GRID_BLOCK);
 
 	for (size_t column = 0; reader->layout[column]; column++) {
-		uint64_t number = take_number(&reader->columns[column]);
-		uint64_t *cell = &reader->row[column];
-
+		take_numbers(&reader->columns[column], reader->cells[column], count);
 		if (reader->columns[column].overrun)
-			return false;
-		if (reader->layout[column] == BASE_NONE)
-			*cell = number;
-		else
-			*cell = unfold_sign(number) +
-				(reader->layout[column] == BASE_LEFT ? cell[-1] : *cell);
+			return 0;
+		add_bases(reader, column, count);
 	}
-	reader->rows_left--;
-	return true;
+	reader->rows_left -= count;
+	return count;
 }
 
 bool grid_was_whole(const struct grid_reader *reader)

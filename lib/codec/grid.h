@@ -9,6 +9,9 @@
 
 #define GRID_MAX_COLUMNS 9
 
+/* Rows are read and written this many at a time, so that each column has a loop of its own. */
+#define GRID_BLOCK 256
+
 /* What is subtracted from each number of a column before it is stored. */
 enum grid_base {
 	BASE_NONE = 1,
@@ -46,13 +49,14 @@ struct grid_reader {
 	const enum grid_base *layout;
 	uint64_t rows_left;
 	struct cursor columns[GRID_MAX_COLUMNS];
-	uint64_t row[GRID_MAX_COLUMNS];
+	uint64_t above[GRID_MAX_COLUMNS];
+	uint64_t cells[GRID_MAX_COLUMNS][GRID_BLOCK];
 };
 
-struct grid_reader grid_open(const enum grid_base *layout, struct cursor *in);
+void grid_open(struct grid_reader *reader, const enum grid_base *layout, struct cursor *in);
 
-/* Reads the next row into reader->row. Gives false at the end, and if the data is damaged. */
-bool grid_next(struct grid_reader *reader);
+/* Reads the next rows into reader->cells. Gives their number: 0 at the end, or on damaged data. */
+size_t grid_read(struct grid_reader *reader);
 
 /* Whether all rows have been read, and no column has bytes left over. */
 bool grid_was_whole(const struct grid_reader *reader);

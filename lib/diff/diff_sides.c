@@ -178,7 +178,7 @@ static int compare_branches(const void *left, const void *right)
 static struct dict branches_of(const struct coverage *coverage)
 {
 	const struct profile *profile = coverage->profile;
-	AUTO_DICT struct dict edges = hot_branches(coverage, BY_COUNT);
+	AUTO_DICT struct dict edges = hot_branches(coverage, BY_COUNT, UINT64_MAX);
 	struct dict branches = DICT_OF(struct diff_branch);
 
 	FOR_EACH(const struct hot_branch, edge, &edges) {

@@ -39,22 +39,25 @@ struct counters profile_totals(const struct profile *profile)
 struct location profile_locate(const struct profile *profile, const struct process *process,
 			       uint32_t place)
 {
-	struct location location = { 0 };
+	struct location location = profile_locate_in_file(profile, process, place);
 
-	profile_relocate(profile, process, place, &location);
+	if (location.binary)
+		location.symbol =
+			binary_symbol_at(location.binary, location_named_offset(&location));
 	return location;
 }
 
 void profile_relocate(const struct profile *profile, const struct process *process, uint32_t place,
 		      struct location *location)
 {
-	struct location next = profile_locate_in_file(profile, process, place);
+	const struct binary *binary = location->binary;
+	const struct symbol *symbol = location->symbol;
 
-	if (next.binary)
-		next.symbol = binary_symbol_near(next.binary, location_named_offset(&next),
-						 next.binary == location->binary ? location->symbol
-										 : NULL);
-	*location = next;
+	*location = profile_locate_in_file(profile, process, place);
+	if (location->binary)
+		location->symbol =
+			binary_symbol_near(location->binary, location_named_offset(location),
+					   location->binary == binary ? symbol : NULL);
 }
 
 void profiles_clear(struct profiles *profiles)

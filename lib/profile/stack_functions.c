@@ -15,7 +15,7 @@ struct function_link {
 
 struct frequent_stacks {
 	uint64_t samples[BUCKETS];
-	uint64_t threshold;
+	uint8_t chosen[BUCKETS / 8]; /* a bit for each bucket, which stays in the CPU's cache */
 };
 
 static uint64_t mix(uint64_t hash, uint64_t value)
@@ -32,49 +32,59 @@ static uint64_t function_key(const struct location *location, bool hide_kernel)
 		   location->symbol ? location->symbol->offset : UINT64_MAX);
 }
 
-/*
- * Gives each place of a chain its function's key, and the others 0. Stored places are ordered by
- * address, so in their own order most need no search.
- */
-static uint64_t *find_function_keys(const struct profile *profile, const struct process *process,
-				    bool hide_kernel)
+/* Successive places of one function. Stored places are ordered by address, so runs are long. */
+struct place_run {
+	uint64_t key;      /* the function's */
+	uint32_t place;    /* the first */
+	uint32_t function; /* NO_ROW until a chain has needed it */
+};
+
+/* Gives each place that is in a chain the number of its run. */
+static uint32_t *find_runs(const struct profile *profile, const struct process *process,
+			   bool hide_kernel, struct dict *runs)
 {
-	uint64_t *keys = allocate(process->places.count, sizeof(*keys));
+	uint32_t *numbers = allocate(process->places.count, sizeof(*numbers));
 	struct location location = { 0 };
+	struct place_run *run = NULL;
 
 	FOR_EACH(const struct chain_key, link, &process->chains)
-		keys[link->place] = 1;
+		numbers[link->place] = 1;
 	for (uint32_t place = 0; place < process->places.count; place++) {
-		if (!keys[place])
+		uint64_t key;
+
+		if (!numbers[place])
 			continue;
 		profile_relocate(profile, process, place, &location);
-		keys[place] = function_key(&location, hide_kernel);
+		key = function_key(&location, hide_kernel);
+		if (!run || run->key != key) {
+			run = dict_append(runs);
+			*run = (struct place_run){ key, place, NO_ROW };
+		}
+		numbers[place] = runs->count - 1;
 	}
-	return keys;
+	return numbers;
 }
 
 struct stack_functions stack_functions_of(const struct profile *profile,
 					  const struct process *process, bool hide_kernel)
 {
-	AUTO_FREE uint64_t *keys = find_function_keys(profile, process, hide_kernel);
-	AUTO_FREE uint32_t *of_place = allocate(process->places.count, sizeof(*of_place));
+	AUTO_DICT struct dict runs = LIST_OF(struct place_run);
+	AUTO_FREE uint32_t *run_numbers = find_runs(profile, process, hide_kernel, &runs);
 	struct dict functions = DICT_OF(struct stack_function);
-	struct function_link *links = allocate(process->chains.count, sizeof(*links));
+	struct function_link *links = allocate_unset(process->chains.count, sizeof(*links));
 
 	for (uint32_t i = 0; i < process->chains.count; i++) {
 		const struct chain_key *link = process_chain(process, i);
+		struct place_run *run = dict_row(&runs, run_numbers[link->place]);
 
-		if (!of_place[link->place]) {
-			uint32_t number = dict_add(&functions, &keys[link->place]);
-
-			((struct stack_function *)dict_row(&functions, number))->place =
-				link->place;
-			of_place[link->place] = number + 1;
+		if (run->function == NO_ROW) {
+			run->function = dict_add(&functions, &run->key);
+			((struct stack_function *)dict_row(&functions, run->function))->place =
+				run->place;
 		}
 		links[i] = (struct function_link){
-			.hash = mix(link->outer == NO_ROW ? 0 : links[link->outer].hash,
-				    keys[link->place]),
-			.function = of_place[link->place] - 1,
+			.hash = mix(link->outer == NO_ROW ? 0 : links[link->outer].hash, run->key),
+			.function = run->function,
 			.outer = link->outer,
 		};
 	}
@@ -135,12 +145,18 @@ static size_t count_above(const struct frequent_stacks *frequent, uint64_t thres
 /* Raises the threshold for as long as enough buckets stay above it. */
 void frequent_stacks_choose(struct frequent_stacks *frequent)
 {
+	uint64_t threshold = 0;
+
 	for (uint64_t next = 1; next && count_above(frequent, next) >= BUCKETS_KEPT; next *= 2)
-		frequent->threshold = next;
+		threshold = next;
+	for (size_t i = 0; i < BUCKETS; i++)
+		frequent->chosen[i / 8] |= (frequent->samples[i] > threshold) << i % 8;
 }
 
 bool frequent_stacks_have(const struct frequent_stacks *frequent,
 			  const struct stack_functions *functions, const struct stack *stack)
 {
-	return frequent->samples[bucket_of(functions, stack)] > frequent->threshold;
+	uint32_t bucket = bucket_of(functions, stack);
+
+	return frequent->chosen[bucket / 8] >> bucket % 8 & 1;
 }

@@ -39,22 +39,27 @@ struct mover {
 
 static uint32_t *new_numbers(uint32_t count)
 {
-	uint32_t *numbers = allocate(count, sizeof(*numbers));
+	uint32_t *numbers = allocate_unset(count, sizeof(*numbers));
 
 	return memset(numbers, 0xff, count * sizeof(*numbers));
 }
 
 static struct renumbering renumbering_new(uint32_t count)
 {
-	return (struct renumbering){ new_numbers(count), allocate(count, sizeof(uint32_t)) };
+	return (struct renumbering){ new_numbers(count),
+				     allocate_unset(count + 1, sizeof(uint32_t)) };
 }
 
+/* Whether a part is new is hard to predict, so it is always listed, and then counted only if so. */
 static void want(struct renumbering *parts, uint32_t number)
 {
-	if (number == NO_ROW || parts->numbers[number] != NO_ROW)
+	uint32_t count = parts->wanted_count;
+
+	if (number == NO_ROW)
 		return;
+	parts->wanted[count] = number;
+	parts->wanted_count = count + (parts->numbers[number] == NO_ROW);
 	parts->numbers[number] = WANTED;
-	parts->wanted[parts->wanted_count++] = number;
 }
 
 static uint32_t renumbered(const struct renumbering *parts, uint32_t number)
@@ -91,10 +96,16 @@ static uint32_t shortened(const struct process *process, uint32_t chain, enum st
 }
 
 /* Lists the links that are not yet wanted, and their places, from the outermost inward. */
-static void want_chain(struct mover *mover, uint32_t chain)
+static inline void want_chain(struct mover *mover, uint32_t chain)
 {
 	struct renumbering *chains = &mover->chains;
 	uint32_t first = chains->wanted_count;
+
+	if (chain != NO_ROW && chain >= mover->process->chains.count) {
+		want(chains, chain);
+		want(&mover->places, link_of(mover->process, chain).place);
+		return;
+	}
 
 	for (; chain != NO_ROW && chains->numbers[chain] == NO_ROW;
 	     chain = link_of(mover->process, chain).outer)
@@ -228,10 +239,18 @@ static void mark_symbols(struct mover *mover)
 	}
 }
 
-/* A batch ends before a link whose outer chain is in it, since that has no new number yet. */
+/*
+ * A batch ends before a link whose outer chain is in it, since that has no new number yet. Stored
+ * chains are ordered by depth, so in their own order that is rare.
+ */
 static void move_chains(struct mover *mover)
 {
 	struct renumbering *chains = &mover->chains;
+
+	for (uint32_t chain = 0, listed = 0; listed < chains->wanted_count; chain++) {
+		chains->wanted[listed] = chain;
+		listed += chains->numbers[chain] == WANTED;
+	}
 
 	dict_reserve(&mover->into->chains, chains->wanted_count);
 	for (uint32_t first = 0, count; first < chains->wanted_count; first += count) {

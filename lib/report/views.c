@@ -39,20 +39,47 @@ bool binary_matches(const struct location *location, const char *text)
 	return strcasestr(name, text) || (location->binary && streq(location->binary->path, text));
 }
 
-/* Whether either end of the row matches, or any frame of its stack. */
-static bool row_matches(const struct code_index *code_index, const struct row *row,
-			const char *text, bool (*matches)(const struct location *, const char *))
+/* A filter by name. Making a name is slow, so each function is judged only once. */
+struct name_filter {
+	const char *text;
+	bool (*matches)(const struct location *location, const char *text);
+	struct dict verdicts;
+};
+
+struct verdict {
+	struct site key; /* of a function */
+	bool known, matches;
+};
+
+static bool location_matches(const struct profile *profile, const struct location *location,
+			     struct name_filter *filter)
+{
+	struct site function = site_of_function(profile, location);
+	struct verdict *verdict = dict_put(&filter->verdicts, &function);
+
+	if (!verdict->known)
+		*verdict =
+			(struct verdict){ function, true, filter->matches(location, filter->text) };
+	return verdict->matches;
+}
+
+/* Whether either end of the row matches, or any frame of its stack. An empty text matches all. */
+static bool row_matches(const struct profile *profile, const struct row *row,
+			struct name_filter *filter)
 {
 	const struct cell *stack = &row->cells[FIELD_FRAMES];
 
+	if (!*filter->text)
+		return true;
+
 	for (enum field field = FIELD_FUNCTION; field <= FIELD_AT; field++)
-		if (row->cells[field].filled && matches(&row->cells[field].location, text))
+		if (row->cells[field].filled &&
+		    location_matches(profile, &row->cells[field].location, filter))
 			return true;
 	CHAIN_FOR_EACH(link, stack->process, stack->filled ? stack->number : NO_ROW) {
-		struct location location =
-			profile_locate(code_index->profile, stack->process, link->place);
+		struct location location = profile_locate(profile, stack->process, link->place);
 
-		if (matches(&location, text))
+		if (location_matches(profile, &location, filter))
 			return true;
 	}
 	return false;
@@ -67,17 +94,14 @@ static uint64_t times_seen(const struct row *row)
 static const char *const filter_names[] = { "--binary", "--function", "--min-count" };
 
 /* How many of the filters in filter_names the row passes, in their order. */
-static size_t filters_passed(const struct view_table *table, const struct row *row)
+static size_t filters_passed(const struct view_table *table, const struct row *row,
+			     struct name_filter *binary, struct name_filter *function)
 {
-	const struct report_settings *settings = table->report->settings;
-
-	if (*settings->binary &&
-	    !row_matches(table->code_index, row, settings->binary, binary_matches))
+	if (!row_matches(table->code_index->profile, row, binary))
 		return 0;
-	if (*settings->function &&
-	    !row_matches(table->code_index, row, settings->function, name_matches))
+	if (!row_matches(table->code_index->profile, row, function))
 		return 1;
-	return times_seen(row) < settings->min_count ? 2 : 3;
+	return times_seen(row) < table->report->settings->min_count ? 2 : 3;
 }
 
 static struct ranked rank(uint32_t item, const struct cell *cell, bool reverse)
@@ -116,7 +140,9 @@ static void select_rows(struct view_table *table)
 	const struct report_settings *settings = table->report->settings;
 	enum field sort = sort_field(table);
 	bool inspect = sort || *settings->binary || *settings->function || settings->min_count;
-	size_t furthest = 0;
+	struct name_filter binary = { settings->binary, binary_matches, DICT_OF(struct verdict) };
+	struct name_filter function = { settings->function, name_matches, DICT_OF(struct verdict) };
+	size_t furthest = 0, kept = 0;
 	struct row row = { 0 };
 
 	for (uint32_t i = 0; i < table->items.count; i++) {
@@ -124,12 +150,16 @@ static void select_rows(struct view_table *table)
 
 		if (inspect)
 			describe(table, i, &row);
-		passed = filters_passed(table, &row);
+		passed = filters_passed(table, &row, &binary, &function);
 		furthest = max(furthest, passed);
-		if (passed == LENGTH(filter_names))
-			*APPEND(table->rows, table->matched) =
-				rank(i, &row.cells[sort], settings->reverse);
+		if (passed < LENGTH(filter_names))
+			continue;
+		if (sort || table->matched < settings->limit)
+			*APPEND(table->rows, kept) = rank(i, &row.cells[sort], settings->reverse);
+		table->matched++;
 	}
+	dict_clear(&binary.verdicts);
+	dict_clear(&function.verdicts);
 	if (sort)
 		sort_array(table->rows, table->matched, sizeof(*table->rows), ranked_order);
 	if (table->items.count && !table->matched)

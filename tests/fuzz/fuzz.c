@@ -37,7 +37,7 @@ void use_profile(const struct profile *profile)
 {
 	CLEANUP(profile_free) struct profile *copy = profile_new(&profile->window);
 	AUTO_COVERAGE struct coverage coverage = coverage_of(profile);
-	AUTO_DICT struct dict branches = hot_branches(&coverage, BY_COUNT);
+	AUTO_DICT struct dict branches = hot_branches(&coverage, BY_COUNT, UINT64_MAX);
 	AUTO_LISTED struct dict listed = { 0 };
 	struct counters before = profile_totals(profile), after;
 
