@@ -73,10 +73,11 @@ def compare(tools: Tools, label: str, recording: Path, rounds: int) -> None:
     ours, perf = zip(*((import_and_report(tools, recording),
                         run_measured("perf", "report", "-b", "--stdio", "-i", recording))
                        for _ in range(rounds)))
-    seconds, peaks = ([[getattr(run, name) for run in runs] for runs in (ours, perf)]
-                      for name in ("seconds", "peak"))
-    row(f"{label}: s", *map(spread, seconds),
-        f"{number(statistics.median(seconds[1]) / statistics.median(seconds[0]))} times as fast")
+    seconds, cpu_seconds, peaks = ([[getattr(run, name) for run in runs] for runs in (ours, perf)]
+                                   for name in ("seconds", "cpu_seconds", "peak"))
+    for title, times in (f"{label}: s", seconds), ("  CPU s", cpu_seconds):
+        row(title, *map(spread, times),
+            f"{number(statistics.median(times[1]) / statistics.median(times[0]))} times as fast")
     row("  peak MB", *(max(peak) / MB for peak in peaks), f"{max(peaks[0]) / max(peaks[1]):.0%}")
 
 
