@@ -190,9 +190,9 @@ def test_only_a_uprobe_needs_cap_sys_admin_and_says_so(guest):
 
 @pytest.mark.any_kernel("6.1")
 def test_path_is_counted_to_the_depth_where_counting_events_get_no_lbr(guest, pmu):
-    """That is Intel's driver in Linux 6.8 to 6.11. The call lands where retbleed=stuff has it."""
+    """That is Intel's driver in Linux 6.8 to 6.11."""
     pmu.give_lbr_to_sampling_events_only()
-    call = (KERNEL + 0x10, address_of(guest, FUNCTION) - CALL_THUNK_SIZE)
+    call = (KERNEL + 0x10, address_of(guest, FUNCTION))
     long_path = [(A + 0x400 - step, A + 0x800 - step) for step in range(20)]
     # Before the path, a tracepoint's program has returned through a thunk.
     other_probe = [Branch(KERNEL + 0x20, KERNEL + 0x30, type=BranchType.RET),
@@ -236,10 +236,10 @@ def test_daemon_counts_no_leftovers_of_other_reads(guest, pmu, kernel):
     CPU that has no event, as one that has just come online."""
     pmu.act_as("amd-lbr-v2" if kernel == "6.12" else "intel-arch-lbr")
     start = address_of(guest, FUNCTION)
-    call = (KERNEL + 0x10, start)
+    call = (KERNEL + 0x10, start - CALL_THUNK_SIZE)  # where it lands under retbleed=stuff
     speculated = [Branch(KERNEL + 0x20, start, spec=WRONG_PATH)] if kernel == "6.12" else []
     hold(pmu, *speculated, *OF_THE_PROBE, call, *PATH)
-    guest.write("/tmp/brprofd.conf", f"[sampling]\nat = kprobe:{FUNCTION}\n")
+    guest.write("/tmp/brprofd.conf", f"[sampling]\nat = kprobe:{FUNCTION}\nfrequency = 999\n")
     daemon = Served(guest, "--config", "/tmp/brprofd.conf", "--listen", LISTEN,
                     "--drain-interval", "10m")
     events = pmu.events()
