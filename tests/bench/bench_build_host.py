@@ -78,11 +78,15 @@ def repeat_day(history: Path, days: int) -> None:
                     checksum, data FROM counts WHERE window <= {step};""")
 
 
+def history_is_open(daemon: Daemon) -> bool:
+    return bool(daemon.status()["history"]["size"])
+
+
 def merge_week(daemon: Daemon, idle: Path) -> None:
     """The daemon runs until its oldest five days are a window each."""
     daemon.start("--cgroup", idle, "--source", "stacks", "--flush-interval", "300ms",
                  "--merge-after", f"{600000 // SPEED}ms")
-    wait_for(lambda: "size" in daemon.status()["history"], "the history", timeout=1800)
+    wait_for(lambda: history_is_open(daemon), "the history", timeout=1800)
     wait_for(lambda: not ask(daemon.state / "history.db", (
         f"SELECT count(*) FROM windows WHERE grain < {DAY}"
         f" AND start_time < (SELECT min(start_time) FROM windows) + {4 * DAY}")), "the merges",
@@ -110,7 +114,7 @@ def query_rows(tools: Tools, daemon: Daemon, idle: Path, small: Path) -> None:
         row(label, run.seconds, run.peak / MB)
 
     daemon.start("--cgroup", idle, "--source", "stacks", "--merge-after", "300d")
-    wait_for(lambda: "size" in daemon.status()["history"], "the history's check", timeout=600)
+    wait_for(lambda: history_is_open(daemon), "the history's check", timeout=600)
     socket = ("--socket", daemon.socket)
     for hours in (1 / 6, 2.4, 24):
         command_row(f"report of {hours * 60:g} minutes", "report", *socket, *since(hours))
