@@ -17,7 +17,8 @@ int lazy_library_load(void *variable)
 		return fail(-ELIBACC, "cannot load %s; install it: %s", library->soname, dlerror());
 
 	for (const char *symbol = library->symbols; *symbol; symbol += strlen(symbol) + 1) {
-		void *function = dlsym(handle, symbol);
+		/* As with a linked library, the program or LD_PRELOAD may replace a function. */
+		void *function = dlsym(RTLD_DEFAULT, symbol) ?: dlsym(handle, symbol);
 
 		if (!function)
 			return fail(-ELIBBAD, "%s has no function %s; upgrade it", library->soname,

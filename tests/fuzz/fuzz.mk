@@ -31,7 +31,7 @@ $(FUZZ_OUT)/parsers.a: $(patsubst %.c,$(FUZZ_OUT)/%.o,$(FUZZ_SOURCES))
 
 $(FUZZERS): $(FUZZ_OUT)/%: $(FUZZ_OUT)/tests/fuzz/%.o $(FUZZ_OUT)/parsers.a $(BUILD)/libbrprof.a
 	$(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer -Wl,--as-needed,--start-group $^ -Wl,--end-group \
-		$(LIBS) $(call libs,inih) -o $@
+		$(LIBS) $(call libs,inih) '-Wl,--export-dynamic-symbol=curl_easy_*' -o $@
 
 test-fuzz: all $(FUZZERS)
 	$(call pytest,$(BUILD)) tests/fuzz

@@ -6,6 +6,7 @@
  */
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
+#include <dlfcn.h>
 #include <stdarg.h>
 
 #include "lib/fleet/admin.h"
@@ -78,6 +79,13 @@ CURLcode curl_easy_perform(CURL *curl)
 	while ((header = take_until(&answer, "\n")).left)
 		deliver(wire.on_header, header);
 	return deliver(wire.on_body, answer) ? CURLE_OK : CURLE_WRITE_ERROR;
+}
+
+/* libcurl is opened at its first use, and then only exported functions replace its own. */
+__attribute__((constructor)) static void insist_on_replacements(void)
+{
+	if (dlsym(RTLD_DEFAULT, "curl_easy_perform") != (void *)curl_easy_perform)
+		abort();
 }
 
 static int read_and_use(struct clickhouse *server, const struct filter *filter,
