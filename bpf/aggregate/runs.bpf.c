@@ -58,8 +58,9 @@ INLINE __u32 likely_slot(const struct bucket *bucket, __u64 hash)
 
 	pin(differs);
 	differs = (differs + (1 << tag_bits) - 1) >> tag_bits;
-	return bucket
-		->slots[differs & 1]; /* the verifier of Linux 6.1 loses the bounds at an XOR */
+
+	/* The mask is for the verifier of Linux 6.1, which loses a number's bounds at an XOR. */
+	return bucket->slots[differs & 1];
 }
 
 /*
