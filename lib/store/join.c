@@ -195,15 +195,18 @@ static bool has_other_processes(struct store *store, const struct joined_window 
 	" printf(' %d %d %d', owner_uid, owner_gid, uid)"
 
 /*
- * In SQL: the second window's sums of programs, and the sums of threads that have more in it than
- * in the first. Their threads' names are turned into patterns for GLOB.
+ * In SQL: the sums that have more samples in the second window than in the first. A sum is of a
+ * program, of a pool of threads, or of all of a process's threads, which then has no thread's name.
+ * Those names are turned into patterns for GLOB.
  */
+#define IS_SUM " (pid = ?3 OR coalesce(instr(thread, '*'), label_set))"
+#define HAS_MORE_IN_SECOND                                                                         \
+	" (SELECT sum(iif(window = ?2, samples, -samples)) FROM counts"                            \
+	" WHERE window IN (?1, ?2) AND process = id) > 0"
 #define SUMS_OF_SECOND                                                                             \
 	"WITH sums AS MATERIALIZED (SELECT" PROGRAM " AS program, pid AS sum_pid,"                 \
 	" start_time AS sum_start, replace(replace(thread, '[', '[[]'), '?', '[?]') AS "           \
-	"threads" ROWS_OF(                                                                         \
-		"?2") " AND (pid = ?3 OR instr(thread, '*') AND samples > (SELECT total(samples)"  \
-		      " FROM counts WHERE window = ?1 AND process = id)))"
+	"threads" ROWS_OF("?2") " AND" IS_SUM " AND" HAS_MORE_IN_SECOND ")"
 
 /* In SQL: whether the second window has this row's process, or a sum that may hold it. */
 #define IN_SECOND " process IN (SELECT process FROM counts WHERE window = ?2)"
@@ -255,21 +258,26 @@ static void drop_other_formats_rows(struct store *store, const struct joined_win
 
 /*
  * Keeps, of each process, the counts that were taken later. If they have as many samples, the
- * larger blob is the one from which no kernel address was hidden.
+ * larger blob is the one from which no kernel address was hidden. A very large process has several
+ * rows in a window, which go or stay together.
  */
 static void absorb_counts(struct store *store, const struct joined_window *kept,
 			  const struct joined_window *copy)
 {
 	SQL_RUN(store,
-		"DELETE FROM counts AS own WHERE window = ?1 AND EXISTS (SELECT 1 FROM counts"
-		" WHERE window = ?2 AND process = own.process AND (samples, branches, length(data))"
-		" > (own.samples, own.branches, length(own.data)))",
+		"WITH sizes AS MATERIALIZED (SELECT window, process, sum(samples) AS samples,"
+		"  sum(branches) AS branches, sum(length(data)) AS bytes FROM counts"
+		"  WHERE window IN (?1, ?2) GROUP BY 1, 2)"
+		" DELETE FROM counts WHERE window = ?1 AND process IN (SELECT process"
+		"  FROM sizes AS own JOIN sizes AS rival USING (process)"
+		"  WHERE own.window = ?1 AND rival.window = ?2"
+		"  AND (rival.samples, rival.branches, rival.bytes)"
+		"  > (own.samples, own.branches, own.bytes))",
 		number(kept->id), number(copy->id));
 	SQL_RUN(store,
-		"UPDATE counts AS own SET window = ?1,"
+		"UPDATE counts SET window = ?1,"
 		" checksum = checksum_of(?1, process, samples, branches) WHERE window = ?2"
-		" AND NOT EXISTS (SELECT 1 FROM counts WHERE window = ?1"
-		" AND process = own.process)",
+		" AND process NOT IN (SELECT process FROM counts WHERE window = ?1)",
 		number(kept->id), number(copy->id));
 }
 
@@ -319,13 +327,14 @@ static int take_copy(const struct join *join, const struct joined_window *kept,
 		     const struct joined_window *copy)
 {
 	struct store *store = join->store;
+	bool summed = kept->summed || copy->summed;
 
 	if (has_other_processes(store, copy, kept) &&
 	    (has_unknown_process(store, kept) || has_unknown_process(store, copy)))
 		return refuse(join, kept, copy, WHY_DAMAGED);
-	if (sums_differ(store, kept, copy) &&
+	if ((summed || sums_differ(store, kept, copy)) &&
 	    (may_be_summed_in(store, kept, copy) || may_be_summed_in(store, copy, kept)))
-		return refuse(join, kept, copy, WHY_TWO_WAYS);
+		return refuse(join, kept, copy, summed ? WHY_SUMMED : WHY_TWO_WAYS);
 
 	absorb_copy(store, kept, copy);
 	return 0;

@@ -8,6 +8,7 @@
 
 #include "lib/analysis/hot.h"
 #include "lib/profile/stack_functions.h"
+#include "lib/store/rows.h"
 #include "lib/store/timeline.h"
 #include "tests/unit/properties/made_up.h"
 #include "tests/unit/unit.h"
@@ -372,6 +373,61 @@ TEST(summed_download_is_not_joined_with_a_process_that_its_sums_may_hold)
 	assert_int_equal(join_two(&sums, &one, &joined), -EINVAL);
 }
 
+TEST(summed_download_is_not_joined_with_its_own_first_window)
+{
+	struct machine *machine = *state;
+	AUTO_FREE struct filter *filter = NEW(struct filter);
+	AUTO_BUFFER struct buffer first = { 0 }, sums = { 0 }, joined = { 0 };
+	CLEANUP(store_close) struct store *early = NULL, *copy = NULL;
+
+	filter->until = EPOCH + MINUTE;
+	assert_int_equal(store_open_image(&machine->early, &early), 0);
+	assert_int_equal(store_open_memory(&copy), 0);
+	assert_int_equal(store_copy(copy, early, filter, NULL, false), 0);
+	store_serialize(copy, &first);
+
+	download(machine, &everything, true, &sums);
+	assert_int_equal(join_two(&sums, &first, &joined), -EINVAL);
+}
+
+/* Writes a window in which one process has two rows, as a very large one has after a merge. */
+static void write_in_two_rows(struct store *store, uint64_t first, uint64_t second)
+{
+	CLEANUP(profile_free)
+	struct profile *profile =
+		profile_new(&(struct window){ .sampling_config.source = "stacks" });
+	struct process *process =
+		processes_put(&profile->processes, &(struct process_id){ .pid = SERVICE });
+	struct window_writer writer = { .store = store, .profile = profile };
+
+	sql_script(store, "BEGIN");
+	writer.id = insert_window(store, &profile->window);
+	process->counters.count[COUNT_SAMPLES] = first;
+	window_writer_add(&writer, process);
+	process->counters.count[COUNT_SAMPLES] = second;
+	window_writer_add(&writer, process);
+	window_writer_finish(&writer);
+	assert_int_equal(sql_result(store, "write"), 0);
+}
+
+TEST(process_in_several_rows_is_joined_whole)
+{
+	static const uint64_t copies[][2] = { { 100, 30 }, { 110, 10 }, { 90, 50 } };
+
+	for (size_t i = 0; i < LENGTH(copies); i++) {
+		CLEANUP(store_close) struct store *store = NULL;
+		CLEANUP(join_free) struct join *join = NULL;
+		struct joined joined;
+
+		assert_int_equal(store_open_memory(&store), 0);
+		join = join_new(store);
+		write_in_two_rows(store, 100, 30);
+		write_in_two_rows(store, copies[i][0], copies[i][1]);
+		assert_int_equal(join_finish(join, &joined), 0);
+		assert_int_equal(joined.samples, max(copies[i][0] + copies[i][1], 130));
+	}
+}
+
 TEST(timeline_has_every_sample_under_its_program_and_its_unit)
 {
 	struct machine *machine = *state;
@@ -414,6 +470,8 @@ int main(void)
 			process_counts_once_if_one_file_has_it_apart_and_another_in_its_program),
 		cmocka_unit_test(
 			summed_download_is_not_joined_with_a_process_that_its_sums_may_hold),
+		cmocka_unit_test(summed_download_is_not_joined_with_its_own_first_window),
+		cmocka_unit_test(process_in_several_rows_is_joined_whole),
 		cmocka_unit_test(timeline_has_every_sample_under_its_program_and_its_unit),
 	};
 
