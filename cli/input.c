@@ -83,11 +83,16 @@ static void set_time(json *object, const char *key, uint64_t time)
 }
 
 /* JSON cannot carry a name that is not UTF-8, so such a name is filtered by the client alone. */
-static void set_name(json *object, const char *key, const char *name)
+static bool can_be_sent(const char *name)
 {
 	AUTO_FREE char *valid = text_valid(name);
 
-	if (streq(valid, name))
+	return streq(valid, name);
+}
+
+static void set_name(json *object, const char *key, const char *name)
+{
+	if (can_be_sent(name))
 		json_set_text(object, key, name);
 }
 
@@ -110,6 +115,10 @@ static json *json_of_filter(const struct filter *filter)
 	json_set_nonzero(object, "capture", filter->capture);
 	if (filter->mode)
 		json_set_text(object, "mode", mode_names[filter->mode - 1]);
+
+	/* To choose a thread by itself, the client needs each thread's own counts. */
+	if (!can_be_sent(filter->thread))
+		return object;
 	json_set_text(object, "stacks", stack_detail_names[filter->detail.stacks]);
 	json_set_text(object, "branches", step_detail_names[filter->detail.steps]);
 	json_set_flag(object, "by_program", filter->detail.by_program);
@@ -131,8 +140,10 @@ static int open_input(const struct input *input, struct filter *filter, struct b
 	if (r < 0)
 		return r;
 
-	filter->detail = (struct detail){ 0 };
-	*filter->build_id = *filter->thread = '\0';
+	if (can_be_sent(filter->thread)) {
+		filter->detail = (struct detail){ 0 };
+		*filter->build_id = *filter->thread = '\0';
+	}
 	return store_open_image(image, store);
 }
 

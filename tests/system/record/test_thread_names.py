@@ -2,6 +2,7 @@
 """A sample stays under its thread's name, and a process is still one process."""
 
 import json
+import os
 import signal
 from collections import Counter
 
@@ -163,6 +164,22 @@ def test_files_of_single_threads_merge_into_the_whole(tools):
     tools.brprof("merge", "-o", "all.brprof", "read*.brprof", "*r*.brprof", "app.brprof")
     merged = tools.export("-i", "all.brprof")
     assert merged.threads() == SAMPLES and merged.counts("edges") == whole.counts("edges")
+
+
+def test_download_without_threads_is_not_merged_with_the_threads_that_it_holds(tools, daemon):
+    daemon.replay(threaded_app())
+    files = daemon.download("apart"), daemon.download("joined", summed=True, without_threads=True)
+    assert "cannot be summed exactly" in tools.try_brprof("merge", "-o", "all", *files).complaint()
+
+
+def test_daemon_is_filtered_by_a_name_that_is_not_utf8(tools, daemon):
+    recording = threaded_app()
+    recording.start_thread(PID + 4, b"caf\xe9")
+    recording.sample([MAIN], times=16, thread=PID + 4)
+    daemon.replay(recording)
+    report = tools.brprof("report", "-v", "branches", "--json", "--socket", daemon.socket,
+                          "--thread", os.fsdecode(b"caf\xe9"))
+    assert json.loads(report.stdout)["totals"]["samples"] == 16
 
 
 def letters(number):
