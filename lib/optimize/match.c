@@ -118,7 +118,7 @@ static int explain(const struct subject *subject, enum resemblance resemblance,
 
 	if (resemblance == BINARY_UNRELATED)
 		return fail(-ENOENT,
-			    "%s was not sampled: no process in this profile ran its code; see the "
+			    "%s was not sampled: no sample or branch lies in its code; see the "
 			    "filters, and 'brprof report' for what did run",
 			    path);
 	if (resemblance == BINARY_OTHER_BUILD && (*ran->build_id || *subject->binary.build_id))
