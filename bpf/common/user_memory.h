@@ -19,7 +19,7 @@ enum user_access {
 /* False on a kernel in which reading user memory from an interrupt can deadlock. */
 extern const volatile bool may_read_user_memory;
 
-/* False at probes, where a sample can be interrupted, and so must remember no check. */
+/* False at probes and page faults, where a sample can be interrupted, and so keeps no check. */
 extern const volatile bool samples_block_interrupts;
 
 /* This is user_check_inline() as a global function, which takes a call frame. */

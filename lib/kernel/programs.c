@@ -108,8 +108,7 @@ static int choose_parts(struct programs *programs, const struct program_settings
 	(void)kernel;
 #endif
 	bpf->rodata->may_read_user_memory = !settings->reads_can_deadlock;
-	bpf->rodata->samples_block_interrupts =
-		bpf_program__type(programs->entry) == BPF_PROG_TYPE_PERF_EVENT;
+	bpf->rodata->samples_block_interrupts = settings->in_interrupt;
 	bpf_program__set_autoload(bpf->progs.symbol_at, true);
 	bpf_program__set_autoload(bpf->progs.symbol_address, true);
 	if (programs->replays)

@@ -36,6 +36,7 @@ struct program_settings {
 	struct probe_settings probe;
 	enum scope scope;
 	bool unwinds;            /* the program unwinds user stacks itself */
+	bool in_interrupt;       /* samples come in a timer's or a PMU's interrupt */
 	bool reads_can_deadlock; /* set for a kernel on which BPF must read no user memory */
 };
 

@@ -125,6 +125,7 @@ int plan_event(struct plan *plan, const struct sampling *sampling, const char *n
 	/* BPF cannot tell a guest's samples. */
 	attributes->exclude_guest = plan_uses_pmu(plan);
 	plan->bpf.source.in_nmi = plan_uses_pmu(plan);
+	plan->bpf.in_interrupt = plan_uses_pmu(plan) || is_timer(attributes);
 	return 0;
 }
 

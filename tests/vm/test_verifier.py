@@ -13,6 +13,7 @@ from .test_replay import by_caller, imported, write_recording
 # Each run loads only the programs that it needs. Between them, these need all but replay's.
 RUNS = [
     ["--source", "lookahead"],
+    ["--source", "lookahead", "--event", "page-faults"],  # the device guard keeps no check here
     ["--source", "stacks"],
     ["--source", "hardware"],
     ["--at", "kprobe:__x64_sys_bpf"],
