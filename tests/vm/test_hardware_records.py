@@ -9,7 +9,7 @@ from harness.guests.script import Branch, BranchType, Sample
 from .scripted import (ANY, ARENA as A, BRANCH_MISSES, CALL_STACK, COND, COUNTERS, KERNEL,
                        KERNEL_BIT, NO_CYCLES, NO_FLAGS, ROUNDS, TYPE_HARDWARE, TYPE_RAW, TYPE_SAVE,
                        USER_BIT, Recorded, install_subject, play, record_script, refusal)
-from .served import BRPROF
+from .served import BRPROF, START_TIMEOUT
 
 SATURATED = 65535
 LOOP, SKIP, ABORT, ENTER = [(A + source, A + target) for source, target in
@@ -95,6 +95,7 @@ def record_with_perf(guest, pmu, script, events):
     recording = guest.shared / "counters.data"
     perf = guest.start([*fetch_perf(), "record", "--no-buildid", "--no-bpf-event", "--synth=no",
                         "-o", recording, "-e", events, "--", install_subject(guest)])
+    perf.wait_for_output("spinning", START_TIMEOUT)
     play(pmu, script)
     perf.stop()
     run_tool(BRPROF, "import", "-o", guest.shared / "imported", recording)
