@@ -176,35 +176,38 @@ static int switch_generation(struct aggregator *aggregator)
 	return 0;
 }
 
-/* Returns the table that nothing counts into. Replay's only table is quiet between its calls. */
-static uint32_t quiet_generation(const struct aggregator *aggregator)
+struct quiet_table aggregator_table(const struct aggregator *aggregator, uint32_t generation)
 {
-	return aggregator->replays ? 0 : !aggregator->generation;
+	const struct table_head *head = table(aggregator, generation);
+
+	return (struct quiet_table){
+		.base = (const uint8_t *)head,
+		.records_at = aggregator->layout.records_at,
+		.records_end = records_end(aggregator, generation),
+		.unattributed = &head->unattributed,
+	};
+}
+
+void aggregator_empty(struct aggregator *aggregator, uint32_t generation)
+{
+	if (table(aggregator, generation)->used)
+		memset(table(aggregator, generation), 0, records_end(aggregator, generation));
 }
 
 int aggregator_swap(struct aggregator *aggregator, struct quiet_table *quiet)
 {
-	int r = aggregator->replays ? 0 : switch_generation(aggregator);
-	const struct table_head *head = table(aggregator, quiet_generation(aggregator));
+	int r = switch_generation(aggregator);
 
 	if (r < 0)
 		return r;
 
-	*quiet = (struct quiet_table){
-		.base = (const uint8_t *)head,
-		.records_at = aggregator->layout.records_at,
-		.records_end = records_end(aggregator, quiet_generation(aggregator)),
-		.unattributed = &head->unattributed,
-	};
+	*quiet = aggregator_table(aggregator, !aggregator->generation);
 	return 0;
 }
 
 void aggregator_recycle(struct aggregator *aggregator)
 {
-	uint32_t generation = quiet_generation(aggregator);
-
-	if (table(aggregator, generation)->used)
-		memset(table(aggregator, generation), 0, records_end(aggregator, generation));
+	aggregator_empty(aggregator, !aggregator->generation);
 }
 
 int aggregator_request_fd(const struct aggregator *aggregator)
@@ -242,14 +245,15 @@ struct source_stats aggregator_stats(const struct aggregator *aggregator)
 	return sum;
 }
 
-struct sample *aggregator_batch(struct aggregator *aggregator)
+struct sample *aggregator_batch(struct aggregator *aggregator, uint32_t generation)
 {
-	return aggregator->batch.data;
+	return (struct sample *)aggregator->batch.data + (size_t)generation * REPLAY_BATCH;
 }
 
-int aggregator_replay(struct aggregator *aggregator, uint32_t first, uint32_t end)
+int aggregator_replay(struct aggregator *aggregator, uint32_t generation, uint32_t first,
+		      uint32_t end)
 {
-	uint64_t arguments[] = { first, end - first };
+	uint64_t arguments[] = { first, end - first, generation };
 	int fd = bpf_program__fd(programs_entry(aggregator->programs));
 	int r = program_call(fd, arguments, LENGTH(arguments));
 

@@ -50,8 +50,15 @@ double aggregator_fill(const struct aggregator *aggregator);
 /* The source's counters, summed over all CPUs since the programs were loaded. */
 struct source_stats aggregator_stats(const struct aggregator *aggregator);
 
-/* For replay: returns room for REPLAY_BATCH samples. */
-struct sample *aggregator_batch(struct aggregator *aggregator);
+/*
+ * The rest is for replay, which does not swap the tables. It names the one that it means, and two
+ * threads may each use one. Each table has a batch, with room for REPLAY_BATCH samples.
+ */
+struct sample *aggregator_batch(struct aggregator *aggregator, uint32_t generation);
 
 /* Counts the batch from `first` up to `end`, or until a drain is due. Returns where it stopped. */
-int aggregator_replay(struct aggregator *aggregator, uint32_t first, uint32_t end);
+int aggregator_replay(struct aggregator *aggregator, uint32_t generation, uint32_t first,
+		      uint32_t end);
+
+struct quiet_table aggregator_table(const struct aggregator *aggregator, uint32_t generation);
+void aggregator_empty(struct aggregator *aggregator, uint32_t generation);

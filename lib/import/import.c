@@ -6,19 +6,18 @@
  */
 #include "lib/import/import.h"
 
-#include "lib/aggregate/drain.h"
 #include "lib/base/log.h"
 #include "lib/base/progress.h"
-#include "lib/import/perf_file.h"
+#include "lib/import/replay.h"
 #include "lib/import/sample_record.h"
-#include "lib/import/thread_names.h"
 #include "lib/kernel/filters.h"
 #include "lib/kernel/privileges.h"
 #include "lib/naming/namer.h"
 #include "lib/process/kernel_code.h"
 #include "lib/worker/loop.h"
 
-/* The memory for replay's table. A batch stops at half of it, so the largest sample still fits. */
+/* The memory for replay's tables. A batch stops at half of one, so the largest sample still fits.
+ */
 #define REPLAY_MEMORY (16 * MIB)
 #define NAMING_PATIENCE (10 * MINUTE)
 #define KERNEL_ALIGNMENT_32 (16 * MIB)
@@ -31,12 +30,11 @@ struct import {
 	struct aggregator *aggregator;
 	struct drain_target target;
 	struct profiles profiles; /* one for each event */
-	uint32_t batched;
 
-	uint64_t clock; /* stands in for the time of a record that has none */
-	bool timed;
-	struct span samples;
-	uint64_t lost_records, lost_samples, oversized;
+	struct record_clock clock;
+	uint64_t sample_count;
+	struct replay_totals samples;
+	uint64_t lost_records, lost_samples;
 	uint64_t losses[LOSS_COUNT];
 };
 
@@ -50,20 +48,6 @@ static void import_clear(struct import *import)
 	profiles_clear(&import->profiles);
 }
 
-/* Returns a record's time. Both passes call it for the same records, and so agree on each. */
-static uint64_t time_of(struct import *import, uint32_t type, struct cursor body)
-{
-	uint64_t time = record_time(import->recording, type, body);
-
-	if (time == NO_TIME)
-		return type == PERF_RECORD_SAMPLE ? import->clock++ : import->clock;
-	if (type == PERF_RECORD_SAMPLE) {
-		import->clock = time + 1;
-		import->timed = true;
-	}
-	return time;
-}
-
 static int take_side_band_event(const struct perf_event_header *header, struct cursor body,
 				void *context)
 {
@@ -73,7 +57,8 @@ static int take_side_band_event(const struct perf_event_header *header, struct c
 	if (header->type >= PERF_RECORD_MAX)
 		return recording_add_record(import->recording, header, body);
 
-	time = time_of(import, header->type, body);
+	time = record_clock_time(&import->clock, import->recording, header->type, body);
+	import->sample_count += header->type == PERF_RECORD_SAMPLE;
 	thread_names_add(&import->threads, header, body, time);
 	if (header->type == PERF_RECORD_LOST && take_bytes(&body, sizeof(uint64_t)))
 		import->lost_records += take_u64(&body);
@@ -144,97 +129,6 @@ static void add_profile(struct import *import, const struct recorded_event *even
 	*APPEND(import->profiles.items, import->profiles.count) = profile_new(&window);
 }
 
-static int drain(struct import *import)
-{
-	struct quiet_table table;
-	int r;
-
-	r = aggregator_swap(import->aggregator, &table);
-	if (r < 0)
-		return r;
-	drain_table(&table, &import->target);
-	aggregator_recycle(import->aggregator);
-	return 0;
-}
-
-static int replay_batch(struct import *import)
-{
-	for (uint32_t next = 0; next < import->batched;) {
-		int r = aggregator_replay(import->aggregator, next, import->batched);
-
-		if (r < 0)
-			return r;
-		next = r;
-		r = next < import->batched ? drain(import) : 0;
-		if (r < 0)
-			return r;
-	}
-	import->batched = 0;
-	return 0;
-}
-
-static void identify(struct import *import, struct sample *sample)
-{
-	struct tracker *tracker = import->target.tracker;
-	struct process_image *image =
-		tracker_find(tracker, (int32_t)sample->process.pid, sample->time);
-	const char *comm;
-
-	sample->process.owner_uid = sample->process.owner_gid = OWNER_NONE;
-	sample->process.uid = sample->process.gid = OWNER_UNKNOWN;
-	sample->flags |= SAMPLE_SAME_MAPPINGS;
-	sample->process.epoch = space_epoch(tracker->kernel, sample->time);
-	if (sample->process.pid == 0)
-		fill_text(sample->comm, sizeof(sample->comm), "swapper");
-	if (!image)
-		return;
-
-	sample->process.start_time = image->forked;
-	sample->process.exec_id = image->execs;
-	sample->process.epoch += space_epoch(image->space, sample->time);
-	comm = process_image_comm_at(image, sample->time);
-	if (comm && *comm)
-		memcpy(sample->comm, comm, sizeof(sample->comm));
-}
-
-/* Names the sample's thread. A main thread has its process's name, and needs no search. */
-static void name_thread(const struct import *import, struct sample *sample)
-{
-	const char *name = sample->tid == sample->process.pid
-				   ? sample->comm
-				   : thread_names_find(&import->threads, sample->tid, sample->time);
-
-	if (name)
-		memcpy(sample->thread, name, sizeof(sample->thread));
-}
-
-static int take_sample(const struct perf_event_header *header, struct cursor body, void *context)
-{
-	struct import *import = context;
-	struct sample *sample = &aggregator_batch(import->aggregator)[import->batched];
-	struct sampling_config *sampling_config;
-	uint64_t time;
-
-	if (header->type != PERF_RECORD_SAMPLE)
-		return 0;
-
-	time = time_of(import, header->type, body);
-	if (sample_record_parse(import->recording, header->misc, body, sample) < 0) {
-		import->losses[LOSS_MALFORMED]++;
-		return 0;
-	}
-	sample->time = time;
-	identify(import, sample);
-	name_thread(import, sample);
-
-	sampling_config = &import->profiles.items[sample->process.event]->window.sampling_config;
-	sampling_config->depth = max(sampling_config->depth, sample->entry_count);
-	import->oversized += sample->surplus_entries > 0;
-	import->samples.first = min(import->samples.first, time);
-	import->samples.last = max(import->samples.last, time);
-	return ++import->batched == REPLAY_BATCH ? replay_batch(import) : 0;
-}
-
 static int replay(struct import *import, uint32_t callers)
 {
 	struct program_settings settings = {
@@ -249,19 +143,16 @@ static int replay(struct import *import, uint32_t callers)
 		add_profile(import, &import->recording->events[i], callers);
 	import->target.profiles = import->profiles.items;
 	import->target.profile_count = import->profiles.count;
-	import->samples = (struct span){ UINT64_MAX, 0 };
-	import->clock = 0;
 
 	r = aggregator_open(&settings, &import->aggregator);
 	if (r < 0)
 		return r;
-	r = perf_file_walk(import->file, "counting samples", take_sample, import);
-	if (r < 0)
-		return r;
-	r = replay_batch(import);
-	if (r < 0)
-		return r;
-	return drain(import);
+
+	r = replay_samples(&(struct replay){ import->file, import->sample_count, &import->threads,
+					     import->aggregator, &import->target },
+			   &import->samples);
+	import->losses[LOSS_MALFORMED] += import->samples.malformed;
+	return r;
 }
 
 /* perf does not note the sizes of the parts, so a missing one may or may not have been empty. */
@@ -293,22 +184,22 @@ static void warn(const struct import *import, const char *name)
 	if (import->losses[LOSS_MALFORMED])
 		log_warning("%s has %" PRIu64 " malformed records, which were left out", name,
 			    import->losses[LOSS_MALFORMED]);
-	if (import->oversized)
+	if (import->samples.oversized)
 		log_warning("%" PRIu64
 			    " samples have over %d entries; the older ones count as table_full",
-			    import->oversized, SAMPLE_MAX_ENTRIES);
-	if (import->samples.first > import->samples.last)
+			    import->samples.oversized, SAMPLE_MAX_ENTRIES);
+	if (import->samples.times.first > import->samples.times.last)
 		log_warning("%s has no samples", name);
 }
 
 static void date(const struct import *import, struct window *window)
 {
-	if (!import->timed || import->samples.first > import->samples.last)
+	if (!import->clock.timed || import->samples.times.first > import->samples.times.last)
 		return;
 
-	window->duration = import->samples.last - import->samples.first;
+	window->duration = import->samples.times.last - import->samples.times.first;
 	if (import->recording->wall_minus_clock) {
-		window->start = import->samples.first + import->recording->wall_minus_clock;
+		window->start = import->samples.times.first + import->recording->wall_minus_clock;
 		window->end = window->start + window->duration;
 	}
 }
@@ -333,7 +224,7 @@ static int deliver(struct import *import, struct profiles *into)
 {
 	CLEANUP(sd_event_unref) sd_event *loop = NULL;
 	CLEANUP(namer_free) struct namer *namer = NULL;
-	bool first = true, empty = import->samples.first > import->samples.last;
+	bool first = true, empty = import->samples.times.first > import->samples.times.last;
 	int r;
 
 	r = loop_new(&loop);

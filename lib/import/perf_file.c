@@ -391,14 +391,16 @@ int perf_file_walk(struct perf_file *file, const char *stage, record_visitor *vi
 
 	for (size_t i = 0; i < file->stream_count; i++)
 		size += file->streams[i].end - file->streams[i].start;
-	progress_stage(size, "%s", stage);
+	if (stage)
+		progress_stage(size, "%s", stage);
 
 	for (size_t i = 0; i < file->stream_count; i++) {
-		int r = stream_walk(&file->streams[i], visit, context);
+		int r = stream_walk(&file->streams[i], stage != NULL, visit, context);
 
 		if (r < 0)
 			return r;
-		file->cut_short |= r > 0;
+		if (r > 0 && stage)
+			file->cut_short = true;
 	}
 	return 0;
 }

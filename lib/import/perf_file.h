@@ -20,7 +20,8 @@ typedef int record_visitor(const struct perf_event_header *header, struct cursor
 			   void *context);
 
 /* Returns 0 for a whole stream, and 1 for one that breaks off, after visiting what was whole. */
-int stream_walk(const struct stream *stream, record_visitor *visit, void *context);
+int stream_walk(const struct stream *stream, bool shows_progress, record_visitor *visit,
+		void *context);
 
 struct perf_file {
 	struct recording recording;
@@ -40,5 +41,8 @@ int perf_file_open(const char *path, struct perf_file **result);
 void perf_file_free(struct perf_file *file);
 DEFINE_CLEANUP(struct perf_file *, perf_file_free);
 
-/* Visits every whole record, as a stage of the progress line. It can be called again. */
+/*
+ * Visits every whole record, as a stage of the progress line. It can be called again. A walk
+ * without a stage changes nothing, so it can run beside another.
+ */
 int perf_file_walk(struct perf_file *file, const char *stage, record_visitor *visit, void *context);

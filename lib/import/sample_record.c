@@ -69,6 +69,18 @@ uint64_t record_time(const struct recording *recording, uint32_t type, struct cu
 	return word_from_end(body, __builtin_popcountll(fields & TRAILER_AFTER_TIME));
 }
 
+uint64_t record_clock_time(struct record_clock *clock, const struct recording *recording,
+			   uint32_t type, struct cursor body)
+{
+	uint64_t time = record_time(recording, type, body);
+
+	if (time == NO_TIME)
+		return type == PERF_RECORD_SAMPLE ? clock->next++ : clock->next;
+	if (type == PERF_RECORD_SAMPLE)
+		*clock = (struct record_clock){ .next = time + 1, .timed = true };
+	return time;
+}
+
 static uint64_t take_if(struct cursor *body, uint64_t present, uint64_t otherwise)
 {
 	return present ? take_u64(body) : otherwise;

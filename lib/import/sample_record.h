@@ -15,3 +15,13 @@ int sample_record_parse(const struct recording *recording, uint16_t misc, struct
 
 /* The time of any record of the kernel's, or NO_TIME. */
 uint64_t record_time(const struct recording *recording, uint32_t type, struct cursor body);
+
+/* Stands in for the times of records that have none. Each walk of a file needs a zeroed one. */
+struct record_clock {
+	uint64_t next;
+	bool timed; /* some sample had a time of its own */
+};
+
+/* Gives a record's time. Walks agree on each time if they call this for every sample. */
+uint64_t record_clock_time(struct record_clock *clock, const struct recording *recording,
+			   uint32_t type, struct cursor body);

@@ -26,6 +26,7 @@ struct layer {
 
 struct walk {
 	const struct stream *stream;
+	bool shows_progress;
 	record_visitor *visit;
 	void *context;
 	ZSTD_DStream *zstd;
@@ -142,7 +143,8 @@ static int walk_file(struct walk *walk)
 		if (size <= 0)
 			return size < 0 ? fail_errno("cannot read it") : BROKEN;
 		buffer_commit(&file->pending, size);
-		progress_advance(size);
+		if (walk->shows_progress)
+			progress_advance(size);
 		at += size;
 
 		r = split(walk, file);
@@ -152,9 +154,13 @@ static int walk_file(struct walk *walk)
 	return file->pending.size || file->skip || walk->unpacked.pending.size ? BROKEN : 0;
 }
 
-int stream_walk(const struct stream *stream, record_visitor *visit, void *context)
+int stream_walk(const struct stream *stream, bool shows_progress, record_visitor *visit,
+		void *context)
 {
-	struct walk walk = { .stream = stream, .visit = visit, .context = context };
+	struct walk walk = { .stream = stream,
+			     .shows_progress = shows_progress,
+			     .visit = visit,
+			     .context = context };
 	int r = walk_file(&walk);
 
 	ZSTD_freeDStream(walk.zstd);

@@ -111,8 +111,6 @@ static int choose_parts(struct programs *programs, const struct program_settings
 	bpf->rodata->samples_block_interrupts = settings->in_interrupt;
 	bpf_program__set_autoload(bpf->progs.symbol_at, true);
 	bpf_program__set_autoload(bpf->progs.symbol_address, true);
-	if (programs->replays)
-		bpf_map__set_max_entries(bpf->maps.tables, 1);
 	omit_other_sources_maps(bpf->obj, settings->program);
 	if (settings->scope != SCOPE_TREE)
 		bpf_map__set_max_entries(bpf->maps.tree, 1);

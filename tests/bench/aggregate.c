@@ -110,7 +110,7 @@ struct way {
 
 static void count_in_kernel(const struct way *way)
 {
-	need(aggregator_replay(way->aggregator, 0, REPLAY_BATCH) == REPLAY_BATCH ? 0 : -ENOSPC);
+	need(aggregator_replay(way->aggregator, 0, 0, REPLAY_BATCH) == REPLAY_BATCH ? 0 : -ENOSPC);
 }
 
 static struct way open_aggregator(uint32_t callers)
@@ -124,7 +124,7 @@ static struct way open_aggregator(uint32_t callers)
 	struct way way = { .count = count_in_kernel };
 
 	need(aggregator_open(&settings, &way.aggregator));
-	way.batch = aggregator_batch(way.aggregator);
+	way.batch = aggregator_batch(way.aggregator, 0);
 	return way;
 }
 

@@ -56,16 +56,16 @@ static uint64_t count_in_strides(struct aggregator *aggregator, uint32_t stride,
 	for (uint32_t next = 0; next < SAMPLES;) {
 		CLEANUP(profile_free) struct profile *profile = profile_new(&(struct window){ 0 });
 		uint32_t length = stride < SAMPLES ? random_below(stride + 1) : stride;
-		int reached = aggregator_replay(aggregator, next, min(next + length, SAMPLES));
+		int reached = aggregator_replay(aggregator, 0, next, min(next + length, SAMPLES));
 		struct quiet_table table;
 		struct counters totals;
 
 		assert_in_range(reached, next, SAMPLES);
 		next = reached;
-		assert_int_equal(aggregator_swap(aggregator, &table), 0);
+		table = aggregator_table(aggregator, 0);
 		drain_table(&table,
 			    &(struct drain_target){ &profile, 1, tracker, NULL, KERNEL_START_64 });
-		aggregator_recycle(aggregator);
+		aggregator_empty(aggregator, 0);
 
 		sum += checksum(profile);
 		totals = profile_totals(profile);
@@ -88,7 +88,7 @@ TEST(draining_at_any_moment_gives_the_same_counts)
 	assert_int_equal(aggregator_open(&settings, &aggregator), 0);
 
 	for (int round = 0; round < ROUNDS; round++) {
-		struct sample *batch = aggregator_batch(aggregator);
+		struct sample *batch = aggregator_batch(aggregator, 0);
 		struct counters once = { 0 }, often = { 0 };
 		uint64_t entries = 0;
 

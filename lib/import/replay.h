@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Counts a recording's samples in BPF, and drains the counts into its events' profiles. */
+#pragma once
+
+#include "lib/aggregate/drain.h"
+#include "lib/import/perf_file.h"
+#include "lib/import/thread_names.h"
+
+/* The tracker in `target`, and `threads`, must have had all of the recording's events. */
+struct replay {
+	struct perf_file *file;
+	uint64_t sample_count;
+	const struct thread_names *threads;
+	struct aggregator *aggregator;
+	const struct drain_target *target;
+};
+
+struct replay_totals {
+	struct span times;  /* `first` is above `last` if there was no sample */
+	uint64_t malformed; /* records that were left out */
+	uint64_t oversized; /* samples with more entries than a struct sample holds */
+};
+
+/* Also sets the `depth` of each profile's sampling configuration. */
+int replay_samples(const struct replay *replay, struct replay_totals *totals);
