@@ -140,6 +140,43 @@ int thread_start(pthread_t *thread, void *(*run)(void *argument), void *argument
 	return error ? fail(-error, "cannot start a thread: %s", strerror(error)) : 0;
 }
 
+struct side_run {
+	int (*run)(void *argument);
+	void *argument;
+	int result;
+	char *message;
+};
+
+static void *run_aside(void *context)
+{
+	struct side_run *side = context;
+
+	side->result = side->run(side->argument);
+	if (side->result < 0)
+		side->message = xstrdup(error_text(side->result));
+	return NULL;
+}
+
+int run_both(int (*first)(void *), void *first_argument, int (*second)(void *),
+	     void *second_argument)
+{
+	struct side_run side = { .run = second, .argument = second_argument };
+	AUTO_FREE char *message = NULL;
+	pthread_t thread;
+	int r;
+
+	r = thread_start(&thread, run_aside, &side);
+	if (r < 0)
+		return r;
+
+	r = first(first_argument);
+	pthread_join(thread, NULL);
+	message = side.message;
+	if (r < 0)
+		return r;
+	return side.result < 0 ? fail(side.result, "%s", message) : 0;
+}
+
 bool semaphore_wait(sem_t *semaphore, uint64_t delay)
 {
 	uint64_t end = monotonic_now() + delay;

@@ -196,6 +196,10 @@ static inline int negative_errno(void)
 /* Starts a thread with all signals blocked, so that they go on reaching the main thread's loop. */
 int thread_start(pthread_t *thread, void *(*run)(void *argument), void *argument);
 
+/* Runs `first` here and `second` in a thread, and waits for both. It fails if either does. */
+int run_both(int (*first)(void *), void *first_argument, int (*second)(void *),
+	     void *second_argument);
+
 /* Waits up to `delay` nanoseconds for the semaphore, and gives whether it was posted. */
 bool semaphore_wait(sem_t *semaphore, uint64_t delay);
 

@@ -27,6 +27,7 @@ struct import {
 	struct recording *recording;
 	struct side_band_events events;
 	struct thread_names threads;
+	struct program_settings settings;
 	struct aggregator *aggregator;
 	struct drain_target target;
 	struct profiles profiles; /* one for each event */
@@ -129,24 +130,14 @@ static void add_profile(struct import *import, const struct recorded_event *even
 	*APPEND(import->profiles.items, import->profiles.count) = profile_new(&window);
 }
 
-static int replay(struct import *import, uint32_t callers)
+static int replay(struct import *import)
 {
-	struct program_settings settings = {
-		.program = REPLAY_PROGRAM,
-		.memory = REPLAY_MEMORY,
-		.kernel_start = import->target.kernel_start,
-		.callers = callers,
-	};
 	int r;
 
 	for (size_t i = 0; i < import->recording->event_count; i++)
-		add_profile(import, &import->recording->events[i], callers);
+		add_profile(import, &import->recording->events[i], import->settings.callers);
 	import->target.profiles = import->profiles.items;
 	import->target.profile_count = import->profiles.count;
-
-	r = aggregator_open(&settings, &import->aggregator);
-	if (r < 0)
-		return r;
 
 	r = replay_samples(&(struct replay){ import->file, import->sample_count, &import->threads,
 					     import->aggregator, &import->target },
@@ -249,6 +240,32 @@ static int deliver(struct import *import, struct profiles *into)
 	return 0;
 }
 
+static int read_side_band(void *context)
+{
+	struct import *import = context;
+	int r;
+
+	r = perf_file_walk(import->file, "reading processes and mappings", take_side_band_event,
+			   import);
+	if (r < 0)
+		return r;
+	if (!import->recording->event_count)
+		return fail(-EBADMSG, "it describes no event");
+
+	recording_settle(import->recording);
+	build_tracker(import);
+	return 0;
+}
+
+static int load_programs(void *context)
+{
+	struct import *import = context;
+
+	aggregator_free(TAKE(import->aggregator));
+	return aggregator_open(&import->settings, &import->aggregator);
+}
+
+/* BPF is loaded during the first reading, and again if that finds a kernel of 32 bits. */
 static int read_recording(struct import *import, const char *path, uint32_t callers)
 {
 	int r;
@@ -261,16 +278,21 @@ static int read_recording(struct import *import, const char *path, uint32_t call
 		return r;
 
 	import->recording = &import->file->recording;
-	r = perf_file_walk(import->file, "reading processes and mappings", take_side_band_event,
-			   import);
+	import->settings = (struct program_settings){ .program = REPLAY_PROGRAM,
+						      .memory = REPLAY_MEMORY,
+						      .kernel_start = KERNEL_START_64,
+						      .callers = callers };
+	r = run_both(read_side_band, import, load_programs, import);
 	if (r < 0)
 		return r;
-	if (!import->recording->event_count)
-		return fail(-EBADMSG, "it describes no event");
 
-	recording_settle(import->recording);
-	build_tracker(import);
-	return replay(import, callers);
+	if (import->target.kernel_start != KERNEL_START_64) {
+		import->settings.kernel_start = import->target.kernel_start;
+		r = load_programs(import);
+		if (r < 0)
+			return r;
+	}
+	return replay(import);
 }
 
 int import_recording(const char *path, uint32_t callers, struct profiles *into)

@@ -24,29 +24,26 @@ struct half {
 	uint32_t table;      /* EARLIER or LATER */
 	uint64_t first, end; /* the serial numbers of its samples */
 	sem_t *turn;         /* posted when it may drain */
-	sem_t *pause;        /* it posts this when it first needs a drain; NULL after that */
+	sem_t *others_turn;  /* NULL once it has been posted */
 
 	uint64_t serial;
 	struct record_clock clock;
 	uint32_t batched;
 	uint32_t *depths; /* the most entries in a sample, for each event */
 	struct replay_totals totals;
-	int result;
-	char *message;
 } __attribute__((aligned(64)));
 
 static void half_clear(struct half *half)
 {
 	free(half->depths);
-	free(half->message);
 }
 
 #define AUTO_HALF __attribute__((cleanup(half_clear)))
 
 static void await_turn(struct half *half)
 {
-	if (half->pause)
-		sem_post(TAKE(half->pause));
+	if (half->table == LATER && half->others_turn)
+		sem_post(TAKE(half->others_turn));
 	while (half->turn && sem_wait(half->turn) < 0)
 		continue;
 	half->turn = NULL;
@@ -161,18 +158,18 @@ static int count_half(struct half *half)
 	return 0;
 }
 
-static void *run_half(void *context)
+/* Even a half that fails must give the other its turn. */
+static int run_half(void *context)
 {
 	struct half *half = context;
+	int r = count_half(half);
 
-	half->result = count_half(half);
-	if (half->result < 0)
-		half->message = xstrdup(error_text(half->result));
-	await_turn(half);
-	return NULL;
+	if (half->others_turn)
+		sem_post(half->others_turn);
+	return r;
 }
 
-static struct half half_new(const struct replay *replay, uint32_t table, sem_t *turn)
+static struct half half_new(const struct replay *replay, uint32_t table, sem_t turns[2])
 {
 	uint64_t middle = replay->sample_count * EARLIER_PERCENT / 100;
 
@@ -181,7 +178,8 @@ static struct half half_new(const struct replay *replay, uint32_t table, sem_t *
 		.table = table,
 		.first = table == EARLIER ? 0 : middle,
 		.end = table == EARLIER ? middle : UINT64_MAX,
-		.turn = turn,
+		.turn = &turns[table],
+		.others_turn = &turns[!table],
 		.depths = allocate(replay->target->profile_count, sizeof(uint32_t)),
 		.totals.times = { UINT64_MAX, 0 },
 	};
@@ -204,26 +202,16 @@ static struct replay_totals sum_halves(const struct half *one, const struct half
 
 int replay_samples(const struct replay *replay, struct replay_totals *totals)
 {
-	sem_t later_paused, earlier_finished;
-	AUTO_HALF struct half earlier = half_new(replay, EARLIER, &later_paused);
-	AUTO_HALF struct half later = half_new(replay, LATER, &earlier_finished);
-	pthread_t thread;
+	sem_t turns[2];
+	AUTO_HALF struct half earlier = half_new(replay, EARLIER, turns);
+	AUTO_HALF struct half later = half_new(replay, LATER, turns);
 	int r;
 
-	sem_init(&later_paused, 0, 0);
-	sem_init(&earlier_finished, 0, 0);
-	later.pause = &later_paused;
-	r = thread_start(&thread, run_half, &later);
+	sem_init(&turns[EARLIER], 0, 0);
+	sem_init(&turns[LATER], 0, 0);
+	r = run_both(run_half, &earlier, run_half, &later);
 	if (r < 0)
 		return r;
-
-	run_half(&earlier);
-	sem_post(&earlier_finished);
-	pthread_join(thread, NULL);
-	if (earlier.result < 0)
-		return fail(earlier.result, "%s", earlier.message);
-	if (later.result < 0)
-		return fail(later.result, "%s", later.message);
 
 	*totals = sum_halves(&earlier, &later);
 	return 0;
