@@ -220,10 +220,13 @@ static int on_variation(sd_event_source *source, uint64_t time, void *context)
 	return 0;
 }
 
+/* A busy machine can delay a drain by this long, however often drains are due. */
+#define SHORTEST_PLAN (500 * MILLISECOND)
+
 /* Estimates one CPU's records: each entry may be a new step, a third of them under new callers. */
 static uint64_t records_a_drain(const struct plan *plan, uint64_t interval)
 {
-	uint64_t samples = plan->sampling_config.frequency * ((interval + SECOND - 1) / SECOND);
+	uint64_t samples = plan->sampling_config.frequency * max(interval, SHORTEST_PLAN) / SECOND;
 	uint64_t entries = plan->sampling_config.depth ?: USUAL_DEPTH;
 
 	if (plan->probed || plan->sampling_config.callers > USUAL_CALLERS)

@@ -18,7 +18,7 @@
 
 /* The memory for replay's tables. A batch stops at half of one, so the largest sample still fits.
  */
-#define REPLAY_MEMORY (16 * MIB)
+#define REPLAY_MEMORY (8 * MIB)
 #define NAMING_PATIENCE (10 * MINUTE)
 #define KERNEL_ALIGNMENT_32 (16 * MIB)
 
