@@ -135,8 +135,8 @@ bool doctor_verify(int wanted)
 		[VERDICT_NOT_CHECKED] = "failed: nothing could be checked",
 		[VERDICT_RIGHT] = "passed: all that was checked is right",
 		[VERDICT_UNDECIDED] =
-			"failed: a source could not be judged; if another profiler or "
-			"brprofd has the PMU, pause it and try again",
+			("failed: a source could not be judged; if another profiler or "
+			 "brprofd has the PMU, pause it and try again"),
 		[VERDICT_WRONG] = "failed: some results are wrong; please report these lines",
 	};
 	enum verdict worst = VERDICT_NOT_CHECKED;

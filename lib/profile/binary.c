@@ -80,7 +80,7 @@ void binary_add_symbol(struct binary *binary, uint64_t offset, uint64_t size, co
 	size_t at = symbols_up_to(binary, offset);
 	size_t later = binary->symbol_count - at;
 
-	if (at && binary->symbols[at - 1].offset == offset) {
+	if (at && binary->symbol_count && binary->symbols[at - 1].offset == offset) {
 		struct symbol *old = &binary->symbols[at - 1];
 
 		if (!*old->name && *name) {

@@ -232,7 +232,8 @@ void window_writer_add(struct window_writer *writer, const struct process *proce
 	FOR_EACH(const struct mapping_key, mapping, &process->mappings)
 		mapping_ids[dict_number(&process->mappings, mapping)] = write_mapping(
 			store, writer->id, id, mapping,
-			mapping->binary == NO_ROW ? 0 : writer->binary_ids[mapping->binary]);
+			mapping->binary < writer->binary_count ? writer->binary_ids[mapping->binary]
+							       : 0);
 
 	counts_encode(process, mapping_ids, &data);
 	SQL_RUN(store, "INSERT INTO counts VALUES (?, ?, ?, ?, checksum_of(?1, ?2, ?3, ?4), ?5)",
