@@ -20,6 +20,7 @@ struct lookahead_start {
 	__u64 ip;
 	__u64 flags;
 	__u64 fs_base;
+	__u64 mxcsr;
 	__u32 depth; /* how many taken branches to find; clamped to the limits above */
 	__u32 steps; /* set by the trace: how many instructions it interpreted */
 };

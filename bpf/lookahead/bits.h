@@ -48,6 +48,28 @@ INLINE __u64 blend(__u64 mask, __u64 chosen, __u64 rest)
 	return rest ^ ((rest ^ chosen) & mask);
 }
 
+/* Negates `bits` if `sign` is 1. */
+INLINE __u64 with_sign(__u64 bits, __u64 sign)
+{
+	return (bits ^ (0 - sign)) + sign;
+}
+
+/* Bit n of the result says that bit n of the addition carried out. */
+INLINE __u64 carries_of(__u64 a, __u64 b, __u64 sum)
+{
+	return (a & b) | ((a | b) & ~sum);
+}
+
+INLINE __u64 high_word_of_product(__u64 a, __u64 b)
+{
+	__u64 a_low = (__u32)a, b_low = (__u32)b, middle;
+
+	middle = (a >> 32) * b_low + (a_low * b_low >> 32);
+	/* Clang knows this idiom, and would call a 128-bit routine that BPF does not have. */
+	pin(middle);
+	return (a >> 32) * (b >> 32) + (middle >> 32) + ((a_low * (b >> 32) + (__u32)middle) >> 32);
+}
+
 INLINE __u64 count_ones(__u64 bits)
 {
 	bits -= (bits >> 1) & 0x5555555555555555;

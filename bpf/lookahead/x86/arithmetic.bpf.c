@@ -9,16 +9,6 @@ struct product {
 	__u64 overflow; /* 1 if the low half alone is not the product */
 };
 
-INLINE __u64 high_word_of_product(__u64 a, __u64 b)
-{
-	__u64 a_low = (__u32)a, b_low = (__u32)b, middle;
-
-	middle = (a >> 32) * b_low + (a_low * b_low >> 32);
-	/* Clang knows this idiom, and would call a 128-bit routine that BPF does not have. */
-	pin(middle);
-	return (a >> 32) * (b >> 32) + (middle >> 32) + ((a_low * (b >> 32) + (__u32)middle) >> 32);
-}
-
 INLINE struct product multiply(__u64 a, __u64 b, __u64 size, bool is_signed)
 {
 	struct product product;
@@ -86,12 +76,6 @@ INLINE void multiply_pair(struct machine *machine, const struct instruction *ins
 
 	write_slot(machine, instruction->first, instruction->size, derived(product.low, unknown));
 	set_result(machine, instruction, derived(product.high, unknown));
-}
-
-/* Negates `bits` if `sign` is 1. */
-INLINE __u64 with_sign(__u64 bits, __u64 sign)
-{
-	return (bits ^ (0 - sign)) + sign;
 }
 
 INLINE void set_division(struct machine *machine, const struct instruction *instruction,

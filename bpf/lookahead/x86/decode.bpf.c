@@ -216,6 +216,9 @@ INLINE void apply_evex(const struct decoder *decoder, const struct form *form,
 		instruction->operation = OP_FORGET;
 		instruction->first = instruction->second = SLOT_NONE;
 		instruction->variant = 0;
+	} else if (form->operation < OP_FORGET && (decoder->broadcast || masks_a_part)) {
+		/* A scalar operation has a write mask, or a rounding mode of its own. */
+		instruction->second = SLOT_UNKNOWN;
 	}
 }
 

@@ -112,6 +112,24 @@ enum operation {
 	OP_STRING_COMPARE,
 	OP_STRING_SCAN,
 
+	/* Run by float.bpf.c, in order: from an integer, to one, unary, binary, and comparing. */
+	OP_SET_MXCSR,
+	OP_FLOAT_FROM_INTEGER,
+	OP_FLOAT_TO_INTEGER,
+	OP_FLOAT_TRUNCATE,
+	OP_FLOAT_CONVERT,
+	OP_FLOAT_ROUND,
+	OP_FLOAT_ROOT,
+	OP_FLOAT_ADD,
+	OP_FLOAT_SUBTRACT,
+	OP_FLOAT_MULTIPLY,
+	OP_FLOAT_DIVIDE,
+	OP_FLOAT_MULTIPLY_ADD,
+	OP_FLOAT_COMPARE,
+	OP_FLOAT_TEST,
+	OP_FLOAT_MINIMUM,
+	OP_FLOAT_MAXIMUM,
+
 	/* Run by vector.bpf.c. From here on, an operation makes its own memory accesses. */
 	OP_FORGET, /* not modelled: all three operands and the variant's flags become unknown */
 	OP_ZERO_UPPER,
@@ -167,7 +185,10 @@ enum flag {
 	FLAGS_ALL = (1 << 5) - 1,
 };
 
-/* What `variant` means, by operation. For a vector operation it is log2 of the element size. */
+/*
+ * What `variant` means, by operation. For a vector operation it is log2 of the element size, and
+ * for a conversion to floating point the size of the result.
+ */
 enum {
 	VARIANT_KEEPS_FLAGS = 1, /* for shifts and rotations */
 	VARIANT_SIGNED = 1,      /* for wide multiplication and division */

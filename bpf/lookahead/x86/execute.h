@@ -225,8 +225,10 @@ INLINE int delegate(struct machine *machine, const struct instruction *instructi
 		return lookahead_arithmetic(machine, instruction);
 	if (operation < OP_STRING_MOVE)
 		return lookahead_bitwise(machine, instruction);
-	if (operation < OP_FORGET)
+	if (operation < OP_SET_MXCSR)
 		return lookahead_string(machine, instruction);
+	if (operation < OP_FORGET)
+		return lookahead_float(machine, instruction);
 	return lookahead_vector(machine, instruction);
 }
 

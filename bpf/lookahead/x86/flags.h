@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/*
- * Setting and testing the flags. Parity is known only until something writes it: compilers test it
- * after floating-point comparisons alone, and those are not modelled.
- */
+/* Setting and testing the flags. Parity is seldom tested, so it is worked out only then. */
 #pragma once
 
 #include "bpf/lookahead/x86/machine.h"
@@ -10,6 +7,8 @@
 /* Writes the flags in `written`. Those that are also in `unknown` become unknown. */
 INLINE void set_flags(struct machine *machine, __u32 written, __u32 values, __u32 unknown)
 {
+	if (written & FLAG_PARITY)
+		machine->parity_byte = !(values & FLAG_PARITY);
 	if (written == FLAGS_ALL) {
 		machine->flags = values;
 		machine->unknown_flags = unknown;
@@ -34,6 +33,24 @@ INLINE __u32 zero_and_sign(__u64 result, __u64 size)
 	return is_zero(top) * FLAG_ZERO | (top >> 63) * FLAG_SIGN;
 }
 
+/* Writes flags as set_flags does, but takes parity from the low byte of an operation's result. */
+INLINE void set_result_flags(struct machine *machine, __u64 result, __u32 written, __u32 values,
+			     __u32 unknown)
+{
+	set_flags(machine, written, values, unknown);
+	if (written & FLAG_PARITY)
+		machine->parity_byte = result;
+}
+
+INLINE __u32 flags_with_parity(const struct machine *machine)
+{
+	/* Bit n of this number says whether n has an even number of ones. */
+	const __u32 even = 0x9669;
+	__u32 folded = (machine->parity_byte ^ machine->parity_byte >> 4) & 15;
+
+	return blend(FLAG_PARITY, (even >> folded) * FLAG_PARITY, machine->flags);
+}
+
 /* Bit n of `carries` says that bit n of an addition carried out, or of a subtraction borrowed. */
 INLINE __u32 arithmetic_flags(__u64 result, __u64 carries, __u64 size)
 {
@@ -41,11 +58,6 @@ INLINE __u32 arithmetic_flags(__u64 result, __u64 carries, __u64 size)
 
 	return zero_and_sign(result, size) | (top >> 63) * FLAG_CARRY |
 	       ((top ^ top << 1) >> 63) * FLAG_OVERFLOW;
-}
-
-INLINE __u64 carries_of(__u64 a, __u64 b, __u64 sum)
-{
-	return (a & b) | ((a | b) & ~sum);
 }
 
 INLINE __u64 borrows_of(__u64 a, __u64 b, __u64 difference)
@@ -59,8 +71,9 @@ INLINE struct value add(struct machine *machine, struct value a, struct value b,
 {
 	__u64 sum = a.bits + b.bits + carry.bits, unknown = a.unknown | b.unknown | carry.unknown;
 
-	set_flags(machine, written, arithmetic_flags(sum, carries_of(a.bits, b.bits, sum), size),
-		  flags_if(unknown) | FLAG_PARITY);
+	set_result_flags(machine, sum, written,
+			 arithmetic_flags(sum, carries_of(a.bits, b.bits, sum), size),
+			 flags_if(unknown));
 	return derived(sum, unknown);
 }
 
@@ -71,15 +84,16 @@ INLINE struct value subtract(struct machine *machine, struct value a, struct val
 	__u64 rest = a.bits - b.bits - borrow.bits;
 	__u64 unknown = a.unknown | b.unknown | borrow.unknown;
 
-	set_flags(machine, written, arithmetic_flags(rest, borrows_of(a.bits, b.bits, rest), size),
-		  flags_if(unknown) | FLAG_PARITY);
+	set_result_flags(machine, rest, written,
+			 arithmetic_flags(rest, borrows_of(a.bits, b.bits, rest), size),
+			 flags_if(unknown));
 	return derived(rest, unknown);
 }
 
 INLINE void set_logic_flags(struct machine *machine, struct value result, __u64 size)
 {
-	set_flags(machine, FLAGS_ALL, zero_and_sign(result.bits, size),
-		  (flags_if(result.unknown) & (FLAG_ZERO | FLAG_SIGN)) | FLAG_PARITY);
+	set_result_flags(machine, result.bits, FLAGS_ALL, zero_and_sign(result.bits, size),
+			 flags_if(result.unknown) & (FLAG_ZERO | FLAG_SIGN | FLAG_PARITY));
 }
 
 /* Sets the zero and carry flags if their words are zero, as ptest, ktest and kortest do. */
@@ -122,7 +136,10 @@ INLINE struct value condition_of(const struct machine *machine,
 				 const struct instruction *instruction)
 {
 	const struct condition *condition = &BOUNDED(conditions, instruction->opcode >> 1);
+	__u32 flags = machine->flags;
 
-	return derived((condition->truth >> (machine->flags & FLAGS_ALL) ^ instruction->opcode) & 1,
+	if (unlikely(condition->needs == FLAG_PARITY))
+		flags = flags_with_parity(machine);
+	return derived((condition->truth >> (flags & FLAGS_ALL) ^ instruction->opcode) & 1,
 		       machine->unknown_flags & condition->needs);
 }

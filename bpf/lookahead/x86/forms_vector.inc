@@ -162,6 +162,34 @@ ROW(0F38, P66, 0x17) = FORM(UP_TO_VEX, VECTOR_TEST,  NONE, XREG, XRM, VECTOR),
 /* vzeroupper and vzeroall. */
 ROW(0F, NP, 0x77) = FORM(VEX, ZERO_UPPER, NONE, NONE, NONE, VECTOR, .traits = BANKED),
 
+/* Scalar floating point. With F3 the operands are floats, and with F2 doubles. */
+#define SCALAR(in, name, to, part, ...) FORM(in, FLOAT_##name, to, XVVVV, XRM, XMM, .rm_width = (part), __VA_ARGS__)
+#define SCALARS(opcode, name, to, ...) \
+	ROW(0F, PF3, opcode) = SCALAR(ANY_ENCODING, name, to, DWORD, __VA_ARGS__), \
+	ROW(0F, PF2, opcode) = SCALAR(ANY_ENCODING, name, to, QWORD, __VA_ARGS__)
+#define TO_INTEGER(opcode, name) \
+	ROW(0F, PF3, opcode) = FORM(ANY_ENCODING, FLOAT_##name, REG, NONE, XRM, WIDE, .rm_width = DWORD), \
+	ROW(0F, PF2, opcode) = FORM(ANY_ENCODING, FLOAT_##name, REG, NONE, XRM, WIDE, .rm_width = QWORD)
+
+SCALARS(0x51, ROOT,     XREG),
+SCALARS(0x58, ADD,      XREG),
+SCALARS(0x59, MULTIPLY, XREG),
+SCALARS(0x5c, SUBTRACT, XREG),
+SCALARS(0x5d, MINIMUM,  XREG),
+SCALARS(0x5e, DIVIDE,   XREG),
+SCALARS(0x5f, MAXIMUM,  XREG),
+SCALARS(0xc2, TEST,     CREG, .immediate = BYTE),
+TO_INTEGER(0x2c, TRUNCATE),
+TO_INTEGER(0x2d, TO_INTEGER),
+ROW(0F, PF3, 0x5a) =        SCALAR(ANY_ENCODING, CONVERT, XREG, DWORD, .variant = 8),
+ROW(0F, PF2, 0x5a) =        SCALAR(ANY_ENCODING, CONVERT, XREG, QWORD, .variant = 4),
+ROW(0F3A, P66, 0x0a) =      SCALAR(ANY_ENCODING, ROUND,   XREG, DWORD, .immediate = BYTE),
+ROW(0F3A, P66, 0x0b) =      SCALAR(ANY_ENCODING, ROUND,   XREG, QWORD, .immediate = BYTE),
+ROW(0F, PF3, 0x2a) =        FORM(ANY_ENCODING, FLOAT_FROM_INTEGER, XREG, XVVVV, RM, XMM, .rm_width = WIDE, .variant = 4),
+ROW(0F, PF2, 0x2a) =        FORM(ANY_ENCODING, FLOAT_FROM_INTEGER, XREG, XVVVV, RM, XMM, .rm_width = WIDE, .variant = 8),
+ROWS(0F, NP, 0x2e, 0x2f) =  FORM(ANY_ENCODING, FLOAT_COMPARE,      NONE, XREG, XRM, XMM, .rm_width = DWORD),
+ROWS(0F, P66, 0x2e, 0x2f) = FORM(ANY_ENCODING, FLOAT_COMPARE,      NONE, XREG, XRM, XMM, .rm_width = QWORD),
+
 /* Mask registers are scalar slots, so they share the integer operations. */
 NP_66(MASK, 0x41, 0x41, FORM(VEX, LOGIC,        KREG, KVVVV, KRM,  MASK, .variant = TRUTH_AND)),
 NP_66(MASK, 0x42, 0x42, FORM(VEX, LOGIC,        KREG, KVVVV, KRM,  MASK, .variant = TRUTH_B_ONLY, .traits = CANCELS)),
@@ -183,23 +211,28 @@ NP_66(MASK, 0x99, 0x99, FORM(VEX, MASK_TEST,    NONE, KREG,  KRM,  MASK)),
 /* The forms below are not modelled. Most make one vector register unknown, and nothing else. */
 #define LOSE(in, to, ...) FORM(in, FORGET, to, NONE, NONE, QWORD, __VA_ARGS__)
 
-/* Floating point. */
+/* Packed floating point, and the reciprocals, whose bits differ between makers of CPUs. */
 F3_F2(0F, 0x12, 0x12,         LOSE(ANY_ENCODING, XREG)),                    /* movsldup, movddup */
 ROW(0F, PF3, 0x16) =          LOSE(ANY_ENCODING, XREG),                     /* movshdup */
-F3_F2(0F, 0x2a, 0x2a,         LOSE(ANY_ENCODING, XREG)),                    /* from an integer */
-F3_F2(0F, 0x2c, 0x2d,         LOSE(ANY_ENCODING, REG)),                     /* to an integer */
-NP_66(0F, 0x2e, 0x2f,         FORGET_FLAGS(ANY_ENCODING)),                  /* ucomis, comis */
-ANY_PREFIX(0F, 0x51, 0x53,    LOSE(ANY_ENCODING, XREG)),                    /* roots, reciprocals */
-ANY_PREFIX(0F, 0x58, 0x5f,    LOSE(ANY_ENCODING, XREG)),                    /* arithmetic */
+NP_66(0F, 0x51, 0x51,         LOSE(ANY_ENCODING, XREG)),                    /* roots */
+ANY_PREFIX(0F, 0x52, 0x53,    LOSE(ANY_ENCODING, XREG)),                    /* reciprocals */
+NP_66(0F, 0x58, 0x5f,         LOSE(ANY_ENCODING, XREG)),                    /* arithmetic */
+ROW(0F, PF3, 0x5b) =          LOSE(ANY_ENCODING, XREG),                     /* cvttps2dq */
 ROWS(0F, P66, 0x7c, 0x7d) =   LOSE(UP_TO_VEX, XREG),                        /* horizontal sums */
 ROWS(0F, PF2, 0x7c, 0x7d) =   LOSE(UP_TO_VEX, XREG),
-ANY_PREFIX(0F, 0xc2, 0xc2,    LOSE(ANY_ENCODING, CREG, .immediate = BYTE)), /* cmp */
+NP_66(0F, 0xc2, 0xc2,         LOSE(ANY_ENCODING, CREG, .immediate = BYTE)), /* cmp */
 ROW(0F, PF2, 0xd0) =          LOSE(UP_TO_VEX, XREG),                        /* addsubps */
 F3_F2(0F, 0xe6, 0xe6,         LOSE(ANY_ENCODING, XREG)),                    /* conversions */
 ROWS(0F38, P66, 0x0e, 0x0f) = FORGET_FLAGS(VEX),                            /* vtestps, vtestpd */
-ROWS(0F38, P66, 0x96, 0x9f) = LOSE(FROM_VEX, XREG),                         /* fused multiply-add */
-ROWS(0F38, P66, 0xa6, 0xaf) = LOSE(FROM_VEX, XREG),
-ROWS(0F38, P66, 0xb6, 0xbf) = LOSE(FROM_VEX, XREG),
+
+/* Fused multiply-add in one order of operands. Of its ten opcodes, the last four odd ones are scalar. */
+#define FUSED_PAIR(opcode) \
+	ROW(0F38, P66, opcode) = LOSE(FROM_VEX, XREG), ROW(0F38, P66, (opcode) + 1) = SCALAR(FROM_VEX, MULTIPLY_ADD, XREG, WIDE)
+#define FUSED(order) \
+	ROWS(0F38, P66, (order) + 6, (order) + 7) = LOSE(FROM_VEX, XREG), \
+	FUSED_PAIR((order) + 8), FUSED_PAIR((order) + 10), FUSED_PAIR((order) + 12), FUSED_PAIR((order) + 14)
+
+FUSED(0x90), FUSED(0xa0), FUSED(0xb0),
 
 /* Packed integers: packing, shifts, saturation, multiplication, extension and permutation. */
 ROW(0F, P66, 0x63) =          LOSE(ANY_ENCODING, XREG),
@@ -229,7 +262,8 @@ ROWS(0F38, P66, 0x64, 0x66) = LOSE(EVEX, XREG),
 ROWS(0F38, P66, 0x75, 0x77) = LOSE(EVEX, XREG),
 ROWS(0F38, P66, 0x7d, 0x7f) = LOSE(EVEX, XREG),
 ROWS(0F38, P66, 0x8c, 0x8d) = LOSE(FROM_VEX, XREG),
-ROWS(0F3A, P66, 0x00, 0x0e) = LOSE(ANY_ENCODING, XREG, .immediate = BYTE),
+ROWS(0F3A, P66, 0x00, 0x09) = LOSE(ANY_ENCODING, XREG, .immediate = BYTE),
+ROWS(0F3A, P66, 0x0c, 0x0e) = LOSE(ANY_ENCODING, XREG, .immediate = BYTE),
 ROW(0F3A, P66, 0x21) =        LOSE(ANY_ENCODING, XREG, .immediate = BYTE),
 ROW(0F3A, P66, 0x23) =        LOSE(EVEX, XREG, .immediate = BYTE),
 ROWS(0F3A, P66, 0x40, 0x46) = LOSE(ANY_ENCODING, XREG, .immediate = BYTE),

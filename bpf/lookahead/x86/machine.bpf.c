@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The state in which a trace begins. */
-#include "bpf/lookahead/x86/machine.h"
+#include "bpf/lookahead/x86/flags.h"
 #include "bpf/lookahead/x86/memory.h"
 
 #define EFLAGS_CARRY 0
@@ -31,8 +31,8 @@ GLOBAL int lookahead_reset(struct machine *machine, const struct lookahead_start
 	machine->slots[SLOT_IMMEDIATE] = known(0);
 	machine->slots[SLOT_UNKNOWN] = unknown_value();
 
-	machine->flags = flags_from(start->flags);
-	machine->unknown_flags = 0;
+	set_flags(machine, FLAGS_ALL, flags_from(start->flags), 0);
+	machine->rounds_to_nearest = !(start->mxcsr & MXCSR_ROUNDING);
 	machine->backward = start->flags >> EFLAGS_DIRECTION & 1;
 
 	/* The mask and vector registers begin unknown, since BPF cannot read them. */

@@ -10,6 +10,9 @@
 #include "bpf/lookahead/memory_copy.h"
 #include "bpf/lookahead/x86/decode.h"
 
+#define MXCSR_ROUNDING 0x6000
+
+#define SSE_SIZE 16
 #define VECTOR_WORDS 8
 #define VECTOR_SIZE (VECTOR_WORDS * sizeof(__u64))
 
@@ -40,9 +43,11 @@ struct progress {
 struct machine {
 	struct value slots[256]; /* so that any byte is an index, with no check */
 	struct progress progress;
-	__u8 flags;
+	__u8 flags;       /* all but parity */
+	__u8 parity_byte; /* the parity flag is set if this has an even number of ones */
 	__u8 unknown_flags;
-	bool backward; /* the direction flag */
+	bool backward;          /* the direction flag */
+	bool rounds_to_nearest; /* false if MXCSR has another rounding mode, or may have */
 	struct vector operands[VECTOR_ROLES];
 	/* The unknown-byte masks lie apart from the words, so a reset touches few cache lines. */
 	__u64 vector_unknown[VECTOR_REGISTERS];
@@ -52,6 +57,11 @@ struct machine {
 
 /* Takes the registers and flags from `start`. The vector and mask registers begin unknown. */
 int lookahead_reset(struct machine *machine, const struct lookahead_start *start);
+
+INLINE bool is_vector(__u32 slot)
+{
+	return slot >= SLOT_VECTOR;
+}
 
 INLINE struct value known(__u64 bits)
 {

@@ -11,6 +11,7 @@ int lookahead_shift(struct machine *machine, const struct instruction *instructi
 int lookahead_arithmetic(struct machine *machine, const struct instruction *instruction);
 int lookahead_bitwise(struct machine *machine, const struct instruction *instruction);
 int lookahead_string(struct machine *machine, const struct instruction *instruction);
+int lookahead_float(struct machine *machine, const struct instruction *instruction);
 int lookahead_vector(struct machine *machine, const struct instruction *instruction);
 
 /* These two fill machine->operands[VECTOR_RESULT] from the other vector operands. */

@@ -51,7 +51,7 @@ INLINE void set_shift_flags(struct machine *machine, const struct instruction *i
 			    struct shifted result, __u64 old, __u64 count, __u64 unknown_inputs)
 {
 	__u32 operation = instruction->operation, size = instruction->size;
-	__u32 written = FLAGS_ALL, unknown = flags_if(unknown_inputs) | FLAG_PARITY;
+	__u32 written = FLAGS_ALL, unknown = flags_if(unknown_inputs);
 
 	if (operation == OP_ROTATE_LEFT || operation == OP_ROTATE_RIGHT)
 		written = FLAG_CARRY | FLAG_OVERFLOW;
@@ -61,10 +61,10 @@ INLINE void set_shift_flags(struct machine *machine, const struct instruction *i
 	if (count >= size * 8)
 		unknown |= FLAG_CARRY;
 
-	set_flags(machine, written,
-		  zero_and_sign(result.bits, size) | (result.carry & 1) * FLAG_CARRY |
-			  sign_of(result.bits ^ old, size) * FLAG_OVERFLOW,
-		  unknown);
+	set_result_flags(machine, result.bits, written,
+			 zero_and_sign(result.bits, size) | (result.carry & 1) * FLAG_CARRY |
+				 sign_of(result.bits ^ old, size) * FLAG_OVERFLOW,
+			 unknown);
 }
 
 GLOBAL int lookahead_shift(struct machine *machine, const struct instruction *instruction)

@@ -6,13 +6,42 @@
 
 #include "bpf/lookahead/host.h"
 
+struct fpstate___lookahead {
+	union {
+		struct {
+			__u32 mxcsr;
+		} fxsave;
+	} regs;
+} __attribute__((preserve_access_index));
+
+struct fpu___lookahead {
+	struct fpstate___lookahead *fpstate;
+} __attribute__((preserve_access_index));
+
 struct thread_struct___lookahead {
 	unsigned long fsbase;
+	struct fpu___lookahead fpu;
 } __attribute__((preserve_access_index));
 
 struct task_struct___lookahead {
 	struct thread_struct___lookahead thread;
 } __attribute__((preserve_access_index));
+
+/*
+ * BPF cannot read MXCSR, so this gives the kernel's copy from the thread's last context switch.
+ * Since Linux 6.16, a thread's `struct fpu` follows its task_struct, and is no member of it.
+ */
+INLINE __u32 saved_mxcsr(const struct task_struct___lookahead *task)
+{
+	const struct fpu___lookahead *fpu;
+
+	if (bpf_core_field_exists(task->thread.fpu))
+		fpu = &task->thread.fpu;
+	else
+		fpu = (void *)bpf_get_current_task() +
+		      bpf_core_type_size(struct task_struct___lookahead);
+	return BPF_CORE_READ(fpu, fpstate, regs.fxsave.mxcsr);
+}
 
 /* The verifier allows only whole-word loads at constant offsets from the context. */
 #define LOOKAHEAD_REGISTER(context, name) (*(const volatile __u64 *)&(context)->regs.name)
@@ -42,5 +71,6 @@ INLINE void lookahead_start_from(struct lookahead_start *start,
 	start->flags = LOOKAHEAD_REGISTER(context, eflags);
 	/* After a wrfsbase, the kernel's copy is stale until the thread is next switched out. */
 	start->fs_base = task->thread.fsbase;
+	start->mxcsr = saved_mxcsr(task);
 	start->depth = depth;
 }

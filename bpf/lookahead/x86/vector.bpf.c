@@ -7,13 +7,7 @@
 #include "bpf/lookahead/x86/memory.h"
 #include "bpf/lookahead/x86/operations.h"
 
-#define SSE_SIZE 16
 #define SSE_REGISTERS 16
-
-INLINE bool is_vector(__u32 slot)
-{
-	return slot >= SLOT_VECTOR;
-}
 
 INLINE __u64 word_size(__u64 bytes_left)
 {

@@ -112,6 +112,26 @@ def python3(folder: Path, scale: float) -> Workload:
                     {"PYTHONHASHSEED": str(SEED)})
 
 
+AWK = """
+{
+    for (i = 1; i <= NF; i++) {
+        count[$i]++
+        size = length($i)
+        mean += (size - mean) / ++words
+        for (j = 2; j * j <= size + NR % 200; j++)
+            if (int(size / j) * j == size) factors++
+        if (size > mean) longer += sqrt(size)
+    }
+}
+END { for (word in count) if (count[word] > words / 100) print word, mean, factors, longer }
+"""
+
+
+def mawk(folder: Path, scale: float) -> Workload:
+    """An interpreter that has no other numbers than doubles."""
+    return Workload(["mawk", AWK, write(folder / "mawk.txt", prose(int(5e6 * scale)))])
+
+
 def c_function(number: int, chance: random.Random) -> str:
     def term() -> str:
         return chance.choice(["a", "b", "sum", "i", "p[i]", "p[i + 1]", str(chance.randint(1, 99))])
@@ -179,7 +199,7 @@ INTEGER: dict[str, Builder] = {
     "gzip": gzip, "xz": xz, "sqlite3": sqlite3, "python3": python3, "cc1": cc1,
 }
 # A JIT compiler with threads, and floating point.
-HARD: dict[str, Builder] = {"node": node, "lame": lame}
+HARD: dict[str, Builder] = {"node": node, "lame": lame, "mawk": mawk}
 ALL = {**INTEGER, **HARD}
 
 

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
+#include <xmmintrin.h>
 
 #define SUBJECT_BASE 0x200000000000UL
 #define PAGE_BYTES 4096UL
@@ -107,6 +108,22 @@ static int call_scattered(void)
 	return 0;
 }
 
+/* Tests a sum that is 1 when rounded to nearest, and more when rounded upward. */
+static int test_sums(unsigned int rounding)
+{
+	static volatile double one = 1, tiny = 1e-30;
+	static volatile unsigned long larger;
+
+	_MM_SET_ROUNDING_MODE(rounding);
+	/* The kernel saves the rounding mode when the thread is switched out. */
+	nanosleep(&(struct timespec){ .tv_nsec = 1000000 }, NULL);
+	for (clock_t end = clock() + run_time; clock() < end;)
+		for (int i = 0; i < 100000; i++)
+			if (one + tiny > one)
+				larger++;
+	return !larger != (rounding == _MM_ROUND_NEAREST);
+}
+
 int main(int argc, char **argv)
 {
 	if (argc == 3)
@@ -117,5 +134,9 @@ int main(int argc, char **argv)
 		return nearly_touch();
 	if (argc == 3 && strcmp(argv[1], "call-scattered") == 0)
 		return call_scattered();
-	errx(2, "usage: subject (call-data | nearly-touch | call-scattered) SECONDS");
+	if (argc == 3 && strcmp(argv[1], "round-nearest") == 0)
+		return test_sums(_MM_ROUND_NEAREST);
+	if (argc == 3 && strcmp(argv[1], "round-up") == 0)
+		return test_sums(_MM_ROUND_UP);
+	errx(2, "usage: subject NAME SECONDS");
 }

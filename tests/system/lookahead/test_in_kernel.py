@@ -3,6 +3,7 @@
 
 import os
 import re
+from collections import Counter
 
 from harness.lookahead import workloads
 from harness.lookahead.traces import PROGRAMS, mistaken, share_reaching
@@ -49,3 +50,9 @@ def test_quick_code_is_found_among_thousands_of_mappings(sampler):
     traces = subject(sampler, "call-scattered")
     assert not any(trace.stop == "not_code" for trace in traces)
     assert len(subject_targets(traces)) > 100
+
+
+def test_quick_an_inexact_sum_is_known_only_to_a_thread_that_rounds_to_nearest(sampler):
+    for name, usual_stop in ("round-nearest", "complete"), ("round-up", "unknown_condition"):
+        stops = Counter(trace.stop for trace in subject(sampler, name))
+        assert stops.most_common(1)[0][0] == usual_stop

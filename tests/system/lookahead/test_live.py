@@ -36,6 +36,12 @@ def test_floating_point_shortens_traces_but_does_not_falsify_them(sampler):
     assert mistaken(sampler.verified("lame", scale=0.3, frequency=rate(499, 149))) == []
 
 
+def test_an_interpreter_that_counts_in_doubles_is_followed(sampler):
+    traces = sampler.verified("mawk", scale=0.4, frequency=rate(499, 299))
+    assert mistaken(traces) == []
+    assert share_reaching(traces, 32) > 0.5
+
+
 def test_under_a_jit_with_threads_few_traces_are_falsified(sampler):
     # The other threads run on while this one is stepped, and change what it reads.
     traces = sampler.verified("node", scale=0.3, frequency=499)

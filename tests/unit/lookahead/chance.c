@@ -52,6 +52,24 @@ __u64 chance_operand(void)
 	}
 }
 
+__u64 chance_float(size_t size)
+{
+	__u32 fraction_bits = size == sizeof(float) ? 23 : 52;
+	__u64 top_exponent = size == sizeof(float) ? 0xff : 0x7ff, exponent = top_exponent / 2;
+	__u64 fraction = chance_one_in(2) ? chance_operand() : chance_word() << chance_below(64);
+
+	if (chance_one_in(4))
+		fraction = chance_one_in(2) ? 0 : (__u64)chance_below(8) << (fraction_bits - 3);
+	if (chance_one_in(8))
+		exponent = (chance_below(5) - 2) & top_exponent;
+	else if (chance_one_in(8))
+		exponent = chance_below(top_exponent);
+	else
+		exponent += chance_one_in(2) ? chance_below(4) - 1ULL : chance_below(140) - 70ULL;
+	return (__u64)chance_below(2) << (size * 8 - 1) | exponent << fraction_bits |
+	       (fraction & ((1ULL << fraction_bits) - 1));
+}
+
 void chance_fill(__u64 *words, size_t count, bool repetitive)
 {
 	for (size_t i = 0; i < count; i++) {

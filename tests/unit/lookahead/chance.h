@@ -13,5 +13,8 @@ bool chance_one_in(__u32 odds);
 /* A word that is often small, or at the edge of a signed or unsigned range. */
 __u64 chance_operand(void);
 
+/* The bits of a float or a double. Zeros, ties, extremes and numbers near 1 are frequent. */
+__u64 chance_float(size_t size);
+
 /* Fills words with operands, or with bytes from so small a set that many of them are equal. */
 void chance_fill(__u64 *words, size_t count, bool repetitive);

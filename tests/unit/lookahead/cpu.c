@@ -119,6 +119,7 @@ static void enter(int number, siginfo_t *information, void *frame)
 		registers[general_registers[i]] = subject->general.registers[i];
 	registers[REG_RIP] = subject->general.ip;
 	registers[REG_EFL] = subject->general.flags | EFLAGS_TRAP;
+	((ucontext_t *)frame)->uc_mcontext.fpregs->mxcsr = subject->general.mxcsr;
 	exchange_vectors(frame, true);
 }
 
@@ -135,6 +136,7 @@ static void leave(int number, siginfo_t *information, void *frame)
 		subject->general.registers[i] = registers[general_registers[i]];
 	subject->general.ip = registers[REG_RIP];
 	subject->general.flags = registers[REG_EFL];
+	subject->general.mxcsr = ((ucontext_t *)frame)->uc_mcontext.fpregs->mxcsr;
 	exchange_vectors(frame, false);
 
 	memcpy(registers, saved_registers, sizeof(saved_registers));

@@ -19,7 +19,7 @@ LOOKAHEAD_NATIVE  := $(filter-out bpf/common/%,$(LOOKAHEAD_SOURCES)) \
 # $(call LOOKAHEAD_OBJECTS,BUILD KIND,SOURCES)
 LOOKAHEAD_OBJECTS = $(patsubst %.c,$(LOOKAHEAD_OUT)/$(1)/%.o,$(2))
 
-LOOKAHEAD_TESTS  := test_decoder test_semantics test_strings test_trace
+LOOKAHEAD_TESTS  := test_decoder test_float test_semantics test_strings test_trace
 LOOKAHEAD_QUICK  := $(addprefix $(LOOKAHEAD_OUT)/,sampler subject \
 	$(addprefix sanitized/,$(LOOKAHEAD_TESTS)))
 LOOKAHEAD_PYTEST  = $(PYTEST) tests/unit/lookahead tests/system/lookahead
@@ -68,7 +68,7 @@ define LOOKAHEAD_NATIVE_TEST
 $(addprefix $(LOOKAHEAD_OUT)/$(1)/,$(LOOKAHEAD_TESTS)): $(LOOKAHEAD_OUT)/$(1)/%: \
 		$(LOOKAHEAD_OUT)/$(1)/tests/unit/lookahead/%.o \
 		$(call LOOKAHEAD_OBJECTS,$(1),$(LOOKAHEAD_NATIVE))
-	$(CC) $(2) $$^ -lcmocka -lZydis -lelf -o $$@
+	$(CC) $(2) $$^ -lcmocka -lZydis -lelf -lm -o $$@
 endef
 $(eval $(call LOOKAHEAD_NATIVE_TEST,plain,))
 $(eval $(call LOOKAHEAD_NATIVE_TEST,sanitized,$(LOOKAHEAD_SANITIZE)))

@@ -15,6 +15,10 @@
 	(ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_AF | ZYDIS_CPUFLAG_ZF |               \
 	 ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_DF | ZYDIS_CPUFLAG_OF)
 
+/* The modes are rounding, flushing results to zero, and taking subnormal operands for zero. */
+#define MXCSR_NO_EXCEPTIONS 0x1f80
+#define MXCSR_MODES 0xe040
+
 void scene_map(struct scene *scene)
 {
 	/* Low enough for 32-bit and absolute addresses to reach. */
@@ -122,6 +126,28 @@ static bool stays_in_page(const struct scene *scene, const struct reference *ref
 	       value_of(scene, reference, reference->operands[1].reg.value) + 2000 < 4000;
 }
 
+static bool uses_floats(const struct reference *reference)
+{
+	for (int i = 0; i < reference->instruction.operand_count; i++)
+		if (reference->operands[i].element_type == ZYDIS_ELEMENT_TYPE_FLOAT32 ||
+		    reference->operands[i].element_type == ZYDIS_ELEMENT_TYPE_FLOAT64)
+			return true;
+	return false;
+}
+
+/* Random bits are seldom numbers of like size. Each word becomes one double, or two floats. */
+static void fill_with_floats(struct scene *scene)
+{
+	bool single = chance_one_in(2);
+
+	for (__u64 i = 0; i < VECTOR_REGISTERS; i++) {
+		__u64 word = single ? chance_float(4) << 32 | chance_float(4) : chance_float(8);
+
+		scene->cpu.vectors[i][0] = word;
+		scene->data[SCENE_WORDS / 2 + (i + 1) % VECTOR_REGISTERS] = word;
+	}
+}
+
 bool scene_set(struct scene *scene, const struct code *code, const struct reference *reference)
 {
 	struct reference steered = *reference;
@@ -138,7 +164,11 @@ bool scene_set(struct scene *scene, const struct code *code, const struct refere
 	cpu->general.ip = (__u64)scene->code;
 	cpu->general.flags = chance_word() & RANDOM_EFLAGS;
 	cpu->general.fs_base = cpu_fs_base();
+	cpu->general.mxcsr =
+		MXCSR_NO_EXCEPTIONS | (chance_one_in(4) ? chance_word() & MXCSR_MODES : 0);
 
+	if (uses_floats(reference))
+		fill_with_floats(scene);
 	temper(scene, reference);
 	for (int i = 0; i < steered.instruction.operand_count; i++) {
 		if (is_access(&steered, &steered.operands[i]))
@@ -167,6 +197,7 @@ static void hide(const struct scene *scene, struct machine *machine)
 
 	machine->unknown_flags = chance_word() & FLAGS_ALL & chance_word();
 	machine->flags ^= machine->unknown_flags & chance_word();
+	machine->parity_byte ^= machine->unknown_flags & FLAG_PARITY & chance_word();
 
 	for (int i = 0; i < VECTOR_REGISTERS; i++) {
 		for (int word = 0; word < VECTOR_WORDS; word++) {

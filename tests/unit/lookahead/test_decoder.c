@@ -54,6 +54,7 @@ static const struct effect {
 	[OP_STRING_LOAD] = { .slots = BIT(SLOT_RCX) | BIT(SLOT_RSI) | BIT(SLOT_RAX) },
 	[OP_STRING_COMPARE] = { BIT(SLOT_RCX) | BIT(SLOT_RSI) | BIT(SLOT_RDI), .flags = FLAGS_ALL },
 	[OP_STRING_SCAN] = { BIT(SLOT_RCX) | BIT(SLOT_RDI), .flags = FLAGS_ALL },
+	[OP_FLOAT_COMPARE] = { .flags = FLAGS_ALL },
 	[OP_FORGET] = { .first = true, .second = true },
 	[OP_VECTOR_TEST] = { .flags = FLAGS_ALL },
 };

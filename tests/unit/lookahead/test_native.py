@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from harness.lookahead import workloads
-from harness.lookahead.traces import PROGRAMS
+from harness.lookahead.traces import PROGRAMS, THOROUGH
 
 pytestmark = pytest.mark.unprivileged
 
@@ -39,6 +39,10 @@ def test_quick_every_form_agrees_with_the_cpu():
 
 def test_every_form_agrees_with_the_cpu_on_many_operands():
     run("plain", "test_semantics", "500")
+
+
+def test_quick_floating_point_agrees_with_the_cpu():
+    run("sanitized", "test_float", "2000000" if THOROUGH else "100000")
 
 
 def test_quick_traces_end_for_the_right_reason():

@@ -85,7 +85,8 @@ static void check_flags(const struct instruction *instruction, const struct refe
 {
 	const ZydisAccessedFlags *accessed = reference->instruction.cpu_flags;
 	__u32 known = ~machine.unknown_flags & FLAGS_ALL;
-	__u32 wrong = (machine.flags ^ reference_flags(scene.cpu.general.flags)) & known;
+	__u32 wrong =
+		(flags_with_parity(&machine) ^ reference_flags(scene.cpu.general.flags)) & known;
 	bool depends_on_count = instruction->operation >= OP_SHIFT_LEFT &&
 				instruction->operation <= OP_FUNNEL_RIGHT;
 
@@ -93,6 +94,8 @@ static void check_flags(const struct instruction *instruction, const struct refe
 		complain("wrong flags", wrong);
 	if (machine.backward != !!(scene.cpu.general.flags & ZYDIS_CPUFLAG_DF))
 		complain("wrong direction", machine.backward);
+	if (machine.rounds_to_nearest && scene.cpu.general.mxcsr & MXCSR_ROUNDING)
+		complain("wrong rounding mode", scene.cpu.general.mxcsr);
 	/* Another CPU could set these differently. */
 	if (accessed && !depends_on_count && reference_flags(accessed->undefined) & known)
 		complain("claims undefined flags", reference_flags(accessed->undefined) & known);
@@ -257,7 +260,7 @@ static void every_modelled_form_ran_and_gave_known_results(void **state)
 			continue;
 		modelled++;
 		if (!(forgets ? trial->compared : trial->fully_known) ||
-		    trial->defined_flags & ~trial->known_flags & ~FLAG_PARITY) {
+		    trial->defined_flags & ~trial->known_flags) {
 			name_form("never known", row, encoding);
 			idle++;
 		}

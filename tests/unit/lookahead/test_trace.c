@@ -22,6 +22,12 @@ PROGRAM(shuffles, ".rept 20; vpshufb %zmm0, %zmm1, %zmm2; .endr; jmp 0b");
 PROGRAM(enters_kernel, "syscall");
 PROGRAM(asks_cpu, "cpuid");
 PROGRAM(tests_float, "ucomisd %xmm0, %xmm1; ja 0b");
+PROGRAM(counts_in_doubles,
+	"mov $3, %eax; cvtsi2sd %eax, %xmm1; movsd (%rdi), %xmm0;"
+	"1: addsd %xmm1, %xmm0; cvttsd2si %xmm0, %eax; cmp $30, %eax; jne 1b; syscall");
+PROGRAM(tests_parity, "mov $3, %al; test %al, %al; jp 1f; ud2; 1: inc %al; jp 0b; syscall");
+PROGRAM(rounds_upward, "movl $0x5f80, 8(%rdi); ldmxcsr 8(%rdi); movl $0, 8(%rdi); mov $3, %eax;"
+		       "cvtsi2sd %eax, %xmm0; sqrtsd %xmm0, %xmm1; comisd %xmm0, %xmm1; jb 0b");
 PROGRAM(tests_clock, "rdtsc; mov %eax, (%rdi); cmpb $0, 3(%rdi); je 0b");
 PROGRAM(tests_beside_clock, "rdtsc; mov %eax, (%rdi); cmpb $0, 4(%rdi); je 0b");
 PROGRAM(jumps_to_vector, "movq %xmm0, %rax; jmp *%rax");
@@ -71,6 +77,9 @@ static void each_obstacle_ends_a_trace_and_keeps_what_came_before(void **state)
 		{ enters_kernel, LOOKAHEAD_SYSTEM_CALL, 1 },
 		{ asks_cpu, LOOKAHEAD_UNSUPPORTED, 1 },
 		{ tests_float, LOOKAHEAD_UNKNOWN_CONDITION, 1 },
+		{ counts_in_doubles, LOOKAHEAD_SYSTEM_CALL, 10 },
+		{ tests_parity, LOOKAHEAD_SYSTEM_CALL, 2 },
+		{ rounds_upward, LOOKAHEAD_UNKNOWN_CONDITION, 1 },
 		{ tests_clock, LOOKAHEAD_UNKNOWN_CONDITION, 1 },
 		{ tests_beside_clock, LOOKAHEAD_COMPLETE, 32 },
 		{ jumps_to_vector, LOOKAHEAD_UNKNOWN_TARGET, 1 },
