@@ -80,16 +80,11 @@ INLINE __u64 multiply_add(const struct instruction *instruction, __u64 old, __u6
 
 /* Computes a result from the first source, the second and the destination, or those that it uses.
  */
-GLOBAL __u64 lookahead_float_result(const struct machine *machine,
-				    const struct instruction *instruction, __u64 a, __u64 b,
-				    __u64 old)
+INLINE __u64 result_of(const struct machine *machine, const struct instruction *instruction,
+		       __u64 a, __u64 b, __u64 old)
 {
-	__u32 format;
+	__u32 format = format_of(machine, instruction);
 
-	if (!machine || !instruction)
-		return FLOAT_UNKNOWN;
-
-	format = format_of(machine, instruction);
 	switch (instruction->operation) {
 	case OP_FLOAT_ADD:
 		return float_add(a, b, format);
@@ -247,5 +242,5 @@ GLOBAL int lookahead_float(struct machine *machine, const struct instruction *in
 		old = lookahead_float_operand(machine, instruction->destination,
 					      instruction->rm_size);
 	return write_float(machine, instruction,
-			   lookahead_float_result(machine, instruction, first, second, old));
+			   result_of(machine, instruction, first, second, old));
 }
