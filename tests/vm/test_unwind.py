@@ -61,7 +61,8 @@ def on_overlay(guest, subject):
 def test_look_ahead_has_whole_stacks_within_half_the_verifiers_limit(guest, on_overlay):
     recorder = guest.start(record("lookahead", on_overlay, "call_kernel", UNTIL_KILLED))
     recorder.wait_for_output("sampling with")
-    counts = guest.check(f"sed -n 's/^verified_insns://p' /proc/{recorder.pid}/fdinfo/*")
+    # The programs stay open, but a worker's pipe may close between the listing and the reading.
+    counts = guest.check(f"cat /proc/{recorder.pid}/fdinfo/* | sed -n 's/^verified_insns://p'")
     guest.check(f"""
         until child=$(pgrep -x -P {recorder.pid} subject) &&
               [ $(cut -d ' ' -f 15 /proc/$child/stat) -ge 30 ]; do sleep 0.2; done
