@@ -162,7 +162,7 @@ static void select_rows(struct view_table *table)
 	dict_clear(&function.verdicts);
 	if (sort)
 		sort_array(table->rows, table->matched, sizeof(*table->rows), ranked_order);
-	if (table->items.count && !table->matched)
+	if (table->items.count && furthest < LENGTH(filter_names))
 		table->emptied_by = filter_names[furthest];
 	table->shown = min(table->matched, settings->limit);
 }
