@@ -123,6 +123,7 @@ static json *json_of_filter(const struct filter *filter)
 	json_set_text(object, "branches", step_detail_names[filter->detail.steps]);
 	json_set_flag(object, "by_program", filter->detail.by_program);
 	json_set_flag(object, "without_threads", filter->detail.without_threads);
+	json_set_flag(object, "traces", filter->detail.traces);
 	return object;
 }
 

@@ -124,7 +124,14 @@ struct sample {
 	__u64 cgroup_address;   /* a kernel pointer; read only if there is a cgroup_id */
 	__u64 time;             /* on the clock of perf's mmap and fork records */
 	__u64 period;
-	__u64 mappings; /* a hash of the files that are mapped at its addresses; 0 in a replay */
+	/*
+	 * In proportion to how often each branch of a look-ahead trace really runs. Like a count,
+	 * it leaves out the period. It is 0 if the sample has no trace.
+	 */
+	__u64 weight;
+	__u64 stopped_at; /* the instruction at which a trace ended early; 0 if there is none */
+	__u64 trace_end;  /* an enum trace_end; read only if there is a stopped_at */
+	__u64 mappings;   /* a hash of the files that are mapped at its addresses; 0 in a replay */
 	__u32 flags;
 	__u32 cut_reason; /* under SAMPLE_STACK_CUT, an enum counter; 0 for too many frames */
 	__u32 entry_count;

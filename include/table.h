@@ -118,7 +118,8 @@ struct stack_record {
 struct step_record {
 	struct record record;
 	struct span seen;
-	__u64 cycles;
+	__u64 cost; /* the sum of the edge's cycles, or under TRAIT_WEIGHED of its traces' weights
+		     */
 	__u64 range_cycles;
 	__u32 count;
 	__u32 traits;

@@ -21,7 +21,7 @@ enum step_trait {
 	TRAIT_COUNTERS_SHIFT = 15,
 	TRAIT_COUNTERS_MASK = 0xff << TRAIT_COUNTERS_SHIFT,
 	TRAITS_OF_RANGE = TRAIT_BUCKET_MASK | TRAIT_COUNTED | TRAIT_COUNTERS_MASK,
-	TRAIT_BITS = TRAIT_COUNTERS_SHIFT + 8,
+	TRAIT_WEIGHED = 1 << 23, /* a look-ahead step, which has a weight in place of cycles */
 };
 
 /* Bucket n, from 1 to 16, holds 2^(n-1) to 2^n - 1 cycles. */

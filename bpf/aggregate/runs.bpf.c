@@ -121,7 +121,7 @@ INLINE void count_run(const struct pass pass, const struct entry *kept)
 		step->count++;
 		step->range_cycles += cycles;
 		cycles = few_cycles(word);
-		step->cycles += cycles;
+		step->cost += cycles;
 		run->sum += counts_of(word) + cycles;
 		span_extend(&step->seen, time);
 	}

@@ -147,7 +147,7 @@ INLINE bool count_step(struct sample *sample, struct sample_state *state, const 
 
 	span_extend(&step->seen, sample->time);
 	step->count++;
-	step->cycles += entry->cycles;
+	step->cost += entry->cycles;
 	step->range_cycles += range.cycles;
 	return true;
 }

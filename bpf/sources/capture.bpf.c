@@ -138,6 +138,8 @@ GLOBAL int capture_sample(struct bpf_perf_event_data *context, struct sample *sa
 	sample->period = context->sample_period * (burst_duty ?: 1);
 	sample->flags = 0;
 	sample->cut_reason = 0;
+	sample->weight = 0;
+	sample->stopped_at = 0;
 	sample->entry_count = 0;
 	sample->surplus_entries = 0;
 	__builtin_memset(sample->depth, 0, sizeof(sample->depth));

@@ -308,7 +308,7 @@ static void read_step(struct drain *drain, const struct record *header)
 	struct step step = {
 		.key = { .next_from = NO_ROW, .range_callers = NO_ROW, .traits = record->traits },
 		.count = record->count,
-		.cycles = record->cycles,
+		.cost = record->cost,
 	};
 
 	drain->span = record->seen;

@@ -97,7 +97,7 @@ static size_t add_step(struct row_writer *writer, const struct step *step)
 	else
 		add_frames(writer, ahead++, key->range_callers, file_places[key->from].binary);
 	block_add_number(block, ahead++, step->count);
-	block_add_number(block, ahead++, step->cycles);
+	block_add_number(block, ahead++, step->cost);
 	block_add_number(block, ahead++, step->range_cycles);
 	return ahead;
 }
@@ -305,7 +305,7 @@ static void take_counts(struct step_reader *reader, const struct summed_area_pai
 
 	take_callers(reader->builder, pair, &step->key);
 	step->count = take_u64(row);
-	step->cycles = take_u64(row);
+	step->cost = take_u64(row);
 	step->range_cycles = take_u64(row);
 }
 

@@ -106,6 +106,7 @@ static void add_range_counts(const struct lister *lister, json *object, const vo
 	json *histogram;
 
 	json_set_number(object, "count", range->count);
+	json_set_nonzero(object, "weight", range->weight);
 	json_set_nonzero(object, "cycles", range->cycles);
 	json_set_nonzero(object, "timed", timed);
 	json_set_nonzero(object, "saturated", range->histogram[BUCKET_SATURATED]);

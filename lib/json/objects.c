@@ -94,6 +94,7 @@ void json_add_edge_counts(json *object, enum branch_type type, const struct edge
 {
 	json_set_text(object, "type", branch_type_names[type]);
 	json_set_number(object, "count", counts->count);
+	json_set_nonzero(object, "weight", counts->weight);
 	json_add_predictions(object, counts->mispredicted, counts->predicted);
 	json_set_nonzero(object, "in_transaction", counts->in_transaction);
 	json_set_nonzero(object, "aborted", counts->aborted);

@@ -13,6 +13,7 @@ const struct option_spec detail_options[] = {
 	{ "branches", .type = OPTION_CHOICE, AT(steps), .choices = step_detail_names },
 	{ "by-program", .type = OPTION_FLAG, AT(by_program) },
 	{ "without-threads", .type = OPTION_FLAG, AT(without_threads) },
+	{ "traces", .type = OPTION_FLAG, AT(traces) },
 	{ 0 },
 };
 
@@ -25,6 +26,8 @@ unsigned int detail_record_kinds(const struct detail *detail)
 	if (detail->stacks <= STACKS_FUNCTIONS)
 		kinds |= 1U << PROFILE_FUNCTION_TOTALS;
 	if (detail->steps != STEPS_NONE)
-		kinds |= 1U << PROFILE_STEPS | 1U << PROFILE_REGISTERS;
+		kinds |= 1U << PROFILE_STEPS | 1U << PROFILE_REGISTERS | 1U << PROFILE_TRACE_STOPS;
+	if (detail->traces || detail_is_whole(detail))
+		kinds |= 1U << PROFILE_WHOLE_TRACES;
 	return kinds;
 }

@@ -21,7 +21,7 @@ enum step_detail {
 	STEPS_WHOLE,
 	STEPS_ONE_CALLER,
 	STEPS_FLAT,
-	STEPS_NONE, /* this also leaves out the values of registers */
+	STEPS_NONE, /* this also leaves out the values of registers, and where traces stopped */
 };
 
 /* How much of a profile to read. A zeroed struct asks for everything. */
@@ -30,6 +30,7 @@ struct detail {
 	int steps;            /* enum step_detail */
 	bool by_program;      /* if processes or threads are many, the small may be summed */
 	bool without_threads; /* the threads of a process are summed, and lose their names */
+	bool traces;          /* whole traces are wanted, though other things are not */
 };
 
 #define COUNTERS_ONLY ((struct detail){ .stacks = STACKS_NONE, .steps = STEPS_NONE })
@@ -43,5 +44,5 @@ static inline bool detail_is_whole(const struct detail *detail)
 extern const char *const stack_detail_names[], *const step_detail_names[];
 extern const struct option_spec detail_options[];
 
-/* Gives the kinds of record that are needed, as a bit for each enum profile_records. */
+/* Gives the kinds of record that are needed, as bits: see enum profile_records. */
 unsigned int detail_record_kinds(const struct detail *detail);

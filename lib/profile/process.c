@@ -1,6 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/profile/process.h"
 
+#include "lib/profile/whole_traces.h"
+
+/* A whole trace takes as much memory as this many other rows. */
+#define ITEMS_A_TRACE 10
+
 const char *const label_names[LABEL_COUNT] = {
 	[LABEL_COMM] = "comm",           [LABEL_EXE] = "exe",
 	[LABEL_CGROUP] = "cgroup",       [LABEL_UNIT] = "unit",
@@ -102,7 +107,9 @@ struct process process_new(void)
 				   .uid = OWNER_UNKNOWN,
 				   .mappings = DICT_OF(struct mapping),
 				   .places = DICT_OF(struct place),
-				   .chains = DICT_OF(struct chain) };
+				   .chains = DICT_OF(struct chain),
+				   .trace_edges = DICT_OF(struct trace_edge),
+				   .traces = LIST_OF(struct whole_trace) };
 
 	for (size_t kind = 0; kind < PROFILE_RECORD_KINDS; kind++) {
 		struct dict *records = &process.records[kind];
@@ -165,6 +172,8 @@ void process_clear(struct process *process)
 	dict_clear(&process->mappings);
 	dict_clear(&process->places);
 	dict_clear(&process->chains);
+	dict_clear(&process->trace_edges);
+	dict_clear(&process->traces);
 	for (size_t kind = 0; kind < PROFILE_RECORD_KINDS; kind++)
 		dict_clear(&process->records[kind]);
 }
@@ -191,8 +200,9 @@ void process_describe(struct process *process, const struct process *seen)
 
 size_t process_items(const struct process *process)
 {
-	size_t items =
-		(size_t)process->mappings.count + process->places.count + process->chains.count;
+	size_t items = (size_t)process->mappings.count + process->places.count +
+		       process->chains.count + process->trace_edges.count +
+		       (size_t)ITEMS_A_TRACE * process->traces.count;
 
 	for (size_t kind = 0; kind < PROFILE_RECORD_KINDS; kind++)
 		items += process->records[kind].count;

@@ -95,9 +95,10 @@ struct process {
 	union {
 		struct dict records[PROFILE_RECORD_KINDS];
 		struct {
-			struct dict stacks, steps, registers, function_totals;
+			struct dict stacks, steps, registers, function_totals, trace_stops;
 		};
 	};
+	struct dict trace_edges, traces; /* see whole_traces.h */
 };
 
 static inline bool process_is_sum(const struct process *process)

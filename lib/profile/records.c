@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/profile/process.h"
+#include "traces.h"
 
 static bool step_is_valid(const void *key)
 {
@@ -15,6 +16,14 @@ static bool register_is_valid(const void *key)
 
 	memcpy(&wanted, key, sizeof(wanted));
 	return wanted.number < REGISTER_COUNT;
+}
+
+static bool trace_stop_is_valid(const void *key)
+{
+	struct trace_stop_key stop;
+
+	memcpy(&stop, key, sizeof(stop));
+	return stop.end < TRACE_END_COUNT && stop.at_once <= 1;
 }
 
 static void combine_registers(void *sums, const void *values, uint64_t weight)
@@ -45,6 +54,8 @@ const struct record_layout record_layouts[PROFILE_RECORD_KINDS] = {
 				.is_valid = register_is_valid, .combine = combine_registers,
 				.privileged = true },
 	[PROFILE_FUNCTION_TOTALS] = { FIELDS_OF(struct function_total), .key = { PLACE, NUMBER } },
+	[PROFILE_TRACE_STOPS] = { FIELDS_OF(struct trace_stop), .is_valid = trace_stop_is_valid,
+				  .key = { PLACE, PLACE, NUMBER, NUMBER } },
 };
 /* clang-format on */
 

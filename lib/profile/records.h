@@ -12,14 +12,20 @@
 
 #include "lib/base/dict.h"
 #include "registers.h"
+#include "traits.h"
 
 enum profile_records {
 	PROFILE_STACKS,
 	PROFILE_STEPS,
 	PROFILE_REGISTERS,
 	PROFILE_FUNCTION_TOTALS,
+	PROFILE_TRACE_STOPS,
 	PROFILE_RECORD_KINDS,
 };
+
+/* Whole traces are no such records, as none is added to another. Sets of kinds have a bit for them.
+ */
+#define PROFILE_WHOLE_TRACES PROFILE_RECORD_KINDS
 
 enum stack_flag {
 	STACK_CUT = 1 << 0,       /* the real stack had further outer frames */
@@ -50,8 +56,32 @@ struct step {
 		uint32_t traits;
 	} key;
 	uint64_t count;
-	uint64_t cycles;
+	uint64_t cost; /* cycles or a weight: read it with step_cycles or step_weight */
 	uint64_t range_cycles;
+};
+
+static inline uint64_t step_cycles(const struct step *step)
+{
+	return step->key.traits & TRAIT_WEIGHED ? 0 : step->cost;
+}
+
+/* Gives a number in proportion to how often the step really ran, or 0 if it was only counted. */
+static inline uint64_t step_weight(const struct step *step)
+{
+	return step->key.traits & TRAIT_WEIGHED ? step->cost : 0;
+}
+
+/* The straight code that look-ahead traces ran last, before they ended short of their depth. */
+struct trace_stop {
+	struct trace_stop_key {
+		uint32_t start;
+		uint32_t at;      /* the instruction that the traces reached, and could not pass */
+		uint32_t end;     /* enum trace_end */
+		uint32_t at_once; /* 1 if `start` is where they were sampled, and no branch's target
+				   */
+	} key;
+	uint64_t count;
+	uint64_t weight;
 };
 
 /* The values that one of the PMU's registers had in the samples of one instruction. */

@@ -35,6 +35,8 @@ struct mover {
 	/* The stacks with the frames that they keep, and the totals that stand for the other
 	 * frames. */
 	struct dict stacks, totals;
+
+	struct dict traces; /* those that were drawn */
 };
 
 static uint32_t *new_numbers(uint32_t count)
@@ -76,6 +78,7 @@ static void mover_clear(struct mover *mover)
 	free(mover->chains.wanted);
 	dict_clear(&mover->stacks);
 	dict_clear(&mover->totals);
+	dict_clear(&mover->traces);
 }
 
 static struct chain_key link_of(const struct process *process, uint32_t chain)
@@ -134,6 +137,16 @@ static void want_records(struct mover *mover, enum profile_records kind, const s
 				want(&mover->places, key[i]);
 			else if (layout->key[i].target == TARGET_CHAIN)
 				want_chain(mover, shortened(mover->process, key[i], detail));
+		}
+	}
+}
+
+static void want_traces(struct mover *mover)
+{
+	FOR_EACH(const struct drawn_trace, drawn, &mover->traces) {
+		for (size_t i = 0; i < drawn->trace->length; i++) {
+			want(&mover->places, trace_edge_at(mover->process, drawn->trace, i)->from);
+			want(&mover->places, trace_edge_at(mover->process, drawn->trace, i)->to);
 		}
 	}
 }
@@ -373,6 +386,8 @@ void transfer_counts(struct transfer *transfer, struct process *into, const stru
 	counters_add(&into->counters, &counters);
 	if (detail_record_kinds(&transfer->detail) & 1U << PROFILE_STACKS)
 		keep_stacks(&mover);
+	if (detail_record_kinds(&transfer->detail) & 1U << PROFILE_WHOLE_TRACES)
+		mover.traces = whole_traces_draw(process, transfer->draw);
 
 	/* A whole copy keeps the order of places and chains, by which outputs break ties. */
 	if (transfer->detail.stacks == STACKS_WHOLE && transfer->detail.steps == STEPS_WHOLE) {
@@ -382,6 +397,7 @@ void transfer_counts(struct transfer *transfer, struct process *into, const stru
 			want(&mover.chains, i);
 	} else {
 		visit_records(&mover, want_records);
+		want_traces(&mover);
 	}
 
 	move_places(&mover);
@@ -389,6 +405,7 @@ void transfer_counts(struct transfer *transfer, struct process *into, const stru
 		mark_symbols(&mover);
 	move_chains(&mover);
 	visit_records(&mover, move_records);
+	whole_traces_add(into, process, &mover.traces, mover.places.numbers, transfer->weight);
 }
 
 void transfer_finish(struct transfer *transfer)

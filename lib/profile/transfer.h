@@ -4,13 +4,15 @@
 
 #include "lib/profile/detail.h"
 #include "lib/profile/stack_functions.h"
+#include "lib/profile/whole_traces.h"
 
-/* Fill in the first six fields, and zero the others. `from` may gain binaries meanwhile. */
+/* Fill in the first seven fields, and zero the others. `from` may gain binaries meanwhile. */
 struct transfer {
 	struct profile *into; /* NULL if the sums are to refer to the binaries of `from` */
 	const struct profile *from;
 	struct detail detail;
 	const struct frequent_stacks *frequent; /* for STACKS_FREQUENT; NULL keeps every stack */
+	struct trace_draw *draw;                /* NULL keeps every whole trace */
 	bool hide_kernel;
 	uint64_t weight; /* multiplies every count */
 

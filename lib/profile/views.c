@@ -52,6 +52,7 @@ void range_counts_add_step(struct range_counts *into, const struct step *step)
 	uint32_t values = step->key.traits >> TRAIT_COUNTERS_SHIFT;
 
 	into->count += step->count;
+	into->weight += step_weight(step);
 	into->cycles += step->range_cycles;
 	into->histogram[TRAIT_BUCKET(step->key.traits)] += step->count;
 	if (!(step->key.traits & TRAIT_COUNTED))

@@ -20,6 +20,7 @@ struct edge_counts {
 	uint64_t aborted;
 	uint64_t timed;
 	uint64_t cycles;
+	uint64_t weight; /* see step_weight */
 };
 
 struct edge {
@@ -30,6 +31,7 @@ struct edge {
 
 struct range_counts {
 	uint64_t count;
+	uint64_t weight;
 	uint64_t cycles;
 	uint64_t histogram[BUCKET_COUNT];
 	uint64_t counted; /* executions that had branch counters */
@@ -66,6 +68,7 @@ static inline void edge_counts_add(struct edge_counts *into, const struct edge_c
 	into->aborted += counts->aborted;
 	into->timed += counts->timed;
 	into->cycles += counts->cycles;
+	into->weight += counts->weight;
 }
 
 static inline struct edge_counts edge_counts_of(const struct step *step)
@@ -79,7 +82,8 @@ static inline struct edge_counts edge_counts_of(const struct step *step)
 		.in_transaction = traits & TRAIT_IN_TRANSACTION ? step->count : 0,
 		.aborted = traits & TRAIT_ABORTED ? step->count : 0,
 		.timed = traits & TRAIT_TIMED ? step->count : 0,
-		.cycles = step->cycles,
+		.cycles = step_cycles(step),
+		.weight = step_weight(step),
 	};
 }
 

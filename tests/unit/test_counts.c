@@ -25,7 +25,7 @@ static struct profile *one_step(uint64_t first, uint32_t owner)
 				      .range_callers = NO_ROW,
 				      .traits = TRAIT_TIMED },
 			     .count = LARGE,
-			     .cycles = 3 };
+			     .cost = 3 };
 
 	add_place(process, first);
 	step.key.from = add_place(process, 0x2000);

@@ -47,7 +47,7 @@ static void add_random_counts(struct profile *profile, struct process *process)
 			       random_below(999) };
 	struct step step = { .key.traits = TRAIT_TIMED | 1 << TRAIT_BUCKET_SHIFT,
 			     .count = 1 + random_below(9),
-			     .cycles = random_below(999),
+			     .cost = random_below(999),
 			     .range_cycles = random_below(999) };
 
 	step.key.from = random_place(profile, process);
