@@ -35,6 +35,7 @@ struct line_row {
 	uint64_t end;
 	const char *file;
 	uint32_t line;
+	uint32_t discriminator;
 	bool statement; /* a statement begins here; other rows are code that may have been moved */
 };
 
