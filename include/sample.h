@@ -63,7 +63,7 @@ struct entry {
 	__u64 spec : 2;
 	__u64 unused : 26;
 	__u64 counters : 8; /* since the previous entry; read only under SAMPLE_COUNTERS */
-	__u64 length : 4;   /* a call instruction's length; read only under SAMPLE_PREDICTED */
+	__u64 length : 4;   /* a call instruction's length; read only under SAMPLE_LOOKAHEAD */
 };
 
 enum sample_flag {
@@ -74,7 +74,7 @@ enum sample_flag {
 	/* The entries are the calls that have not returned, and not the latest branches. */
 	SAMPLE_CALL_STACK = 1 << 2,
 	/* The entries follow the sampled stack instead of leading up to it. */
-	SAMPLE_PREDICTED = 1 << 3,
+	SAMPLE_LOOKAHEAD = 1 << 3,
 	/* The entries are a guest's addresses. */
 	SAMPLE_GUEST = 1 << 4,
 	/* The source had more frames than the sample holds. */

@@ -23,7 +23,7 @@ function factsPanel(report) {
   return panel("Profile", [],
     html("dl", { class: "facts" }, ...facts.map(([name, value]) =>
       html("div", {}, html("dt", {}, name), html("dd", {}, value)))),
-    report.predicted && note("The branches are predicted from the code, not recorded."),
+    report.predicted && note("The branches are worked out from the code, not recorded."),
     ...report.left_out.map((text) => note(`Left out: ${text}.`)),
     html("details", {}, html("summary", {}, "How it was sampled, and what was lost"),
       html("pre", {}, report.summary)));

@@ -3,13 +3,13 @@
  * Replays a branch record's calls and returns against the sampled stack.
  *
  * The aggregator walks from the newest entry to the oldest, undoing each: a call takes a frame
- * off, and a return puts its target back on. A predicted record starts at the sampled stack
+ * off, and a return puts its target back on. A look-ahead trace starts at the sampled stack
  * instead of ending there, so it is first played forward to its end. At an interrupt, the
  * hardware's record ends a little before the stack, which skid.bpf.c makes up for.
  */
 #include "bpf/aggregate/callers.h"
 
-/* How many sampled frames a predicted return may skip to find its target. */
+/* How many sampled frames a return in a trace may skip to find its target. */
 #define RETURN_SEARCH_FRAMES 4
 
 const volatile __u32 caller_limit = 0;
@@ -67,7 +67,7 @@ GLOBAL int callers_begin(struct sample *sample, struct sample_state *state)
 	stack_reset(&state->kernel, first, sample->depth[kernel]);
 	stack_reset(&state->user, first + sample->depth[kernel], sample->depth[kernel + 1]);
 
-	if (sample->flags & SAMPLE_PREDICTED) {
+	if (sample->flags & SAMPLE_LOOKAHEAD) {
 		struct replay replay = { .sample = sample, .stack = &state->user };
 
 		bpf_loop(sample->entry_count, play_entry, &replay, 0);

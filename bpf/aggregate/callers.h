@@ -133,7 +133,7 @@ INLINE void callers_undo(const struct sample *sample, struct sample_state *state
 	} else if (stack != stack_at(state, entry->to)) {
 		stack_reset(&state->kernel, 0, 0); /* each visit to the kernel has its own stack */
 	} else if (is_call(entry->type)) {
-		if (state->flags & SAMPLE_PREDICTED)
+		if (state->flags & SAMPLE_LOOKAHEAD)
 			stack_pop(stack);
 		else if (!stack_undo_call(sample, stack, state->position))
 			state->approximate = true;

@@ -90,7 +90,7 @@ static void put_branch(struct buffer *into, const struct hot_branch *branch,
 }
 
 static void put_function(struct buffer *into, const struct hot_function *function,
-			 const struct branch_list *branches, bool predicted)
+			 const struct branch_list *branches, bool looks_ahead)
 {
 	AUTO_FREE char *name = name_function(&function->location);
 	AUTO_FREE char *binary = name_binary(&function->location);
@@ -98,7 +98,7 @@ static void put_function(struct buffer *into, const struct hot_function *functio
 		.texts = { name, binary },
 		.figures = { [FIGURE_SAMPLES] = function->self,
 			     [FIGURE_WITH_CALLEES] = function->total,
-			     [FIGURE_UNSEEN] = predicted &&
+			     [FIGURE_UNSEEN] = looks_ahead &&
 					       function->location.place->context != CONTEXT_USER },
 	};
 	struct digest id = { 0 };
@@ -125,7 +125,7 @@ static void put_functions(struct buffer *into, const struct profile *profile)
 	}
 	FOR_EACH(const struct hot_function, function, &functions)
 		put_function(into, function, dict_get(&lists, &function->key),
-			     profile->window.sampling_config.predicted);
+			     profile->window.sampling_config.looks_ahead);
 	FOR_EACH(struct branch_list, list, &lists)
 		buffer_clear(&list->rows);
 }
@@ -184,7 +184,7 @@ static char *describe_source(const struct sampling_config *config)
 		config->frequency ? xasprintf(" at %" PRIu64 " Hz", config->frequency) : NULL;
 	AUTO_FREE char *text =
 		xasprintf("%s%s%s%s", config->source, rate ?: "",
-			  config->predicted ? ", predicted branches" : "",
+			  config->looks_ahead ? ", branches by look-ahead" : "",
 			  sampling_config_estimates_time(config) ? ", estimated CPU time" : "");
 
 	return text_printable(text);

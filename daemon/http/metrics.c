@@ -170,7 +170,7 @@ static void write_info(const struct page *page, const struct family *family)
 	write_label(page->out, '{', "version", brprof_version);
 	write_label(page->out, ',', "source", sampling_config->source);
 	write_label(page->out, ',', "mode", mode_names[page->status->totals->mode]);
-	write_label(page->out, ',', "predicted", sampling_config->predicted ? "true" : "false");
+	write_label(page->out, ',', "predicted", sampling_config->looks_ahead ? "true" : "false");
 	fputs("} 1\n", page->out);
 }
 

@@ -76,7 +76,7 @@ static int answer_hot_branches(struct query *query, struct selection *selection)
 	json *reply = json_new(), *list;
 
 	json_set_text(reply, "source", profile->window.sampling_config.source);
-	json_set_flag(reply, "predicted", profile->window.sampling_config.predicted);
+	json_set_flag(reply, "predicted", profile->window.sampling_config.looks_ahead);
 	json_set_flag(reply, "scaled", profile->window.scaled);
 	json_set(reply, "totals", json_of_totals(&totals, profile->window.losses));
 	list = json_set(reply, "branches", json_new_list());

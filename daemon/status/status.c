@@ -30,7 +30,7 @@ struct status status_take(const struct status_sources *sources)
 		.uptime = (double)(monotonic_now() - sources->started_at) / SECOND,
 		.counts = sources->counts,
 
-		.looks_ahead = window->sampling_config.predicted,
+		.looks_ahead = window->sampling_config.looks_ahead,
 		.has_predictions =
 			counters->count[COUNT_MISPREDICTED] || counters->count[COUNT_PREDICTED],
 		.has_cycles = sampler->totals.all.block_cycles,

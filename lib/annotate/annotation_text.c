@@ -270,8 +270,8 @@ static unsigned int print_heading(const struct annotation *annotation, FILE *out
 	print_field(out, "Function", "%s", name);
 	print_field(out, "Binary", "%s", function->location.binary->path);
 	print_field(out, "Samples", "%s, which is %s of all", GROUPED(function->self), share);
-	if (annotation->code_index->profile->window.sampling_config.predicted)
-		print_field(out, "Branches", "predicted, not recorded");
+	if (annotation->code_index->profile->window.sampling_config.looks_ahead)
+		print_field(out, "Branches", "looked ahead, not recorded");
 	for (size_t i = 0; i < annotation->file_count; i++)
 		if (annotation->files[i]->newer)
 			print_field(out, "Warning",

@@ -422,8 +422,8 @@ void collector_log_source(const struct collector *collector)
 	AUTO_FREE char *reasons = xstrdup(*window->reason ? window->reason : NULL);
 
 	log_info("sampling with the source %s%s", window->sampling_config.source,
-		 window->sampling_config.predicted ? ", whose branches are predicted from the code"
-						   : "");
+		 window->sampling_config.looks_ahead ? ", which works branches out from the code"
+						     : "");
 	for (char *rest = reasons, *reason; (reason = strsep(&rest, "\n"));)
 		log_info("%s", reason);
 	if (collector->plan.warning)

@@ -189,7 +189,7 @@ static void compare_configs(struct comparison *comparison, struct diff *diff)
 		before->count[COUNT_BRANCHES] && after->count[COUNT_BRANCHES];
 	comparison->alike_samples = streq(a->event, b->event);
 	comparison->alike_traces = comparison->alike_samples && a->depth == b->depth &&
-				   a->predicted == b->predicted && streq(a->filter, b->filter);
+				   a->looks_ahead == b->looks_ahead && streq(a->filter, b->filter);
 
 	if (!comparison->alike_samples)
 		note(diff, "The events differ, so shares of samples are not compared.");

@@ -178,7 +178,7 @@ static void describe(const struct writer *writer, struct pprof_message *message)
 	AUTO_FREE char *comment = xasprintf(
 		"brprof %s, source %s%s%s%s%s", brprof_version, config->source,
 		*config->event ? ", event " : "", config->event,
-		config->predicted ? "; the branches are predicted from the code" : "",
+		config->looks_ahead ? "; the branches are worked out from the code" : "",
 		sampling_config_estimates_time(config) ? "; the times are estimated from cycles"
 						       : "");
 

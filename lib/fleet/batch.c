@@ -245,7 +245,7 @@ static void put_sampling_config(struct block *block, const struct window *window
 	block_number(block, config->slowdown);
 	block_number(block, config->depth);
 	block_number(block, config->callers);
-	block_number(block, config->predicted);
+	block_number(block, config->looks_ahead);
 	block_text(block, mode_names[config->mode]);
 }
 

@@ -35,7 +35,7 @@ static void take_sampling_config(struct cursor *row, struct sampling_config *con
 	config->slowdown = take_u64(row);
 	config->depth = take_u32(row);
 	config->callers = take_u32(row);
-	config->predicted = take_u32(row) != 0;
+	config->looks_ahead = take_u32(row) != 0;
 	mode_name = take_string(row);
 	mode = parse_choice(mode_name, mode_names);
 	config->mode = mode < 0 ? 0 : mode;
@@ -224,7 +224,7 @@ static int plan_weighing(struct fleet_reader *reader)
 
 		periods_vary |= sampling_config_period_varies(config);
 		reader->wants_stacks |=
-			config->depth != first->depth || config->predicted != first->predicted;
+			config->depth != first->depth || config->looks_ahead != first->looks_ahead;
 	}
 	if (!periods_vary && !reader->wants_stacks)
 		return 0;

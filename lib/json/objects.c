@@ -156,7 +156,7 @@ void json_add_sampling_config(json *object, const struct window *window)
 
 	json_set_text(object, "source", config->source);
 	json_set_text(object, "reason", window->reason);
-	json_set_flag(object, "predicted", config->predicted);
+	json_set_flag(object, "predicted", config->looks_ahead);
 	json_set_text(object, "mode", mode_names[config->mode]);
 	json_set_text(object, "event", config->event);
 	json_set_text(object, "filter", config->filter);
@@ -200,7 +200,7 @@ json *json_of_selection(const struct selection *selection)
 
 	json_set_number(object, "version", JSON_VERSION);
 	json_set_text(object, "source", window->sampling_config.source);
-	json_set_flag(object, "predicted", window->sampling_config.predicted);
+	json_set_flag(object, "predicted", window->sampling_config.looks_ahead);
 	json_set_flag(object, "approximate", totals.count[COUNT_APPROXIMATE]);
 	json_set_flag(object, "scaled", window->scaled);
 	json_set_text(object, "mode", mode_names[window->sampling_config.mode]);

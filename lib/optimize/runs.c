@@ -175,7 +175,7 @@ static double period_of(const struct run *run)
 struct records {
 	struct records_key {
 		uint32_t depth;
-		uint32_t predicted;
+		uint32_t looks_ahead;
 	} key;
 	uint64_t count;
 	uint64_t branches;
@@ -185,7 +185,7 @@ static struct records *records_of(struct dict *all, const struct run *run)
 {
 	const struct sampling_config *config = &run->window->sampling_config;
 
-	return dict_put(all, &(struct records_key){ config->depth, config->predicted });
+	return dict_put(all, &(struct records_key){ config->depth, config->looks_ahead });
 }
 
 static void count_records(struct records *records, const struct process *process)

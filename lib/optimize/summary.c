@@ -98,7 +98,7 @@ void log_optimizer_summary(const struct subject *subject, const struct runs *run
 
 	log_info("used %s samples with %s %s branches of %s, from %s%s", GROUPED(totals.samples),
 		 GROUPED(totals.branches),
-		 runs->items[0].window->sampling_config.predicted ? "predicted" : "recorded",
+		 runs->items[0].window->sampling_config.looks_ahead ? "looked-ahead" : "recorded",
 		 subject->path, origin,
 		 runs->reweighed ? ", weighed by their rates and depths" : "");
 	if (runs->unverified)

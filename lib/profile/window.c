@@ -105,7 +105,7 @@ static void merge_sampling_config(struct sampling_config *into,
 	KEEP_IF_SAME(into, config, period);
 	into->depth = max(into->depth, config->depth);
 	into->callers = max(into->callers, config->callers);
-	into->predicted |= config->predicted;
+	into->looks_ahead |= config->looks_ahead;
 	into->burst_interval = max(into->burst_interval, config->burst_interval);
 }
 

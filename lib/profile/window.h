@@ -39,7 +39,7 @@ struct sampling_config {
 	uint32_t depth;     /* entries a sample, at most */
 	uint32_t callers;
 	uint32_t mode;
-	uint32_t predicted; /* the branches come from look-ahead, and not from hardware */
+	uint32_t looks_ahead; /* the branches come from look-ahead, and not from hardware */
 	uint64_t
 		burst_interval; /* the mean time from one burst of samples to the next; 0 if none */
 };

@@ -51,7 +51,8 @@ static void print_side(FILE *out, const char *title, const char *label,
 
 	print_field(out, title, "%s: %s samples, %s %sbranches; %s%s%s", label,
 		    GROUPED(totals.count[COUNT_SAMPLES]), GROUPED(totals.count[COUNT_BRANCHES]),
-		    config->predicted ? "predicted " : "", config->source, rate ?: "", depth ?: "");
+		    config->looks_ahead ? "looked-ahead " : "", config->source, rate ?: "",
+		    depth ?: "");
 }
 
 static const char *remark_on(const struct change *change)

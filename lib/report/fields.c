@@ -153,7 +153,7 @@ void row_set_function(struct row *row, const struct code_index *code_index,
 	row->cells[FIELD_BRANCHES] = cell_of_count(function->edges.count);
 	set_mispredictions(row, code_index, &function->edges);
 	/* Look-ahead cannot see the kernel's branches. */
-	if (code_index->profile->window.sampling_config.predicted &&
+	if (code_index->profile->window.sampling_config.looks_ahead &&
 	    function->location.place->context != CONTEXT_USER)
 		row->cells[FIELD_BRANCHES].whole = 0;
 	row->cells[FIELD_FUNCTION] = row->cells[FIELD_BINARY] =

@@ -164,7 +164,7 @@ static bool can_report(const struct code_index *code_index, const struct view_sp
 {
 	return !(view->needs & ~code_index->features) &&
 	       !(view == &transactions_view &&
-		 code_index->profile->window.sampling_config.predicted);
+		 code_index->profile->window.sampling_config.looks_ahead);
 }
 
 static void print_absence(const struct view_table *table, FILE *out)

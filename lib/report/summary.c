@@ -48,9 +48,7 @@ void print_branch_source(FILE *out, json *window)
 			    "in short bursts, one every %.2g s on average, so figures vary more",
 			    json_object_get_double(json_get(window, "burst_interval")));
 	if (json_get(window, "predicted"))
-		print_field(
-			out, "",
-			"the branches are predicted, not recorded: no mispredictions or cycles");
+		print_field(out, "", "the branches are looked ahead, not recorded by hardware");
 	for (char *rest = reasons, *reason; (reason = strsep(&rest, "\n"));)
 		print_field(out, "", "%s", reason);
 }
@@ -151,8 +149,8 @@ static void add_measurements(json *list, const struct sampling_config *config, u
 							  : "mispredictions and cycles";
 
 	add_omission(list, what,
-		     config->predicted ? "only branch hardware measures them"
-				       : "the branch records do not report them");
+		     config->looks_ahead ? "only branch hardware measures them"
+					 : "the branch records do not report them");
 }
 
 static const char *why_no_ranges(const struct sampling_config *config)

@@ -36,10 +36,10 @@ int plan_lookahead(const struct sampling *sampling, struct plan *plan)
 		return fail(-EOPNOTSUPP, "it sees only user space");
 
 	plan->bpf.program = "sample_lookahead";
-	plan->bpf.source.flags = SAMPLE_PREDICTED;
+	plan->bpf.source.flags = SAMPLE_LOOKAHEAD;
 	plan->bpf.source.depth = plan->sampling_config.depth =
 		sampling->depth ?: LOOKAHEAD_DEFAULT_DEPTH;
-	plan->sampling_config.predicted = true;
+	plan->sampling_config.looks_ahead = true;
 
 	r = plan_start(sampling, plan);
 	if (r < 0)

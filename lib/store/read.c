@@ -233,7 +233,7 @@ struct window window_of(struct store *store, sqlite3_stmt *row)
 		.duration = column_number(row, 6),
 		.summed = column_number(row, 25) != 0,
 		.sampling_config = { .mode = mode < 0 ? 0 : mode,
-				     .predicted = column_number(row, 10) != 0,
+				     .looks_ahead = column_number(row, 10) != 0,
 				     .depth = column_number(row, 13),
 				     .callers = column_number(row, 14),
 				     .frequency = column_number(row, 15),

@@ -19,7 +19,7 @@ uint64_t insert_window(struct store *store, const struct window *window)
 			      number_or_null(window->start), number_or_null(window->end),
 			      number_or_null(window->duration), text(config->source),
 			      text_or_null(window->reason), text(mode_names[config->mode]),
-			      number(config->predicted), text_or_null(config->event),
+			      number(config->looks_ahead), text_or_null(config->event),
 			      text_or_null(config->filter), number_or_null(config->depth),
 			      number(config->callers), number_or_null(config->frequency),
 			      number_or_null(config->period), text_or_null(config->cpu_model),

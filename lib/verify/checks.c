@@ -253,7 +253,7 @@ static enum verdict check_mispredictions(const struct evidence *evidence, struct
 
 	if (evidence->config.mode == MODE_CALL_STACK)
 		return because(check, VERDICT_NOT_CHECKED, "a call stack has only calls");
-	if (evidence->config.predicted)
+	if (evidence->config.looks_ahead)
 		return because(check, VERDICT_NOT_CHECKED, "look-ahead has none");
 	if (!tally->counters.count[COUNT_MISPREDICTED] && !tally->counters.count[COUNT_PREDICTED])
 		return because(check, VERDICT_NOT_CHECKED, "the hardware does not report them");

@@ -119,7 +119,7 @@ def test_summary_says_what_was_used_and_its_next_commands_work(module_tools, bui
     binary = builds["clang", "bfd", "pie"].binary
     for form, product in ("bolt", f"{binary}.bolt"), ("llvm", "exported.prof"):
         log = try_export(module_tools, form, binary).stderr
-        assert re.search(r"used [\d,]+ samples with [\d,]+ predicted branches", log)
+        assert re.search(r"used [\d,]+ samples with [\d,]+ looked-ahead branches", log)
         assert re.search(r"cover \d+ of its [\d,]+ bytes of code .* in \d+ functions", log)
         assert "enough" in log
         for command in re.findall(r"(?:next|then): (.*[^.\n])$", log, re.M):

@@ -94,7 +94,7 @@ def test_a_live_profile_has_time_lines_and_inlined_functions(tools):
 
     top = run_pprof(tools, "-top", "-sample_index=samples", "out.pb.gz")
     assert f"Total samples = {totals['samples']} " in top
-    assert f"File: choose\nBuild ID: {build_id(program)}" in top and "predicted" in top
+    assert f"File: choose\nBuild ID: {build_id(program)}" in top and "worked out from the code" in top
 
 
 def test_lost_stacks_stay_in_the_total(tools, spin):

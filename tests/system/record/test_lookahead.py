@@ -2,6 +2,7 @@
 """The look-ahead source, from the timer to the outputs."""
 
 import platform
+import re
 from collections import Counter
 
 import pytest
@@ -79,12 +80,13 @@ def test_a_depth_out_of_range_is_refused(tools, depth):
     assert "16 to 128" in tools.try_brprof("record", "--depth", depth, "--", "true").complaint(2)
 
 
-def test_outputs_say_predicted_and_invent_no_mispredictions_or_cycles(tools, paths):
+def test_outputs_say_looked_ahead_and_invent_no_mispredictions_or_cycles(tools, paths):
     profile = tools.record(*LOOKAHEAD, "--", paths, "ratio", "200")
     report = tools.brprof("report", "-i", tools.profile_path).stdout
 
     assert profile.json["source"] == "lookahead" and profile.json["predicted"] is True
-    assert "predicted" in profile.log and "predicted, not recorded" in report
+    assert "works branches out" in profile.log and "looked ahead, not recorded" in report
+    assert not re.search(r"\bpredicted", profile.log + report)
     assert "Mispredicted" not in report and "Cycles" not in report
     for item in [profile.totals, *profile.all("edges"), *profile.all("ranges"),
                  *profile.all("stacks")]:
