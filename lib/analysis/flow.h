@@ -95,6 +95,8 @@ struct hot_loop {
 	struct location header;
 	struct location test; /* the branch that repeats the loop, and has its source line */
 	struct flow_loop loop;
+	struct site start; /* this and `end` are the arguments of the flow_observed that has it */
+	uint64_t end;
 };
 
 /* Gives a dict of all the profile's loops, to clear. It needs no binary. */

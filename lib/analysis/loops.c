@@ -238,6 +238,8 @@ static void add_loops(struct dict *loops, const struct code_index *code_index, s
 		hot->header = locate(code_index, flow.counts[first].point);
 		hot->test = locate(code_index, flow.counts[test].point);
 		hot->loop = flow.loops[i];
+		hot->start = start;
+		hot->end = end;
 	}
 }
 
