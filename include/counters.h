@@ -24,12 +24,14 @@ enum counter {
 	COUNT_RANGES,          /* counted by the drain, and not in BPF */
 	COUNT_RANGES_REJECTED, /* backwards, or not within one mapping */
 	COUNT_REGISTERS_LOST,
-	COUNT_CUT_NO_TABLE, /* from here on: stacks cut for a reason other than depth */
+	COUNT_CUT_NO_TABLE, /* these six: stacks cut for a reason other than depth */
 	COUNT_CUT_UNSUPPORTED,
 	COUNT_CUT_UNREADABLE,
 	COUNT_CUT_NO_CALLER,
 	COUNT_CUT_DEVICE,
 	COUNT_CUT_TIME,
+	COUNT_TRACES_LOST, /* traces that were counted, but could not be kept whole */
+	COUNT_STOPS_LOST,
 	COUNTER_COUNT,
 };
 

@@ -62,6 +62,8 @@ enum record_kind {
 	RECORD_STACK,
 	RECORD_STEP,
 	RECORD_REGISTER,
+	RECORD_STOP,
+	RECORD_TRACE,
 };
 
 struct record {
@@ -136,4 +138,24 @@ struct register_record {
 	__u64 address;
 	__u64 number;
 	struct register_summary summary;
+};
+
+/* Where look-ahead traces ended early; struct trace_stop in lib/profile/records.h has the fields. */
+struct stop_record {
+	struct record record;
+	struct span seen;
+	__u64 count;
+	__u64 weight;
+	__u64 start;
+	__u64 at;
+	__u32 end;
+	__u32 at_once;
+};
+
+/* One look-ahead trace. It is never looked up, and so has no hash. */
+struct trace_record {
+	struct record record;
+	__u64 weight;
+	__u64 length;
+	__u32 steps[]; /* the offsets of their records, newest first */
 };

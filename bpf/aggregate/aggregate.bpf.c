@@ -40,14 +40,13 @@ struct register_pass {
 
 /*
  * Counts the sample under OTHER_THREADS once a drain is overdue, since each thread name takes
- * records of its own. Names are thus lost before any count is. The watermark is half of the room.
+ * records of its own. Names are thus lost before any count is.
  */
 INLINE void give_up_thread(struct sample *sample, const struct table_head *head)
 {
 	const __u64 *comm = (const __u64 *)sample->comm, *thread = (const __u64 *)sample->thread;
 
-	if (head->used >= layout.watermark + layout.watermark / 4 &&
-	    ((comm[0] ^ thread[0]) | (comm[1] ^ thread[1])))
+	if (drain_is_overdue(head) && ((comm[0] ^ thread[0]) | (comm[1] ^ thread[1])))
 		__builtin_memcpy(sample->thread, (char[COMM_SIZE]){ OTHER_THREADS }, COMM_SIZE);
 }
 
@@ -177,6 +176,8 @@ GLOBAL int aggregate_after_entries(struct sample *sample, struct sample_state *s
 
 	state->flags = sample->flags;
 	count_stack(sample, state);
+	if (sample->weight)
+		keep_trace(sample, state);
 	if (sample->register_mask)
 		bpf_loop(REGISTER_COUNT, next_register, &pass, 0);
 	close_counters(state);

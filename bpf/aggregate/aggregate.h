@@ -57,6 +57,9 @@ struct sample_state {
 	__u64 step_seed;             /* a hash of the process, the flags and the mappings */
 	__u64 factors[STEP_FACTORS]; /* a copy of step_factors, to spare a register */
 	struct run run;
+	/* For each entry of a trace, its step's slot as in the index, or 0 if it was dropped. */
+	__u32 steps[SAMPLE_MAX_ENTRIES];
+	__u32 past_steps[RUN_LENGTH]; /* a run's slots are copied whole, and may reach into this */
 	bool approximate;
 	struct counters counters;
 	struct call_stack user;

@@ -48,6 +48,12 @@ INLINE bool table_wants_drain(const struct sample_state *state)
 	return !head || head->used >= layout.watermark;
 }
 
+/* Whether the table is so full that details must make way for counts. */
+INLINE bool drain_is_overdue(const struct table_head *head)
+{
+	return head->used >= layout.watermark + layout.watermark / 4;
+}
+
 INLINE void *table_at(void *table, __u64 offset, __u64 size)
 {
 	pin(offset);

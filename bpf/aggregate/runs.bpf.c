@@ -146,6 +146,10 @@ INLINE __u32 take_run(const struct pass pass)
 	count_run(pass, kept);
 	barrier();
 
+	if (pass.sample->weight)
+		__builtin_memcpy(&BOUNDED(state->steps, state->position), state->run.slots,
+				 sizeof(state->run.slots));
+
 	sum = state->run.sum;
 	counters[COUNT_CYCLES] += sum % SUM_MISPREDICTED;
 	counters[COUNT_MISPREDICTED] += sum % SUM_PREDICTED / SUM_MISPREDICTED;

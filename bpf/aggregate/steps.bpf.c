@@ -145,6 +145,7 @@ INLINE bool count_step(struct sample *sample, struct sample_state *state, const 
 			return false;
 	}
 
+	BOUNDED(state->steps, state->position) = offset / 8;
 	span_extend(&step->seen, sample->time);
 	step->count++;
 	step->cost += entry->cycles;
@@ -156,6 +157,7 @@ INLINE void drop_entry(struct sample_state *state, const struct entry *entry, en
 {
 	state->counters.count[reason]++;
 	state->has_range = false;
+	BOUNDED(state->steps, state->position) = 0;
 
 	/* In call-stack mode a call is also a frame, which must be popped even if it is dropped. */
 	if ((state->flags & SAMPLE_CALL_STACK) && reason != DROP_TABLE_FULL && is_call_site(entry))

@@ -5,6 +5,7 @@
 
 #include "lib/base/limit.h"
 #include "lib/profile/merge.h"
+#include "lib/profile/whole_traces.h"
 
 #define MAX_OPEN_ROWS 200000
 #define MAX_ROWS 1000000
@@ -39,10 +40,15 @@ bool unwritten_is_large(const struct unwritten *unwritten)
 
 void unwritten_close(struct unwritten *unwritten)
 {
-	if (unwritten->closed < MAX_CLOSED)
-		unwritten->closed = unwritten->windows.count;
-	else
+	if (unwritten->closed >= MAX_CLOSED) {
 		limit_reached(LIMIT_UNWRITTEN_WINDOWS);
+		return;
+	}
+	while (unwritten->closed < unwritten->windows.count) {
+		struct profile *profile = unwritten->windows.items[unwritten->closed++];
+
+		whole_traces_bound(profile, traces_in_history(&profile->window));
+	}
 }
 
 /* Closes the open window if the date was set, or the window would span the whole jump. */

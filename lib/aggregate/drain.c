@@ -4,6 +4,7 @@
 #include "lib/base/limit.h"
 #include "lib/process/labels.h"
 #include "lib/profile/threads.h"
+#include "lib/profile/whole_traces.h"
 
 #define MAX_KERNEL_RANGE (32 * KIB)
 
@@ -34,12 +35,19 @@ struct step_batch {
 	uint32_t count, place_count;
 };
 
+/* The number that a step's edge has among those of its process's whole traces. */
+struct traced_step {
+	uint32_t key; /* the step record's offset */
+	uint32_t edge;
+};
+
 struct drain {
 	const struct quiet_table *table;
 	const struct drain_target *target;
 	struct dict cgroups;
 	struct dict destinations;
 	struct dict regions;
+	struct dict traced_steps;
 	struct known_region *last_region; /* a cache that saves most searches of `regions` */
 	struct step_batch steps;
 	struct destination of_ring; /* where the latest sample from a ring went */
@@ -341,11 +349,57 @@ static void read_register(struct drain *drain, const struct record *header)
 	add_register(drain, record->address, record->number, record->summary);
 }
 
+/* The range before a stop must make sense, like any other. Otherwise only its end is known. */
+static void read_stop(struct drain *drain, const struct record *header)
+{
+	const struct stop_record *record = (const void *)header;
+	struct trace_stop stop = { .key = { .end = record->end, .at_once = record->at_once },
+				   .count = record->count,
+				   .weight = record->weight };
+	bool is_range;
+
+	drain->span = record->seen;
+	is_range = record->start <= record->at &&
+		   user_region_of(drain, record->start) == user_region_of(drain, record->at);
+	stop.key.start = add_place(drain, is_range ? record->start : record->at, CONTEXT_USER, 0);
+	stop.key.at = add_place(drain, record->at, CONTEXT_USER, 0);
+	process_add_records(drain->process, PROFILE_TRACE_STOPS, &stop, 1, 1);
+}
+
+static uint32_t add_trace_edge(struct drain *drain, const struct step_record *step)
+{
+	struct trace_edge_key edge = { .type = step->traits & TRAIT_TYPE_MASK };
+
+	drain->span = step->seen;
+	edge.from = add_place(drain, step->from, CONTEXT_USER, 0);
+	edge.to = add_place(drain, step->to, CONTEXT_USER, 0);
+	return dict_add(&drain->process->trace_edges, &edge);
+}
+
+static void read_trace(struct drain *drain, const struct record *header)
+{
+	const struct trace_record *record = (const void *)header;
+	struct whole_trace *trace = dict_append(&drain->process->traces);
+
+	trace->weight = record->weight;
+	trace->length = record->length;
+	for (size_t i = 0; i < trace->length; i++) {
+		uint32_t known = drain->traced_steps.count;
+		struct traced_step *step = dict_put(&drain->traced_steps, &record->steps[i]);
+
+		if (drain->traced_steps.count > known)
+			step->edge = add_trace_edge(drain, record_at(drain, step->key));
+		trace->edges[trace->length - 1 - i] = step->edge;
+	}
+}
+
 /* Each kind of record that holds counts has a row here. */
 static void (*const count_readers[])(struct drain *drain, const struct record *header) = {
 	[RECORD_STACK] = read_stack,
 	[RECORD_STEP] = read_step,
 	[RECORD_REGISTER] = read_register,
+	[RECORD_STOP] = read_stop,
+	[RECORD_TRACE] = read_trace,
 };
 
 static void turn_to(struct drain *drain, const struct destination *destination)
@@ -499,6 +553,7 @@ void drain_table(const struct quiet_table *table, const struct drain_target *tar
 		.cgroups = DICT_OF(struct sampled_cgroup),
 		.destinations = DICT_OF(struct destination),
 		.regions = DICT_OF(struct known_region),
+		.traced_steps = DICT_OF(struct traced_step),
 	};
 	const struct record *record;
 
@@ -516,4 +571,5 @@ void drain_table(const struct quiet_table *table, const struct drain_target *tar
 	dict_clear(&drain.cgroups);
 	dict_clear(&drain.destinations);
 	dict_clear(&drain.regions);
+	dict_clear(&drain.traced_steps);
 }

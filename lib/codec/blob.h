@@ -46,3 +46,9 @@ static inline uint64_t place_base(const struct process *process, uint32_t mappin
 		       ? 0
 		       : ((struct mapping_key *)dict_row(&process->mappings, mapping))->start;
 }
+
+/* Writes the list of whole traces. `places` has each place's reference in the blob. */
+void traces_encode(const struct process *process, const uint32_t *places, struct grid_output *out);
+
+/* Reads that list, or passes over it if `process` is NULL. Gives false if it is damaged. */
+bool traces_decode(struct cursor *in, struct process *process);

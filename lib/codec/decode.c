@@ -180,6 +180,9 @@ bool counts_decode(struct cursor packed, unsigned int kinds, struct process *pro
 		decode_list(&decoder, columns, kinds & 1U << kind ? &process->records[kind] : NULL,
 			    decode_records);
 	}
+	if (decoder.in.left &&
+	    !traces_decode(&decoder.in, kinds & 1U << PROFILE_WHOLE_TRACES ? process : NULL))
+		reject(&decoder);
 
 	free(decoder.mappings);
 	return !decoder.in.overrun && !decoder.in.left;

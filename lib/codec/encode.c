@@ -192,6 +192,7 @@ void counts_encode(const struct process *process, const uint64_t *mapping_ids, s
 	encode_chains(&encoder);
 	for (enum profile_records kind = 0; kind < PROFILE_RECORD_KINDS; kind++)
 		encode_records(&encoder, kind);
+	traces_encode(process, places, &encoder.out);
 	pack(&encoder.out, out);
 	buffer_clear(plain);
 	free(encoder.out.ends);

@@ -38,17 +38,6 @@ void grid_sort(struct grid *grid, size_t first, size_t end)
 			row_order, &grid->width);
 }
 
-/* Zigzag encoding keeps small differences short: 0, -1, 1, -2, ... become 0, 1, 2, 3, ... */
-static uint64_t fold_sign(uint64_t difference)
-{
-	return difference << 1 ^ (0 - (difference >> 63));
-}
-
-static uint64_t unfold_sign(uint64_t number)
-{
-	return number >> 1 ^ (0 - (number & 1));
-}
-
 static void put_block(const struct grid *grid, size_t first, size_t column, struct buffer *out)
 {
 	size_t count = min(grid->rows - first, GRID_BLOCK);
@@ -68,6 +57,17 @@ static void put_block(const struct grid *grid, size_t first, size_t column, stru
 	put_numbers(out, numbers, count);
 }
 
+void grid_put_columns(struct grid_output *out, size_t rows, struct buffer *columns, size_t width)
+{
+	put_number(&out->bytes, rows);
+	for (size_t column = 0; rows && column < width; column++) {
+		put_number(&out->bytes, columns[column].size);
+		put_bytes(&out->bytes, columns[column].data, columns[column].size);
+		*APPEND(out->ends, out->end_count) = out->bytes.size;
+		buffer_clear(&columns[column]);
+	}
+}
+
 void grid_write(const struct grid *grid, struct grid_output *out)
 {
 	struct buffer columns[GRID_MAX_COLUMNS] = { 0 };
@@ -76,13 +76,7 @@ void grid_write(const struct grid *grid, struct grid_output *out)
 		for (size_t column = 0; column < grid->width; column++)
 			put_block(grid, first, column, &columns[column]);
 
-	put_number(&out->bytes, grid->rows);
-	for (size_t column = 0; grid->rows && column < grid->width; column++) {
-		put_number(&out->bytes, columns[column].size);
-		put_bytes(&out->bytes, columns[column].data, columns[column].size);
-		*APPEND(out->ends, out->end_count) = out->bytes.size;
-		buffer_clear(&columns[column]);
-	}
+	grid_put_columns(out, grid->rows, columns, grid->width);
 }
 
 void grid_open(struct grid_reader *reader, const enum grid_base *layout, struct cursor *in)

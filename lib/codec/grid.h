@@ -19,6 +19,17 @@ enum grid_base {
 	BASE_LEFT,  /* the column before, in the same row */
 };
 
+/* Zigzag encoding keeps small differences short: 0, -1, 1, -2, ... become 0, 1, 2, 3, ... */
+static inline uint64_t fold_sign(uint64_t difference)
+{
+	return difference << 1 ^ (0 - (difference >> 63));
+}
+
+static inline uint64_t unfold_sign(uint64_t number)
+{
+	return number >> 1 ^ (0 - (number & 1));
+}
+
 /* `layout` has one base for each column, and ends with 0. */
 struct grid {
 	const enum grid_base *layout;
@@ -44,6 +55,9 @@ struct grid_output {
 };
 
 void grid_write(const struct grid *grid, struct grid_output *out);
+
+/* Writes a list whose columns the caller has encoded, and clears those. */
+void grid_put_columns(struct grid_output *out, size_t rows, struct buffer *columns, size_t width);
 
 struct grid_reader {
 	const enum grid_base *layout;

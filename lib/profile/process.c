@@ -69,6 +69,8 @@ const char *const counter_names[COUNTER_COUNT] = {
 	[COUNT_CUT_NO_CALLER] = "stacks_cut_no_caller",
 	[COUNT_CUT_DEVICE] = "stacks_cut_device",
 	[COUNT_CUT_TIME] = "stacks_cut_time",
+	[COUNT_TRACES_LOST] = "whole_traces_lost",
+	[COUNT_STOPS_LOST] = "trace_stops_lost",
 };
 
 const char *const counter_losses[COUNTER_COUNT] = {
@@ -82,6 +84,8 @@ const char *const counter_losses[COUNTER_COUNT] = {
 	[COUNT_CUT_TIME] = "outer parts of stacks that took too long for an NMI",
 	[COUNT_RANGES_REJECTED] = "ranges that ran backwards or were not within one known mapping",
 	[COUNT_REGISTERS_LOST] = "values of PMU registers, for want of room",
+	[COUNT_TRACES_LOST] = "traces that were counted but not kept whole, for want of room",
+	[COUNT_STOPS_LOST] = "places where traces ended, for want of room",
 };
 
 struct process_id process_whole_id(const struct process *process)

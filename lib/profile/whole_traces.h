@@ -11,10 +11,14 @@
 #include "lib/profile/profile.h"
 
 /* How many traces are kept for each program. */
-#define TRACES_IN_PROFILE 12000 /* in a profile file, or an answer to a query */
-#define TRACES_IN_WINDOW 1200   /* in a merged window of a history */
-#define TRACES_A_SECOND 20      /* in a window that the daemon has just counted */
+#define TRACES_IN_PROFILE 12000 /* in a profile file, a capture, or an answer to a query */
+#define TRACES_IN_WINDOW 1200   /* in a window of the daemon's continuous source */
 #define TRACES_IN_UPLOAD 128    /* in a window of a fleet */
+
+static inline double traces_in_history(const struct window *window)
+{
+	return window->sampling_config.capture ? TRACES_IN_PROFILE : TRACES_IN_WINDOW;
+}
 
 /* The traces of all programs together, in an answer that has less than every detail. */
 #define TRACES_IN_ANSWER (2 * TRACES_IN_PROFILE)

@@ -11,10 +11,20 @@
 /* Below this many samples, whole stacks cost less than finding the frequent ones. */
 #define FEW_SAMPLES 50000
 
+struct program_samples {
+	struct program_key {
+		uint32_t group, program;
+	} key;
+	uint64_t samples;
+};
+
 struct summer {
 	struct read_plan *plan;
 	struct counts_reader *reader;
 	struct frequent_stacks *frequent;
+	struct dict programs;
+	struct trace_draw draw;
+	double trace_limit; /* for each program of a group */
 	size_t next_row;
 	bool consume; /* each row is deleted once it has been read */
 };
@@ -23,6 +33,7 @@ static void summer_clear(struct summer *summer)
 {
 	counts_reader_free(summer->reader);
 	frequent_stacks_free(summer->frequent);
+	dict_clear(&summer->programs);
 }
 
 #define AUTO_SUMMER __attribute__((cleanup(summer_clear)))
@@ -62,23 +73,47 @@ static void find_frequent_stacks(struct summer *summer)
 	frequent_stacks_choose(summer->frequent);
 }
 
+static uint64_t *program_samples(struct summer *summer, const struct planned_row *row)
+{
+	struct program_samples *program =
+		dict_put(&summer->programs, &(struct program_key){ row->group, row->program });
+
+	return &program->samples;
+}
+
+/* A row gives whole traces in proportion to its samples, so the bound holds for any span of time. */
+static double trace_quota(struct summer *summer, const struct planned_row *row)
+{
+	double a_sample = summer->trace_limit / (double)max(*program_samples(summer, row), 1);
+
+	if (!detail_is_whole(&summer->plan->filter->detail))
+		a_sample = min(a_sample, TRACES_IN_ANSWER / (double)max(summer->plan->samples, 1));
+	return a_sample * (double)row->samples;
+}
+
 static struct summer summer_new(struct read_plan *plan)
 {
-	struct summer summer = { .plan = plan, .reader = counts_reader_new(plan->store) };
+	struct summer summer = { .plan = plan,
+				 .reader = counts_reader_new(plan->store),
+				 .programs = DICT_OF(struct program_samples),
+				 .trace_limit = TRACES_IN_PROFILE };
 
 	read_plan_sort(plan);
+	for (size_t i = 0; i < plan->row_count; i++)
+		*program_samples(&summer, &plan->rows[i]) += plan->rows[i].samples;
 	if (plan->filter->detail.stacks == STACKS_FREQUENT && plan->samples > FEW_SAMPLES)
 		find_frequent_stacks(&summer);
 	return summer;
 }
 
-static struct transfer transfer_new(const struct summer *summer, const struct profile *from,
+static struct transfer transfer_new(struct summer *summer, const struct profile *from,
 				    struct profile *into)
 {
 	return (struct transfer){ .into = into,
 				  .from = from,
 				  .detail = summer->plan->filter->detail,
 				  .frequent = summer->frequent,
+				  .draw = &summer->draw,
 				  .hide_kernel = summer->plan->filter->viewer,
 				  .weight = 1 };
 }
@@ -96,6 +131,7 @@ static struct process *add_row(struct summer *summer, const struct planned_row *
 
 	process_describe(sum, &target);
 	scratch.key = seen.key;
+	summer->draw.quota = trace_quota(summer, row);
 	transfer_counts(transfer, sum,
 			load_row(summer, row, detail_record_kinds(&transfer->detail), &scratch));
 	if (summer->consume)
@@ -176,5 +212,6 @@ void read_plan_replace(struct read_plan *plan, uint64_t window)
 	AUTO_SUMMER struct summer summer = summer_new(plan);
 
 	summer.consume = true;
+	summer.trace_limit = traces_in_history(&plan->groups[0].sum);
 	write_group(&summer, 0, plan->store, window);
 }
