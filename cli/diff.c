@@ -81,7 +81,8 @@ static const struct option_spec options[] = {
 
 static const struct usage usage = {
 	.command = "brprof diff",
-	.synopsis = "(BEFORE AFTER | --before T..T --after T..T) " INPUT_SYNOPSIS,
+	.synopsis = "(BEFORE AFTER | --before T..T --after T..T) "
+		    "[-i FILE | --socket PATH | --fleet URL] [FILTER...]",
 	.about = "Compares two profile files, or two ranges of a history or a fleet: which "
 		 "branches\n"
 		 "changed direction or became unpredictable, which functions grew, and which\n"

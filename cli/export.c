@@ -30,12 +30,14 @@ static const struct option_spec options[] = {
 
 static const struct usage usage = {
 	.command = "brprof export",
-	.synopsis = "--format FORMAT [--binary PATH] [-o OUT] " INPUT_SYNOPSIS,
-	.about = "Writes a profile, or a part of the daemon's history, in another format.",
-	.examples = "  brprof export --format json -i profile.brprof | jq .totals\n"
-		    "  brprof export --format folded --unit nginx --since 1h -o nginx.folded\n"
-		    "  brprof export --format html -i profile.brprof -o report.html\n"
+	.synopsis = "[--format FORMAT] [--binary PATH] [-o OUT] " INPUT_SYNOPSIS,
+	.about = "Writes a profile, or a part of the daemon's history, in another format.\n"
+		 "Without --format, the suffix of OUT chooses it.",
+	.examples = "  brprof export --format json profile.brprof | jq .totals\n"
+		    "  brprof export --unit nginx --since 1h -o nginx.folded\n"
+		    "  brprof export profile.brprof -o report.html\n"
 		    "  brprof export --format bolt --binary ./server --since 24h -o server.pa\n",
+	.reads_files = true,
 };
 
 static int load(const struct input *input, struct selection *selection,
@@ -122,8 +124,6 @@ static void check_settings(const struct settings *settings, const struct input *
 {
 	const struct export_format *format = settings->format;
 
-	if (!format)
-		usage_error(&usage, "give a --format");
 	if (format->optimizer && !*settings->binary)
 		usage_error(&usage, "the format %s is of one binary; give it with --binary",
 			    format->name);
@@ -155,8 +155,12 @@ int command_export(int argc, char **argv)
 		INPUT_GROUPS(&input),
 		{ 0 },
 	};
+	int r;
 
 	input_parse(&usage, groups, &input, argc, argv, NULL);
+	r = settings.format ? 0 : export_format_of_path(settings.output, &settings.format);
+	if (!settings.format)
+		usage_error(&usage, "give a --format, or -o a name that ends in %s", error_text(r));
 	check_settings(&settings, &input);
 	input.filter.detail = detail_of(settings.format);
 

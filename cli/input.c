@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "cli/input.h"
 
+#include "cli/output/profile_file.h"
 #include "cli/remote.h"
 #include "lib/base/log.h"
 #include "lib/base/progress.h"
@@ -9,6 +10,7 @@
 #include "lib/fleet/read.h"
 #include "lib/optimize/match.h"
 #include "lib/report/empty.h"
+#include "lib/store/recording.h"
 #include "lib/store/store.h"
 
 const struct option_spec input_options[] = {
@@ -59,19 +61,79 @@ void input_check(const struct usage *usage, const struct input *input)
 		usage_error(usage, "--since is later than --until");
 }
 
-void input_parse(const struct usage *usage, const struct option_group *groups,
-		 const struct input *input, int argc, char **argv, const char **operand)
+static bool is_named(const struct input *input)
 {
-	char **rest;
+	return *input->file || *input->socket || is_fleet(input);
+}
 
-	options_reset(groups);
-	rest = argv + options_parse(usage, groups, argc, argv);
+/* A profile is known by its suffix or its content, so a file that is called "main" is no danger. */
+static bool names_profile(const char *word)
+{
+	AUTO_CLOSE int fd = -1;
+	struct stat status;
+
+	if (streq(strrchr(word, '.'), strrchr(DEFAULT_PROFILE, '.')))
+		return true;
+	if (stat(word, &status) == 0 && S_ISREG(status.st_mode))
+		fd = open(word, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	return fd >= 0 && (store_kind_of(fd) == STORE_SEALED || store_kind_of(fd) == STORE_LOGGED);
+}
+
+static void take_operands(const struct usage *usage, struct input *input, char **words,
+			  const char **operand)
+{
 	if (operand)
-		*operand = *rest ? *rest++ : NULL;
-	if (*rest)
-		usage_error(usage, "unexpected argument '%s'; a profile file is given with -i",
-			    *rest);
+		*operand = NULL;
+
+	for (; *words; words++) {
+		if (operand && !*operand && (is_named(input) || !names_profile(*words)))
+			*operand = *words;
+		else if (is_named(input))
+			usage_error(usage,
+				    "unexpected argument '%s', as the input is given already",
+				    *words);
+		else if (!**words || strlen(*words) >= sizeof(input->file))
+			usage_error(usage, "the name of the profile file is empty or too long");
+		else
+			fill_text(input->file, sizeof(input->file), *words);
+	}
+}
+
+/* In a shared directory, a file of the usual name may be a stranger's. */
+static bool has_own_default_profile(void)
+{
+	const char *sudo_uid = geteuid() == 0 ? getenv("SUDO_UID") : NULL;
+	struct stat status;
+
+	return stat(DEFAULT_PROFILE, &status) == 0 && S_ISREG(status.st_mode) &&
+	       (status.st_uid == geteuid() || status.st_uid == 0 ||
+		(sudo_uid && status.st_uid == strtoul(sudo_uid, NULL, 10)));
+}
+
+/* A question about a time or a capture is for the daemon, and must fail while that is down. */
+static void choose_default(struct input *input)
+{
+	const struct filter *filter = &input->filter;
+
+	if (filter->since || filter->until || filter->capture || !has_own_default_profile())
+		return;
+
+	if (varlink_is_absent(DEFAULT_SOCKET)) {
+		log_info("reading %s, as no daemon runs", DEFAULT_PROFILE);
+		fill_text(input->file, sizeof(input->file), DEFAULT_PROFILE);
+	} else if (isatty(STDERR_FILENO)) {
+		log_info("asking the daemon; name %s to read that file", DEFAULT_PROFILE);
+	}
+}
+
+void input_parse(const struct usage *usage, const struct option_group *groups, struct input *input,
+		 int argc, char **argv, const char **operand)
+{
+	options_reset(groups);
+	take_operands(usage, input, argv + options_parse(usage, groups, argc, argv), operand);
 	input_check(usage, input);
+	if (!is_named(input))
+		choose_default(input);
 }
 
 static void set_time(json *object, const char *key, uint64_t time)
@@ -138,6 +200,8 @@ static int open_input(const struct input *input, struct filter *filter, struct b
 
 	r = remote_download(*input->socket ? input->socket : DEFAULT_SOCKET, json_of_filter(filter),
 			    image);
+	if (r == -ENOENT && !*input->socket)
+		return fail(r, "%s Or name a file that 'brprof record' wrote", error_text(r));
 	if (r < 0)
 		return r;
 

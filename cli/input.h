@@ -6,7 +6,7 @@
 #include "lib/optimize/subject.h"
 #include "lib/profile/selection.h"
 
-#define INPUT_SYNOPSIS "[-i FILE | --socket PATH | --fleet URL] [FILTER...]"
+#define INPUT_SYNOPSIS "[[-i] FILE | --socket PATH | --fleet URL] [FILTER...]"
 
 /* How long a command waits for each of a fleet's answers. */
 #define FLEET_TIMEOUT (30 * MINUTE)
@@ -45,11 +45,12 @@ extern const struct option_spec scope_options[]; /* for a struct fleet_scope */
 void input_check(const struct usage *usage, const struct input *input);
 
 /*
- * Parses a command line and checks the input's options; a mistake exits. If `operand` is not NULL,
- * one operand is allowed, and it is stored there, or NULL if there is none.
+ * Parses a command line and checks the input's options; a mistake exits. An operand may name the
+ * profile file. If `operand` is not NULL, another is allowed, and it is stored there, or NULL if
+ * there is none. With no input named and no daemon, the input is the file that `record` writes.
  */
-void input_parse(const struct usage *usage, const struct option_group *groups,
-		 const struct input *input, int argc, char **argv, const char **operand);
+void input_parse(const struct usage *usage, const struct option_group *groups, struct input *input,
+		 int argc, char **argv, const char **operand);
 
 /* Reads the selection. If the filters leave nothing, a warning says which of them did it. */
 int input_load(const struct input *input, struct selection *selection);

@@ -30,7 +30,18 @@ static void print_help(FILE *out)
 	fputs("Usage: brprof COMMAND [OPTION...]\n\nA branch profiler.\n\nCommands:\n", out);
 	for (size_t i = 0; i < LENGTH(commands); i++)
 		fprintf(out, "  %-10s%s\n", commands[i].name, commands[i].about);
-	fputs("\n'brprof COMMAND --help' tells more, and 'brprof --version' the version.\n", out);
+	fputs("\nTo begin, run 'sudo brprof record -- ./program' and then 'brprof report'.\n"
+	      "'brprof help COMMAND' or --help tells more, and 'brprof --version' the version.\n",
+	      out);
+}
+
+/* Turns "help fleet init" into "fleet init --help", which has as many words. */
+static void move_help_to_end(int argc, char **argv)
+{
+	static char option[] = "--help";
+
+	memmove(argv, argv + 1, (argc - 1) * sizeof(*argv));
+	argv[argc - 1] = option;
 }
 
 static int run(int argc, char **argv)
@@ -40,6 +51,8 @@ static int run(int argc, char **argv)
 		return EXIT_USAGE;
 	}
 
+	if (streq(argv[0], "help"))
+		move_help_to_end(argc, argv);
 	for (size_t i = 0; i < LENGTH(commands); i++)
 		if (streq(argv[0], commands[i].name))
 			return commands[i].run(argc, argv);

@@ -31,6 +31,8 @@ static const struct option_spec options[] = {
 	  AT(report.min_count), .high = UINT64_MAX },
 	{ "callers", "N", "split each branch by its innermost N callers", OPTION_NUMBER,
 	  AT(report.callers), .low = 1, .high = 1024 },
+	{ "verbose", NULL, "also say how the samples were taken, and all that was lost",
+	  OPTION_FLAG, .offset = AT(report.verbose) },
 	{ "json", NULL, "write JSON", OPTION_FLAG, .offset = AT(report.json) },
 	{ 0 },
 };
@@ -40,12 +42,12 @@ static const struct usage usage = {
 	.synopsis = "[--view VIEW] " INPUT_SYNOPSIS,
 	.about = "Shows the hottest functions, branches, loops and stacks of a profile, or of the\n"
 		 "daemon.",
-	.examples =
-		"  brprof report -i profile.brprof\n"
-		"  brprof report --unit postgresql --since 10m --view branches -n 50\n"
-		"  brprof report -i profile.brprof -v branches --function parse --callers 1\n"
-		"  brprof report -i profile.brprof -v mispredictions --sort misprediction_rate\n"
-		"  brprof report -i profile.brprof -v loops --json | jq '.views.loops.rows[0]'\n",
+	.examples = "  brprof report profile.brprof\n"
+		    "  brprof report --unit postgresql --since 10m --view branches -n 50\n"
+		    "  brprof report profile.brprof -v branches --function parse --callers 1\n"
+		    "  brprof report profile.brprof -v mispredictions --sort misprediction_rate\n"
+		    "  brprof report profile.brprof -v loops --json | jq '.views.loops.rows[0]'\n",
+	.reads_files = true,
 };
 
 static void complete(struct settings *settings)

@@ -38,13 +38,14 @@ static const struct option_spec options[] = {
 
 static const struct usage usage = {
 	.command = "brprof top",
-	.synopsis = "[-i FILE | --socket PATH] [FILTER...]",
+	.synopsis = "[[-i] FILE | --socket PATH] [FILTER...]",
+	.reads_files = true,
 	.about = "Shows the daemon's processes as they run, then their functions, then the "
 		 "branches\n"
 		 "of one. It browses a profile file too. The keys are on the last line.",
 	.examples = "  brprof top\n"
 		    "  brprof top --unit postgresql --span 10m\n"
-		    "  brprof top --lines -i profile.brprof\n",
+		    "  brprof top --lines profile.brprof\n",
 };
 
 static volatile sig_atomic_t stopped;

@@ -8,7 +8,7 @@
 #include "lib/store/store.h"
 
 const struct option_spec profile_file_options[] = {
-	{ "output", "FILE", "the profile to write", OPTION_TEXT, 0, "profile.brprof",
+	{ "output", "FILE", "the profile to write", OPTION_TEXT, 0, DEFAULT_PROFILE,
 	  .letter = 'o' },
 	{ 0 },
 };

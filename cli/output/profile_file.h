@@ -6,6 +6,8 @@
 #include "lib/options/options.h"
 #include "lib/profile/profile.h"
 
+#define DEFAULT_PROFILE "profile.brprof"
+
 /* The option -o, whose settings are a char[OPTION_TEXT_SIZE]. */
 extern const struct option_spec profile_file_options[];
 

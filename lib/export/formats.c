@@ -2,17 +2,20 @@
 #include "lib/export/formats.h"
 
 #include "lib/base/parse.h"
+#include "lib/base/text.h"
 
 static const struct export_format formats[] = {
-	{ "json", export_json },
-	{ "pprof", export_pprof, .not_text = true, .detail.steps = STEPS_NONE },
+	{ "json", export_json, .suffixes = { ".json" } },
+	{ "pprof", export_pprof, .not_text = true, .detail.steps = STEPS_NONE,
+	  .suffixes = { ".pprof", ".pb.gz" } },
 	{ "folded", export_folded,
-	  .detail = { .steps = STEPS_NONE, .by_program = true, .without_threads = true } },
-	{ "html", export_html, .detail.by_program = true },
-	{ "bolt", .optimizer = &bolt_optimizer },
+	  .detail = { .steps = STEPS_NONE, .by_program = true, .without_threads = true },
+	  .suffixes = { ".folded" } },
+	{ "html", export_html, .detail.by_program = true, .suffixes = { ".html", ".htm" } },
+	{ "bolt", .optimizer = &bolt_optimizer, .suffixes = { ".pa" } },
 	{ "llvm", .optimizer = &llvm_optimizer },
 	{ "llvm-cs", .optimizer = &llvm_cs_optimizer },
-	{ "gcc", .optimizer = &gcc_optimizer, .not_text = true },
+	{ "gcc", .optimizer = &gcc_optimizer, .not_text = true, .suffixes = { ".afdo" } },
 };
 
 const char *export_format_name(size_t index)
@@ -32,4 +35,22 @@ int export_format_parse(const char *name, void *format)
 		return choice;
 	*(const struct export_format **)format = &formats[choice];
 	return 0;
+}
+
+int export_format_of_path(const char *path, const struct export_format **format)
+{
+	AUTO_FREE char *known = NULL;
+
+	for (const struct export_format *each = formats; each < formats + LENGTH(formats); each++) {
+		for (size_t i = 0; i < LENGTH(each->suffixes) && each->suffixes[i]; i++) {
+			size_t start = strlen(path) - min(strlen(path), strlen(each->suffixes[i]));
+
+			if (strcasecmp(path + start, each->suffixes[i]) == 0) {
+				*format = each;
+				return 0;
+			}
+			text_extend(&known, ", ", xstrdup(each->suffixes[i]));
+		}
+	}
+	return fail(-EINVAL, "%s", known);
 }

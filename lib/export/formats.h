@@ -21,13 +21,17 @@ struct export_format {
 	int (*write)(const struct export_request *request);
 	const struct optimizer *optimizer;
 	bool not_text;
-	struct detail detail; /* what `write` needs */
+	struct detail detail;    /* what `write` needs */
+	const char *suffixes[2]; /* an output's name that ends in one of these chooses it */
 };
 
 const char *export_format_name(size_t index); /* gives NULL after the last format */
 
 /* Parses a name into a pointer to its struct export_format. A failure lists the names. */
 int export_format_parse(const char *name, void *format);
+
+/* Finds the format by a path's suffix. A failure's message is the list of suffixes. */
+int export_format_of_path(const char *path, const struct export_format **format);
 
 int export_json(const struct export_request *request);
 int export_pprof(const struct export_request *request);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/report/report.h"
 
+#include "lib/analysis/names.h"
 #include "lib/base/parse.h"
 #include "lib/base/text.h"
 #include "lib/json/objects.h"
@@ -8,6 +9,7 @@
 #include "lib/profile/threads.h"
 #include "lib/report/cells.h"
 #include "lib/report/summary.h"
+#include "lib/report/unnamed.h"
 #include "lib/report/views.h"
 
 const char *const report_view_names[REPORT_VIEW_COUNT + 1] = {
@@ -234,6 +236,61 @@ void report_print_summary(const struct selection *selection, FILE *out)
 	print_totals(out, summary);
 }
 
+/* The command's name if all processes have the same, and otherwise how many commands there are. */
+static char *name_subject(const struct profile *profile)
+{
+	struct command {
+		struct digest key;
+	};
+	AUTO_DICT struct dict commands = DICT_OF(struct command);
+
+	FOR_EACH(const struct process, process, &profile->processes) {
+		struct digest key = digest_of(process->labels[LABEL_COMM]);
+
+		dict_add(&commands, &key);
+	}
+	if (commands.count == 1)
+		return name_process(dict_row(&profile->processes, 0));
+	return xasprintf("%s commands", GROUPED(commands.count));
+}
+
+static char *describe_duration(const struct selection *selection)
+{
+	const struct window *window = &selection->sum->window;
+	double seconds = (double)window->duration / SECOND;
+	const char *note = selection->of_fleet && !*window->host ? " (all machines)" : "";
+
+	if (!window->duration)
+		return xstrdup("");
+	if (window->duration >= 2 * HOUR)
+		return xasprintf(" in %.1f h%s", seconds / 3600, note);
+	if (window->duration >= 5 * MINUTE)
+		return xasprintf(" in %.0f min%s", seconds / 60, note);
+	return xasprintf(" in %.*f s%s", seconds < 1 ? 2 : 1, seconds, note);
+}
+
+/* Prints the summary in one line, and below it only what went wrong. */
+static void print_headline(const struct selection *selection, const struct counters *totals,
+			   FILE *out)
+{
+	const struct window *window = &selection->sum->window;
+	uint64_t samples = totals->count[COUNT_SAMPLES], branches = totals->count[COUNT_BRANCHES];
+	AUTO_FREE char *subject = name_subject(selection->sum);
+	AUTO_FREE char *duration = describe_duration(selection);
+	AUTO_FREE char *source = text_printable(window->sampling_config.source);
+	AUTO_FREE char *reasons = xstrdup(!branches && *window->reason ? window->reason : NULL);
+	AUTO_FREE char *line = xasprintf(
+		"%s: %s sample%s%s%s, %s branch%s; source %s%s", subject, GROUPED(samples),
+		samples == 1 ? "" : "s", window->scaled ? " (scaled)" : "", duration,
+		branches ? GROUPED(branches) : "no", branches == 1 ? "" : "es", source,
+		window->sampling_config.burst_interval ? ", in bursts" : "");
+
+	print_labelled(out, terminal_width(out), "", 0, samples ? line : "No samples.");
+	for (char *rest = reasons, *reason; (reason = strsep(&rest, "\n"));)
+		print_field(out, "Source", "%s", reason);
+	print_notable_losses(out, selection->sum);
+}
+
 /*
  * Some views must be asked for: blocks without cycles or counters say little more than branches,
  * and threads without names of their own no more than processes.
@@ -248,24 +305,50 @@ static bool is_worth_the_room(const struct report *report, enum report_view view
 	       *report->code_index->profile->window.sampling_config.counters;
 }
 
+static void print_notes(const struct report *report, unsigned int marks, FILE *out)
+{
+	const struct code_index *code_index = report->code_index;
+	const __u64 *totals = code_index->totals.count;
+	unsigned int wanted = features_wanted(report->settings);
+	AUTO_JSON json *omissions = json_of_omissions(code_index, wanted);
+	size_t width = terminal_width(out);
+
+	fputc('\n', out);
+	print_omissions(out, omissions);
+	if (wanted & code_index->features & HAS_PREDICTIONS)
+		print_wrapped(
+			out, width, STYLE_FAINT,
+			"Mispredicted is a share of taken executions: hardware records no others.");
+	if (wanted & code_index->features & HAS_CALLERS && totals[COUNT_APPROXIMATE] &&
+	    !report->settings->verbose) {
+		AUTO_FREE char *note = xasprintf(
+			"Branches' callers are approximate in %s of %s samples.",
+			GROUPED(totals[COUNT_APPROXIMATE]), GROUPED(totals[COUNT_SAMPLES]));
+
+		print_wrapped(out, width, STYLE_FAINT, note);
+	}
+	print_mark_meanings(out, marks);
+	if (report->settings->view == REPORT_ALL && !report->settings->verbose)
+		print_wrapped(
+			out, width, STYLE_FAINT,
+			"--view shows one table at length, and --verbose how it was sampled.");
+}
+
 static void print_views(const struct report *report, FILE *out)
 {
-	unsigned int wanted = features_wanted(report->settings), marks = 0;
-	bool has_rates = wanted & report->code_index->features & HAS_PREDICTIONS;
-	AUTO_JSON json *omissions = json_of_omissions(report->code_index, wanted);
+	AUTO_JSON json *unnamed = json_of_unnamed(report->code_index->profile);
+	unsigned int marks = 0;
+	bool first = true;
 
-	print_omissions(out, omissions);
-	for (enum report_view view = 0; view < REPORT_VIEW_COUNT; view++)
-		if (includes(report->settings->view, view) && is_worth_the_room(report, view))
-			marks |= print_view(report, report_views[view], out);
-
-	if (marks || has_rates)
-		fputc('\n', out);
-	if (has_rates)
-		print_wrapped(
-			out, terminal_width(out), STYLE_FAINT,
-			"Mispredicted is a share of taken executions: hardware records no others.");
-	print_mark_meanings(out, marks);
+	for (enum report_view view = 0; view < REPORT_VIEW_COUNT; view++) {
+		if (!includes(report->settings->view, view) || !is_worth_the_room(report, view))
+			continue;
+		marks |= print_view(report, report_views[view], out);
+		if (first)
+			print_unnamed(out, unnamed);
+		first = false;
+	}
+	print_notes(report, marks, out);
 }
 
 static json *json_of_view(const struct report *report, const struct view_spec *view)
@@ -298,6 +381,7 @@ static void write_json(const struct report *report, const struct selection *sele
 
 	json_set(document, "left_out",
 		 json_of_omissions(report->code_index, features_wanted(report->settings)));
+	json_set(document, "unnamed", json_of_unnamed(selection->sum));
 	views = json_set(document, "views", json_new());
 	for (enum report_view view = 0; view < REPORT_VIEW_COUNT; view++)
 		if (includes(report->settings->view, view))
@@ -313,9 +397,13 @@ void report_write(const struct selection *selection, const struct code_index *co
 
 	if (settings->json) {
 		write_json(&report, selection, out);
-	} else {
-		report_print_summary(selection, out);
-		if (code_index->totals.count[COUNT_SAMPLES])
-			print_views(&report, out);
+		return;
 	}
+
+	if (settings->verbose)
+		report_print_summary(selection, out);
+	else
+		print_headline(selection, &code_index->totals, out);
+	if (code_index->totals.count[COUNT_SAMPLES])
+		print_views(&report, out);
 }

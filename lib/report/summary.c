@@ -8,6 +8,9 @@
 #define LABEL_WIDTH 10
 #define LINE_SIZE 1024
 
+/* Nearly every profile loses a little. A brief summary mentions what is at least this share. */
+#define LOSS_TO_MENTION 0.02
+
 void print_field(FILE *out, const char *label, const char *format, ...)
 {
 	AUTO_FREE char *printable = NULL;
@@ -135,6 +138,52 @@ void print_totals(FILE *out, json *counts)
 	print_traces(out, json_get(counts, "traces"));
 	print_counters(out, "Dropped", json_get(totals, "dropped"), "entries: ");
 	print_counters(out, "Lost", json_get(totals, "lost"), "");
+}
+
+/* What a loss is a part of. This is 0 for a loss that is worth a mention however small it is. */
+static uint64_t whole_of_loss(const struct profile *profile, const struct counters *totals,
+			      enum loss loss)
+{
+	switch (loss) {
+	case LOSS_SIDELINED:
+	case LOSS_GAP:
+		return profile->window.duration / MILLISECOND;
+	case LOSS_KERNEL_ESTIMATE:
+	case LOSS_THROTTLED:
+	case LOSS_EMPTY_SNAPSHOTS:
+	case LOSS_RING_REGISTERS:
+		return totals->count[COUNT_SAMPLES];
+	case LOSS_PROBES_SKIPPED:
+	case LOSS_PROBE_ENTRIES:
+		return UINT64_MAX; /* these two are left out by design */
+	default:
+		return 0;
+	}
+}
+
+static void add_if_notable(json *losses, const char *name, uint64_t count, uint64_t whole)
+{
+	if ((double)count >= LOSS_TO_MENTION * (double)whole)
+		json_set_nonzero(losses, name, count);
+}
+
+void print_notable_losses(FILE *out, const struct profile *profile)
+{
+	struct counters totals = profile_totals(profile);
+	AUTO_JSON json *dropped = json_new(), *lost = json_new();
+
+	json_set_nonzero(dropped, counter_names[DROP_TABLE_FULL], totals.count[DROP_TABLE_FULL]);
+	for (enum counter i = 0; i < COUNTER_COUNT; i++)
+		if (counter_losses[i])
+			add_if_notable(lost, counter_names[i], totals.count[i],
+				       totals.count[i == COUNT_RANGES_REJECTED ? COUNT_ENTRIES
+									       : COUNT_SAMPLES]);
+	for (enum loss i = 0; i < LOSS_COUNT; i++)
+		add_if_notable(lost, loss_kinds[i].name, profile->window.losses[i],
+			       whole_of_loss(profile, &totals, i));
+
+	print_counters(out, "Dropped", dropped, "entries: ");
+	print_counters(out, "Lost", lost, "");
 }
 
 static void add_omission(json *list, const char *what, const char *why)

@@ -12,6 +12,9 @@
 void print_branch_source(FILE *out, json *window);
 void print_totals(FILE *out, json *counts);
 
+/* Prints only those losses that are large enough to distort the results. */
+void print_notable_losses(FILE *out, const struct profile *profile);
+
 /* A line of the summary: a label, and printable text beside it. */
 void print_field(FILE *out, const char *label, const char *format, ...) PRINTF(3, 4);
 

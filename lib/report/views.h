@@ -32,6 +32,7 @@ struct report_settings {
 	char function[OPTION_TEXT_SIZE];
 	char binary[OPTION_TEXT_SIZE];
 	uint64_t min_count;
+	bool verbose;
 	bool json;
 };
 

@@ -32,6 +32,15 @@ static int connect_to(const char *path, bool more)
 	return take_fd(&fd);
 }
 
+bool varlink_is_absent(const char *path)
+{
+	AUTO_CLOSE int fd = connect_to(path, false);
+
+	if (fd < 0)
+		forget_error(fd);
+	return fd == -ENOENT || fd == -ECONNREFUSED;
+}
+
 static int receive(int fd, struct buffer *in, json **reply)
 {
 	while (!in->size || strlen((char *)in->data) == in->size) {

@@ -91,7 +91,7 @@ class Recorded(Profile):
         self.events = events
 
     def report(self, view: str) -> str:
-        return run_tool(BRPROF, "report", "-i", self.path, "--view", view).decode()
+        return run_tool(BRPROF, "report", self.path, "--verbose", "--view", view).decode()
 
     def rows(self, view: str) -> list[list[str]]:
         """The cells of the rows in a view's table, without the mark of a thin figure."""

@@ -22,7 +22,8 @@ def test_every_command_has_help(tools):
     "", "frobnicate", "record", "record -p 2147483647 -- true", "record -F 0 -- true",
     "record --source magic -- true", "import", "import a b", "import --callers x a",
     "export -i a", "export --format xml -i a", "report -i a --socket b", "report -i a --since x",
-    "report -i", "doctor --nothing",
+    "report -i", "report a b", "report -i a b", "annotate a b c", "help frobnicate",
+    "doctor --nothing",
 ])
 def test_wrong_usage_has_status_2_and_no_output(tools, arguments):
     result = tools.try_brprof(*arguments.split())

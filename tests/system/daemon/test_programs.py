@@ -86,7 +86,7 @@ def test_many_processes_are_summed_for_a_ranking_and_apart_in_an_export(daemon, 
             report = tools.brprof("report", "-v", "branches", "-n", 100, "--json",
                                   *source, *filters)
             assert offsets(json.loads(report.stdout)["views"]["branches"]["rows"]) == branches
-        assert "summed as 1 program" in tools.brprof("report", *source).stdout
+        assert "summed as 1 program" in tools.brprof("report", "--verbose", *source).stdout
 
 
 def test_download_of_single_windows_refuses_to_leave_detail_out(daemon):

@@ -123,7 +123,7 @@ def test_samples_of_one_burst_are_one_observation(tools):
     assert diff(tools, looping(0.9, 1000), looping(0.5, 1000))["changes"]
     assert changes_with_bursts_of(1)
     assert changes_with_bursts_of(200) == []
-    assert "one every 0.5 s" in tools.brprof("report", "-i", "before").stdout
+    assert "one every 0.5 s" in tools.brprof("report", "--verbose", "-i", "before").stdout
 
 
 @pytest.mark.parametrize("before, after", [(0, 1), (1, 0)])

@@ -89,7 +89,8 @@ def test_filter(webs, options, samples):
 
 
 @pytest.mark.parametrize("command, words", [
-    ("report", b"summed over the machines\nPrograms  2"), ("report --comm none", b"Programs  0"),
+    ("report --verbose", b"summed over the machines\nPrograms  2"), ("report", b"(all machines)"),
+    ("report --verbose --comm none", b"Programs  0"),
     ("export -f html", b'"of_fleet":true'), ("export -f folded", b"app;[libbig.so];[app];[app] 7"),
     ("export -f html", b"libbig.so"), ("export -f pprof", b"/nowhere/libbig.so"),
 ])

@@ -63,7 +63,7 @@ def test_recording_keeps_each_sample_under_its_name_and_unit(tools, relabel, cgr
     assert {process.get("exe") for process in profile.processes} == {str(relabel)}
     assert tools.export("--unit", "a").samples_in("early") == profile.samples_in("early")
 
-    report = tools.brprof("report", "-i", tools.profile_path).stdout
+    report = tools.brprof("report", "--verbose", "-i", tools.profile_path).stdout
     assert [line.split() for line in report.splitlines() if line.startswith("Processes")] == [
         ["Processes", "1"]]
 

@@ -82,7 +82,7 @@ def test_a_depth_out_of_range_is_refused(tools, depth):
 
 def test_outputs_say_looked_ahead_and_invent_no_mispredictions_or_cycles(tools, paths):
     profile = tools.record(*LOOKAHEAD, "--", paths, "ratio", "200")
-    report = tools.brprof("report", "-i", tools.profile_path).stdout
+    report = tools.brprof("report", "--verbose", "-i", tools.profile_path).stdout
 
     assert profile.json["source"] == "lookahead" and profile.json["predicted"] is True
     assert "works branches out" in profile.log and "looked ahead, not recorded" in report

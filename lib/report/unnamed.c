@@ -1,0 +1,249 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/report/unnamed.h"
+
+#include <glob.h>
+
+#include "lib/base/text.h"
+#include "lib/code/binary_files.h"
+#include "lib/report/summary.h"
+
+#define SHARE_TO_MENTION 0.05
+#define MOST_MENTIONED 3
+
+/* This server passes a request on to those of the large distributions. */
+#define PUBLIC_DEBUGINFOD "https://debuginfod.elfutils.org"
+#define DPKG_FILE_LISTS "/var/lib/dpkg/info/*.list"
+
+/* Programs that generate code, and what makes them name it. The last row stands for any other. */
+static const struct runtime {
+	const char *name;
+	const char *files[3]; /* a process is this runtime's if it ran a file of such a name */
+	const char *remedy;
+} runtimes[] = {
+	{ "Java",
+	  { "libjvm.so" },
+	  "Start java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit." },
+	{ "Node.js", { "node", "nodejs", "libnode.so" }, "Start node with --perf-basic-prof." },
+	{ ".NET", { "libcoreclr.so" }, "Start it with DOTNET_PerfMapEnabled=1." },
+	{ "Erlang", { "beam.smp" }, "Start erl with +JPperf map." },
+	{ "a JIT compiler", { NULL }, "Have it write /tmp/perf-PID.map, as it would for perf." },
+};
+
+enum unnamed_kind {
+	UNNAMED_FILE,
+	UNNAMED_GENERATED,
+	UNNAMED_KERNEL,
+	UNNAMED_HIDDEN,
+};
+
+struct unnamed {
+	struct unnamed_key {
+		uint32_t kind;
+		uint32_t number; /* a row of the profile's binaries, or of `runtimes` */
+	} key;
+	uint64_t samples;
+};
+
+/* Whether the path's last part is this name, with or without a version after a dot. */
+static bool is_called(const char *path, const char *name)
+{
+	const char *rest = name ? startswith(base_name(path), name) : NULL;
+
+	return rest && (!*rest || *rest == '.');
+}
+
+static bool has_run(const struct profile *profile, const struct process *process, const char *name)
+{
+	FOR_EACH(const struct mapping_key, mapping, &process->mappings) {
+		const struct binary *binary =
+			mapping->binary == NO_ROW ? NULL
+						  : dict_row(&profile->binaries, mapping->binary);
+
+		if (binary && is_called(binary->path, name))
+			return true;
+	}
+	return is_called(process->labels[LABEL_EXE] ?: "", name);
+}
+
+static uint32_t runtime_of(const struct profile *profile, const struct process *process)
+{
+	for (uint32_t i = 0; i < LENGTH(runtimes); i++)
+		for (size_t j = 0; j < LENGTH(runtimes[i].files); j++)
+			if (has_run(profile, process, runtimes[i].files[j]))
+				return i;
+	return LENGTH(runtimes) - 1;
+}
+
+/* Gives false if the location has a name, or if nothing that the user can do would give it one. */
+static bool find_cause(const struct profile *profile, const struct location *location,
+		       uint32_t runtime, struct unnamed_key *key)
+{
+	const struct binary *binary = location->binary;
+
+	if (location->symbol && *location->symbol->name)
+		return false;
+
+	if (location->place->flags & PLACE_HIDDEN)
+		*key = (struct unnamed_key){ UNNAMED_HIDDEN };
+	else if (binary ? streq(binary->path, JIT_PATH) : location->place->mapping != NO_ROW)
+		*key = (struct unnamed_key){ UNNAMED_GENERATED, runtime };
+	else if (binary && streq(binary->path, KERNEL_PATH))
+		*key = (struct unnamed_key){ UNNAMED_KERNEL };
+	else if (binary && *binary->path == '/' && location->place->context == CONTEXT_USER)
+		*key = (struct unnamed_key){ UNNAMED_FILE,
+					     dict_number(&profile->binaries, binary) };
+	else
+		return false;
+	return true;
+}
+
+static uint64_t samples_of(const void *row)
+{
+	return ((const struct unnamed *)row)->samples;
+}
+
+static struct dict find_unnamed(const struct profile *profile)
+{
+	struct dict found = DICT_OF(struct unnamed);
+
+	FOR_EACH(const struct process, process, &profile->processes) {
+		uint32_t runtime = runtime_of(profile, process);
+		struct location location = { 0 };
+
+		FOR_EACH(const struct stack, stack, &process->stacks) {
+			const struct chain_key *leaf = process_chain(process, stack->key.frames);
+			struct unnamed_key key;
+
+			if (!leaf)
+				continue;
+			profile_relocate(profile, process, leaf->place, &location);
+			if (find_cause(profile, &location, runtime, &key))
+				((struct unnamed *)dict_put(&found, &key))->samples +=
+					stack->samples;
+		}
+	}
+	dict_rank(&found, samples_of);
+	return found;
+}
+
+/* Since /lib and /bin became links into /usr, a package may list its file under either name. */
+static const char *without_usr(const char *path)
+{
+	return startswith(path, "/usr") ?: path;
+}
+
+static bool is_system_file(const char *path)
+{
+	path = without_usr(path);
+	return startswith(path, "/lib") || startswith(path, "/bin/") || startswith(path, "/sbin/");
+}
+
+static bool lists_file(const char *list, const char *path)
+{
+	AUTO_FCLOSE FILE *file = fopen(list, "re");
+	char line[PATH_MAX];
+
+	while (file && fgets(line, sizeof(line), file))
+		if (streq(startswith(without_usr(line), without_usr(path)), "\n"))
+			return true;
+	return false;
+}
+
+/* The Debian package that has this path here, to free; or NULL. `dpkg -S` takes ten times longer.
+ */
+static char *package_of(const char *path)
+{
+	char *package = NULL;
+	glob_t lists;
+
+	if (glob(DPKG_FILE_LISTS, 0, NULL, &lists) != 0)
+		return NULL;
+	for (size_t i = 0; i < lists.gl_pathc && !package; i++) {
+		const char *name = base_name(lists.gl_pathv[i]);
+
+		if (lists_file(lists.gl_pathv[i], path))
+			package = must(strndup(
+				name, min(strcspn(name, ":"), strlen(name) - strlen(".list"))));
+	}
+	globfree(&lists);
+	return package;
+}
+
+static char *remedy_for_file(const struct binary *binary)
+{
+	AUTO_FREE char *package = NULL, *install = NULL;
+
+	if (!is_system_file(binary->path))
+		return xstrdup("Give --symbols DIR, where DIR has the unstripped file or its debug "
+			       "file; or record a build that is not stripped.");
+
+	package = package_of(binary->path);
+	install = package ? xasprintf("Install the debug package of %s (usually %s-dbgsym)",
+				      package, package)
+			  : xstrdup("Install its debug package (-dbgsym or -debuginfo)");
+	if (!*binary->build_id || finder_has_servers())
+		return xasprintf("%s and add --lines.", install);
+	return xasprintf("%s and add --lines, or set DEBUGINFOD_URLS=" PUBLIC_DEBUGINFOD, install);
+}
+
+static void describe(json *object, const struct profile *profile, struct unnamed_key key)
+{
+	const struct binary *binary;
+	char *problem, *remedy;
+
+	switch (key.kind) {
+	case UNNAMED_FILE:
+		binary = dict_row(&profile->binaries, key.number);
+		json_set_text(object, "file", binary->path);
+		problem = xasprintf("functions of %s that have no name", base_name(binary->path));
+		remedy = remedy_for_file(binary);
+		break;
+	case UNNAMED_GENERATED:
+		problem = xasprintf("code that %s generated", runtimes[key.number].name);
+		remedy = xstrdup(runtimes[key.number].remedy);
+		break;
+	case UNNAMED_KERNEL:
+		problem = xstrdup("a kernel whose symbols could not be read");
+		remedy = xstrdup("Record or import on that kernel, as root, with "
+				 "kernel.kptr_restrict below 2.");
+		break;
+	default:
+		problem = xstrdup("the kernel, whose functions the daemon hides from you");
+		remedy = xstrdup("Ask it as root.");
+	}
+	json_set(object, "problem", json_take_text(problem));
+	json_set(object, "remedy", json_take_text(remedy));
+}
+
+json *json_of_unnamed(const struct profile *profile)
+{
+	AUTO_DICT struct dict found = find_unnamed(profile);
+	double total = (double)max(profile_totals(profile).count[COUNT_SAMPLES], 1);
+	json *list = json_new_list();
+
+	for (uint32_t i = 0; i < min(found.count, MOST_MENTIONED); i++) {
+		const struct unnamed *unnamed = dict_row(&found, i);
+		double share = (double)unnamed->samples / total;
+		json *object;
+
+		if (share < SHARE_TO_MENTION)
+			break;
+		object = json_append(list, json_new());
+		json_set_real(object, "share", share);
+		describe(object, profile, unnamed->key);
+	}
+	return list;
+}
+
+void print_unnamed(FILE *out, json *list)
+{
+	for (size_t i = 0; i < json_object_array_length(list); i++) {
+		json *object = json_object_array_get_idx(list, i);
+
+		fputs(i ? "" : "\n", out);
+		print_field(out, i ? "" : "No names", "%.0f%% of the samples are in %s.",
+			    100 * json_object_get_double(json_get(object, "share")),
+			    json_get_text(object, "problem"));
+		print_field(out, "", "%s", json_get_text(object, "remedy"));
+	}
+}
