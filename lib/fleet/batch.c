@@ -38,6 +38,7 @@ struct addition {
 	uint64_t *binary_ids;
 	uint64_t config_id; /* a digest of the sampling configuration: the column "recipe" */
 	struct row_head head;
+	struct trace_draw draw;
 };
 
 /* What one process did in one binary. */
@@ -188,30 +189,29 @@ static uint64_t series_of(const struct addition *addition, const struct process 
 	return digest.low;
 }
 
-/* Adds the rows for all of a process's records. `file_places` has one item for each place. */
-static void put_counts(struct block blocks[TABLE_COUNT], const struct row_head *head,
-		       const struct process *process, const struct file_place *file_places)
+/* Adds the rows for all of a process's records. */
+static void put_counts(struct block blocks[TABLE_COUNT], struct row_writer *writer)
 {
-	struct row_writer writer = { .head = head, .process = process, .file_places = file_places };
-
 	for (size_t i = 0; i < TABLE_COUNT; i++) {
-		writer.block = &blocks[i];
+		writer->block = &blocks[i];
 		if (fleet_tables[i].put_records)
-			fleet_tables[i].put_records(&writer);
+			fleet_tables[i].put_records(writer);
 	}
-	buffer_clear(&writer.frames);
 }
 
 static void put_process(struct addition *addition, const struct process *process)
 {
 	struct block *block = &addition->batch->blocks[TABLE_PROCESSES];
 	AUTO_FREE struct file_place *file_places = find_file_places(addition, process);
+	struct row_writer writer = { .head = &addition->head,
+				     .process = process,
+				     .file_places = file_places };
 	struct digest id = { addition->config_id };
 
 	digest_bytes(&id, &process->key, sizeof(process->key));
 	addition->head.process = id.low;
 	addition->head.series = series_of(addition, process);
-	put_counts(addition->batch->blocks, &addition->head, process, file_places);
+	put_counts(addition->batch->blocks, &writer);
 
 	put_process_head(block, &addition->head);
 	block_number(block, addition->config_id);
@@ -227,6 +227,9 @@ static void put_process(struct addition *addition, const struct process *process
 	block_end_arrays(block, 1);
 	put_shares(block, process, file_places);
 	block_text(block, process->labels[LABEL_THREAD]);
+	writer.block = block;
+	fleet_put_traces(&writer, &addition->draw);
+	buffer_clear(&writer.frames);
 }
 
 static void put_sampling_config(struct block *block, const struct window *window)
@@ -299,6 +302,8 @@ static void digest_process(struct digest *digest, const struct addition *additio
 	}
 	digest_rows(digest, &process->places);
 	digest_rows(digest, &process->chains);
+	digest_rows(digest, &process->trace_edges);
+	digest_rows(digest, &process->traces);
 	for (size_t kind = 0; kind < PROFILE_RECORD_KINDS; kind++)
 		digest_rows(digest, &process->records[kind]);
 }
@@ -330,6 +335,7 @@ void batch_add(struct batch *batch, const struct profile *profile, const struct 
 	const struct window *window = &profile->window;
 	AUTO_FREE uint64_t *binary_ids = allocate(profile->binaries.count, sizeof(*binary_ids));
 	struct addition addition = { .batch = batch, .profile = profile, .binary_ids = binary_ids };
+	AUTO_FREE double *quotas = whole_traces_quotas(profile, TRACES_IN_UPLOAD);
 	struct digest sampling_config = { 0 };
 
 	for (uint32_t i = 0; i < profile->binaries.count; i++)
@@ -341,8 +347,10 @@ void batch_add(struct batch *batch, const struct profile *profile, const struct 
 					   .time = window->end / SECOND,
 					   .upload = upload_of(&addition, labels) };
 
-	FOR_EACH(const struct process, process, &profile->processes)
+	FOR_EACH(const struct process, process, &profile->processes) {
+		addition.draw.quota = quotas[dict_number(&profile->processes, process)];
 		put_process(&addition, process);
+	}
 	put_window(&addition, labels);
 }
 

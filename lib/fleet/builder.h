@@ -20,7 +20,7 @@ struct fleet_reader {
 	struct id_set subjects; /* the focus's binaries */
 	const char *group;      /* the column to sum by: "series" or "process" */
 	struct dict targets;
-	bool wants_records, wants_stacks, wants_threads;
+	bool wants_records, wants_stacks, wants_threads, wants_traces;
 	uint64_t windows;     /* how many windows the server's answer on windows has summed */
 	struct dict configs;  /* the profile of each sampling configuration */
 	struct dict programs; /* numbers the programs, so each has one id in all profiles */
@@ -64,6 +64,9 @@ static inline struct cursor take_frames(struct cursor *row)
 {
 	return take_cursor(row, take_number(row));
 }
+
+/* An array of a column that older rows lack, with zeros to make it as long as another. */
+#define PADDED(column, other) "arrayResize(" column ", length(" other "))"
 
 /* Visits a table's rows summed by group and `key`. Each has the group, the key, and the sums. */
 int builder_read_sums(struct profile_builder *builder, struct window_query query, const char *key,

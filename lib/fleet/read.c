@@ -207,14 +207,15 @@ static int read_processes(struct fleet_reader *reader)
 
 /*
  * Reads processes apart if their weights can differ. A weight depends on the process's mean period
- * and, where branch records differ in length, on its stacks, which tell that length.
+ * and, where branch records differ in length, on its stacks, which tell that length. Look-ahead
+ * needs them too, for the code that its traces do not reach.
  */
 static int plan_weighing(struct fleet_reader *reader)
 {
 	static const struct window_query query = { "uniqExact(process)", "processes" };
 	AUTO_ID_SET struct id_set count = { 0 };
 	struct profile **profiles = reader->profiles->items;
-	bool periods_vary = false;
+	bool periods_vary = false, weights_vary = false;
 	int r;
 
 	reader->wants_stacks = false;
@@ -223,10 +224,11 @@ static int plan_weighing(struct fleet_reader *reader)
 		const struct sampling_config *config = &profiles[i]->window.sampling_config;
 
 		periods_vary |= sampling_config_period_varies(config);
-		reader->wants_stacks |=
+		weights_vary |=
 			config->depth != first->depth || config->looks_ahead != first->looks_ahead;
+		reader->wants_stacks |= weights_vary || config->looks_ahead;
 	}
-	if (!periods_vary && !reader->wants_stacks)
+	if (!periods_vary && !weights_vary)
 		return 0;
 
 	r = window_set_select(&reader->chosen, &query, collect_id, &count);
@@ -314,6 +316,8 @@ int fleet_read(struct clickhouse *server, const struct filter *filter,
 		.targets = DICT_OF(struct target_process),
 		.wants_records = detail_record_kinds(&filter->detail),
 		.wants_stacks = true,
+		.wants_traces = !focus &&
+				(detail_record_kinds(&filter->detail) & 1U << PROFILE_WHOLE_TRACES),
 		.wants_threads = !filter->detail.without_threads,
 		.configs = DICT_OF(struct known_config),
 		.programs = DICT_OF(struct { struct digest key; }),

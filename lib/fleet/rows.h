@@ -4,6 +4,7 @@
 
 #include "lib/fleet/block.h"
 #include "lib/fleet/file_place.h"
+#include "lib/profile/whole_traces.h"
 
 /* The server merges thousands of rows at a time, so a row's arrays must not be longer than this. */
 #define ITEMS_A_ROW 256
@@ -33,3 +34,6 @@ struct row_writer {
 
 /* Adds a chain to the array `ahead` columns on. Its first frame need not name `binary`. */
 void add_frames(struct row_writer *writer, size_t ahead, uint32_t chain, uint64_t binary);
+
+/* Fills the last columns of the process's row in the table of processes. */
+void fleet_put_traces(struct row_writer *writer, struct trace_draw *draw);

@@ -38,6 +38,8 @@ const struct table_schema fleet_tables[TABLE_COUNT] = {
 		{ "from_offsets", &u32s }, { "to_offsets", &u32s }, { "end_offsets", &u32s },
 		{ "traits", &u32s }, { "callers", &strings }, { "range_callers", &strings },
 		{ "counts", &u64s }, { "cycles", &u64s }, { "range_cycles", &u64s },
+		{ "weights", &u64s, .is_migration = true },
+		{ "flat_weights", &u64s, .is_migration = true },
 	}, "from_binary, to_binary, time, upload, process, route, piece", "", 256,
 	   fleet_put_steps, fleet_read_steps },
 
@@ -61,7 +63,12 @@ const struct table_schema fleet_tables[TABLE_COUNT] = {
 		{ "container", &string }, { "books", &u64s }, { "binary_ids", &u64s },
 		{ "binary_samples", &u64s }, { "binary_branches", &u64s },
 		{ "thread", &string, .is_migration = true },
-	}, "time, upload, process", "", 2048 },
+		{ "stop_counts", &u64s, .is_migration = true },
+		{ "stop_weights", &u64s, .is_migration = true },
+		{ "stops", &strings, .is_migration = true },
+		{ "traces", &string, .is_migration = true },
+		{ "trace_count", &u32, .is_migration = true },
+	}, "time, upload, process", "", 2048, NULL, fleet_read_traces },
 
 	[TABLE_WINDOWS] = { "windows", {
 		OF_WINDOW, { "host", &string }, { "boot_id", &string }, { "sequence", &u64 },

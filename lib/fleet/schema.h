@@ -51,6 +51,7 @@ void fleet_put_stacks(struct row_writer *writer);
 int fleet_read_stacks(struct profile_builder *builder);
 void fleet_put_registers(struct row_writer *writer);
 int fleet_read_registers(struct profile_builder *builder);
+int fleet_read_traces(struct profile_builder *builder);
 
 extern const struct table_schema fleet_tables[TABLE_COUNT];
 

@@ -1,10 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Writes and reads the fleet's table of steps, which causes nearly all of the server's work. */
 #include "lib/fleet/builder.h"
+#include "lib/fleet/migration.h"
 #include "lib/fleet/rows.h"
 
 #define OF_SUBJECT "(from_binary IN wanted OR to_binary IN wanted)"
 #define STEP_ARRAYS "from_offsets, to_offsets, end_offsets"
+
+/* A step that was only counted has no weight. It is summed apart from those that have one. */
+#define WEIGHT_SUMS(counts) "sum(weight), sumIf(" counts ", weight > 0)"
+#define NO_WEIGHT_SUMS "toUInt64(0), toUInt64(0)"
 
 /* The steps between one pair of areas, which share a row. The column `route` is the key's hash. */
 struct area_pair {
@@ -19,6 +24,14 @@ struct area_pair {
 struct flat_count {
 	struct flat_step key;
 	uint64_t count;
+	uint64_t weight;
+};
+
+/* What the server has summed for one step. */
+struct step_sum {
+	uint64_t count;
+	uint64_t weight;
+	uint64_t weighed; /* the part of the count that the weight is for */
 };
 
 /* An area pair as it is read back, summed over one group of processes. */
@@ -31,12 +44,13 @@ struct summed_area_pair {
 
 struct flat_sum {
 	uint64_t key; /* a flat_step_id, xor its group */
-	uint64_t count;
+	struct step_sum sum;
 };
 
 struct step_reader {
 	struct profile_builder *builder;
 	const struct fleet_reader *fleet;
+	bool has_weights; /* the table has their columns */
 	struct dict pairs;
 	uint64_t branches; /* the branches in all area pairs */
 	uint64_t leaving;  /* the branches that leave from a subject binary */
@@ -48,7 +62,7 @@ struct step_reader {
 
 static uint32_t traits_of(const struct step_key *key)
 {
-	return key->traits | (key->next_from == NO_ROW ? 0 : TRAIT_HAS_RANGE);
+	return (key->traits & ~TRAIT_WEIGHED) | (key->next_from == NO_ROW ? 0 : TRAIT_HAS_RANGE);
 }
 
 static struct flat_step flatten(const struct file_place *file_places, const struct step_key *key)
@@ -60,22 +74,37 @@ static struct flat_step flatten(const struct file_place *file_places, const stru
 }
 
 /* Callers and cycles split a flat step into several. Summing them here spares each export that. */
-static void put_flat_counts(struct row_writer *writer, uint64_t pair_id,
-			    const struct step *const *steps, size_t count)
+static struct dict put_flat_counts(struct row_writer *writer, uint64_t pair_id,
+				   const struct step *const *steps, size_t count)
 {
-	AUTO_DICT struct dict sums = DICT_OF(struct flat_count);
+	struct dict sums = DICT_OF(struct flat_count);
 
 	for (size_t i = 0; i < count; i++) {
 		struct flat_step flat = flatten(writer->file_places, &steps[i]->key);
 		struct flat_count *sum = dict_put(&sums, &flat);
 
 		sum->count += steps[i]->count;
+		sum->weight += step_weight(steps[i]);
 	}
 	FOR_EACH(const struct flat_count, sum, &sums) {
 		block_add_number(writer->block, 0, flat_step_id(pair_id, &sum->key));
 		block_add_number(writer->block, 1, sum->count);
 	}
 	block_end_arrays(writer->block, 2);
+	return sums;
+}
+
+/* A window has one source, so its steps have weights either all or none. */
+static void put_weights(struct block *block, const struct step *const *steps, size_t count,
+			const struct dict *flat)
+{
+	if (steps[0]->key.traits & TRAIT_WEIGHED) {
+		for (size_t i = 0; i < count; i++)
+			block_add_number(block, 0, step_weight(steps[i]));
+		FOR_EACH(const struct flat_count, sum, flat)
+			block_add_number(block, 1, sum->weight);
+	}
+	block_end_arrays(block, 2);
 }
 
 /* Adds a step to the arrays of the current row, and gives the number of those arrays. */
@@ -97,7 +126,7 @@ static size_t add_step(struct row_writer *writer, const struct step *step)
 	else
 		add_frames(writer, ahead++, key->range_callers, file_places[key->from].binary);
 	block_add_number(block, ahead++, step->count);
-	block_add_number(block, ahead++, step->cost);
+	block_add_number(block, ahead++, step_cycles(step));
 	block_add_number(block, ahead++, step->range_cycles);
 	return ahead;
 }
@@ -110,6 +139,7 @@ static void put_area_pair(struct row_writer *writer, const struct area_pair *pai
 	digest_bytes(&id, &pair->key, sizeof(pair->key));
 	for (size_t first = 0; first < pair->count; first += ITEMS_A_ROW) {
 		size_t end = min(first + ITEMS_A_ROW, pair->count), arrays = 0;
+		AUTO_DICT struct dict flat = { 0 };
 		uint64_t branches = 0;
 
 		for (size_t i = first; i < end; i++)
@@ -123,10 +153,11 @@ static void put_area_pair(struct row_writer *writer, const struct area_pair *pai
 		block_number(block, id.low);
 		block_number(block, first / ITEMS_A_ROW);
 		block_number(block, branches);
-		put_flat_counts(writer, id.low, pair->steps + first, end - first);
+		flat = put_flat_counts(writer, id.low, pair->steps + first, end - first);
 		for (size_t i = first; i < end; i++)
 			arrays = add_step(writer, pair->steps[i]);
 		block_end_arrays(block, arrays);
+		put_weights(block, pair->steps + first, end - first, &flat);
 	}
 }
 
@@ -235,14 +266,24 @@ static int check_subjects(const struct step_reader *reader)
 	return counted == reader->leaving ? 0 : fail_unbalanced();
 }
 
+static struct step_sum take_sum(struct cursor *row)
+{
+	struct step_sum sum = { .count = take_u64(row) };
+
+	sum.weight = take_u64(row);
+	sum.weighed = take_u64(row);
+	row->overrun |= sum.weighed > sum.count;
+	return sum;
+}
+
 static void take_flat_sum(struct cursor *row, void *context)
 {
 	struct step_reader *reader = context;
 	uint64_t key = take_u64(row);
-	struct flat_sum *sum = dict_put(&reader->flat_sums, &key);
+	struct flat_sum *flat = dict_put(&reader->flat_sums, &key);
 
-	sum->count = take_u64(row);
-	reader->taken += sum->count;
+	flat->sum = take_sum(row);
+	reader->taken += flat->sum.count;
 	collect_id(row, &reader->examples);
 }
 
@@ -250,9 +291,13 @@ static int sum_flat(struct step_reader *reader, bool without_repeats)
 {
 	const char *group = reader->fleet->group;
 	AUTO_FREE char *columns =
-		xasprintf("bitXor(flat_ids, %s), sum(flat_counts), any(upload)", group);
+		xasprintf("bitXor(flat_ids, %s), sum(flat_count), %s, any(upload)", group,
+			  reader->has_weights ? WEIGHT_SUMS("flat_count") : NO_WEIGHT_SUMS);
 	AUTO_FREE char *rest = xasprintf("GROUP BY bitXor(flat_ids, %s)", group);
-	struct window_query query = { columns, .arrays = "flat_ids, flat_counts", .rest = rest,
+	AUTO_FREE char *arrays = xasprintf(
+		"flat_ids, flat_counts AS flat_count%s",
+		reader->has_weights ? ", " PADDED("flat_weights", "flat_counts") " AS weight" : "");
+	struct window_query query = { columns, .arrays = arrays, .rest = rest,
 				      .sums = without_repeats };
 
 	reader->taken = 0;
@@ -289,24 +334,37 @@ static void take_callers(struct profile_builder *builder, const struct summed_ar
 		step->range_callers = builder_add_chain(builder, frames, pair->from_binary);
 }
 
-static uint64_t flat_count_of(const struct step_reader *reader, const struct summed_area_pair *pair,
-			      const struct flat_step *step)
+static struct step_sum flat_sum_of(const struct step_reader *reader,
+				   const struct summed_area_pair *pair,
+				   const struct flat_step *step)
 {
 	uint64_t group = pair->target->key, key = flat_step_id(pair->key ^ group, step) ^ group;
-	const struct flat_sum *sum = dict_get(&reader->flat_sums, &key);
+	const struct flat_sum *flat = dict_get(&reader->flat_sums, &key);
 
-	return sum ? sum->count : 0;
+	return flat ? flat->sum : (struct step_sum){ 0 };
 }
 
-static void take_counts(struct step_reader *reader, const struct summed_area_pair *pair,
-			struct step *step)
+static struct step_sum take_counts(struct step_reader *reader, const struct summed_area_pair *pair,
+				   struct step *step)
 {
 	struct cursor *row = reader->builder->row;
 
 	take_callers(reader->builder, pair, &step->key);
-	step->count = take_u64(row);
 	step->cost = take_u64(row);
 	step->range_cycles = take_u64(row);
+	return take_sum(row);
+}
+
+static void add_sum(struct process *process, struct step step, struct step_sum sum)
+{
+	struct step weighed = { step.key, sum.weighed, sum.weight };
+
+	step.count = sum.count - sum.weighed;
+	weighed.key.traits |= TRAIT_WEIGHED;
+	if (step.count)
+		process_add_step(process, &step);
+	if (weighed.count)
+		process_add_step(process, &weighed);
 }
 
 static void take_step(struct cursor *row, void *context)
@@ -320,7 +378,8 @@ static void take_step(struct cursor *row, void *context)
 	struct step step = { .key = { .next_from = NO_ROW,
 				      .callers = NO_ROW,
 				      .range_callers = NO_ROW,
-				      .traits = traits & ~TRAIT_HAS_RANGE } };
+				      .traits = traits & ~(TRAIT_HAS_RANGE | TRAIT_WEIGHED) } };
+	struct step_sum sum;
 
 	if (!builder_start_row(builder, row, pair ? pair->target : NULL) || !pair)
 		return;
@@ -334,12 +393,11 @@ static void take_step(struct cursor *row, void *context)
 		step.key.next_from = builder_add_place(
 			builder, place_in_area(pair->to_binary, pair->end_area, end));
 	if (is_flat(reader->fleet))
-		step.count =
-			flat_count_of(reader, pair, &(struct flat_step){ from, to, end, traits });
+		sum = flat_sum_of(reader, pair, &(struct flat_step){ from, to, end, traits });
 	else
-		take_counts(reader, pair, &step);
-	reader->taken += step.count;
-	process_add_step(builder->process, &step);
+		sum = take_counts(reader, pair, &step);
+	reader->taken += sum.count;
+	add_sum(builder->process, step, sum);
 }
 
 /* Reads the steps. ORDER BY makes the same rows always give the same output, even with ties. */
@@ -352,13 +410,16 @@ static int read_steps(struct step_reader *reader)
 			  fleet->group, fleet->focus ? OPTIMIZER_TRAITS : UINT32_MAX,
 			  flat ? "" : ", callers, range_callers");
 	AUTO_FREE char *columns =
-		xasprintf("%s%s", key, flat ? "" : ", sum(counts), sum(cycles), sum(range_cycles)");
+		xasprintf("%s, sum(cycles), sum(range_cycles), sum(step_count), %s", key,
+			  reader->has_weights ? WEIGHT_SUMS("step_count") : NO_WEIGHT_SUMS);
+	AUTO_FREE char *arrays = xasprintf(
+		STEP_ARRAYS
+		", traits, callers, range_callers, cycles, range_cycles, counts AS step_count%s",
+		reader->has_weights ? ", " PADDED("weights", "counts") " AS weight" : "");
 	AUTO_FREE char *rest = xasprintf("GROUP BY %s ORDER BY %s", key, key);
 	struct window_query query = {
-		.columns = columns,
-		.arrays = flat ? STEP_ARRAYS ", traits"
-			       : STEP_ARRAYS
-				  ", traits, callers, range_callers, counts, cycles, range_cycles",
+		.columns = flat ? key : columns,
+		.arrays = flat ? STEP_ARRAYS ", traits" : arrays,
 		.rest = rest,
 		.examples = flat ? &reader->examples : NULL,
 		.sums = !flat,
@@ -384,8 +445,12 @@ int fleet_read_steps(struct profile_builder *builder)
 		.flat_sums = DICT_OF(struct flat_sum),
 		.examples = { .name = "examples" },
 	};
-	int r = read_area_pairs(&reader);
+	int r = fleet_has_column(reader.fleet->chosen.server, TABLE_STEPS, "flat_weights");
 
+	if (r < 0)
+		return r;
+	reader.has_weights = r;
+	r = read_area_pairs(&reader);
 	if (r < 0)
 		return r;
 	r = reader.fleet->focus ? check_subjects(&reader) : 0;

@@ -9,7 +9,7 @@
 #define PROCESS_KEY "bitXor(upload, process)"
 #define ALL_THREADS_KEY "cityHash64(upload, pid, start_time, exec_id, comm, cgroup)"
 
-/* Queries give no column an alias, since ClickHouse's versions differ in what an alias means. */
+/* Only ARRAY JOIN gives aliases, since ClickHouse's versions differ in what an alias means. */
 int window_set_select(const struct window_set *chosen, const struct window_query *query,
 		      row_visitor *visit, void *context)
 {

@@ -78,21 +78,30 @@ static struct program_samples *samples_of(struct dict *programs, const struct pr
 	return dict_put(programs, &whole.key);
 }
 
-void whole_traces_bound(struct profile *profile, double limit)
+double *whole_traces_quotas(const struct profile *profile, double limit)
 {
 	AUTO_DICT struct dict programs = DICT_OF(struct program_samples);
-	struct trace_draw draw = { 0 };
+	double *quotas = allocate(profile->processes.count, sizeof(*quotas));
 
 	FOR_EACH(const struct process, process, &profile->processes)
 		if (process->traces.count)
 			samples_of(&programs, process)->samples +=
 				process->counters.count[COUNT_SAMPLES];
+	FOR_EACH(const struct process, process, &profile->processes)
+		if (process->traces.count)
+			quotas[dict_number(&profile->processes, process)] =
+				limit * (double)process->counters.count[COUNT_SAMPLES] /
+				(double)max(samples_of(&programs, process)->samples, 1);
+	return quotas;
+}
+
+void whole_traces_bound(struct profile *profile, double limit)
+{
+	AUTO_FREE double *quotas = whole_traces_quotas(profile, limit);
+	struct trace_draw draw = { 0 };
 
 	FOR_EACH(struct process, process, &profile->processes) {
-		if (!process->traces.count)
-			continue;
-		draw.quota = limit * (double)process->counters.count[COUNT_SAMPLES] /
-			     (double)max(samples_of(&programs, process)->samples, 1);
+		draw.quota = quotas[dict_number(&profile->processes, process)];
 		if (draw.quota < process->traces.count)
 			keep_drawn(process, &draw);
 	}

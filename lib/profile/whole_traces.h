@@ -13,7 +13,7 @@
 /* How many traces are kept for each program. */
 #define TRACES_IN_PROFILE 12000 /* in a profile file, a capture, or an answer to a query */
 #define TRACES_IN_WINDOW 1200   /* in a window of the daemon's continuous source */
-#define TRACES_IN_UPLOAD 128    /* in a window of a fleet */
+#define TRACES_IN_UPLOAD 64     /* in a window of a fleet */
 
 static inline double traces_in_history(const struct window *window)
 {
@@ -63,5 +63,8 @@ struct dict whole_traces_draw(const struct process *process, struct trace_draw *
 void whole_traces_add(struct process *into, const struct process *process, const struct dict *drawn,
 		      const uint32_t *places, uint64_t weight);
 
-/* Leaves each program `limit` traces at most, drawn from its processes by their samples. */
+/* Shares `limit` among each program's processes, by their samples. Free the array of quotas. */
+double *whole_traces_quotas(const struct profile *profile, double limit);
+
+/* Leaves each process its quota. */
 void whole_traces_bound(struct profile *profile, double limit);

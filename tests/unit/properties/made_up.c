@@ -60,6 +60,13 @@ static void add_random_counts(struct profile *profile, struct process *process)
 	process_add_register(process,
 			     &(struct register_values){ { step.key.from, 1 },
 							register_summary_of(random_below(99)) });
+	process_add_records(
+		process, PROFILE_TRACE_STOPS,
+		&(struct trace_stop){ { step.key.from, step.key.to, random_below(TRACE_END_COUNT),
+					random_below(2) },
+				      1 + random_below(9),
+				      random_below(999) },
+		1, 1);
 	process->counters.count[COUNT_SAMPLES] += stack.samples;
 	process->counters.count[COUNT_BRANCHES] += step.count;
 }
@@ -142,6 +149,13 @@ static uint64_t checksum_of_process(const struct profile *profile, const struct 
 		digest = own;
 		digest_place(&digest, profile, process, values->key.place);
 		sum += weigh(digest, &values->summary.samples, 1);
+	}
+	FOR_EACH(const struct trace_stop, stop, &process->trace_stops) {
+		digest = own;
+		digest_bytes(&digest, &(uint32_t){ 2 * stop->key.end + stop->key.at_once }, 4);
+		digest_place(&digest, profile, process, stop->key.start);
+		digest_place(&digest, profile, process, stop->key.at);
+		sum += weigh(digest, &stop->count, 2);
 	}
 	return sum;
 }
