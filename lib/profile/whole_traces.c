@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/profile/whole_traces.h"
 
+#include <math.h>
+
 #include "lib/profile/program.h"
 #include "lib/profile/threads.h"
 
@@ -24,7 +26,7 @@ struct dict whole_traces_draw(const struct process *process, struct trace_draw *
 			if (draw->credit < 0.5)
 				continue;
 			draw->credit--;
-			taken.weight = (uint64_t)min((double)trace->weight / share + 0.5, 0x1p63);
+			taken.weight = (uint64_t)fmin((double)trace->weight / share + 0.5, 0x1p63);
 		}
 		*(struct drawn_trace *)dict_append(&drawn) = taken;
 	}

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Carries out a read plan: decodes its rows one at a time, and adds each to its sum. */
+#include <math.h>
+
 #include "lib/profile/program.h"
 #include "lib/profile/threads.h"
 #include "lib/profile/transfer.h"
@@ -81,13 +83,14 @@ static uint64_t *program_samples(struct summer *summer, const struct planned_row
 	return &program->samples;
 }
 
-/* A row gives whole traces in proportion to its samples, so the bound holds for any span of time. */
+/* A row gives whole traces in proportion to its samples, so the bound holds for any span of time.
+ */
 static double trace_quota(struct summer *summer, const struct planned_row *row)
 {
 	double a_sample = summer->trace_limit / (double)max(*program_samples(summer, row), 1);
 
 	if (!detail_is_whole(&summer->plan->filter->detail))
-		a_sample = min(a_sample, TRACES_IN_ANSWER / (double)max(summer->plan->samples, 1));
+		a_sample = fmin(a_sample, TRACES_IN_ANSWER / (double)max(summer->plan->samples, 1));
 	return a_sample * (double)row->samples;
 }
 
