@@ -136,7 +136,7 @@ $(OUT)/brprofd-upload: $(call objects,$(UPLOAD_SOURCES)) $(OUT)/libbrprof.a
 
 demo: all
 	$(CC) -O2 -g docs/visits.c -o $(BUILD)/visits
-	$(OUT)/brprof record --depth 128 -o $(BUILD)/demo.brprof -- $(BUILD)/visits
+	$(OUT)/brprof record --trace-every 1 -o $(BUILD)/demo.brprof -- $(BUILD)/visits
 	$(OUT)/brprof report -i $(BUILD)/demo.brprof --limit 5
 
 clean:

@@ -22,6 +22,8 @@ enum membership {
 struct source_settings {
 	__u32 flags; /* the enum sample_flag bits that every sample gets */
 	__u32 depth;
+	__u32 trace_stride;   /* one sample in this many gets a trace, on average */
+	__u32 trace_measure;  /* an enum trace_measure */
 	__u32 counters;       /* whether the entries have branch counters */
 	__u32 ring_registers; /* whether the kernel should write each sample to the ring as well */
 	__u32 kernel_only;

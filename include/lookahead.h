@@ -5,13 +5,32 @@
 #include <linux/types.h>
 
 #define LOOKAHEAD_MIN_DEPTH 16
-#define LOOKAHEAD_DEFAULT_DEPTH 32
+#define LOOKAHEAD_DEFAULT_DEPTH 128
 #define LOOKAHEAD_MAX_DEPTH 128
+
+/* The stride is the mean number of samples from one trace to the next. */
+#define LOOKAHEAD_MAX_STRIDE 1000
 
 /* The interpreter runs with interrupts off, so a trace gets this many steps for each branch. */
 #define LOOKAHEAD_STEPS_PER_BRANCH 32
 
 #define LOOKAHEAD_REGISTERS 16
+
+/* What the event that starts the traces counts, of the things that a trace can measure. */
+enum trace_measure {
+	MEASURE_OF_NOTHING,
+	MEASURE_OF_TIME,
+	MEASURE_OF_INSTRUCTIONS,
+	MEASURE_OF_BRANCHES,
+	MEASURE_OF_TAKEN_BRANCHES,
+};
+
+/* What a trace passed, besides its taken branches. */
+struct lookahead_work {
+	__u32 steps;     /* instructions */
+	__u32 not_taken; /* conditional branches that fell through */
+	__u32 stalled;   /* nanoseconds that the thread would wait for memory; 0 if unknown */
+};
 
 /* A 64-bit thread, interrupted in user mode. */
 struct lookahead_start {
@@ -22,7 +41,7 @@ struct lookahead_start {
 	__u64 fs_base;
 	__u64 mxcsr;
 	__u32 depth; /* how many taken branches to find; clamped to the limits above */
-	__u32 steps; /* set by the trace: how many instructions it interpreted */
+	struct lookahead_work work; /* set by the trace */
 };
 
 /* The reasons why a trace ends, each as X(constant, name, description). */

@@ -12,7 +12,8 @@
 	X(KERNEL_MODE, "kernel_mode", "the sample landed in the kernel")                           \
 	X(NOT_64_BIT, "not_64_bit", "the thread runs 32-bit code")                                 \
 	X(DEVICE, "device", "the path touches a device's memory")                                  \
-	X(UNVETTED, "unvetted", "the process was not yet known to map no device")
+	X(UNVETTED, "unvetted", "the process was not yet known to map no device")                  \
+	X(NOT_DRAWN, "not_drawn", "the sample was not among those drawn for a trace")
 
 /* How a sample's trace ended: one of enum lookahead_stop, or one of TRACE_SKIPS. */
 enum trace_end {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "bpf/lookahead/bits.h"
+#include "bpf/lookahead/stalls.h"
 
 /* "Keep tracing": a trace that nothing stops ends as LOOKAHEAD_COMPLETE. */
 #define GO_ON LOOKAHEAD_COMPLETE
@@ -41,6 +42,7 @@ struct address_range {
 struct memory {
 	__u32 line_count; /* line 0 is never used, and matches no address */
 	__u32 lost_count;
+	struct stalls stalls;
 	/* These ranges were written by string instructions that were too long to follow. */
 	struct address_range lost[MAX_LOST_RANGES];
 	__u8 buckets[LINE_BUCKETS];
@@ -49,6 +51,9 @@ struct memory {
 
 /* Returns the index of the line that holds the address, or a negated enum lookahead_stop. */
 int lookahead_line(struct memory *memory, __u64 address);
+
+/* Times one more copy of the newest line, to calibrate the stalls. That line loses its stores. */
+int lookahead_calibrate(struct memory *memory);
 
 /* Makes a range of any length unknown, without reading it. */
 int lookahead_lose_range(struct memory *memory, __u64 start, __u64 end);
@@ -60,6 +65,7 @@ INLINE void memory_reset(struct memory *memory)
 {
 	memory->line_count = 1;
 	memory->lost_count = 0;
+	memory->stalls.total = 0;
 	memory->lines[0].address = 1;
 	fill_words(memory->buckets, LINE_BUCKETS / sizeof(__u64), 0);
 }

@@ -12,7 +12,7 @@
 #include "sample.h"
 
 /*
- * Fills sample->entries (newest first), sample->entry_count and start->steps, and returns an
+ * Fills start->work and the sample's entries (newest first), entry_count and stopped_at. Returns an
  * enum lookahead_stop or TRACE_DEVICE. Its scratch space is per CPU, so calls on one CPU must not
  * nest.
  */

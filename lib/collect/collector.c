@@ -227,7 +227,8 @@ static int on_variation(sd_event_source *source, uint64_t time, void *context)
 static uint64_t records_a_drain(const struct plan *plan, uint64_t interval)
 {
 	uint64_t samples = plan->sampling_config.frequency * max(interval, SHORTEST_PLAN) / SECOND;
-	uint64_t entries = plan->sampling_config.depth ?: USUAL_DEPTH;
+	uint64_t depth = plan->sampling_config.depth ?: USUAL_DEPTH;
+	uint64_t entries = depth / max(plan->bpf.source.trace_stride, 1);
 
 	if (plan->probed || plan->sampling_config.callers > USUAL_CALLERS)
 		return 0;

@@ -79,42 +79,47 @@ static void print_counters(FILE *out, const char *label, json *counters, const c
 	}
 }
 
-/* Gives text such as "97.0% user, 3.0% kernel", to free. */
-static char *shares_of(json *counts)
+/* Gives text such as "97.0% user, 3.0% kernel", to free. One name may be left out. */
+static char *shares_of(json *counts, const char *left_out)
 {
 	char *text = NULL;
 	uint64_t total = 0;
 
 	if (!json_object_is_type(counts, json_type_object))
 		return xstrdup("");
-	json_object_object_foreach(counts, unused, part) {
-		(void)unused;
-		total += json_object_get_uint64(part);
-	}
+	json_object_object_foreach(counts, key, part)
+		total += streq(key, left_out) ? 0 : json_object_get_uint64(part);
 	json_object_object_foreach(counts, name, value)
-		text_extend(&text, ", ",
-			    xasprintf("%.1f%% %s",
-				      100.0 * json_object_get_double(value) / (double)max(total, 1),
-				      name));
+		if (!streq(name, left_out))
+			text_extend(&text, ", ",
+				    xasprintf("%.1f%% %s",
+					      100.0 * json_object_get_double(value) /
+						      (double)max(total, 1),
+					      name));
 	return text ?: xstrdup("");
 }
 
 static void print_traces(FILE *out, json *traces)
 {
-	AUTO_FREE char *ends = shares_of(json_get(traces, "ends"));
+	const char *not_drawn = trace_ends[TRACE_NOT_DRAWN].name;
+	uint64_t passed = json_get_number(json_get(traces, "ends"), not_drawn);
+	AUTO_FREE char *ends = shares_of(json_get(traces, "ends"), not_drawn);
 	uint64_t count = json_get_number(traces, "count");
 
 	if (!traces)
 		return;
 	print_field(out, "Traces", "%s, of %.1f branches on average", GROUPED(count),
 		    (double)json_get_number(traces, "branches") / (double)max(count, 1));
-	print_field(out, "", "samples ended as: %s", ends);
+	if (passed)
+		print_field(out, "", "%s samples were not drawn for a trace", GROUPED(passed));
+	print_field(out, "", "%s ended as: %s", passed ? "the others" : "samples", ends);
 }
 
 void print_totals(FILE *out, json *counts)
 {
-	AUTO_FREE char *samples = shares_of(json_get(json_get(counts, "contexts"), "samples"));
-	AUTO_FREE char *branches = shares_of(json_get(json_get(counts, "contexts"), "branches"));
+	AUTO_FREE char *samples = shares_of(json_get(json_get(counts, "contexts"), "samples"), "");
+	AUTO_FREE char *branches =
+		shares_of(json_get(json_get(counts, "contexts"), "branches"), "");
 	json *totals = json_get(counts, "totals");
 	uint64_t entries = json_get_number(totals, "entries");
 	uint64_t mispredicted = json_get_number(totals, "mispredicted");

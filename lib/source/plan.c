@@ -74,13 +74,6 @@ void plan_fix_period(struct plan *plan, uint64_t rate)
 	plan->sampling_config.frequency = 0;
 }
 
-static bool is_timer(const struct perf_event_attr *attributes)
-{
-	return attributes->type == PERF_TYPE_SOFTWARE &&
-	       (attributes->config == PERF_COUNT_SW_CPU_CLOCK ||
-		attributes->config == PERF_COUNT_SW_TASK_CLOCK);
-}
-
 /*
  * The kernel's frequency mode samples a nearly idle CPU as often as a busy one, and one such event
  * restarts the tick on every nohz_full CPU. But it soon finds the period for an event of unknown
@@ -106,7 +99,7 @@ int plan_event(struct plan *plan, const struct sampling *sampling, const char *n
 	plan->sampling_config.frequency = sampling->period ? 0 : sampling->frequency;
 	if (sampling->period) {
 		attributes->sample_period = sampling->period;
-	} else if (is_timer(attributes)) {
+	} else if (plan_uses_timer(plan)) {
 		attributes->sample_period = SECOND / sampling->frequency;
 	} else if (suits_frequency_mode(plan, sampling)) {
 		attributes->freq = 1;
@@ -125,7 +118,7 @@ int plan_event(struct plan *plan, const struct sampling *sampling, const char *n
 	/* BPF cannot tell a guest's samples. */
 	attributes->exclude_guest = plan_uses_pmu(plan);
 	plan->bpf.source.in_nmi = plan_uses_pmu(plan);
-	plan->bpf.in_interrupt = plan_uses_pmu(plan) || is_timer(attributes);
+	plan->bpf.in_interrupt = plan_uses_pmu(plan) || plan_uses_timer(plan);
 	return 0;
 }
 

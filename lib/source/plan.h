@@ -94,6 +94,15 @@ static inline bool plan_counts_cycles(const struct plan *plan)
 	       plan->event.attributes.config == PERF_COUNT_HW_CPU_CYCLES;
 }
 
+static inline bool plan_uses_timer(const struct plan *plan)
+{
+	const struct perf_event_attr *attributes = &plan->event.attributes;
+
+	return attributes->type == PERF_TYPE_SOFTWARE &&
+	       (attributes->config == PERF_COUNT_SW_CPU_CLOCK ||
+		attributes->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
 static inline bool plan_uses_pmu(const struct plan *plan)
 {
 	return plan->event.attributes.type != PERF_TYPE_SOFTWARE;

@@ -81,6 +81,8 @@ const struct option_spec sampling_options[] = {
 	  .choices = source_names },
 	{ "depth", "N", "branches a sample, at most (default: the source's own)", OPTION_NUMBER,
 	  AT(depth), .low = LOOKAHEAD_MIN_DEPTH, .high = SAMPLE_MAX_ENTRIES },
+	{ "trace-every", "N", "with look-ahead, trace one sample in N", OPTION_NUMBER,
+	  AT(trace_every), "4", .low = 1, .high = LOOKAHEAD_MAX_STRIDE },
 	{ "event", "NAME", "what to sample on: cycles, branch-misses, taken-branches, r20c4, ...",
 	  OPTION_TEXT, AT(event), .letter = 'e' },
 	{ "period", "N", "a sample every N events, instead of a frequency", OPTION_NUMBER,

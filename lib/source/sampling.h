@@ -33,6 +33,7 @@ struct condition {
 struct sampling {
 	uint64_t frequency;
 	uint64_t depth; /* 0 for the source's own depth */
+	uint64_t trace_every;
 	uint64_t callers;
 	uint64_t memory;
 	uint64_t unwind_memory;

@@ -24,6 +24,30 @@ static int plan_start(const struct sampling *sampling, struct plan *plan)
 	return r < 0 ? explain_perf_failure(r, plan->sampling_config.event) : 0;
 }
 
+static enum trace_measure measure_of(const struct plan *plan)
+{
+	const struct perf_event_attr *attributes = &plan->event.attributes;
+
+	if (plan->event.taken_branches)
+		return MEASURE_OF_TAKEN_BRANCHES;
+	if (plan_uses_timer(plan) || plan_counts_cycles(plan))
+		return MEASURE_OF_TIME;
+	if (attributes->type != PERF_TYPE_HARDWARE)
+		return MEASURE_OF_NOTHING;
+
+	switch (attributes->config) {
+	case PERF_COUNT_HW_REF_CPU_CYCLES:
+	case PERF_COUNT_HW_BUS_CYCLES:
+		return MEASURE_OF_TIME;
+	case PERF_COUNT_HW_INSTRUCTIONS:
+		return MEASURE_OF_INSTRUCTIONS;
+	case PERF_COUNT_HW_BRANCH_INSTRUCTIONS:
+		return MEASURE_OF_BRANCHES;
+	default:
+		return MEASURE_OF_NOTHING;
+	}
+}
+
 int plan_lookahead(const struct sampling *sampling, struct plan *plan)
 {
 	int r;
@@ -40,11 +64,13 @@ int plan_lookahead(const struct sampling *sampling, struct plan *plan)
 	plan->bpf.source.depth = plan->sampling_config.depth =
 		sampling->depth ?: LOOKAHEAD_DEFAULT_DEPTH;
 	plan->sampling_config.looks_ahead = true;
+	plan->bpf.source.trace_stride = max(sampling->trace_every, 1);
 
 	r = plan_start(sampling, plan);
 	if (r < 0)
 		return r;
 
+	plan->bpf.source.trace_measure = measure_of(plan);
 	if (plan_uses_pmu(plan))
 		plan->warning =
 			"on a hardware event, look-ahead runs in an NMI, and its cost can make the "

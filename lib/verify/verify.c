@@ -54,6 +54,7 @@ void verify_sampling(enum source source, struct sampling *sampling)
 		{ 0 },
 	});
 	sampling->source = source;
+	sampling->trace_every = 1;
 	sampling->frequency = min(FREQUENCY, read_integer(MAX_RATE_PATH, FREQUENCY));
 
 	if (source == SOURCE_SNAPSHOT) {

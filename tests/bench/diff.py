@@ -19,7 +19,7 @@ from harness.workloads import compile_c
 
 TRIES = 20
 REAL_PROGRAMS = ("xz", "sqlite3", "cc1")
-UNLIKE = ("-F", "499", "--depth", "128")
+UNLIKE = ("-F", "499", "--depth", "32")
 
 
 class Bench:

@@ -20,7 +20,7 @@ while sum(os.times()[2:4]) < float(sys.argv[1]):
 
 
 def profile_of(command: list[str], environment: dict[str, str], seconds: int, path: Path) -> Any:
-    subprocess.run([BRPROF, "record", "--source", "lookahead", "--depth", "128", "--callers", "0",
+    subprocess.run([BRPROF, "record", "--source", "lookahead", "--trace-every", "1", "--callers", "0",
                     "-F", "1999", "-o", path, "--", "/usr/bin/python3", "-c", REPEAT, str(seconds),
                     *command], env=environment, check=True, capture_output=True)
     profile = json.loads(subprocess.check_output([BRPROF, "export", "-f", "json", "-i", path]))

@@ -118,6 +118,8 @@ INLINE int jump_if(struct machine *machine, const struct instruction *instructio
 	if (condition.bits) {
 		machine->slots[SLOT_IP].bits += instruction->immediate;
 		*taken = BRANCH_CONDITIONAL;
+	} else {
+		machine->progress.not_taken++;
 	}
 	return GO_ON;
 }

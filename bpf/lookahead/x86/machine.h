@@ -36,8 +36,10 @@ enum vector_role {
 struct progress {
 	__u32 room; /* how many more branches the trace may record */
 	__u32 steps;
+	__u32 not_taken;
 	__s32 steps_left; /* a vector instruction uses up several */
 	__u32 stop;
+	__u64 stopped_at;
 };
 
 struct machine {

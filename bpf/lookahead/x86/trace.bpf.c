@@ -69,6 +69,7 @@ INLINE bool step(const struct trace *trace, struct machine *machine)
 			return true;
 	}
 	machine->progress.stop = stop;
+	machine->progress.stopped_at = address;
 	return false;
 }
 
@@ -99,16 +100,34 @@ INLINE void finish(struct trace *trace, __u32 depth)
 {
 	struct progress *progress = &trace->machine->progress;
 
+	if (progress->stop == LOOKAHEAD_STEP_LIMIT)
+		progress->stopped_at = trace->machine->slots[SLOT_IP].bits;
+
 	/* Drop the last branch if its target is not code. Earlier targets have been fetched. */
 	if (progress->room < depth &&
 	    lookahead_code_kind(trace->fetcher, newest_entry(trace)->to) == NOT_CODE) {
+		progress->stopped_at = newest_entry(trace)->from;
 		progress->room++;
 		progress->stop = LOOKAHEAD_NOT_CODE;
 	}
+	if (progress->stop != LOOKAHEAD_COMPLETE &&
+	    lookahead_code_kind(trace->fetcher, progress->stopped_at) != NOT_CODE)
+		trace->sample->stopped_at = progress->stopped_at;
 
 	trace->sample->entry_count = depth - progress->room;
 	if (progress->room)
 		bpf_loop(trace->sample->entry_count, close_gap, trace, 0);
+}
+
+INLINE struct lookahead_work work_of(const struct machine *machine)
+{
+	const struct stalls *stalls = &machine->memory.stalls;
+
+	return (struct lookahead_work){
+		.steps = machine->progress.steps,
+		.not_taken = machine->progress.not_taken,
+		.stalled = stalls_can_be_timed(stalls) ? stalls->total : 0,
+	};
 }
 
 INLINE __u32 depth_of(const struct lookahead_start *start)
@@ -126,6 +145,7 @@ GLOBAL int lookahead_trace(struct lookahead_start *start, struct sample *sample)
 	if (!sample)
 		return LOOKAHEAD_INTERNAL;
 	sample->entry_count = 0;
+	sample->stopped_at = 0;
 	if (!start || !trace.machine || !trace.fetcher)
 		return LOOKAHEAD_INTERNAL;
 
@@ -137,6 +157,7 @@ GLOBAL int lookahead_trace(struct lookahead_start *start, struct sample *sample)
 
 	bpf_loop(progress->steps_left / (__u32)STEPS_PER_TURN, take_turn, &trace, 0);
 	finish(&trace, depth_of(start));
-	start->steps = progress->steps;
+	start->work = work_of(trace.machine);
+	lookahead_calibrate(&trace.machine->memory);
 	return progress->stop;
 }

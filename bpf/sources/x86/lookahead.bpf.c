@@ -2,30 +2,58 @@
 /* The look-ahead source: the branches that the sampled thread is about to take. x86-64 only. */
 #include "bpf/common/arch.h"
 #include "bpf/lookahead/trace.h"
+#include "bpf/lookahead/weight.h"
 #include "bpf/lookahead/x86/start.h"
 #include "bpf/sources/capture.h"
 
 PER_CPU(lookahead_scratch, struct scratch);
 
-PER_CPU(lookahead_starts, struct lookahead_start);
+struct tracer {
+	struct lookahead_start start;
+	__u32 samples_to_pass; /* before the next trace */
+};
+
+PER_CPU(lookahead_tracers, struct tracer);
+
+/*
+ * The gaps between traces are random, so that they fall into step with no program. They are also
+ * under twice the stride, so that even a short run gets its share of traces.
+ */
+INLINE bool is_drawn(struct tracer *tracer)
+{
+	if (tracer->samples_to_pass) {
+		tracer->samples_to_pass--;
+		return false;
+	}
+	tracer->samples_to_pass = bpf_get_prandom_u32() % (2 * source.trace_stride - 1);
+	return true;
+}
 
 /* Fills the sample's entries if the thread may be traced. Returns an enum trace_end. */
 INLINE int trace(struct bpf_perf_event_data *context, struct sample *sample)
 {
 	__u16 segment = LOOKAHEAD_REGISTER(context, cs);
-	struct lookahead_start *start;
+	struct tracer *tracer;
 	const __u32 zero = 0;
+	int end;
 
 	if (!IS_USER_MODE(segment))
 		return TRACE_KERNEL_MODE;
 	if (segment != MODE_USER_64)
 		return TRACE_NOT_64_BIT;
 
-	start = bpf_map_lookup_elem(&lookahead_starts, &zero);
-	if (!start)
+	tracer = bpf_map_lookup_elem(&lookahead_tracers, &zero);
+	if (!tracer)
 		return LOOKAHEAD_INTERNAL;
-	lookahead_start_from(start, context, source.depth);
-	return lookahead_trace(start, sample);
+	if (!is_drawn(tracer))
+		return TRACE_NOT_DRAWN;
+
+	lookahead_start_from(&tracer->start, context, source.depth);
+	end = lookahead_trace(&tracer->start, sample);
+	sample->weight =
+		source.trace_stride *
+		trace_weight(&tracer->start.work, sample->entry_count, source.trace_measure);
+	return end;
 }
 
 GLOBAL int count_trace(__u64 end, __u32 length)
@@ -58,6 +86,7 @@ int sample_lookahead(struct bpf_perf_event_data *context)
 		return 0;
 
 	end = trace(context, &scratch->sample);
+	scratch->sample.trace_end = end;
 	count_trace(end, scratch->sample.entry_count);
 	return submit(scratch);
 }

@@ -51,7 +51,7 @@ class Steps:
 
     def record(self, binary: Path) -> Path:
         """As in production, a stripped copy runs."""
-        return self.run("record", str(self.brprof), "record", "--source=lookahead", "--depth=128",
+        return self.run("record", str(self.brprof), "record", "--source=lookahead", "--trace-every=1",
                         "--callers=8", "-F", FREQUENCY, "-o", "OUT", "--", self.strip(binary),
                         *self.program.train)
 

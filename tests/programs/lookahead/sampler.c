@@ -55,7 +55,8 @@ static int count_wrong(struct sampler *sampler, const struct probe_report *repor
 
 	if (!WIFSTOPPED(sampler->status) || !stepper_is_at(sampler->pid, &report->start))
 		return UNVERIFIED;
-	taken = stepper_follow(sampler->pid, truth, count, report->start.steps, &sampler->status);
+	taken = stepper_follow(sampler->pid, truth, count, report->start.work.steps,
+			       &sampler->status);
 	if (taken < 0)
 		return UNVERIFIED;
 
@@ -78,7 +79,7 @@ static int write_report(void *context, void *data, size_t size)
 		errx(1, "a report is malformed");
 
 	fprintf(sampler->output, "{\"start\": %llu, \"stop\": \"%s\", \"steps\": %u, ",
-		report->start.ip, stop_names[report->stop], report->start.steps);
+		report->start.ip, stop_names[report->stop], report->start.work.steps);
 	fprintf(sampler->output, "\"nanoseconds\": %llu, ", report->nanoseconds);
 	if (wrong != UNVERIFIED)
 		fprintf(sampler->output, "\"wrong\": %d, ", wrong);

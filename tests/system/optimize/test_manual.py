@@ -24,7 +24,7 @@ class Site:
 
     def __init__(self, tools, daemon, cgroup):
         self.tools, self.cgroup = tools, cgroup
-        daemon.start("--cgroup", cgroup.path, "--source=lookahead", "-F", 999, "--depth=128")
+        daemon.start("--cgroup", cgroup.path, "--source=lookahead", "-F", 999, "--trace-every=1")
         shutil.copy(SOURCES / "server.c", tools.directory)
         tools.write("brprof", f'#!/bin/sh\nexec {tools.brprof_path} "$@" --socket {daemon.socket}\n'
                     ).chmod(0o755)

@@ -37,7 +37,7 @@ def calls_of(profile, function):
 
 
 def test_branches_come_in_the_ratio_of_the_source(tools, paths):
-    profile = tools.record(*LOOKAHEAD, "--depth", "128", "--", paths, "ratio", "500")
+    profile = tools.record(*LOOKAHEAD, "--", paths, "ratio", "500")
     assert calls_of(profile, "left") / calls_of(profile, "right") == pytest.approx(3, rel=0.05)
 
 
@@ -63,8 +63,7 @@ def test_work_with_the_period_of_the_timer_does_not_alias(tools, paths):
     assert 0.3 < left / (left + right) < 0.7
 
 
-@pytest.mark.parametrize("option, depth", [((), 32), (("--depth", "16"), 16),
-                                           (("--depth", "128"), 128)])
+@pytest.mark.parametrize("option, depth", [((), 128), (("--depth", "16"), 16)])
 def test_a_trace_has_the_depth_that_was_asked_for(tools, paths, option, depth):
     profile = tools.record(*LOOKAHEAD, *option, "--", paths, "ratio", "200")
     traces = profile.json["traces"]
@@ -73,6 +72,20 @@ def test_a_trace_has_the_depth_that_was_asked_for(tools, paths, option, depth):
     assert traces["branches"] == profile.totals["entries"]
     assert 0.9 * depth <= traces["branches"] / traces["count"] <= depth
     assert sum(traces["ends"].values()) == profile.totals["samples"]
+
+
+@pytest.mark.parametrize("option, stride", [((), 4), (("--trace-every", "1"), 1),
+                                            (("--trace-every", "10"), 10)])
+def test_one_sample_in_so_many_is_traced_and_each_has_a_stack(tools, paths, option, stride):
+    profile = tools.record(*LOOKAHEAD, *option, "-F", 9999, "--", paths, "ratio", "300")
+    traces, samples = profile.json["traces"], profile.totals["samples"]
+    passed = traces["ends"].get("not_drawn", 0)
+
+    assert traces["count"] + passed + traces["ends"].get("kernel_mode", 0) == samples
+    assert sum(stack["samples"] for stack in profile.all("stacks")) == samples
+    # This is five standard deviations of the mean of so many gaps.
+    margin = 3 * (stride - 1) / traces["count"] ** 0.5 + 0.1 * (stride > 1)
+    assert 1 + passed / traces["count"] == pytest.approx(stride, abs=1.1 * margin)
 
 
 @pytest.mark.parametrize("depth", ["15", "129"])

@@ -137,7 +137,7 @@ def test_sampled_program_shows_the_odds_that_it_was_written_with(tools):
     source = SOURCES / "ratios.c"
     program = compile_c(source, tools.directory / "ratios", "-O1")
     profile = tools.profile_path
-    tools.brprof("record", "-o", profile, "--source", "lookahead", "--depth", 128, "--",
+    tools.brprof("record", "-o", profile, "--source", "lookahead", "--trace-every", 1, "--",
                  program, 1500)
 
     def at_line(name, field, words):

@@ -12,6 +12,8 @@
 
 static __u64 trusted_start, trusted_size;
 
+__u64 (*host_copy_time)(__u64 address);
+
 void host_trust(const void *start, size_t size)
 {
 	trusted_start = (__u64)start;
@@ -29,6 +31,12 @@ int host_read(void *into, __u32 size, __u64 address)
 	return process_vm_readv(getpid(), &local, 1, &remote, 1, 0) == (ssize_t)size
 		       ? 0
 		       : LOOKAHEAD_UNREADABLE;
+}
+
+int host_read_timed(void *into, __u32 size, __u64 address, __u64 *time)
+{
+	*time = host_copy_time ? host_copy_time(address) : 0;
+	return host_read(into, size, address);
 }
 
 int host_find_code(__u64 address, struct code_mapping *mapping)

@@ -15,3 +15,6 @@
 
 /* Declares a range always readable, which spares a system call for each read of it. */
 void host_trust(const void *start, size_t size);
+
+/* If set, this says how many nanoseconds the copy of a line is to have taken. */
+extern __u64 (*host_copy_time)(__u64 address);
