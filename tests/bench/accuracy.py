@@ -11,7 +11,7 @@ from harness.lookahead import workloads
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        results = [measure(name, Path(folder), 0.4, 8) for name in workloads.INTEGER]
+        results = [measure(name, Path(folder), 0.4, 6000) for name in workloads.ACCURACY]
     print(f"mean: off by {mean(result.error for result in results):.1f} points, "
           f"overlap {mean(result.overlap for result in results):.1f}%")
 

@@ -12,17 +12,25 @@ from .lookahead import workloads
 from .paths import BUILD
 
 BRPROF = BUILD / "brprof"
+FREQUENCY = 999
+# Valgrind has no AVX-512, so every run is held to the string functions that it has.
+STRINGS = "avx2"
 REPEAT = """
 import os, subprocess, sys
-while sum(os.times()[2:4]) < float(sys.argv[1]):
+while os.times().children_user < float(sys.argv[1]):
     subprocess.run(sys.argv[2:], stdout=subprocess.DEVNULL, check=True)
 """
 
 
-def profile_of(command: list[str], environment: dict[str, str], seconds: int, path: Path) -> Any:
-    subprocess.run([BRPROF, "record", "--source", "lookahead", "--trace-every", "1", "--callers", "0",
-                    "-F", "1999", "-o", path, "--", "/usr/bin/python3", "-c", REPEAT, str(seconds),
-                    *command], env=environment, check=True, capture_output=True)
+def record_traces(workload: workloads.Workload, path: Path, traces: int = 6000) -> None:
+    """Repeats the workload until it has given about this many traces. Python repeats it."""
+    subprocess.run([BRPROF, "record", "--source", "lookahead", "--trace-every", "1", "--user",
+                    "-F", str(FREQUENCY), "-o", path, "--", "/usr/bin/python3", "-S", "-c", REPEAT,
+                    str(traces / FREQUENCY), *workload.command],
+                   env=workload.environment(STRINGS), check=True, capture_output=True)
+
+
+def exported(path: Path) -> Any:
     profile = json.loads(subprocess.check_output([BRPROF, "export", "-f", "json", "-i", path]))
 
     # The process that repeats the program is the one that began first.
@@ -30,13 +38,12 @@ def profile_of(command: list[str], environment: dict[str, str], seconds: int, pa
     return profile
 
 
-def measure(name: str, folder: Path, scale: float, seconds: int) -> Accuracy:
+def measure(name: str, folder: Path, scale: float, traces: int) -> Accuracy:
     workload = workloads.prepare(name, folder, scale)
-
-    # Valgrind has no AVX-512, so both runs are held to the string functions that it has.
-    environment = workload.environment("avx2")
-    profile = profile_of(workload.command, environment, seconds, folder / "profile")
-    accuracy = compare(count_exactly(workload.command, environment, folder), profile)
+    record_traces(workload, folder / "profile", traces)
+    profile = exported(folder / "profile")
+    exact = count_exactly(workload.command, workload.environment(STRINGS), folder)
+    accuracy = compare(exact, profile)
     print(f"{name:8} {profile['totals']['samples']:6} samples: off by {accuracy.error:.1f} points, "
           f"overlap {accuracy.overlap:.1f}%, {accuracy.unseen:.1f}% of executions unseen")
     return accuracy

@@ -192,6 +192,35 @@ def lame(folder: Path, scale: float) -> Workload:
     return Workload(["lame", "--quiet", path, "-"])
 
 
+def tsort(folder: Path, scale: float) -> Workload:
+    """It chases pointers through a search tree and lists that are far larger than the caches."""
+    chance, count = random.Random(SEED), int(150000 * scale)
+    names = [f"{chance.getrandbits(40):x}" for _ in range(count)]
+    pairs = (sorted(chance.sample(range(count), 2)) for _ in range(2 * count))
+    graph = "".join(f"{names[first]} {names[second]}\n" for first, second in pairs)
+    return Workload(["tsort", write(folder / "graph.txt", graph)])
+
+
+PERL = r"""
+while (<>) {
+    my @words = split;
+    $pairs{"$words[$_ - 1] $words[$_]"}++ for 1 .. $#words;
+    s/(\w+) (\w+)/\u$2 $1/g;
+    $length += length join ",", sort { length $a <=> length $b or $a cmp $b } @words;
+}
+print $length, (sort { $pairs{$b} <=> $pairs{$a} or $a cmp $b } keys %pairs)[0 .. 4];
+"""
+
+
+def perl(folder: Path, scale: float) -> Workload:
+    return Workload(["perl", "-e", PERL, write(folder / "perl.txt", prose(int(2.5e6 * scale)))],
+                    {"PERL_HASH_SEED": str(SEED), "PERL_PERTURB_KEYS": "0"})
+
+
+def bzip2(folder: Path, scale: float) -> Workload:
+    return Workload(["bzip2", "-c", write(folder / "bzip2.txt", prose(int(9e6 * scale)))])
+
+
 Builder = Callable[[Path, float], Workload]
 
 # The single-threaded integer programs, on which look-ahead is expected to be exact.
@@ -200,7 +229,9 @@ INTEGER: dict[str, Builder] = {
 }
 # A JIT compiler with threads, and floating point.
 HARD: dict[str, Builder] = {"node": node, "lame": lame, "mawk": mawk}
-ALL = {**INTEGER, **HARD}
+ALL = {**INTEGER, **HARD, "tsort": tsort, "perl": perl, "bzip2": bzip2}
+# The programs that do the same on every run, so that a profile can be held against exact counts.
+ACCURACY = [name for name in ALL if name != "node"]
 
 
 def prepare(name: str, folder: Path, scale: float = 1.0) -> Workload:
