@@ -12,6 +12,7 @@ int command_annotate(int argc, char **argv);
 int command_top(int argc, char **argv);
 int command_diff(int argc, char **argv);
 int command_export(int argc, char **argv);
+int command_optimize(int argc, char **argv);
 int command_merge(int argc, char **argv);
 int command_fleet(int argc, char **argv);
 int command_status(int argc, char **argv);

@@ -10,21 +10,18 @@ struct settings {
 	const struct export_format *format;
 	char output[OPTION_TEXT_SIZE];
 	char binary[OPTION_TEXT_SIZE];
-	char event[OPTION_TEXT_SIZE];
+	struct optimizer_settings optimizer;
 	struct source_file_settings source_files;
 };
 
 static const struct option_spec options[] = {
-	{ "format", "FORMAT",
-	  "json, pprof, folded, html; or for optimizers bolt, llvm, llvm-cs, gcc", OPTION_CUSTOM,
-	  offsetof(struct settings, format), .parse = export_format_parse, .letter = 'f',
-	  .name_choice = export_format_name },
+	{ "format", "FORMAT", "json, pprof, folded, html; or for optimizers bolt, llvm, gcc, go",
+	  OPTION_CUSTOM, offsetof(struct settings, format), .parse = export_format_parse,
+	  .letter = 'f', .name_choice = export_format_name },
 	{ "output", "OUT", "where to write; - is standard output", OPTION_TEXT,
 	  offsetof(struct settings, output), "-", .letter = 'o' },
 	{ "binary", "PATH", "the binary to optimize: what ran, or its unstripped twin", OPTION_TEXT,
 	  .offset = offsetof(struct settings, binary) },
-	{ "event", "NAME", "for an optimizer, use only the windows sampled on this event",
-	  OPTION_TEXT, .offset = offsetof(struct settings, event) },
 	{ 0 },
 };
 
@@ -41,13 +38,12 @@ static const struct usage usage = {
 };
 
 static int load(const struct input *input, struct selection *selection,
-		const struct subject *subject, bool by_caller, FILE *out)
+		const struct subject *subject, FILE *out)
 {
 	int r;
 
 	progress_start(PROGRESS_OWN_LINE);
-	r = subject ? input_load_binary(input, subject, by_caller, selection)
-		    : input_load(input, selection);
+	r = subject ? input_load_binary(input, subject, selection) : input_load(input, selection);
 	progress_stage(0, "writing the export");
 	if (isatty(fileno(out)))
 		progress_stop();
@@ -60,7 +56,7 @@ static int export_selection(const struct settings *settings, const struct input 
 	AUTO_SELECTION struct selection selection = { 0 };
 	struct export_request request = { &selection, input->symbols, output->stream,
 					  &settings->source_files };
-	int r = load(input, &selection, NULL, false, output->stream);
+	int r = load(input, &selection, NULL, output->stream);
 
 	if (r < 0)
 		return r;
@@ -75,16 +71,16 @@ static int export_binary(const struct settings *settings, const struct input *in
 	const struct optimizer *optimizer = settings->format->optimizer;
 	AUTO_SELECTION struct selection selection = { 0 };
 	AUTO_SUBJECT struct subject subject = { 0 };
-	struct optimizer_request request = { &selection.parts, &subject, settings->event, output };
+	struct optimizer_request request = { &selection.parts, &subject, &settings->optimizer };
 	int r;
 
 	r = subject_open(&subject, settings->binary, input->symbols, optimizer->needs_dwarf);
 	if (r < 0)
 		return r;
-	r = load(input, &selection, &subject, optimizer->by_caller, output->stream);
+	r = load(input, &selection, &subject, output->stream);
 	if (r < 0)
 		return r;
-	return optimizer_export(optimizer, &request);
+	return optimizer_export(optimizer, &request, output);
 }
 
 static int check_previous(const struct output *output)
@@ -127,22 +123,15 @@ static void check_settings(const struct settings *settings, const struct input *
 	if (format->optimizer && !*settings->binary)
 		usage_error(&usage, "the format %s is of one binary; give it with --binary",
 			    format->name);
-	if (!format->optimizer && (*settings->binary || *settings->event))
-		usage_error(&usage, "--binary and --event are for the optimizers' formats; "
-				    "see --exe and --build-id");
+	if (!format->optimizer &&
+	    (*settings->binary || *settings->optimizer.event || settings->optimizer.gcc_version))
+		usage_error(&usage,
+			    "--binary, --event and --gcc-version are for the optimizers' formats; "
+			    "see --exe and --build-id");
 	if (same_file_at(settings->output, input->file))
 		usage_error(&usage, "the export would replace the profile");
 	if (same_file_at(settings->output, settings->binary))
 		usage_error(&usage, "the export would replace the binary");
-}
-
-static struct detail detail_of(const struct export_format *format)
-{
-	if (!format->optimizer)
-		return format->detail;
-	return (struct detail){ STACKS_INNERMOST,
-				format->optimizer->by_caller ? STEPS_WHOLE : STEPS_FLAT,
-				.by_program = true, .without_threads = true };
 }
 
 int command_export(int argc, char **argv)
@@ -151,6 +140,7 @@ int command_export(int argc, char **argv)
 	struct input input = { 0 };
 	const struct option_group groups[] = {
 		{ .specs = options, .settings = &settings },
+		{ .specs = optimizer_options, .settings = &settings.optimizer },
 		{ .specs = source_file_options, .settings = &settings.source_files },
 		INPUT_GROUPS(&input),
 		{ 0 },
@@ -162,7 +152,8 @@ int command_export(int argc, char **argv)
 	if (!settings.format)
 		usage_error(&usage, "give a --format, or -o a name that ends in %s", error_text(r));
 	check_settings(&settings, &input);
-	input.filter.detail = detail_of(settings.format);
+	input.filter.detail =
+		settings.format->optimizer ? OPTIMIZER_DETAIL : settings.format->detail;
 
 	return export(&settings, &input);
 }

@@ -361,11 +361,11 @@ static bool is_subject(const struct binary *binary, const void *subject)
 	return resemblance_of(subject, binary) >= BINARY_LIKELY_SAME;
 }
 
-int input_load_binary(const struct input *input, const struct subject *subject, bool by_caller,
+int input_load_binary(const struct input *input, const struct subject *subject,
 		      struct selection *selection)
 {
 	const char *build_id = subject->binary.build_id;
-	struct fleet_focus focus = { is_subject, subject, by_caller };
+	struct fleet_focus focus = { is_subject, subject };
 	struct filter narrower = input->filter;
 	int r;
 

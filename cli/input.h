@@ -56,7 +56,7 @@ void input_parse(const struct usage *usage, const struct option_group *groups, s
 int input_load(const struct input *input, struct selection *selection);
 
 /* Like input_load, for an optimizer. It may leave out other binaries, and the selection's sum. */
-int input_load_binary(const struct input *input, const struct subject *subject, bool by_caller,
+int input_load_binary(const struct input *input, const struct subject *subject,
 		      struct selection *selection);
 
 /* Warns of what had to be left out of the file, if reading it met damage. */

@@ -17,6 +17,8 @@ static const struct command {
 	{ "top", command_top, "watch the daemon's processes, functions and branches" },
 	{ "diff", command_diff, "show what changed between two profiles or two times" },
 	{ "export", command_export, "write a profile in another tool's format" },
+	{ "optimize", command_optimize,
+	  "make a binary faster with BOLT, or a profile for its compiler" },
 	{ "merge", command_merge, "join profiles from several runs or machines" },
 	{ "fleet", command_fleet, "set up, list or expire the database that daemons upload to" },
 	{ "status", command_status, "show what the daemon is doing" },

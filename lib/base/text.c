@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/base/text.h"
 
+#include "lib/base/bytes.h"
+
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
 /* The length of the character at `text`, or 0 if it is no valid UTF-8. No locale is involved. */
@@ -139,4 +141,20 @@ void text_extend(char **text, const char *separator, char *more)
 
 	*text = xasprintf("%s%s%s", before ?: "", before ? separator : "", more);
 	free(more);
+}
+
+char *text_for_shell(const char *text)
+{
+	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+				    "0123456789_-+.,/:@=";
+	struct buffer word = { 0 };
+
+	if (*text && !text[strspn(text, plain)])
+		return xstrdup(text);
+
+	put_bytes(&word, "'", 1);
+	for (; *text; text++)
+		put_bytes(&word, *text == '\'' ? "'\\''" : text, *text == '\'' ? 4 : 1);
+	put_bytes(&word, "'", 1);
+	return (char *)word.data;
 }

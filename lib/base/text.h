@@ -10,6 +10,9 @@ char *text_valid(const char *text);
 /* Makes the text safe for one line of a terminal: control and invalid bytes become \xNN. */
 char *text_printable(const char *text);
 
+/* Quotes the text as one word of a shell command, unless it needs no quotes. */
+char *text_for_shell(const char *text);
+
 /* Escapes a JSON line's terminal control characters as \uXXXX. Gives NULL if it has none. */
 char *text_escaped_json(const char *line);
 

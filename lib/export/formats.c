@@ -14,8 +14,8 @@ static const struct export_format formats[] = {
 	{ "html", export_html, .detail.by_program = true, .suffixes = { ".html", ".htm" } },
 	{ "bolt", .optimizer = &bolt_optimizer, .suffixes = { ".pa" } },
 	{ "llvm", .optimizer = &llvm_optimizer },
-	{ "llvm-cs", .optimizer = &llvm_cs_optimizer },
 	{ "gcc", .optimizer = &gcc_optimizer, .not_text = true, .suffixes = { ".afdo" } },
+	{ "go", .optimizer = &go_optimizer, .not_text = true, .suffixes = { ".pgo" } },
 };
 
 const char *export_format_name(size_t index)

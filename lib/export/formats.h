@@ -38,5 +38,8 @@ int export_pprof(const struct export_request *request);
 int export_folded(const struct export_request *request);
 int export_html(const struct export_request *request);
 
+/* It is among the exports, and not with the other optimizers, since Go reads pprof's format. */
+extern const struct optimizer go_optimizer;
+
 /* Whether the open file starts as an export in one of the formats does. */
 bool is_export(int fd);

@@ -239,6 +239,17 @@ void pprof_add_marker(struct pprof_message *message, const char *name)
 		add_line(message, location, name, &(struct position_frame){ 0 });
 }
 
+void pprof_add_line(struct pprof_message *message, const struct position_frame *frame)
+{
+	struct digest key = digest_of(frame->function);
+	Pprof__Location *location;
+
+	digest_bytes(&key, &frame->line, sizeof(frame->line));
+	location = add_location(message, &key);
+	if (location)
+		add_line(message, location, frame->function, frame);
+}
+
 /* A function's name without addresses. An unnamed one keeps its offset only if it is in a file. */
 static char *name_in_public(const struct location *location)
 {

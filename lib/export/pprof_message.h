@@ -34,6 +34,9 @@ void pprof_add_frame(struct pprof_message *message, const struct process *proces
 		     const struct location *location);
 void pprof_add_marker(struct pprof_message *message, const char *name); /* a frame with no code */
 
+/* Adds a frame that is known only by its function and line. */
+void pprof_add_line(struct pprof_message *message, const struct position_frame *frame);
+
 /* The size before compression, which is the one that servers limit. */
 size_t pprof_message_size(const struct pprof_message *message);
 

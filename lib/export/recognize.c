@@ -30,7 +30,7 @@ static const struct signature {
 	{ "^([^\n]*\n)*[^\n;]+;[^\n]+ [0-9]+\n", EACH_LINE("[^\n]+ [0-9]+") },
 	/* bolt */
 	{ "^[BFf] ", EACH_LINE("[BFf]( (X:0|" HEX ")){2}( [0-9]+){1,2}") },
-	/* llvm and llvm-cs */
+	/* llvm, and the llvm-cs of earlier releases */
 	{ "^([^\n]*\n)*" HEX "-" HEX ":[0-9]+\n", EACH_LINE(LLVM_LINE) },
 };
 
@@ -66,10 +66,11 @@ static bool is_pprof(int fd)
 	       memcmp(start, expected, sizeof(start)) == 0;
 }
 
-/* Files of -fprofile-generate have the same magic, but no table of names after the header. */
+/* Files of -fprofile-generate have the same magic, but no summary or table of names next. */
 static bool is_autofdo(const char *head)
 {
-	return memcmp(head, "adcg", 4) == 0 && memcmp(head + 8, "\0\0\0\0\0\0\0\xaa", 8) == 0;
+	return memcmp(head, "adcg", 4) == 0 && memcmp(head + 8, "\0\0\0\0\0\0\0", 7) == 0 &&
+	       (head[15] == '\xaa' || head[15] == '\xa8');
 }
 
 bool is_export(int fd)

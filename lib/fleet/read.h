@@ -8,7 +8,6 @@
 struct fleet_focus {
 	bool (*is_subject)(const struct binary *binary, const void *context);
 	const void *context;
-	bool by_caller;
 };
 
 /*

@@ -191,9 +191,10 @@ void fleet_put_steps(struct row_writer *writer)
 	}
 }
 
+/* An optimizer needs no callers. */
 static bool is_flat(const struct fleet_reader *fleet)
 {
-	return fleet->focus && !fleet->focus->by_caller;
+	return fleet->focus;
 }
 
 static int select_steps(struct step_reader *reader, struct window_query query, row_visitor *visit)

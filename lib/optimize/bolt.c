@@ -2,9 +2,9 @@
 /* BOLT's pre-aggregated profile, with B, F and f records, which BOLT 19 to 22 all read. */
 
 #include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/optimize/bolt_support.h"
 #include "lib/optimize/optimizer.h"
-
-#define LAYOUT_OPTIONS "-reorder-blocks=ext-tsp -split-functions -split-all-cold --enable-bat"
 
 /* Writes an address, or X:0 for another binary's: BOLT would take X:1850 for our 0x1850. */
 static void write_address(FILE *out, uint64_t address)
@@ -48,6 +48,10 @@ static void advise(const struct optimizer_input *input, const struct optimizer_f
 	bool movable = rewritten || subject_has_section(subject, ".rela.text");
 	const char *binary = subject->files.code->has_symtab ? files->binary : "UNSTRIPPED";
 	const char *original = rewritten ? "ORIGINAL" : binary;
+	AUTO_FREE char *layout = NULL;
+
+	for (const char *const *option = bolt_layout_options(movable); *option; option++)
+		text_extend(&layout, " ", xstrdup(*option));
 
 	if (!input->weighted->has_mispredictions)
 		log_info("the source reports no mispredictions; the format has them as 0");
@@ -60,9 +64,9 @@ static void advise(const struct optimizer_input *input, const struct optimizer_f
 		log_info("it is a BOLT output; ORIGINAL is the binary that it was made from");
 
 	log_info("next: perf2bolt %s --pa -p %s -o %s.fdata", binary, files->output, files->output);
-	log_info("then: llvm-bolt %s -data=%s.fdata -o %s.bolt " LAYOUT_OPTIONS "%s%s", original,
-		 files->output, original, movable ? " -reorder-functions=cdsort" : "",
-		 subject->files.code->has_dwarf ? " --update-debug-sections" : "");
+	log_info("then: llvm-bolt %s -data=%s.fdata -o %s.bolt %s", original, files->output,
+		 original, layout);
+	log_info("or let 'brprof optimize' do both, which also keeps the debug information");
 }
 
 const struct optimizer bolt_optimizer = {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The file that gcc's -fauto-profile reads, in its version 2. Numbers are little-endian. */
+/* The file that gcc's -fauto-profile reads, in its version 2 or 3. Numbers are little-endian. */
 #include <endian.h>
 
 #include "lib/base/log.h"
@@ -7,12 +7,23 @@
 #include "lib/optimize/optimizer.h"
 
 #define MAGIC 0x67636461
-#define FORMAT_VERSION 2
+#define TAG_SUMMARY 0xa8000000
 #define TAG_NAMES 0xaa000000
 #define TAG_FUNCTIONS 0xac000000
 #define TAG_MODULES 0xae000000
 #define INDIRECT_CALL_HISTOGRAM 7
-#define LINE_SHIFT 16 /* the low bits are a discriminator, which gcc 12 ignores */
+#define UNKNOWN_FILE UINT32_MAX
+#define MILLION 1000000
+
+/* The first releases of gcc that match discriminators, and that read version 3 and no other. */
+#define GCC_WITH_DISCRIMINATORS 14
+#define GCC_WITH_VERSION_3 16
+
+/* The shares of all counts, in millionths, for which the summary says what it takes to be in. */
+static const uint32_t cutoffs[] = {
+	10000,  100000, 200000, 300000, 400000, 500000, 600000, 700000,
+	800000, 900000, 950000, 990000, 999000, 999900, 999990, 999999
+};
 
 /* An instance's lines are adjacent rows; its inlined copies are a list. */
 struct children {
@@ -28,6 +39,7 @@ struct writer {
 	struct children *children; /* by instance; and last, those of the file itself */
 	struct dict names; /* the functions named; each one's number in the file is its row + 1 */
 	FILE *out;
+	uint32_t version;
 };
 
 static void write_word(const struct writer *writer, uint32_t word)
@@ -55,6 +67,8 @@ static void write_name(const struct writer *writer, const char *name)
 {
 	write_word(writer, strlen(name) + 1);
 	fwrite(name, strlen(name) + 1, 1, writer->out);
+	if (writer->version >= 3)
+		write_word(writer, UNKNOWN_FILE);
 }
 
 static uint32_t name_number(const struct writer *writer, uint32_t function)
@@ -71,7 +85,7 @@ static uint32_t write_line(const struct writer *writer, uint32_t row)
 	while (end < writer->tree->lines.count && lines[end].key.target != NO_ROW)
 		end++;
 
-	write_word(writer, line->key.line << LINE_SHIFT);
+	write_word(writer, line->key.position);
 	write_word(writer, end - row - 1);
 	write_counter(writer, round_count(line->count));
 	for (const struct line_count *target = line + 1; target < lines + end; target++) {
@@ -94,7 +108,9 @@ static void write_instances(const struct writer *writer, const struct children *
 		if (instance->key.outer == NO_ROW)
 			write_counter(writer, round_count(instance->entries));
 		else
-			write_word(writer, instance->key.line << LINE_SHIFT);
+			write_word(writer, instance->key.position);
+		if (instance->key.outer == NO_ROW && writer->version >= 3)
+			write_counter(writer, 0); /* when the function first ran is not known */
 		write_word(writer, name_number(writer, instance->key.function));
 		write_word(writer, children->lines);
 		write_word(writer, children->copies);
@@ -108,7 +124,8 @@ static void write_instances(const struct writer *writer, const struct children *
 static int line_order(const void *left, const void *right)
 {
 	const struct line_count_key *a = left, *b = right;
-	int order = compare_numbers(a->instance, b->instance) ?: compare_numbers(a->line, b->line);
+	int order = compare_numbers(a->instance, b->instance)
+			    ?: compare_numbers(a->position, b->position);
 
 	return order ?: compare_numbers((uint32_t)(a->target + 1), (uint32_t)(b->target + 1));
 }
@@ -137,13 +154,83 @@ static void index_tree(struct writer *writer)
 	}
 }
 
+/* Writes each cutoff with the lowest count that is needed to reach it, and how many that makes. */
+static void write_cutoffs(const struct writer *writer, const uint64_t *ascending, size_t count,
+			  double sum)
+{
+	double reached = 0;
+	size_t taken = 0;
+
+	write_counter(writer, LENGTH(cutoffs));
+	for (size_t i = 0; i < LENGTH(cutoffs); i++) {
+		while (taken < count && (!taken || reached < sum * cutoffs[i] / MILLION))
+			reached += (double)ascending[count - ++taken];
+		write_word(writer, cutoffs[i]);
+		write_counter(writer, ascending[count - taken]);
+		write_counter(writer, taken);
+	}
+}
+
+/* gcc 16 takes its threshold for hot code from the summary. */
+static void write_summary(const struct writer *writer)
+{
+	const struct line_tree *tree = writer->tree;
+	AUTO_FREE uint64_t *counts = allocate(tree->lines.count, sizeof(*counts));
+	uint64_t most_entries = 0;
+	size_t count = 0;
+	double sum = 0;
+
+	FOR_EACH(const struct line_count, line, &tree->lines) {
+		if (line->key.target == NO_ROW) {
+			counts[count] = round_count(line->count);
+			sum += (double)counts[count++];
+		}
+	}
+	sort_array(counts, count, sizeof(*counts), address_order);
+	FOR_EACH(const struct instance, instance, &tree->instances)
+		if (instance->key.outer == NO_ROW)
+			most_entries = max(most_entries, round_count(instance->entries));
+
+	write_word(writer, TAG_SUMMARY);
+	write_counter(writer, round_count(sum));
+	write_counter(writer, counts[count - 1]);
+	write_counter(writer, most_entries);
+	write_counter(writer, count);
+	write_counter(writer, writer->children[tree->instances.count].copies);
+	write_cutoffs(writer, counts, count, sum);
+}
+
+static void write_names(const struct writer *writer, const struct origins *origins)
+{
+	write_word(writer, TAG_NAMES);
+	write_word(writer, 0);
+	if (writer->version >= 3)
+		write_word(writer, 0); /* the number of files' names */
+	write_word(writer, writer->names.count + 1);
+	write_name(writer, "");
+	FOR_EACH(const uint32_t, function, &writer->names)
+		write_name(writer, origin_name(origins, *function));
+}
+
+static uint64_t gcc_version(const struct optimizer_input *input)
+{
+	if (input->settings->gcc_version)
+		return input->settings->gcc_version;
+	return input->compiler.kind == COMPILER_GCC ? input->compiler.version : 0;
+}
+
 static int write_profile(const struct optimizer_input *input, FILE *out)
 {
+	uint64_t gcc = gcc_version(input);
+	struct line_tree_form form = { .discriminators =
+					       gcc >= GCC_WITH_DISCRIMINATORS &&
+					       input->compiler.version >= GCC_WITH_DISCRIMINATORS,
+				       .repeats_copies = gcc < GCC_WITH_VERSION_3 };
 	AUTO_LINE_TREE struct line_tree tree =
-		line_tree_of(input->subject, input->weighted, input->origins);
+		line_tree_of(input->subject, input->weighted, input->origins, form);
 	AUTO_FREE struct children *children = allocate(tree.instances.count + 1, sizeof(*children));
 	struct writer writer = { &tree, children, .names = DICT_OF(struct { uint32_t key; }),
-				 .out = out };
+				 .out = out, .version = gcc >= GCC_WITH_VERSION_3 ? 3 : 2 };
 
 	if (!tree.lines.count)
 		return fail(-ENODATA,
@@ -154,12 +241,11 @@ static int write_profile(const struct optimizer_input *input, FILE *out)
 	index_tree(&writer);
 
 	write_word(&writer, MAGIC);
-	write_word(&writer, FORMAT_VERSION);
+	write_word(&writer, writer.version);
 	write_word(&writer, 0);
-	begin_section(&writer, TAG_NAMES, writer.names.count + 1);
-	write_name(&writer, "");
-	FOR_EACH(const uint32_t, function, &writer.names)
-		write_name(&writer, origin_name(input->origins, *function));
+	if (writer.version >= 3)
+		write_summary(&writer);
+	write_names(&writer, input->origins);
 	begin_section(&writer, TAG_FUNCTIONS, children[tree.instances.count].copies);
 	write_instances(&writer, &children[tree.instances.count]);
 	begin_section(&writer, TAG_MODULES, 0);
@@ -170,10 +256,12 @@ static int write_profile(const struct optimizer_input *input, FILE *out)
 
 static void advise(const struct optimizer_input *input, const struct optimizer_files *files)
 {
-	if (subject_mentions_compiler(input->subject, "clang version"))
-		log_warning("clang built some or all of %s; for that code, use --format llvm",
+	AUTO_FREE char *flags = compiler_flags(COMPILER_GCC, input->subject, files->output);
+
+	if (input->compiler.kind == COMPILER_CLANG)
+		log_warning("clang built the hot code of %s; for clang, use --format llvm",
 			    input->subject->path);
-	log_info("next: gcc -O2 -g -fauto-profile=%s ...", files->output);
+	log_info("next: gcc -O2 %s ...", flags);
 }
 
 const struct optimizer gcc_optimizer = {

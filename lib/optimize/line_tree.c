@@ -13,6 +13,7 @@
 struct builder {
 	const struct subject *subject;
 	struct origins *origins;
+	struct line_tree_form form;
 	struct dict levels;
 	struct dict entries; /* rows of struct range_level, by function address */
 	struct line_tree sum;
@@ -34,22 +35,31 @@ static struct instance *instance_at(const struct line_tree *tree, uint32_t numbe
 	return dict_row(&tree->instances, number);
 }
 
-static double *count_at(struct line_tree *tree, uint32_t instance, uint32_t line, uint32_t target)
+static double *count_at(struct line_tree *tree, uint32_t instance, uint32_t position,
+			uint32_t target)
 {
-	struct line_count_key key = { instance, line, target };
+	struct line_count_key key = { instance, position, target };
 
 	return &((struct line_count *)dict_put(&tree->lines, &key))->count;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_LINE_FRAMES */
-static uint32_t instance_of(struct line_tree *tree, const struct origins *origins, uint32_t origin)
+static uint32_t position_of(const struct builder *builder, uint32_t origin)
 {
-	struct origin_key own = origin_get(origins, origin);
+	struct origin_key key = origin_get(builder->origins, origin);
+	uint32_t discriminator = builder->form.discriminators ? (uint16_t)key.discriminator : 0;
+
+	return key.line << DISCRIMINATOR_BITS | discriminator;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_LINE_FRAMES */
+static uint32_t instance_of(struct line_tree *tree, const struct builder *builder, uint32_t origin)
+{
+	struct origin_key own = origin_get(builder->origins, origin);
 	struct instance_key key = { NO_ROW, 0, own.function };
 
 	if (own.outer != NO_ROW) {
-		key.outer = instance_of(tree, origins, own.outer);
-		key.line = origin_get(origins, own.outer).line;
+		key.outer = instance_of(tree, builder, own.outer);
+		key.position = position_of(builder, own.outer);
 	}
 	return dict_add(&tree->instances, &key);
 }
@@ -66,11 +76,11 @@ static double level_in(const struct dict *levels, const struct stretch *stretch)
 	return count;
 }
 
-static struct line_count *line_of(struct line_tree *tree, const struct origins *origins,
+static struct line_count *line_of(struct line_tree *tree, const struct builder *builder,
 				  uint32_t origin)
 {
-	struct line_count_key key = { instance_of(tree, origins, origin),
-				      origin_get(origins, origin).line, NO_ROW };
+	struct line_count_key key = { instance_of(tree, builder, origin),
+				      position_of(builder, origin), NO_ROW };
 
 	return dict_put(&tree->lines, &key);
 }
@@ -92,7 +102,7 @@ static void count_lines(const struct builder *builder, const struct function *fu
 
 			if (stretch->statement != statements)
 				continue;
-			line = line_of(tree, builder->origins, stretch->origin);
+			line = line_of(tree, builder, stretch->origin);
 			if (dict_number(&tree->lines, line) >= settled)
 				line->count =
 					fmax(line->count, level_in(&builder->levels, stretch));
@@ -131,6 +141,12 @@ static double calls_from(const struct dict *edges, uint64_t address)
 	return count;
 }
 
+static bool has_target(const struct builder *builder, const struct weighted_count *edge)
+{
+	return edge->key.arrival == ARRIVAL_INDIRECT ||
+	       (builder->form.direct_calls && edge->key.arrival == ARRIVAL_OTHER);
+}
+
 static void count_targets(const struct builder *builder, const struct dict *edges,
 			  const struct function *function, struct line_tree *tree)
 {
@@ -141,7 +157,7 @@ static void count_targets(const struct builder *builder, const struct dict *edge
 		const struct line_count *line;
 		uint32_t origin, target;
 
-		if (edge[i].key.arrival != ARRIVAL_INDIRECT ||
+		if (!has_target(builder, &edge[i]) ||
 		    !enters_a_function(builder->subject, &edge[i]))
 			continue;
 		origin = origin_at(builder->origins, edge[i].key.first);
@@ -149,9 +165,10 @@ static void count_targets(const struct builder *builder, const struct dict *edge
 		if (origin == NO_ROW || target == NO_ROW)
 			continue;
 
-		line = line_of(tree, builder->origins, origin);
-		if (calls_from(edges, edge[i].key.first) >= MIN_INDIRECT_SHARE * line->count)
-			*count_at(tree, line->key.instance, line->key.line, target) +=
+		line = line_of(tree, builder, origin);
+		if (builder->form.direct_calls ||
+		    calls_from(edges, edge[i].key.first) >= MIN_INDIRECT_SHARE * line->count)
+			*count_at(tree, line->key.instance, line->key.position, target) +=
 				edge[i].count;
 	}
 }
@@ -163,8 +180,8 @@ static void estimate_entries(struct line_tree *tree)
 
 	memset(first, 0xff, tree->instances.count * sizeof(*first));
 	FOR_EACH(const struct line_count, line, &tree->lines) {
-		if (line->key.target == NO_ROW && line->key.line < first[line->key.instance]) {
-			first[line->key.instance] = line->key.line;
+		if (line->key.target == NO_ROW && line->key.position < first[line->key.instance]) {
+			first[line->key.instance] = line->key.position;
 			instance_at(tree, line->key.instance)->entries = line->count;
 		}
 	}
@@ -175,10 +192,10 @@ static void estimate_entries(struct line_tree *tree)
 
 		if (copy->key.outer == NO_ROW)
 			continue;
-		call = count_at(tree, copy->key.outer, copy->key.line, NO_ROW);
+		call = count_at(tree, copy->key.outer, copy->key.position, NO_ROW);
 		*call = fmax(*call, copy->entries);
-		if (copy->key.line <= first[copy->key.outer]) {
-			first[copy->key.outer] = copy->key.line;
+		if (copy->key.position <= first[copy->key.outer]) {
+			first[copy->key.outer] = copy->key.position;
 			instance_at(tree, copy->key.outer)->entries = *call;
 		}
 	}
@@ -191,7 +208,7 @@ static uint32_t graft(struct line_tree *sum, const struct line_tree *tree, uint3
 {
 	struct instance_key key = instance_at(tree, instance)->key;
 
-	key.line = instance == top ? 0 : key.line;
+	key.position = instance == top ? 0 : key.position;
 	key.outer = instance == top ? NO_ROW : graft(sum, tree, key.outer, top);
 	return dict_add(&sum->instances, &key);
 }
@@ -200,7 +217,7 @@ static uint32_t graft(struct line_tree *sum, const struct line_tree *tree, uint3
  * Chooses the instances that count as functions of their own. One that never ran does not, as gcc
  * would take all zeros for a cold function. Nor does an inlined copy whose name is ambiguous.
  */
-static bool *choose_tops(const struct line_tree *tree, const struct origins *origins)
+static bool *choose_tops(const struct line_tree *tree, const struct builder *builder)
 {
 	bool *chosen = allocate(tree->instances.count, sizeof(*chosen));
 
@@ -209,29 +226,31 @@ static bool *choose_tops(const struct line_tree *tree, const struct origins *ori
 			const struct instance_key *key = &instance_at(tree, top)->key;
 
 			chosen[top] = key->outer == NO_ROW ||
-				      !origin_name_is_shared(origins, key->function);
+				      (builder->form.repeats_copies &&
+				       !origin_name_is_shared(builder->origins, key->function));
 			top = key->outer;
 		}
 	}
 	return chosen;
 }
 
-static void add_tree(struct line_tree *sum, const struct line_tree *tree,
-		     const struct origins *origins)
+static void add_tree(struct builder *builder, const struct line_tree *tree)
 {
-	AUTO_FREE bool *chosen = choose_tops(tree, origins);
+	AUTO_FREE bool *chosen = choose_tops(tree, builder);
+	struct line_tree *sum = &builder->sum;
 
 	FOR_EACH(const struct line_count, line, &tree->lines)
 		for (uint32_t top = line->key.instance; top != NO_ROW;
 		     top = instance_at(tree, top)->key.outer)
 			if (chosen[top])
 				*count_at(sum, graft(sum, tree, line->key.instance, top),
-					  line->key.line, line->key.target) += line->count;
+					  line->key.position, line->key.target) += line->count;
 
-	for (uint32_t top = 0; top < tree->instances.count; top++)
-		if (chosen[top])
-			instance_at(sum, graft(sum, tree, top, top))->entries +=
-				instance_at(tree, top)->entries;
+	for (uint32_t i = 0; i < tree->instances.count; i++)
+		for (uint32_t top = i; top != NO_ROW; top = instance_at(tree, top)->key.outer)
+			if (chosen[top])
+				instance_at(sum, graft(sum, tree, i, top))->entries +=
+					instance_at(tree, i)->entries;
 }
 
 /* Counts a function's entries. A part that was split off is entered from the function's rest. */
@@ -255,7 +274,7 @@ static void add_function(struct builder *builder, const struct weighted_edges *w
 	FOR_EACH(struct instance, instance, &tree.instances)
 		if (instance->key.outer == NO_ROW)
 			instance->entries = entries_of(builder, function);
-	add_tree(&builder->sum, &tree, builder->origins);
+	add_tree(builder, &tree);
 }
 
 /* Counts each function's entries, leaving out a loop's jumps back to its first instruction. */
@@ -274,10 +293,13 @@ static struct dict count_entries(const struct subject *subject,
 }
 
 struct line_tree line_tree_of(const struct subject *subject, const struct weighted_edges *weighted,
-			      struct origins *origins)
+			      struct origins *origins, struct line_tree_form form)
 {
 	AUTO_DICT struct dict functions = weighted_edges_functions(weighted, subject);
-	struct builder builder = { subject, origins, .levels = weighted_edges_levels(weighted),
+	struct builder builder = { subject,
+				   origins,
+				   form,
+				   .levels = weighted_edges_levels(weighted),
 				   .entries = count_entries(subject, weighted),
 				   .sum = empty_tree() };
 

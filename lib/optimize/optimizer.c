@@ -2,11 +2,20 @@
 #include "lib/optimize/optimizer.h"
 
 #include "lib/base/log.h"
+#include "lib/base/text.h"
 #include "lib/optimize/summary.h"
 
 /* The share of executed ranges that must have source lines, and the share below which to warn. */
 #define NEEDED_LINES 0.05
 #define EXPECTED_LINES 0.9
+
+const struct option_spec optimizer_options[] = {
+	{ "event", "NAME", "for an optimizer, use only the windows sampled on this event",
+	  OPTION_TEXT, .offset = offsetof(struct optimizer_settings, event) },
+	{ "gcc-version", "N", "the gcc that will read the profile (default: the binary's own)",
+	  OPTION_NUMBER, offsetof(struct optimizer_settings, gcc_version), .low = 12, .high = 99 },
+	{ 0 },
+};
 
 /* Checks that a BOLT output can be mapped back: by BOLT's own table, or for a compiler by DWARF. */
 static int check_rewritten(const struct optimizer *optimizer, const struct subject *subject)
@@ -69,50 +78,34 @@ static int check_lines(const struct optimizer *optimizer, const struct optimizer
 	return 0;
 }
 
-static char *shell_word(const char *text)
-{
-	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-				    "0123456789_-+.,/:@";
-	struct buffer word = { 0 };
-
-	if (!text || !text[strspn(text, plain)])
-		return xstrdup(text);
-
-	put_bytes(&word, "'", 1);
-	for (; *text; text++)
-		put_bytes(&word, *text == '\'' ? "'\\''" : text, *text == '\'' ? 4 : 1);
-	put_bytes(&word, "'", 1);
-	return (char *)word.data;
-}
-
-static void advise(const struct optimizer *optimizer, const struct optimizer_request *request,
-		   const struct optimizer_input *input)
+static void advise(const struct optimizer *optimizer, const struct optimizer_input *input,
+		   const struct output *output)
 {
 	AUTO_FREE char *debug_path = subject_debug_path(input->subject);
-	AUTO_FREE char *binary = shell_word(input->subject->path), *debug = shell_word(debug_path);
-	AUTO_FREE char *output =
-		shell_word(request->output->stream == stdout ? "PROFILE" : request->output->path);
+	AUTO_FREE char *debug = debug_path ? text_for_shell(debug_path) : NULL;
+	AUTO_FREE char *binary = text_for_shell(input->subject->path);
+	AUTO_FREE char *path = text_for_shell(output->stream == stdout ? "PROFILE" : output->path);
 
-	log_optimizer_summary(input->subject, input->runs, input->weighted);
-	optimizer->advise(input, &(struct optimizer_files){ binary, debug, output });
+	optimizer->advise(input, &(struct optimizer_files){ binary, debug, path });
 }
 
-int optimizer_export(const struct optimizer *optimizer, const struct optimizer_request *request)
+static int write_profile(const struct optimizer *optimizer, const struct optimizer_request *request,
+			 struct output *output, bool advises)
 {
 	struct subject *subject = request->subject;
 	AUTO_RUNS struct runs runs = { 0 };
 	AUTO_WEIGHTED_EDGES struct weighted_edges weighted = { 0 };
 	CLEANUP(origins_free) struct origins *origins = NULL;
-	struct optimizer_input input = { subject, &runs, &weighted };
+	struct optimizer_input input = { subject, &runs, &weighted, request->settings };
 	int r;
 
-	r = runs_find(&runs, subject, request->profiles, request->event);
+	r = runs_find(&runs, subject, request->profiles, request->settings->event);
 	if (r < 0)
 		return r;
 	r = check_rewritten(optimizer, subject);
 	if (r < 0)
 		return r;
-	r = weighted_edges_build(&weighted, subject, &runs, optimizer->by_caller);
+	r = weighted_edges_build(&weighted, subject, &runs);
 	if (r < 0)
 		return r;
 	if (!weighted.ranges.count)
@@ -122,18 +115,34 @@ int optimizer_export(const struct optimizer *optimizer, const struct optimizer_r
 			    subject->path);
 
 	if (optimizer->needs_dwarf) {
-		origins = origins_open(subject);
+		input.compiler = compiler_of(subject, &runs);
+		origins = origins_open(subject, input.compiler.kind);
 		input.origins = origins;
 		r = check_lines(optimizer, &input);
 		if (r < 0)
 			return r;
 	}
-	r = optimizer->write(&input, request->output->stream);
+	r = optimizer->write(&input, output->stream);
 	if (r < 0)
 		return r;
-	r = output_commit(request->output);
+	r = output_commit(output);
 	if (r < 0)
 		return r;
-	advise(optimizer, request, &input);
+
+	log_optimizer_summary(subject, &runs, &weighted);
+	if (advises)
+		advise(optimizer, &input, output);
 	return 0;
+}
+
+int optimizer_write(const struct optimizer *optimizer, const struct optimizer_request *request,
+		    struct output *output)
+{
+	return write_profile(optimizer, request, output, false);
+}
+
+int optimizer_export(const struct optimizer *optimizer, const struct optimizer_request *request,
+		     struct output *output)
+{
+	return write_profile(optimizer, request, output, true);
 }

@@ -3,14 +3,28 @@
 #pragma once
 
 #include "lib/base/output.h"
+#include "lib/optimize/compiler.h"
 #include "lib/optimize/origins.h"
 #include "lib/optimize/weighted_edges.h"
+#include "lib/options/options.h"
+#include "lib/profile/detail.h"
+
+/* What a selection must hold for an optimizer. */
+#define OPTIMIZER_DETAIL                                                                           \
+	((struct detail){ STACKS_INNERMOST, STEPS_FLAT, .by_program = true,                        \
+			  .without_threads = true })
+
+struct optimizer_settings {
+	char event[OPTION_TEXT_SIZE]; /* the only event to use; empty for any */
+	uint64_t gcc_version;         /* 0 for the one that built the subject */
+};
+
+extern const struct option_spec optimizer_options[];
 
 struct optimizer_request {
 	const struct profiles *profiles;
 	struct subject *subject; /* opened with DWARF if the optimizer needs it */
-	const char *event;       /* the only event to use; empty for any */
-	struct output *output;   /* open; it is committed on success */
+	const struct optimizer_settings *settings;
 };
 
 /* What a format is written from. */
@@ -18,7 +32,11 @@ struct optimizer_input {
 	const struct subject *subject;
 	const struct runs *runs;
 	const struct weighted_edges *weighted;
-	struct origins *origins; /* for a format that needs DWARF */
+	const struct optimizer_settings *settings;
+
+	/* These are for a format that needs source lines. */
+	struct origins *origins;
+	struct compiler compiler;
 };
 
 /* The paths that advice mentions, quoted for a shell. */
@@ -32,14 +50,21 @@ struct optimizer {
 	const char *format;
 	bool needs_dwarf;
 	bool reads_packages; /* the tool that reads the format also reads .dwp files */
-	bool by_caller;
 
 	/* If writing fails, it does so before any output. */
 	int (*write)(const struct optimizer_input *input, FILE *out);
 	void (*advise)(const struct optimizer_input *input, const struct optimizer_files *files);
 };
 
-/* Either writes a profile that its consumer can use, or fails with the reason why not. */
-int optimizer_export(const struct optimizer *optimizer, const struct optimizer_request *request);
+/*
+ * Either writes a profile that its consumer can use and commits the output, or fails with the
+ * reason why not. It logs what the profile was made from, and whether that is enough.
+ */
+int optimizer_write(const struct optimizer *optimizer, const struct optimizer_request *request,
+		    struct output *output);
 
-extern const struct optimizer bolt_optimizer, llvm_optimizer, llvm_cs_optimizer, gcc_optimizer;
+/* Does as optimizer_write does, and then names the commands that use the profile. */
+int optimizer_export(const struct optimizer *optimizer, const struct optimizer_request *request,
+		     struct output *output);
+
+extern const struct optimizer bolt_optimizer, llvm_optimizer, gcc_optimizer;

@@ -13,6 +13,7 @@ struct name {
 
 struct origins {
 	const struct subject *subject;
+	enum compiler_kind compiler;
 	struct lines *lines;
 	struct dict names;
 	struct dict keys;
@@ -24,7 +25,7 @@ struct origins {
 	size_t depth;
 };
 
-struct origins *origins_open(const struct subject *subject)
+struct origins *origins_open(const struct subject *subject, enum compiler_kind compiler)
 {
 	const struct elf_file *debug = subject->files.debug;
 	struct lines *lines = debug && debug->has_dwarf ? lines_open(debug) : NULL;
@@ -35,6 +36,7 @@ struct origins *origins_open(const struct subject *subject)
 
 	origins = NEW(struct origins);
 	origins->subject = subject;
+	origins->compiler = compiler;
 	origins->lines = lines;
 	origins->names = DICT_OF(struct name);
 	origins->keys = DICT_OF(struct { struct origin_key key; });
@@ -65,12 +67,17 @@ const char *origin_name(const struct origins *origins, uint32_t function)
 	return ((const struct name *)dict_row(&origins->names, function))->text;
 }
 
+uint32_t origin_start_line(const struct origins *origins, uint32_t function)
+{
+	return ((const struct name *)dict_row(&origins->names, function))->line;
+}
+
 bool origin_name_is_shared(const struct origins *origins, uint32_t function)
 {
 	return ((const struct name *)dict_row(&origins->names, function))->shared;
 }
 
-/* Both compilers look up a clone, such as pick.isra.0, by the name of its original. */
+/* gcc and clang look up a clone, such as pick.isra.0, by the name of its original. */
 static size_t length_without_suffix(const char *name)
 {
 	const char *unique = strstr(name, UNIQUE_SUFFIX);
@@ -81,8 +88,9 @@ static size_t length_without_suffix(const char *name)
 
 static uint32_t add_name(struct origins *origins, const struct line_frame *frame)
 {
-	AUTO_FREE char *text =
-		must(strndup(frame->function, length_without_suffix(frame->function)));
+	size_t length = origins->compiler == COMPILER_GO ? strlen(frame->function)
+							 : length_without_suffix(frame->function);
+	AUTO_FREE char *text = must(strndup(frame->function, length));
 	struct digest key = digest_of(text);
 	struct name *name;
 
@@ -118,7 +126,8 @@ static void look_up(struct origins *origins, uint64_t address)
  * The origin of a line in one of the frames of the last look-up. gcc does not say where a lambda is
  * declared, so its lines cannot be counted from there, and it has none.
  */
-static uint32_t add_origin(struct origins *origins, size_t innermost, uint32_t line)
+static uint32_t add_origin(struct origins *origins, size_t innermost, uint32_t line,
+			   uint32_t discriminator)
 {
 	uint32_t origin = NO_ROW;
 
@@ -129,8 +138,9 @@ static uint32_t add_origin(struct origins *origins, size_t innermost, uint32_t l
 		if (!frame->function || !frame->function_line)
 			return NO_ROW;
 		origin = dict_add(&origins->keys,
-				  &(struct origin_key){ origin, add_name(origins, frame),
-							offset & LINE_MASK, frame->discriminator });
+				  &(struct origin_key){
+					  origin, add_name(origins, frame), offset & LINE_MASK,
+					  i == innermost ? discriminator : frame->discriminator });
 	}
 	return origin;
 }
@@ -138,7 +148,7 @@ static uint32_t add_origin(struct origins *origins, size_t innermost, uint32_t l
 uint32_t origin_at(struct origins *origins, uint64_t address)
 {
 	look_up(origins, address);
-	return add_origin(origins, 0, origins->frames[0].line);
+	return add_origin(origins, 0, origins->frames[0].line, origins->frames[0].discriminator);
 }
 
 /* Guesses an empty row's function: the nearest one that is declared above it in its file. */
@@ -152,7 +162,7 @@ static uint32_t origin_of_empty_row(struct origins *origins, const struct line_r
 		if (streq(frames[i].file, row->file) && frames[i].function_line <= row->line &&
 		    (best == SIZE_MAX || frames[i].function_line > frames[best].function_line))
 			best = i;
-	return best == SIZE_MAX ? NO_ROW : add_origin(origins, best, row->line);
+	return best == SIZE_MAX ? NO_ROW : add_origin(origins, best, row->line, row->discriminator);
 }
 
 static void add_stretch(const struct line_row *row, void *context)

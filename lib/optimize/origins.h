@@ -2,7 +2,7 @@
 /* Where the subject's code came from, in the terms of a compiler's sample profile. */
 #pragma once
 
-#include "lib/optimize/subject.h"
+#include "lib/optimize/compiler.h"
 
 /* A line of a function, and the line that this copy of the function was inlined at. */
 struct origin_key {
@@ -29,7 +29,7 @@ struct stretches {
 struct origins;
 
 /* Gives NULL if the subject has no DWARF. The subject must outlast the result. */
-struct origins *origins_open(const struct subject *subject);
+struct origins *origins_open(const struct subject *subject, enum compiler_kind compiler);
 void origins_free(struct origins *origins);
 DEFINE_CLEANUP(struct origins *, origins_free);
 
@@ -41,6 +41,7 @@ const struct stretches *origins_stretches(struct origins *origins, const struct 
 
 struct origin_key origin_get(const struct origins *origins, uint32_t origin);
 const char *origin_name(const struct origins *origins, uint32_t function);
+uint32_t origin_start_line(const struct origins *origins, uint32_t function);
 
 /* Whether unrelated functions were seen with this name, as overloads without a linkage name are. */
 bool origin_name_is_shared(const struct origins *origins, uint32_t function);

@@ -12,8 +12,8 @@ static int check_kind(const struct elf_file *file, const char *path)
 		return fail(-ENOEXEC, "%s is no executable, shared object or vmlinux", path);
 	if (!file->has_code)
 		return fail(-ENOEXEC,
-			    "%s holds only debug information; give it to --symbols, and the "
-			    "binary itself to --binary",
+			    "%s holds only debug information; give it to --symbols, and "
+			    "name the binary itself",
 			    path);
 	return 0;
 }
@@ -60,7 +60,7 @@ int subject_open(struct subject *subject, const char *path, const char *symbols,
 	CLEANUP(finder_free) struct finder *finder = NULL;
 	int r;
 
-	subject->path = path;
+	subject->path = xstrdup(path);
 	r = identify(&subject->binary, path);
 	if (r < 0)
 		return r;
@@ -80,6 +80,8 @@ void subject_close(struct subject *subject)
 {
 	binary_files_close(&subject->files);
 	binary_clear(&subject->binary);
+	free(subject->path);
+	*subject = (struct subject){ 0 };
 }
 
 uint64_t subject_symbol(const struct subject *subject, const char *name)
@@ -108,15 +110,6 @@ bool subject_has_section(const struct subject *subject, const char *name)
 	       (subject->files.debug && elf_file_section(subject->files.debug, name, &header));
 }
 
-bool subject_mentions_compiler(const struct subject *subject, const char *text)
-{
-	GElf_Shdr header;
-	Elf_Data *data =
-		elf_getdata(elf_file_section(subject->files.code, ".comment", &header), NULL);
-
-	return data && data->d_buf && memmem(data->d_buf, data->d_size, text, strlen(text));
-}
-
 /* Whether a word turns on a boolean option of LLVM: one dash or two, and perhaps a value. */
 static bool sets_option(const char *word, const char *option)
 {
@@ -126,19 +119,23 @@ static bool sets_option(const char *word, const char *option)
 }
 
 /* BOLT stores its command line in a note. */
-bool subject_bolted_with(const struct subject *subject, const char *option)
+char *subject_bolt_command(const struct subject *subject)
 {
 	GElf_Shdr header;
 	Elf_Scn *section = elf_file_section(subject->files.code, ".note.bolt_info", &header);
 	Elf_Data *data = elf_getdata(section, NULL);
-	AUTO_FREE char *text = NULL;
 	size_t name_at, text_at;
 	GElf_Nhdr note;
 
 	if (!data || !gelf_getnote(data, 0, &note, &name_at, &text_at))
-		return false;
+		return NULL;
+	return must(strndup((const char *)data->d_buf + text_at, note.n_descsz));
+}
 
-	text = must(strndup((const char *)data->d_buf + text_at, note.n_descsz));
+bool subject_bolted_with(const struct subject *subject, const char *option)
+{
+	AUTO_FREE char *text = subject_bolt_command(subject);
+
 	for (char *rest = text, *word; (word = strsep(&rest, " "));)
 		if (sets_option(word, option))
 			return true;

@@ -35,7 +35,6 @@ struct builder {
 	const struct subject *subject;
 	struct branch_types *types;
 	const struct run *run;
-	uint32_t *chains; /* for each of the process's chains, its row in weighted->callers */
 };
 
 static void branch_types_clear(struct branch_types *types)
@@ -98,7 +97,6 @@ void weighted_edges_clear(struct weighted_edges *weighted)
 {
 	dict_clear(&weighted->edges);
 	dict_clear(&weighted->ranges);
-	dict_clear(&weighted->callers);
 }
 
 static void name_places(struct subject *subject, const struct runs *runs)
@@ -112,28 +110,6 @@ static void name_places(struct subject *subject, const struct runs *runs)
 	dict_sort(&addresses, address_order);
 	resolve_names(&subject->binary, &subject->files,
 		      &(struct offsets){ addresses.rows, addresses.count });
-}
-
-static uint32_t *translate_chains(struct weighted_edges *weighted, const struct run *run)
-{
-	const struct dict *chains = &run->process->chains;
-	uint32_t *numbers = allocate(chains->count, sizeof(*numbers));
-
-	for (uint32_t i = 0; i < chains->count; i++) {
-		const struct chain_key *link = dict_row(chains, i);
-		struct return_chain_key key = {
-			.address = run->addresses[link->place],
-			.outer = link->outer == NO_ROW ? NO_ROW : numbers[link->outer],
-		};
-
-		numbers[i] = key.address ? dict_add(&weighted->callers, &key) : NO_ROW;
-	}
-	return numbers;
-}
-
-static uint32_t callers_of(const struct builder *builder, uint32_t chain)
-{
-	return builder->chains && chain != NO_ROW ? builder->chains[chain] : NO_ROW;
 }
 
 /* Returns a step's branch type. Older hardware records none, so it is then read from the code. */
@@ -182,8 +158,7 @@ static struct weighted_count *add_count(const struct builder *builder, struct di
 static void add_edge(const struct builder *builder, const struct step *step, enum arrival arrival)
 {
 	const uint64_t *addresses = builder->run->addresses;
-	struct weighted_key key = { addresses[step->key.from], addresses[step->key.to],
-				    callers_of(builder, step->key.callers), arrival };
+	struct weighted_key key = { addresses[step->key.from], addresses[step->key.to], arrival };
 	struct weighted_count *edge = add_count(builder, &builder->weighted->edges, &key, step);
 
 	if (step->key.traits & TRAIT_MISPREDICTED)
@@ -196,7 +171,6 @@ static void add_range(const struct builder *builder, const struct step *step, en
 {
 	const uint64_t *addresses = builder->run->addresses;
 	struct weighted_key key = { addresses[step->key.to], addresses[step->key.next_from],
-				    callers_of(builder, step->key.range_callers),
 				    arrival == ARRIVAL_RETURN ? arrival : ARRIVAL_OTHER };
 
 	if (!key.first)
@@ -209,13 +183,10 @@ static void add_range(const struct builder *builder, const struct step *step, en
 		builder->weighted->impossible += step->count;
 }
 
-static void add_run(struct builder builder, bool by_caller)
+static void add_run(struct builder builder)
 {
-	AUTO_FREE uint32_t *chains =
-		by_caller ? translate_chains(builder.weighted, builder.run) : NULL;
 	const uint64_t *addresses = builder.run->addresses;
 
-	builder.chains = chains;
 	FOR_EACH(const struct step, step, &builder.run->process->steps) {
 		enum branch_type type;
 
@@ -234,8 +205,7 @@ static int count_order(const void *left, const void *right)
 	const struct weighted_key *a = left, *b = right;
 	int order = compare_numbers(a->first, b->first) ?: compare_numbers(a->second, b->second);
 
-	return order ?: compare_numbers(a->arrival, b->arrival) ?:
-			compare_numbers(a->callers, b->callers);
+	return order ?: compare_numbers(a->arrival, b->arrival);
 }
 
 /* Without a fingerprint of what ran, the branches themselves show whether this is its code. */
@@ -260,7 +230,7 @@ static int verify(const struct weighted_edges *weighted, const struct subject *s
 }
 
 int weighted_edges_build(struct weighted_edges *weighted, struct subject *subject,
-			 const struct runs *runs, bool by_caller)
+			 const struct runs *runs)
 {
 	__attribute__((cleanup(branch_types_clear))) struct branch_types types = {
 		subject, disassembler_new(subject->files.code, false),
@@ -268,11 +238,10 @@ int weighted_edges_build(struct weighted_edges *weighted, struct subject *subjec
 	};
 
 	*weighted = (struct weighted_edges){ .edges = DICT_OF(struct weighted_count),
-					     .ranges = DICT_OF(struct weighted_count),
-					     .callers = DICT_OF(struct return_chain) };
+					     .ranges = DICT_OF(struct weighted_count) };
 	name_places(subject, runs);
 	for (size_t i = 0; i < runs->count; i++)
-		add_run((struct builder){ weighted, subject, &types, &runs->items[i] }, by_caller);
+		add_run((struct builder){ weighted, subject, &types, &runs->items[i] });
 	dict_sort(&weighted->edges, count_order);
 	dict_sort(&weighted->ranges, count_order);
 	return runs->unverified ? verify(weighted, subject, &types) : 0;

@@ -4,14 +4,6 @@
 
 #include "lib/optimize/runs.h"
 
-/* Return addresses in the subject, from the innermost outward, up to the first that is not. */
-struct return_chain {
-	struct return_chain_key {
-		uint64_t address;
-		uint64_t outer; /* the outer chain, or NO_ROW */
-	} key;
-};
-
 /* What an optimizer needs to know of the branch that an edge or a range begins with. */
 enum arrival {
 	ARRIVAL_OTHER,
@@ -25,8 +17,7 @@ struct weighted_count {
 	struct weighted_key {
 		uint64_t first;
 		uint64_t second;
-		uint32_t callers; /* a return chain, or NO_ROW */
-		uint32_t arrival;
+		uint64_t arrival;
 	} key;
 	double count;
 	double mispredicted;
@@ -36,7 +27,6 @@ struct weighted_count {
 struct weighted_edges {
 	struct dict edges;  /* sorted by address, as are the ranges */
 	struct dict ranges; /* each lies within one function */
-	struct dict callers;
 	bool has_mispredictions;
 	uint64_t impossible; /* executions of ranges that ran out of their function */
 };
@@ -45,7 +35,7 @@ struct weighted_edges {
 
 /* Afterwards subject_function_at answers for every address of the edges and ranges. */
 int weighted_edges_build(struct weighted_edges *weighted, struct subject *subject,
-			 const struct runs *runs, bool by_caller);
+			 const struct runs *runs);
 void weighted_edges_clear(struct weighted_edges *weighted);
 
 /* Rounds a count. One above 0 stays so, as 0 would tell an optimizer that the code is cold. */

@@ -49,7 +49,6 @@ def real_answers(tools: Tools, recording: Recording) -> list[bytes]:
     commands: list[tuple[Word, ...]] = [
         ("export", "-f", "json"), ("export", "-f", "json", "--comm", "app"),
         ("export", "-f", "bolt", "--binary", subject),
-        ("export", "-f", "llvm-cs", "--binary", subject),
         ("fleet", "list"), ("fleet", "expire", "--before", "2100-01-01")]
 
     with (tempfile.TemporaryDirectory(prefix="brprof-test-", dir=IN_MEMORY) as directory,

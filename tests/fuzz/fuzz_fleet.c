@@ -124,12 +124,6 @@ static int export_flat(struct clickhouse *server)
 	return read_and_use(server, &(struct filter){ 0 }, &(struct fleet_focus){ has_build_id });
 }
 
-static int export_by_caller(struct clickhouse *server)
-{
-	return read_and_use(server, &(struct filter){ 0 },
-			    &(struct fleet_focus){ has_build_id, .by_caller = true });
-}
-
 static int list(struct clickhouse *server)
 {
 	AUTO_WINDOW_SET struct window_set chosen = { 0 };
@@ -153,7 +147,7 @@ static int expire(struct clickhouse *server)
 
 /* In the order of clickhouse_seeds.py. */
 static int (*const commands[])(struct clickhouse *server) = {
-	export_all, export_filtered, export_flat, export_by_caller, list, expire,
+	export_all, export_filtered, export_flat, list, expire,
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -201,7 +201,7 @@ def test_optimizers_and_annotate_get_what_the_merged_files_give(fleet, tools, sp
         return [tools.brprof(*command, *source).output
                 for source in (("--fleet", fleet.url), ("-i", tools.profile_path))]
 
-    for binary, kind in (spin, "bolt"), (twin, "bolt"), (spin, "llvm"), (spin, "llvm-cs"):
+    for binary, kind in (spin, "bolt"), (twin, "bolt"), (spin, "llvm"):
         from_fleet, merged = both("export", "-f", kind, "--binary", binary)
         assert from_fleet == merged != b"", kind
     from_fleet, merged = both("export", "-f", "folded")

@@ -5,9 +5,9 @@ from .builds import record
 
 
 def test_an_export_can_be_written_again_but_not_over_a_source(tools, app):
-    record(tools, app.program, options=("--callers=4",))
+    record(tools, app.program)
     source = tools.write("main.c", "int main(void) {}\n")
-    for kind in "bolt", "llvm", "llvm-cs", "gcc":
+    for kind in "bolt", "llvm", "gcc":
         command = ("export", "-f", kind, "--binary", app.binary, "-i", tools.profile_path, "-o")
         tools.brprof(*command, kind)
         tools.brprof(*command, kind)

@@ -43,8 +43,7 @@ class Site:
         return read_counts(self.tools.directory / "counts").taken, result.stdout
 
 
-@pytest.mark.parametrize("headings", [["BOLT", "The second round"], ["clang"],
-                                      ["clang, by caller"], ["gcc"]])
+@pytest.mark.parametrize("headings", [["BOLT", "The second round"], ["clang"], ["gcc"]])
 def test_reader_gets_from_a_service_to_fewer_taken_branches(tools, daemon, cgroup, headings):
     site = Site(tools, daemon, cgroup)
     first, *rounds = [block for heading in headings for block in blocks_of(heading)]

@@ -7,9 +7,8 @@ import re
 import pytest
 from .builds import COMPILERS, KINDS, LLVM, SOURCES, build, record
 from .consumers import (bolt_entries, export, gcc_call_blocks, gcc_dump, llvm_call_lines,
-                        llvm_entries, perf2bolt, profgen, refusal, try_export)
+                        llvm_entries, perf2bolt, profgen, try_export)
 
-CONTEXTS = ("--csspgo-preinliner=0", "--gen-cs-nested-profile=0")
 LINKS = list(itertools.product(["bfd", "lld"], KINDS))
 everywhere = pytest.mark.parametrize("linker, kind", LINKS)
 
@@ -19,7 +18,7 @@ def builds(module_tools):
     """All are in one profile, and each export must pick its own."""
     made = {way: build(module_tools.directory / "-".join(way), *way)
             for way in itertools.product(COMPILERS, ["bfd", "lld"], KINDS)}
-    record(module_tools, *(one.program for one in made.values()), options=("--callers=4",))
+    record(module_tools, *(one.program for one in made.values()))
     return made
 
 
@@ -74,35 +73,15 @@ def test_llvm_profgen_counts_entries_and_lines(module_tools, builds, compiler, l
     assert_direct_calls(llvm_call_lines(text))
 
 
-@pytest.mark.parametrize("compiler, form", [("clang", "llvm"), ("probes", "llvm"),
-                                            ("clang", "llvm-cs")])
-def test_clang_weighs_its_branches_by_the_profile(module_tools, builds, compiler, form):
+@pytest.mark.parametrize("compiler", ["clang", "probes"])
+def test_clang_weighs_its_branches_by_the_profile(module_tools, builds, compiler):
     binary = builds[compiler, "lld", "pie"].binary
-    profgen(module_tools, binary, export(module_tools, form, binary),
-            *(CONTEXTS if form == "llvm-cs" else ()))
+    profgen(module_tools, binary, export(module_tools, "llvm", binary))
     code = module_tools.check(*COMPILERS[compiler], "-O2", "-fprofile-sample-use=app.prof", "-S",
                               "-emit-llvm", SOURCES / "ratios.c", "-o", "-").stdout
     node = re.search(r"define [^\n]*@turn\(.*?br i1 [^\n]*!prof (!\d+)", code, re.S)[1]
     weights = re.search(rf'^{node} = !{{!"branch_weights", i32 (\d+), i32 (\d+)', code, re.M)
     assert share({"rare": int(weights[1]), "often": int(weights[2])}, "rare", "often") == 0.3
-
-
-@everywhere
-def test_llvm_profgen_tells_one_caller_from_another(module_tools, builds, linker, kind):
-    binary = builds["clang", linker, kind].binary
-    text = profgen(module_tools, binary, export(module_tools, "llvm-cs", binary),
-                   *CONTEXTS, "--csprof-merge-cold-context=0")
-    entries = llvm_entries(text)
-    root = "[" if kind == "shared" else "[main:6 @ "
-    for line, ratio in (4, 0.1), (5, 0.8):
-        context = f"{root}turn:{line} @ pick"
-        assert share(entries, f"{context}:3 @ low]", f"{context}:5 @ high]") == ratio
-        body = re.search(rf"^{re.escape(context)}\].*\n(( .*\n)+)", text, re.M)[1]
-        assert share(llvm_call_lines(body), "low", "high") == ratio
-
-    inlined = f"{root}turn:2 @ inlined"
-    assert share(entries, f"{inlined}:3 @ rare]", f"{inlined}:5 @ often]") == 0.3
-    assert share(entries, f"{root}turn]", f"{root}turn:4 @ pick]") == 0.5
 
 
 @everywhere
@@ -125,8 +104,3 @@ def test_summary_says_what_was_used_and_its_next_commands_work(module_tools, bui
         for command in re.findall(r"(?:next|then): (.*[^.\n])$", log, re.M):
             module_tools.check("sh", "-c", f"PATH={LLVM}:$PATH; {command}")
         assert (module_tools.directory / product).stat().st_size
-
-
-def test_contexts_are_refused_where_llvm_profgen_would_crash(module_tools, builds):
-    binary = builds["probes", "lld", "pie"].binary
-    assert "pseudo-probes" in refusal(module_tools, "llvm-cs", binary)

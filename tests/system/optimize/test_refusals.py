@@ -9,7 +9,7 @@ from harness.workloads import output_of
 from .builds import LLVM, LOAD_BIAS, build
 from .consumers import export, llvm_entries, profgen, refusal, try_export
 
-FORMATS = ["bolt", "llvm", "llvm-cs", "gcc"]
+FORMATS = ["bolt", "llvm", "gcc"]
 
 
 def replay_calls(tools, app, **mapping):
@@ -71,11 +71,6 @@ def test_debug_information_for_other_code_is_not_enough(tools, app):
                  str(extra.with_suffix(".o")))
     replay_calls(tools, bare)
     assert "covers 0% of what ran" in refusal(tools, "gcc", bare.binary)
-
-
-def test_contexts_need_callers(tools, app):
-    replay_calls(tools, app)
-    assert "no callers" in refusal(tools, "llvm-cs", app.binary)
 
 
 def test_recording_without_build_ids_is_checked_against_the_code(tools, app):

@@ -1,0 +1,156 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "lib/optimize/compiler.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+#include "lib/base/bytes.h"
+
+const char *const compiler_names[] = {
+	[COMPILER_UNKNOWN] = "an unknown compiler",
+	[COMPILER_GCC] = "gcc",
+	[COMPILER_CLANG] = "clang",
+	[COMPILER_RUSTC] = "rustc",
+	[COMPILER_GO] = "go",
+};
+
+struct branch_count {
+	uint64_t key; /* the branch's address */
+	uint64_t count;
+};
+
+struct compiler_count {
+	struct compiler key;
+	uint64_t branches;
+};
+
+DEFINE_CLEANUP(Dwarf *, dwarf_end);
+
+static uint32_t number_after(const char *text, char separator)
+{
+	const char *before = strchr(text, separator);
+
+	return before ? strtoul(before + 1, NULL, 10) : 0;
+}
+
+/* Reads a DWARF producer such as "GNU C17 12.2.0 -O2", or a comment: "GCC: (Debian) 12.2.0". */
+static struct compiler parse_compiler(const char *text)
+{
+	const char *rest;
+
+	if (startswith(text, "Go cmd/compile"))
+		return (struct compiler){ COMPILER_GO };
+	if ((rest = startswith(text, "GNU ")) && !startswith(rest, "AS "))
+		return (struct compiler){ COMPILER_GCC, number_after(rest, ' ') };
+	if ((rest = startswith(text, "GCC: ")))
+		return (struct compiler){ COMPILER_GCC, number_after(rest, ')') };
+	if (strstr(text, "rustc version "))
+		return (struct compiler){ COMPILER_RUSTC };
+	if ((rest = strstr(text, "clang version ")))
+		return (struct compiler){ COMPILER_CLANG,
+					  number_after(strchr(rest, ' ') + 1, ' ') };
+	return (struct compiler){ COMPILER_UNKNOWN };
+}
+
+static struct compiler compiler_by_comments(const struct elf_file *file)
+{
+	GElf_Shdr header;
+	Elf_Data *data =
+		file ? elf_getdata(elf_file_section(file, ".comment", &header), NULL) : NULL;
+	struct cursor comments = cursor_over(data ? data->d_buf : NULL, data ? data->d_size : 0);
+	struct compiler best = { 0 };
+
+	while (comments.left && !comments.overrun) {
+		struct compiler next = parse_compiler(take_text(&comments));
+
+		if (next.kind > best.kind ||
+		    (next.kind == best.kind && next.version > best.version))
+			best = next;
+	}
+	return best;
+}
+
+static struct dict count_branches(const struct runs *runs)
+{
+	struct dict branches = DICT_OF(struct branch_count);
+
+	for (const struct run *run = runs->items; run < runs->items + runs->count; run++)
+		FOR_EACH(const struct step, step, &run->process->steps)
+			if (run->addresses[step->key.from] != ELSEWHERE)
+				((struct branch_count *)dict_put(&branches,
+								 &run->addresses[step->key.from]))
+					->count += step->count;
+	dict_sort(&branches, address_order);
+	return branches;
+}
+
+/* The linker puts the ranges of discarded code at address 0. */
+static uint64_t branches_in(Dwarf_Die *unit, const struct dict *branches)
+{
+	const struct branch_count *branch = branches->rows;
+	Dwarf_Addr base, start, end;
+	uint64_t count = 0;
+
+	for (ptrdiff_t next = 0; (next = dwarf_ranges(unit, next, &base, &start, &end)) > 0;)
+		for (size_t i = FIRST_FROM(branch, branches->count, start);
+		     start && i < branches->count && branch[i].key < end; i++)
+			count += branch[i].count;
+	return count;
+}
+
+static struct compiler compiler_by_dwarf(const struct elf_file *file, const struct runs *runs)
+{
+	CLEANUP(dwarf_end) Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	AUTO_DICT struct dict branches = count_branches(runs);
+	AUTO_DICT struct dict compilers = DICT_OF(struct compiler_count);
+	struct compiler_count best = { 0 };
+	Dwarf_Die die;
+
+	for (Dwarf_CU *unit = NULL;
+	     dwarf && !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL);) {
+		Dwarf_Attribute attribute;
+		const char *producer =
+			dwarf_formstring(dwarf_attr(&die, DW_AT_producer, &attribute));
+		struct compiler compiler = parse_compiler(producer ?: "");
+		struct compiler_count *sum = dict_put(&compilers, &compiler);
+
+		sum->branches += branches_in(&die, &branches);
+		if (sum->branches > best.branches)
+			best = *sum;
+	}
+	return best.key;
+}
+
+struct compiler compiler_of(const struct subject *subject, const struct runs *runs)
+{
+	const struct elf_file *debug = subject->files.debug;
+	struct compiler compiler = { 0 };
+
+	if (debug && debug->has_dwarf)
+		compiler = compiler_by_dwarf(debug, runs);
+	if (!compiler.kind && subject_has_section(subject, ".go.buildinfo"))
+		compiler.kind = COMPILER_GO;
+	if (!compiler.kind)
+		compiler = compiler_by_comments(subject->files.code);
+	return compiler.kind ? compiler : compiler_by_comments(debug);
+}
+
+/* The next build keeps its debug information, so that it can be profiled in turn. */
+char *compiler_flags(enum compiler_kind kind, const struct subject *subject, const char *profile)
+{
+	switch (kind) {
+	case COMPILER_GCC:
+		return xasprintf("-g -fauto-profile=%s", profile);
+	case COMPILER_RUSTC:
+		return xasprintf("-Cdebuginfo=1 -Zdebug-info-for-profiling -Zprofile-sample-use=%s",
+				 profile);
+	case COMPILER_GO:
+		return xasprintf("-pgo=%s", profile);
+	default:
+		return xasprintf("-g -fdebug-info-for-profiling%s -fprofile-sample-use=%s",
+				 subject_has_section(subject, ".pseudo_probe")
+					 ? " -fpseudo-probe-for-profiling"
+					 : "",
+				 profile);
+	}
+}

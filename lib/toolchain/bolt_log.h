@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The figures and the names in what llvm-bolt prints. */
+#pragma once
+
+#include "lib/base/base.h"
+
+/*
+ * Counts the profile's taken branches before and after the new layout, with a call and a return for
+ * each call. Gives false if the log has no such figures.
+ */
+bool bolt_log_taken_branches(const char *log, uint64_t *before, uint64_t *after);
+
+/* Shares of the profile's counts, among the functions that BOLT found by name. */
+struct bolt_staleness {
+	double changed; /* in functions whose code differs from what ran */
+	double matched; /* of those, in blocks that BOLT recognized all the same */
+};
+
+struct bolt_staleness bolt_log_staleness(const char *log);
+
+/* Gives the name, to free, of a function that made BOLT give up; or NULL. */
+char *bolt_log_function_to_skip(const char *log);
