@@ -111,7 +111,8 @@ struct stack_record {
 	__u64 branches;
 	__u64 mispredicted;
 	__u64 predicted;
-	__u64 cycles;
+	__u64 cost; /* the sum of the branches' cycles, or under SAMPLE_LOOKAHEAD of their weights
+		     */
 	__u16 depth[CONTEXT_COUNT];
 	__u64 frames[];
 };
@@ -140,7 +141,8 @@ struct register_record {
 	struct register_summary summary;
 };
 
-/* Where look-ahead traces ended early; struct trace_stop in lib/profile/records.h has the fields. */
+/* Where look-ahead traces ended early; struct trace_stop in lib/profile/records.h has the fields.
+ */
 struct stop_record {
 	struct record record;
 	struct span seen;

@@ -175,9 +175,10 @@ GLOBAL int aggregate_after_entries(struct sample *sample, struct sample_state *s
 		return 0;
 
 	state->flags = sample->flags;
-	count_stack(sample, state);
+	state->weight = 0;
 	if (sample->weight)
 		keep_trace(sample, state);
+	count_stack(sample, state);
 	if (sample->register_mask)
 		bpf_loop(REGISTER_COUNT, next_register, &pass, 0);
 	close_counters(state);

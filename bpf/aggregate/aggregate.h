@@ -56,6 +56,7 @@ struct sample_state {
 	__u32 range_callers;
 	__u64 step_seed;             /* a hash of the process, the flags and the mappings */
 	__u64 factors[STEP_FACTORS]; /* a copy of step_factors, to spare a register */
+	__u64 weight;                /* the sample's, rounded */
 	struct run run;
 	/* For each entry of a trace, its step's slot as in the index, or 0 if it was dropped. */
 	__u32 steps[SAMPLE_MAX_ENTRIES];

@@ -140,6 +140,7 @@ GLOBAL int count_stack(struct sample *sample, struct sample_state *state)
 	stack->branches += state->counters.count[COUNT_BRANCHES];
 	stack->mispredicted += state->counters.count[COUNT_MISPREDICTED];
 	stack->predicted += state->counters.count[COUNT_PREDICTED];
-	stack->cycles += state->counters.count[COUNT_CYCLES];
+	stack->cost += state->counters.count[COUNT_CYCLES] +
+		       state->weight * state->counters.count[COUNT_BRANCHES];
 	return 0;
 }

@@ -37,13 +37,15 @@ static long weigh_step(__u32 position, void *context)
 	step->cost += pass->weight;
 
 	noted = TABLE_AT(pass->table,
-			 pass->copy + sizeof(struct trace_record) + position * sizeof(__u32), __u32);
+			 pass->copy + sizeof(struct trace_record) + position * sizeof(__u32),
+			 __u32);
 	if (pass->copy && noted)
 		*noted = offset;
 	return LOOP_NEXT;
 }
 
-/* Returns the offset of a record for the trace's steps, or 0. Counts have first call on the room. */
+/* Returns the offset of a record for the trace's steps, or 0. Counts have first call on the room.
+ */
 INLINE __u32 append_trace(const struct sample *sample, const struct trace_pass *pass)
 {
 	const __u32 size = sizeof(struct trace_record) + (sample->entry_count + 1) / 2 * 8;
@@ -108,7 +110,7 @@ GLOBAL int keep_trace(struct sample *sample, struct sample_state *state)
 	if (!sample || !state || !pass.table || !state->process)
 		return 0;
 
-	pass.weight = rounded(sample->weight);
+	pass.weight = state->weight = rounded(sample->weight);
 	if (sample->stopped_at)
 		count_stop(sample, state, pass.weight);
 	if (!sample->entry_count)

@@ -255,10 +255,12 @@ static void read_stack(struct drain *drain, const struct record *header)
 		.branches = record->branches,
 		.mispredicted = record->mispredicted,
 		.predicted = record->predicted,
-		.cycles = record->cycles,
+		.cost = record->cost,
 	};
 	uint32_t *chain = &stack.key.frames;
 
+	if (drain->flags & SAMPLE_LOOKAHEAD)
+		stack.key.flags |= STACK_WEIGHED;
 	drain->span = record->seen;
 	for (int context = CONTEXT_COUNT - 1; context >= 0; context--) {
 		struct chain_key leaf;
@@ -395,11 +397,8 @@ static void read_trace(struct drain *drain, const struct record *header)
 
 /* Each kind of record that holds counts has a row here. */
 static void (*const count_readers[])(struct drain *drain, const struct record *header) = {
-	[RECORD_STACK] = read_stack,
-	[RECORD_STEP] = read_step,
-	[RECORD_REGISTER] = read_register,
-	[RECORD_STOP] = read_stop,
-	[RECORD_TRACE] = read_trace,
+	[RECORD_STACK] = read_stack, [RECORD_STEP] = read_step,   [RECORD_REGISTER] = read_register,
+	[RECORD_STOP] = read_stop,   [RECORD_TRACE] = read_trace,
 };
 
 static void turn_to(struct drain *drain, const struct destination *destination)

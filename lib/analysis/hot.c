@@ -173,7 +173,7 @@ static void add_stacks(struct dict *stacks, const struct profile *profile,
 	AUTO_FREE struct frame_key *frames = allocate(process->places.count, sizeof(*frames));
 
 	FOR_EACH(const struct stack, stack, &process->stacks) {
-		struct digest key = { stack->key.flags, 0 };
+		struct digest key = { stack->key.flags & ~STACK_WEIGHED, 0 };
 		struct hot_stack *hot;
 
 		if (stack->key.flags & STACK_SHORTENED)
@@ -190,7 +190,7 @@ static void add_stacks(struct dict *stacks, const struct profile *profile,
 		hot->samples += stack->samples;
 		hot->branches += stack->branches;
 		hot->mispredicted += stack->mispredicted;
-		hot->cycles += stack->cycles;
+		hot->cycles += stack_cycles(stack);
 	}
 }
 

@@ -105,7 +105,7 @@ static void add_process(struct writer *writer, const struct process *process,
 			.frames = stack->key.frames,
 			.root = stack->key.flags & STACK_CUT ? "[truncated]" : NULL,
 			.values = { stack->samples, weight, stack->branches, stack->mispredicted,
-				    stack->cycles },
+				    stack_cycles(stack) },
 		};
 
 		if (row.frames == NO_ROW && !row.root)

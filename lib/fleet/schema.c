@@ -47,6 +47,7 @@ const struct table_schema fleet_tables[TABLE_COUNT] = {
 		OF_PROCESS, { "piece", &u32 }, { "frames", &strings }, { "flags", &u32s },
 		{ "samples", &u64s }, { "branches", &u64s }, { "mispredicted", &u64s },
 		{ "predicted", &u64s }, { "cycles", &u64s },
+		{ "weights", &u64s, .is_migration = true },
 	}, "series, time, upload, process, piece", "", 256, fleet_put_stacks, fleet_read_stacks },
 
 	[TABLE_REGISTERS] = { "registers", {

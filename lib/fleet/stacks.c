@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Writes and reads the fleet's table of stacks. */
 #include "lib/fleet/builder.h"
+#include "lib/fleet/migration.h"
 #include "lib/fleet/rows.h"
+
+#define SUMS "sum(sample_count), sum(branches), sum(mispredicted), sum(predicted), sum(cycles), "
+#define ARRAYS "frames, flags, samples AS sample_count, branches, mispredicted, predicted, cycles"
 
 static size_t add_stack(struct row_writer *writer, const struct stack *stack)
 {
@@ -9,13 +13,15 @@ static size_t add_stack(struct row_writer *writer, const struct stack *stack)
 	size_t ahead = 0;
 
 	add_frames(writer, ahead++, stack->key.frames, 0);
-	block_add_number(block, ahead++, stack->key.flags);
+	block_add_number(block, ahead++, stack->key.flags & ~STACK_WEIGHED);
 	block_add_number(block, ahead++, stack->samples);
 	block_add_number(block, ahead++, stack->branches);
 	block_add_number(block, ahead++, stack->mispredicted);
 	block_add_number(block, ahead++, stack->predicted);
-	block_add_number(block, ahead++, stack->cycles);
-	return ahead;
+	block_add_number(block, ahead++, stack_cycles(stack));
+	if (stack->key.flags & STACK_WEIGHED)
+		block_add_number(block, ahead, stack_weight(stack));
+	return ahead + 1;
 }
 
 void fleet_put_stacks(struct row_writer *writer)
@@ -37,6 +43,7 @@ static void take_stack(struct cursor *row, void *context)
 {
 	struct profile_builder *builder = context;
 	struct stack stack = { 0 };
+	uint64_t weight;
 
 	if (!builder_start_row(builder, row, take_target(builder, row)))
 		return;
@@ -47,20 +54,27 @@ static void take_stack(struct cursor *row, void *context)
 	stack.branches = take_u64(row);
 	stack.mispredicted = take_u64(row);
 	stack.predicted = take_u64(row);
-	stack.cycles = take_u64(row);
+	stack.cost = take_u64(row);
+	weight = take_u64(row);
+	if (builder->profile->window.sampling_config.looks_ahead && (weight || !stack.branches)) {
+		stack.key.flags |= STACK_WEIGHED;
+		stack.cost = weight;
+	}
 	process_add_stack(builder->process, &stack);
 }
 
 int fleet_read_stacks(struct profile_builder *builder)
 {
-	static const struct window_query query = {
-		.columns = "sum(samples), sum(branches), sum(mispredicted), sum(predicted), "
-			   "sum(cycles)",
-		.table = "stacks",
-		.arrays = "frames, flags, samples, branches, mispredicted, predicted, cycles",
+	static const struct window_query plain = { SUMS "toUInt64(0)", "stacks", ARRAYS };
+	static const struct window_query weighed = {
+		SUMS "sum(weight)", "stacks", ARRAYS ", " PADDED("weights", "samples") " AS weight"
 	};
+	int r;
 
 	if (!builder->reader->wants_stacks)
 		return 0;
-	return builder_read_sums(builder, query, "frames, flags", take_stack);
+	r = fleet_has_column(builder->reader->chosen.server, TABLE_STACKS, "weights");
+	if (r < 0)
+		return r;
+	return builder_read_sums(builder, r ? weighed : plain, "frames, flags", take_stack);
 }

@@ -251,7 +251,7 @@ static json *json_of_stack(struct lister *lister, const struct stack *stack)
 	if (lister->listed->counters.count[COUNT_ENTRIES])
 		json_set_number(item, "branches", stack->branches);
 	json_add_predictions(item, stack->mispredicted, stack->predicted);
-	json_set_nonzero(item, "cycles", stack->cycles);
+	json_set_nonzero(item, "cycles", stack_cycles(stack));
 	return item;
 }
 

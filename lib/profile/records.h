@@ -30,6 +30,7 @@ enum profile_records {
 enum stack_flag {
 	STACK_CUT = 1 << 0,       /* the real stack had further outer frames */
 	STACK_SHORTENED = 1 << 1, /* the reader did not ask for the outer frames */
+	STACK_WEIGHED = 1 << 2,   /* a look-ahead stack, which has a weight in place of cycles */
 };
 
 /* The samples that were taken with one call stack. */
@@ -42,8 +43,19 @@ struct stack {
 	uint64_t branches;
 	uint64_t mispredicted;
 	uint64_t predicted;
-	uint64_t cycles;
+	uint64_t cost; /* cycles or a weight: read it with stack_cycles or stack_weight */
 };
+
+static inline uint64_t stack_cycles(const struct stack *stack)
+{
+	return stack->key.flags & STACK_WEIGHED ? 0 : stack->cost;
+}
+
+/* Gives the weight of the branches in the stack's traces, on the scale of step_weight. */
+static inline uint64_t stack_weight(const struct stack *stack)
+{
+	return stack->key.flags & STACK_WEIGHED ? stack->cost : 0;
+}
 
 /* A taken branch and, if it is known, the range of straight code from its target to the next. */
 struct step {

@@ -16,7 +16,7 @@ from harness.released import assert_whole
 from harness.waiting import wait_for
 
 RELEASED = json.loads(lzma.decompress((DATA / "fleet-1.json.xz").read_bytes()))
-NEW_COLUMNS = 9
+NEW_COLUMNS = 10
 LIBRARY = 0x7f0000000000
 
 
