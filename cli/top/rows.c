@@ -45,9 +45,10 @@ static void digest_code(struct digest *id, const struct location *location, uint
 	digest_bytes(id, &offset, sizeof(offset));
 }
 
-static void set_edge_figures(struct top_row *row, const struct edge_counts *counts)
+static void set_edge_figures(struct top_row *row, const struct profile *profile,
+			     const struct edge_counts *counts)
 {
-	row->figures[FIGURE_BRANCHES] = counts->count;
+	row->figures[FIGURE_BRANCHES] = weighted_count(counts->weight, profile->weight_unit);
 	row->figures[FIGURE_MISPREDICTED] = counts->mispredicted;
 	row->figures[FIGURE_JUDGED] = counts->mispredicted + counts->predicted;
 	row->figures[FIGURE_CYCLES] = counts->cycles;
@@ -69,8 +70,9 @@ static char *name_within(const struct location *location, const struct symbol *f
 	return xasprintf("%s%s", name[1] == '+' ? "" : "+0x0", name + 1);
 }
 
-static void put_branch(struct buffer *into, const struct hot_branch *branch,
-		       const struct branch_ends *ends, struct outcomes outcomes)
+static void put_branch(struct buffer *into, const struct profile *profile,
+		       const struct hot_branch *branch, const struct branch_ends *ends,
+		       struct outcomes outcomes)
 {
 	AUTO_FREE char *from = name_within(&ends->from, ends->from.symbol);
 	AUTO_FREE char *to = name_within(&ends->to, ends->from.symbol);
@@ -80,17 +82,20 @@ static void put_branch(struct buffer *into, const struct hot_branch *branch,
 	digest_code(&id, &ends->from, branch->key.from.offset);
 	digest_code(&id, &ends->to, branch->key.to.offset);
 	row.id = id.low;
-	set_edge_figures(&row, &branch->counts);
+	set_edge_figures(&row, profile, &branch->counts);
 	if (branch->type == BRANCH_CONDITIONAL ||
 	    (branch->type == BRANCH_UNKNOWN && outcomes.not_taken)) {
-		row.figures[FIGURE_TAKEN] = outcomes.taken;
+		/* The runs stay raw, as they tell whether the rate is thinly sampled. */
 		row.figures[FIGURE_RUNS] = outcomes_total(outcomes);
+		row.figures[FIGURE_TAKEN] = (unsigned __int128)outcomes_total(outcomes) *
+					    outcomes.taken_weight /
+					    max(outcomes_weight(outcomes), 1);
 	}
 	put_row(into, &row, NULL);
 }
 
 static void put_function(struct buffer *into, const struct hot_function *function,
-			 const struct branch_list *branches, bool looks_ahead)
+			 const struct branch_list *branches, const struct profile *profile)
 {
 	AUTO_FREE char *name = name_function(&function->location);
 	AUTO_FREE char *binary = name_binary(&function->location);
@@ -98,14 +103,14 @@ static void put_function(struct buffer *into, const struct hot_function *functio
 		.texts = { name, binary },
 		.figures = { [FIGURE_SAMPLES] = function->self,
 			     [FIGURE_WITH_CALLEES] = function->total,
-			     [FIGURE_UNSEEN] = looks_ahead &&
+			     [FIGURE_UNSEEN] = profile->window.sampling_config.looks_ahead &&
 					       function->location.place->context != CONTEXT_USER },
 	};
 	struct digest id = { 0 };
 
 	digest_code(&id, &function->location, function->key.offset);
 	row.id = id.low;
-	set_edge_figures(&row, &function->edges);
+	set_edge_figures(&row, profile, &function->edges);
 	put_row(into, &row, branches ? &branches->rows : NULL);
 }
 
@@ -121,11 +126,11 @@ static void put_functions(struct buffer *into, const struct profile *profile)
 		struct site function = site_of_function(profile, &ends.from);
 		struct branch_list *list = dict_put(&lists, &function);
 
-		put_branch(&list->rows, branch, &ends, coverage_at(&coverage, &branch->key.from));
+		put_branch(&list->rows, profile, branch, &ends,
+			   coverage_at(&coverage, &branch->key.from));
 	}
 	FOR_EACH(const struct hot_function, function, &functions)
-		put_function(into, function, dict_get(&lists, &function->key),
-			     profile->window.sampling_config.looks_ahead);
+		put_function(into, function, dict_get(&lists, &function->key), profile);
 	FOR_EACH(struct branch_list, list, &lists)
 		buffer_clear(&list->rows);
 }
@@ -169,6 +174,9 @@ static void put_process(struct buffer *into, const struct profile *profile, stru
 	alone.processes.rows = process;
 	alone.processes.count = 1;
 	put_functions(&functions, &alone);
+	if (profile->weight_unit)
+		row.figures[FIGURE_BRANCHES] = weighted_count(
+			process_weight(process, profile->weight_unit), profile->weight_unit);
 
 	digest_bytes(&id, &process->key, sizeof(process->key));
 	row.id = id.low;
@@ -178,13 +186,15 @@ static void put_process(struct buffer *into, const struct profile *profile, stru
 	put_row(into, &row, &functions);
 }
 
-static char *describe_source(const struct sampling_config *config)
+static char *describe_source(const struct profile *profile)
 {
+	const struct sampling_config *config = &profile->window.sampling_config;
 	AUTO_FREE char *rate =
 		config->frequency ? xasprintf(" at %" PRIu64 " Hz", config->frequency) : NULL;
 	AUTO_FREE char *text =
-		xasprintf("%s%s%s%s", config->source, rate ?: "",
+		xasprintf("%s%s%s%s%s", config->source, rate ?: "",
 			  config->looks_ahead ? ", branches by look-ahead" : "",
+			  profile->weight_unit ? ", weighted" : "",
 			  sampling_config_estimates_time(config) ? ", estimated CPU time" : "");
 
 	return text_printable(text);
@@ -193,7 +203,7 @@ static char *describe_source(const struct sampling_config *config)
 void top_rows_write(const struct selection *selection, struct buffer *into)
 {
 	const struct profile *profile = selection->sum;
-	AUTO_FREE char *source = describe_source(&profile->window.sampling_config);
+	AUTO_FREE char *source = describe_source(profile);
 	AUTO_BUFFER struct buffer processes = { 0 }, functions = { 0 };
 	struct counters totals = profile_totals(profile);
 	struct top_row all = row_of_counters(&totals, &profile->window);

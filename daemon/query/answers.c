@@ -92,7 +92,7 @@ static int answer_hot_branches(struct query *query, struct selection *selection)
 		if (!process_is_sum(process))
 			json_set(item, "pid", json_object_new_int(process->key.pid));
 		json_set_text(item, "comm", process->labels[LABEL_COMM]);
-		json_add_edge_counts(item, branch->type, &branch->counts);
+		json_add_edge_counts(item, profile, branch->type, &branch->counts);
 	}
 	return send_piece(query, reply, false);
 }

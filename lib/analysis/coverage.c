@@ -2,6 +2,7 @@
 #include "lib/analysis/coverage.h"
 
 #include "lib/base/sort.h"
+#include "lib/profile/views.h"
 
 static const struct process *process_at(const struct coverage *coverage, uint32_t number)
 {
@@ -14,6 +15,10 @@ static uint32_t *find_uses(const struct process *process)
 	uint32_t *uses = allocate(process->places.count, sizeof(*uses));
 	uint32_t serial = 0;
 
+	FOR_EACH(const struct trace_stop, stop, &process->trace_stops) {
+		uses[stop->key.start] = ++serial;
+		uses[stop->key.at] = ++serial;
+	}
 	FOR_EACH(const struct step, step, &process->steps) {
 		if (step_has_range(process, step))
 			uses[step->key.next_from] = ++serial;
@@ -93,14 +98,48 @@ static void find_points(struct coverage *coverage)
 	}
 }
 
-/* Until the running sum is taken, a point's `not_taken` counts the ranges that start there. */
-static void add_counts(struct point *points, const uint32_t *numbers, const struct process *process)
+/* Until the running sum is taken, `not_taken` is the change from the point before. */
+static void add_range(struct point *start, struct point *end, uint64_t count, uint64_t weight)
 {
+	start->outcomes.not_taken += count;
+	start->outcomes.not_taken_weight += weight;
+	end->outcomes.not_taken -= count;
+	end->outcomes.not_taken_weight -= weight;
+}
+
+static void add_stops(struct coverage *coverage, const uint32_t *numbers,
+		      const struct process *process)
+{
+	struct point *points = coverage->points.rows;
+
+	FOR_EACH(const struct trace_stop, stop, &process->trace_stops) {
+		struct stop_key key = { numbers[stop->key.at], numbers[stop->key.start],
+					stop->key.end, stop_has_range(process, stop) };
+		struct stop *sum = dict_put(&coverage->stops, &key);
+
+		sum->count += stop->count;
+		sum->weight += stop->weight;
+		if (key.has_range)
+			add_range(&points[key.start], &points[key.at], stop->count, stop->weight);
+	}
+}
+
+static void add_counts(struct coverage *coverage, const uint32_t *numbers,
+		       const struct process *process)
+{
+	struct point *points = coverage->points.rows;
+
+	add_stops(coverage, numbers, process);
 	FOR_EACH(const struct step, step, &process->steps) {
+		uint64_t weight = weight_of_step(step, coverage->profile->weight_unit);
+		struct point *end;
+
 		if (!step_has_range(process, step))
 			continue;
-		points[numbers[step->key.to]].outcomes.not_taken += step->count;
-		points[numbers[step->key.next_from]].outcomes.taken += step->count;
+		end = &points[numbers[step->key.next_from]];
+		add_range(&points[numbers[step->key.to]], end, step->count, weight);
+		end->outcomes.taken += step->count;
+		end->outcomes.taken_weight += weight;
 	}
 	FOR_EACH(const struct stack, stack, &process->stacks) {
 		const struct chain_key *leaf = process_chain(process, stack->key.frames);
@@ -110,22 +149,36 @@ static void add_counts(struct point *points, const uint32_t *numbers, const stru
 	}
 }
 
+static int stop_order(const void *left, const void *right)
+{
+	return compare_numbers(((const struct stop *)left)->key.at,
+			       ((const struct stop *)right)->key.at);
+}
+
 struct coverage coverage_of(const struct profile *profile)
 {
-	struct coverage coverage = { profile, LIST_OF(struct point),
+	struct coverage coverage = { profile, LIST_OF(struct point), DICT_OF(struct stop),
 				     allocate(profile->processes.count + 1, sizeof(uint32_t *)) };
-	uint64_t running = 0;
+	uint64_t running = 0, running_weight = 0;
 
 	find_points(&coverage);
 	for (uint32_t i = 0; i < profile->processes.count; i++)
-		add_counts(coverage.points.rows, coverage.numbers[i], process_at(&coverage, i));
+		add_counts(&coverage, coverage.numbers[i], process_at(&coverage, i));
+	dict_sort(&coverage.stops, stop_order);
 
 	/* A range ends in the binary that it starts in, so `running` is 0 between binaries. */
 	FOR_EACH(struct point, point, &coverage.points) {
-		running += point->outcomes.not_taken - point->outcomes.taken;
-		point->outcomes.not_taken = running;
+		point->outcomes.not_taken = running += point->outcomes.not_taken;
+		point->outcomes.not_taken_weight = running_weight +=
+			point->outcomes.not_taken_weight;
 	}
 	return coverage;
+}
+
+uint32_t coverage_first_stop(const struct coverage *coverage, uint32_t point)
+{
+	return lower_bound(coverage->stops.rows, coverage->stops.count, sizeof(struct stop),
+			   &(struct stop){ .key.at = point }, stop_order);
 }
 
 void coverage_clear(struct coverage *coverage)
@@ -134,6 +187,7 @@ void coverage_clear(struct coverage *coverage)
 		free(coverage->numbers[i]);
 	free_pointer(&coverage->numbers);
 	dict_clear(&coverage->points);
+	dict_clear(&coverage->stops);
 }
 
 struct outcomes coverage_at(const struct coverage *coverage, const struct site *site)
@@ -143,7 +197,7 @@ struct outcomes coverage_at(const struct coverage *coverage, const struct site *
 	if (next < coverage->points.count &&
 	    compare_sites(&coverage_point(coverage, next)->site, site) == 0)
 		return coverage_point(coverage, next)->outcomes;
-	return (struct outcomes){ .not_taken = coverage_arrivals(coverage, next) };
+	return coverage_arrivals(coverage, next);
 }
 
 struct location point_location(const struct coverage *coverage, const struct point *point)

@@ -42,7 +42,7 @@ static const struct hot_branch *usual_next_branch(const struct code_index *code_
 	for (uint32_t i = code_index_first_block(code_index, &from); i < last; i++) {
 		const struct hot_block *range = dict_row(&code_index->blocks.list, i);
 
-		if (!usual || range->count > usual->count)
+		if (!usual || range->weight > usual->weight)
 			usual = range;
 	}
 	if (!usual)
@@ -75,6 +75,31 @@ static uint32_t follow_jump(const struct flow *flow, const struct code_index *co
 	return NO_ROW;
 }
 
+/* Adds what only a point has. The instruction's outcomes are so far those of the code before it. */
+static void count_point(struct instruction_counts *counts, const struct coverage *coverage,
+			uint32_t number)
+{
+	const struct point *point = coverage_point(coverage, number);
+	const struct stop *stops = coverage->stops.rows;
+
+	counts->runs = (struct runs_tally){ outcomes_total(point->outcomes),
+					    outcomes_weight(point->outcomes) };
+	for (uint32_t i = coverage_first_stop(coverage, number);
+	     i < coverage->stops.count && stops[i].key.at == number; i++) {
+		counts->stops = counts->stops ?: &stops[i];
+		counts->stop_count++;
+		if (stops[i].key.has_range)
+			tally_add(&counts->runs,
+				  (struct runs_tally){ stops[i].count, stops[i].weight });
+	}
+	counts->started =
+		(struct runs_tally){ counts->runs.count - counts->outcomes.not_taken,
+				     counts->runs.weight - counts->outcomes.not_taken_weight };
+	counts->point = point;
+	counts->outcomes = point->outcomes;
+	counts->samples = point->samples;
+}
+
 /* Instructions, points and branches are all ordered by site, so one pass matches them up. */
 static void count_instructions(struct flow *flow, const struct code_index *code_index)
 {
@@ -92,14 +117,11 @@ static void count_instructions(struct flow *flow, const struct code_index *code_
 		       compare_sites(&points[next].site, &site) < 0)
 			next++;
 		counts->departures = code_index_next_departures(code_index, &site, &next_branch);
-		counts->outcomes.not_taken = coverage_arrivals(coverage, next);
-		if (next == coverage->points.count || compare_sites(&points[next].site, &site) != 0)
-			continue;
-		counts->point = &points[next];
-		counts->started =
-			outcomes_total(points[next].outcomes) - counts->outcomes.not_taken;
-		counts->outcomes = points[next].outcomes;
-		counts->samples = points[next].samples;
+		counts->outcomes = coverage_arrivals(coverage, next);
+		counts->runs = (struct runs_tally){ counts->outcomes.not_taken,
+						    counts->outcomes.not_taken_weight };
+		if (next < coverage->points.count && compare_sites(&points[next].site, &site) == 0)
+			count_point(counts, coverage, next);
 	}
 }
 
@@ -152,8 +174,8 @@ static void mark_targets(const struct flow *flow, const struct code_index *code_
 
 static void add_to_block(struct flow_block *block, const struct instruction_counts *counts)
 {
-	block->runs = max(block->runs, outcomes_total(counts->outcomes));
-	block->executed += outcomes_total(counts->outcomes);
+	block->runs = tally_max(block->runs, counts->runs);
+	block->executed += (double)counts->runs.weight;
 	block->samples += counts->samples;
 	block->cycles += counts->cycles;
 	block->mean_cycles += counts->timed ? counts->cycles / (double)counts->timed : 0;
@@ -187,14 +209,20 @@ static uint32_t block_of(const struct flow *flow, uint32_t instruction)
 }
 
 static struct flow_edge *add_edge(struct flow *flow, uint32_t from, uint32_t target, bool taken,
-				  uint64_t count)
+				  struct runs_tally runs)
 {
 	struct flow_edge *edge = APPEND(flow->edges, flow->edge_count);
 	uint32_t to = block_of(flow, target);
 
-	*edge = (struct flow_edge){ from, to, .reaches = to, .taken = taken, .count = count };
+	*edge = (struct flow_edge){ from, to, .reaches = to, .taken = taken, .runs = runs };
 	flow->blocks[from].edge_count++;
 	return edge;
+}
+
+/* Gives the part of `total` that `part` is of `whole`. */
+static uint64_t portion(uint64_t total, uint64_t part, uint64_t whole)
+{
+	return ((unsigned __int128)total * part + whole / 2) / max(whole, 1);
 }
 
 static void add_taken_edges(struct flow *flow, const struct code_index *code_index, uint32_t from)
@@ -205,29 +233,34 @@ static void add_taken_edges(struct flow *flow, const struct code_index *code_ind
 
 	for (size_t i = 0; i < departures->count; i++) {
 		const struct hot_branch *branch = &departures->items[i];
-		double share = (double)branch->counts.count / (double)departures->sum.count;
-		uint64_t count = branch->counts.count;
+		struct runs_tally runs = { branch->counts.count, branch->counts.weight };
 		struct flow_edge *edge;
 
 		if (!is_jump(branch->type))
 			continue;
 		if (code_index_has(code_index, HAS_RANGES))
-			count = (uint64_t)(share * (double)counts->outcomes.taken + 0.5);
-		edge = add_edge(flow, from, instruction_at(flow, &branch->key.to), true, count);
+			runs = (struct runs_tally){ portion(counts->outcomes.taken, runs.count,
+							    departures->sum.count),
+						    portion(counts->outcomes.taken_weight,
+							    runs.weight, departures->sum.weight) };
+		edge = add_edge(flow, from, instruction_at(flow, &branch->key.to), true, runs);
 		edge->reaches = block_of(flow, follow_jump(flow, code_index, branch));
 	}
 	if (!flow->blocks[from].edge_count && last->has_target)
-		add_edge(flow, from, static_target(flow, last), true, 0);
+		add_edge(flow, from, static_target(flow, last), true, (struct runs_tally){ 0 });
 }
 
 /* Counts the fall-throughs. No range runs over a call, so those that start after it are added. */
-static uint64_t count_falls(const struct flow *flow, uint32_t last)
+static struct runs_tally count_falls(const struct flow *flow, uint32_t last)
 {
 	const struct instruction_counts *counts = &flow->counts[last];
+	struct runs_tally falls = { counts->outcomes.not_taken, counts->outcomes.not_taken_weight };
 
-	if (!is_call(flow->instructions.items[last].type))
-		return counts->outcomes.not_taken;
-	return counts->outcomes.not_taken + min(counts->outcomes.taken, counts[1].started);
+	if (is_call(flow->instructions.items[last].type)) {
+		falls.count += min(counts->outcomes.taken, counts[1].started.count);
+		falls.weight += min(counts->outcomes.taken_weight, counts[1].started.weight);
+	}
+	return falls;
 }
 
 static void find_edges(struct flow *flow, const struct code_index *code_index)

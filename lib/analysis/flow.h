@@ -10,12 +10,43 @@
 /* A longer function is not disassembled. */
 #define MAX_FUNCTION_SIZE (2 * MIB)
 
+/* How often something ran. */
+struct runs_tally {
+	uint64_t count;  /* the times that it was seen */
+	uint64_t weight; /* see weight_sums; this includes the inferred part */
+	uint64_t inferred;
+};
+
+static inline void tally_add(struct runs_tally *into, struct runs_tally tally)
+{
+	into->count += tally.count;
+	into->weight += tally.weight;
+	into->inferred += tally.inferred;
+}
+
+static inline struct runs_tally tally_max(struct runs_tally a, struct runs_tally b)
+{
+	struct runs_tally heavier = a.weight >= b.weight ? a : b;
+
+	heavier.count = max(a.count, b.count);
+	return heavier;
+}
+
+/* Whether enough of it is inferred to say so. */
+static inline bool tally_is_inferred(struct runs_tally tally)
+{
+	return tally.inferred > tally.weight / 8;
+}
+
 /* What was counted at one instruction. */
 struct instruction_counts {
 	const struct point *point; /* NULL if the instruction is not one of the coverage's points */
-	struct outcomes outcomes;  /* their total is how often it ran */
+	struct outcomes outcomes;
 	struct departures departures;
-	uint64_t started; /* the ranges that began there */
+	const struct stop *stops; /* the traces that stopped there */
+	size_t stop_count;
+	struct runs_tally runs;
+	struct runs_tally started; /* the ranges that began there */
 	uint64_t samples;
 	uint32_t block;
 
@@ -29,18 +60,18 @@ struct flow_block {
 	uint32_t first, last; /* indices of instructions */
 	uint32_t first_edge, edge_count;
 	uint32_t loop; /* the innermost loop that holds the block */
-	uint64_t runs;
-	uint64_t executed; /* instructions executed, over all runs of the block */
+	struct runs_tally runs;
+	double executed; /* the weight of all its instructions' runs */
 	uint64_t samples;
 	double cycles;
 	double mean_cycles;
 };
 
 struct flow_edge {
-	uint32_t from, to; /* blocks; `to` is NO_ROW for a jump that leaves this code */
-	uint32_t reaches;  /* `to`, or the block at which such a jump was seen to come back */
-	bool taken;        /* false for a fall-through into the next block */
-	uint64_t count;    /* from ranges if there are any, so that all edges are comparable */
+	uint32_t from, to;      /* blocks; `to` is NO_ROW for a jump that leaves this code */
+	uint32_t reaches;       /* `to`, or the block at which such a jump was seen to come back */
+	bool taken;             /* false for a fall-through into the next block */
+	struct runs_tally runs; /* from ranges if there are any, so that all edges are comparable */
 };
 
 /* A cycle of edges that were seen to run. Its counts include those of the loops in it. */
@@ -48,9 +79,9 @@ struct flow_loop {
 	uint32_t header; /* the loop's block that is entered most often */
 	uint32_t latch;  /* the edge that most often leads back to the header */
 	uint32_t parent;
-	uint32_t depth;   /* the nesting depth, from 1 */
-	uint64_t repeats; /* the count of all edges back to the header */
-	uint64_t entries, exits;
+	uint32_t depth;            /* the nesting depth, from 1 */
+	struct runs_tally repeats; /* all edges back to the header */
+	struct runs_tally entries, exits;
 	bool entered_by_call; /* if so, `entries` does not count the calls */
 	uint64_t samples;
 };
@@ -81,7 +112,8 @@ void find_loops(struct flow *flow, const struct code_index *code_index);
 
 /*
  * The mean trip count is iterations / visits. No record holds a long loop from entry to exit, but
- * all records together hold its edges in their true proportions. `visits` is 0 if none was seen.
+ * all records together hold its edges in their true proportions. Both are weights, and `visits` is
+ * 0 if none was seen.
  */
 struct trips {
 	uint64_t iterations;

@@ -8,7 +8,7 @@ const char *const branch_order_names[BRANCH_ORDER_COUNT + 1] = { "count", "mispr
 
 static uint64_t rank_by_count(const void *row)
 {
-	return ((const struct hot_branch *)row)->counts.count;
+	return ((const struct hot_branch *)row)->counts.weight;
 }
 
 static uint64_t rank_by_mispredictions(const void *row)
@@ -86,7 +86,7 @@ static void count_functions(struct function_finder *finder)
 	const struct process *process = finder->process;
 
 	FOR_EACH(const struct step, step, &process->steps) {
-		struct edge_counts counts = edge_counts_of(step);
+		struct edge_counts counts = edge_counts_of(step, finder->profile->weight_unit);
 
 		edge_counts_add(&function_at(finder, step->key.from)->edges, &counts);
 	}
@@ -131,7 +131,7 @@ static int function_order(const void *left, const void *right)
 {
 	const struct hot_function *a = left, *b = right;
 	int order = compare_numbers(b->self, a->self)
-			    ?: compare_numbers(b->edges.count, a->edges.count);
+			    ?: compare_numbers(b->edges.weight, a->edges.weight);
 
 	return order ?: compare_numbers(b->total, a->total) ?: memcmp(a, b, sizeof(a->key));
 }

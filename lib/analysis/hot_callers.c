@@ -14,6 +14,7 @@ struct caller_outcomes {
 struct splitter {
 	const struct dict *branches;
 	size_t depth;
+	uint64_t weight_unit;
 	struct dict callers;
 	struct dict outcomes;
 };
@@ -65,7 +66,7 @@ static struct hot_caller *put_caller(struct dict *callers, const struct hot_call
 static void add_taken(struct splitter *splitter, const struct process *process,
 		      const struct dict *steps)
 {
-	AUTO_DICT struct dict edges = steps_edges(steps, VIEW_BY_CALLER);
+	AUTO_DICT struct dict edges = steps_edges(steps, VIEW_BY_CALLER, splitter->weight_unit);
 
 	FOR_EACH(const struct edge, edge, &edges) {
 		struct hot_caller like = {
@@ -110,6 +111,8 @@ static void add_range(struct splitter *splitter, const struct process *process,
 			continue;
 		at = dict_put(&splitter->outcomes, &(struct outcomes_key){ from, callers });
 		*(passed ? &at->outcomes.not_taken : &at->outcomes.taken) += range->counts.count;
+		*(passed ? &at->outcomes.not_taken_weight : &at->outcomes.taken_weight) +=
+			range->counts.weight;
 	}
 }
 
@@ -117,8 +120,8 @@ static int caller_order(const void *left, const void *right)
 {
 	const struct hot_caller *a = left, *b = right;
 	int order = site_pair_order(left, right)
-			    ?: compare_numbers(b->counts.count + b->outcomes.not_taken,
-					       a->counts.count + a->outcomes.not_taken);
+			    ?: compare_numbers(b->counts.weight + b->outcomes.not_taken_weight,
+					       a->counts.weight + a->outcomes.not_taken_weight);
 
 	return order ?: memcmp(a, b, sizeof(a->key));
 }
@@ -127,8 +130,8 @@ struct dict hot_callers(const struct profile *profile, struct dict *branches, si
 {
 	const struct process *processes = profile->processes.rows;
 	AUTO_FREE struct dict *steps = allocate(profile->processes.count, sizeof(*steps));
-	struct splitter splitter = { branches, depth, DICT_OF(struct hot_caller),
-				     DICT_OF(struct caller_outcomes) };
+	struct splitter splitter = { branches, depth, profile->weight_unit,
+				     DICT_OF(struct hot_caller), DICT_OF(struct caller_outcomes) };
 
 	dict_sort(branches, site_pair_order);
 	for (uint32_t i = 0; i < profile->processes.count; i++) {
@@ -136,7 +139,8 @@ struct dict hot_callers(const struct profile *profile, struct dict *branches, si
 		add_taken(&splitter, &processes[i], &steps[i]);
 	}
 	for (uint32_t i = 0; i < profile->processes.count; i++) {
-		AUTO_DICT struct dict ranges = steps_ranges(&steps[i], VIEW_BY_CALLER);
+		AUTO_DICT struct dict ranges =
+			steps_ranges(&steps[i], VIEW_BY_CALLER, splitter.weight_unit);
 
 		FOR_EACH(const struct range, range, &ranges)
 			add_range(&splitter, &processes[i], range);

@@ -27,7 +27,8 @@ static bool is_searched(const struct search *search, const struct flow_edge *edg
 	const struct flow *flow = search->flow;
 	uint32_t loop = flow->blocks[edge->from].loop;
 
-	if (!edge->count || edge->reaches == NO_ROW || flow->blocks[edge->reaches].loop != loop)
+	if (!edge->runs.weight || edge->reaches == NO_ROW ||
+	    flow->blocks[edge->reaches].loop != loop)
 		return false;
 	if (loop == NO_ROW)
 		return search->depth == 0;
@@ -94,18 +95,21 @@ static void add_member(const struct search *search, struct flow_loop *loop, uint
 {
 	const struct flow_block *block = &search->flow->blocks[index];
 	const struct flow_edge *edges = search->flow->edges;
-	uint64_t entries = 0;
+	struct runs_tally entries = { 0 };
 
 	for (uint32_t i = search->first_arrival[index]; i != NO_ROW; i = search->next_arrival[i])
-		entries += is_inside(search, edges[i].from) ? 0 : edges[i].count;
+		if (!is_inside(search, edges[i].from))
+			tally_add(&entries, edges[i].runs);
 	for (uint32_t i = block->first_edge; i < block->first_edge + block->edge_count; i++)
-		loop->exits += is_inside(search, edges[i].reaches) ? 0 : edges[i].count;
+		if (!is_inside(search, edges[i].reaches))
+			tally_add(&loop->exits, edges[i].runs);
 
-	if (entries > *header_entries || (entries == *header_entries && index < loop->header)) {
-		*header_entries = entries;
+	if (entries.weight > *header_entries ||
+	    (entries.weight == *header_entries && index < loop->header)) {
+		*header_entries = entries.weight;
 		loop->header = index;
 	}
-	loop->entries += entries;
+	tally_add(&loop->entries, entries);
 	loop->samples += block->samples;
 }
 
@@ -128,8 +132,9 @@ static void add_loop(struct search *search, size_t size)
 	     i = search->next_arrival[i]) {
 		if (!is_inside(search, flow->edges[i].from))
 			continue;
-		loop.repeats += flow->edges[i].count;
-		if (loop.latch == NO_ROW || flow->edges[i].count > flow->edges[loop.latch].count)
+		tally_add(&loop.repeats, flow->edges[i].runs);
+		if (loop.latch == NO_ROW ||
+		    flow->edges[i].runs.weight > flow->edges[loop.latch].runs.weight)
 			loop.latch = i;
 	}
 
@@ -192,9 +197,9 @@ void find_loops(struct flow *flow, const struct code_index *code_index)
 struct trips loop_trips(const struct flow_loop *loop)
 {
 	uint64_t ways = loop->entered_by_call ? 1 : 2;
-	uint64_t visits = loop->exits + (loop->entered_by_call ? 0 : loop->entries);
+	uint64_t visits = loop->exits.weight + (loop->entered_by_call ? 0 : loop->entries.weight);
 
-	return (struct trips){ ways * loop->repeats + visits, visits };
+	return (struct trips){ ways * loop->repeats.weight + visits, visits };
 }
 
 static struct location locate(const struct code_index *code_index, const struct point *point)

@@ -39,16 +39,18 @@ static inline bool sites_share_space(const struct site *a, const struct site *b)
 	return a->binary == b->binary && a->process == b->process;
 }
 
-/* Whether the step has a valid range. Drains make only valid ones; a file can hold anything. */
+/* Whether a range is valid. Drains make only valid ones; a file can hold anything. */
+static inline bool places_make_range(const struct process *process, uint32_t first, uint32_t last)
+{
+	struct site start = site_of_place(process, first), end = site_of_place(process, last);
+
+	return sites_share_space(&start, &end) && start.offset <= end.offset;
+}
+
 static inline bool step_has_range(const struct process *process, const struct step *step)
 {
-	struct site start, end;
-
-	if (step->key.next_from == NO_ROW)
-		return false;
-	start = site_of_place(process, step->key.to);
-	end = site_of_place(process, step->key.next_from);
-	return sites_share_space(&start, &end) && start.offset <= end.offset;
+	return step->key.next_from != NO_ROW &&
+	       places_make_range(process, step->key.to, step->key.next_from);
 }
 
 static inline int compare_sites(const struct site *a, const struct site *b)

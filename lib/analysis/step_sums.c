@@ -23,7 +23,41 @@ static const struct step *step_of(const struct profile *profile, const struct so
 	return dict_row(&process->steps, item->row);
 }
 
-/* Sorts all steps by the points of their branches, or those that have a range by its points. */
+/* Gives the step that has a range. Rows after a process's steps are its stops, shown as steps. */
+static struct step range_of(const struct profile *profile, uint32_t owner, uint32_t row)
+{
+	const struct process *process = dict_row(&profile->processes, owner);
+	const struct trace_stop *stop;
+
+	if (row < process->steps.count)
+		return *(const struct step *)dict_row(&process->steps, row);
+	stop = dict_row(&process->trace_stops, row - process->steps.count);
+	return (struct step){
+		.key = { .to = stop->key.start,
+			 .next_from = stop->key.at,
+			 .traits = TRAIT_WEIGHED },
+		.count = stop->count,
+		.cost = stop->weight,
+	};
+}
+
+static size_t list_stops(const struct coverage *coverage, uint32_t owner, struct sort_item *items)
+{
+	const struct process *process = dict_row(&coverage->profile->processes, owner);
+	const uint32_t *points = coverage->numbers[owner];
+	size_t count = 0;
+
+	FOR_EACH(const struct trace_stop, stop, &process->trace_stops)
+		if (stop_has_range(process, stop))
+			items[count++] = (struct sort_item){
+				pair(points[stop->key.start], points[stop->key.at]),
+				process->steps.count + dict_number(&process->trace_stops, stop),
+				owner
+			};
+	return count;
+}
+
+/* Sorts all steps by the points of their branches, or all ranges by their points. */
 static size_t sort_steps(const struct coverage *coverage, bool by_range, struct sort_item **result)
 {
 	const struct dict *processes = &coverage->profile->processes;
@@ -31,7 +65,7 @@ static size_t sort_steps(const struct coverage *coverage, bool by_range, struct 
 	size_t count = 0, room = 0;
 
 	FOR_EACH(const struct process, process, processes)
-		room += process->steps.count;
+		room += process->steps.count + process->trace_stops.count;
 	steps = allocate(room, sizeof(*steps));
 
 	for (uint32_t owner = 0; owner < processes->count; owner++) {
@@ -48,6 +82,8 @@ static size_t sort_steps(const struct coverage *coverage, bool by_range, struct 
 					(struct sort_item){ pair(points[first], points[second]),
 							    row, owner };
 		}
+		if (by_range)
+			count += list_stops(coverage, owner, steps + count);
 	}
 	sort_items(steps, count);
 	*result = steps;
@@ -60,8 +96,12 @@ static size_t next_run(const struct profile *profile, const struct sort_item *st
 {
 	size_t end = sort_run_end(steps, first, count);
 
-	for (size_t i = first + STEPS_AHEAD; i < min(end + STEPS_AHEAD, count); i++)
-		__builtin_prefetch(step_of(profile, &steps[i]));
+	for (size_t i = first + STEPS_AHEAD; i < min(end + STEPS_AHEAD, count); i++) {
+		const struct process *process = dict_row(&profile->processes, steps[i].owner);
+
+		if (steps[i].row < process->steps.count)
+			__builtin_prefetch(dict_row(&process->steps, steps[i].row));
+	}
 	return end;
 }
 
@@ -76,7 +116,7 @@ static void add_process(struct hot_branch *branch, uint64_t *most, const struct 
 
 	for (size_t i = 0; i < count; i++) {
 		const struct step *step = step_of(profile, &steps[i]);
-		struct edge_counts counts = edge_counts_of(step);
+		struct edge_counts counts = edge_counts_of(step, profile->weight_unit);
 
 		edge_counts_add(&branch->counts, &counts);
 		branch->type = branch->type ?: step->key.traits & TRAIT_TYPE_MASK;
@@ -121,7 +161,7 @@ static int target_order(const void *left, const void *right)
 {
 	const struct hot_branch *a = left, *b = right;
 
-	return compare_numbers(b->counts.count, a->counts.count)
+	return compare_numbers(b->counts.weight, a->counts.weight)
 		       ?: compare_sites(&a->key.to, &b->key.to);
 }
 
@@ -172,10 +212,12 @@ struct blocks sum_blocks(const struct coverage *coverage)
 		*block = (struct hot_block){ steps[first].key >> 32, (uint32_t)steps[first].key,
 					     first, end - first };
 		for (size_t i = first; i < end; i++) {
-			const struct step *step = step_of(coverage->profile, &steps[i]);
+			struct step step =
+				range_of(coverage->profile, steps[i].owner, steps[i].row);
 
-			block->count += step->count;
-			block->cycles += step->range_cycles;
+			block->count += step.count;
+			block->weight += weight_of_step(&step, coverage->profile->weight_unit);
+			block->cycles += step.range_cycles;
 			blocks.steps[i] = (struct block_step){ steps[i].owner, steps[i].row };
 		}
 	}
@@ -219,13 +261,13 @@ struct block_details block_details(const struct profile *profile, const struct b
 	for (uint32_t i = 0; i < block->step_count; i++) {
 		const struct block_step *at = &blocks->steps[block->first_step + i];
 		const struct process *process = dict_row(&profile->processes, at->process);
-		const struct step *step = dict_row(&process->steps, at->step);
+		struct step step = range_of(profile, at->process, at->step);
 
 		if (i == 0) {
-			details.start = profile_locate(profile, process, step->key.to);
-			details.end = profile_locate(profile, process, step->key.next_from);
+			details.start = profile_locate(profile, process, step.key.to);
+			details.end = profile_locate(profile, process, step.key.next_from);
 		}
-		range_counts_add_step(&details.counts, step);
+		range_counts_add_step(&details.counts, &step, profile->weight_unit);
 	}
 	return details;
 }

@@ -34,11 +34,12 @@ struct branch_ends {
 
 struct branch_ends branch_locate(const struct profile *profile, const struct hot_branch *branch);
 
-/* Straight-line code from a branch's target to the next taken branch. */
+/* Straight-line code from a branch's target to the next taken branch, or to a trace's stop. */
 struct hot_block {
 	uint32_t start, end; /* numbers of the coverage's points */
 	uint32_t first_step, step_count;
 	uint64_t count;
+	uint64_t weight;
 	uint64_t cycles;
 };
 

@@ -107,7 +107,7 @@ static bool was_seen(const struct flow *flow, const struct flow_block *block)
 	for (uint32_t i = block->first; i <= block->last; i++)
 		if (flow->counts[i].point)
 			return true;
-	return block->runs;
+	return block->runs.weight;
 }
 
 static void fold_gaps(struct annotation *annotation)
@@ -144,8 +144,10 @@ static double weight_of(const struct annotation *annotation, const struct flow_b
 {
 	if (is_weighed_by_samples(annotation))
 		return (double)block->samples;
-	return code_index_has(annotation->code_index, HAS_CYCLES) ? block->cycles
-								  : (double)block->executed;
+	return code_index_has(annotation->code_index, HAS_CYCLES)
+		       ? block->cycles
+		       : block->executed /
+				 (double)max(annotation->code_index->profile->weight_unit, 1);
 }
 
 static void note_missing_code(struct annotation *annotation)
@@ -191,7 +193,7 @@ static void count_line(struct annotation *annotation, struct annotated_line_key 
 
 	line->last_counted = index + 1;
 	line->has_code = true;
-	line->runs = max(line->runs, outcomes_total(counts->outcomes));
+	line->runs = tally_max(line->runs, counts->runs);
 	line->samples += counts->samples;
 }
 
@@ -284,7 +286,7 @@ struct annotation annotate(const struct code_index *code_index, struct source_ca
 		allocate(annotation.flow.instructions.count + 1, sizeof(*annotation.instructions));
 	annotation.folded = allocate(annotation.flow.block_count + 1, sizeof(bool));
 	for (size_t i = 0; i < annotation.flow.block_count; i++)
-		annotation.has_ranges |= annotation.flow.blocks[i].runs > 0;
+		annotation.has_ranges |= annotation.flow.blocks[i].runs.weight > 0;
 	for (size_t i = 0; i < annotation.flow.block_count; i++)
 		annotation.total_weight += weight_of(&annotation, &annotation.flow.blocks[i]);
 	if (!all)
@@ -327,14 +329,14 @@ void annotation_block_row(const struct annotation *annotation, size_t index, str
 	if (!was_seen(&annotation->flow, block))
 		return;
 
-	row->cells[FIELD_SHARE] =
-		cell_of_estimate(code_index, weight_of(annotation, block), annotation->total_weight,
-				 is_weighed_by_samples(annotation) ? block->samples : block->runs);
+	row->cells[FIELD_SHARE] = cell_of_estimate(
+		code_index, weight_of(annotation, block), annotation->total_weight,
+		is_weighed_by_samples(annotation) ? block->samples : block->runs.count);
 	row->cells[FIELD_SAMPLES] = cell_of_count(block->samples);
 	if (annotation->has_ranges)
-		row->cells[FIELD_COUNT] = cell_of_count(block->runs);
-	row->cells[FIELD_MEAN_CYCLES] =
-		cell_of_estimate(code_index, block->mean_cycles, block->cycles > 0, block->runs);
+		row->cells[FIELD_COUNT] = cell_of_runs(code_index, block->runs);
+	row->cells[FIELD_MEAN_CYCLES] = cell_of_estimate(code_index, block->mean_cycles,
+							 block->cycles > 0, block->runs.count);
 }
 
 void annotation_branch_row(const struct annotation *annotation, size_t index, struct row *row)

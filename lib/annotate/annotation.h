@@ -21,7 +21,7 @@ struct annotated_line {
 		uint32_t number;
 	} key;
 	bool has_code; /* false for a line that is shown only as context */
-	uint64_t runs;
+	struct runs_tally runs;
 	uint64_t samples;
 	uint32_t *branches; /* indices of instructions */
 	size_t branch_count;

@@ -9,6 +9,18 @@ static void set_index(json *object, const char *key, uint32_t index)
 		json_set_number(object, key, index);
 }
 
+static void set_runs(json *object, const char *key, const struct annotation *annotation,
+		     struct runs_tally runs)
+{
+	struct cell cell = cell_of_runs(annotation->code_index, runs);
+
+	json_set_count(object, key, &cell);
+	if (cell.marks & MARK_INFERRED)
+		json_append(json_get(object, "inferred")
+				    ?: json_set(object, "inferred", json_new_list()),
+			    json_new_text(key));
+}
+
 static json *json_of_branch(const struct annotation *annotation, size_t index)
 {
 	struct row row;
@@ -33,7 +45,8 @@ static json *json_of_instruction(const struct annotation *annotation, size_t ind
 	if (instruction->has_target)
 		json_set_hex(object, "target", instruction->target);
 	json_set_nonzero(object, "samples", annotation->flow.counts[index].samples);
-	json_set_nonzero(object, "runs", outcomes_total(annotation->flow.counts[index].outcomes));
+	if (annotation->flow.counts[index].runs.weight)
+		set_runs(object, "runs", annotation, annotation->flow.counts[index].runs);
 
 	for (size_t i = 0; annotated->frame && i < annotation->file_count; i++) {
 		if (annotation->files[i] != annotated->file)
@@ -54,8 +67,8 @@ static json *json_of_edge(const struct annotation *annotation, const struct flow
 
 	set_index(object, "block", edge->to);
 	json_set_flag(object, "taken", edge->taken);
-	if (annotation->has_ranges || edge->count)
-		json_set_number(object, "count", edge->count);
+	if (annotation->has_ranges || edge->runs.weight)
+		set_runs(object, "count", annotation, edge->runs);
 	return object;
 }
 
@@ -106,7 +119,7 @@ static json *json_of_line(const struct annotation *annotation, const struct anno
 	json_set_text(object, "text", text);
 	json_set_nonzero(object, "samples", line->samples);
 	if (line->has_code && annotation->has_ranges)
-		json_set_number(object, "runs", line->runs);
+		set_runs(object, "runs", annotation, line->runs);
 	for (size_t i = 0; i < line->branch_count; i++) {
 		branches = branches ?: json_set(object, "branches", json_new_list());
 		json_append(branches, json_of_branch(annotation, line->branches[i]));

@@ -94,7 +94,7 @@ static void add_instruction(struct printer *printer, uint32_t index, const struc
 		     xasprintf("+0x%" PRIx64,
 			       flow->instructions.items[index].offset - flow->start.offset));
 	columns_take(&printer->table, xasprintf("%s%s", bars_of(flow, block), annotated->text));
-	if (!block->runs && !block->samples)
+	if (!block->runs.weight && !block->samples)
 		columns_style(&printer->table, STYLE_FAINT);
 
 	annotation_branch_row(printer->annotation, index, &row);
@@ -218,7 +218,7 @@ static void add_line(struct printer *printer, const struct annotated_line *line)
 
 		if (i < line->branch_count)
 			annotation_branch_row(annotation, line->branches[i], &row);
-		row.cells[FIELD_COUNT] = cell_of_count(line->runs);
+		row.cells[FIELD_COUNT] = cell_of_runs(annotation->code_index, line->runs);
 		row.cells[FIELD_COUNT].filled = i == 0 && line->has_code && annotation->has_ranges;
 		add_samples(printer, i ? 0 : line->samples);
 		add_figure(printer, &row, FIELD_COUNT);
@@ -271,7 +271,10 @@ static unsigned int print_heading(const struct annotation *annotation, FILE *out
 	print_field(out, "Binary", "%s", function->location.binary->path);
 	print_field(out, "Samples", "%s, which is %s of all", GROUPED(function->self), share);
 	if (annotation->code_index->profile->window.sampling_config.looks_ahead)
-		print_field(out, "Branches", "looked ahead, not recorded");
+		print_field(out, "Branches", "looked ahead, not recorded%s",
+			    annotation->code_index->profile->weight_unit
+				    ? "; their counts are weighted"
+				    : "");
 	for (size_t i = 0; i < annotation->file_count; i++)
 		if (annotation->files[i]->newer)
 			print_field(out, "Warning",

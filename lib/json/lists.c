@@ -27,7 +27,7 @@ struct lister {
 
 /* How to list edges or ranges. Their rows both begin with a struct view_key. */
 struct view_kind {
-	struct dict (*view)(const struct dict *steps, enum view view);
+	struct dict (*view)(const struct dict *steps, enum view view, uint64_t unit);
 	struct view_key (*key_of)(const struct step *step);
 	const char *first, *second;
 	void (*add_counts)(const struct lister *lister, json *object, const void *row,
@@ -76,7 +76,8 @@ static void add_edge_counts(const struct lister *lister, json *object, const voi
 	const struct edge *edge = row;
 
 	(void)lister;
-	json_add_edge_counts(object, in_full ? edge->type : BRANCH_UNKNOWN, &edge->counts);
+	json_add_edge_counts(object, lister->profile, in_full ? edge->type : BRANCH_UNKNOWN,
+			     &edge->counts);
 }
 
 static void add_counters(const struct lister *lister, json *object,
@@ -106,7 +107,8 @@ static void add_range_counts(const struct lister *lister, json *object, const vo
 	json *histogram;
 
 	json_set_number(object, "count", range->count);
-	json_set_nonzero(object, "weight", range->weight);
+	if (lister->profile->weight_unit)
+		json_set_number(object, "weight", range->weight);
 	json_set_nonzero(object, "cycles", range->cycles);
 	json_set_nonzero(object, "timed", timed);
 	json_set_nonzero(object, "saturated", range->histogram[BUCKET_SATURATED]);
@@ -129,7 +131,8 @@ static void add_range_counts(const struct lister *lister, json *object, const vo
 static int hand_over_with_callers(struct lister *lister, const struct view_kind *kind,
 				  const struct dict *steps, json *item)
 {
-	AUTO_DICT struct dict by_caller = kind->view(steps, VIEW_BY_CALLER);
+	AUTO_DICT struct dict by_caller =
+		kind->view(steps, VIEW_BY_CALLER, lister->profile->weight_unit);
 	json *part = item, *list = json_set(item, "by_caller", json_new_list());
 
 	for (uint32_t i = 0; i < by_caller.count; i++) {
@@ -153,7 +156,7 @@ static int hand_over_with_callers(struct lister *lister, const struct view_kind 
 /* Lists the one edge or range that these steps belong to. */
 static int list_sum(struct lister *lister, const struct view_kind *kind, const struct dict *steps)
 {
-	AUTO_DICT struct dict flat = kind->view(steps, VIEW_FLAT);
+	AUTO_DICT struct dict flat = kind->view(steps, VIEW_FLAT, lister->profile->weight_unit);
 	const struct view_key *row = dict_row(&flat, 0);
 	json *item = json_new();
 

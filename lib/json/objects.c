@@ -90,11 +90,13 @@ json *json_of_totals(const struct counters *counters, const uint64_t losses[LOSS
 	return object;
 }
 
-void json_add_edge_counts(json *object, enum branch_type type, const struct edge_counts *counts)
+void json_add_edge_counts(json *object, const struct profile *profile, enum branch_type type,
+			  const struct edge_counts *counts)
 {
 	json_set_text(object, "type", branch_type_names[type]);
 	json_set_number(object, "count", counts->count);
-	json_set_nonzero(object, "weight", counts->weight);
+	if (profile->weight_unit)
+		json_set_number(object, "weight", counts->weight);
 	json_add_predictions(object, counts->mispredicted, counts->predicted);
 	json_set_nonzero(object, "in_transaction", counts->in_transaction);
 	json_set_nonzero(object, "aborted", counts->aborted);

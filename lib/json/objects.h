@@ -15,7 +15,8 @@ json *json_of_totals(const struct counters *counters,
 json *json_by_context(const uint64_t counts[CONTEXT_COUNT]);
 
 /* These add fields to an object. */
-void json_add_edge_counts(json *object, enum branch_type type, const struct edge_counts *counts);
+void json_add_edge_counts(json *object, const struct profile *profile, enum branch_type type,
+			  const struct edge_counts *counts);
 void json_add_predictions(json *object, uint64_t mispredicted, uint64_t predicted);
 void json_add_traces(json *object, const struct traces *traces);
 void json_add_contexts(json *object, const struct context_counts *counts);

@@ -10,6 +10,8 @@
 struct profile {
 	struct window window;
 	struct dict binaries;
+	uint64_t weight_unit; /* see weight_sums; set by selection_sum, and 0 if nothing is weighed
+			       */
 	struct dict processes;
 };
 

@@ -2,6 +2,7 @@
 #include "lib/profile/selection.h"
 
 #include "lib/profile/merge.h"
+#include "lib/profile/views.h"
 
 enum mode profiles_usual_mode(const struct profiles *profiles)
 {
@@ -45,7 +46,7 @@ static void count_taken(struct selection *selection, enum mode mode)
 	}
 }
 
-void selection_sum(struct selection *selection)
+static void sum_parts(struct selection *selection)
 {
 	const struct profiles *parts = &selection->parts;
 	enum mode mode = profiles_usual_mode(parts);
@@ -68,6 +69,17 @@ void selection_sum(struct selection *selection)
 		sum->window.sampling_config.mode = mode;
 	}
 	selection->sum = sum ?: profile_new(&(struct window){ 0 });
+}
+
+void selection_sum(struct selection *selection)
+{
+	struct weight_sums sums = { 0 };
+
+	sum_parts(selection);
+	if (selection->sum->window.sampling_config.looks_ahead)
+		FOR_EACH(const struct process, process, &selection->sum->processes)
+			weight_sums_add(&sums, process);
+	selection->sum->weight_unit = weight_sums_unit(&sums);
 }
 
 void selection_clear(struct selection *selection)

@@ -1,8 +1,43 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Edges and ranges: the two ways to sum a process's steps. */
+/* Edges and ranges: the two ways to sum a process's steps, and what the steps weigh. */
 #pragma once
 
 #include "lib/profile/process.h"
+
+/*
+ * How often code ran. A count says how often it was seen, and look-ahead sees slow code too often,
+ * so every figure that means "how often" is made from weights. Counts say how sure that figure is.
+ *
+ * A step that was only counted, by hardware or by an older look-ahead, weighs its count times the
+ * unit, which is the mean weight of a weighed branch. So each kind keeps the share of the branches
+ * that it saw, and in a profile with no weighed step, weights and counts are the same.
+ *
+ * These sums give the unit, and start zeroed.
+ */
+struct weight_sums {
+	double weight, count;
+};
+
+void weight_sums_add(struct weight_sums *sums, const struct process *process);
+
+/* Gives 0 if no step was weighed. */
+uint64_t weight_sums_unit(const struct weight_sums *sums);
+
+static inline uint64_t weight_of_step(const struct step *step, uint64_t unit)
+{
+	return step->key.traits & TRAIT_WEIGHED ? step_weight(step) : step->count * max(unit, 1);
+}
+
+/* Turns a weight into a weighted count, whose sum is that of the counts. Only 0 becomes 0. */
+static inline uint64_t weighted_count(uint64_t weight, uint64_t unit)
+{
+	if (!unit || !weight)
+		return weight;
+	return max(weight / unit + (weight % unit > (unit - 1) / 2), 1);
+}
+
+/* The weight of all the taken branches of a process. */
+uint64_t process_weight(const struct process *process, uint64_t unit);
 
 /* Identifies an edge or a range. `callers` is a chain, or NO_ROW if unknown or in a flat view. */
 struct view_key {
@@ -20,7 +55,7 @@ struct edge_counts {
 	uint64_t aborted;
 	uint64_t timed;
 	uint64_t cycles;
-	uint64_t weight; /* see step_weight */
+	uint64_t weight; /* see weight_of_step */
 };
 
 struct edge {
@@ -52,12 +87,12 @@ enum view {
 /*
  * These sum a process's steps, and give a dict of struct edge or struct range, which the caller
  * clears. A flat view has the most frequent first. A view by caller keeps each edge's or range's
- * rows together, in that order.
+ * rows together, in that order. `unit` is the profile's weight_unit.
  */
-struct dict steps_edges(const struct dict *steps, enum view view);
-struct dict steps_ranges(const struct dict *steps, enum view view);
+struct dict steps_edges(const struct dict *steps, enum view view, uint64_t unit);
+struct dict steps_ranges(const struct dict *steps, enum view view, uint64_t unit);
 
-void range_counts_add_step(struct range_counts *into, const struct step *step);
+void range_counts_add_step(struct range_counts *into, const struct step *step, uint64_t unit);
 
 static inline void edge_counts_add(struct edge_counts *into, const struct edge_counts *counts)
 {
@@ -71,7 +106,7 @@ static inline void edge_counts_add(struct edge_counts *into, const struct edge_c
 	into->weight += counts->weight;
 }
 
-static inline struct edge_counts edge_counts_of(const struct step *step)
+static inline struct edge_counts edge_counts_of(const struct step *step, uint64_t unit)
 {
 	uint32_t traits = step->key.traits;
 
@@ -83,7 +118,7 @@ static inline struct edge_counts edge_counts_of(const struct step *step)
 		.aborted = traits & TRAIT_ABORTED ? step->count : 0,
 		.timed = traits & TRAIT_TIMED ? step->count : 0,
 		.cycles = step_cycles(step),
-		.weight = step_weight(step),
+		.weight = weight_of_step(step, unit),
 	};
 }
 

@@ -9,12 +9,12 @@ struct ranked_block {
 
 static uint64_t weight_of(const struct code_index *code_index, const struct hot_block *block)
 {
-	return code_index_has(code_index, HAS_CYCLES) ? block->cycles : block->count;
+	return code_index_has(code_index, HAS_CYCLES) ? block->cycles : block->weight;
 }
 
-static uint64_t count_of(const void *row)
+static uint64_t runs_of(const void *row)
 {
-	return ((const struct ranked_block *)row)->block->count;
+	return ((const struct ranked_block *)row)->block->weight;
 }
 
 static uint64_t cycles_of(const void *row)
@@ -29,7 +29,7 @@ static void find_blocks(struct view_table *table)
 		*(struct ranked_block *)dict_append(&table->items) = (struct ranked_block){ block };
 		table->total += weight_of(table->code_index, block);
 	}
-	dict_rank(&table->items, count_of);
+	dict_rank(&table->items, runs_of);
 	dict_rank(&table->items, cycles_of);
 }
 
@@ -56,7 +56,8 @@ static void describe_block(const struct view_table *table, const void *item, str
 						table->total, counts->count);
 	row->cells[FIELD_CYCLES] = cell_of_count(counts->cycles);
 	row->cells[FIELD_CYCLES].whole = range_timed(counts) > 0;
-	row->cells[FIELD_COUNT] = cell_of_count(counts->count);
+	row->cells[FIELD_COUNT] =
+		cell_of_runs(code_index, (struct runs_tally){ counts->count, counts->weight });
 	row->cells[FIELD_MEAN_CYCLES] =
 		bounded_mean(code_index, counts->cycles, range_timed(counts),
 			     counts->histogram[BUCKET_SATURATED]);
@@ -90,7 +91,7 @@ static int loop_order(const void *left, const void *right)
 {
 	const struct hot_loop *a = left, *b = right;
 	int order = compare_numbers(b->loop.samples, a->loop.samples)
-			    ?: compare_numbers(b->loop.repeats, a->loop.repeats);
+			    ?: compare_numbers(b->loop.repeats.weight, a->loop.repeats.weight);
 
 	return order ?: compare_sites(&a->key, &b->key);
 }

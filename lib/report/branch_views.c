@@ -24,7 +24,7 @@ static uint64_t rank_in(const struct view_table *table, const struct hot_branch 
 		return branch->counts.aborted;
 	if (view == &calls_view && !branch_enters_function(table->code_index, branch))
 		return 0;
-	return branch->counts.count;
+	return branch->counts.weight;
 }
 
 static void find_branches(struct view_table *table)
@@ -101,7 +101,7 @@ static struct cell summarize_callers(const struct view_table *table,
 	struct cell cell = count ? cell_of_callers(callers, 0) : (struct cell){ 0 };
 
 	for (size_t i = 0; i < count; i++) {
-		uint64_t runs = callers[i].counts.count + callers[i].outcomes.not_taken;
+		uint64_t runs = callers[i].counts.weight + callers[i].outcomes.not_taken_weight;
 
 		cell.whole += runs;
 		if (i == 0 || (function && calling_function(table, &callers[i]) == function))
@@ -116,8 +116,9 @@ static void describe_branch(const struct view_table *table, const void *item, st
 	const struct hot_branch *branch = ranked->branch;
 	struct branch_ends ends = branch_locate(table->code_index->profile, branch);
 
-	row->cells[FIELD_SHARE] =
-		cell_of_share(table->code_index, ranked->rank, table->total, ranked->rank);
+	/* A weight is never less than its count, and the other ranks are never more. */
+	row->cells[FIELD_SHARE] = cell_of_share(table->code_index, ranked->rank, table->total,
+						min(ranked->rank, branch->counts.count));
 	row_set_edge_counts(row, table->code_index, &branch->counts);
 	if (may_be_conditional(branch))
 		row_set_outcomes(row, table->code_index,

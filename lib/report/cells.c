@@ -262,6 +262,19 @@ json *json_of_figure(enum field field, const struct cell *cell)
 	return json_object_new_double_s(cell_value(cell), text);
 }
 
+void json_set_count(json *object, const char *key, const struct cell *cell)
+{
+	AUTO_FREE char *weighted_key = NULL;
+
+	if (!cell_has_value(cell))
+		return;
+	json_set_number(object, key, cell_raw_count(cell));
+	if (!cell->weighted)
+		return;
+	weighted_key = xasprintf("weighted_%s", key);
+	json_set_number(object, weighted_key, cell->part);
+}
+
 static void add_cell(json *object, const struct code_index *code_index, enum field field,
 		     const struct cell *cell)
 {
@@ -293,7 +306,9 @@ static void add_cell(json *object, const struct code_index *code_index, enum fie
 		json_set(object, spec->key, json_of_registers(cell));
 		break;
 	default:
-		if (cell->whole)
+		if (spec->type == CELL_COUNT)
+			json_set_count(object, spec->key, cell);
+		else if (cell->whole)
 			json_set(object, spec->key, json_of_figure(field, cell));
 	}
 }

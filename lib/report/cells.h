@@ -13,6 +13,9 @@ enum style cell_style(enum field field, const struct cell *cell);
 /* Gives the value of a cell, which must have one. A rate is a fraction of 1. */
 json *json_of_figure(enum field field, const struct cell *cell);
 
+/* Sets the raw count under `key`, and a weighted one beside it under "weighted_" and the key. */
+void json_set_count(json *object, const char *key, const struct cell *cell);
+
 /* The row's known cells by their keys, and a list of the keys that have each mark. */
 json *json_of_row(const struct code_index *code_index, const struct row *row);
 

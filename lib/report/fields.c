@@ -9,11 +9,10 @@ const struct field_spec fields[FIELD_LIMIT] = {
 				"samples in it or in what it called" },
 	[FIELD_SAMPLES] = { "samples", "Samples", CELL_COUNT },
 	[FIELD_BRANCHES] = { "branches", "Branches", CELL_COUNT, HAS_BRANCHES,
-			     "taken branches that were seen in it" },
-	[FIELD_COUNT] = { "count", "Taken", CELL_COUNT, 0,
-			  "times that it was seen in the samples" },
+			     "its taken branches in the samples" },
+	[FIELD_COUNT] = { "count", "Taken", CELL_COUNT, 0, "how often it ran in the samples" },
 	[FIELD_NOT_TAKEN] = { "not_taken", "Not taken", CELL_COUNT, HAS_RANGES,
-			      "times that code was seen to run on past it" },
+			      "how often code ran on past it" },
 	[FIELD_TAKEN_RATE] = { "taken_rate", "Taken %", CELL_RATE, HAS_RANGES,
 			       "how likely it is to be taken" },
 	[FIELD_MISPREDICTED] = { "mispredicted", "Misses", CELL_COUNT, HAS_PREDICTIONS },
@@ -33,7 +32,7 @@ const struct field_spec fields[FIELD_LIMIT] = {
 	[FIELD_TARGET_SHARE] = { "target_share", "Of these", CELL_RATE, 0,
 				 "this target's share of the branch" },
 	[FIELD_ITERATIONS] = { "iterations", "Iterations", CELL_COUNT, 0,
-			       "iterations that were seen in the samples" },
+			       "iterations in the samples" },
 	[FIELD_TRIPS] = { "trips", "Trips", CELL_MEAN, 0,
 			  "estimated iterations each time that the loop is entered" },
 	[FIELD_DEPTH] = { "depth", "Depth", CELL_COUNT, 0, "1 for a function's outermost loop" },
@@ -60,6 +59,17 @@ struct cell cell_of_count(uint64_t count)
 	return (struct cell){ .filled = true, .part = count, .whole = 1 };
 }
 
+struct cell cell_of_runs(const struct code_index *code_index, struct runs_tally runs)
+{
+	uint64_t unit = code_index->profile->weight_unit;
+	struct cell cell = cell_of_count(weighted_count(runs.weight, unit));
+
+	cell.weighted = unit;
+	cell.marks = tally_is_inferred(runs) ? MARK_INFERRED : 0;
+	cell.raw = cell.marks ? cell.part : runs.count;
+	return cell;
+}
+
 struct cell cell_of_location(const struct location *location)
 {
 	return (struct cell){ .filled = true, .location = *location };
@@ -78,12 +88,18 @@ struct cell cell_of_share(const struct code_index *code_index, uint64_t part, ui
 	};
 }
 
+struct cell cell_of_weights(const struct code_index *code_index, uint64_t part, uint64_t whole,
+			    uint64_t observations)
+{
+	struct cell cell = cell_of_share(code_index, part, whole, observations);
+
+	cell.marks = whole && code_index_is_thin(code_index, observations) ? MARK_THIN : 0;
+	return cell;
+}
+
 struct cell cell_of_ratio(const struct code_index *code_index, uint64_t part, uint64_t whole)
 {
-	struct cell cell = cell_of_share(code_index, part, whole, whole);
-
-	cell.marks = whole && code_index_is_thin(code_index, whole) ? MARK_THIN : 0;
-	return cell;
+	return cell_of_weights(code_index, part, whole, whole);
 }
 
 void row_set_locations(struct row *row, enum field field, const struct location *first,
@@ -114,7 +130,8 @@ static void set_mispredictions(struct row *row, const struct code_index *code_in
 void row_set_edge_counts(struct row *row, const struct code_index *code_index,
 			 const struct edge_counts *counts)
 {
-	row->cells[FIELD_COUNT] = cell_of_count(counts->count);
+	row->cells[FIELD_COUNT] =
+		cell_of_runs(code_index, (struct runs_tally){ counts->count, counts->weight });
 	set_mispredictions(row, code_index, counts);
 	row->cells[FIELD_MEAN_CYCLES] = cell_of_ratio(code_index, counts->cycles, counts->timed);
 }
@@ -122,22 +139,28 @@ void row_set_edge_counts(struct row *row, const struct code_index *code_index,
 void row_set_outcomes(struct row *row, const struct code_index *code_index,
 		      struct outcomes outcomes)
 {
-	row->cells[FIELD_NOT_TAKEN] = cell_of_count(outcomes.not_taken);
+	row->cells[FIELD_NOT_TAKEN] = cell_of_runs(
+		code_index, (struct runs_tally){ outcomes.not_taken, outcomes.not_taken_weight });
 	row->cells[FIELD_NOT_TAKEN].whole = outcomes_total(outcomes) > 0;
 	row->cells[FIELD_TAKEN_RATE] =
-		cell_of_ratio(code_index, outcomes.taken, outcomes_total(outcomes));
+		cell_of_weights(code_index, outcomes.taken_weight, outcomes_weight(outcomes),
+				outcomes_total(outcomes));
 }
 
 void row_set_loop(struct row *row, const struct code_index *code_index,
 		  const struct flow_loop *loop)
 {
 	struct trips trips = loop_trips(loop);
+	struct runs_tally iterations = loop->repeats, visits = loop->entries;
 
+	tally_add(&iterations, loop->exits);
+	tally_add(&visits, loop->exits);
 	row->cells[FIELD_SAMPLES] = cell_of_count(loop->samples);
-	row->cells[FIELD_ITERATIONS] = cell_of_count(loop->repeats + loop->exits);
-	row->cells[FIELD_TRIPS] = cell_of_ratio(code_index, trips.iterations, trips.visits);
-	if (trips.visits && code_index_is_thin(code_index, max(loop->entries, loop->exits)))
-		row->cells[FIELD_TRIPS].marks = MARK_THIN;
+	row->cells[FIELD_ITERATIONS] = cell_of_runs(code_index, iterations);
+	row->cells[FIELD_TRIPS] = cell_of_weights(code_index, trips.iterations, trips.visits,
+						  max(loop->entries.count, loop->exits.count));
+	if (trips.visits && (tally_is_inferred(iterations) || tally_is_inferred(visits)))
+		row->cells[FIELD_TRIPS].marks |= MARK_INFERRED;
 	row->cells[FIELD_DEPTH] = cell_of_count(loop->depth);
 }
 
@@ -150,7 +173,8 @@ void row_set_function(struct row *row, const struct code_index *code_index,
 	row->cells[FIELD_TOTAL_SHARE] =
 		cell_of_share(code_index, function->total, total, function->total);
 	row->cells[FIELD_SAMPLES] = cell_of_count(function->self);
-	row->cells[FIELD_BRANCHES] = cell_of_count(function->edges.count);
+	row->cells[FIELD_BRANCHES] = cell_of_runs(
+		code_index, (struct runs_tally){ function->edges.count, function->edges.weight });
 	set_mispredictions(row, code_index, &function->edges);
 	/* Look-ahead cannot see the kernel's branches. */
 	if (code_index->profile->window.sampling_config.looks_ahead &&
@@ -167,8 +191,8 @@ void row_set_target(struct row *row, const struct code_index *code_index,
 	struct branch_ends ends = branch_locate(code_index->profile, branch);
 
 	row_set_edge_counts(row, code_index, &branch->counts);
-	row->cells[FIELD_TARGET_SHARE] =
-		cell_of_ratio(code_index, branch->counts.count, departures->sum.count);
+	row->cells[FIELD_TARGET_SHARE] = cell_of_weights(
+		code_index, branch->counts.weight, departures->sum.weight, departures->sum.count);
 	row->cells[FIELD_TO] = row->cells[FIELD_LINE] = cell_of_location(&ends.to);
 	row->cells[FIELD_TO].beside = ends.to.symbol && ends.to.symbol == ends.from.symbol &&
 				      !branch_enters_function(code_index, branch);

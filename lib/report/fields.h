@@ -87,10 +87,12 @@ enum mark {
 
 struct cell {
 	bool filled;
-	bool beside; /* a location in the row's own function, shown by its offset alone */
+	bool beside;   /* a location in the row's own function, shown by its offset alone */
+	bool weighted; /* a count that is made from weights */
 	uint8_t marks;
 	uint32_t number;      /* in `process`: a chain, or the place that has the registers */
 	uint64_t part, whole; /* a count or a type is `part`; a `whole` of 0 means unknown */
+	uint64_t raw;         /* for a weighted count: what JSON has under the field's own key */
 	size_t depth;         /* how much of a chain to show */
 	bool cut;             /* the chain had more than was recorded */
 	const struct process *process;
@@ -112,12 +114,26 @@ static inline double cell_value(const struct cell *cell)
 }
 
 struct cell cell_of_count(uint64_t count);
+
+/* Makes a count of how often something ran, which is weighted if the profile has weights. */
+struct cell cell_of_runs(const struct code_index *code_index, struct runs_tally runs);
+
+/* Gives a count as it was seen, before any weighting. */
+static inline uint64_t cell_raw_count(const struct cell *cell)
+{
+	return cell->weighted ? cell->raw : cell->part;
+}
+
 struct cell cell_of_location(const struct location *location);
 
 /* Make a rate or a mean. A ratio is thin if `whole` is small; a share, if `observations` is. */
 struct cell cell_of_ratio(const struct code_index *code_index, uint64_t part, uint64_t whole);
 struct cell cell_of_share(const struct code_index *code_index, uint64_t part, uint64_t whole,
 			  uint64_t observations);
+
+/* Makes a ratio of two weights. It is thin if `observations`, the count of the whole, is small. */
+struct cell cell_of_weights(const struct code_index *code_index, uint64_t part, uint64_t whole,
+			    uint64_t observations);
 
 /* Fills in `field` and the next, and the first location's line and binary. `second` may be NULL. */
 void row_set_locations(struct row *row, enum field field, const struct location *first,

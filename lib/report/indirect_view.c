@@ -13,7 +13,7 @@ static int indirect_order(const void *left, const void *right)
 	const struct indirect *a = left, *b = right;
 	int order = compare_numbers(b->departures.count > 1, a->departures.count > 1);
 
-	order = order ?: compare_numbers(b->departures.sum.count, a->departures.sum.count);
+	order = order ?: compare_numbers(b->departures.sum.weight, a->departures.sum.weight);
 	return order ?: compare_sites(&a->key, &b->key);
 }
 
@@ -29,7 +29,7 @@ static void find_indirect(struct view_table *table)
 		if (indirect->departures.count)
 			continue;
 		indirect->departures = code_index_departures(table->code_index, &branch->key.from);
-		table->total += indirect->departures.sum.count;
+		table->total += indirect->departures.sum.weight;
 	}
 	dict_sort(&table->items, indirect_order);
 }
@@ -38,9 +38,9 @@ static void describe_indirect(const struct view_table *table, const void *item, 
 {
 	const struct departures *departures = &((const struct indirect *)item)->departures;
 	struct branch_ends ends = branch_locate(table->code_index->profile, departures->items);
-	uint64_t count = departures->sum.count;
 
-	row->cells[FIELD_SHARE] = cell_of_share(table->code_index, count, table->total, count);
+	row->cells[FIELD_SHARE] = cell_of_share(table->code_index, departures->sum.weight,
+						table->total, departures->sum.count);
 	row_set_edge_counts(row, table->code_index, &departures->sum);
 	row->cells[FIELD_TARGET_COUNT] = cell_of_count(departures->count);
 	row->cells[FIELD_TYPE] = cell_of_count(departures->items->type);

@@ -234,6 +234,8 @@ void report_print_summary(const struct selection *selection, FILE *out)
 			    of_many ? ", summed over the machines" : "");
 	print_processes(selection, out);
 	print_totals(out, summary);
+	if (profile->weight_unit)
+		print_field(out, "Counts", "weighted, as traces start more often in slow code");
 }
 
 /* The command's name if all processes have the same, and otherwise how many commands there are. */

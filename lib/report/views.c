@@ -87,8 +87,7 @@ static bool row_matches(const struct profile *profile, const struct row *row,
 
 static uint64_t times_seen(const struct row *row)
 {
-	return row->cells[FIELD_COUNT].part ?: row->cells[FIELD_ITERATIONS].part
-					       ?: row->cells[FIELD_SAMPLES].part;
+	return cell_raw_count(&row->cells[FIELD_COUNT]) ?: cell_raw_count(&row->cells[FIELD_ITERATIONS]) ?: row->cells[FIELD_SAMPLES].part;
 }
 
 static const char *const filter_names[] = { "--binary", "--function", "--min-count" };
