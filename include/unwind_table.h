@@ -30,6 +30,7 @@ enum unwind_register {
 	UNWIND_RBP,
 	UNWIND_RSP,
 	UNWIND_R8,
+	UNWIND_R14 = 14,
 	UNWIND_RIP = 16,
 	UNWIND_PC = UNWIND_RIP, /* the program counter's name in portable code */
 	UNWIND_CFA,
@@ -51,6 +52,7 @@ enum unwind_kind {
 	UNWIND_SIGNAL, /* the next frame was interrupted, and made no call */
 	UNWIND_OUTERMOST,
 	UNWIND_UNSUPPORTED,
+	UNWIND_GOROUTINE, /* it applies to the goroutine's saved rsp, with its saved rip in rax */
 };
 
 #define UNWIND_PLT_ENTRY_SIZE 16
@@ -62,7 +64,11 @@ enum unwind_kind {
 struct unwind_rule {
 	struct unwind_value cfa; /* the caller's rsp */
 	struct unwind_value rbp;
-	struct unwind_value rbx;
+	union {
+		struct unwind_value rbx;
+		/* Any goroutine of the thread. The addend is where a thread has its current one. */
+		struct unwind_value goroutine;
+	};
 	__s32 return_offset; /* from return_base: loaded if that is the CFA or rsp */
 	__u16 return_base;
 	__u16 kind;

@@ -38,6 +38,7 @@ struct unwinding {
 	__u32 deferred; /* a bit for each register that holds its value's address instead */
 	__u32 exact;    /* the frame was interrupted, so rip is no return address */
 	__u32 chained;  /* rbp was reached through a frame pointer */
+	__u32 inferred; /* the rule was inferred from the code, and is in no table */
 	__u32 outcome;
 	__u32 last_read; /* an enum user_access */
 	__u32 mode;      /* MODE_USER_64, MODE_USER_32, or one that cannot be unwound */
@@ -75,8 +76,14 @@ int unwind_begin_at_probe(struct unwinding *state);
  */
 __u64 unwind_mappings_version(void);
 
-/* Replaces the registers by those of the caller. The frame's own code is in `code`. */
-int unwind_step(struct unwinding *state, const struct code *code);
+/* Finds the rule of the frame, whose code is in `code`. It returns as a step does. */
+int unwind_choose_rule(struct unwinding *state, const struct code *code);
+
+/* Replaces the registers by those that a rule of the kind UNWIND_GOROUTINE applies to. */
+int unwind_find_goroutine(struct unwinding *state);
+
+/* Replaces the registers by those of the caller, as the rule says. */
+int unwind_step(struct unwinding *state);
 
 /* Replaces the registers of 32-bit code by those of its caller, by the frame pointer alone. */
 int unwind_step_32(struct unwinding *state);

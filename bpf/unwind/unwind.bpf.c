@@ -61,7 +61,7 @@ INLINE bool is_overdue(const struct unwinding *state, __u32 depth)
  */
 INLINE int take_frame(struct unwinding *state, struct sample *sample, __u32 depth)
 {
-	int slot = locate(state);
+	int slot = locate(state), outcome;
 
 	if (slot < 0)
 		return COUNT_CUT_NO_CALLER;
@@ -78,7 +78,11 @@ INLINE int take_frame(struct unwinding *state, struct sample *sample, __u32 dept
 	}
 	if (state->mode == MODE_USER_32)
 		return unwind_step_32(state);
-	return unwind_step(state, &BOUNDED(state->mappings, slot));
+
+	outcome = unwind_choose_rule(state, &BOUNDED(state->mappings, slot));
+	if (outcome == STEP_ON && state->rule.kind == UNWIND_GOROUTINE)
+		outcome = unwind_find_goroutine(state);
+	return outcome == STEP_ON ? unwind_step(state) : outcome;
 }
 
 struct turn {

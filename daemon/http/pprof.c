@@ -7,6 +7,7 @@
 #include "lib/base/limit.h"
 #include "lib/base/parse.h"
 #include "lib/export/pprof.h"
+#include "lib/naming/go_lines.h"
 #include "lib/profile/merge.h"
 #include "lib/profile/selection.h"
 #include "lib/worker/job.h"
@@ -20,7 +21,8 @@
 #define MAX_ROWS 1000000     /* bounds one request's window, which the daemon holds */
 
 #define DRAIN_RETRY (25 * MILLISECOND)
-#define PATIENCE_SECONDS 30 /* the wait for the last names, and again for the worker */
+#define PATIENCE_SECONDS 30         /* the wait for the last names, and again for the worker */
+#define LINES_PATIENCE (2 * SECOND) /* Parca waits 3 s longer than the window */
 #define WORKER_MEMORY GIB
 
 /* A request's window begins and ends with a drain, for which it may have to wait. */
@@ -29,6 +31,7 @@ enum stage {
 	STAGE_COUNTING,
 	STAGE_CLOSING,
 	STAGE_NAMING,
+	STAGE_LINES,
 	STAGE_PACKING,
 };
 
@@ -45,7 +48,8 @@ struct scrape {
 	uint64_t closed_at;
 	struct selection selection;
 
-	struct job packing;
+	struct buffer lines;
+	struct job worker; /* it reads the lines of Go programs, and then it packs */
 };
 
 struct pprof_route {
@@ -57,7 +61,8 @@ static void release(struct scrape *scrape)
 {
 	http_resume(scrape->http, TAKE(scrape->connection));
 	sd_event_source_set_enabled(scrape->timer, SD_EVENT_OFF);
-	job_cancel(&scrape->packing);
+	job_cancel(&scrape->worker);
+	buffer_clear(&scrape->lines);
 	profiles_clear(&scrape->selection.parts);
 }
 
@@ -87,6 +92,7 @@ static int pack(void *context, struct buffer *packed)
 		window->duration = scrape->length;
 	}
 	selection_sum(selection);
+	go_lines_apply(selection->sum, &scrape->lines);
 	return pprof_pack_public(selection->sum, packed);
 }
 
@@ -114,19 +120,48 @@ static void start_packing(struct scrape *scrape)
 {
 	int r;
 
-	scrape->packing = (struct job){
+	job_cancel(&scrape->worker);
+	scrape->worker = (struct job){
 		.what = "packing the profile",
 		.loop = scrape->sampler->loop,
 		.done = on_packed,
 		.context = scrape,
 		.cpu_time = &exempt_cpu_time,
 	};
-	r = job_start_answer(&scrape->packing, pack, scrape);
+	r = job_start_answer(&scrape->worker, pack, scrape);
 	profiles_clear(&scrape->selection.parts);
 	if (r < 0)
 		give_up(scrape, error_text(r));
 	else
 		enter(scrape, STAGE_PACKING, PATIENCE_SECONDS * SECOND);
+}
+
+static void on_lines_read(void *context, int result, struct buffer *lines)
+{
+	struct scrape *scrape = context;
+
+	overhead_exempt_turn(&scrape->sampler->overhead);
+	if (result >= 0)
+		put_bytes(&scrape->lines, lines->data, lines->size);
+	start_packing(scrape);
+}
+
+/* `go build -pgo` needs lines. If they cannot be read in time, the profile goes without. */
+static void close_window(struct scrape *scrape)
+{
+	struct profiles *parts = &scrape->selection.parts;
+
+	scrape->worker = (struct job){
+		.what = "reading the lines of Go programs",
+		.loop = scrape->sampler->loop,
+		.done = on_lines_read,
+		.context = scrape,
+		.cpu_time = &exempt_cpu_time,
+	};
+	if (go_lines_wanted(parts) && job_start_answer(&scrape->worker, go_lines_read, parts) >= 0)
+		enter(scrape, STAGE_LINES, LINES_PATIENCE);
+	else
+		start_packing(scrape);
 }
 
 /*
@@ -163,10 +198,13 @@ static int on_timer(sd_event_source *source, uint64_t time, void *context)
 		if (scrape->sampler->collector)
 			enter(scrape, STAGE_CLOSING, 0);
 		else
-			start_packing(scrape);
+			close_window(scrape);
 		break;
 	case STAGE_CLOSING:
 		seek_drain(scrape, scrape->closed_at, STAGE_NAMING, PATIENCE_SECONDS * SECOND);
+		break;
+	case STAGE_LINES:
+		start_packing(scrape);
 		break;
 	case STAGE_NAMING:
 	case STAGE_PACKING:
@@ -200,7 +238,7 @@ static void take_drain(struct scrape *scrape, const struct profile *profile)
 		}
 	}
 	if (ended >= scrape->closed_at)
-		start_packing(scrape);
+		close_window(scrape);
 }
 
 void pprof_route_add(struct pprof_route *route, const struct profile *profile)
@@ -208,7 +246,7 @@ void pprof_route_add(struct pprof_route *route, const struct profile *profile)
 	uint64_t began = thread_cpu_time();
 
 	for (size_t i = 0; i < MAX_SCRAPES; i++)
-		if (route->scrapes[i].connection && route->scrapes[i].stage != STAGE_PACKING)
+		if (route->scrapes[i].connection && route->scrapes[i].stage < STAGE_LINES)
 			take_drain(&route->scrapes[i], profile);
 	overhead_exempt_since(&route->sampler->overhead, began);
 }

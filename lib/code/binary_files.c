@@ -6,6 +6,7 @@
 
 #include "lib/base/lazy_library.h"
 #include "lib/base/text.h"
+#include "lib/symbols/go_table.h"
 
 /* clang-format off */
 #define DEBUGINFOD_FUNCTIONS(X) \
@@ -260,5 +261,12 @@ struct binary_files finder_find(struct finder *finder, struct binary *binary, bo
 	search_disk(finder, &search);
 	if (finder->client && needs_debug_file(&search))
 		ask_servers(finder->client, &search);
+
+	/* A Go program has lines without DWARF. */
+	if (wants_dwarf && needs_debug_file(&search) && search.files.code &&
+	    go_built(search.files.code)) {
+		close_file(search.files.debug);
+		search.files.debug = search.files.code;
+	}
 	return search.files;
 }

@@ -26,6 +26,7 @@ static void add_position(struct binary *binary, uint64_t offset, const struct li
 			.column = frames[i].column,
 			.discriminator = frames[i].discriminator,
 			.function_line = frames[i].function_line,
+			.wrapper = frames[i].wrapper,
 		};
 }
 
@@ -100,4 +101,24 @@ void resolve_profile(struct profile *profile, struct finder *finder, bool lines)
 
 	for (uint32_t i = 0; i < profile->binaries.count; i++)
 		resolve_binary(dict_row(&profile->binaries, i), &offsets[i], finder, lines);
+}
+
+int resolve_go_lines(struct profile *profile, const char *symbols)
+{
+	CLEANUP(offsets_free) struct offsets *offsets = NULL;
+	CLEANUP(finder_free) struct finder *finder = NULL;
+
+	FOR_EACH(struct binary, binary, &profile->binaries) {
+		int r;
+
+		if (binary->positions.count || !binary_seems_go(binary))
+			continue;
+		r = finder ? 0 : finder_new(symbols, &finder);
+		if (r < 0)
+			return r;
+		offsets = offsets ?: profile_offsets(profile);
+		resolve_binary(binary, &offsets[dict_number(&profile->binaries, binary)], finder,
+			       true);
+	}
+	return 0;
 }

@@ -18,6 +18,9 @@ static inline bool binary_has_file(const struct binary *binary)
  */
 void resolve_profile(struct profile *profile, struct finder *finder, bool lines);
 
+/* Resolves the lines of Go programs alone. `symbols` is as for finder_new. */
+int resolve_go_lines(struct profile *profile, const char *symbols);
+
 /* Makes binary_position_at answer for one more offset, such as that of an instruction. */
 void resolve_position(struct binary *binary, struct lines *lines, uint64_t offset);
 

@@ -3,6 +3,7 @@
 
 #include "lib/analysis/weight.h"
 #include "lib/base/version.h"
+#include "lib/code/resolve.h"
 #include "lib/export/formats.h"
 #include "lib/export/pprof_message.h"
 #include "lib/json/objects.h"
@@ -234,7 +235,8 @@ static void add_sample(const struct writer *writer, struct pprof_message *messag
 		struct location location =
 			profile_locate(writer->profile, row->process, link->place);
 
-		pprof_add_frame(message, row->process, &location);
+		pprof_add_frame(message, row->process, &location,
+				row->innermost_only || link->outer == NO_ROW);
 		if (row->innermost_only)
 			break;
 	}
@@ -281,6 +283,11 @@ int export_pprof(const struct export_request *request)
 	CLEANUP(pprof_message_free) struct pprof_message *message = NULL;
 	AUTO_BUFFER struct buffer packed = { 0 };
 	int r;
+
+	/* `go build -pgo` refuses a profile without lines. */
+	r = resolve_go_lines(request->selection->sum, request->symbols ?: "");
+	if (r < 0)
+		return r;
 
 	gather(&writer);
 	message = compose(&writer, &writer.rows);

@@ -261,22 +261,52 @@ static char *name_in_public(const struct location *location)
 	return name;
 }
 
+/* In public a file has no directory. */
+static void add_source_line(struct pprof_message *message, Pprof__Location *added, const char *name,
+			    struct position_frame frame)
+{
+	if (message->public) {
+		frame.function = NULL;
+		frame.file = frame.file ? (char *)base_name(frame.file) : NULL;
+	}
+	add_line(message, added, name, &frame);
+}
+
+/* Go's compiler expects no wrapper between a call and its method, as in Go's own profiles. */
+static bool is_only_wrappers(const struct position *position)
+{
+	for (size_t i = 0; position && i < position->count; i++)
+		if (!position->frames[i].wrapper)
+			return false;
+	return position;
+}
+
 static void add_lines(struct pprof_message *message, Pprof__Location *added,
 		      const struct location *location)
 {
 	const struct position *position = location_position(location);
-	AUTO_FREE char *name = name_function(location);
+	AUTO_FREE char *name = message->public ? name_in_public(location) : name_function(location);
 	struct position_frame outermost = { 0 };
 
 	for (size_t i = 0; i < location_inlined(location); i++) {
 		AUTO_FREE char *inlined = name_inlined(location, i);
 
-		add_line(message, added, inlined, &position->frames[i]);
+		if (!position->frames[i].wrapper)
+			add_source_line(message, added, inlined, position->frames[i]);
 	}
 	if (position)
 		outermost = position->frames[position->count - 1];
 	outermost.function = location->symbol ? location->symbol->name : NULL;
-	add_line(message, added, name, &outermost);
+	if (!outermost.wrapper || !added->n_lines)
+		add_source_line(message, added, name, outermost);
+}
+
+static void digest_lines(struct digest *key, const struct position *position)
+{
+	for (size_t i = 0; position && i < position->count; i++) {
+		digest_text(key, position->frames[i].function ?: "");
+		digest_bytes(key, &position->frames[i].line, sizeof(position->frames[i].line));
+	}
 }
 
 void pprof_digest_frame(struct digest *key, const struct location *location, bool public)
@@ -288,18 +318,23 @@ void pprof_digest_frame(struct digest *key, const struct location *location, boo
 		digest_bytes(key, &location->binary->key, sizeof(location->binary->key));
 	if (symbol)
 		digest_bytes(key, &symbol->offset, sizeof(symbol->offset));
-	if (!public) {
+	if (public) {
+		digest_lines(key, location_position(location));
+	} else {
 		digest_bytes(key, &location->place->address, sizeof(location->place->address));
 		digest_bytes(key, &location->place->flags, sizeof(location->place->flags));
 	}
 }
 
 void pprof_add_frame(struct pprof_message *message, const struct process *process,
-		     const struct location *location)
+		     const struct location *location, bool is_outermost)
 {
 	const struct place_key *place = location->place;
 	struct digest key = { 0 };
 	Pprof__Location *added;
+
+	if (is_only_wrappers(location_position(location)) && !is_outermost)
+		return;
 
 	pprof_digest_frame(&key, location, message->public);
 	added = add_location(message, &key);
@@ -309,15 +344,11 @@ void pprof_add_frame(struct pprof_message *message, const struct process *proces
 	if (location->binary)
 		added->mapping = pprof_add_mapping(
 			message, dict_row(&process->mappings, place->mapping), location->binary);
-	if (message->public) {
-		AUTO_FREE char *name = name_in_public(location);
-
-		add_line(message, added, name, &(struct position_frame){ 0 });
-		return;
-	}
 
 	/* pprof wants a caller's address to lie within the call. */
-	added->address = place->address - (place->address && place->flags & PLACE_RETURN ? 1 : 0);
+	if (!message->public)
+		added->address =
+			place->address - (place->address && place->flags & PLACE_RETURN ? 1 : 0);
 	add_lines(message, added, location);
 }
 

@@ -31,7 +31,7 @@ uint64_t pprof_add_mapping(struct pprof_message *message, const struct mapping_k
 void pprof_add_sample(struct pprof_message *message, const struct process *process,
 		      const uint64_t *values);
 void pprof_add_frame(struct pprof_message *message, const struct process *process,
-		     const struct location *location);
+		     const struct location *location, bool is_outermost);
 void pprof_add_marker(struct pprof_message *message, const char *name); /* a frame with no code */
 
 /* Adds a frame that is known only by its function and line. */

@@ -231,6 +231,15 @@ static int open_if_regular(int name, const struct mapping_process *user)
 	return fd;
 }
 
+int locate_again(const struct binary *binary, const struct mapping_process *mapper)
+{
+	AUTO_FREE char *mapped = mapping_link(mapper);
+	int fd = mapped ? open_if_same(mapped, NULL, mapper, ANY_TIME) : -1;
+
+	return fd >= 0 ? fd
+		       : open_if_regular(user_resolve(mapper, "/", binary->path, true), mapper);
+}
+
 /* Whether the path leads to the binary, on the mount that the debug file is on. */
 static bool shares_mount(const char *path, int binary, int debug)
 {

@@ -18,6 +18,12 @@
 int locate_binary(const struct binary *binary, uint64_t recorded_at);
 
 /*
+ * Opens what may be the file of a binary that has been named, and so has no origin. The caller has
+ * to compare its fingerprint.
+ */
+int locate_again(const struct binary *binary, const struct mapping_process *mapper);
+
+/*
  * Opens a path from debug_file_path, or returns -1. In a live run the file must belong to root or
  * the binary's owner, and lie under our own root or on the binary's mount. The caller has to check
  * that it matches the binary.

@@ -145,6 +145,15 @@ const struct position *binary_position_at(const struct binary *binary, uint64_t 
 	return dict_get(&binary->positions, &offset);
 }
 
+bool binary_seems_go(const struct binary *binary)
+{
+	for (size_t i = 0; i < binary->symbol_count && *binary->path == '/'; i++)
+		if (startswith(binary->symbols[i].name, "runtime.") ||
+		    startswith(binary->symbols[i].name, "main."))
+			return true;
+	return false;
+}
+
 const struct segment *binary_segment_at(const struct binary *binary, uint64_t offset)
 {
 	for (size_t i = 0; i < binary->segment_count; i++)

@@ -34,6 +34,7 @@ struct position_frame {
 	uint32_t column;
 	uint32_t discriminator;
 	uint32_t function_line;
+	bool wrapper; /* Go's compiler made the function, and Go's profiles leave it out */
 };
 
 /* The line of an instruction, and then the calls that it was inlined at, from the innermost. */
@@ -99,6 +100,9 @@ const struct symbol *binary_symbol_near(const struct binary *binary, uint64_t of
 
 /* Gives the source position of the instruction at this offset, or NULL if it was not resolved. */
 const struct position *binary_position_at(const struct binary *binary, uint64_t offset);
+
+/* Whether the sampled functions look like Go's. Every whole stack of Go's ends in its runtime. */
+bool binary_seems_go(const struct binary *binary);
 
 /* These convert between file offsets and the file's own addresses. They fail outside its code. */
 bool binary_address_of(const struct binary *binary, uint64_t offset, uint64_t *address);

@@ -4,6 +4,7 @@
 #include <lzma.h>
 
 #include "lib/base/bytes.h"
+#include "lib/symbols/go_table.h"
 #include "lib/symbols/plt.h"
 
 #define MAX_NAME_LENGTH 4096
@@ -160,6 +161,18 @@ static void offer_bounds(uint64_t address, uint64_t size, void *context)
 			search->best[i] = (struct candidate){ address, size, "" };
 }
 
+/* Go's own names replace its symbols, so that a stripped program has the same as any other. */
+static void take_go_functions(struct search *search, const struct elf_file *code)
+{
+	CLEANUP(go_table_free) struct go_table *table = go_table_open(code);
+	struct go_function function = { 0 };
+
+	for (size_t i = 0; table && i < search->count; i++)
+		if (go_function_at(table, search->addresses[i], &function))
+			search->best[i] = (struct candidate){ function.address, function.size,
+							      function.name };
+}
+
 static bool has_gaps(const struct search *search)
 {
 	for (size_t i = 0; i < search->count; i++)
@@ -236,6 +249,8 @@ struct functions functions_find(const struct elf_file *code, const struct elf_fi
 	search.tables[0] = code ? code->elf : NULL;
 	search.tables[1] = debug && debug != code ? debug->elf : NULL;
 	visit_symbols(&search, offer_symbol);
+	if (code)
+		take_go_functions(&search, code);
 
 	if (code && has_gaps(&search) && (mini = open_mini_debug(code, &image))) {
 		search.tables[2] = mini;
@@ -267,6 +282,16 @@ static void add_symbol_start(struct search *search, const struct table_entry *en
 	add_start(entry->symbol.st_value, entry->symbol.st_size, search);
 }
 
+static void add_go_starts(struct search *search, const struct elf_file *code)
+{
+	CLEANUP(go_table_free) struct go_table *table = go_table_open(code);
+	struct go_function function;
+
+	for (size_t i = 0; table && i < go_function_count(table); i++)
+		if (go_function_numbered(table, i, &function))
+			add_start(function.address, function.size, search);
+}
+
 struct functions functions_list(const struct elf_file *code, const struct elf_file *debug)
 {
 	AUTO_BUFFER struct buffer image = { 0 };
@@ -281,6 +306,7 @@ struct functions functions_list(const struct elf_file *code, const struct elf_fi
 	visit_symbols(&search, add_symbol_start);
 	eh_frame_visit(code, add_start, &search);
 	plt_visit(plt, add_start, &search);
+	add_go_starts(&search, code);
 
 	starts = search.starts;
 	sort_array(starts, search.start_count, sizeof(*starts), address_order);

@@ -2,9 +2,11 @@
 #include "lib/symbols/lines.h"
 
 #include "lib/symbols/dwarf_lines.h"
+#include "lib/symbols/go_table.h"
 
 struct lines {
-	struct dwarf_lines *dwarf;
+	struct dwarf_lines *dwarf; /* either may be NULL */
+	struct go_table *go;
 };
 
 struct lines *lines_open(const struct elf_file *file)
@@ -12,7 +14,8 @@ struct lines *lines_open(const struct elf_file *file)
 	CLEANUP(lines_free) struct lines *lines = NEW(struct lines);
 
 	lines->dwarf = dwarf_lines_open(file);
-	return lines->dwarf ? TAKE(lines) : NULL;
+	lines->go = go_table_open(file);
+	return lines->dwarf || lines->go ? TAKE(lines) : NULL;
 }
 
 void lines_free(struct lines *lines)
@@ -21,16 +24,20 @@ void lines_free(struct lines *lines)
 		return;
 
 	dwarf_lines_free(lines->dwarf);
+	go_table_free(lines->go);
 	free(lines);
 }
 
 size_t lines_at(struct lines *lines, uint64_t address, struct line_frame frames[MAX_LINE_FRAMES])
 {
-	return dwarf_lines_at(lines->dwarf, address, frames);
+	size_t count = lines->go ? go_lines_at(lines->go, address, frames) : 0;
+
+	return count || !lines->dwarf ? count : dwarf_lines_at(lines->dwarf, address, frames);
 }
 
 void lines_visit(struct lines *lines, uint64_t start, uint64_t end, line_row_visitor *visit,
 		 void *context)
 {
-	dwarf_lines_visit(lines->dwarf, start, end, visit, context);
+	if (lines->dwarf)
+		dwarf_lines_visit(lines->dwarf, start, end, visit, context);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Source lines and inlined calls, from DWARF. */
+/* Source lines and inlined calls, from DWARF or from Go's own table. */
 #pragma once
 
 #include "lib/symbols/elf_file.h"
@@ -13,13 +13,14 @@ struct line_frame {
 	uint32_t column;
 	uint32_t discriminator;
 	uint32_t function_line; /* where the function is declared */
+	bool wrapper; /* Go's compiler made the function, and Go's profiles leave it out */
 };
 
 #define MAX_LINE_FRAMES 128
 
 struct lines;
 
-/* NULL if the file has no DWARF. The file must outlast the result. */
+/* NULL if the file has neither. The file must outlast the result. */
 struct lines *lines_open(const struct elf_file *file);
 void lines_free(struct lines *lines);
 DEFINE_CLEANUP(struct lines *, lines_free);

@@ -4,7 +4,8 @@
 
 #include <elfutils/libdw.h>
 
-#include "unwind_table.h"
+#include "lib/symbols/elf_file.h"
+#include "lib/unwind/unwind_rows.h"
 
 extern const unsigned int unwind_elf_machine;
 extern const char unwind_dynamic_linker[];
@@ -17,3 +18,6 @@ struct unwind_rule cfi_rule_of(Dwarf_Frame *frame);
 
 /* The rule for code that has touched neither the stack nor a saved register since its call. */
 struct unwind_rule cfi_rule_at_entry(void);
+
+/* Adds rows for the file's Go code, if it has any. */
+void go_rules_read(const struct elf_file *file, struct unwind_rows *rows);

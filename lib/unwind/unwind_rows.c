@@ -64,6 +64,36 @@ void unwind_rows_add(struct unwind_rows *rows, uint64_t start, const struct unwi
 		append(rows, start, number);
 }
 
+static void copy_row(struct unwind_rows *into, uint32_t start, const struct unwind_rows *from,
+		     size_t row)
+{
+	unwind_rows_add(into, start, dict_row(&from->rules, from->rule_numbers[row]));
+}
+
+void unwind_rows_splice(struct unwind_rows *rows, const struct unwind_rows *other)
+{
+	CLEANUP(unwind_rows_free) struct unwind_rows *own = NULL;
+	size_t first = other->rule_numbers[0] == RULE_UNDESCRIBED, last = other->count - 1, row = 0;
+	struct unwind_rows empty;
+
+	if (first >= last)
+		return;
+
+	own = unwind_rows_new();
+	empty = *own;
+	*own = *rows;
+	*rows = empty;
+
+	for (; row < own->count && own->starts[row] < other->starts[first]; row++)
+		copy_row(rows, own->starts[row], own, row);
+	for (size_t i = first; i < last; i++)
+		copy_row(rows, other->starts[i], other, i);
+	while (row < own->count && own->starts[row] <= other->starts[last])
+		row++;
+	for (row--; row < own->count; row++)
+		copy_row(rows, max(own->starts[row], other->starts[last]), own, row);
+}
+
 static size_t pages_for(size_t count, size_t each)
 {
 	return (count + each - 1) / each;

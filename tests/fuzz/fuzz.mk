@@ -17,6 +17,7 @@ FUZZ_SOURCES := tests/fuzz/fuzz.c $(wildcard $(patsubst %,lib/%/*.c,profile stor
 	$(wildcard lib/aggregate/exclusion*.c) lib/kernel/filters.c lib/source/sampling.c \
 	$(wildcard lib/fleet/*.c) \
 	$(addprefix daemon/,varlink/call.c config/config.c config/listeners.c) \
+	$(wildcard lib/symbols/go_*.c) lib/unwind/x86/go.c lib/unwind/unwind_rows.c \
 	lib/symbols/jit_map.c lib/varlink/framing.c bpf/lookahead/x86/decode.bpf.c \
 	bpf/lookahead/x86/prefixes.bpf.c
 

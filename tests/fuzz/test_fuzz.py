@@ -14,6 +14,7 @@ from contextlib import closing
 import pytest
 
 from harness.fleet.nodes import SERVER
+from harness.go import STRIPPED, build_go
 from harness.paths import BUILD, CHECKOUT
 from harness.perf_file import as_file, as_pipe
 from harness.recording import KERNEL, Context, Entry, Event, Filter, Type, running_app
@@ -80,6 +81,12 @@ def jit_map(tools):
     return [b"1000 20 first\n10 8 a b\r\n0x1008 1000 second\n1000 20 again\n2000 1 unfinished"]
 
 
+def go_table(tools):
+    """The runtime is in every Go program, so this is as small as a real one gets."""
+    source = tools.write("empty.go", "package main\nfunc main() {}\n")
+    return [build_go(tools, source, tools.directory / "empty", STRIPPED).read_bytes()]
+
+
 def decoder(tools):
     return [bytes.fromhex(text) for text in (
         "488b442408", "0f8400010000", "c5fd6f0424", "62f17c4810442401", "f0480fb10d10000000")]
@@ -101,6 +108,7 @@ def target(name, seeds, runs, needs_root=False):
 
 @pytest.mark.parametrize("name, seeds, runs", [
     target("perf_data", perf_data, 10000), target("jit_map", jit_map, 20000),
+    target("go_table", go_table, 100),
     target("request", requests, 4000), target("config", config, 5000),
     target("decoder", decoder, 200000), target("profile", profile, 2000, needs_root=True),
     target("counts", counts, 10000, needs_root=True), target("fleet", fleet, 1500, needs_root=True),

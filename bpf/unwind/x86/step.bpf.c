@@ -168,11 +168,8 @@ INLINE __u64 read_code(__u64 address)
 	return bytes;
 }
 
-GLOBAL int unwind_step(struct unwinding *state, const struct code *code)
+GLOBAL int unwind_choose_rule(struct unwinding *state, const struct code *code)
 {
-	int outcome = STEP_ON;
-	bool inferred;
-
 	if (!state || !code || code->missing || !find_rule(state, code))
 		return COUNT_CUT_NO_TABLE;
 	if (state->rule.kind == UNWIND_OUTERMOST)
@@ -180,14 +177,25 @@ GLOBAL int unwind_step(struct unwinding *state, const struct code *code)
 	if (state->rule.kind == UNWIND_UNSUPPORTED)
 		return COUNT_CUT_UNSUPPORTED;
 
-	inferred = state->rule.kind == UNWIND_UNDESCRIBED;
-	if (inferred)
+	state->inferred = state->rule.kind == UNWIND_UNDESCRIBED;
+	if (state->inferred)
 		unwind_infer_rule(read_code(state->registers[UNWIND_RIP]), state->exact,
 				  &state->rule);
-	inferred = inferred && state->rule.cfa.base == UNWIND_RBP;
-	if (inferred)
+	return STEP_ON;
+}
+
+GLOBAL int unwind_step(struct unwinding *state)
+{
+	int outcome = STEP_ON;
+	bool chained;
+
+	if (!state)
+		return COUNT_CUT_UNSUPPORTED;
+
+	chained = state->inferred && state->rule.cfa.base == UNWIND_RBP;
+	if (chained)
 		outcome = check_frame_pointer(state);
-	state->chained = inferred;
+	state->chained = chained;
 
 	if (outcome == STEP_ON)
 		outcome = find_frame(state);

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""Names and stacks of Go, Java, Node.js, Python and other runtimes."""
