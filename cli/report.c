@@ -45,6 +45,7 @@ static const struct usage usage = {
 	.examples = "  brprof report profile.brprof\n"
 		    "  brprof report --unit postgresql --since 10m --view branches -n 50\n"
 		    "  brprof report profile.brprof -v branches --function parse --callers 1\n"
+		    "  brprof report profile.brprof -v callgraph --function malloc\n"
 		    "  brprof report profile.brprof -v mispredictions --sort misprediction_rate\n"
 		    "  brprof report profile.brprof -v loops --json | jq '.views.loops.rows[0]'\n",
 	.reads_files = true,

@@ -58,16 +58,17 @@ static void set_edge_figures(struct top_row *row, const struct profile *profile,
 /* The function's name is above the list, so a place within it goes by its offset alone. */
 static char *name_within(const struct location *location, const struct symbol *function)
 {
-	struct symbol nameless = { function ? function->offset : 0, 0, (char[]){ "_" } };
-	struct location bare = *location;
-	AUTO_FREE char *name = NULL;
+	const struct position *position = location_position(location);
+	AUTO_FREE char *line = NULL;
+	uint64_t offset;
 
 	if (!function || location->symbol != function)
 		return name_location(location);
 
-	bare.symbol = &nameless;
-	name = name_location(&bare);
-	return xasprintf("%s%s", name[1] == '+' ? "" : "+0x0", name + 1);
+	offset = location->offset - function->offset;
+	line = name_line(position ? position->frames : NULL);
+	return *line ? xasprintf("+0x%" PRIx64 " (%s)", offset, line)
+		     : xasprintf("+0x%" PRIx64, offset);
 }
 
 static void put_branch(struct buffer *into, const struct profile *profile,
@@ -97,7 +98,7 @@ static void put_branch(struct buffer *into, const struct profile *profile,
 static void put_function(struct buffer *into, const struct hot_function *function,
 			 const struct branch_list *branches, const struct profile *profile)
 {
-	AUTO_FREE char *name = name_function(&function->location);
+	AUTO_FREE char *name = brief_function(&function->location);
 	AUTO_FREE char *binary = name_binary(&function->location);
 	struct top_row row = {
 		.texts = { name, binary },

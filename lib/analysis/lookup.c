@@ -6,7 +6,6 @@
 
 #define SUGGESTIONS 5
 #define LONGEST_COMPARED 128
-#define LONGEST_SUGGESTED 60
 
 enum likeness {
 	SAME,
@@ -102,11 +101,12 @@ static size_t compare_name(const struct location *location, const char *wanted)
 	AUTO_FREE char *name = name_symbol(location);
 	AUTO_FREE char *shown = text_printable(name);
 	AUTO_FREE char *stem = stem_of(name);
+	AUTO_FREE char *brief = brief_function(location);
 	const char *last = strrchr(stem, ':') ?: strrchr(stem, '.');
 
 	if (streq(name, wanted) || streq(shown, wanted) || streq(location->symbol->name, wanted))
 		return SAME;
-	if (ends_with_name(stem, wanted))
+	if (ends_with_name(stem, wanted) || ends_with_name(brief, wanted))
 		return SAME_STEM;
 	if (strcasestr(name, wanted))
 		return HOLDS_IT;
@@ -135,10 +135,8 @@ static int suggest(const struct dict *functions, const char *name,
 		count--;
 	for (size_t i = 0; i < min(count, SUGGESTIONS); i++) {
 		const struct hot_function *function = dict_row(functions, candidates[i].row);
-		AUTO_FREE char *near = name_symbol(&function->location);
 
-		text_extend(&list, ", ",
-			    strlen(near) > LONGEST_SUGGESTED ? stem_of(near) : TAKE(near));
+		text_extend(&list, ", ", brief_function(&function->location));
 	}
 	return fail(-ENOENT, "no function '%s' was sampled; nearest: %s", name, list);
 }

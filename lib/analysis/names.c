@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/analysis/names.h"
 
+#include "lib/analysis/short_names.h"
 #include "lib/base/text.h"
 #include "lib/symbols/functions.h"
 
@@ -39,9 +40,19 @@ char *name_function(const struct location *location)
 	return xasprintf("[%s]", context == CONTEXT_USER ? "unknown" : context_names[context]);
 }
 
-char *name_address(const struct location *location)
+char *brief_function(const struct location *location)
 {
-	AUTO_FREE char *name = location->symbol ? name_function(location) : name_binary(location);
+	AUTO_FREE char *name = NULL;
+
+	if (!location->symbol || !*location->symbol->name)
+		return name_function(location);
+	name = short_name_of_symbol(location->binary, location->symbol);
+	return text_printable(name);
+}
+
+char *brief_address(const struct location *location)
+{
+	AUTO_FREE char *name = location->symbol ? brief_function(location) : name_binary(location);
 	uint64_t offset = location->offset - (location->symbol ? location->symbol->offset : 0);
 
 	if (!location->binary && location->place->flags & (PLACE_HIDDEN | PLACE_UNPLACED))
@@ -49,61 +60,6 @@ char *name_address(const struct location *location)
 	if (!location->binary)
 		return xasprintf("0x%" PRIx64, location->place->address);
 	return offset || !location->symbol ? xasprintf("%s+0x%" PRIx64, name, offset) : TAKE(name);
-}
-
-/* Whether a bracket opens arguments, as it does after a name but not in "(anonymous namespace)". */
-static bool opens_arguments(const char *name, const char *at)
-{
-	if ((*at != '(' && *at != '<') || at == name || startswith(at, "()("))
-		return false;
-	return isalnum((unsigned char)at[-1]) || strchr("_>)]", at[-1]);
-}
-
-/* Gives the text after the brackets, or NULL if they do not pair, as in "operator<". */
-static const char *skip_brackets(const char *at)
-{
-	size_t depth = 0;
-
-	do {
-		if (!*at)
-			return NULL;
-		depth += (*at == '(' || *at == '<') - (*at == ')' || *at == '>');
-		at++;
-	} while (depth);
-	return at;
-}
-
-/* Drops the arguments from a C++ name. It takes over the name. */
-static char *shorten(const struct location *location, char *name)
-{
-	AUTO_FREE char *brief = allocate(strlen(name) + 1, 1);
-	char *out = brief;
-
-	if (!location->symbol || !startswith(location->symbol->name, "_Z"))
-		return name;
-
-	for (const char *next = name; *next;) {
-		if (!opens_arguments(name, next)) {
-			*out++ = *next++;
-			continue;
-		}
-		next = skip_brackets(next);
-		if (!next)
-			return name;
-		next = startswith(next, " const") ?: next;
-	}
-	free(name);
-	return TAKE(brief);
-}
-
-char *brief_function(const struct location *location)
-{
-	return shorten(location, name_function(location));
-}
-
-char *brief_address(const struct location *location)
-{
-	return shorten(location, name_address(location));
 }
 
 char *name_line(const struct position_frame *frame)
@@ -119,7 +75,7 @@ char *name_line(const struct position_frame *frame)
 char *name_location(const struct location *location)
 {
 	const struct position *position = location_position(location);
-	AUTO_FREE char *address = name_address(location);
+	AUTO_FREE char *address = brief_address(location);
 	AUTO_FREE char *line = name_line(position ? position->frames : NULL);
 
 	return *line ? xasprintf("%s (%s)", address, line) : TAKE(address);
@@ -134,6 +90,14 @@ char *name_inlined(const struct location *location, size_t index)
 {
 	AUTO_FREE char *name =
 		demangle(location_position(location)->frames[index].function ?: "[inlined]");
+
+	return text_printable(name);
+}
+
+char *brief_inlined(const struct location *location, size_t index)
+{
+	AUTO_FREE char *name =
+		short_name(location_position(location)->frames[index].function ?: "[inlined]");
 
 	return text_printable(name);
 }

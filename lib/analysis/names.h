@@ -16,13 +16,10 @@ char *name_frame(const struct position_frame *frame);
 /* The symbol's name; or "[gzip]" without a symbol, and "[unknown]" or "[kernel]" without a file. */
 char *name_function(const struct location *location);
 
-/* An address such as "deflate+0x1c", "gzip+0x4a10" or "0x7f3a10". */
-char *name_address(const struct location *location);
-
 /* A source line such as "deflate.c:12", or "" if it is unknown; to free. */
 char *name_line(const struct position_frame *frame);
 
-/* The result of name_address, followed by " (deflate.c:12)" if the line is known. */
+/* The result of brief_address, followed by " (deflate.c:12)" if the line is known. */
 char *name_location(const struct location *location);
 
 /* A short name such as "gzip" or "[kernel]", or "" if the location has no binary. */
@@ -33,11 +30,11 @@ char *name_process(const struct process *process);
 /* The name of a function that was inlined at the location; index 0 is the innermost. */
 char *name_inlined(const struct location *location, size_t index);
 
-/*
- * These are name_function and name_address without parameters and template arguments, for crowded
- * rows in which a C++ signature would leave room for nothing else.
- */
+/* These are name_function and name_inlined for rows of text, as short_names.h shortens them. */
 char *brief_function(const struct location *location);
+char *brief_inlined(const struct location *location, size_t index);
+
+/* An address such as "deflate+0x1c", "gzip+0x4a10" or "0x7f3a10", with a brief function. */
 char *brief_address(const struct location *location);
 
 /* The source position that resolve_profile has added to a location, or NULL. */

@@ -145,8 +145,8 @@ static json *html_tables(const struct html_page *page)
 	for (enum report_view view = REPORT_ALL + 1; view < REPORT_VIEW_COUNT; view++) {
 		AUTO_TABLE struct view_table table = { 0 };
 
-		/* Skip the table of stacks, which the flame graph shows. */
-		if (view == REPORT_STACKS ||
+		/* Skip the stacks and the call graph, which the flame graph shows. */
+		if (view == REPORT_STACKS || view == REPORT_CALL_GRAPH ||
 		    (view == REPORT_THREADS && !has_named_threads(report.code_index->profile)))
 			continue;
 		table = table_of(&report, report_views[view]);

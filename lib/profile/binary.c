@@ -43,6 +43,7 @@ void binary_clear(struct binary *binary)
 	FOR_EACH(struct position, position, &binary->positions)
 		position_clear(position);
 	dict_clear(&binary->positions);
+	dict_clear(&binary->name_order);
 	for (size_t i = 0; i < binary->symbol_count; i++)
 		free(binary->symbols[i].name);
 	free(binary->symbols);

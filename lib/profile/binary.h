@@ -76,7 +76,8 @@ struct binary {
 	size_t segment_count;
 	struct symbol *symbols; /* ordered by offset */
 	size_t symbol_count;
-	struct dict positions; /* resolved on request; neither stored nor merged */
+	struct dict positions;  /* resolved on request; neither stored nor merged */
+	struct dict name_order; /* made when names are first shortened; likewise */
 };
 
 /* The number of the binary in `binaries` with this one's identity, which is added if need be. */

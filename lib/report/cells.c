@@ -20,6 +20,15 @@ static const struct {
 	  "? Inferred from where it led: the record has no type, and the binary was not found." },
 };
 
+static const struct {
+	const char *key;
+	const char *words;
+} relations[RELATION_COUNT] = {
+	[RELATION_NONE] = { NULL, "" },
+	[RELATION_CALLER] = { "caller", "  called by " },
+	[RELATION_CALLEE] = { "callee", "  calls " },
+};
+
 _Static_assert(THIN_BELOW == 30, "the note above names the number");
 
 const char *mark_meaning(enum mark mark)
@@ -59,6 +68,13 @@ static char *text_of_type(const struct cell *cell)
 
 	return xasprintf("%s%s", brief[cell->part] ?: branch_type_names[cell->part] ?: "",
 			   cell->marks & MARK_INFERRED ? "?" : "");
+}
+
+static char *text_of_function(const struct cell *cell)
+{
+	AUTO_FREE char *name = brief_function(&cell->location);
+
+	return xasprintf("%s%s", relations[cell->number].words, name);
 }
 
 static char *text_of_location(const struct cell *cell)
@@ -123,7 +139,7 @@ static char *text_of_stack(const struct code_index *code_index, const struct cel
 		if (room-- == 0)
 			break;
 		for (size_t i = 0; i < location_inlined(&location); i++) {
-			text_extend(&text, " < ", name_inlined(&location, i));
+			text_extend(&text, " < ", brief_inlined(&location, i));
 			text_extend(&text, " ", xstrdup("(inlined)"));
 		}
 		text_extend(&text, " < ", brief_function(&location));
@@ -168,7 +184,7 @@ char *cell_text(const struct code_index *code_index, enum field field, const str
 	case CELL_BRANCH_TYPE:
 		return text_of_type(cell);
 	case CELL_FUNCTION:
-		return name_function(&cell->location);
+		return text_of_function(cell);
 	case CELL_LOCATION:
 		return text_of_location(cell);
 	case CELL_LINE:
@@ -286,6 +302,7 @@ static void add_cell(json *object, const struct code_index *code_index, enum fie
 		break;
 	case CELL_FUNCTION:
 		add_function(object, &cell->location);
+		json_set_text(object, "relation", relations[cell->number].key);
 		break;
 	case CELL_LOCATION:
 		json_set(object, spec->key, json_of_resolved(code_index, &cell->location));

@@ -145,6 +145,21 @@ static void print_line(const struct columns *table, const struct layout *layout,
 	fputc('\n', out);
 }
 
+/*
+ * How much of a name's end must survive a cut. A name with scopes says most at its end, and one
+ * such as "libz.so.1@0x4a00" by its address. An indented name has words before it, which stay.
+ */
+static size_t tail_of_name(const char *name, size_t width)
+{
+	const char *address = strstr(name, "@0x");
+
+	if (address)
+		return text_width(address);
+	if (strstr(name, "::") || strchr(name, '/'))
+		return *name == ' ' ? width / 2 : width;
+	return min(width / 2, 10);
+}
+
 static void print_row(const struct columns *table, const struct layout *layout,
 		      const struct column_cell *cells, FILE *out)
 {
@@ -158,7 +173,7 @@ static void print_row(const struct columns *table, const struct layout *layout,
 		if (!width)
 			continue;
 		text = text_fit(cells[i].text, layout->room ? width : SIZE_MAX,
-				column->cut_end ? 0 : min(width / 2, 10));
+				column->cut_end ? 0 : tail_of_name(cells[i].text, width));
 		padding = width - min(text_width(text), width);
 		owed += GAP + (column->left ? 0 : padding);
 		if (*text) {

@@ -31,6 +31,8 @@ const struct field_spec fields[FIELD_LIMIT] = {
 	[FIELD_TARGET_COUNT] = { "target_count", "Targets", CELL_COUNT },
 	[FIELD_TARGET_SHARE] = { "target_share", "Of these", CELL_RATE, 0,
 				 "this target's share of the branch" },
+	[FIELD_FUNCTION_SHARE] = { "function_share", "Of it", CELL_RATE, 0,
+				   "this caller's or callee's share of the function's total" },
 	[FIELD_ITERATIONS] = { "iterations", "Iterations", CELL_COUNT, 0,
 			       "iterations in the samples" },
 	[FIELD_TRIPS] = { "trips", "Trips", CELL_MEAN, 0,

@@ -26,6 +26,7 @@ enum field {
 	FIELD_LAST_COUNTER = FIELD_COUNTER + MAX_COUNTERS - 1,
 	FIELD_TARGET_COUNT,
 	FIELD_TARGET_SHARE,
+	FIELD_FUNCTION_SHARE,
 	FIELD_ITERATIONS,
 	FIELD_TRIPS,
 	FIELD_DEPTH,
@@ -83,6 +84,14 @@ enum mark {
 	MARK_THIN = 1 << 0,
 	MARK_SATURATED = 1 << 1,
 	MARK_INFERRED = 1 << 2,
+};
+
+/* What the function in a detail is to the function of its row. It is that cell's `number`. */
+enum relation {
+	RELATION_NONE,
+	RELATION_CALLER,
+	RELATION_CALLEE,
+	RELATION_COUNT,
 };
 
 struct cell {

@@ -13,8 +13,8 @@
 #include "lib/report/views.h"
 
 const char *const report_view_names[REPORT_VIEW_COUNT + 1] = {
-	"all",   "functions", "branches",     "mispredictions", "blocks",    "loops",
-	"calls", "indirect",  "transactions", "stacks",         "registers", "threads",
+	"all",      "functions",    "branches", "mispredictions", "blocks",  "loops",     "calls",
+	"indirect", "transactions", "stacks",   "registers",      "threads", "callgraph",
 };
 
 const struct view_spec *const report_views[REPORT_VIEW_COUNT] = {
@@ -30,6 +30,7 @@ const struct view_spec *const report_views[REPORT_VIEW_COUNT] = {
 	&stacks_view,
 	&registers_view,
 	&threads_view,
+	&call_graph_view,
 };
 
 static bool includes(enum report_view chosen, enum report_view view)
@@ -92,6 +93,8 @@ struct detail report_detail(const struct report_settings *settings)
 	detail.without_threads = !includes(settings->view, REPORT_THREADS);
 	if (includes(settings->view, REPORT_STACKS))
 		detail.stacks = needs_rare_stacks(settings) ? STACKS_WHOLE : STACKS_FREQUENT;
+	if (settings->view == REPORT_CALL_GRAPH)
+		detail.stacks = STACKS_WHOLE;
 	if (features_wanted(settings) & HAS_CALLERS)
 		detail.steps = settings->callers > 1 ? STEPS_WHOLE : STEPS_ONE_CALLER;
 	return detail;
@@ -100,7 +103,7 @@ struct detail report_detail(const struct report_settings *settings)
 static struct column column_of(const struct view_table *table, const struct view_column *chosen)
 {
 	static const uint8_t narrowest[CELL_TYPE_COUNT] = {
-		[CELL_FUNCTION] = 28,  [CELL_LOCATION] = 20, [CELL_LINE] = 14,
+		[CELL_FUNCTION] = 40,  [CELL_LOCATION] = 20, [CELL_LINE] = 14,
 		[CELL_BINARY] = 10,    [CELL_CALLERS] = 14,  [CELL_STACK] = 48,
 		[CELL_REGISTERS] = 48, [CELL_COMMAND] = 10,  [CELL_THREAD] = 15,
 	};
@@ -112,7 +115,7 @@ static struct column column_of(const struct view_table *table, const struct view
 		.title = chosen->title,
 		.left = !field_is_figure(chosen->field),
 		.cut_end = type == CELL_STACK || type == CELL_REGISTERS || type == CELL_BINARY ||
-			   type == CELL_FUNCTION || (type == CELL_CALLERS && asked_for),
+			   (type == CELL_CALLERS && asked_for),
 		.narrowest = type == CELL_CALLERS && asked_for ? 22 : narrowest[type],
 		.spare = asked_for ? 0 : chosen->spare,
 	};
@@ -295,12 +298,14 @@ static void print_headline(const struct selection *selection, const struct count
 
 /*
  * Some views must be asked for: blocks without cycles or counters say little more than branches,
- * and threads without names of their own no more than processes.
+ * threads without names of their own no more than processes, and the call graph is long.
  */
 static bool is_worth_the_room(const struct report *report, enum report_view view)
 {
 	if (report->settings->view != REPORT_ALL)
 		return true;
+	if (view == REPORT_CALL_GRAPH)
+		return false;
 	if (view == REPORT_THREADS)
 		return has_named_threads(report->code_index->profile);
 	return view != REPORT_BLOCKS || code_index_has(report->code_index, HAS_CYCLES) ||

@@ -28,8 +28,10 @@ bool view_has_field(const struct view_spec *view, enum field field)
 static bool name_matches(const struct location *location, const char *text)
 {
 	AUTO_FREE char *name = name_function(location);
+	AUTO_FREE char *brief = brief_function(location);
 
-	return strcasestr(name, text) || (location->symbol && streq(location->symbol->name, text));
+	return strcasestr(name, text) || strcasestr(brief, text) ||
+	       (location->symbol && streq(location->symbol->name, text));
 }
 
 bool binary_matches(const struct location *location, const char *text)

@@ -19,6 +19,7 @@ enum report_view {
 	REPORT_STACKS,
 	REPORT_REGISTERS,
 	REPORT_THREADS,
+	REPORT_CALL_GRAPH,
 	REPORT_VIEW_COUNT,
 };
 
@@ -68,8 +69,7 @@ struct view_table {
 	struct dict items; /* rows of the view's own type, in its own order */
 	uint64_t total;    /* what the shares are relative to */
 
-	struct dict
-		callers; /* hot_callers of the shown rows, which the view's `complete` may set */
+	struct dict callers; /* those of the shown rows, which the view's `complete` may set */
 
 	struct ranked *rows;
 	size_t matched;
@@ -97,7 +97,7 @@ struct view_spec {
 
 extern const struct view_spec functions_view, branches_view, mispredictions_view, blocks_view,
 	loops_view, calls_view, indirect_view, transactions_view, stacks_view, registers_view,
-	threads_view;
+	threads_view, call_graph_view;
 
 #define AUTO_TABLE __attribute__((cleanup(table_clear)))
 

@@ -27,19 +27,19 @@ static void append(const char *text, size_t length, void *context)
 }
 
 /* Tries Rust's demangler before C++'s, since Rust's older names are valid C++ too. */
-static bool run_demanglers(const char *name, struct sink *sink)
+static bool run_demanglers(const char *name, int options, struct sink *sink)
 {
 	if (setjmp(sink->overflow))
 		return false;
 
 	sink->length = 0;
-	if (rust_demangle_callback(name, OPTIONS, append, sink))
+	if (rust_demangle_callback(name, options, append, sink))
 		return true;
 	sink->length = 0;
-	return cplus_demangle_v3_callback(name, OPTIONS, append, sink);
+	return cplus_demangle_v3_callback(name, options, append, sink);
 }
 
-char *demangle(const char *name)
+static char *demangle_with(const char *name, int options)
 {
 	const char *suffix = strchrnul(name, '@');
 	AUTO_FREE char *mangled = NULL;
@@ -49,7 +49,17 @@ char *demangle(const char *name)
 		return xstrdup(name);
 
 	mangled = must(strndup(name, suffix - name));
-	if (!run_demanglers(mangled, &sink))
+	if (!run_demanglers(mangled, options, &sink))
 		return xstrdup(name);
 	return xasprintf("%.*s%s", (int)sink.length, sink.text, suffix);
+}
+
+char *demangle(const char *name)
+{
+	return demangle_with(name, OPTIONS);
+}
+
+char *demangle_without_return_type(const char *name)
+{
+	return demangle_with(name, OPTIONS | DMGL_RET_DROP);
 }

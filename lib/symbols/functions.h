@@ -32,6 +32,7 @@ struct functions functions_list(const struct elf_file *code, const struct elf_fi
 
 /* Demangles a C++ or Rust name, to free. Any other, or one that would grow absurdly, is copied. */
 char *demangle(const char *name);
+char *demangle_without_return_type(const char *name);
 
 /*
  * Finds the functions at the ascending addresses in a perf-PID.map, where a JIT lists its code as

@@ -60,7 +60,7 @@ def test_folded_stacks_and_the_report_show_inlined_calls_only_when_asked(tools):
     report = ("report", "--view", "stacks", "-n", "1000", "-i", tools.profile_path)
     assert re.search(r";shapes::median\(.*;shapes::Box::area\(\) const_\[i\] \d+$",
                      tools.brprof(*folded, "--lines").stdout, re.M)
-    assert re.search(r"shapes::Box::area\(\) const \(inlined\) < .* < shapes::median",
+    assert re.search(r"shapes::Box::area \(inlined\) < .* < shapes::median",
                      tools.brprof(*report, "--lines").stdout)
     assert "area" not in tools.brprof(*folded).stdout + tools.brprof(*report).stdout
 

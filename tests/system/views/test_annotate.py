@@ -105,7 +105,7 @@ def test_unknown_function_gets_the_nearest_names(tools, walk):
             f"no function '{typed}' was sampled; nearest: {nearest}")
     assert "--binary" in tools.try_brprof("annotate", "--binary", "x", "-i",
                                           walk.profile).complaint()
-    assert "-i" in tools.try_brprof("annotate", "nest", walk.profile).complaint(2)
+    assert "'main'" in tools.try_brprof("annotate", "nest", "main", "-i", walk.profile).complaint(2)
 
 
 def test_dotted_names_and_operators_are_found(tools):
@@ -138,5 +138,5 @@ def test_function_is_found_without_its_scope_and_parameters(tools):
         assert annotation(tools, profile, typed)["function"] == found
     both = json.loads(tools.brprof("annotate", "area", "--json", "-i", profile).stdout)["functions"]
     assert [function["samples"] for function in both] == [3, 2]
-    assert re.search(r" shapes::Box::area\n.* shapes::area\n.* int shapes::largest\n",
+    assert re.search(r" shapes::Box::area\n.* shapes::area\n.* shapes::largest<int>\n",
                      tools.brprof("report", "-v", "stacks", "-i", profile).stdout)

@@ -14,7 +14,7 @@ from harness.recording import Context, Entry, Type, running_app
 from .subjects import line_with, offset, save, view
 
 VIEWS = """functions branches mispredictions blocks loops calls indirect transactions stacks
-           registers threads"""
+           registers threads callgraph"""
 COLOUR = re.compile(r"\x1b\[\d+m")
 
 
