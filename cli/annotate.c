@@ -5,6 +5,7 @@
 #include "lib/annotate/annotation.h"
 #include "lib/base/log.h"
 #include "lib/json/objects.h"
+#include "lib/report/estimates.h"
 #include "lib/report/summary.h"
 #include "lib/report/views.h"
 
@@ -76,6 +77,7 @@ static void write_functions(const struct settings *settings, const struct select
 	json *list = json_set(document, "functions", json_new_list());
 
 	json_set(document, "left_out", json_of_omissions(code_index, ANNOTATION_WANTS));
+	json_add_index_estimates(document, code_index);
 	for (uint32_t i = 0; i < min(functions->count, settings->limit); i++) {
 		AUTO_ANNOTATION struct annotation annotation = annotate(
 			code_index, cache, dict_row(functions, i), settings->all || settings->json);
@@ -114,6 +116,7 @@ static int run(const struct settings *settings, const struct input *input)
 	if (r < 0)
 		return r;
 
+	code_index_estimate(code_index);
 	write_functions(settings, &selection, code_index, cache, &functions);
 	return 0;
 }
@@ -122,7 +125,7 @@ int command_annotate(int argc, char **argv)
 {
 	struct settings settings = { 0 };
 	struct input input = { .filter.detail = { STACKS_FUNCTIONS, STEPS_FLAT, .by_program = true,
-						  .without_threads = true } };
+						  .without_threads = true, .traces = true } };
 	const struct option_group groups[] = {
 		{ .specs = options, .settings = &settings },
 		{ .specs = width_options, .settings = &forced_width },

@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/input.h"
+#include "lib/estimate/code_estimates.h"
 
 #define ROWS_OF_ALL_VIEWS 10
 #define ROWS_OF_ONE_VIEW 30
@@ -91,6 +92,8 @@ int command_report(int argc, char **argv)
 	if (r < 0)
 		return r;
 
+	if (input.filter.detail.traces)
+		code_index_estimate(code_index);
 	report_write(&selection, code_index, &settings.report, stdout);
 	return EXIT_SUCCESS;
 }

@@ -74,7 +74,8 @@ static int query(void *context, struct buffer *rows)
 	int r;
 
 	leave_terminal();
-	filter->detail = (struct detail){ STACKS_FUNCTIONS, STEPS_FLAT, .without_threads = true };
+	filter->detail = (struct detail){ STACKS_FUNCTIONS, STEPS_FLAT, .without_threads = true,
+					  .traces = true };
 	if (top->screen.span)
 		filter->since = wall_now() - top->screen.span;
 

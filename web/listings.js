@@ -38,6 +38,16 @@ function listing(title, columns, rows, legend) {
 }
 
 /**
+ * Gives the title of the column of misprediction rates, and what the legend must say of it.
+ * @param {Annotation} annotation
+ */
+function ratesOf(annotation) {
+  return annotation.estimated
+    ? { title: "Est. missed", legend: " Est. is estimated from look-ahead's traces, not measured." }
+    : { title: "Mispredicted", legend: "" };
+}
+
+/**
  * @param {Annotation} annotation
  * @param {number | undefined} samples
  */
@@ -72,11 +82,12 @@ function sourceRows(annotation, file, fileIndex) {
 export function sourcePanel(annotation) {
   /** @type {[string, string][]} */
   const columns = [["Samples", "figure"], ["Runs", "figure"], ["Taken %", "figure"],
-    ["Mispredicted", "figure"], ["Line", "figure faint"], ["Source", "text"]];
+    [ratesOf(annotation).title, "figure"], ["Line", "figure faint"], ["Source", "text"]];
   const rows = annotation.sources.flatMap((file, index) => sourceRows(annotation, file, index));
 
   return listing("Source", columns, rows,
-    "Taken % is that of the machine's branch, which may test the opposite of the source.");
+    "Taken % is that of the machine's branch, which may test the opposite of the source." +
+    ratesOf(annotation).legend);
 }
 
 /**
@@ -109,11 +120,23 @@ function blockRows(annotation, block, blockIndex) {
   });
 }
 
+/**
+ * Gives a caption for the loop that a block heads, if its trip counts are known.
+ * @param {Annotation} annotation
+ * @param {number} blockIndex
+ * @returns {ListingRow[]}
+ */
+function tripRows(annotation, blockIndex) {
+  return annotation.loops
+    .filter((loop) => loop.header === blockIndex && loop.trip_counts_text)
+    .map((loop) => ({ caption: `loop, est. trips ${loop.trip_counts_text}` }));
+}
+
 /** @param {Annotation} annotation */
 export function instructionPanel(annotation) {
   /** @type {[string, string][]} */
   const columns = [["Share", "figure"], ["Runs", "figure"], ["Cycles", "figure"],
-    ["Samples", "figure"], ["Taken %", "figure"], ["Mispredicted", "figure"],
+    ["Samples", "figure"], ["Taken %", "figure"], [ratesOf(annotation).title, "figure"],
     ["Offset", "figure faint"], ["Instruction", "text"], ["Line", "faint"]];
   const timed = annotation.blocks.some((block) => block.mean_cycles);
   let folded = 0;
@@ -121,7 +144,7 @@ export function instructionPanel(annotation) {
   const rows = annotation.blocks.flatMap((block, index, blocks) => {
     folded = block.folded ? folded + block.folded : 0;
     if (!block.folded) {
-      return blockRows(annotation, block, index);
+      return [...tripRows(annotation, index), ...blockRows(annotation, block, index)];
     }
     return index + 1 < blocks.length && blocks[index + 1].folded
       ? []
@@ -130,5 +153,5 @@ export function instructionPanel(annotation) {
 
   return listing("Instructions", columns, rows,
     `Share is a block's part of the function's ${annotation.measure}.` +
-    (timed ? " Cycles are an estimate for one run." : ""));
+    (timed ? " Cycles are an estimate for one run." : "") + ratesOf(annotation).legend);
 }

@@ -12,10 +12,12 @@ const HOTTEST_FUNCTIONS = 8;
 function factsPanel(report) {
   const { samples, branches, mispredicted = 0, predicted = 0 } = report.totals;
   const reported = mispredicted + predicted;
+  const { misprediction_rate: estimate, warning } = report.estimates || {};
   const facts = [
     ["Samples", grouped(samples)],
     ["Branches", branches ? grouped(branches) : ""],
     ["Mispredicted", reported ? percent(mispredicted / reported) : ""],
+    ["Est. mispredicted", estimate === undefined ? "" : percent(estimate)],
     [report.of_fleet ? "Programs" : "Processes", grouped(report.process_count)],
     ["Source", report.source],
   ].filter(([, value]) => value);
@@ -24,6 +26,10 @@ function factsPanel(report) {
     html("dl", { class: "facts" }, ...facts.map(([name, value]) =>
       html("div", {}, html("dt", {}, name), html("dd", {}, value)))),
     report.predicted && note("The branches are worked out from the code, not recorded."),
+    estimate !== undefined && html("p", { class: "note" },
+      html("a", { href: "#mispredictions" }, "Mispredictions"),
+      " are estimated from look-ahead's traces, not measured."),
+    estimate !== undefined && warning && note(warning),
     ...report.left_out.map((text) => note(`Left out: ${text}.`)),
     html("details", {}, html("summary", {}, "How it was sampled, and what was lost"),
       html("pre", {}, report.summary)));

@@ -9,6 +9,8 @@ interface Report {
   /** In a fleet's report, each process stands for a program on all machines. */
   of_fleet?: boolean;
   totals: { samples: number; branches: number; mispredicted?: number; predicted?: number };
+  /** Present where mispredictions are estimated, or would be with more traces. */
+  estimates?: { traces: number; misprediction_rate?: number; warning?: string };
   summary: string;
   left_out: string[];
   thin_below: number;
@@ -66,9 +68,10 @@ interface Frame {
   function?: number;
 }
 
-/** An object with figures lists the keys of those that are thinly sampled. */
+/** An object with figures lists the keys of those that are thinly sampled, and estimated. */
 interface Marked {
   thin?: string[];
+  estimated?: string[];
 }
 
 /** A function as `brprof annotate --json` writes it, with printable names added. */
@@ -124,6 +127,7 @@ interface Target extends Marked {
 interface Loop extends Marked {
   header: number;
   trips?: number;
+  trip_counts_text?: string;
 }
 
 interface SourceFile {

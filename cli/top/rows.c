@@ -5,6 +5,8 @@
 #include "lib/analysis/names.h"
 #include "lib/analysis/weight.h"
 #include "lib/base/text.h"
+#include "lib/code/instruction.h"
+#include "lib/estimate/estimates.h"
 
 #define SHORT_CONTAINER_ID 12
 
@@ -55,6 +57,30 @@ static void set_edge_figures(struct top_row *row, const struct profile *profile,
 	row->figures[FIGURE_TIMED] = counts->timed;
 }
 
+static uint64_t figure_of(double weight)
+{
+	return weight < 0x1p63 ? (uint64_t)(weight + 0.5) : INT64_MAX;
+}
+
+static void set_estimate(struct top_row *row, double mispredictions, double executions, bool thin)
+{
+	row->figures[FIGURE_ESTIMATED_MISSES] = figure_of(mispredictions);
+	row->figures[FIGURE_ESTIMATED_RUNS] = figure_of(executions);
+	row->figures[FIGURE_ESTIMATE_IS_THIN] = thin;
+}
+
+/* An estimate is of an instruction, so each edge of an indirect branch gets its part. */
+static void set_edge_estimate(struct top_row *row, const struct estimated_branch *estimated,
+			      const struct hot_branch *branch, struct outcomes outcomes)
+{
+	double part = 1;
+
+	if (!is_conditional(estimated->type) && branch->counts.count < outcomes.taken)
+		part = (double)branch->counts.count / (double)outcomes.taken;
+	set_estimate(row, part * estimated_mispredictions(estimated), part * estimated->executions,
+		     estimated->thin);
+}
+
 /* The function's name is above the list, so a place within it goes by its offset alone. */
 static char *name_within(const struct location *location, const struct symbol *function)
 {
@@ -73,7 +99,7 @@ static char *name_within(const struct location *location, const struct symbol *f
 
 static void put_branch(struct buffer *into, const struct profile *profile,
 		       const struct hot_branch *branch, const struct branch_ends *ends,
-		       struct outcomes outcomes)
+		       struct outcomes outcomes, const struct estimated_branch *estimated)
 {
 	AUTO_FREE char *from = name_within(&ends->from, ends->from.symbol);
 	AUTO_FREE char *to = name_within(&ends->to, ends->from.symbol);
@@ -84,6 +110,8 @@ static void put_branch(struct buffer *into, const struct profile *profile,
 	digest_code(&id, &ends->to, branch->key.to.offset);
 	row.id = id.low;
 	set_edge_figures(&row, profile, &branch->counts);
+	if (estimated)
+		set_edge_estimate(&row, estimated, branch, outcomes);
 	if (branch->type == BRANCH_CONDITIONAL ||
 	    (branch->type == BRANCH_UNKNOWN && outcomes.not_taken)) {
 		/* The runs stay raw, as they tell whether the rate is thinly sampled. */
@@ -96,7 +124,8 @@ static void put_branch(struct buffer *into, const struct profile *profile,
 }
 
 static void put_function(struct buffer *into, const struct hot_function *function,
-			 const struct branch_list *branches, const struct profile *profile)
+			 const struct branch_list *branches, const struct profile *profile,
+			 const struct estimated_function *estimated)
 {
 	AUTO_FREE char *name = brief_function(&function->location);
 	AUTO_FREE char *binary = name_binary(&function->location);
@@ -112,11 +141,20 @@ static void put_function(struct buffer *into, const struct hot_function *functio
 	digest_code(&id, &function->location, function->key.offset);
 	row.id = id.low;
 	set_edge_figures(&row, profile, &function->edges);
+	if (estimated)
+		set_estimate(&row, estimated->mispredictions, estimated->executions,
+			     estimated->thin);
 	put_row(into, &row, branches ? &branches->rows : NULL);
 }
 
-static void put_functions(struct buffer *into, const struct profile *profile)
+/* Also gives the functions' parent the sums of their estimates, if those are wanted. */
+static void put_functions(struct buffer *into, const struct profile *profile, bool with_estimates,
+			  struct top_row *parent)
 {
+	static const struct profile nothing;
+	CLEANUP(estimates_free)
+	struct estimates *estimates = estimates_new(with_estimates ? profile : &nothing);
+	AUTO_DICT struct dict estimated = estimates_by_function(estimates);
 	AUTO_DICT struct dict functions = hot_functions(profile);
 	AUTO_COVERAGE struct coverage coverage = coverage_of(profile);
 	AUTO_DICT struct dict branches = hot_branches(&coverage, BY_COUNT, UINT64_MAX);
@@ -128,12 +166,17 @@ static void put_functions(struct buffer *into, const struct profile *profile)
 		struct branch_list *list = dict_put(&lists, &function);
 
 		put_branch(&list->rows, profile, branch, &ends,
-			   coverage_at(&coverage, &branch->key.from));
+			   coverage_at(&coverage, &branch->key.from),
+			   estimates_at(estimates, &branch->key.from));
 	}
 	FOR_EACH(const struct hot_function, function, &functions)
-		put_function(into, function, dict_get(&lists, &function->key), profile);
+		put_function(into, function, dict_get(&lists, &function->key), profile,
+			     dict_get(&estimated, &function->key));
 	FOR_EACH(struct branch_list, list, &lists)
 		buffer_clear(&list->rows);
+
+	set_estimate(parent, estimates->mispredictions, estimates->executions, false);
+	parent->figures[FIGURE_LACKS_TRACES] = with_estimates && !estimates_are_known(estimates);
 }
 
 static struct top_row row_of_counters(const struct counters *counters, const struct window *window)
@@ -162,7 +205,9 @@ static char *name_group(const struct process *process)
 	return text_printable(container);
 }
 
-static void put_process(struct buffer *into, const struct profile *profile, struct process *process)
+/* Each process has estimates of its own, since another may give the same code other data. */
+static void put_process(struct buffer *into, const struct profile *profile, struct process *process,
+			bool with_estimates, struct top_row *whole)
 {
 	AUTO_FREE char *name = name_process(process), *group = name_group(process);
 	AUTO_FREE char *pid = xasprintf("%d", process->key.pid);
@@ -174,7 +219,7 @@ static void put_process(struct buffer *into, const struct profile *profile, stru
 	/* Rankings only iterate over the processes, so a shallow copy with one process will do. */
 	alone.processes.rows = process;
 	alone.processes.count = 1;
-	put_functions(&functions, &alone);
+	put_functions(&functions, &alone, with_estimates, &row);
 	if (profile->weight_unit)
 		row.figures[FIGURE_BRANCHES] = weighted_count(
 			process_weight(process, profile->weight_unit), profile->weight_unit);
@@ -185,6 +230,9 @@ static void put_process(struct buffer *into, const struct profile *profile, stru
 	row.texts[TEXT_DETAIL] = group;
 	row.texts[TEXT_KIND] = process_is_sum(process) ? "sum" : pid;
 	put_row(into, &row, &functions);
+	for (size_t i = FIGURE_ESTIMATED_MISSES; i <= FIGURE_ESTIMATED_RUNS; i++)
+		whole->figures[i] += row.figures[i];
+	whole->figures[FIGURE_LACKS_TRACES] &= row.figures[FIGURE_LACKS_TRACES];
 }
 
 static char *describe_source(const struct profile *profile)
@@ -208,14 +256,18 @@ void top_rows_write(const struct selection *selection, struct buffer *into)
 	AUTO_BUFFER struct buffer processes = { 0 }, functions = { 0 };
 	struct counters totals = profile_totals(profile);
 	struct top_row all = row_of_counters(&totals, &profile->window);
+	bool with_estimates = profile_needs_estimates(profile);
 
 	all.texts[TEXT_NAME] = "(all processes)";
+	all.figures[FIGURE_LACKS_TRACES] = with_estimates;
 	if (profile->processes.count > 1) {
-		put_functions(&functions, profile);
-		put_row(&processes, &all, &functions);
+		struct top_row together = all;
+
+		put_functions(&functions, profile, with_estimates, &together);
+		put_row(&processes, &together, &functions);
 	}
 	FOR_EACH(struct process, process, &profile->processes)
-		put_process(&processes, profile, process);
+		put_process(&processes, profile, process, with_estimates, &all);
 
 	all.texts[TEXT_DETAIL] = source;
 	all.figures[FIGURE_WEIGHT] = selection->weight;

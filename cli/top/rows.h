@@ -24,7 +24,11 @@ enum figure {
 	FIGURE_DURATION,
 	FIGURE_BRANCHES,
 	FIGURE_MISPREDICTED,
-	FIGURE_JUDGED, /* branches whose prediction was reported, right or wrong */
+	FIGURE_JUDGED,           /* branches whose prediction was reported, right or wrong */
+	FIGURE_ESTIMATED_MISSES, /* this and the next are weights */
+	FIGURE_ESTIMATED_RUNS,
+	FIGURE_ESTIMATE_IS_THIN,
+	FIGURE_LACKS_TRACES, /* 1 if a process has too few traces for estimates */
 	FIGURE_TAKEN,
 	FIGURE_RUNS,
 	FIGURE_CYCLES,

@@ -153,14 +153,24 @@ static char *describe_duration(uint64_t duration)
 	return xasprintf("%.*f s", duration < 10 * SECOND, (double)duration / SECOND);
 }
 
+/* Says whether the open list has estimates. */
+static const char *describe_estimates(const struct top_view *view)
+{
+	if (view->parent.figures[FIGURE_ESTIMATED_RUNS])
+		return "; mispredictions are estimated";
+	if (view->parent.figures[FIGURE_LACKS_TRACES])
+		return "; too few traces to estimate mispredictions";
+	return "";
+}
+
 static void draw_totals(const struct top_screen *screen)
 {
 	const uint64_t *figures = screen->view.whole.figures;
 	AUTO_FREE char *duration = describe_duration(figures[FIGURE_DURATION]);
-	AUTO_FREE char *totals =
-		xasprintf("%s samples and %s branches%s%s", GROUPED(figures[FIGURE_SAMPLES]),
-			  GROUPED(figures[FIGURE_BRANCHES]), figures[FIGURE_DURATION] ? " in " : "",
-			  figures[FIGURE_DURATION] ? duration : "");
+	AUTO_FREE char *totals = xasprintf(
+		"%s samples and %s branches%s%s%s", GROUPED(figures[FIGURE_SAMPLES]),
+		GROUPED(figures[FIGURE_BRANCHES]), figures[FIGURE_DURATION] ? " in " : "",
+		figures[FIGURE_DURATION] ? duration : "", describe_estimates(&screen->view));
 
 	if (screen->error)
 		put(LINE_TOTALS, 1, COLS, colour(COLOUR_WARNING), screen->error);

@@ -42,6 +42,14 @@ struct top_column {
 		{ "Missed", .spare = 1 }, FORM_RATE, FIGURE_MISPREDICTED, FIGURE_JUDGED,           \
 			FIGURE_JUDGED                                                              \
 	}
+#define ESTIMATES(rank)                                                                            \
+	{ { "Est. share", .spare = (rank) }, FORM_SHARE,                                           \
+	  FIGURE_ESTIMATED_MISSES,           FIGURE_ESTIMATED_MISSES,                              \
+	  .needs = FIGURE_ESTIMATED_RUNS,    .sorts = true },                                      \
+	{                                                                                          \
+		{ "Est. missed", .spare = 1 }, FORM_RATE, FIGURE_ESTIMATED_MISSES,                 \
+			FIGURE_ESTIMATED_RUNS, FIGURE_ESTIMATED_RUNS                               \
+	}
 
 /* The columns of each level. Each list ends with a column that has no title. */
 static const struct top_column layouts[LEVEL_COUNT][MAX_COLUMNS] = {
@@ -53,6 +61,7 @@ static const struct top_column layouts[LEVEL_COUNT][MAX_COLUMNS] = {
 		{ { "Branches", .spare = 3 }, FORM_COUNT, FIGURE_BRANCHES, .needs = FIGURE_BRANCHES,
 		  .sorts = true },
 		MISSES(5),
+		ESTIMATES(5),
 		{ { "PID" }, FORM_TEXT, TEXT_KIND },
 		{ { "Command", true }, FORM_TEXT, TEXT_NAME, .sorts = true },
 		{ { "Unit", true, .spare = 4 }, FORM_TEXT, TEXT_DETAIL },
@@ -65,6 +74,7 @@ static const struct top_column layouts[LEVEL_COUNT][MAX_COLUMNS] = {
 		{ { "Branches", .spare = 3 }, FORM_SHARE, FIGURE_BRANCHES, FIGURE_BRANCHES,
 		  .needs = FIGURE_BRANCHES, .sorts = true },
 		MISSES(5),
+		ESTIMATES(5),
 		{ { "Function", true, .narrowest = 24 }, FORM_TEXT, TEXT_NAME, .sorts = true },
 		{ { "Binary", true, .spare = 4, .narrowest = 12 }, FORM_TEXT, TEXT_DETAIL },
 	},
@@ -74,6 +84,7 @@ static const struct top_column layouts[LEVEL_COUNT][MAX_COLUMNS] = {
 		{ { "Count", .spare = 4 }, FORM_COUNT, FIGURE_BRANCHES },
 		{ { "Taken" }, FORM_RATE, FIGURE_TAKEN, FIGURE_RUNS },
 		MISSES(5),
+		ESTIMATES(5),
 		{ { "Cycles", .spare = 3 }, FORM_MEAN, FIGURE_CYCLES, FIGURE_TIMED, FIGURE_TIMED },
 		{ { "Type", true, .spare = 6 }, FORM_TEXT, TEXT_KIND },
 		{ { "From", true, .narrowest = 22 }, FORM_TEXT, TEXT_NAME, .sorts = true },
@@ -133,6 +144,13 @@ static char *cell_of(const struct top_view *view, const struct top_column *colum
 	double ratio = whole ? (double)row->figures[column->value] / (double)whole : 0;
 	bool thin = column->form == FORM_RATE &&
 		    whole < THIN_BELOW * view->whole.figures[FIGURE_WEIGHT];
+
+	if (column->value == FIGURE_ESTIMATED_MISSES && column->form != FORM_TEXT) {
+		whole = row->figures[FIGURE_ESTIMATED_RUNS] ? whole : 0;
+		thin = row->figures[FIGURE_ESTIMATE_IS_THIN];
+		/* All processes together are estimated anew, so they are not the sum of each. */
+		ratio = column->form == FORM_SHARE && !row->id ? 1 : ratio;
+	}
 
 	switch (column->form) {
 	case FORM_BAR:

@@ -10,6 +10,7 @@
 #include "lib/naming/go_lines.h"
 #include "lib/profile/merge.h"
 #include "lib/profile/selection.h"
+#include "lib/profile/whole_traces.h"
 #include "lib/worker/job.h"
 #include "lib/worker/loop.h"
 #include "lib/worker/sandbox.h"
@@ -222,6 +223,20 @@ static size_t count_rows(const struct profile *profile)
 	return rows;
 }
 
+/* Keeps the traces of all programs within TRACES_IN_ANSWER, and takes none from the small ones. */
+static void bound_traces(struct profile *profile)
+{
+	for (uint32_t limit = TRACES_IN_PROFILE; limit; limit /= 2) {
+		size_t traces = 0;
+
+		FOR_EACH(const struct process, process, &profile->processes)
+			traces += process->traces.count;
+		if (traces <= TRACES_IN_ANSWER)
+			return;
+		whole_traces_bound(profile, limit);
+	}
+}
+
 static void take_drain(struct scrape *scrape, const struct profile *profile)
 {
 	const struct window *window = &profile->window;
@@ -231,6 +246,7 @@ static void take_drain(struct scrape *scrape, const struct profile *profile)
 		struct profile *sum = profiles_like(&scrape->selection.parts, window);
 
 		profile_merge_stacks(sum, profile);
+		bound_traces(sum);
 		if (count_rows(sum) > MAX_ROWS) {
 			limit_reached(LIMIT_PPROF_ROWS);
 			give_up(scrape, "That window has too many stacks; ask for fewer seconds.");

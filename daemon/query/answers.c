@@ -9,6 +9,7 @@
 #include "daemon/query/timeline_json.h"
 #include "lib/analysis/hot.h"
 #include "lib/base/text.h"
+#include "lib/json/estimates.h"
 #include "lib/json/objects.h"
 #include "lib/worker/sandbox.h"
 #include "lib/worker/worker.h"
@@ -67,11 +68,35 @@ static int answer_processes(struct query *query, struct selection *selection)
 	return 0;
 }
 
+/* Gives the most taken edge of each instruction, in the order of their estimated mispredictions. */
+static struct dict most_mispredicted(const struct coverage *coverage,
+				     const struct estimates *estimates, uint64_t limit)
+{
+	AUTO_DICT struct dict edges = sum_branches(coverage);
+	AUTO_DICT struct dict ranked = estimates_ranked(estimates);
+	struct dict chosen = LIST_OF(struct hot_branch);
+
+	FOR_EACH(const struct estimated_branch, branch, &ranked) {
+		uint32_t first = first_at_site(&edges, &branch->key);
+
+		if (chosen.count < limit && first < edges.count &&
+		    site_order(dict_row(&edges, first), &branch->key) == 0)
+			memcpy(dict_append(&chosen), dict_row(&edges, first), edges.row_size);
+	}
+	return chosen;
+}
+
 static int answer_hot_branches(struct query *query, struct selection *selection)
 {
 	const struct profile *profile = selection->sum;
 	AUTO_COVERAGE struct coverage coverage = coverage_of(profile);
-	AUTO_DICT struct dict branches = hot_branches(&coverage, query->order, query->limit);
+	CLEANUP(estimates_free)
+	struct estimates *estimates =
+		profile_needs_estimates(profile) ? estimates_new(profile) : NULL;
+	AUTO_DICT struct dict branches =
+		estimates && query->order == BY_MISPREDICTIONS
+			? most_mispredicted(&coverage, estimates, query->limit)
+			: hot_branches(&coverage, query->order, query->limit);
 	struct counters totals = profile_totals(profile);
 	json *reply = json_new(), *list;
 
@@ -79,11 +104,15 @@ static int answer_hot_branches(struct query *query, struct selection *selection)
 	json_set_flag(reply, "predicted", profile->window.sampling_config.looks_ahead);
 	json_set_flag(reply, "scaled", profile->window.scaled);
 	json_set(reply, "totals", json_of_totals(&totals, profile->window.losses));
+	if (estimates)
+		json_set(reply, "estimates", json_of_estimates(estimates));
 	list = json_set(reply, "branches", json_new_list());
 
 	for (uint32_t i = 0; i < branches.count; i++) {
 		const struct hot_branch *branch = dict_row(&branches, i);
 		const struct process *process = branch_process(profile, branch);
+		const struct estimated_branch *estimated =
+			estimates ? estimates_at(estimates, &branch->key.from) : NULL;
 		struct branch_ends ends = branch_locate(profile, branch);
 		json *item = json_append(list, json_new());
 
@@ -93,6 +122,8 @@ static int answer_hot_branches(struct query *query, struct selection *selection)
 			json_set(item, "pid", json_object_new_int(process->key.pid));
 		json_set_text(item, "comm", process->labels[LABEL_COMM]);
 		json_add_edge_counts(item, profile, branch->type, &branch->counts);
+		if (estimated)
+			json_add_estimate(item, estimated);
 	}
 	return send_piece(query, reply, false);
 }
@@ -252,7 +283,7 @@ static const struct {
 	[QUERY_PROCESSES] = { answer_processes, { STACKS_NONE, STEPS_NONE } },
 	[QUERY_HOT_BRANCHES] = { answer_hot_branches,
 				 { STACKS_NONE, STEPS_FLAT, .by_program = true,
-				   .without_threads = true } },
+				   .without_threads = true, .traces = true } },
 	[QUERY_PROFILE] = { answer_profile },
 };
 

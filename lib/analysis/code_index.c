@@ -168,10 +168,11 @@ static bool has_callers(const struct profile *profile)
 static unsigned int find_features(const struct code_index *code_index)
 {
 	const __u64 *count = code_index->totals.count;
+	bool has_predictions = count[COUNT_MISPREDICTED] || count[COUNT_PREDICTED];
 
 	return (code_index->branches.count ? HAS_BRANCHES : 0) |
 	       (code_index->blocks.list.count ? HAS_RANGES : 0) |
-	       (count[COUNT_MISPREDICTED] || count[COUNT_PREDICTED] ? HAS_PREDICTIONS : 0) |
+	       (has_predictions ? HAS_PREDICTIONS | HAS_MISPREDICTION_RATES : 0) |
 	       (count[COUNT_CYCLES] ? HAS_CYCLES : 0) |
 	       (has_callers(code_index->profile) ? HAS_CALLERS : 0);
 }
@@ -217,6 +218,8 @@ void code_index_free(struct code_index *code_index)
 	if (!code_index)
 		return;
 
+	if (code_index->estimates)
+		code_index->free_estimates(code_index->estimates);
 	coverage_clear(&code_index->coverage);
 	dict_clear(&code_index->branches);
 	blocks_clear(&code_index->blocks);

@@ -16,6 +16,8 @@ enum feature {
 	HAS_PREDICTIONS = 1 << 2,
 	HAS_CYCLES = 1 << 3,
 	HAS_CALLERS = 1 << 4,
+	HAS_ESTIMATES = 1 << 5, /* there are enough whole traces, and no HAS_PREDICTIONS */
+	HAS_MISPREDICTION_RATES = 1 << 6, /* either measured or estimated */
 };
 
 struct code_index {
@@ -28,6 +30,10 @@ struct code_index {
 	struct coverage coverage;
 	struct dict branches; /* hot_branch rows, ordered by `from` and then most taken first */
 	struct blocks blocks;
+
+	/* These are NULL unless lib/estimate/code_estimates.h has set them. */
+	struct code_estimates *estimates;
+	void (*free_estimates)(struct code_estimates *estimates);
 };
 
 /* Indexes the selection's sum. `symbols` and `att_syntax` are passed to code_reader_new. */

@@ -3,6 +3,7 @@
 
 #include "lib/analysis/names.h"
 #include "lib/code/resolve.h"
+#include "lib/report/estimates.h"
 #include "lib/symbols/functions.h"
 
 /* Longer stretches of unseen instructions are folded. Samples leave wider gaps than ranges. */
@@ -185,8 +186,10 @@ static void count_line(struct annotation *annotation, struct annotated_line_key 
 	const struct instruction_counts *counts = &annotation->flow.counts[index];
 	enum branch_type type = annotation->flow.instructions.items[index].type;
 	struct annotated_line *line = dict_put(&annotation->lines, &key);
+	bool is_estimated = counts->point &&
+			    code_index_estimate_at(annotation->code_index, &counts->point->site);
 
-	if (innermost && is_conditional(type) && outcomes_total(counts->outcomes))
+	if (innermost && (is_conditional(type) || is_estimated) && outcomes_total(counts->outcomes))
 		*APPEND(line->branches, line->branch_count) = index;
 	if (line->last_counted == index + 1)
 		return;
@@ -282,6 +285,9 @@ struct annotation annotate(const struct code_index *code_index, struct source_ca
 	};
 
 	find_loops(&annotation.flow, code_index);
+	if (code_index_has(code_index, HAS_ESTIMATES))
+		annotation.trip_counts =
+			trip_counts_of_flow(code_index->estimates->loops, &annotation.flow);
 	annotation.instructions =
 		allocate(annotation.flow.instructions.count + 1, sizeof(*annotation.instructions));
 	annotation.folded = allocate(annotation.flow.block_count + 1, sizeof(bool));
@@ -309,6 +315,7 @@ void annotation_clear(struct annotation *annotation)
 	json_object_put(annotation->notes);
 	free(annotation->instructions);
 	free(annotation->folded);
+	free(annotation->trip_counts);
 	free(annotation->files);
 }
 
@@ -354,6 +361,16 @@ void annotation_branch_row(const struct annotation *annotation, size_t index, st
 		row_set_edge_counts(row, annotation->code_index, &counts->departures.sum);
 	if (conditional && outcomes_total(counts->outcomes))
 		row_set_outcomes(row, annotation->code_index, counts->outcomes);
+	if (counts->point)
+		row_set_estimate(row, annotation->code_index, &counts->point->site);
+}
+
+void annotation_loop_row(const struct annotation *annotation, size_t loop, struct row *row)
+{
+	*row = (struct row){ 0 };
+	row_set_loop(row, annotation->code_index, &annotation->flow.loops[loop]);
+	if (annotation->trip_counts)
+		row_set_trip_counts(row, &annotation->trip_counts[loop]);
 }
 
 bool annotation_target_row(const struct annotation *annotation, size_t index, size_t target,

@@ -6,7 +6,7 @@
 #include "lib/code/source_files.h"
 #include "lib/report/fields.h"
 
-#define ANNOTATION_WANTS (HAS_BRANCHES | HAS_RANGES | HAS_PREDICTIONS | HAS_CYCLES)
+#define ANNOTATION_WANTS (HAS_BRANCHES | HAS_RANGES | HAS_MISPREDICTION_RATES | HAS_CYCLES)
 
 struct annotated_instruction {
 	char *text;                         /* printable; a target is given by name */
@@ -32,6 +32,7 @@ struct annotation {
 	const struct code_index *code_index;
 	const struct hot_function *function;
 	struct flow flow;
+	struct trip_counts *trip_counts; /* one for each of the flow's loops; NULL if unknown */
 	struct annotated_instruction *instructions; /* one for each of the flow's */
 	bool *folded;    /* by block: whether it is in a long stretch that never ran in a sample */
 	bool has_ranges; /* if this function has none, its runs are unknown and not 0 */
@@ -56,6 +57,7 @@ const char *annotation_measure(const struct annotation *annotation);
 void annotation_block_row(const struct annotation *annotation, size_t block, struct row *row);
 void annotation_branch_row(const struct annotation *annotation, size_t instruction,
 			   struct row *row);
+void annotation_loop_row(const struct annotation *annotation, size_t loop, struct row *row);
 
 /* Fills a row for one target of an indirect branch. Gives false after the last target. */
 bool annotation_target_row(const struct annotation *annotation, size_t instruction, size_t target,

@@ -97,12 +97,13 @@ static json *json_of_block(const struct annotation *annotation, size_t index)
 	return object;
 }
 
-static json *json_of_loop(const struct annotation *annotation, const struct flow_loop *loop)
+static json *json_of_loop(const struct annotation *annotation, size_t index)
 {
-	struct row row = { 0 };
+	const struct flow_loop *loop = &annotation->flow.loops[index];
+	struct row row;
 	json *object;
 
-	row_set_loop(&row, annotation->code_index, loop);
+	annotation_loop_row(annotation, index, &row);
 	object = json_of_row(annotation->code_index, &row);
 	set_index(object, "header", loop->header);
 	set_index(object, "parent", loop->parent);
@@ -164,7 +165,7 @@ json *json_of_annotation(const struct annotation *annotation)
 		json_append(list, json_of_block(annotation, i));
 	list = json_set(object, "loops", json_new_list());
 	for (size_t i = 0; i < flow->loop_count; i++)
-		json_append(list, json_of_loop(annotation, &flow->loops[i]));
+		json_append(list, json_of_loop(annotation, i));
 	json_set(object, "sources", json_of_source_files(annotation));
 	return object;
 }

@@ -6,6 +6,7 @@
 #include "lib/base/text.h"
 #include "lib/report/cells.h"
 #include "lib/report/columns.h"
+#include "lib/report/estimates.h"
 #include "lib/report/summary.h"
 
 /* On a narrower terminal, source goes above its instructions. */
@@ -125,18 +126,30 @@ static void add_targets(struct printer *printer, uint32_t index, const char *bar
 				  xasprintf("%s  and %zu more", bars, count - TARGETS_SHOWN));
 }
 
-static void add_loop(struct printer *printer, const struct flow_loop *loop, const char *bars)
+static void add_trip_counts(struct printer *printer, const struct cell *cell, const char *bars)
 {
-	struct row row = { 0 };
-	AUTO_FREE char *trips = NULL;
+	AUTO_FREE char *counts =
+		cell_text(printer->annotation->code_index, FIELD_TRIP_COUNTS, cell);
 
-	row_set_loop(&row, printer->annotation->code_index, loop);
+	printer->marks |= cell->marks;
+	if (cell->filled)
+		columns_take_line(&printer->table, COLUMN_INSTRUCTION, STYLE_GREEN,
+				  xasprintf("%sest. trips %s", bars, counts));
+}
+
+static void add_loop(struct printer *printer, uint32_t loop, const char *bars)
+{
+	AUTO_FREE char *trips = NULL;
+	struct row row;
+
+	annotation_loop_row(printer->annotation, loop, &row);
 	trips = cell_text(printer->annotation->code_index, FIELD_TRIPS, &row.cells[FIELD_TRIPS]);
 	printer->marks |= row.cells[FIELD_TRIPS].marks;
 	columns_take_line(&printer->table, COLUMN_INSTRUCTION, STYLE_GREEN,
 			  cell_has_value(&row.cells[FIELD_TRIPS])
 				  ? xasprintf("%sloop of %s trips", bars, trips)
 				  : xasprintf("%sloop that was not seen to end", bars));
+	add_trip_counts(printer, &row.cells[FIELD_TRIP_COUNTS], bars);
 }
 
 static void add_block(struct printer *printer, uint32_t index)
@@ -146,7 +159,7 @@ static void add_block(struct printer *printer, uint32_t index)
 	struct row row;
 
 	if (block->loop != NO_ROW && flow->loops[block->loop].header == index)
-		add_loop(printer, &flow->loops[block->loop], bars_of(flow, block));
+		add_loop(printer, block->loop, bars_of(flow, block));
 	annotation_block_row(printer->annotation, index, &row);
 	for (uint32_t i = block->first; i <= block->last; i++) {
 		add_instruction(printer, i, &row);
@@ -179,7 +192,7 @@ static void add_blocks(struct printer *printer)
 
 static unsigned int print_by_instruction(const struct annotation *annotation, FILE *out)
 {
-	static const struct column columns[] = {
+	const struct column columns[] = {
 		{ .title = "Share" },
 		{ .title = "Runs", .spare = 2 },
 		{ .title = "Cycles", .spare = 1 },
@@ -187,7 +200,7 @@ static unsigned int print_by_instruction(const struct annotation *annotation, FI
 		{ .title = "Offset", .style = STYLE_FAINT },
 		{ .title = "Instruction", .left = true, .cut_end = true, .narrowest = 30 },
 		{ .title = "Taken %" },
-		{ .title = "Mispredicted" },
+		{ .title = field_in(annotation->code_index, FIELD_MISPREDICTION_RATE)->title },
 		{ .title = "Line", .left = true, .narrowest = 14, .spare = 4, .style = STYLE_CYAN },
 		{ .title = "Source",
 		  .left = true,
@@ -231,11 +244,11 @@ static void add_line(struct printer *printer, const struct annotated_line *line)
 
 static unsigned int print_by_line(const struct annotation *annotation, FILE *out)
 {
-	static const struct column columns[] = {
+	const struct column columns[] = {
 		{ .title = "Samples" },
 		{ .title = "Runs", .spare = 1 },
 		{ .title = "Taken %" },
-		{ .title = "Mispredicted" },
+		{ .title = field_in(annotation->code_index, FIELD_MISPREDICTION_RATE)->title },
 		{ .title = "Line", .style = STYLE_FAINT },
 		{ .title = "Source", .left = true, .cut_end = true, .narrowest = 30 },
 	};
@@ -304,6 +317,7 @@ void print_annotation(const struct annotation *annotation, bool by_line, FILE *o
 	for (size_t i = 0; i < json_object_array_length(annotation->notes); i++)
 		json_append(omissions,
 			    json_object_get(json_object_array_get_idx(annotation->notes, i)));
+	print_estimates_shortage(out, annotation->code_index);
 	print_omissions(out, omissions);
 	fputc('\n', out);
 

@@ -63,6 +63,13 @@ void json_set_nonzero(json *object, const char *key, uint64_t number)
 		json_set_number(object, key, number);
 }
 
+json *json_new_fraction(double number)
+{
+	AUTO_FREE char *text = xasprintf("%.6g", number);
+
+	return json_object_new_double_s(number, text);
+}
+
 void json_set_real(json *object, const char *key, double number)
 {
 	AUTO_FREE char *text = xasprintf("%.3f", number);

@@ -14,7 +14,8 @@ DEFINE_CLEANUP(json *, json_object_put);
 json *json_new(void);
 json *json_new_list(void);
 json *json_new_text(const char *text);
-json *json_take_text(char *text); /* frees the text */
+json *json_take_text(char *text);       /* frees the text */
+json *json_new_fraction(double number); /* keeps six significant digits */
 
 /* Replaces a value by one that can only be written out, which is smaller and faster to write. */
 json *json_freeze(json *value);

@@ -4,9 +4,13 @@
 #include "lib/analysis/code_index.h"
 #include "lib/base/text.h"
 #include "lib/estimate/predictor.h"
+#include "lib/profile/whole_traces.h"
 
 /* The visits of one trace are alike, so a branch is also thin if they are in too few traces. */
 #define THIN_BELOW_TRACES 10
+
+/* A function gets no rate if its undecided executions come to this fraction of the scored ones. */
+#define MAX_UNDECIDED 0.25
 
 /* No real trace passes so many branches. The limit keeps the work on any file linear. */
 #define MAX_VISITS_IN_TRACE 2048
@@ -165,6 +169,17 @@ static void estimate_branches(struct estimates *estimates)
 				estimated_mispredictions(branch) / estimates->mispredictions;
 }
 
+bool profile_needs_estimates(const struct profile *profile)
+{
+	struct counters totals = profile_totals(profile);
+	bool has_traces = false;
+
+	FOR_EACH(const struct process, process, &profile->processes)
+		has_traces |= process->traces.count > 0;
+	return (has_traces || profile->window.sampling_config.looks_ahead) &&
+	       !totals.count[COUNT_MISPREDICTED] && !totals.count[COUNT_PREDICTED];
+}
+
 struct estimates *estimates_new(const struct profile *profile)
 {
 	struct estimates *estimates = NEW(struct estimates);
@@ -174,6 +189,7 @@ struct estimates *estimates_new(const struct profile *profile)
 	if (estimates_are_known(estimates)) {
 		estimates->branches = find_branches(&estimates->index);
 		estimate_branches(estimates);
+		estimates->undecided = undecided_branches(profile);
 	}
 	return estimates;
 }
@@ -185,25 +201,50 @@ void estimates_free(struct estimates *estimates)
 
 	trace_index_clear(&estimates->index);
 	dict_clear(&estimates->branches);
+	dict_clear(&estimates->undecided);
 	free(estimates);
+}
+
+/* Look-ahead began to weigh its steps when it began to keep whole traces. */
+static bool predates_traces(const struct profile *profile)
+{
+	bool has_steps = false;
+
+	FOR_EACH(const struct process, process, &profile->processes) {
+		FOR_EACH(const struct step, step, &process->steps)
+			if (step->key.traits & TRAIT_WEIGHED)
+				return false;
+		has_steps |= process->steps.count > 0;
+	}
+	return has_steps;
+}
+
+#define REMEDY "record for longer or with --trace-every 1, or select a longer time"
+
+char *estimates_why_unknown(const struct estimates *estimates)
+{
+	if (!estimates->index.traces.count && predates_traces(estimates->profile))
+		return xstrdup(
+			"the version that recorded this kept no whole traces; record it again");
+	return xasprintf("there are too few traces (%" PRIu32 " of the %d needed); " REMEDY,
+			 estimates->index.traces.count, ESTIMATES_NEED_TRACES);
 }
 
 char *estimates_shortage(const struct estimates *estimates)
 {
-	static const char remedy[] =
-		"Record for longer or at a higher --frequency, or select a longer time.";
 	uint32_t traces = estimates->index.traces.count;
+	AUTO_FREE char *why = NULL;
 
 	if (traces >= ESTIMATES_WANT_TRACES ||
 	    (!traces && !estimates->profile->window.sampling_config.looks_ahead))
 		return NULL;
-	if (!estimates_are_known(estimates))
-		return xasprintf("Too few traces to estimate mispredictions: %" PRIu32
-				 " kept, and %d are needed. %s",
-				 traces, ESTIMATES_NEED_TRACES, remedy);
-	return xasprintf("%" PRIu32 " traces are too few for good estimates of any but the hottest "
-			 "branches; the others read high. %s or more are better. %s",
-			 traces, GROUPED(ESTIMATES_WANT_TRACES), remedy);
+	if (estimates_are_known(estimates))
+		return xasprintf("With only %" PRIu32
+				 " traces, the estimates of all but the hottest branches "
+				 "read high. For %s or more, " REMEDY ".",
+				 traces, GROUPED(ESTIMATES_WANT_TRACES));
+	why = estimates_why_unknown(estimates);
+	return xasprintf("Mispredictions cannot be estimated, as %s.", why);
 }
 
 const struct estimated_branch *estimates_at(const struct estimates *estimates,
@@ -228,6 +269,86 @@ struct dict estimates_ranked(const struct estimates *estimates)
 			*(struct estimated_branch *)dict_append(&ranked) = *branch;
 	dict_sort(&ranked, misprediction_order);
 	return ranked;
+}
+
+/* A function's executions that its estimate is not sure of. */
+struct doubts {
+	double thin;
+	double undecided;
+};
+
+struct dict estimates_by_function(const struct estimates *estimates)
+{
+	AUTO_DICT struct dict functions = DICT_OF(struct estimated_function);
+	AUTO_FREE struct doubts *doubts = allocate(estimates->branches.count, sizeof(*doubts));
+	struct dict known = DICT_OF(struct estimated_function);
+
+	FOR_EACH(const struct estimated_branch, branch, &estimates->branches) {
+		struct location location = estimated_location(estimates, branch);
+		struct site key = site_of_function(estimates->profile, &location);
+		uint32_t number = dict_add(&functions, &key);
+		struct estimated_function *function = dict_row(&functions, number);
+
+		function->executions += branch->executions;
+		function->mispredictions += estimated_mispredictions(branch);
+		doubts[number].thin += branch->thin ? branch->executions : 0;
+	}
+	FOR_EACH(const struct undecided_branch, branch, &estimates->undecided) {
+		struct location location = undecided_location(estimates->profile, branch);
+		struct site key = site_of_function(estimates->profile, &location);
+		uint32_t number = dict_find(&functions, &key);
+
+		if (number != NO_ROW)
+			doubts[number].undecided += branch->executions;
+	}
+	FOR_EACH(struct estimated_function, function, &functions) {
+		const struct doubts *doubt = &doubts[dict_number(&functions, function)];
+
+		function->thin = doubt->thin > function->executions / 2;
+		if (doubt->undecided < function->executions * MAX_UNDECIDED)
+			*(struct estimated_function *)dict_put(&known, &function->key) = *function;
+	}
+	return known;
+}
+
+/* Adds a process's parts in mispredictions, and gives the weight of all its taken branches. */
+static double add_parts(struct dict *parts, const struct estimates *estimates,
+			const struct process *process)
+{
+	AUTO_FREE double *taken = allocate(process->places.count, sizeof(*taken));
+	double all = 0;
+
+	FOR_EACH(const struct whole_trace, trace, &process->traces)
+		for (size_t age = 1; age < trace->length; age++)
+			taken[trace_edge_at(process, trace, age)->from] +=
+				(double)max(trace->weight, 1);
+
+	for (uint32_t place = 0; place < process->places.count; place++) {
+		struct site site = site_of_place(process, place);
+		const struct estimated_branch *branch =
+			taken[place] > 0 ? estimates_at(estimates, &site) : NULL;
+
+		all += taken[place];
+		if (branch && branch->rate > 0 && branch->taken > 0)
+			*(struct estimated_part *)dict_append(parts) = (struct estimated_part){
+				dict_number(&estimates->profile->processes, process), place,
+				estimated_mispredictions(branch) * taken[place] / branch->taken
+			};
+	}
+	return all;
+}
+
+struct dict estimates_by_process(const struct estimates *estimates)
+{
+	struct dict parts = LIST_OF(struct estimated_part);
+	double taken = 0;
+
+	FOR_EACH(const struct process, process, &estimates->profile->processes)
+		if (process->traces.count)
+			taken += add_parts(&parts, estimates, process);
+	FOR_EACH(struct estimated_part, part, &parts)
+		part->per_taken_branch /= taken;
+	return parts;
 }
 
 struct location estimated_location(const struct estimates *estimates,

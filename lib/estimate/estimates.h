@@ -7,6 +7,7 @@
 #pragma once
 
 #include "lib/estimate/trace_index.h"
+#include "lib/estimate/undecided.h"
 
 /* With fewer traces than this, nothing is estimated. */
 #define ESTIMATES_NEED_TRACES 30
@@ -35,12 +36,16 @@ struct estimated_branch {
 struct estimates {
 	const struct profile *profile;
 	struct trace_index index;
-	struct dict branches; /* estimated_branch, ordered by site */
+	struct dict branches;  /* estimated_branch, ordered by site */
+	struct dict undecided; /* see undecided_branches */
 
 	/* Sums over `branches`, on the scale of the steps' weights. */
 	double executions;
 	double mispredictions;
 };
+
+/* Whether the profile is of look-ahead, and has none of the hardware's own figures. */
+bool profile_needs_estimates(const struct profile *profile);
 
 /* The profile must outlive the result. With too few traces, the result has no branches. */
 struct estimates *estimates_new(const struct profile *profile);
@@ -59,6 +64,9 @@ static inline bool estimates_are_known(const struct estimates *estimates)
  */
 char *estimates_shortage(const struct estimates *estimates);
 
+/* Gives a clause to free, which says why nothing is known, and what to do about it. */
+char *estimates_why_unknown(const struct estimates *estimates);
+
 /* Gives NULL for an instruction that no trace took as a conditional or indirect branch. */
 const struct estimated_branch *estimates_at(const struct estimates *estimates,
 					    const struct site *site);
@@ -70,6 +78,27 @@ static inline double estimated_mispredictions(const struct estimated_branch *bra
 
 /* Gives a copy of the branches with a rate above 0, most mispredictions first, to clear. */
 struct dict estimates_ranked(const struct estimates *estimates);
+
+/* The sum of a function's branches. */
+struct estimated_function {
+	struct site key; /* see site_of_function */
+	double executions;
+	double mispredictions;
+	bool thin; /* most of its executions are of thin branches */
+};
+
+/* Gives a dict of estimated_function to clear, without those whose branches are often undecided. */
+struct dict estimates_by_function(const struct estimates *estimates);
+
+/* The mispredictions of one branch in one process. */
+struct estimated_part {
+	uint32_t process;
+	uint32_t place;
+	double per_taken_branch; /* how many there are for each taken branch of the whole profile */
+};
+
+/* Gives a list of estimated_part, to clear. A process's part is by how often it took the branch. */
+struct dict estimates_by_process(const struct estimates *estimates);
 
 struct location estimated_location(const struct estimates *estimates,
 				   const struct estimated_branch *branch);

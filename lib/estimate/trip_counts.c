@@ -15,8 +15,8 @@ struct range_start {
 };
 
 struct counted_loop {
-	struct site key; /* the loop's header */
-	struct trip_counts counts;
+	struct site key;            /* the loop's header */
+	struct trip_counts *counts; /* owned; apart from the row, so that it does not move */
 };
 
 struct trip_counter {
@@ -35,7 +35,8 @@ struct loop_visits {
 	double ended[MAX_TRIPS + 1]; /* the weight of those that left the loop after so many */
 	double cut[MAX_TRIPS + 1];   /* and of those whose trace ended in that trip */
 	uint32_t seen[MAX_TRIPS + 1];
-	uint32_t trips; /* of the visit that is being followed; 0 if its start was not seen */
+	uint32_t spanned; /* the visits of which a trace saw neither the start nor the end */
+	uint32_t trips;   /* of the visit that is being followed; 0 if its start was not seen */
 };
 
 /* Follows one call of a function through the function's loops. */
@@ -62,6 +63,8 @@ void trip_counter_free(struct trip_counter *counter)
 	if (!counter)
 		return;
 
+	FOR_EACH(struct counted_loop, loop, &counter->loops)
+		free(loop->counts);
 	dict_clear(&counter->starts);
 	dict_clear(&counter->loops);
 	free(counter->positions);
@@ -171,6 +174,7 @@ static void leave_loops(struct walk *walk, uint32_t next, bool is_cut)
 
 		(is_cut ? visits->cut : visits->ended)[visits->trips] += walk->weight;
 		visits->seen[visits->trips]++;
+		visits->spanned += is_cut && !visits->trips;
 		visits->trips = 0;
 	}
 }
@@ -268,7 +272,10 @@ static struct trip_counts distribution_of(const struct loop_visits *visits)
 		followed -= visits->seen[trips];
 	}
 	counts.longer = remaining > 1e-9 ? (float)remaining : 0;
-	return counts.horizon ? counts : (struct trip_counts){ 0 };
+	if (counts.horizon)
+		return counts;
+	return (struct trip_counts){ .outlasts_traces = visits->spanned >=
+							MIN_FOLLOWED + visits->seen[0] / 2 };
 }
 
 struct trip_counts *trip_counts_of_flow(struct trip_counter *counter, const struct flow *flow)
@@ -288,6 +295,14 @@ struct trip_counts *trip_counts_of_flow(struct trip_counter *counter, const stru
 	return counts;
 }
 
+static struct trip_counts *counts_at(struct trip_counter *counter, const struct site *header)
+{
+	struct counted_loop *loop = dict_put(&counter->loops, header);
+
+	loop->counts = loop->counts ?: NEW(struct trip_counts);
+	return loop->counts;
+}
+
 /* Counts all the loops of the code that hot_loops found this one in. */
 static void count_loops_around(struct trip_counter *counter, const struct hot_loop *hot)
 {
@@ -300,17 +315,16 @@ static void count_loops_around(struct trip_counter *counter, const struct hot_lo
 		uint32_t first = flow.blocks[flow.loops[i].header].first;
 		struct site header = site_moved(flow.start, flow.instructions.items[first].offset);
 
-		((struct counted_loop *)dict_put(&counter->loops, &header))->counts = counts[i];
+		*counts_at(counter, &header) = counts[i];
 	}
 }
 
-struct trip_counts trip_counts_of_loop(struct trip_counter *counter, const struct hot_loop *loop)
+const struct trip_counts *trip_counts_of_loop(struct trip_counter *counter,
+					      const struct hot_loop *loop)
 {
-	if (!counter->index->traces.count)
-		return (struct trip_counts){ 0 };
-	if (!dict_get(&counter->loops, &loop->key))
+	if (counter->index->traces.count && !dict_get(&counter->loops, &loop->key))
 		count_loops_around(counter, loop);
-	return ((const struct counted_loop *)dict_put(&counter->loops, &loop->key))->counts;
+	return counts_at(counter, &loop->key);
 }
 
 double trip_counts_share(const struct trip_counts *counts, uint32_t least, uint32_t most)

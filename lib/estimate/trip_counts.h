@@ -14,7 +14,9 @@
 struct trip_counts {
 	uint32_t entries; /* the visits whose start a trace saw; 0 if too few to tell anything */
 	uint32_t horizon; /* the most trips that `shares` tells of */
-	float longer;     /* the fraction of visits with more trips than `horizon` */
+	bool outlasts_traces; /* too few entries were seen, as traces begin and end within the loop
+			       */
+	float longer;         /* the fraction of visits with more trips than `horizon` */
 	float shares[SAMPLE_MAX_ENTRIES + 1]; /* by trips, from 1: the fraction of visits */
 };
 
@@ -27,8 +29,9 @@ DEFINE_CLEANUP(struct trip_counter *, trip_counter_free);
 /* Gives one struct for each of the loops that find_loops found in the flow, to free. */
 struct trip_counts *trip_counts_of_flow(struct trip_counter *counter, const struct flow *flow);
 
-/* Takes a row of hot_loops. */
-struct trip_counts trip_counts_of_loop(struct trip_counter *counter, const struct hot_loop *loop);
+/* Takes a row of hot_loops. The result belongs to the counter. */
+const struct trip_counts *trip_counts_of_loop(struct trip_counter *counter,
+					      const struct hot_loop *loop);
 
 /* Gives the fraction of visits that are known to make from `least` to `most` trips. */
 double trip_counts_share(const struct trip_counts *counts, uint32_t least, uint32_t most);

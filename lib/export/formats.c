@@ -6,12 +6,13 @@
 
 static const struct export_format formats[] = {
 	{ "json", export_json, .suffixes = { ".json" } },
-	{ "pprof", export_pprof, .not_text = true, .detail.steps = STEPS_NONE,
-	  .suffixes = { ".pprof", ".pb.gz" } },
+	{ "pprof", export_pprof, .not_text = true,
+	  .detail = { .steps = STEPS_NONE, .traces = true }, .suffixes = { ".pprof", ".pb.gz" } },
 	{ "folded", export_folded,
 	  .detail = { .steps = STEPS_NONE, .by_program = true, .without_threads = true },
 	  .suffixes = { ".folded" } },
-	{ "html", export_html, .detail.by_program = true, .suffixes = { ".html", ".htm" } },
+	{ "html", export_html, .detail = { .by_program = true, .traces = true },
+	  .suffixes = { ".html", ".htm" } },
 	{ "bolt", .optimizer = &bolt_optimizer, .suffixes = { ".pa" } },
 	{ "llvm", .optimizer = &llvm_optimizer },
 	{ "gcc", .optimizer = &gcc_optimizer, .not_text = true, .suffixes = { ".afdo" } },

@@ -7,6 +7,7 @@
 #include "lib/export/formats.h"
 #include "lib/json/objects.h"
 #include "lib/report/cells.h"
+#include "lib/report/estimates.h"
 #include "lib/report/report.h"
 #include "lib/report/summary.h"
 #include "lib/report/views.h"
@@ -32,6 +33,15 @@ static size_t count_shown(const struct annotation *annotation)
 	return count;
 }
 
+static void add_trip_texts(json *loops, const struct annotation *annotation)
+{
+	for (size_t i = 0; annotation->trip_counts && i < annotation->flow.loop_count; i++) {
+		AUTO_FREE char *text = text_of_trip_counts(&annotation->trip_counts[i]);
+
+		json_set_text(json_object_array_get_idx(loops, i), "trip_counts_text", text);
+	}
+}
+
 static json *annotate_hottest(struct html_page *page, struct source_cache *cache)
 {
 	AUTO_DICT struct dict functions = hot_functions(page->code_index->profile);
@@ -52,6 +62,7 @@ static json *annotate_hottest(struct html_page *page, struct source_cache *cache
 		object = json_append(list, json_of_annotation(&annotation));
 		json_set(object, "name", json_take_text(name_function(&function->location)));
 		json_set(object, "binary", json_take_text(name_binary(&function->location)));
+		add_trip_texts(json_get(object, "loops"), &annotation);
 		dict_add(&page->annotated, &function->key);
 	}
 	return list;
@@ -122,7 +133,7 @@ static json *json_of_table(const struct html_page *page, const struct view_table
 		json *column = json_append(list, json_new());
 
 		json_set_text(column, "title", table->columns[i].title);
-		json_set_text(column, "meaning", fields[field].meaning);
+		json_set_text(column, "meaning", field_in(page->code_index, field)->meaning);
 		json_set_flag(column, "figure", field_is_figure(field));
 		json_set_flag(column, "bar", field == FIELD_SHARE || field == FIELD_TARGET_SHARE);
 	}
@@ -149,7 +160,7 @@ static json *html_tables(const struct html_page *page)
 		if (view == REPORT_STACKS || view == REPORT_CALL_GRAPH ||
 		    (view == REPORT_THREADS && !has_named_threads(report.code_index->profile)))
 			continue;
-		table = table_of(&report, report_views[view]);
+		table = table_of(&report, report_view_in(page->code_index, view));
 		if (table.shown)
 			json_append(tables, json_of_table(page, &table, report_view_names[view]));
 	}
@@ -188,6 +199,7 @@ static json *json_of_page(struct html_page *page, const struct selection *select
 		 json_take_text(text_of_report(selection, page->code_index, NULL)));
 	json_set(data, "left_out",
 		 json_of_omissions(page->code_index, ANNOTATION_WANTS | HAS_CALLERS));
+	json_add_index_estimates(data, page->code_index);
 	json_set_number(data, "thin_below", page->code_index->thin_below);
 
 	marks = json_set(data, "marks", json_new_list());
@@ -243,6 +255,7 @@ int export_html(const struct export_request *request)
 	if (r < 0)
 		return r;
 
+	code_index_estimate(code_index);
 	page.code_index = code_index;
 	data = json_of_page(&page, selection, cache);
 	text = text_of_report(

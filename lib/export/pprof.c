@@ -4,6 +4,7 @@
 #include "lib/analysis/weight.h"
 #include "lib/base/version.h"
 #include "lib/code/resolve.h"
+#include "lib/estimate/estimates.h"
 #include "lib/export/formats.h"
 #include "lib/export/pprof_message.h"
 #include "lib/json/objects.h"
@@ -18,6 +19,7 @@ enum measure {
 	MEASURE_BRANCHES,
 	MEASURE_MISPREDICTIONS,
 	MEASURE_CYCLES,
+	MEASURE_ESTIMATED_MISPREDICTIONS,
 	MEASURE_COUNT,
 };
 
@@ -27,6 +29,7 @@ struct row {
 	const struct process *process; /* one of the processes that it stands for, or NULL */
 	uint32_t frames;
 	bool innermost_only;
+	bool is_branch;   /* `frames` is no chain, but the place of a branch */
 	const char *root; /* a marker outside the frames, or NULL */
 	uint64_t values[MEASURE_COUNT];
 };
@@ -37,7 +40,14 @@ struct writer {
 	bool weighs_time;
 	bool has[MEASURE_COUNT];
 	struct dict rows; /* the most sampled first */
+	char *shortage;   /* says that there are too few traces, or is NULL */
 };
+
+static void writer_clear(struct writer *writer)
+{
+	dict_clear(&writer->rows);
+	free(writer->shortage);
+}
 
 static void choose_measures(struct writer *writer)
 {
@@ -54,6 +64,26 @@ static void choose_measures(struct writer *writer)
 	writer->has[MEASURE_CYCLES] = count[COUNT_CYCLES];
 }
 
+/* Gives a row's innermost frame, or NULL. It may lie in `room`. */
+static const struct chain_key *first_frame(const struct row *row, struct chain_key *room)
+{
+	if (row->frames == NO_ROW)
+		return NULL;
+	if (!row->is_branch && !row->innermost_only)
+		return process_chain(row->process, row->frames);
+
+	room->place =
+		row->is_branch ? row->frames : process_chain(row->process, row->frames)->place;
+	room->outer = NO_ROW;
+	return room;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `link` is being declared */
+#define FOR_EACH_FRAME(link, row)                                                                  \
+	for (const struct chain_key *link = first_frame(row, &(struct chain_key){ 0 }); link;      \
+	     link = process_chain((row)->process, link->outer))
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 /* Adds a row's values to the row that looks the same in pprof, which may be a new one. */
 static void add_row(const struct writer *writer, struct dict *rows, const struct row *row)
 {
@@ -65,18 +95,18 @@ static void add_row(const struct writer *writer, struct dict *rows, const struct
 		digest_text(&key, process->labels[pprof_labels[i]] ?: "");
 	if (process && !writer->public)
 		digest_bytes(&key, &process->key, sizeof(process->key));
-	CHAIN_FOR_EACH(link, process, row->frames) {
+	FOR_EACH_FRAME(link, row)
+	{
 		struct location location = profile_locate(writer->profile, process, link->place);
 
 		pprof_digest_frame(&key, &location, writer->public);
-		if (row->innermost_only)
-			break;
 	}
 
 	sum = dict_put(rows, &key);
 	sum->process = process;
 	sum->frames = row->frames;
 	sum->innermost_only = row->innermost_only;
+	sum->is_branch = row->is_branch;
 	sum->root = row->root;
 	for (size_t i = 0; i < MEASURE_COUNT; i++)
 		sum->values[i] += row->values[i];
@@ -119,12 +149,37 @@ static void add_process(struct writer *writer, const struct process *process,
 		add_row(writer, &writer->rows, &rest);
 }
 
+/* Traces have no stacks, so each branch gets a row of its own, on the scale of "branches". */
+static void add_estimates(struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	CLEANUP(estimates_free) struct estimates *estimates = estimates_new(profile);
+	AUTO_DICT struct dict parts = estimates_by_process(estimates);
+	double branches = (double)profile_totals(profile).count[COUNT_BRANCHES], carried = 0.5;
+
+	writer->has[MEASURE_ESTIMATED_MISPREDICTIONS] = estimates_are_known(estimates);
+	writer->shortage = estimates_shortage(estimates);
+	FOR_EACH(const struct estimated_part, part, &parts) {
+		struct row row = { .process = dict_row(&profile->processes, part->process),
+				   .frames = part->place,
+				   .is_branch = true };
+		uint64_t *value = &row.values[MEASURE_ESTIMATED_MISPREDICTIONS];
+
+		/* What rounding takes from one row goes to the next, so that the total holds. */
+		carried += branches * part->per_taken_branch;
+		*value = carried < 0x1p63 ? (uint64_t)carried : INT64_MAX;
+		carried -= (double)*value;
+		if (*value)
+			add_row(writer, &writer->rows, &row);
+	}
+}
+
 static int compare_rows(const void *first, const void *second)
 {
 	const struct row *a = first, *b = second;
 
 	return compare_numbers(b->values[MEASURE_SAMPLES], a->values[MEASURE_SAMPLES])
-		       ?: memcmp(&a->key, &b->key, sizeof(a->key));
+		       ?: compare_numbers(b->values[MEASURE_ESTIMATED_MISPREDICTIONS], a->values[MEASURE_ESTIMATED_MISPREDICTIONS]) ?: memcmp(&a->key, &b->key, sizeof(a->key));
 }
 
 static void gather(struct writer *writer)
@@ -134,6 +189,8 @@ static void gather(struct writer *writer)
 	FOR_EACH(const struct process, process, &writer->profile->processes)
 		add_process(writer, process, &process->counters);
 	add_process(writer, NULL, &writer->profile->window.unattributed);
+	if (profile_needs_estimates(writer->profile))
+		add_estimates(writer);
 	dict_sort(&writer->rows, compare_rows);
 }
 
@@ -171,8 +228,9 @@ static struct dict fold(const struct writer *writer, size_t limit)
 
 static void describe(const struct writer *writer, struct pprof_message *message)
 {
-	static const char *const names[MEASURE_COUNT] = { "samples", "events", "branches",
-							  "mispredictions", "cycles" };
+	static const char *const names[MEASURE_COUNT] = { "samples",  "events",
+							  "branches", "mispredictions",
+							  "cycles",   "estimated_mispredictions" };
 	const struct sampling_config *config = &writer->profile->window.sampling_config;
 	struct counters totals = profile_totals(writer->profile);
 	uint64_t samples = totals.count[COUNT_SAMPLES];
@@ -200,6 +258,8 @@ static void describe(const struct writer *writer, struct pprof_message *message)
 				 samples ? counters_weight(&totals, config) / samples
 					 : config->period);
 	pprof_add_comment(message, comment);
+	if (writer->shortage)
+		pprof_add_comment(message, writer->shortage);
 }
 
 static void add_main_program(const struct profile *profile, struct pprof_message *message)
@@ -231,14 +291,12 @@ static void add_sample(const struct writer *writer, struct pprof_message *messag
 			values[count++] = row->values[i];
 	pprof_add_sample(message, row->process, values);
 
-	CHAIN_FOR_EACH(link, row->process, row->frames) {
+	FOR_EACH_FRAME(link, row)
+	{
 		struct location location =
 			profile_locate(writer->profile, row->process, link->place);
 
-		pprof_add_frame(message, row->process, &location,
-				row->innermost_only || link->outer == NO_ROW);
-		if (row->innermost_only)
-			break;
+		pprof_add_frame(message, row->process, &location, link->outer == NO_ROW);
 	}
 	if (row->root)
 		pprof_add_marker(message, row->root);
@@ -273,7 +331,7 @@ int pprof_pack_public(const struct profile *profile, struct buffer *into)
 		message = compose(&writer, &rows);
 		limit = limit * 2 / 3;
 	}
-	dict_clear(&writer.rows);
+	writer_clear(&writer);
 	return pprof_message_pack(message, into);
 }
 
@@ -291,7 +349,7 @@ int export_pprof(const struct export_request *request)
 
 	gather(&writer);
 	message = compose(&writer, &writer.rows);
-	dict_clear(&writer.rows);
+	writer_clear(&writer);
 
 	r = pprof_message_pack(message, &packed);
 	if (r < 0)

@@ -57,7 +57,8 @@ void profile_merge(struct profile *into, const struct profile *profile, const st
 
 void profile_merge_stacks(struct profile *into, const struct profile *profile)
 {
-	profile_merge(into, profile, &(struct filter){ .detail.steps = STEPS_NONE });
+	profile_merge(into, profile,
+		      &(struct filter){ .detail = { .steps = STEPS_NONE, .traces = true } });
 }
 
 void profiles_merge(struct profiles *into, const struct profile *profile,

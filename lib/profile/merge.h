@@ -11,7 +11,7 @@
 void profile_merge(struct profile *into, const struct profile *profile,
 		   const struct filter *filter);
 
-/* Adds a profile's counters and stacks, and none of its other records. */
+/* Adds a profile's counters, stacks and whole traces, and none of its other records. */
 void profile_merge_stacks(struct profile *into, const struct profile *profile);
 
 /* Adds `profile` to the one in `into` that has the same sampling configuration. */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The views that are made of ranges: blocks and loops. */
 #include "lib/analysis/flow.h"
+#include "lib/report/estimates.h"
 #include "lib/report/views.h"
 
 struct ranked_block {
@@ -110,6 +111,9 @@ static void describe_loop(const struct view_table *table, const void *item, stru
 	row->cells[FIELD_SHARE] = cell_of_share(table->code_index, hot->loop.samples, table->total,
 						hot->loop.samples);
 	row_set_loop(row, table->code_index, &hot->loop);
+	if (code_index_has(table->code_index, HAS_ESTIMATES))
+		row_set_trip_counts(row,
+				    trip_counts_of_loop(table->code_index->estimates->loops, hot));
 	row_set_locations(row, FIELD_START, &hot->header, &hot->test);
 	row->cells[FIELD_LINE] = cell_of_location(&hot->test);
 }
@@ -125,7 +129,8 @@ const struct view_spec loops_view = {
 		     { FIELD_DEPTH, 2 },
 		     { FIELD_START },
 		     { FIELD_LINE, 1 },
-		     { FIELD_BINARY, 3 } },
+		     { FIELD_BINARY, 5 },
+		     { FIELD_TRIP_COUNTS, 3 } },
 	.find = find_hot_loops,
 	.describe = describe_loop,
 };

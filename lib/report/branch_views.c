@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The views whose rows are edges: all of them, the mispredicted, the aborted, and calls. */
+#include "lib/report/estimates.h"
 #include "lib/report/views.h"
 
 /* An item of the branch views: a branch, and the figure that it is ranked by. */
@@ -120,6 +121,7 @@ static void describe_branch(const struct view_table *table, const void *item, st
 	row->cells[FIELD_SHARE] = cell_of_share(table->code_index, ranked->rank, table->total,
 						min(ranked->rank, branch->counts.count));
 	row_set_edge_counts(row, table->code_index, &branch->counts);
+	row_set_estimate(row, table->code_index, &branch->key.from);
 	if (may_be_conditional(branch))
 		row_set_outcomes(row, table->code_index,
 				 coverage_at(&table->code_index->coverage, &branch->key.from));
@@ -181,6 +183,8 @@ const struct view_spec mispredictions_view = {
 	.title = "Branches by mispredictions",
 	.needs = HAS_PREDICTIONS,
 	.absent = "mispredicted branch",
+	.unknown = "This profile cannot tell which branches are mispredicted. Branch hardware "
+		   "measures that, and --source lookahead estimates it.",
 	.columns = { { FIELD_SHARE },
 		     { FIELD_MISPREDICTED },
 		     { FIELD_COUNT, 4 },

@@ -4,6 +4,7 @@
 #include "lib/analysis/names.h"
 #include "lib/base/text.h"
 #include "lib/json/objects.h"
+#include "lib/report/estimates.h"
 
 #define HOT_SHARE 0.10
 #define WARM_SHARE 0.02
@@ -18,6 +19,9 @@ static const struct {
 	  "+ The hardware's count was saturated in some runs, so the true mean is higher." },
 	{ MARK_INFERRED, "inferred",
 	  "? Inferred from where it led: the record has no type, and the binary was not found." },
+	{ MARK_ESTIMATED, "estimated",
+	  "Est. is estimated from look-ahead's traces, not measured. Missed is the share of all "
+	  "executions that a CPU is likely to mispredict." },
 };
 
 static const struct {
@@ -201,6 +205,8 @@ char *cell_text(const struct code_index *code_index, enum field field, const str
 		return text_of_stack(code_index, cell);
 	case CELL_REGISTERS:
 		return text_of_registers(cell);
+	case CELL_TRIP_COUNTS:
+		return text_of_trip_counts(cell->trip_counts);
 	default:
 		return text_of_figure(fields[field].type, cell);
 	}
@@ -270,12 +276,9 @@ static void add_function(json *object, const struct location *location)
 
 json *json_of_figure(enum field field, const struct cell *cell)
 {
-	AUTO_FREE char *text = NULL;
-
 	if (fields[field].type == CELL_COUNT)
 		return json_object_new_uint64(cell->part);
-	text = xasprintf("%.6g", cell_value(cell));
-	return json_object_new_double_s(cell_value(cell), text);
+	return json_new_fraction(cell_value(cell));
 }
 
 void json_set_count(json *object, const char *key, const struct cell *cell)
@@ -321,6 +324,9 @@ static void add_cell(json *object, const struct code_index *code_index, enum fie
 		break;
 	case CELL_REGISTERS:
 		json_set(object, spec->key, json_of_registers(cell));
+		break;
+	case CELL_TRIP_COUNTS:
+		json_set(object, spec->key, json_of_trip_counts(cell->trip_counts));
 		break;
 	default:
 		if (spec->type == CELL_COUNT)

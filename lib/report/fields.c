@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/report/fields.h"
 
+#include "lib/report/estimates.h"
+
 #define COUNTER_MEANING "mean occurrences of this event in one run"
 
 const struct field_spec fields[FIELD_LIMIT] = {
@@ -17,8 +19,12 @@ const struct field_spec fields[FIELD_LIMIT] = {
 			       "how likely it is to be taken" },
 	[FIELD_MISPREDICTED] = { "mispredicted", "Misses", CELL_COUNT, HAS_PREDICTIONS },
 	[FIELD_MISPREDICTION_RATE] = { "misprediction_rate", "Mispredicted", CELL_RATE,
-				       HAS_PREDICTIONS,
+				       HAS_MISPREDICTION_RATES,
 				       "a share of taken executions: hardware records no others" },
+	[FIELD_UNCERTAINTY] = { "uncertainty", "+/-", CELL_RATE, HAS_ESTIMATES,
+				"the standard error of that estimate" },
+	[FIELD_VISITS] = { "visits", "Visits", CELL_COUNT, HAS_ESTIMATES,
+			   "executions that the estimate rests on" },
 	[FIELD_ABORTED] = { "aborted", "Aborts", CELL_COUNT },
 	[FIELD_IN_TRANSACTION] = { "in_transaction", "In transaction", CELL_COUNT },
 	[FIELD_CYCLES] = { "cycles", "Cycles", CELL_COUNT, HAS_CYCLES },
@@ -54,7 +60,21 @@ const struct field_spec fields[FIELD_LIMIT] = {
 			   "a name with * is the sum of the threads whose names fit it" },
 	[FIELD_FRAMES] = { "frames", "Stack, innermost first", CELL_STACK },
 	[FIELD_REGISTERS] = { "registers", "Registers that were not always 0", CELL_REGISTERS },
+	[FIELD_TRIP_COUNTS] = { "trip_counts", "Est. trip counts", CELL_TRIP_COUNTS, HAS_ESTIMATES,
+				"how often the loop makes so many trips" },
 };
+
+const struct field_spec *field_in(const struct code_index *code_index, enum field field)
+{
+	static const struct field_spec estimated_rate = {
+		"misprediction_rate", "Est. missed", CELL_RATE, HAS_ESTIMATES,
+		"mispredictions as a share of all executions, estimated from look-ahead's traces"
+	};
+
+	if (field == FIELD_MISPREDICTION_RATE && code_index_has(code_index, HAS_ESTIMATES))
+		return &estimated_rate;
+	return &fields[field];
+}
 
 struct cell cell_of_count(uint64_t count)
 {
@@ -123,6 +143,8 @@ static void set_mispredictions(struct row *row, const struct code_index *code_in
 {
 	uint64_t reported = counts->mispredicted + counts->predicted;
 
+	if (!code_index_has(code_index, HAS_PREDICTIONS))
+		return;
 	row->cells[FIELD_MISPREDICTED] = cell_of_count(counts->mispredicted);
 	row->cells[FIELD_MISPREDICTED].whole = reported > 0;
 	row->cells[FIELD_MISPREDICTION_RATE] =
@@ -178,6 +200,7 @@ void row_set_function(struct row *row, const struct code_index *code_index,
 	row->cells[FIELD_BRANCHES] = cell_of_runs(
 		code_index, (struct runs_tally){ function->edges.count, function->edges.weight });
 	set_mispredictions(row, code_index, &function->edges);
+	row_set_function_estimate(row, code_index, &function->key);
 	/* Look-ahead cannot see the kernel's branches. */
 	if (code_index->profile->window.sampling_config.looks_ahead &&
 	    function->location.place->context != CONTEXT_USER)

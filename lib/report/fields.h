@@ -18,6 +18,8 @@ enum field {
 	FIELD_TAKEN_RATE,
 	FIELD_MISPREDICTED,
 	FIELD_MISPREDICTION_RATE,
+	FIELD_UNCERTAINTY,
+	FIELD_VISITS,
 	FIELD_ABORTED,
 	FIELD_IN_TRANSACTION,
 	FIELD_CYCLES,
@@ -44,6 +46,7 @@ enum field {
 	FIELD_THREAD,
 	FIELD_FRAMES,
 	FIELD_REGISTERS,
+	FIELD_TRIP_COUNTS,
 	FIELD_LIMIT,
 };
 
@@ -61,6 +64,7 @@ enum cell_type {
 	CELL_THREAD,
 	CELL_STACK,
 	CELL_REGISTERS,
+	CELL_TRIP_COUNTS,
 	CELL_TYPE_COUNT,
 };
 
@@ -74,6 +78,9 @@ struct field_spec {
 
 extern const struct field_spec fields[FIELD_LIMIT];
 
+/* Gives a field as this index fills it: an estimate is titled and explained as one. */
+const struct field_spec *field_in(const struct code_index *code_index, enum field field);
+
 static inline bool field_is_figure(enum field field)
 {
 	return fields[field].type <= CELL_MEAN;
@@ -84,6 +91,7 @@ enum mark {
 	MARK_THIN = 1 << 0,
 	MARK_SATURATED = 1 << 1,
 	MARK_INFERRED = 1 << 2,
+	MARK_ESTIMATED = 1 << 3, /* its sign is in the title of the column */
 };
 
 /* What the function in a detail is to the function of its row. It is that cell's `number`. */
@@ -104,7 +112,10 @@ struct cell {
 	uint64_t raw;         /* for a weighted count: what JSON has under the field's own key */
 	size_t depth;         /* how much of a chain to show */
 	bool cut;             /* the chain had more than was recorded */
-	const struct process *process;
+	union {
+		const struct process *process;
+		const struct trip_counts *trip_counts;
+	};
 	struct location location;
 };
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Indirect jumps and calls, with the share of each target. Returns are not among them. */
+#include "lib/report/estimates.h"
 #include "lib/report/views.h"
 
 struct indirect {
@@ -42,6 +43,7 @@ static void describe_indirect(const struct view_table *table, const void *item, 
 	row->cells[FIELD_SHARE] = cell_of_share(table->code_index, departures->sum.weight,
 						table->total, departures->sum.count);
 	row_set_edge_counts(row, table->code_index, &departures->sum);
+	row_set_estimate(row, table->code_index, &departures->items->key.from);
 	row->cells[FIELD_TARGET_COUNT] = cell_of_count(departures->count);
 	row->cells[FIELD_TYPE] = cell_of_count(departures->items->type);
 	row->cells[FIELD_TYPE].marks = departures->items->type_inferred ? MARK_INFERRED : 0;

@@ -8,6 +8,7 @@
 #include "lib/profile/stack_functions.h"
 #include "lib/profile/threads.h"
 #include "lib/report/cells.h"
+#include "lib/report/estimates.h"
 #include "lib/report/summary.h"
 #include "lib/report/unnamed.h"
 #include "lib/report/views.h"
@@ -17,7 +18,7 @@ const char *const report_view_names[REPORT_VIEW_COUNT + 1] = {
 	"indirect", "transactions", "stacks",   "registers",      "threads", "callgraph",
 };
 
-const struct view_spec *const report_views[REPORT_VIEW_COUNT] = {
+static const struct view_spec *const report_views[REPORT_VIEW_COUNT] = {
 	NULL,
 	&functions_view,
 	&branches_view,
@@ -33,6 +34,13 @@ const struct view_spec *const report_views[REPORT_VIEW_COUNT] = {
 	&call_graph_view,
 };
 
+const struct view_spec *report_view_in(const struct code_index *code_index, enum report_view view)
+{
+	if (view == REPORT_MISPREDICTIONS && code_index->estimates)
+		return &estimates_view;
+	return report_views[view];
+}
+
 static bool includes(enum report_view chosen, enum report_view view)
 {
 	return view != REPORT_ALL && (chosen == REPORT_ALL || chosen == view);
@@ -46,7 +54,8 @@ int report_find_sort(enum report_view view, const char *key, enum field *field)
 	int choice;
 
 	for (enum field each = NO_FIELD + 1; field_is_figure(each); each++) {
-		bool offered = false;
+		bool offered = includes(view, REPORT_MISPREDICTIONS) &&
+			       view_has_field(&estimates_view, each);
 
 		for (enum report_view i = 0; i < REPORT_VIEW_COUNT; i++)
 			offered |= includes(view, i) && view_has_field(report_views[i], each);
@@ -95,6 +104,7 @@ struct detail report_detail(const struct report_settings *settings)
 		detail.stacks = needs_rare_stacks(settings) ? STACKS_WHOLE : STACKS_FREQUENT;
 	if (settings->view == REPORT_CALL_GRAPH)
 		detail.stacks = STACKS_WHOLE;
+	detail.traces = features_wanted(settings) & (HAS_MISPREDICTION_RATES | HAS_ESTIMATES);
 	if (features_wanted(settings) & HAS_CALLERS)
 		detail.steps = settings->callers > 1 ? STEPS_WHOLE : STEPS_ONE_CALLER;
 	return detail;
@@ -103,9 +113,10 @@ struct detail report_detail(const struct report_settings *settings)
 static struct column column_of(const struct view_table *table, const struct view_column *chosen)
 {
 	static const uint8_t narrowest[CELL_TYPE_COUNT] = {
-		[CELL_FUNCTION] = 40,  [CELL_LOCATION] = 20, [CELL_LINE] = 14,
-		[CELL_BINARY] = 10,    [CELL_CALLERS] = 14,  [CELL_STACK] = 48,
-		[CELL_REGISTERS] = 48, [CELL_COMMAND] = 10,  [CELL_THREAD] = 15,
+		[CELL_FUNCTION] = 40,    [CELL_LOCATION] = 20, [CELL_LINE] = 14,
+		[CELL_BINARY] = 10,      [CELL_CALLERS] = 14,  [CELL_STACK] = 48,
+		[CELL_REGISTERS] = 48,   [CELL_COMMAND] = 10,  [CELL_THREAD] = 15,
+		[CELL_TRIP_COUNTS] = 32,
 	};
 	enum cell_type type = fields[chosen->field].type;
 	bool asked_for = (type == CELL_CALLERS && table->report->settings->callers) ||
@@ -115,7 +126,7 @@ static struct column column_of(const struct view_table *table, const struct view
 		.title = chosen->title,
 		.left = !field_is_figure(chosen->field),
 		.cut_end = type == CELL_STACK || type == CELL_REGISTERS || type == CELL_BINARY ||
-			   (type == CELL_CALLERS && asked_for),
+			   type == CELL_TRIP_COUNTS || (type == CELL_CALLERS && asked_for),
 		.narrowest = type == CELL_CALLERS && asked_for ? 22 : narrowest[type],
 		.spare = asked_for ? 0 : chosen->spare,
 	};
@@ -172,15 +183,23 @@ static bool can_report(const struct code_index *code_index, const struct view_sp
 		 code_index->profile->window.sampling_config.looks_ahead);
 }
 
+static char *explain_absence(const struct view_table *table)
+{
+	const struct view_spec *view = table->view;
+
+	if (table->emptied_by)
+		return xasprintf("%s: none of %s is left by %s.", view->title,
+				 GROUPED(table->items.count), table->emptied_by);
+	if (can_report(table->code_index, view))
+		return xasprintf("This profile has no %s.", view->absent);
+	if (view->unknown)
+		return xstrdup(view->unknown);
+	return xasprintf("This profile's source reports no %s.", view->absent);
+}
+
 static void print_absence(const struct view_table *table, FILE *out)
 {
-	const char *claim = can_report(table->code_index, table->view)
-				    ? "This profile has no"
-				    : "This profile's source reports no";
-	AUTO_FREE char *sentence =
-		table->emptied_by ? xasprintf("%s: none of %s is left by %s.", table->view->title,
-					      GROUPED(table->items.count), table->emptied_by)
-				  : xasprintf("%s %s.", claim, table->view->absent);
+	AUTO_FREE char *sentence = explain_absence(table);
 
 	fputc('\n', out);
 	print_labelled(out, terminal_width(out), "", 0, sentence);
@@ -321,8 +340,12 @@ static void print_notes(const struct report *report, unsigned int marks, FILE *o
 	size_t width = terminal_width(out);
 
 	fputc('\n', out);
+	print_estimates_summary(out, code_index,
+				report->settings->view == REPORT_MISPREDICTIONS
+					? NULL
+					: "--view mispredictions ranks them.");
 	print_omissions(out, omissions);
-	if (wanted & code_index->features & HAS_PREDICTIONS)
+	if (wanted & HAS_MISPREDICTION_RATES && code_index_has(code_index, HAS_PREDICTIONS))
 		print_wrapped(
 			out, width, STYLE_FAINT,
 			"Mispredicted is a share of taken executions: hardware records no others.");
@@ -350,7 +373,7 @@ static void print_views(const struct report *report, FILE *out)
 	for (enum report_view view = 0; view < REPORT_VIEW_COUNT; view++) {
 		if (!includes(report->settings->view, view) || !is_worth_the_room(report, view))
 			continue;
-		marks |= print_view(report, report_views[view], out);
+		marks |= print_view(report, report_view_in(report->code_index, view), out);
 		if (first)
 			print_unnamed(out, unnamed);
 		first = false;
@@ -389,11 +412,12 @@ static void write_json(const struct report *report, const struct selection *sele
 	json_set(document, "left_out",
 		 json_of_omissions(report->code_index, features_wanted(report->settings)));
 	json_set(document, "unnamed", json_of_unnamed(selection->sum));
+	json_add_index_estimates(document, report->code_index);
 	views = json_set(document, "views", json_new());
 	for (enum report_view view = 0; view < REPORT_VIEW_COUNT; view++)
 		if (includes(report->settings->view, view))
 			json_set(views, report_view_names[view],
-				 json_of_view(report, report_views[view]));
+				 json_of_view(report, report_view_in(report->code_index, view)));
 	fprintf(out, "%s\n", json_line(document));
 }
 

@@ -7,7 +7,9 @@
 #include "lib/report/views.h"
 
 extern const char *const report_view_names[REPORT_VIEW_COUNT + 1];
-extern const struct view_spec *const report_views[REPORT_VIEW_COUNT]; /* NULL for REPORT_ALL */
+
+/* Gives the view as this index can fill it, which is not REPORT_ALL. */
+const struct view_spec *report_view_in(const struct code_index *code_index, enum report_view view);
 
 /* Finds the field for a --sort key among the view's figures. A failure lists the keys. */
 int report_find_sort(enum report_view view, const char *key, enum field *field);

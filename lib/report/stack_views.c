@@ -79,8 +79,9 @@ static void describe_thread(const struct view_table *table, const void *item, st
 						table->total, count[COUNT_SAMPLES]);
 	row->cells[FIELD_SAMPLES] = cell_of_count(count[COUNT_SAMPLES]);
 	row->cells[FIELD_BRANCHES] = cell_of_count(count[COUNT_BRANCHES]);
-	row->cells[FIELD_MISPREDICTION_RATE] =
-		cell_of_share(table->code_index, count[COUNT_MISPREDICTED], judged, judged);
+	if (code_index_has(table->code_index, HAS_PREDICTIONS))
+		row->cells[FIELD_MISPREDICTION_RATE] =
+			cell_of_share(table->code_index, count[COUNT_MISPREDICTED], judged, judged);
 	row->cells[FIELD_COMMAND] = (struct cell){ .filled = true, .process = thread->process };
 	row->cells[FIELD_THREAD] = row->cells[FIELD_COMMAND];
 }

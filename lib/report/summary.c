@@ -2,6 +2,7 @@
 #include "lib/report/summary.h"
 
 #include "lib/base/text.h"
+#include "lib/estimate/code_estimates.h"
 #include "lib/profile/window.h"
 #include "lib/report/terminal.h"
 
@@ -196,15 +197,23 @@ static void add_omission(json *list, const char *what, const char *why)
 	json_append(list, json_take_text(xasprintf("%s, as %s", what, why)));
 }
 
-static void add_measurements(json *list, const struct sampling_config *config, unsigned int missing)
+static void add_measurements(json *list, const struct code_index *code_index, unsigned int missing)
 {
-	const char *what = !(missing & HAS_CYCLES)        ? "mispredictions"
-			   : !(missing & HAS_PREDICTIONS) ? "cycles"
-							  : "mispredictions and cycles";
+	const char *why = code_index->profile->window.sampling_config.looks_ahead
+				  ? "only branch hardware measures them"
+				  : "the branch records do not report them";
+	bool lacks_rates = missing & HAS_MISPREDICTION_RATES;
 
-	add_omission(list, what,
-		     config->looks_ahead ? "only branch hardware measures them"
-					 : "the branch records do not report them");
+	if (lacks_rates && code_index->estimates) {
+		AUTO_FREE char *shortage = estimates_why_unknown(code_index->estimates->branches);
+
+		add_omission(list, "estimated mispredictions", shortage);
+		lacks_rates = false;
+	}
+	if (missing & HAS_CYCLES)
+		add_omission(list, lacks_rates ? "mispredictions and cycles" : "cycles", why);
+	else if (lacks_rates)
+		add_omission(list, "mispredictions", why);
 }
 
 static const char *why_no_ranges(const struct sampling_config *config)
@@ -226,8 +235,7 @@ json *json_of_omissions(const struct code_index *code_index, unsigned int wanted
 		add_omission(list, "all about branches", "the samples hold call stacks only");
 		return list;
 	}
-	if (missing & (HAS_PREDICTIONS | HAS_CYCLES))
-		add_measurements(list, config, missing);
+	add_measurements(list, code_index, missing);
 	if (missing & HAS_RANGES)
 		add_omission(list, "not-taken counts, blocks and loops", why_no_ranges(config));
 	if (missing & HAS_CALLERS)

@@ -175,7 +175,7 @@ static void choose_columns(struct view_table *table)
 		sampling_config_counters(&code_index->profile->window.sampling_config);
 
 	for (const struct view_column *column = table->view->columns; column->field; column++) {
-		const char *title = column->title ?: fields[column->field].title;
+		const char *title = column->title ?: field_in(code_index, column->field)->title;
 
 		if (column->field >= FIELD_COUNTER && column->field <= FIELD_LAST_COUNTER)
 			title = counters.items[column->field - FIELD_COUNTER];

@@ -83,8 +83,9 @@ struct view_table {
 
 struct view_spec {
 	const char *title;
-	unsigned int needs; /* a mask of enum feature */
-	const char *absent; /* what a profile has none of, if there is no item */
+	unsigned int needs;  /* a mask of enum feature */
+	const char *absent;  /* what a profile has none of, if there is no item */
+	const char *unknown; /* what to say instead if it lacks what the view needs; optional */
 	struct view_column columns[MAX_COLUMNS];
 	void (*find)(struct view_table *table);
 	void (*complete)(struct view_table *table); /* finds what only shown rows need; optional */
@@ -97,7 +98,7 @@ struct view_spec {
 
 extern const struct view_spec functions_view, branches_view, mispredictions_view, blocks_view,
 	loops_view, calls_view, indirect_view, transactions_view, stacks_view, registers_view,
-	threads_view, call_graph_view;
+	threads_view, call_graph_view, estimates_view;
 
 #define AUTO_TABLE __attribute__((cleanup(table_clear)))
 

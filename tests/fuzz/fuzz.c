@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "lib/analysis/hot.h"
+#include "lib/estimate/estimates.h"
 #include "lib/json/objects.h"
 #include "lib/profile/merge.h"
 
@@ -38,6 +39,8 @@ void use_profile(const struct profile *profile)
 	CLEANUP(profile_free) struct profile *copy = profile_new(&profile->window);
 	AUTO_COVERAGE struct coverage coverage = coverage_of(profile);
 	AUTO_DICT struct dict branches = hot_branches(&coverage, BY_COUNT, UINT64_MAX);
+	CLEANUP(estimates_free) struct estimates *estimates = estimates_new(profile);
+	AUTO_DICT struct dict parts = estimates_by_process(estimates);
 	AUTO_LISTED struct dict listed = { 0 };
 	struct counters before = profile_totals(profile), after;
 

@@ -242,7 +242,7 @@ TEST(too_few_traces_give_no_estimate_and_say_so)
 
 	assert_false(estimates_are_known(estimates));
 	assert_int_equal(estimates->branches.count, 0);
-	assert_non_null(strstr(shortage, "Too few traces"));
+	assert_non_null(strstr(shortage, "too few traces"));
 }
 
 static struct trip_counts trips_of(program *trip_at)
@@ -258,7 +258,7 @@ static struct trip_counts trips_of(program *trip_at)
 	counter = trip_counter_new(estimates, code_index);
 	loops = hot_loops(code_index);
 	assert_non_null(dict_get(&loops, &header));
-	return trip_counts_of_loop(counter, dict_get(&loops, &header));
+	return *trip_counts_of_loop(counter, dict_get(&loops, &header));
 }
 
 static struct trip one_to_four_trips(uint64_t index)

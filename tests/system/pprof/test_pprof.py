@@ -9,6 +9,7 @@ import signal
 import pytest
 
 from harness.paths import BUILD, PROGRAMS
+from harness.patterns import Patterns
 from harness.recording import KERNEL, PID, Context, Entry, Event, Recording, running_app
 from harness.workloads import build_id, compile_c
 from .go_pprof import Pprof, run_pprof
@@ -86,7 +87,8 @@ def test_a_live_profile_has_time_lines_and_inlined_functions(tools):
     totals = tools.record("--source", "lookahead", "--", program, 50, 300).totals
 
     pprof = exported(tools, "--lines")
-    assert pprof.types == ["samples/count", "cpu/nanoseconds", "branches/count"]
+    assert pprof.types[:3] == ["samples/count", "cpu/nanoseconds", "branches/count"]
+    assert set(pprof.types[3:]) <= {"estimated_mispredictions/count"}
     assert pprof.total("cpu") == pytest.approx(totals["samples"] * 1e9 / 999, rel=0.15)
     assert ["draw", "decide"] in [place.functions for place in pprof.locations.values()]
     assert any(line.startswith(f"{source}:") for place in pprof.locations.values()
@@ -94,7 +96,8 @@ def test_a_live_profile_has_time_lines_and_inlined_functions(tools):
 
     top = run_pprof(tools, "-top", "-sample_index=samples", "out.pb.gz")
     assert f"Total samples = {totals['samples']} " in top
-    assert f"File: choose\nBuild ID: {build_id(program)}" in top and "worked out from the code" in top
+    assert f"File: choose\nBuild ID: {build_id(program)}" in top
+    assert "worked out from the code" in top
 
 
 def test_lost_stacks_stay_in_the_total(tools, spin):
@@ -164,3 +167,17 @@ def test_a_served_profile_is_folded_to_pyroscopes_limits(tools, count, functions
     assert (pprof.total("samples"), pprof.total("branches")) == (count + 50, count)
     assert pprof.stacks()[f"[lib200000{'x' * padding}]", "[app]"] == 50
     assert pprof.samples_in(marker) > 0
+
+
+def test_estimated_mispredictions_are_a_type_of_their_own_at_their_branches(tools):
+    Patterns(tools).record(150, "coin", "period_4")
+    for pprof in exported(tools), as_served(tools)[0]:
+        def sum_in(function, measure):
+            return sum(sample.values[measure] for sample in pprof.samples
+                       if pprof.locations[sample.locations[0]].functions == [function])
+
+        assert "mispredictions/count" not in pprof.types
+        assert pprof.total("samples") == tools.export().totals["samples"]
+        assert 0 < pprof.total("estimated_mispredictions") < pprof.total("branches") / 3
+        assert sum_in("coin", "estimated_mispredictions") > max(
+            20 * sum_in("period_4", "estimated_mispredictions"), 100)

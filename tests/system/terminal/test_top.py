@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from harness.patterns import Patterns
 from harness.recording import Entry, Recording, Type, running_app
 from .terminals import COLUMNS, LINES
 
@@ -191,3 +192,12 @@ def test_a_bad_start_gets_one_line(tools, tmux, setting, source, words):
 @pytest.mark.unprivileged
 def test_it_needs_a_terminal(tools):
     assert "brprof report" in tools.try_brprof("top", "-i", "absent").complaint()
+
+
+def test_estimates_lead_to_the_unpredictable_branch(tools, tmux):
+    tmux.start(tools.brprof_path, "top", "-i", Patterns(tools).record(150, "coin", "period_4"))
+    tmux.wait_for("mispredictions are estimated", r"Est\. missed")
+    tmux.press("Enter", "s", "s", "s")
+    tmux.wait_for(r"▼Est\. share.*\n.* 2\d\.\d% +coin ", r" 0\.\d% +period_4 ")
+    tmux.press("Enter")
+    tmux.wait_for(r"› coin › branches", r" [45]\d\.\d% +cond")

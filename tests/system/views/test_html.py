@@ -9,6 +9,7 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.select import Select
 
 from harness.browser import chromium
+from harness.patterns import Patterns
 from harness.recording import Context, Entry, Recording, Type
 from harness.waiting import wait_for
 from harness.workloads import file_offsets
@@ -231,3 +232,13 @@ def test_empty_and_branchless_profiles_open(tools, page, walk):
     assert page.each("nav a") == ["Overview", "Functions", "Code"]
     page.go("code")
     assert page.each(".block") and "call stacks only" not in page.each(".listing")[0]
+
+
+def test_estimates_are_shown_as_such(tools, page):
+    page.open(exported(tools, Patterns(tools).record(200, "four_trips")))
+    assert "Est. mispredicted" in page.each(".facts dt")
+    page.go("mispredictions")
+    assert float(page.column("Est. missed")[0].rstrip("%")) == approx(30, abs=5)
+    page.go("code")
+    assert "Est. missed" in page.each("th") and "Mispredicted" not in page.each("th")
+    assert any(re.match(r"loop, est\. trips 1: 2\d%, 2: ", text) for text in page.each(".caption"))
