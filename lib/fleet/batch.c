@@ -373,19 +373,17 @@ static int send_block(const struct block *block, size_t columns, struct clickhou
 	return clickhouse_insert(server, statement, &rows, sent);
 }
 
-/* A table that has not been migrated yet gets the rows without their newest columns. */
+/* A table that has not been migrated yet gets the rows without their new columns. */
 static int send_what_fits(const struct block *block, struct clickhouse *server, uint64_t *sent)
 {
 	const struct table_column *columns = block->table->columns;
-	size_t count = 0;
+	size_t count = 0, original = 0;
 	int r;
 
-	while (columns[count].name)
-		count++;
-	do
-		r = send_block(block, count, server, sent);
-	while (r == -ENXIO && columns[--count].is_migration);
-	return r;
+	for (; columns[count].name; count++)
+		original += !columns[count].is_migration;
+	r = send_block(block, count, server, sent);
+	return r == -ENXIO && original < count ? send_block(block, original, server, sent) : r;
 }
 
 int batch_send(const struct batch *batch, struct clickhouse *server, uint64_t *sent)

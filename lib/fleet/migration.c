@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/fleet/migration.h"
 
+#include "lib/base/text.h"
+
 /* NOLINTBEGIN(bugprone-macro-parentheses): `table` and `column` are being declared */
 #define FOR_EACH_MIGRATION(table, column)                                                          \
 	for (const struct table_schema *table = fleet_tables; table < fleet_tables + TABLE_COUNT;  \
@@ -40,16 +42,35 @@ int fleet_has_column(struct clickhouse *server, enum fleet_table table, const ch
 	return r < 0 ? r : r == 0;
 }
 
+/* One statement adds all that a table lacks, so it gains them together or not at all. */
+static int add_columns_to(struct clickhouse *server, const struct table_schema *table,
+			  const char *suffix)
+{
+	AUTO_FREE char *additions = NULL, *statement = NULL;
+
+	for (const struct table_column *column = table->columns; column->name; column++) {
+		int r = column->is_migration
+				? count_lacking(server, NULL, table->name, suffix, column->name)
+				: 0;
+
+		if (r < 0)
+			return r;
+		if (r > 0)
+			text_extend(
+				&additions, ", ",
+				xasprintf("ADD COLUMN %s %s", column->name, column->type->name));
+	}
+	if (!additions)
+		return 0;
+	statement = xasprintf("ALTER TABLE %s%s %s", table->name, suffix, additions);
+	return clickhouse_run(server, statement, true);
+}
+
 static int add_columns(struct clickhouse *server, const char *suffix)
 {
-	FOR_EACH_MIGRATION(table, column) {
-		AUTO_FREE char *statement =
-			xasprintf("ALTER TABLE %s%s ADD COLUMN %s %s", table->name, suffix,
-				  column->name, column->type->name);
-		int r = count_lacking(server, NULL, table->name, suffix, column->name);
+	for (size_t i = 0; i < TABLE_COUNT; i++) {
+		int r = add_columns_to(server, &fleet_tables[i], suffix);
 
-		if (r > 0)
-			r = clickhouse_run(server, statement, true);
 		if (r < 0)
 			return r;
 	}

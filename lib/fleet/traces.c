@@ -147,18 +147,15 @@ static int read_traces(struct profile_builder *builder)
 	return r;
 }
 
-/* `stops` is the last of the three columns, so a row that lacks any of them gives no stop. */
 static int read_stops(struct profile_builder *builder)
 {
 	static const struct window_query query = {
-		.columns = "sum(stop_count), sum(stop_weight)",
+		.columns = "sum(stop_counts), sum(stop_weights)",
 		.table = "processes",
-		.arrays =
-			"stops AS stop, " PADDED("stop_counts", "stops") " AS stop_count, " PADDED(
-				"stop_weights", "stops") " AS stop_weight",
+		.arrays = "stops, stop_counts, stop_weights",
 	};
 
-	return builder_read_sums(builder, query, "stop", take_stop);
+	return builder_read_sums(builder, query, "stops", take_stop);
 }
 
 int fleet_read_traces(struct profile_builder *builder)

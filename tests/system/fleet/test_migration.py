@@ -16,7 +16,7 @@ from harness.released import assert_whole
 from harness.waiting import wait_for
 
 RELEASED = json.loads(lzma.decompress((DATA / "fleet-1.json.xz").read_bytes()))
-NEW_COLUMNS = 10
+CHANGED_TABLES = 4
 LIBRARY = 0x7f0000000000
 
 
@@ -102,7 +102,7 @@ def test_migration_can_be_cut_off_at_any_statement(bare_fleet, tools, nodes):
         return behaviour
 
     urls = [fleet.url_at(fleet.proxy(kill_after_alter(node)).url) for node in nodes]
-    steps = NEW_COLUMNS * 2 * len(nodes)
+    steps = CHANGED_TABLES * 2 * len(nodes)
     for step in range(steps):
         init = tools.start(tools.brprof_path, "fleet", "init", "--cluster", "pair", *urls)
         wait_for(lambda: not init.running, "the kill")
@@ -131,7 +131,7 @@ def test_cluster_is_not_ready_until_every_node_is_migrated(bare_fleet, tools, no
     for node in nodes:
         make_old_tables(bare_fleet, node, "cluster")
     first, second = (bare_fleet.url_at(node.url) for node in nodes)
-    for url, complaint in (first, "processes_local lacks"), (second, "processes lacks"):
+    for url, complaint in (first, "steps_local lacks"), (second, "steps lacks"):
         assert complaint in tools.brprof("fleet", "init", "--cluster", "pair", url).stderr
     assert "not ready" not in tools.brprof("fleet", "init", "--cluster", "pair", first).stderr
 

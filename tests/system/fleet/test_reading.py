@@ -233,3 +233,16 @@ def test_processes_whose_periods_the_kernel_chose_keep_their_weights(fleet, tool
     assert bolt("--fleet", fleet.url, "--until", "2h") == merged
     assert bolt("--fleet", fleet.url, "--since", "2h") == pytest.approx(
         {key: 33 * count for key, count in merged.items()}, abs=33)
+
+
+def test_weights_stops_and_whole_traces_come_back(fleet, tools):
+    """gzip's traces are whole, and those of a shell's loop end at its system calls."""
+    script = 'gzip -c "$0" >/dev/null; for i in $(seq 20000); do echo; done >/dev/null'
+    path = record(tools, "live", "--trace-every", 1, "--", "sh", "-c", script, tools.brprof_path)
+    fleet.simulate(path)
+    path.rename(tools.profile_path)
+    from_fleet, from_file = fleet.export(), tools.export()
+    assert all(edge["weight"] for edge in from_fleet.all("edges"))
+    assert sums(from_fleet) == sums(from_file)
+    assert int(fleet.ask("SELECT sum(trace_count) FROM processes WHERE comm = 'gzip'")) == 64
+    assert int(fleet.ask("SELECT sum(arraySum(stop_counts)) FROM processes")) > 0
