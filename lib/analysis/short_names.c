@@ -313,7 +313,10 @@ char *short_name_of_symbol(const struct binary *binary, const struct symbol *sym
 
 	name = whole_name(symbol->name);
 	differs = allocate(strlen(name) + 1, sizeof(*differs));
-	row = dict_row(&binary->name_order, symbol - binary->symbols);
-	mark_differences(&binary->name_order, row->rank, differs, strlen(name));
+	/* A branch's target that was never sampled has a symbol that is not among the binary's. */
+	if (symbol == binary_symbol_at(binary, symbol->offset)) {
+		row = dict_row(&binary->name_order, symbol - binary->symbols);
+		mark_differences(&binary->name_order, row->rank, differs, strlen(name));
+	}
 	return shorten(name, differs, ARGUMENTS_ROOM);
 }
