@@ -33,6 +33,8 @@ char *name_function(const struct location *location)
 	AUTO_FREE char *symbol = name_symbol(location);
 	enum context context = location->place->context;
 
+	if (symbol && location->symbol->folded_with)
+		text_extend(&symbol, " ", xstrdup("[folded]"));
 	if (symbol)
 		return text_printable(symbol);
 	if (location->binary)

@@ -13,7 +13,10 @@ char *name_symbol(const struct location *location);
 /* Gives the demangled name of a source frame's function, or NULL. It is not made printable. */
 char *name_frame(const struct position_frame *frame);
 
-/* The symbol's name; or "[gzip]" without a symbol, and "[unknown]" or "[kernel]" without a file. */
+/*
+ * The symbol's name, followed by "[folded]" if other functions are known to share its code. It is
+ * "[gzip]" without a symbol, and "[unknown]" or "[kernel]" without a file.
+ */
 char *name_function(const struct location *location);
 
 /* A source line such as "deflate.c:12", or "" if it is unknown; to free. */

@@ -40,11 +40,6 @@ struct shortener {
 	bool confused; /* the brackets do not pair, as in a comparison within a template argument */
 };
 
-static bool is_mangled(const char *linkage_name)
-{
-	return startswith(linkage_name, "_Z") || startswith(linkage_name, "_R");
-}
-
 static bool is_word(char character)
 {
 	return isalnum((unsigned char)character) || character == '_';

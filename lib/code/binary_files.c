@@ -4,6 +4,7 @@
 #include <elfutils/debuginfod.h>
 #include <fts.h>
 
+#include "lib/base/files.h"
 #include "lib/base/lazy_library.h"
 #include "lib/base/text.h"
 #include "lib/symbols/go_table.h"
@@ -18,6 +19,8 @@ static LAZY_LIBRARY(libdebuginfod, DEBUGINFOD_FUNCTIONS);
 struct listed_file {
 	char *path;
 	char build_id[BUILD_ID_TEXT_SIZE];
+	char supplement_id[BUILD_ID_TEXT_SIZE];
+	bool has_split_units;
 };
 
 struct finder {
@@ -47,6 +50,8 @@ void binary_files_close(struct binary_files *files)
 	if (files->debug != files->code)
 		close_file(files->debug);
 	close_file(files->code);
+	close_file(files->parts.supplement);
+	split_places_clear(&files->parts.split);
 	*files = (struct binary_files){ 0 };
 }
 
@@ -79,6 +84,8 @@ static void list_file(struct finder *finder, const char *path)
 	listed = APPEND(finder->listed, finder->count);
 	listed->path = xstrdup(path);
 	fill_text(listed->build_id, sizeof(listed->build_id), file->build_id);
+	supplement_id_of(file, listed->supplement_id);
+	listed->has_split_units = file->has_split_units;
 }
 
 static int list_directory(struct finder *finder, const char *directory)
@@ -251,6 +258,89 @@ static void ask_servers(debuginfod_client *client, struct search *search)
 		offer_debug(search, adopt(libdebuginfod.find_debuginfo(client, id, size, NULL)));
 }
 
+/* Takes over the file. A stale one at the link's path would give wrong names. */
+static struct elf_file *keep_if_linked(struct elf_file *file, const struct supplement_link *link)
+{
+	char id[BUILD_ID_TEXT_SIZE] = "";
+
+	if (file)
+		supplement_id_of(file, id);
+	if (streq(id, link->id))
+		return file;
+	close_file(file);
+	return NULL;
+}
+
+static struct elf_file *find_supplement(const struct finder *finder, const struct elf_file *debug,
+					const char *directory)
+{
+	struct supplement_link link = supplement_link_of(debug);
+	struct elf_file *found = NULL;
+	uint8_t id[BUILD_ID_MAX_SIZE];
+	char *paths[3];
+
+	if (!link.path)
+		return NULL;
+
+	paths[0] = xasprintf("%s%s", *link.path == '/' ? "" : directory, link.path);
+	paths[1] = xasprintf("%s%s", directory, base_name(link.path));
+	paths[2] = debug_file_path(0, "", link.id, NULL);
+	for (size_t i = 0; i < LENGTH(paths); i++) {
+		found = found ?: keep_if_linked(open_file(paths[i]), &link);
+		free(paths[i]);
+	}
+
+	for (size_t i = 0; i < finder->count && !found; i++)
+		if (streq(finder->listed[i].supplement_id, link.id))
+			found = keep_if_linked(open_file(finder->listed[i].path), &link);
+	if (found || !finder->client)
+		return found;
+	return keep_if_linked(
+		adopt(libdebuginfod.find_debuginfo(finder->client, id,
+						   hex_decode(link.id, id, sizeof(id)), NULL)),
+		&link);
+}
+
+/* Takes over the text, and adds it unless the list has it. */
+static void add_once(char ***list, size_t *count, char *text)
+{
+	for (size_t i = 0; i < *count; i++) {
+		if (streq((*list)[i], text)) {
+			free(text);
+			return;
+		}
+	}
+	*APPEND(*list, *count) = text;
+}
+
+/* A package is named after its binary, which may have been stripped from a file NAME.debug. */
+static void look_beside(struct split_places *places, const char *path)
+{
+	const char *ending = strrchr(path, '.');
+	int stem = (int)(streq(ending, ".debug") ? (size_t)(ending - path) : strlen(path));
+
+	add_once(&places->directories, &places->directory_count, directory_name(path));
+	add_once(&places->files, &places->file_count, xasprintf("%s.dwp", path));
+	add_once(&places->files, &places->file_count, xasprintf("%.*s.dwp", stem, path));
+}
+
+static void find_parts(const struct finder *finder, struct search *search)
+{
+	struct binary_files *files = &search->files;
+	struct split_places *places = &files->parts.split;
+	AUTO_FREE char *debug_path = read_link("/proc/self/fd/%d", files->debug->fd);
+	AUTO_FREE char *directory = directory_name(debug_path ?: "");
+
+	files->parts.supplement = find_supplement(finder, files->debug, directory);
+	look_beside(places, search->binary->path);
+	if (debug_path)
+		look_beside(places, debug_path);
+	for (size_t i = 0; i < finder->count; i++)
+		if (finder->listed[i].has_split_units)
+			*APPEND(places->files, places->file_count) =
+				xstrdup(finder->listed[i].path);
+}
+
 struct binary_files finder_find(struct finder *finder, struct binary *binary, bool wants_dwarf)
 {
 	struct search search = { .binary = binary, .wants_dwarf = wants_dwarf };
@@ -261,6 +351,8 @@ struct binary_files finder_find(struct finder *finder, struct binary *binary, bo
 	search_disk(finder, &search);
 	if (finder->client && needs_debug_file(&search))
 		ask_servers(finder->client, &search);
+	if (wants_dwarf && !needs_debug_file(&search))
+		find_parts(finder, &search);
 
 	/* A Go program has lines without DWARF. */
 	if (wants_dwarf && needs_debug_file(&search) && search.files.code &&

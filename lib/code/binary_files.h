@@ -6,12 +6,13 @@
 #pragma once
 
 #include "lib/profile/binary.h"
-#include "lib/symbols/elf_file.h"
+#include "lib/symbols/lines.h"
 
 /* A binary's open files. Either may be NULL, and both may be the same file. */
 struct binary_files {
 	struct elf_file *code;
-	struct elf_file *debug; /* has a symbol table, or DWARF if that was asked for */
+	struct elf_file *debug;   /* has a symbol table, or DWARF if that was asked for */
+	struct debug_parts parts; /* sought only if DWARF was asked for */
 };
 
 #define AUTO_BINARY_FILES __attribute__((cleanup(binary_files_close)))

@@ -3,7 +3,7 @@
 
 #include "lib/code/resolve.h"
 
-/* An open binary takes up to two descriptors, and a machine runs too many to keep all open. */
+/* An open binary takes up to three descriptors, and a machine runs too many to keep all open. */
 #define MAX_OPEN_BINARIES 128
 
 struct opened {
@@ -114,7 +114,7 @@ static const struct binary *resolve(struct code_reader *reader, const struct bin
 
 	opened = open_binary(reader, binary);
 	if (!opened->tried_lines && opened->files.debug)
-		opened->lines = lines_open(opened->files.debug);
+		opened->lines = lines_open(opened->files.debug, &opened->files.parts);
 	opened->tried_lines = true;
 	if (opened->lines)
 		resolve_position(&opened->copy, opened->lines, offset);

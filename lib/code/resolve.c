@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/code/resolve.h"
 
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 #include "lib/symbols/functions.h"
 
 static char *full_path(const struct line_frame *frame)
@@ -30,6 +32,16 @@ static void add_position(struct binary *binary, uint64_t offset, const struct li
 		};
 }
 
+/* Folded code was recorded under any of its names. It gets the one that its lines belong to. */
+static void note_folding(struct binary *binary, const struct folding *folding)
+{
+	uint64_t offset;
+
+	if (folding && binary_offset_of(binary, folding->address, &offset))
+		binary_fold_symbol(binary, offset, folding->symbol, folding->others,
+				   folding->other_count);
+}
+
 void resolve_position(struct binary *binary, struct lines *lines, uint64_t offset)
 {
 	struct line_frame frames[MAX_LINE_FRAMES];
@@ -41,15 +53,29 @@ void resolve_position(struct binary *binary, struct lines *lines, uint64_t offse
 	count = lines_at(lines, address, frames);
 	if (count)
 		add_position(binary, offset, frames, count);
+	note_folding(binary, lines_folding(lines, address));
 }
 
-static void resolve_positions(struct binary *binary, const struct elf_file *debug,
+static void warn_of_missing_file(const struct binary *binary, const char *missing)
+{
+	AUTO_FREE char *path = text_printable(binary->path);
+	AUTO_FREE char *name = text_printable(missing);
+
+	log_warning(
+		"inlined calls are missing from %s, as no file matches its %s; give --symbols a "
+		"directory that has it",
+		path, name);
+}
+
+static void resolve_positions(struct binary *binary, const struct binary_files *files,
 			      const struct offsets *offsets)
 {
-	CLEANUP(lines_free) struct lines *lines = lines_open(debug);
+	CLEANUP(lines_free) struct lines *lines = lines_open(files->debug, &files->parts);
 
 	for (size_t i = 0; lines && i < offsets->count; i++)
 		resolve_position(binary, lines, offsets->items[i]);
+	if (lines && lines_missing_file(lines))
+		warn_of_missing_file(binary, lines_missing_file(lines));
 }
 
 static bool lacks_names(const struct binary *binary, const struct offsets *offsets)
@@ -92,7 +118,7 @@ static void resolve_binary(struct binary *binary, const struct offsets *offsets,
 		free(addresses.items);
 	}
 	if (lines && files.debug)
-		resolve_positions(binary, files.debug, offsets);
+		resolve_positions(binary, &files, offsets);
 }
 
 void resolve_profile(struct profile *profile, struct finder *finder, bool lines)

@@ -21,7 +21,8 @@ void resolve_profile(struct profile *profile, struct finder *finder, bool lines)
 /* Resolves the lines of Go programs alone. `symbols` is as for finder_new. */
 int resolve_go_lines(struct profile *profile, const char *symbols);
 
-/* Makes binary_position_at answer for one more offset, such as that of an instruction. */
+/* Makes binary_position_at answer for one more offset, such as that of an instruction. If the code
+ * is folded, this may rename its symbol. */
 void resolve_position(struct binary *binary, struct lines *lines, uint64_t offset);
 
 /* Adds symbols to the binary for the functions at these addresses, which are in ascending order. */

@@ -89,6 +89,7 @@ static json *json_of_cells(const struct html_page *page, const struct view_table
 {
 	json *cells = json_new_list();
 
+	row_resolve_lines(table, row);
 	for (size_t i = 0; i < table->column_count; i++) {
 		enum field field = table->columns[i].field;
 

@@ -2,6 +2,7 @@
 #include "lib/json/objects.h"
 
 #include "lib/analysis/names.h"
+#include "lib/symbols/functions.h"
 
 static void add_function(json *object, const char *key, const char *name, const char *linkage_name)
 {
@@ -23,6 +24,17 @@ static json *json_of_frame(const struct position_frame *frame)
 	return object;
 }
 
+static void add_folding(json *object, char *const *others)
+{
+	json *names = *others ? json_new_list() : NULL;
+
+	json_set_flag(object, "folded", true);
+	for (; *others; others++)
+		json_append(names, json_take_text(demangle(*others)));
+	if (names)
+		json_set(object, "folded_with", names);
+}
+
 static void add_names(json *object, const struct location *location)
 {
 	const struct position *position = location_position(location);
@@ -31,6 +43,8 @@ static void add_names(json *object, const struct location *location)
 
 	if (symbol)
 		add_function(object, "symbol", symbol, location->symbol->name);
+	if (symbol && location->symbol->folded_with)
+		add_folding(object, location->symbol->folded_with);
 	if (!position)
 		return;
 

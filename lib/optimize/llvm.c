@@ -52,7 +52,6 @@ static void advise(const struct optimizer_input *input, const struct optimizer_f
 const struct optimizer llvm_optimizer = {
 	.format = "llvm",
 	.needs_dwarf = true,
-	.reads_packages = true,
 	.write = write_profile,
 	.advise = advise,
 };

@@ -51,7 +51,7 @@ static double share_with_lines(const struct optimizer_input *input)
 static int check_lines(const struct optimizer *optimizer, const struct optimizer_input *input)
 {
 	const char *path = input->subject->path;
-	AUTO_FREE char *package = xasprintf("%s.dwp", path);
+	const char *missing;
 	double share;
 
 	if (!input->origins)
@@ -61,15 +61,17 @@ static int check_lines(const struct optimizer *optimizer, const struct optimizer
 			"and give the unstripped binary, or its debug file with --symbols",
 			optimizer->format, path);
 
-	if (optimizer->reads_packages && access(package, R_OK) == 0)
-		return 0;
-
 	share = share_with_lines(input);
+	missing = origins_missing_file(input->origins);
+	if (missing && share < EXPECTED_LINES)
+		return fail(-ENODATA,
+			    "the format %s needs debug information, and a part of that of %s is in "
+			    "%s, which no file matches; give --symbols a directory that has it",
+			    optimizer->format, path, missing);
 	if (share < NEEDED_LINES)
 		return fail(-ENODATA,
 			    "the format %s needs debug information, and that of %s covers %.0f%% "
-			    "of what ran; build all of it with -g, and keep any .dwo files, as a "
-			    ".dwp file is not read",
+			    "of what ran; build all of it with -g",
 			    optimizer->format, path, 100 * share);
 	if (share < EXPECTED_LINES)
 		log_warning(

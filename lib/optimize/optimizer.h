@@ -49,7 +49,6 @@ struct optimizer_files {
 struct optimizer {
 	const char *format;
 	bool needs_dwarf;
-	bool reads_packages; /* the tool that reads the format also reads .dwp files */
 
 	/* If writing fails, it does so before any output. */
 	int (*write)(const struct optimizer_input *input, FILE *out);

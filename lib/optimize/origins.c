@@ -28,7 +28,8 @@ struct origins {
 struct origins *origins_open(const struct subject *subject, enum compiler_kind compiler)
 {
 	const struct elf_file *debug = subject->files.debug;
-	struct lines *lines = debug && debug->has_dwarf ? lines_open(debug) : NULL;
+	struct lines *lines =
+		debug && debug->has_dwarf ? lines_open(debug, &subject->files.parts) : NULL;
 	struct origins *origins;
 
 	if (!lines)
@@ -55,6 +56,11 @@ void origins_free(struct origins *origins)
 	free(origins->stretches.items);
 	lines_free(origins->lines);
 	free(origins);
+}
+
+const char *origins_missing_file(const struct origins *origins)
+{
+	return lines_missing_file(origins->lines);
 }
 
 struct origin_key origin_get(const struct origins *origins, uint32_t origin)
@@ -105,6 +111,7 @@ static uint32_t add_name(struct origins *origins, const struct line_frame *frame
 static void look_up(struct origins *origins, uint64_t address)
 {
 	struct line_frame *outermost;
+	const struct folding *folding;
 	const char *symbol;
 
 	if (origins->address == address)
@@ -116,7 +123,8 @@ static void look_up(struct origins *origins, uint64_t address)
 		return;
 
 	outermost = &origins->frames[origins->depth - 1];
-	symbol = subject_function_at(origins->subject, address).name;
+	folding = lines_folding(origins->lines, address);
+	symbol = folding ? folding->symbol : subject_function_at(origins->subject, address).name;
 	if (outermost->function && !startswith(outermost->function, "_Z") && symbol &&
 	    startswith(symbol, "_Z"))
 		outermost->function = symbol;

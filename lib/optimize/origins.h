@@ -39,6 +39,9 @@ uint32_t origin_at(struct origins *origins, uint64_t address);
 /* Gives a function's stretches, valid until the next call. Code of unknown origin is left out. */
 const struct stretches *origins_stretches(struct origins *origins, const struct function *function);
 
+/* See lines_missing_file. */
+const char *origins_missing_file(const struct origins *origins);
+
 struct origin_key origin_get(const struct origins *origins, uint32_t origin);
 const char *origin_name(const struct origins *origins, uint32_t function);
 uint32_t origin_start_line(const struct origins *origins, uint32_t function);

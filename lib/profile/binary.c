@@ -38,6 +38,14 @@ static void position_clear(struct position *position)
 	free(position->frames);
 }
 
+static void symbol_clear(struct symbol *symbol)
+{
+	for (char **name = symbol->folded_with; name && *name; name++)
+		free(*name);
+	free(symbol->folded_with);
+	free(symbol->name);
+}
+
 void binary_clear(struct binary *binary)
 {
 	FOR_EACH(struct position, position, &binary->positions)
@@ -45,7 +53,7 @@ void binary_clear(struct binary *binary)
 	dict_clear(&binary->positions);
 	dict_clear(&binary->name_order);
 	for (size_t i = 0; i < binary->symbol_count; i++)
-		free(binary->symbols[i].name);
+		symbol_clear(&binary->symbols[i]);
 	free(binary->symbols);
 	free(binary->segments);
 	free(binary->path);
@@ -94,6 +102,22 @@ void binary_add_symbol(struct binary *binary, uint64_t offset, uint64_t size, co
 	(void)APPEND(binary->symbols, binary->symbol_count);
 	memmove(&binary->symbols[at + 1], &binary->symbols[at], later * sizeof(struct symbol));
 	binary->symbols[at] = (struct symbol){ offset, size, xstrdup(name) };
+}
+
+void binary_fold_symbol(struct binary *binary, uint64_t offset, const char *name,
+			const char *const *others, size_t count)
+{
+	size_t at = symbols_up_to(binary, offset);
+	struct symbol *symbol = at ? &binary->symbols[at - 1] : NULL;
+
+	if (!symbol || symbol->offset != offset || symbol->folded_with)
+		return;
+
+	if (name)
+		replace_text(&symbol->name, name);
+	symbol->folded_with = allocate(count + 1, sizeof(char *));
+	for (size_t i = 0; i < count; i++)
+		symbol->folded_with[i] = xstrdup(others[i]);
 }
 
 /* This goes through both lists once, as inserting many symbols one by one takes quadratic time. */

@@ -24,6 +24,12 @@ struct symbol {
 	uint64_t offset;
 	uint64_t size;
 	char *name; /* the linkage name; empty if only its bounds are known */
+
+	/*
+	 * NULL unless the code is known to be shared by several functions. Then it lists the others
+	 * that have names, and ends in NULL. Like positions, it is neither stored nor merged.
+	 */
+	char **folded_with;
 };
 
 /* A line of source, and the function that it is in. NULL and 0 mean unknown. */
@@ -91,6 +97,13 @@ void binary_add_symbol(struct binary *binary, uint64_t offset, uint64_t size, co
 
 /* Adds those symbols of `from` that have a flag in `wanted`, as binary_add_symbol would. */
 void binary_copy_symbols(struct binary *into, const struct binary *from, const bool *wanted);
+
+/*
+ * Notes that the symbol at this offset stands for several identical functions, and calls it `name`
+ * unless that is NULL. A symbol that is known to be folded stays as it is.
+ */
+void binary_fold_symbol(struct binary *binary, uint64_t offset, const char *name,
+			const char *const *others, size_t count);
 
 const struct segment *binary_segment_at(const struct binary *binary, uint64_t offset);
 const struct symbol *binary_symbol_at(const struct binary *binary, uint64_t offset);

@@ -179,6 +179,16 @@ static char *text_of_registers(const struct cell *cell)
 	return text ?: xstrdup("");
 }
 
+void row_resolve_lines(const struct view_table *table, const struct row *row)
+{
+	for (size_t i = 0; i < table->column_count; i++) {
+		enum field field = table->columns[i].field;
+
+		if (fields[field].type == CELL_LINE && row->cells[field].filled)
+			code_reader_resolve(table->code_index->reader, &row->cells[field].location);
+	}
+}
+
 char *cell_text(const struct code_index *code_index, enum field field, const struct cell *cell)
 {
 	if (!cell->filled)

@@ -5,6 +5,10 @@
 #include "lib/base/json.h"
 #include "lib/report/fields.h"
 #include "lib/report/terminal.h"
+#include "lib/report/views.h"
+
+/* Call this before a row's cells are written, as finding the line of folded code may rename it. */
+void row_resolve_lines(const struct view_table *table, const struct row *row);
 
 /* The cell's printable text with its marks, to free: "" if it is not filled, "-" if unknown. */
 char *cell_text(const struct code_index *code_index, enum field field, const struct cell *cell);

@@ -138,6 +138,7 @@ static unsigned int add_row(struct columns *text, const struct view_table *table
 {
 	unsigned int marks = 0;
 
+	row_resolve_lines(table, row);
 	for (size_t i = 0; i < table->column_count; i++) {
 		enum field field = table->columns[i].field;
 

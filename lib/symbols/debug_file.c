@@ -3,6 +3,9 @@
 
 #include <lzma.h>
 
+#include "lib/base/bytes.h"
+#include "lib/base/text.h"
+
 #define DEBUG_ROOT "/usr/lib/debug"
 #define PIECE_SIZE (64 * KIB)
 
@@ -53,4 +56,51 @@ bool debug_file_matches(const struct elf_file *debug, const struct elf_file *bin
 	if (*binary->build_id && !binary->rewritten && same_layout(debug, binary))
 		return true;
 	return binary->debuglink && checksum(debug) == binary->debuglink_crc;
+}
+
+static struct cursor section_bytes(const struct elf_file *file, const char *name)
+{
+	GElf_Shdr header;
+	Elf_Data *data = elf_getdata(elf_file_section(file, name, &header), NULL);
+
+	return data ? cursor_over(data->d_buf, data->d_size) : (struct cursor){ 0 };
+}
+
+static struct supplement_link link_with(const char *path, struct cursor id)
+{
+	struct supplement_link link = { 0 };
+
+	if (!id.overrun && id.left && id.left <= ELF_BUILD_ID_MAX_SIZE) {
+		link.path = path;
+		hex_encode(id.next, id.left, link.id);
+	}
+	return link;
+}
+
+/* DWARF 5 has this section at both ends of a link, with the same checksum. */
+static struct supplement_link read_debug_sup(const struct elf_file *file, bool of_supplement)
+{
+	struct cursor bytes = section_bytes(file, ".debug_sup");
+	const char *path;
+
+	take_u16(&bytes); /* skips the version */
+	if (take_u8(&bytes) != of_supplement)
+		return (struct supplement_link){ 0 };
+	path = take_text(&bytes);
+	return link_with(path, take_cursor(&bytes, take_number(&bytes)));
+}
+
+struct supplement_link supplement_link_of(const struct elf_file *debug)
+{
+	struct cursor bytes = section_bytes(debug, ".gnu_debugaltlink");
+	const char *path = take_text(&bytes);
+
+	return bytes.overrun ? read_debug_sup(debug, false) : link_with(path, bytes);
+}
+
+void supplement_id_of(const struct elf_file *file, char id[2 * ELF_BUILD_ID_MAX_SIZE + 1])
+{
+	struct supplement_link own = read_debug_sup(file, true);
+
+	fill_text(id, sizeof(own.id), own.path ? own.id : file->build_id);
 }

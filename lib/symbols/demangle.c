@@ -39,13 +39,18 @@ static bool run_demanglers(const char *name, int options, struct sink *sink)
 	return cplus_demangle_v3_callback(name, options, append, sink);
 }
 
+bool is_mangled(const char *name)
+{
+	return startswith(name, "_Z") || startswith(name, "_R");
+}
+
 static char *demangle_with(const char *name, int options)
 {
 	const char *suffix = strchrnul(name, '@');
 	AUTO_FREE char *mangled = NULL;
 	struct sink sink;
 
-	if (!startswith(name, "_Z") && !startswith(name, "_R"))
+	if (!is_mangled(name))
 		return xstrdup(name);
 
 	mangled = must(strndup(name, suffix - name));

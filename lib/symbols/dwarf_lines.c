@@ -1,76 +1,37 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/*
- * libdw's own search by address needs .debug_aranges, which clang does not write, and walks a whole
- * unit for each address. So units and their functions are indexed here.
- */
 #include "lib/symbols/dwarf_lines.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 
-#define MAX_NESTING 256
+#include "lib/symbols/attribution.h"
+
 #define GNU_DISCRIMINATOR 0x2136
 
-struct extent {
-	uint64_t start; /* the first member, for address_order */
-	uint64_t end;
-	Dwarf_Die die;
-};
-
-struct extents {
-	struct extent *items;
-	size_t count;
-};
-
 struct dwarf_lines {
-	Dwarf *dwarf;
-	struct extents units;
-	struct extents functions; /* the functions of one unit: callers ask in order of address */
-	const void *indexed_unit;
+	struct units *units;
+	struct alias_index symbols;
+	const char *missing_file;
+
+	/* The last answer, since callers ask in order of address. */
+	struct attribution at;
+	const struct extent *sequence;
+	struct table_rows rows;
 };
 
-/* Adds the entry's address ranges, except at address 0, where the linker puts discarded code. */
-static void add_extents(struct extents *extents, Dwarf_Die *die)
+struct dwarf_lines *dwarf_lines_open(const struct elf_file *file, const struct debug_parts *parts)
 {
-	Dwarf_Addr base, start, end;
-
-	for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
-		if (start && start < end)
-			*APPEND(extents->items, extents->count) =
-				(struct extent){ start, end, *die };
-}
-
-static int holds_address(const void *key, const void *item)
-{
-	const struct extent *extent = item;
-	uint64_t address = *(const uint64_t *)key;
-
-	return address < extent->start ? -1 : address >= extent->end;
-}
-
-static Dwarf_Die *die_at(const struct extents *extents, uint64_t address)
-{
-	struct extent *extent = extents->count ? bsearch(&address, extents->items, extents->count,
-							 sizeof(*extent), holds_address)
-					       : NULL;
-
-	return extent ? &extent->die : NULL;
-}
-
-struct dwarf_lines *dwarf_lines_open(const struct elf_file *file)
-{
-	Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	struct units *units = units_open(
+		file->elf, parts->supplement ? parts->supplement->elf : NULL, &parts->split);
 	struct dwarf_lines *lines;
-	Dwarf_Die die;
 
-	if (!dwarf)
+	if (!units)
 		return NULL;
 
 	lines = NEW(struct dwarf_lines);
-	lines->dwarf = dwarf;
-	for (Dwarf_CU *unit = NULL; !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL);)
-		add_extents(&lines->units, &die);
-	sort_array(lines->units.items, lines->units.count, sizeof(struct extent), address_order);
+	lines->units = units;
+	lines->symbols = alias_index_of(file);
+	if (!parts->supplement)
+		lines->missing_file = supplement_link_of(file).path;
 	return lines;
 }
 
@@ -79,193 +40,126 @@ void dwarf_lines_free(struct dwarf_lines *lines)
 	if (!lines)
 		return;
 
-	dwarf_end(lines->dwarf);
-	free(lines->units.items);
-	free(lines->functions.items);
+	units_free(lines->units);
+	alias_index_clear(&lines->symbols);
+	free(lines->rows.items);
 	free(lines);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_NESTING */
-static void add_functions(struct extents *functions, Dwarf_Die *parent, int depth)
+static void move_to(struct dwarf_lines *lines, uint64_t address)
 {
-	Dwarf_Die die;
+	struct attribution *at = &lines->at;
 
-	if (depth == MAX_NESTING || dwarf_child(parent, &die) != 0)
-		return;
-	do {
-		if (dwarf_tag(&die) == DW_TAG_subprogram)
-			add_extents(functions, &die);
-		add_functions(functions, &die, depth + 1);
-	} while (dwarf_siblingof(&die, &die) == 0);
-}
-
-/* With -gsplit-dwarf the functions are in a file of their own, which libdw finds. */
-static void index_unit(struct dwarf_lines *lines, Dwarf_Die *unit)
-{
-	struct extents *functions = &lines->functions;
-	Dwarf_Die split = { 0 };
-
-	if (lines->indexed_unit == unit->addr)
+	if (address >= at->start && address < at->end)
 		return;
 
-	lines->indexed_unit = unit->addr;
-	free_pointer(&functions->items);
-	functions->count = 0;
-	dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
-	add_functions(functions, split.addr ? &split : unit, 0);
-	sort_array(functions->items, functions->count, sizeof(struct extent), address_order);
+	*at = attribution_at(lines->units, &lines->symbols, address);
+	if (at->unit && at->unit->lacks_split_part && !lines->missing_file)
+		lines->missing_file = split_file_name(&at->unit->die);
+	if (!at->sequence || at->sequence == lines->sequence)
+		return;
+
+	free(lines->rows.items);
+	lines->rows = units_read_sequence(lines->units, at->sequence);
+	lines->sequence = at->sequence;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_NESTING */
-static bool find_inlined(Dwarf_Die *parent, uint64_t address, int depth, Dwarf_Die *inlined)
-{
-	Dwarf_Die die;
-
-	if (depth == MAX_NESTING || dwarf_child(parent, &die) != 0)
-		return false;
-	do {
-		int tag = dwarf_tag(&die);
-
-		if (tag == DW_TAG_inlined_subroutine && dwarf_haspc(&die, address) > 0) {
-			*inlined = die;
-			return true;
-		}
-		if (tag != DW_TAG_inlined_subroutine && tag != DW_TAG_subprogram &&
-		    find_inlined(&die, address, depth + 1, inlined))
-			return true;
-	} while (dwarf_siblingof(&die, &die) == 0);
-	return false;
-}
-
-static const char *text_of(Dwarf_Die *die, unsigned int name)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
-static uint32_t number_of(Dwarf_Die *die, unsigned int name)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Word number;
-
-	return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number) ? 0 : number;
-}
-
-static void describe_function(Dwarf_Die *function, struct line_frame *frame)
-{
-	frame->function =
-		text_of(function, DW_AT_linkage_name) ?: text_of(function, DW_AT_MIPS_linkage_name);
-	frame->function = frame->function ?: text_of(function, DW_AT_name);
-	frame->function_line = number_of(function, DW_AT_decl_line);
-}
-
-static struct line_frame call_site(Dwarf_Die *unit, Dwarf_Die *inlined)
+static struct line_frame call_site(const struct unit *unit, Dwarf_Die *inlined)
 {
 	struct line_frame frame = {
-		.line = number_of(inlined, DW_AT_call_line),
-		.column = number_of(inlined, DW_AT_call_column),
-		.discriminator = number_of(inlined, GNU_DISCRIMINATOR),
+		.line = entry_number(inlined, DW_AT_call_line),
+		.column = entry_number(inlined, DW_AT_call_column),
+		.discriminator = entry_number(inlined, GNU_DISCRIMINATOR),
 	};
-	Dwarf_Files *files;
 
-	if (dwarf_hasattr(inlined, DW_AT_call_file) && !dwarf_getsrcfiles(unit, &files, NULL))
-		frame.file = dwarf_filesrc(files, number_of(inlined, DW_AT_call_file), NULL, NULL);
+	if (dwarf_hasattr(inlined, DW_AT_call_file))
+		frame.file = line_files_path(&unit->files, entry_number(inlined, DW_AT_call_file));
 	return frame;
 }
 
-static struct line_frame own_line(Dwarf_Die *unit, uint64_t address)
+static struct line_frame own_line(const struct dwarf_lines *lines, uint64_t address)
 {
-	Dwarf_Line *row = dwarf_getsrc_die(unit, address);
-	struct line_frame frame = { 0 };
-	int line = 0, column = 0;
+	size_t next = lines->at.sequence
+			      ? FIRST_FROM(lines->rows.items, lines->rows.count, address + 1)
+			      : 0;
+	const struct table_row *row = next ? &lines->rows.items[next - 1] : NULL;
 
 	if (!row)
-		return frame;
-
-	dwarf_lineno(row, &line);
-	dwarf_linecol(row, &column);
-	dwarf_linediscriminator(row, &frame.discriminator);
-	frame.file = dwarf_linesrc(row, NULL, NULL);
-	frame.line = line;
-	frame.column = column;
-	return frame;
+		return (struct line_frame){ 0 };
+	return (struct line_frame){
+		.file = line_files_path(&lines->at.unit->files, row->file),
+		.line = row->line,
+		.column = row->column,
+		.discriminator = row->discriminator,
+	};
 }
 
 size_t dwarf_lines_at(struct dwarf_lines *lines, uint64_t address,
 		      struct line_frame frames[MAX_LINE_FRAMES])
 {
-	Dwarf_Die *unit = die_at(&lines->units, address), *function;
+	const struct attribution *at = &lines->at;
 	Dwarf_Die scopes[MAX_LINE_FRAMES]; /* from the outermost inward */
 	size_t count = 1;
 
-	if (!unit)
+	move_to(lines, address);
+	if (!at->unit)
 		return 0;
 
-	index_unit(lines, unit);
-	function = die_at(&lines->functions, address);
-	if (function)
-		scopes[0] = *function;
-	while (function && count < MAX_LINE_FRAMES &&
-	       find_inlined(&scopes[count - 1], address, 0, &scopes[count]))
-		count++;
-
+	if (at->function)
+		count = unit_scopes_at(at->unit, at->function, address, scopes, LENGTH(scopes));
 	for (size_t i = 0; i < count; i++) {
-		frames[i] = i ? call_site(unit, &scopes[count - i]) : own_line(unit, address);
-		frames[i].directory = text_of(unit, DW_AT_comp_dir);
-		if (function)
-			describe_function(&scopes[count - 1 - i], &frames[i]);
+		frames[i] = i ? call_site(at->unit, &scopes[count - i]) : own_line(lines, address);
+		frames[i].directory = at->unit->directory;
+		if (!at->function)
+			continue;
+		frames[i].function = entry_function_name(&scopes[count - 1 - i]);
+		frames[i].function_line = entry_number(&scopes[count - 1 - i], DW_AT_decl_line);
 	}
-	return function || frames[0].file ? count : 0;
+	return at->function || frames[0].file ? count : 0;
 }
 
-static uint64_t row_address(Dwarf_Lines *rows, size_t index)
+const struct folding *dwarf_lines_folding(struct dwarf_lines *lines, uint64_t address)
 {
-	Dwarf_Addr address;
-
-	return dwarf_lineaddr(dwarf_onesrcline(rows, index), &address) ? UINT64_MAX : address;
+	move_to(lines, address);
+	return lines->at.is_folded ? &lines->at.folding : NULL;
 }
 
-static size_t first_row_from(Dwarf_Lines *rows, size_t count, uint64_t address)
+const char *dwarf_lines_missing_file(const struct dwarf_lines *lines)
 {
-	size_t low = 0, high = count;
+	return lines->missing_file;
+}
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
+/* The rows are copied, because the visitor may look up other addresses. */
+static void visit_sequence(const struct dwarf_lines *lines, struct attribution at, uint64_t start,
+			   uint64_t end, line_row_visitor *visit, void *context)
+{
+	size_t first = FIRST_FROM(lines->rows.items, lines->rows.count, start);
+	size_t count = FIRST_FROM(lines->rows.items, lines->rows.count, end) - first;
+	AUTO_FREE struct table_row *rows = allocate(count + 1, sizeof(*rows));
 
-		if (row_address(rows, middle) < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	memcpy(rows, lines->rows.items + first, count * sizeof(*rows));
+	rows[count].address = end;
+	for (size_t i = 0; i < count; i++)
+		visit(&(struct line_row){ .start = rows[i].address,
+					  .end = rows[i + 1].address,
+					  .file = line_files_path(&at.unit->files, rows[i].file),
+					  .line = rows[i].line,
+					  .discriminator = rows[i].discriminator,
+					  .statement = rows[i].statement },
+		      context);
 }
 
 void dwarf_lines_visit(struct dwarf_lines *lines, uint64_t start, uint64_t end,
 		       line_row_visitor *visit, void *context)
 {
-	Dwarf_Die *unit = die_at(&lines->units, start);
-	Dwarf_Lines *rows;
-	size_t count;
+	while (start < end) {
+		uint64_t stop;
 
-	if (!unit || dwarf_getsrclines(unit, &rows, &count) != 0)
-		return;
-
-	for (size_t i = first_row_from(rows, count, start); row_address(rows, i) < end; i++) {
-		Dwarf_Line *row = dwarf_onesrcline(rows, i);
-		bool ends_sequence = true, statement = false;
-		unsigned int discriminator = 0;
-		int line = 0;
-
-		dwarf_linediscriminator(row, &discriminator);
-		dwarf_lineendsequence(row, &ends_sequence);
-		dwarf_linebeginstatement(row, &statement);
-		dwarf_lineno(row, &line);
-		if (!ends_sequence)
-			visit(&(struct line_row){ row_address(rows, i),
-						  min(row_address(rows, i + 1), end),
-						  dwarf_linesrc(row, NULL, NULL), line,
-						  discriminator, statement },
-			      context);
+		move_to(lines, start);
+		if (!lines->at.sequence)
+			return;
+		stop = min(end, lines->at.sequence->end);
+		visit_sequence(lines, lines->at, start, stop, visit, context);
+		start = stop;
 	}
 }

@@ -48,6 +48,8 @@ static void read_sections(struct elf_file *file)
 	file->has_code = !elf_file_section(file, ".text", &header) || header.sh_type != SHT_NOBITS;
 	file->has_symtab = has_contents(file, ".symtab");
 	file->has_dwarf = has_contents(file, ".debug_info") || has_contents(file, ".zdebug_info");
+	file->has_split_units =
+		has_contents(file, ".debug_info.dwo") || has_contents(file, ".zdebug_info.dwo");
 	file->rewritten = elf_file_section(file, ".note.bolt_info", &header) ||
 			  elf_file_section(file, ".bolt.org.text", &header);
 }

@@ -27,6 +27,7 @@ struct elf_file {
 	bool has_code; /* false for a debug file, which has only its segments' headers */
 	bool has_symtab;
 	bool has_dwarf;
+	bool has_split_units; /* it is a .dwo file, a package, or an object file that has them */
 	bool rewritten; /* BOLT wrote the file, so its build id does not identify its layout */
 };
 
@@ -68,3 +69,14 @@ char *debug_file_path(int place, const char *binary_path, const char *build_id,
 		      const char *debuglink);
 
 bool debug_file_matches(const struct elf_file *debug, const struct elf_file *binary);
+
+/* A link to the supplementary file, into which dwz moves the DWARF that several files share. */
+struct supplement_link {
+	const char *path; /* NULL if there is no link; may be relative to the file's directory */
+	char id[2 * ELF_BUILD_ID_MAX_SIZE + 1];
+};
+
+struct supplement_link supplement_link_of(const struct elf_file *debug);
+
+/* Gives the id by which links name the file: its build id, or in DWARF 5's form a checksum. */
+void supplement_id_of(const struct elf_file *file, char id[2 * ELF_BUILD_ID_MAX_SIZE + 1]);

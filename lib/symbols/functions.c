@@ -4,6 +4,7 @@
 #include <lzma.h>
 
 #include "lib/base/bytes.h"
+#include "lib/symbols/aliases.h"
 #include "lib/symbols/go_table.h"
 #include "lib/symbols/plt.h"
 
@@ -120,14 +121,6 @@ static const char *name_of(const struct table_entry *entry)
 static char *copy_name(const char *name)
 {
 	return must(strndup(name, min(strcspn(name, "@"), MAX_NAME_LENGTH)));
-}
-
-/* Among aliases, the name that a programmer would have written comes first. */
-static int alias_order(const char *a, const char *b)
-{
-	int order = compare_numbers(strspn(a, "_"), strspn(b, "_"));
-
-	return order ?: compare_numbers(strcspn(a, "@"), strcspn(b, "@")) ?: strcmp(a, b);
 }
 
 static bool is_better(const struct candidate *new, const struct candidate *old)

@@ -30,6 +30,8 @@ struct functions functions_find(const struct elf_file *code, const struct elf_fi
 /* Returns every function of the file. `debug` may be NULL. */
 struct functions functions_list(const struct elf_file *code, const struct elf_file *debug);
 
+bool is_mangled(const char *name);
+
 /* Demangles a C++ or Rust name, to free. Any other, or one that would grow absurdly, is copied. */
 char *demangle(const char *name);
 char *demangle_without_return_type(const char *name);

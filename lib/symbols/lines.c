@@ -9,11 +9,11 @@ struct lines {
 	struct go_table *go;
 };
 
-struct lines *lines_open(const struct elf_file *file)
+struct lines *lines_open(const struct elf_file *file, const struct debug_parts *parts)
 {
 	CLEANUP(lines_free) struct lines *lines = NEW(struct lines);
 
-	lines->dwarf = dwarf_lines_open(file);
+	lines->dwarf = dwarf_lines_open(file, parts);
 	lines->go = go_table_open(file);
 	return lines->dwarf || lines->go ? TAKE(lines) : NULL;
 }
@@ -33,6 +33,16 @@ size_t lines_at(struct lines *lines, uint64_t address, struct line_frame frames[
 	size_t count = lines->go ? go_lines_at(lines->go, address, frames) : 0;
 
 	return count || !lines->dwarf ? count : dwarf_lines_at(lines->dwarf, address, frames);
+}
+
+const struct folding *lines_folding(struct lines *lines, uint64_t address)
+{
+	return lines->dwarf ? dwarf_lines_folding(lines->dwarf, address) : NULL;
+}
+
+const char *lines_missing_file(const struct lines *lines)
+{
+	return lines->dwarf ? dwarf_lines_missing_file(lines->dwarf) : NULL;
 }
 
 void lines_visit(struct lines *lines, uint64_t start, uint64_t end, line_row_visitor *visit,

@@ -2,6 +2,7 @@
 /* Source lines and inlined calls, from DWARF or from Go's own table. */
 #pragma once
 
+#include "lib/dwarf/split_units.h"
 #include "lib/symbols/elf_file.h"
 
 /* The texts last until the next call with the same `struct lines`. NULL and 0 mean unknown. */
@@ -18,10 +19,16 @@ struct line_frame {
 
 #define MAX_LINE_FRAMES 128
 
+/* The other files that a file's DWARF may be spread over. A zeroed struct has none. */
+struct debug_parts {
+	struct elf_file *supplement; /* what dwz found to be shared with other files */
+	struct split_places split;
+};
+
 struct lines;
 
-/* NULL if the file has neither. The file must outlast the result. */
-struct lines *lines_open(const struct elf_file *file);
+/* NULL if the file has neither. The file and the parts must outlast the result. */
+struct lines *lines_open(const struct elf_file *file, const struct debug_parts *parts);
 void lines_free(struct lines *lines);
 DEFINE_CLEANUP(struct lines *, lines_free);
 
@@ -30,6 +37,22 @@ DEFINE_CLEANUP(struct lines *, lines_free);
  * one is the call that the one before it was inlined at.
  */
 size_t lines_at(struct lines *lines, uint64_t address, struct line_frame frames[MAX_LINE_FRAMES]);
+
+#define MAX_FOLDED_NAMES 16
+
+/* Identical functions that were folded into one piece of code. The names last with the file. */
+struct folding {
+	uint64_t address;
+	const char *symbol; /* that of the function whose lines the code gets; may be NULL */
+	const char *others[MAX_FOLDED_NAMES]; /* symbols of the rest, where the linker kept those */
+	size_t other_count;
+};
+
+/* NULL unless the code at the address is folded. The result lasts until the next call. */
+const struct folding *lines_folding(struct lines *lines, uint64_t address);
+
+/* The name of a part that the look-ups so far have needed, and that was not found; or NULL. */
+const char *lines_missing_file(const struct lines *lines);
 
 struct line_row {
 	uint64_t start;
