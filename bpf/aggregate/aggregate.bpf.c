@@ -121,6 +121,7 @@ INLINE void open_counters(const struct sample *sample, struct sample_state *stat
 	state->counters.count[DROP_DUPLICATE] = sample->repeated_entries;
 	state->flags = sample->flags & ~SAMPLE_STACK_CUT;
 	state->approximate = false;
+	state->weight = 0;
 }
 
 static long next_register(__u32 number, struct register_pass *pass)
@@ -175,9 +176,6 @@ GLOBAL int aggregate_after_entries(struct sample *sample, struct sample_state *s
 		return 0;
 
 	state->flags = sample->flags;
-	state->weight = 0;
-	if (sample->weight)
-		keep_trace(sample, state);
 	count_stack(sample, state);
 	if (sample->register_mask)
 		bpf_loop(REGISTER_COUNT, next_register, &pass, 0);

@@ -85,13 +85,21 @@ int aggregate_before_entries(struct sample *sample, struct sample_state *state);
 /* Counts each entry as a step or drops it, and adds it to the sample's counters either way. */
 int count_entries(struct sample *sample, struct sample_state *state);
 
+/* Gives a look-ahead trace's steps their weight, and keeps their order and where it stopped. */
+int keep_trace(struct sample *sample, struct sample_state *state);
+
 /* Counts the sample's records other than steps, and adds its counters to its process. */
 int aggregate_after_entries(struct sample *sample, struct sample_state *state);
 
-/* Counts a sample, after aggregate_begin(). Inline, since count_entries() nests five calls deep. */
-INLINE void aggregate_sample(struct sample *sample, struct sample_state *state)
+/*
+ * Counts a sample, after aggregate_begin(). Inline, since count_entries() nests five calls deep. A
+ * program that never has a trace says so by a constant, which spares the verifier that code.
+ */
+INLINE void aggregate_sample(struct sample *sample, struct sample_state *state, bool is_trace)
 {
 	aggregate_before_entries(sample, state);
 	count_entries(sample, state);
+	if (is_trace)
+		keep_trace(sample, state);
 	aggregate_after_entries(sample, state);
 }

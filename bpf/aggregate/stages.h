@@ -10,9 +10,6 @@ int count_stack(struct sample *sample, struct sample_state *state);
 /* Counts one of the PMU's registers, if the sample has it. */
 int count_register(struct sample *sample, struct sample_state *state, __u32 number);
 
-/* Gives a look-ahead trace's steps their weight, and keeps their order and where it stopped. */
-int keep_trace(struct sample *sample, struct sample_state *state);
-
 /* Makes the entries of a call-stack sample its user frames. */
 int frames_from_entries(struct sample *sample);
 

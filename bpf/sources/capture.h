@@ -51,7 +51,7 @@ INLINE int submit(struct scratch *scratch)
 	files_note_sample(&scratch->sample);
 	aggregate_begin(&scratch->sample, &scratch->state, bpf_get_smp_processor_id());
 	cgroup_record_path(&scratch->sample, &scratch->state);
-	aggregate_sample(&scratch->sample, &scratch->state);
+	aggregate_sample(&scratch->sample, &scratch->state, scratch->sample.weight);
 	if (stats)
 		stats->time += bpf_ktime_get_ns() - scratch->sample.time;
 	return 0;

@@ -45,7 +45,7 @@ int replay(struct bpf_raw_tracepoint_args *context)
 		state->generation = generation;
 		if (table_wants_drain(state))
 			break;
-		aggregate_sample(sample, state);
+		aggregate_sample(sample, state, false);
 	}
 	return (int)(first + done);
 }
