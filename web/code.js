@@ -77,6 +77,9 @@ export function showCode(parent, report, index, offset) {
     ...annotation.left_out.map((text) => note(`Left out: ${text}`)),
     page,
     note(report.marks[0]));
+  if (annotation.blocks.some((block) => block.inferred)) {
+    parent.append(note(report.marks[2]));
+  }
 
   if (annotation.blocks.length) {
     choose(firstBlock(annotation, offset));

@@ -14,7 +14,30 @@ export function percent(share) {
 }
 
 /**
- * Makes a function that formats one of an item's figures, with "~" if it is thinly sampled.
+ * Gives the mark of a figure that is inferred.
+ * @param {Marked} item
+ * @param {string} key
+ */
+export function doubt(item, key) {
+  return item.inferred && item.inferred.includes(key) ? "?" : "";
+}
+
+/**
+ * Gives how often a block or an edge ran, which is weighted if the profile has weights.
+ * @param {{ count?: number, weighted_count?: number }} item
+ */
+export function runsOf(item) {
+  return item.weighted_count ?? item.count;
+}
+
+/** @param {Marked & { count?: number, weighted_count?: number }} item */
+export function runsText(item) {
+  return grouped(runsOf(item)) + doubt(item, "count");
+}
+
+/**
+ * Makes a function that formats one of an item's figures, with "~" if it is thinly sampled,
+ * and "?" if it is inferred.
  * @param {(value: number) => string} format
  * @returns {<K extends string>(item: Marked & Partial<Record<K, number>>, key: K) => string}
  */
@@ -22,7 +45,7 @@ function figureFormat(format) {
   return (item, key) => {
     const value = item[key];
     const sign = item.thin && item.thin.includes(key) ? "~" : "";
-    return typeof value === "number" ? sign + format(value) : "";
+    return typeof value === "number" ? sign + format(value) + doubt(item, key) : "";
   };
 }
 

@@ -2,7 +2,8 @@
 // A function's control-flow graph. dagre places the blocks; edges are as thick as their counts.
 
 import { button, centerIn, html, note, panel, svg, withShare } from "./dom.js";
-import { grouped, lineOf, meanOf, offsetIn, percent, rateOf } from "./figures.js";
+import { doubt, grouped, lineOf, meanOf, offsetIn, percent, rateOf } from "./figures.js";
+import { runsOf, runsText } from "./figures.js";
 
 // dagre's time grows faster than the number of blocks, and a larger graph is unreadable anyway.
 const MOST_BLOCKS = 80;
@@ -20,7 +21,7 @@ const SMALLEST_FITTED_SCALE = 0.75;
  * @param {Annotation} annotation
  */
 function chooseBlocks({ blocks }) {
-  const heat = (/** @type {number} */ index) => blocks[index].count || blocks[index].share || 0;
+  const heat = (/** @type {number} */ index) => runsOf(blocks[index]) || blocks[index].share || 0;
 
   return [...blocks.keys()]
     .filter((index) => !blocks[index].folded)
@@ -37,7 +38,7 @@ function blockText(annotation, index) {
   const block = annotation.blocks[index];
   const first = (block.instructions || [])[0];
   const loop = annotation.loops.find((each) => each.header === index);
-  const figures = [rateOf(block, "share"), block.count ? `${grouped(block.count)} runs` : ""];
+  const figures = [rateOf(block, "share"), block.count ? `${runsText(block)} runs` : ""];
 
   return [
     `${offsetIn(annotation, first.offset)} ${lineOf(annotation, first).slice(-28)}`.trim(),
@@ -55,12 +56,15 @@ function blockText(annotation, index) {
 function chooseEdges(annotation, drawn, thinBelow) {
   return drawn.flatMap((from) => {
     const flows = annotation.blocks[from].successors || [];
-    const total = flows.reduce((sum, flow) => sum + (flow.count || 0), 0);
+    const total = flows.reduce((sum, flow) => sum + (runsOf(flow) || 0), 0);
+    const seen = flows.reduce((sum, flow) => sum + (flow.count || 0), 0);
+    const inferred = flows.some((flow) => doubt(flow, "count"));
     const divides = flows.length > 1 && flows.every((flow) => flow.count !== undefined);
 
     return flows.flatMap((flow, index) => {
-      const share = divides && flow.count && flow.count < total ? percent(flow.count / total) : "";
-      const label = share && total < thinBelow ? `~${share}` : share;
+      const runs = runsOf(flow);
+      const share = divides && runs && runs < total ? percent(runs / total) : "";
+      const label = share && (inferred ? `${share}?` : seen < thinBelow ? `~${share}` : share);
 
       return flow.block !== undefined && drawn.includes(flow.block)
         ? [{ from, to: flow.block, name: String(index), label, flow }]
@@ -87,7 +91,7 @@ function placeBlocks(annotation, drawn, edges) {
   }
   for (const { from, to, name, label, flow } of edges) {
     const width = CHARACTER_WIDTH * label.length + (from === to ? 2 * OWN_LOOP_REACH : 0);
-    const weight = 1 + Math.round(Math.log2(1 + (flow.count || 0)));
+    const weight = 1 + Math.round(Math.log2(1 + (runsOf(flow) || 0)));
     graph.setEdge(String(from), String(to), { width, height: 12, weight, labelpos: "c" }, name);
   }
   dagre.layout(graph);
@@ -142,12 +146,12 @@ function drawEdge(graph, { from, to, name, label, flow }, highest) {
   const at = from === to
     ? { x: points[1].x + OWN_LOOP_REACH, y: (points[1].y + points[2].y) / 2 }
     : placed;
-  const thickness = 1 + (THICKEST_EDGE - 1) * (flow.count || 0) / highest;
+  const thickness = 1 + (THICKEST_EDGE - 1) * (runsOf(flow) || 0) / highest;
   const paths = arrowPaths(points, thickness);
   const kinds = `edge${flow.taken ? " taken" : ""}${flow.count ? "" : " unseen"}`;
 
   return svg("g", { class: kinds, "data-count": flow.count },
-    svg("title", {}, `${flow.taken ? "Taken" : "Falls through"} ${grouped(flow.count)}`),
+    svg("title", {}, `${flow.taken ? "Taken" : "Falls through"} ${runsText(flow)}`),
     svg("path", { class: "line", d: paths.line, "stroke-width": thickness }),
     svg("path", { class: "head", d: paths.head }),
     label && svg("text", { x: at.x, y: at.y + 4 }, label));
@@ -219,7 +223,7 @@ export function graphPanel(report, annotation, choose) {
 
   const edges = chooseEdges(annotation, drawn, report.thin_below);
   const graph = placeBlocks(annotation, drawn, edges);
-  const highest = Math.max(1, ...edges.map((edge) => edge.flow.count || 0));
+  const highest = Math.max(1, ...edges.map((edge) => runsOf(edge.flow) || 0));
   const size = { width: graph.graph().width + OWN_LOOP_REACH, height: graph.graph().height };
   const picture = svg("svg", { class: "graph", viewBox: `0 0 ${size.width} ${size.height}` },
     ...edges.map((edge) => drawEdge(graph, edge, highest)),

@@ -2,7 +2,7 @@
 // A function's source and its instructions, each with their counts.
 
 import { html, note, panel, withShare } from "./dom.js";
-import { grouped, lineOf, meanOf, offsetIn, rateOf } from "./figures.js";
+import { doubt, grouped, lineOf, meanOf, offsetIn, rateOf, runsText } from "./figures.js";
 
 /**
  * A row of a listing has one cell for each column, or else a caption that spans all columns.
@@ -48,6 +48,17 @@ function ratesOf(annotation) {
 }
 
 /**
+ * Says how many traces ended at an instruction or a line, and why, on a line for each reason.
+ * @param {{ trace_ends?: Record<string, number> }} item
+ */
+function endsText({ trace_ends: ends = {} }) {
+  return Object.entries(ends).map(([reason, count]) => {
+    const verb = count === 1 ? "trace ends" : "traces end";
+    return `\n  ^ ${grouped(count)} ${verb} here: ${reason.replace(/_/g, " ")}`;
+  }).join("");
+}
+
+/**
  * @param {Annotation} annotation
  * @param {number | undefined} samples
  */
@@ -70,8 +81,9 @@ function sourceRows(annotation, file, fileIndex) {
     const follows = index === 0 || file.lines[index - 1].line + 1 === line.line;
 
     return {
-      cells: [grouped(line.samples), grouped(line.runs), rates("taken_rate"),
-        rates("misprediction_rate"), String(line.line), line.text || ""],
+      cells: [grouped(line.samples), grouped(line.weighted_runs ?? line.runs) + doubt(line, "runs"),
+        rates("taken_rate"), rates("misprediction_rate"), String(line.line),
+        (line.text || "") + endsText(line)],
       heat: heatOf(annotation, line.samples),
       attributes: { "data-line": `${fileIndex}:${line.line}`, class: follows ? "" : "first" },
     };
@@ -97,7 +109,7 @@ export function sourcePanel(annotation) {
  * @returns {ListingRow[]}
  */
 function blockRows(annotation, block, blockIndex) {
-  const figures = [rateOf(block, "share"), grouped(block.count), meanOf(block, "mean_cycles")];
+  const figures = [rateOf(block, "share"), runsText(block), meanOf(block, "mean_cycles")];
 
   return (block.instructions || []).map((instruction, index) => {
     const targets = (instruction.targets || []).map((target) => {
@@ -109,7 +121,8 @@ function blockRows(annotation, block, blockIndex) {
     return {
       cells: [...(index ? ["", "", ""] : figures), grouped(instruction.samples),
         rateOf(instruction, "taken_rate"), rateOf(instruction, "misprediction_rate"),
-        offsetIn(annotation, instruction.offset), (instruction.text || "") + targets.join(""),
+        offsetIn(annotation, instruction.offset),
+        (instruction.text || "") + endsText(instruction) + targets.join(""),
         lineOf(annotation, instruction)],
       heat: heatOf(annotation, instruction.samples),
       attributes: {

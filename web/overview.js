@@ -26,6 +26,7 @@ function factsPanel(report) {
     html("dl", { class: "facts" }, ...facts.map(([name, value]) =>
       html("div", {}, html("dt", {}, name), html("dd", {}, value)))),
     report.predicted && note("The branches are worked out from the code, not recorded."),
+    report.weighted && note("Counts are weighted, as traces start more often in slow code."),
     estimate !== undefined && html("p", { class: "note" },
       html("a", { href: "#mispredictions" }, "Mispredictions"),
       " are estimated from look-ahead's traces, not measured."),

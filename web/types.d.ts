@@ -5,6 +5,7 @@ interface Report {
   title?: string;
   source?: string;
   predicted?: boolean;
+  weighted?: boolean;
   process_count: number;
   /** In a fleet's report, each process stands for a program on all machines. */
   of_fleet?: boolean;
@@ -68,10 +69,11 @@ interface Frame {
   function?: number;
 }
 
-/** An object with figures lists the keys of those that are thinly sampled, and estimated. */
+/** An object with figures lists the keys of those that are thin, estimated or inferred. */
 interface Marked {
   thin?: string[];
   estimated?: string[];
+  inferred?: string[];
 }
 
 /** A function as `brprof annotate --json` writes it, with printable names added. */
@@ -94,15 +96,17 @@ interface Block extends Marked {
   folded?: number;
   share?: number;
   count?: number;
+  weighted_count?: number;
   mean_cycles?: number;
   instructions?: Instruction[];
   successors?: Successor[];
 }
 
-interface Successor {
+interface Successor extends Marked {
   block?: number;
   taken?: boolean;
   count?: number;
+  weighted_count?: number;
 }
 
 interface Branch extends Marked {
@@ -117,6 +121,7 @@ interface Instruction extends Branch {
   source?: number;
   line?: number;
   targets?: Target[];
+  trace_ends?: Record<string, number>;
 }
 
 interface Target extends Marked {
@@ -137,11 +142,13 @@ interface SourceFile {
   lines: SourceLine[];
 }
 
-interface SourceLine {
+interface SourceLine extends Marked {
   line: number;
   text?: string;
   samples?: number;
   runs?: number;
+  weighted_runs?: number;
+  trace_ends?: Record<string, number>;
   branches?: Branch[];
 }
 

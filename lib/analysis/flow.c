@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/analysis/flow.h"
 
+#include <math.h>
+
 /* A path through a function's cold part is followed for at most this many taken branches. */
 #define MAX_DETOUR 32
+
+#define LARGEST_WEIGHT 0x1p62
 
 void flow_clear(struct flow *flow)
 {
@@ -11,17 +15,15 @@ void flow_clear(struct flow *flow)
 	free(flow->blocks);
 	free(flow->edges);
 	free(flow->loops);
+	dict_clear(&flow->inferred_jumps);
 	*flow = (struct flow){ 0 };
 }
 
 static uint32_t instruction_at(const struct flow *flow, const struct site *site)
 {
-	size_t index = instructions_from(&flow->instructions, site->offset);
-
-	if (!sites_share_space(site, &flow->start) || index == flow->instructions.count ||
-	    flow->instructions.items[index].offset != site->offset)
-		return NO_ROW;
-	return index;
+	return sites_share_space(site, &flow->start)
+		       ? instructions_find(&flow->instructions, site->offset)
+		       : NO_ROW;
 }
 
 static uint32_t static_target(const struct flow *flow, const struct instruction *instruction)
@@ -150,11 +152,6 @@ static void spread_cycles(struct flow *flow, const struct code_index *code_index
 	}
 }
 
-static bool ends_block(const struct instruction *instruction)
-{
-	return instruction->stops || is_jump(instruction->type) || is_return(instruction->type);
-}
-
 static void mark_targets(const struct flow *flow, const struct code_index *code_index, size_t index,
 			 bool *leads)
 {
@@ -191,6 +188,9 @@ static void find_blocks(struct flow *flow, const struct code_index *code_index)
 		if (is_jump(flow->instructions.items[i].type))
 			mark_targets(flow, code_index, i, leads);
 	}
+	FOR_EACH(const struct jump_runs, jump, &flow->inferred_jumps)
+		if (jump->to != NO_ROW)
+			leads[jump->to] = true;
 
 	for (size_t i = 0; i < flow->instructions.count; i++) {
 		if (!block || leads[i]) {
@@ -260,17 +260,112 @@ static struct runs_tally count_falls(const struct flow *flow, uint32_t last)
 		falls.count += min(counts->outcomes.taken, counts[1].started.count);
 		falls.weight += min(counts->outcomes.taken_weight, counts[1].started.weight);
 	}
+	tally_add(&falls,
+		  (struct runs_tally){ 0, counts->inferred_not_taken, counts->inferred_not_taken });
 	return falls;
+}
+
+static double unit_of(const struct code_index *code_index)
+{
+	return (double)max(code_index->profile->weight_unit, 1);
+}
+
+/* Gives the weight that inferred runs have beyond what was seen. */
+static uint64_t weight_inferred(const struct code_index *code_index, double runs, uint64_t seen)
+{
+	uint64_t weight = (uint64_t)fmin(ceil(runs * unit_of(code_index)), LARGEST_WEIGHT);
+
+	return weight - min(weight, seen);
+}
+
+static void add_evidence(struct function_evidence *evidence, const struct flow *flow,
+			 const struct code_index *code_index, uint32_t index)
+{
+	const struct instruction_counts *counts = &flow->counts[index];
+	const struct departures *departures = &counts->departures;
+	double unit = unit_of(code_index);
+
+	evidence->instructions[index] = (struct instruction_evidence){
+		.runs = (double)counts->runs.weight / unit,
+		.falls = (double)counts->outcomes.not_taken_weight / unit,
+		.taken = (double)counts->outcomes.taken_weight / unit,
+		.departures = (double)departures->sum.weight / unit,
+		.outcomes = outcomes_total(counts->outcomes),
+		.seen = max(counts->runs.count, departures->sum.count),
+		.samples = counts->samples,
+	};
+	for (size_t i = 0; is_jump(flow->instructions.items[index].type) && i < departures->count;
+	     i++)
+		*(struct jump_runs *)dict_append(&evidence->jumps) =
+			(struct jump_runs){ index,
+					    instruction_at(flow, &departures->items[i].key.to),
+					    (double)departures->items[i].counts.weight / unit };
+
+	for (const struct stop *stop = counts->stops;
+	     stop && stop < counts->stops + counts->stop_count; stop++) {
+		const struct site *start =
+			&coverage_point(&code_index->coverage, stop->key.start)->site;
+
+		if (!stop->key.has_range && instruction_at(flow, start) != NO_ROW)
+			evidence_add_brief_traces(evidence, start->offset,
+						  counts->point->site.offset, stop->count);
+	}
+}
+
+static void infer(struct flow *flow, const struct code_index *code_index)
+{
+	AUTO_EVIDENCE struct function_evidence evidence =
+		function_evidence_new(&flow->instructions, &code_index->totals);
+	AUTO_INFERENCE struct inference inference = { 0 };
+
+	for (uint32_t i = 0; i < flow->instructions.count; i++)
+		add_evidence(&evidence, flow, code_index, i);
+	inference = infer_runs(&evidence);
+
+	for (uint32_t i = 0; i < flow->instructions.count; i++) {
+		struct instruction_counts *counts = &flow->counts[i];
+
+		counts->runs.inferred = weight_inferred(code_index, inference.instructions[i].runs,
+							counts->runs.weight);
+		counts->runs.weight += counts->runs.inferred;
+		if (inference.instructions[i].falls > 0)
+			counts->inferred_not_taken =
+				weight_inferred(code_index, inference.instructions[i].falls,
+						count_falls(flow, i).weight);
+	}
+	flow->inferred_jumps = inference.jumps;
+	inference.jumps = (struct dict){ 0 };
+}
+
+/* Adds an inferred jump to the edge that leads to the same place, or makes that edge. */
+static void add_inferred_jump(struct flow *flow, const struct code_index *code_index, uint32_t from,
+			      const struct jump_runs *jump)
+{
+	struct flow_edge *edge = NULL;
+	uint64_t weight;
+
+	for (size_t i = flow->blocks[from].first_edge; i < flow->edge_count && !edge; i++)
+		if (flow->edges[i].to == block_of(flow, jump->to) && !flow->edges[i].runs.inferred)
+			edge = &flow->edges[i];
+	edge = edge ?: add_edge(flow, from, jump->to, true, (struct runs_tally){ 0 });
+	weight = weight_inferred(code_index, jump->runs, edge->runs.weight);
+	tally_add(&edge->runs, (struct runs_tally){ 0, weight, weight });
+	flow->counts[jump->from].inferred_taken += weight;
 }
 
 static void find_edges(struct flow *flow, const struct code_index *code_index)
 {
+	const struct jump_runs *jumps = flow->inferred_jumps.rows;
+	uint32_t next = 0;
+
 	for (uint32_t i = 0; i < flow->block_count; i++) {
 		uint32_t last = flow->blocks[i].last;
 
 		flow->blocks[i].first_edge = flow->edge_count;
 		if (is_jump(flow->instructions.items[last].type))
 			add_taken_edges(flow, code_index, i);
+		for (; next < flow->inferred_jumps.count && jumps[next].from <= last; next++)
+			add_inferred_jump(flow, code_index, i, &jumps[next]);
 		if (!flow->instructions.items[last].stops && i + 1 < flow->block_count)
 			add_edge(flow, i, last + 1, false, count_falls(flow, last));
 	}
@@ -283,6 +378,8 @@ static struct flow connect(struct flow flow, const struct code_index *code_index
 
 	count_instructions(&flow, code_index);
 	spread_cycles(&flow, code_index);
+	if (flow.disassembled && code_index->profile->window.sampling_config.looks_ahead)
+		infer(&flow, code_index);
 	find_blocks(&flow, code_index);
 	find_edges(&flow, code_index);
 	return flow;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "lib/analysis/code_index.h"
+#include "lib/analysis/inference.h"
 
 /* A longer function is not disassembled. */
 #define MAX_FUNCTION_SIZE (2 * MIB)
@@ -46,7 +47,8 @@ struct instruction_counts {
 	const struct stop *stops; /* the traces that stopped there */
 	size_t stop_count;
 	struct runs_tally runs;
-	struct runs_tally started; /* the ranges that began there */
+	uint64_t inferred_taken, inferred_not_taken; /* weights that `outcomes` lacks */
+	struct runs_tally started;                   /* the ranges that began there */
 	uint64_t samples;
 	uint32_t block;
 
@@ -93,7 +95,8 @@ struct flow {
 	struct instruction_counts *counts; /* one for each instruction */
 	struct flow_block *blocks;
 	struct flow_edge *edges;
-	struct flow_loop *loops; /* outer loops first; find_loops fills them in */
+	struct dict inferred_jumps; /* a list of jump_runs */
+	struct flow_loop *loops;    /* outer loops first; find_loops fills them in */
 	size_t block_count, edge_count, loop_count;
 };
 
@@ -103,7 +106,10 @@ void flow_clear(struct flow *flow);
 /* Builds a flow without the binary: its instructions are the points in [start, end). */
 struct flow flow_observed(const struct code_index *code_index, struct site start, uint64_t end);
 
-/* Builds a function's flow from its disassembly, or as flow_observed if the code is not found. */
+/*
+ * Builds a function's flow from its disassembly, or as flow_observed if the code is not found. With
+ * the code, it infers the counts that look-ahead's traces left out.
+ */
 struct flow flow_of_function(const struct code_index *code_index, const struct binary *binary,
 			     const struct symbol *symbol);
 
@@ -131,5 +137,5 @@ struct hot_loop {
 	uint64_t end;
 };
 
-/* Gives a dict of all the profile's loops, to clear. It needs no binary. */
+/* Gives a dict of all the profile's loops, to clear. Only inferred loops need the binary. */
 struct dict hot_loops(const struct code_index *code_index);

@@ -188,7 +188,7 @@ static void add_stacks(struct dict *stacks, const struct profile *profile,
 		hot->frames = stack->key.frames;
 		hot->flags = stack->key.flags;
 		hot->samples += stack->samples;
-		hot->branches += stack->branches;
+		hot->branch_weight += weight_of_stack(stack, profile->weight_unit);
 		hot->mispredicted += stack->mispredicted;
 		hot->cycles += stack_cycles(stack);
 	}

@@ -31,7 +31,7 @@ struct hot_stack {
 	uint32_t frames; /* a chain in `process` */
 	uint32_t flags;
 	uint64_t samples;
-	uint64_t branches; /* this and the next two are summed over the stack's samples */
+	uint64_t branch_weight; /* this and the next two are summed over the stack's samples */
 	uint64_t mispredicted;
 	uint64_t cycles;
 };

@@ -9,6 +9,9 @@
 /* Caps the nesting of loops: a threaded interpreter would nest once for each of its handlers. */
 #define MAX_LOOP_DEPTH 16
 
+/* Inference needs a function's code, so it is for those that have one sample in this many. */
+#define MOST_INFERRED_FUNCTIONS 500
+
 /* Finds the loops of one nesting level, staying within each loop of the level before. */
 struct search {
 	struct flow *flow;
@@ -224,27 +227,52 @@ static bool may_loop(const struct code_index *code_index, struct site start, uin
 	return false;
 }
 
-static void add_loops(struct dict *loops, const struct code_index *code_index, struct site start,
-		      uint64_t end)
+/* Locates an instruction. One that nothing was counted at goes by another in its function. */
+static struct location locate_in(const struct code_index *code_index, const struct flow *flow,
+				 uint32_t index, const struct location *function)
 {
+	if (flow->counts[index].point)
+		return locate(code_index, flow->counts[index].point);
+	return code_reader_move(code_index->reader, *function,
+				flow->instructions.items[index].offset);
+}
+
+static bool is_worth_inferring(const struct code_index *code_index, const struct location *function,
+			       const struct point *first, const struct point *last)
+{
+	uint64_t samples = 0;
+
+	if (!code_index->profile->window.sampling_config.looks_ahead || !function->symbol ||
+	    !function->binary || function->place->context != CONTEXT_USER)
+		return false;
+	for (const struct point *point = first; point <= last; point++)
+		samples += point->samples;
+	return samples > code_index->totals.count[COUNT_SAMPLES] / MOST_INFERRED_FUNCTIONS;
+}
+
+/* Adds the loops of one function, which has the points from `first` to `last`. */
+static void add_loops(struct dict *loops, const struct code_index *code_index,
+		      const struct point *first, const struct point *last)
+{
+	struct location function = locate(code_index, first);
 	AUTO_FLOW struct flow flow = { 0 };
 
-	if (!may_loop(code_index, start, end))
-		return;
+	if (is_worth_inferring(code_index, &function, first, last))
+		flow = flow_of_function(code_index, function.binary, function.symbol);
+	else if (may_loop(code_index, first->site, last->site.offset + 1))
+		flow = flow_observed(code_index, first->site, last->site.offset + 1);
 
-	flow = flow_observed(code_index, start, end);
 	find_loops(&flow, code_index);
 	for (size_t i = 0; i < flow.loop_count; i++) {
-		uint32_t last = flow.blocks[flow.edges[flow.loops[i].latch].from].last;
-		uint32_t first = flow.blocks[flow.loops[i].header].first;
-		uint32_t test = is_jump(flow.instructions.items[last].type) ? last : first;
-		struct hot_loop *hot = dict_put(loops, &flow.counts[first].point->site);
+		uint32_t latch = flow.blocks[flow.edges[flow.loops[i].latch].from].last;
+		uint32_t header = flow.blocks[flow.loops[i].header].first;
+		uint32_t test = is_jump(flow.instructions.items[latch].type) ? latch : header;
+		struct site key = site_moved(flow.start, flow.instructions.items[header].offset);
+		struct hot_loop *hot = dict_put(loops, &key);
 
-		hot->header = locate(code_index, flow.counts[first].point);
-		hot->test = locate(code_index, flow.counts[test].point);
+		hot->header = locate_in(code_index, &flow, header, &function);
+		hot->test = locate_in(code_index, &flow, test, &function);
 		hot->loop = flow.loops[i];
-		hot->start = start;
-		hot->end = end;
 	}
 }
 
@@ -267,7 +295,7 @@ struct dict hot_loops(const struct code_index *code_index)
 			    location.symbol != symbol)
 				break;
 		}
-		add_loops(&loops, code_index, points[first].site, points[next - 1].site.offset + 1);
+		add_loops(&loops, code_index, &points[first], &points[next - 1]);
 	}
 	return loops;
 }

@@ -27,18 +27,10 @@ static const struct step *step_of(const struct profile *profile, const struct so
 static struct step range_of(const struct profile *profile, uint32_t owner, uint32_t row)
 {
 	const struct process *process = dict_row(&profile->processes, owner);
-	const struct trace_stop *stop;
 
 	if (row < process->steps.count)
 		return *(const struct step *)dict_row(&process->steps, row);
-	stop = dict_row(&process->trace_stops, row - process->steps.count);
-	return (struct step){
-		.key = { .to = stop->key.start,
-			 .next_from = stop->key.at,
-			 .traits = TRAIT_WEIGHED },
-		.count = stop->count,
-		.cost = stop->weight,
-	};
+	return step_of_stop(dict_row(&process->trace_stops, row - process->steps.count));
 }
 
 static size_t list_stops(const struct coverage *coverage, uint32_t owner, struct sort_item *items)

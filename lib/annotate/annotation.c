@@ -180,6 +180,21 @@ static uint32_t add_file(struct annotation *annotation, struct source_cache *cac
 	return annotation->file_count - 1;
 }
 
+void annotation_add_stops(const struct annotation *annotation, size_t instruction,
+			  struct stop_counts *into)
+{
+	const struct instruction_counts *counts = &annotation->flow.counts[instruction];
+
+	for (size_t i = 0; i < counts->stop_count; i++)
+		into->by_end[counts->stops[i].key.end] += counts->stops[i].count;
+}
+
+static bool has_outcomes(const struct instruction_counts *counts)
+{
+	return outcomes_total(counts->outcomes) || counts->inferred_taken ||
+	       counts->inferred_not_taken;
+}
+
 static void count_line(struct annotation *annotation, struct annotated_line_key key, uint32_t index,
 		       bool innermost)
 {
@@ -189,8 +204,10 @@ static void count_line(struct annotation *annotation, struct annotated_line_key 
 	bool is_estimated = counts->point &&
 			    code_index_estimate_at(annotation->code_index, &counts->point->site);
 
-	if (innermost && (is_conditional(type) || is_estimated) && outcomes_total(counts->outcomes))
+	if (innermost && (is_conditional(type) || is_estimated) && has_outcomes(counts))
 		*APPEND(line->branches, line->branch_count) = index;
+	if (innermost)
+		annotation_add_stops(annotation, index, &line->stops);
 	if (line->last_counted == index + 1)
 		return;
 
@@ -327,6 +344,15 @@ static struct cell cell_of_estimate(const struct code_index *code_index, double 
 			     (uint64_t)(1000 * whole + 0.5), observations);
 }
 
+struct cell annotation_runs_cell(const struct annotation *annotation, struct runs_tally runs,
+				 uint64_t samples)
+{
+	struct cell cell = cell_of_runs(annotation->code_index, runs);
+
+	cell.whole = runs.weight || !samples;
+	return cell;
+}
+
 void annotation_block_row(const struct annotation *annotation, size_t index, struct row *row)
 {
 	const struct flow_block *block = &annotation->flow.blocks[index];
@@ -341,9 +367,35 @@ void annotation_block_row(const struct annotation *annotation, size_t index, str
 		is_weighed_by_samples(annotation) ? block->samples : block->runs.count);
 	row->cells[FIELD_SAMPLES] = cell_of_count(block->samples);
 	if (annotation->has_ranges)
-		row->cells[FIELD_COUNT] = cell_of_runs(code_index, block->runs);
+		row->cells[FIELD_COUNT] =
+			annotation_runs_cell(annotation, block->runs, block->samples);
+	if (!is_weighed_by_samples(annotation) && !row->cells[FIELD_COUNT].whole)
+		row->cells[FIELD_SHARE].whole = 0;
+	if (!is_weighed_by_samples(annotation) && tally_is_inferred(block->runs))
+		row->cells[FIELD_SHARE].marks = MARK_INFERRED;
 	row->cells[FIELD_MEAN_CYCLES] = cell_of_estimate(code_index, block->mean_cycles,
 							 block->cycles > 0, block->runs.count);
+}
+
+/* Adds the outcomes that were inferred to those that the row has. */
+static void add_inferred_outcomes(struct row *row, const struct code_index *code_index,
+				  const struct instruction_counts *counts)
+{
+	uint64_t inferred = counts->inferred_taken + counts->inferred_not_taken;
+	struct runs_tally all = { outcomes_total(counts->outcomes),
+				  outcomes_weight(counts->outcomes) + inferred, inferred };
+
+	if (!tally_is_inferred(all))
+		return;
+	row->cells[FIELD_NOT_TAKEN] =
+		cell_of_runs(code_index, (struct runs_tally){ counts->outcomes.not_taken,
+							      counts->outcomes.not_taken_weight +
+								      counts->inferred_not_taken,
+							      counts->inferred_not_taken });
+	row->cells[FIELD_TAKEN_RATE] =
+		cell_of_weights(code_index, counts->outcomes.taken_weight + counts->inferred_taken,
+				all.weight, all.count);
+	row->cells[FIELD_TAKEN_RATE].marks = MARK_INFERRED;
 }
 
 void annotation_branch_row(const struct annotation *annotation, size_t index, struct row *row)
@@ -361,6 +413,8 @@ void annotation_branch_row(const struct annotation *annotation, size_t index, st
 		row_set_edge_counts(row, annotation->code_index, &counts->departures.sum);
 	if (conditional && outcomes_total(counts->outcomes))
 		row_set_outcomes(row, annotation->code_index, counts->outcomes);
+	if (conditional)
+		add_inferred_outcomes(row, annotation->code_index, counts);
 	if (counts->point)
 		row_set_estimate(row, annotation->code_index, &counts->point->site);
 }

@@ -14,6 +14,11 @@ struct annotated_instruction {
 	const struct source_file *file;     /* NULL only if `frame` is */
 };
 
+/* How many traces ended early at some code, by enum trace_end. */
+struct stop_counts {
+	uint64_t by_end[TRACE_END_COUNT];
+};
+
 /* A line's counts include those of what was inlined at it. */
 struct annotated_line {
 	struct annotated_line_key {
@@ -23,6 +28,7 @@ struct annotated_line {
 	bool has_code; /* false for a line that is shown only as context */
 	struct runs_tally runs;
 	uint64_t samples;
+	struct stop_counts stops;
 	uint32_t *branches; /* indices of instructions */
 	size_t branch_count;
 	uint32_t last_counted; /* the index of the last instruction counted, plus one */
@@ -52,6 +58,14 @@ void annotation_clear(struct annotation *annotation);
 
 /* What a block's share is of: "cycles", "executed instructions" or "samples". */
 const char *annotation_measure(const struct annotation *annotation);
+
+/* Makes the cell for some code's runs. They are unknown, and not 0, if it has only samples. */
+struct cell annotation_runs_cell(const struct annotation *annotation, struct runs_tally runs,
+				 uint64_t samples);
+
+/* Adds the traces that ended at an instruction. */
+void annotation_add_stops(const struct annotation *annotation, size_t instruction,
+			  struct stop_counts *into);
 
 /* These fill a row with figures. A branch's row has figures only if the branch was seen. */
 void annotation_block_row(const struct annotation *annotation, size_t block, struct row *row);

@@ -10,15 +10,27 @@ static void set_index(json *object, const char *key, uint32_t index)
 }
 
 static void set_runs(json *object, const char *key, const struct annotation *annotation,
-		     struct runs_tally runs)
+		     struct runs_tally runs, uint64_t samples)
 {
-	struct cell cell = cell_of_runs(annotation->code_index, runs);
+	struct cell cell = annotation_runs_cell(annotation, runs, samples);
 
 	json_set_count(object, key, &cell);
 	if (cell.marks & MARK_INFERRED)
 		json_append(json_get(object, "inferred")
 				    ?: json_set(object, "inferred", json_new_list()),
 			    json_new_text(key));
+}
+
+static void set_stops(json *object, const struct stop_counts *stops)
+{
+	json *ends = NULL;
+
+	for (size_t i = 0; i < TRACE_END_COUNT; i++) {
+		if (!stops->by_end[i])
+			continue;
+		ends = ends ?: json_set(object, "trace_ends", json_new());
+		json_set_number(ends, trace_ends[i].name, stops->by_end[i]);
+	}
 }
 
 static json *json_of_branch(const struct annotation *annotation, size_t index)
@@ -37,6 +49,7 @@ static json *json_of_instruction(const struct annotation *annotation, size_t ind
 	const struct instruction *instruction = &annotation->flow.instructions.items[index];
 	const struct annotated_instruction *annotated = &annotation->instructions[index];
 	json *object = json_of_branch(annotation, index), *targets = NULL;
+	struct stop_counts stops = { 0 };
 	struct row row;
 
 	json_set_nonzero(object, "size", instruction->size);
@@ -46,7 +59,9 @@ static json *json_of_instruction(const struct annotation *annotation, size_t ind
 		json_set_hex(object, "target", instruction->target);
 	json_set_nonzero(object, "samples", annotation->flow.counts[index].samples);
 	if (annotation->flow.counts[index].runs.weight)
-		set_runs(object, "runs", annotation, annotation->flow.counts[index].runs);
+		set_runs(object, "runs", annotation, annotation->flow.counts[index].runs, 0);
+	annotation_add_stops(annotation, index, &stops);
+	set_stops(object, &stops);
 
 	for (size_t i = 0; annotated->frame && i < annotation->file_count; i++) {
 		if (annotation->files[i] != annotated->file)
@@ -68,7 +83,7 @@ static json *json_of_edge(const struct annotation *annotation, const struct flow
 	set_index(object, "block", edge->to);
 	json_set_flag(object, "taken", edge->taken);
 	if (annotation->has_ranges || edge->runs.weight)
-		set_runs(object, "count", annotation, edge->runs);
+		set_runs(object, "count", annotation, edge->runs, 0);
 	return object;
 }
 
@@ -120,7 +135,8 @@ static json *json_of_line(const struct annotation *annotation, const struct anno
 	json_set_text(object, "text", text);
 	json_set_nonzero(object, "samples", line->samples);
 	if (line->has_code && annotation->has_ranges)
-		set_runs(object, "runs", annotation, line->runs);
+		set_runs(object, "runs", annotation, line->runs, line->samples);
+	set_stops(object, &line->stops);
 	for (size_t i = 0; i < line->branch_count; i++) {
 		branches = branches ?: json_set(object, "branches", json_new_list());
 		json_append(branches, json_of_branch(annotation, line->branches[i]));

@@ -126,6 +126,18 @@ static void add_targets(struct printer *printer, uint32_t index, const char *bar
 				  xasprintf("%s  and %zu more", bars, count - TARGETS_SHOWN));
 }
 
+static void add_stops(struct printer *printer, size_t column, const char *bars,
+		      const struct stop_counts *stops)
+{
+	for (size_t i = 0; i < TRACE_END_COUNT; i++)
+		if (stops->by_end[i])
+			columns_take_line(
+				&printer->table, column, STYLE_YELLOW,
+				xasprintf("%s  ^ %s %s here: %s", bars, GROUPED(stops->by_end[i]),
+					  stops->by_end[i] == 1 ? "trace ends" : "traces end",
+					  trace_ends[i].meaning));
+}
+
 static void add_trip_counts(struct printer *printer, const struct cell *cell, const char *bars)
 {
 	AUTO_FREE char *counts =
@@ -162,7 +174,11 @@ static void add_block(struct printer *printer, uint32_t index)
 		add_loop(printer, block->loop, bars_of(flow, block));
 	annotation_block_row(printer->annotation, index, &row);
 	for (uint32_t i = block->first; i <= block->last; i++) {
+		struct stop_counts stops = { 0 };
+
 		add_instruction(printer, i, &row);
+		annotation_add_stops(printer->annotation, i, &stops);
+		add_stops(printer, COLUMN_INSTRUCTION, bars_of(flow, block), &stops);
 		add_targets(printer, i, bars_of(flow, block));
 		row = (struct row){ 0 };
 	}
@@ -231,7 +247,8 @@ static void add_line(struct printer *printer, const struct annotated_line *line)
 
 		if (i < line->branch_count)
 			annotation_branch_row(annotation, line->branches[i], &row);
-		row.cells[FIELD_COUNT] = cell_of_runs(annotation->code_index, line->runs);
+		row.cells[FIELD_COUNT] =
+			annotation_runs_cell(annotation, line->runs, line->samples);
 		row.cells[FIELD_COUNT].filled = i == 0 && line->has_code && annotation->has_ranges;
 		add_samples(printer, i ? 0 : line->samples);
 		add_figure(printer, &row, FIELD_COUNT);
@@ -265,6 +282,7 @@ static unsigned int print_by_line(const struct annotation *annotation, FILE *out
 			columns_take_line(&printer.table, LENGTH(columns) - 1, STYLE_FAINT,
 					  xstrdup("..."));
 		add_line(&printer, line);
+		add_stops(&printer, LENGTH(columns) - 1, "", &line->stops);
 		last = line;
 	}
 	columns_print(&printer.table, out);

@@ -21,6 +21,8 @@ struct code_reader {
 	bool att_syntax;
 	struct opened *binaries; /* one for each binary of the profile */
 	size_t open_count;
+	struct place_key **places; /* those that code_reader_move made */
+	size_t place_count;
 };
 
 int code_reader_new(struct profile *profile, const char *symbols, bool att_syntax,
@@ -64,6 +66,9 @@ void code_reader_free(struct code_reader *reader)
 	close_all(reader);
 	for (uint32_t i = 0; i < reader->profile->binaries.count; i++)
 		binary_clear(&(struct binary){ .positions = reader->binaries[i].copy.positions });
+	for (size_t i = 0; i < reader->place_count; i++)
+		free(reader->places[i]);
+	free(reader->places);
 	free(reader->binaries);
 	finder_free(reader->finder);
 	free(reader);
@@ -140,4 +145,18 @@ struct location code_reader_resolve(struct code_reader *reader, const struct loc
 		resolved.binary =
 			resolve(reader, location->binary, location_named_offset(location));
 	return resolved;
+}
+
+struct location code_reader_move(struct code_reader *reader, struct location location,
+				 uint64_t offset)
+{
+	struct place_key *place = NEW(struct place_key);
+
+	*APPEND(reader->places, reader->place_count) = place;
+	*place = *location.place;
+	place->address += offset - location.offset;
+	place->flags &= ~PLACE_RETURN;
+	location.place = place;
+	location.offset = offset;
+	return location;
 }

@@ -34,3 +34,7 @@ const struct position_frame *code_reader_frames(struct code_reader *reader,
  * points to the reader's own copy of the binary, so use it only for naming.
  */
 struct location code_reader_resolve(struct code_reader *reader, const struct location *location);
+
+/* Gives the location of another offset in the same function. It lasts as long as the reader. */
+struct location code_reader_move(struct code_reader *reader, struct location location,
+				 uint64_t offset);

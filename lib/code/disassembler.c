@@ -113,6 +113,7 @@ static struct instruction take_instruction(struct disassembler *disassembler, st
 		.stops = effect.stops || effect.type == BRANCH_JUMP ||
 			 effect.type == BRANCH_INDIRECT_JUMP || effect.type == BRANCH_RETURN ||
 			 effect.type == BRANCH_EXCEPTION_RETURN,
+		.does_nothing = effect.does_nothing,
 		.undecoded = !known,
 	};
 }

@@ -14,8 +14,9 @@ struct instruction {
 	enum branch_type type; /* BRANCH_UNKNOWN if it is no branch */
 	uint8_t size;          /* 0 if the code was not seen */
 	bool has_target;
-	bool stops;     /* control never falls through to the next instruction */
-	bool undecoded; /* `text` shows only its bytes */
+	bool stops;        /* control never falls through to the next instruction */
+	bool does_nothing; /* a no-op; known only on x86-64 */
+	bool undecoded;    /* `text` shows only its bytes */
 };
 
 /* Instructions in order of offset. A zeroed struct is an empty list. */
@@ -30,6 +31,15 @@ void instructions_clear(struct instructions *instructions);
 static inline size_t instructions_from(const struct instructions *instructions, uint64_t offset)
 {
 	return FIRST_FROM(instructions->items, instructions->count, offset);
+}
+
+/* The index of the instruction that begins at this offset, or NO_ROW. */
+static inline uint32_t instructions_find(const struct instructions *instructions, uint64_t offset)
+{
+	size_t index = instructions_from(instructions, offset);
+
+	return index < instructions->count && instructions->items[index].offset == offset ? index
+											  : NO_ROW;
 }
 
 static inline bool is_call(enum branch_type type)
@@ -52,4 +62,10 @@ static inline bool is_conditional(enum branch_type type)
 {
 	return type == BRANCH_CONDITIONAL || type == BRANCH_CONDITIONAL_CALL ||
 	       type == BRANCH_CONDITIONAL_RETURN;
+}
+
+/* Whether the instruction is the last of its basic block. A call is not. */
+static inline bool ends_block(const struct instruction *instruction)
+{
+	return instruction->stops || is_jump(instruction->type) || is_return(instruction->type);
 }

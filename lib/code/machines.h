@@ -21,6 +21,7 @@ struct effect {
 	size_t size; /* 0 if the instruction is cut short */
 	enum branch_type type;
 	bool stops;
+	bool does_nothing;
 	bool direct;
 	int64_t distance; /* from the instruction's first byte to its target */
 };

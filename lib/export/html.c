@@ -201,6 +201,7 @@ static json *json_of_page(struct html_page *page, const struct selection *select
 	json_set(data, "left_out",
 		 json_of_omissions(page->code_index, ANNOTATION_WANTS | HAS_CALLERS));
 	json_add_index_estimates(data, page->code_index);
+	json_set_flag(data, "weighted", selection->sum->weight_unit);
 	json_set_number(data, "thin_below", page->code_index->thin_below);
 
 	marks = json_set(data, "marks", json_new_list());

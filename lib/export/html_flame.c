@@ -86,8 +86,11 @@ static void descend_to_location(struct flame *flame, const struct location *loca
 
 static void add_stack(struct flame *flame, const struct hot_stack *stack)
 {
-	const uint64_t weights[WEIGHT_COUNT] = { stack->samples, stack->branches,
-						 stack->mispredicted, stack->cycles };
+	const uint64_t weights[WEIGHT_COUNT] = {
+		stack->samples,
+		weighted_count(stack->branch_weight, flame->page->code_index->profile->weight_unit),
+		stack->mispredicted, stack->cycles
+	};
 	AUTO_FREE char *command = name_process(stack->process);
 	AUTO_FREE uint32_t *places = NULL;
 	size_t count = 0;

@@ -39,8 +39,10 @@ struct writer {
 	bool public;
 	bool weighs_time;
 	bool has[MEASURE_COUNT];
-	struct dict rows; /* the most sampled first */
-	char *shortage;   /* says that there are too few traces, or is NULL */
+	double branches_per_weight; /* 0 if no stack is weighed */
+	double carried;             /* what rounding has taken from the weighted branches so far */
+	struct dict rows;           /* the most sampled first */
+	char *shortage;             /* says that there are too few traces, or is NULL */
 };
 
 static void writer_clear(struct writer *writer)
@@ -112,6 +114,33 @@ static void add_row(const struct writer *writer, struct dict *rows, const struct
 		sum->values[i] += row->values[i];
 }
 
+/* Look-ahead's branches are weighted, on the scale that keeps their total. */
+static void find_branch_scale(struct writer *writer)
+{
+	double weight = 0, branches = 0;
+
+	FOR_EACH(const struct process, process, &writer->profile->processes) {
+		FOR_EACH(const struct stack, stack, &process->stacks) {
+			weight += (double)stack_weight(stack);
+			branches += stack_weight(stack) ? (double)stack->branches : 0;
+		}
+	}
+	writer->branches_per_weight = weight > 0 ? branches / weight : 0;
+	writer->carried = 0.5;
+}
+
+static uint64_t weighted_branches(struct writer *writer, const struct stack *stack)
+{
+	uint64_t branches;
+
+	if (!stack_weight(stack))
+		return stack->branches;
+	writer->carried += (double)stack_weight(stack) * writer->branches_per_weight;
+	branches = writer->carried < 0x1p63 ? (uint64_t)writer->carried : INT64_MAX;
+	writer->carried -= (double)branches;
+	return branches;
+}
+
 /* Samples that the counters have and the stacks lack get a row "[lost]", so that totals hold. */
 static void add_process(struct writer *writer, const struct process *process,
 			const struct counters *counters)
@@ -141,9 +170,10 @@ static void add_process(struct writer *writer, const struct process *process,
 
 		if (row.frames == NO_ROW && !row.root)
 			row.root = "[unknown]";
-		add_row(writer, &writer->rows, &row);
 		for (size_t i = 0; i < MEASURE_COUNT; i++)
 			left[i] -= min(left[i], row.values[i]);
+		row.values[MEASURE_BRANCHES] = weighted_branches(writer, stack);
+		add_row(writer, &writer->rows, &row);
 	}
 	if (memcmp(left, (uint64_t[MEASURE_COUNT]){ 0 }, sizeof(rest.values)) != 0)
 		add_row(writer, &writer->rows, &rest);
@@ -185,6 +215,7 @@ static int compare_rows(const void *first, const void *second)
 static void gather(struct writer *writer)
 {
 	choose_measures(writer);
+	find_branch_scale(writer);
 	writer->rows = DICT_OF(struct row);
 	FOR_EACH(const struct process, process, &writer->profile->processes)
 		add_process(writer, process, &process->counters);
@@ -235,9 +266,10 @@ static void describe(const struct writer *writer, struct pprof_message *message)
 	struct counters totals = profile_totals(writer->profile);
 	uint64_t samples = totals.count[COUNT_SAMPLES];
 	AUTO_FREE char *comment = xasprintf(
-		"brprof %s, source %s%s%s%s%s", brprof_version, config->source,
+		"brprof %s, source %s%s%s%s%s%s", brprof_version, config->source,
 		*config->event ? ", event " : "", config->event,
 		config->looks_ahead ? "; the branches are worked out from the code" : "",
+		writer->branches_per_weight > 0 ? ", and weighted" : "",
 		sampling_config_estimates_time(config) ? "; the times are estimated from cycles"
 						       : "");
 

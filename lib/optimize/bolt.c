@@ -38,6 +38,10 @@ static int write_profile(const struct optimizer_input *input, FILE *out)
 			fprintf(out, "%c %" PRIx64 " %" PRIx64 " %" PRIu64 "\n",
 				range->key.arrival == ARRIVAL_RETURN ? 'f' : 'F', range->key.first,
 				range->key.second, round_count(range->count));
+	FOR_EACH(const struct weighted_count, fall, &input->weighted->falls)
+		if (!is_in_stub(input->subject, fall->key.first))
+			fprintf(out, "F %" PRIx64 " %" PRIx64 " %" PRIu64 "\n", fall->key.first,
+				fall->key.second, round_count(fall->count));
 	return 0;
 }
 

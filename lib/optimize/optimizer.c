@@ -3,6 +3,7 @@
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/optimize/inferred_edges.h"
 #include "lib/optimize/summary.h"
 
 /* The share of executed ranges that must have source lines, and the share below which to warn. */
@@ -110,6 +111,7 @@ static int write_profile(const struct optimizer *optimizer, const struct optimiz
 	r = weighted_edges_build(&weighted, subject, &runs);
 	if (r < 0)
 		return r;
+	weighted_edges_infer(&weighted, subject, &runs);
 	if (!weighted.ranges.count)
 		return fail(-ENODATA,
 			    "this profile has no branches that follow one another in %s, and an "

@@ -53,6 +53,18 @@ static bool is_in_other_build(const struct profile *profile, const struct binary
 	return resemblance > BINARY_UNRELATED && resemblance < BINARY_LIKELY_SAME;
 }
 
+/* A process that look-ahead found no branch in still tells, by its samples, which code ran. */
+static bool has_samples(const struct process *process, const uint64_t *addresses)
+{
+	FOR_EACH(const struct stack, stack, &process->stacks) {
+		const struct chain_key *leaf = process_chain(process, stack->key.frames);
+
+		if (leaf && addresses[leaf->place])
+			return true;
+	}
+	return false;
+}
+
 static void add_runs(struct runs *runs, const struct subject *subject,
 		     const struct profile *profile)
 {
@@ -70,7 +82,8 @@ static void add_runs(struct runs *runs, const struct subject *subject,
 				branches += step->count;
 			else if (is_in_other_build(profile, matches, process, step->key.from))
 				runs->other_builds += step->count;
-		if (branches)
+		if (branches || (profile->window.sampling_config.looks_ahead &&
+				 has_samples(process, addresses)))
 			*APPEND(runs->items, runs->count) =
 				(struct run){ &profile->window, process, TAKE(addresses), branches,
 					      .weight = 1 };
@@ -171,34 +184,53 @@ static double period_of(const struct run *run)
 	return (double)counters_mean_period(&run->process->counters);
 }
 
-/* The branch records of one depth. Some end early, so their mean length is measured. */
+/*
+ * The branch records of one depth. Some end early, so their mean length is measured. Weighed traces
+ * of every depth go together, and with the samples that were not traced, as weights allow for both.
+ */
 struct records {
 	struct records_key {
 		uint32_t depth;
-		uint32_t looks_ahead;
+		uint16_t looks_ahead;
+		uint16_t weighed;
 	} key;
 	uint64_t count;
 	uint64_t branches;
 };
 
+static bool is_weighed(const struct process *process)
+{
+	FOR_EACH(const struct stack, stack, &process->stacks)
+		if (stack->key.flags & STACK_WEIGHED)
+			return true;
+	return false;
+}
+
 static struct records *records_of(struct dict *all, const struct run *run)
 {
 	const struct sampling_config *config = &run->window->sampling_config;
+	bool weighed = is_weighed(run->process);
 
-	return dict_put(all, &(struct records_key){ config->depth, config->looks_ahead });
+	return dict_put(all, &(struct records_key){ weighed ? 0 : config->depth,
+						    config->looks_ahead != 0, weighed });
 }
 
 static void count_records(struct records *records, const struct process *process)
 {
 	FOR_EACH(const struct stack, stack, &process->stacks) {
-		records->count += stack->branches ? stack->samples : 0;
+		const struct chain_key *leaf = process_chain(process, stack->key.frames);
+
+		if (stack->branches ||
+		    (records->key.weighed && leaf &&
+		     process_place(process, leaf->place)->context == CONTEXT_USER))
+			records->count += stack->samples;
 		records->branches += stack->branches;
 	}
 }
 
 static double mean_length(const struct records *records)
 {
-	if (!records->count)
+	if (!records->count || !records->branches)
 		return (double)max(records->key.depth, 1);
 	return (double)records->branches / (double)records->count;
 }
@@ -232,6 +264,16 @@ static int weigh_by_period(struct runs *runs)
 	return 0;
 }
 
+static double count_branches(const struct run *run)
+{
+	double count = 0;
+
+	FOR_EACH(const struct step, step, &run->process->steps)
+		if (run->addresses[step->key.from] || run->addresses[step->key.to])
+			count += run_count(run, step);
+	return count;
+}
+
 /*
  * A sample stands for the events of its period, whatever the number of branches that it holds. So a
  * branch weighs its process's mean period, divided by the mean length of records of its depth. The
@@ -240,6 +282,7 @@ static int weigh_by_period(struct runs *runs)
 static int weigh(struct runs *runs)
 {
 	AUTO_DICT struct dict records = DICT_OF(struct records);
+	struct weight_sums sums = { 0 };
 	double counted = 0, weighed = 0;
 	int r;
 
@@ -248,6 +291,7 @@ static int weigh(struct runs *runs)
 		if (r < 0)
 			return r;
 		count_records(records_of(&records, &runs->items[i]), runs->items[i].process);
+		weight_sums_add(&sums, runs->items[i].process);
 	}
 	r = weigh_by_period(runs);
 	if (r < 0)
@@ -257,12 +301,14 @@ static int weigh(struct runs *runs)
 		struct run *run = &runs->items[i];
 
 		run->weight /= mean_length(records_of(&records, run));
+		run->weight_unit = (double)max(weight_sums_unit(&sums), 1);
 		counted += (double)run->branches;
-		weighed += (double)run->branches * run->weight;
+		weighed += count_branches(run);
 	}
 	for (size_t i = 0; i < runs->count; i++) {
-		runs->items[i].weight *= counted / weighed;
-		runs->reweighed |= fabs(runs->items[i].weight - 1) > ROUNDING_ERROR;
+		runs->items[i].weight *= weighed > 0 ? counted / weighed : 1;
+		runs->reweighed |=
+			fabs(runs->items[i].weight / runs->items[0].weight - 1) > ROUNDING_ERROR;
 	}
 	return 0;
 }
@@ -278,5 +324,8 @@ int runs_find(struct runs *runs, const struct subject *subject, const struct pro
 	for (size_t i = 0; i < profiles->count; i++)
 		if (!*event || same_event(profiles->items[i]->window.sampling_config.event, event))
 			add_runs(runs, subject, profiles->items[i]);
-	return runs->count ? weigh(runs) : explain_none(subject, profiles, event);
+	for (size_t i = 0; i < runs->count; i++)
+		if (runs->items[i].branches)
+			return weigh(runs);
+	return explain_none(subject, profiles, event);
 }

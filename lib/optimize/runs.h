@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The processes that took branches in the subject, and how much the counts of each weigh. */
+/* The processes that ran the subject, and how much the counts of each weigh. */
 #pragma once
 
 #include "lib/optimize/match.h"
+#include "lib/profile/views.h"
 
 /* One process, under one sampling configuration. */
 struct run {
@@ -11,7 +12,17 @@ struct run {
 	uint64_t *addresses; /* by place: its address in the subject */
 	uint64_t branches;   /* taken branches with an end in the subject */
 	double weight;
+	double weight_unit; /* see weight_sums; the same for all runs */
 };
+
+/* How often a step ran, on the one scale of all runs. */
+static inline double run_count(const struct run *run, const struct step *step)
+{
+	bool is_weighed = step->key.traits & TRAIT_WEIGHED;
+
+	return run->weight *
+	       (is_weighed ? (double)step_weight(step) / run->weight_unit : (double)step->count);
+}
 
 /* A zeroed struct is an empty list. The profiles must outlast the runs. */
 struct runs {

@@ -28,7 +28,7 @@ static struct totals sum_runs(const struct runs *runs)
 		struct process_id id = process_whole_id(run->process);
 
 		samples += (double)counters->count[COUNT_SAMPLES] * (double)run->branches /
-			   (double)max(counters->count[COUNT_BRANCHES], run->branches);
+			   (double)max(max(counters->count[COUNT_BRANCHES], run->branches), 1);
 		totals.branches += run->branches;
 		dict_add(&processes, &id);
 		totals.has_sums |= process_is_sum(run->process);
@@ -66,6 +66,23 @@ static double thin_share(const struct weighted_edges *weighted)
 		seen = 0;
 	}
 	return all ? (double)thin / (double)all : 1;
+}
+
+static void log_inference(const struct weighted_edges *weighted)
+{
+	double all = 0, inferred = 0;
+
+	FOR_EACH(const struct weighted_count, range, &weighted->ranges) {
+		double bytes = (double)(range->key.second - range->key.first + 1);
+
+		all += bytes * range->count;
+		inferred += bytes * range->inferred;
+	}
+	if (inferred > 0)
+		log_info("%.1f%% of the code's runs are inferred from samples and the flow of "
+			 "control, "
+			 "as traces do not pass there",
+			 100 * inferred / all);
 }
 
 static void log_verdict(uint64_t samples, double thin)
@@ -113,5 +130,6 @@ void log_optimizer_summary(const struct subject *subject, const struct runs *run
 	log_info("they cover %s of its %s bytes of code (%.1f%%), in %s function%s",
 		 GROUPED(covered), GROUPED(size), 100 * (double)covered / (double)size,
 		 GROUPED(functions.count), functions.count == 1 ? "" : "s");
+	log_inference(weighted);
 	log_verdict(totals.samples, thin_share(weighted));
 }

@@ -93,10 +93,18 @@ uint64_t round_count(double count)
 	return count > 0 ? max(llround(fmin(count, COUNT_LIMIT)), 1) : 0;
 }
 
+struct weighted_edges weighted_edges_new(void)
+{
+	return (struct weighted_edges){ .edges = DICT_OF(struct weighted_count),
+					.ranges = DICT_OF(struct weighted_count),
+					.falls = DICT_OF(struct weighted_count) };
+}
+
 void weighted_edges_clear(struct weighted_edges *weighted)
 {
 	dict_clear(&weighted->edges);
 	dict_clear(&weighted->ranges);
+	dict_clear(&weighted->falls);
 }
 
 static void name_places(struct subject *subject, const struct runs *runs)
@@ -150,7 +158,7 @@ static struct weighted_count *add_count(const struct builder *builder, struct di
 {
 	struct weighted_count *row = dict_put(counts, key);
 
-	row->count += builder->run->weight * (double)step->count;
+	row->count += run_count(builder->run, step);
 	row->seen += step->count;
 	return row;
 }
@@ -167,6 +175,13 @@ static void add_edge(const struct builder *builder, const struct step *step, enu
 		builder->weighted->has_mispredictions = true;
 }
 
+static bool is_in_one_function(const struct subject *subject, const struct weighted_key *range)
+{
+	return range->first <= range->second &&
+	       subject_function_at(subject, range->first).address ==
+		       subject_function_at(subject, range->second).address;
+}
+
 static void add_range(const struct builder *builder, const struct step *step, enum arrival arrival)
 {
 	const uint64_t *addresses = builder->run->addresses;
@@ -175,9 +190,7 @@ static void add_range(const struct builder *builder, const struct step *step, en
 
 	if (!key.first)
 		return;
-	if (key.first <= key.second &&
-	    subject_function_at(builder->subject, key.first).address ==
-		    subject_function_at(builder->subject, key.second).address)
+	if (is_in_one_function(builder->subject, &key))
 		add_count(builder, &builder->weighted->ranges, &key, step);
 	else
 		builder->weighted->impossible += step->count;
@@ -200,12 +213,53 @@ static void add_run(struct builder builder)
 	}
 }
 
-static int count_order(const void *left, const void *right)
+/* The edges that lead to one address. */
+struct arrivals {
+	uint64_t key;
+	double all, returns;
+};
+
+static struct dict count_arrivals(const struct dict *edges)
+{
+	struct dict all = DICT_OF(struct arrivals);
+
+	FOR_EACH(const struct weighted_count, edge, edges) {
+		struct arrivals *arrivals = dict_put(&all, &edge->key.second);
+
+		arrivals->all += edge->count;
+		arrivals->returns += edge->key.arrival == ARRIVAL_RETURN ? edge->count : 0;
+	}
+	return all;
+}
+
+/*
+ * Adds the ranges that traces ran from a branch's target before they stopped. A stop does not say
+ * which branch that was, so it goes by the most frequent kind.
+ */
+static void add_stops(const struct builder *builder, const struct dict *all_arrivals)
+{
+	const uint64_t *addresses = builder->run->addresses;
+
+	FOR_EACH(const struct trace_stop, stop, &builder->run->process->trace_stops) {
+		struct weighted_key key = { addresses[stop->key.start], addresses[stop->key.at],
+					    .stops = true };
+		const struct arrivals *arrivals = dict_get(all_arrivals, &key.first);
+		struct step step = step_of_stop(stop);
+
+		if (stop->key.at_once || !key.first || !is_in_one_function(builder->subject, &key))
+			continue;
+		if (arrivals && 2 * arrivals->returns > arrivals->all)
+			key.arrival = ARRIVAL_RETURN;
+		add_count(builder, &builder->weighted->ranges, &key, &step);
+	}
+}
+
+int weighted_count_order(const void *left, const void *right)
 {
 	const struct weighted_key *a = left, *b = right;
 	int order = compare_numbers(a->first, b->first) ?: compare_numbers(a->second, b->second);
 
-	return order ?: compare_numbers(a->arrival, b->arrival);
+	return order ?: compare_numbers(a->arrival, b->arrival) ?: compare_numbers(a->stops, b->stops);
 }
 
 /* Without a fingerprint of what ran, the branches themselves show whether this is its code. */
@@ -236,14 +290,18 @@ int weighted_edges_build(struct weighted_edges *weighted, struct subject *subjec
 		subject, disassembler_new(subject->files.code, false),
 		DICT_OF(struct decoded_function), DICT_OF(struct decoded_branch)
 	};
+	AUTO_DICT struct dict arrivals = { 0 };
 
-	*weighted = (struct weighted_edges){ .edges = DICT_OF(struct weighted_count),
-					     .ranges = DICT_OF(struct weighted_count) };
+	*weighted = weighted_edges_new();
 	name_places(subject, runs);
 	for (size_t i = 0; i < runs->count; i++)
 		add_run((struct builder){ weighted, subject, &types, &runs->items[i] });
-	dict_sort(&weighted->edges, count_order);
-	dict_sort(&weighted->ranges, count_order);
+	arrivals = count_arrivals(&weighted->edges);
+	for (size_t i = 0; i < runs->count; i++)
+		add_stops(&(struct builder){ weighted, subject, &types, &runs->items[i] },
+			  &arrivals);
+	dict_sort(&weighted->edges, weighted_count_order);
+	dict_sort(&weighted->ranges, weighted_count_order);
 	return runs->unverified ? verify(weighted, subject, &types) : 0;
 }
 

@@ -17,9 +17,11 @@ struct weighted_count {
 	struct weighted_key {
 		uint64_t first;
 		uint64_t second;
-		uint64_t arrival;
+		uint32_t arrival;
+		uint32_t stops; /* 1 for a range that is not known to end with a taken branch */
 	} key;
 	double count;
+	double inferred; /* the part of `count` that no trace saw */
 	double mispredicted;
 	uint64_t seen; /* the count before weighing */
 };
@@ -27,11 +29,17 @@ struct weighted_count {
 struct weighted_edges {
 	struct dict edges;  /* sorted by address, as are the ranges */
 	struct dict ranges; /* each lies within one function */
+	struct dict falls;  /* inferred only: from a block's last instruction into the next block */
 	bool has_mispredictions;
 	uint64_t impossible; /* executions of ranges that ran out of their function */
 };
 
 #define AUTO_WEIGHTED_EDGES __attribute__((cleanup(weighted_edges_clear)))
+
+struct weighted_edges weighted_edges_new(void);
+
+/* The order of the rows: by address. */
+int weighted_count_order(const void *left, const void *right);
 
 /* Afterwards subject_function_at answers for every address of the edges and ranges. */
 int weighted_edges_build(struct weighted_edges *weighted, struct subject *subject,

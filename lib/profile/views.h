@@ -28,12 +28,31 @@ static inline uint64_t weight_of_step(const struct step *step, uint64_t unit)
 	return step->key.traits & TRAIT_WEIGHED ? step_weight(step) : step->count * max(unit, 1);
 }
 
+/* The weight of the branches in a stack's samples. */
+static inline uint64_t weight_of_stack(const struct stack *stack, uint64_t unit)
+{
+	return unit && stack->key.flags & STACK_WEIGHED ? stack_weight(stack)
+							: stack->branches * max(unit, 1);
+}
+
 /* Turns a weight into a weighted count, whose sum is that of the counts. Only 0 becomes 0. */
 static inline uint64_t weighted_count(uint64_t weight, uint64_t unit)
 {
 	if (!unit || !weight)
 		return weight;
 	return max(weight / unit + (weight % unit > (unit - 1) / 2), 1);
+}
+
+/* Gives the range that traces ran before they stopped, as a step that has no branch. */
+static inline struct step step_of_stop(const struct trace_stop *stop)
+{
+	return (struct step){
+		.key = { .to = stop->key.start,
+			 .next_from = stop->key.at,
+			 .traits = TRAIT_WEIGHED },
+		.count = stop->count,
+		.cost = stop->weight,
+	};
 }
 
 /* The weight of all the taken branches of a process. */

@@ -18,7 +18,8 @@ static const struct {
 	{ MARK_SATURATED, "saturated",
 	  "+ The hardware's count was saturated in some runs, so the true mean is higher." },
 	{ MARK_INFERRED, "inferred",
-	  "? Inferred from where it led: the record has no type, and the binary was not found." },
+	  "? Inferred. A figure comes from the samples and the flow of control, as traces do not "
+	  "pass there; a branch's type, from where it led." },
 	{ MARK_ESTIMATED, "estimated",
 	  "Est. is estimated from look-ahead's traces, not measured. Missed is the share of all "
 	  "executions that a CPU is likely to mispredict." },
@@ -50,15 +51,17 @@ void print_mark_meanings(FILE *out, unsigned int used)
 static char *text_of_figure(enum cell_type type, const struct cell *cell)
 {
 	const char *before = cell->marks & MARK_THIN ? "~" : "";
+	const char *after = cell->marks & MARK_INFERRED    ? "?"
+			    : cell->marks & MARK_SATURATED ? "+"
+							   : "";
 
 	if (!cell->whole)
 		return xstrdup("-");
 	if (type == CELL_COUNT)
-		return xstrdup(GROUPED(cell->part));
+		return xasprintf("%s%s", GROUPED(cell->part), after);
 	if (type == CELL_RATE)
-		return xasprintf("%s%.1f%%", before, 100 * cell_value(cell));
-	return xasprintf("%s%.1f%s", before, cell_value(cell),
-			 cell->marks & MARK_SATURATED ? "+" : "");
+		return xasprintf("%s%.1f%%%s", before, 100 * cell_value(cell), after);
+	return xasprintf("%s%.1f%s", before, cell_value(cell), after);
 }
 
 static char *text_of_type(const struct cell *cell)

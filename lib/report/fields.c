@@ -184,7 +184,7 @@ void row_set_loop(struct row *row, const struct code_index *code_index,
 	row->cells[FIELD_TRIPS] = cell_of_weights(code_index, trips.iterations, trips.visits,
 						  max(loop->entries.count, loop->exits.count));
 	if (trips.visits && (tally_is_inferred(iterations) || tally_is_inferred(visits)))
-		row->cells[FIELD_TRIPS].marks |= MARK_INFERRED;
+		row->cells[FIELD_TRIPS].marks = MARK_INFERRED;
 	row->cells[FIELD_DEPTH] = cell_of_count(loop->depth);
 }
 

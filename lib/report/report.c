@@ -257,8 +257,6 @@ void report_print_summary(const struct selection *selection, FILE *out)
 			    of_many ? ", summed over the machines" : "");
 	print_processes(selection, out);
 	print_totals(out, summary);
-	if (profile->weight_unit)
-		print_field(out, "Counts", "weighted, as traces start more often in slow code");
 }
 
 /* The command's name if all processes have the same, and otherwise how many commands there are. */
@@ -358,6 +356,10 @@ static void print_notes(const struct report *report, unsigned int marks, FILE *o
 
 		print_wrapped(out, width, STYLE_FAINT, note);
 	}
+	if (wanted & HAS_BRANCHES && code_index->profile->weight_unit)
+		print_wrapped(out, width, STYLE_FAINT,
+			      "Counts of branches and runs are weighted, as traces start more "
+			      "often in slow code.");
 	print_mark_meanings(out, marks);
 	if (report->settings->view == REPORT_ALL && !report->settings->verbose)
 		print_wrapped(

@@ -125,6 +125,7 @@ static struct effect x86_effect(struct cursor code, const cs_insn *decoded)
 	effect.type = type_of(decoded, effect.direct);
 	effect.direct &= effect.type != BRANCH_UNKNOWN && effect.type != BRANCH_RETURN;
 	effect.stops = decoded->id == X86_INS_UD2 || decoded->id == X86_INS_HLT;
+	effect.does_nothing = decoded->id == X86_INS_NOP || decoded->id == X86_INS_INT3;
 	if (effect.direct)
 		effect.distance = (int64_t)(details->operands[0].imm - decoded->address);
 	return effect;
