@@ -19,7 +19,8 @@ lint: lint-inputs $(BENCH_OUT)/aggregate
 	$(SIDE_BY_SIDE) $(LINTERS)
 
 C_FILES    := $(shell find bpf cli daemon include lib tests $(wildcard uploader) -name '*.[ch]')
-TIDY_FILES := $(filter-out tests/vm/%,$(filter %.c,$(C_FILES)))
+# The headers of the kernel and of LLVM are not there to lint against.
+TIDY_FILES := $(filter-out tests/vm/% tests/bench/pgo/compile_bitcode.c,$(filter %.c,$(C_FILES)))
 TIDY       := xargs -P $$(nproc) -I {} clang-tidy --quiet {} --
 
 lint-format:

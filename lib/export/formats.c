@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/export/formats.h"
 
+#include "lib/base/log.h"
 #include "lib/base/parse.h"
 #include "lib/base/text.h"
 
@@ -31,6 +32,10 @@ int export_format_parse(const char *name, void *format)
 
 	for (size_t i = 0; i < LENGTH(formats); i++)
 		names[i] = formats[i].name;
+	if (streq(name, "llvm-cs")) {
+		log_warning("llvm-cs is now the same format as llvm, which gives faster code");
+		name = "llvm";
+	}
 	choice = parse_choice(name, names);
 	if (choice < 0)
 		return choice;

@@ -4,7 +4,7 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/optimize/bolt_support.h"
-#include "lib/optimize/optimizer.h"
+#include "lib/optimize/density.h"
 
 /* Writes an address, or X:0 for another binary's: BOLT would take X:1850 for our 0x1850. */
 static void write_address(FILE *out, uint64_t address)
@@ -75,6 +75,8 @@ static void advise(const struct optimizer_input *input, const struct optimizer_f
 
 const struct optimizer bolt_optimizer = {
 	.format = "bolt",
+	.tool = "BOLT",
 	.write = write_profile,
+	.shortfall = bolt_shortfall,
 	.advise = advise,
 };

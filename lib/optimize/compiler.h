@@ -15,6 +15,10 @@ enum compiler_kind {
 
 extern const char *const compiler_names[];
 
+/* The first gcc that matches discriminators, and the one that has a new reader of profiles. */
+#define GCC_WITH_DISCRIMINATORS 14
+#define GCC_REWRITTEN 16
+
 struct compiler {
 	enum compiler_kind kind;
 	uint32_t version; /* the major version of gcc or clang; 0 if it is unknown */

@@ -15,10 +15,6 @@
 #define UNKNOWN_FILE UINT32_MAX
 #define MILLION 1000000
 
-/* The first releases of gcc that match discriminators, and that read version 3 and no other. */
-#define GCC_WITH_DISCRIMINATORS 14
-#define GCC_WITH_VERSION_3 16
-
 /* The shares of all counts, in millionths, for which the summary says what it takes to be in. */
 static const uint32_t cutoffs[] = {
 	10000,  100000, 200000, 300000, 400000, 500000, 600000, 700000,
@@ -212,25 +208,19 @@ static void write_names(const struct writer *writer, const struct origins *origi
 		write_name(writer, origin_name(origins, *function));
 }
 
-static uint64_t gcc_version(const struct optimizer_input *input)
-{
-	if (input->settings->gcc_version)
-		return input->settings->gcc_version;
-	return input->compiler.kind == COMPILER_GCC ? input->compiler.version : 0;
-}
-
 static int write_profile(const struct optimizer_input *input, FILE *out)
 {
-	uint64_t gcc = gcc_version(input);
-	struct line_tree_form form = { .discriminators =
-					       gcc >= GCC_WITH_DISCRIMINATORS &&
-					       input->compiler.version >= GCC_WITH_DISCRIMINATORS,
-				       .repeats_copies = gcc < GCC_WITH_VERSION_3 };
+	uint32_t gcc = input->reader.kind == COMPILER_GCC ? input->reader.version : 0;
+	struct line_tree_form form = {
+		/* Each release numbers the discriminators in its own way. */
+		.discriminators = gcc >= GCC_WITH_DISCRIMINATORS && gcc == input->compiler.version,
+		.repeats_copies = gcc < GCC_REWRITTEN,
+	};
 	AUTO_LINE_TREE struct line_tree tree =
 		line_tree_of(input->subject, input->weighted, input->origins, form);
 	AUTO_FREE struct children *children = allocate(tree.instances.count + 1, sizeof(*children));
 	struct writer writer = { &tree, children, .names = DICT_OF(struct { uint32_t key; }),
-				 .out = out, .version = gcc >= GCC_WITH_VERSION_3 ? 3 : 2 };
+				 .out = out, .version = gcc >= GCC_REWRITTEN ? 3 : 2 };
 
 	if (!tree.lines.count)
 		return fail(-ENODATA,
@@ -266,6 +256,7 @@ static void advise(const struct optimizer_input *input, const struct optimizer_f
 
 const struct optimizer gcc_optimizer = {
 	.format = "gcc",
+	.tool = "gcc",
 	.needs_dwarf = true,
 	.write = write_profile,
 	.advise = advise,

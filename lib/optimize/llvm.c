@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The input of llvm-profgen --unsymbolized-profile --use-offset=0. */
 #include "lib/base/log.h"
-#include "lib/optimize/optimizer.h"
+#include "lib/optimize/density.h"
 
 /* llvm-profgen counts a function's entries from elsewhere only if they come from this address. */
 #define LLVM_ELSEWHERE 1
@@ -51,7 +51,9 @@ static void advise(const struct optimizer_input *input, const struct optimizer_f
 
 const struct optimizer llvm_optimizer = {
 	.format = "llvm",
+	.tool = "llvm-profgen",
 	.needs_dwarf = true,
 	.write = write_profile,
+	.shortfall = llvm_shortfall,
 	.advise = advise,
 };

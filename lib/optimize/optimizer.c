@@ -92,6 +92,14 @@ static void advise(const struct optimizer *optimizer, const struct optimizer_inp
 	optimizer->advise(input, &(struct optimizer_files){ binary, debug, path });
 }
 
+static struct compiler reader_of(const struct optimizer *optimizer,
+				 const struct optimizer_settings *settings, struct compiler builder)
+{
+	if (optimizer == &gcc_optimizer && settings->gcc_version)
+		return (struct compiler){ COMPILER_GCC, settings->gcc_version };
+	return builder;
+}
+
 static int write_profile(const struct optimizer *optimizer, const struct optimizer_request *request,
 			 struct output *output, bool advises)
 {
@@ -99,7 +107,7 @@ static int write_profile(const struct optimizer *optimizer, const struct optimiz
 	AUTO_RUNS struct runs runs = { 0 };
 	AUTO_WEIGHTED_EDGES struct weighted_edges weighted = { 0 };
 	CLEANUP(origins_free) struct origins *origins = NULL;
-	struct optimizer_input input = { subject, &runs, &weighted, request->settings };
+	struct optimizer_input input = { subject, &runs, &weighted };
 	int r;
 
 	r = runs_find(&runs, subject, request->profiles, request->settings->event);
@@ -120,7 +128,8 @@ static int write_profile(const struct optimizer *optimizer, const struct optimiz
 
 	if (optimizer->needs_dwarf) {
 		input.compiler = compiler_of(subject, &runs);
-		origins = origins_open(subject, input.compiler.kind);
+		input.reader = reader_of(optimizer, request->settings, input.compiler);
+		origins = origins_open(subject, input.reader);
 		input.origins = origins;
 		r = check_lines(optimizer, &input);
 		if (r < 0)
@@ -134,6 +143,7 @@ static int write_profile(const struct optimizer *optimizer, const struct optimiz
 		return r;
 
 	log_optimizer_summary(subject, &runs, &weighted);
+	log_verdict(optimizer, &input);
 	if (advises)
 		advise(optimizer, &input, output);
 	return 0;

@@ -32,11 +32,11 @@ struct optimizer_input {
 	const struct subject *subject;
 	const struct runs *runs;
 	const struct weighted_edges *weighted;
-	const struct optimizer_settings *settings;
 
 	/* These are for a format that needs source lines. */
 	struct origins *origins;
-	struct compiler compiler;
+	struct compiler compiler; /* the one that built the subject */
+	struct compiler reader;   /* the one that will read the profile */
 };
 
 /* The paths that advice mentions, quoted for a shell. */
@@ -48,10 +48,12 @@ struct optimizer_files {
 
 struct optimizer {
 	const char *format;
+	const char *tool; /* the program that reads the format */
 	bool needs_dwarf;
 
 	/* If writing fails, it does so before any output. */
 	int (*write)(const struct optimizer_input *input, FILE *out);
+	double (*shortfall)(const struct optimizer_input *input); /* see density.h; may be NULL */
 	void (*advise)(const struct optimizer_input *input, const struct optimizer_files *files);
 };
 

@@ -2,18 +2,19 @@
 #include "lib/optimize/origins.h"
 
 #define LINE_MASK 0xffff
-#define UNIQUE_SUFFIX ".__uniq." /* added by clang's -funique-internal-linkage-names */
+#define LAMBDA "operator()" /* all that gcc calls an inlined lambda */
 
 struct name {
 	struct digest key;
 	char *text;
 	uint32_t line; /* the line of its declaration */
 	bool shared;
+	bool wrapper;
 };
 
 struct origins {
 	const struct subject *subject;
-	enum compiler_kind compiler;
+	struct compiler compiler;
 	struct lines *lines;
 	struct dict names;
 	struct dict keys;
@@ -25,11 +26,10 @@ struct origins {
 	size_t depth;
 };
 
-struct origins *origins_open(const struct subject *subject, enum compiler_kind compiler)
+struct origins *origins_open(const struct subject *subject, struct compiler compiler)
 {
 	const struct elf_file *debug = subject->files.debug;
-	struct lines *lines =
-		debug && debug->has_dwarf ? lines_open(debug, &subject->files.parts) : NULL;
+	struct lines *lines = debug ? lines_open(debug, &subject->files.parts) : NULL;
 	struct origins *origins;
 
 	if (!lines)
@@ -78,32 +78,51 @@ uint32_t origin_start_line(const struct origins *origins, uint32_t function)
 	return ((const struct name *)dict_row(&origins->names, function))->line;
 }
 
+bool origin_is_wrapper(const struct origins *origins, uint32_t function)
+{
+	return ((const struct name *)dict_row(&origins->names, function))->wrapper;
+}
+
 bool origin_name_is_shared(const struct origins *origins, uint32_t function)
 {
 	return ((const struct name *)dict_row(&origins->names, function))->shared;
 }
 
-/* gcc and clang look up a clone, such as pick.isra.0, by the name of its original. */
-static size_t length_without_suffix(const char *name)
+/*
+ * A compiler looks up a clone, such as pick.isra.0, by the name of its original. gcc 16 knows which
+ * suffixes are those of clones, and keeps others, such as the .actor of a coroutine's body.
+ */
+static size_t length_without_suffix(const char *name, struct compiler compiler)
 {
-	const char *unique = strstr(name, UNIQUE_SUFFIX);
-	size_t kept = unique ? (size_t)(unique - name) + strlen(UNIQUE_SUFFIX) : *name == '.';
+	static const char *const clones[] = { "isra", "constprop", "lto_priv", "part", "cold" };
+	bool keeps_others = compiler.kind == COMPILER_GCC && compiler.version >= GCC_REWRITTEN;
 
-	return kept + strcspn(name + kept, ".");
+	if (compiler.kind == COMPILER_GO || !*name)
+		return strlen(name);
+
+	for (const char *dot = name; (dot = strchr(dot + 1, '.'));) {
+		for (size_t i = 0; i < LENGTH(clones); i++) {
+			const char *rest = startswith(dot + 1, clones[i]);
+
+			if (!keeps_others || (rest && (!*rest || *rest == '.')))
+				return dot - name;
+		}
+	}
+	return strlen(name);
 }
 
 static uint32_t add_name(struct origins *origins, const struct line_frame *frame)
 {
-	size_t length = origins->compiler == COMPILER_GO ? strlen(frame->function)
-							 : length_without_suffix(frame->function);
+	size_t length = length_without_suffix(frame->function, origins->compiler);
 	AUTO_FREE char *text = must(strndup(frame->function, length));
 	struct digest key = digest_of(text);
 	struct name *name;
 
 	name = dict_put(&origins->names, &key);
 	if (!name->text)
-		*name = (struct name){ key, TAKE(text), frame->function_line };
-	name->shared |= name->line != frame->function_line;
+		*name = (struct name){ key, TAKE(text), frame->function_line,
+				       .wrapper = frame->wrapper };
+	name->shared |= name->line != frame->function_line || startswith(name->text, LAMBDA);
 	return dict_number(&origins->names, name);
 }
 
@@ -130,10 +149,7 @@ static void look_up(struct origins *origins, uint64_t address)
 		outermost->function = symbol;
 }
 
-/*
- * The origin of a line in one of the frames of the last look-up. gcc does not say where a lambda is
- * declared, so its lines cannot be counted from there, and it has none.
- */
+/* The origin of a line in one of the frames of the last look-up. */
 static uint32_t add_origin(struct origins *origins, size_t innermost, uint32_t line,
 			   uint32_t discriminator)
 {
@@ -184,11 +200,32 @@ static void add_stretch(const struct line_row *row, void *context)
 			(struct stretch){ row->start, row->end, origin, row->statement };
 }
 
+/* Go's table has no rows to visit, so each address is looked up. */
+static void add_stretches_by_address(struct origins *origins, const struct function *function)
+{
+	struct stretches *stretches = &origins->stretches;
+	uint32_t previous = NO_ROW;
+
+	for (uint64_t at = function->address; at - function->address < function->size; at++) {
+		uint32_t origin = origin_at(origins, at);
+
+		if (origin != NO_ROW && origin == previous)
+			stretches->items[stretches->count - 1].end++;
+		else if (origin != NO_ROW)
+			*APPEND(stretches->items, stretches->count) =
+				(struct stretch){ at, at + 1, origin };
+		previous = origin;
+	}
+}
+
 const struct stretches *origins_stretches(struct origins *origins, const struct function *function)
 {
 	free(origins->stretches.items);
 	origins->stretches = (struct stretches){ 0 };
-	lines_visit(origins->lines, function->address, function->address + function->size,
-		    add_stretch, origins);
+	if (origins->compiler.kind == COMPILER_GO)
+		add_stretches_by_address(origins, function);
+	else
+		lines_visit(origins->lines, function->address, function->address + function->size,
+			    add_stretch, origins);
 	return &origins->stretches;
 }

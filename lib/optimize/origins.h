@@ -28,8 +28,11 @@ struct stretches {
 
 struct origins;
 
-/* Gives NULL if the subject has no DWARF. The subject must outlast the result. */
-struct origins *origins_open(const struct subject *subject, enum compiler_kind compiler);
+/*
+ * Gives NULL if the subject has no source lines. Functions are named as this compiler looks them
+ * up. The subject must outlast the result.
+ */
+struct origins *origins_open(const struct subject *subject, struct compiler compiler);
 void origins_free(struct origins *origins);
 DEFINE_CLEANUP(struct origins *, origins_free);
 
@@ -46,5 +49,9 @@ struct origin_key origin_get(const struct origins *origins, uint32_t origin);
 const char *origin_name(const struct origins *origins, uint32_t function);
 uint32_t origin_start_line(const struct origins *origins, uint32_t function);
 
-/* Whether unrelated functions were seen with this name, as overloads without a linkage name are. */
+/* Whether Go made the function only to pass a call on. */
+bool origin_is_wrapper(const struct origins *origins, uint32_t function);
+
+/* Whether unrelated functions have this name, as lambdas and overloads without a linkage name do.
+ */
 bool origin_name_is_shared(const struct origins *origins, uint32_t function);

@@ -85,8 +85,12 @@ static void log_inference(const struct weighted_edges *weighted)
 			 100 * inferred / all);
 }
 
-static void log_verdict(uint64_t samples, double thin)
+void log_verdict(const struct optimizer *optimizer, const struct optimizer_input *input)
 {
+	uint64_t samples = sum_runs(input->runs).samples;
+	double thin = thin_share(input->weighted);
+	double shortfall = optimizer->shortfall ? optimizer->shortfall(input) : 0;
+
 	if (samples < ENOUGH_SAMPLES)
 		log_warning("that is not enough: it takes at least %s samples of this very build; "
 			    "profile for longer, "
@@ -96,6 +100,10 @@ static void log_verdict(uint64_t samples, double thin)
 		log_warning("that is not enough: %.2f%% of the branches are on edges seen under %d "
 			    "times, and it should be %.0f%% at most; profile for longer, or deeper",
 			    100 * thin, THIN_COUNT, 100 * MAX_THIN_SHARE);
+	else if (shortfall > 1)
+		log_info("that gives most of the gain; for all of it, %s asks for about %.1f times "
+			 "as many samples",
+			 optimizer->tool, shortfall);
 	else
 		log_info(
 			"that is enough: %.1f%% of the branches are on edges seen %d times or more",
@@ -131,5 +139,4 @@ void log_optimizer_summary(const struct subject *subject, const struct runs *run
 		 GROUPED(covered), GROUPED(size), 100 * (double)covered / (double)size,
 		 GROUPED(functions.count), functions.count == 1 ? "" : "s");
 	log_inference(weighted);
-	log_verdict(totals.samples, thin_share(weighted));
 }

@@ -3,14 +3,22 @@
 
 #include <dwarf.h>
 
+#include "lib/base/dict.h"
 #include "lib/symbols/attribution.h"
 
 #define GNU_DISCRIMINATOR 0x2136
+#define GNU_ENTRY_VIEW 0x2138
+
+struct start_line {
+	const void *key; /* a function, or one inlined copy of it */
+	uint32_t line;
+};
 
 struct dwarf_lines {
 	struct units *units;
 	struct alias_index symbols;
 	const char *missing_file;
+	struct dict start_lines;
 
 	/* The last answer, since callers ask in order of address. */
 	struct attribution at;
@@ -29,6 +37,7 @@ struct dwarf_lines *dwarf_lines_open(const struct elf_file *file, const struct d
 
 	lines = NEW(struct dwarf_lines);
 	lines->units = units;
+	lines->start_lines = DICT_OF(struct start_line);
 	lines->symbols = alias_index_of(file);
 	if (!parts->supplement)
 		lines->missing_file = supplement_link_of(file).path;
@@ -42,6 +51,7 @@ void dwarf_lines_free(struct dwarf_lines *lines)
 
 	units_free(lines->units);
 	alias_index_clear(&lines->symbols);
+	dict_clear(&lines->start_lines);
 	free(lines->rows.items);
 	free(lines);
 }
@@ -94,6 +104,44 @@ static struct line_frame own_line(const struct dwarf_lines *lines, uint64_t addr
 	};
 }
 
+/* Several rows may share the address of a function's entry, and its view says which is meant. */
+static uint32_t line_at_entry(struct dwarf_lines *lines, Dwarf_Die *function)
+{
+	Dwarf_Addr entry, base, end;
+	size_t row;
+
+	if (dwarf_entrypc(function, &entry) != 0 &&
+	    dwarf_ranges(function, 0, &base, &entry, &end) <= 0)
+		return 0;
+
+	move_to(lines, entry);
+	if (!lines->at.sequence)
+		return 0;
+	row = FIRST_FROM(lines->rows.items, lines->rows.count, entry) +
+	      entry_number(function, GNU_ENTRY_VIEW);
+	if (row >= lines->rows.count || lines->rows.items[row].address != entry)
+		return 0;
+	return lines->rows.items[row].line;
+}
+
+/* gcc gives a lambda or a coroutine's body no line, but the row at its entry has that line. */
+static uint32_t start_line_of(struct dwarf_lines *lines, Dwarf_Die *function, uint64_t address)
+{
+	uint32_t line = entry_number(function, DW_AT_decl_line);
+	struct start_line *known;
+
+	if (line)
+		return line;
+
+	known = dict_get(&lines->start_lines, &function->addr);
+	if (!known) {
+		known = dict_put(&lines->start_lines, &function->addr);
+		known->line = line_at_entry(lines, function);
+		move_to(lines, address);
+	}
+	return known->line;
+}
+
 size_t dwarf_lines_at(struct dwarf_lines *lines, uint64_t address,
 		      struct line_frame frames[MAX_LINE_FRAMES])
 {
@@ -113,7 +161,7 @@ size_t dwarf_lines_at(struct dwarf_lines *lines, uint64_t address,
 		if (!at->function)
 			continue;
 		frames[i].function = entry_function_name(&scopes[count - 1 - i]);
-		frames[i].function_line = entry_number(&scopes[count - 1 - i], DW_AT_decl_line);
+		frames[i].function_line = start_line_of(lines, &scopes[count - 1 - i], address);
 	}
 	return at->function || frames[0].file ? count : 0;
 }

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Runs perf2bolt on the build that ran, and llvm-bolt on the one that is to be optimized. */
+#include <math.h>
+
 #include "lib/base/log.h"
 #include "lib/base/progress.h"
 #include "lib/base/text.h"
@@ -24,6 +26,9 @@
 
 /* If less of a profile than this fits the binary, its hot code would be laid out as cold. */
 #define NEEDED_FIT 0.5
+
+/* The share of the branches in functions that BOLT left alone, above which to say so. */
+#define NOTABLE_SHARE 0.2
 
 struct rewrite {
 	const struct toolchain_job *job;
@@ -207,25 +212,52 @@ static void log_fit(const struct rewrite *rewrite, double known)
 	struct bolt_staleness stale = bolt_log_staleness(rewrite->job->workspace->log);
 	double inferred = known * stale.changed * (1 - stale.matched);
 
-	log_info("%.1f%% of the profile matched %s, %.1f%% was inferred in changed code, and "
-		 "%.1f%% lay in functions that are gone",
-		 100 * (known - inferred), rewrite->binary->path, 100 * inferred,
+	log_info("%.1f%% of the profile matched the blocks of %s; %.1f%% lies in functions that "
+		 "changed, and %.1f%% in ones that are gone",
+		 100 * (known - inferred), rewrite->binary->path, 100 * known * stale.changed,
 		 100 * (1 - known));
+}
+
+/* Sums the lines "B FROM TO COUNT MISPREDICTED" of the branches that lie in the binary. */
+static double count_taken_branches(const struct workspace *workspace)
+{
+	AUTO_FREE char *path = workspace_path(workspace, AGGREGATED), *line = NULL;
+	AUTO_FCLOSE FILE *profile = fopen(path, "re");
+	double count = 0;
+	size_t room = 0;
+
+	while (profile && getline(&line, &room, profile) > 0) {
+		if (!startswith(line, "B ") || startswith(line, "B X:"))
+			continue;
+		*strrchr(line, ' ') = '\0';
+		count += strtod(strrchr(line, ' ') ?: "", NULL);
+	}
+	return count;
 }
 
 static void print_gain(const struct rewrite *rewrite)
 {
+	const struct workspace *workspace = rewrite->job->workspace;
 	AUTO_FREE char *path = text_printable(rewrite->job->output->path);
 	uint64_t before, after;
+	bool is_known = bolt_log_taken_branches(workspace->log, &before, &after);
+	double all = fmax(count_taken_branches(workspace), (double)before);
 
 	progress_stop();
-	if (!bolt_log_taken_branches(rewrite->job->workspace->log, &before, &after))
+	if (is_known && !rewrite->is_other_build && (double)before < (1 - NOTABLE_SHARE) * all)
+		log_warning(
+			"about %.0f%% of the taken branches are in functions that BOLT could not "
+			"rewrite; it may help to build with -fno-reorder-blocks-and-partition "
+			"for gcc, and with -fno-pie -no-pie for computed gotos",
+			100 * (1 - (double)before / all));
+
+	if (!is_known)
 		printf("Wrote %s. BOLT gave no estimate of the gain.\n", path);
 	else if (after >= before)
 		printf("Wrote %s. BOLT expects no fewer taken branches.\n", path);
 	else
 		printf("Wrote %s. BOLT expects %.1f%% fewer taken branches.\n", path,
-		       100 * (1 - (double)after / (double)before));
+		       100 * (double)(before - after) / all);
 }
 
 /* The output may be read and run by whoever could the input, but is never set-user-ID. */

@@ -20,13 +20,19 @@ static uint64_t take_figure(const char **rest, const char *label)
 	return place ? strtoull(start_of_line(log, place), NULL, 10) : 0;
 }
 
+/* BOLT prints a second table only if it differs from the first. */
 bool bolt_log_taken_branches(const char *log, uint64_t *before, uint64_t *after)
 {
 	*before = 2 * take_figure(&log, CALLS);
 	*before += take_figure(&log, TAKEN);
+	if (!log)
+		return false;
+
 	*after = 2 * take_figure(&log, CALLS);
 	*after += take_figure(&log, TAKEN);
-	return log && *before > 0;
+	if (!log)
+		*after = *before;
+	return true;
 }
 
 /* Reads the share in a line such as "... responsible for 98.36% samples". It is 0 without one. */

@@ -5,8 +5,8 @@
 #include "lib/base/base.h"
 
 /*
- * Counts the profile's taken branches before and after the new layout, with a call and a return for
- * each call. Gives false if the log has no such figures.
+ * Counts the profile's taken branches in the functions that BOLT could rewrite, before and after.
+ * Each call counts with its return. Gives false if the log has no such figures.
  */
 bool bolt_log_taken_branches(const char *log, uint64_t *before, uint64_t *after);
 

@@ -1,22 +1,19 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""Measures what each optimizer gains from brprof's profiles.
+"""Measures what the optimizers gain from brprof's profiles, in taken branches and in CPU time.
 
-Usage: python3 -m bench.pgo BRPROF [PROGRAM | OPTIMIZER]...
+Usage: python3 -m bench.pgo BRPROF [PROGRAM | OPTIMIZER | time]...
 """
 
-import os
-import statistics
 import sys
-import time
 from pathlib import Path
 
+from harness.conda import has_conda
 from harness.guests.host import run_tool
 from harness.optimize.callgrind import CALLGRIND, Counts, read_counts
 from .programs import PROGRAMS
+from .run_time import LARGE_PROGRAMS, compare_run_times
 from .steps import Steps
 from .variants import OPTIMIZERS
-
-TIMED_RUNS = int(os.environ.get("RUNS", 9))
 
 
 def count(steps: Steps, binary: Path) -> Counts:
@@ -24,43 +21,44 @@ def count(steps: Steps, binary: Path) -> Counts:
                                  steps.strip(binary, "--strip-debug"), *steps.program.count))
 
 
-def time_in_turns(binaries: list[Path], arguments: list[str]) -> list[list[float]]:
-    """Every build must print the same."""
-    seconds: list[list[float]] = [[] for _ in binaries]
-    outputs = set()
-    for _ in range(TIMED_RUNS):
-        for times, binary in zip(seconds, binaries):
-            start = time.perf_counter()
-            outputs.add(run_tool(binary, *arguments))
-            times.append(time.perf_counter() - start)
-    if len(outputs) > 1:
-        raise ValueError("the builds give different results")
-    return seconds
-
-
 def compare(steps: Steps, optimizer: str) -> None:
     builds = dict(OPTIMIZERS[optimizer](steps))
     counts = {name: count(steps, binary) for name, binary in builds.items()}
-    seconds = time_in_turns(list(builds.values()), steps.program.time)
+    if len({run_tool(binary, *steps.program.count) for binary in builds.values()}) > 1:
+        raise ValueError("the builds give different results")
     plain = counts["plain -O2"].taken
     best = "instrumented" if "instrumented" in counts else "brprof"
 
     print(f"\n{steps.program.name + ', ' + optimizer:24}{'taken':>12}{'change':>8}"
-          f"{'of ' + best:>17}{'instructions':>14}  seconds: median (least-most)")
-    for (name, counted), times in zip(counts.items(), seconds):
-        spread = times and f"{statistics.median(times):.3f} ({min(times):.3f}-{max(times):.3f})"
+          f"{'of ' + best:>17}{'instructions':>14}")
+    for name, counted in counts.items():
         print(f"  {name:22}{counted.taken:12,}{counted.taken / plain - 1:8.1%}"
               f"{(plain - counted.taken) / (plain - counts[best].taken):17.1%}"
-              f"{counted.instructions:14,}  {spread or 'not timed'}", flush=True)
+              f"{counted.instructions:14,}", flush=True)
+
+
+def chosen(choices: list[str], all_of_a_kind: list[str], names: tuple[str, ...]) -> list[str]:
+    """All the choices, unless the names include one of their kind."""
+    if not set(names) & set(all_of_a_kind):
+        return choices
+    return [name for name in names if name in choices]
 
 
 def main(brprof: str, *names: str) -> None:
-    if set(names) - set(PROGRAMS) - set(OPTIMIZERS):
-        sys.exit(f"choose from: {' '.join([*PROGRAMS, *OPTIMIZERS])}")
-    for program in [name for name in names if name in PROGRAMS] or list(PROGRAMS):
-        steps = Steps(PROGRAMS[program](), Path(brprof).resolve())
-        for optimizer in [name for name in names if name in OPTIMIZERS] or list(OPTIMIZERS):
-            compare(steps, optimizer)
+    programs, parts = list(PROGRAMS | LARGE_PROGRAMS), [*OPTIMIZERS, "time"]
+    if set(names) - {*programs, *parts}:
+        sys.exit(f"choose from: {' '.join(programs + parts)}")
+
+    for program in chosen(list(PROGRAMS), programs, names):
+        for optimizer in chosen(list(OPTIMIZERS), parts, names):
+            if optimizer == "gcc-16" and not has_conda():
+                print(f"\n{program}, {optimizer}: skipped, as micromamba is not installed")
+            else:
+                compare(Steps(PROGRAMS[program](), Path(brprof).resolve()), optimizer)
+
+    if chosen(["time"], parts, names):
+        for program in chosen(list(LARGE_PROGRAMS), programs, names):
+            compare_run_times(Steps(LARGE_PROGRAMS[program](), Path(brprof).resolve()))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 """The steps of optimizing one program. A result is kept, and made again when an input changes."""
 
 import re
+import shutil
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +13,8 @@ from harness.optimize.gcov import EMPTY_GCC_PROFILE, with_unpadded_names
 from .programs import Program
 
 LLVM = Path("/usr/lib/llvm-19/bin")
-FREQUENCY = "4999"
+BOLT = Path("/usr/lib/llvm-22/bin")
+PERF_FREQUENCY = "4999"
 BOLT_FLAGS = ["-reorder-blocks=ext-tsp", "-reorder-functions=cdsort", "-split-functions",
               "-split-all-cold"]
 
@@ -42,7 +44,6 @@ class Steps:
         return self.make(step, list(command), write)
 
     def compile(self, compiler: Word, *flags: str) -> Path:
-        """BOLT 19 cannot rewrite Lua's computed gotos in a position-independent executable."""
         return self.run("build", compiler, "-O2", "-w", "-fno-pie", "-no-pie", *flags,
                         "-Wl,--emit-relocs", *self.program.build, "-o", self.program.name)
 
@@ -50,17 +51,19 @@ class Steps:
         return self.run("strip", LLVM / "llvm-strip", how, binary, "-o", "OUT")
 
     def record(self, binary: Path) -> Path:
-        """As in production, a stripped copy runs."""
-        return self.run("record", str(self.brprof), "record", "--source=lookahead", "--trace-every=1",
-                        "--callers=8", "-F", FREQUENCY, "-o", "OUT", "--", self.strip(binary),
-                        *self.program.train)
+        """As in production, a stripped copy runs. All settings are the defaults."""
+        return self.run("record", str(self.brprof), "record", "--source=lookahead", "-o", "OUT",
+                        "--", self.strip(binary), *self.program.serve)
 
-    def export(self, kind: str, binary: Path) -> Path:
-        return self.run("export", self.brprof, "export", "--format", kind, "--binary", binary,
-                        "-i", self.record(binary), "-o", "OUT")
+    def optimize(self, binary: Path, tool: str, ran: Path | None = None) -> Path:
+        """The result is kept by its contents, so that a new brprof need not mean new builds."""
+        earlier: list[Word] = ["--ran", ran] if ran else []
+        result = self.run("optimize", "env", f"PATH={BOLT}", self.brprof, "optimize", binary,
+                          "--with", tool, *earlier, "-i", self.record(ran or binary), "-o", "OUT")
+        return self.make("result", [result], lambda out: shutil.copy(result, out))
 
     def perf(self, binary: Path) -> Path:
-        return self.run("perf", "perf", "record", "-N", "-e", "cpu-clock:u", "-F", FREQUENCY,
+        return self.run("perf", "perf", "record", "-N", "-e", "cpu-clock:u", "-F", PERF_FREQUENCY,
                         "-o", "OUT", "--", binary, *self.program.train)
 
     def perf_addresses(self, binary: Path) -> Counter[int]:
@@ -73,20 +76,19 @@ class Steps:
         return self.make("text", [content], lambda out: out.write_text(content))
 
     def perf2bolt(self, binary: Path, *input: Word) -> Path:
-        return self.run("fdata", LLVM / "perf2bolt", binary, *input, "-o", "OUT")
+        return self.run("fdata", BOLT / "perf2bolt", binary, *input, "-o", "OUT")
 
-    def bolt(self, binary: Path, data: Path, *flags: str) -> Path:
-        return self.run("bolt", LLVM / "llvm-bolt", binary, "-data", data, *BOLT_FLAGS, *flags,
-                        "-o", "OUT")
+    def bolt(self, binary: Path, data: Path) -> Path:
+        return self.run("bolt", BOLT / "llvm-bolt", binary, "-data", data, *BOLT_FLAGS, "-o", "OUT")
 
     def bolt_instrumented(self, binary: Path) -> Path:
-        counting = self.run("bolt", LLVM / "llvm-bolt", binary, "-instrument", "-o", "OUT",
+        counting = self.run("bolt", BOLT / "llvm-bolt", binary, "-instrument", "-o", "OUT",
                             f"-instrumentation-file={self.program.name}")
         return self.run("train", counting, *self.program.train)
 
-    def profgen(self, binary: Path, raw: Path, *flags: str) -> Path:
+    def profgen(self, binary: Path, raw: Path) -> Path:
         return self.run("profgen", LLVM / "llvm-profgen", "--binary", binary, "--use-offset=0",
-                        "--unsymbolized-profile", raw, *flags, "--output=OUT")
+                        "--unsymbolized-profile", raw, "--output=OUT")
 
     def create_gcov(self, binary: Path, text: Path) -> Path:
         padded = self.run("gcov", "create_gcov", "--binary", binary, "--profiler=text",

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// What gcc's DWARF describes poorly: local overloads and classes, lambdas, hoisted arguments.
+// What gcc's DWARF describes poorly: local overloads and classes, hoisted arguments.
 #include <stdlib.h>
 #include <time.h>
 
@@ -63,13 +63,6 @@ APART unsigned int measure(Shape *shape, unsigned int x)
 
 int main(int, char **argv)
 {
-	auto lambda = [](unsigned int x) APART {
-		if (x % 10 < 5)
-			first(x);
-		else
-			second(x);
-		sink = x;
-	};
 	Square square;
 	Line line;
 	Shape *shapes[] = { &square, &line };
@@ -79,7 +72,6 @@ int main(int, char **argv)
 		state = state * 6364136223846793005UL + 1442695040888963407UL;
 		overloaded(state >> 32);
 		overloaded(0, state >> 32);
-		lambda(state >> 32);
 		sink = measure(shapes[state >> 61 == 0], i);
 	}
 }

@@ -35,8 +35,8 @@ int main(int argc, char **argv)
 
 	for (unsigned long i = 0; i < requests; i++) {
 		state = state * 6364136223846793005UL + 1442695040888963407UL;
-		total += handle(argv[state >> 60 ? argc : 0], (long)(state >> 50 & 31) - 31,
-				7 + ((state >> 40 & 31) == 0));
+		total += handle(argv[argc * (((state >> 60) + 15) / 16)],
+				(long)(state >> 50 & 31) - 31, 7 + ((state >> 40 & 31) + 1) / 32);
 	}
 	printf("%ld %lu %lu %lu %lu\n", total, served[0], served[1], served[2], served[3]);
 	return 0;

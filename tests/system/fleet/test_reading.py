@@ -204,6 +204,9 @@ def test_optimizers_and_annotate_get_what_the_merged_files_give(fleet, tools, sp
     for binary, kind in (spin, "bolt"), (twin, "bolt"), (spin, "llvm"):
         from_fleet, merged = both("export", "-f", kind, "--binary", binary)
         assert from_fleet == merged != b"", kind
+    tools.brprof("optimize", spin, "--fleet", fleet.url, "-o", "from-fleet")
+    tools.brprof("optimize", spin, "-i", tools.profile_path, "-o", "merged")
+    tools.check("cmp", "from-fleet", "merged")
     from_fleet, merged = both("export", "-f", "folded")
     assert sorted(from_fleet.splitlines()) == sorted(merged.splitlines())
     assert b"in_main;repeat;count " in from_fleet

@@ -90,5 +90,6 @@ def build(folder: Path, compiler: str, linker: str, kind: str, *flags: str) -> B
 
 def record(tools: Tools, *programs: Path, options: tuple[Word, ...] = ()) -> None:
     """About 2,000 samples of each: a tolerance of 0.05 is over five standard deviations."""
-    tools.brprof("record", "--source=lookahead", "-F", 4999, "--trace-every=2", "-o", tools.profile_path,
-                 *options, "--", "sh", "-c", 'for program; do "$program" 400; done', "-", *programs)
+    tools.brprof("record", "--source=lookahead", "-F", 4999, "--trace-every=2", *options,
+                 "-o", tools.profile_path,
+                 "--", "sh", "-c", 'for program; do "$program" 400; done', "-", *programs)

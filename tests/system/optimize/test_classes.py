@@ -37,11 +37,6 @@ def test_local_overloads_keep_their_own_counts(module_tools, first_round, signat
                  "first", "second") == ratio
 
 
-def test_lambda_keeps_its_guesses_and_is_not_called_cold(module_tools, first_round):
-    code = function_in(module_tools, first_round, "operator() (const struct")
-    assert "first (" in code and "[count: 0]" not in code
-
-
 def test_usual_target_is_promoted_and_no_other_in_the_second_round(module_tools, first_round):
     [(_, chance)] = promoted(module_tools, first_round)
     assert float(chance) == pytest.approx(7 / 8, abs=0.05)

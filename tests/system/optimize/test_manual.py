@@ -6,16 +6,16 @@ import re
 import shutil
 
 import pytest
-from harness.optimize.callgrind import CALLGRIND, read_counts
 from harness.optimize.gcov import EMPTY_GCC_PROFILE
 from harness.paths import CHECKOUT
 from .builds import LLVM, SOURCES
+from .service import measure
 
 MANUAL = (CHECKOUT / "docs/optimizing.md").read_text()
 
 
 def blocks_of(heading):
-    section = re.search(rf"^## {heading}\n(.*?)^## ", MANUAL, re.M | re.S)[1]
+    section = re.search(rf"^#+ {heading}\n(.*?)^#+ ", MANUAL, re.M | re.S)[1]
     return re.findall(r"```sh\n(.*?)```", section, re.S)
 
 
@@ -32,31 +32,28 @@ class Site:
     def run(self, block):
         path = f"{self.tools.directory}:{LLVM}:{os.environ['PATH']}"
         self.tools.check("sh", "-ec", block, env={"PATH": path})
-        return self.tools.directory / re.findall(r"-o (\S+)", block)[-1]
+        return self.tools.directory / re.findall(r"-o ([\w.]+)", block)[-1]
 
     def serve(self, program):
         assert self.cgroup.start("service", program, 30_000_000).wait().status == 0
 
-    def measure(self, program):
-        self.tools.check(LLVM / "llvm-strip", "--strip-debug", program, "-o", "measured")
-        result = self.tools.check(*CALLGRIND, "--callgrind-out-file=counts", "./measured", 100_000)
-        return read_counts(self.tools.directory / "counts").taken, result.stdout
 
-
-@pytest.mark.parametrize("headings", [["BOLT", "The second round"], ["clang"], ["gcc"]])
+@pytest.mark.parametrize("headings", [["BOLT", "The second round"], ["clang"], ["gcc"],
+                                      ["Running the tools yourself"]])
 def test_reader_gets_from_a_service_to_fewer_taken_branches(tools, daemon, cgroup, headings):
     site = Site(tools, daemon, cgroup)
     first, *rounds = [block for heading in headings for block in blocks_of(heading)]
     program = site.run(first)
-    taken, output = site.measure(program)
+    taken, output = measure(tools, program)
     assert rounds
     for block in rounds:
         site.serve(program)
         program = site.run(block)
-        fewer, same = site.measure(program)
+        fewer, same = measure(tools, program)
         assert same == output
         assert fewer < 0.96 * taken
 
     if headings == ["gcc"]:
         tools.write("server.afdo", EMPTY_GCC_PROFILE)
-        assert fewer < 0.96 * site.measure(site.run(block.splitlines()[-1]))[0]
+        empty = site.run("gcc -O2 -g -fauto-profile=server.afdo server.c -o empty")
+        assert fewer < 0.96 * measure(tools, empty)[0]
