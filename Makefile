@@ -45,7 +45,9 @@ BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -I. -Iinclud
 BPF_UNPORTED   := $(foreach part,bpf/unwind bpf/lookahead,\
 	$(if $(wildcard $(part)/$(BPF_ARCH)),,$(part)/%))
 BPF_SOURCES    := $(filter-out $(BPF_UNPORTED),$(wildcard bpf/*/*.bpf.c bpf/*/$(BPF_ARCH)/*.bpf.c))
-LIB_SOURCES    := $(wildcard lib/*/*.c lib/*/*/*.c)
+# Look-ahead's decoder also runs natively, to make unwind tables.
+LIB_SOURCES    := $(wildcard lib/*/*.c lib/*/*/*.c) bpf/lookahead/x86/decode.bpf.c \
+	bpf/lookahead/x86/prefixes.bpf.c
 LIB_ASSEMBLY   := $(wildcard lib/*/$(BPF_ARCH)/*.S)
 CLI_SOURCES    := $(wildcard cli/*.c cli/*/*.c)
 DAEMON_SOURCES := $(wildcard daemon/*.c daemon/*/*.c)
@@ -56,7 +58,7 @@ PPROF_CODE     := $(BUILD)/lib/export/pprof.pb-c
 
 # The sanitizer build shares the BPF objects and has its own of everything else.
 OUT     := $(BUILD)$(if $(SANITIZE),/sanitize)
-objects  = $(patsubst %.c,$(OUT)/%.o,$(1))
+objects  = $(patsubst %.c,$(OUT)/%.o,$(1:.bpf.c=.native.c))
 libs     = $(shell $(PKG_CONFIG) --libs $(1))
 LIBS     = $(call libs,$(LIBRARIES)) -liberty -lm
 ifdef SANITIZE
@@ -92,6 +94,10 @@ $(SONAMES): $(BUILD)/lazy_libraries.so
 $(OUT)/%.o: %.c | $(SKELETON) $(SONAMES)
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
+
+$(OUT)/%.native.o: %.bpf.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) -Wno-missing-prototypes -MD -MP -c $< -o $@
 
 $(OUT)/%.o: %.S
 	@mkdir -p $(@D)

@@ -76,7 +76,10 @@ int unwind_begin_at_probe(struct unwinding *state);
  */
 __u64 unwind_mappings_version(void);
 
-/* Finds the rule of the frame, whose code is in `code`. It returns as a step does. */
+/*
+ * Finds the rule of the frame, whose code is in `code`. It returns as a step does, and may
+ * find that rip is no return address.
+ */
 int unwind_choose_rule(struct unwinding *state, const struct code *code);
 
 /* Replaces the registers by those that a rule of the kind UNWIND_GOROUTINE applies to. */

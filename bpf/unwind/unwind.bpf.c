@@ -68,6 +68,10 @@ INLINE int take_frame(struct unwinding *state, struct sample *sample, __u32 dept
 	if (depth == UNWIND_MAX_FRAMES)
 		return COUNT_STACKS_CUT;
 
+	outcome = state->mode == MODE_USER_32
+			  ? STEP_ON
+			  : unwind_choose_rule(state, &BOUNDED(state->mappings, slot));
+
 	/* Every frame but the first is named by the byte before it, even one under a signal. */
 	if (depth) {
 		BOUNDED(sample->frames, sample->depth[CONTEXT_KERNEL] + depth) =
@@ -78,8 +82,6 @@ INLINE int take_frame(struct unwinding *state, struct sample *sample, __u32 dept
 	}
 	if (state->mode == MODE_USER_32)
 		return unwind_step_32(state);
-
-	outcome = unwind_choose_rule(state, &BOUNDED(state->mappings, slot));
 	if (outcome == STEP_ON && state->rule.kind == UNWIND_GOROUTINE)
 		outcome = unwind_find_goroutine(state);
 	return outcome == STEP_ON ? unwind_step(state) : outcome;

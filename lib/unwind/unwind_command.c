@@ -78,31 +78,31 @@ static char **linker_environment(void)
 	return kept;
 }
 
-/* Has the dynamic linker list a program's libraries, by its own rules. The program does not run. */
-static void ask_linker(char *program, struct buffer *listing)
+/* Returns whether a dynamic linker has listed all of a program's libraries. That does not run it.
+ */
+static bool ask_linker(const char *linker, char *program, struct buffer *listing)
 {
-	char *arguments[] = { (char *)unwind_dynamic_linker, (char[]){ "--list" }, program, NULL };
+	char *arguments[] = { (char *)linker, (char[]){ "--list" }, program, NULL };
 	AUTO_FREE char **environment = linker_environment();
 	posix_spawn_file_actions_t actions;
-	int ends[2], error;
+	int ends[2], error, status;
 	pid_t pid;
 
 	if (pipe2(ends, O_CLOEXEC) < 0)
-		return;
+		return false;
 
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
 	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
 	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
 	posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-	error = posix_spawn(&pid, unwind_dynamic_linker, &actions, NULL, arguments, environment);
+	error = posix_spawn(&pid, linker, &actions, NULL, arguments, environment);
 	posix_spawn_file_actions_destroy(&actions);
 	close(ends[1]);
 
 	read_rest(ends[0], listing, LISTING_LIMIT);
 	close(ends[0]);
-	if (!error)
-		waitpid(pid, NULL, 0);
+	return !error && waitpid(pid, &status, 0) == pid && status == 0;
 }
 
 /* Parses a line of the linker's listing: "\tNAME => PATH (ADDRESS)", or "\tPATH (ADDRESS)". */
@@ -114,6 +114,9 @@ static void add_library(char *line, struct paths *paths)
 	if (!address || address <= path)
 		return;
 	address[-1] = '\0';
+	for (size_t i = 0; i < paths->count; i++)
+		if (streq(paths->items[i], path))
+			return;
 	if (strchr(path, '/'))
 		*APPEND(paths->items, paths->count) = xstrdup(path);
 }
@@ -129,7 +132,9 @@ void command_list_code(const char *command, struct paths *paths)
 
 	program = find_interpreter(named) ?: TAKE(named);
 	*APPEND(paths->items, paths->count) = program;
-	ask_linker(program, &listing);
+	for (size_t i = 0; i < LENGTH(unwind_dynamic_linkers); i++)
+		if (ask_linker(unwind_dynamic_linkers[i], program, &listing))
+			break;
 	for (char *rest = (char *)listing.data, *line; (line = strsep(&rest, "\n"));)
 		add_library(line, paths);
 }

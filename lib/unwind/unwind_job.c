@@ -11,8 +11,8 @@
 #include "lib/base/files.h"
 #include "lib/locate/locate.h"
 #include "lib/process/procfs.h"
-#include "lib/unwind/architecture.h"
 #include "lib/unwind/cfi.h"
+#include "lib/unwind/undescribed.h"
 #include "lib/worker/job.h"
 #include "lib/worker/worker_program.h"
 
@@ -149,15 +149,15 @@ static int open_once_mapped(const struct unwind_job *job)
 static int make_unwind_table(struct cursor input)
 {
 	CLEANUP(unwind_rows_free) struct unwind_rows *rows = unwind_rows_new();
-	CLEANUP(unwind_rows_free) struct unwind_rows *go_rows = unwind_rows_new();
+	CLEANUP(unwind_rows_free) struct unwind_rows *fallback = unwind_rows_new();
 	CLEANUP(elf_file_free) struct elf_file *file = NULL;
 	AUTO_BUFFER struct buffer table = { 0 };
 
 	if (elf_file_open_unmapped(take_descriptor(&input), &file) >= 0) {
-		go_rules_read(file, go_rows);
+		undescribed_read(file, fallback);
 		cfi_read(file, rows);
 	}
-	unwind_rows_splice(rows, go_rows);
+	unwind_rows_fill(rows, fallback);
 	unwind_rows_pack(rows, &table);
 	return write_all(WORKER_FD, table.data, table.size);
 }

@@ -64,34 +64,33 @@ void unwind_rows_add(struct unwind_rows *rows, uint64_t start, const struct unwi
 		append(rows, start, number);
 }
 
-static void copy_row(struct unwind_rows *into, uint32_t start, const struct unwind_rows *from,
-		     size_t row)
+static uint32_t next_start(const struct unwind_rows *rows, size_t row)
 {
-	unwind_rows_add(into, start, dict_row(&from->rules, from->rule_numbers[row]));
+	return row + 1 < rows->count ? rows->starts[row + 1] : UNWIND_NO_ROW;
 }
 
-void unwind_rows_splice(struct unwind_rows *rows, const struct unwind_rows *other)
+void unwind_rows_fill(struct unwind_rows *rows, const struct unwind_rows *fallback)
 {
-	CLEANUP(unwind_rows_free) struct unwind_rows *own = NULL;
-	size_t first = other->rule_numbers[0] == RULE_UNDESCRIBED, last = other->count - 1, row = 0;
-	struct unwind_rows empty;
+	CLEANUP(unwind_rows_free) struct unwind_rows *own = NEW(struct unwind_rows);
+	size_t row = 0, other = 0;
 
-	if (first >= last)
-		return;
+	own->starts = TAKE(rows->starts);
+	own->rule_numbers = TAKE(rows->rule_numbers);
+	own->count = rows->count;
+	rows->count = 0;
 
-	own = unwind_rows_new();
-	empty = *own;
-	*own = *rows;
-	*rows = empty;
+	for (uint32_t start = 0; start != UNWIND_NO_ROW;) {
+		uint16_t number = own->rule_numbers[row], second = fallback->rule_numbers[other];
 
-	for (; row < own->count && own->starts[row] < other->starts[first]; row++)
-		copy_row(rows, own->starts[row], own, row);
-	for (size_t i = first; i < last; i++)
-		copy_row(rows, other->starts[i], other, i);
-	while (row < own->count && own->starts[row] <= other->starts[last])
-		row++;
-	for (row--; row < own->count; row++)
-		copy_row(rows, max(own->starts[row], other->starts[last]), own, row);
+		if (number == RULE_UNDESCRIBED && second != RULE_UNDESCRIBED)
+			number = number_rule(rows, dict_row(&fallback->rules, second));
+		if (!rows->count || number != rows->rule_numbers[rows->count - 1])
+			append(rows, start, number);
+
+		start = min(next_start(own, row), next_start(fallback, other));
+		row += next_start(own, row) == start;
+		other += next_start(fallback, other) == start;
+	}
 }
 
 static size_t pages_for(size_t count, size_t each)

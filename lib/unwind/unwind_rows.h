@@ -21,9 +21,8 @@ DEFINE_CLEANUP(struct unwind_rows *, unwind_rows_free);
 /* The rule holds from this offset in the file on. An offset before the last row's is ignored. */
 void unwind_rows_add(struct unwind_rows *rows, uint64_t start, const struct unwind_rule *rule);
 
-/* Replaces the rows by those of `other`, from where that first describes code to where it last
- * does. */
-void unwind_rows_splice(struct unwind_rows *rows, const struct unwind_rows *other);
+/* Gives the code that has no description the rules that `fallback` has for it. */
+void unwind_rows_fill(struct unwind_rows *rows, const struct unwind_rows *fallback);
 
 /* Appends the table's shape, and then each of its pages. */
 void unwind_rows_pack(const struct unwind_rows *rows, struct buffer *into);

@@ -12,3 +12,6 @@
  * a return address.
  */
 int unwind_infer_rule(__u64 next, int exact, struct unwind_rule *rule);
+
+/* Whether these eight bytes, which lie before an address, may end with a call. */
+int unwind_follows_call(__u64 before);

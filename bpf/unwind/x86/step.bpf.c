@@ -2,6 +2,7 @@
 /* One step up a stack: from a frame's registers and its rule to the registers of its caller. */
 #include "bpf/unwind/x86/frame.h"
 
+#define STACK_ALIGNMENT 16
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
 
 /* Copies the stack from an address on. It stays within one page, since the next may be absent. */
@@ -99,6 +100,17 @@ INLINE void restore(struct unwinding *state, const struct unwind_value *value, _
 	}
 }
 
+/*
+ * Some fibers begin with a return address of 0. Assembly that does not describe its pushes can seem
+ * to have one too, so the rule must be that of a frame, and of one that the ABI allows.
+ */
+INLINE bool returns_nowhere(const struct unwinding *state)
+{
+	return !state->inferred && state->rule.kind == UNWIND_CALL &&
+	       state->rule.cfa.offset > (__s32)sizeof(__u64) &&
+	       state->registers[UNWIND_CFA] % STACK_ALIGNMENT == 0;
+}
+
 INLINE int leave_frame(struct unwinding *state)
 {
 	struct restored rbp = {}, rbx = {};
@@ -112,6 +124,8 @@ INLINE int leave_frame(struct unwinding *state)
 	address = BOUNDED(state->registers, base) + state->rule.return_offset;
 	if ((base == UNWIND_CFA || base == UNWIND_RSP) && !read_word(state, &address, address))
 		return COUNT_CUT_UNREADABLE;
+	if (!address && returns_nowhere(state))
+		return STEP_WHOLE;
 
 	restore(state, &state->rule.rbp, UNWIND_RBP, &rbp);
 	restore(state, &state->rule.rbx, UNWIND_RBX, &rbx);
@@ -168,6 +182,28 @@ INLINE __u64 read_code(__u64 address)
 	return bytes;
 }
 
+/*
+ * A fiber's first function is given a return address that follows no call. That is believed only of
+ * an address which a table's rule has led to, and only in a file: JIT compilers make up others.
+ */
+INLINE bool begins_fiber(const struct unwinding *state, const struct code *code)
+{
+	__u64 rip = state->registers[UNWIND_RIP], before;
+	struct unwind_rule at_rip = {};
+
+	if (state->exact || state->inferred || !code->shape.height ||
+	    state->rule.kind == UNWIND_SIGNAL)
+		return false;
+
+	before = read_code(rip - sizeof(before));
+	if (before)
+		return !unwind_follows_call(before);
+
+	/* Code that has never run may not be resident. It then has to be a function's start. */
+	return unwind_find_rule(code, rip - code->start + code->offset, &at_rip) &&
+	       at_rip.kind != UNWIND_UNDESCRIBED;
+}
+
 GLOBAL int unwind_choose_rule(struct unwinding *state, const struct code *code)
 {
 	if (!state || !code || code->missing || !find_rule(state, code))
@@ -176,11 +212,17 @@ GLOBAL int unwind_choose_rule(struct unwinding *state, const struct code *code)
 		return STEP_WHOLE;
 	if (state->rule.kind == UNWIND_UNSUPPORTED)
 		return COUNT_CUT_UNSUPPORTED;
+	if (state->rule.kind != UNWIND_UNDESCRIBED) {
+		state->inferred = false;
+		return STEP_ON;
+	}
 
-	state->inferred = state->rule.kind == UNWIND_UNDESCRIBED;
-	if (state->inferred)
-		unwind_infer_rule(read_code(state->registers[UNWIND_RIP]), state->exact,
-				  &state->rule);
+	unwind_infer_rule(read_code(state->registers[UNWIND_RIP]), state->exact, &state->rule);
+	if (begins_fiber(state, code)) {
+		state->exact = true;
+		return STEP_WHOLE;
+	}
+	state->inferred = true;
 	return STEP_ON;
 }
 

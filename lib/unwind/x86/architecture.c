@@ -7,7 +7,8 @@
 #include "lib/base/base.h"
 
 const unsigned int unwind_elf_machine = EM_X86_64;
-const char unwind_dynamic_linker[] = "/lib64/ld-linux-x86-64.so.2";
+const char *const unwind_dynamic_linkers[2] = { "/lib64/ld-linux-x86-64.so.2",
+						"/lib/ld-musl-x86_64.so.1" };
 
 /* The part of a DWARF expression that has not been matched yet. */
 struct expression {

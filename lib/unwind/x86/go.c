@@ -207,9 +207,8 @@ void go_rules_read(const struct elf_file *file, struct unwind_rows *rows)
 	CLEANUP(go_table_free) struct go_table *table = go_table_open(file);
 	struct reader reader = { .file = file, .rows = rows };
 	struct go_function function;
-	GElf_Ehdr header;
 
-	if (!table || !gelf_getehdr(file->elf, &header) || header.e_machine != unwind_elf_machine)
+	if (!table)
 		return;
 
 	reader.current_goroutine = find_current_goroutine(&reader, table);
