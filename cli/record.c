@@ -12,6 +12,7 @@
 #include "lib/collect/collector.h"
 #include "lib/naming/namer.h"
 #include "lib/source/probe.h"
+#include "lib/symbols/jit_runtimes.h"
 #include "lib/worker/loop.h"
 
 /* Drains are frequent, so that a short-lived process's files are read while it has them. */
@@ -23,6 +24,7 @@ struct settings {
 	char output[OPTION_TEXT_SIZE];
 	uint64_t duration;
 	bool all;
+	bool jit;
 };
 
 struct recorder {
@@ -50,6 +52,8 @@ static const struct option_spec options[] = {
 	{ "all", NULL, "profile the whole machine", OPTION_FLAG, AT(all), .letter = 'a' },
 	{ "duration", "SECONDS", "stop after this long (default: at Ctrl-C, or the process's end)",
 	  OPTION_DURATION, AT(duration), NULL, MILLISECOND, 365 * DAY, .letter = 'd' },
+	{ "jit", NULL, "have the command's Java, Node.js, Python, .NET or Erlang name its code",
+	  OPTION_FLAG, .offset = AT(jit) },
 	FREQUENCY_OPTION(AT(collector.sampling.frequency), "999"),
 	{ 0 },
 };
@@ -160,6 +164,18 @@ static int command_output(const struct output *output)
 	return STDOUT_FILENO;
 }
 
+/* The command may be a script that starts any runtime, so all of them are prepared. */
+static void prepare_runtimes(void)
+{
+	for (const struct jit_runtime *runtime = jit_runtimes; runtime->name; runtime++) {
+		AUTO_FREE char *value = NULL;
+
+		jit_runtime_prepare(runtime);
+		value = text_printable(getenv(runtime->variable));
+		log_info("for %s: %s='%s'", runtime->name, runtime->variable, value);
+	}
+}
+
 static int prepare(struct recorder *recorder, struct settings *settings, char **command)
 {
 	struct collector_settings *collector = &settings->collector;
@@ -170,6 +186,8 @@ static int prepare(struct recorder *recorder, struct settings *settings, char **
 	if (r < 0)
 		return r;
 
+	if (settings->jit)
+		prepare_runtimes();
 	if (*command) {
 		r = child_prepare(&recorder->child, command, command_output(&output));
 		if (r < 0)
@@ -212,6 +230,7 @@ static int sample(struct recorder *recorder, const struct settings *settings)
 	r = loop_run_until(recorder->loop, &recorder->over);
 	if (r < 0)
 		return r;
+	namer_set_scope(recorder->namer, JIT_FINAL);
 	r = collector_stop(recorder->collector);
 	if (r < 0)
 		return r;
@@ -266,6 +285,10 @@ static char **parse(struct settings *settings, int argc, char **argv)
 		usage_error(&usage, "%s", error_text(r));
 	if (*command && settings->duration)
 		usage_error(&usage, "-d does not go with a command, which is recorded to its end");
+	if (settings->jit && !*command)
+		usage_error(&usage,
+			    "--jit needs a command, as a runtime takes its flags only when it "
+			    "starts; `brprof report` names those flags");
 	return command;
 }
 

@@ -299,6 +299,7 @@ static int serve(struct daemon *daemon)
 	cancel_reload(daemon);
 	uploads_stop(daemon->uploads);
 
+	namer_set_scope(daemon->sampler.namer, JIT_FINAL);
 	drained = sampler_stop(&daemon->sampler);
 	if (drained < 0)
 		log_failure(drained);

@@ -34,7 +34,9 @@ size_t sampler_drain(struct sampler *sampler)
 		int r;
 
 		captures_drain(sampler->captures);
+		namer_set_scope(sampler->namer, JIT_WAITING);
 		r = collector_drain(sampler->collector);
+		namer_set_scope(sampler->namer, JIT_ENDED);
 		if (r < 0)
 			log_warning("%s", error_text(r));
 		sampler->drained_at = monotonic_now();

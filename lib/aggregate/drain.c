@@ -178,9 +178,51 @@ static const struct region *region_of(const struct drain *drain, uint64_t addres
 	return NULL;
 }
 
+static bool is_jit_dump(const struct region *region)
+{
+	const char *pid = region->file ? startswith(base_name(region->file->path), "jit-") : NULL;
+
+	return pid && streq(pid + strspn(pid, "0123456789"), ".dump");
+}
+
+static struct jit_dump *find_jit_dump(const struct destination *user)
+{
+	struct jit_dump *dump = dict_get(&user->profile->jit_dumps, &user->pid);
+	const struct space *space = user->image->space;
+
+	if (dump)
+		return dump;
+
+	dump = dict_put(&user->profile->jit_dumps, &user->pid);
+	dump->times = DICT_OF(struct sampled_time);
+	for (size_t i = space_count(space); i-- > 0 && !dump->path;) {
+		if (!is_jit_dump(&space->regions[i]))
+			continue;
+		dump->path = xstrdup(space->regions[i].file->path);
+		dump->origin = region_origin(&space->regions[i],
+					     (struct mapping_process){ .pid = user->pid });
+	}
+	return dump;
+}
+
+/* A JIT compiler's dump says when each function was made, which settles addresses that it reused.
+ */
+static void note_time(const struct drain *drain, uint64_t address)
+{
+	struct jit_dump *dump = find_jit_dump(drain->destination);
+	struct sampled_time *time = dump->path ? dict_put(&dump->times, &address) : NULL;
+
+	if (!time)
+		return;
+	time->first = time->last ? min(time->first, drain->span.first) : drain->span.first;
+	time->last = max(time->last, drain->span.last);
+}
+
 static struct place_key place_in(struct drain *drain, const struct region *region, uint64_t address,
 				 enum context context, uint16_t flags)
 {
+	if (region && !region->file && context == CONTEXT_USER)
+		note_time(drain, address - (flags & PLACE_RETURN ? 1 : 0));
 	return (struct place_key){ address, region ? add_mapping(drain, region) : NO_ROW, context,
 				   flags };
 }

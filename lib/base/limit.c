@@ -13,6 +13,7 @@ const char *const limit_names[LIMIT_COUNT] = {
 	[LIMIT_UNWIND_QUEUE] = "unwind_queue",
 	[LIMIT_NAMING_QUEUE] = "naming_queue",
 	[LIMIT_NAME_CACHE] = "name_cache",
+	[LIMIT_JIT_NAMES] = "jit_names",
 	[LIMIT_SHUNNED_FILES] = "shunned_files",
 	[LIMIT_PROCESS_LABELS] = "process_labels",
 	[LIMIT_THREAD_NAMES] = "thread_names",

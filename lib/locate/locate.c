@@ -317,28 +317,67 @@ static uint64_t wall_time_of(uint64_t time_after_boot)
 }
 
 /*
- * Anyone can put a file of this name in /tmp, and an earlier process with the pid may have left
- * one. Once the process has gone, its file can be found only if it shared our namespaces.
+ * Gives the pid that a process knows itself by, and its root, to free. Once the process has gone,
+ * its files can be found only if it shared our namespaces.
  */
-int locate_jit_map(const struct binary *binary)
+static int32_t find_jit_process(const struct origin *process, char **root)
 {
-	const struct mapping_process *user = &binary->origin.latest;
-	uint64_t start_time = binary->origin.generation;
-	int32_t pid = (int32_t)user->pid, inner_pid = procfs_inner_pid(pid, start_time);
-	AUTO_FREE char *process = inner_pid > 0 ? procfs_live_directory(pid) : NULL;
-	AUTO_FREE char *root = process ? xasprintf("%s/root", process) : xstrdup("/");
-	AUTO_FREE char *path = xasprintf("/tmp/perf-%d.map", process ? inner_pid : pid);
-	AUTO_CLOSE int name = -1;
-	struct stat status;
+	int32_t pid = (int32_t)process->latest.pid;
+	int32_t inner_pid = procfs_inner_pid(pid, process->generation);
+	AUTO_FREE char *directory = inner_pid > 0 ? procfs_live_directory(pid) : NULL;
 
 	if (inner_pid < 0 && (kill(pid, 0) == 0 || errno != ESRCH))
 		return -1; /* the pid now belongs to another process */
 
-	name = user_resolve(user, root, path, false);
-	leave_mount(&name, user);
+	*root = directory ? xasprintf("%s/root", directory) : xstrdup("/");
+	return directory ? inner_pid : pid;
+}
+
+/* Anyone can put a file in /tmp, and an earlier process with the pid may have left one. */
+static int open_jit_file(const struct origin *process, int name, const struct origin *mapped)
+{
+	const struct mapping_process *user = &process->latest;
+	struct stat status;
+
 	if (!is_regular(name, &status) || (status.st_uid != user->uid && status.st_uid != 0) ||
-	    status.st_nlink != 1 ||
-	    nanoseconds_of(status.st_mtim) + STAMP_LAG < wall_time_of(start_time))
+	    status.st_nlink > 1 || (mapped && status.st_ino != mapped->inode) ||
+	    nanoseconds_of(status.st_mtim) + STAMP_LAG < wall_time_of(process->generation))
 		return -1;
 	return open_for(user, name, &status);
+}
+
+static int open_jit_path(const struct origin *process, const char *root, const char *path,
+			 const struct origin *mapped)
+{
+	AUTO_CLOSE int name = user_resolve(&process->latest, root, path, false);
+
+	leave_mount(&name, &process->latest);
+	return open_jit_file(process, name, mapped);
+}
+
+int locate_jit_map(const struct origin *process)
+{
+	AUTO_FREE char *root = NULL;
+	int32_t pid = find_jit_process(process, &root);
+	AUTO_FREE char *path = xasprintf("/tmp/perf-%d.map", pid);
+
+	return pid < 0 ? -1 : open_jit_path(process, root, path, NULL);
+}
+
+/* A forked child has its parent's dump mapped, which does not list the child's own code. */
+int locate_jit_dump(const struct origin *process, const struct binary *dump)
+{
+	AUTO_FREE char *root = NULL;
+	int32_t pid = find_jit_process(process, &root);
+	AUTO_FREE char *own_name = xasprintf("jit-%d.dump", pid);
+	AUTO_FREE char *link = mapping_link(&dump->origin.latest);
+	AUTO_CLOSE int name = -1;
+	int fd;
+
+	if (pid < 0 || *dump->path != '/' || !streq(base_name(dump->path), own_name))
+		return -1;
+
+	name = link ? open_name(link, &process->latest) : -1;
+	fd = open_jit_file(process, name, &dump->origin);
+	return fd >= 0 ? fd : open_jit_path(process, root, dump->path, &dump->origin);
 }

@@ -31,5 +31,6 @@ int locate_again(const struct binary *binary, const struct mapping_process *mapp
 int locate_debug_file(const struct binary *binary, int binary_fd, uint64_t recorded_at,
 		      const char *path);
 
-/* Opens the perf-PID.map of the process that a binary of JIT_PATH stands for, or returns -1. */
-int locate_jit_map(const struct binary *binary);
+/* These open a JIT compiler's files, or return -1. `process` is a JIT_PATH binary's origin. */
+int locate_jit_map(const struct origin *process);
+int locate_jit_dump(const struct origin *process, const struct binary *dump);

@@ -6,7 +6,7 @@
 #include "lib/profile/offsets.h"
 
 struct file_names {
-	uint64_t stamp;         /* changes when the file does; for a JIT's map, its length */
+	uint64_t stamp;         /* changes when the file does */
 	struct binary contents; /* has no fingerprint if this was not the wanted file */
 	char *debuglink;
 	bool unfinished; /* the file is stripped, and no debug file has been sought yet */

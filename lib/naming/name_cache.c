@@ -51,39 +51,6 @@ bool name_cache_answers(const struct dict *cache, const struct binary *binary,
 	return true;
 }
 
-static bool same_symbol(const struct symbol *a, const struct symbol *b)
-{
-	return a && b ? a->offset == b->offset && a->size == b->size && streq(a->name, b->name)
-		      : a == b;
-}
-
-static bool starts_within_other(const struct binary *a, const struct binary *b)
-{
-	for (size_t i = 0; i < a->symbol_count; i++) {
-		const struct symbol *other = binary_symbol_at(b, a->symbols[i].offset);
-
-		if (other && !same_symbol(other, &a->symbols[i]))
-			return true;
-	}
-	return false;
-}
-
-/* Whether adding the fresh symbols would rename any address that was ever sampled. */
-static bool contradicts(const struct known_file *known, const struct binary *fresh,
-			const struct offsets *offsets)
-{
-	const struct binary *old = &known->names.contents;
-
-	for (size_t i = 0; i < offsets->count; i++)
-		if (binary_symbol_at(old, offsets->items[i]) &&
-		    !binary_symbol_at(fresh, offsets->items[i]))
-			return true;
-	FOR_EACH(const uint64_t, offset, &known->nameless)
-		if (binary_symbol_at(fresh, *offset))
-			return true;
-	return starts_within_other(old, fresh) || starts_within_other(fresh, old);
-}
-
 static void copy_identity(struct binary *into, const struct binary *from)
 {
 	fill_text(into->build_id, sizeof(into->build_id), from->build_id);
@@ -92,12 +59,9 @@ static void copy_identity(struct binary *into, const struct binary *from)
 		binary_add_segment(into, &from->segments[i]);
 }
 
-/* A JIT that reuses addresses gets a new identity, so that earlier samples keep their names. */
 static void renew(struct known_file *known, const struct binary *binary,
 		  const struct file_names *names)
 {
-	struct digest unique = binary->key;
-
 	forget(known);
 	*known = (struct known_file){
 		.key = binary->key,
@@ -108,9 +72,6 @@ static void renew(struct known_file *known, const struct binary *binary,
 		.size = FILE_COST,
 	};
 	copy_identity(&known->names.contents, &names->contents);
-	digest_bytes(&unique, &known->created_at, sizeof(known->created_at));
-	if (streq(binary->path, JIT_PATH))
-		known->names.contents.fingerprint = unique.low ?: 1;
 }
 
 void name_cache_learn(struct dict *cache, const struct binary *binary,
@@ -120,9 +81,7 @@ void name_cache_learn(struct dict *cache, const struct binary *binary,
 	struct known_file *known = dict_put(cache, &binary->key);
 	struct binary *contents = &known->names.contents;
 
-	if (!known->created_at ||
-	    (streq(binary->path, JIT_PATH) ? contradicts(known, &names->contents, offsets)
-					   : known->names.stamp != names->stamp))
+	if (!known->created_at || known->names.stamp != names->stamp)
 		renew(known, binary, names);
 
 	known->names.stamp = names->stamp;

@@ -6,7 +6,6 @@
 #include "lib/naming/name_reader.h"
 #include "lib/naming/packed_names.h"
 
-#define JIT_MAP_LIMIT (256 * MIB)
 #define SYMBOL_TABLE_LIMIT (16 * MIB)
 #define PIECE_SIZE (256 * KIB)
 
@@ -49,17 +48,20 @@ static bool copy_is_faithful(const struct binary *binary, int fd)
 	return done > 0;
 }
 
-static void open_jit_map(const struct binary *binary, const struct known_file *known,
-			 struct name_request *request)
+static struct jit_binary jit_binary_of(const struct name_job *job, uint32_t number)
 {
-	struct stat status;
+	return (struct jit_binary){ job->jit, job->profile,
+				    dict_row(&job->profile->binaries, number),
+				    &job->offsets[number] };
+}
 
-	request->fd = locate_jit_map(binary);
-	if (request->fd < 0 || fstat(request->fd, &status) < 0 ||
-	    (uint64_t)status.st_size > JIT_MAP_LIMIT)
-		close_descriptor(&request->fd);
-	else if (known && known->names.stamp <= (uint64_t)status.st_size)
-		request->stamp = known->names.stamp;
+static void open_jit_request(struct jit_binary sampled, struct name_request *request)
+{
+	struct buffer question = { 0 };
+
+	*request = name_request_of(sampled.binary, jit_open(&sampled, &question));
+	request->kind = NAME_REQUEST_JIT;
+	request->question = cursor_over(question.data, question.size);
 }
 
 static bool was_written_after(int fd, uint64_t time)
@@ -78,10 +80,7 @@ static void open_request(const struct name_job *job, uint32_t number, struct nam
 	bool unchanged;
 
 	if (streq(binary->path, JIT_PATH)) {
-		*request = name_request_of(binary, -1);
-		request->kind = NAME_REQUEST_JIT_MAP;
-		request->wanted = *offsets;
-		open_jit_map(binary, known, request);
+		open_jit_request(jit_binary_of(job, number), request);
 		return;
 	}
 
@@ -126,6 +125,12 @@ static bool apply_file_names(const struct name_job *job, uint32_t number, struct
 {
 	AUTO_FILE_NAMES struct file_names names = { 0 };
 	enum progress *progress = &job->progress[number];
+	struct jit_binary sampled = jit_binary_of(job, number);
+
+	if (streq(sampled.binary->path, JIT_PATH)) {
+		*progress = PROGRESS_DONE;
+		return jit_learn(&sampled, report);
+	}
 
 	if (!take_file_names(report, NULL, &names))
 		return false;

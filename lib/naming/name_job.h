@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/base/bytes.h"
+#include "lib/naming/jit.h"
 #include "lib/naming/name_cache.h"
 
 /* One worker holds this many binaries open, with their debug files, before it is sealed. */
@@ -20,6 +21,7 @@ struct name_job {
 	const struct offsets *offsets; /* indexed by binary, like `progress` */
 	enum progress *progress;
 	struct dict *cache;
+	struct jit *jit;
 	uint64_t recorded_at; /* as for locate_binary */
 	uint64_t started_at;
 	uint32_t binaries[NAME_JOB_BINARIES];

@@ -2,6 +2,7 @@
 #include "lib/naming/name_reader.h"
 
 #include "lib/base/files.h"
+#include "lib/naming/jit_question.h"
 #include "lib/symbols/functions.h"
 #include "lib/worker/worker_program.h"
 
@@ -70,16 +71,6 @@ static void read_elf(const struct name_request *request, struct file_names *name
 		read_functions(request, file, contents);
 }
 
-static void read_jit_map(struct name_request *request, struct file_names *names)
-{
-	AUTO_FUNCTIONS struct functions found = jit_map_find(
-		take_fd(&request->fd), request->wanted.items, request->wanted.count, &names->stamp);
-
-	for (size_t i = 0; i < found.count; i++)
-		binary_add_symbol(&names->contents, found.items[i].address, found.items[i].size,
-				  found.items[i].name);
-}
-
 static int send_message(enum message message, const struct buffer *fields)
 {
 	int r = write_all(WORKER_FD, &(uint8_t){ message }, 1);
@@ -111,9 +102,12 @@ static int report_request(struct name_request *request, size_t index)
 	if (request->fd < 0)
 		return send_message(MESSAGE_UNOPENED, &fields);
 
-	if (request->kind == NAME_REQUEST_JIT_MAP)
-		read_jit_map(request, &names);
-	else if (needs_parsing(request))
+	if (request->kind == NAME_REQUEST_JIT) {
+		jit_question_answer(request->question, take_fd(&request->fd), &fields);
+		return send_message(MESSAGE_NAMES, &fields);
+	}
+
+	if (needs_parsing(request))
 		read_elf(request, &names);
 	put_file_names(&fields, &names);
 	return send_message(MESSAGE_NAMES, &fields);
@@ -130,6 +124,8 @@ static void put_request(struct buffer *input, const struct name_request *request
 	put_number(input, request->fingerprint);
 	put_number(input, request->may_ask_again);
 	put_number(input, request->newer);
+	put_number(input, request->question.left);
+	put_bytes(input, request->question.next, request->question.left);
 	put_number(input, request->wanted.count);
 	for (size_t i = 0; i < request->wanted.count; i++)
 		put_number(input, request->wanted.items[i]);
@@ -146,6 +142,7 @@ static void take_request(struct cursor *input, struct name_request *request)
 	request->fingerprint = take_number(input);
 	request->may_ask_again = take_number(input);
 	request->newer = take_number(input);
+	request->question = take_cursor(input, take_number(input));
 	for (uint64_t count = take_number(input); count > 0 && input->left; count--)
 		*APPEND(request->wanted.items, request->wanted.count) = take_number(input);
 }

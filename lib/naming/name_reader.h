@@ -10,7 +10,7 @@ enum name_request_kind {
 	NAME_REQUEST_OFFSETS,    /* an ELF file, for the functions at the wanted offsets */
 	NAME_REQUEST_WHOLE_FILE, /* an ELF file, for all its functions */
 	NAME_REQUEST_KNOWN,      /* an unchanged file whose wanted offsets are all cached */
-	NAME_REQUEST_JIT_MAP,
+	NAME_REQUEST_JIT,        /* a JIT compiler's map or dump */
 };
 
 /* An open file, and what is to be read from it. */
@@ -24,6 +24,7 @@ struct name_request {
 	bool may_ask_again;   /* a stripped file can be read again, with its debug files */
 	bool newer;           /* the file was written after the recording that names it */
 	struct offsets wanted;
+	struct cursor question; /* for a JIT compiler's file, from put_jit_question */
 };
 
 /* Takes over the descriptor, which may be -1. The binary must outlive the request. */
@@ -38,7 +39,7 @@ bool name_request_open_debug_files(struct name_request *request, const struct bi
 /* A report is a sequence of these messages, each followed by its fields. */
 enum message {
 	MESSAGE_TRYING = 1, /* followed by the request's index */
-	MESSAGE_NAMES,      /* followed by what put_file_names writes */
+	MESSAGE_NAMES,      /* followed by what put_file_names writes, or a JIT's answer */
 	MESSAGE_UNOPENED,
 	MESSAGE_STARTING, /* all files are open; a failure before the next message is no file's */
 };

@@ -5,7 +5,6 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/naming/failed_files.h"
-#include "lib/naming/jit.h"
 #include "lib/naming/name_job.h"
 #include "lib/process/procfs.h"
 #include "lib/worker/job.h"
@@ -20,6 +19,7 @@ struct waiting {
 	uint64_t recorded_at;
 	struct offsets *offsets; /* indexed by binary, like `progress` */
 	enum progress *progress;
+	enum jit_scope scope;
 	bool has_copies; /* until copies are checked, any of them may be a JIT's code */
 };
 
@@ -31,6 +31,8 @@ struct namer {
 	struct dict failed_files;
 	struct dict cache;
 	struct symbol_tables *tables;
+	struct jit *jit;
+	enum jit_scope scope; /* for the profiles that are submitted now */
 
 	/* The worker reads those binaries of queue[0] that `job` lists. */
 	struct name_job job;
@@ -141,6 +143,7 @@ static bool plan_job(struct namer *namer)
 		.offsets = first->offsets,
 		.progress = first->progress,
 		.cache = &namer->cache,
+		.jit = namer->jit,
 		.recorded_at = first->recorded_at,
 		.started_at = monotonic_now(),
 	};
@@ -151,14 +154,44 @@ static bool plan_job(struct namer *namer)
 	return job->count > 0;
 }
 
+/* Makes a mapping anonymous again if it was a suspected copy of a file, and that is not confirmed.
+ */
+static void detach_unread(const struct profile *profile, struct process *process)
+{
+	bool changed = false;
+
+	FOR_EACH(struct mapping_key, mapping, &process->mappings) {
+		const struct binary *binary =
+			mapping->binary == NO_ROW ? NULL
+						  : dict_row(&profile->binaries, mapping->binary);
+
+		if (!binary || binary->fingerprint ||
+		    !(streq(binary->path, JIT_PATH) || binary->origin.copied))
+			continue;
+		mapping->binary = NO_ROW;
+		mapping->offset = 0;
+		changed = true;
+	}
+	if (changed)
+		dict_reindex(&process->mappings);
+}
+
 static void apply_names(struct namer *namer, const struct waiting *waiting, bool to_copies_only)
 {
-	FOR_EACH(struct binary, binary, &waiting->profile->binaries)
-		if (binary->origin.copied || !to_copies_only)
-			name_cache_apply(&namer->cache, binary,
-					 &waiting->offsets[dict_number(&waiting->profile->binaries,
-								       binary)]);
-	jit_detach_unread(waiting->profile);
+	struct profile *profile = waiting->profile;
+
+	FOR_EACH(struct binary, binary, &profile->binaries) {
+		const struct offsets *offsets =
+			&waiting->offsets[dict_number(&profile->binaries, binary)];
+
+		if (streq(binary->path, JIT_PATH) && !binary->fingerprint)
+			jit_do_without(
+				&(struct jit_binary){ namer->jit, profile, binary, offsets });
+		else if (binary->origin.copied || !to_copies_only)
+			name_cache_apply(&namer->cache, binary, offsets);
+	}
+	FOR_EACH(struct process, process, &profile->processes)
+		detach_unread(profile, process);
 }
 
 /* Anonymous code that proved to be no copy of a file may still be in a JIT's map. */
@@ -168,7 +201,7 @@ static void finish_copies(struct namer *namer, struct waiting *waiting)
 	uint32_t settled = profile->binaries.count;
 
 	apply_names(namer, waiting, true);
-	jit_attach(profile);
+	jit_attach(namer->jit, profile, waiting->scope);
 	offsets_free(waiting->offsets);
 	free(waiting->progress);
 
@@ -189,6 +222,7 @@ static void deliver_first(struct namer *namer)
 	FOR_EACH(struct binary, binary, &first.profile->binaries)
 		binary->origin = (struct origin){ 0 };
 	name_cache_trim(&namer->cache);
+	jit_finish(namer->jit, first.profile);
 	if (!namer->backlog)
 		symbol_tables_expire(namer->tables);
 	offsets_free(first.offsets);
@@ -243,6 +277,7 @@ int namer_new(sd_event *loop, named_callback *named, void *context, struct namer
 	namer->context = context;
 	namer->failed_files = DICT_OF(struct failed_file);
 	namer->cache = DICT_OF(struct known_file);
+	namer->jit = jit_new();
 	namer->worker = (struct job){
 		.what = "the reader of names",
 		.loop = loop,
@@ -273,6 +308,7 @@ void namer_free(struct namer *namer)
 		free(namer->queue[i].progress);
 	}
 	symbol_tables_free(namer->tables);
+	jit_free(namer->jit);
 	dict_clear(&namer->failed_files);
 	name_cache_clear(&namer->cache);
 	free(namer);
@@ -291,15 +327,21 @@ void namer_submit(struct namer *namer, struct profile *profile, uint64_t recorde
 	}
 
 	if (recorded_at == LOCATE_LIVE && !has_copies)
-		jit_attach(profile);
+		jit_attach(namer->jit, profile, namer->scope);
 	namer->queue[namer->backlog++] = (struct waiting){
 		.profile = profile,
 		.recorded_at = recorded_at,
 		.offsets = profile_offsets(profile),
 		.progress = allocate(profile->binaries.count, sizeof(enum progress)),
+		.scope = namer->scope,
 		.has_copies = has_copies,
 	};
 	advance(namer);
+}
+
+void namer_set_scope(struct namer *namer, enum jit_scope scope)
+{
+	namer->scope = scope;
 }
 
 struct symbol_tables *namer_tables(const struct namer *namer)

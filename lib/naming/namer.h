@@ -9,6 +9,7 @@
 #include <systemd/sd-event.h>
 
 #include "lib/locate/locate.h"
+#include "lib/naming/jit.h"
 #include "lib/naming/symbol_tables.h"
 #include "lib/profile/profile.h"
 
@@ -23,6 +24,10 @@ DEFINE_CLEANUP(struct namer *, namer_free);
 
 /* Takes over the profile. `recorded_at` is as for locate_binary. */
 void namer_submit(struct namer *namer, struct profile *profile, uint64_t recorded_at);
+
+/* Says whose late names the profiles that are submitted from now on look for. At first JIT_ENDED.
+ */
+void namer_set_scope(struct namer *namer, enum jit_scope scope);
 
 /* Returns the symbol tables, which a collector fills as it samples. */
 struct symbol_tables *namer_tables(const struct namer *namer);

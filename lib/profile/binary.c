@@ -132,7 +132,7 @@ void binary_copy_symbols(struct binary *into, const struct binary *from, const b
 
 		while (next < own_count && own[next].offset <= symbol->offset)
 			*APPEND(into->symbols, into->symbol_count) = own[next++];
-		if (wanted[i])
+		if (!wanted || wanted[i])
 			binary_add_symbol(into, symbol->offset, symbol->size, symbol->name);
 	}
 	while (next < own_count)

@@ -82,6 +82,7 @@ struct binary {
 	size_t segment_count;
 	struct symbol *symbols; /* ordered by offset */
 	size_t symbol_count;
+	bool late;              /* its symbols also name samples of earlier profiles; not stored */
 	struct dict positions;  /* resolved on request; neither stored nor merged */
 	struct dict name_order; /* made when names are first shortened; likewise */
 };
@@ -95,7 +96,7 @@ void binary_clear(struct binary *binary);
 void binary_add_segment(struct binary *binary, const struct segment *segment);
 void binary_add_symbol(struct binary *binary, uint64_t offset, uint64_t size, const char *name);
 
-/* Adds those symbols of `from` that have a flag in `wanted`, as binary_add_symbol would. */
+/* Adds those symbols of `from` that have a flag in `wanted`, or all if that is NULL. */
 void binary_copy_symbols(struct binary *into, const struct binary *from, const bool *wanted);
 
 /*

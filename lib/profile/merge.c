@@ -19,6 +19,24 @@ static struct dict find_taken(const struct profile *profile, const struct filter
 	return taken;
 }
 
+void profile_take_late_names(struct profile *into, const struct profile *profile)
+{
+	FOR_EACH(const struct binary, binary, &profile->binaries) {
+		struct binary *own = binary->late ? dict_get(&into->binaries, &binary->key) : NULL;
+
+		if (own)
+			binary_copy_symbols(own, binary, NULL);
+	}
+}
+
+static void add_late_binaries(struct dict *binaries, const struct profile *profile)
+{
+	FOR_EACH(const struct binary, binary, &profile->binaries)
+		if (binary->late)
+			((struct binary *)dict_row(binaries, binaries_add(binaries, binary)))
+				->late = true;
+}
+
 void profile_merge(struct profile *into, const struct profile *profile, const struct filter *filter)
 {
 	static const struct filter everything;
@@ -53,6 +71,10 @@ void profile_merge(struct profile *into, const struct profile *profile, const st
 		transfer_counts(&transfer, sum, process);
 	}
 	transfer_finish(&transfer);
+
+	if (filter == &everything)
+		add_late_binaries(&into->binaries, profile);
+	profile_take_late_names(into, profile);
 }
 
 void profile_merge_stacks(struct profile *into, const struct profile *profile)

@@ -11,6 +11,12 @@
 void profile_merge(struct profile *into, const struct profile *profile,
 		   const struct filter *filter);
 
+/*
+ * Gives the binaries that `into` has the names that `profile` brings late. A merge without a filter
+ * also passes on the late names of other binaries, as their samples may be stored already.
+ */
+void profile_take_late_names(struct profile *into, const struct profile *profile);
+
 /* Adds a profile's counters, stacks and whole traces, and none of its other records. */
 void profile_merge_stacks(struct profile *into, const struct profile *profile);
 

@@ -10,6 +10,7 @@ struct profile *profile_new(const struct window *like)
 	window_forget_counters(&profile->window);
 	profile->binaries = DICT_OF(struct binary);
 	profile->processes = DICT_OF(struct process);
+	profile->jit_dumps = DICT_OF(struct jit_dump);
 	return profile;
 }
 
@@ -22,6 +23,11 @@ void profile_free(struct profile *profile)
 		binary_clear(binary);
 	FOR_EACH(struct process, process, &profile->processes)
 		process_clear(process);
+	FOR_EACH(struct jit_dump, dump, &profile->jit_dumps) {
+		free(dump->path);
+		dict_clear(&dump->times);
+	}
+	dict_clear(&profile->jit_dumps);
 	dict_clear(&profile->binaries);
 	dict_clear(&profile->processes);
 	free(profile);

@@ -6,6 +6,22 @@
 #include "lib/profile/process.h"
 #include "lib/profile/window.h"
 
+/* When an address was first and last sampled, on the monotonic clock. */
+struct sampled_time {
+	uint64_t key; /* the address by which a place is named */
+	uint64_t first;
+	uint64_t last;
+};
+
+/* The jit-PID.dump that a process with anonymous code has mapped, as a JIT compiler does for perf.
+ */
+struct jit_dump {
+	int32_t key; /* the pid */
+	char *path;  /* NULL if it has mapped none */
+	struct origin origin;
+	struct dict times; /* of its anonymous code */
+};
+
 /* A profile owns all its parts, and shares none. */
 struct profile {
 	struct window window;
@@ -13,6 +29,7 @@ struct profile {
 	uint64_t weight_unit; /* see weight_sums; set by selection_sum, and 0 if nothing is weighed
 			       */
 	struct dict processes;
+	struct dict jit_dumps; /* from the drain, for naming; neither stored nor merged */
 };
 
 /* Makes an empty profile that has this window's description, but none of its times or counters. */

@@ -6,6 +6,7 @@
 #include "lib/base/text.h"
 #include "lib/code/binary_files.h"
 #include "lib/report/summary.h"
+#include "lib/symbols/jit_runtimes.h"
 
 #define SHARE_TO_MENTION 0.05
 #define MOST_MENTIONED 3
@@ -13,21 +14,6 @@
 /* This server passes a request on to those of the large distributions. */
 #define PUBLIC_DEBUGINFOD "https://debuginfod.elfutils.org"
 #define DPKG_FILE_LISTS "/var/lib/dpkg/info/*.list"
-
-/* Programs that generate code, and what makes them name it. The last row stands for any other. */
-static const struct runtime {
-	const char *name;
-	const char *files[3]; /* a process is this runtime's if it ran a file of such a name */
-	const char *remedy;
-} runtimes[] = {
-	{ "Java",
-	  { "libjvm.so" },
-	  "Start java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit." },
-	{ "Node.js", { "node", "nodejs", "libnode.so" }, "Start node with --perf-basic-prof." },
-	{ ".NET", { "libcoreclr.so" }, "Start it with DOTNET_PerfMapEnabled=1." },
-	{ "Erlang", { "beam.smp" }, "Start erl with +JPperf map." },
-	{ "a JIT compiler", { NULL }, "Have it write /tmp/perf-PID.map, as it would for perf." },
-};
 
 enum unnamed_kind {
 	UNNAMED_FILE,
@@ -39,7 +25,7 @@ enum unnamed_kind {
 struct unnamed {
 	struct unnamed_key {
 		uint32_t kind;
-		uint32_t number; /* a row of the profile's binaries, or of `runtimes` */
+		uint32_t number; /* a row of the profile's binaries, or of jit_runtimes */
 	} key;
 	uint64_t samples;
 };
@@ -65,13 +51,16 @@ static bool has_run(const struct profile *profile, const struct process *process
 	return is_called(process->labels[LABEL_EXE] ?: "", name);
 }
 
+/* The row that ends the list stands for any other runtime. */
 static uint32_t runtime_of(const struct profile *profile, const struct process *process)
 {
-	for (uint32_t i = 0; i < LENGTH(runtimes); i++)
-		for (size_t j = 0; j < LENGTH(runtimes[i].files); j++)
-			if (has_run(profile, process, runtimes[i].files[j]))
-				return i;
-	return LENGTH(runtimes) - 1;
+	uint32_t number = 0;
+
+	for (; jit_runtimes[number].name; number++)
+		for (size_t i = 0; i < LENGTH(jit_runtimes[number].files); i++)
+			if (has_run(profile, process, jit_runtimes[number].files[i]))
+				return number;
+	return number;
 }
 
 /* Gives false if the location has a name, or if nothing that the user can do would give it one. */
@@ -186,6 +175,18 @@ static char *remedy_for_file(const struct binary *binary)
 	return xasprintf("%s and add --lines, or set DEBUGINFOD_URLS=" PUBLIC_DEBUGINFOD, install);
 }
 
+static char *remedy_for_runtime(const struct jit_runtime *runtime)
+{
+	if (!runtime->name)
+		return xstrdup("Have it write /tmp/perf-PID.map or a jitdump file, as it would for "
+			       "perf. brprof record --jit sets that up for the common runtimes.");
+	if (runtime->program)
+		return xasprintf("Use brprof record --jit -- COMMAND, or start %s with %s",
+				 runtime->program, runtime->value);
+	return xasprintf("Use brprof record --jit -- COMMAND, or start it with %s=%s",
+			 runtime->variable, runtime->value);
+}
+
 static void describe(json *object, const struct profile *profile, struct unnamed_key key)
 {
 	const struct binary *binary;
@@ -199,8 +200,9 @@ static void describe(json *object, const struct profile *profile, struct unnamed
 		remedy = remedy_for_file(binary);
 		break;
 	case UNNAMED_GENERATED:
-		problem = xasprintf("code that %s generated", runtimes[key.number].name);
-		remedy = xstrdup(runtimes[key.number].remedy);
+		problem = xasprintf("code that %s generated",
+				    jit_runtimes[key.number].name ?: "a JIT compiler");
+		remedy = remedy_for_runtime(&jit_runtimes[key.number]);
 		break;
 	case UNNAMED_KERNEL:
 		problem = xstrdup("a kernel whose symbols could not be read");

@@ -294,6 +294,7 @@ void read_plan_select(struct read_plan *plan, const struct profiles *pending,
 	sqlite3_stmt *row = SQL(plan->store, SELECT_WINDOWS " ORDER BY id");
 	uint64_t ids = 0;
 
+	plan->pending = pending;
 	if (filter->viewer && pending)
 		merge_owners(plan, pending);
 	while (sql_next(plan->store, row)) {

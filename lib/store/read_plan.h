@@ -52,10 +52,11 @@ struct read_plan {
 	struct dict tasks;
 	size_t few_threads; /* a target with more names has some of them summed; 0 for never */
 
-	struct dict threads;   /* numbers the names of threads */
-	struct dict targets;   /* numbers the processes and programs */
-	struct dict processes; /* what is known of each stored process that was met */
-	struct dict owners;    /* the owners of the pending windows' processes */
+	struct dict threads;            /* numbers the names of threads */
+	struct dict targets;            /* numbers the processes and programs */
+	struct dict processes;          /* what is known of each stored process that was met */
+	const struct profiles *pending; /* may be NULL */
+	struct dict owners;             /* the owners of the pending windows' processes */
 };
 
 struct read_plan read_plan_new(struct store *store, const struct filter *filter);

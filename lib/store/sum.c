@@ -2,6 +2,7 @@
 /* Carries out a read plan: decodes its rows one at a time, and adds each to its sum. */
 #include <math.h>
 
+#include "lib/profile/merge.h"
 #include "lib/profile/program.h"
 #include "lib/profile/threads.h"
 #include "lib/profile/transfer.h"
@@ -165,6 +166,9 @@ static void sum_group(struct summer *summer, uint32_t group, struct profile *int
 		dict_clear(&into->processes);
 	}
 	transfer_finish(&stored);
+
+	for (size_t i = 0; plan->pending && i < plan->pending->count; i++)
+		profile_take_late_names(into, plan->pending->items[i]);
 }
 
 static struct profile *profile_of_group(const struct read_plan *plan, uint32_t group)

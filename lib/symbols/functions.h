@@ -35,12 +35,3 @@ bool is_mangled(const char *name);
 /* Demangles a C++ or Rust name, to free. Any other, or one that would grow absurdly, is copied. */
 char *demangle(const char *name);
 char *demangle_without_return_type(const char *name);
-
-/*
- * Finds the functions at the ascending addresses in a perf-PID.map, where a JIT lists its code as
- * "START SIZE NAME". Lines carry no time, so one that takes an address from
- * an earlier line is believed only if it lies within the first `*settled` bytes, which were there
- * before the samples; otherwise the address gets no name. `*settled` becomes what was read now.
- * The descriptor is closed.
- */
-struct functions jit_map_find(int fd, const uint64_t *addresses, size_t count, uint64_t *settled);

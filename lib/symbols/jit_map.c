@@ -1,12 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "lib/symbols/functions.h"
+#include "lib/symbols/jit_code.h"
 
-#define LINE_SIZE 4096
-
-struct claim {
-	struct function function;
-	bool disputed;
-};
+#define LINE_SIZE JIT_MAX_NAME_LENGTH
 
 /* Parses "START SIZE NAME". The function's name points into the line. */
 static bool parse_line(char *line, struct function *function)
@@ -24,15 +19,6 @@ static bool parse_line(char *line, struct function *function)
 	return *function->name;
 }
 
-static void stake(struct claim *claim, const struct function *function, bool settled)
-{
-	if (claim->function.name && !settled && !streq(claim->function.name, function->name))
-		claim->disputed = true;
-	claim->function.address = function->address;
-	claim->function.size = function->size;
-	replace_text(&claim->function.name, function->name);
-}
-
 /* Cuts a long line short. Returns false at the end, and for a line that is still being written. */
 static bool read_line(FILE *map, char line[LINE_SIZE])
 {
@@ -46,37 +32,8 @@ static bool read_line(FILE *map, char line[LINE_SIZE])
 	return next == '\n';
 }
 
-/* Limits each function to the addresses that no other claims, whatever size its line gives. */
-static struct functions gather(struct claim *claims, const uint64_t *addresses, size_t count)
+void jit_map_search(FILE *map, struct jit_search *search)
 {
-	struct functions found = { 0 };
-
-	for (size_t i = 0; i < count; i++) {
-		struct function *function = &claims[i].function;
-		struct function *last = found.count ? &found.items[found.count - 1] : NULL;
-
-		if (claims[i].disputed && last && addresses[i] - last->address < last->size)
-			last->size = addresses[i] - last->address;
-		if (!function->name || claims[i].disputed ||
-		    (last && last->address == function->address &&
-		     addresses[i] - last->address < last->size &&
-		     streq(last->name, function->name))) {
-			free(function->name);
-			continue;
-		}
-		if (i && function->address <= addresses[i - 1]) {
-			function->size -= addresses[i] - function->address;
-			function->address = addresses[i];
-		}
-		*APPEND(found.items, found.count) = *function;
-	}
-	return found;
-}
-
-struct functions jit_map_find(int fd, const uint64_t *addresses, size_t count, uint64_t *settled)
-{
-	AUTO_FREE struct claim *claims = allocate(count, sizeof(*claims));
-	AUTO_FCLOSE FILE *map = must(fdopen(fd, "r"));
 	char line[LINE_SIZE];
 	uint64_t position = 0;
 
@@ -84,12 +41,8 @@ struct functions jit_map_find(int fd, const uint64_t *addresses, size_t count, u
 		struct function function;
 
 		position += strlen(line);
-		if (!parse_line(line, &function))
-			continue;
-		for (size_t i = FIRST_FROM(addresses, count, function.address);
-		     i < count && addresses[i] - function.address < function.size; i++)
-			stake(&claims[i], &function, position <= *settled);
+		if (parse_line(line, &function))
+			jit_search_offer(search, &function, 0, position);
 	}
-	*settled = position;
-	return gather(claims, addresses, count);
+	search->settled = position;
 }

@@ -2,7 +2,7 @@
 # Every benchmark.
 
 BENCHMARKS := bench-cost bench-accuracy bench-diff bench-names bench-views bench-lookahead \
-	$(if $(filter x86,$(BPF_ARCH)),bench-fleet bench-unwind)
+	$(if $(filter x86,$(BPF_ARCH)),bench-fleet bench-runtimes bench-unwind)
 
 # BENCH_ONLY=memory picks those parts of bench-cost that have "memory" in their name.
 # FLEET passes options to bench-fleet, as in FLEET='--machines 50'.
@@ -32,7 +32,7 @@ bench-cost: all $(BENCH_OUT)/aggregate
 	$(call pytest,$(BUILD)) -s tests/bench \
 		-o 'python_files=bench_*.py' -o 'python_functions=bench_*' -k '$(BENCH_ONLY)'
 
-bench-accuracy bench-unwind: bench-%: all
+bench-accuracy bench-runtimes bench-unwind: bench-%: all
 	$(RUN_MODULE) bench.$*
 
 bench-diff bench-names bench-views: bench-%: all

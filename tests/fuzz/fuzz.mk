@@ -17,8 +17,10 @@ FUZZ_SOURCES := tests/fuzz/fuzz.c $(wildcard $(patsubst %,lib/%/*.c,profile stor
 	$(wildcard lib/aggregate/exclusion*.c) lib/kernel/filters.c lib/source/sampling.c \
 	$(wildcard lib/fleet/*.c) \
 	$(addprefix daemon/,varlink/call.c config/config.c config/listeners.c) \
-	$(wildcard lib/symbols/go_*.c) lib/unwind/x86/go.c lib/unwind/unwind_rows.c \
-	lib/symbols/jit_map.c lib/varlink/framing.c bpf/lookahead/x86/decode.bpf.c \
+	$(wildcard lib/symbols/go_*.c) $(wildcard lib/symbols/jit_*.c) \
+	$(addprefix lib/unwind/,unwind_rows.c x86/frame_sizes.c x86/go.c) \
+	$(addprefix lib/naming/,jit_epoch.c jit_question.c) \
+	lib/varlink/framing.c bpf/lookahead/x86/decode.bpf.c \
 	bpf/lookahead/x86/prefixes.bpf.c
 
 .PHONY: fuzz test-fuzz

@@ -8,6 +8,7 @@ import json
 import os
 import re
 import sqlite3
+import struct
 import subprocess
 from contextlib import closing
 
@@ -78,13 +79,23 @@ def requests(tools):
 
 
 def jit_map(tools):
-    return [b"1000 20 first\n10 8 a b\r\n0x1008 1000 second\n1000 20 again\n2000 1 unfinished"]
+    dump = struct.pack("<6I2Q", 0x4A695444, 1, 40, 62, 0, 1, 0, 0)
+    for time, address, size in (50, 0x1000, 0x20), (150, 0x1008, 8), (250, 0x10, 1):
+        dump += struct.pack("<2I6Q", 0, 60, time, 0, address, address, size, time) + b"f%3d" % time
+    dump += struct.pack("<2I7Q", 1, 64, 60, 0, 0, 0x1000, 0x2000, 0x20, 50)
+    return [dump, dump[:-1], b"\0\0\2\x10\0\3\0\4f\0\x11\0\1",
+            b"1000 20 first\n10 8 a b\r\n0x1008 1000 second\n1000 20 again\n2000 1 unfinished"]
 
 
 def go_table(tools):
     """The runtime is in every Go program, so this is as small as a real one gets."""
     source = tools.write("empty.go", "package main\nfunc main() {}\n")
     return [build_go(tools, source, tools.directory / "empty", STRIPPED).read_bytes()]
+
+
+def frame_sizes(tools):
+    return [bytes.fromhex("55 53 4883ec08 85ff 7405 e80b000000 4883c408 5b 5d c3 0f1f4000"
+                          "31ed 4883e4f0 e8dbffffff f4 90 48c7c00f0000000f05")]
 
 
 def decoder(tools):
@@ -108,7 +119,7 @@ def target(name, seeds, runs, needs_root=False):
 
 @pytest.mark.parametrize("name, seeds, runs", [
     target("perf_data", perf_data, 10000), target("jit_map", jit_map, 20000),
-    target("go_table", go_table, 100),
+    target("go_table", go_table, 100), target("frame_sizes", frame_sizes, 20000),
     target("request", requests, 4000), target("config", config, 5000),
     target("decoder", decoder, 200000), target("profile", profile, 2000, needs_root=True),
     target("counts", counts, 10000, needs_root=True), target("fleet", fleet, 1500, needs_root=True),

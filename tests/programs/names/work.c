@@ -3,6 +3,7 @@
 #include "work.h"
 
 #include <dlfcn.h>
+#include <elf.h>
 #include <err.h>
 #include <linux/sched.h>
 #include <pthread.h>
@@ -204,6 +205,49 @@ static void step_announce(const char *name)
 	fclose(map);
 }
 
+/* Adds the generated code to a jitdump file. The stream keeps what does not fill its buffer. */
+static FILE *load(const char *name, uint32_t code_size)
+{
+	static const uint32_t header[10] = { 0x4a695444, 1, sizeof(header), EM_X86_64 };
+	static char buffer[PAGE], code[PAGE];
+	static FILE *dump;
+	struct {
+		uint32_t kind, size;
+		uint64_t time, ids, vma, address, code_size, number;
+	} record = { .size = sizeof(record) + strlen(name) + 1 + code_size,
+		     .address = (uintptr_t)generated_code(),
+		     .code_size = code_size };
+	struct timespec now;
+	char path[64];
+
+	if (!dump) {
+		snprintf(path, sizeof(path), "jit-%d.dump", getpid());
+		dump = fopen(path, "w+");
+		check(dump && mmap(NULL, PAGE, PROT_EXEC, MAP_PRIVATE, fileno(dump), 0) !=
+				      MAP_FAILED,
+		      path);
+		setvbuf(dump, buffer, _IOFBF, sizeof(buffer));
+		fwrite(header, sizeof(header), 1, dump);
+	}
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	record.time = now.tv_sec * 1000000000ULL + now.tv_nsec;
+	fwrite(&record, sizeof(record), 1, dump);
+	fwrite(name, strlen(name) + 1, 1, dump);
+	fwrite(code, code_size, 1, dump);
+	return dump;
+}
+
+static void step_load(const char *name)
+{
+	fflush(load(name, 6));
+}
+
+/* The record is longer than the buffer, so its end is written only by the next, or at the exit. */
+static void step_hold(const char *name)
+{
+	load(name, PAGE);
+}
+
 static void step_generated(const char *milliseconds)
 {
 	clock_t end = clock() + number(milliseconds) * (CLOCKS_PER_SEC / 1000);
@@ -235,6 +279,7 @@ static const struct {
 	{ "first=", step_first_library }, { "second=", step_second_library },
 	{ "huge=", step_huge },           { "copy", step_copy },
 	{ "announce=", step_announce },   { "generated=", step_generated },
+	{ "load=", step_load },           { "hold=", step_hold },
 	{ "flood=", step_flood },
 };
 
