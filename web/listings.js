@@ -42,7 +42,9 @@ function listing(title, columns, rows, legend) {
  * @param {Annotation} annotation
  */
 function ratesOf(annotation) {
-  return annotation.estimated
+  const instructions = annotation.blocks.flatMap((block) => block.instructions || []);
+
+  return instructions.some((instruction) => instruction.estimated)
     ? { title: "Est. missed", legend: " Est. is estimated from look-ahead's traces, not measured." }
     : { title: "Mispredicted", legend: "" };
 }

@@ -7,12 +7,13 @@ import { flamePanel } from "./flame.js";
 import { TableView, markNotes } from "./table.js";
 
 const HOTTEST_FUNCTIONS = 8;
+const NOTABLY_UNDECIDED = 0.03;
 
 /** @param {Report} report */
 function factsPanel(report) {
   const { samples, branches, mispredicted = 0, predicted = 0 } = report.totals;
   const reported = mispredicted + predicted;
-  const { misprediction_rate: estimate, warning } = report.estimates || {};
+  const { misprediction_rate: estimate, undecided = 0, warning } = report.estimates || {};
   const facts = [
     ["Samples", grouped(samples)],
     ["Branches", branches ? grouped(branches) : ""],
@@ -30,6 +31,8 @@ function factsPanel(report) {
     estimate !== undefined && html("p", { class: "note" },
       html("a", { href: "#mispredictions" }, "Mispredictions"),
       " are estimated from look-ahead's traces, not measured."),
+    undecided >= NOTABLY_UNDECIDED && note(`${percent(undecided)} of the traces ended at a ` +
+      "branch on an unknown value. Those executions have no estimate."),
     estimate !== undefined && warning && note(warning),
     ...report.left_out.map((text) => note(`Left out: ${text}.`)),
     html("details", {}, html("summary", {}, "How it was sampled, and what was lost"),

@@ -11,7 +11,7 @@ interface Report {
   of_fleet?: boolean;
   totals: { samples: number; branches: number; mispredicted?: number; predicted?: number };
   /** Present where mispredictions are estimated, or would be with more traces. */
-  estimates?: { traces: number; misprediction_rate?: number; warning?: string };
+  estimates?: { traces: number; misprediction_rate?: number; undecided?: number; warning?: string };
   summary: string;
   left_out: string[];
   thin_below: number;
