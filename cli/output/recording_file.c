@@ -301,7 +301,7 @@ static int write_first(struct recording_file *file, const struct profiles *profi
 /* Merging and checkpoints may fail: that costs only room, and the next write tries again. */
 static int write_next(struct recording_file *file, const struct profiles *profiles)
 {
-	const struct retention retention = { .merge_after = MERGE_AFTER };
+	const struct retention retention = { .merge_after = MERGE_AFTER, .is_recording = true };
 	struct upkeep upkeep = { 0 };
 	int r;
 

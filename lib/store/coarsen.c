@@ -82,7 +82,7 @@ static void choose_brief_tasks(struct read_plan *plan, uint64_t span, process_te
 			       has_ended(&task->key);
 }
 
-static void merge_windows(struct read_plan *plan, uint64_t first)
+static void merge_windows(struct read_plan *plan, uint64_t first, bool is_recording)
 {
 	const struct window *sum = &plan->groups[0].sum;
 	struct store *store = plan->store;
@@ -96,7 +96,7 @@ static void merge_windows(struct read_plan *plan, uint64_t first)
 		number(sum->start), number(sum->end), number_or_null(sum->duration), number(first));
 	set_window_parts(store, first, &plan->groups[0].parts);
 	SQL_RUN(store, "DELETE FROM window_counters WHERE window = ?", number(first));
-	read_plan_replace(plan, first);
+	read_plan_replace(plan, first, is_recording);
 
 	row = SQL(store, "SELECT window FROM merged WHERE window != ?", number(first));
 	while (sql_next(store, row))
@@ -124,7 +124,7 @@ int store_coarsen(struct store *store, const struct retention *retention, struct
 		if (retention->has_ended)
 			choose_brief_tasks(&plan, span, retention->has_ended);
 		plan.few_threads = retention->sums_pools ? SMALL_POOL : FEW_THREADS;
-		merge_windows(&plan, first);
+		merge_windows(&plan, first, retention->is_recording);
 	}
 	SQL_RUN(store, "UPDATE windows SET grain = ? WHERE id = ?", number(span), number(first));
 

@@ -105,4 +105,4 @@ void read_plan_sum(struct read_plan *plan, struct profiles *into);
 void read_plan_copy(struct read_plan *plan, struct store *into);
 
 /* Replaces the rows of the plan's one group by their sums, as counts of this window. */
-void read_plan_replace(struct read_plan *plan, uint64_t window);
+void read_plan_replace(struct read_plan *plan, uint64_t window, bool is_recording);

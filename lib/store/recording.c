@@ -149,7 +149,7 @@ int store_checkpoint(struct store *store)
 /* With the clock at its maximum, every window is due for the coarsest span, of over a century. */
 int store_sum_windows(struct store *store)
 {
-	const struct retention retention = { .merge_after = 365 * DAY };
+	const struct retention retention = { .merge_after = 365 * DAY, .is_recording = true };
 	struct upkeep upkeep = { 0 };
 	int r;
 

@@ -123,6 +123,7 @@ struct retention {
 	process_test
 		*has_ended; /* if it is set, a merge sums the brief processes that have ended */
 	bool sums_pools;    /* a merge sums pools of threads, even in a process with few names */
+	bool is_recording;  /* a merge keeps as many whole traces as a profile file may have */
 };
 
 /* Counts the windows that were removed from a history, by the reason for it. */

@@ -214,11 +214,12 @@ void read_plan_copy(struct read_plan *plan, struct store *into)
 	}
 }
 
-void read_plan_replace(struct read_plan *plan, uint64_t window)
+void read_plan_replace(struct read_plan *plan, uint64_t window, bool is_recording)
 {
 	AUTO_SUMMER struct summer summer = summer_new(plan);
 
 	summer.consume = true;
-	summer.trace_limit = traces_in_history(&plan->groups[0].sum);
+	if (!is_recording)
+		summer.trace_limit = traces_in_history(&plan->groups[0].sum);
 	write_group(&summer, 0, plan->store, window);
 }

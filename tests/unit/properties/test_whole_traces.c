@@ -4,6 +4,7 @@
 
 #include "lib/profile/merge.h"
 #include "lib/profile/whole_traces.h"
+#include "lib/store/recording.h"
 #include "lib/store/store.h"
 #include "tests/unit/properties/made_up.h"
 #include "tests/unit/unit.h"
@@ -204,6 +205,21 @@ TEST(merged_windows_and_queries_draw_from_their_parts_in_proportion)
 	expect_drawn(tally_at(sum, 2), TRACES_IN_WINDOW * 3 / 4, 18000);
 }
 
+TEST(recording_keeps_its_traces_when_its_windows_are_summed)
+{
+	struct bench *bench = *state;
+	AUTO_PROFILES struct profiles read = { 0 };
+
+	for (int minute = 0; minute < 3; minute++) {
+		struct profile *profile = next_minute(bench);
+
+		add_traces(profile, 1, "app", 2000, 1, 1);
+		write_minute(bench, profile);
+	}
+	assert_int_equal(store_sum_windows(bench->store), 0);
+	expect_drawn(tally_at(read_history(bench, (struct detail){ 0 }, &read), 1), 6000, 6000);
+}
+
 TEST(answer_for_many_programs_is_bounded_as_a_whole)
 {
 	struct bench *bench = *state;
@@ -227,6 +243,7 @@ int main(void)
 		WITH_STORE(few_traces_are_stored_and_added_as_they_are),
 		WITH_STORE(bound_is_shared_by_a_programs_processes_and_spares_other_programs),
 		WITH_STORE(merged_windows_and_queries_draw_from_their_parts_in_proportion),
+		WITH_STORE(recording_keeps_its_traces_when_its_windows_are_summed),
 		WITH_STORE(answer_for_many_programs_is_bounded_as_a_whole),
 	};
 
