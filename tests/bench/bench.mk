@@ -2,7 +2,7 @@
 # Every benchmark.
 
 BENCHMARKS := bench-cost bench-accuracy bench-diff bench-names bench-views bench-lookahead \
-	$(if $(filter x86,$(BPF_ARCH)),bench-fleet bench-runtimes bench-unwind)
+	$(if $(filter x86,$(BPF_ARCH)),bench-fleet bench-mispredictions bench-runtimes bench-unwind)
 
 # BENCH_ONLY=memory picks those parts of bench-cost that have "memory" in their name.
 # FLEET passes options to bench-fleet, as in FLEET='--machines 50'.
@@ -27,6 +27,20 @@ $(BENCH_OUT)/aggregate.o: $(BENCH_OUT)/ring.skel.h
 $(BENCH_OUT)/aggregate.o: BASE_FLAGS += -isystem $(BENCH_OUT)
 $(BENCH_OUT)/aggregate: $(BENCH_OUT)/aggregate.o $(BUILD)/libbrprof.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+# Valgrind looks for a tool by its name and platform, in a folder that also has its own files.
+SIMULATOR := $(BENCH_OUT)/simulator/simulator-amd64-linux
+valgrind_variable = $(shell $(PKG_CONFIG) --variable=$(1) valgrind)
+
+$(SIMULATOR): $(wildcard tests/bench/simulator/*)
+	@mkdir -p $(@D)
+	ln -sf $(call valgrind_variable,prefix)/libexec/valgrind/vgpreload_core-amd64-linux.so $(@D)
+	$(CC) -I. -O2 $(WARNINGS) -ffreestanding -fno-stack-protector -fno-pie -no-pie -static -nostdlib \
+		-Wl,-u,_start,-Ttext-segment=$(call valgrind_variable,valt_load_address) \
+		$(filter %.c,$^) $(call libs,valgrind) -lgcc-sup-amd64-linux -o $@
+
+bench-mispredictions: all $(SIMULATOR)
+	$(RUN_MODULE) bench.mispredictions
 
 bench-cost: all $(BENCH_OUT)/aggregate
 	$(call pytest,$(BUILD)) -s tests/bench \
