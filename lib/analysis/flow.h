@@ -133,9 +133,11 @@ struct hot_loop {
 	struct location header;
 	struct location test; /* the branch that repeats the loop, and has its source line */
 	struct flow_loop loop;
-	struct site start; /* this and `end` are the arguments of the flow_observed that has it */
-	uint64_t end;
+	const struct point *first, *last; /* those of the function that it was found in */
 };
 
 /* Gives a dict of all the profile's loops, to clear. Only inferred loops need the binary. */
 struct dict hot_loops(const struct code_index *code_index);
+
+/* Makes again the flow, with its loops, that hot_loops found this one in. */
+struct flow hot_loop_flow(const struct code_index *code_index, const struct hot_loop *hot);

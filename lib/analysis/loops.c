@@ -251,11 +251,11 @@ static bool is_worth_inferring(const struct code_index *code_index, const struct
 }
 
 /* Adds the loops of one function, which has the points from `first` to `last`. */
-static void add_loops(struct dict *loops, const struct code_index *code_index,
-		      const struct point *first, const struct point *last)
+static struct flow flow_with_loops(const struct code_index *code_index, const struct point *first,
+				   const struct point *last)
 {
 	struct location function = locate(code_index, first);
-	AUTO_FLOW struct flow flow = { 0 };
+	struct flow flow = { 0 };
 
 	if (is_worth_inferring(code_index, &function, first, last))
 		flow = flow_of_function(code_index, function.binary, function.symbol);
@@ -263,6 +263,20 @@ static void add_loops(struct dict *loops, const struct code_index *code_index,
 		flow = flow_observed(code_index, first->site, last->site.offset + 1);
 
 	find_loops(&flow, code_index);
+	return flow;
+}
+
+struct flow hot_loop_flow(const struct code_index *code_index, const struct hot_loop *hot)
+{
+	return flow_with_loops(code_index, hot->first, hot->last);
+}
+
+static void add_loops(struct dict *loops, const struct code_index *code_index,
+		      const struct point *first, const struct point *last)
+{
+	struct location function = locate(code_index, first);
+	AUTO_FLOW struct flow flow = flow_with_loops(code_index, first, last);
+
 	for (size_t i = 0; i < flow.loop_count; i++) {
 		uint32_t latch = flow.blocks[flow.edges[flow.loops[i].latch].from].last;
 		uint32_t header = flow.blocks[flow.loops[i].header].first;
@@ -273,6 +287,8 @@ static void add_loops(struct dict *loops, const struct code_index *code_index,
 		hot->header = locate_in(code_index, &flow, header, &function);
 		hot->test = locate_in(code_index, &flow, test, &function);
 		hot->loop = flow.loops[i];
+		hot->first = first;
+		hot->last = last;
 	}
 }
 

@@ -306,11 +306,9 @@ static struct trip_counts *counts_at(struct trip_counter *counter, const struct 
 /* Counts all the loops of the code that hot_loops found this one in. */
 static void count_loops_around(struct trip_counter *counter, const struct hot_loop *hot)
 {
-	AUTO_FLOW struct flow flow = flow_observed(counter->code_index, hot->start, hot->end);
-	AUTO_FREE struct trip_counts *counts = NULL;
+	AUTO_FLOW struct flow flow = hot_loop_flow(counter->code_index, hot);
+	AUTO_FREE struct trip_counts *counts = trip_counts_of_flow(counter, &flow);
 
-	find_loops(&flow, counter->code_index);
-	counts = trip_counts_of_flow(counter, &flow);
 	for (size_t i = 0; i < flow.loop_count; i++) {
 		uint32_t first = flow.blocks[flow.loops[i].header].first;
 		struct site header = site_moved(flow.start, flow.instructions.items[first].offset);
