@@ -49,6 +49,7 @@ struct contest {
 	struct guess *guesses; /* one for each visit */
 	size_t count;
 	uint32_t outcomes; /* how many different ones the visits have */
+	bool in_halves;    /* a visit learns only from every other trace */
 
 	/* The visits whose guess a longer context may change: context, visit and outcome. */
 	struct sort_item *open;
@@ -107,6 +108,7 @@ static void group_by_context(struct contest *contest, size_t level)
 			continue;
 		item.key = predictor->paths[position] -
 			   predictor->paths[position - lengths[level]] * predictor->powers[level];
+		item.key ^= contest->in_halves && position_trace(position) % 2 ? HASH_BASE : 0;
 		contest->open[kept++] = item;
 	}
 	contest->open_count = kept;
@@ -332,9 +334,11 @@ static uint32_t survey_outcomes(struct contest *contest)
 	return lowest;
 }
 
-static struct miss_rate score(struct predictor *predictor, const struct visit *visits, size_t count)
+static struct miss_rate score(struct predictor *predictor, const struct visit *visits, size_t count,
+			      bool in_halves)
 {
-	struct contest contest = { predictor, visits, .count = count, .open_count = count };
+	struct contest contest = { predictor, visits, .count = count, .in_halves = in_halves,
+				   .open_count = count };
 	uint32_t lowest = survey_outcomes(&contest);
 	AUTO_FREE struct guess *guesses = NULL;
 	AUTO_FREE struct sort_item *open = NULL;
@@ -353,23 +357,6 @@ static struct miss_rate score(struct predictor *predictor, const struct visit *v
 	return rate_of(&contest);
 }
 
-/* Scores the visits of every other trace. */
-static double rate_from_half(struct predictor *predictor, const struct visit *visits, size_t count)
-{
-	AUTO_FREE struct visit *half = allocate_unset(count, sizeof(*half));
-	size_t kept = 0;
-	bool keep = true;
-
-	for (size_t i = 0; i < count; i++) {
-		if (i &&
-		    position_trace(visits[i].position) != position_trace(visits[i - 1].position))
-			keep = !keep;
-		if (keep)
-			half[kept++] = visits[i];
-	}
-	return score(predictor, half, kept).rate;
-}
-
 /*
  * Beside chance, the uncertainty has what the second half of the traces took off the rate: more
  * traces would teach more. It is never less than that of so many independent visits.
@@ -377,12 +364,12 @@ static double rate_from_half(struct predictor *predictor, const struct visit *vi
 struct miss_rate predictor_score(struct predictor *predictor, const struct visit *visits,
 				 size_t count)
 {
-	struct miss_rate result = score(predictor, visits, count);
+	struct miss_rate result = score(predictor, visits, count, false);
 	double smoothed = (result.rate * (double)count + 1) / (double)(count + 2);
 	double least = sqrt(smoothed * (1 - smoothed) / (double)count), unlearnt = 0;
 
 	if (result.rate > 0)
-		unlearnt = fmax(rate_from_half(predictor, visits, count) - result.rate, 0);
+		unlearnt = fmax(score(predictor, visits, count, true).rate - result.rate, 0);
 	result.uncertainty = hypot(fmax(result.uncertainty, least), unlearnt);
 	return result;
 }

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from harness.patterns import TRACING, Patterns
 from harness.recording import running_app
 from harness.waiting import PATIENCE, wait_for
 from .go_pprof import Pprof
@@ -63,6 +64,16 @@ def test_pprof_fetches_it_and_sees_no_address(tools, daemon, spin):
     assert float(re.search(r"Duration: ([\d.]+)", pprof.header)[1]) >= 1
     assert {place.address for place in pprof.locations.values()} == {0}
     assert set(re.findall(r"0x\w+", pprof.mappings)) == {"0x0"}
+
+
+def test_it_has_estimates_or_says_that_traces_are_too_few(tools, daemon):
+    daemon.start(*TRACING, "--pid", tools.start(Patterns(tools).program, 0, "coin").pid, "--pprof")
+
+    def estimated():
+        pprof = Pprof(tools, f"http://{daemon.status()['listen']}{ROUTE}?seconds=1")
+        return "too few traces" not in pprof.header and pprof.total("estimated_mispredictions")
+
+    wait_for(estimated, "estimates")
 
 
 def test_overlapping_requests_each_get_exactly_their_window(tools, daemon, spin, ask):
