@@ -4,23 +4,25 @@
 
 #include <math.h>
 
-#include "lib/diff/diff_sides.h"
-#include "lib/profile/selection.h"
+#include "lib/diff/cpu_time.h"
 
+/* A figure, and the counts that it rests on. With weights, it is not their ratio. */
 struct fraction {
 	uint64_t part;
 	uint64_t whole;
+	double value;
 };
 
-static inline double fraction_value(struct fraction fraction)
+static inline struct fraction fraction_of(uint64_t part, uint64_t whole)
 {
-	return fraction.whole ? (double)fraction.part / (double)fraction.whole : 0;
+	return (struct fraction){ part, whole, whole ? (double)part / (double)whole : 0 };
 }
 
 /* Kinds in output order. Causes come first: a change of direction also changes later counts. */
 enum change_kind {
 	CHANGE_DIRECTION,      /* the share of a branch's runs in which it was taken */
 	CHANGE_MISPREDICTIONS, /* the share of a branch's taken runs that were mispredicted */
+	CHANGE_ESTIMATE,       /* the estimated share of all its runs that are mispredicted */
 	CHANGE_FUNCTION,       /* a function's share of all samples */
 	CHANGE_FREQUENCY,      /* a branch's share of all taken branches, as for the next two */
 	CHANGE_NEW,
@@ -43,8 +45,7 @@ struct change {
 /* The size of a change, in percentage points. */
 static inline double change_points(const struct change *change)
 {
-	return 100 *
-	       (fraction_value(change->figures[AFTER]) - fraction_value(change->figures[BEFORE]));
+	return 100 * (change->figures[AFTER].value - change->figures[BEFORE].value);
 }
 
 /* By how many percentage points a change is for the worse; 0 if it is not. */
@@ -60,14 +61,16 @@ struct diff {
 	uint64_t samples_taken[SIDE_COUNT];
 	struct change *changes; /* ordered by kind, and then by impact */
 	size_t count;
+	struct cpu_time time;
 	size_t comparisons;
 	uint64_t unmatched; /* taken branches of the side AFTER that could not be compared */
-	const char **notes; /* sentences on what was not compared, and why */
+	char **notes;       /* sentences on what was not compared, and why */
 	size_t note_count;
 };
 
 #define AUTO_DIFF __attribute__((cleanup(diff_clear)))
 
-/* The result points into the two sums, which may gain names from each other. */
-int diff_profiles(struct selection *before, struct selection *after, struct diff *result);
+/* The result points into the two sums, which may gain names from each other, and lose traces. */
+int diff_profiles(struct selection *const selections[SIDE_COUNT], const struct time_scale *scale,
+		  struct diff *result);
 void diff_clear(struct diff *diff);

@@ -1,11 +1,23 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/diff/diff_candidates.h"
 
+/* Gives 1 if the part is empty. */
+static double heaviness_of(struct fraction fraction)
+{
+	return fraction.part ? fraction.value * (double)fraction.whole / (double)fraction.part : 1;
+}
+
+static struct fraction complement_of(struct fraction fraction)
+{
+	return (struct fraction){ fraction.whole - fraction.part, fraction.whole,
+				  1 - fraction.value };
+}
+
 static void propose(struct comparison *comparison, struct candidate candidate,
 		    enum change_kind kind, struct fraction before, struct fraction after)
 {
 	struct change *change = &candidate.change;
-	bool is_rate = kind == CHANGE_DIRECTION || kind == CHANGE_MISPREDICTIONS;
+	bool is_rate = kind < CHANGE_FUNCTION;
 
 	if (!before.whole || !after.whole || before.part > before.whole || after.part > after.whole)
 		return;
@@ -15,8 +27,16 @@ static void propose(struct comparison *comparison, struct candidate candidate,
 	change->figures[AFTER] = after;
 	change->impact = fabs(change_points(change)) / 100;
 	if (is_rate)
-		change->impact *= fraction_value((struct fraction){
-			after.whole, comparison->totals[AFTER].count[COUNT_BRANCHES] });
+		change->impact *=
+			fraction_of(after.whole, comparison->totals[AFTER].count[COUNT_BRANCHES])
+				.value;
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		candidate.heaviness[side] = heaviness_of(change->figures[side]);
+		if (kind == CHANGE_DIRECTION)
+			candidate.heaviness[side] =
+				fmax(candidate.heaviness[side],
+				     heaviness_of(complement_of(change->figures[side])));
+	}
 	*APPEND(comparison->candidates, comparison->count) = candidate;
 }
 
@@ -26,28 +46,60 @@ static bool may_be_conditional(const struct diff_branch *branch)
 	       branch->type == BRANCH_CONDITIONAL_CALL || branch->type == BRANCH_CONDITIONAL_RETURN;
 }
 
-static struct fraction taken_of(const struct diff_branch *branch)
+static struct fraction taken_of(const struct comparison *comparison,
+				const struct diff_branch *branch)
 {
-	return (struct fraction){ branch->outcomes.taken, outcomes_total(branch->outcomes) };
+	struct fraction taken =
+		fraction_of(branch->outcomes.taken, outcomes_total(branch->outcomes));
+
+	if (comparison->weighed)
+		taken.value = outcomes_taken_rate(branch->outcomes);
+	return taken;
 }
 
 static struct fraction mispredicted_of(const struct diff_branch *branch)
 {
-	return (struct fraction){ branch->counts.mispredicted,
-				  branch->counts.mispredicted + branch->counts.predicted };
+	return fraction_of(branch->counts.mispredicted,
+			   branch->counts.mispredicted + branch->counts.predicted);
 }
 
 static struct fraction share_of(const struct comparison *comparison, enum side side,
 				const struct diff_branch *branch)
 {
-	return (struct fraction){ branch->counts.count,
-				  comparison->totals[side].count[COUNT_BRANCHES] };
+	struct fraction share =
+		fraction_of(branch->counts.count, comparison->totals[side].count[COUNT_BRANCHES]);
+
+	if (comparison->weighed)
+		share.value = fraction_of(branch->counts.weight, comparison->weights[side]).value;
+	return share;
+}
+
+/* A branch that one side's traces passed and never took has no estimate there, and no misses. */
+static void propose_estimates(struct comparison *comparison, struct candidate candidate,
+			      const struct diff_branch *before, const struct diff_branch *after)
+{
+	const struct diff_branch *branches[SIDE_COUNT] = { before, after };
+	struct fraction rates[SIDE_COUNT];
+	bool any = false;
+
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		const struct estimated_branch *estimate;
+
+		if (!estimates_are_known(comparison->estimates[side]))
+			return;
+		estimate = estimates_at(comparison->estimates[side], &branches[side]->site);
+		rates[side] = (struct fraction){ 0, outcomes_total(branches[side]->outcomes),
+						 estimate ? estimate->rate : 0 };
+		any |= estimate && !estimate->thin;
+	}
+	if (any)
+		propose(comparison, candidate, CHANGE_ESTIMATE, rates[BEFORE], rates[AFTER]);
 }
 
 /* Whether an inverted condition would explain most of the difference. */
 static bool look_inverted(struct fraction before, struct fraction after)
 {
-	double a = fraction_value(before), b = fraction_value(after);
+	double a = before.value, b = after.value;
 
 	return before.whole && after.whole && fabs(1 - a - b) < fabs(a - b) / 2;
 }
@@ -61,7 +113,7 @@ static void compare_branches(struct comparison *comparison, const struct diff_fu
 			     bool whole)
 {
 	const struct diff_branch *seen = after->counts.count ? after : before;
-	struct fraction earlier = taken_of(before), later = taken_of(after);
+	struct fraction earlier = taken_of(comparison, before), later = taken_of(comparison, after);
 	struct candidate candidate = {
 		.change = { .location = seen->from, .to = seen->to, .match = seen->match },
 		.function = function,
@@ -73,10 +125,11 @@ static void compare_branches(struct comparison *comparison, const struct diff_fu
 				: !candidate.has_site[AFTER] ? CHANGE_GONE
 							     : CHANGE_FREQUENCY;
 
+	propose_estimates(comparison, candidate, before, after);
 	candidate.change.inverted =
 		seen->may_be_inverted && may_be_conditional(seen) && look_inverted(earlier, later);
 	if (candidate.change.inverted)
-		earlier.part = earlier.whole - earlier.part;
+		earlier = complement_of(earlier);
 	if (may_be_conditional(seen))
 		propose(comparison, candidate, CHANGE_DIRECTION, earlier, later);
 	if (candidate.change.inverted)
@@ -167,10 +220,10 @@ static void compare_function(struct comparison *comparison, const struct diff_fu
 
 	if (comparison->alike_samples)
 		propose(comparison, candidate, CHANGE_FUNCTION,
-			(struct fraction){ function->samples[BEFORE],
-					   comparison->totals[BEFORE].count[COUNT_SAMPLES] },
-			(struct fraction){ function->samples[AFTER],
-					   comparison->totals[AFTER].count[COUNT_SAMPLES] });
+			fraction_of(function->samples[BEFORE],
+				    comparison->totals[BEFORE].count[COUNT_SAMPLES]),
+			fraction_of(function->samples[AFTER],
+				    comparison->totals[AFTER].count[COUNT_SAMPLES]));
 	if (function->pooled || !comparison->both_have_branches)
 		return;
 

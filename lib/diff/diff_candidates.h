@@ -3,12 +3,16 @@
 #pragma once
 
 #include "lib/diff/diff.h"
+#include "lib/estimate/estimates.h"
 
 struct candidate {
 	struct change change;
 	const struct diff_function *function;
 	struct site sites[SIDE_COUNT];
 	bool has_site[SIDE_COUNT];
+
+	/* The mean weight of the counts in each figure's part, over that of those in its whole. */
+	double heaviness[SIDE_COUNT];
 };
 
 struct comparison {
@@ -17,6 +21,9 @@ struct comparison {
 	bool alike_samples; /* both sides were sampled on the same event */
 	bool alike_traces;  /* both sides also have the same depth, filter and kind of branches */
 	bool both_have_branches;
+	bool weighed; /* both sides have look-ahead's weights, so figures are made from those */
+	uint64_t weights[SIDE_COUNT]; /* of all taken branches */
+	struct estimates *estimates[SIDE_COUNT];
 
 	/* The results. A function's candidates are adjacent, and so are a branch's. */
 	struct candidate *candidates;

@@ -14,3 +14,4 @@ void diff_print_json(const struct diff *diff, const struct diff_settings *settin
 
 /* The name of the function or branch that changed, printable and to free. */
 char *change_name(const struct change *change);
+char *time_change_name(const struct time_change *change);

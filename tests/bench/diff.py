@@ -4,6 +4,7 @@
 Usage: python3 -m bench.diff BUILD [FOLDER]. Profiles that are already in FOLDER are used again.
 """
 
+import itertools
 import json
 import random
 import subprocess
@@ -17,7 +18,8 @@ from harness.paths import PROGRAMS
 from harness.profile import Json
 from harness.workloads import compile_c
 
-TRIES = 20
+TRIES = 10
+GATES = (("--fail-above", "5"), ("--fail-slower", "5"))
 REAL_PROGRAMS = ("xz", "sqlite3", "cc1")
 UNLIKE = ("-F", "499", "--depth", "32")
 
@@ -42,16 +44,34 @@ class Bench:
             subprocess.check_output([self.brprof, "diff", "--json", before, after]))
         return result
 
+    def status(self, before: Path, after: Path, gate: Sequence[str]) -> int:
+        return subprocess.run([self.brprof, "diff", *gate, before, after], check=False,
+                              stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).returncode
+
+    def runs(self, name: str, command: Sequence[str], options: Sequence[str] = ()) -> list[Path]:
+        return [self.record(f"{name}-{number}", command, options) for number in range(TRIES)]
+
     def no_change(self, name: str, command: Sequence[str]) -> None:
-        alike, unlike = [], []
-        for number in range(TRIES):
-            first = self.record(f"{name}-{number}-first", command)
-            alike.append(self.diff(first, self.record(f"{name}-{number}-second", command)))
-            unlike.append(self.diff(first, self.record(f"{name}-{number}-unlike", command, UNLIKE)))
-        print(f"{name:8} empty in {sum(not diff['changes'] for diff in alike)} of {TRIES}, and in "
-              f"{sum(not diff['changes'] for diff in unlike)} with {' '.join(UNLIKE)}; about "
-              f"{alike[0]['before']['totals']['samples']} samples and "
-              f"{alike[0]['comparisons']} comparisons", flush=True)
+        runs = self.runs(name, command)
+        pairs = list(itertools.combinations(runs, 2))
+        alike = [self.diff(*pair) for pair in pairs]
+        unlike = [self.diff(*pair)
+                  for pair in zip(runs, self.runs(f"{name}-unlike", command, UNLIKE))]
+        seconds = [diff["cpu_time"][side] for diff in alike for side in ("before", "after")]
+        print(f"{name:8} {min(seconds):.2f} to {max(seconds):.2f} s, about "
+              f"{alike[0]['comparisons']} comparisons; no share or rate changed in "
+              f"{sum(not diff['changes'] for diff in alike)} of {len(pairs)}, and in "
+              f"{sum(not diff['changes'] for diff in unlike)} of {TRIES} with {' '.join(UNLIKE)}")
+        for gate in GATES:
+            passed = sum(self.status(*pair, gate) == 0 for pair in pairs)
+            print(f"{'':8} {' '.join(gate)} passed {passed} of {len(pairs)}", flush=True)
+
+    def became_random(self, coin: str) -> None:
+        pairs = list(itertools.product(self.runs("alternate", [coin, "alternate", "500"]),
+                                       self.runs("coin", [coin, "random", "500"])))
+        failed = sum(self.status(*pair, GATES[0]) == 1 for pair in pairs)
+        print(f"coin     a branch that went from alternating to random failed "
+              f"{' '.join(GATES[0])} in {failed} of {len(pairs)}", flush=True)
 
     def moved(self, name: str, pairs: Sequence[tuple[Path, Path]]) -> None:
         """The compiler chooses which way is the taken one, so 10% stands for 90% too."""
@@ -74,9 +94,13 @@ def letters(path: Path, percent: int) -> Path:
 def measure(bench: Bench) -> None:
     choose = str(compile_c(PROGRAMS / "choose.c", bench.folder / "choose"))
     bench.no_change("choose", [choose, "90", "500"])
-    bench.moved("choose", [(bench.record(f"choose-{number}-first", [choose, "90", "500"]),
+    bench.moved("choose", [(bench.record(f"choose-{number}", [choose, "90", "500"]),
                             bench.record(f"choose-{number}-moved", [choose, "50", "500"]))
                            for number in range(TRIES)])
+
+    coin = str(compile_c(PROGRAMS / "coin.c", bench.folder / "coin"))
+    bench.no_change("coin", [coin, "random", "500"])
+    bench.became_random(coin)
 
     for name in REAL_PROGRAMS:
         bench.no_change(name, workloads.prepare(name, bench.folder).command)

@@ -37,6 +37,11 @@ template std::vector<int> *make(const std::vector<int> &);
 
 KEPT void draw(int, shapes::Circle &) {}
 KEPT void draw(int, shapes::Square &) {}
+
+// The tests do not sample it, so only the binary has its name.
+KEPT void unsampled(std::vector<int> *) { __asm__ volatile(""); }
+KEPT void caller() { unsampled(nullptr); }
+
 KEPT void pad(const std::string &) {}
 KEPT void pad(const std::string &, int) {}
 

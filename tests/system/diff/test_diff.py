@@ -113,16 +113,18 @@ def test_scaled_counts_are_no_more_evidence(tools):
 
 
 def test_samples_of_one_burst_are_one_observation(tools):
-    def changes_with_bursts_of(samples):
+    def changes_with_bursts_of(samples, cpus=1):
         for name in "before", "after":
             with closing(sqlite3.connect(tools.directory / name)) as database, database:
-                database.execute("UPDATE windows SET frequency = ?, burst_interval = ?",
-                                 [2 * samples, 500_000_000])
+                database.execute(
+                    "UPDATE windows SET frequency = ?, burst_interval = ?, duration = ?",
+                    [2 * samples, 500_000_000, 500_000_000 * 1000 // (samples * cpus)])
         return json.loads(tools.brprof("diff", "--json", "before", "after").stdout)["changes"]
 
     assert diff(tools, looping(0.9, 1000), looping(0.5, 1000))["changes"]
     assert changes_with_bursts_of(1)
     assert changes_with_bursts_of(200) == []
+    assert changes_with_bursts_of(1, cpus=200) == []
     assert "one every 0.5 s" in tools.brprof("report", "--verbose", "-i", "before").stdout
 
 

@@ -53,6 +53,15 @@ def test_one_build(tools, biased, choose):
         changes[0]["from"]["lines"][0]["line"] - 1]
 
 
+def test_figures_are_weighted_as_the_report_s_are(tools, biased, choose):
+    [change] = turns(tools, biased, record(tools, "even", choose, 50))
+    report = tools.brprof("report", biased, "--json", "-v", "branches", "-n", 999).stdout
+    [rate] = [row["taken_rate"] for row in json.loads(report)["views"]["branches"]["rows"]
+              if (row["from"]["file"], row["from"]["offset"]) ==
+              (str(choose), change["from"]["offset"])]
+    assert change["before"]["percent"] == pytest.approx(100 * rate, abs=0.001)
+
+
 @pytest.mark.parametrize("flags, matched_by", [
     ("-DMOVED", "code"), ("-DMOVED -DGROWN", "line"), ("-DMOVED -DGROWN -g0", "offset")])
 def test_another_build_with_another_name(tools, biased, flags, matched_by):

@@ -100,6 +100,13 @@ def test_output_names_programs_and_no_pid(webs, command, words):
     assert words in output and b"2147483648" not in output
 
 
+def test_diff_compares_a_canary_with_its_baseline(webs):
+    found = json.loads(webs.tools.brprof(
+        "diff", "--json", "--fleet", webs.url, "--comm", "other", "--host", "web1,web2",
+        "--before", "label=env=prod", "--after", "host=web3").stdout)
+    assert [found[side]["totals"]["samples"] for side in ("before", "after")] == [30, 40]
+
+
 def test_place_in_a_file_without_program_headers_has_no_address(webs):
     places = [edge[end] for edge in webs.export().all("edges") for end in ("from", "to")]
     assert {(place.get("file"), "address" in place) for place in places} == {

@@ -13,6 +13,7 @@ SHORT = {
     "Table<.., vector<char, ..>>::insert", "Box::at(int)", "Box::at(int) const", "Box::operator<",
     "Box::operator()", "Box::operator->", "make<int>", "draw(int, Circle&)", "draw(int, Square&)",
     "pad(string const&)", "pad(string const&, int)", "sum", "<Vec<T,A> as Drop>::drop",
+    "caller",
 }
 
 
@@ -25,8 +26,9 @@ def profile(module_tools):
                  re.findall(r"^(\w+) [tTW] (_Z\S+)$", output_of("nm", program), re.M)}
     shift = offsets_of_labels(program, known)[known] - addresses[known]
     recording = running(program)
-    for address in addresses.values():
-        recording.sample(ip=BASE + address + shift)
+    for name, address in addresses.items():
+        if "unsampled" not in name:
+            recording.sample(ip=BASE + address + shift)
     return save(module_tools, recording)
 
 
@@ -49,3 +51,7 @@ def test_a_short_name_finds_its_function(tools, profile):
         assert name in names(tools, profile, "--function", name)
     found = {annotation(tools, profile, name)["function"] for name in SHORT}
     assert len(found) == len(SHORT)
+
+
+def test_a_callee_that_was_never_sampled_is_shortened_too(tools, profile):
+    assert re.search(r"call +unsampled\b(?!\()", tools.brprof("annotate", "caller", profile).stdout)
