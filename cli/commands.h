@@ -8,6 +8,7 @@
 int command_record(int argc, char **argv);
 int command_import(int argc, char **argv);
 int command_report(int argc, char **argv);
+int command_advise(int argc, char **argv);
 int command_annotate(int argc, char **argv);
 int command_top(int argc, char **argv);
 int command_diff(int argc, char **argv);

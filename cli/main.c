@@ -12,6 +12,7 @@ static const struct command {
 } commands[] = {
 	{ "record", command_record, "profile a command or a running process" },
 	{ "import", command_import, "turn a perf.data file into a profile" },
+	{ "advise", command_advise, "say what is worth changing, and what it costs" },
 	{ "report", command_report, "show the hottest branches, functions and stacks" },
 	{ "annotate", command_annotate, "show a function's source and code with their counts" },
 	{ "top", command_top, "watch the daemon's processes, functions and branches" },

@@ -8,6 +8,9 @@
 #define LOOKAHEAD_DEFAULT_DEPTH 128
 #define LOOKAHEAD_MAX_DEPTH 128
 
+/* The weight of a trace whose cost is 1. Under a timer, that is the time of one instruction. */
+#define FULL_WEIGHT (1 << 24)
+
 /* The stride is the mean number of samples from one trace to the next. */
 #define LOOKAHEAD_MAX_STRIDE 1000
 

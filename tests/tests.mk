@@ -5,7 +5,7 @@
 # has a target test-FOLDER. Debian has ClickHouse for few architectures, and the rest of
 # X86_FEATURES is about x86-64 code.
 CORE_FOLDERS := $(addprefix tests/system/,commands daemon importing profiles record)
-X86_FEATURES := fleet optimize runtimes unwind
+X86_FEATURES := advise fleet optimize runtimes unwind
 FEATURES     := accuracy diff faults monitoring names pprof terminal views $(X86_FEATURES)
 UNAVAILABLE  := $(if $(filter x86,$(BPF_ARCH)),,$(X86_FEATURES:%=test-%) check-unwind)
 

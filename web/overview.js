@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// The opening view: what was sampled, the hottest functions, and the flame graph.
+// The opening view: what to change, what was sampled, the hottest functions, and the flame graph.
 
+import { advicePanel } from "./advice.js";
 import { html, note, panel } from "./dom.js";
 import { grouped, percent } from "./figures.js";
 import { flamePanel } from "./flame.js";
@@ -56,6 +57,7 @@ export function overviewPage(report) {
   const functions = report.tables.find((table) => table.name === "functions");
 
   return html("div", {},
+    advicePanel(report.advice),
     html("div", { class: "overview" }, functions && hottestPanel(report, functions),
       factsPanel(report)),
     report.flame.weights.samples ? flamePanel(report) : note("This selection has no stacks."));

@@ -8,6 +8,15 @@ import { grouped } from "./figures.js";
 const SHORT_COLUMNS = 3;
 
 /**
+ * Gives the cell's text, as a link if its function has a page.
+ * @param {Cell} cell
+ */
+export function linkToCode(cell) {
+  const href = `#code/${cell.function}${cell.offset ? `/${cell.offset}` : ""}`;
+  return cell.function === undefined ? cell.text : html("a", { href }, cell.text);
+}
+
+/**
  * @param {Column} column
  * @param {Cell} cell
  * @param {number} highest the column's highest value, whose bar fills the cell
@@ -18,9 +27,7 @@ function tableCell(column, cell, highest) {
     const element = html("td", { class: kinds }, cell.text);
     return column.bar ? withShare(element, (cell.value || 0) / highest) : element;
   }
-  const href = `#code/${cell.function}${cell.offset ? `/${cell.offset}` : ""}`;
-  const content = cell.function === undefined ? cell.text : html("a", { href }, cell.text);
-  return html("td", { class: "name", title: cell.text }, content);
+  return html("td", { class: "name", title: cell.text }, linkToCode(cell));
 }
 
 /**

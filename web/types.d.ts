@@ -2,6 +2,7 @@
 // The data that lib/export/html*.c writes into the page, and the part of dagre that is used.
 
 interface Report {
+  advice: Advice;
   title?: string;
   source?: string;
   predicted?: boolean;
@@ -150,6 +151,21 @@ interface SourceLine extends Marked {
   weighted_runs?: number;
   trace_ends?: Record<string, number>;
   branches?: Branch[];
+}
+
+interface Advice {
+  verdict: string;
+  findings: Finding[];
+  remainder?: string;
+  notes: string[];
+}
+
+interface Finding {
+  heading: Cell;
+  cost: number;
+  source_line?: string;
+  evidence: string;
+  advice: string;
 }
 
 interface Point {

@@ -9,9 +9,6 @@
 #include "bpf/common/verifier.h"
 #include "lookahead.h"
 
-/* The weight of a trace whose cost is 1. */
-#define FULL_WEIGHT (1 << 24)
-
 /* Time is reckoned in instructions. A taken branch and a nanosecond's wait cost this many. */
 #define TAKEN_BRANCH_COST 8
 #define STALL_COST 10

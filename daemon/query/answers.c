@@ -128,6 +128,21 @@ static int answer_hot_branches(struct query *query, struct selection *selection)
 	return send_piece(query, reply, false);
 }
 
+/* The daemon reads no binary here, so the findings have no source lines. */
+static int answer_advice(struct query *query, struct selection *selection)
+{
+	CLEANUP(code_index_free) struct code_index *code_index = NULL;
+	AUTO_ADVICE struct advice advice = { 0 };
+	int r;
+
+	r = code_index_new(selection, NULL, false, &code_index);
+	if (r < 0)
+		return r;
+
+	advice = advise(selection, code_index, NULL, &query->advice);
+	return send_piece(query, json_of_advice(&advice), false);
+}
+
 /* A profile on its way to a client. */
 struct streamer {
 	struct query *query;
@@ -285,6 +300,7 @@ static const struct {
 				 { STACKS_NONE, STEPS_FLAT, .by_program = true,
 				   .without_threads = true, .traces = true } },
 	[QUERY_PROFILE] = { answer_profile },
+	[QUERY_ADVICE] = { answer_advice, ADVICE_DETAIL },
 };
 
 static int answer_from_sums(const struct query_task *task, struct store *history)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/query/peer.h"
+#include "lib/advise/advice.h"
 #include "lib/base/bytes.h"
 #include "lib/base/json.h"
 
@@ -15,6 +16,7 @@ enum query_kind {
 	QUERY_PROFILE,
 	QUERY_DOWNLOAD,
 	QUERY_TIMELINE,
+	QUERY_ADVICE,
 };
 
 struct query;
@@ -43,6 +45,7 @@ struct query {
 	int by;         /* for QUERY_TIMELINE: an enum timeline_key */
 	bool summed;    /* QUERY_DOWNLOAD adds up the windows of each sampling_config */
 	bool in_pieces;
+	struct advice_settings advice;
 
 	const struct peer *peer;
 	int fd;             /* the client's socket, which the worker writes to */

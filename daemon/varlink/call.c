@@ -119,6 +119,7 @@ static const struct option_spec *const own_parameters[] = {
 	[QUERY_HOT_BRANCHES] = ranking_parameters,
 	[QUERY_DOWNLOAD] = download_parameters,
 	[QUERY_TIMELINE] = timeline_parameters,
+	[QUERY_ADVICE] = advice_options,
 };
 
 static bool take_query(struct call *call, enum query_kind kind, json *parameters)
@@ -126,7 +127,8 @@ static bool take_query(struct call *call, enum query_kind kind, json *parameters
 	struct query *query = &call->query;
 	const struct option_group groups[] = {
 		{ .specs = filter_options, .settings = &query->filter },
-		{ .specs = own_parameters[kind], .settings = query },
+		{ .specs = own_parameters[kind],
+		  .settings = kind == QUERY_ADVICE ? (void *)&query->advice : query },
 		{ .specs = kind == QUERY_DOWNLOAD ? detail_options : NULL,
 		  .settings = &query->filter.detail },
 		{ 0 },

@@ -214,6 +214,7 @@ static const struct method methods[] = {
 	{ "io.brprof.Pause", .answer = pause_sampling },
 	{ "io.brprof.ListProcesses", .query = QUERY_PROCESSES },
 	{ "io.brprof.HotBranches", .query = QUERY_HOT_BRANCHES },
+	{ "io.brprof.Advise", .query = QUERY_ADVICE },
 	{ "io.brprof.GetProfile", .query = QUERY_PROFILE },
 	{ "io.brprof.Download", .query = QUERY_DOWNLOAD },
 	{ "io.brprof.GetTimeline", .query = QUERY_TIMELINE },

@@ -7,14 +7,24 @@ static bool is_timer(const struct sampling_config *config)
 	return strstr(config->event, "cpu-clock") || strstr(config->event, "task-clock");
 }
 
-/* For cycles at a frequency, the period follows the clock so that samples stand for equal times. */
-bool sampling_config_estimates_time(const struct sampling_config *config)
+static bool is_cycles(const struct sampling_config *config)
 {
 	const char *name = strchr(config->event, '/');
 
 	name = name ? name + 1 : config->event;
-	return config->frequency && config->mode != MODE_SNAPSHOT &&
+	return config->mode != MODE_SNAPSHOT &&
 	       (startswith(name, "cycles") || startswith(name, "cpu-cycles"));
+}
+
+bool sampling_config_follows_time(const struct sampling_config *config)
+{
+	return is_timer(config) || is_cycles(config);
+}
+
+/* For cycles at a frequency, the period follows the clock so that samples stand for equal times. */
+bool sampling_config_estimates_time(const struct sampling_config *config)
+{
+	return config->frequency && is_cycles(config);
 }
 
 bool sampling_config_weighs_time(const struct sampling_config *config)

@@ -6,6 +6,9 @@
 
 bool sampling_config_weighs_time(const struct sampling_config *config);
 
+/* Whether the samples fall where the time goes, even if it is unknown how much each stands for. */
+bool sampling_config_follows_time(const struct sampling_config *config);
+
 /* Whether the samples' CPU time is worked out from cycles, and not measured by a timer. */
 bool sampling_config_estimates_time(const struct sampling_config *config);
 

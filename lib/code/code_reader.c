@@ -29,10 +29,10 @@ int code_reader_new(struct profile *profile, const char *symbols, bool att_synta
 		    struct code_reader **result)
 {
 	struct code_reader *reader;
-	struct finder *finder;
+	struct finder *finder = NULL;
 	int r;
 
-	r = finder_new(symbols, &finder);
+	r = symbols ? finder_new(symbols, &finder) : 0;
 	if (r < 0)
 		return r;
 
@@ -86,7 +86,7 @@ static struct opened *open_binary(struct code_reader *reader, const struct binar
 	if (reader->open_count == MAX_OPEN_BINARIES)
 		close_all(reader);
 
-	if (binary_has_file(binary))
+	if (reader->finder && binary_has_file(binary))
 		opened->files = finder_find(reader->finder, binary, true);
 	if (opened->files.code)
 		opened->disassembler = disassembler_new(opened->files.code, reader->att_syntax);

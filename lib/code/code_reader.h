@@ -10,7 +10,10 @@
 
 struct code_reader;
 
-/* `symbols` is the directory for finder_new. The profile must outlast the reader. */
+/*
+ * `symbols` is the directory for finder_new. If it is NULL, the reader opens no file and so finds
+ * nothing, as befits the daemon. The profile must outlast the reader.
+ */
 int code_reader_new(struct profile *profile, const char *symbols, bool att_syntax,
 		    struct code_reader **result);
 void code_reader_free(struct code_reader *reader);

@@ -2,6 +2,7 @@
 /* The HTML report: one file that needs no network, made of the built page and a profile's data. */
 #include "lib/export/html.h"
 
+#include "lib/advise/advice.h"
 #include "lib/analysis/names.h"
 #include "lib/annotate/annotation.h"
 #include "lib/export/formats.h"
@@ -184,6 +185,30 @@ static char *text_of_report(const struct selection *selection, const struct code
 	return must(text);
 }
 
+/* Gives the advice as the command's JSON has it, with headings and links to the functions' pages.
+ */
+static json *html_advice(const struct html_page *page, const struct advice *advice)
+{
+	AUTO_FREE char *remainder = advice_remainder(advice);
+	json *object = json_of_advice(advice);
+
+	json_set(object, "verdict", json_take_text(advice_verdict(advice)));
+	json_set_text(object, "remainder", remainder);
+	for (uint32_t i = 0; i < advice->findings.count; i++) {
+		const struct finding *finding = dict_row(&advice->findings, i);
+		struct location at = branch_locate(page->code_index->profile, finding->branch).from;
+		json *item = json_object_array_get_idx(json_get(object, "findings"), i);
+		json *heading = json_set(item, "heading", json_new());
+
+		json_set(heading, "text", json_take_text(finding_heading(advice, finding)));
+		if (finding->layout)
+			continue;
+		html_link_function(page, heading, &at);
+		json_set_hex(heading, "offset", at.offset);
+	}
+	return object;
+}
+
 static json *json_of_page(struct html_page *page, const struct selection *selection,
 			  struct source_cache *cache)
 {
@@ -248,6 +273,8 @@ int export_html(const struct export_request *request)
 	struct html_page page = { .annotated = DICT_OF(struct { struct site key; }) };
 	AUTO_FREE char *text = NULL;
 	AUTO_JSON json *data = NULL;
+	AUTO_ADVICE struct advice advice = { 0 };
+	struct advice_settings settings;
 	int r;
 
 	r = source_cache_new(request->source_files, &cache);
@@ -260,6 +287,9 @@ int export_html(const struct export_request *request)
 	code_index_estimate(code_index);
 	page.code_index = code_index;
 	data = json_of_page(&page, selection, cache);
+	options_reset((struct option_group[]){ { advice_options, &settings }, { 0 } });
+	advice = advise(selection, code_index, cache, &settings);
+	json_set(data, "advice", html_advice(&page, &advice));
 	text = text_of_report(
 		selection, code_index,
 		&(struct report_settings){ .view = REPORT_FUNCTIONS, .limit = FUNCTIONS_AS_TEXT });

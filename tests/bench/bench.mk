@@ -2,7 +2,8 @@
 # Every benchmark.
 
 BENCHMARKS := bench-cost bench-accuracy bench-diff bench-names bench-views bench-lookahead \
-	$(if $(filter x86,$(BPF_ARCH)),bench-fleet bench-mispredictions bench-runtimes bench-unwind)
+	$(if $(filter x86,$(BPF_ARCH)),bench-advise bench-fleet bench-mispredictions bench-runtimes \
+		bench-unwind)
 
 # BENCH_ONLY=memory picks those parts of bench-cost that have "memory" in their name.
 # FLEET passes options to bench-fleet, as in FLEET='--machines 50'.
@@ -49,7 +50,7 @@ bench-cost: all $(BENCH_OUT)/aggregate
 bench-accuracy bench-runtimes bench-unwind: bench-%: all
 	$(RUN_MODULE) bench.$*
 
-bench-diff bench-names bench-views: bench-%: all
+bench-advise bench-diff bench-names bench-views: bench-%: all
 	$(RUN_MODULE) bench.$* $(abspath $(OUT))
 
 bench-lookahead: $(LOOKAHEAD_OUT)/sampler

@@ -46,6 +46,7 @@ class Type(enum.IntEnum):
     UNKNOWN = 0
     COND = 1
     JUMP = 2
+    INDIRECT_JUMP = 3
     CALL = 4
     INDIRECT_CALL = 5
     RETURN = 6

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """The HTML report, as a reader meets it in Chromium."""
 
+import platform
 import re
 
 import pytest
@@ -10,6 +11,7 @@ from selenium.webdriver.support.select import Select
 
 from harness.browser import chromium
 from harness.patterns import Patterns
+from harness.planted import build_planted
 from harness.recording import Context, Entry, Recording, Type
 from harness.waiting import wait_for
 from harness.workloads import file_offsets
@@ -92,6 +94,24 @@ def test_opening_view_has_the_hottest_functions_as_text(page, report):
     assert page.column("Function")[0] == "nest"
     assert page.column("Self")[:3] == ["50.0%", "25.0%", "25.0%"]
     assert re.search(r"<main.*50.0% +50.0% +80 .* nest .*</main>", report.read_text(), re.S)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="look-ahead is for x86-64")
+def test_findings_head_the_page_and_lead_to_their_code(tools, browser):
+    command = (build_planted(tools.directory), "branch=150", "branch_twin=150")
+    tools.record("--source", "lookahead", "--frequency", "3999", "--", *command)
+    page = Page(browser)
+    page.open(exported(tools, tools.profile_path))
+
+    assert page.each("main section", "element.ariaLabel")[0] == "Findings"
+    assert page.each(".advice h3")[0].startswith("Unpredictable branch in branch (planted.c:")
+    assert page.each(".advice code")[0].startswith("if (items[i] & 1)")
+    page.one(".advice h3 a").click()
+    page.arrive("code")
+    assert browser.get_log("browser") == []
+
+    page.open(exported(tools, tools.profile_path, "--no-source"))
+    assert page.each(".advice h3") and not page.each(".advice code")
 
 
 def test_click_zooms_and_the_weight_can_be_changed(page):
