@@ -141,9 +141,7 @@ $(OUT)/brprofd-upload: $(call objects,$(UPLOAD_SOURCES)) $(OUT)/libbrprof.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
 demo: all
-	$(CC) -O2 -g docs/visits.c -o $(BUILD)/visits
-	$(OUT)/brprof record --trace-every 1 -o $(BUILD)/demo.brprof -- $(BUILD)/visits
-	$(OUT)/brprof report -i $(BUILD)/demo.brprof --limit 5
+	CC='$(CC)' sh demo/run.sh $(abspath $(OUT)) $(BUILD)/demo
 
 clean:
 	$(RM) -r $(BUILD)

@@ -41,7 +41,7 @@ lint-layers:
 	$(PYTHON) -B tests/check_layers.py
 
 lint-scripts:
-	shellcheck bootstrap .ci/run packaging/*.sh debian/postrm completion/brprof.bash web/bundle.sh \
+	shellcheck bootstrap .ci/run demo/run.sh packaging/*.sh debian/postrm completion/brprof.bash web/bundle.sh \
 		tests/vm/run tests/vm/boot/init
 	zsh -n completion/brprof.zsh
 	gawk --posix --lint=fatal -v version=0 -f man/fill.awk /dev/null
