@@ -20,7 +20,8 @@ enum membership {
 };
 
 struct source_settings {
-	__u32 flags; /* the enum sample_flag bits that every sample gets */
+	__u64 settling_charge; /* nanoseconds for each trace; 0 if the stride is fixed */
+	__u32 flags;           /* the enum sample_flag bits that every sample gets */
 	__u32 depth;
 	__u32 trace_stride;   /* one sample in this many gets a trace, on average */
 	__u32 trace_measure;  /* an enum trace_measure */

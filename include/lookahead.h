@@ -9,10 +9,20 @@
 #define LOOKAHEAD_MAX_DEPTH 128
 
 /* The weight of a trace whose cost is 1. Under a timer, that is the time of one instruction. */
-#define FULL_WEIGHT (1 << 24)
+#define FULL_WEIGHT (1 << 22)
+_Static_assert(FULL_WEIGHT <= ~0U / LOOKAHEAD_MAX_STRIDE, "a weight has 32 bits");
 
 /* The stride is the mean number of samples from one trace to the next. */
+#define LOOKAHEAD_DEFAULT_STRIDE 4
 #define LOOKAHEAD_MAX_STRIDE 1000
+
+/*
+ * See bpf/lookahead/settling.h. A trace is charged as much time as so many periods take, which is
+ * a second at the daemon's default frequency. The step is in nanoseconds.
+ */
+#define SETTLING_CHARGE_PERIODS 49
+#define SETTLING_STEP 500000000000ULL
+#define SETTLING_MAX_FACTOR 8
 
 /* The interpreter runs with interrupts off, so a trace gets this many steps for each branch. */
 #define LOOKAHEAD_STEPS_PER_BRANCH 32
@@ -31,6 +41,7 @@ enum trace_measure {
 /* What a trace passed, besides its taken branches. */
 struct lookahead_work {
 	__u32 steps;     /* instructions */
+	__u32 lines;     /* of data */
 	__u32 not_taken; /* conditional branches that fell through */
 	__u32 stalled;   /* nanoseconds that the thread would wait for memory; 0 if unknown */
 };

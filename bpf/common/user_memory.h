@@ -92,8 +92,9 @@ INLINE enum user_access user_read_in_page(void *into, __u32 size, __u64 address)
 	return user_check_inline(scratch, address) ?: copy_checked(scratch, into, size, address);
 }
 
-/* This is user_read_in_page(), and also gives the nanoseconds that the copy alone took. */
-INLINE enum user_access user_read_timed(void *into, __u32 size, __u64 address, __u64 *time)
+/* This is user_read_in_page(). If `timed`, it also gives the nanoseconds of the copy alone. */
+INLINE enum user_access user_read_timed(void *into, __u32 size, __u64 address, bool timed,
+					__u64 *time)
 {
 	struct vma_scratch *scratch = vma_own_scratch();
 	enum user_access access = user_check_inline(scratch, address);
@@ -102,8 +103,8 @@ INLINE enum user_access user_read_timed(void *into, __u32 size, __u64 address, _
 	if (access)
 		return access;
 
-	began = bpf_ktime_get_ns();
+	began = timed ? bpf_ktime_get_ns() : 0;
 	access = copy_checked(scratch, into, size, address);
-	*time = bpf_ktime_get_ns() - began;
+	*time = timed ? bpf_ktime_get_ns() - began : 0;
 	return access;
 }

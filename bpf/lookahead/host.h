@@ -31,10 +31,10 @@ INLINE int host_read(void *into, __u32 size, __u64 address)
 	return stop_for(user_read(into, size, address));
 }
 
-/* This does the same within one page, takes no call frame, and gives the copy's nanoseconds. */
-INLINE int host_read_timed(void *into, __u32 size, __u64 address, __u64 *time)
+/* This does the same within one page, takes no call frame, and can time the copy. */
+INLINE int host_read_timed(void *into, __u32 size, __u64 address, bool timed, __u64 *time)
 {
-	return stop_for(user_read_timed(into, size, address, time));
+	return stop_for(user_read_timed(into, size, address, timed, time));
 }
 
 /* Returns 1 and fills in the mapping if the address is executable, and otherwise 0. */
@@ -60,7 +60,7 @@ INLINE int host_find_code(__u64 address, struct code_mapping *mapping)
 typedef __u64 __attribute__((may_alias)) unaligned_word;
 #else
 int host_read(void *into, __u32 size, __u64 address);
-int host_read_timed(void *into, __u32 size, __u64 address, __u64 *time);
+int host_read_timed(void *into, __u32 size, __u64 address, bool timed, __u64 *time);
 int host_find_code(__u64 address, struct code_mapping *mapping);
 
 typedef __u64 __attribute__((may_alias, aligned(1))) unaligned_word;

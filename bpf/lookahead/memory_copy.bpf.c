@@ -61,10 +61,11 @@ GLOBAL int lookahead_line(struct memory *memory, __u64 address)
 
 	/* An unreadable line ends the trace, even for a store: the thread may fault there. */
 	line = &BOUNDED(memory->lines, memory->line_count);
-	stop = host_read_timed(line->bytes, LINE_SIZE, start, &time);
+	stop = host_read_timed(line->bytes, LINE_SIZE, start, memory->stalls.timing, &time);
 	if (stop)
 		return -stop;
-	stalls_add(&memory->stalls, time);
+	if (memory->stalls.timing)
+		stalls_add(&memory->stalls, time);
 
 	bucket = &BOUNDED(memory->buckets, start / LINE_SIZE);
 	line->address = start;
@@ -73,20 +74,6 @@ GLOBAL int lookahead_line(struct memory *memory, __u64 address)
 	line->next = *bucket;
 	*bucket = memory->line_count;
 	return memory->line_count++;
-}
-
-GLOBAL int lookahead_calibrate(struct memory *memory)
-{
-	struct line *line;
-	__u64 time;
-
-	if (!memory || memory->line_count < 2)
-		return 0;
-
-	line = &BOUNDED(memory->lines, memory->line_count - 1);
-	if (host_read_timed(line->bytes, LINE_SIZE, line->address, &time) == GO_ON)
-		stalls_calibrate(&memory->stalls, time);
-	return 0;
 }
 
 struct loss {

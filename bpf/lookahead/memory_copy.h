@@ -52,9 +52,6 @@ struct memory {
 /* Returns the index of the line that holds the address, or a negated enum lookahead_stop. */
 int lookahead_line(struct memory *memory, __u64 address);
 
-/* Times one more copy of the newest line, to calibrate the stalls. That line loses its stores. */
-int lookahead_calibrate(struct memory *memory);
-
 /* Makes a range of any length unknown, without reading it. */
 int lookahead_lose_range(struct memory *memory, __u64 start, __u64 end);
 
@@ -65,9 +62,25 @@ INLINE void memory_reset(struct memory *memory)
 {
 	memory->line_count = 1;
 	memory->lost_count = 0;
-	memory->stalls.total = 0;
+	stalls_begin(&memory->stalls);
 	memory->lines[0].address = 1;
 	fill_words(memory->buckets, LINE_BUCKETS / sizeof(__u64), 0);
+}
+
+/* Ends a trace by forgetting its newest line and copying that again, which cannot miss the cache.
+ */
+INLINE void memory_calibrate(struct memory *memory)
+{
+	struct line *line = &BOUNDED(memory->lines, memory->line_count - 1);
+	__u64 address = line->address;
+
+	if (memory->line_count < 2)
+		return;
+
+	line->address = memory->lines[0].address;
+	memory->stalls.timing = true;
+	if (lookahead_line(memory, address) > 0)
+		stalls_calibrate(&memory->stalls);
 }
 
 INLINE __u64 line_start(__u64 address)

@@ -9,15 +9,22 @@
 #include "bpf/common/verifier.h"
 #include "lookahead.h"
 
-/* Time is reckoned in instructions. A taken branch and a nanosecond's wait cost this many. */
-#define TAKEN_BRANCH_COST 8
-#define STALL_COST 10
+/*
+ * Time is reckoned in instructions, and these things cost so many. A nanosecond of a stall costs
+ * more than a CPU could run in it, as the misses that a trace sees come with others that it cannot.
+ * A sample tends to land just after a slow instruction, which its trace therefore lacks.
+ */
+#define TAKEN_BRANCH_COST 4
+#define LINE_COST 5
+#define STALL_COST 20
+#define START_COST 30
 
 INLINE __u64 trace_cost(const struct lookahead_work *work, __u64 taken, enum trace_measure measure)
 {
 	switch (measure) {
 	case MEASURE_OF_TIME:
-		return work->steps + TAKEN_BRANCH_COST * taken + STALL_COST * (__u64)work->stalled;
+		return START_COST + work->steps + TAKEN_BRANCH_COST * taken +
+		       LINE_COST * (__u64)work->lines + STALL_COST * (__u64)work->stalled;
 	case MEASURE_OF_INSTRUCTIONS:
 		return work->steps;
 	case MEASURE_OF_BRANCHES:
@@ -32,5 +39,5 @@ INLINE __u64 trace_cost(const struct lookahead_work *work, __u64 taken, enum tra
 INLINE __u64 trace_weight(const struct lookahead_work *work, __u64 taken,
 			  enum trace_measure measure)
 {
-	return FULL_WEIGHT / (1 + trace_cost(work, taken, measure));
+	return FULL_WEIGHT / (trace_cost(work, taken, measure) ?: 1);
 }

@@ -32,8 +32,8 @@ struct condition {
 /* Plain data that starts zeroed, so that a reload can compare old and new as bytes. */
 struct sampling {
 	uint64_t frequency;
-	uint64_t depth; /* 0 for the source's own depth */
-	uint64_t trace_every;
+	uint64_t depth;       /* 0 for the source's own depth */
+	uint64_t trace_every; /* 0 for the default, which in the daemon grows as programs settle */
 	uint64_t callers;
 	uint64_t memory;
 	uint64_t unwind_memory;

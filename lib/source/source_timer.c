@@ -64,7 +64,10 @@ int plan_lookahead(const struct sampling *sampling, struct plan *plan)
 	plan->bpf.source.depth = plan->sampling_config.depth =
 		sampling->depth ?: LOOKAHEAD_DEFAULT_DEPTH;
 	plan->sampling_config.looks_ahead = true;
-	plan->bpf.source.trace_stride = max(sampling->trace_every, 1);
+	plan->bpf.source.trace_stride = sampling->trace_every ?: LOOKAHEAD_DEFAULT_STRIDE;
+	if (sampling->continuous && !sampling->trace_every && !sampling->period)
+		plan->bpf.source.settling_charge =
+			SETTLING_CHARGE_PERIODS * SECOND / sampling->frequency;
 
 	r = plan_start(sampling, plan);
 	if (r < 0)

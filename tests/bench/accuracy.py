@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """How far look-ahead's profiles of real programs are from callgrind's exact counts."""
 
+import sys
 import tempfile
 from pathlib import Path
 from statistics import mean
@@ -8,10 +9,14 @@ from statistics import mean
 from harness.accuracy import measure
 from harness.lookahead import workloads
 
+SCALE = 0.4
+TRACES = 6000
+
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        results = [measure(name, Path(folder), 0.4, 6000) for name in workloads.ACCURACY]
+        results = [measure(name, Path(folder), SCALE, TRACES)
+                   for name in sys.argv[1:] or workloads.ACCURACY]
     print(f"mean: off by {mean(result.error for result in results):.1f} points, "
           f"overlap {mean(result.overlap for result in results):.1f}%")
 

@@ -43,7 +43,11 @@ def measure(name: str, folder: Path, scale: float, traces: int) -> Accuracy:
     record_traces(workload, folder / "profile", traces)
     profile = exported(folder / "profile")
     exact = count_exactly(workload.command, workload.environment(STRINGS), folder)
-    accuracy = compare(exact, profile)
-    print(f"{name:8} {profile['totals']['samples']:6} samples: off by {accuracy.error:.1f} points, "
-          f"overlap {accuracy.overlap:.1f}%, {accuracy.unseen:.1f}% of executions unseen")
+    accuracy, raw = (compare(exact, profile, field) for field in ("weight", "count"))
+    ends = profile["traces"]["ends"]
+    print(f"{name:8} {profile['traces']['count']:5} traces, "
+          f"{ends['complete'] / profile['traces']['count']:4.0%} complete: "
+          f"off by {accuracy.error:.1f} points, overlap {accuracy.overlap:.1f}% "
+          f"(raw counts: {raw.error:.1f}, {raw.overlap:.1f}%), "
+          f"{accuracy.unseen:.1f}% of executions unseen", flush=True)
     return accuracy

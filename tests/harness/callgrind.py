@@ -75,7 +75,7 @@ def site_of(place: dict[str, str]) -> Site | None:
 
 
 def count_in_profile(profile: dict[str, Any],
-                     sites: Counter[Site]) -> tuple[Counter[Site], Branches]:
+                     sites: Counter[Site], measure: str) -> tuple[Counter[Site], Branches]:
     """All taken conditional branches; and for `sites`, how often ranges end at or pass them."""
     addresses: dict[str, list[int]] = defaultdict(list)
     for path, address in sorted(sites):
@@ -86,15 +86,15 @@ def count_in_profile(profile: dict[str, Any],
     for process in profile["processes"]:
         for edge in process["edges"]:
             if edge["type"] == "conditional" and (site := site_of(edge["from"])):
-                edges[site] += edge["count"]
+                edges[site] += edge[measure]
         for run in process["ranges"]:
             start, end = site_of(run["start"]), site_of(run["end"])
             if not start or not end:
                 continue
             known = addresses[end[0]]
-            ranges.taken[end] += run["count"]
+            ranges.taken[end] += run[measure]
             for address in known[bisect.bisect_left(known, start[1]):bisect.bisect(known, end[1])]:
-                ranges.executed[end[0], address] += run["count"]
+                ranges.executed[end[0], address] += run[measure]
     return edges, ranges
 
 
@@ -105,8 +105,9 @@ class Accuracy:
     unseen: float  # the percentage of true executions at branches that no range reached
 
 
-def compare(exact: Branches, profile: dict[str, Any]) -> Accuracy:
-    edges, ranges = count_in_profile(profile, exact.executed)
+def compare(exact: Branches, profile: dict[str, Any], measure: str) -> Accuracy:
+    """The measure is the field of edges and ranges that says how often they ran."""
+    edges, ranges = count_in_profile(profile, exact.executed, measure)
     seen = {site: weight for site, weight in exact.executed.items() if ranges.executed[site]}
     error = sum(abs(weight * ranges.taken[site] / ranges.executed[site] - exact.taken[site])
                 for site, weight in seen.items())

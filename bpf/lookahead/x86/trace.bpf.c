@@ -121,12 +121,11 @@ INLINE void finish(struct trace *trace, __u32 depth)
 
 INLINE struct lookahead_work work_of(const struct machine *machine)
 {
-	const struct stalls *stalls = &machine->memory.stalls;
-
 	return (struct lookahead_work){
 		.steps = machine->progress.steps,
+		.lines = machine->memory.line_count - 1,
 		.not_taken = machine->progress.not_taken,
-		.stalled = stalls_can_be_timed(stalls) ? stalls->total : 0,
+		.stalled = machine->memory.stalls.total,
 	};
 }
 
@@ -158,6 +157,6 @@ GLOBAL int lookahead_trace(struct lookahead_start *start, struct sample *sample)
 	bpf_loop(progress->steps_left / (__u32)STEPS_PER_TURN, take_turn, &trace, 0);
 	finish(&trace, depth_of(start));
 	start->work = work_of(trace.machine);
-	lookahead_calibrate(&trace.machine->memory);
+	memory_calibrate(&trace.machine->memory);
 	return progress->stop;
 }

@@ -88,6 +88,16 @@ def test_one_sample_in_so_many_is_traced_and_each_has_a_stack(tools, paths, opti
     assert 1 + passed / traces["count"] == pytest.approx(stride, abs=1.1 * margin)
 
 
+def test_a_trace_weighs_as_much_more_as_there_are_fewer(tools, paths):
+    def weight_of_a_sample(stride):
+        profile = tools.record(*LOOKAHEAD, "--trace-every", stride, "-F", 4999, "--",
+                               paths, "ratio", "300")
+        return sum(edge["weight"] for edge in profile.all("edges")) / profile.totals["samples"]
+
+    # The bounds lie halfway, as factors, to a weight that had the stride twice or not at all.
+    assert 1 / 5 < weight_of_a_sample(25) / weight_of_a_sample(1) < 5
+
+
 @pytest.mark.parametrize("depth", ["15", "129"])
 def test_a_depth_out_of_range_is_refused(tools, depth):
     assert "16 to 128" in tools.try_brprof("record", "--depth", depth, "--", "true").complaint(2)

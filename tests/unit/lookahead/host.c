@@ -33,9 +33,9 @@ int host_read(void *into, __u32 size, __u64 address)
 		       : LOOKAHEAD_UNREADABLE;
 }
 
-int host_read_timed(void *into, __u32 size, __u64 address, __u64 *time)
+int host_read_timed(void *into, __u32 size, __u64 address, bool timed, __u64 *time)
 {
-	*time = host_copy_time ? host_copy_time(address) : 0;
+	*time = timed && host_copy_time ? host_copy_time(address) : 0;
 	return host_read(into, size, address);
 }
 

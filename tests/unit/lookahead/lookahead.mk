@@ -19,7 +19,7 @@ LOOKAHEAD_NATIVE  := $(filter-out bpf/common/%,$(LOOKAHEAD_SOURCES)) \
 # $(call LOOKAHEAD_OBJECTS,BUILD KIND,SOURCES)
 LOOKAHEAD_OBJECTS = $(patsubst %.c,$(LOOKAHEAD_OUT)/$(1)/%.o,$(2))
 
-LOOKAHEAD_TESTS  := test_decoder test_float test_semantics test_strings test_trace
+LOOKAHEAD_TESTS  := test_decoder test_float test_semantics test_strings test_trace test_weights
 LOOKAHEAD_QUICK  := $(addprefix $(LOOKAHEAD_OUT)/,sampler subject \
 	$(addprefix sanitized/,$(LOOKAHEAD_TESTS)))
 LOOKAHEAD_PYTEST  = $(PYTEST) tests/unit/lookahead tests/system/lookahead

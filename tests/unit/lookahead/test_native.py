@@ -53,3 +53,7 @@ def test_quick_traces_end_for_the_right_reason():
                          [("sse2", "sse2"), ("avx2", "avx2"), ("native", "avx512")])
 def test_quick_string_functions_are_followed(strings, family):
     run("sanitized", "test_strings", family, strings=strings)
+
+
+def test_quick_traces_are_weighed_by_their_cost():
+    run("sanitized", "test_weights")

@@ -107,6 +107,23 @@ static void each_obstacle_ends_a_trace_and_keeps_what_came_before(void **state)
 	}
 }
 
+static void an_early_end_names_its_instruction_if_that_is_code(void **state)
+{
+	(void)state;
+	/* The first jump has 2 bytes, ucomisd 4, and a nop 1. */
+	assert_int_equal(trace(tests_float, 32), LOOKAHEAD_UNKNOWN_CONDITION);
+	assert_int_equal(sample.stopped_at, tests_float + 6);
+	assert_int_equal(trace(straight, 32), LOOKAHEAD_STEP_LIMIT);
+	assert_int_equal(sample.stopped_at, straight + 2 + 32 * LOOKAHEAD_STEPS_PER_BRANCH - 1);
+	assert_int_equal(trace(jumps_to_data, 32), LOOKAHEAD_NOT_CODE);
+	assert_int_equal(sample.stopped_at, jumps_to_data + 2);
+
+	assert_int_equal(trace(buffer, 32), LOOKAHEAD_NOT_CODE);
+	assert_int_equal(sample.stopped_at, 0);
+	assert_int_equal(trace(endless, 32), LOOKAHEAD_COMPLETE);
+	assert_int_equal(sample.stopped_at, 0);
+}
+
 static void entries_are_typed_and_newest_first(void **state)
 {
 	/* Offsets and lengths as `objdump -d` shows them. */
@@ -201,6 +218,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_obstacle_ends_a_trace_and_keeps_what_came_before),
+		cmocka_unit_test(an_early_end_names_its_instruction_if_that_is_code),
 		cmocka_unit_test(entries_are_typed_and_newest_first),
 		cmocka_unit_test(the_depth_is_kept_between_16_and_128),
 		cmocka_unit_test(slow_instructions_use_up_the_cap_sooner),
