@@ -57,15 +57,14 @@ IN(FF, 6) = PLAIN(PUSH,      NONE, RM, NONE, STACK),
 [0x6b] =              PLAIN(MULTIPLY, REG, RM,  IMM, FULL, .immediate = BYTE),
 NP_66(0F, 0xaf, 0xaf, PLAIN(MULTIPLY, REG, REG, RM,  FULL)),
 
-/* Shifts and rotations. rcl and rcr are stepped over. */
+/* Shifts and rotations. rcl and rcr are modelled by one bit, and otherwise stepped over. */
 #define SHIFTS(opcode, group, size, count, immediate_size) \
-	[opcode]              = BY(REG, GROUP_##group), \
-	IN(group, 0)          = PLAIN(ROTATE_LEFT,  RM, RM,   count, size, .immediate = (immediate_size)), \
-	IN(group, 1)          = PLAIN(ROTATE_RIGHT, RM, RM,   count, size, .immediate = (immediate_size)), \
-	IN_RANGE(group, 2, 3) = PLAIN(FORGET,       RM, NONE, NONE,  size, .immediate = (immediate_size), .variant = FLAGS_ALL), \
-	IN(group, 4)          = PLAIN(SHIFT_LEFT,   RM, RM,   count, size, .immediate = (immediate_size)), \
-	IN(group, 5)          = PLAIN(SHIFT_RIGHT,  RM, RM,   count, size, .immediate = (immediate_size)), \
-	IN(group, 7)          = PLAIN(SHIFT_SIGNED, RM, RM,   count, size, .immediate = (immediate_size))
+	[opcode]     = BY(REG, GROUP_##group), \
+	IN(group, 0) = PLAIN(ROTATE_LEFT,  RM, RM,   count, size, .immediate = (immediate_size)), \
+	IN(group, 1) = PLAIN(ROTATE_RIGHT, RM, RM,   count, size, .immediate = (immediate_size)), \
+	IN(group, 4) = PLAIN(SHIFT_LEFT,   RM, RM,   count, size, .immediate = (immediate_size)), \
+	IN(group, 5) = PLAIN(SHIFT_RIGHT,  RM, RM,   count, size, .immediate = (immediate_size)), \
+	IN(group, 7) = PLAIN(SHIFT_SIGNED, RM, RM,   count, size, .immediate = (immediate_size))
 
 SHIFTS(0xc0, SHIFT_BYTE,      BYTE, IMM, BYTE),
 SHIFTS(0xc1, SHIFT_FULL,      FULL, IMM, BYTE),
@@ -73,6 +72,14 @@ SHIFTS(0xd0, SHIFT_BYTE_ONCE, BYTE, IMM, ONE),
 SHIFTS(0xd1, SHIFT_FULL_ONCE, FULL, IMM, ONE),
 SHIFTS(0xd2, SHIFT_BYTE_CL,   BYTE, RCX, ABSENT),
 SHIFTS(0xd3, SHIFT_FULL_CL,   FULL, RCX, ABSENT),
+IN_RANGE(SHIFT_BYTE, 2, 3)    = PLAIN(FORGET,             RM, NONE, NONE, BYTE, .immediate = BYTE, .variant = FLAGS_ALL),
+IN_RANGE(SHIFT_FULL, 2, 3)    = PLAIN(FORGET,             RM, NONE, NONE, FULL, .immediate = BYTE, .variant = FLAGS_ALL),
+IN_RANGE(SHIFT_BYTE_CL, 2, 3) = PLAIN(FORGET,             RM, NONE, NONE, BYTE, .variant = FLAGS_ALL),
+IN_RANGE(SHIFT_FULL_CL, 2, 3) = PLAIN(FORGET,             RM, NONE, NONE, FULL, .variant = FLAGS_ALL),
+IN(SHIFT_BYTE_ONCE, 2)        = PLAIN(ROTATE_CARRY_LEFT,  RM, RM,   IMM,  BYTE, .immediate = ONE),
+IN(SHIFT_FULL_ONCE, 2)        = PLAIN(ROTATE_CARRY_LEFT,  RM, RM,   IMM,  FULL, .immediate = ONE),
+IN(SHIFT_BYTE_ONCE, 3)        = PLAIN(ROTATE_CARRY_RIGHT, RM, RM,   IMM,  BYTE, .immediate = ONE),
+IN(SHIFT_FULL_ONCE, 3)        = PLAIN(ROTATE_CARRY_RIGHT, RM, RM,   IMM,  FULL, .immediate = ONE),
 NP_66(0F, 0xa4, 0xa4, PLAIN(FUNNEL_LEFT,  RM, REG, IMM, FULL, .traits = LOADS, .immediate = BYTE)),
 NP_66(0F, 0xa5, 0xa5, PLAIN(FUNNEL_LEFT,  RM, REG, RCX, FULL, .traits = LOADS)),
 NP_66(0F, 0xac, 0xac, PLAIN(FUNNEL_RIGHT, RM, REG, IMM, FULL, .traits = LOADS, .immediate = BYTE)),

@@ -21,7 +21,7 @@ INLINE struct shifted funnel_right(__u64 bits, __u64 filling, __u64 count, __u64
 				 bits >> ((count - 1) & 63) };
 }
 
-/* `bits` is the first operand, and `old` the destination of shld and shrd. */
+/* `old` is shifted, and `bits` fills it up: the same, the source of shld and shrd, or the carry. */
 INLINE struct shifted shift(__u32 operation, __u64 bits, __u64 old, __u64 count, __u64 size)
 {
 	struct shifted result;
@@ -40,6 +40,7 @@ INLINE struct shifted shift(__u32 operation, __u64 bits, __u64 old, __u64 count,
 	case OP_ROTATE_RIGHT:
 		result = funnel_right(bits, bits, count & (size * 8 - 1), size);
 		return (struct shifted){ result.bits, sign_of(result.bits, size) };
+	case OP_ROTATE_CARRY_LEFT:
 	case OP_FUNNEL_LEFT:
 		return funnel_left(old, bits, count, size);
 	default:
@@ -53,7 +54,7 @@ INLINE void set_shift_flags(struct machine *machine, const struct instruction *i
 	__u32 operation = instruction->operation, size = instruction->size;
 	__u32 written = FLAGS_ALL, unknown = flags_if(unknown_inputs);
 
-	if (operation == OP_ROTATE_LEFT || operation == OP_ROTATE_RIGHT)
+	if (operation >= OP_ROTATE_LEFT && operation <= OP_ROTATE_CARRY_RIGHT)
 		written = FLAG_CARRY | FLAG_OVERFLOW;
 	/* The architecture leaves these flags undefined. */
 	if (count != 1)
@@ -83,6 +84,9 @@ GLOBAL int lookahead_shift(struct machine *machine, const struct instruction *in
 		old = read_slot(machine, instruction->destination, instruction->size);
 		if (count.bits > instruction->size * 8U)
 			count = unknown_value(); /* the result is undefined */
+	} else if (unlikely(instruction->operation >= OP_ROTATE_CARRY_LEFT)) {
+		value = carry_flag(machine);
+		value.bits = 0 - value.bits;
 	}
 
 	unknown = value.unknown | old.unknown | count.unknown;

@@ -32,7 +32,7 @@ static const struct effect {
 	[OP_LEAVE] = { .slots = BIT(SLOT_RSP) | BIT(SLOT_RBP) },
 	[OP_JUMP_IF_ZERO] = { .slots = BIT(SLOT_IP) },
 	[OP_SHIFT_LEFT... OP_SHIFT_SIGNED] = { .flags = FLAGS_ALL },
-	[OP_ROTATE_LEFT... OP_ROTATE_RIGHT] = { .flags = FLAG_CARRY | FLAG_OVERFLOW },
+	[OP_ROTATE_LEFT... OP_ROTATE_CARRY_RIGHT] = { .flags = FLAG_CARRY | FLAG_OVERFLOW },
 	[OP_FUNNEL_LEFT... OP_SUBTRACT_BORROW] = { .flags = FLAGS_ALL },
 	[OP_INCREMENT... OP_DECREMENT] = { .flags = FLAGS_ALL & ~FLAG_CARRY },
 	[OP_NEGATE] = { .flags = FLAGS_ALL },
