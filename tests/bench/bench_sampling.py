@@ -5,7 +5,7 @@ import os
 import statistics
 import time
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -14,7 +14,7 @@ from harness.cgroup import Cgroup
 from harness.tools import Tools
 from . import profilers
 from .figures import heading, row, spread
-from .profilers import DEFAULT_RATE, Brprofd, BrprofdStacks, LibbpfProfile, Perf, sampling
+from .profilers import DEFAULT_RATE, Brprofd, LibbpfProfile, Perf, Profiler, sampling
 from .subjects import Felt, start_services
 from .usage import run_measured
 
@@ -24,8 +24,8 @@ FAST_RATE = 1999
 ROUNDS = 5
 SAMPLES = "brprof_samples_total"
 
-# Microseconds outside BPF, once bench_interrupt has run.
-interrupt_time: list[float] = []
+# Once bench_interrupt has run: its microseconds, for brprofd only those outside BPF.
+interrupt_time: dict[type[Profiler], list[float]] = {kind: [] for kind in profilers.ALL}
 
 
 def least_lost(subject: Felt) -> float:
@@ -43,65 +43,68 @@ def bench_interrupt(tools: Tools, cgroup: Cgroup, felt: Path) -> None:
                 with closing(kind(tools, cgroup, FAST_RATE)) as profiler:
                     lost = least_lost(subject)
                     found[kind.name].append((lost - quiet) / FAST_RATE / 1000)
-                    if isinstance(profiler, Brprofd) and kind is Brprofd:
-                        metrics = profiler.daemon.metrics()
-                        in_bpf = metrics["brprof_bpf_seconds_total"] / metrics[SAMPLES]
-                        interrupt_time.append(found[kind.name][-1] - 1e6 * in_bpf)
+                    interrupt_time[kind].append(found[kind.name][-1] - mean_in_bpf(profiler))
 
     heading("One interrupt of a small loop under 20 frames, in us", *found)
     row("all of it", *map(spread, found.values()))
-    row("outside brprof's own clock", spread(interrupt_time))
+    row("outside brprof's own clock", *map(spread, interrupt_time.values()))
 
 
-def minute_of(profiler: Brprofd) -> tuple[float, float]:
-    """Microseconds a sample, in BPF and in the daemon. A minute has one write of the history."""
-    before = profiler.daemon.metrics()
+def spent_by(profiler: Profiler) -> tuple[float, float, float]:
+    """Seconds in BPF and in the process, and the samples so far. Peers tell only the second."""
+    if not isinstance(profiler, Brprofd):
+        return 0, profiler.cpu_seconds(), 0
+    metrics = profiler.daemon.metrics()
+    return (metrics["brprof_bpf_seconds_total"], metrics["brprof_cpu_seconds_total"],
+            metrics[SAMPLES])
+
+
+def mean_in_bpf(profiler: Profiler) -> float:
+    bpf, _, samples = spent_by(profiler)
+    return 1e6 * bpf / samples if samples else 0
+
+
+def minute_of(running: Sequence[Profiler]) -> list[tuple[float, float]]:
+    """Microseconds a sample, in BPF and in the process. A minute has one write of the history."""
+    before = [spent_by(profiler) for profiler in running]
     time.sleep(60)
-    after = profiler.daemon.metrics()
-    bpf, daemon, samples = (after[name] - before[name] for name in (
-        "brprof_bpf_seconds_total", "brprof_cpu_seconds_total", SAMPLES))
-    return 1e6 * bpf / samples, 1e6 * daemon / samples
+    spent = [[new - old for old, new in zip(earlier, spent_by(profiler))]
+             for earlier, profiler in zip(before, running)]
+    # All sample the same processes at the same rate, so brprofd's count holds for the peers.
+    return [(1e6 * bpf / (samples or spent[0][2]), 1e6 * process / (samples or spent[0][2]))
+            for bpf, process, samples in spent]
 
 
-def own_costs(kind: type[Brprofd], tools: Tools, cgroup: Cgroup) -> list[tuple[float, float]]:
-    with closing(kind(tools, cgroup, DEFAULT_RATE)) as profiler:
-        time.sleep(WARM_UP)
-        return [minute_of(profiler) for _ in range(MINUTES if kind is Brprofd else 1)]
-
-
-def peer_cost(kind: type[profilers.Profiler], tools: Tools, cgroup: Cgroup) -> tuple[float, float]:
-    """Microseconds a sample in its process: while it runs, and to unwind what it recorded."""
-    with closing(kind(tools, cgroup, DEFAULT_RATE)) as profiler:
-        before = profiler.cpu_seconds()
-        time.sleep(WARM_UP)
-        spent = profiler.cpu_seconds() - before
-    if not isinstance(profiler, Perf):
-        lines = profiler.process.stdout.splitlines()
-        return 1e6 * spent / sum(int(line.split()[-1]) for line in lines), 0
-
-    # What a report of the first hundredth costs is its start-up.
+def time_to_unwind(perf: Perf) -> float:
+    """In microseconds a sample. What a report of the first hundredth costs is its start-up."""
     whole, start_up = (run_measured("perf", "report", "--stdio", "--no-inline", "--time", part,
-                                    "-i", profiler.output).cpu_seconds
+                                    "-i", perf.output).cpu_seconds
                        for part in ("0%-100%", "0%-1%"))
-    return 1e6 * spent / profiler.samples(), 1e6 * (whole - start_up) / profiler.samples()
+    return 1e6 * (whole - start_up) / perf.samples()
 
 
 @pytest.mark.parametrize("name", ["gzip", "sqlite3", "python3"])
 def bench_sample(tools: Tools, cgroup: Cgroup, name: str) -> None:
-    """Every CPU runs the program, and all settings are the defaults."""
+    """Every CPU runs the program. The profilers run side by side, and so meet the same noise."""
     start_services(tools, cgroup, [name] * len(os.sched_getaffinity(0)))
-    ours = [own_costs(kind, tools, cgroup) for kind in (Brprofd, BrprofdStacks)]
-    peers = [peer_cost(kind, tools, cgroup) for kind in (Perf, LibbpfProfile)]
+    with ExitStack() as stack:
+        running = [stack.enter_context(closing(kind(tools, cgroup, DEFAULT_RATE)))
+                   for kind in profilers.ALL]
+        time.sleep(WARM_UP)
+        costs = dict(zip(profilers.ALL, zip(*(minute_of(running) for _ in range(MINUTES)))))
 
-    heading(f"A sample of {name} at 49 Hz, in us", *(kind.name for kind in profilers.ALL))
-    row("in BPF", *(spread(bpf for bpf, _ in minutes) for minutes in ours))
+    heading(f"A sample of {name} at 49 Hz, in us", *(kind.name for kind in costs))
+    row("in BPF", *(spread(bpf for bpf, _ in minutes) if issubclass(kind, Brprofd) else ""
+                    for kind, minutes in costs.items()))
     row("in the profiler's process",
-        *(spread(daemon for _, daemon in minutes) for minutes in ours),
-        *(running for running, _ in peers))
-    row("to unwind afterwards", "", "", peers[0][1])
-    if interrupt_time:
-        row("whole, with the interrupt", *(spread(sum(minute) + statistics.median(interrupt_time)
-                                                  for minute in minutes) for minutes in ours))
+        *(spread(process for _, process in minutes) for minutes in costs.values()))
+    row("to unwind afterwards",
+        *(time_to_unwind(profiler) if isinstance(profiler, Perf) else "" for profiler in running))
+    if interrupt_time[Perf]:
+        whole = {kind: statistics.median(map(sum, minutes)) + statistics.median(interrupt_time[kind])
+                 for kind, minutes in costs.items()}
+        row("whole, with the interrupt", *whole.values())
+        row("as a multiple of perf's", *(cost / whole[Perf] for cost in whole.values()))
 
 
 def compare_felt(tools: Tools, cgroup: Cgroup, felt: Path, title: str,

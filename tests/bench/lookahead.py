@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""Print how long the BPF interpreter takes for a sample of each workload. It needs root."""
+"""Print how long the BPF interpreter takes for a trace of each workload. It needs root."""
 
 import argparse
 import statistics
@@ -32,7 +32,7 @@ def report(name: str, runs: list[list[traces.Trace]], depth: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--depth", type=int, default=32)
+    parser.add_argument("--depth", type=int, default=128)
     parser.add_argument("--frequency", type=int, default=997)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("programs", nargs="*", default=list(workloads.ALL))
@@ -51,7 +51,7 @@ def main() -> None:
     integer = [mean for name, mean in means.items() if name in workloads.INTEGER]
     if integer:
         print(f"integer programs: {statistics.mean(integer):.1f} us "
-              f"for a sample of {options.depth} branches")
+              f"for a trace of {options.depth} branches")
 
 
 if __name__ == "__main__":

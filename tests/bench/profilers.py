@@ -56,14 +56,14 @@ class Profiler:
 
 class Brprofd(Profiler):
     name = "brprofd"
-    source = "lookahead"
+    options: Sequence[str] = ("--source", "lookahead")
 
     def __init__(self, tools: Tools, cgroup: Cgroup, rate: int) -> None:
         """At a higher rate time runs faster, so that a drain has as many samples as ever."""
         super().__init__(tools, cgroup, rate)
         scale = DEFAULT_RATE / rate
         self.daemon = Daemon(tools, f"daemon{time.monotonic_ns()}")
-        self.daemon.start("--cgroup", cgroup.path, "--source", self.source, "-F", rate,
+        self.daemon.start("--cgroup", cgroup.path, *self.options, "-F", rate,
                           "--drain-interval", f"{5000 * scale:.0f}ms",
                           "--flush-interval", f"{60000 * scale:.0f}ms",
                           "--merge-after", f"{600000 * scale:.0f}ms")
@@ -77,11 +77,18 @@ class Brprofd(Profiler):
         self.daemon.stop()
 
 
+class BrprofdSettled(Brprofd):
+    """It traces as seldom as the default does after a program has been busy for an hour."""
+
+    name = "brprofd, settled"
+    options = (*Brprofd.options, "--trace-every", "32")
+
+
 class BrprofdStacks(Brprofd):
     """It does the peers' job and no more."""
 
     name = "brprofd, stacks alone"
-    source = "stacks"
+    options = ("--source", "stacks")
 
 
 class Perf(Profiler):
@@ -124,7 +131,7 @@ class LibbpfProfile(Profiler):
         wait_for_events(self.process)
 
 
-ALL: Sequence[type[Profiler]] = (Brprofd, BrprofdStacks, Perf, LibbpfProfile)
+ALL: Sequence[type[Profiler]] = (Brprofd, BrprofdSettled, BrprofdStacks, Perf, LibbpfProfile)
 
 
 @contextmanager
