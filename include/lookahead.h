@@ -10,11 +10,11 @@
 
 /* The weight of a trace whose cost is 1. Under a timer, that is the time of one instruction. */
 #define FULL_WEIGHT (1 << 22)
-_Static_assert(FULL_WEIGHT <= ~0U / LOOKAHEAD_MAX_STRIDE, "a weight has 32 bits");
 
 /* The stride is the mean number of samples from one trace to the next. */
 #define LOOKAHEAD_DEFAULT_STRIDE 4
 #define LOOKAHEAD_MAX_STRIDE 1000
+_Static_assert(FULL_WEIGHT <= ~0U / LOOKAHEAD_MAX_STRIDE, "a weight has 32 bits");
 
 /*
  * See bpf/lookahead/settling.h. A trace is charged as much time as so many periods take, which is
@@ -43,6 +43,7 @@ struct lookahead_work {
 	__u32 steps;     /* instructions */
 	__u32 lines;     /* of data */
 	__u32 not_taken; /* conditional branches that fell through */
+	__u32 flips;     /* see bpf/lookahead/flips.h */
 	__u32 stalled;   /* nanoseconds that the thread would wait for memory; 0 if unknown */
 };
 

@@ -15,6 +15,7 @@
  * A sample tends to land just after a slow instruction, which its trace therefore lacks.
  */
 #define TAKEN_BRANCH_COST 4
+#define FLIP_COST 30
 #define LINE_COST 5
 #define STALL_COST 20
 #define START_COST 30
@@ -24,7 +25,8 @@ INLINE __u64 trace_cost(const struct lookahead_work *work, __u64 taken, enum tra
 	switch (measure) {
 	case MEASURE_OF_TIME:
 		return START_COST + work->steps + TAKEN_BRANCH_COST * taken +
-		       LINE_COST * (__u64)work->lines + STALL_COST * (__u64)work->stalled;
+		       FLIP_COST * (__u64)work->flips + LINE_COST * (__u64)work->lines +
+		       STALL_COST * (__u64)work->stalled;
 	case MEASURE_OF_INSTRUCTIONS:
 		return work->steps;
 	case MEASURE_OF_BRANCHES:

@@ -40,6 +40,7 @@ GLOBAL int lookahead_reset(struct machine *machine, const struct lookahead_start
 		machine->slots[SLOT_MASK + i] = unknown_value();
 	fill_words(machine->vector_unknown, VECTOR_REGISTERS, ~0ULL);
 
+	flips_reset(&machine->flips);
 	memory_reset(&machine->memory);
 	return GO_ON;
 }

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "bpf/lookahead/flips.h"
 #include "bpf/lookahead/memory_copy.h"
 #include "bpf/lookahead/x86/decode.h"
 
@@ -54,6 +55,7 @@ struct machine {
 	/* The unknown-byte masks lie apart from the words, so a reset touches few cache lines. */
 	__u64 vector_unknown[VECTOR_REGISTERS];
 	__u64 vector_words[VECTOR_REGISTERS][VECTOR_WORDS];
+	struct flips flips;
 	struct memory memory;
 };
 

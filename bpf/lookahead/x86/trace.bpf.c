@@ -47,6 +47,7 @@ INLINE void record(const struct trace *trace, __u64 from, __u32 type, __u32 leng
 		entry.length = length;
 	machine->progress.room--;
 	*newest_entry(trace) = entry;
+	flips_add(&machine->flips, entry.from, entry.to);
 }
 
 /* Runs one instruction, and returns whether the trace goes on. */
@@ -125,6 +126,7 @@ INLINE struct lookahead_work work_of(const struct machine *machine)
 		.steps = machine->progress.steps,
 		.lines = machine->memory.line_count - 1,
 		.not_taken = machine->progress.not_taken,
+		.flips = machine->flips.count,
 		.stalled = machine->memory.stalls.total,
 	};
 }

@@ -16,6 +16,7 @@
 
 PROGRAM(walks, "1: mov (%rdi), %rax; add $64, %rdi; jmp 1b");
 PROGRAM(passes_three, "1: xor %eax, %eax; jne 1b; jne 1b; jne 1b; nop; nop; nop; jmp 1b");
+PROGRAM(alternates, "xor %eax, %eax; 1: xor $1, %eax; jne 1b; jmp 1b");
 PROGRAM(spins, "1: jmp 1b");
 
 static _Alignas(LINE) __u8 buffer[LOOKAHEAD_MAX_DEPTH * LINE];
@@ -86,6 +87,14 @@ static void a_slow_or_coarse_clock_is_read_only_to_calibrate(void **state)
 	assert_true(stalls_on(100, 300, 10) > 0);
 }
 
+static void only_a_change_of_course_is_a_flip(void **state)
+{
+	(void)state;
+	assert_int_equal(work_of(passes_three).flips, 0);
+	/* The first branch has no target before it, and the second has nothing to differ from. */
+	assert_int_equal(work_of(alternates).flips, LOOKAHEAD_MAX_DEPTH - 2);
+}
+
 /* A counter starts traces in a loop as much more often as a turn has more of its events. */
 static void a_counter_weighs_a_trace_by_its_own_event(void **state)
 {
@@ -149,6 +158,7 @@ int main(void)
 		cmocka_unit_test(a_program_that_always_misses_does_not_pass_for_a_slow_machine),
 		cmocka_unit_test(a_pause_of_the_cpu_counts_as_one_miss),
 		cmocka_unit_test(a_slow_or_coarse_clock_is_read_only_to_calibrate),
+		cmocka_unit_test(only_a_change_of_course_is_a_flip),
 		cmocka_unit_test(a_counter_weighs_a_trace_by_its_own_event),
 		cmocka_unit_test(stalls_lighten_only_the_traces_of_a_timer),
 		cmocka_unit_test(only_a_busy_program_settles_and_only_while_it_stays_busy),
