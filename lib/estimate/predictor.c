@@ -218,6 +218,24 @@ static bool predict_context(struct contest *contest, const struct sort_item *ite
 	return any_missed || leaders.count > 1;
 }
 
+static uint32_t trace_of(const struct contest *contest, const struct sort_item *item)
+{
+	return position_trace(contest->visits[item->row].position);
+}
+
+/* A CPU follows a program's phases, so a context's visits in the same trace have the last word. */
+static void predict_locally(struct contest *contest, const struct sort_item *items, size_t count,
+			    size_t level)
+{
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		while (end < count &&
+		       trace_of(contest, &items[end]) == trace_of(contest, &items[first]))
+			end++;
+		if (end - first > 1)
+			predict_context(contest, items + first, end - first, level);
+	}
+}
+
 static void predict_level(struct contest *contest, size_t level)
 {
 	size_t kept = 0, fewest;
@@ -230,6 +248,8 @@ static void predict_level(struct contest *contest, size_t level)
 		end = sort_run_end(contest->open, first, contest->open_count);
 		if (end - first < fewest || !predict_context(contest, items, end - first, level))
 			continue;
+		if (level)
+			predict_locally(contest, items, end - first, level);
 		memmove(contest->open + kept, items, (end - first) * sizeof(*items));
 		kept += end - first;
 	}
@@ -252,6 +272,15 @@ static void tally_add(struct tally *into, const struct tally *tally, double fact
 	}
 }
 
+/*
+ * A trace that ended early has a large weight, as its few branches stand for a whole trace's. That
+ * is right for counts, but would leave a rate to those visits that have the least context.
+ */
+static double scoring_weight(const struct indexed_trace *trace)
+{
+	return trace->weight * trace->length;
+}
+
 /* Gives the number of batches that have a visit. */
 static size_t tally_batches(const struct contest *contest, struct tally *batches)
 {
@@ -266,7 +295,8 @@ static size_t tally_batches(const struct contest *contest, struct tally *batches
 
 		if (position_trace(position) != trace) {
 			trace = position_trace(position);
-			weight = trace_index_trace(contest->predictor->index, trace)->weight;
+			weight =
+				scoring_weight(trace_index_trace(contest->predictor->index, trace));
 			batch = &batches[traces++ % BATCHES];
 		}
 		batch->all += weight;
@@ -358,18 +388,18 @@ static struct miss_rate score(struct predictor *predictor, const struct visit *v
 }
 
 /*
- * Beside chance, the uncertainty has what the second half of the traces took off the rate: more
- * traces would teach more. It is never less than that of so many independent visits.
+ * A CPU learns from far more visits than the traces have. So the rate is lowered once more by as
+ * much as the second half of the traces lowered it, and that step counts as uncertain. The
+ * uncertainty is never less than that of so many independent visits.
  */
 struct miss_rate predictor_score(struct predictor *predictor, const struct visit *visits,
 				 size_t count)
 {
-	struct miss_rate result = score(predictor, visits, count, false);
-	double smoothed = (result.rate * (double)count + 1) / (double)(count + 2);
-	double least = sqrt(smoothed * (1 - smoothed) / (double)count), unlearnt = 0;
+	struct miss_rate all = score(predictor, visits, count, false);
+	double half = all.rate > 0 ? fmax(score(predictor, visits, count, true).rate, all.rate) : 0;
+	double one_miss = 1 / (double)count, smoothed = (all.rate + one_miss) / (1 + 2 * one_miss);
+	double chance = fmax(all.uncertainty, sqrt(smoothed * (1 - smoothed) * one_miss));
 
-	if (result.rate > 0)
-		unlearnt = fmax(score(predictor, visits, count, true).rate - result.rate, 0);
-	result.uncertainty = hypot(fmax(result.uncertainty, least), unlearnt);
-	return result;
+	return (struct miss_rate){ all.rate * (all.rate + one_miss) / (half + one_miss),
+				   hypot(chance, half - all.rate) };
 }

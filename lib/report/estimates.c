@@ -147,8 +147,8 @@ void print_estimates_summary(FILE *out, const struct code_index *code_index, con
 	estimates = code_index->estimates->branches;
 	if (estimates->branches.count)
 		print_field(out, "Estimates",
-			    "Going by %s traces, %.1f%% of conditional and indirect branches are "
-			    "mispredicted.%s%s",
+			    "Going by %s traces, the conditional and indirect branches that they "
+			    "took are mispredicted %.1f%% of the time.%s%s",
 			    GROUPED(estimates->index.traces.count),
 			    100 * estimates->mispredictions / estimates->executions,
 			    hint ? " " : "", hint ?: "");

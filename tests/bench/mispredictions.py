@@ -31,12 +31,13 @@ Site = tuple[str, int]
 class Branch:
     rate: float
     share: float
+    executions: int = 0
 
 
 @dataclass
 class Ranking:
     branches: dict[Site, Branch]
-    rate: float
+    rate: float = 0
 
     def top(self) -> list[Site]:
         return sorted(self.branches, key=lambda site: -self.branches[site].share)[:TOP]
@@ -70,9 +71,9 @@ def read_simulated(log: Path) -> Ranking:
             if line.startswith("branch ")]
     counts = {(os.path.realpath(file), int(offset)): (int(executions), int(misses))
               for executions, misses, offset, file in rows}
-    all_executions, all_misses = map(sum, zip(*counts.values()))
-    return Ranking({site: Branch(misses / executions, misses / all_misses)
-                    for site, (executions, misses) in counts.items()}, all_misses / all_executions)
+    all_misses = sum(misses for _, misses in counts.values())
+    return Ranking({site: Branch(misses / executions, misses / all_misses, executions)
+                    for site, (executions, misses) in counts.items()})
 
 
 def read_estimated(profile: Path) -> Ranking:
@@ -89,13 +90,17 @@ def read_estimated(profile: Path) -> Ranking:
 def score(estimated: Ranking, simulated: Ranking) -> Score:
     """A false alarm is rated at 5% or more, and at over four times its simulated rate."""
     rates = [(estimated.at(site).rate, simulated.at(site).rate) for site in estimated.top()]
+    # The overall estimate is of the branches that traces took, so the other is held to the same.
+    same = [simulated.at(site) for site in estimated.branches]
+    overall = sum(each.rate * each.executions for each in same) / sum(
+        each.executions for each in same)
     return Score(
         sum(min(branch.share, simulated.at(site).share)
             for site, branch in estimated.branches.items()),
         len(set(estimated.top()) & set(simulated.top())),
         mean(abs(guess - rate) for guess, rate in rates),
         sum(guess >= 0.05 and guess > 4 * rate for guess, rate in rates),
-        estimated.rate, simulated.rate)
+        estimated.rate, overall)
 
 
 def measure(name: str, folder: Path, scale: float, traces: int) -> Score:
