@@ -24,12 +24,18 @@ static const uint8_t lengths[] = { 0, 1, 2, 4, 8, 16, 32, 64, 96 };
  */
 #define CAPACITY 4096
 
+/* These show each context that a CPU can remember many times, so more would teach little. */
+#define PLENTY_OF_VISITS (16 * (size_t)CAPACITY)
+
 /* Traces are dealt into this many batches, whose disagreement gives the uncertainty. */
 #define BATCHES 16
+
+#define AHEAD ((size_t)16) /* how many visits ahead memory is prefetched */
 
 #define HASH_BASE 0x9e3779b97f4a7c15ULL
 
 struct guess {
+	uint32_t position; /* the visit's, here to save a miss of the cache */
 	uint32_t outcome;
 	float probability;
 	uint16_t missed; /* a bit for each level; those not yet tried repeat the last that was */
@@ -53,7 +59,7 @@ struct contest {
 
 	/* The visits whose guess a longer context may change: context, visit and outcome. */
 	struct sort_item *open;
-	size_t open_count;
+	size_t open_count, open_misses;
 };
 
 static uint64_t mix(uint64_t value)
@@ -94,18 +100,37 @@ void predictor_free(struct predictor *predictor)
 	free(predictor);
 }
 
+static bool was_missed(const struct contest *contest, const struct sort_item *item)
+{
+	return contest->guesses[item->row].outcome != item->owner;
+}
+
+/* Sorting scatters the visits, so their guesses and then their paths are fetched ahead. */
+static void prefetch_visits(const struct contest *contest, size_t next)
+{
+	const struct sort_item *open = contest->open + next;
+
+	if (next + 2 * AHEAD >= contest->open_count)
+		return;
+	__builtin_prefetch(&contest->guesses[open[2 * AHEAD].row]);
+	__builtin_prefetch(&contest->predictor->paths[contest->guesses[open[AHEAD].row].position]);
+}
+
 /* Sorts the open visits by their contexts, and closes those whose trace began too late for one. */
 static void group_by_context(struct contest *contest, size_t level)
 {
 	const struct predictor *predictor = contest->predictor;
 	size_t kept = 0;
 
+	contest->open_misses = 0;
 	for (size_t i = 0; i < contest->open_count; i++) {
 		struct sort_item item = contest->open[i];
-		uint32_t position = contest->visits[item.row].position;
+		uint32_t position = contest->guesses[item.row].position;
 
+		prefetch_visits(contest, i);
 		if (position_age(position) < lengths[level])
 			continue;
+		contest->open_misses += was_missed(contest, &item);
 		item.key = predictor->paths[position] -
 			   predictor->paths[position - lengths[level]] * predictor->powers[level];
 		item.key ^= contest->in_halves && position_trace(position) % 2 ? HASH_BASE : 0;
@@ -115,22 +140,14 @@ static void group_by_context(struct contest *contest, size_t level)
 	sort_items(contest->open, kept);
 }
 
-static bool was_missed(const struct contest *contest, const struct sort_item *item)
-{
-	return contest->guesses[item->row].outcome != item->owner;
-}
-
 /*
  * Gives how many visits a context needs to be remembered. A CPU spends an entry on each miss, so
  * the rare contexts need as many entries as they have misses before each recurs.
  */
 static size_t fewest_remembered(const struct contest *contest)
 {
-	size_t misses = 0, rare, rare_visits = 0, rare_misses = 0, recurrences = 0;
-
-	for (size_t i = 0; i < contest->open_count; i++)
-		misses += was_missed(contest, &contest->open[i]);
-	rare = 4 + 2 * misses / CAPACITY;
+	size_t rare = 4 + 2 * contest->open_misses / CAPACITY;
+	size_t rare_visits = 0, rare_misses = 0, recurrences = 0;
 
 	for (size_t first = 0, end; first < contest->open_count; first = end) {
 		end = sort_run_end(contest->open, first, contest->open_count);
@@ -208,6 +225,8 @@ static bool predict_context(struct contest *contest, const struct sort_item *ite
 		struct guess *guess = &contest->guesses[items[i].row];
 		bool missed;
 
+		if (items + i + AHEAD < contest->open + contest->open_count)
+			__builtin_prefetch(&contest->guesses[items[i + AHEAD].row], 1);
 		refine(guess, contest, &leaders, items[i].owner, count - 1);
 		missed = was_missed(contest, &items[i]);
 		guess->missed = missed ? guess->missed | onward : guess->missed & ~onward;
@@ -220,7 +239,7 @@ static bool predict_context(struct contest *contest, const struct sort_item *ite
 
 static uint32_t trace_of(const struct contest *contest, const struct sort_item *item)
 {
-	return position_trace(contest->visits[item->row].position);
+	return position_trace(contest->guesses[item->row].position);
 }
 
 /* A CPU follows a program's phases, so a context's visits in the same trace have the last word. */
@@ -228,10 +247,12 @@ static void predict_locally(struct contest *contest, const struct sort_item *ite
 			    size_t level)
 {
 	for (size_t first = 0, end = 0; first < count; first = end) {
-		while (end < count &&
-		       trace_of(contest, &items[end]) == trace_of(contest, &items[first]))
-			end++;
-		if (end - first > 1)
+		uint32_t trace = trace_of(contest, &items[first]);
+		bool any_missed = false;
+
+		while (end < count && trace_of(contest, &items[end]) == trace)
+			any_missed |= was_missed(contest, &items[end++]);
+		if (any_missed && end - first > 1)
 			predict_context(contest, items + first, end - first, level);
 	}
 }
@@ -379,7 +400,8 @@ static struct miss_rate score(struct predictor *predictor, const struct visit *v
 	contest.guesses = guesses = allocate_unset(count, sizeof(*guesses));
 	contest.open = open = allocate_unset(count, sizeof(*open));
 	for (size_t i = 0; i < count; i++) {
-		guesses[i] = (struct guess){ lowest, 1.0F / (float)contest.outcomes };
+		guesses[i] = (struct guess){ visits[i].position, lowest,
+					     1.0F / (float)contest.outcomes };
 		open[i] = (struct sort_item){ 0, i, visits[i].outcome };
 	}
 	for (size_t level = 0; level < LEVELS; level++)
@@ -396,7 +418,8 @@ struct miss_rate predictor_score(struct predictor *predictor, const struct visit
 				 size_t count)
 {
 	struct miss_rate all = score(predictor, visits, count, false);
-	double half = all.rate > 0 ? fmax(score(predictor, visits, count, true).rate, all.rate) : 0;
+	bool may_learn = all.rate > 0 && count < PLENTY_OF_VISITS;
+	double half = fmax(may_learn ? score(predictor, visits, count, true).rate : 0, all.rate);
 	double one_miss = 1 / (double)count, smoothed = (all.rate + one_miss) / (1 + 2 * one_miss);
 	double chance = fmax(all.uncertainty, sqrt(smoothed * (1 - smoothed) * one_miss));
 
