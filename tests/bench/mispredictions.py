@@ -116,7 +116,8 @@ def compare_with_simulation(names: list[str], folder: Path, scale: float, traces
     for name in names:
         scores.append(measure(name, folder, scale, traces))
         print(scores[-1].line(name), flush=True)
-    print(Score(*map(mean, zip(*map(astuple, scores)))).line("mean"))
+    means: list[float] = [mean(column) for column in zip(*map(astuple, scores))]
+    print(Score(*means).line("mean"))
 
 
 def compare_with_run_times(tools: Tools) -> None:
