@@ -27,16 +27,24 @@ char *name_symbol(const struct location *location)
 	return xasprintf("%s@0x%" PRIx64, base_name(location->binary->path), symbol->offset);
 }
 
+/* Takes over the name. */
+static char *mark_if_folded(const struct symbol *symbol, char *name)
+{
+	AUTO_FREE char *marked = name;
+
+	if (symbol->folded_with)
+		text_extend(&marked, " ", xstrdup("[folded]"));
+	return text_printable(marked);
+}
+
 char *name_function(const struct location *location)
 {
 	AUTO_FREE char *binary = name_binary(location);
 	AUTO_FREE char *symbol = name_symbol(location);
 	enum context context = location->place->context;
 
-	if (symbol && location->symbol->folded_with)
-		text_extend(&symbol, " ", xstrdup("[folded]"));
 	if (symbol)
-		return text_printable(symbol);
+		return mark_if_folded(location->symbol, TAKE(symbol));
 	if (location->binary)
 		return *binary == '[' ? TAKE(binary) : xasprintf("[%s]", binary);
 	return xasprintf("[%s]", context == CONTEXT_USER ? "unknown" : context_names[context]);
@@ -44,12 +52,10 @@ char *name_function(const struct location *location)
 
 char *brief_function(const struct location *location)
 {
-	AUTO_FREE char *name = NULL;
-
 	if (!location->symbol || !*location->symbol->name)
 		return name_function(location);
-	name = short_name_of_symbol(location->binary, location->symbol);
-	return text_printable(name);
+	return mark_if_folded(location->symbol,
+			      short_name_of_symbol(location->binary, location->symbol));
 }
 
 char *brief_address(const struct location *location)

@@ -56,11 +56,16 @@ void resolve_position(struct binary *binary, struct lines *lines, uint64_t offse
 	note_folding(binary, lines_folding(lines, address));
 }
 
+/* This warns only once, since top resolves a new profile at each refresh. */
 static void warn_of_missing_file(const struct binary *binary, const char *missing)
 {
 	AUTO_FREE char *path = text_printable(binary->path);
 	AUTO_FREE char *name = text_printable(missing);
+	static bool warned;
 
+	if (warned)
+		return;
+	warned = true;
 	log_warning(
 		"inlined calls are missing from %s, as no file matches its %s; give --symbols a "
 		"directory that has it",

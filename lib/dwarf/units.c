@@ -174,7 +174,6 @@ struct unit *units_get(struct units *units, uint64_t index)
 	struct unit *unit = &units->items[index];
 	struct line_program program;
 	Dwarf_Attribute attribute;
-	Dwarf_Die root;
 
 	if (unit->is_read)
 		return unit;
@@ -184,10 +183,18 @@ struct unit *units_get(struct units *units, uint64_t index)
 	if (line_program_open(&program, units->sections.bytes[DEBUG_LINE], unit->table))
 		line_files_read(&unit->files, &program, &units->sections);
 
-	root = find_root(units, unit);
-	add_functions(units, unit, &root, 0);
+	unit->root = find_root(units, unit);
+	add_functions(units, unit, &unit->root, 0);
 	extents_sort(&unit->functions);
 	return unit;
+}
+
+const char *units_producer(struct units *units, uint64_t index)
+{
+	Dwarf_Die *die = &units->items[index].die;
+
+	return entry_text(split_file_name(die) ? &units_get(units, index)->root : die,
+			  DW_AT_producer);
 }
 
 /* Partial units import each other, so each is read only when it is first met. */

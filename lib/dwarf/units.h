@@ -17,6 +17,7 @@ struct unit {
 	/* The rest is set by units_get. */
 	bool is_read;
 	bool lacks_split_part;
+	Dwarf_Die root; /* `die`, or the split unit that it is the skeleton of */
 	const char *directory;
 	struct line_files files;
 	uint64_t base, size;      /* of its code, if it is split and its code is in one piece */
@@ -44,9 +45,13 @@ struct units {
  */
 struct units *units_open(Elf *elf, Elf *supplement, const struct split_places *places);
 void units_free(struct units *units);
+DEFINE_CLEANUP(struct units *, units_free);
 
 /* Gives a unit with its functions, which are read when it is first asked for. */
 struct unit *units_get(struct units *units, uint64_t index);
+
+/* What a unit says about its compiler, or NULL. */
+const char *units_producer(struct units *units, uint64_t index);
 
 /* Whether `matches` accepts any function that the unit defines, with or without code. */
 bool unit_defines(const struct units *units, const struct unit *unit,

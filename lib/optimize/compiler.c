@@ -1,10 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/optimize/compiler.h"
 
-#include <dwarf.h>
-#include <elfutils/libdw.h>
-
-#include "lib/base/bytes.h"
+#include "lib/dwarf/units.h"
 
 const char *const compiler_names[] = {
 	[COMPILER_UNKNOWN] = "an unknown compiler",
@@ -23,8 +20,6 @@ struct compiler_count {
 	struct compiler key;
 	uint64_t branches;
 };
-
-DEFINE_CLEANUP(Dwarf *, dwarf_end);
 
 static uint32_t number_after(const char *text, char separator)
 {
@@ -84,37 +79,27 @@ static struct dict count_branches(const struct runs *runs)
 	return branches;
 }
 
-/* The linker puts the ranges of discarded code at address 0. */
-static uint64_t branches_in(Dwarf_Die *unit, const struct dict *branches)
+static struct compiler compiler_by_dwarf(const struct binary_files *files, const struct runs *runs)
 {
-	const struct branch_count *branch = branches->rows;
-	Dwarf_Addr base, start, end;
-	uint64_t count = 0;
-
-	for (ptrdiff_t next = 0; (next = dwarf_ranges(unit, next, &base, &start, &end)) > 0;)
-		for (size_t i = FIRST_FROM(branch, branches->count, start);
-		     start && i < branches->count && branch[i].key < end; i++)
-			count += branch[i].count;
-	return count;
-}
-
-static struct compiler compiler_by_dwarf(const struct elf_file *file, const struct runs *runs)
-{
-	CLEANUP(dwarf_end) Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	const struct elf_file *supplement = files->parts.supplement;
+	CLEANUP(units_free)
+	struct units *units = units_open(files->debug->elf, supplement ? supplement->elf : NULL,
+					 &files->parts.split);
 	AUTO_DICT struct dict branches = count_branches(runs);
 	AUTO_DICT struct dict compilers = DICT_OF(struct compiler_count);
 	struct compiler_count best = { 0 };
-	Dwarf_Die die;
 
-	for (Dwarf_CU *unit = NULL;
-	     dwarf && !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL);) {
-		Dwarf_Attribute attribute;
-		const char *producer =
-			dwarf_formstring(dwarf_attr(&die, DW_AT_producer, &attribute));
-		struct compiler compiler = parse_compiler(producer ?: "");
-		struct compiler_count *sum = dict_put(&compilers, &compiler);
+	FOR_EACH(const struct branch_count, branch, &branches) {
+		const struct extent *unit =
+			units ? extents_next(&units->extents, branch->key, NULL) : NULL;
+		struct compiler_count *sum;
+		struct compiler compiler;
 
-		sum->branches += branches_in(&die, &branches);
+		if (!unit)
+			continue;
+		compiler = parse_compiler(units_producer(units, unit->owner) ?: "");
+		sum = dict_put(&compilers, &compiler);
+		sum->branches += branch->count;
 		if (sum->branches > best.branches)
 			best = *sum;
 	}
@@ -127,7 +112,7 @@ struct compiler compiler_of(const struct subject *subject, const struct runs *ru
 	struct compiler compiler = { 0 };
 
 	if (debug && debug->has_dwarf)
-		compiler = compiler_by_dwarf(debug, runs);
+		compiler = compiler_by_dwarf(&subject->files, runs);
 	if (!compiler.kind && subject_has_section(subject, ".go.buildinfo"))
 		compiler.kind = COMPILER_GO;
 	if (!compiler.kind)

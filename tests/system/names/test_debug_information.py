@@ -81,6 +81,7 @@ def test_every_instruction_has_the_lines_of_its_symbol_and_the_exports_work(tool
         assert frames_of(place) == expected[symbol, address - built.functions[symbol].start], symbol
         outermost = place["lines"][-1]["function"]
         assert outermost.partition("<")[0] in place["symbol"] or symbol == "second_name"
+        assert not place.get("folded") or "merged_by_gcc" in symbol or "icf" in case[2]
 
     assert [built.export(form).status for form in ("gcc", "llvm")] == [0, 0]
     assert b"mix_often" in (tools.directory / "gcc").read_bytes()

@@ -56,9 +56,11 @@ def test_rustc_takes_fewer_branches(tools):
                           env={"RUSTC_BOOTSTRAP": "1"})
 
 
-def test_compiler_is_the_one_whose_code_ran(tools):
+@pytest.mark.parametrize("packing", [(), ("-gsplit-dwarf", "-Wl,--compress-debug-sections=zstd")],
+                         ids=str)
+def test_compiler_is_the_one_whose_code_ran(tools, packing):
     tools.check(*CLANG, "-c", tools.write("idle.c", "int idle(void) { return 1; }\n"))
-    tools.check("gcc", "-O2", "-g", SOURCES / "server.c", "idle.o", "-o", "mixed")
+    tools.check("gcc", "-O2", "-g", *packing, SOURCES / "server.c", "idle.o", "-o", "mixed")
     serve(tools, "./mixed", tools.profile_path)
     assert f"-fauto-profile={tools.directory}/the profile" in flags_for(tools, "mixed", "gcc")
     assert "so go cannot use its profile" in tools.try_brprof(
