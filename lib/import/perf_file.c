@@ -6,15 +6,14 @@
 #include "lib/base/files.h"
 #include "lib/base/parse.h"
 #include "lib/base/progress.h"
+#include "lib/import/spool.h"
 
-#define MAGIC_SIZE 8
 #define PIPE_HEADER_SIZE 16
 #define FEATURELESS_HEADER_SIZE 72
 #define FILE_HEADER_SIZE 104
 #define FEATURE_WORDS 4
 #define FEATURE_DIRECTORY_FORMAT 24
 #define SECTION_LIMIT (64 * MIB)
-#define COPY_SIZE (256 * KIB)
 #define IDENTITY_SIZE (64 * KIB)
 
 /* The file names in a directory of `perf record --threads`: the header's, and the samples'. */
@@ -45,63 +44,6 @@ static struct cursor load(const struct stream *stream, struct section section, s
 				stream->swapped };
 }
 
-static int check_magic(const uint8_t *bytes, size_t size, bool *swapped)
-{
-	if (size == 0)
-		return fail(-EBADMSG, "it is empty");
-	if (size >= MAGIC_SIZE && memcmp(bytes, "PERFFILE", MAGIC_SIZE) == 0)
-		return fail(-EBADMSG,
-			    "it is from a perf older than 3.4, which had no branch records");
-	if (size >= MAGIC_SIZE && memcmp(bytes, "SQLite f", MAGIC_SIZE) == 0)
-		return fail(-EBADMSG,
-			    "it is not a perf.data file; if it is a profile, it needs no import");
-
-	*swapped = size >= MAGIC_SIZE && memcmp(bytes, "2ELIFREP", MAGIC_SIZE) == 0;
-	if (!*swapped && (size < MAGIC_SIZE || memcmp(bytes, "PERFILE2", MAGIC_SIZE) != 0))
-		return fail(-EBADMSG, "it is not a perf.data file");
-	return 0;
-}
-
-/* Handles the first Ctrl-C, which is for the perf that writes the pipe and must finish. */
-static void let_writer_finish(int number)
-{
-	(void)number;
-}
-
-/* Copies a pipe to a temporary file. Input that is no recording is refused at its first bytes. */
-static int spool(int input)
-{
-	const char *directory = getenv("TMPDIR") ?: "/var/tmp";
-	AUTO_FREE char *name = xasprintf("%s/brprof.XXXXXX", directory);
-	AUTO_FREE uint8_t *chunk = allocate(COPY_SIZE, 1);
-	AUTO_FCLOSE FILE *in = must(fdopen(dup(input), "r"));
-	AUTO_CLOSE int copy = -1;
-	size_t size = fread(chunk, 1, MAGIC_SIZE, in);
-	struct sigaction once = { .sa_handler = let_writer_finish,
-				  .sa_flags = SA_RESTART | SA_RESETHAND };
-	struct sigaction before;
-	bool swapped;
-	int r;
-
-	r = check_magic(chunk, size, &swapped);
-	if (r < 0)
-		return r;
-
-	copy = mkostemp(name, O_CLOEXEC);
-	if (copy < 0 || unlink(name) < 0)
-		return fail_errno("cannot keep a copy of it in %s (see TMPDIR)", directory);
-
-	sigaction(SIGINT, &once, &before);
-	for (; size > 0 && r >= 0; size = fread(chunk, 1, COPY_SIZE, in))
-		r = write_all(copy, chunk, size);
-	sigaction(SIGINT, &before, NULL);
-
-	if (r < 0)
-		return fail(r, "cannot keep a copy of it in %s (see TMPDIR): %s", directory,
-			    strerror(-r));
-	return ferror(in) ? fail_errno("cannot read it") : take_fd(&copy);
-}
-
 /* Adds a stream of records to the file. It takes over the descriptor. */
 static int add_stream(struct perf_file *file, int fd)
 {
@@ -115,11 +57,20 @@ static int add_stream(struct perf_file *file, int fd)
 	if (S_ISREG(status.st_mode)) {
 		file->written_at = nanoseconds_of(status.st_mtim);
 	} else {
-		stream->fd = spool(fd);
+		stream->fd = spool_pipe(fd);
 		close(fd);
 		if (stream->fd < 0)
 			return stream->fd;
 		file->written_at = wall_now();
+	}
+
+	/* Only the first stream begins with a magic number. */
+	if (file->stream_count == 1 && is_gzip_file(stream->fd)) {
+		AUTO_CLOSE int packed = stream->fd;
+
+		stream->fd = spool_gzip(packed, &file->cut_short);
+		if (stream->fd < 0)
+			return stream->fd;
 	}
 	stream->end = lseek(stream->fd, 0, SEEK_END);
 	return 0;

@@ -36,7 +36,7 @@ struct perf_file {
 	uint64_t first_missing_part;
 };
 
-/* "-" is standard input. What cannot be read twice is first copied to a temporary file. */
+/* "-" is standard input. A pipe or a gzip file is first copied to a temporary file. */
 int perf_file_open(const char *path, struct perf_file **result);
 void perf_file_free(struct perf_file *file);
 DEFINE_CLEANUP(struct perf_file *, perf_file_free);
