@@ -7,6 +7,7 @@
 #include "lib/base/files.h"
 #include "lib/base/lazy_library.h"
 #include "lib/base/text.h"
+#include "lib/symbols/archive.h"
 #include "lib/symbols/go_table.h"
 
 /* clang-format off */
@@ -65,16 +66,43 @@ static struct elf_file *adopt(int fd)
 }
 
 /* Opens regular files only: a profile can name any path, and opening a device has side effects. */
-static struct elf_file *open_file(const char *path)
+static int open_regular(const char *path)
 {
 	struct stat status;
 
-	if (!path || stat(path, &status) < 0 || !S_ISREG(status.st_mode))
-		return NULL;
-	return adopt(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+		return -1;
+	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
-static void list_file(struct finder *finder, const char *path)
+static struct elf_file *open_member(const char *path, const char *separator)
+{
+	AUTO_FREE char *archive = must(strndup(path, separator - path));
+	AUTO_CLOSE int fd = open_regular(archive);
+	AUTO_MEMBERS struct members members = archive_members(fd);
+	struct elf_file *file = NULL;
+
+	for (size_t i = 0; i < members.count && !file; i++)
+		if (streq(members.items[i].name, separator + strlen(MEMBER_SEPARATOR)))
+			elf_file_open_within(fd, members.items[i].offset, members.items[i].size,
+					     &file);
+	if (file)
+		take_fd(&fd);
+	return file;
+}
+
+/* The path may be NULL, or lead to a member of an archive. */
+static struct elf_file *open_file(const char *path)
+{
+	struct elf_file *file = path ? adopt(open_regular(path)) : NULL;
+
+	for (const char *next = path; next && !file && (next = strstr(next, MEMBER_SEPARATOR));
+	     next++)
+		file = open_member(path, next);
+	return file;
+}
+
+static void list_elf_file(struct finder *finder, const char *path)
 {
 	CLEANUP(close_file) struct elf_file *file = open_file(path);
 	struct listed_file *listed;
@@ -86,6 +114,20 @@ static void list_file(struct finder *finder, const char *path)
 	fill_text(listed->build_id, sizeof(listed->build_id), file->build_id);
 	supplement_id_of(file, listed->supplement_id);
 	listed->has_split_units = file->has_split_units;
+}
+
+static void list_file(struct finder *finder, const char *path)
+{
+	AUTO_CLOSE int fd = open_regular(path);
+	AUTO_MEMBERS struct members members = archive_members(fd);
+
+	list_elf_file(finder, path);
+	for (size_t i = 0; i < members.count; i++) {
+		AUTO_FREE char *inner =
+			xasprintf("%s" MEMBER_SEPARATOR "%s", path, members.items[i].name);
+
+		list_elf_file(finder, inner);
+	}
 }
 
 static int list_directory(struct finder *finder, const char *directory)

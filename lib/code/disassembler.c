@@ -11,7 +11,7 @@ static const struct machine *const machines[] = { &x86_machine, &arm64_machine, 
 
 struct disassembler {
 	const struct machine *machine;
-	int fd;
+	const struct elf_file *file;
 	bool swapped;
 	csh handle;
 	cs_insn *decoded;
@@ -54,7 +54,7 @@ struct disassembler *disassembler_new(const struct elf_file *file, bool att_synt
 	disassembler = NEW(struct disassembler);
 	*disassembler = (struct disassembler){
 		.machine = machine,
-		.fd = file->fd,
+		.file = file,
 		.swapped = big_endian != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__),
 		.handle = handle,
 		.decoded = must(libcapstone.malloc(handle)),
@@ -121,7 +121,7 @@ static struct instruction take_instruction(struct disassembler *disassembler, st
 static struct cursor read_code(const struct disassembler *disassembler, uint64_t offset,
 			       uint8_t *bytes, size_t size)
 {
-	ssize_t got = pread(disassembler->fd, bytes, size, (off_t)offset);
+	ssize_t got = elf_file_read(disassembler->file, bytes, size, offset);
 
 	return (struct cursor){ bytes, got < 0 ? 0 : got, .swapped = disassembler->swapped };
 }

@@ -27,6 +27,7 @@ struct import {
 	struct recording *recording;
 	struct side_band_events events;
 	struct thread_names threads;
+	struct user_stacks *user_stacks;
 	struct program_settings settings;
 	struct aggregator *aggregator;
 	struct drain_target target;
@@ -41,6 +42,7 @@ struct import {
 
 static void import_clear(struct import *import)
 {
+	user_stacks_free(import->user_stacks);
 	perf_file_free(import->file);
 	side_band_events_clear(&import->events);
 	thread_names_clear(&import->threads);
@@ -139,8 +141,10 @@ static int replay(struct import *import)
 	import->target.profiles = import->profiles.items;
 	import->target.profile_count = import->profiles.count;
 
+	import->user_stacks = user_stacks_new(import->file);
 	r = replay_samples(&(struct replay){ import->file, import->sample_count, &import->threads,
-					     import->aggregator, &import->target },
+					     import->aggregator, &import->target,
+					     import->user_stacks },
 			   &import->samples);
 	import->losses[LOSS_MALFORMED] += import->samples.malformed;
 	return r;
@@ -161,6 +165,7 @@ static void warn_of_missing_parts(const struct perf_file *file, const char *name
 static void warn(const struct import *import, const char *name)
 {
 	warn_of_missing_parts(import->file, name);
+	user_stacks_warn(import->user_stacks, name);
 	if (import->recording->has_hardware_trace)
 		log_warning(
 			"%s has a hardware trace, which was left out; perf inject --itrace turns "

@@ -115,6 +115,7 @@ static int take_sample(const struct perf_event_header *header, struct cursor bod
 	const struct replay *replay = half->replay;
 	const struct recording *recording = &replay->file->recording;
 	struct sample *sample = &aggregator_batch(replay->aggregator, half->table)[half->batched];
+	struct cursor rest;
 	uint64_t time;
 
 	if (header->type != PERF_RECORD_SAMPLE)
@@ -125,13 +126,18 @@ static int take_sample(const struct perf_event_header *header, struct cursor bod
 	time = record_clock_time(&half->clock, recording, header->type, body);
 	if (half->serial++ < half->first)
 		return 0;
-	if (sample_record_parse(recording, header->misc, body, sample) < 0) {
+	if (sample_record_parse(recording, header->misc, body, sample, &rest) < 0) {
 		half->totals.malformed++;
 		return 0;
 	}
 	sample->time = time;
 	identify(replay->target->tracker, sample);
 	name_thread(replay->threads, sample);
+	if (replay->user_stacks)
+		user_stacks_unwind(
+			replay->user_stacks,
+			tracker_find(replay->target->tracker, (int32_t)sample->process.pid, time),
+			rest, sample);
 
 	half->depths[sample->process.event] =
 		max(half->depths[sample->process.event], sample->entry_count);

@@ -5,6 +5,7 @@
 #include "lib/aggregate/drain.h"
 #include "lib/import/perf_file.h"
 #include "lib/import/thread_names.h"
+#include "lib/import/user_stacks.h"
 
 /* The tracker in `target`, and `threads`, must have had all of the recording's events. */
 struct replay {
@@ -13,6 +14,7 @@ struct replay {
 	const struct thread_names *threads;
 	struct aggregator *aggregator;
 	const struct drain_target *target;
+	struct user_stacks *user_stacks; /* NULL unless the samples have copies of stacks */
 };
 
 struct replay_totals {

@@ -273,7 +273,7 @@ static uint64_t take_head(struct cursor *body, const struct perf_event_attr *att
 }
 
 int sample_record_parse(const struct recording *recording, uint16_t misc, struct cursor body,
-			struct sample *sample)
+			struct sample *sample, struct cursor *rest)
 {
 	const struct recorded_event *event = event_of(recording, PERF_RECORD_SAMPLE, body);
 	enum context context = context_of_mode(misc);
@@ -302,6 +302,7 @@ int sample_record_parse(const struct recording *recording, uint16_t misc, struct
 		take_entries(&body, event->attributes.branch_sample_type, sample);
 	if ((fields & PERF_SAMPLE_BRANCH_STACK) && event->counters_follow)
 		take_counters(&body, sample);
+	*rest = body;
 	if ((fields & PERF_SAMPLE_REGS_INTR) && (fields & PERF_SAMPLE_IP) &&
 	    startswith(recording->architecture, "ppc"))
 		take_power_registers(&body, &event->attributes, sample);

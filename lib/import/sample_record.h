@@ -9,9 +9,10 @@
 /*
  * Fills a sample from a PERF_RECORD_SAMPLE: its pid, tid, event, time (or NO_TIME), period, flags,
  * frames and entries. Returns -EBADMSG if it is malformed, or of an event that was not announced.
+ * `rest` gets what follows the entries, which begins with the user's registers if it has those.
  */
 int sample_record_parse(const struct recording *recording, uint16_t misc, struct cursor body,
-			struct sample *sample);
+			struct sample *sample, struct cursor *rest);
 
 /* The time of any record of the kernel's, or NO_TIME. */
 uint64_t record_time(const struct recording *recording, uint32_t type, struct cursor body);

@@ -5,15 +5,30 @@
 #include "lib/base/bytes.h"
 #include "lib/profile/offsets.h"
 
+/* A library inside an archive. Its functions are among the archive's, by their offsets in that. */
+struct named_member {
+	uint64_t offset;
+	uint64_t size;
+	struct binary identity; /* its path is its name in the archive */
+};
+
 struct file_names {
 	uint64_t stamp;         /* changes when the file does */
 	struct binary contents; /* has no fingerprint if this was not the wanted file */
 	char *debuglink;
+	struct named_member *members; /* in order of offset */
+	size_t member_count;
 	bool unfinished; /* the file is stripped, and no debug file has been sought yet */
 };
 
 void file_names_clear(struct file_names *names);
 #define AUTO_FILE_NAMES __attribute__((cleanup(file_names_clear)))
+
+/* Copies a build id, a fingerprint and segments. */
+void binary_copy_identity(struct binary *into, const struct binary *from);
+
+/* Copies all but the stamp and the functions into an empty struct. */
+void file_names_copy_identity(struct file_names *into, const struct file_names *from);
 
 void put_file_names(struct buffer *report, const struct file_names *names);
 

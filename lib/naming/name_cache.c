@@ -12,6 +12,7 @@
 #define SYMBOL_COST (2 * sizeof(struct symbol))
 #define OFFSET_COST (3 * sizeof(uint64_t))
 #define FILE_COST (3 * sizeof(struct known_file))
+#define MEMBER_COST (2 * sizeof(struct named_member))
 
 static void forget(struct known_file *known)
 {
@@ -51,27 +52,18 @@ bool name_cache_answers(const struct dict *cache, const struct binary *binary,
 	return true;
 }
 
-static void copy_identity(struct binary *into, const struct binary *from)
-{
-	fill_text(into->build_id, sizeof(into->build_id), from->build_id);
-	into->fingerprint = from->fingerprint;
-	for (size_t i = 0; i < from->segment_count; i++)
-		binary_add_segment(into, &from->segments[i]);
-}
-
 static void renew(struct known_file *known, const struct binary *binary,
 		  const struct file_names *names)
 {
 	forget(known);
 	*known = (struct known_file){
 		.key = binary->key,
-		.names.debuglink = xstrdup(names->debuglink),
 		.nameless = DICT_OF(struct { uint64_t key; }),
 		.from = UINT64_MAX,
 		.created_at = monotonic_now(),
-		.size = FILE_COST,
+		.size = FILE_COST + names->member_count * MEMBER_COST,
 	};
-	copy_identity(&known->names.contents, &names->contents);
+	file_names_copy_identity(&known->names, names);
 }
 
 void name_cache_learn(struct dict *cache, const struct binary *binary,
@@ -104,6 +96,13 @@ void name_cache_learn(struct dict *cache, const struct binary *binary,
 	}
 }
 
+const struct file_names *name_cache_find(const struct dict *cache, const struct binary *binary)
+{
+	const struct known_file *known = dict_get(cache, &binary->key);
+
+	return vouches_for(known, binary) ? &known->names : NULL;
+}
+
 void name_cache_apply(struct dict *cache, struct binary *binary, const struct offsets *offsets)
 {
 	struct known_file *known = dict_get(cache, &binary->key);
@@ -114,7 +113,7 @@ void name_cache_apply(struct dict *cache, struct binary *binary, const struct of
 
 	known->used_at = monotonic_now();
 	if (known->names.contents.fingerprint)
-		copy_identity(binary, &known->names.contents);
+		binary_copy_identity(binary, &known->names.contents);
 	for (size_t i = 0; i < offsets->count; i++) {
 		const struct symbol *symbol =
 			binary_symbol_at(&known->names.contents, offsets->items[i]);

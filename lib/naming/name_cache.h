@@ -31,6 +31,9 @@ void name_cache_learn(struct dict *cache, const struct binary *binary,
 		      const struct offsets *offsets, const struct file_names *names,
 		      uint64_t read_at);
 
+/* What is cached of the binary's file, if it is surely of the contents that it ran; or NULL. */
+const struct file_names *name_cache_find(const struct dict *cache, const struct binary *binary);
+
 /* Gives the binary its identity and names, if the cached ones are surely of the contents it ran. */
 void name_cache_apply(struct dict *cache, struct binary *binary, const struct offsets *offsets);
 

@@ -3,6 +3,7 @@
 
 #include "lib/base/files.h"
 #include "lib/naming/jit_question.h"
+#include "lib/symbols/archive.h"
 #include "lib/symbols/functions.h"
 #include "lib/worker/worker_program.h"
 
@@ -23,22 +24,68 @@ static struct elf_file *choose_debug_file(const struct name_request *request,
 	return NULL;
 }
 
+static void identify(const struct elf_file *file, uint64_t fingerprint, struct binary *identity)
+{
+	fill_text(identity->build_id, sizeof(identity->build_id), file->build_id);
+	identity->fingerprint = fingerprint ?: elf_file_fingerprint(file);
+	for (size_t i = 0; i < file->segment_count; i++) {
+		const struct elf_segment *segment = &file->segments[i];
+
+		binary_add_segment(identity, &(struct segment){ segment->offset, segment->address,
+								segment->size });
+	}
+}
+
+/* `start` is where the ELF file begins in the requested one. */
 static void read_functions(const struct name_request *request, const struct elf_file *file,
-			   struct binary *contents)
+			   uint64_t start, struct binary *contents)
 {
 	CLEANUP(elf_file_free) struct elf_file *debug = choose_debug_file(request, file);
-	struct offsets addresses = offsets_to_addresses(&request->wanted, contents);
-	AUTO_FUNCTIONS struct functions found =
-		request->kind == NAME_REQUEST_WHOLE_FILE
-			? functions_list(file, debug)
-			: functions_find(file, debug, addresses.items, addresses.count);
+	struct segment segments[ELF_MAX_SEGMENTS];
+	struct binary layout = { .segments = segments, .segment_count = file->segment_count };
+	AUTO_FUNCTIONS struct functions found = { 0 };
+	struct offsets addresses;
 	uint64_t offset;
 
+	for (size_t i = 0; i < file->segment_count; i++)
+		segments[i] = (struct segment){ start + file->segments[i].offset,
+						file->segments[i].address, file->segments[i].size };
+	addresses = offsets_to_addresses(&request->wanted, &layout);
+	if (request->kind == NAME_REQUEST_WHOLE_FILE)
+		found = functions_list(file, debug);
+	else if (addresses.count)
+		found = functions_find(file, debug, addresses.items, addresses.count);
+
 	for (size_t i = 0; i < found.count; i++)
-		if (binary_offset_of(contents, found.items[i].address, &offset))
+		if (binary_offset_of(&layout, found.items[i].address, &offset))
 			binary_add_symbol(contents, offset, found.items[i].size,
 					  found.items[i].name);
 	free(addresses.items);
+}
+
+static void read_members(const struct name_request *request, struct file_names *names)
+{
+	AUTO_MEMBERS struct members members = archive_members(request->fd);
+	struct digest all = { 0 };
+
+	for (size_t i = 0; i < members.count; i++) {
+		struct member *member = &members.items[i];
+		CLEANUP(elf_file_free) struct elf_file *file = NULL;
+		struct named_member *named;
+
+		if (elf_file_open_within(request->fd, member->offset, member->size, &file) < 0 ||
+		    !file->has_code)
+			continue;
+
+		named = APPEND(names->members, names->member_count);
+		*named = (struct named_member){ member->offset, member->size,
+						.identity.path = TAKE(member->name) };
+		identify(file, 0, &named->identity);
+		read_functions(request, file, member->offset, &names->contents);
+		digest_bytes(&all, (uint64_t[]){ named->offset, named->identity.fingerprint },
+			     2 * sizeof(uint64_t));
+	}
+	names->contents.fingerprint = names->contents.fingerprint ?: all.low;
 }
 
 static void read_elf(const struct name_request *request, struct file_names *names)
@@ -47,28 +94,28 @@ static void read_elf(const struct name_request *request, struct file_names *name
 	struct binary *contents = &names->contents;
 	const char *expected = request->build_id;
 
-	if (elf_file_open(request->fd, &file) < 0 || !file->has_code ||
-	    (*expected && !build_id_completes(file->build_id, expected)))
+	if (elf_file_open(request->fd, &file) < 0) {
+		if (!*expected)
+			read_members(request, names);
+		return;
+	}
+	if (!file->has_code || (*expected && !build_id_completes(file->build_id, expected)))
 		return;
 
 	/* Skip a BOLT output newer than the recording: another with its build id may have run. */
 	if (request->newer && file->rewritten)
 		return;
 
-	fill_text(contents->build_id, sizeof(contents->build_id), file->build_id);
-	contents->fingerprint = request->fingerprint ?: elf_file_fingerprint(file);
-	for (size_t i = 0; i < file->segment_count; i++) {
-		const struct elf_segment *segment = &file->segments[i];
-
-		binary_add_segment(contents, &(struct segment){ segment->offset, segment->address,
-								segment->size });
-	}
-
+	identify(file, request->fingerprint, contents);
 	names->debuglink = xstrdup(file->debuglink);
 	names->unfinished =
 		request->may_ask_again && !file->has_symtab && (*file->build_id || file->debuglink);
 	if (!names->unfinished || request->kind == NAME_REQUEST_WHOLE_FILE)
-		read_functions(request, file, contents);
+		read_functions(request, file, 0, contents);
+
+	/* A launcher may have a zip appended. A build id says nothing about what that holds. */
+	if (!request->newer)
+		read_members(request, names);
 }
 
 static int send_message(enum message message, const struct buffer *fields)

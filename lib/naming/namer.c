@@ -5,6 +5,7 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/naming/failed_files.h"
+#include "lib/naming/members.h"
 #include "lib/naming/name_job.h"
 #include "lib/process/procfs.h"
 #include "lib/worker/job.h"
@@ -219,6 +220,7 @@ static void deliver_first(struct namer *namer)
 
 	memmove(namer->queue, namer->queue + 1, --namer->backlog * sizeof(first));
 	apply_names(namer, &first, false);
+	members_split(first.profile, &namer->cache);
 	FOR_EACH(struct binary, binary, &first.profile->binaries)
 		binary->origin = (struct origin){ 0 };
 	name_cache_trim(&namer->cache);

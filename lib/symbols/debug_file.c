@@ -30,7 +30,7 @@ static uint32_t checksum(const struct elf_file *file)
 	uint32_t crc = 0;
 	ssize_t size;
 
-	for (off_t at = 0; (size = pread(file->fd, piece, PIECE_SIZE, at)) > 0; at += size)
+	for (uint64_t at = 0; (size = elf_file_read(file, piece, PIECE_SIZE, at)) > 0; at += size)
 		crc = lzma_crc32(piece, size, crc);
 	return crc;
 }

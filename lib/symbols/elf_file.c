@@ -2,6 +2,7 @@
 #include "lib/symbols/elf_file.h"
 
 #include <elfutils/libdwelf.h>
+#include <sys/mman.h>
 
 #include "lib/base/dict.h"
 #include "lib/base/text.h"
@@ -54,14 +55,16 @@ static void read_sections(struct elf_file *file)
 			  elf_file_section(file, ".bolt.org.text", &header);
 }
 
-static int begin(int fd, Elf_Cmd command, struct elf_file **result)
+/* `source` has the descriptor, and for a member the image, which it takes over. */
+static int begin(struct elf_file source, Elf_Cmd command, struct elf_file **result)
 {
 	CLEANUP(elf_file_free) struct elf_file *file = NEW(struct elf_file);
 	size_t count;
 
 	elf_version(EV_CURRENT);
-	file->fd = fd;
-	file->elf = elf_begin(fd, command, NULL);
+	*file = source;
+	file->elf = file->image ? elf_memory((char *)file->image, file->image_size)
+				: elf_begin(file->fd, command, NULL);
 	if (!file->elf || elf_kind(file->elf) != ELF_K_ELF || elf_getphdrnum(file->elf, &count) < 0)
 		return fail(-ENOEXEC, "not an ELF file");
 
@@ -85,12 +88,35 @@ static int begin(int fd, Elf_Cmd command, struct elf_file **result)
 
 int elf_file_open(int fd, struct elf_file **result)
 {
-	return begin(fd, ELF_C_READ_MMAP, result);
+	return begin((struct elf_file){ .fd = fd }, ELF_C_READ_MMAP, result);
 }
 
 int elf_file_open_unmapped(int fd, struct elf_file **result)
 {
-	return begin(fd, ELF_C_READ, result);
+	return begin((struct elf_file){ .fd = fd }, ELF_C_READ, result);
+}
+
+/* libelf changes the headers of an image in memory when it unpacks a section. */
+int elf_file_open_within(int fd, uint64_t offset, uint64_t size, struct elf_file **result)
+{
+	void *image = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd,
+			   (off_t)offset);
+
+	if (image == MAP_FAILED)
+		return fail_errno("cannot map it");
+	return begin((struct elf_file){ .fd = fd, .image = image, .image_size = size }, ELF_C_NULL,
+		     result);
+}
+
+ssize_t elf_file_read(const struct elf_file *file, void *bytes, size_t size, uint64_t offset)
+{
+	if (!file->image)
+		return pread(file->fd, bytes, size, (off_t)offset);
+
+	offset = min(offset, file->image_size);
+	size = min(size, file->image_size - offset);
+	memcpy(bytes, file->image + offset, size);
+	return (ssize_t)size;
 }
 
 void elf_file_close(struct elf_file *file)
@@ -105,6 +131,8 @@ void elf_file_free(struct elf_file *file)
 		return;
 
 	elf_end(file->elf);
+	if (file->image)
+		munmap(file->image, file->image_size);
 	free(file->segments);
 	free(file);
 }
@@ -138,8 +166,9 @@ uint64_t elf_file_fingerprint(const struct elf_file *file)
 		digest_bytes(&digest, &segment->size, sizeof(segment->size));
 		for (uint64_t at = headers_within(file, segment); at < segment->size;
 		     at += stride) {
-			ssize_t size = pread(file->fd, piece, min(PIECE_SIZE, segment->size - at),
-					     (off_t)(segment->offset + at));
+			ssize_t size =
+				elf_file_read(file, piece, min(PIECE_SIZE, segment->size - at),
+					      segment->offset + at);
 
 			if (size <= 0)
 				break;

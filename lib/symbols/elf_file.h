@@ -19,6 +19,8 @@ struct elf_segment {
 struct elf_file {
 	Elf *elf;
 	int fd;
+	uint8_t *image; /* for a member of an archive: its bytes; `fd` is then the archive's */
+	size_t image_size;
 	char build_id[2 * ELF_BUILD_ID_MAX_SIZE + 1];
 	struct elf_segment *segments;
 	size_t segment_count;
@@ -40,6 +42,13 @@ int elf_file_open(int fd, struct elf_file **result);
  */
 int elf_file_open_unmapped(int fd, struct elf_file **result);
 void elf_file_close(struct elf_file *file);
+
+/* Like elf_file_open, for a file that lies at a page's start within another. It needs no `fd`
+ * after. */
+int elf_file_open_within(int fd, uint64_t offset, uint64_t size, struct elf_file **result);
+
+/* Reads the file's bytes, as pread does. */
+ssize_t elf_file_read(const struct elf_file *file, void *bytes, size_t size, uint64_t offset);
 
 void elf_file_free(struct elf_file *file);
 DEFINE_CLEANUP(struct elf_file *, elf_file_free);

@@ -18,12 +18,15 @@ struct range {
 };
 
 struct reader {
-	Dwarf_CFI *cfi;
+	Dwarf_CFI *cfi; /* may be NULL */
+	const struct debug_frame *more;
 	struct unwind_rows *rows;
 	const struct elf_segment *segment;
 	uint64_t entry_point;
 	struct range plts[MAX_PLTS];
 	size_t plt_count;
+	struct range text;
+	uint64_t longest_gap;
 
 	/* The sorted list of functions in .eh_frame_hdr, of which a static program has none. */
 	const uint8_t *index;
@@ -91,11 +94,12 @@ static uint64_t indexed_function(const struct reader *reader, size_t number)
 	return reader->index_base + entry.function;
 }
 
-/* Returns the next address that may be described. libdw answers for one address at a time. */
-static uint64_t next_candidate(const struct reader *reader, uint64_t address)
+static uint64_t next_in_eh_frame(const struct reader *reader, uint64_t address)
 {
 	size_t low = 0, high = reader->index_count;
 
+	if (!reader->cfi)
+		return UINT64_MAX;
 	if (!reader->index)
 		return address + 1;
 
@@ -111,6 +115,16 @@ static uint64_t next_candidate(const struct reader *reader, uint64_t address)
 					 : UINT64_MAX;
 }
 
+/* Returns the next address that may be described. libdw answers for one address at a time. */
+static uint64_t next_candidate(const struct reader *reader, uint64_t address)
+{
+	const struct debug_frame *more = reader->more;
+	size_t next = FIRST_FROM(more->starts, more->count, address + 1);
+
+	return min(next_in_eh_frame(reader, address),
+		   next < more->count ? more->starts[next] : UINT64_MAX);
+}
+
 static void add_row(const struct reader *reader, uint64_t address, struct unwind_rule rule)
 {
 	unwind_rows_add(reader->rows, address - reader->segment->address + reader->segment->offset,
@@ -121,13 +135,17 @@ static void add_row(const struct reader *reader, uint64_t address, struct unwind
  * Fills in code that has no description: lld and mold give none for their PLTs, and glibc gives
  * none for the start of its dynamic linker.
  */
-static void add_gap(const struct reader *reader, struct range gap)
+static void add_gap(struct reader *reader, struct range gap)
 {
 	const struct unwind_rule undescribed = { .kind = UNWIND_UNDESCRIBED };
 
 	if (gap.start >= gap.end)
 		return;
 
+	if (min(gap.end, reader->text.end) > max(gap.start, reader->text.start))
+		reader->longest_gap =
+			max(reader->longest_gap,
+			    min(gap.end, reader->text.end) - max(gap.start, reader->text.start));
 	add_row(reader, gap.start, undescribed);
 	for (size_t i = 0; i < reader->plt_count; i++) {
 		uint64_t start = max(reader->plts[i].start, gap.start);
@@ -144,7 +162,7 @@ static void add_gap(const struct reader *reader, struct range gap)
 			(struct unwind_rule){ .kind = UNWIND_OUTERMOST });
 }
 
-static void read_segment(const struct reader *reader)
+static void read_segment(struct reader *reader)
 {
 	uint64_t end = reader->segment->address + reader->segment->size;
 	uint64_t described_to = reader->segment->address;
@@ -153,7 +171,8 @@ static void read_segment(const struct reader *reader)
 		AUTO_FREE Dwarf_Frame *frame = NULL;
 		Dwarf_Addr row_end = 0;
 
-		if (dwarf_cfi_addrframe(reader->cfi, address, &frame) < 0 ||
+		if ((dwarf_cfi_addrframe(reader->cfi, address, &frame) < 0 &&
+		     dwarf_cfi_addrframe(reader->more->cfi, address, &frame) < 0) ||
 		    dwarf_frame_info(frame, NULL, &row_end, NULL) < 0 || row_end <= address) {
 			address = next_candidate(reader, address);
 			continue;
@@ -166,14 +185,19 @@ static void read_segment(const struct reader *reader)
 	add_row(reader, end, (struct unwind_rule){ .kind = UNWIND_UNDESCRIBED });
 }
 
-void cfi_read(struct elf_file *file, struct unwind_rows *rows)
+uint64_t cfi_read(struct elf_file *file, const struct debug_frame *more, struct unwind_rows *rows)
 {
 	CLEANUP(dwarf_cfi_end) Dwarf_CFI *cfi = dwarf_getcfi_elf(file->elf);
-	struct reader reader = { .cfi = cfi, .rows = rows };
+	struct reader reader = { .cfi = cfi, .more = more, .rows = rows };
 	GElf_Ehdr header;
+	GElf_Shdr text;
 
-	if (!cfi || !gelf_getehdr(file->elf, &header) || header.e_machine != unwind_elf_machine)
-		return;
+	if (!gelf_getehdr(file->elf, &header) || header.e_machine != unwind_elf_machine)
+		return 0;
+	if (elf_file_section(file, ".text", &text))
+		reader.text = (struct range){ text.sh_addr, text.sh_addr + text.sh_size };
+	if (!cfi && !more->cfi)
+		return reader.text.end - reader.text.start;
 
 	/* A library that cannot be run has an entry point of 0. */
 	reader.entry_point = header.e_entry ?: UINT64_MAX;
@@ -184,4 +208,5 @@ void cfi_read(struct elf_file *file, struct unwind_rows *rows)
 		reader.segment = &file->segments[i];
 		read_segment(&reader);
 	}
+	return reader.longest_gap;
 }

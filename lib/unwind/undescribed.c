@@ -62,7 +62,7 @@ static void read_gap(struct search *search, const struct elf_segment *segment, s
 
 	search->room -= code.size;
 	code.bytes = bytes = allocate_unset(code.size, 1);
-	if (pread(search->file->fd, bytes, code.size, (off_t)code.offset) == (ssize_t)code.size)
+	if (elf_file_read(search->file, bytes, code.size, code.offset) == (ssize_t)code.size)
 		frame_sizes_find(&code, search->rows);
 }
 

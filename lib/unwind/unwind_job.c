@@ -9,17 +9,11 @@
 #include <unistd.h>
 
 #include "lib/base/files.h"
-#include "lib/locate/locate.h"
 #include "lib/process/procfs.h"
-#include "lib/unwind/cfi.h"
-#include "lib/unwind/undescribed.h"
+#include "lib/unwind/table_maker.h"
 #include "lib/worker/job.h"
-#include "lib/worker/worker_program.h"
 
 #define KERNEL_MINOR_BITS 20
-
-#define WORKER_MEMORY (2 * GIB)
-#define WORKER_CPU_SECONDS 60
 
 /* A request can arrive before /proc shows the mapping that it is about. */
 #define MAPPING_ATTEMPTS 8
@@ -28,7 +22,8 @@
 /* The worker sends this byte once it holds the file, and then the packed table. */
 #define OPENED 1
 
-static int open_region(const struct region *region, const struct unwind_request *request)
+static int open_region(const struct region *region, const struct unwind_request *request,
+		       struct binary *binary)
 {
 	struct mapping_process mapper = {
 		.pid = request->pid,
@@ -38,15 +33,16 @@ static int open_region(const struct region *region, const struct unwind_request 
 		.uid = request->uid,
 		.gid = request->gid,
 	};
-	struct binary binary = {
-		.path = region->file->path,
+
+	binary_clear(binary);
+	*binary = (struct binary){
+		.path = xstrdup(region->file->path),
 		.origin = { .device = region->file->device,
 			    .inode = region->file->inode,
 			    .earliest = mapper,
 			    .latest = mapper },
 	};
-
-	return locate_binary(&binary, LOCATE_LIVE);
+	return locate_binary(binary, LOCATE_LIVE);
 }
 
 static uint32_t kernel_device(dev_t device)
@@ -105,15 +101,17 @@ static const struct region *find_inode(const struct space *space, const struct u
 	return NULL;
 }
 
-static int open_if_requested(const struct region *region, const struct unwind_request *request)
+static int open_if_requested(const struct region *region, const struct unwind_request *request,
+			     struct binary *binary)
 {
-	AUTO_CLOSE int fd = region && region->file ? open_region(region, request) : -1;
+	AUTO_CLOSE int fd = region && region->file ? open_region(region, request, binary) : -1;
 
 	return fd >= 0 && is_requested(fd, region, &request->file) ? take_fd(&fd) : -ESRCH;
 }
 
-/* Opens the requested file. By now the process may have mapped another at its address. */
-static int open_requested(const struct unwind_job *job)
+/* Opens the requested file, and describes it in `binary`. By now the process may have mapped
+ * another at its address. */
+static int open_requested(const struct unwind_job *job, struct binary *binary)
 {
 	const struct unwind_request *request = &job->request;
 	bool is_anywhere = request->address == UNWIND_ANY_ADDRESS;
@@ -128,41 +126,22 @@ static int open_requested(const struct unwind_job *job)
 	region = is_anywhere ? find_inode(space, &request->file)
 			     : space_find(space, request->address, (struct span){ now, now });
 
-	fd = open_if_requested(region, request);
+	fd = open_if_requested(region, request, binary);
 	if (fd < 0)
-		fd = open_if_requested(find_inode(job->tracked, &request->file), request);
+		fd = open_if_requested(find_inode(job->tracked, &request->file), request, binary);
 	return fd < 0 && is_anywhere && !region ? -EAGAIN : fd;
 }
 
-static int open_once_mapped(const struct unwind_job *job)
+static int open_once_mapped(const struct unwind_job *job, struct binary *binary)
 {
-	int fd = open_requested(job);
+	int fd = open_requested(job, binary);
 
 	for (int attempt = 0; fd == -EAGAIN && attempt < MAPPING_ATTEMPTS; attempt++) {
 		usleep(FIRST_MAPPING_WAIT_MICROSECONDS << attempt);
-		fd = open_requested(job);
+		fd = open_requested(job, binary);
 	}
 	return fd;
 }
-
-/* A file that is not ELF gets an empty table, which leaves its code to frame pointers. */
-static int make_unwind_table(struct cursor input)
-{
-	CLEANUP(unwind_rows_free) struct unwind_rows *rows = unwind_rows_new();
-	CLEANUP(unwind_rows_free) struct unwind_rows *fallback = unwind_rows_new();
-	CLEANUP(elf_file_free) struct elf_file *file = NULL;
-	AUTO_BUFFER struct buffer table = { 0 };
-
-	if (elf_file_open_unmapped(take_descriptor(&input), &file) >= 0) {
-		undescribed_read(file, fallback);
-		cfi_read(file, rows);
-	}
-	unwind_rows_fill(rows, fallback);
-	unwind_rows_pack(rows, &table);
-	return write_all(WORKER_FD, table.data, table.size);
-}
-
-WORKER_PROGRAM(table_maker, make_unwind_table, WORKER_MEMORY, WORKER_CPU_SECONDS);
 
 /* Whether the process is one of brprof's workers. Serving those would start ever more workers. */
 static bool is_worker_program(uint64_t pid)
@@ -175,8 +154,10 @@ static bool is_worker_program(uint64_t pid)
 int unwind_job_run(void *context)
 {
 	const struct unwind_job *job = context;
-	AUTO_CLOSE int fd = is_worker_program(job->request.pid) ? -1 : open_once_mapped(job);
-	AUTO_BUFFER struct buffer input = { 0 };
+	__attribute__((cleanup(binary_clear))) struct binary binary = { 0 };
+	AUTO_CLOSE int fd =
+		is_worker_program(job->request.pid) ? -1 : open_once_mapped(job, &binary);
+	AUTO_BUFFER struct buffer table = { 0 };
 	int r;
 
 	if (fd < 0)
@@ -186,8 +167,10 @@ int unwind_job_run(void *context)
 	if (r < 0)
 		return r;
 
-	put_descriptor(&input, fd);
-	return worker_program_exec(&table_maker, &input);
+	/* The unwinder reports a table that does not arrive. */
+	if (table_make(&binary, LOCATE_LIVE, take_fd(&fd), &table) < 0)
+		return 0;
+	return write_all(WORKER_FD, table.data, table.size);
 }
 
 /* BPF checks every index that it reads from a table, so only the number of pages matters here. */

@@ -93,6 +93,15 @@ void unwind_rows_fill(struct unwind_rows *rows, const struct unwind_rows *fallba
 	}
 }
 
+void unwind_rows_append(struct unwind_rows *rows, const struct unwind_rows *inner, uint64_t offset,
+			uint64_t size)
+{
+	for (size_t i = 0; i < inner->count && inner->starts[i] < size; i++)
+		unwind_rows_add(rows, offset + inner->starts[i],
+				dict_row(&inner->rules, inner->rule_numbers[i]));
+	unwind_rows_add(rows, offset + size, &(struct unwind_rule){ .kind = UNWIND_UNDESCRIBED });
+}
+
 static size_t pages_for(size_t count, size_t each)
 {
 	return (count + each - 1) / each;
@@ -146,4 +155,45 @@ void unwind_rows_pack(const struct unwind_rows *rows, struct buffer *into)
 	for (size_t stride = root_stride; stride; stride /= UNWIND_PAGE_ROWS)
 		pack_level(rows, stride, into);
 	pack_rules(&rows->rules, into);
+}
+
+/* The table must be aligned as its shape is. */
+static const struct unwind_page *page_at(struct cursor pages, uint64_t number)
+{
+	take_array(&pages, number, sizeof(struct unwind_page));
+	return (const void *)take_bytes(&pages, sizeof(struct unwind_page));
+}
+
+static int start_order(const void *start, const void *offset)
+{
+	return *(const uint32_t *)start <= *(const uint64_t *)offset ? -1 : 1;
+}
+
+struct unwind_rule unwind_packed_rule(struct cursor table, uint64_t offset)
+{
+	const struct unwind_shape *shape = (const void *)take_bytes(&table, sizeof(*shape));
+	const struct unwind_rule unsupported = { .kind = UNWIND_UNSUPPORTED };
+	const struct unwind_page *page;
+	uint64_t number = 0, row = 0;
+
+	if (!shape || shape->height > UNWIND_MAX_HEIGHT)
+		return unsupported;
+	if (!shape->height || offset >= UNWIND_NO_ROW)
+		return (struct unwind_rule){ .kind = UNWIND_UNDESCRIBED };
+
+	for (uint32_t level = 0; level < shape->height; level++) {
+		size_t after;
+
+		page = page_at(table, (level ? shape->after_level[level - 1] : 0) + row);
+		after = page ? lower_bound(page->starts, UNWIND_PAGE_ROWS, sizeof(page->starts[0]),
+					   &offset, start_order)
+			     : 0;
+		if (!after)
+			return unsupported;
+		row = row * UNWIND_PAGE_ROWS + after - 1;
+		number = page->rule_numbers[after - 1];
+	}
+
+	page = page_at(table, shape->after_level[shape->height - 1] + number / UNWIND_PAGE_RULES);
+	return page ? page->rules[number % UNWIND_PAGE_RULES] : unsupported;
 }

@@ -24,5 +24,12 @@ void unwind_rows_add(struct unwind_rows *rows, uint64_t start, const struct unwi
 /* Gives the code that has no description the rules that `fallback` has for it. */
 void unwind_rows_fill(struct unwind_rows *rows, const struct unwind_rows *fallback);
 
+/* Adds the rows of a file that lies within this one, after all that has rows so far. */
+void unwind_rows_append(struct unwind_rows *rows, const struct unwind_rows *inner, uint64_t offset,
+			uint64_t size);
+
 /* Appends the table's shape, and then each of its pages. */
 void unwind_rows_pack(const struct unwind_rows *rows, struct buffer *into);
+
+/* Gives the rule at an offset from a packed table, of which nothing is trusted. */
+struct unwind_rule unwind_packed_rule(struct cursor table, uint64_t offset);

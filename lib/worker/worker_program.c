@@ -109,6 +109,12 @@ int worker_program_exec(const struct worker_program *program, const struct buffe
 int worker_program_run(const struct worker_program *program, const struct buffer *input,
 		       struct buffer *answer, size_t limit)
 {
+	return worker_program_hand_over(program, input, NULL, 0, answer, limit);
+}
+
+int worker_program_hand_over(const struct worker_program *program, const struct buffer *input,
+			     int *fds, size_t fd_count, struct buffer *answer, size_t limit)
+{
 	AUTO_CLOSE int reader = -1, writer = -1;
 	int status, r;
 	pid_t pid;
@@ -123,6 +129,8 @@ int worker_program_run(const struct worker_program *program, const struct buffer
 	if (pid == 0)
 		worker_exit(worker_program_exec(program, input));
 
+	for (size_t i = 0; i < fd_count; i++)
+		close_descriptor(&fds[i]);
 	close_descriptor(&writer);
 	r = read_rest(reader, answer, limit);
 	if (r < 0)

@@ -44,3 +44,7 @@ int worker_program_exec(const struct worker_program *program, const struct buffe
 /* In a forked worker: runs the program as a child, and takes an answer of up to `limit` bytes. */
 int worker_program_run(const struct worker_program *program, const struct buffer *input,
 		       struct buffer *answer, size_t limit);
+
+/* Like worker_program_run, but it closes these descriptors once the child has them. */
+int worker_program_hand_over(const struct worker_program *program, const struct buffer *input,
+			     int *fds, size_t fd_count, struct buffer *answer, size_t limit);

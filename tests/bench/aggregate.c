@@ -55,7 +55,7 @@ static int take_sample(const struct perf_event_header *header, struct cursor bod
 	struct sample *sample = &samples->items[samples->count];
 
 	if (header->type == PERF_RECORD_SAMPLE && samples->count < MAX_SAMPLES &&
-	    sample_record_parse(&samples->file->recording, header->misc, body, sample) == 0)
+	    sample_record_parse(&samples->file->recording, header->misc, body, sample, &body) == 0)
 		samples->count += sample->entry_count > 0;
 	return 0;
 }

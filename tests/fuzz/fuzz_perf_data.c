@@ -2,13 +2,14 @@
 /* Both passes of an import, up to where BPF would take the samples. */
 #include "lib/import/perf_file.h"
 #include "lib/import/sample_record.h"
-#include "lib/process/tracker.h"
+#include "lib/import/user_stacks.h"
 #include "tests/fuzz/fuzz.h"
 
 struct reading {
 	struct recording *recording;
 	struct side_band_events events;
 	struct tracker *tracker;
+	struct user_stacks *stacks;
 };
 
 static int take_side_band_event(const struct perf_event_header *header, struct cursor body,
@@ -28,11 +29,15 @@ static int take_sample(const struct perf_event_header *header, struct cursor bod
 	static struct sample sample;
 	struct reading *reading = context;
 	size_t frames = 0;
+	struct cursor rest;
 
 	if (header->type != PERF_RECORD_SAMPLE ||
-	    sample_record_parse(reading->recording, header->misc, body, &sample) < 0)
+	    sample_record_parse(reading->recording, header->misc, body, &sample, &rest) < 0)
 		return 0;
 
+	/* With no mappings, this reads no file. fuzz_stack_copy goes further. */
+	if (reading->stacks)
+		user_stacks_unwind(reading->stacks, NULL, rest, &sample);
 	for (size_t i = 0; i < CONTEXT_COUNT; i++)
 		frames += sample.depth[i];
 	require(frames <= SAMPLE_MAX_FRAMES && sample.entry_count <= SAMPLE_MAX_ENTRIES);
@@ -59,7 +64,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		recording_settle(&file->recording);
 		recording_counters(&file->recording, file->recording.events, &sampling_config);
 		tracker_apply(reading.tracker, &reading.events);
+		reading.stacks = user_stacks_new(file);
 		perf_file_walk(file, "reading", take_sample, &reading);
+		user_stacks_free(reading.stacks);
 	}
 	side_band_events_clear(&reading.events);
 	tracker_free(reading.tracker);

@@ -4,6 +4,7 @@
 A long run keeps its corpus, and any input that failed, in build/fuzz.
 """
 
+import gzip
 import json
 import os
 import re
@@ -14,6 +15,7 @@ from contextlib import closing
 
 import pytest
 
+from harness.archives import write_zip
 from harness.fleet.nodes import SERVER
 from harness.go import STRIPPED, build_go
 from harness.paths import BUILD, CHECKOUT
@@ -24,6 +26,7 @@ from .clickhouse_seeds import real_answers
 
 FUZZERS = BUILD / "fuzz"
 SECONDS = os.environ.get("FUZZ_SECONDS")
+UNWIND_MAX_HEIGHT, UNWIND_PAGE_ROWS = 3, 640  # as in include/unwind_table.h
 
 
 def recording():
@@ -40,7 +43,7 @@ def recording():
 
 
 def perf_data(tools):
-    return [as_file(recording()), as_pipe(recording())]
+    return [as_file(recording()), as_pipe(recording()), gzip.compress(as_pipe(recording()))]
 
 
 def profile(tools):
@@ -98,6 +101,47 @@ def frame_sizes(tools):
                           "31ed 4883e4f0 e8dbffffff f4 90 48c7c00f0000000f05")]
 
 
+def archive(tools):
+    path, seeds = tools.directory / "seed.zip", []
+    for zip64 in False, True:
+        write_zip(path, {"a.so": b"\x7fELF one", "b.so": b"\x7fELF two"}, b"#!" * zip64, zip64)
+        seeds.append(path.read_bytes())
+    return seeds
+
+
+def dwarf(tools):
+    tools.write("unit.c", "int f(int x) { return x ? x * f(x - 1) : 1; } int g() { return f(9); }")
+    seeds = []
+    for version in 4, 5:
+        tools.check("cc", f"-gdwarf-{version}", "-gsplit-dwarf", "-ffunction-sections", "-c",
+                    "unit.c")
+        tools.check("/usr/lib/llvm-19/bin/llvm-dwp", "unit.dwo", "-o", "unit.dwp")
+        for file, section in ("unit.o", ".debug_line"), ("unit.dwp", ".debug_cu_index"):
+            tools.check("objcopy", f"--dump-section={section}=section", file, "unused")
+            seeds.append((tools.directory / "section").read_bytes())
+    return seeds
+
+
+def debug_sections(tools):
+    tools.write("unit.c", "int f(int x) { return x + 1; } int g(int x) { return f(x) * 2; }")
+    tools.write("altlink", b"shared.debug\0" + bytes(range(20)))
+    tools.write("sup", b"\5\0\0shared.debug\0\4abcd")
+    tools.check("cc", "-g", "-fno-asynchronous-unwind-tables", "-shared", "-nostdlib",
+                "-Wl,-z,noseparate-code", "unit.c", "-o", "unit.so")
+    tools.check("objcopy", "--add-section=.gnu_debugaltlink=altlink",
+                "--compress-debug-sections=zstd", "unit.so", "one")
+    tools.check("objcopy", "--add-section=.debug_sup=sup", "unit.so", "other")
+    return [(tools.directory / name).read_bytes() for name in ("one", "other")]
+
+
+def stack_copy(tools):
+    """Registers of 0, and a table of one row, whose rule is that of a function's entry."""
+    shape = struct.pack("<3I", 2, 1, 1) + bytes(4 * UNWIND_MAX_HEIGHT)
+    rows = struct.pack("<I", 0) + b"\xff" * 4 * (UNWIND_PAGE_ROWS - 1) + bytes(2 * UNWIND_PAGE_ROWS)
+    rule = struct.pack("<" + "ihBB" * 3 + "iHH", 8, 0, 7, 0, 0, 0, 6, 0, 0, 0, 3, 0, -8, 17, 1)
+    return [bytes(160) + shape + rows + rule.ljust(len(rows), b"\0")]
+
+
 def decoder(tools):
     return [bytes.fromhex(text) for text in (
         "488b442408", "0f8400010000", "c5fd6f0424", "62f17c4810442401", "f0480fb10d10000000")]
@@ -120,6 +164,8 @@ def target(name, seeds, runs, needs_root=False):
 @pytest.mark.parametrize("name, seeds, runs", [
     target("perf_data", perf_data, 10000), target("jit_map", jit_map, 20000),
     target("go_table", go_table, 100), target("frame_sizes", frame_sizes, 20000),
+    target("archive", archive, 5000), target("dwarf", dwarf, 20000),
+    target("debug_sections", debug_sections, 3000), target("stack_copy", stack_copy, 20000),
     target("request", requests, 4000), target("config", config, 5000),
     target("decoder", decoder, 200000), target("profile", profile, 2000, needs_root=True),
     target("counts", counts, 10000, needs_root=True), target("fleet", fleet, 1500, needs_root=True),

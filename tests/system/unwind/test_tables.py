@@ -133,10 +133,15 @@ def test_a_full_budget_evicts_only_a_table_that_is_not_in_use(tools, daemon):
     assert evicted in daemon.process.stderr
 
 
+def children(pid):
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return []
+
+
 def confined_reader(daemon):
     """A worker that makes a table and has no capability, if there is one."""
-    pid = daemon.process.pid
-    for worker in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+    for worker in (inner for forked in children(daemon.process.pid) for inner in children(forked)):
         with suppress(FileNotFoundError, ProcessLookupError):
             if ("make_unwind_table" in Path(f"/proc/{worker}/cmdline").read_text() and
                     re.search(r"CapPrm:\s+0+\n", Path(f"/proc/{worker}/status").read_text())):
