@@ -411,18 +411,20 @@ static struct miss_rate score(struct predictor *predictor, const struct visit *v
 
 /*
  * A CPU learns from far more visits than the traces have. So the rate is lowered once more by as
- * much as the second half of the traces lowered it, and that step counts as uncertain. The
- * uncertainty is never less than that of so many independent visits.
+ * much as the second half of the traces lowered it beyond chance, and that step counts as
+ * uncertain. The uncertainty is never less than that of so many independent visits.
  */
 struct miss_rate predictor_score(struct predictor *predictor, const struct visit *visits,
 				 size_t count)
 {
 	struct miss_rate all = score(predictor, visits, count, false);
 	bool may_learn = all.rate > 0 && count < PLENTY_OF_VISITS;
-	double half = fmax(may_learn ? score(predictor, visits, count, true).rate : 0, all.rate);
+	double learnt =
+		may_learn ? fmax(score(predictor, visits, count, true).rate - all.rate, 0) : 0;
 	double one_miss = 1 / (double)count, smoothed = (all.rate + one_miss) / (1 + 2 * one_miss);
-	double chance = fmax(all.uncertainty, sqrt(smoothed * (1 - smoothed) * one_miss));
+	double chance = sqrt(smoothed * (1 - smoothed) * one_miss);
+	double beyond_chance = fmax(learnt - 2 * chance, 0);
 
-	return (struct miss_rate){ all.rate * (all.rate + one_miss) / (half + one_miss),
-				   hypot(chance, half - all.rate) };
+	return (struct miss_rate){ all.rate * smoothed / (smoothed + beyond_chance),
+				   hypot(fmax(all.uncertainty, chance), learnt) };
 }
