@@ -13,7 +13,7 @@ def test_fleet_tells_a_random_branch_from_its_echo(tools, fleet):
     program = tools.start(patterns.program, "0", "correlated")
     daemon = fleet.daemon().start(*TRACING, "--pid", program.pid, "--url", fleet.url, *QUICK,
                                   *PATIENT)
-    wait_for(lambda: daemon.call("HotBranches", limit=1)["estimates"]["traces"] >= 100, "traces")
+    wait_for(lambda: daemon.call("HotBranches", limit=1)["estimates"]["traces"] >= 400, "traces")
     daemon.stop()
 
     estimates = patterns.estimates("--fleet", fleet.url)

@@ -23,7 +23,7 @@ def patterns(module_tools):
 
 @pytest.fixture(scope="module")
 def profile(patterns):
-    return patterns.record(200, *NAMES)
+    return patterns.record(400, *NAMES)
 
 
 @pytest.fixture(scope="module")
@@ -124,7 +124,7 @@ def test_records_without_predictions_are_not_good_news(tools):
 
 def test_daemon_serves_the_estimates(tools, daemon, patterns):
     daemon.start(*TRACING, "--pid", tools.start(patterns.program, "0", "correlated").pid)
-    wait_for(lambda: daemon.call("HotBranches", limit=1)["estimates"]["traces"] >= 100, "traces")
+    wait_for(lambda: daemon.call("HotBranches", limit=1)["estimates"]["traces"] >= 400, "traces")
     worst = daemon.call("HotBranches", order="mispredicted", limit=1)["branches"]
     hottest = patterns.by_name(daemon.call("HotBranches")["branches"])
 
