@@ -98,11 +98,12 @@ def bench_sample(tools: Tools, cgroup: Cgroup, name: str) -> None:
                     for kind, minutes in costs.items()))
     row("in the profiler's process",
         *(spread(process for _, process in minutes) for minutes in costs.values()))
-    row("to unwind afterwards",
-        *(time_to_unwind(profiler) if isinstance(profiler, Perf) else "" for profiler in running))
+    unwinding: list[str | float] = [time_to_unwind(profiler) if isinstance(profiler, Perf) else ""
+                                    for profiler in running]
+    row("to unwind afterwards", *unwinding)
     if interrupt_time[Perf]:
-        whole = {kind: statistics.median(map(sum, minutes)) + statistics.median(interrupt_time[kind])
-                 for kind, minutes in costs.items()}
+        whole = {kind: statistics.median(map(sum, costs[kind])) + statistics.median(interrupts)
+                 for kind, interrupts in interrupt_time.items()}
         row("whole, with the interrupt", *whole.values())
         row("as a multiple of perf's", *(cost / whole[Perf] for cost in whole.values()))
 

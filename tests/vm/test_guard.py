@@ -21,7 +21,7 @@ DEVICE = ("/dev/mem", "0x800000000")
 MEMORY = ("-", "0")
 ENOUGH_SAMPLES = 10
 PATIENCE = 360
-LOOKAHEAD = ("--source", "lookahead", "-F", "29", "--depth", "16")
+LOOKAHEAD = ("--source", "lookahead", "-F", "29", "--depth", "16", "--trace-every", "1")
 # Under emulation, it is slow to name and unwind the daemon itself and its clients.
 CGROUP = "/sys/fs/cgroup/readers"
 

@@ -99,7 +99,7 @@ def test_empty_records_fall_back_to_look_ahead_on_the_event_with_a_warning(guest
     pmu.act_as("silent")
     pmu.play([Sample(0)])
     recorder = start_recording(guest, "--event", "instructions", "-F", str(FREQUENCY),
-                               "--", install_subject(guest))
+                               "--trace-every", "1", "--", install_subject(guest))
     recorder.wait_for_output("spinning")
     pmu.play([Sample(0)], comm="subject")
     pmu.wait_for_samples(20)

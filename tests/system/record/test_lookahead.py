@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """The look-ahead source, from the timer to the outputs."""
 
+import json
 import platform
 import re
 from collections import Counter
@@ -155,6 +156,43 @@ def test_the_traces_of_a_running_process_are_served(tools, daemon, paths):
     assert "brprof_block_cycles_count" not in metrics
     tools.check("promtool", "check", "metrics", stdin=metrics.text.encode())
     assert "complete" in tools.brprof("status", "--socket", daemon.socket).stdout
+
+
+def settle_all_programs(tools, daemon):
+    """Moves each account that has been charged far ahead, as an hour of traces would."""
+    def bpftool(*words):
+        return tools.check("/usr/sbin/bpftool", "--json", "map", *words).stdout
+
+    descriptors = tools.run("grep", "-rhs", "", f"/proc/{daemon.process.pid}/fdinfo").stdout
+    accounts, = (number for number in set(re.findall(r"map_id:\t(\d+)", descriptors))
+                 if "lookahead_acc" in bpftool("show", "id", number))
+    charged = [entry["key"] for entry in json.loads(bpftool("dump", "id", accounts))
+               if set(entry["value"]) != {"0x00"}]
+    for key in charged:
+        bpftool("update", "id", accounts, "key", *key, "value", *["127"] * 8)
+    return len(charged)
+
+
+@pytest.mark.slow
+def test_the_daemon_traces_a_settled_program_less_often(tools, daemon, paths):
+    def stops():
+        return Counter(daemon.metrics().by("brprof_lookahead_stops_total", "reason"))
+
+    def stride_of_the_next(traces):
+        # A drain may still bring older samples, so the count begins after one.
+        before = stops()
+        wait_for(lambda: (stops() - before)["complete"], "a drain")
+        before = stops()
+        wait_for(lambda: (stops() - before)["complete"] >= traces, "traces")
+        counts = stops() - before
+        return 1 + counts["not_drawn"] / counts["complete"]
+
+    program = tools.start(paths, "ratio", FOREVER)
+    wait_for(lambda: open(f"/proc/{program.pid}/comm").read() == "paths\n", "the exec")
+    daemon.start(*LOOKAHEAD, "-F", "9999", "--drain-interval", "100ms", "--pid", str(program.pid))
+    assert 3.5 < stride_of_the_next(400) < 4.5
+    assert settle_all_programs(tools, daemon) == 1
+    assert 24 < stride_of_the_next(400) < 40
 
 
 @pytest.mark.slow
