@@ -9,13 +9,15 @@ from statistics import mean
 from harness.accuracy import measure
 from harness.lookahead import workloads
 
+# Callgrind is slow, but the pointer chaser must outgrow the caches.
 SCALE = 0.4
+SCALES = {"lame": 0.15, "mawk": 0.15, "perl": 0.15, "bzip2": 0.15, "tsort": 0.7}
 TRACES = 6000
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        results = [measure(name, Path(folder), SCALE, TRACES)
+        results = [measure(name, Path(folder), SCALES.get(name, SCALE), TRACES)
                    for name in sys.argv[1:] or workloads.ACCURACY]
     print(f"mean: off by {mean(result.error for result in results):.1f} points, "
           f"overlap {mean(result.overlap for result in results):.1f}%")
