@@ -4,12 +4,12 @@
 #include "lib/analysis/inference_graph.h"
 
 /* Code is in a shadow if it must have run over this many times as often as traces saw it. */
-#define SHADOW_FACTOR 2
+#define SHADOW_FACTOR 3
 
 /* Less flow than this is not passed on, so that one run does not warm both ways of a branch. */
 #define LEAST_FLOW 0.75
 
-/* Each pass takes the flow once more around a loop, so this also bounds a loop's inferred trips. */
+/* Each pass takes the flow once more around a loop. */
 #define MAX_PASSES 64
 #define SETTLED 0.005
 
@@ -19,6 +19,14 @@
 /* The usual cost of the code from one taken branch to the next, with that branch. */
 #define RANGE_COST (8 + BRANCH_COST)
 
+/* A profile with hardly any branches has no scale of its own for what a sample stands for. */
+#define FEWEST_BRANCHES_PER_SAMPLE 0.25
+
+/* A loop may be this many times as fast as usual code, and have missed this many samples by chance.
+ */
+#define FASTEST_LOOP 4
+#define MISSED_SAMPLES 2
+
 struct function_evidence function_evidence_new(const struct instructions *code,
 					       const struct counters *totals)
 {
@@ -26,8 +34,9 @@ struct function_evidence function_evidence_new(const struct instructions *code,
 		.code = code,
 		.instructions = allocate(code->count + 1, sizeof(struct instruction_evidence)),
 		.jumps = LIST_OF(struct jump_runs),
-		.branches_per_sample = (double)totals->count[COUNT_BRANCHES] /
-				       (double)max(totals->count[COUNT_SAMPLES], 1),
+		.branches_per_sample = fmax((double)totals->count[COUNT_BRANCHES] /
+						    (double)max(totals->count[COUNT_SAMPLES], 1),
+					    FEWEST_BRANCHES_PER_SAMPLE),
 	};
 }
 
@@ -69,37 +78,94 @@ static bool is_shadowed(double seen, double runs)
 	return runs > SHADOW_FACTOR * seen;
 }
 
-/* Gives a node its runs, and its arcs the flow that was not seen to leave. */
+static double known_runs(const struct arc *arc)
+{
+	return fmax(arc->ranged, arc->floor);
+}
+
+/* Slow code has few runs for its samples, so the more samples an arc leads to, the less will do. */
+static double least_flow(const struct graph *graph, const struct arc *arc)
+{
+	return LEAST_FLOW / (double)(arc->to == NO_ROW ? 1 : max(graph->nodes[arc->to].samples, 1));
+}
+
+static void raise_arc(struct graph *graph, struct arc *arc, double runs)
+{
+	if (runs <= arc->runs)
+		return;
+	if (arc->to != NO_ROW)
+		graph->nodes[arc->to].inflow += runs - arc->runs;
+	arc->runs = runs;
+}
+
+/* Divides the flow that was not seen to leave a node. What a loop has no time for leaves the loop.
+ */
+static void divide(struct graph *graph, const struct node *node, double unseen)
+{
+	double excess = 0, ways_on = 0;
+
+	FOR_EACH_ARC(arc, graph, node) {
+		double share = unseen * arc->probability;
+
+		excess += share - fmin(share, fmax(arc->ceiling - known_runs(arc), 0));
+		ways_on += isinf(arc->ceiling) && arc->to != NO_ROW;
+	}
+	FOR_EACH_ARC(arc, graph, node) {
+		double share = unseen * arc->probability;
+
+		if (isinf(arc->ceiling) && arc->to != NO_ROW)
+			share += excess / ways_on;
+		share = fmin(share, arc->ceiling - known_runs(arc));
+		raise_arc(graph, arc,
+			  known_runs(arc) + (share >= least_flow(graph, arc) ? share : 0));
+	}
+}
+
+static double ranged_exits(const struct graph *graph, const struct node *node)
+{
+	double runs = 0;
+
+	FOR_EACH_ARC(arc, graph, node)
+		runs += arc->ranged;
+	return runs;
+}
+
 static void pass_on(struct graph *graph, struct node *node)
 {
-	double known = 0, unseen;
+	double seen = ranged_exits(graph, node), known = 0;
 
 	node->runs = is_shadowed(node->measured, node->inflow) ? node->inflow : node->measured;
 	node->runs = fmax(node->runs, node->floor);
 	FOR_EACH_ARC(arc, graph, node)
-	known += fmax(arc->ranged, arc->floor);
-	unseen = is_shadowed(known, node->runs) ? node->runs - known : 0;
+		known += known_runs(arc);
+	divide(graph, node, is_shadowed(seen, node->runs) ? fmax(node->runs - known, 0) : 0);
+}
 
-	FOR_EACH_ARC(arc, graph, node)
-	{
-		double share = unseen * arc->probability;
-		double runs = fmax(arc->ranged, arc->floor) + (share >= LEAST_FLOW ? share : 0);
+/* Every loop has an arc that leads backward. The samples between its ends bound its runs. */
+static void find_ceilings(struct graph *graph, double branches_per_sample)
+{
+	AUTO_FREE double *before = allocate(graph->node_count + 1, sizeof(*before));
 
-		runs = fmax(runs, arc->runs);
-		if (arc->to != NO_ROW)
-			graph->nodes[arc->to].inflow += runs - arc->runs;
-		arc->runs = runs;
+	for (size_t i = 0; i < graph->node_count; i++)
+		before[i + 1] = before[i] + (double)graph->nodes[i].samples;
+	for (struct arc *arc = graph->arcs; arc < graph->arcs + graph->arc_count; arc++) {
+		double samples, cost;
+
+		arc->ceiling = INFINITY;
+		if (arc->to > arc->from)
+			continue;
+		samples = before[arc->from + 1] - before[arc->to] + MISSED_SAMPLES;
+		cost = fmax(node_cost(&graph->nodes[arc->from]), node_cost(&graph->nodes[arc->to]));
+		arc->ceiling =
+			fmax(samples * FASTEST_LOOP * branches_per_sample * RANGE_COST / cost, 1);
 	}
 }
 
 static void start_flow(struct graph *graph, double entries)
 {
 	graph->nodes[0].inflow = entries;
-	for (struct arc *arc = graph->arcs; arc < graph->arcs + graph->arc_count; arc++) {
-		arc->runs = arc->measured;
-		if (arc->to != NO_ROW)
-			graph->nodes[arc->to].inflow += arc->runs;
-	}
+	for (struct arc *arc = graph->arcs; arc < graph->arcs + graph->arc_count; arc++)
+		raise_arc(graph, arc, arc->measured);
 }
 
 static void settle(struct graph *graph)
@@ -127,11 +193,11 @@ static void count_samples(struct graph *graph, double branches_per_sample)
 	for (struct node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
 		double samples = (double)node->samples;
 		double by_time = branches_per_sample * RANGE_COST / node_cost(node);
+		double runs = fmax(samples * fmin(by_time, samples), 1);
 
-		if (node->runs >= samples || (double)node->seen * SAMPLES_PER_SIGHT >= samples)
-			continue;
-		node->floor = samples * fmax(fmin(by_time, samples), 1);
-		node->runs = node->floor;
+		if (node->runs < fmin(samples, runs) &&
+		    (double)node->seen * SAMPLES_PER_SIGHT < samples)
+			node->runs = node->floor = runs;
 	}
 }
 
@@ -166,8 +232,7 @@ static struct way *find_ways(const struct graph *graph)
 		if (is_origin(graph, from))
 			way = (struct way){ .runs = fmax(graph->nodes[from].runs, 1) };
 		way.length++;
-		FOR_EACH_ARC(arc, graph, &graph->nodes[from])
-		{
+		FOR_EACH_ARC(arc, graph, &graph->nodes[from]) {
 			struct way *best;
 
 			if (arc->to == NO_ROW || arc->to == from)
@@ -210,17 +275,17 @@ static void describe_node(struct inference *inference, const struct function_evi
 			  const struct graph *graph, const struct node *node)
 {
 	struct inferred_instruction *last = &inference->instructions[node->last];
+	bool lacks_outcomes = is_shadowed(ranged_exits(graph, node), node->runs);
 
 	for (uint32_t i = node->first; i <= node->last; i++)
 		if (is_shadowed(evidence->instructions[i].runs, node->runs))
 			inference->instructions[i].runs = node->runs;
 	last->ends_block = true;
 
-	FOR_EACH_ARC(arc, graph, node)
-	{
+	FOR_EACH_ARC(arc, graph, node) {
 		uint32_t to = arc->to == NO_ROW ? NO_ROW : graph->nodes[arc->to].first;
 
-		if (arc->runs <= arc->ranged || (arc->runs <= arc->measured && last->runs == 0))
+		if (arc->runs <= arc->measured && !(arc->runs > arc->ranged && lacks_outcomes))
 			continue;
 		if (arc->taken)
 			*(struct jump_runs *)dict_append(&inference->jumps) =
@@ -241,6 +306,7 @@ struct inference infer_runs(const struct function_evidence *evidence)
 		return inference;
 
 	graph = graph_of(evidence);
+	find_ceilings(&graph, evidence->branches_per_sample);
 	start_flow(&graph, evidence->entries);
 	settle(&graph);
 	count_samples(&graph, evidence->branches_per_sample);

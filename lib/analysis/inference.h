@@ -2,14 +2,15 @@
 /*
  * Infers how often a function's code ran where look-ahead's traces could not count it. A trace ends
  * at a branch that it cannot decide, or at a system call, and the code after that is in its shadow:
- * it runs, but few traces or none see it. Three rules fill the shadows.
+ * it runs, but few traces or none see it. Four rules fill the shadows.
  *
  * 1. What flows into a block flows out of it. Flow that traces did not see leave is passed on,
- * until it reaches a block that they saw at least half as often as flow arrives. That block keeps
- * its own count, so inference changes nothing where traces pass.
+ * until it reaches a block that they saw at least a third as often as flow arrives. That block
+ * keeps its own count, so inference changes nothing where traces pass.
  * 2. Flow divides at a branch as the traces that passed it did. With few of those, it divides by
  * the samples in the code that each way leads to.
  * 3. A block that has samples ran, and was reached from code that ran.
+ * 4. A loop goes round no more often than its samples leave time for.
  *
  * All figures are in runs: weighted counts, which need not be whole numbers.
  */

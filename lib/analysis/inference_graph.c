@@ -164,7 +164,7 @@ static double *find_heat(const struct graph *graph)
 			double samples = (double)(node->samples ?: node->seen > 0), ahead = 0;
 
 			FOR_EACH_ARC(arc, graph, node)
-			ahead = arc->to == NO_ROW ? ahead : fmax(ahead, heat[arc->to]);
+				ahead = arc->to == NO_ROW ? ahead : fmax(ahead, heat[arc->to]);
 			heat[i] = samples > 0 ? samples / node_cost(node)
 					      : ahead / (1 + 2 * ahead * node_cost(node));
 		}
@@ -191,8 +191,7 @@ static void find_probabilities(const struct builder *builder, const struct node 
 	double outcomes = (double)known->outcomes, seen = 0, guessed = 0, trust;
 
 	/* An indirect jump is always taken, so each of its edges is an outcome. */
-	FOR_EACH_ARC(arc, &builder->graph, node)
-	{
+	FOR_EACH_ARC(arc, &builder->graph, node) {
 		seen += is_table ? arc->measured : arc->ranged;
 		guessed += guess_of(arc, heat);
 	}
@@ -202,8 +201,7 @@ static void find_probabilities(const struct builder *builder, const struct node 
 		outcomes = (double)known->seen;
 	trust = outcomes >= ENOUGH_OUTCOMES ? 1 : outcomes / (outcomes + GUESS_OUTCOMES);
 
-	FOR_EACH_ARC(arc, &builder->graph, node)
-	{
+	FOR_EACH_ARC(arc, &builder->graph, node) {
 		arc->probability = guess_of(arc, heat) / guessed;
 		if (seen > 0)
 			arc->probability +=

@@ -27,6 +27,7 @@ struct arc {
 	double probability;
 
 	double floor;
+	double ceiling; /* the most runs that the samples leave time for */
 	double runs;
 };
 

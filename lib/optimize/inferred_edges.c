@@ -145,18 +145,18 @@ static void add_evidence(const struct inferrer *inferrer, struct body *body)
 	struct instruction_evidence *known = body->evidence.instructions;
 
 	FOR_EACH_IN_BODY(const struct weighted_count, range, &weighted->ranges, body)
-	add_range_evidence(body, range);
+		add_range_evidence(body, range);
 	FOR_EACH_IN_BODY(const struct weighted_count, edge, &weighted->edges, body)
-	add_edge_evidence(body, edge);
+		add_edge_evidence(body, edge);
 	FOR_EACH_IN_BODY(const struct weighted_count, fall, &weighted->falls, body)
-	known[instructions_from(&body->code, offset_in(body, fall->key.first))].falls +=
-		fall->count;
+		known[instructions_from(&body->code, offset_in(body, fall->key.first))].falls +=
+			fall->count;
 	FOR_EACH_IN_BODY(const struct amount, samples, &inferrer->samples, body)
-	known[instructions_from(&body->code, offset_in(body, samples->key) + 1) - 1].samples +=
-		(uint64_t)fmin(samples->value, UINT32_MAX);
+		known[instructions_from(&body->code, offset_in(body, samples->key) + 1) - 1]
+			.samples += (uint64_t)fmin(samples->value, UINT32_MAX);
 	FOR_EACH_IN_BODY(const struct brief_traces, traces, &inferrer->brief_traces, body)
-	evidence_add_brief_traces(&body->evidence, offset_in(body, traces->key.start),
-				  offset_in(body, traces->key.end), traces->count);
+		evidence_add_brief_traces(&body->evidence, offset_in(body, traces->key.start),
+					  offset_in(body, traces->key.end), traces->count);
 	body->evidence.entries = amount_at(&inferrer->entries, body->function.address);
 }
 

@@ -71,15 +71,44 @@ static void sum_parts(struct selection *selection)
 	selection->sum = sum ?: profile_new(&(struct window){ 0 });
 }
 
+/*
+ * Where some parts have no weights, the unit is such that a sample stands for as many branches in
+ * either kind. Their raw counts would not do, as look-ahead traces only some of its samples.
+ */
+static uint64_t find_weight_unit(const struct selection *selection)
+{
+	struct weight_sums weighed = { 0 };
+	double weighed_samples = 0, other_samples = 0, other_branches = 0;
+
+	for (size_t i = 0; i < selection->parts.count; i++) {
+		const struct profile *part = selection->parts.items[i];
+		struct counters totals = profile_totals(part);
+		double scale = (double)sampling_config_weight(&part->window.sampling_config);
+		struct weight_sums own = { 0 };
+
+		if (!belongs_to(part, selection->sum->window.sampling_config.mode))
+			continue;
+		FOR_EACH(const struct process, process, &part->processes)
+			weight_sums_add(&own, process);
+		weighed.weight += scale * own.weight;
+		weighed.count += scale * own.count;
+		if (own.count > 0) {
+			weighed_samples += scale * (double)totals.count[COUNT_SAMPLES];
+		} else if (totals.count[COUNT_BRANCHES]) {
+			other_samples += scale * (double)totals.count[COUNT_SAMPLES];
+			other_branches += scale * (double)totals.count[COUNT_BRANCHES];
+		}
+	}
+	if (weighed_samples > 0 && other_samples > 0)
+		weighed.count = weighed_samples * other_branches / other_samples;
+	return weight_sums_unit(&weighed);
+}
+
 void selection_sum(struct selection *selection)
 {
-	struct weight_sums sums = { 0 };
-
 	sum_parts(selection);
 	if (selection->sum->window.sampling_config.looks_ahead)
-		FOR_EACH(const struct process, process, &selection->sum->processes)
-			weight_sums_add(&sums, process);
-	selection->sum->weight_unit = weight_sums_unit(&sums);
+		selection->sum->weight_unit = find_weight_unit(selection);
 }
 
 void selection_clear(struct selection *selection)

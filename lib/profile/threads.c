@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/profile/threads.h"
 
+#include "lib/profile/views.h"
+
 #include "lib/profile/transfer.h"
 
 /* A thread name's part of a row's label_set, from which it can be taken out again. */
@@ -188,6 +190,8 @@ struct dict thread_totals(const struct profile *profile)
 		total = dict_put(&totals, &key);
 		total->process = process;
 		counters_add(&total->counters, &process->counters);
+		if (profile->weight_unit)
+			total->branch_weight += process_weight(process, profile->weight_unit);
 	}
 	dict_sort(&totals, thread_order);
 	return totals;

@@ -51,6 +51,7 @@ struct thread_total {
 	struct digest key;
 	const struct process *process; /* one of the rows */
 	struct counters counters;
+	uint64_t branch_weight; /* 0 unless the profile has weights */
 };
 
 /* Gives a dict of struct thread_total, the most sampled first. */

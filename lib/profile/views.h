@@ -8,9 +8,9 @@
  * How often code ran. A count says how often it was seen, and look-ahead sees slow code too often,
  * so every figure that means "how often" is made from weights. Counts say how sure that figure is.
  *
- * A step that was only counted, by hardware or by an older look-ahead, weighs its count times the
- * unit, which is the mean weight of a weighed branch. So each kind keeps the share of the branches
- * that it saw, and in a profile with no weighed step, weights and counts are the same.
+ * The unit is the weight of one run, which is usually the mean weight of a branch. A step that was
+ * only counted, by hardware or by an older look-ahead, weighs its count times the unit. So in a
+ * profile with no weighed step, weights and counts are the same.
  *
  * These sums give the unit, and start zeroed.
  */
@@ -35,7 +35,7 @@ static inline uint64_t weight_of_stack(const struct stack *stack, uint64_t unit)
 							: stack->branches * max(unit, 1);
 }
 
-/* Turns a weight into a weighted count, whose sum is that of the counts. Only 0 becomes 0. */
+/* Turns a weight into a weighted count, which is in runs. Only 0 becomes 0. */
 static inline uint64_t weighted_count(uint64_t weight, uint64_t unit)
 {
 	if (!unit || !weight)

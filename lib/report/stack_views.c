@@ -78,7 +78,10 @@ static void describe_thread(const struct view_table *table, const void *item, st
 	row->cells[FIELD_SHARE] = cell_of_share(table->code_index, count[COUNT_SAMPLES],
 						table->total, count[COUNT_SAMPLES]);
 	row->cells[FIELD_SAMPLES] = cell_of_count(count[COUNT_SAMPLES]);
-	row->cells[FIELD_BRANCHES] = cell_of_count(count[COUNT_BRANCHES]);
+	row->cells[FIELD_BRANCHES] =
+		cell_of_runs(table->code_index,
+			     (struct runs_tally){ count[COUNT_BRANCHES],
+						  thread->branch_weight ?: count[COUNT_BRANCHES] });
 	if (code_index_has(table->code_index, HAS_PREDICTIONS))
 		row->cells[FIELD_MISPREDICTION_RATE] =
 			cell_of_share(table->code_index, count[COUNT_MISPREDICTED], judged, judged);

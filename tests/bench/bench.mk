@@ -2,8 +2,8 @@
 # Every benchmark.
 
 BENCHMARKS := bench-cost bench-accuracy bench-diff bench-names bench-views bench-lookahead \
-	$(if $(filter x86,$(BPF_ARCH)),bench-advise bench-fleet bench-mispredictions bench-runtimes \
-		bench-unwind)
+	$(if $(filter x86,$(BPF_ARCH)),bench-advise bench-fleet bench-inference bench-mispredictions \
+		bench-runtimes bench-unwind)
 
 # BENCH_ONLY=memory picks those parts of bench-cost that have "memory" in their name.
 # FLEET passes options to bench-fleet, as in FLEET='--machines 50'.
@@ -47,7 +47,7 @@ bench-cost: all $(BENCH_OUT)/aggregate
 	$(call pytest,$(BUILD)) -s tests/bench \
 		-o 'python_files=bench_*.py' -o 'python_functions=bench_*' -k '$(BENCH_ONLY)'
 
-bench-accuracy bench-runtimes bench-unwind: bench-%: all
+bench-accuracy bench-inference bench-runtimes bench-unwind: bench-%: all
 	$(RUN_MODULE) bench.$*
 
 bench-advise bench-diff bench-names bench-views: bench-%: all

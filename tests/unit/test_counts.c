@@ -44,7 +44,7 @@ static void expect_step(const struct process *process, uint64_t times)
 	assert_int_equal(process_place(process, step->key.from)->address, 0x2000);
 	assert_int_equal(process_place(process, step->key.to)->address, 0x1000);
 	assert_int_equal(step->count, times * LARGE);
-	assert_int_equal(step->cycles, times * 3);
+	assert_int_equal(step->cost, times * 3);
 	assert_int_equal(process->counters.count[COUNT_BRANCHES], times * LARGE);
 }
 
