@@ -255,7 +255,7 @@ static int check_time(const struct diff *diff, double allowed, const char *const
 	if (time->why_not)
 		return fail(-ENODATA, "--fail-slower cannot judge. %s", time->why_not);
 	for (size_t i = 0; i < time->count; i++)
-		if (time->functions[i].listed && (!worst || time->functions[i].sure > worst->sure))
+		if (time->functions[i].listed && !depends_on_host(&time->functions[i].location) && (!worst || time->functions[i].sure > worst->sure))
 			worst = &time->functions[i];
 	if (!worst || percent_of_time(time, worst->sure) <= allowed)
 		return 0;

@@ -4,22 +4,32 @@
 /* No real trace passes so many branches. The limit keeps the work on any file linear. */
 #define MAX_RUNS_IN_TRACE 2048
 
-/* The first cluster at or after an edge's target, and the first after its source. */
 struct edge_bounds {
-	uint32_t from_target, past_source;
+	uint32_t from_target; /* the first cluster at or after the edge's target */
+	uint32_t past_source; /* the first after its source */
+	uint32_t source;      /* the source's own, or NO_ROW */
 };
 
-static void add_run(struct cluster *cluster, uint32_t trace, double weight)
+/* The sums of squares and products grow by what this run adds to its trace's part. */
+static void add_run(struct cluster *cluster, uint32_t trace, double weight, bool taken)
 {
 	if (!cluster->traces || cluster->last_trace != trace) {
 		cluster->traces++;
 		cluster->last_trace = trace;
-		cluster->last_weight = 0;
+		cluster->last_weight = cluster->last_taken = 0;
 	}
 	cluster->runs++;
 	cluster->weight += weight;
 	cluster->squares += weight * (2 * cluster->last_weight + weight);
+	cluster->products += weight * cluster->last_taken;
 	cluster->last_weight += weight;
+	if (!taken)
+		return;
+
+	cluster->taken += weight;
+	cluster->taken_squares += weight * (2 * cluster->last_taken + weight);
+	cluster->products += weight * cluster->last_weight;
+	cluster->last_taken += weight;
 }
 
 static void add_trace(struct cluster *clusters, const struct edge_bounds *bounds,
@@ -35,7 +45,7 @@ static void add_trace(struct cluster *clusters, const struct edge_bounds *bounds
 				      trace_index_edge(index, edge)))
 			continue;
 		for (uint32_t i = bounds[before].from_target; i < bounds[edge].past_source; i++) {
-			add_run(&clusters[i], number, trace->weight);
+			add_run(&clusters[i], number, trace->weight, i == bounds[edge].source);
 			runs++;
 		}
 	}
@@ -51,7 +61,8 @@ void clusters_measure(struct dict *clusters, const struct trace_index *index)
 
 		bounds[dict_number(&index->edges, edge)] =
 			(struct edge_bounds){ first_at_site(clusters, &edge->key.to),
-					      first_at_site(clusters, &past) };
+					      first_at_site(clusters, &past),
+dict_find(clusters, &edge->key.from) };
 	}
 	for (uint32_t trace = 0; trace < index->traces.count; trace++)
 		add_trace(clusters->rows, bounds, index, trace);

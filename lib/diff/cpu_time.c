@@ -104,6 +104,25 @@ static void measure_functions(struct cpu_time *time, const struct time_meter *me
 	sort_array(time->functions, time->count, sizeof(*time->functions), rise_order);
 }
 
+/* The times are of all samples, but those that depend on the host prove no change. */
+static struct time_change measure_whole(const struct time_meter *meter,
+					const uint64_t samples[SIDE_COUNT],
+					const struct dict *functions)
+{
+	uint64_t own[SIDE_COUNT] = { samples[BEFORE], samples[AFTER] };
+	struct time_change change;
+
+	FOR_EACH(const struct diff_function, function, functions)
+		for (enum side side = 0; side < SIDE_COUNT; side++)
+			if (depends_on_host(&function->location))
+				own[side] -= min(function->samples[side], own[side]);
+
+	change = measure(meter, own, MIN_GROWTH_OF_WHOLE, 0);
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		change.times[side] = (double)samples[side] * meter->per_sample[side];
+	return change;
+}
+
 static struct cpu_time not_compared(const char *why)
 {
 	return (struct cpu_time){ .why_not = why };
@@ -140,7 +159,7 @@ struct cpu_time compare_cpu_time(struct selection *const selections[SIDE_COUNT],
 		return not_compared("CPU time is not compared, as the sides are other processes, "
 				    "whose load is unknown. --per says how to compare them.");
 
-	time.whole = measure(&meter, samples, MIN_GROWTH_OF_WHOLE, 0);
+	time.whole = measure_whole(&meter, samples, &sides->functions);
 	measure_functions(&time, &meter, &sides->functions);
 	return time;
 }

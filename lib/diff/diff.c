@@ -24,6 +24,10 @@
 /* A branch's runs must be in this many whole traces for those to say anything about it. */
 #define TRACES_TO_JUDGE 5
 
+/* With this many, their mix of directions is trusted, though only up to a fourfold gain. */
+#define TRACES_TO_TRUST 16
+#define MIN_DISAGREEMENT 0.25
+
 /* Estimates from fewer traces read higher, so one side may have only this many times the other's.
  */
 #define MAX_TRACE_RATIO 4
@@ -86,11 +90,30 @@ static double repeats_of(struct side_noise *noise, const struct candidate *candi
 	       noise[side].dispersion;
 }
 
+/* Traces that each have the same mix of directions say more than if each went one way. */
+static double disagreement_of(const struct side_noise *noise, const struct candidate *candidate)
+{
+	double most = MIN_DISAGREEMENT;
+	bool trusted = false;
+
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		const struct cluster *cluster = cluster_of(noise, candidate, side);
+
+		if (!cluster)
+			return 1;
+		most = fmax(most, cluster_disagreement(cluster));
+		trusted |= cluster->taken > 0 && cluster->taken < cluster->weight &&
+			   cluster_traces(cluster) >= TRACES_TO_TRUST;
+	}
+	return trusted ? fmin(most, 1) : 1;
+}
+
 static double sure_change_of_counts(struct side_noise *noise, const struct candidate *candidate,
 				    double evidence, double needed)
 {
 	/* Heavy code is seldom sampled, so a side that saw little of it may just have missed it. */
-	double heaviness = fmax(candidate->heaviness[BEFORE], candidate->heaviness[AFTER]), sure;
+	double heaviness = fmax(candidate->heaviness[BEFORE], candidate->heaviness[AFTER]);
+	double sure, likeness;
 	const struct fraction *figures = candidate->change.figures;
 	struct observation seen[SIDE_COUNT];
 
@@ -105,8 +128,9 @@ static double sure_change_of_counts(struct side_noise *noise, const struct candi
 	if (sure <= needed || candidate->change.kind == CHANGE_FUNCTION)
 		return sure;
 
+	likeness = candidate->change.kind == CHANGE_DIRECTION ? disagreement_of(noise, candidate) : 1;
 	for (enum side side = 0; side < SIDE_COUNT; side++)
-		seen[side].size /= repeats_of(noise, candidate, side);
+		seen[side].size /= fmax(likeness * repeats_of(noise, candidate, side), 1);
 	return sure_difference(seen[BEFORE], seen[AFTER], evidence);
 }
 
@@ -129,7 +153,7 @@ static double sure_change_of_estimates(const struct comparison *comparison,
 
 		if (!cluster)
 			return 0;
-		traces = (double)cluster->runs / cluster_repeats(cluster);
+		traces = cluster_traces(cluster);
 		inverse_traces += 1 / traces;
 		if (estimate)
 			variance_of_trace =

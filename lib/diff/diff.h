@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "lib/diff/cpu_time.h"
+#include "lib/diff/noise.h"
 
 /* A figure, and the counts that it rests on. With weights, it is not their ratio. */
 struct fraction {
@@ -53,6 +54,8 @@ static inline double change_harm(const struct change *change)
 {
 	double points = change_points(change);
 
+	if (depends_on_host(&change->location))
+		return 0;
 	return change->kind == CHANGE_DIRECTION ? fabs(points) : fmax(points, 0);
 }
 

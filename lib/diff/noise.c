@@ -46,6 +46,22 @@ double sure_difference(struct observation a, struct observation b, double eviden
 	return fabs(rise) - hypot(reach(a, rise > 0, evidence), reach(b, rise <= 0, evidence));
 }
 
+bool depends_on_host(const struct location *location)
+{
+	/* Which of these has the samples depends on the architecture and on what was inlined. */
+	static const char *const names[] = {
+		"clear_page", "clear_page_erms", "clear_page_rep", "clear_page_orig", "__pi_clear_page",
+		"kernel_init_pages", "post_alloc_hook", "prep_new_page", "folio_zero_user",
+	};
+
+	if (!location->symbol || !streq(location->binary->path, KERNEL_PATH))
+		return false;
+	for (size_t i = 0; i < LENGTH(names); i++)
+		if (streq(location->symbol->name, names[i]))
+			return true;
+	return false;
+}
+
 /*
  * A whole burst can fall within one phase of a program, and all of a machine's CPUs have their
  * bursts at the same moments. So there are no more observations than bursts, however many CPUs were

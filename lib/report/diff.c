@@ -13,6 +13,8 @@
 /* A branch that is mispredicted this often is called unpredictable. */
 #define UNPREDICTABLE 0.10
 
+#define HOST_REMARK "depends on the host"
+
 static const struct kind {
 	const char *name;
 	const char *title;
@@ -89,6 +91,8 @@ static const char *remark_on(const struct change *change)
 	double before = change->figures[BEFORE].value, after = change->figures[AFTER].value;
 	bool even = 0.4 < after && after < 0.6, was_even = 0.4 < before && before < 0.6;
 
+	if (depends_on_host(&change->location))
+		return HOST_REMARK;
 	if ((change->kind == CHANGE_MISPREDICTIONS || change->kind == CHANGE_ESTIMATE) &&
 	    (before >= UNPREDICTABLE) != (after >= UNPREDICTABLE))
 		return after > before ? "became unpredictable" : "became predictable";
@@ -116,14 +120,13 @@ static char *name_target(const struct change *change)
 static void add_row(struct columns *table, const struct change *change)
 {
 	const struct position *position = location_position(&change->location);
-	bool harms = change_harm(change) > 0, is_branch = change->kind != CHANGE_FUNCTION;
+	bool is_branch = change->kind != CHANGE_FUNCTION;
 
 	for (enum side side = 0; side < SIDE_COUNT; side++)
 		columns_take(table, xasprintf("%.1f%%", 100 * change->figures[side].value));
 	columns_take(table, xasprintf("%+.1f", change_points(change)));
 	columns_style(table, change->kind == CHANGE_DIRECTION ? STYLE_YELLOW
-			     : harms                          ? STYLE_RED
-							      : STYLE_GREEN);
+			     : change_points(change) > 0 ? STYLE_RED : STYLE_GREEN);
 	columns_add_count(table, change->figures[AFTER].whole);
 	columns_take(table, is_branch ? brief_address(&change->location) : change_name(change));
 	columns_take(table, name_line(is_branch && position ? position->frames : NULL));
@@ -187,7 +190,7 @@ static void add_time_row(struct columns *table, const struct cpu_time *time,
 		     before > 0 ? xasprintf("%+.0f%%", 100 * rise / before) : xstrdup("new"));
 	columns_take(table, time_change_name(change));
 	columns_take(table, name_binary(&change->location));
-	columns_take(table, xstrdup(change->listed ? "" : "within noise"));
+	columns_take(table, xstrdup(!change->listed ? "within noise" : depends_on_host(&change->location) ? HOST_REMARK : ""));
 }
 
 /* Gives the number of changes, of which the whole side's may be one. */

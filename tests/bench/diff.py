@@ -19,7 +19,7 @@ from harness.profile import Json
 from harness.workloads import compile_c
 
 TRIES = 10
-GATES = (("--fail-above", "5"), ("--fail-slower", "5"))
+GATES = (("--fail-above", "5"), ("--fail-slower", "5"), ("--fail-slower", "20"))
 REAL_PROGRAMS = ("xz", "sqlite3", "cc1")
 UNLIKE = ("-F", "499", "--depth", "32")
 

@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from harness.recording import Event, running_app
+from ..views.subjects import BASE, link, offsets_of_labels, running
 from .test_diff import in_libraries, looping, store, summary
 
 TIMER = Event("cpu-clock", period=10**6)
@@ -63,6 +64,28 @@ def test_noise_fails_no_gate(tools, before, after):
     timed(tools, before, after)
     result = gate(tools, 0)
     assert result.status == 0 and "within noise" in result.stdout and "No change" in result.stdout
+
+
+@pytest.mark.parametrize("name, status", [("clear_page_erms", 0), ("clear_page_dirty_for_io", 1)])
+def test_the_kernel_s_clearing_of_pages_fails_no_gate(tools, name, status):
+    source = tools.write("kernel.c", f"void work(void) {{}} void {name}(void) {{}}")
+    kernel = link(source, tools.directory / "kernel")
+    at = offsets_of_labels(kernel, "work")
+
+    def run(clearing):
+        recording = running(kernel)
+        recording.events = (TIMER,)
+        recording.sample(ip=BASE + at["work"], times=2000)
+        recording.sample(ip=BASE + at[name], times=clearing)
+        return recording
+
+    store(tools, run(10), run(1000))
+    for side in "before", "after":
+        with closing(sqlite3.connect(tools.directory / side)) as database, database:
+            database.execute("UPDATE binaries SET path = '[kernel.kallsyms]'")
+    for option in "--fail-above", "--fail-slower":
+        result = tools.try_brprof("diff", "before", "after", option, 5)
+        assert result.status == status and name in result.stdout
 
 
 def test_spans_are_compared_by_the_second_or_by_their_work(tools):
