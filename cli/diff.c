@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/diff_side.h"
+#include "cli/output/profile_file.h"
 #include "lib/analysis/code_index.h"
 #include "lib/base/log.h"
 #include "lib/base/progress.h"
@@ -105,7 +106,7 @@ static const struct usage usage = {
 		 "functions take more CPU time, and which branches changed direction, became\n"
 		 "unpredictable or are new. It shows only what sampling noise cannot explain.",
 	.examples = "  brprof diff old.brprof new.brprof\n"
-		    "  brprof diff --fail-above 5 --fail-slower 10 main.brprof change.brprof\n"
+		    "  brprof diff --fail-above 5 --fail-slower 20 main.brprof change.brprof\n"
 		    "  brprof diff --unit nginx --before 25h..24h --after 1h..\n"
 		    "  brprof diff --fleet URL --since 1h --before label=track=stable --after "
 		    "label=track=canary\n",
@@ -255,7 +256,8 @@ static int check_time(const struct diff *diff, double allowed, const char *const
 	if (time->why_not)
 		return fail(-ENODATA, "--fail-slower cannot judge. %s", time->why_not);
 	for (size_t i = 0; i < time->count; i++)
-		if (time->functions[i].listed && !depends_on_host(&time->functions[i].location) && (!worst || time->functions[i].sure > worst->sure))
+		if (time->functions[i].listed && !depends_on_host(&time->functions[i].location) &&
+		    (!worst || time->functions[i].sure > worst->sure))
 			worst = &time->functions[i];
 	if (!worst || percent_of_time(time, worst->sure) <= allowed)
 		return 0;
@@ -340,6 +342,18 @@ static void check_side(const struct side_choice *choice, const struct input *com
 	input_check(&usage, &input);
 }
 
+static const char *const last_recordings[SIDE_COUNT] = { DEFAULT_PROFILE ".old", DEFAULT_PROFILE };
+
+/* A check must name its sides: a stale file must not pass for one that a script failed to give. */
+static bool wants_last_recordings(const struct settings *settings, const struct input *input)
+{
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		if (settings->sides[side].range.text || settings->sides[side].filter_count ||
+		    !is_own_file(last_recordings[side]))
+			return false;
+	return !input_is_named(input) && settings->fail_above < 0 && settings->fail_slower < 0;
+}
+
 int command_diff(int argc, char **argv)
 {
 	struct settings settings = { .fail_above = -1, .fail_slower = -1 };
@@ -350,17 +364,23 @@ int command_diff(int argc, char **argv)
 		INPUT_GROUPS(&input),
 		{ 0 },
 	};
+	const char *const *words;
 	int first, files;
 
 	options_reset(groups);
 	first = options_parse(&usage, groups, argc, argv);
+	words = (const char *const *)argv + first;
 	files = argc - first;
+	if (!files && wants_last_recordings(&settings, &input)) {
+		words = last_recordings;
+		files = SIDE_COUNT;
+	}
 	if (files && files != SIDE_COUNT)
 		usage_error(&usage, "give two profile files, or --before and --after");
-	if (files && (*input.file || *input.socket || *input.fleet.url.base))
+	if (files && input_is_named(&input))
 		usage_error(&usage, "two files, -i, --socket and --fleet exclude each other");
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		settings.sides[side].file = files ? argv[first + side] : NULL;
+		settings.sides[side].file = files ? words[side] : NULL;
 		check_side(&settings.sides[side], &input);
 	}
 	settings.scale.basis = settings.scale.basis ?: usual_basis(settings.sides);

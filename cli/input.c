@@ -61,7 +61,7 @@ void input_check(const struct usage *usage, const struct input *input)
 		usage_error(usage, "--since is later than --until");
 }
 
-static bool is_named(const struct input *input)
+bool input_is_named(const struct input *input)
 {
 	return *input->file || *input->socket || is_fleet(input);
 }
@@ -86,9 +86,9 @@ static void take_operands(const struct usage *usage, struct input *input, char *
 		*operand = NULL;
 
 	for (; *words; words++) {
-		if (operand && !*operand && (is_named(input) || !names_profile(*words)))
+		if (operand && !*operand && (input_is_named(input) || !names_profile(*words)))
 			*operand = *words;
-		else if (is_named(input))
+		else if (input_is_named(input))
 			usage_error(usage,
 				    "unexpected argument '%s', as the input is given already",
 				    *words);
@@ -99,13 +99,12 @@ static void take_operands(const struct usage *usage, struct input *input, char *
 	}
 }
 
-/* In a shared directory, a file of the usual name may be a stranger's. */
-static bool has_own_default_profile(void)
+bool is_own_file(const char *path)
 {
 	const char *sudo_uid = geteuid() == 0 ? getenv("SUDO_UID") : NULL;
 	struct stat status;
 
-	return stat(DEFAULT_PROFILE, &status) == 0 && S_ISREG(status.st_mode) &&
+	return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
 	       (status.st_uid == geteuid() || status.st_uid == 0 ||
 		(sudo_uid && status.st_uid == strtoul(sudo_uid, NULL, 10)));
 }
@@ -115,7 +114,7 @@ static void choose_default(struct input *input)
 {
 	const struct filter *filter = &input->filter;
 
-	if (filter->since || filter->until || filter->capture || !has_own_default_profile())
+	if (filter->since || filter->until || filter->capture || !is_own_file(DEFAULT_PROFILE))
 		return;
 
 	if (varlink_is_absent(DEFAULT_SOCKET)) {
@@ -132,7 +131,7 @@ void input_parse(const struct usage *usage, const struct option_group *groups, s
 	options_reset(groups);
 	take_operands(usage, input, argv + options_parse(usage, groups, argc, argv), operand);
 	input_check(usage, input);
-	if (!is_named(input))
+	if (!input_is_named(input))
 		choose_default(input);
 }
 

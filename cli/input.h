@@ -41,6 +41,11 @@ extern const struct option_spec scope_options[]; /* for a struct fleet_scope */
 	{ .specs = fleet_access_options, .settings = &(input)->fleet }
 /* clang-format on */
 
+bool input_is_named(const struct input *input);
+
+/* Whether a file is the user's or root's. One of a default name may be a stranger's, as in /tmp. */
+bool is_own_file(const char *path);
+
 /* Exits with a usage error if the input's options contradict each other. */
 void input_check(const struct usage *usage, const struct input *input);
 

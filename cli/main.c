@@ -2,8 +2,11 @@
 /* brprof: finds the subcommand, and runs it. */
 #include "cli/commands.h"
 #include "lib/base/log.h"
+#include "lib/base/text.h"
 #include "lib/base/version.h"
 #include "lib/options/options.h"
+
+#define MAX_TYPOS 2
 
 static const struct command {
 	const char *name;
@@ -16,7 +19,7 @@ static const struct command {
 	{ "report", command_report, "show the hottest branches, functions and stacks" },
 	{ "annotate", command_annotate, "show a function's source and code with their counts" },
 	{ "top", command_top, "watch the daemon's processes, functions and branches" },
-	{ "diff", command_diff, "show what changed between two profiles or two times" },
+	{ "diff", command_diff, "show what changed between two profiles, times or hosts" },
 	{ "export", command_export, "write a profile in another tool's format" },
 	{ "optimize", command_optimize,
 	  "make a binary faster with BOLT, or a profile for its compiler" },
@@ -47,6 +50,19 @@ static void move_help_to_end(int argc, char **argv)
 	argv[argc - 1] = option;
 }
 
+static void refuse_command(const char *word)
+{
+	static const struct usage usage = { .command = "brprof" };
+	const char *nearest = commands[0].name;
+
+	for (size_t i = 1; i < LENGTH(commands); i++)
+		if (text_distance(word, commands[i].name) < text_distance(word, nearest))
+			nearest = commands[i].name;
+	if (text_distance(word, nearest) <= MAX_TYPOS)
+		usage_error(&usage, "unknown command '%s'; the nearest is '%s'", word, nearest);
+	usage_error(&usage, "unknown command '%s'", word);
+}
+
 static int run(int argc, char **argv)
 {
 	if (argc < 1) {
@@ -65,8 +81,7 @@ static int run(int argc, char **argv)
 	else if (streq(argv[0], "--help") || streq(argv[0], "-h") || streq(argv[0], "help"))
 		print_help(stdout);
 	else
-		usage_error(&(struct usage){ .command = "brprof" }, "unknown command '%s'",
-			    argv[0]);
+		refuse_command(argv[0]);
 	return EXIT_SUCCESS;
 }
 

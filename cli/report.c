@@ -59,6 +59,9 @@ static void complete(struct settings *settings)
 
 	if (r < 0)
 		usage_error(&usage, "--sort: %s", error_text(r));
+	report->without_trifles = report->view == REPORT_ALL && !report->json && !report->limit &&
+				  !report->sort && !report->reverse && !report->min_count &&
+				  !*report->function && !*report->binary;
 	if (!report->limit)
 		report->limit = report->view == REPORT_ALL ? ROWS_OF_ALL_VIEWS : ROWS_OF_ONE_VIEW;
 	report->details = report->json                 ? UINT64_MAX

@@ -5,7 +5,6 @@
 #include "lib/base/text.h"
 
 #define SUGGESTIONS 5
-#define LONGEST_COMPARED 128
 
 enum likeness {
 	SAME,
@@ -75,27 +74,6 @@ static bool ends_with_name(const char *stem, const char *name)
 	return streq(stem + before, name) && (!before || strchr(": ./", stem[before - 1]));
 }
 
-static size_t count_edits(const char *a, const char *b)
-{
-	size_t length = strnlen(b, LONGEST_COMPARED), row[LONGEST_COMPARED + 1];
-
-	for (size_t j = 0; j <= length; j++)
-		row[j] = j;
-	for (size_t i = 0; a[i] && i < LONGEST_COMPARED; i++) {
-		size_t diagonal = row[0]++;
-
-		for (size_t j = 1; j <= length; j++) {
-			bool differ =
-				tolower((unsigned char)a[i]) != tolower((unsigned char)b[j - 1]);
-			size_t edits = min(diagonal + differ, min(row[j], row[j - 1]) + 1);
-
-			diagonal = row[j];
-			row[j] = edits;
-		}
-	}
-	return row[length];
-}
-
 static size_t compare_name(const struct location *location, const char *wanted)
 {
 	AUTO_FREE char *name = name_symbol(location);
@@ -111,7 +89,7 @@ static size_t compare_name(const struct location *location, const char *wanted)
 	if (strcasestr(name, wanted))
 		return HOLDS_IT;
 	return DIFFERENT +
-	       min(count_edits(stem, wanted), count_edits(last ? last + 1 : stem, wanted));
+	       min(text_distance(stem, wanted), text_distance(last ? last + 1 : stem, wanted));
 }
 
 static int candidate_order(const void *left, const void *right)

@@ -187,13 +187,13 @@ static void take_text_until(struct shortener *shortener, char closer, size_t dep
 			continue;
 		}
 
-		/* In Rust's "<Type as Trait>::method", the brackets hold the name itself. */
-		if (*at == '<')
-			take_arguments(shortener,
-				       at == shortener->name ? SIZE_MAX : shortener->room, depth);
+		/* The brackets of Rust's "<Type as Trait>" and "<impl Type>" hold the name itself.
+		 */
+		if (*at == '<' && (at == shortener->name || (!closer && startswith(at, "<impl "))))
+			take_arguments(shortener, SIZE_MAX, depth);
 		else if (*at == '(' && follows_name)
 			take_parameters(shortener, depth);
-		else if (*at == '(')
+		else if (*at == '<' || *at == '(')
 			take_arguments(shortener, shortener->room, depth);
 		else
 			copy(shortener, startswith(at, "->") ? 2 : 1);

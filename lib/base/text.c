@@ -158,3 +158,26 @@ char *text_for_shell(const char *text)
 	put_bytes(&word, "'", 1);
 	return (char *)word.data;
 }
+
+#define LONGEST_COMPARED 128
+
+size_t text_distance(const char *a, const char *b)
+{
+	size_t length = strnlen(b, LONGEST_COMPARED), row[LONGEST_COMPARED + 1];
+
+	for (size_t j = 0; j <= length; j++)
+		row[j] = j;
+	for (size_t i = 0; a[i] && i < LONGEST_COMPARED; i++) {
+		size_t diagonal = row[0]++;
+
+		for (size_t j = 1; j <= length; j++) {
+			bool differ =
+				tolower((unsigned char)a[i]) != tolower((unsigned char)b[j - 1]);
+			size_t edits = min(diagonal + differ, min(row[j], row[j - 1]) + 1);
+
+			diagonal = row[j];
+			row[j] = edits;
+		}
+	}
+	return row[length];
+}

@@ -29,3 +29,6 @@ const char *text_grouped(uint64_t number, char buffer[GROUPED_SIZE]);
 
 /* Appends the separator and `more`, and frees `more`. A text that is NULL gets no separator. */
 void text_extend(char **text, const char *separator, char *more);
+
+/* Counts the edits that turn one text's beginning into the other's, in any letter case. */
+size_t text_distance(const char *a, const char *b);

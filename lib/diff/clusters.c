@@ -62,7 +62,7 @@ void clusters_measure(struct dict *clusters, const struct trace_index *index)
 		bounds[dict_number(&index->edges, edge)] =
 			(struct edge_bounds){ first_at_site(clusters, &edge->key.to),
 					      first_at_site(clusters, &past),
-dict_find(clusters, &edge->key.from) };
+					      dict_find(clusters, &edge->key.from) };
 	}
 	for (uint32_t trace = 0; trace < index->traces.count; trace++)
 		add_trace(clusters->rows, bounds, index, trace);

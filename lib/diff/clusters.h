@@ -15,7 +15,8 @@ struct cluster {
 	double weight;  /* of all those runs */
 	double squares; /* the sum of the squares of each trace's part of `weight` */
 
-	/* The same two for the runs that were taken, and the sum of each trace's product of both. */
+	/* The same two for the runs that were taken, and the sum of each trace's product of both.
+	 */
 	double taken, taken_squares, products;
 
 	uint32_t last_trace;
@@ -38,8 +39,8 @@ static inline double cluster_repeats(const struct cluster *cluster)
 }
 
 /*
- * How much the traces disagree on the branch's direction: 1 if each goes only one way, and near 0 if
- * all have the same mix. It is 0 too if all runs went one way.
+ * How much the traces disagree on the branch's direction: 1 if each goes only one way, and near 0
+ * if all have the same mix. It is 0 too if all runs went one way.
  */
 static inline double cluster_disagreement(const struct cluster *cluster)
 {

@@ -128,7 +128,8 @@ static double sure_change_of_counts(struct side_noise *noise, const struct candi
 	if (sure <= needed || candidate->change.kind == CHANGE_FUNCTION)
 		return sure;
 
-	likeness = candidate->change.kind == CHANGE_DIRECTION ? disagreement_of(noise, candidate) : 1;
+	likeness =
+		candidate->change.kind == CHANGE_DIRECTION ? disagreement_of(noise, candidate) : 1;
 	for (enum side side = 0; side < SIDE_COUNT; side++)
 		seen[side].size /= fmax(likeness * repeats_of(noise, candidate, side), 1);
 	return sure_difference(seen[BEFORE], seen[AFTER], evidence);

@@ -50,8 +50,9 @@ bool depends_on_host(const struct location *location)
 {
 	/* Which of these has the samples depends on the architecture and on what was inlined. */
 	static const char *const names[] = {
-		"clear_page", "clear_page_erms", "clear_page_rep", "clear_page_orig", "__pi_clear_page",
-		"kernel_init_pages", "post_alloc_hook", "prep_new_page", "folio_zero_user",
+		"clear_page",      "clear_page_erms", "clear_page_rep",
+		"clear_page_orig", "__pi_clear_page", "kernel_init_pages",
+		"post_alloc_hook", "prep_new_page",   "folio_zero_user",
 	};
 
 	if (!location->symbol || !streq(location->binary->path, KERNEL_PATH))

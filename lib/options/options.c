@@ -2,9 +2,11 @@
 #include "lib/options/options.h"
 
 #include <getopt.h>
+#include <sys/ioctl.h>
 
 #include "lib/base/log.h"
 #include "lib/base/parse.h"
+#include "lib/base/text.h"
 #include "lib/base/version.h"
 
 #define MAX_OPTIONS 64
@@ -89,23 +91,43 @@ void options_reset(const struct option_group *groups)
 				abort();
 }
 
-static void print_meaning(const struct option_spec *spec)
+static char *meaning_of(const struct option_spec *spec)
 {
-	fputs(spec->help, stdout);
+	char *text = xstrdup(spec->help);
+
 	for (size_t i = 0; spec->choices && spec->choices[i]; i++)
-		printf("%s%s", i ? ", " : ": ", spec->choices[i]);
+		text_extend(&text, i ? ", " : ": ", xstrdup(spec->choices[i]));
 	if (spec->initial)
-		printf(" (default %s)", spec->initial);
-	putchar('\n');
+		text_extend(&text, " ", xasprintf("(default %s)", spec->initial));
+	return text;
+}
+
+/* Gives the columns that a terminal has beside the options' names. A pipe has no limit. */
+static size_t room_for_meaning(void)
+{
+	struct winsize size;
+
+	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) < 0 || size.ws_col < 2 * HELP_COLUMN)
+		return SIZE_MAX;
+	return size.ws_col - HELP_COLUMN;
 }
 
 static void print_option(const struct option_spec *spec)
 {
 	int width = spec->letter ? printf("  -%c, ", spec->letter) : printf("      ");
+	AUTO_FREE char *meaning = meaning_of(spec);
+	size_t room = room_for_meaning();
+	const char *rest = meaning, *space;
 
 	width += printf("--%s %s", spec->name, spec->value ?: "");
+	if (width >= HELP_COLUMN && room != SIZE_MAX) {
+		putchar('\n');
+		width = 0;
+	}
 	printf("%*s", width < HELP_COLUMN ? HELP_COLUMN - width : 1, "");
-	print_meaning(spec);
+	for (; strlen(rest) > room && (space = memrchr(rest, ' ', room + 1)); rest = space + 1)
+		printf("%.*s\n%*s", (int)(space - rest), rest, HELP_COLUMN, "");
+	puts(rest);
 }
 
 static void print_help(const struct usage *usage, const struct parser *parser)
@@ -137,11 +159,13 @@ static const char *choice_at(const struct option_spec *spec, size_t index)
 
 static void print_option_row(const struct option_spec *spec, const char *section)
 {
+	AUTO_FREE char *meaning = meaning_of(spec);
+
 	printf("option\t%s\t%.1s\t%s\t", spec->name, &spec->letter, spec->value ?: "");
 	for (size_t i = 0; choice_at(spec, i); i++)
 		printf("%s%s", i ? " " : "", choice_at(spec, i));
 	printf("\t%s\t%s\t", spec->initial ?: "", section ?: "");
-	print_meaning(spec);
+	puts(meaning);
 }
 
 static void print_table(const struct usage *usage, const struct option_group *groups)

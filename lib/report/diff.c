@@ -126,7 +126,8 @@ static void add_row(struct columns *table, const struct change *change)
 		columns_take(table, xasprintf("%.1f%%", 100 * change->figures[side].value));
 	columns_take(table, xasprintf("%+.1f", change_points(change)));
 	columns_style(table, change->kind == CHANGE_DIRECTION ? STYLE_YELLOW
-			     : change_points(change) > 0 ? STYLE_RED : STYLE_GREEN);
+			     : change_points(change) > 0      ? STYLE_RED
+							      : STYLE_GREEN);
 	columns_add_count(table, change->figures[AFTER].whole);
 	columns_take(table, is_branch ? brief_address(&change->location) : change_name(change));
 	columns_take(table, name_line(is_branch && position ? position->frames : NULL));
@@ -190,7 +191,9 @@ static void add_time_row(struct columns *table, const struct cpu_time *time,
 		     before > 0 ? xasprintf("%+.0f%%", 100 * rise / before) : xstrdup("new"));
 	columns_take(table, time_change_name(change));
 	columns_take(table, name_binary(&change->location));
-	columns_take(table, xstrdup(!change->listed ? "within noise" : depends_on_host(&change->location) ? HOST_REMARK : ""));
+	columns_take(table, xstrdup(!change->listed                      ? "within noise"
+				    : depends_on_host(&change->location) ? HOST_REMARK
+									 : ""));
 }
 
 /* Gives the number of changes, of which the whole side's may be one. */

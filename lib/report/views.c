@@ -4,6 +4,8 @@
 #include "lib/analysis/names.h"
 #include "lib/base/text.h"
 
+#define TRIFLING_SHARE 0.005
+
 /* Thinly sampled figures rank after the others, or a rate of one in one would top any ranking. */
 enum standing {
 	STANDING_SOLID,
@@ -168,6 +170,28 @@ static void select_rows(struct view_table *table)
 	table->shown = min(table->matched, settings->limit);
 }
 
+/* A small share that is well sampled is no trifle: a large program may have no larger. */
+static bool is_trifle(const struct row *row)
+{
+	const struct cell *share = &row->cells[FIELD_TOTAL_SHARE];
+
+	if (!share->filled)
+		share = &row->cells[FIELD_SHARE];
+	return cell_has_value(share) && cell_value(share) < TRIFLING_SHARE &&
+	       (share->marks & MARK_THIN || !share->part);
+}
+
+static void drop_trifles(struct view_table *table)
+{
+	struct row row;
+
+	for (; table->shown > 1; table->shown--) {
+		table_row(table, table->shown - 1, &row);
+		if (!is_trifle(&row))
+			return;
+	}
+}
+
 static void choose_columns(struct view_table *table)
 {
 	const struct code_index *code_index = table->code_index;
@@ -193,6 +217,8 @@ struct view_table table_of(const struct report *report, const struct view_spec *
 	if (code_index_has(report->code_index, view->needs))
 		view->find(&table);
 	select_rows(&table);
+	if (report->settings->without_trifles)
+		drop_trifles(&table);
 	if (table.shown && view->complete)
 		view->complete(&table);
 	choose_columns(&table);

@@ -33,6 +33,7 @@ struct report_settings {
 	char function[OPTION_TEXT_SIZE];
 	char binary[OPTION_TEXT_SIZE];
 	uint64_t min_count;
+	bool without_trifles; /* a table ends before the rows that have next to no share */
 	bool verbose;
 	bool json;
 };

@@ -214,6 +214,14 @@ def test_thread_filter_applies_to_both_sides(tools):
                                                     thread).stdout)
 
 
+def test_without_arguments_the_last_two_recordings_are_compared(tools):
+    tools.replay(looping(0.9))
+    tools.replay(looping(0.5))
+    change = json.loads(tools.brprof("diff", "--json").stdout)["changes"][0]
+    assert change["points"] == pytest.approx(-40, abs=5)
+    assert "two profile files" in tools.try_brprof("diff", "--fail-above", 50).complaint(2)
+
+
 def test_call_stacks_are_not_compared_with_history(tools):
     stacks = looping(1, 5, into=running_app(Event(filter=Filter.CALL_STACK | Filter.USER)))
     store(tools, looping(1, 5), stacks)

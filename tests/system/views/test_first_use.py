@@ -107,6 +107,22 @@ def test_help_takes_a_command(tools, words):
         tools.brprof(*words.split(), "--help").stdout
 
 
+@pytest.mark.unprivileged
+def test_a_mistyped_command_gets_the_nearest(tools):
+    assert "nearest is 'report'" in tools.try_brprof("reprot").complaint(2)
+    assert "nearest" not in tools.try_brprof("frobnicate").complaint(2)
+
+
+def test_the_overview_leaves_out_trifles(tools):
+    recording = running_app()
+    recording.sample([Entry(0x1010, 0x1000)], times=1000)
+    recording.sample([Entry(0x1777, 0x1000)])
+    profile = save(tools, recording)
+    assert "Hot branches (1 of 2)" in tools.brprof("report", profile).stdout
+    for option in ["-n", 10], ["-v", "branches"], ["--binary", "app"]:
+        assert "app+0x777" in tools.brprof("report", profile, *option).stdout
+
+
 def unnamed(tools, *arguments):
     return json.loads(tools.brprof("report", "--json", *arguments).stdout)["unnamed"]
 

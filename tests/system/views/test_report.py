@@ -119,6 +119,12 @@ def test_columns_that_a_narrow_terminal_costs_are_named(tools, walk):
         on_terminal(tools, 200, *arguments, COLUMNS="80", NO_COLOR="1")
 
 
+def test_the_help_s_options_fit_the_terminal(tools):
+    narrow, whole = on_terminal(tools, 80, "help", "report"), tools.brprof("help", "report").stdout
+    assert narrow.split() == whole.split()
+    assert max(map(len, narrow.split("Options:")[1].split("Examples:")[0].splitlines())) <= 80
+
+
 def test_colour_is_for_terminals_that_want_it(tools, walk):
     arguments = "report", "-i", walk.profile
     coloured = on_terminal(tools, 100, *arguments)
