@@ -10,7 +10,7 @@
 static void sift(struct debug_frame *frame, Elf *elf, bool swapped)
 {
 	const unsigned char *identity = (const unsigned char *)elf_getident(elf, NULL);
-	size_t width = gelf_fsize(elf, ELF_T_ADDR, 1, EV_CURRENT);
+	const size_t width = sizeof(uint64_t);
 	Elf_Data data = { .d_buf = frame->bytes.data, .d_size = frame->bytes.size };
 	struct code_bounds code = code_bounds_of(elf);
 	Dwarf_CFI_Entry entry;
@@ -23,7 +23,7 @@ static void sift(struct debug_frame *frame, Elf *elf, bool swapped)
 		if (dwarf_cfi_cie_p(&entry) || entry.fde.start + 2 * width > entry.fde.end)
 			continue;
 		body = (struct cursor){ entry.fde.start, width, .swapped = swapped };
-		start = width == sizeof(uint32_t) ? take_u32(&body) : take_u64(&body);
+		start = take_u64(&body);
 		if (code_was_kept(code, start))
 			*APPEND(frame->starts, frame->count) = start;
 		else
@@ -40,7 +40,7 @@ struct debug_frame debug_frame_read(Elf *elf)
 
 	debug_sections_read(&sections, elf, DEBUG_FOR_FRAMES);
 	section = sections.bytes[DEBUG_FRAME];
-	if (section.left) {
+	if (section.left && gelf_getclass(elf) == ELFCLASS64) {
 		put_bytes(&frame.bytes, section.next, section.left);
 		sift(&frame, elf, section.swapped);
 		bytes[DEBUG_FRAME] = cursor_over(frame.bytes.data, frame.bytes.size);

@@ -16,6 +16,6 @@ struct debug_frame {
 
 #define AUTO_DEBUG_FRAME __attribute__((cleanup(debug_frame_clear)))
 
-/* Leaves out code that the linker discarded. The result reads no more of the file. */
+/* Leaves out 32-bit files, and code that the linker discarded. The result needs no more reads. */
 struct debug_frame debug_frame_read(Elf *elf);
 void debug_frame_clear(struct debug_frame *frame);

@@ -8,6 +8,9 @@
 #define COMPRESSED_WITH_ZSTD 2 /* ELFCOMPRESS_ZSTD, which glibc 2.36 lacks */
 #define MAX_COMPRESSION_RATIO 1024
 
+#define NAMES_SECTION 1
+#define FIRST_VIEW_SECTION 2
+
 #define FOR_LINES (1U << DEBUG_FOR_LINES)
 #define FOR_SPLIT_UNITS (1U << DEBUG_FOR_SPLIT_UNITS)
 #define FOR_FRAMES (1U << DEBUG_FOR_FRAMES)
@@ -126,39 +129,91 @@ void debug_sections_clear(struct debug_sections *sections)
 	*sections = (struct debug_sections){ 0 };
 }
 
-static void add_section(Elf *elf, uint32_t type, uint32_t name, struct cursor bytes)
-{
-	Elf_Scn *section = must(elf_newscn(elf));
-	Elf_Data *data = must(elf_newdata(section));
+/*
+ * A view begins as this small ELF file, in which each section has one byte. libdw takes only
+ * sections that were read from a file, and not those that libelf is asked to make.
+ */
+struct view_image {
+	Elf64_Ehdr header;
+	Elf64_Shdr sections[FIRST_VIEW_SECTION + DEBUG_SECTION_COUNT];
+	char names[sizeof(kinds)];
+};
 
-	data->d_buf = (void *)bytes.next;
-	data->d_size = bytes.left;
-	gelf_update_shdr(section,
-			 &(GElf_Shdr){ .sh_name = name, .sh_type = type, .sh_size = bytes.left });
+static void convert(void *fields, size_t size, Elf_Type type, unsigned int encoding)
+{
+	Elf_Data data = {
+		.d_buf = fields, .d_type = type, .d_version = EV_CURRENT, .d_size = size
+	};
+
+	elf64_xlatetof(&data, &data, encoding);
+}
+
+static struct view_image *image_new(const GElf_Ehdr *like,
+				    const struct cursor bytes[DEBUG_SECTION_COUNT])
+{
+	struct view_image *image = NEW(struct view_image);
+	size_t names = offsetof(struct view_image, names);
+
+	image->header = (Elf64_Ehdr){
+		.e_type = like->e_type,
+		.e_machine = like->e_machine,
+		.e_version = EV_CURRENT,
+		.e_shoff = offsetof(struct view_image, sections),
+		.e_ehsize = sizeof(Elf64_Ehdr),
+		.e_shentsize = sizeof(Elf64_Shdr),
+		.e_shnum = LENGTH(image->sections),
+		.e_shstrndx = NAMES_SECTION,
+	};
+	memcpy(image->header.e_ident, like->e_ident, EI_NIDENT);
+	image->header.e_ident[EI_CLASS] = ELFCLASS64;
+
+	memcpy(image->names, kinds, sizeof(kinds));
+	image->sections[NAMES_SECTION] = (Elf64_Shdr){ .sh_name = strlen(kinds[0].name),
+						       .sh_type = SHT_STRTAB,
+						       .sh_offset = names,
+						       .sh_size = sizeof(kinds) };
+
+	/* libdw refuses a file with nothing but strings, which is all that dwz may find to share.
+	 */
+	for (enum debug_section kind = 0; kind < DEBUG_SECTION_COUNT; kind++)
+		image->sections[FIRST_VIEW_SECTION + kind] = (Elf64_Shdr){
+			.sh_name = kind * sizeof(kinds[0]),
+			.sh_type =
+				bytes[kind].left || kind == DEBUG_LINE ? SHT_PROGBITS : SHT_NOBITS,
+			.sh_offset = names,
+			.sh_size = 1,
+		};
+
+	convert(&image->header, sizeof(image->header), ELF_T_EHDR, like->e_ident[EI_DATA]);
+	convert(image->sections, sizeof(image->sections), ELF_T_SHDR, like->e_ident[EI_DATA]);
+	return image;
+}
+
+/* libdw asks for a section's raw data since its version 0.189, and for the converted one before. */
+static void point_at(Elf_Scn *section, struct cursor bytes)
+{
+	Elf_Data *const descriptors[] = { must(elf_rawdata(section, NULL)),
+					  must(elf_getdata(section, NULL)) };
+
+	for (size_t i = 0; i < LENGTH(descriptors); i++) {
+		descriptors[i]->d_buf = (void *)bytes.next;
+		descriptors[i]->d_size = bytes.left;
+	}
 }
 
 struct dwarf_view dwarf_view_open(Elf *like, const struct cursor bytes[DEBUG_SECTION_COUNT])
 {
-	struct dwarf_view view = { .elf = elf_clone(like, ELF_C_EMPTY) };
+	struct dwarf_view view = { 0 };
 	GElf_Ehdr header;
 
-	if (!gelf_getehdr(like, &header) || !gelf_newehdr(view.elf, gelf_getclass(like)))
+	if (!gelf_getehdr(like, &header))
 		return view;
 
-	header.e_phnum = header.e_shnum = 0;
-	header.e_shstrndx = 1;
-	gelf_update_ehdr(view.elf, &header);
-	add_section(view.elf, SHT_STRTAB, strlen(kinds[0].name), cursor_over(kinds, sizeof(kinds)));
+	view.image = image_new(&header, bytes);
+	view.elf = must(elf_memory((char *)view.image, sizeof(*view.image)));
 	for (enum debug_section kind = 0; kind < DEBUG_SECTION_COUNT; kind++)
 		if (bytes[kind].left)
-			add_section(view.elf, SHT_PROGBITS, kind * sizeof(kinds[0]), bytes[kind]);
-
-	/* libdw refuses a file with nothing but strings, which is all that dwz may find to share.
-	 */
-	if (!bytes[DEBUG_LINE].left)
-		add_section(view.elf, SHT_PROGBITS, DEBUG_LINE * sizeof(kinds[0]),
-			    cursor_over("", 1));
-
+			point_at(elf_getscn(view.elf, FIRST_VIEW_SECTION + kind), bytes[kind]);
 	view.dwarf = dwarf_begin_elf(view.elf, DWARF_C_READ, NULL);
 	return view;
 }
@@ -167,6 +222,7 @@ void dwarf_view_close(struct dwarf_view *view)
 {
 	dwarf_end(view->dwarf);
 	elf_end(view->elf);
+	free(view->image);
 	*view = (struct dwarf_view){ 0 };
 }
 

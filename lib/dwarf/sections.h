@@ -42,6 +42,7 @@ void debug_sections_read(struct debug_sections *sections, Elf *elf, enum debug_c
 void debug_sections_clear(struct debug_sections *sections);
 
 struct dwarf_view {
+	struct view_image *image;
 	Elf *elf;
 	Dwarf *dwarf; /* NULL if the view could not be opened */
 };
