@@ -232,7 +232,7 @@ static bool has_symbol(const Dwarf_Die *function, const void *symbol)
 {
 	const char *name = entry_function_name(function);
 
-	return name && startswith(symbol, name) && symbol_is_of(symbol, name);
+	return name && strstr(symbol, name) && symbol_is_of(symbol, name);
 }
 
 /* The assembler describes each of a function's names as a function. */
@@ -248,18 +248,30 @@ static bool is_defined(const struct search *search, const char *symbol)
 	return false;
 }
 
-/* C++ and Rust give a function no second name. In C, one that has no definition is a mere alias. */
+/*
+ * gcc keeps the definition of a function that it folds, unless it does so while linking. LLVM keeps
+ * only its symbol, which is telling in C++ and Rust, where programmers make no aliases.
+ */
+static bool drops_definitions(const struct search *search)
+{
+	const char *producer = entry_text(&search->found.unit->root, DW_AT_producer);
+
+	return producer && !startswith(producer, "GNU C");
+}
+
+/* A symbol with a version is an alias for older programs. */
 static bool is_another_function(const struct search *search, const char *own, const char *symbol)
 {
 	const struct folding *folding = &search->found.folding;
 
-	if (same_source_function(own, symbol))
+	if (strchr(symbol, '@') || same_source_function(own, symbol))
 		return false;
 	for (size_t i = 0; i < folding->other_count; i++)
 		if (same_source_function(folding->others[i], symbol))
 			return false;
-	return search->found.is_folded || (is_mangled(own) && is_mangled(symbol)) ||
-	       is_defined(search, symbol);
+	if (is_mangled(own) && is_mangled(symbol) && drops_definitions(search))
+		return true;
+	return search->found.is_folded || is_defined(search, symbol);
 }
 
 static void list_folded(struct search *search)

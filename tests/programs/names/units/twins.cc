@@ -52,6 +52,11 @@ KEPT unsigned long twin_of_far(unsigned long count)
 	return mix_often(count, 7);
 }
 
+#ifndef __clang__
+/* A second symbol, such as gcc adds where the mangling has changed between its releases. */
+unsigned long old_name_of_run_twins(unsigned long count) __attribute__((alias("_Z9run_twinsm")));
+#endif
+
 unsigned long run_twins(unsigned long count)
 {
 	return twin_instance<Right>(count) + twin_instance<Left>(count) +
