@@ -28,8 +28,6 @@ static bool agree(const struct unwind_rule *found, const struct unwind_rule *des
 
 	if (found->kind != UNWIND_CALL || found->cfa.offset != described->cfa.offset)
 		return false;
-	if (found->rbp.base == UNWIND_NO_REGISTER)
-		return true;
 	return found->rbp.load ? found->rbp.offset == described->rbp.offset
 			       : !described->rbp.load || popped;
 }

@@ -14,6 +14,7 @@
 #define STACK_ALIGNMENT 16
 #define MAX_FRAME_SIZE (1 << 24)
 #define NO_TARGET UINT32_MAX
+#define RBP_IN_PLACE 0
 
 /* Each pass follows any number of jumps in one direction, and one in the other. */
 #define MAX_PASSES 16
@@ -46,9 +47,7 @@ enum rbp_effect {
 /* The frame before an instruction runs. */
 struct frame {
 	int32_t size;   /* the bytes between rsp and the return address */
-	int32_t rbp_at; /* the size just after the caller's rbp was pushed; or one of these: */
-#define RBP_IN_PLACE 0
-#define RBP_LOST (-1)
+	int32_t rbp_at; /* the size just after the caller's rbp was pushed; or RBP_IN_PLACE */
 	enum {
 		FRAME_UNREACHED,
 		FRAME_KNOWN,
@@ -284,9 +283,15 @@ static struct step *jump_of(const struct analysis *analysis, const struct step *
 	return step->refers || step->target == NO_TARGET ? NULL : &analysis->steps[step->target];
 }
 
-static bool is_sound_size(int32_t size)
+static bool is_sound(const struct frame *frame)
 {
-	return size >= 0 && size < MAX_FRAME_SIZE;
+	return frame->rbp_at <= frame->size && frame->size < MAX_FRAME_SIZE;
+}
+
+/* Such code restores rbp in some other way, as V8's does from its frame pointer. */
+static bool loses_rbp(const struct step *step, const struct frame *frame)
+{
+	return step->rbp_effect > RBP_PUSHED && frame->rbp_at == RBP_IN_PLACE;
 }
 
 /*
@@ -304,11 +309,9 @@ static bool take_from_successor(struct step *step, const struct step *successor)
 	if (step->rbp_effect == RBP_PUSHED && frame.rbp_at == frame.size && frame.size)
 		frame.rbp_at = RBP_IN_PLACE;
 	frame.size -= step->growth;
-	if (step->rbp_effect > RBP_PUSHED && frame.rbp_at == RBP_IN_PLACE)
-		frame.rbp_at = step->rbp_effect == RBP_POPPED ? frame.size : RBP_LOST;
-	if (frame.rbp_at > frame.size)
-		frame.rbp_at = RBP_LOST;
-	if (!is_sound_size(frame.size) ||
+	if (step->rbp_effect == RBP_POPPED && frame.rbp_at == RBP_IN_PLACE)
+		frame.rbp_at = frame.size;
+	if (loses_rbp(step, &frame) || !is_sound(&frame) ||
 	    (step->flow == FLOW_CALL && frame.size % STACK_ALIGNMENT != WORD))
 		return false;
 
@@ -351,16 +354,15 @@ static struct frame frame_after(const struct step *step)
 	if (step->rbp_effect == RBP_FROM_RSP && frame.size == WORD && frame.rbp_at == WORD)
 		return unknown;
 
-	if (step->rbp_effect == RBP_POPPED && frame.rbp_at == frame.size && frame.size)
+	if (loses_rbp(step, &frame))
+		return unknown;
+
+	if (step->rbp_effect == RBP_POPPED && frame.rbp_at == frame.size)
 		frame.rbp_at = RBP_IN_PLACE;
-	else if (step->rbp_effect > RBP_PUSHED && frame.rbp_at == RBP_IN_PLACE)
-		frame.rbp_at = RBP_LOST;
 	frame.size += step->growth;
 	if (step->rbp_effect == RBP_PUSHED && frame.rbp_at == RBP_IN_PLACE)
 		frame.rbp_at = frame.size;
-	if (frame.rbp_at > frame.size)
-		frame.rbp_at = RBP_LOST;
-	return step->growth_unknown || !is_sound_size(frame.size) ? unknown : frame;
+	return step->growth_unknown || !is_sound(&frame) ? unknown : frame;
 }
 
 /* Where two paths disagree, neither is believed. */
@@ -401,7 +403,6 @@ static bool repeat(const struct analysis *analysis, bool (*pass)(const struct an
 
 static struct unwind_rule rule_of(const struct frame *frame)
 {
-	const struct unwind_value lost = { .base = UNWIND_NO_REGISTER };
 	struct unwind_rule rule = cfi_rule_at_entry();
 
 	if (frame->kind != FRAME_KNOWN)
@@ -410,10 +411,8 @@ static struct unwind_rule rule_of(const struct frame *frame)
 							     : UNWIND_UNDESCRIBED };
 
 	rule.cfa.offset = frame->size + WORD;
-	rule.rbx = lost;
-	if (frame->rbp_at == RBP_LOST)
-		rule.rbp = lost;
-	else if (frame->rbp_at != RBP_IN_PLACE)
+	rule.rbx = (struct unwind_value){ .base = UNWIND_NO_REGISTER };
+	if (frame->rbp_at != RBP_IN_PLACE)
 		rule.rbp = (struct unwind_value){ .base = UNWIND_CFA,
 						  .offset = -frame->rbp_at - WORD,
 						  .load = true };

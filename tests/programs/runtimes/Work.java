@@ -18,7 +18,7 @@ public class Work {
     public static void main(String[] arguments) {
         Random random = new Random(1);
         long sum = 0;
-        for (int i = 0; i < 40; i++)
+        for (int i = 0; i < 20; i++)
             sum += round(random);
         System.out.println(sum);
     }

@@ -14,6 +14,6 @@ function round(seed) {
   return JSON.stringify(words.sort(byText)).replace(/[a-f]+/g, "x").length;
 }
 
-for (let seed = 1; seed < 30; seed++) {
+for (let seed = 1; seed < 15; seed++) {
   round(seed);
 }

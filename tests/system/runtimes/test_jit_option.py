@@ -2,13 +2,14 @@
 """`record --jit` on the real runtimes."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness.paths import PROGRAMS
+from harness.paths import CHECKOUT, PROGRAMS
 from harness.profile import symbols
 from harness.unwind import stacks_of, user_frames
 
@@ -55,6 +56,13 @@ def test_node(tools):
     check(record(tools, "node", SOURCES / "work.js"), "byText", "round")
 
 
+def test_node_with_a_jitdump_file(tools):
+    if not shutil.which("node"):
+        pytest.skip("node is not installed")
+    check(tools.record("--source", "stacks", "--", "node", "--perf-prof",
+                       "--interpreted-frames-native-stack", SOURCES / "work.js"), "byText", "round")
+
+
 def test_python(tools):
     if subprocess.run([NEWER_PYTHON, "-c", "import sys; sys.activate_stack_trampoline"]).returncode:
         pytest.skip("neither python3 nor BRPROF_NEWER_PYTHON is Python 3.12 or later")
@@ -70,6 +78,14 @@ def test_it_says_what_it_sets_and_keeps_the_users_own_settings(tools):
     assert variables["PYTHONPERFSUPPORT"] == "0"
     for name in "JAVA_TOOL_OPTIONS", "NODE_OPTIONS", "DOTNET_PerfMapEnabled":
         assert f"{name}='{variables[name]}'" in result.stderr
+
+
+def test_the_manuals_recipes_are_what_it_sets(tools):
+    log = tools.brprof("record", "--jit", "--source", "stacks", "--", "true").stderr
+    manual = (CHECKOUT / "docs" / "runtimes.md").read_text()
+    recipes = re.findall(r"^(\w+)=(?:'(.*)'|(\w+)$)", manual, re.M)
+    assert [(name, flags or word) for name, flags, word in recipes] == re.findall(
+        r": (\w+)='(.*)'", log) != []
 
 
 def test_it_needs_a_command(tools):
