@@ -442,6 +442,9 @@ void frame_sizes_find(const struct undescribed_code *code, struct unwind_rows *r
 	struct analysis analysis = { .code = code };
 
 	decode(&analysis);
+	if (!analysis.count)
+		return;
+
 	find_targets(&analysis);
 	repeat(&analysis, pass_backward);
 	find_starts(&analysis);
