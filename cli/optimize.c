@@ -153,16 +153,17 @@ static int choose_compiler(const struct toolchain_job *job, int with, struct com
 }
 
 /* The flags alone go to standard output, for a script to take. */
-static int print_flags(const struct toolchain_job *job, enum compiler_kind kind)
+static int print_flags(const struct toolchain_job *job, struct compiler compiler)
 {
 	AUTO_FREE char *absolute = realpath(job->output->path, NULL);
 	AUTO_FREE char *path = text_for_shell(absolute ?: job->output->path);
-	AUTO_FREE char *flags = compiler_flags(kind, job->request.subject, path);
+	AUTO_FREE char *flags = compiler_flags(compiler, job->request.subject, path);
 
 	progress_stop();
 	log_info("wrote %s; build again with these flags for %s%s:", job->output->path,
-		 compiler_names[kind],
-		 kind == COMPILER_RUSTC ? ", which need a nightly one or RUSTC_BOOTSTRAP=1" : "");
+		 compiler_names[compiler.kind],
+		 compiler.kind == COMPILER_RUSTC ? ", which need a nightly one or RUSTC_BOOTSTRAP=1"
+						 : "");
 	puts(flags);
 	return 0;
 }
@@ -181,7 +182,7 @@ static int write_for_compiler(const struct toolchain_job *job, int with)
 		r = optimizer_write(&go_optimizer, &job->request, job->output);
 	else
 		r = llvm_make_profile(job, compiler);
-	return r < 0 ? r : print_flags(job, compiler.kind);
+	return r < 0 ? r : print_flags(job, compiler);
 }
 
 /* Only what this command could have written is replaced. */

@@ -129,7 +129,7 @@ static int write_profile(const struct optimizer_input *input, FILE *out)
 
 static void advise(const struct optimizer_input *input, const struct optimizer_files *files)
 {
-	AUTO_FREE char *flags = compiler_flags(COMPILER_GO, input->subject, files->output);
+	AUTO_FREE char *flags = compiler_flags(input->compiler, input->subject, files->output);
 
 	log_info("next: go build %s ...", flags);
 }

@@ -3,6 +3,8 @@
 
 #include "lib/dwarf/units.h"
 
+#define CLANG_WITH_PROFI 15
+
 const char *const compiler_names[] = {
 	[COMPILER_UNKNOWN] = "an unknown compiler",
 	[COMPILER_GCC] = "gcc",
@@ -120,10 +122,21 @@ struct compiler compiler_of(const struct subject *subject, const struct runs *ru
 	return compiler.kind ? compiler : compiler_by_comments(debug);
 }
 
-/* The next build keeps its debug information, so that it can be profiled in turn. */
-char *compiler_flags(enum compiler_kind kind, const struct subject *subject, const char *profile)
+/*
+ * Counts by line contradict one another, and profi makes a consistent flow of them. clang turns it
+ * on by itself for pseudo-probes.
+ */
+static const char *clang_counting_flag(struct compiler clang, const struct subject *subject)
 {
-	switch (kind) {
+	if (subject_has_section(subject, ".pseudo_probe"))
+		return " -fpseudo-probe-for-profiling";
+	return clang.version >= CLANG_WITH_PROFI ? " -fsample-profile-use-profi" : "";
+}
+
+/* The next build keeps its debug information, so that it can be profiled in turn. */
+char *compiler_flags(struct compiler compiler, const struct subject *subject, const char *profile)
+{
+	switch (compiler.kind) {
 	case COMPILER_GCC:
 		return xasprintf("-g -fauto-profile=%s", profile);
 	case COMPILER_RUSTC:
@@ -133,9 +146,6 @@ char *compiler_flags(enum compiler_kind kind, const struct subject *subject, con
 		return xasprintf("-pgo=%s", profile);
 	default:
 		return xasprintf("-g -fdebug-info-for-profiling%s -fprofile-sample-use=%s",
-				 subject_has_section(subject, ".pseudo_probe")
-					 ? " -fpseudo-probe-for-profiling"
-					 : "",
-				 profile);
+				 clang_counting_flag(compiler, subject), profile);
 	}
 }

@@ -31,4 +31,4 @@ struct compiler {
 struct compiler compiler_of(const struct subject *subject, const struct runs *runs);
 
 /* Gives the flags, to free, that make the subject's next build use the profile at this path. */
-char *compiler_flags(enum compiler_kind kind, const struct subject *subject, const char *profile);
+char *compiler_flags(struct compiler compiler, const struct subject *subject, const char *profile);

@@ -72,6 +72,12 @@ static uint32_t name_number(const struct writer *writer, uint32_t function)
 	return dict_find(&writer->names, &function) + 1;
 }
 
+/* A function that ran was entered, even if no trace saw that. gcc 16 scales its guesses by this. */
+static uint64_t entries_of(const struct writer *writer, const struct instance *function)
+{
+	return max(round_count(function->entries), writer->version >= 3);
+}
+
 /* Writes a line with its indirect targets, and gives the row after them. */
 static uint32_t write_line(const struct writer *writer, uint32_t row)
 {
@@ -102,7 +108,7 @@ static void write_instances(const struct writer *writer, const struct children *
 		const struct children *children = &writer->children[number];
 
 		if (instance->key.outer == NO_ROW)
-			write_counter(writer, round_count(instance->entries));
+			write_counter(writer, entries_of(writer, instance));
 		else
 			write_word(writer, instance->key.position);
 		if (instance->key.outer == NO_ROW && writer->version >= 3)
@@ -185,7 +191,7 @@ static void write_summary(const struct writer *writer)
 	sort_array(counts, count, sizeof(*counts), address_order);
 	FOR_EACH(const struct instance, instance, &tree->instances)
 		if (instance->key.outer == NO_ROW)
-			most_entries = max(most_entries, round_count(instance->entries));
+			most_entries = max(most_entries, entries_of(writer, instance));
 
 	write_word(writer, TAG_SUMMARY);
 	write_counter(writer, round_count(sum));
@@ -215,6 +221,7 @@ static int write_profile(const struct optimizer_input *input, FILE *out)
 		/* Each release numbers the discriminators in its own way. */
 		.discriminators = gcc >= GCC_WITH_DISCRIMINATORS && gcc == input->compiler.version,
 		.repeats_copies = gcc < GCC_REWRITTEN,
+		.omits_implied_lines = gcc >= GCC_REWRITTEN,
 	};
 	AUTO_LINE_TREE struct line_tree tree =
 		line_tree_of(input->subject, input->weighted, input->origins, form);
@@ -246,7 +253,8 @@ static int write_profile(const struct optimizer_input *input, FILE *out)
 
 static void advise(const struct optimizer_input *input, const struct optimizer_files *files)
 {
-	AUTO_FREE char *flags = compiler_flags(COMPILER_GCC, input->subject, files->output);
+	AUTO_FREE char *flags =
+		compiler_flags((struct compiler){ COMPILER_GCC }, input->subject, files->output);
 
 	if (input->compiler.kind == COMPILER_CLANG)
 		log_warning("clang built the hot code of %s; for clang, use --format llvm",

@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "lib/code/disassembler.h"
+
 /*
  * An indirect call's targets are written only if it has this share of its line's count. Below that,
  * an earlier build has probably made the usual target a direct call, and gcc would mistake the most
@@ -14,6 +16,7 @@ struct builder {
 	const struct subject *subject;
 	struct origins *origins;
 	struct line_tree_form form;
+	struct disassembler *disassembler; /* NULL unless implied lines are to be found */
 	struct dict levels;
 	struct dict entries; /* rows of struct range_level, by function address */
 	struct line_tree sum;
@@ -111,6 +114,59 @@ static void count_lines(const struct builder *builder, const struct function *fu
 	}
 }
 
+/* The address of the branch that ends an address's block, if it has a choice of ways; else 0. */
+static uint64_t decision_after(const struct instructions *code, const struct segment *span,
+			       uint64_t address)
+{
+	size_t i = instructions_from(code, address - span->address + span->offset);
+
+	while (i < code->count && !ends_block(&code->items[i]))
+		i++;
+	if (i == code->count ||
+	    (!is_conditional(code->items[i].type) && code->items[i].type != BRANCH_INDIRECT_JUMP))
+		return 0;
+	return code->items[i].offset - span->offset + span->address;
+}
+
+static bool is_implied_by(const struct builder *builder, const struct stretch *stretch,
+			  uint64_t decision)
+{
+	uint32_t origin = decision ? origin_at(builder->origins, decision) : NO_ROW;
+	struct origin_key own = origin_get(builder->origins, stretch->origin), other;
+
+	if (origin == NO_ROW || origin == stretch->origin)
+		return false;
+	other = origin_get(builder->origins, origin);
+	return own.outer == other.outer && own.function == other.function &&
+	       level_in(&builder->levels, stretch) ==
+		       level_in(&builder->levels, &(struct stretch){ decision, decision });
+}
+
+/* A line is implied if all of its code that ran is. */
+static void mark_implied_lines(const struct builder *builder, const struct function *function,
+			       struct line_tree *tree)
+{
+	const struct stretches *stretches = origins_stretches(builder->origins, function);
+	struct segment span = { .address = function->address, .size = function->size };
+	struct instructions code;
+
+	if (!builder->disassembler ||
+	    !binary_offset_of(&builder->subject->binary, function->address, &span.offset))
+		return;
+
+	code = disassemble(builder->disassembler, &span, &(struct offsets){ 0 });
+	FOR_EACH(struct line_count, line, &tree->lines)
+		line->is_implied = line->count > 0;
+	for (size_t i = 0; i < stretches->count; i++) {
+		const struct stretch *stretch = &stretches->items[i];
+
+		if (level_in(&builder->levels, stretch) > 0 &&
+		    !is_implied_by(builder, stretch, decision_after(&code, &span, stretch->start)))
+			line_of(tree, builder, stretch->origin)->is_implied = false;
+	}
+	instructions_clear(&code);
+}
+
 /* The outermost function at an address, or NO_ROW. */
 static uint32_t function_at(struct origins *origins, uint64_t address)
 {
@@ -154,7 +210,7 @@ static void count_targets(const struct builder *builder, const struct dict *edge
 
 	for (size_t i = FIRST_FROM(edge, edges->count, function->address);
 	     i < edges->count && edge[i].key.first - function->address < function->size; i++) {
-		const struct line_count *line;
+		struct line_count *line;
 		uint32_t origin, target;
 
 		if (!has_target(builder, &edge[i]) ||
@@ -166,6 +222,7 @@ static void count_targets(const struct builder *builder, const struct dict *edge
 			continue;
 
 		line = line_of(tree, builder, origin);
+		line->is_implied = false;
 		if (builder->form.direct_calls ||
 		    calls_from(edges, edge[i].key.first) >= MIN_INDIRECT_SHARE * line->count)
 			*count_at(tree, line->key.instance, line->key.position, target) +=
@@ -242,7 +299,7 @@ static void add_tree(struct builder *builder, const struct line_tree *tree)
 	FOR_EACH(const struct line_count, line, &tree->lines)
 		for (uint32_t top = line->key.instance; top != NO_ROW;
 		     top = instance_at(tree, top)->key.outer)
-			if (chosen[top])
+			if (chosen[top] && !line->is_implied)
 				*count_at(sum, graft(sum, tree, line->key.instance, top),
 					  line->key.position, line->key.target) += line->count;
 
@@ -269,6 +326,7 @@ static void add_function(struct builder *builder, const struct weighted_edges *w
 	AUTO_LINE_TREE struct line_tree tree = empty_tree();
 
 	count_lines(builder, function, &tree);
+	mark_implied_lines(builder, function, &tree);
 	count_targets(builder, &weighted->edges, function, &tree);
 	estimate_entries(&tree);
 	FOR_EACH(struct instance, instance, &tree.instances)
@@ -303,11 +361,15 @@ struct line_tree line_tree_of(const struct subject *subject, const struct weight
 				   .entries = count_entries(subject, weighted),
 				   .sum = empty_tree() };
 
+	if (form.omits_implied_lines)
+		builder.disassembler = disassembler_new(subject->files.code, false);
+
 	/* The first pass meets all names, to learn which are shared. */
 	FOR_EACH(const struct covered_function, row, &functions)
 		origins_stretches(origins, &row->function);
 	FOR_EACH(const struct covered_function, row, &functions)
 		add_function(&builder, weighted, &row->function);
+	disassembler_free(builder.disassembler);
 	dict_clear(&builder.levels);
 	dict_clear(&builder.entries);
 	return builder.sum;

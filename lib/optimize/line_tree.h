@@ -26,6 +26,7 @@ struct line_count {
 		uint32_t target;
 	} key;
 	double count;
+	bool is_implied; /* the branch that ends its block has the same count */
 };
 
 struct line_tree {
@@ -46,6 +47,12 @@ struct line_tree_form {
 	 * itself.
 	 */
 	bool repeats_copies;
+
+	/*
+	 * Implied lines are left out. gcc 16 gives an empty block the count of any assignment whose
+	 * value flows through it, though only a part of the runs may have branched that way.
+	 */
+	bool omits_implied_lines;
 };
 
 /* The position of an inlined call has the copy's entries as its count. */

@@ -29,10 +29,11 @@ static int write_profile(const struct optimizer_input *input, FILE *out)
 
 static void advise(const struct optimizer_input *input, const struct optimizer_files *files)
 {
-	enum compiler_kind kind =
-		input->compiler.kind == COMPILER_RUSTC ? COMPILER_RUSTC : COMPILER_CLANG;
+	bool is_llvm =
+		input->compiler.kind == COMPILER_CLANG || input->compiler.kind == COMPILER_RUSTC;
+	struct compiler compiler = is_llvm ? input->compiler : (struct compiler){ COMPILER_CLANG };
 	AUTO_FREE char *profile = xasprintf("%s.prof", files->output);
-	AUTO_FREE char *flags = compiler_flags(kind, input->subject, profile);
+	AUTO_FREE char *flags = compiler_flags(compiler, input->subject, profile);
 	bool stripped = !input->subject->files.code->has_symtab;
 
 	if (input->compiler.kind == COMPILER_GCC)
@@ -46,7 +47,8 @@ static void advise(const struct optimizer_input *input, const struct optimizer_f
 		 stripped ? "UNSTRIPPED" : files->binary,
 		 files->debug && !stripped ? " --debug-binary=" : "",
 		 files->debug && !stripped ? files->debug : "", files->output, profile);
-	log_info("then: %s %s ...", kind == COMPILER_RUSTC ? "rustc -O" : "clang -O2", flags);
+	log_info("then: %s %s ...", compiler.kind == COMPILER_RUSTC ? "rustc -O" : "clang -O2",
+		 flags);
 }
 
 const struct optimizer llvm_optimizer = {

@@ -7,6 +7,7 @@
 #include "lib/base/text.h"
 #include "lib/optimize/bolt_support.h"
 #include "lib/toolchain/bolt_log.h"
+#include "lib/toolchain/debug_links.h"
 #include "lib/toolchain/file_tables.h"
 #include "lib/toolchain/toolchain.h"
 #include "lib/toolchain/tools.h"
@@ -147,6 +148,9 @@ static int prepare_dwarf(struct rewrite *rewrite)
 			    error_text(r));
 	else if (r < 0)
 		return r;
+	if (r == FILE_TABLES_ABSENT && rewrite->binary->files.code->debuglink)
+		log_info("%s will have no debug information, as %s has it in another file",
+			 rewrite->job->output->path, rewrite->binary->path);
 
 	rewrite->keeps_dwarf = r == FILE_TABLES_SOUND || r == FILE_TABLES_MENDED;
 	if (r == FILE_TABLES_MENDED)
@@ -264,9 +268,14 @@ static void print_gain(const struct rewrite *rewrite)
 static int deliver(const struct rewrite *rewrite)
 {
 	struct output *output = rewrite->job->output;
+	AUTO_FREE char *path = workspace_path(rewrite->job->workspace, OPTIMIZED);
 	struct stat status;
-	int r = workspace_deliver(rewrite->job->workspace, OPTIMIZED, output);
+	int r;
 
+	r = debug_links_disable(path);
+	if (r < 0)
+		return r;
+	r = workspace_deliver(rewrite->job->workspace, OPTIMIZED, output);
 	if (r < 0 || !output->is_file)
 		return r;
 	if (fstat(rewrite->binary->files.code->fd, &status) < 0 ||

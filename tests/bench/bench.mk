@@ -7,7 +7,7 @@ BENCHMARKS := bench-cost bench-accuracy bench-diff bench-names bench-views bench
 
 # BENCH_ONLY=memory picks those parts of bench-cost that have "memory" in their name.
 # FLEET passes options to bench-fleet, as in FLEET='--machines 50'.
-# PGO names a part of bench-pgo, as in PGO='lua bolt'.
+# PGO names a part of bench-pgo, as in PGO='lua bolt' or PGO=time.
 BENCH_ONLY ?=
 BENCH_OUT  := $(BUILD)/tests/bench
 RUN_MODULE  = cd tests && $(call test_environment,$(OUT)) $(PYTHON) -B -m

@@ -28,10 +28,11 @@ NEW_STATEMENT = "\n  { static volatile int is_traced; if (is_traced) is_traced =
 class Program:
     name: str
     build: list[str]  # the compiler's arguments
-    train: list[str]  # the program's arguments, for about two seconds
-    serve: list[str]  # the same, for ten times as long
+    train: list[str]  # the program's arguments, for a few seconds
+    serve: list[str]  # the same work, to be recorded for 20 seconds or so in all
     count: list[str]  # another workload, short enough for callgrind
     time: list[str]  # the same, for about a second
+    serve_runs: int = 1
 
 
 def unpack_from_debian(path: str, sha256: str, folder: Path) -> None:
@@ -57,8 +58,8 @@ def sqlite() -> Program:
     return Program(
         "sqlite", ["-DSQLITE_THREADSAFE=0", "-DSQLITE_OMIT_LOAD_EXTENSION", f"-I{source}",
                    str(source / "sqlite3.c"), str(HERE / "run_sql.c")],
-        workload("train.sql", 100), workload("train.sql", 1000),
-        workload("measure.sql", 1), workload("measure.sql", 30))
+        workload("train.sql", 100), workload("train.sql", 100),
+        workload("measure.sql", 1), workload("measure.sql", 30), serve_runs=10)
 
 
 def lua() -> Program:

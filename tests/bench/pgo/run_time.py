@@ -5,15 +5,17 @@ The builds run in turns, and each round compares them with one another, so that 
 machine hits all alike. A copy of the plain build shows how much of a change is noise.
 """
 
+import itertools
 import math
 import os
 import resource
 import shutil
 import statistics
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from harness.guests.cache import cached
+from harness.guests.cache import cache_directory, cached
 from harness.guests.host import run_tool
 from .programs import HERE, Program, lua, sqlite
 from .steps import LLVM, Steps
@@ -63,14 +65,15 @@ def cpu_time_of_children() -> float:
 
 
 def time_in_turns(builds: list[Path], arguments: list[str]) -> list[list[float]]:
-    """Each build is the first of a round equally often. All must print the same."""
+    """The rounds go through every order of the builds. All must print the same."""
     seconds: list[list[float]] = [[] for _ in builds]
     outputs = {run_tool(binary, *arguments) for binary in builds}
-    for number in range(ROUNDS):
-        for turn in range(number, number + len(builds)):
+    orders = itertools.cycle(itertools.permutations(range(len(builds))))
+    for order in itertools.islice(orders, ROUNDS):
+        for number in order:
             before = cpu_time_of_children()
-            outputs.add(run_tool(builds[turn % len(builds)], *arguments))
-            seconds[turn % len(builds)].append(cpu_time_of_children() - before)
+            outputs.add(run_tool(builds[number], *arguments))
+            seconds[number].append(cpu_time_of_children() - before)
     if len(outputs) > 1:
         raise ValueError("the builds give different results")
     return seconds
@@ -88,10 +91,14 @@ def describe_change(plain: list[float], other: list[float]) -> str:
 
 def compare_run_times(steps: Steps) -> None:
     plain = steps.compile("gcc", "-fno-reorder-blocks-and-partition")
-    builds = {"plain": plain,
-              "its copy": steps.make("copy", [plain], lambda out: shutil.copy(plain, out)),
+    builds = {"plain": plain, "plain again": plain,
               "brprof optimize": steps.optimize(plain, "bolt")}
-    seconds = time_in_turns(list(builds.values()), steps.program.time)
+
+    # How a file was written decides the size of its pages in memory, so each is a fresh copy.
+    with tempfile.TemporaryDirectory(dir=cache_directory()) as folder:
+        copies = [Path(shutil.copy(binary, f"{folder}/{number}"))
+                  for number, binary in enumerate(builds.values())]
+        seconds = time_in_turns(copies, steps.program.time)
 
     print(f"\n{steps.program.name}, {ROUNDS} rounds: median CPU seconds, and change (95% interval)")
     for name, times in zip(builds, seconds):

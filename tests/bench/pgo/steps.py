@@ -52,8 +52,10 @@ class Steps:
 
     def record(self, binary: Path) -> Path:
         """As in production, a stripped copy runs. All settings are the defaults."""
+        runs = self.program.serve_runs
+        loop = ["sh", "-ec", f'for _ in $(seq {runs}); do "$@"; done', "-"] if runs > 1 else []
         return self.run("record", str(self.brprof), "record", "--source=lookahead", "-o", "OUT",
-                        "--", self.strip(binary), *self.program.serve)
+                        "--", *loop, self.strip(binary), *self.program.serve)
 
     def optimize(self, binary: Path, tool: str, ran: Path | None = None) -> Path:
         """The result is kept by its contents, so that a new brprof need not mean new builds."""

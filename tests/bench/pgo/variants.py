@@ -13,6 +13,7 @@ Variants = Iterator[tuple[str, Path]]
 
 PROFILING = ("-g", "-fdebug-info-for-profiling")
 PROBES = (*PROFILING, "-fpseudo-probe-for-profiling")
+PROFI = (*PROFILING, "-fsample-profile-use-profi")
 FIRST_SEGMENT = 0x400000  # which create_gcov counts addresses from
 
 
@@ -65,9 +66,9 @@ def with_clang(steps: Steps) -> Variants:
 
     ranges = [f"{at:x}-{at:x}:{count}" for at, count in steps.perf_addresses(plain).items()]
     profile = steps.profgen(plain, steps.text([str(len(ranges)), *ranges, "0"]))
-    yield "perf, no LBR", clang(steps, *PROFILING, f"-fprofile-sample-use={profile}")
+    yield "perf, no LBR", clang(steps, *PROFI, f"-fprofile-sample-use={profile}")
 
-    yield "brprof", clang_sampled(steps, plain, PROFILING)
+    yield "brprof", clang_sampled(steps, plain, PROFI)
     yield "brprof, pseudo-probes", clang_sampled(steps, clang(steps, *PROBES), PROBES)
 
 

@@ -107,6 +107,16 @@ def test_debug_information_that_bolt_cannot_keep_is_left_out_with_the_reason(too
     assert ".debug_line" not in tools.check("readelf", "-SW", "fast").stdout
 
 
+def test_output_does_not_lead_a_debugger_to_its_inputs_lines(tools, site):
+    tools.check("objcopy", "--only-keep-debug", "server", "server.debug")
+    tools.check("objcopy", "--strip-debug", "--add-gnu-debuglink=server.debug", "server", "linked")
+    assert "no debug information" in optimize(tools, "linked", "-o", "fast").stderr
+    sources = {name: tools.run("gdb", "-batch", "-ex", "info sources", name).stdout
+               for name in ("linked", "fast")}
+    assert "server.c" in sources["linked"] and "server.c" not in sources["fast"]
+    assert_improved(tools, "server", "fast")
+
+
 def test_second_round_starts_from_either_file(tools, site):
     optimize(tools, "server", "-o", "first")
     tools.check(LLVM / "llvm-strip", "first", "-o", "deployed")
