@@ -48,7 +48,7 @@ static struct tally compare_library_of(const void *function)
 	frame_sizes_find(&(struct undescribed_code){ go_bytes_at(file, text.sh_addr).next,
 						     text.sh_size, text.sh_addr, text.sh_offset },
 			 found);
-	cfi_read(file, NULL, described);
+	cfi_read(file, &(struct debug_frame){ 0 }, described);
 
 	for (uint64_t offset = text.sh_offset; offset < text.sh_offset + text.sh_size; offset++) {
 		const struct unwind_rule *ours = rule_at(found, &found_row, offset);
