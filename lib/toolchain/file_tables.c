@@ -189,16 +189,20 @@ static bool mend_table(struct mender *mender, uint64_t offset, const char *unit_
 static int mend_tables(struct mender *mender, const struct elf_file *file)
 {
 	CLEANUP(dwarf_end) Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-	Dwarf_Die die, split;
+	Dwarf_Die die;
 	uint8_t type;
 
 	for (Dwarf_CU *unit = NULL;
-	     dwarf && !dwarf_get_units(dwarf, unit, &unit, NULL, &type, &die, &split);) {
-		const char *name = dwarf_diename(split.addr ? &split : &die);
+	     dwarf && !dwarf_get_units(dwarf, unit, &unit, NULL, &type, &die, NULL);) {
+		const char *name = dwarf_diename(&die);
 		Dwarf_Attribute attribute;
 		Dwarf_Word offset;
 
-		if ((type != DW_UT_compile && type != DW_UT_skeleton) ||
+		/* BOLT writes each split unit anew, at a path that the binary names. */
+		if (dwarf_hasattr(&die, DW_AT_dwo_name) || dwarf_hasattr(&die, DW_AT_GNU_dwo_name))
+			return fail(-ENOTSUP, "BOLT would write over files beside its .dwo files; "
+					      "build without -gsplit-dwarf");
+		if (type != DW_UT_compile ||
 		    dwarf_formudata(dwarf_attr(&die, DW_AT_stmt_list, &attribute), &offset))
 			continue;
 		if (!mend_table(mender, offset, name ?: ""))
