@@ -164,15 +164,23 @@ static int command_output(const struct output *output)
 	return STDOUT_FILENO;
 }
 
-/* The command may be a script that starts any runtime, so all of them are prepared. */
+/*
+ * The command may be a script that starts any runtime, so all of them are prepared. The user's own
+ * values are not shown, as they may hold a password or Erlang's cookie.
+ */
 static void prepare_runtimes(void)
 {
 	for (const struct jit_runtime *runtime = jit_runtimes; runtime->name; runtime++) {
-		AUTO_FREE char *value = NULL;
+		const char *own = getenv(runtime->variable);
+		bool was_set = own && *own;
 
 		jit_runtime_prepare(runtime);
-		value = text_printable(getenv(runtime->variable));
-		log_info("for %s: %s='%s'", runtime->name, runtime->variable, value);
+		if (was_set && !runtime->program)
+			log_info("for %s: %s stays as you set it", runtime->name,
+				 runtime->variable);
+		else
+			log_info("for %s: %s='%s'%s", runtime->name, runtime->variable,
+				 runtime->value, was_set ? ", and then your own flags" : "");
 	}
 }
 

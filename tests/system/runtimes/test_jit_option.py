@@ -71,13 +71,17 @@ def test_python(tools):
 
 def test_it_says_what_it_sets_and_keeps_the_users_own_settings(tools):
     result = tools.brprof("record", "--jit", "--source", "stacks", "--", "env",
-                          env={"NODE_OPTIONS": "--no-warnings", "PYTHONPERFSUPPORT": "0"})
+                          env={"NODE_OPTIONS": "--no-warnings", "PYTHONPERFSUPPORT": "0",
+                               "ERL_AFLAGS": "-setcookie hush"})
     variables = dict(line.split("=", 1) for line in result.stdout.splitlines() if "=" in line)
     assert variables["NODE_OPTIONS"].startswith("--perf-basic-prof ")
     assert variables["NODE_OPTIONS"].endswith(" --no-warnings")
     assert variables["PYTHONPERFSUPPORT"] == "0"
-    for name in "JAVA_TOOL_OPTIONS", "NODE_OPTIONS", "DOTNET_PerfMapEnabled":
+    for name in "JAVA_TOOL_OPTIONS", "DOTNET_PerfMapEnabled":
         assert f"{name}='{variables[name]}'" in result.stderr
+    assert variables["ERL_AFLAGS"] == "+JPperf true -setcookie hush"
+    assert "ERL_AFLAGS='+JPperf true', and then your own flags" in result.stderr
+    assert "PYTHONPERFSUPPORT stays" in result.stderr and "hush" not in result.stderr
 
 
 def test_the_manuals_recipes_are_what_it_sets(tools):
