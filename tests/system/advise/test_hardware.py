@@ -108,6 +108,23 @@ def test_binaries_are_ranked_by_what_they_would_gain(tools):
     assert table.index("/nowhere/large") < table.index("/nowhere/small")
 
 
+def test_hostile_names_stay_text(tools):
+    recording = Recording()
+    for pid in 100, 101:
+        recording.exec(b"\x1b[2J\xff", pid)
+        recording.map(0x1000, 0x10000, b"/no\x1b[1J/\x1b[2J\r<!--<script>\xff%d" % pid, pid=pid)
+        recording.sample(jumping_over(0x3000, 3), ip=0x5000, pid=pid, times=200)
+        recording.sample(dispatching(), ip=LEFT, pid=pid, times=200)
+    assert {"layout", "unpredictable_target"} <= {
+        finding["kind"] for finding in advise(tools, recording)["findings"]}
+
+    text = tools.brprof("advise", tools.profile_path).stdout
+    assert "Binaries to optimize" in text and r"\x1b[2J" in text
+    assert text.replace("\n", "").isprintable()
+    tools.brprof("export", tools.profile_path, "-o", "page.html")
+    assert "<!--<script>" not in (tools.directory / "page.html").read_text()
+
+
 @pytest.mark.parametrize("entries, samples, reason", [
     (dispatching(), 99, "100 samples"), ((), 1000, "call stacks only")])
 def test_too_little_to_go_by_is_not_good_news(tools, entries, samples, reason):

@@ -62,6 +62,8 @@ def test_user_sees_what_they_could_have_ptraced(shared, tools, user, visible):
         assert names(profile.processes) == visible
         assert profile.totals["samples"] == sum(process["totals"]["samples"]
                                                 for process in profile.processes)
+    assert {name for name in EVERYONE
+            if shared.call("Advise", user, comm=name)["samples"]} == visible
 
 
 def test_filter_does_not_open_another_users_process(shared):

@@ -93,6 +93,19 @@ def test_late_names_reach_the_samples_that_the_history_has_stored(tools, daemon,
     assert generated(tools.export("-i", daemon.state / "history.db")) == after
 
 
+def test_late_names_are_not_given_to_another_user(tools, daemon, alpha):
+    process = follow(tools, daemon, *as_alice(
+        alpha, "wait=ready", "generated=100", "wait=ran", "announce=belated", "wait=done"))
+    step(process, "ran")
+    profile_with(daemon, None)
+    step(process, "done")
+    profile_with(daemon, "belated")
+
+    for summed in False, True:
+        assert b"belated" in daemon.download(f"all-{summed}", summed=summed).read_bytes()
+        assert b"belated" not in daemon.download(f"bob-{summed}", BOB, summed=summed).read_bytes()
+
+
 def test_a_dumps_times_settle_an_address_that_is_reused_within_a_drain(tools, daemon, alpha):
     process = follow(tools, daemon, alpha, "wait=ready", "load=never", "load=first",
                      "generated=100", "load=after", "wait=ran", "load=second", "generated=100",
