@@ -5,6 +5,7 @@ import struct
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
+from unittest.mock import patch
 
 PAGE = 4096
 LOCAL_HEADER_SIZE = 30
@@ -16,9 +17,7 @@ def write_zip(path: Path, members: Mapping[str, bytes], prefix: bytes = b"",
     """Stores each member at a page's start, and gives those offsets. The prefix is put in front
     afterwards, as cat would."""
     offsets = {}
-    usual_limit = zipfile.ZIP64_LIMIT  # type: ignore[attr-defined]
-    zipfile.ZIP64_LIMIT = 0 if zip64 else usual_limit  # type: ignore[attr-defined]
-    try:
+    with patch("zipfile.ZIP64_LIMIT", 0 if zip64 else zipfile.ZIP64_LIMIT):
         with path.open("wb") as file, zipfile.ZipFile(file, "w") as archive:
             archive.comment = b"PK\5\6 in a comment is not the end of the archive"
             archive.writestr("packed.txt", "text" * 100, zipfile.ZIP_DEFLATED)
@@ -29,7 +28,5 @@ def write_zip(path: Path, members: Mapping[str, bytes], prefix: bytes = b"",
                 member.extra = struct.pack("<HH", PADDING_FIELD, padding) + bytes(padding)
                 offsets[name] = len(prefix) + file.tell() + header_size + padding
                 archive.writestr(member, contents)
-    finally:
-        zipfile.ZIP64_LIMIT = usual_limit  # type: ignore[attr-defined]
     path.write_bytes(prefix + path.read_bytes())
     return offsets
