@@ -2,7 +2,6 @@
 // The findings of `brprof advise`, which head the opening view.
 
 import { html, note, panel } from "./dom.js";
-import { percent } from "./figures.js";
 import { linkToCode } from "./table.js";
 
 // The others are folded away, so that the rest of the view stays in sight.
@@ -12,7 +11,7 @@ const SHOWN_AT_FIRST = 3;
 function findingItem(finding) {
   return html("li", {},
     html("span", { class: "cost", title: "The estimated share of CPU time at stake" },
-      percent(finding.cost)),
+      `${(100 * finding.cost).toFixed(finding.cost < 0.1 ? 1 : 0)}%`),
     html("div", {},
       html("h3", {}, linkToCode(finding.heading)),
       finding.source_line && html("code", {}, finding.source_line),

@@ -231,6 +231,22 @@ static double thin_share(const struct estimates *estimates)
 	return thin / fmax(estimates->executions, 1);
 }
 
+static void note_undecided(const struct estimates *estimates, struct advice *advice)
+{
+	double share = undecided_share(estimates->profile, &estimates->undecided);
+	AUTO_FREE char *name = NULL;
+	struct location at;
+
+	if (share < NOTABLY_UNDECIDED)
+		return;
+	at = undecided_location(estimates->profile, dict_row(&estimates->undecided, 0));
+	at = code_reader_resolve(advice->code_index->reader, &at);
+	name = name_source(&at);
+	add_note(advice, xasprintf("%s of the traces ended at a branch that look-ahead could not "
+				   "work out, most often in %s. It may be unpredictable too.",
+				   PERCENT(share), name));
+}
+
 static void note_gaps(const struct cost_model *model, struct advice *advice)
 {
 	const struct code_estimates *estimates = model->code_index->estimates;
@@ -242,6 +258,8 @@ static void note_gaps(const struct cost_model *model, struct advice *advice)
 	else if (!advice->mispredictions)
 		add_note(advice, xstrdup("Mispredictions are left out: the branch records do not "
 					 "report them."));
+	if (estimates)
+		note_undecided(estimates->branches, advice);
 	if (!code_index_has(model->code_index, HAS_RANGES))
 		add_note(advice, xstrdup("Loops, calls and layout are left out: they need records "
 					 "of every branch."));

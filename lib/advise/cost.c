@@ -22,7 +22,7 @@
 #define DOUBTFUL_RATE 0.05
 #define CONFIRMING_SHARE 0.4
 
-#define MAX_INSTRUCTIONS_PER_CYCLE 6
+#define MAX_INSTRUCTIONS_PER_CYCLE 8
 
 /* Without ranges, this much code is taken to run from one taken branch to the next. */
 #define USUAL_RANGE_BYTES 40
@@ -130,14 +130,17 @@ double lowest_estimate(const struct cost_model *model, struct cost_estimates est
 {
 	const struct code_index *code_index = model->code_index;
 	double all_time = (double)code_index->totals.count[COUNT_SAMPLES] * FULL_WEIGHT;
-	double cost = estimates.modelled;
+	double cost = fmin(estimates.modelled, estimates.sampled);
+	double bound = estimates.cycles * MAX_INSTRUCTIONS_PER_CYCLE / all_time;
 
-	if (model->basis == TIME_SAMPLED)
-		cost = fmin(cost, estimates.sampled);
-	if (model->basis == TIME_SAMPLED && code_index->profile->weight_unit &&
-	    code_index_has(code_index, HAS_ESTIMATES))
-		cost = fmin(cost, estimates.cycles * MAX_INSTRUCTIONS_PER_CYCLE / all_time);
-	return cost;
+	if (model->basis != TIME_SAMPLED)
+		return estimates.modelled;
+	if (!code_index_has(code_index, HAS_ESTIMATES) || cost <= bound)
+		return cost;
+
+	/* The rest of the stall is a wait for memory, behind which the CPU hides as much of this.
+	 */
+	return bound * bound / cost;
 }
 
 /* Frequent outcomes occur more, and rare ones are more often a surprise when they do occur. */

@@ -19,16 +19,16 @@
 #include "lib/analysis/code_index.h"
 #include "lib/estimate/code_estimates.h"
 
-/* The model, in cycles. */
-#define CYCLES_PER_BYTE (1.0 / 16)
+/* The model, in cycles of a wide CPU, where branches weigh most. */
+#define CYCLES_PER_BYTE (1.0 / 20)
 #define TAKEN_CYCLES 1.0
-#define MISPREDICTION_CYCLES 25.0
+#define MISPREDICTION_CYCLES 30.0
 
 /*
  * Not all of a stall is seen at its landing. After a flush, for example, the instructions that
  * follow wait for loads whose latency would otherwise have been hidden.
  */
-#define STALL_PER_LANDING 1.5
+#define STALL_PER_LANDING 1.75
 
 /* The points of one function. Unnamed code between two symbols counts as one function. */
 struct function_cost {

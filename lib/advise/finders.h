@@ -30,5 +30,8 @@ static inline struct flow flow_of_cost(const struct cost_model *model,
 			     coverage_point(coverage, function->end_point - 1)->site.offset + 1);
 }
 
+/* Gives "parse (parser.c:12)", or "parse+0x1c" where the line is unknown; to free. */
+char *name_source(const struct location *location);
+
 /* Fills in a finding's evidence and advice. */
 void describe_finding(const struct advice *advice, struct finding *finding);

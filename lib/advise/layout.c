@@ -53,24 +53,37 @@ static double chain_blocks(size_t block_count, struct dict *edges)
 	return falling;
 }
 
-/* Gives how many of the function's taken branches would fall through in a better layout. */
-static double count_avoidable(const struct cost_model *model, const struct function_cost *function)
+static bool repeats_loop(const struct flow *flow, const struct flow_edge *edge)
 {
-	AUTO_FLOW struct flow flow = flow_of_cost(model, function);
+	uint32_t loop = flow->blocks[edge->from].loop;
+
+	while (loop != NO_ROW && flow->loops[loop].header != edge->to)
+		loop = flow->loops[loop].parent;
+	return edge->taken && loop != NO_ROW;
+}
+
+/*
+ * Gives how many of a function's taken branches would fall through in a better layout. Unless it
+ * `rotates` loops, the branches that repeat them stay taken.
+ */
+static double count_avoidable(const struct flow *flow, bool rotates)
+{
 	AUTO_DICT struct dict edges = LIST_OF(struct candidate_edge);
 	double falling = 0;
 
-	for (size_t i = 0; i < flow.edge_count; i++) {
-		const struct flow_edge *edge = &flow.edges[i];
-		enum branch_type type = flow.instructions.items[flow.blocks[edge->from].last].type;
+	for (size_t i = 0; i < flow->edge_count; i++) {
+		const struct flow_edge *edge = &flow->edges[i];
+		enum branch_type type =
+			flow->instructions.items[flow->blocks[edge->from].last].type;
 
 		falling += edge->taken ? 0 : (double)edge->runs.weight;
-		if (edge->to != NO_ROW && type != BRANCH_INDIRECT_JUMP)
-			*(struct candidate_edge *)dict_append(&edges) =
-				(struct candidate_edge){ edge->from, edge->to,
-							 (double)edge->runs.weight };
+		if (edge->to == NO_ROW || type == BRANCH_INDIRECT_JUMP ||
+		    (!rotates && repeats_loop(flow, edge)))
+			continue;
+		*(struct candidate_edge *)dict_append(&edges) =
+			(struct candidate_edge){ edge->from, edge->to, (double)edge->runs.weight };
 	}
-	return fmax(chain_blocks(flow.block_count, &edges) - falling, 0);
+	return fmax(chain_blocks(flow->block_count, &edges) - falling, 0);
 }
 
 /* What the samples show at the targets of all the function's taken branches. */
@@ -138,14 +151,21 @@ static struct layout layout_of(const struct cost_model *model, const struct func
 	double highest = -1;
 
 	for (const struct function_cost *function = first; function < end; function++) {
-		double avoidable, cost;
+		AUTO_FLOW struct flow flow = { 0 };
+		double cost;
 
 		layout.share += function->time;
 		if (function->taken <= 0)
 			continue;
-		avoidable = count_avoidable(model, function);
-		cost = cost_of_function(model, function, avoidable, fetching);
-		layout.taken_saved += avoidable / taken;
+		flow = flow_of_cost(model, function);
+		find_loops(&flow, model->code_index);
+		layout.taken_saved += fmin(count_avoidable(&flow, true), function->taken) / taken;
+
+		/* CPUs are best at the branch that repeats a loop, so rotating one gains no time.
+		 */
+		cost = cost_of_function(model, function,
+					fmin(count_avoidable(&flow, false), function->taken),
+					fetching);
 		layout.cost += cost;
 		if (cost > highest) {
 			highest = cost;

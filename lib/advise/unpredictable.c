@@ -24,6 +24,16 @@ static const struct flow_block *block_of(const struct flow *flow, const struct b
 	return &flow->blocks[flow->counts[index].block];
 }
 
+/*
+ * A long loop is never seen to be entered, so its first block is taken for its header. Compilers
+ * often put one side of an `if` there, and then the other side looks like a loop within it.
+ */
+static bool is_guessed_header(const struct flow *flow, uint32_t loop, uint32_t block)
+{
+	return loop != NO_ROW && flow->loops[loop].header == block &&
+	       !flow->loops[loop].entries.count;
+}
+
 /* Gives the mean trips of the loop that the branch ends, if it is that loop's main exit; else 0. */
 static double trips_before_exit(const struct flow *flow, const struct flow_block *block)
 {
@@ -33,9 +43,13 @@ static double trips_before_exit(const struct flow *flow, const struct flow_block
 
 	if (!loop)
 		return 0;
-	for (uint32_t i = block->first_edge; i < block->first_edge + block->edge_count; i++)
-		if (!is_in_loop(flow, flow->edges[i].reaches, block->loop))
+	for (uint32_t i = block->first_edge; i < block->first_edge + block->edge_count; i++) {
+		uint32_t target = flow->edges[i].reaches;
+
+		if (!is_in_loop(flow, target, block->loop) &&
+		    !is_guessed_header(flow, loop->parent, target))
 			exits += flow->edges[i].runs.weight;
+	}
 
 	trips = loop_trips(loop);
 	if (!trips.visits || 2 * exits <= loop->exits.weight)
@@ -96,6 +110,18 @@ static bool is_indirect(const struct branch_cost *branch)
 	       (type == BRANCH_INDIRECT_CALL || type == BRANCH_INDIRECT_JUMP);
 }
 
+/* A branch of unknown type with several targets may be a return. Hidden code is all one place. */
+static bool can_be_judged(const struct cost_model *model, const struct branch_cost *branch)
+{
+	const struct hot_branch *usual = branch->departures.items;
+	const struct process *process = branch_process(model->code_index->profile, usual);
+
+	if (process_place(process, usual->from)->flags & PLACE_HIDDEN)
+		return false;
+	return is_indirect(branch) || is_conditional(usual->type) ||
+	       (may_be_conditional(usual) && branch->departures.count == 1);
+}
+
 static void search_function(const struct cost_model *model, const struct function_cost *function,
 			    double floor, struct dict *findings)
 {
@@ -107,7 +133,7 @@ static void search_function(const struct cost_model *model, const struct functio
 		double cost = branch->unpredictable ? misprediction_time(model, branch) : 0;
 		struct finding *finding;
 
-		if (cost < floor || !(is_indirect(branch) || may_be_conditional(usual)))
+		if (cost < floor || !can_be_judged(model, branch))
 			continue;
 
 		finding = dict_append(findings);

@@ -32,8 +32,7 @@ static char *name_callee(const struct advice *advice, const struct hot_branch *e
 	return brief_function(&to);
 }
 
-/* Gives "parse (parser.c:12)", or "parse+0x1c" where the line is unknown. */
-static char *name_source(const struct location *location)
+char *name_source(const struct location *location)
 {
 	const struct position *position = location_position(location);
 	AUTO_FREE char *line = name_line(position ? position->frames : NULL);
@@ -269,7 +268,7 @@ char *advice_verdict(const struct advice *advice)
 									 : "",
 				 GROUPED(samples), PERCENT(advice->min_cost));
 	return xasprintf(
-		"%u finding%s in %s samples, with the estimated share of CPU time at stake:", count,
+		"%u finding%s in %s samples, with the estimated share of CPU time at stake.", count,
 		count == 1 ? "" : "s", GROUPED(samples));
 }
 

@@ -7,6 +7,9 @@
 
 #include "lib/analysis/site.h"
 
+/* Undecided branches are named once they end this share of the traces. */
+#define NOTABLY_UNDECIDED 0.03
+
 struct undecided_branch {
 	struct site key;
 	uint32_t process; /* a process that ran the branch */

@@ -196,7 +196,9 @@ static json *html_advice(const struct html_page *page, const struct advice *advi
 	json_set_text(object, "remainder", remainder);
 	for (uint32_t i = 0; i < advice->findings.count; i++) {
 		const struct finding *finding = dict_row(&advice->findings, i);
-		struct location at = branch_locate(page->code_index->profile, finding->branch).from;
+		struct location at =
+			branch_locate(page->code_index->profile, finding->caller ?: finding->branch)
+				.from;
 		json *item = json_object_array_get_idx(json_get(object, "findings"), i);
 		json *heading = json_set(item, "heading", json_new());
 

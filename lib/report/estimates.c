@@ -9,9 +9,6 @@
 
 #include <math.h>
 
-/* The summary names the undecided branches once they end this share of the traces. */
-#define NOTABLY_UNDECIDED 0.03
-
 /* Cells hold integers, so an estimated fraction is kept in billionths. */
 #define WHOLE 1000000000
 

@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.planted import PROBLEMS, SLIGHT_PROBLEMS, Problem, build_planted, build_scattered
+from harness.planted import PROBLEMS, WAITING_PROBLEMS, Problem, build_planted, build_scattered
 from harness.profile import Json
 from harness.workloads import output_of
 from .figures import heading, row, spread
@@ -23,6 +23,9 @@ PAIRS = 15
 # A recorded run spends half of its time on the problem, and half on other work.
 RECORDED_MILLISECONDS = 700
 TIMED_MILLISECONDS = 25
+
+# advise lists nothing that costs less.
+LEAST_SAVING = 0.01
 
 
 class Bench:
@@ -50,20 +53,19 @@ class Bench:
              [saved / 2 for saved in savings(times)], cost(problem.twin))
 
     def layout(self, name: str, *flags: str) -> None:
+        """The twin is the optimized binary."""
         def cost(program: Path) -> float:
             found = self.findings(program, str(2 * RECORDED_MILLISECONDS))
             return sum(float(each["cost"]) for each in found if each["kind"] == "layout")
 
-        flags += ("-Wl,--emit-relocs",)
-        twin_cost = cost(build_scattered(self.folder / f"{name}_twin", False, *flags))
-        program = build_scattered(self.folder / name, True, *flags)
+        program = build_scattered(self.folder / name, True, "-Wl,--emit-relocs", *flags)
         costs = [cost(program) for _ in range(RECORDINGS)]
         optimized = program.with_suffix(".bolt")
         subprocess.run([self.brprof, "optimize", program, "-o", optimized, "-i", self.profile],
                        check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         times = [float(output_of(each, str(2 * TIMED_MILLISECONDS)).split()[1])
                  for each in (program, optimized) * PAIRS]
-        show(name, costs, savings(times), twin_cost)
+        show(name, costs, savings(times), cost(optimized))
 
 
 def savings(times: Sequence[float]) -> list[float]:
@@ -72,8 +74,9 @@ def savings(times: Sequence[float]) -> list[float]:
 
 
 def show(name: str, costs: Sequence[float], saved: Sequence[float], twin_cost: float) -> None:
+    cost, saving = statistics.median(costs), statistics.median(saved)
     row(name, spread(100 * each for each in costs), spread(100 * each for each in saved),
-        statistics.median(costs) / statistics.median(saved), 100 * twin_cost)
+        cost / saving if saving >= LEAST_SAVING else "-", 100 * twin_cost)
 
 
 def main() -> None:
@@ -82,7 +85,7 @@ def main() -> None:
         bench = Bench(Path(sys.argv[1]) / "brprof", Path(folder))
         planted = build_planted(bench.folder)
         heading("Percent of CPU time", "estimated", "saved", "estimated / saved", "of the twin")
-        for problem in PROBLEMS + SLIGHT_PROBLEMS:
+        for problem in PROBLEMS + WAITING_PROBLEMS:
             if problem.name in names or not names:
                 bench.loop(planted, problem)
         if "layout" in names or not names:

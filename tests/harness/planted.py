@@ -36,6 +36,7 @@ class Problem:
 PROBLEMS = (
     Problem("branch", "unpredictable_branch"),
     Problem("rare_branch", "unpredictable_branch"),
+    Problem("two_sides", "unpredictable_branch"),
     Problem("busy_branch", "unpredictable_branch"),
     Problem("waiting_branch", "unpredictable_branch"),
     Problem("target", "unpredictable_target"),
@@ -47,9 +48,10 @@ PROBLEMS = (
     Problem("plt_call", "plt_call", mended_by_twin=False),
 )
 
-# These cost too small a part of their loops to be found for sure in a short run.
-SLIGHT_PROBLEMS = (
+# What these cost depends on how a CPU overlaps its waits for memory, so no test expects them.
+WAITING_PROBLEMS = (
     Problem("waiting_load", "unpredictable_branch"),
+    Problem("waiting_test", "unpredictable_branch"),
 )
 
 

@@ -58,6 +58,36 @@ APART static uint64_t rare_branch_twin(void)
 	return sum_odd(often_set);
 }
 
+/* A branch with two sides, which a compiler lays out much like a loop within a loop. */
+
+static volatile uint64_t last_odd;
+static uint64_t evens[2];
+
+INLINED uint64_t tally(const uint8_t *items)
+{
+	uint64_t odds = 0;
+
+	for (size_t i = 0; i < ITEMS; i++) {
+		if (items[i] & 1) { /* planted: two_sides */
+			last_odd = items[i];
+			odds += 3;
+		} else {
+			evens[items[i] >> 7]++;
+		}
+	}
+	return odds + evens[0];
+}
+
+APART static uint64_t two_sides(void)
+{
+	return tally(shuffled);
+}
+
+APART static uint64_t two_sides_twin(void)
+{
+	return tally(periodic);
+}
+
 /* The same branch amid arithmetic that it depends on, and that takes most of the time. */
 
 INLINED uint64_t mix_odd(const uint8_t *items)
@@ -129,6 +159,35 @@ APART static uint64_t waiting_load(void)
 APART static uint64_t waiting_load_twin(void)
 {
 	return descend(periodic);
+}
+
+/* A branch on a value from memory. Each misprediction keeps the next loads from starting early. */
+
+INLINED uint64_t gather_odd(uint32_t mask)
+{
+	static uint32_t start;
+	uint64_t sum = 0;
+
+	for (uint32_t i = 0; i < ITEMS / 4; i++) {
+		uint32_t word = far_words[++start * 2654435761U >> 8];
+
+		KEEP(mask);
+		if (word * word & mask) { /* planted: waiting_test */
+			sum += word;
+			KEEP(sum);
+		}
+	}
+	return sum;
+}
+
+APART static uint64_t waiting_test(void)
+{
+	return gather_odd(1 << 23);
+}
+
+APART static uint64_t waiting_test_twin(void)
+{
+	return gather_odd(0);
 }
 
 /* An indirect call and an indirect jump, with four targets each. */
@@ -278,8 +337,8 @@ static operation *volatile chosen_tiny = tiny, *volatile chosen_large = large;
 
 APART static uint64_t one_target(void)
 {
-	SUM_OF(chosen_tiny(i));
-} /* planted: one_target */
+	SUM_OF(chosen_tiny(i)); /* planted: one_target */
+}
 APART static uint64_t one_target_twin(void)
 {
 	SUM_OF(chosen_large(sum));
@@ -291,8 +350,8 @@ APART static uint64_t one_target_mended(void)
 
 APART static uint64_t tiny_call(void)
 {
-	SUM_OF(tiny(i));
-} /* planted: tiny_call */
+	SUM_OF(tiny(i)); /* planted: tiny_call */
+}
 APART static uint64_t tiny_call_twin(void)
 {
 	SUM_OF(large(sum));
@@ -313,8 +372,8 @@ APART static uint64_t waiting_call_twin(void)
 
 APART static uint64_t plt_call(void)
 {
-	SUM_OF(library_tiny(i));
-} /* planted: plt_call */
+	SUM_OF(library_tiny(i)); /* planted: plt_call */
+}
 APART static uint64_t plt_call_twin(void)
 {
 	SUM_OF(library_large(sum));
@@ -341,11 +400,23 @@ static const struct loop {
 	const char *name;
 	uint64_t (*run)(void);
 } loops[] = {
-	PAIR(branch),         PAIR(rare_branch),   PAIR(busy_branch),
-	PAIR(waiting_branch), PAIR(target),        PAIR(dispatch),
-	PAIR(short_loop),     TRIPLE(longer_loop), TRIPLE(one_target),
-	TRIPLE(tiny_call),    TRIPLE(plt_call),    LOOP(waiting_call_twin),
-	PAIR(waiting_load),   LOOP(other_work),    { 0 },
+	PAIR(branch),
+	PAIR(rare_branch),
+	PAIR(two_sides),
+	PAIR(busy_branch),
+	PAIR(waiting_branch),
+	PAIR(target),
+	PAIR(dispatch),
+	PAIR(short_loop),
+	TRIPLE(longer_loop),
+	TRIPLE(one_target),
+	TRIPLE(tiny_call),
+	TRIPLE(plt_call),
+	LOOP(waiting_call_twin),
+	PAIR(waiting_load),
+	PAIR(waiting_test),
+	LOOP(other_work),
+	{ 0 },
 };
 
 static void make_data(void)

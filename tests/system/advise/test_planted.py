@@ -8,13 +8,14 @@ import pytest
 from pytest import approx
 
 from harness.planted import PROBLEMS, SOURCES, build_planted, build_scattered
+from harness.waiting import wait_for
 
 # Each loop runs for so long, by its own CPU clock, and so gets some 500 samples on any machine.
 MILLISECONDS = 130
 SAMPLING = ("--source", "lookahead", "--frequency", "3999")
 
-# A loop has a twentieth of the time, so this is a twentieth of one loop.
-MIN_PERCENT = "0.25"
+# A loop has 4% of the time, so this is a twentieth of one loop.
+MIN_PERCENT = "0.2"
 
 # These wait for memory, beside a tiny function and a branch that cost next to nothing.
 WAITING_TWINS = ("waiting_call_twin", "waiting_load_twin")
@@ -87,6 +88,19 @@ def test_the_text_has_the_same_findings_and_counts_the_rest(module_tools, profil
     assert costs == approx([finding["cost"] for finding in advice["findings"][:4]], rel=0.06)
     assert f"--limit' shows {len(advice['findings']) - 4} more" in text
     assert text.count("Try: ") == 4
+
+
+def test_the_daemon_finds_a_problem_without_reading_the_binary(tools, daemon):
+    program = tools.start(build_planted(tools.directory), "branch=600000")
+    daemon.start(*SAMPLING, "--pid", program.pid)
+
+    def named():
+        return [finding for finding in in_code(daemon.call("Advise"))
+                if finding["function"] == "branch"]
+
+    wait_for(named, "a finding")
+    finding, = named()
+    assert finding["kind"] == "unpredictable_branch" and "lines" not in finding["at"]
 
 
 def test_a_sound_program_has_nothing_worth_changing(tools):

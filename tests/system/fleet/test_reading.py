@@ -10,6 +10,7 @@ import pytest
 
 from harness.fleet.rig import sums, without_addresses
 from harness.paths import PROGRAMS
+from harness.planted import build_planted
 from harness.recording import PID, Context, Entry, Event, Filter, Recording, Type, running_app
 from harness.waiting import wait_for
 from harness.workloads import build_id, compile_c
@@ -243,6 +244,18 @@ def test_processes_whose_periods_the_kernel_chose_keep_their_weights(fleet, tool
     assert bolt("--fleet", fleet.url, "--until", "2h") == merged
     assert bolt("--fleet", fleet.url, "--since", "2h") == pytest.approx(
         {key: 33 * count for key, count in merged.items()}, abs=33)
+
+
+def test_a_fleet_gets_the_advice_that_its_machine_would(fleet, tools):
+    planted = build_planted(tools.directory)
+    path = record(tools, "live", "-F", 3999, "--", planted, "branch=150", "branch_twin=150")
+    fleet.simulate("--machines", 1, path)  # copies of a trace would predict each other
+
+    from_fleet, from_file = (
+        [each for each in json.loads(tools.brprof("advise", "--json", *source).stdout)["findings"]
+         if each["kind"] != "layout"] for source in (("--fleet", fleet.url), (path,)))
+    assert [each["function"] for each in from_fleet] == ["branch"]
+    assert from_fleet[0]["cost"] == pytest.approx(from_file[0]["cost"], rel=0.25)
 
 
 def test_weights_stops_and_whole_traces_come_back(fleet, tools):
