@@ -194,7 +194,7 @@ static int check_previous(const struct output *output, int with)
 	if (fd < 0)
 		return fd == -ENOENT ? 0 : fd;
 	if (with == WITH_BOLT ? elf_file_open(fd, &file) == 0 && file->rewritten
-			      : is_export(fd) || is_llvm_profile(fd))
+			      : is_gcc_or_go_profile(fd) || is_llvm_profile(fd))
 		return 0;
 	return fail(-EEXIST, "will not replace %s: it is not %s; give -o another name",
 		    output->path, with == WITH_BOLT ? "a BOLT output" : "a compiler's profile");

@@ -43,3 +43,4 @@ extern const struct optimizer go_optimizer;
 
 /* Whether the open file starts as an export in one of the formats does. */
 bool is_export(int fd);
+bool is_gcc_or_go_profile(int fd);

@@ -7,6 +7,7 @@
 
 /* The bytes that are examined. The longest line must fit: a deep stack of C++ names. */
 #define HEAD_SIZE (256 * KIB)
+#define AUTOFDO_HEAD_SIZE 16
 
 #define HEX "[0-9a-f]+"
 /* What follows the last newline was cut off, and may be anything. */
@@ -71,6 +72,13 @@ static bool is_autofdo(const char *head)
 {
 	return memcmp(head, "adcg", 4) == 0 && memcmp(head + 8, "\0\0\0\0\0\0\0", 7) == 0 &&
 	       (head[15] == '\xaa' || head[15] == '\xa8');
+}
+
+bool is_gcc_or_go_profile(int fd)
+{
+	char head[AUTOFDO_HEAD_SIZE] = "";
+
+	return pread(fd, head, sizeof(head), 0) > 0 && (is_pprof(fd) || is_autofdo(head));
 }
 
 bool is_export(int fd)

@@ -207,10 +207,13 @@ def test_only_an_earlier_result_is_replaced(tools, site):
     os.link(site / "server", site / "link")
     for name in "server", "link", "server.brprof":
         assert "would replace" in try_optimize(tools, "server", "-o", name).complaint(2)
-    for name in "server.c", "copy":
+    tools.brprof("export", "server.brprof", "-o", "page.html")
+    for name in "server.c", "copy", "page.html":
         for tool in "bolt", "gcc":
             assert "will not replace" in try_optimize(tools, "server", "--with", tool,
                                                       "-o", name).complaint()
+    for _ in range(2):
+        optimize(tools, "server", "--with", "gcc", "-o", "server.afdo")
     assert "standard output" in try_optimize(tools, "server", "-o", "-").complaint(2)
     assert "give -o" in try_optimize(tools, "server").complaint(2)
     assert "give the binary" in try_optimize(tools, "-o", "fast").complaint(2)
