@@ -48,18 +48,31 @@ static char *path_by_build_id(const struct subject *output, const char *symbols)
 	return path_of(&identity, symbols);
 }
 
+/* Tries some words of BOLT's command line as a name beside the output, and as a path. */
+static bool try_words(struct subject *input, const struct subject *output, const char *start,
+		      const char *end, const char *symbols)
+{
+	AUTO_FREE char *words = must(strndup(start, end - start));
+	AUTO_FREE char *directory = directory_name(output->binary.path);
+	const char *copied = startswith(words, COPY_PREFIX);
+	AUTO_FREE char *beside = xasprintf("%s%s", directory, copied ?: base_name(words));
+
+	return try_input(input, output, beside, symbols) ||
+	       try_input(input, output, copied ?: words, symbols);
+}
+
+/* BOLT notes its command line without quotes, so a name with spaces ends only at " -o ". */
 int open_bolt_input(struct subject *input, const struct subject *output, const char *symbols)
 {
 	AUTO_FREE char *command = subject_bolt_command(output), *found = NULL;
-	AUTO_FREE char *directory = directory_name(output->binary.path);
 
-	for (char *rest = command, *word; (word = strsep(&rest, " "));) {
-		const char *name = startswith(word, COPY_PREFIX) ?: base_name(word);
-		AUTO_FREE char *beside = xasprintf("%s%s", directory, name);
+	for (const char *word = command; word && *word;) {
+		const char *end = strchrnul(word, ' '), *option = strstr(word, " -o ");
 
-		if (try_input(input, output, beside, symbols) ||
-		    try_input(input, output, startswith(word, COPY_PREFIX) ?: word, symbols))
+		if (try_words(input, output, word, end, symbols) ||
+		    (option && option != end && try_words(input, output, word, option, symbols)))
 			return 0;
+		word = *end ? end + 1 : end;
 	}
 
 	found = path_by_build_id(output, symbols);

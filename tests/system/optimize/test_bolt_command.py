@@ -134,6 +134,16 @@ def test_second_round_starts_from_either_file(tools, site):
     assert "give that as BINARY" in refusal(tools, "by-output", profile="second.brprof")
 
 
+@pytest.mark.parametrize("dwarf", ["-g0", "-gdwarf-5"])
+def test_odd_names_stay_text_in_both_rounds(tools, site, dwarf):
+    name = "./-@a b,$(touch planted)'"
+    tools.check(*GCC, dwarf, "server.c", "-o", name)
+    optimize(tools, name, "--ran", "server", "-o", "./-o ut")
+    log = optimize(tools, "./-o ut", "--ran", "server", "-o", "again").stderr
+    assert f"starting again from {site / name}" in log
+    assert not (site / "planted").exists()
+
+
 def test_yesterdays_profile_is_carried_over_to_todays_build(tools, site):
     (site / "today").mkdir()
     tools.write("today/server.c", (site / "server.c").read_text().replace(
