@@ -4,6 +4,8 @@
 #include "lib/fleet/migration.h"
 #include "lib/fleet/rows.h"
 
+/* Rows that were uploaded without weights are summed apart, by the key's last part. */
+#define KEY "frames, flags, "
 #define SUMS "sum(sample_count), sum(branches), sum(mispredicted), sum(predicted), sum(cycles), "
 #define ARRAYS "frames, flags, samples AS sample_count, branches, mispredicted, predicted, cycles"
 
@@ -44,19 +46,21 @@ static void take_stack(struct cursor *row, void *context)
 	struct profile_builder *builder = context;
 	struct stack stack = { 0 };
 	uint64_t weight;
+	bool is_weighed;
 
 	if (!builder_start_row(builder, row, take_target(builder, row)))
 		return;
 
 	stack.key.frames = builder_add_chain(builder, take_frames(row), 0);
 	stack.key.flags = take_u32(row);
+	is_weighed = take_u32(row);
 	stack.samples = take_u64(row);
 	stack.branches = take_u64(row);
 	stack.mispredicted = take_u64(row);
 	stack.predicted = take_u64(row);
 	stack.cost = take_u64(row);
 	weight = take_u64(row);
-	if (builder->profile->window.sampling_config.looks_ahead && (weight || !stack.branches)) {
+	if (is_weighed) {
 		stack.key.flags |= STACK_WEIGHED;
 		stack.cost = weight;
 	}
@@ -76,5 +80,7 @@ int fleet_read_stacks(struct profile_builder *builder)
 	r = fleet_has_column(builder->reader->chosen.server, TABLE_STACKS, "weights");
 	if (r < 0)
 		return r;
-	return builder_read_sums(builder, r ? weighed : plain, "frames, flags", take_stack);
+	if (!r)
+		return builder_read_sums(builder, plain, KEY "toUInt32(0)", take_stack);
+	return builder_read_sums(builder, weighed, KEY "toUInt32(notEmpty(weights))", take_stack);
 }

@@ -84,6 +84,25 @@ def test_old_and_new_uploads_read_whole_before_and_after(bare_fleet, tools, node
     assert "whose thread is unknown" in fleet.export("--thread", "app").log
 
 
+def test_look_ahead_without_weights_is_not_taken_for_weighed(bare_fleet, tools, spin):
+    """Old tables take no weights, so an optimizer must allow for each depth by itself."""
+    fleet, paths = bare_fleet, [tools.directory / name for name in ("shallow", "deep")]
+    make_old_tables(fleet, fleet.node, "node")
+    for path, depth in zip(paths, (16, 64)):
+        tools.brprof("record", "--source", "lookahead", "--depth", depth, "--trace-every", 2,
+                     "-F", 4999, "-o", path, "--", spin, "main=50")
+    fleet.simulate("--machines", 2, *paths)
+
+    def bolt():
+        result = tools.brprof("export", "-f", "bolt", "--binary", spin, "--fleet", fleet.url)
+        assert "weighed by their rates and depths" in result.stderr
+        return result.stdout
+
+    before = bolt()
+    tools.brprof("fleet", "init", fleet.url)
+    assert bolt() == before
+
+
 def test_migration_can_be_cut_off_at_any_statement(bare_fleet, tools, nodes):
     fleet = bare_fleet
     for node in nodes:
