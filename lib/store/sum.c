@@ -14,6 +14,8 @@
 /* Below this many samples, whole stacks cost less than finding the frequent ones. */
 #define FEW_SAMPLES 50000
 
+#define SCALE_SEARCH_STEPS 30
+
 struct program_samples {
 	struct program_key {
 		uint32_t group, program;
@@ -28,6 +30,7 @@ struct summer {
 	struct dict programs;
 	struct trace_draw draw;
 	double trace_limit; /* for each program of a group */
+	double trace_scale; /* see find_trace_scale; infinite if only that limit holds */
 	size_t next_row;
 	bool consume; /* each row is deleted once it has been read */
 };
@@ -84,15 +87,47 @@ static uint64_t *program_samples(struct summer *summer, const struct planned_row
 	return &program->samples;
 }
 
+/* How many traces a program may give. It has at most one for each sample. */
+static double program_quota(const struct summer *summer, uint64_t samples, double scale)
+{
+	return fmin(fmin(summer->trace_limit, (double)samples), scale * sqrt((double)samples));
+}
+
+static double sum_quotas(const struct summer *summer, double scale)
+{
+	double sum = 0;
+
+	FOR_EACH(const struct program_samples, program, &summer->programs)
+		if (summer->plan->groups[program->key.group].sum.sampling_config.looks_ahead)
+			sum += program_quota(summer, program->samples, scale);
+	return sum;
+}
+
+/*
+ * Programs share TRACES_IN_ANSWER by the square roots of their samples. So the busiest get the
+ * most, but neither they nor long stretches without traces leave a small program too few for an
+ * estimate. Gives the largest factor on those roots that keeps the bound.
+ */
+static double find_trace_scale(const struct summer *summer)
+{
+	double low = 0, high = sqrt(summer->trace_limit);
+
+	for (int i = 0; i < SCALE_SEARCH_STEPS; i++) {
+		double middle = (low + high) / 2;
+
+		*(sum_quotas(summer, middle) <= TRACES_IN_ANSWER ? &low : &high) = middle;
+	}
+	return low;
+}
+
 /* A row gives whole traces in proportion to its samples, so the bound holds for any span of time.
  */
 static double trace_quota(struct summer *summer, const struct planned_row *row)
 {
-	double a_sample = summer->trace_limit / (double)max(*program_samples(summer, row), 1);
+	double samples = (double)max(*program_samples(summer, row), 1);
 
-	if (!detail_is_whole(&summer->plan->filter->detail))
-		a_sample = fmin(a_sample, TRACES_IN_ANSWER / (double)max(summer->plan->samples, 1));
-	return a_sample * (double)row->samples;
+	return fmin(summer->trace_limit, summer->trace_scale * sqrt(samples)) *
+	       (double)row->samples / samples;
 }
 
 static struct summer summer_new(struct read_plan *plan)
@@ -100,11 +135,15 @@ static struct summer summer_new(struct read_plan *plan)
 	struct summer summer = { .plan = plan,
 				 .reader = counts_reader_new(plan->store),
 				 .programs = DICT_OF(struct program_samples),
-				 .trace_limit = TRACES_IN_PROFILE };
+				 .trace_limit = TRACES_IN_PROFILE,
+				 .trace_scale = INFINITY };
 
 	read_plan_sort(plan);
 	for (size_t i = 0; i < plan->row_count; i++)
 		*program_samples(&summer, &plan->rows[i]) += plan->rows[i].samples;
+	if (!detail_is_whole(&plan->filter->detail) &&
+	    sum_quotas(&summer, TRACES_IN_PROFILE) > TRACES_IN_ANSWER)
+		summer.trace_scale = find_trace_scale(&summer);
 	if (plan->filter->detail.stacks == STACKS_FREQUENT && plan->samples > FEW_SAMPLES)
 		find_frequent_stacks(&summer);
 	return summer;

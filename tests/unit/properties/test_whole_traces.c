@@ -40,8 +40,10 @@ static int tear_down(void **state)
 
 static struct profile *next_minute(struct bench *bench)
 {
-	struct profile *profile = profile_new(&(struct window){
-		.sampling_config.source = "lookahead", .host = "host", .boot_id = "boot" });
+	struct profile *profile = profile_new(
+		&(struct window){ .sampling_config = { .source = "lookahead", .looks_ahead = true },
+				  .host = "host",
+				  .boot_id = "boot" });
 
 	profile->window.sequence = profile->window.start = bench->now;
 	profile->window.duration = MINUTE;
@@ -235,6 +237,51 @@ TEST(answer_for_many_programs_is_bounded_as_a_whole)
 		expect_drawn(tally_at(sum, pid), TRACES_IN_ANSWER / 8, 6000);
 }
 
+/* Adds a process that has many samples and no whole trace, as those of older versions have. */
+static void add_untraced(struct profile *profile, int32_t pid, const char *comm)
+{
+	add_traces(profile, pid, comm, 0, 0, 1);
+	processes_put(&profile->processes, &(struct process_id){ .pid = pid })
+		->counters.count[COUNT_SAMPLES] = 2000000;
+}
+
+TEST(small_program_keeps_enough_traces_beside_busy_ones)
+{
+	struct bench *bench = *state;
+	struct profile *profile = next_minute(bench);
+	AUTO_PROFILES struct profiles read = { 0 };
+	struct tally small;
+
+	for (int32_t pid = 1; pid <= 4; pid++)
+		add_untraced(profile, pid, (char[]){ (char)('a' + pid), '\0' });
+	add_traces(profile, 5, "small", 2000, 5, 1);
+	write_minute(bench, profile);
+	small = tally_at(
+		read_history(bench, (struct detail){ .by_program = true, .traces = true }, &read),
+		5);
+
+	/* The roots of the samples are 1,414 four times, and 89. */
+	expect_drawn(small, TRACES_IN_ANSWER * 894 / (4 * 14142 + 894), 2000);
+}
+
+TEST(older_windows_leave_the_newer_their_traces)
+{
+	struct bench *bench = *state;
+	struct profile *old = next_minute(bench), *new = next_minute(bench);
+	AUTO_FREE struct filter *filter = NEW(struct filter);
+	AUTO_PROFILES struct profiles read = { 0 };
+
+	old->window.sampling_config.depth = 32;
+	add_untraced(old, 1, "app");
+	add_traces(new, 1, "app", 2000, 1, 1);
+	write_minute(bench, old);
+	write_minute(bench, new);
+	filter->detail = (struct detail){ .by_program = true, .traces = true };
+	assert_int_equal(store_read(bench->store, filter, NULL, &read), 0);
+	assert_int_equal(read.count, 2);
+	expect_drawn(tally_at(read.items[1], 1), 2000, 2000);
+}
+
 #define WITH_STORE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -245,6 +292,8 @@ int main(void)
 		WITH_STORE(merged_windows_and_queries_draw_from_their_parts_in_proportion),
 		WITH_STORE(recording_keeps_its_traces_when_its_windows_are_summed),
 		WITH_STORE(answer_for_many_programs_is_bounded_as_a_whole),
+		WITH_STORE(small_program_keeps_enough_traces_beside_busy_ones),
+		WITH_STORE(older_windows_leave_the_newer_their_traces),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
