@@ -6,34 +6,48 @@
 
 /* The thresholds for the verdict; the manual's page on optimizing explains them. */
 #define ENOUGH_SAMPLES 1000
+#define ENOUGH_TRACES 200
 #define THIN_COUNT 10
 #define MAX_THIN_SHARE 0.01
 
 struct totals {
 	uint64_t samples;
 	uint64_t branches;
+	uint64_t records; /* the samples that had branches; under look-ahead, the traces */
 	size_t processes;
 	bool has_sums;
 };
+
+/* Every branch of a record but one begins a range. */
+static uint64_t count_records(const struct counters *counters)
+{
+	const __u64 *count = counters->count;
+
+	return count[COUNT_BRANCHES] -
+	       min(count[COUNT_BRANCHES], count[COUNT_RANGES] + count[COUNT_RANGES_REJECTED]);
+}
 
 /* A process's samples count by the share of its branches that touch the subject. */
 static struct totals sum_runs(const struct runs *runs)
 {
 	AUTO_DICT struct dict processes = DICT_OF(struct { struct process_id key; });
 	struct totals totals = { 0 };
-	double samples = 0;
+	double samples = 0, records = 0;
 
 	for (const struct run *run = runs->items; run < runs->items + runs->count; run++) {
 		const struct counters *counters = &run->process->counters;
 		struct process_id id = process_whole_id(run->process);
+		double share = (double)run->branches /
+			       (double)max(max(counters->count[COUNT_BRANCHES], run->branches), 1);
 
-		samples += (double)counters->count[COUNT_SAMPLES] * (double)run->branches /
-			   (double)max(max(counters->count[COUNT_BRANCHES], run->branches), 1);
+		samples += share * (double)counters->count[COUNT_SAMPLES];
+		records += share * (double)count_records(counters);
 		totals.branches += run->branches;
 		dict_add(&processes, &id);
 		totals.has_sums |= process_is_sum(run->process);
 	}
 	totals.samples = round_count(samples);
+	totals.records = round_count(records);
 	totals.processes = processes.count;
 	return totals;
 }
@@ -87,15 +101,20 @@ static void log_inference(const struct weighted_edges *weighted)
 
 void log_verdict(const struct optimizer *optimizer, const struct optimizer_input *input)
 {
-	uint64_t samples = sum_runs(input->runs).samples;
+	struct totals totals = sum_runs(input->runs);
 	double thin = thin_share(input->weighted);
 	double shortfall = optimizer->shortfall ? optimizer->shortfall(input) : 0;
 
-	if (samples < ENOUGH_SAMPLES)
+	if (totals.samples < ENOUGH_SAMPLES)
 		log_warning("that is not enough: it takes at least %s samples of this very build; "
 			    "profile for longer, "
 			    "or on more machines",
 			    GROUPED(ENOUGH_SAMPLES));
+	else if (input->runs->items[0].window->sampling_config.looks_ahead &&
+		 totals.records < ENOUGH_TRACES)
+		log_warning("that is not enough: only %s of the samples were traced, and it takes "
+			    "%d; profile for longer, or with --trace-every 1",
+			    GROUPED(totals.records), ENOUGH_TRACES);
 	else if (thin > MAX_THIN_SHARE)
 		log_warning("that is not enough: %.2f%% of the branches are on edges seen under %d "
 			    "times, and it should be %.0f%% at most; profile for longer, or deeper",

@@ -14,7 +14,7 @@ from pytest import approx
 
 from harness.workloads import output_of
 from .builds import LLVM, SOURCES, Build
-from .consumers import export, perf2bolt, profgen
+from .consumers import export, perf2bolt, profgen, try_export
 
 SOURCE = SOURCES / "shadows.c"
 LOOPS = ["packed", "x87", "system_calls", "long_block", "table"]
@@ -134,3 +134,12 @@ def test_bolt_leaves_the_loops_whole(run, version):
     assert {value for value, function in marks if ".cold" not in function} >= HOT
     assert not [function for value, function in marks if value in HOT and ".cold" in function]
     assert (COLD, "packed.cold.0") in marks
+
+
+def test_many_samples_with_few_traces_are_not_enough(tools, run):
+    """A settled daemon traces one sample in 32, and a few traces repeat a loop's edges often."""
+    samples = run.tools.export().totals["samples"]
+    tools.record("--source=lookahead", "-F", 4999, f"--trace-every={min(samples // 50, 1000)}",
+                 "--", run.binary)
+    log = try_export(tools, "bolt", run.binary).stderr
+    assert int(re.search(r"only (\d+) of the samples were traced", log)[1]) < 200
