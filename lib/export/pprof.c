@@ -114,17 +114,36 @@ static void add_row(const struct writer *writer, struct dict *rows, const struct
 		sum->values[i] += row->values[i];
 }
 
-/* Look-ahead's branches are weighted, on the scale that keeps their total. */
+static bool may_be_traced(const struct process *process, const struct stack *stack)
+{
+	const struct chain_key *leaf = process_chain(process, stack->key.frames);
+
+	return leaf && process_place(process, leaf->place)->context == CONTEXT_USER;
+}
+
+/*
+ * Look-ahead's branches are weighted, on the scale that keeps their total. Beside branches without
+ * weights, the scale gives a sample as many as theirs have, since only some samples are traced.
+ */
 static void find_branch_scale(struct writer *writer)
 {
-	double weight = 0, branches = 0;
+	double weight = 0, branches = 0, samples = 0, other_branches = 0, other_samples = 0;
 
 	FOR_EACH(const struct process, process, &writer->profile->processes) {
 		FOR_EACH(const struct stack, stack, &process->stacks) {
-			weight += (double)stack_weight(stack);
-			branches += stack_weight(stack) ? (double)stack->branches : 0;
+			if (stack->key.flags & STACK_WEIGHED) {
+				weight += (double)stack_weight(stack);
+				branches += stack_weight(stack) ? (double)stack->branches : 0;
+				samples +=
+					may_be_traced(process, stack) ? (double)stack->samples : 0;
+			} else if (stack->branches) {
+				other_branches += (double)stack->branches;
+				other_samples += (double)stack->samples;
+			}
 		}
 	}
+	if (samples > 0 && other_samples > 0)
+		branches = samples * other_branches / other_samples;
 	writer->branches_per_weight = weight > 0 ? branches / weight : 0;
 	writer->carried = 0.5;
 }
@@ -185,8 +204,10 @@ static void add_estimates(struct writer *writer)
 	const struct profile *profile = writer->profile;
 	CLEANUP(estimates_free) struct estimates *estimates = estimates_new(profile);
 	AUTO_DICT struct dict parts = estimates_by_process(estimates);
-	double branches = (double)profile_totals(profile).count[COUNT_BRANCHES], carried = 0.5;
+	double branches = 0, carried = 0.5;
 
+	FOR_EACH(const struct row, row, &writer->rows)
+		branches += (double)row->values[MEASURE_BRANCHES];
 	writer->has[MEASURE_ESTIMATED_MISPREDICTIONS] = estimates_are_known(estimates);
 	writer->shortage = estimates_shortage(estimates);
 	FOR_EACH(const struct estimated_part, part, &parts) {

@@ -181,3 +181,15 @@ def test_estimated_mispredictions_are_a_type_of_their_own_at_their_branches(tool
         assert 0 < pprof.total("estimated_mispredictions") < pprof.total("branches") / 3
         assert sum_in("coin", "estimated_mispredictions") > max(
             20 * sum_in("period_4", "estimated_mispredictions"), 100)
+
+
+def test_rarely_traced_samples_keep_their_share_of_branches_beside_others(tools, spin):
+    recording = running_app()
+    recording.sample([Entry(0x1010, 0x1000)] * 32, times=100)
+    tools.brprof("import", "-o", "counted", tools.write("in", recording))
+    tools.brprof("record", "--source", "lookahead", "--user", "--trace-every", 32, "-F", 4999,
+                 "-o", "weighed", "--", spin, "main=100")
+    tools.brprof("merge", "-o", tools.profile_path, "counted", "weighed")
+
+    pprof = exported(tools)
+    assert pprof.total("branches") == pytest.approx(32 * pprof.total("samples"), rel=0.02)
