@@ -248,17 +248,27 @@ static void gather(struct writer *writer)
 
 /*
  * Reduces the rows to at most `limit`. The most sampled stay whole, a quarter of the room is for
- * the innermost functions of the next ones, and one row takes the rest.
+ * the innermost functions of the next ones, and one row takes the rest. Rows of estimates have no
+ * samples to rank by, so the largest get up to an eighth of the room first.
  */
 static struct dict fold(const struct writer *writer, size_t limit)
 {
 	AUTO_DICT struct dict shortened = DICT_OF(struct row);
 	struct dict rows = DICT_OF(struct row);
+	const struct row *last_kept = NULL;
 
+	FOR_EACH(const struct row, row, &writer->rows) {
+		if (row->is_branch && rows.count < limit / 8) {
+			add_row(writer, &rows, row);
+			last_kept = row;
+		}
+	}
 	FOR_EACH(const struct row, original, &writer->rows) {
 		struct row row = *original;
 		bool whole = rows.count < limit - limit / 4 - 1;
 
+		if (row.is_branch && last_kept && original <= last_kept)
+			continue;
 		if (!whole && row.frames != NO_ROW) {
 			row.innermost_only = true;
 			row.root = "[other callers]";

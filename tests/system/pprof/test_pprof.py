@@ -193,3 +193,21 @@ def test_rarely_traced_samples_keep_their_share_of_branches_beside_others(tools,
 
     pprof = exported(tools)
     assert pprof.total("branches") == pytest.approx(32 * pprof.total("samples"), rel=0.02)
+
+
+def test_a_folded_profile_keeps_its_estimates_at_their_branches(tools):
+    chance, recording = random.Random(1), running_app()
+    libraries = [0x200000 + 0x1000 * number for number in range(600)]
+    for start in libraries:
+        recording.map(start, 0x1000, f"/nowhere/lib{start:x}" + "x" * 3000)
+    for _ in range(1000):
+        recording.sample(chain=[Context.USER, *(at + 1 for at in chance.choices(libraries, k=3))])
+    tools.brprof("import", "-o", "large", tools.write("in", recording))
+    Patterns(tools).record(150, "coin").rename(tools.directory / "traced")
+    tools.brprof("merge", "-o", tools.profile_path, "large", "traced")
+
+    pprof, _ = as_served(tools)
+    assert pprof.samples_in("[other]") > 0
+    assert sum(sample.values["estimated_mispredictions"] for sample in pprof.samples
+               if pprof.locations[sample.locations[0]].functions == ["coin"]) > (
+        0.9 * pprof.total("estimated_mispredictions"))
