@@ -226,6 +226,14 @@ static void note(struct diff *diff, const char *text)
 	*APPEND(diff->notes, diff->note_count) = xstrdup(text);
 }
 
+static char *why_not_estimated(const struct comparison *comparison, enum side side)
+{
+	AUTO_FREE char *why = estimates_why_unknown(comparison->estimates[side]);
+
+	return xasprintf("Mispredictions are not compared. On the %s side, %s.",
+			 side == BEFORE ? "first" : "second", why);
+}
+
 static void note_mispredictions(const struct comparison *comparison, struct diff *diff)
 {
 	bool reported[SIDE_COUNT], estimated[SIDE_COUNT], looked_ahead = true;
@@ -244,9 +252,7 @@ static void note_mispredictions(const struct comparison *comparison, struct diff
 				     "prediction only in the hottest branches.",
 				     fewest);
 	else if (looked_ahead && !(estimated[BEFORE] && estimated[AFTER]))
-		shortage = xasprintf("Mispredictions are not compared, as one side has %" PRIu32
-				     " whole traces, and estimates need %d. Record for longer.",
-				     fewest, ESTIMATES_NEED_TRACES);
+		shortage = why_not_estimated(comparison, estimated[BEFORE] ? AFTER : BEFORE);
 	else if (!looked_ahead && !(reported[BEFORE] && reported[AFTER]))
 		note(diff, "Mispredictions are not compared, as not both sources report them.");
 	if (shortage)

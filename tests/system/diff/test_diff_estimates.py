@@ -6,6 +6,7 @@ import json
 import pytest
 
 from harness.paths import PROGRAMS
+from harness.released import unpack_format_1
 from harness.workloads import compile_c
 
 SOURCE = PROGRAMS / "coin.c"
@@ -50,5 +51,11 @@ def test_more_traces_are_no_change(tools, runs):
 
 
 def test_too_few_traces_are_not_taken_for_good_news(tools, runs):
-    assert "Mispredictions are not compared, as one side has" in tools.brprof(
+    assert "not compared. On the second side, there are too few traces" in tools.brprof(
         "diff", runs / "easy", runs / "brief").stdout
+
+
+def test_a_baseline_of_the_first_release_must_be_recorded_again(tools, runs):
+    old = unpack_format_1(tools) / "recorded.brprof"
+    assert "On the first side, the version that recorded this kept no whole traces" in tools.brprof(
+        "diff", old, runs / "hard").stdout
