@@ -112,7 +112,8 @@ void log_verdict(const struct optimizer *optimizer, const struct optimizer_input
 			    GROUPED(ENOUGH_SAMPLES));
 	else if (input->runs->items[0].window->sampling_config.looks_ahead &&
 		 totals.records < ENOUGH_TRACES)
-		log_warning("that is not enough: only %s of the samples were traced, and it takes "
+		log_warning("that is not enough: only %s samples have a trace with branches, and "
+			    "it takes "
 			    "%d; profile for longer, or with --trace-every 1",
 			    GROUPED(totals.records), ENOUGH_TRACES);
 	else if (thin > MAX_THIN_SHARE)

@@ -142,4 +142,4 @@ def test_many_samples_with_few_traces_are_not_enough(tools, run):
     tools.record("--source=lookahead", "-F", 4999, f"--trace-every={min(samples // 50, 1000)}",
                  "--", run.binary)
     log = try_export(tools, "bolt", run.binary).stderr
-    assert int(re.search(r"only (\d+) of the samples were traced", log)[1]) < 200
+    assert int(re.search(r"only (\d+) samples have a trace", log)[1]) < 200
