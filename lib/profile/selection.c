@@ -71,6 +71,22 @@ static void sum_parts(struct selection *selection)
 	selection->sum = sum ?: profile_new(&(struct window){ 0 });
 }
 
+/* Windows of one configuration are one part, even if only the later ones have weights. */
+static struct counters count_unweighed(const struct profile *part)
+{
+	struct counters counters = { 0 };
+
+	FOR_EACH(const struct process, process, &part->processes) {
+		FOR_EACH(const struct stack, stack, &process->stacks) {
+			if (stack->key.flags & STACK_WEIGHED)
+				continue;
+			counters.count[COUNT_SAMPLES] += stack->samples;
+			counters.count[COUNT_BRANCHES] += stack->branches;
+		}
+	}
+	return counters;
+}
+
 /*
  * Where some parts have no weights, the unit is such that a sample stands for as many branches in
  * either kind. Their raw counts would not do, as look-ahead traces only some of its samples.
@@ -82,7 +98,7 @@ static uint64_t find_weight_unit(const struct selection *selection)
 
 	for (size_t i = 0; i < selection->parts.count; i++) {
 		const struct profile *part = selection->parts.items[i];
-		struct counters totals = profile_totals(part);
+		struct counters totals = profile_totals(part), other;
 		double scale = (double)sampling_config_weight(&part->window.sampling_config);
 		struct weight_sums own = { 0 };
 
@@ -92,11 +108,12 @@ static uint64_t find_weight_unit(const struct selection *selection)
 			weight_sums_add(&own, process);
 		weighed.weight += scale * own.weight;
 		weighed.count += scale * own.count;
-		if (own.count > 0) {
-			weighed_samples += scale * (double)totals.count[COUNT_SAMPLES];
-		} else if (totals.count[COUNT_BRANCHES]) {
-			other_samples += scale * (double)totals.count[COUNT_SAMPLES];
-			other_branches += scale * (double)totals.count[COUNT_BRANCHES];
+		other = own.count > 0 ? count_unweighed(part) : totals;
+		weighed_samples += scale * ((double)totals.count[COUNT_SAMPLES] -
+					    (double)other.count[COUNT_SAMPLES]);
+		if (other.count[COUNT_BRANCHES]) {
+			other_samples += scale * (double)other.count[COUNT_SAMPLES];
+			other_branches += scale * (double)other.count[COUNT_BRANCHES];
 		}
 	}
 	if (weighed_samples > 0 && other_samples > 0)

@@ -142,6 +142,20 @@ TEST(windows_without_weights_get_the_share_of_their_samples)
 	assert_float_equal(cell_value(&row.cells[FIELD_TAKEN_RATE]), 0.5, 1e-6);
 }
 
+/* With a depth that was set by hand, the windows before and after an upgrade are one part. */
+TEST(so_do_those_of_the_same_configuration)
+{
+	__attribute__((cleanup(subject_clear))) struct subject subject = subject_new();
+	struct stack old = { { NO_ROW }, .samples = 500, .branches = 16000 };
+	struct row row;
+
+	process_add_stack(subject.process, &old);
+	add_step(&subject, LATCH, START, LATCH, 16000, 0);
+	add_step(&subject, LATCH, START, BRANCH, 1600, 7 * 16000);
+	row = row_of_branch(&subject);
+	assert_float_equal(cell_value(&row.cells[FIELD_TAKEN_RATE]), 0.5, 1e-6);
+}
+
 TEST(the_range_before_a_stop_counts_unless_the_trace_began_in_it)
 {
 	__attribute__((cleanup(subject_clear))) struct subject subject = subject_new();
@@ -175,6 +189,7 @@ int main(void)
 		cmocka_unit_test(what_is_thin_goes_by_counts),
 		cmocka_unit_test(steps_that_were_only_counted_keep_their_share_of_a_sum),
 		cmocka_unit_test(windows_without_weights_get_the_share_of_their_samples),
+		cmocka_unit_test(so_do_those_of_the_same_configuration),
 		cmocka_unit_test(the_range_before_a_stop_counts_unless_the_trace_began_in_it),
 		cmocka_unit_test(branches_rank_by_weight),
 	};
