@@ -138,7 +138,11 @@ char *compiler_flags(struct compiler compiler, const struct subject *subject, co
 {
 	switch (compiler.kind) {
 	case COMPILER_GCC:
-		return xasprintf("-g -fauto-profile=%s", profile);
+		/* Else gcc 16 takes code without counts for cold, though sampling misses much. */
+		return xasprintf("-g%s -fauto-profile=%s",
+				 compiler.version >= GCC_REWRITTEN ? " -fprofile-partial-training"
+								   : "",
+				 profile);
 	case COMPILER_RUSTC:
 		return xasprintf("-Cdebuginfo=1 -Zdebug-info-for-profiling -Zprofile-sample-use=%s",
 				 profile);

@@ -253,8 +253,9 @@ static int write_profile(const struct optimizer_input *input, FILE *out)
 
 static void advise(const struct optimizer_input *input, const struct optimizer_files *files)
 {
-	AUTO_FREE char *flags =
-		compiler_flags((struct compiler){ COMPILER_GCC }, input->subject, files->output);
+	uint32_t version = input->reader.kind == COMPILER_GCC ? input->reader.version : 0;
+	AUTO_FREE char *flags = compiler_flags((struct compiler){ COMPILER_GCC, version },
+					       input->subject, files->output);
 
 	if (input->compiler.kind == COMPILER_CLANG)
 		log_warning("clang built the hot code of %s; for clang, use --format llvm",
