@@ -3,6 +3,8 @@
 
 import json
 import lzma
+import os
+import signal
 import sqlite3
 from contextlib import closing
 from urllib.parse import urlencode
@@ -116,7 +118,7 @@ def test_migration_can_be_cut_off_at_any_statement(bare_fleet, tools, nodes):
             reply = forward(node, request)
             if request.body.startswith(b"ALTER"):
                 altered.append(request.body)
-                init.kill()
+                os.kill(init.pid, signal.SIGKILL)  # only the main thread may wait for it
             return reply
         return behaviour
 
