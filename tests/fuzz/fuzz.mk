@@ -13,7 +13,8 @@ FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZ_SOURCES := tests/fuzz/fuzz.c $(wildcard $(patsubst %,lib/%/*.c,profile store codec options)) \
 	$(addprefix lib/base/,base.c bytes.c dict.c json.c parse.c parse_time.c sort.c text.c) \
 	$(addprefix lib/import/,perf_file.c recording.c sample_record.c spool.c stream.c user_stacks.c) \
-	$(addprefix lib/dwarf/,debug_frame.c line_program.c package.c sections.c) \
+	$(wildcard lib/dwarf/*.c) lib/toolchain/file_tables.c \
+	$(addprefix lib/symbols/,attribution.c dwarf_lines.c lines.c) \
 	lib/symbols/archive.c lib/symbols/debug_file.c lib/unwind/x86/stack_copy.c \
 	$(addprefix lib/process/,side_band_event.c space.c tracker.c) \
 	$(wildcard lib/aggregate/exclusion*.c) lib/kernel/filters.c lib/source/sampling.c \

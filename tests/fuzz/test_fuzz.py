@@ -134,6 +134,18 @@ def debug_sections(tools):
     return [(tools.directory / name).read_bytes() for name in ("one", "other")]
 
 
+def binaries_with_lines(tools):
+    """They have an inlined call, two identical functions, and one that the linker discards."""
+    tools.write("unit.c", "static int h(int x) { return x * 7; } int f(int x) { return h(x) + 1; }"
+                " int g(int x) { return h(x) + 1; } int unused(int x) { return -x; }"
+                " void *start[] = { f, g };")
+    for version in 4, 5:
+        tools.check("cc", f"-gdwarf-{version}", "-O1", "-ffunction-sections", "-nostdlib", "-static",
+                    "-fuse-ld=gold", "-Wl,--gc-sections,--icf=all,-e,start", "unit.c", "-o",
+                    f"unit{version}")
+    return [(tools.directory / f"unit{version}").read_bytes() for version in (4, 5)]
+
+
 def stack_copy(tools):
     """Registers of 0, and a table of one row, whose rule is that of a function's entry."""
     shape = struct.pack("<3I", 2, 1, 1) + bytes(4 * UNWIND_MAX_HEIGHT)
@@ -166,6 +178,7 @@ def target(name, seeds, runs, needs_root=False):
     target("go_table", go_table, 100), target("frame_sizes", frame_sizes, 20000),
     target("archive", archive, 5000), target("dwarf", dwarf, 20000),
     target("debug_sections", debug_sections, 3000), target("stack_copy", stack_copy, 20000),
+    target("lines", binaries_with_lines, 3000), target("file_tables", binaries_with_lines, 3000),
     target("request", requests, 4000), target("config", config, 5000),
     target("decoder", decoder, 200000), target("profile", profile, 2000, needs_root=True),
     target("counts", counts, 10000, needs_root=True), target("fleet", fleet, 1500, needs_root=True),
