@@ -35,6 +35,8 @@ struct import {
 
 	struct record_clock clock;
 	uint64_t sample_count;
+	struct replay_position middle;
+	bool has_middle;
 	struct replay_totals samples;
 	uint64_t lost_records, lost_samples;
 	uint64_t losses[LOSS_COUNT];
@@ -57,6 +59,11 @@ static int take_side_band_event(const struct perf_event_header *header, struct c
 	struct import *import = context;
 	uint64_t time;
 
+	if (!import->has_middle && import->file->stream_count == 1 &&
+	    import->file->streams->middle) {
+		import->middle = (struct replay_position){ import->sample_count, import->clock };
+		import->has_middle = true;
+	}
 	if (header->type >= PERF_RECORD_MAX)
 		return recording_add_record(import->recording, header, body);
 
@@ -142,8 +149,9 @@ static int replay(struct import *import)
 	import->target.profile_count = import->profiles.count;
 
 	import->user_stacks = user_stacks_new(import->file);
-	r = replay_samples(&(struct replay){ import->file, import->sample_count, &import->threads,
-					     import->aggregator, &import->target,
+	r = replay_samples(&(struct replay){ import->file, import->sample_count,
+					     import->has_middle ? &import->middle : NULL,
+					     &import->threads, import->aggregator, &import->target,
 					     import->user_stacks },
 			   &import->samples);
 	import->losses[LOSS_MALFORMED] += import->samples.malformed;

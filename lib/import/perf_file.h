@@ -12,6 +12,8 @@ struct stream {
 	int fd;
 	uint64_t start;
 	uint64_t end;
+	uint64_t middle; /* where a walk can begin halfway; 0 until one with progress has got there
+			  */
 	bool swapped;
 };
 
@@ -20,8 +22,7 @@ typedef int record_visitor(const struct perf_event_header *header, struct cursor
 			   void *context);
 
 /* Returns 0 for a whole stream, and 1 for one that breaks off, after visiting what was whole. */
-int stream_walk(const struct stream *stream, bool shows_progress, record_visitor *visit,
-		void *context);
+int stream_walk(struct stream *stream, bool shows_progress, record_visitor *visit, void *context);
 
 struct perf_file {
 	struct recording recording;

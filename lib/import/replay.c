@@ -8,9 +8,7 @@
  */
 #include "lib/import/replay.h"
 
-#include "lib/import/sample_record.h"
-
-/* The later half has to read past the earlier one, so it gets a little under half of the samples.
+/* If the later half has to read past the earlier one, it gets a little under half of the samples.
  */
 #define EARLIER_PERCENT 54
 
@@ -26,8 +24,7 @@ struct half {
 	sem_t *turn;         /* posted when it may drain */
 	sem_t *others_turn;  /* NULL once it has been posted */
 
-	uint64_t serial;
-	struct record_clock clock;
+	struct replay_position at;
 	uint32_t batched;
 	uint32_t *depths; /* the most entries in a sample, for each event */
 	struct replay_totals totals;
@@ -120,11 +117,11 @@ static int take_sample(const struct perf_event_header *header, struct cursor bod
 
 	if (header->type != PERF_RECORD_SAMPLE)
 		return 0;
-	if (half->serial == half->end)
+	if (half->at.serial == half->end)
 		return -ECANCELED;
 
-	time = record_clock_time(&half->clock, recording, header->type, body);
-	if (half->serial++ < half->first)
+	time = record_clock_time(&half->at.clock, recording, header->type, body);
+	if (half->at.serial++ < half->first)
 		return 0;
 	if (sample_record_parse(recording, header->misc, body, sample, &rest) < 0) {
 		half->totals.malformed++;
@@ -147,13 +144,21 @@ static int take_sample(const struct perf_event_header *header, struct cursor bod
 	return ++half->batched == REPLAY_BATCH ? count_batch(half) : 0;
 }
 
-/* Only the later half reads the whole file, so its progress is the one that is shown. */
+/* Only the later half reads to the end, so its progress is the one that is shown. */
 static int count_half(struct half *half)
 {
 	const char *stage = half->table == LATER ? "counting samples" : NULL;
+	struct perf_file file = *half->replay->file;
+	struct stream rest;
 	int r;
 
-	r = perf_file_walk(half->replay->file, stage, take_sample, half);
+	if (half->table == LATER && half->replay->middle) {
+		rest = file.streams[0];
+		rest.start = rest.middle;
+		file.streams = &rest;
+		half->at = *half->replay->middle;
+	}
+	r = perf_file_walk(&file, stage, take_sample, half);
 	if (r < 0 && r != -ECANCELED)
 		return r;
 	r = count_batch(half);
@@ -177,7 +182,8 @@ static int run_half(void *context)
 
 static struct half half_new(const struct replay *replay, uint32_t table, sem_t turns[2])
 {
-	uint64_t middle = replay->sample_count * EARLIER_PERCENT / 100;
+	uint64_t middle = replay->middle ? replay->middle->serial
+					 : replay->sample_count * EARLIER_PERCENT / 100;
 
 	return (struct half){
 		.replay = replay,

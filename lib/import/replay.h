@@ -4,13 +4,22 @@
 
 #include "lib/aggregate/drain.h"
 #include "lib/import/perf_file.h"
+#include "lib/import/sample_record.h"
 #include "lib/import/thread_names.h"
 #include "lib/import/user_stacks.h"
+
+/* How far a reading of the samples has got. */
+struct replay_position {
+	uint64_t serial;
+	struct record_clock clock;
+};
 
 /* The tracker in `target`, and `threads`, must have had all of the recording's events. */
 struct replay {
 	struct perf_file *file;
 	uint64_t sample_count;
+	const struct replay_position
+		*middle; /* at the only stream's `middle`; NULL if it has none */
 	const struct thread_names *threads;
 	struct aggregator *aggregator;
 	const struct drain_target *target;

@@ -25,7 +25,7 @@ struct layer {
 };
 
 struct walk {
-	const struct stream *stream;
+	struct stream *stream;
 	bool shows_progress;
 	record_visitor *visit;
 	void *context;
@@ -132,7 +132,7 @@ static int split(struct walk *walk, struct layer *layer)
 
 static int walk_file(struct walk *walk)
 {
-	const struct stream *stream = walk->stream;
+	struct stream *stream = walk->stream;
 	struct layer *file = &walk->file;
 
 	for (uint64_t at = stream->start; at < stream->end;) {
@@ -150,12 +150,14 @@ static int walk_file(struct walk *walk)
 		r = split(walk, file);
 		if (r != 0)
 			return r;
+		if (walk->shows_progress && !stream->middle && !walk->zstd && !file->skip &&
+		    at - stream->start >= stream->end - at)
+			stream->middle = at - file->pending.size;
 	}
 	return file->pending.size || file->skip || walk->unpacked.pending.size ? BROKEN : 0;
 }
 
-int stream_walk(const struct stream *stream, bool shows_progress, record_visitor *visit,
-		void *context)
+int stream_walk(struct stream *stream, bool shows_progress, record_visitor *visit, void *context)
 {
 	struct walk walk = { .stream = stream,
 			     .shows_progress = shows_progress,
