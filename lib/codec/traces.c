@@ -66,9 +66,10 @@ static bool decode_trace(struct cursor *columns, struct process *process, uint32
 		    (target ? to >= process->places.count : !latest[from]))
 			return false;
 		if (target)
-			latest[from] = 1 + dict_add(&process->trace_edges,
-						    &(struct trace_edge_key){
-							    from, to, (target - 1) % BRANCH_TYPE_COUNT });
+			latest[from] =
+				1 + dict_add(&process->trace_edges,
+					     &(struct trace_edge_key){
+						     from, to, (target - 1) % BRANCH_TYPE_COUNT });
 		trace->edges[trace->length] = latest[from] - 1;
 		before = trace_edge_at(process, trace, trace->length)->to + 1;
 	}

@@ -30,7 +30,7 @@ struct entry {
 struct tage {
 	struct entry base[1 << BASE_BITS];
 	struct entry tables[TABLES][1 << ROW_BITS];
-	int doubt;    /* above 0, an entry without confidence does worse than the next shorter one */
+	int doubt; /* above 0, an entry without confidence does worse than the next shorter one */
 	int failures; /* allocations that found no room, less those that did */
 };
 
@@ -128,7 +128,8 @@ static void take_entry(struct tage *tage, const struct lookup *lookup, uint64_t 
 	table += table + 1 < TABLES && scramble(path.count) >> 62 == 0;
 	for (; table < TABLES; table++) {
 		if (!lookup->entries[table]->useful) {
-			*lookup->entries[table] = (struct entry){ outcome, lookup->tags[table], 0, 0 };
+			*lookup->entries[table] =
+				(struct entry){ outcome, lookup->tags[table], 0, 0 };
 			tage->failures -= tage->failures > 0;
 			return;
 		}
@@ -161,7 +162,8 @@ static bool misses(struct tage *tage, uint64_t branch, uint64_t outcome)
 
 	look_up(tage, branch, &lookup);
 	is_weak = lookup.alternate && !lookup.provider->confidence;
-	missed = (is_weak && tage->doubt > 0 ? lookup.alternate : lookup.provider)->outcome != outcome;
+	missed = (is_weak && tage->doubt > 0 ? lookup.alternate : lookup.provider)->outcome !=
+		 outcome;
 
 	if (missed && lookup.provider->outcome != outcome)
 		take_entry(tage, &lookup, outcome);

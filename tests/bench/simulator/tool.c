@@ -120,7 +120,8 @@ static IRSB *instrument(VgCallbackClosure *closure, IRSB *original, const VexGue
 	IRSB *block = deepCopyIRSBExceptStmts(original);
 	bool may_follow_branch = true;
 
-	(void)closure, (void)layout, (void)extents, (void)machine, (void)guest_word, (void)host_word;
+	(void)closure, (void)layout, (void)extents, (void)machine, (void)guest_word,
+		(void)host_word;
 	for (Int i = 0; i < original->stmts_used; i++) {
 		IRStmt *statement = original->stmts[i];
 		struct branch *branch;
@@ -154,7 +155,9 @@ static void finish(Int status)
 	VG_(HT_ResetIter)(branches);
 	while ((branch = VG_(HT_Next)(branches)))
 		if (branch->kind != PREDICTED && branch->executions)
-			VG_(printf)("branch %llu %llu %llu %s\n", branch->executions, branch->misses, branch->offset, branch->file);
+			VG_(printf)
+			("branch %llu %llu %llu %s\n", branch->executions, branch->misses,
+			 branch->offset, branch->file);
 }
 
 static void describe(void)
