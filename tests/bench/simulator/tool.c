@@ -147,6 +147,9 @@ static void start(void)
 	branches = VG_(HT_construct)("branches");
 }
 
+/* clang-format takes a statement that begins with VG_() apart. */
+#define print VG_(printf)
+
 static void finish(Int status)
 {
 	const struct branch *branch;
@@ -155,9 +158,8 @@ static void finish(Int status)
 	VG_(HT_ResetIter)(branches);
 	while ((branch = VG_(HT_Next)(branches)))
 		if (branch->kind != PREDICTED && branch->executions)
-			VG_(printf)
-			("branch %llu %llu %llu %s\n", branch->executions, branch->misses,
-			 branch->offset, branch->file);
+			print("branch %llu %llu %llu %s\n", branch->executions, branch->misses,
+			      branch->offset, branch->file);
 }
 
 static void describe(void)
