@@ -11,7 +11,7 @@
 
 bool is_llvm_profile(int fd)
 {
-	uint8_t start[16];
+	uint8_t start[16] = { 0 };
 	struct cursor cursor = cursor_over(start, sizeof(start));
 
 	return pread(fd, start, sizeof(start), 0) == sizeof(start) &&
