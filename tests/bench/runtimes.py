@@ -9,7 +9,8 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from harness.go import DEBIAN_GO, NEWER_GO, STRIPPED, run_go
+from harness.conda import conda_go, conda_python, has_conda
+from harness.go import DEBIAN_GO, STRIPPED, run_go
 from harness.paths import BUILD, CHECKOUT, PROGRAMS
 from harness.profile import Json
 from harness.tools import Tools
@@ -21,9 +22,7 @@ TARGET = 0.95
 COPIES = 300
 
 
-def gofmt(tools: Tools, go: Path | None = DEBIAN_GO) -> Command:
-    if not go:
-        return []
+def gofmt(tools: Tools, go: Path = DEBIAN_GO) -> Command:
     run_go(tools, "build", STRIPPED, "-o", "gofmt", "cmd/gofmt", go=go)
     return [tools.directory / "gofmt", "-l", Path(run_go(tools, "env", "GOROOT", go=go).strip(),
                                                   "src", "net")]
@@ -53,13 +52,13 @@ def tsc(tools: Tools) -> Command:
 
 
 def tabnanny(_: Tools) -> Command:
-    python = os.environ.get("BRPROF_NEWER_PYTHON")
-    return [python, "-m", "tabnanny", Path(os.__file__).parent] if python else []
+    return [conda_python(), "-m", "tabnanny", Path(os.__file__).parent] if has_conda() else []
 
 
 PROGRAMS_BY_RUNTIME: dict[str, Callable[[Tools], Command]] = {
-    "Go, Debian's": gofmt, "Go, newer": lambda tools: gofmt(tools, NEWER_GO), "Rust": rustc,
-    "Java": javac, "Node.js": tsc, "Python": tabnanny,
+    "Go, Debian's": gofmt,
+    "Go, newer": lambda tools: gofmt(tools, conda_go()) if has_conda() else [],
+    "Rust": rustc, "Java": javac, "Node.js": tsc, "Python": tabnanny,
 }
 
 

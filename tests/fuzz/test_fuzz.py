@@ -140,9 +140,9 @@ def binaries_with_lines(tools):
                 " int g(int x) { return h(x) + 1; } int unused(int x) { return -x; }"
                 " void *start[] = { f, g };")
     for version in 4, 5:
-        tools.check("cc", f"-gdwarf-{version}", "-O1", "-ffunction-sections", "-nostdlib", "-static",
-                    "-fuse-ld=gold", "-Wl,--gc-sections,--icf=all,-e,start", "unit.c", "-o",
-                    f"unit{version}")
+        tools.check("cc", f"-gdwarf-{version}", "-O1", "-ffunction-sections", "-nostdlib",
+                    "-static", "-fuse-ld=gold", "-Wl,--gc-sections,--icf=all,-e,start", "unit.c",
+                    "-o", f"unit{version}")
     return [(tools.directory / f"unit{version}").read_bytes() for version in (4, 5)]
 
 

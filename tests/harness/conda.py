@@ -32,3 +32,13 @@ def conda_gcc(version: int) -> Path:
     """It has C++ too, with `-x c++`."""
     prefix = conda_prefix(f"gxx_impl_linux-64={version}")
     return prefix / "bin/x86_64-conda-linux-gnu-gcc"
+
+
+def conda_go() -> Path:
+    """It has `go build -pgo`, which Debian 12's lacks."""
+    return conda_prefix("go-nocgo=1.26") / "bin/go"
+
+
+def conda_python() -> Path:
+    """It has `-X perf`, which Debian 12's lacks."""
+    return conda_prefix("python=3.12") / "bin/python3"

@@ -10,9 +10,6 @@ from .tools import Tools
 DEBIAN_GO = Path("/usr/bin/go")
 STRIPPED = "-ldflags=-s -w"
 
-# A release with `go build -pgo`, which Debian 12 lacks.
-NEWER_GO = Path(os.environ["BRPROF_NEWER_GO"]) if "BRPROF_NEWER_GO" in os.environ else None
-
 
 def run_go(tools: Tools, *arguments: str | Path, go: Path = DEBIAN_GO, stdin: bytes = b"") -> str:
     return tools.check(go, *arguments, stdin=stdin, env={

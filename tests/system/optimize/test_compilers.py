@@ -7,7 +7,7 @@ import shlex
 from collections import Counter
 
 import pytest
-from harness.conda import conda_gcc, conda_prefix, has_conda
+from harness.conda import conda_gcc, conda_go, has_conda
 from harness.guests.cache import cache_directory
 from .builds import CLANG, SOURCES, record
 from .consumers import calls_in
@@ -108,7 +108,7 @@ def test_gccs_lambdas_and_coroutines_get_their_counts(tools, version):
 
 @needs_conda
 def test_go_gets_the_recorded_calls_and_devirtualizes_the_usual_one(tools):
-    prefix = conda_prefix("go-nocgo=1.26")
+    prefix = conda_go().parent.parent
     env = {"PATH": f"{prefix}/bin:{os.environ['PATH']}", "GOTOOLCHAIN": "local", "GOFLAGS": "",
            "GOCACHE": str(cache_directory() / "go-build"), "CGO_ENABLED": "0"}
     tools.check("go", "build", "-ldflags=-s -w", "-o", "shapes", SOURCES / "shapes.go", env=env)

@@ -6,7 +6,8 @@ from collections import Counter
 
 import pytest
 
-from harness.go import DEBIAN_GO, NEWER_GO, STRIPPED, build_go, run_go
+from harness.conda import conda_go, has_conda
+from harness.go import DEBIAN_GO, STRIPPED, build_go, run_go
 from harness.paths import PROGRAMS
 from harness.profile import symbols
 from harness.unwind import stacks_of, user_frames
@@ -14,13 +15,12 @@ from harness.waiting import wait_for
 from ..pprof.go_pprof import Pprof
 
 SOURCES = PROGRAMS / "runtimes"
-NEEDS_NEWER = pytest.mark.skipif(not NEWER_GO, reason="BRPROF_NEWER_GO names no Go 1.21 or later")
+NEEDS_NEWER = pytest.mark.skipif(not has_conda(), reason="micromamba is not installed")
 
 
-@pytest.fixture(scope="module", ids=["debian", "newer"],
-                params=[DEBIAN_GO, pytest.param(NEWER_GO, marks=NEEDS_NEWER)])
+@pytest.fixture(scope="module", params=["debian", pytest.param("newer", marks=NEEDS_NEWER)])
 def go(request):
-    return request.param
+    return DEBIAN_GO if request.param == "debian" else conda_go()
 
 
 @pytest.fixture(scope="module")
@@ -122,12 +122,12 @@ def test_the_export_and_the_route_have_start_lines(run, tools, daemon):
 def test_go_takes_the_export_and_the_route_for_pgo(tools, daemon):
     """preprofile is the part of `go build -pgo` that reads the profile."""
     program = build_go(tools, SOURCES / "calls.go", tools.directory / "calls", STRIPPED,
-                       go=NEWER_GO)
+                       go=conda_go())
     tools.record("--source", "stacks", "--", program, "own.pb", 200)
     tools.brprof("export", "-f", "pprof", "-i", tools.profile_path, "-o", "ours.pb")
 
     def calls_of_leaf(profile):
-        edges = run_go(tools, "tool", "preprofile", "-i", profile, go=NEWER_GO)
+        edges = run_go(tools, "tool", "preprofile", "-i", profile, go=conda_go())
         return set(re.findall(r"^(\S+)\nmain\.leaf\n(\d+) \d+$", edges, re.M))
 
     assert calls_of_leaf("ours.pb") == calls_of_leaf("own.pb") != set()

@@ -4,17 +4,16 @@
 import os
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
+from harness.conda import conda_python, has_conda
 from harness.paths import CHECKOUT, PROGRAMS
 from harness.profile import symbols
 from harness.unwind import stacks_of, user_frames
 
 SOURCES = PROGRAMS / "runtimes"
-NEWER_PYTHON = os.environ.get("BRPROF_NEWER_PYTHON") or shutil.which("python3") or "python3"
 RECURSION = "def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)\nfib(32)"
 
 
@@ -63,10 +62,9 @@ def test_node_with_a_jitdump_file(tools):
                        "--interpreted-frames-native-stack", SOURCES / "work.js"), "byText", "round")
 
 
+@pytest.mark.skipif(not has_conda(), reason="micromamba is not installed")
 def test_python(tools):
-    if subprocess.run([NEWER_PYTHON, "-c", "import sys; sys.activate_stack_trampoline"]).returncode:
-        pytest.skip("neither python3 nor BRPROF_NEWER_PYTHON is Python 3.12 or later")
-    check(record(tools, NEWER_PYTHON, "-c", RECURSION), "py::fib", "py::<module>")
+    check(record(tools, conda_python(), "-c", RECURSION), "py::fib", "py::<module>")
 
 
 def test_it_says_what_it_sets_and_keeps_the_users_own_settings(tools):
