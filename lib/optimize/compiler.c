@@ -5,6 +5,13 @@
 
 #define CLANG_WITH_PROFI 15
 
+/*
+ * Without the first flag, gcc 16 takes functions without counts for cold, though sampling misses
+ * much. Cross-jumping makes paths jump to one copy of their common end, however hot they are, and
+ * so can leave an interpreter with a single computed goto.
+ */
+#define GCC_16_FLAGS " -fprofile-partial-training -fno-crossjumping"
+
 const char *const compiler_names[] = {
 	[COMPILER_UNKNOWN] = "an unknown compiler",
 	[COMPILER_GCC] = "gcc",
@@ -138,11 +145,8 @@ char *compiler_flags(struct compiler compiler, const struct subject *subject, co
 {
 	switch (compiler.kind) {
 	case COMPILER_GCC:
-		/* Else gcc 16 takes code without counts for cold, though sampling misses much. */
 		return xasprintf("-g%s -fauto-profile=%s",
-				 compiler.version >= GCC_REWRITTEN ? " -fprofile-partial-training"
-								   : "",
-				 profile);
+				 compiler.version >= GCC_REWRITTEN ? GCC_16_FLAGS : "", profile);
 	case COMPILER_RUSTC:
 		return xasprintf("-Cdebuginfo=1 -Zdebug-info-for-profiling -Zprofile-sample-use=%s",
 				 profile);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The file that gcc's -fauto-profile reads, in its version 2 or 3. Numbers are little-endian. */
 #include <endian.h>
+#include <math.h>
 
 #include "lib/base/log.h"
 #include "lib/optimize/line_tree.h"
@@ -14,6 +15,10 @@
 #define INDIRECT_CALL_HISTOGRAM 7
 #define UNKNOWN_FILE UINT32_MAX
 #define MILLION 1000000
+
+/* In version 3, a line that was never seen to run counts as this many times rarer than any other.
+ */
+#define UNSEEN_RARITY 100
 
 /* The shares of all counts, in millionths, for which the summary says what it takes to be in. */
 static const uint32_t cutoffs[] = {
@@ -72,10 +77,20 @@ static uint32_t name_number(const struct writer *writer, uint32_t function)
 	return dict_find(&writer->names, &function) + 1;
 }
 
+/*
+ * gcc 16 reads 0 as "unknown". It would give such a block whatever is missing from its neighbours'
+ * counts, and keep its guesses for every case of a switch that has some such cases.
+ */
+static uint64_t count_in_file(const struct writer *writer, double count)
+{
+	return writer->version >= 3 ? max(round_count(count * UNSEEN_RARITY), 1)
+				    : round_count(count);
+}
+
 /* A function that ran was entered, even if no trace saw that. gcc 16 scales its guesses by this. */
 static uint64_t entries_of(const struct writer *writer, const struct instance *function)
 {
-	return max(round_count(function->entries), writer->version >= 3);
+	return count_in_file(writer, fmax(function->entries, writer->version >= 3));
 }
 
 /* Writes a line with its indirect targets, and gives the row after them. */
@@ -89,11 +104,11 @@ static uint32_t write_line(const struct writer *writer, uint32_t row)
 
 	write_word(writer, line->key.position);
 	write_word(writer, end - row - 1);
-	write_counter(writer, round_count(line->count));
+	write_counter(writer, count_in_file(writer, line->count));
 	for (const struct line_count *target = line + 1; target < lines + end; target++) {
 		write_word(writer, INDIRECT_CALL_HISTOGRAM);
 		write_counter(writer, name_number(writer, target->key.target));
-		write_counter(writer, round_count(target->count));
+		write_counter(writer, count_in_file(writer, target->count));
 	}
 	return end;
 }
@@ -184,7 +199,7 @@ static void write_summary(const struct writer *writer)
 
 	FOR_EACH(const struct line_count, line, &tree->lines) {
 		if (line->key.target == NO_ROW) {
-			counts[count] = round_count(line->count);
+			counts[count] = count_in_file(writer, line->count);
 			sum += (double)counts[count++];
 		}
 	}

@@ -106,6 +106,7 @@ static void count_lines(const struct builder *builder, const struct function *fu
 			if (stretch->statement != statements)
 				continue;
 			line = line_of(tree, builder, stretch->origin);
+			line->has_statement |= statements;
 			if (dict_number(&tree->lines, line) >= settled)
 				line->count =
 					fmax(line->count, level_in(&builder->levels, stretch));
@@ -142,7 +143,22 @@ static bool is_implied_by(const struct builder *builder, const struct stretch *s
 		       level_in(&builder->levels, &(struct stretch){ decision, decision });
 }
 
-/* A line is implied if all of its code that ran is. */
+static bool holds_a_branch(const struct instructions *code, const struct segment *span,
+			   const struct stretch *stretch)
+{
+	uint64_t end = stretch->end - span->address + span->offset;
+
+	for (size_t i = instructions_from(code, stretch->start - span->address + span->offset);
+	     i < code->count && code->items[i].offset < end; i++)
+		if (ends_block(&code->items[i]) || is_call(code->items[i].type))
+			return true;
+	return false;
+}
+
+/*
+ * A line is implied if all of its code that ran is. So is one with neither a statement nor a
+ * branch, whose code may have been merged with that of other paths.
+ */
 static void mark_implied_lines(const struct builder *builder, const struct function *function,
 			       struct line_tree *tree)
 {
@@ -159,10 +175,12 @@ static void mark_implied_lines(const struct builder *builder, const struct funct
 		line->is_implied = line->count > 0;
 	for (size_t i = 0; i < stretches->count; i++) {
 		const struct stretch *stretch = &stretches->items[i];
+		struct line_count *line = line_of(tree, builder, stretch->origin);
 
 		if (level_in(&builder->levels, stretch) > 0 &&
+		    (line->has_statement || holds_a_branch(&code, &span, stretch)) &&
 		    !is_implied_by(builder, stretch, decision_after(&code, &span, stretch->start)))
-			line_of(tree, builder, stretch->origin)->is_implied = false;
+			line->is_implied = false;
 	}
 	instructions_clear(&code);
 }

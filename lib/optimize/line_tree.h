@@ -26,7 +26,8 @@ struct line_count {
 		uint32_t target;
 	} key;
 	double count;
-	bool is_implied; /* the branch that ends its block has the same count */
+	bool has_statement;
+	bool is_implied; /* the counts of the branches around it tell its own */
 };
 
 struct line_tree {
@@ -50,7 +51,8 @@ struct line_tree_form {
 
 	/*
 	 * Implied lines are left out. gcc 16 gives an empty block the count of any assignment whose
-	 * value flows through it, though only a part of the runs may have branched that way.
+	 * value flows through it, though only a part of the runs may have branched that way. It
+	 * works out the count of a block without lines from those around it.
 	 */
 	bool omits_implied_lines;
 };

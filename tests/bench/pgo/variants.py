@@ -84,8 +84,8 @@ def with_both(steps: Steps) -> Variants:
 
 def gcc_sampled(steps: Steps, gcc: Word, profile: Path) -> Path:
     """The flags are those that `brprof optimize` prints for gcc 12, or else for gcc 16."""
-    partial = [] if gcc == "gcc" else ["-fprofile-partial-training"]
-    return steps.compile(gcc, "-g", *partial, f"-fauto-profile={profile}")
+    flags = [] if gcc == "gcc" else ["-fprofile-partial-training", "-fno-crossjumping"]
+    return steps.compile(gcc, "-g", *flags, f"-fauto-profile={profile}")
 
 
 def with_any_gcc(steps: Steps, gcc: Word, plain: Path) -> Variants:

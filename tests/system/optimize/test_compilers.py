@@ -88,6 +88,19 @@ def test_gcc_16_tells_the_statements_of_one_line_apart(tools):
 
 
 @needs_conda
+def test_gcc_16_knows_the_odds_of_a_switch_whose_cases_do_not_all_run(tools):
+    source = SOURCES / "cases.c"
+    tools.check(conda_gcc(16), "-O2", "-g", SOURCES / "main.c", source, "-o", "app")
+    record(tools, tools.directory / "app")
+    dump = tools.check(conda_gcc(16), "-O2", *flags_for(tools, "app", "gcc"), "-c", source,
+                       "-fdump-ipa-afdo=/dev/stdout").stdout
+    odds = {int(case): float(percent) / 100
+            for case, percent in re.findall(r"case (\d): \S+ \[([\d.]+)%\]", dump)}
+    assert odds[0] == pytest.approx(0.75, abs=0.05)
+    assert [odds[case] for case in range(2, 6)] == [0] * 4
+
+
+@needs_conda
 def test_profile_can_be_written_for_a_newer_gcc(tools):
     tools.check("gcc", "-O2", "-g", SOURCES / "main.c", SOURCES / "ratios.c", "-o", "app")
     record(tools, tools.directory / "app")
