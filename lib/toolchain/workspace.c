@@ -126,6 +126,8 @@ static int spawn_and_wait(const struct workspace *workspace, const struct comman
 {
 	AUTO_FREE char **words = allocate(command->count + 1, sizeof(*words));
 	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	sigset_t all, before;
 	pid_t pid;
 	int error;
 
@@ -135,12 +137,21 @@ static int spawn_and_wait(const struct workspace *workspace, const struct comman
 	posix_spawn_file_actions_adddup2(&actions, log, STDOUT_FILENO);
 	posix_spawn_file_actions_adddup2(&actions, log, STDERR_FILENO);
 	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-	error = posix_spawn(&pid, words[0], &actions, NULL, words, environ);
+
+	/* Signals wait until their handler knows which program to end. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &before);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+	posix_spawnattr_setsigmask(&attributes, &before);
+	error = posix_spawn(&pid, words[0], &actions, &attributes, words, environ);
+	running = error ? 0 : pid;
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	posix_spawnattr_destroy(&attributes);
 	posix_spawn_file_actions_destroy(&actions);
 	if (error)
 		return fail(-error, "cannot run %s: %s", words[0], strerror(error));
 
-	running = pid;
 	error = TEMP_FAILURE_RETRY(waitpid(pid, status, 0)) < 0;
 	running = 0;
 	return error ? fail_errno("cannot wait for %s", words[0]) : 0;
