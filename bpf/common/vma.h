@@ -124,6 +124,7 @@ INLINE __u64 vma_find_child(struct vma_scratch *scratch, __u64 pointer, __u64 ad
 		__u64 difference = scratch->node[1 + i] / 2 - address / 2;
 
 		pin(difference);
+		barrier(); /* or clang loads all the pivots first, and spills them to the stack */
 		if (i == PIVOTS_WITH_GAPS)
 			below &= ~has_gaps;
 		below &= difference >> 63;
