@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/report/unnamed.h"
 
-#include <glob.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "lib/base/text.h"
 #include "lib/code/binary_files.h"
@@ -13,7 +16,6 @@
 
 /* This server passes a request on to those of the large distributions. */
 #define PUBLIC_DEBUGINFOD "https://debuginfod.elfutils.org"
-#define DPKG_FILE_LISTS "/var/lib/dpkg/info/*.list"
 
 enum unnamed_kind {
 	UNNAMED_FILE,
@@ -127,35 +129,32 @@ static bool is_system_file(const char *path)
 	return startswith(path, "/lib") || startswith(path, "/bin/") || startswith(path, "/sbin/");
 }
 
-static bool lists_file(const char *list, const char *path)
-{
-	AUTO_FCLOSE FILE *file = fopen(list, "re");
-	char line[PATH_MAX];
-
-	while (file && fgets(line, sizeof(line), file))
-		if (streq(startswith(without_usr(line), without_usr(path)), "\n"))
-			return true;
-	return false;
-}
-
-/* The Debian package that has this path here, to free; or NULL. `dpkg -S` takes ten times longer.
- */
+/* The Debian package that has this path here, to free; or NULL. */
 static char *package_of(const char *path)
 {
-	char *package = NULL;
-	glob_t lists;
+	AUTO_FREE char *merged = xasprintf("/usr%s", without_usr(path));
+	char *arguments[] = { (char *)"/usr/bin/dpkg-query", (char *)"--search", merged,
+			      (char *)without_usr(path), NULL };
+	AUTO_FCLOSE FILE *answer = tmpfile();
+	posix_spawn_file_actions_t actions;
+	char package[128];
+	pid_t child;
+	int r;
 
-	if (glob(DPKG_FILE_LISTS, 0, NULL, &lists) != 0)
+	if (!answer)
 		return NULL;
-	for (size_t i = 0; i < lists.gl_pathc && !package; i++) {
-		const char *name = base_name(lists.gl_pathv[i]);
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, fileno(answer), STDOUT_FILENO);
+	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+	r = posix_spawn(&child, arguments[0], &actions, NULL, arguments, (char *[]){ NULL });
+	posix_spawn_file_actions_destroy(&actions);
+	if (r != 0 || waitpid(child, NULL, 0) < 0 || fseek(answer, 0, SEEK_SET) < 0)
+		return NULL;
 
-		if (lists_file(lists.gl_pathv[i], path))
-			package = must(strndup(
-				name, min(strcspn(name, ":"), strlen(name) - strlen(".list"))));
-	}
-	globfree(&lists);
-	return package;
+	/* The line of a diversion begins with a word that no colon follows. */
+	if (fscanf(answer, "%127[-+.a-z0-9]", package) != 1 || fgetc(answer) != ':')
+		return NULL;
+	return xstrdup(package);
 }
 
 static char *remedy_for_file(const struct binary *binary)
