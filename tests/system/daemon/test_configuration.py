@@ -6,6 +6,7 @@ import re
 import pytest
 
 from harness.paths import CHECKOUT
+from harness.waiting import wait_for
 
 SHIPPED = CHECKOUT / "config" / "brprofd.conf"
 COMMAND_LINE_ONLY = {"config", "replay", "pid", "help", "version"}
@@ -70,9 +71,14 @@ def test_reload_applies_changes_in_a_new_window_and_keeps_the_counts(daemon, too
     assert "reloaded" in daemon.reload(PLAIN.replace("77", "500"))
     status = daemon.status()
     assert status["frequency"] == 500
-    daemon.wait_for_samples(status["totals"]["samples"] + 1)
-    assert {window["frequency"] for window in daemon.profile().json["windows"]
-            if window["totals"]["samples"]} == {77, 500}
+
+    def frequencies():
+        return {window["frequency"] for window in daemon.profile().json["windows"]
+                if window["totals"]["samples"]}
+
+    # The next samples in the totals may be the old source's last, whose names were being read.
+    wait_for(lambda: 500 in frequencies(), "a sample at the new rate")
+    assert frequencies() == {77, 500}
 
 
 def test_bad_reload_keeps_all_the_old_settings(daemon, tools, spin):

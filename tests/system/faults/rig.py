@@ -162,6 +162,9 @@ class Meddler:
                     "ASAN_OPTIONS": "verify_asan_link_order=0"}
 
 
+RESERVE_SIZE = 1 << 20
+
+
 class SmallDisk:
     """A tmpfs at `path`, which only commands that begin with `enter` see."""
 
@@ -185,6 +188,11 @@ class SmallDisk:
             assert error.errno == errno.ENOSPC
         finally:
             os.close(fd)
+
+    def give_back_reserve(self) -> None:
+        """Undo a `fill` that came while the daemon had freed its reserve, and so took that."""
+        missing = RESERVE_SIZE - (self._filler.parent / "state/reserve").stat().st_size
+        os.truncate(self._filler, self._filler.stat().st_size - missing)
 
     def empty(self) -> None:
         self._filler.unlink()

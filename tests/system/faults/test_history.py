@@ -98,7 +98,8 @@ def test_old_windows_are_pruned_on_a_full_disk_and_that_makes_room(daemon, tools
         large.sample(pid=pid)
     start_on(disk, daemon, tools, "--replay", tools.write("large.data", large)).stop()
     start_on(disk, daemon, tools, "--pid", Worker.start(tools, spin).pid, *BRISK)
-    fill_until_writes_fail(disk, daemon)
+    wait_for(lambda: disk.fill() or disk.give_back_reserve()
+             or daemon.metrics()["brprof_history_failing"], "a failed write")
     size = daemon.metrics()["brprof_history_bytes"]
     assert daemon.call("ListProcesses", pid=7)["processes"]
 
