@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/profile/views.h"
 
+#include <math.h>
+
 #define LARGEST_UNIT 0x1p62
 
 void weight_sums_add(struct weight_sums *sums, const struct process *process)
@@ -17,7 +19,7 @@ uint64_t weight_sums_unit(const struct weight_sums *sums)
 {
 	if (sums->count == 0)
 		return 0;
-	return max((uint64_t)min(sums->weight / sums->count + 0.5, LARGEST_UNIT), 1);
+	return max((uint64_t)llround(fmin(sums->weight / sums->count, LARGEST_UNIT)), 1);
 }
 
 uint64_t process_weight(const struct process *process, uint64_t unit)

@@ -11,7 +11,7 @@
 
 #define NOINLINE __attribute__((noinline))
 #define MARK(value) __asm__ volatile("mov $" #value ", %%r11d" ::: "r11")
-#define HOT(number) MARK(0x407000 + number)
+#define HOT(number) MARK(0x407000 + (number))
 #define COLD() MARK(0xc01d)
 #define WORK(times) __asm__ volatile(".rept " #times "\nimul %%r10, %%r10\n.endr" ::: "r10")
 #define TURNS 4096
