@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A switch like an interpreter's. Case 0 has 3 of 4 turns, and case 1 the rest. That has no code, so
- * its count follows only from knowing that the other cases never run.
+ * A switch like an interpreter's. Case 0 has 3 of 4 turns, and case 1 the rest. That has no code,
+ * so its count follows only from knowing that the other cases never run.
  */
 #include "ratios.h"
 
