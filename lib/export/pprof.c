@@ -228,9 +228,12 @@ static void add_estimates(struct writer *writer)
 static int compare_rows(const void *first, const void *second)
 {
 	const struct row *a = first, *b = second;
+	int order = compare_numbers(b->values[MEASURE_SAMPLES], a->values[MEASURE_SAMPLES]);
 
-	return compare_numbers(b->values[MEASURE_SAMPLES], a->values[MEASURE_SAMPLES])
-		       ?: compare_numbers(b->values[MEASURE_ESTIMATED_MISPREDICTIONS], a->values[MEASURE_ESTIMATED_MISPREDICTIONS]) ?: memcmp(&a->key, &b->key, sizeof(a->key));
+	if (!order)
+		order = compare_numbers(b->values[MEASURE_ESTIMATED_MISPREDICTIONS],
+					a->values[MEASURE_ESTIMATED_MISPREDICTIONS]);
+	return order ?: memcmp(&a->key, &b->key, sizeof(a->key));
 }
 
 static void gather(struct writer *writer)

@@ -91,7 +91,11 @@ static bool row_matches(const struct profile *profile, const struct row *row,
 
 static uint64_t times_seen(const struct row *row)
 {
-	return cell_raw_count(&row->cells[FIELD_COUNT]) ?: cell_raw_count(&row->cells[FIELD_ITERATIONS]) ?: row->cells[FIELD_SAMPLES].part;
+	uint64_t count = cell_raw_count(&row->cells[FIELD_COUNT]);
+
+	if (!count)
+		count = cell_raw_count(&row->cells[FIELD_ITERATIONS]);
+	return count ?: row->cells[FIELD_SAMPLES].part;
 }
 
 static const char *const filter_names[] = { "--binary", "--function", "--min-count" };
